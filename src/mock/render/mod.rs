@@ -1,0 +1,96 @@
+//! Turns an API-neutral reply into the bytes of the API that was called.
+
+mod chat;
+mod messages;
+pub(super) mod responses;
+
+use std::sync::Mutex;
+
+use bytes::Bytes;
+use serde_json::{Value, json};
+
+use super::ids::random_id;
+use super::reply::Part;
+use super::store::Store;
+use super::upstream::lock;
+use super::{Api, Reply, Seen, elements, string};
+
+pub(super) const MODEL: &str = "scripted";
+pub(super) const CREATED_AT: u64 = 1_767_225_600;
+/// About a word, as from a real model.
+const DELTA_CHARS: usize = 8;
+/// Longer texts get longer deltas.
+const MAX_DELTAS: usize = 4_096;
+
+/// Gives the reply its status and body, unless the script has done so itself.
+pub(super) fn for_request(seen: &Seen, mut reply: Reply, store: &Mutex<Store>) -> Reply {
+    if reply.status.is_some() {
+        return reply;
+    }
+    let Some(api) = seen.api().filter(|_| seen.is_model_request()) else {
+        return error(seen, 404, "no such route");
+    };
+    let streamed = seen.request["stream"] == true;
+    reply.body = match api {
+        Api::Chat if streamed => chat::events(seen, &reply),
+        Api::Chat => whole(&chat::completion(seen, &reply)),
+        Api::Messages if streamed => messages::events(seen, &reply),
+        Api::Messages => whole(&messages::message(seen, &reply)),
+        Api::Responses => {
+            let response = responses::response(seen, &reply);
+            lock(store).pair_reasoning(elements(&response["output"]));
+            if response["store"] == true && reply.delivery.cut.is_none() {
+                lock(store).keep(&response, &seen.input, seen.body.len());
+            }
+            if streamed { responses::events(&response) } else { whole(&response) }
+        }
+    };
+    reply.status = Some(200);
+    if streamed { reply.header("content-type", "text/event-stream; charset=utf-8") } else { reply }
+}
+
+/// An error in the shape of the API that was called.
+pub(super) fn error(seen: &Seen, status: u16, message: &str) -> Reply {
+    let kind = if status < 500 { "invalid_request_error" } else { "api_error" };
+    let body = match seen.api() {
+        Some(Api::Messages) => {
+            let error = json!({"type": kind, "message": message});
+            json!({"type": "error", "error": error, "request_id": random_id("req_")})
+        }
+        _ => json!({"error": {"message": message, "type": kind, "param": null, "code": null}}),
+    };
+    Reply::status(status, body)
+}
+
+fn whole(body: &Value) -> Vec<Bytes> {
+    vec![body.to_string().into()]
+}
+
+/// An SSE event named after its `type`.
+fn named_event(data: &Value) -> Bytes {
+    format!("event: {}\ndata: {data}\n\n", string(&data["type"])).into()
+}
+
+/// Anything longer than a character comes in at least two pieces.
+fn deltas(text: &str) -> Vec<String> {
+    let chars: Vec<char> = text.chars().collect();
+    let size = chars.len().div_ceil(2).clamp(1, DELTA_CHARS).max(chars.len().div_ceil(MAX_DELTAS));
+    chars.chunks(size).map(String::from_iter).collect()
+}
+
+fn model(seen: &Seen) -> &str {
+    seen.request["model"].as_str().unwrap_or(MODEL)
+}
+
+/// Prompt and completion tokens: the script's figures, or else estimates.
+fn tokens(seen: &Seen, reply: &Reply) -> (u64, u64) {
+    let written = reply.parts.iter().map(|part| match part {
+        Part::Reasoning(text) | Part::Text(text) | Part::Call { arguments: text, .. } => text.len() as u64,
+    });
+    let prompt = reply.prompt_tokens.unwrap_or(seen.estimated_tokens());
+    (prompt, reply.completion_tokens.unwrap_or(written.sum::<u64>().div_ceil(4)))
+}
+
+fn call_id(fixed: &Option<String>, prefix: &str) -> String {
+    fixed.clone().unwrap_or_else(|| random_id(prefix))
+}
