@@ -1,0 +1,1 @@
+"""One module a client; `suite.py` lists them."""

@@ -1,0 +1,39 @@
+"""The OpenAI Agents SDK, with a session that compacts through `/responses/compact`."""
+
+import asyncio
+
+from clients import program
+from clients.base import Library, call
+
+
+class AgentsSdk(Library):
+    title = "OpenAI Agents SDK"
+    package = "openai-agents"
+
+    def configure(self, base_url):
+        return super().configure(base_url) | {"OPENAI_AGENTS_DISABLE_TRACING": "1"}
+
+    def delegate(self, task):
+        return call("researcher", input=task)
+
+
+async def main():
+    import agents
+
+    _, prompt, _ = program.arguments()
+    tools = [agents.function_tool(program.read_notes)]
+    researcher = agents.Agent("researcher", tools=tools).as_tool("researcher", "A sub-agent.")
+    agent = agents.Agent("main", tools=[*tools, researcher])
+    history = agents.SQLiteSession("main")
+    await history.add_items(program.load([]))
+    session = agents.OpenAIResponsesCompactionSession(
+        "main",
+        history,
+        should_trigger_compaction=lambda run: len(run["compaction_candidate_items"]) >= 3,
+    )
+    await agents.Runner.run(agent, prompt, session=session, max_turns=30)
+    program.save(await history.get_items())
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

@@ -1,0 +1,74 @@
+"""What the scenario engine needs to know about a client."""
+
+import sys
+from pathlib import Path
+
+TARGET = Path(__file__).resolve().parents[3] / "target" / "agents"
+NPM = TARGET / "npm"
+
+
+def call(name, /, **arguments):
+    return {"call": {"name": name, "arguments": arguments}}
+
+
+def sections(*headings):
+    """A Markdown summary format."""
+    return "\n\n".join(f"{heading}\n- {{}}" for heading in headings)
+
+
+class Client:
+    """One installation of a client, in a throwaway home."""
+
+    title: str
+    package: str
+    todo_tools = ()  # each is a variant to run, besides the one with none
+    summary = None  # the format it asks for, with {} for prose
+    compacts = True
+    summary_marker = None
+    summary_tokens = None  # prompt tokens to report with the summary
+    side_markers = ()
+    full = 190_000  # reported prompt tokens that make it compact
+    delegate = None  # task -> the part that starts a sub-agent
+    works_in_text = False
+    strict = True
+
+    def __init__(self, home, todo_tool):
+        self.home, self.todo_tool = home, todo_tool
+
+    def configure(self, base_url):
+        """Write its settings, and return its environment."""
+        return {"OPENAI_BASE_URL": f"{base_url}/v1", "OPENAI_API_KEY": "dummy"}
+
+    def command(self, mode, prompt, headers):
+        """`headers` are those of the first turn, which name the session to resume or fork."""
+        raise NotImplementedError
+
+    def classify(self, request):
+        prompts = "\n".join(m["text"] for m in request["context"] if not m.get("call_id"))
+        if self.summary_marker and self.summary_marker in prompts:
+            return "summary"
+        return "side" if any(marker in prompts for marker in self.side_markers) else "turn"
+
+    def work(self, path):
+        return call("read_notes", path=path)
+
+    def answer(self, text):
+        return {"text": text}
+
+    def find_todo_tool(self, tools):
+        """The call that loads its todo tool, if that must come first."""
+
+    def write_todos(self, todos):
+        return [call(self.todo_tool, todos=todos)]
+
+    def write_file(self, path, text):
+        file = self.home / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+
+
+class Library(Client):
+    """A Python library. Its module is also the program that uses it: see `program.py`."""
+
+    def command(self, mode, prompt, headers):
+        return [sys.executable, "-m", type(self).__module__, mode, prompt, self.todo_tool or ""]

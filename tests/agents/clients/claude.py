@@ -1,0 +1,56 @@
+"""Claude Code, by `claude -p`."""
+
+from clients.base import NPM, Client, call, sections
+
+SECTIONS = sections(
+    "1. Primary Request and Intent:",
+    "2. Key Technical Concepts:",
+    "3. Files and Code Sections:",
+    "4. Errors and fixes:",
+    "5. Problem Solving:",
+    "8. Current Work:",
+)
+
+
+class Claude(Client):
+    title = "Claude Code"
+    package = "@anthropic-ai/claude-code"
+    todo_tools = ("TodoWrite", "TaskCreate")
+    summary_marker = "CRITICAL: Respond with TEXT ONLY"
+    summary = "<analysis>\n{}\n{}\n</analysis>\n\n<summary>\n" + SECTIONS + "\n</summary>"
+    side_markers = ("You are naming a coding session",)
+    full = 985_000
+
+    def configure(self, base_url):
+        env = {
+            "ANTHROPIC_BASE_URL": base_url,
+            "ANTHROPIC_API_KEY": "dummy",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_TELEMETRY": "1",
+            "DISABLE_AUTOUPDATER": "1",
+        }
+        if self.todo_tool:
+            env["CLAUDE_CODE_ENABLE_TODO_TOOLS"] = "1"
+        if self.todo_tool == "TodoWrite":
+            env["CLAUDE_CODE_ENABLE_TASKS"] = "0"
+        return env
+
+    def command(self, mode, prompt, headers):
+        session = [] if mode == "new" else ["--resume", headers["x-claude-code-session-id"]]
+        fork = ["--fork-session"] if mode == "fork" else []
+        return [NPM / "node_modules/.bin/claude", *session, *fork, "-p", prompt]
+
+    def work(self, path):
+        return call("Read", file_path=str(self.home / "project" / path))
+
+    def write_todos(self, todos):
+        if self.todo_tool == "TodoWrite":
+            return super().write_todos([todo | {"activeForm": "Working"} for todo in todos])
+        done = sum(todo["status"] == "completed" for todo in todos)
+        start = call("TaskUpdate", taskId=str(done + 1), status="in_progress")
+        if done:
+            return [call("TaskUpdate", taskId=str(done), status="completed"), start]
+        return [*(call("TaskCreate", subject=t["content"], description="-") for t in todos), start]
+
+    def delegate(self, task):
+        return call("Agent", description="Survey tables", prompt=task, run_in_background=False)

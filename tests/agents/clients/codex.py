@@ -1,0 +1,45 @@
+"""Codex, by `codex exec`."""
+
+import json
+
+from clients.base import NPM, Client, call, sections
+
+CONFIG = """\
+model = "scripted"
+model_provider = "local"
+model_auto_compact_token_limit = 100000
+check_for_update_on_startup = false
+sandbox_mode = "danger-full-access"
+analytics.enabled = false
+tools.update_plan.enabled = {todo}
+
+[model_providers.local]
+name = "local"
+base_url = "{base_url}/v1"
+env_key = "OPENAI_API_KEY"
+wire_api = "responses"
+"""
+
+
+class Codex(Client):
+    title = "Codex"
+    package = "@openai/codex"
+    todo_tools = ("update_plan",)
+    summary_marker = "CONTEXT CHECKPOINT COMPACTION"
+    summary = sections("**Progress**", "**Decisions**", "**Constraints**", "**References**")
+
+    def configure(self, base_url):
+        config = CONFIG.format(base_url=base_url, todo=json.dumps(bool(self.todo_tool)))
+        self.write_file(".codex/config.toml", config)
+        return {"OPENAI_API_KEY": "dummy"}
+
+    def command(self, mode, prompt, headers):
+        session = [] if mode == "new" else [mode, headers["thread-id"]]
+        return [NPM / "node_modules/.bin/codex", "exec", "--skip-git-repo-check", *session, prompt]
+
+    def work(self, path):
+        return call("exec_command", cmd=f"cat {path}", login=False)
+
+    def write_todos(self, todos):
+        plan = [{"step": todo["content"], "status": todo["status"]} for todo in todos]
+        return [call("update_plan", plan=plan)]

@@ -1,0 +1,139 @@
+"""The scripted model: plays a scenario and records what it was sent."""
+
+import json
+from collections import deque
+from dataclasses import dataclass, field
+
+from clients.base import call
+from prose import Prose
+from scenarios import ANSWER, DELEGATE, FULL, PLAN, SUB_AGENT, TICK, WORK, Do
+
+OUR_TOOL = "todo_write"
+SUB_TASK = "Survey the currency tables and report which of them are still read by anything."
+
+
+@dataclass
+class Thread:
+    """One line of conversation: the main one, a fork of it, or a sub-agent's."""
+
+    name: str
+    steps: deque = field(default_factory=deque)
+    items: list[str] = field(default_factory=list)
+    done: int = 0
+    in_hidden_round: bool = False
+
+    @property
+    def open_items(self):
+        return self.items[self.done :]
+
+    @property
+    def todos(self):
+        statuses = ["completed"] * self.done + ["in_progress"] + ["pending"] * len(self.items)
+        return [{"content": c, "status": s} for c, s in zip(self.items, statuses, strict=False)]
+
+
+@dataclass
+class Seen:
+    """One upstream request, with what the model knew to be true when it came."""
+
+    request: dict
+    kind: str  # turn, hidden, summary, side or unscripted
+    thread: str = ""
+    open_items: list[str] = field(default_factory=list)
+    after_compaction: bool = False
+    reply: dict | None = None
+
+    @property
+    def has_plan(self):
+        context = json.dumps(self.request["context"])
+        return all(item in context for item in self.open_items)
+
+
+class Model:
+    """A script for the scripted upstream. It tells requests apart without plantail's help."""
+
+    def __init__(self, client, scenario, seed):
+        self.client, self.scenario, self.prose = client, scenario, Prose(seed)
+        self.main = self.thread = Thread("main")
+        self.child = Thread("sub-agent")
+        self.seen = []
+        self.compacted = False
+
+    def start(self, mode, steps):
+        main = self.main
+        self.thread = Thread("fork", items=main.items, done=main.done) if mode == "fork" else main
+        self.thread.steps = deque(steps)
+
+    @property
+    def finished(self):
+        return not self.thread.steps and not self.child.steps
+
+    def __call__(self, request):
+        seen = Seen(request, self.client.classify(request))
+        self.seen.append(seen)
+        if seen.kind == "summary":
+            self.compacted = True
+            summary = {"text": self.prose.fill(self.client.summary)}
+            seen.reply = {"parts": [summary], "prompt_tokens": self.client.summary_tokens}
+        elif seen.kind == "side":
+            seen.reply = {"parts": [{"text": "Billing service clean-up"}]}
+        else:
+            seen.reply = self._turn(seen)
+        return seen.reply
+
+    def _turn(self, seen):
+        asked = (m["text"] for m in seen.request["context"] if m["role"] == "user")
+        is_child = self.child.steps and any(SUB_TASK in text for text in asked)
+        thread = self.child if is_child else self.thread
+        seen.thread, seen.open_items = thread.name, thread.open_items
+        # The upstream answers /responses/compact itself, so only the resulting item shows.
+        self.compacted |= '"type": "compaction"' in json.dumps(seen.request["body"])
+        seen.after_compaction = self.compacted
+        if thread.in_hidden_round:
+            seen.kind, thread.in_hidden_round = "hidden", False
+        if not thread.steps:
+            seen.kind = "unscripted"
+            return {"parts": [self.client.answer("Done.")]}
+        step = thread.steps.popleft()
+        parts = []
+        # A model cannot update a plan that it has lost.
+        if PLAN in step or (TICK in step and seen.has_plan):
+            parts, step = self._write(thread, step, seen.request["tools"])
+        parts = self._narration(step) + parts + self._action(step)
+        return {"parts": parts} | ({"prompt_tokens": self.client.full} if FULL in step else {})
+
+    def _write(self, thread, step, tools):
+        """Record the plan by the best means on offer. Returns parts, and what else to do now."""
+        if lookup := self.client.find_todo_tool(tools):
+            thread.steps.appendleft(step)
+            return [lookup], Do(0)
+        if PLAN in step:
+            thread.items = self.prose.plan()
+        else:
+            thread.done += 1
+        if self.client.todo_tool in tools:
+            return self.client.write_todos(thread.todos), step
+        if OUR_TOOL not in tools:
+            lines = [f"- {todo['content']} ({todo['status']})" for todo in thread.todos]
+            text = {"text": "\n".join(["My plan:", *lines, "", ""])}
+            return [text], thread.steps.popleft() if step == PLAN else step
+        if WORK in step and self.client.works_in_text:
+            thread.steps.appendleft(WORK)
+            step = PLAN
+        thread.in_hidden_round = step == PLAN
+        return [call(OUR_TOOL, todos=thread.todos)], step
+
+    def _narration(self, step):
+        narrates = self.scenario.narrates and ANSWER not in step
+        return [{"text": self.prose.paragraph(1) + "\n\n"}] if narrates else []
+
+    def _action(self, step):
+        if DELEGATE in step:
+            self.child.steps = deque(SUB_AGENT)
+            return [self.client.delegate(SUB_TASK)]
+        if WORK in step:
+            return [self.client.work(f"notes-{len(self.seen)}.txt")]
+        if ANSWER in step:
+            text = self.prose.paragraph(3) if self.scenario.narrates else "Done."
+            return [self.client.answer(text)]
+        return []

@@ -1,0 +1,93 @@
+"""Runs real agents against a scripted model, without plantail and with it. Start it with `run`."""
+
+import argparse
+import contextlib
+import sys
+
+import table
+from clients import (
+    agents_sdk,
+    claude,
+    codex,
+    langchain,
+    opencode,
+    pydantic_ai,
+    qwen,
+    shipit,
+    smolagents,
+    vercel,
+)
+from clients.base import Library
+from engine import Bench
+from scenarios import SCENARIOS
+
+CLIENTS = {
+    "qwen": qwen.Qwen,
+    "shipit": shipit.Shipit,
+    "opencode": opencode.Opencode,
+    "langchain": langchain.LangChain,
+    "smolagents": smolagents.ToolCalling,
+    "smolagents-code": smolagents.Code,
+    "codex": codex.Codex,
+    "claude": claude.Claude,
+    "agents-sdk": agents_sdk.AgentsSdk,
+    "pydantic-ai": pydantic_ai.PydanticAi,
+    "vercel": vercel.Vercel,
+}
+GROUPS = {
+    "all": list(CLIENTS),
+    "python": [name for name, client in CLIENTS.items() if issubclass(client, Library)],
+}
+FAULTS_SHOWN = 4
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(prog="tests/agents/run", description=__doc__.partition(" Start")[0])
+    parser.add_argument("clients", nargs="*", default="python", choices=[*GROUPS, *CLIENTS])
+    parser.add_argument("--scenario", choices=[scenario.name for scenario in SCENARIOS])
+    parser.add_argument("--only", choices=["with", "without"], help="run only with plantail, or only without")
+    parser.add_argument("--needs-node", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    names = [options.clients] if isinstance(options.clients, str) else options.clients
+    options.clients = [client for name in names for client in GROUPS.get(name, [name])]
+    return options
+
+
+def run_variant(name, todo_tool, side, scenarios):
+    """Returns every request that the model saw, and the number of failed scenarios."""
+    client, requests, failures = CLIENTS[name], [], 0
+    with contextlib.ExitStack() as stack:
+        bench = Bench(stack, client.strict, proxied=side == "with")
+        for scenario in scenarios:
+            if scenario.needs and not getattr(client, scenario.needs):
+                continue
+            label = f"{name}.{todo_tool or 'plain'}.{scenario.name}"
+            seen, faults = bench.run(label, client, todo_tool, scenario)
+            print("FAIL" if faults else "ok  ", label, side, "plantail", flush=True)
+            for fault in faults[:FAULTS_SHOWN]:
+                print("    ", fault, flush=True)
+            requests += seen
+            failures += bool(faults)
+    return requests, failures
+
+
+def main():
+    options = parse_arguments()
+    if options.needs_node:
+        print("no" if set(options.clients) <= set(GROUPS["python"]) else "yes")
+        return None
+    scenarios = [scenario for scenario in SCENARIOS if options.scenario in (None, scenario.name)]
+    rows, failures = [], 0
+    for name in options.clients:
+        for todo_tool in (None, *CLIENTS[name].todo_tools):
+            requests = {"without": [], "with": []}
+            for side in [options.only] if options.only else requests:
+                requests[side], failed = run_variant(name, todo_tool, side, scenarios)
+                failures += failed
+            rows.append(table.row(CLIENTS[name], todo_tool, requests["without"], requests["with"]))
+    print("", table.HEADER, *rows, sep="\n")
+    return f"{failures} failed; the requests are in target/agents/captures" if failures else None
+
+
+if __name__ == "__main__":
+    sys.exit(main())
