@@ -65,7 +65,8 @@ class ScriptedUpstream:
             raise self._script_error
 
     def _serve(self) -> None:
-        assert self._process.stdin and self._process.stdout
+        assert self._process.stdin
+        assert self._process.stdout
         try:
             with self._process.stdin as replies, self._process.stdout as messages:
                 for message in map(json.loads, messages):
