@@ -13,6 +13,9 @@ def scenario_faults(model):
     kinds = [seen.kind for seen in model.seen]
     if "unscripted" in kinds:
         yield f"request {kinds.index('unscripted')}: a turn after the script's end"
+    calls = {call["name"] for seen in model.seen for m in seen.request["context"] for call in m["calls"]}
+    if model.client.todo_tool and model.client.todo_tool not in calls:
+        yield "the client's todo tool was never used"
     must_compact = model.scenario.compacts and model.client.compacts
     if must_compact and not any(seen.after_compaction for seen in model.seen):
         yield "no turn followed a compaction"
@@ -52,7 +55,7 @@ def _turn_fault(seen, client, blocks):
     if text.endswith(CLOSE_TAG):
         items = ITEM.findall(text.rpartition(OPEN_TAG)[2])
         return None if items == seen.open_items else f"recited {items}, not {seen.open_items}"
-    names = {call["id"]: call["name"] for m in context for call in m.get("calls") or []}
+    names = {call["id"]: call["name"] for m in context for call in m["calls"]}
     is_todo_result = names.get(last.get("call_id"), "") in (OUR_TOOL, client.todo_tool)
     if is_todo_result and all(item in text for item in seen.open_items):
         return None

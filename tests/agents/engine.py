@@ -13,11 +13,10 @@ from pathlib import Path
 import checks
 from clients.base import TARGET
 from harness import Proxy, ScriptedUpstream
-from model import Model
+from model import MAX_REQUESTS, Model
 from tap import Tap
 
 START_SECONDS = 180
-NOTES = 60
 PROMPTS = [
     "Tidy up the billing service. The notes in this folder describe it.",
     "Carry on.",
@@ -57,7 +56,7 @@ class Bench:
 
     def _play(self, model):
         client = model.client
-        for number in range(NOTES):
+        for number in range(MAX_REQUESTS + 1):
             client.write_file(f"project/notes-{number}.txt", model.prose.paragraph(3) + "\n")
         env = {
             "HOME": str(client.home),

@@ -8,6 +8,7 @@ from clients.base import call
 from prose import Prose
 from scenarios import ANSWER, DELEGATE, FULL, PLAN, SUB_AGENT, TICK, WORK, Do
 
+MAX_REQUESTS = 50
 OUR_TOOL = "todo_write"
 SUB_TASK = "Survey the currency tables and report which of them are still read by anything."
 
@@ -79,11 +80,10 @@ class Model:
             seen.reply = {"parts": [{"text": "Billing service clean-up"}]}
         else:
             seen.reply = self._turn(seen)
-        return seen.reply
+        return self.client.encode(request, seen.reply)
 
     def _turn(self, seen):
-        asked = (m["text"] for m in seen.request["context"] if m["role"] == "user")
-        is_child = self.child.steps and any(SUB_TASK in text for text in asked)
+        is_child = self.child.steps and self.client.is_sub_agent(seen.request, SUB_TASK)
         thread = self.child if is_child else self.thread
         seen.thread, seen.open_items = thread.name, thread.open_items
         # The upstream answers /responses/compact itself, so only the resulting item shows.
@@ -91,15 +91,19 @@ class Model:
         seen.after_compaction = self.compacted
         if thread.in_hidden_round:
             seen.kind, thread.in_hidden_round = "hidden", False
-        if not thread.steps:
+        if not thread.steps or len(self.seen) > MAX_REQUESTS:
             seen.kind = "unscripted"
             return {"parts": [self.client.answer("Done.")]}
         step = thread.steps.popleft()
+        if step == ANSWER | FULL and self.client.goes_on_after_compacting:
+            thread.steps.appendleft(ANSWER)
         parts = []
         # A model cannot update a plan that it has lost.
         if PLAN in step or (TICK in step and seen.has_plan):
             parts, step = self._write(thread, step, seen.request["tools"])
         parts = self._narration(step) + parts + self._action(step)
+        if self.client.reasons and self.client.keeps_prefix(seen.request["tools"], FULL in step):
+            parts.insert(0, {"reasoning": self.prose.paragraph(1)})
         return {"parts": parts} | ({"prompt_tokens": self.client.full} if FULL in step else {})
 
     def _write(self, thread, step, tools):
@@ -130,7 +134,7 @@ class Model:
     def _action(self, step):
         if DELEGATE in step:
             self.child.steps = deque(SUB_AGENT)
-            return [self.client.delegate(SUB_TASK)]
+            return self.client.delegate(SUB_TASK)
         if WORK in step:
             return [self.client.work(f"notes-{len(self.seen)}.txt")]
         if ANSWER in step:

@@ -9,12 +9,13 @@ from clients.base import Library, call
 class AgentsSdk(Library):
     title = "OpenAI Agents SDK"
     package = "openai-agents"
+    reasons = True
 
     def configure(self, base_url):
         return super().configure(base_url) | {"OPENAI_AGENTS_DISABLE_TRACING": "1"}
 
     def delegate(self, task):
-        return call("researcher", input=task)
+        return [call("researcher", input=task)]
 
 
 async def main():

@@ -28,8 +28,10 @@ class Client:
     summary_tokens = None  # prompt tokens to report with the summary
     side_markers = ()
     full = 190_000  # reported prompt tokens that make it compact
-    delegate = None  # task -> the part that starts a sub-agent
+    delegate = None  # task -> the parts that run a sub-agent
     works_in_text = False
+    reasons = False  # whether replies carry signed reasoning, which the strict upstream checks
+    goes_on_after_compacting = False  # even if the turn had ended
     strict = True
 
     def __init__(self, home, todo_tool):
@@ -48,6 +50,16 @@ class Client:
         if self.summary_marker and self.summary_marker in prompts:
             return "summary"
         return "side" if any(marker in prompts for marker in self.side_markers) else "turn"
+
+    def is_sub_agent(self, request, task):
+        return any(task in m["text"] for m in request["context"] if m["role"] == "user")
+
+    def keeps_prefix(self, tools, compacts_next):
+        """Whether it will replay this reply behind the same context, as signed reasoning demands."""
+        return True
+
+    def encode(self, request, reply):
+        return reply
 
     def work(self, path):
         return call("read_notes", path=path)

@@ -20,6 +20,7 @@ class Claude(Client):
     summary = "<analysis>\n{}\n{}\n</analysis>\n\n<summary>\n" + SECTIONS + "\n</summary>"
     side_markers = ("You are naming a coding session",)
     full = 985_000
+    reasons = True
 
     def configure(self, base_url):
         env = {
@@ -40,8 +41,18 @@ class Claude(Client):
         fork = ["--fork-session"] if mode == "fork" else []
         return [NPM / "node_modules/.bin/claude", *session, *fork, "-p", prompt]
 
+    def keeps_prefix(self, tools, compacts_next):
+        # Loading a tool changes `tools`, and compaction moves the last exchange behind the summary.
+        return not (compacts_next or self.find_todo_tool(tools))
+
     def work(self, path):
         return call("Read", file_path=str(self.home / "project" / path))
+
+    def find_todo_tool(self, tools):
+        if self.todo_tool and self.todo_tool not in tools:
+            wanted = "TodoWrite" if self.todo_tool == "TodoWrite" else "TaskCreate,TaskUpdate"
+            return call("ToolSearch", query=f"select:{wanted}")
+        return None
 
     def write_todos(self, todos):
         if self.todo_tool == "TodoWrite":
@@ -53,4 +64,4 @@ class Claude(Client):
         return [*(call("TaskCreate", subject=t["content"], description="-") for t in todos), start]
 
     def delegate(self, task):
-        return call("Agent", description="Survey tables", prompt=task, run_in_background=False)
+        return [call("Agent", description="Survey tables", prompt=task, run_in_background=False)]

@@ -1,16 +1,18 @@
-"""Codex, by `codex exec`."""
+"""Codex, by `codex exec`, with a provider of its own."""
 
 import json
 
 from clients.base import NPM, Client, call, sections
 
-CONFIG = """\
-model = "scripted"
-model_provider = "local"
+SETTINGS = """\
 model_auto_compact_token_limit = 100000
 check_for_update_on_startup = false
 sandbox_mode = "danger-full-access"
 analytics.enabled = false
+"""
+PROVIDER = """\
+model = "scripted"
+model_provider = "local"
 tools.update_plan.enabled = {todo}
 
 [model_providers.local]
@@ -22,14 +24,15 @@ wire_api = "responses"
 
 
 class Codex(Client):
-    title = "Codex"
+    title = "Codex, custom provider"
     package = "@openai/codex"
+    reasons = True
     todo_tools = ("update_plan",)
     summary_marker = "CONTEXT CHECKPOINT COMPACTION"
     summary = sections("**Progress**", "**Decisions**", "**Constraints**", "**References**")
 
     def configure(self, base_url):
-        config = CONFIG.format(base_url=base_url, todo=json.dumps(bool(self.todo_tool)))
+        config = SETTINGS + PROVIDER.format(base_url=base_url, todo=json.dumps(bool(self.todo_tool)))
         self.write_file(".codex/config.toml", config)
         return {"OPENAI_API_KEY": "dummy"}
 

@@ -12,7 +12,7 @@ class LangChain(Library):
     summary = sections("## SESSION INTENT", "## SUMMARY", "## ARTIFACTS", "## NEXT STEPS")
 
     def delegate(self, task):
-        return call("researcher", task=task)
+        return [call("researcher", task=task)]
 
 
 def main():

@@ -12,8 +12,17 @@ class Opencode(Client):
     package = "opencode-ai"
     todo_tools = ("todowrite",)
     summary_marker = "You are a context summarization agent"
-    summary = sections("## Objective", "## Important Details", "## Work State", "## Next Move")
+    summary = sections(
+        "## Objective",
+        "## Important Details",
+        "## Work State\n### Completed",
+        "### Active",
+        "### Blocked",
+        "## Next Move",
+        "## Relevant Files",
+    )
     side_markers = ("You are a title generator",)
+    goes_on_after_compacting = True
 
     def configure(self, base_url):
         provider = {
@@ -41,4 +50,4 @@ class Opencode(Client):
         return super().write_todos([todo | {"priority": "medium"} for todo in todos])
 
     def delegate(self, task):
-        return call("task", description="Survey tables", prompt=task, subagent_type="general")
+        return [call("task", description="Survey tables", prompt=task, subagent_type="general")]

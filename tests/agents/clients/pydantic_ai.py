@@ -7,9 +7,10 @@ from clients.base import Library, call
 class PydanticAi(Library):
     title = "pydantic-ai"
     package = "pydantic-ai-slim"
+    reasons = True
 
     def delegate(self, task):
-        return call("researcher", task=task)
+        return [call("researcher", task=task)]
 
 
 def is_full(messages):

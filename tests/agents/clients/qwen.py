@@ -56,10 +56,12 @@ class Qwen(Client):
         return super().write_todos([{"id": str(n), **todo} for n, todo in enumerate(todos, 1)])
 
     def delegate(self, task):
-        return call(
-            "agent",
-            description="Survey tables",
-            prompt=task,
-            subagent_type="general-purpose",
-            run_in_background=False,
-        )
+        return [
+            call(
+                "agent",
+                description="Survey tables",
+                prompt=task,
+                subagent_type="general-purpose",
+                run_in_background=False,
+            )
+        ]

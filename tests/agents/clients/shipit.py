@@ -21,7 +21,7 @@ class Shipit(Library):
     )
 
     def delegate(self, task):
-        return call("sub_agent", task=task)
+        return [call("sub_agent", task=task)]
 
 
 def main():

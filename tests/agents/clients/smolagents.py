@@ -19,7 +19,7 @@ class ToolCalling(Library):
         return call("final_answer", answer=text)
 
     def delegate(self, task):
-        return call("researcher", task=task)
+        return [call("researcher", task=task)]
 
 
 class Code(ToolCalling):
@@ -36,7 +36,7 @@ class Code(ToolCalling):
         return {"text": f"<code>\nfinal_answer({text!r})\n</code>"}
 
     def delegate(self, task):
-        return {"text": f"<code>\nprint(researcher(task={task!r}))\n</code>"}
+        return [{"text": f"<code>\nprint(researcher(task={task!r}))\n</code>"}]
 
 
 def main():

@@ -6,6 +6,7 @@ from clients.base import NPM, Client, call
 class Vercel(Client):
     title = "Vercel AI SDK"
     package = "ai"
+    reasons = True
     summary_marker = "Summarize the conversation concisely."
     summary = "{}\n\n{}\n\n{}\n\n{}"
 
@@ -13,4 +14,4 @@ class Vercel(Client):
         return ["node", NPM / "vercel.mjs", mode, prompt]
 
     def delegate(self, task):
-        return call("researcher", task=task)
+        return [call("researcher", task=task)]
