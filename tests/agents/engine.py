@@ -29,9 +29,11 @@ PROMPTS = [
 class Bench:
     """An upstream, and maybe plantail, shared by a client's runs so that plans could cross over."""
 
-    def __init__(self, stack, strict, proxied):
+    def __init__(self, stack, proxied):
         self.model = None
-        self.upstream = stack.enter_context(ScriptedUpstream(lambda request: self.model(request), strict))
+        self.upstream = stack.enter_context(
+            ScriptedUpstream(lambda request: self.model(request), strict=True)
+        )
         self.url, self.tap = self.upstream.url.removesuffix("/v1"), None
         if proxied:
             data_dir = stack.enter_context(tempfile.TemporaryDirectory())

@@ -21,6 +21,7 @@ class Thread:
     steps: deque = field(default_factory=deque)
     items: list[str] = field(default_factory=list)
     done: int = 0
+    just_ticked: bool = False
     in_hidden_round: bool = False
 
     @property
@@ -85,6 +86,9 @@ class Model:
     def _turn(self, seen):
         is_child = self.child.steps and self.client.is_sub_agent(seen.request, SUB_TASK)
         thread = self.child if is_child else self.thread
+        if thread.just_ticked and self._tick_failed(seen.request):
+            thread.done -= 1
+        thread.just_ticked = False
         seen.thread, seen.open_items = thread.name, thread.open_items
         # The upstream answers /responses/compact itself, so only the resulting item shows.
         self.compacted |= '"type": "compaction"' in json.dumps(seen.request["body"])
@@ -106,6 +110,10 @@ class Model:
             parts.insert(0, {"reasoning": self.prose.paragraph(1)})
         return {"parts": parts} | ({"prompt_tokens": self.client.full} if FULL in step else {})
 
+    def _tick_failed(self, request):
+        failure = self.client.todo_failure
+        return failure and any(failure in m["text"] for m in request["context"] if m["call_id"])
+
     def _write(self, thread, step, tools):
         """Record the plan by the best means on offer. Returns parts, and what else to do now."""
         if lookup := self.client.find_todo_tool(tools):
@@ -114,7 +122,7 @@ class Model:
         if PLAN in step:
             thread.items = self.prose.plan()
         else:
-            thread.done += 1
+            thread.done, thread.just_ticked = thread.done + 1, True
         if self.client.todo_tool in tools:
             return self.client.write_todos(thread.todos), step
         if OUR_TOOL not in tools:

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import table
 from clients import (
@@ -40,6 +41,7 @@ GROUPS = {
     "all": list(CLIENTS),
     "python": [name for name, client in CLIENTS.items() if issubclass(client, Library)],
 }
+SIDES = ("without", "with")
 FAULTS_SHOWN = 4
 
 
@@ -47,11 +49,12 @@ def parse_arguments():
     parser = argparse.ArgumentParser(prog="tests/agents/run", description=__doc__.partition(" Start")[0])
     parser.add_argument("clients", nargs="*", default="python", choices=[*GROUPS, *CLIENTS])
     parser.add_argument("--scenario", choices=[scenario.name for scenario in SCENARIOS])
-    parser.add_argument("--only", choices=["with", "without"], help="run only with plantail, or only without")
+    parser.add_argument("--only", choices=SIDES, help="run only with plantail, or only without")
+    parser.add_argument("--jobs", type=int, default=1, help="how many clients run at once")
     parser.add_argument("--needs-node", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     names = [options.clients] if isinstance(options.clients, str) else options.clients
-    options.clients = [client for name in names for client in GROUPS.get(name, [name])]
+    options.clients = dict.fromkeys(client for name in names for client in GROUPS.get(name, [name]))
     return options
 
 
@@ -59,15 +62,14 @@ def run_variant(name, todo_tool, side, scenarios):
     """Returns every request that the model saw, and the number of failed scenarios."""
     client, requests, failures = CLIENTS[name], [], 0
     with contextlib.ExitStack() as stack:
-        bench = Bench(stack, client.strict, proxied=side == "with")
+        bench = Bench(stack, proxied=side == "with")
         for scenario in scenarios:
             if scenario.needs and not getattr(client, scenario.needs):
                 continue
             label = f"{name}.{todo_tool or 'plain'}.{scenario.name}"
             seen, faults = bench.run(label, client, todo_tool, scenario)
-            print("FAIL" if faults else "ok  ", label, side, "plantail", flush=True)
-            for fault in faults[:FAULTS_SHOWN]:
-                print("    ", fault, flush=True)
+            verdict = f"{'FAIL' if faults else 'ok  '} {label} {side} plantail"
+            print("\n     ".join([verdict, *faults[:FAULTS_SHOWN]]), flush=True)
             requests += seen
             failures += bool(faults)
     return requests, failures
@@ -79,14 +81,16 @@ def main():
         print("no" if set(options.clients) <= set(GROUPS["python"]) else "yes")
         return None
     scenarios = [scenario for scenario in SCENARIOS if options.scenario in (None, scenario.name)]
-    rows, failures = [], 0
-    for name in options.clients:
-        for todo_tool in (None, *CLIENTS[name].todo_tools):
-            requests = {"without": [], "with": []}
-            for side in [options.only] if options.only else requests:
-                requests[side], failed = run_variant(name, todo_tool, side, scenarios)
-                failures += failed
-            rows.append(table.row(CLIENTS[name], todo_tool, requests["without"], requests["with"]))
+    variants = [(name, tool) for name in options.clients for tool in (None, *CLIENTS[name].todo_tools)]
+    runs = [(*variant, side) for variant in variants for side in SIDES if options.only in (None, side)]
+    with ThreadPoolExecutor(options.jobs) as pool:
+        results = list(pool.map(lambda run: run_variant(*run, scenarios), runs))
+    requests = {run: seen for run, (seen, _) in zip(runs, results, strict=True)}
+    failures = sum(failed for _, failed in results)
+    rows = [
+        table.row(CLIENTS[name], tool, *(requests.get((name, tool, side), []) for side in SIDES))
+        for name, tool in variants
+    ]
     print("", table.HEADER, *rows, sep="\n")
     return f"{failures} failed; the requests are in target/agents/captures" if failures else None
 

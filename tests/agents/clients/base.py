@@ -22,6 +22,7 @@ class Client:
     title: str
     package: str
     todo_tools = ()  # each is a variant to run, besides the one with none
+    todo_failure = None  # in the result of a write that it refused
     summary = None  # the format it asks for, with {} for prose
     compacts = True
     summary_marker = None
@@ -32,7 +33,6 @@ class Client:
     works_in_text = False
     reasons = False  # whether replies carry signed reasoning, which the strict upstream checks
     goes_on_after_compacting = False  # even if the turn had ended
-    strict = True
 
     def __init__(self, home, todo_tool):
         self.home, self.todo_tool = home, todo_tool

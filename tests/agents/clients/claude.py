@@ -21,6 +21,8 @@ class Claude(Client):
     side_markers = ("You are naming a coding session",)
     full = 985_000
     reasons = True
+    todo_failure = "Task not found"  # a fork keeps the history but not the tasks
+    tasks = ()  # their ids count up across a session and its sub-agents
 
     def configure(self, base_url):
         env = {
@@ -57,11 +59,13 @@ class Claude(Client):
     def write_todos(self, todos):
         if self.todo_tool == "TodoWrite":
             return super().write_todos([todo | {"activeForm": "Working"} for todo in todos])
-        done = sum(todo["status"] == "completed" for todo in todos)
-        start = call("TaskUpdate", taskId=str(done + 1), status="in_progress")
-        if done:
-            return [call("TaskUpdate", taskId=str(done), status="completed"), start]
-        return [*(call("TaskCreate", subject=t["content"], description="-") for t in todos), start]
+        new = [todo["content"] for todo in todos if todo["content"] not in self.tasks]
+        self.tasks += tuple(new)
+        started = [todo for todo in todos if todo["status"] != "pending"][-2:]
+        return [call("TaskCreate", subject=subject, description="-") for subject in new] + [
+            call("TaskUpdate", taskId=str(self.tasks.index(todo["content"]) + 1), status=todo["status"])
+            for todo in started
+        ]
 
     def delegate(self, task):
         return [call("Agent", description="Survey tables", prompt=task, run_in_background=False)]
