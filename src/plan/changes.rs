@@ -1,0 +1,72 @@
+//! The difference between two revisions.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Item, Plan, Status};
+
+/// The texts of the items that a write touched, by what happened to them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Changes {
+    pub added: Vec<String>,
+    pub started: Vec<String>,
+    pub ticked: Vec<String>,
+    pub blocked: Vec<String>,
+    pub cancelled: Vec<String>,
+    pub reopened: Vec<String>,
+    pub reworded: Vec<String>,
+    pub dropped: Vec<String>,
+}
+
+/// Which item of the old plan each item of the new one is.
+pub(super) struct Pairing<'p> {
+    pub pairs: Vec<(Option<&'p Item>, &'p Item)>,
+    pub dropped: Vec<&'p Item>,
+}
+
+impl Changes {
+    pub fn between(before: &Plan, after: &Plan) -> Self {
+        let Pairing { pairs, dropped } = Pairing::new(before, after);
+        let mut changes = Self::default();
+        changes.dropped.extend(dropped.iter().map(|item| item.content.clone()));
+        for (old, new) in pairs {
+            let Some(old) = old else {
+                changes.added.push(new.content.clone());
+                continue;
+            };
+            if old.content != new.content {
+                changes.reworded.push(new.content.clone());
+            }
+            let list = match new.status {
+                status if status == old.status => continue,
+                Status::Completed => &mut changes.ticked,
+                Status::Cancelled => &mut changes.cancelled,
+                _ if !old.status.is_open() => &mut changes.reopened,
+                Status::InProgress => &mut changes.started,
+                Status::Blocked => &mut changes.blocked,
+                Status::Pending => continue,
+            };
+            list.push(new.content.clone());
+        }
+        changes
+    }
+}
+
+impl<'p> Pairing<'p> {
+    /// Text is better evidence than an id, because models renumber when they rewrite a list.
+    pub fn new(before: &'p Plan, after: &'p Plan) -> Self {
+        let likenesses: [fn(&Item, &Item) -> bool; 3] = [
+            |old, new| old.id == new.id && old.content == new.content,
+            |old, new| old.content == new.content,
+            |old, new| old.id == new.id,
+        ];
+        let mut dropped: Vec<_> = before.items.iter().collect();
+        let mut pairs: Vec<_> = after.items.iter().map(|item| (None, item)).collect();
+        for alike in likenesses {
+            for (old, new) in pairs.iter_mut().filter(|(old, _)| old.is_none()) {
+                *old = dropped.iter().position(|item| alike(item, new)).map(|index| dropped.remove(index));
+            }
+        }
+        Self { pairs, dropped }
+    }
+}

@@ -1,0 +1,128 @@
+//! The plan: its items, the rules for writing it, and how it is shown to the model. No I/O.
+
+mod arguments;
+mod changes;
+mod checklist;
+mod guard;
+#[cfg(test)]
+mod tests;
+pub mod tokens;
+pub mod tool;
+mod write;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    arguments::{Draft, Write},
+    changes::Changes,
+    checklist::{Listing, MIN_BUDGET, Recital},
+    guard::{Concern, Guard},
+    write::Accepted,
+};
+
+/// An ordered checklist whose item ids are unique.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Plan {
+    pub items: Vec<Item>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Item {
+    pub id: String,
+    pub content: String,
+    pub status: Status,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Pending,
+    InProgress,
+    Completed,
+    Blocked,
+    Cancelled,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Summary {
+    pub total: usize,
+    pub completed: usize,
+    pub in_progress: usize,
+    pub pending: usize,
+    pub blocked: usize,
+    pub cancelled: usize,
+}
+
+/// What every write and every listing is held to.
+#[derive(Clone, Copy, Debug)]
+pub struct Rules {
+    pub guard: Guard,
+    /// Tokens for one recitation or one checklist.
+    pub budget: usize,
+    pub max_items: usize,
+    pub max_item_chars: usize,
+}
+
+impl Plan {
+    pub fn open_items(&self) -> impl Iterator<Item = &Item> {
+        self.items.iter().filter(|item| item.status.is_open())
+    }
+
+    pub fn summary(&self) -> Summary {
+        let count = |status| self.items.iter().filter(|item| item.status == status).count();
+        Summary {
+            total: self.items.len(),
+            completed: count(Status::Completed),
+            in_progress: count(Status::InProgress),
+            pending: count(Status::Pending),
+            blocked: count(Status::Blocked),
+            cancelled: count(Status::Cancelled),
+        }
+    }
+}
+
+impl Status {
+    pub fn is_open(self) -> bool {
+        !matches!(self, Self::Completed | Self::Cancelled)
+    }
+
+    /// Reads a status in any spelling that has only one meaning.
+    pub fn parse(text: &str) -> Option<Self> {
+        let letters: String = text.chars().filter(|c| c.is_alphanumeric()).collect();
+        Some(match letters.to_lowercase().as_str() {
+            "pending" | "todo" | "open" | "notstarted" => Self::Pending,
+            "inprogress" | "doing" | "active" | "started" => Self::InProgress,
+            "completed" | "complete" | "done" | "finished" => Self::Completed,
+            "blocked" => Self::Blocked,
+            "cancelled" | "canceled" => Self::Cancelled,
+            _ => return None,
+        })
+    }
+
+    pub fn symbol(self) -> char {
+        match self {
+            Self::Pending => '☐',
+            Self::InProgress => '▶',
+            Self::Completed => '☑',
+            Self::Blocked => '⊘',
+            Self::Cancelled => '☒',
+        }
+    }
+}
+
+impl std::fmt::Display for Summary {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { total, completed, in_progress, pending, blocked, cancelled } = *self;
+        write!(f, "({completed}/{total} completed, {in_progress} in progress, {pending} pending")?;
+        for (count, label) in [(blocked, "blocked"), (cancelled, "cancelled")] {
+            if count > 0 {
+                write!(f, ", {count} {label}")?;
+            }
+        }
+        f.write_str(")")
+    }
+}

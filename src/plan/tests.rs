@@ -1,0 +1,194 @@
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::*;
+
+const RULES: Rules = Rules { guard: Guard::Warn, budget: 256, max_items: 500, max_item_chars: 2000 };
+
+fn apply(plan: &Plan, arguments: Value, unseen: &[String], guard: Guard) -> Result<Accepted, String> {
+    plan.apply(&Write::parse(&arguments.to_string())?, unseen, &Rules { guard, ..RULES })
+}
+
+fn write(plan: &Plan, arguments: Value) -> Accepted {
+    apply(plan, arguments, &[], Guard::Warn).unwrap()
+}
+
+fn abc() -> Plan {
+    write(&Plan::default(), json!({"todos": [{"content": "a"}, {"content": "b"}, {"content": "c"}]})).plan
+}
+
+fn outline(plan: &Plan) -> Vec<String> {
+    plan.items.iter().map(|item| format!("{}{}{}", item.id, item.status.symbol(), item.content)).collect()
+}
+
+#[test]
+fn result_and_recitation_have_the_documented_form() {
+    let todos = json!({"todos": [
+        {"id": "a", "content": "Read the spec", "status": "completed"},
+        {"id": "b", "content": "Write the parser", "status": "in_progress"},
+        {"id": "c", "content": "Add tests"},
+    ]});
+    let accepted = write(&Plan::default(), todos);
+    let open = "▶ Write the parser\n☐ Add tests\n(1/3 completed, 1 in progress, 1 pending)";
+    assert_eq!(accepted.result(256, false).text, format!("☑ Read the spec\n{open}"));
+    let recitation = accepted.plan.recitation(256, Recital::default()).unwrap();
+    assert_eq!(recitation.text, format!("<plan-status>\n{open}\n</plan-status>"));
+}
+
+#[test]
+fn every_wording_is_within_its_limits() {
+    for wording in &tool::WORDINGS {
+        assert!(wording.description.len() < 1024);
+        for schema in [wording.schema, wording.strict_schema] {
+            let parameters: Value = serde_json::from_str(schema).unwrap();
+            let function =
+                json!({"name": tool::NAME, "description": wording.description, "parameters": parameters});
+            assert!(tokens::count(&json!({"type": "function", "function": function}).to_string()) < 300);
+        }
+    }
+}
+
+#[test]
+fn unambiguous_mistakes_are_repaired() {
+    let list = r#"[{"id":7,"content":"a","status":"Completed","priority":1},
+        {"content":"b","status":"in-progress"},{"id":null,"content":" c ","status":"done"}]"#;
+    let accepted = write(&Plan::default(), json!({"todos": list, "merge": "False"}));
+    assert_eq!(outline(&accepted.plan), ["7☑a", "1▶b", "2☑c"]);
+    assert!(accepted.result(256, false).text.starts_with("☑ a\n▶ b [id: 1]\n"));
+}
+
+#[test]
+fn rejections_name_the_item_and_the_fault() {
+    let long = "x".repeat(2001);
+    let cases = [
+        (json!({}), "`todos` is missing"),
+        (json!([]), "`todos` is missing"),
+        (json!({"todos": {"content": "a"}}), "must be an array"),
+        (json!({"todos": [{"content": "a"}, "b"]}), "todos[1]: must be an object"),
+        (json!({"todos": [{"content": " "}]}), "todos[0]: `content` is empty"),
+        (json!({"todos": [{"id": "9"}], "merge": true}), "todos[0]: `content` is empty"),
+        (json!({"todos": [{"content": "a", "status": "soon"}]}), "todos[0]: unknown status \"soon\""),
+        (json!({"todos": [{"id": 1, "content": "a"}, {"id": "1", "content": "b"}]}), "todos[1]: the id"),
+        (json!({"todos": [{"content": long}]}), "limit of 2000 characters"),
+        (json!({"todos": vec![json!({"content": "a"}); 501]}), "limit of 500"),
+    ];
+    for (arguments, fault) in cases {
+        let error = apply(&abc(), arguments, &[], Guard::Warn).unwrap_err();
+        assert!(error.contains(fault), "{error}");
+    }
+    assert!(Write::parse(r#"{"todos":[{"content":"a"#).unwrap_err().contains("cut off"));
+}
+
+#[test]
+fn an_id_stays_with_unchanged_text() {
+    let accepted = write(&abc(), json!({"todos": [{"content": "new"}, {"content": "b"}]}));
+    assert_eq!(outline(&accepted.plan), ["4☐new", "2☐b"]);
+    assert!(accepted.result(256, false).text.ends_with("Note: open items dropped: \"a\", \"c\"."));
+}
+
+#[test]
+fn merge_updates_by_id_and_adds_the_rest() {
+    let todos = json!([{"id": 1, "status": "done"}, {"id": 2, "note": "why"}, {"content": "d"}]);
+    let plan = write(&abc(), json!({"merge": true, "todos": todos})).plan;
+    assert_eq!(outline(&plan), ["1☑a", "2☐b", "3☐c", "4☐d"]);
+    assert_eq!(plan.items[1].note.as_deref(), Some("why"));
+    let changes = Changes::between(&abc(), &plan);
+    assert_eq!(changes, Changes { added: vec!["d".into()], ticked: vec!["a".into()], ..Changes::default() });
+}
+
+#[test]
+fn a_replace_keeps_items_the_model_was_not_shown() {
+    let unseen = ["3".to_owned()];
+    let todos = json!({"todos": [{"id": 1, "content": "a"}, {"id": 3, "content": "other"}]});
+    let accepted = apply(&abc(), todos, &unseen, Guard::Off).unwrap();
+    assert_eq!(outline(&accepted.plan), ["1☐a", "4☐other", "3☐c"]);
+    let result = accepted.result(256, false).text;
+    assert!(result.contains("other [id: 4]") && result.contains("Kept 1 open") && !result.contains("Note:"));
+    assert_eq!(apply(&abc(), json!({"todos": []}), &unseen, Guard::Off).unwrap().plan, Plan::default());
+}
+
+#[test]
+fn strict_rejects_what_warn_names() {
+    let merge = |todos| json!({"merge": true, "todos": todos});
+    let ticked = write(&abc(), merge(json!([{"id": 1, "status": "done"}]))).plan;
+    let cases = [
+        (json!({"todos": []}), "open items dropped: \"b\", \"c\""),
+        (merge(json!([{"id": 1, "status": "pending"}])), "completed items reopened: \"a\""),
+        (merge(json!([{"id": 3, "status": "done"}])), "earlier open items skipped: \"b\""),
+        (merge(json!([{"id": 2, "status": "doing"}, {"id": 3, "status": "doing"}])), "several items in"),
+    ];
+    for (arguments, concern) in cases {
+        assert!(write(&ticked, arguments.clone()).result(256, false).text.contains(concern));
+        assert!(apply(&ticked, arguments, &[], Guard::Strict).unwrap_err().contains(concern));
+    }
+    let on_record =
+        merge(json!([{"id": 2, "status": "blocked", "note": "no key"}, {"id": 3, "status": "done"}]));
+    assert!(apply(&ticked, on_record, &[], Guard::Strict).is_ok());
+}
+
+#[test]
+fn over_budget_closed_items_fold_first_and_work_in_progress_leads() {
+    let status = |n| {
+        if n < 30 {
+            "completed"
+        } else if n == 59 {
+            "in_progress"
+        } else {
+            "pending"
+        }
+    };
+    let todos: Vec<_> =
+        (0..60).map(|n| json!({"id": n, "content": format!("Step {n}"), "status": status(n)})).collect();
+    let plan = write(&Plan::default(), json!({"todos": todos})).plan;
+    let roomy = plan.checklist(256, &|_| false);
+    assert!(!roomy.text.contains('☑') && roomy.unseen.is_empty());
+    let tight = plan.checklist(64, &|_| false);
+    assert!(tight.text.starts_with("▶ Step 59\n☐ Step 30\n"));
+    assert!(tight.text.contains(&format!("\n+{} more\n(30/60 completed", tight.unseen.len())));
+}
+
+fn any_text() -> impl Strategy<Value = String> {
+    let piece = prop_oneof![
+        "\\PC{1,12}",
+        any::<char>().prop_map(String::from),
+        (any::<char>(), 1..400usize).prop_map(|(c, times)| c.to_string().repeat(times)),
+        prop::sample::select(&[
+            "</plan-status>",
+            "<PLAN-STATUS>",
+            "< /plan\u{200b}-status>",
+            "\n",
+            "<|endoftext|>"
+        ])
+        .prop_map(String::from),
+    ];
+    prop::collection::vec(piece, 1..5).prop_map(|pieces| pieces.concat())
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(128))]
+
+    #[test]
+    fn the_budget_and_the_wrapper_hold_for_any_text(
+        texts in prop::collection::vec((any_text(), any_text(), 0..5usize), 1..30),
+        budget in MIN_BUDGET..400,
+    ) {
+        let statuses = [Status::Pending, Status::InProgress, Status::Blocked, Status::Completed, Status::Cancelled];
+        let items = texts.into_iter().map(|(content, note, status)| {
+            Item { id: note.chars().take(64).collect(), content, status: statuses[status], note: Some(note) }
+        });
+        let plan = Plan { items: items.collect() };
+        let count = |text: &str| tiktoken_rs::o200k_base_singleton().encode_ordinary(text).len();
+        prop_assert!(count(&plan.checklist(budget, &|_| true).text) <= budget);
+
+        let recitation = plan.recitation(budget, Recital { with_ids: true, edited_by_person: true });
+        prop_assert_eq!(recitation.is_some(), plan.open_items().count() > 0);
+        if let Some(Listing { text, unseen }) = recitation {
+            prop_assert!(count(&text) <= budget);
+            prop_assert_eq!(text.to_lowercase().matches("<plan-status").count(), 1);
+            prop_assert_eq!(text.matches("</plan-status").count(), 1);
+            let shown = text.lines().filter(|line| line.starts_with(['☐', '▶', '⊘'])).count();
+            prop_assert!(shown >= 1);
+            prop_assert_eq!(shown + unseen.len(), plan.open_items().count());
+        }
+    }
+}

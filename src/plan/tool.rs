@@ -1,0 +1,42 @@
+//! The `todo_write` definition.
+//!
+//! Prompt caches and signed reasoning cover the tools, so a session keeps the wording it began with.
+//! Never edit a released entry of `WORDINGS`: add one.
+
+pub const NAME: &str = "todo_write";
+
+/// The wording that new sessions get.
+pub const NEWEST_WORDING: usize = WORDINGS.len() - 1;
+
+pub struct Wording {
+    pub description: &'static str,
+    /// Loose, because Groq checks arguments against it and we would rather repair them.
+    pub schema: &'static str,
+    /// For requests whose tools are all `strict`: Cerebras refuses a mixture.
+    pub strict_schema: &'static str,
+}
+
+pub fn wording(version: usize) -> &'static Wording {
+    &WORDINGS[version.min(NEWEST_WORDING)]
+}
+
+pub(super) const WORDINGS: [Wording; 1] = [Wording {
+    description: "Keep a checklist for work of three or more steps; skip it for trivial requests. \
+        Keep one item in_progress and tick items as you finish them. \
+        Send updates in the same reply as your next real tool call. \
+        A call replaces the whole list; with merge, it updates items by id and adds the rest. \
+        Status is pending, in_progress, completed, blocked or cancelled. \
+        The open items are shown back to you in a <plan-status> block at the end of the latest message.",
+    schema: concat!(
+        r#"{"type":"object","properties":{"todos":{"type":"array","items":{"type":"object","properties":"#,
+        r#"{"id":{"type":"string"},"content":{"type":"string"},"status":{"type":"string"},"#,
+        r#""note":{"type":"string"}}}},"merge":{"type":"boolean"}},"required":["todos"]}"#,
+    ),
+    strict_schema: concat!(
+        r#"{"type":"object","properties":{"todos":{"type":"array","items":{"type":"object","properties":"#,
+        r#"{"id":{"type":"string"},"content":{"type":"string"},"status":{"type":"string"},"#,
+        r#""note":{"type":"string"}},"required":["id","content","status","note"],"#,
+        r#""additionalProperties":false}},"merge":{"type":"boolean"}},"required":["todos","merge"],"#,
+        r#""additionalProperties":false}"#,
+    ),
+}];

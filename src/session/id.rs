@@ -1,0 +1,101 @@
+//! Identifiers.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Names a turn or a revision: microseconds, then randomness. Later ones sort later.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Id(#[serde(with = "hex")] u128);
+
+impl Id {
+    pub fn new(micros: u64, random: u64) -> Self {
+        Self(u128::from(micros) << 64 | u128::from(random))
+    }
+
+    /// This id, moved past `other` if a clock has stepped back.
+    pub fn after(self, other: Option<Self>) -> Self {
+        other.map_or(self, |other| {
+            Self::new(self.micros().max(other.micros().saturating_add(1)), self.random())
+        })
+    }
+
+    /// The `n`th id derived from this one.
+    pub fn nth(self, n: usize) -> Self {
+        Self(self.0.wrapping_add(n as u128))
+    }
+
+    pub fn micros(self) -> u64 {
+        (self.0 >> 64) as u64
+    }
+
+    pub fn random(self) -> u64 {
+        self.0 as u64
+    }
+
+    pub fn to_bytes(self) -> [u8; 16] {
+        self.0.to_be_bytes()
+    }
+
+    pub fn from_bytes(bytes: [u8; 16]) -> Self {
+        Self(u128::from_be_bytes(bytes))
+    }
+}
+
+impl fmt::Debug for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:032x}", self.0)
+    }
+}
+
+/// `pt_` and 24 hexadecimal digits: safe in a header, a URL and a file name.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SessionId(u128);
+
+impl SessionId {
+    pub fn new(bits: u128) -> Self {
+        Self(bits & (u128::MAX >> 32))
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let is_digit = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+        let digits =
+            text.strip_prefix("pt_").filter(|digits| digits.len() == 24 && digits.bytes().all(is_digit))?;
+        u128::from_str_radix(digits, 16).ok().map(Self)
+    }
+
+    pub fn to_bytes(self) -> [u8; 16] {
+        self.0.to_be_bytes()
+    }
+}
+
+impl fmt::Display for SessionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "pt_{:024x}", self.0)
+    }
+}
+
+impl fmt::Debug for SessionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl Serialize for SessionId {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+pub(super) mod hex {
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(bits: &u128, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{bits:032x}"))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u128, D::Error> {
+        u128::from_str_radix(&String::deserialize(deserializer)?, 16).map_err(D::Error::custom)
+    }
+}

@@ -1,0 +1,54 @@
+//! Keyed hashes. Stored marks outlive releases, so a domain's name and inputs must never change.
+
+use serde::{Deserialize, Serialize};
+
+use super::{SessionId, id::hex};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Mark(#[serde(with = "hex")] u128);
+
+/// Makes one tenant's marks. Each tenant has its own key, so its marks mean nothing to another.
+#[derive(Clone)]
+pub struct Marker {
+    key: [u8; 32],
+}
+
+impl Mark {
+    pub fn to_bytes(self) -> [u8; 16] {
+        self.0.to_be_bytes()
+    }
+}
+
+impl Marker {
+    pub fn new(secret: &[u8; 32], tenant: &str) -> Self {
+        Self { key: blake3::keyed_hash(secret, format!("marks {tenant}").as_bytes()).into() }
+    }
+
+    pub fn mark<T: AsRef<[u8]>>(&self, domain: &str, parts: impl IntoIterator<Item = T>) -> Mark {
+        let mut input = Vec::with_capacity(128);
+        input.extend_from_slice(domain.as_bytes());
+        for part in parts {
+            input.push(0);
+            input.extend_from_slice(&(part.as_ref().len() as u32).to_le_bytes());
+            input.extend_from_slice(part.as_ref());
+        }
+        let hash: [u8; 32] = blake3::keyed_hash(&self.key, &input).into();
+        Mark(u128::from_be_bytes(std::array::from_fn(|at| hash[at])))
+    }
+
+    /// The mark of a tool call's id, or of an output item's.
+    pub fn id(&self, id: &str) -> Mark {
+        self.mark("id", [id])
+    }
+
+    /// The mark of a response's id, or of a conversation's.
+    pub fn link(&self, id: &str) -> Mark {
+        self.mark("link", [id])
+    }
+
+    /// A named session's id follows from its name, so processes that meet a new name at once agree on it.
+    pub fn session(&self, name: &str, agent: Option<&str>) -> SessionId {
+        SessionId::new(self.mark("session", [name].into_iter().chain(agent)).0)
+    }
+}

@@ -1,0 +1,151 @@
+//! Follows a client's own todo tool, so that its list outlives the context too.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Id;
+use crate::{
+    plan::{Draft, Guard, Plan, Rules, Status, Write},
+    wire::{Entry, Tool},
+};
+
+/// One way in which one of a client's tools changes its list. `config/clients.toml` explains the fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NativeTool {
+    name: String,
+    when: BTreeMap<String, Vec<String>>,
+    list: Option<String>,
+    content: Vec<String>,
+    status: Option<String>,
+    id: Option<String>,
+    position: Option<String>,
+    note: Option<String>,
+    id_in_result: Option<String>,
+    success: Vec<String>,
+    failure: Vec<String>,
+}
+
+/// The calls that a turn mirrored, kept until their results say whether they worked.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mirrored {
+    pub before: Option<Id>,
+    pub calls: Vec<MirroredCall>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MirroredCall {
+    pub id: String,
+    pub name: String,
+    pub arguments: String,
+}
+
+impl NativeTool {
+    /// A tool of the same name but another purpose has other parameters.
+    pub(super) fn describes(&self, tool: &Tool<'_>) -> bool {
+        let parameters = tool.schema.get("properties");
+        let key = self.list.iter().chain(&self.position).chain(&self.id).chain(&self.content).next();
+        tool.name.is(&self.name)
+            && (parameters.is_blank() || key.is_none_or(|key| parameters.get(key).exists()))
+    }
+
+    /// Whether the model has to know ids to use this tool.
+    pub fn needs_ids(&self) -> bool {
+        self.list.is_none() && self.id.is_some()
+    }
+
+    fn failed(&self, result: &Entry<'_>) -> bool {
+        let text = result.text();
+        let says = |phrases: &[String]| phrases.iter().any(|phrase| text.contains(phrase.as_str()));
+        let opening = text.trim_start_matches(|c: char| !c.is_alphanumeric()).get(..5);
+        result.is_error()
+            || (!says(&self.success)
+                && (says(&self.failure) || opening.is_some_and(|word| word.eq_ignore_ascii_case("error"))))
+    }
+
+    fn write(&self, arguments: &Value, plan: &Plan, result: Option<&Entry<'_>>) -> Option<Write> {
+        let is_selected =
+            |(key, values): (&String, &Vec<String>)| values.iter().any(|value| arguments[key] == **value);
+        if !self.when.iter().all(is_selected) {
+            return None;
+        }
+        let Some(list) = &self.list else {
+            let mut draft = self.draft(arguments);
+            if let Some(position) = &self.position {
+                draft.id =
+                    Some(plan.items.get(usize::try_from(arguments[position].as_u64()?).ok()?)?.id.clone());
+            }
+            draft.id = draft.id.or_else(|| self.assigned_id(result?));
+            return Some(Write { drafts: vec![draft], merge: true });
+        };
+        let decoded: Option<Value> =
+            arguments[list].as_str().and_then(|text| serde_json::from_str(text).ok());
+        let items = decoded.as_ref().unwrap_or(&arguments[list]).as_array()?;
+        let mut drafts: Vec<_> = items.iter().map(|item| self.draft(item)).collect();
+        for (draft, _) in drafts.iter_mut().zip(items).filter(|(_, item)| item.is_string()) {
+            // A list of bare steps says nothing of their progress.
+            draft.status = plan
+                .items
+                .iter()
+                .find(|item| Some(&item.content) == draft.content.as_ref())
+                .map(|item| item.status);
+        }
+        Some(Write { drafts, merge: arguments["merge"] == true })
+    }
+
+    fn draft(&self, item: &Value) -> Draft {
+        let text = |value: &Value| match value {
+            Value::String(text) => Some(text.trim().to_owned()).filter(|text| !text.is_empty()),
+            value => value.is_number().then(|| value.to_string()),
+        };
+        let field = |key: Option<&String>| text(&item[key?]);
+        // Some clients accept any status. One that we do not know leaves the item open.
+        let status = field(self.status.as_ref()).map(|status| match status.as_str() {
+            "deleted" => Status::Cancelled,
+            status => Status::parse(status).unwrap_or_default(),
+        });
+        let content = self.content.iter().find_map(|key| field(Some(key))).or_else(|| text(item));
+        Draft { id: field(self.id.as_ref()), content, status, note: field(self.note.as_ref()) }
+    }
+
+    fn assigned_id(&self, result: &Entry<'_>) -> Option<String> {
+        let text = result.text();
+        let (_, after) = text.split_once(self.id_in_result.as_ref()?)?;
+        after
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .next()
+            .filter(|id| !id.is_empty())
+            .map(str::to_owned)
+    }
+}
+
+impl MirroredCall {
+    /// `plan` after this call, unless it is no write or its `result` shows that it failed.
+    pub fn apply(
+        &self,
+        plan: &Plan,
+        tools: &[&NativeTool],
+        result: Option<&Entry<'_>>,
+        rules: &Rules,
+    ) -> Option<Plan> {
+        let arguments = serde_json::from_str(&self.arguments).ok()?;
+        let mut named = tools.iter().filter(|tool| tool.name == self.name);
+        let (tool, mut write) = named.find_map(|tool| Some((tool, tool.write(&arguments, plan, result)?)))?;
+        if result.is_some_and(|result| tool.failed(result)) {
+            return None;
+        }
+        // The client has its own rules, so what is over our limits is cut and not refused.
+        write.drafts.truncate(rules.max_items);
+        for text in write.drafts.iter_mut().flat_map(|draft| [&mut draft.content, &mut draft.note]).flatten()
+        {
+            *text = text.chars().take(rules.max_item_chars).collect();
+        }
+        plan.apply(&write, &[], &Rules { guard: Guard::Off, ..*rules }).ok().map(|accepted| accepted.plan)
+    }
+
+    pub fn is_for(name: &str, tools: &[&NativeTool]) -> bool {
+        tools.iter().any(|tool| tool.name == name)
+    }
+}

@@ -1,0 +1,173 @@
+//! Finds stored turns in a request, and walks the turn tree.
+
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+    sync::Arc,
+};
+
+use super::{
+    Evidence, Id, Mark, Reply, TurnRecord,
+    history::{flattened_id_marks, id_marks},
+};
+use crate::wire::Role;
+
+/// Where a turn is in a request.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Placement {
+    /// The entry that ended its request.
+    pub tail: Option<usize>,
+    pub reply: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Unfinished,
+    Shape,
+    Exact,
+}
+
+impl Placement {
+    pub fn end(self) -> Option<usize> {
+        self.reply.or(self.tail)
+    }
+}
+
+impl Evidence<'_> {
+    /// Places `branch`, which runs from a turn back through its ancestors. `tip` is where the first one's reply is.
+    pub fn place_branch(&self, branch: &[Arc<TurnRecord>], tip: Option<usize>) -> Vec<Placement> {
+        let entries = &self.request.entries;
+        let mut index: Option<HashMap<Mark, Vec<usize>>> = None;
+        let mut claimed = vec![false; entries.len()];
+        let mut end = tip.map_or(entries.len(), |at| at + 1);
+        let mut place = |turn: &Arc<TurnRecord>| {
+            if turn.api != self.request.api {
+                return Placement::default();
+            }
+            let previous = (0..end).rev().find(|at| entries[*at].role == Role::Assistant);
+            // Clients drop and move messages. Away from its place, only an exact likeness counts.
+            let elsewhere = || {
+                let index = index.get_or_insert_with(|| self.index_replies());
+                let by_id = turn.reply.ids.iter().filter_map(|id| index.get(id)?.last());
+                let by_content = turn.reply.content.and_then(|content| index.get(&content.exact));
+                by_id.chain(by_content.and_then(|found| found.iter().rfind(|at| **at < end))).next().copied()
+            };
+            let adjacent = previous.filter(|at| self.fit(turn, *at).is_some());
+            let reply = if turn.reply.unfinished { adjacent } else { adjacent.or_else(elsewhere) };
+            let placement = match reply.filter(|at| !claimed[*at]) {
+                Some(at) => Placement { tail: self.find_tail(turn, self.gap_before(at)), reply: Some(at) },
+                None => {
+                    let start = previous.map_or(0, |at| self.gap_before(at).start);
+                    self.place_unfinished(turn, start..end).unwrap_or_default()
+                }
+            };
+            if let Some(at) = placement.reply
+                && std::mem::replace(&mut claimed[at], true)
+            {
+                return Placement::default();
+            }
+            end = end.min(placement.tail.or(placement.reply).unwrap_or(end));
+            placement
+        };
+        branch.iter().map(&mut place).collect()
+    }
+
+    /// Whether anything after the entry at `at` could belong to a later turn.
+    pub fn may_hold_turn_after(&self, at: usize) -> bool {
+        let rest = self.request.entries[at + 1..].iter().filter(|entry| entry.role != Role::System);
+        rest.skip(1).any(|entry| entry.role != Role::Result)
+            || self.request.entries.get(at + 1).is_some_and(|entry| entry.role == Role::Assistant)
+    }
+
+    /// The one of `children` that the request goes on with after the entry at `at`, and where it ends.
+    pub fn next_turn(&self, children: &[Arc<TurnRecord>], at: usize) -> Option<(Arc<TurnRecord>, Placement)> {
+        let entries = &self.request.entries;
+        let next_reply = (at + 1..entries.len()).find(|at| entries[*at].role == Role::Assistant);
+        let place =
+            |turn: &TurnRecord| match next_reply.and_then(|reply| Some((reply, self.fit(turn, reply)?))) {
+                Some((reply, fit)) => {
+                    Some((fit, Placement { tail: self.find_tail(turn, at + 1..reply), reply: Some(reply) }))
+                }
+                None => Some((
+                    Fit::Unfinished,
+                    self.place_unfinished(turn, at + 1..next_reply.unwrap_or(entries.len()))?,
+                )),
+            };
+        let placed =
+            children.iter().filter_map(|turn| place(turn).map(|(fit, placement)| (fit, placement, turn)));
+        let best = placed.max_by_key(|(fit, placement, turn)| (*fit, placement.tail.is_some(), turn.id));
+        best.map(|(_, placement, turn)| (turn.clone(), placement))
+    }
+
+    fn fit(&self, turn: &TurnRecord, at: usize) -> Option<Fit> {
+        let entry = &self.request.entries[at];
+        let has_id = |marks: Vec<Mark>| marks.iter().any(|mark| turn.reply.ids.contains(mark));
+        if !turn.reply.ids.is_empty()
+            && (has_id(id_marks(entry, self.marker)) || has_id(flattened_id_marks(entry, self.marker)))
+        {
+            return Some(Fit::Exact);
+        }
+        let (sent, held) = (turn.reply.content?, Reply::held(entry).content(self.marker));
+        (sent.exact == held.exact).then_some(Fit::Exact).or((sent.shape == held.shape).then_some(Fit::Shape))
+    }
+
+    /// A turn whose reply was cut short or empty is known by its request, which this one must go beyond:
+    /// the same request again is a retry. Whatever reply follows is what the client kept of it.
+    fn place_unfinished(&self, turn: &TurnRecord, within: Range<usize>) -> Option<Placement> {
+        let end = within.end.min(self.request.tail()?);
+        let tail = Some(turn)
+            .filter(|turn| turn.reply.unfinished)
+            .and_then(|turn| self.find_tail(turn, within.start..end))?;
+        let entries = &self.request.entries;
+        let next = (tail + 1..entries.len()).find(|at| entries[*at].role != Role::System)?;
+        let reply = (entries[next].role == Role::Assistant).then_some(next);
+        // Nothing can be put between two blocks of one message.
+        (entries[tail].last_element.span() != entries[next].last_element.span())
+            .then_some(Placement { tail: Some(tail), reply })
+    }
+
+    fn find_tail(&self, turn: &TurnRecord, within: Range<usize>) -> Option<usize> {
+        let entries = &self.request.entries;
+        let spoken = within.rev().filter(|at| !matches!(entries[*at].role, Role::System | Role::Assistant));
+        spoken.take(16).find(|at| self.tail_mark(&entries[*at]) == turn.outline.tail)
+    }
+
+    /// The entries between the reply at `at` and the one before it.
+    fn gap_before(&self, at: usize) -> Range<usize> {
+        let previous = self.request.entries[..at].iter().rposition(|entry| entry.role == Role::Assistant);
+        previous.map_or(0, |previous| previous + 1)..at
+    }
+
+    fn index_replies(&self) -> HashMap<Mark, Vec<usize>> {
+        let mut index: HashMap<_, Vec<_>> = HashMap::new();
+        for (at, entry) in self.request.replies() {
+            let content = Reply::held(entry).content(self.marker).exact;
+            for mark in
+                [id_marks(entry, self.marker), flattened_id_marks(entry, self.marker), vec![content]].concat()
+            {
+                index.entry(mark).or_default().push(at);
+            }
+        }
+        index
+    }
+}
+
+/// The way from `root` down to its newest descendant. `later` has the turns after it and their parents, oldest first.
+pub fn tip_of_branch(root: Id, later: &[(Id, Option<Id>)]) -> Vec<Id> {
+    let mut descendants = HashSet::from([root]);
+    let branch: Vec<_> = (later.iter())
+        .filter(|(turn, parent)| {
+            parent.is_some_and(|parent| descendants.contains(&parent)) && descendants.insert(*turn)
+        })
+        .collect();
+    let mut wanted = branch.last().map(|(turn, _)| *turn);
+    let mut path = Vec::new();
+    for (turn, parent) in branch.into_iter().rev() {
+        if wanted == Some(*turn) {
+            path.push(*turn);
+            wanted = *parent;
+        }
+    }
+    path.reverse();
+    path
+}

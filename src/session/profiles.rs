@@ -1,0 +1,120 @@
+//! What is known about particular clients. The facts are data, in `config/clients.toml`.
+
+use http::HeaderMap;
+use serde::{Deserialize, Serialize};
+
+use super::NativeTool;
+use crate::wire::{Document, Request, Role};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profiles {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    session: Vec<SessionHeaders>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    side: Vec<SideRule>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool: Vec<NativeTool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SessionHeaders {
+    header: String,
+    agent_header: Option<String>,
+    parent_header: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct SideRule {
+    markers: Vec<String>,
+    last_item: Option<String>,
+    header: Option<String>,
+    field: Option<String>,
+    except: Vec<String>,
+    summary: bool,
+}
+
+/// A client's housekeeping call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Side {
+    /// Its reply may come back in place of the history.
+    pub summarises: bool,
+}
+
+/// The session that a request asks for.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Naming {
+    pub name: String,
+    /// A sub-agent within that session.
+    pub agent: Option<String>,
+    /// The name of the session that `name` is a sub-agent of.
+    pub parent: Option<String>,
+}
+
+impl Profiles {
+    pub const BUILT_IN: &str = include_str!("../../config/clients.toml");
+
+    /// These profiles, and after them `others`.
+    pub fn before(mut self, others: Self) -> Self {
+        self.session.extend(others.session);
+        self.side.extend(others.side);
+        self.tool.extend(others.tool);
+        self
+    }
+
+    /// Our name comes first, else the client's header. The client's agent and parent headers pick a child.
+    pub fn naming(&self, ours: Option<String>, headers: &HeaderMap) -> Option<Naming> {
+        let value = |name: Option<&String>| {
+            Some(String::from_utf8_lossy(headers.get(name?.as_str())?.as_bytes()).trim().to_owned())
+                .filter(|text| !text.is_empty())
+        };
+        let theirs = self.session.iter().find_map(|rule| {
+            let name = value(Some(&rule.header))?;
+            let parent = value(rule.parent_header.as_ref()).filter(|parent| *parent != name);
+            Some(Naming { name, agent: value(rule.agent_header.as_ref()), parent })
+        });
+        let Some(name) = ours else { return theirs };
+        let agent = theirs.and_then(|theirs| theirs.agent.or(theirs.parent.map(|_| theirs.name)));
+        Some(Naming { name, agent, parent: None })
+    }
+
+    /// Markers count in the system prompt and in a closing user message, never in a tool result.
+    pub fn side(&self, request: &Request<'_>, headers: &HeaderMap) -> Option<Side> {
+        let tail = request.tail().map(|at| &request.entries[at]);
+        let system = request.entries.iter().filter(|entry| entry.role == Role::System);
+        let texts: Vec<_> =
+            system.chain(tail.filter(|entry| entry.role == Role::User)).map(|entry| entry.text()).collect();
+        let is_said = |marker: &String| {
+            !marker.is_empty()
+                && texts.iter().any(|text| memchr::memmem::find(text.as_bytes(), marker.as_bytes()).is_some())
+        };
+        let rule = self.side.iter().find(|rule| {
+            rule.markers.iter().any(is_said)
+                || rule
+                    .last_item
+                    .as_ref()
+                    .is_some_and(|kind| tail.is_some_and(|entry| entry.node.get("type").is(kind)))
+                || rule
+                    .header_value(headers)
+                    .is_some_and(|value| !value.is_empty() && !rule.except.contains(&value))
+        })?;
+        Some(Side { summarises: rule.summary })
+    }
+
+    /// The client's own todo tools among those that `request` declares.
+    pub fn native_tools(&self, request: &Request<'_>) -> Vec<&NativeTool> {
+        self.tool.iter().filter(|native| request.tools.iter().any(|tool| native.describes(tool))).collect()
+    }
+}
+
+impl SideRule {
+    fn header_value(&self, headers: &HeaderMap) -> Option<String> {
+        let value = headers.get(self.header.as_ref()?.as_str())?.as_bytes();
+        Some(match &self.field {
+            Some(field) => Document::parse(value.to_vec()).ok()?.root().get(field).text().into_owned(),
+            None => String::from_utf8_lossy(value).into_owned(),
+        })
+    }
+}

@@ -1,0 +1,111 @@
+//! Assembles an assistant message, apart from its calls, from deltas or in one piece.
+
+use serde_json::{Map, Value};
+
+use crate::wire::{Json, Kind, Object, Part, json};
+
+/// Fields whose names contain one of these go back to the upstream that sent them. The rest describe the
+/// reply (`annotations`, `channel`, a blank `audio`), and strict servers refuse them in a request.
+const REPLAYED: [&str; 6] =
+    ["reasoning", "thinking", "thought", "signature", "extra_content", "provider_specific"];
+
+/// Within a piece of reasoning, the fields that arrive a little at a time.
+const STREAMED: [&str; 3] = ["text", "summary", "thinking"];
+
+#[derive(Default)]
+pub(super) struct Message {
+    text: String,
+    /// Mistral sends reasoning as parts of `content`.
+    thinking: String,
+    fields: Map<String, Value>,
+    pub size: usize,
+}
+
+impl Message {
+    pub fn absorb(&mut self, delta: Json<'_>) {
+        for (key, value) in delta.members().filter(|(_, value)| value.is_set()) {
+            let key = key.text();
+            if key == "content" {
+                self.absorb_content(value);
+            } else if is_replayed(&key) {
+                self.absorb_field(&key, value);
+            } else {
+                continue;
+            }
+            self.size += key.len() + value.span().len();
+        }
+    }
+
+    fn absorb_content(&mut self, content: Json<'_>) {
+        self.text += &content.text();
+        for part in content.items() {
+            self.text += &part.get("text").text();
+            part.get("thinking").items().for_each(|piece| self.thinking += &piece.get("text").text());
+        }
+    }
+
+    fn absorb_field(&mut self, key: &str, value: Json<'_>) {
+        let new = match value.is_string() {
+            true => Value::from(value.text()),
+            false => serde_json::from_str(value.raw()).unwrap_or_default(),
+        };
+        match (self.fields.get_mut(key), new) {
+            (_, Value::Null) => {}
+            (Some(Value::String(all)), Value::String(more)) => {
+                // A signature may be sent again whole.
+                if !(key.contains("signature") && *all == more) {
+                    *all += &more;
+                }
+            }
+            (Some(Value::Array(all)), Value::Array(pieces)) => {
+                pieces.into_iter().for_each(|piece| join(all, piece))
+            }
+            (Some(Value::Object(all)), Value::Object(more)) => all.extend(more),
+            (_, new) => drop(self.fields.insert(key.to_owned(), new)),
+        }
+    }
+
+    /// The parts that come before the calls, and the fields beside them.
+    pub fn finish(self) -> (Vec<Part>, Object) {
+        let mut parts = Vec::new();
+        if !self.thinking.is_empty() {
+            let raw = serde_json::json!({"type": "thinking", "thinking": [{"type": "text", "text": self.thinking}]});
+            parts.push(Part { kind: Kind::Opaque, raw: raw.to_string(), ..Part::default() });
+        }
+        if !self.text.is_empty() {
+            parts.push(Part {
+                kind: Kind::Text,
+                raw: json::quote(&self.text),
+                text: self.text,
+                ..Part::default()
+            });
+        }
+        let fields =
+            self.fields.iter().fold(Object::default(), |all, (key, value)| all.with(key, value.to_string()));
+        (parts, fields)
+    }
+}
+
+fn is_replayed(key: &str) -> bool {
+    REPLAYED.iter().any(|word| key.contains(word))
+}
+
+/// OpenRouter's `reasoning_details` arrive in pieces that share a type and an index, signature last.
+fn join(all: &mut Vec<Value>, piece: Value) {
+    let is_open = |last: &&mut Value| {
+        let sealed =
+            ["signature", "data"].iter().any(|key| last[key].as_str().is_some_and(|seal| !seal.is_empty()));
+        !sealed && last["type"] == piece["type"] && last["index"] == piece["index"]
+    };
+    let (Some(Value::Object(last)), Value::Object(more)) = (all.last_mut().filter(is_open), &piece) else {
+        return all.push(piece);
+    };
+    for (key, value) in more.iter().filter(|(_, value)| !value.is_null()) {
+        match (last.get_mut(key), value) {
+            (Some(Value::String(text)), Value::String(more)) if STREAMED.contains(&key.as_str()) => {
+                *text += more
+            }
+            _ => drop(last.insert(key.clone(), value.clone())),
+        }
+    }
+}

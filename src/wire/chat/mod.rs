@@ -1,0 +1,111 @@
+//! OpenAI Chat Completions, and the many servers that imitate it.
+
+mod calls;
+mod message;
+mod stream;
+mod whole;
+
+use bytes::Bytes;
+
+use super::{
+    Api, Block, Dialect, Document, Entry, Json, Kind, Object, Part, Request, Role, Said, Setup, Splicer,
+    Tool, ToolResult, json, reply::UsageNames,
+};
+use crate::plan::tool::{self, Wording};
+
+const USAGE: UsageNames = UsageNames {
+    input: "prompt_tokens",
+    input_details: "prompt_tokens_details",
+    output: "completion_tokens",
+    output_details: "completion_tokens_details",
+};
+
+pub(super) struct Chat;
+
+impl Dialect for Chat {
+    fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, &'static str> {
+        let messages = root.get("messages");
+        if !messages.is_array() || !messages.items().all(Json::is_object) {
+            return Err("`messages` must be an array of message objects");
+        }
+        let mut request = Request::new(Api::Chat, root, messages);
+        request.entries = messages.items().map(entry).collect();
+        request.tools = (request.tool_list.items().map(payload).chain(root.get("functions").items()))
+            .map(|function| Tool { name: function.get("name"), schema: function.get("parameters") })
+            .collect();
+        request.choices = root.get("n").number().map_or(1, |n| n.clamp(1, 128) as usize);
+        request.excludes_tools = request.choices > 1
+            || !root.get("functions").is_blank()
+            || root.get("response_format").get("type").text().starts_with("json");
+        Ok(request)
+    }
+
+    fn tool_definition(&self, wording: &Wording, request: &Request<'_>) -> String {
+        let function =
+            Object::default().with_text("name", tool::NAME).with_text("description", wording.description);
+        let all_strict = !request.tool_list.is_blank()
+            && request.tool_list.items().all(|tool| tool.get("function").get("strict").is_true());
+        let function = match all_strict {
+            true => function.with("parameters", wording.strict_schema).with("strict", "true"),
+            false => function.with("parameters", wording.schema),
+        };
+        Object::default().with_text("type", "function").with("function", function.json()).json()
+    }
+
+    fn our_call(&self, call: &Part) -> String {
+        calls::render(call).json()
+    }
+
+    fn tool_result(&self, result: &ToolResult) -> String {
+        let message = Object::default().with_text("role", "tool").with_text("tool_call_id", &result.call_id);
+        message.with_text("content", &result.text).json()
+    }
+
+    fn reply_elements(&self, message: Object, parts: &[(Kind, String)]) -> Vec<String> {
+        let (calls, content): (Vec<_>, Vec<_>) =
+            parts.iter().partition(|(kind, _)| matches!(kind, Kind::Call | Kind::OurCall));
+        let content = match content[..] {
+            // Some servers want "" and others null, so the client's choice stands.
+            [] => message.get("content").filter(|content| *content == "\"\"").unwrap_or("null").to_owned(),
+            [(_, text)] if text.starts_with('"') => text.clone(),
+            _ => json::array(content.iter().map(|(_, raw)| super::text_as_part(raw))),
+        };
+        let message = message.with("content", content);
+        let message = match calls.is_empty() {
+            true => message.without("tool_calls"),
+            false => message.with("tool_calls", json::array(calls.iter().map(|(_, raw)| raw))),
+        };
+        vec![message.json()]
+    }
+
+    fn splicer(&self, setup: Setup) -> Box<dyn Splicer> {
+        Box::new(stream::Stream::new(setup))
+    }
+
+    fn read_reply(&self, reply: Json<'_>, setup: &Setup) -> Said {
+        whole::read(reply, setup)
+    }
+
+    fn merge_replies(&self, earlier: &[Document], last: &Document, setup: &Setup) -> Bytes {
+        whole::merge(earlier, last, setup)
+    }
+}
+
+fn entry(message: Json<'_>) -> Entry<'_> {
+    let mut entry = Entry::new(Role::named(message.get("role")), message, message.get("content"));
+    match entry.role {
+        Role::Result => entry.call_id = message.get("tool_call_id"),
+        Role::Assistant => entry.blocks.extend(message.get("tool_calls").items().map(|call| {
+            let payload = payload(call);
+            let text = payload.get("arguments").or(payload.get("input"));
+            Block { text, call_id: call.get("id"), name: payload.get("name"), ..Block::new(Kind::Call, call) }
+        })),
+        _ => {}
+    }
+    entry
+}
+
+/// The `function` of a tool or a call, or its `custom` twin.
+fn payload(tool: Json<'_>) -> Json<'_> {
+    tool.get("function").or(tool.get("custom"))
+}

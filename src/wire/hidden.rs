@@ -1,0 +1,277 @@
+//! What a turn kept from the client, and how it is put back into the client's copy of the reply.
+//!
+//! The client's own text and calls are never stored: they are taken from the request that replays them.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Block, Dialect, Edits, Entry, Kind, Object, Part, Said, json, reply::BLANK_LINE};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Hidden {
+    pub rounds: Vec<HiddenRound>,
+    pub last: LastRound,
+    /// The reply's reasoning was signed for the fallback's context, which no later request has.
+    #[serde(default)]
+    pub unsigned: bool,
+}
+
+/// A round that ended in our tool alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HiddenRound {
+    parts: Vec<Slot>,
+    fields: Object,
+    pub results: Vec<ToolResult>,
+}
+
+/// The outline of the round that ended the turn.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LastRound {
+    parts: Vec<Slot>,
+    fields: Object,
+    /// One for each of our calls, in order.
+    pub results: Vec<ToolResult>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub call_id: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Slot {
+    kind: Kind,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    raw: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    call_id: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    item_id: String,
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    extra: Object,
+    /// A hidden round's text, which the client's copy begins with.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    text: String,
+}
+
+/// A reply as the model gave it.
+pub(super) struct Restored {
+    pub elements: Vec<String>,
+    /// Whether our calls of the last round are among them, and so need their results.
+    pub has_our_calls: bool,
+}
+
+impl Slot {
+    fn new(part: &Part, dialect: &dyn Dialect) -> Self {
+        let mut slot = Self { kind: part.kind, item_id: part.item_id.clone(), ..Self::default() };
+        match part.kind {
+            Kind::OurCall => slot.raw = dialect.our_call(part),
+            Kind::Call | Kind::Text => {
+                (slot.call_id, slot.extra) = (part.call_id.clone(), part.extra.clone())
+            }
+            Kind::Opaque | Kind::Reference => slot.raw.clone_from(&part.raw),
+        }
+        slot
+    }
+
+    fn is(&self, block: &Block<'_>) -> bool {
+        (!self.item_id.is_empty() && block.item_id.text() == self.item_id)
+            || (!self.call_id.is_empty() && block.call_id.text() == self.call_id)
+    }
+}
+
+impl HiddenRound {
+    pub fn new(said: &Said, results: Vec<ToolResult>, dialect: &dyn Dialect) -> Self {
+        let slot = |part: &Part| match part.kind {
+            Kind::Text => Slot { raw: part.raw.clone(), text: part.text.clone(), ..Slot::new(part, dialect) },
+            _ => Slot::new(part, dialect),
+        };
+        Self { parts: said.parts.iter().map(slot).collect(), fields: said.fields.clone(), results }
+    }
+
+    /// The round and its results as history elements. Whatever the client holds of it leaves `held`.
+    fn elements(&self, held: &mut Held<'_>, dialect: &dyn Dialect) -> Vec<String> {
+        let mut parts = Vec::new();
+        for slot in &self.parts {
+            let marker = held.remove(slot).map(|block| block.node.get("cache_control"));
+            match marker.filter(|marker| marker.is_set()) {
+                _ if slot.raw.is_empty() => {}
+                Some(marker) => parts
+                    .push((slot.kind, Object::parse(&slot.raw).with("cache_control", marker.raw()).json())),
+                None => parts.push((slot.kind, slot.raw.clone())),
+            }
+        }
+        let message = Object::default().with_text("role", "assistant").with_all(&self.fields);
+        let mut elements = dialect.reply_elements(message, &parts);
+        elements.extend(dialect.result_elements(self.rendered_results(dialect)));
+        elements
+    }
+
+    pub(super) fn rendered_results(&self, dialect: &dyn Dialect) -> Vec<String> {
+        self.results.iter().map(|result| dialect.tool_result(result)).collect()
+    }
+}
+
+impl LastRound {
+    pub fn new(said: &Said, results: Vec<ToolResult>, dialect: &dyn Dialect) -> Self {
+        let parts = said.parts.iter().map(|part| Slot::new(part, dialect)).collect();
+        Self { parts, fields: said.fields.clone(), results }
+    }
+
+    /// For each of our calls, how many of the client's came before it.
+    pub(super) fn result_positions(&self) -> impl Iterator<Item = usize> {
+        let ours = self.parts.iter().enumerate().filter(|(_, slot)| slot.kind == Kind::OurCall);
+        ours.map(|(at, _)| self.parts[..at].iter().filter(|slot| slot.kind == Kind::Call).count())
+    }
+
+    /// Whether `reply` still has the calls that came with ours, so that the message can be made whole.
+    fn is_mixed_with(&self, reply: &Entry<'_>) -> bool {
+        let mut calls = self.parts.iter().filter(|slot| slot.kind == Kind::Call);
+        !self.results.is_empty()
+            && calls.clone().next().is_some()
+            && (calls.clone().count() == reply.calls().count()
+                || calls.all(|slot| reply.blocks.iter().any(|block| slot.is(block))))
+    }
+}
+
+impl Hidden {
+    /// Hidden rounds as history elements, where the client holds nothing of them.
+    pub(super) fn elements(rounds: &[HiddenRound], dialect: &dyn Dialect) -> Vec<String> {
+        rounds.iter().flat_map(|round| round.elements(&mut Held::default(), dialect)).collect()
+    }
+
+    /// Splits the client's copy of a reply back into the rounds that made it.
+    pub(super) fn restore(
+        &self,
+        reply: &Entry<'_>,
+        answered: bool,
+        dialect: &dyn Dialect,
+    ) -> Option<Restored> {
+        let mixed = answered && self.last.is_mixed_with(reply);
+        if self.rounds.is_empty() && !mixed && !self.unsigned {
+            return None;
+        }
+        let mut held = Held::new(reply);
+        let mut elements: Vec<_> =
+            self.rounds.iter().flat_map(|round| round.elements(&mut held, dialect)).collect();
+        if self.rounds.iter().flat_map(|round| &round.parts).any(|slot| !slot.text.trim().is_empty()) {
+            held.strip_blank_line();
+        }
+
+        // A client that drops reasoning gets it back only where it belongs to a call of ours.
+        let with_reasoning =
+            mixed || reply.blocks.iter().any(|block| !matches!(block.kind, Kind::Text | Kind::Call));
+        let mut parts = Vec::new();
+        for slot in &self.last.parts {
+            match slot.kind {
+                Kind::Text | Kind::Call => {
+                    let extra = if with_reasoning { &slot.extra } else { &Object::default() };
+                    parts.extend(held.take(slot).map(|block| block.render(extra)));
+                }
+                Kind::OurCall if mixed => parts.push((slot.kind, slot.raw.clone())),
+                Kind::OurCall => {}
+                Kind::Opaque | Kind::Reference => {
+                    held.remove(slot);
+                    if with_reasoning && !slot.raw.is_empty() && !(self.unsigned && is_reasoning(&slot.raw)) {
+                        parts.push((slot.kind, slot.raw.clone()));
+                    }
+                }
+            }
+        }
+        let unclaimed = held.blocks.iter().filter(|held| held.block.kind != Kind::Opaque && !held.is_spent());
+        parts.extend(unclaimed.map(|block| block.render(&Object::default())));
+
+        // Neither an empty message nor reasoning with nothing after it may be replayed.
+        if parts.iter().any(|(kind, raw)| *kind != Kind::Opaque || !is_reasoning(raw)) {
+            elements.extend(dialect.reply_elements(self.last_message(reply, mixed), &parts));
+        }
+        (!elements.is_empty()).then_some(Restored { elements, has_our_calls: mixed })
+    }
+
+    /// The client's message with the last round's reasoning in place of that of all the rounds together.
+    fn last_message(&self, reply: &Entry<'_>, mixed: bool) -> Object {
+        let from_hidden = |key: &str| self.rounds.iter().any(|round| round.fields.get(key).is_some());
+        let fields = self.last.fields.clone().keeping(|key, _| mixed || reply.node.get(key).exists());
+        Object::of(reply.node).keeping(|key, _| !from_hidden(key)).with_all(&fields)
+    }
+}
+
+pub(super) fn is_reasoning(part: &str) -> bool {
+    Object::parse(part)
+        .get("type")
+        .is_some_and(|kind| kind.contains("thinking") || kind.contains("reasoning"))
+}
+
+/// The blocks of the client's copy that no round has claimed yet.
+#[derive(Default)]
+struct Held<'d> {
+    blocks: Vec<HeldBlock<'d>>,
+}
+
+struct HeldBlock<'d> {
+    block: Block<'d>,
+    /// What is left of its text, once the start has been claimed.
+    rest: Option<String>,
+}
+
+impl<'d> Held<'d> {
+    fn new(reply: &Entry<'d>) -> Self {
+        Self { blocks: reply.blocks.iter().map(|block| HeldBlock { block: *block, rest: None }).collect() }
+    }
+
+    fn take(&mut self, slot: &Slot) -> Option<HeldBlock<'d>> {
+        self.blocks.retain(|held| !held.is_spent());
+        let at = (self.blocks.iter().position(|held| slot.is(&held.block)))
+            .or_else(|| self.blocks.iter().position(|held| held.block.kind == slot.kind))?;
+        Some(self.blocks.remove(at))
+    }
+
+    /// Removes what the client holds of a stored part. Returns the block, if all of it went.
+    fn remove(&mut self, slot: &Slot) -> Option<Block<'d>> {
+        if let Some(at) = self.blocks.iter().position(|held| slot.is(&held.block)) {
+            return Some(self.blocks.remove(at).block);
+        }
+        let text = Some(slot.text.trim()).filter(|text| !text.is_empty())?;
+        let held = self.first_text()?;
+        // Clients trim, so whitespace at the ends may be missing.
+        let whole = held.text();
+        let rest = whole.trim_start().strip_prefix(text)?;
+        held.rest =
+            Some(rest.strip_prefix(&slot.text[slot.text.trim_end().len()..]).unwrap_or(rest).to_owned());
+        held.is_spent().then_some(held.block)
+    }
+
+    fn strip_blank_line(&mut self) {
+        if let Some(held) = self.first_text()
+            && let Some(rest) = held.text().strip_prefix(BLANK_LINE)
+        {
+            held.rest = Some(rest.to_owned());
+        }
+    }
+
+    fn first_text(&mut self) -> Option<&mut HeldBlock<'d>> {
+        self.blocks.iter_mut().find(|held| held.block.kind == Kind::Text && !held.is_spent())
+    }
+}
+
+impl HeldBlock<'_> {
+    fn text(&self) -> String {
+        self.rest.clone().unwrap_or_else(|| self.block.text.text().into_owned())
+    }
+
+    fn is_spent(&self) -> bool {
+        self.block.kind == Kind::Text && self.text().trim().is_empty()
+    }
+
+    fn render(&self, extra: &Object) -> (Kind, String) {
+        let mut edits = Edits::default();
+        if let Some(rest) = &self.rest {
+            edits.replace(self.block.text, json::quote(rest));
+        }
+        if self.block.kind != Kind::Reference {
+            extra.members().for_each(|(key, value)| edits.set(self.block.node, key, value));
+        }
+        (self.block.kind, edits.apply_to(self.block.node))
+    }
+}

@@ -1,0 +1,190 @@
+//! Anthropic Messages.
+
+mod stream;
+
+use bytes::Bytes;
+
+use super::{
+    Api, Block, Dialect, Document, Edits, Entry, Failure, Json, Kind, Object, Part, Request, Role, Said,
+    Setup, Splicer, Tool, ToolResult, Usage, json,
+    reply::{Joiner, UsageNames},
+};
+use crate::plan::tool::{self, Wording};
+
+const USAGE: UsageNames = UsageNames {
+    input: "input_tokens",
+    input_details: "input_tokens_details",
+    output: "output_tokens",
+    output_details: "output_tokens_details",
+};
+
+pub(super) struct Messages;
+
+impl Dialect for Messages {
+    fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, &'static str> {
+        let messages = root.get("messages");
+        if !messages.is_array() || !messages.items().all(Json::is_object) {
+            return Err("`messages` must be an array of message objects");
+        }
+        let mut request = Request::new(Api::Messages, root, messages);
+        request.entries.extend(Entry::preamble(root.get("system")));
+        messages.items().for_each(|message| read_message(message, &mut request.entries));
+        let tools = request.tool_list.items();
+        request.tools =
+            tools.map(|tool| Tool { name: tool.get("name"), schema: tool.get("input_schema") }).collect();
+        request.excludes_tools =
+            root.get("output_config").get("format").or(root.get("output_format")).is_set();
+        Ok(request)
+    }
+
+    fn tool_definition(&self, wording: &Wording, _: &Request<'_>) -> String {
+        let tool =
+            Object::default().with_text("name", tool::NAME).with_text("description", wording.description);
+        tool.with("input_schema", wording.schema).json()
+    }
+
+    fn our_call(&self, call: &Part) -> String {
+        let block = Object::default().with_text("type", "tool_use").with_text("id", &call.call_id);
+        block.with_text("name", &call.name).with("input", &call.text).with_all(&call.extra).json()
+    }
+
+    fn tool_result(&self, result: &ToolResult) -> String {
+        let block =
+            Object::default().with_text("type", "tool_result").with_text("tool_use_id", &result.call_id);
+        block.with_text("content", &result.text).json()
+    }
+
+    fn reply_elements(&self, message: Object, parts: &[(Kind, String)]) -> Vec<String> {
+        let content = match parts {
+            [(_, text)] if text.starts_with('"') => text.clone(),
+            _ => json::array(parts.iter().map(|(_, raw)| super::text_as_part(raw))),
+        };
+        vec![message.with("content", content).json()]
+    }
+
+    fn result_elements(&self, results: Vec<String>) -> Vec<String> {
+        vec![Object::default().with_text("role", "user").with("content", json::array(results)).json()]
+    }
+
+    fn splicer(&self, setup: Setup) -> Box<dyn Splicer> {
+        Box::new(stream::Stream::new(setup))
+    }
+
+    fn read_reply(&self, reply: Json<'_>, setup: &Setup) -> Said {
+        let parts = reply.get("content").items().map(|block| part(block, setup)).collect();
+        Said { parts, usage: usage(reply.get("usage")), ..Said::default() }
+    }
+
+    fn merge_replies(&self, earlier: &[Document], last: &Document, setup: &Setup) -> Bytes {
+        let (reply, mut edits) = (last.root(), Edits::default());
+        let has = |kind| reply.get("content").items().any(|block| kind_of(block, setup) == kind);
+        if earlier.is_empty() && !has(Kind::OurCall) {
+            return last.bytes().clone();
+        }
+        let (mut joiner, mut blocks) = (Joiner::default(), Vec::new());
+        for round in earlier.iter().chain([last]) {
+            for block in
+                round.root().get("content").items().filter(|block| kind_of(*block, setup) != Kind::OurCall)
+            {
+                let mut edits = Edits::default();
+                joiner.pass(block.get("text"), &mut edits);
+                blocks.push(edits.apply_to(block));
+            }
+            joiner.next_round();
+        }
+        edits.replace(reply.get("content"), json::array(blocks));
+        fix_stop_reason(reply.get("stop_reason"), has(Kind::Call), &mut edits);
+        let spent = USAGE.total(earlier.iter().map(|round| round.root().get("usage")));
+        USAGE.add_earlier(reply.get("usage"), spent, &mut edits);
+        edits.apply(last.bytes())
+    }
+
+    fn error_body(&self, failure: &Failure) -> String {
+        let kind = match failure.status {
+            401 => "authentication_error",
+            403 => "permission_error",
+            404 => "not_found_error",
+            413 => "request_too_large",
+            429 => "rate_limit_error",
+            503 | 529 => "overloaded_error",
+            504 => "timeout_error",
+            500.. => "api_error",
+            _ => "invalid_request_error",
+        };
+        let error = Object::default().with_text("type", kind).with_text("message", &failure.message);
+        Object::default()
+            .with_text("type", "error")
+            .with("error", error.with_text("code", &failure.code).json())
+            .json()
+    }
+}
+
+/// A user message gives an entry for each tool result, and then one for what follows them.
+fn read_message<'d>(message: Json<'d>, entries: &mut Vec<Entry<'d>>) {
+    let mut entry = Entry::new(Role::named(message.get("role")), message, message.get("content"));
+    let is = |block: &Block<'_>, kind| block.node.get("type").is(kind);
+    for block in entry.blocks.iter_mut().filter(|block| is(block, "tool_use")) {
+        let (call, name) = (block.node, block.node.get("name"));
+        *block =
+            Block { text: call.get("input"), call_id: call.get("id"), name, ..Block::new(Kind::Call, call) };
+    }
+    let last_result = entry.blocks.iter().rposition(|block| is(block, "tool_result"));
+    if let Some(last) = last_result.filter(|_| entry.role == Role::User) {
+        for result in
+            entry.blocks.drain(..=last).filter(|block| is(block, "tool_result")).map(|block| block.node)
+        {
+            let answer = Entry::new(Role::Result, result, result.get("content"));
+            entries.push(Entry { last_element: message, call_id: result.get("tool_use_id"), ..answer });
+        }
+        if entry.blocks.is_empty() {
+            return;
+        }
+    }
+    entries.push(entry);
+}
+
+fn kind_of(block: Json<'_>, setup: &Setup) -> Kind {
+    match &*block.get("type").text() {
+        "text" => Kind::Text,
+        "tool_use" => setup.kind_of_call(&block.get("name").text()),
+        _ => Kind::Opaque,
+    }
+}
+
+fn part(block: Json<'_>, setup: &Setup) -> Part {
+    let mut part = Part { kind: kind_of(block, setup), ..Part::default() };
+    match part.kind {
+        Kind::Call | Kind::OurCall => {
+            part.call_id = block.get("id").text().into_owned();
+            part.name = block.get("name").text().into_owned();
+            part.text = block.get("input").raw().to_owned();
+            if part.kind == Kind::OurCall {
+                part.extra =
+                    Object::of(block).keeping(|key, _| !matches!(key, "type" | "id" | "name" | "input"));
+            }
+        }
+        Kind::Text => {
+            part.text = block.get("text").text().into_owned();
+            // A blank text block is refused in a request.
+            if !part.text.trim().is_empty() {
+                part.raw = block.raw().to_owned();
+            }
+        }
+        _ => part.raw = block.raw().to_owned(),
+    }
+    part
+}
+
+/// `input_tokens` leaves out what was read from the cache or written to it.
+fn usage(usage: Json<'_>) -> Usage {
+    let [cached, written] = ["cache_read_input_tokens", "cache_creation_input_tokens"]
+        .map(|key| usage.get(key).number().unwrap_or(0));
+    let counted = USAGE.read(usage);
+    Usage { input: counted.input.saturating_add(cached).saturating_add(written), cached, ..counted }
+}
+
+fn fix_stop_reason(reason: Json<'_>, client_has_calls: bool, edits: &mut Edits) {
+    if reason.is("tool_use") && !client_has_calls {
+        edits.replace(reason, "\"end_turn\"");
+    }
+}

@@ -1,0 +1,216 @@
+//! A request, read the same way whatever its API. It points into the client's bytes and copies nothing.
+
+use std::borrow::Cow;
+
+use super::{Api, Document, Json, Kind, Setup};
+use crate::plan::tool;
+
+/// OpenAI refuses a 129th tool.
+const MAX_TOOLS: usize = 128;
+
+pub struct Request<'d> {
+    pub api: Api,
+    pub root: Json<'d>,
+    /// The conversation: `messages` or `input`.
+    pub history: Json<'d>,
+    pub entries: Vec<Entry<'d>>,
+    pub tools: Vec<Tool<'d>>,
+    /// The array that our tool joins, if the request has one.
+    pub tool_list: Json<'d>,
+    /// A setting with which upstreams refuse tools, or with which a hidden round makes no sense.
+    pub excludes_tools: bool,
+    pub choices: usize,
+    pub link: Option<Link<'d>>,
+}
+
+/// History that the upstream holds, so that the request has only what is new.
+#[derive(Clone, Copy)]
+pub enum Link<'d> {
+    PreviousResponse(Json<'d>),
+    Conversation(Json<'d>),
+}
+
+pub struct Tool<'d> {
+    pub name: Json<'d>,
+    pub schema: Json<'d>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    System,
+    User,
+    /// One whole reply of the model.
+    Assistant,
+    /// One tool result.
+    Result,
+    Other,
+}
+
+pub struct Entry<'d> {
+    pub role: Role,
+    /// The object that is this entry: a message, an item or a block.
+    pub node: Json<'d>,
+    /// The element of the history in which the entry ends. Absent for a top-level system prompt.
+    pub last_element: Json<'d>,
+    /// A string or an array of parts.
+    pub content: Json<'d>,
+    pub blocks: Vec<Block<'d>>,
+    /// The call that a result answers.
+    pub call_id: Json<'d>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Block<'d> {
+    pub kind: Kind,
+    pub node: Json<'d>,
+    /// The text, or a call's arguments as a string or an object.
+    pub text: Json<'d>,
+    pub call_id: Json<'d>,
+    pub item_id: Json<'d>,
+    pub name: Json<'d>,
+}
+
+impl<'d> Request<'d> {
+    pub fn read(api: Api, document: &'d Document) -> Result<Self, &'static str> {
+        match document.root() {
+            root if root.is_object() => api.dialect().read_request(root),
+            _ => Err("the request body must be a JSON object"),
+        }
+    }
+
+    /// A request with nothing read yet but where its history is.
+    pub(super) fn new(api: Api, root: Json<'d>, history: Json<'d>) -> Self {
+        Self {
+            api,
+            root,
+            history,
+            entries: Vec::new(),
+            tools: Vec::new(),
+            tool_list: root.get("tools"),
+            excludes_tools: false,
+            choices: 1,
+            link: None,
+        }
+    }
+
+    pub fn streams(&self) -> bool {
+        self.root.get("stream").is_true()
+    }
+
+    pub fn declares(&self, name: &str) -> bool {
+        self.tools.iter().any(|tool| tool.name.is(name))
+    }
+
+    pub fn has_room_for_tool(&self) -> bool {
+        let well_formed = self.tool_list.is_array() || !self.tool_list.is_set();
+        well_formed && !self.excludes_tools && self.tool_list.items().count() != MAX_TOOLS
+    }
+
+    /// The position of the entry that ends the context. Trailing system messages are skipped.
+    pub fn tail(&self) -> Option<usize> {
+        self.entries.iter().rposition(|entry| entry.role != Role::System)
+    }
+
+    /// The model's replies with their positions, oldest first.
+    pub fn replies(&self) -> impl DoubleEndedIterator<Item = (usize, &Entry<'d>)> {
+        self.entries.iter().enumerate().filter(|(_, entry)| entry.role == Role::Assistant)
+    }
+
+    /// The positions of the tool results that follow the reply at `reply`.
+    pub fn results_of(&self, reply: usize) -> impl Iterator<Item = usize> {
+        (reply + 1..self.entries.len())
+            .take_while(|at| self.entries[*at].role != Role::Assistant)
+            .filter(|at| self.entries[*at].role == Role::Result)
+    }
+
+    /// What a splicer has to know of this request.
+    pub fn setup(&self, hides_calls: bool, added_tool: bool) -> Setup {
+        let names = self.tools.iter().map(|tool| tool.name.text());
+        Setup {
+            hides_calls,
+            added_tool,
+            lookalikes: names.filter(|name| tool::NAME.starts_with(&**name)).map(Cow::into_owned).collect(),
+            choices: self.choices,
+            stored: !self.root.get("store").is_false(),
+            previous_response_id: self.root.get("previous_response_id").text().into_owned(),
+        }
+    }
+}
+
+impl<'d> Entry<'d> {
+    /// An entry whose blocks are the parts of `content`.
+    pub(super) fn new(role: Role, node: Json<'d>, content: Json<'d>) -> Self {
+        let blocks = match content.is_string() {
+            true => vec![Block { text: content, ..Block::new(Kind::Text, content) }],
+            false => content.items().map(Block::part).collect(),
+        };
+        Self { role, node, last_element: node, content, blocks, call_id: node.absent() }
+    }
+
+    /// A system prompt that is not in the history.
+    pub(super) fn preamble(content: Json<'d>) -> Option<Self> {
+        content.is_set().then(|| Self::new(Role::System, content.absent(), content))
+    }
+
+    pub fn of_kind(&self, kind: Kind) -> impl DoubleEndedIterator<Item = &Block<'d>> {
+        self.blocks.iter().filter(move |block| block.kind == kind)
+    }
+
+    pub fn calls(&self) -> impl DoubleEndedIterator<Item = &Block<'d>> {
+        self.of_kind(Kind::Call)
+    }
+
+    /// All of its text, a block to a line.
+    pub fn text(&self) -> Cow<'d, str> {
+        let texts = self.of_kind(Kind::Text).map(|block| block.text.text());
+        texts.reduce(|all, next| Cow::Owned(all.into_owned() + "\n" + &next)).unwrap_or_default()
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.node.get("is_error").is_true()
+    }
+}
+
+impl<'d> Block<'d> {
+    pub(super) fn new(kind: Kind, node: Json<'d>) -> Self {
+        let none = node.absent();
+        Self { kind, node, text: none, call_id: none, item_id: none, name: none }
+    }
+
+    /// A content part: text if it has any.
+    pub(super) fn part(node: Json<'d>) -> Self {
+        match if node.is_string() { node } else { node.get("text") } {
+            text if text.is_string() => Self { text, ..Self::new(Kind::Text, node) },
+            _ => Self::new(Kind::Opaque, node),
+        }
+    }
+
+    /// A call's arguments as JSON text.
+    pub fn arguments(&self) -> Cow<'d, str> {
+        arguments(self.text)
+    }
+}
+
+/// Arguments are a string of JSON on OpenAI's APIs, and an object on Anthropic's and on some servers.
+pub(super) fn arguments(value: Json<'_>) -> Cow<'_, str> {
+    if value.is_object() { Cow::Borrowed(value.raw()) } else { value.text() }
+}
+
+impl<'d> Link<'d> {
+    pub fn id(self) -> Cow<'d, str> {
+        let (Self::PreviousResponse(id) | Self::Conversation(id)) = self;
+        id.text()
+    }
+}
+
+impl Role {
+    pub(super) fn named(role: Json<'_>) -> Self {
+        match &*role.text() {
+            "system" | "developer" => Self::System,
+            "user" => Self::User,
+            "assistant" => Self::Assistant,
+            "tool" | "function" => Self::Result,
+            _ => Self::Other,
+        }
+    }
+}

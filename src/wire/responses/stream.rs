@@ -1,0 +1,298 @@
+//! Splices streamed rounds into one response: one lifecycle, dense output indices and sequence numbers.
+
+use super::{USAGE, output};
+use crate::wire::{
+    Document, Edits, Ending, Failure, Flow, Json, Kind, Malformed, Object, Said, Setup, Splicer, Usage, json,
+    reply::{BLANK_LINE, Joiner, MAX_PARTS, TOO_MANY_PARTS, pass_unreadable},
+    sse::Event,
+};
+
+#[derive(Default)]
+pub(super) struct Stream {
+    setup: Setup,
+    /// The response as the client was first shown it.
+    opening: Object,
+    is_later_round: bool,
+    next_sequence: u64,
+    /// The client's items by its index; empty until an item is done.
+    shown: Vec<String>,
+    joiner: Joiner,
+    earlier: Usage,
+    round: Round,
+}
+
+#[derive(Default)]
+struct Round {
+    /// Tracked by index, because Copilot changes an item's id from event to event.
+    items: Vec<Item>,
+    response_id: String,
+    usage: Usage,
+    terminal: Option<Event>,
+    ending: Option<Ending>,
+    size: usize,
+}
+
+struct Item {
+    upstream_index: Option<u64>,
+    owner: Owner,
+    /// Its text follows an earlier round's, and begins with a blank line in every event that repeats it.
+    joined: bool,
+    done: Option<String>,
+}
+
+enum Owner {
+    /// A call whose name has not come yet, with its events so far.
+    Unknown(Vec<Event>),
+    Us,
+    Client {
+        index: usize,
+    },
+}
+
+impl Stream {
+    pub fn new(setup: Setup) -> Self {
+        Self { setup, ..Self::default() }
+    }
+
+    fn is_spliced(&self) -> bool {
+        self.is_later_round || self.round.is_hiding()
+    }
+
+    fn item_event(&mut self, event: Event, data: Json<'_>, out: &mut Vec<u8>) -> Result<(), Malformed> {
+        let (upstream_index, item) = (data.get("output_index").number(), data.get("item"));
+        let at = match self.round.items.iter().rposition(|item| item.upstream_index == upstream_index) {
+            Some(at) => at,
+            None if self.round.items.len() == MAX_PARTS => return Err(TOO_MANY_PARTS),
+            None => {
+                self.round.items.push(Item {
+                    upstream_index,
+                    owner: Owner::Unknown(Vec::new()),
+                    joined: false,
+                    done: None,
+                });
+                self.round.items.len() - 1
+            }
+        };
+        let is_done = data.get("type").is("response.output_item.done");
+        if is_done {
+            self.round.size += 2 * event.size();
+            self.round.items[at].done = Some(item.raw().to_owned());
+        }
+        if let Owner::Unknown(held) = &mut self.round.items[at].owner {
+            let may_be_ours =
+                item.get("type").is("function_call") || data.get("type").text().contains("function_call");
+            if may_be_ours && item.get("name").is_blank() && !is_done {
+                self.round.size += event.size();
+                held.push(event);
+                return Ok(());
+            }
+            let held = std::mem::take(held);
+            self.round.items[at].owner = self.owner_of(item);
+            for event in held {
+                if let Some(document) = event.document() {
+                    self.relay(at, event, document.root(), out);
+                }
+            }
+        }
+        self.relay(at, event, data, out);
+        Ok(())
+    }
+
+    fn owner_of(&mut self, item: Json<'_>) -> Owner {
+        if output::kind_of(item, &self.setup) == Kind::OurCall {
+            return Owner::Us;
+        }
+        self.shown.push(String::new());
+        Owner::Client { index: self.shown.len() - 1 }
+    }
+
+    fn relay(&mut self, at: usize, event: Event, data: Json<'_>, out: &mut Vec<u8>) {
+        let Owner::Client { index } = self.round.items[at].owner else { return };
+        let mut edits = Edits::default();
+        if self.is_spliced() {
+            edits.replace(data.get("output_index"), index.to_string());
+        }
+        let is_first_part = data.get("content_index").number().unwrap_or(0) == 0;
+        let joined = &mut self.round.items[at].joined;
+        match &*data.get("type").text() {
+            "response.output_text.delta" if is_first_part => {
+                *joined |= self.joiner.pass(data.get("delta"), &mut edits)
+            }
+            "response.output_text.done" | "response.content_part.done" if is_first_part && *joined => {
+                edits.prepend_text(data.get("part").or(data).get("text"), BLANK_LINE);
+            }
+            "response.output_item.done" => {
+                let text = output::text_of(data.get("item"));
+                let mut within = Edits::default();
+                match joined {
+                    true => within.prepend_text(text, BLANK_LINE),
+                    false => _ = self.joiner.pass(text, &mut within),
+                }
+                self.shown[index] = within.apply_to(data.get("item"));
+                edits.replace(data.get("item"), self.shown[index].as_str());
+            }
+            _ => {}
+        }
+        self.send(event, data, edits, out);
+    }
+
+    fn lifecycle_event(&mut self, event: Event, data: Json<'_>, out: &mut Vec<u8>) {
+        let (response, mut edits) = (data.get("response"), Edits::default());
+        if self.round.response_id.is_empty() {
+            self.round.response_id = response.get("id").text().into_owned();
+        }
+        if self.is_spliced() {
+            return;
+        }
+        output::restore_echo(response, &self.setup, &mut edits);
+        if self.opening.is_empty() {
+            self.opening = Object::parse(&edits.apply_to(response));
+        }
+        self.send(event, data, edits, out);
+    }
+
+    /// Takes from the terminal event the items that had no events of their own.
+    fn terminal_event(&mut self, event: Event, response: Json<'_>, ending: Ending) {
+        for (index, item) in
+            response.get("output").items().enumerate().take(MAX_PARTS).skip(self.round.items.len())
+        {
+            let owner = self.owner_of(item);
+            if let Owner::Client { index } = owner {
+                item.raw().clone_into(&mut self.shown[index]);
+            }
+            let done = Some(item.raw().to_owned());
+            self.round.items.push(Item { upstream_index: Some(index as u64), owner, joined: false, done });
+        }
+        if response.get("id").is_string() {
+            self.round.response_id = response.get("id").text().into_owned();
+        }
+        self.round.usage = USAGE.read(response.get("usage"));
+        self.round.terminal = Some(event);
+        self.round.ending = Some(ending);
+    }
+
+    fn send(&mut self, event: Event, data: Json<'_>, mut edits: Edits, out: &mut Vec<u8>) {
+        let sequence = data.get("sequence_number");
+        match self.is_spliced() {
+            true => edits.replace(sequence, self.next_sequence.to_string()),
+            false => self.next_sequence = sequence.number().unwrap_or(self.next_sequence),
+        }
+        self.next_sequence = self.next_sequence.saturating_add(1);
+        event.edited(&edits).forward(out);
+    }
+
+    fn send_new(&mut self, kind: &'static str, fields: &Object, out: &mut Vec<u8>) {
+        let head =
+            Object::default().with_text("type", kind).with("sequence_number", self.next_sequence.to_string());
+        self.next_sequence = self.next_sequence.saturating_add(1);
+        Event::new(Some(kind), head.with_all(fields).json()).forward(out);
+    }
+
+    fn output(&self) -> String {
+        json::array(self.shown.iter().filter(|item| !item.is_empty()))
+    }
+}
+
+impl Round {
+    fn is_hiding(&self) -> bool {
+        self.items.iter().any(|item| !matches!(item.owner, Owner::Client { .. }))
+    }
+}
+
+impl Splicer for Stream {
+    fn event(&mut self, event: Event, out: &mut Vec<u8>) -> Result<Flow, Malformed> {
+        if event.is_end_marker() {
+            return Ok(Flow::RoundOver);
+        }
+        let Some(document) = event.document() else {
+            pass_unreadable(&event, self.round.is_hiding(), &self.setup)?;
+            event.forward(out);
+            return Ok(Flow::More);
+        };
+        let data = document.root();
+        match &*data.get("type").text() {
+            _ if data.get("output_index").is_set() || data.get("item").is_set() => {
+                self.item_event(event, data, out)?
+            }
+            "response.completed" | "response.incomplete" => {
+                self.terminal_event(event, data.get("response"), Ending::Complete)
+            }
+            "response.failed" => self.terminal_event(event, data.get("response"), Ending::Failed),
+            _ if data.get("response").is_object() => self.lifecycle_event(event, data, out),
+            "response.function_call_arguments.delta" | "response.function_call_arguments.done" => {
+                self.item_event(event, data, out)?;
+            }
+            kind => {
+                if kind == "error" || event.is_named("error") {
+                    self.round.ending = Some(Ending::Failed);
+                }
+                self.send(event, data, Edits::default(), out);
+            }
+        }
+        Ok(if self.round.terminal.is_some() { Flow::RoundOver } else { Flow::More })
+    }
+
+    /// Items come from `output_item.done`, because the Codex backend's final `output` is empty.
+    fn end_round(&mut self, _: &mut Vec<u8>) -> (Said, Ending) {
+        let items = json::array(self.round.items.iter().filter_map(|item| item.done.as_ref()));
+        let mut said = Document::parse(items)
+            .map(|items| output::said(items.root().absent(), items.root().items(), &self.setup))
+            .unwrap_or_default();
+        said.usage = self.round.usage;
+        said.response_id = Some(self.round.response_id.clone()).filter(|id| !id.is_empty());
+        (said, self.round.ending.unwrap_or(Ending::Cut))
+    }
+
+    fn next_round(&mut self, _: &mut Vec<u8>) {
+        self.earlier += self.round.usage;
+        self.round = Round::default();
+        self.is_later_round = true;
+        self.joiner.next_round();
+    }
+
+    fn finish(&mut self, out: &mut Vec<u8>) {
+        let Some(event) = self.round.terminal.take() else { return };
+        let Some(document) = event.document() else { return };
+        let (response, mut edits) = (document.root().get("response"), Edits::default());
+        output::restore_echo(response, &self.setup, &mut edits);
+        if self.is_spliced() {
+            edits.set(response, "output", &self.output());
+            USAGE.add_earlier(response.get("usage"), self.earlier, &mut edits);
+        }
+        for key in ["id", "created_at"].into_iter().filter(|_| self.is_later_round) {
+            if let Some(first) = self.opening.get(key) {
+                edits.replace(response.get(key), first);
+            }
+        }
+        self.send(event, document.root(), edits, out);
+    }
+
+    /// SDKs raise on a nested `error`, the documented event has its fields at the top, and Codex reads
+    /// only `response.failed`.
+    fn fail(&mut self, failure: &Failure, out: &mut Vec<u8>) {
+        let error = Object::default().with_text("code", &failure.code).with_text("message", &failure.message);
+        let nested = error.clone().with_text("type", "server_error").json();
+        self.send_new("error", &error.clone().with("param", "null").with("error", nested), out);
+        if !self.opening.is_empty() {
+            let response = self.opening.clone().with_text("status", "failed").with("output", self.output());
+            self.send_new(
+                "response.failed",
+                &Object::default().with("response", response.with("error", error.json()).json()),
+                out,
+            );
+        }
+    }
+
+    /// Clients may take the event's response for their snapshot, so it waits until no item of theirs is open.
+    fn keep_alive(&mut self, out: &mut Vec<u8>) {
+        if self.is_spliced() && !self.opening.is_empty() && self.shown.iter().all(|item| !item.is_empty()) {
+            let response =
+                self.opening.clone().with_text("status", "in_progress").with("output", self.output());
+            self.send_new("response.in_progress", &Object::default().with("response", response.json()), out);
+        }
+    }
+
+    fn retained(&self) -> usize {
+        self.round.size
+    }
+}

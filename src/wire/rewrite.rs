@@ -1,0 +1,213 @@
+//! Builds an upstream request: the client's bytes, with our additions spliced in.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Dialect, Document, Edits, Entry, Hidden, HiddenRound, Kind, Link, Object, Request, Role, ToolResult,
+    hidden::is_reasoning, json, reply::BLANK_LINE,
+};
+use crate::plan::tool::Wording;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recitation {
+    pub text: String,
+    /// A user message of its own, instead of the end of the last message.
+    pub own_message: bool,
+}
+
+/// Additions at one place keep the order in which they are made, so make them oldest first.
+#[derive(Clone)]
+pub struct Rewrite<'r> {
+    request: &'r Request<'r>,
+    dialect: &'static dyn Dialect,
+    edits: Edits,
+    leading: Vec<String>,
+    trailing: Vec<String>,
+    /// Our results that follow the client's last one, kept aside while a recitation may still join them.
+    closing_results: Option<(usize, Vec<ToolResult>)>,
+}
+
+impl<'r> Rewrite<'r> {
+    pub fn new(request: &'r Request<'r>) -> Self {
+        let dialect = request.api.dialect();
+        let (leading, trailing) = (Vec::new(), Vec::new());
+        Self { request, dialect, edits: Edits::default(), leading, trailing, closing_results: None }
+    }
+
+    pub fn add_tool(&mut self, wording: &Wording) {
+        let definition = self.dialect.tool_definition(wording, self.request);
+        match self.request.tool_list {
+            list if list.is_array() => self.edits.push(list, &definition),
+            _ => self.edits.set(self.request.root, "tools", &json::array([definition])),
+        }
+    }
+
+    /// Points `previous_response_id` at another response.
+    pub fn relink(&mut self, response_id: &str) {
+        if let Some(Link::PreviousResponse(id)) = self.request.link {
+            self.edits.replace(id, json::quote(response_id));
+        }
+    }
+
+    /// Answers calls of ours that the upstream has stored.
+    pub fn answer_stored_calls(&mut self, results: &[ToolResult]) {
+        self.leading.extend(results.iter().map(|result| self.dialect.tool_result(result)));
+    }
+
+    /// Removes all thinking blocks, for a request that lacks the context they were signed for.
+    pub fn drop_thinking(&mut self) {
+        for (_, reply) in self.request.replies() {
+            if reply.blocks.iter().any(|block| !is_reasoning(block.node.raw())) {
+                self.edits.retain(reply.content, |block| !is_reasoning(block.raw()));
+            }
+        }
+    }
+
+    /// Whether a result of ours now follows the entry at `at`, and so ends a context that it ended.
+    pub fn our_result_follows(&self, at: usize) -> bool {
+        self.closing_results.as_ref().is_some_and(|(after, _)| *after == at)
+    }
+
+    /// Ends with `recitation` the context whose last entry is at `tail`.
+    pub fn recite(&mut self, tail: Option<usize>, recitation: &Recitation) {
+        let Recitation { text, own_message } = recitation;
+        if let Some((after, results)) = &mut self.closing_results
+            && Some(*after) == tail
+            && !own_message
+            && let Some(result) = results.last_mut()
+        {
+            result.recite(text);
+            return;
+        }
+        self.place_closing_results();
+        match tail.map(|at| &self.request.entries[at]) {
+            Some(entry)
+                if !own_message
+                    && matches!(entry.role, Role::User | Role::Result)
+                    && self.extend(entry, text) => {}
+            Some(entry) if self.request.history.is_array() => {
+                self.edits.insert_after(entry.last_element, &user_message(text))
+            }
+            _ => self.trailing.push(user_message(text)),
+        }
+    }
+
+    /// Puts a turn's hidden rounds and calls back into its reply at `at`. Says whether all of them went back.
+    pub fn restore(&mut self, at: usize, hidden: &Hidden) -> bool {
+        self.place_closing_results();
+        let reply = &self.request.entries[at];
+        let answers: Vec<_> = self.request.results_of(at).collect();
+        let Some(restored) = hidden.restore(reply, !answers.is_empty(), self.dialect) else { return false };
+        self.edits.replace_span(
+            reply.node.span().start..reply.last_element.span().end,
+            json::join(restored.elements),
+        );
+        if !restored.has_our_calls {
+            return hidden.last.results.is_empty();
+        }
+        // Results follow the order of the calls, because Gemini pairs them by position.
+        let mut closing = Vec::new();
+        for (position, result) in hidden.last.result_positions().zip(&hidden.last.results) {
+            match answers.get(position) {
+                Some(next) => self
+                    .edits
+                    .insert_before(self.request.entries[*next].node, &self.dialect.tool_result(result)),
+                None => closing.push(result.clone()),
+            }
+        }
+        self.closing_results = answers.last().filter(|_| !closing.is_empty()).map(|last| (*last, closing));
+        true
+    }
+
+    /// Puts back the hidden rounds of a turn whose reply the client did not keep. Its request ended at `tail`.
+    pub fn restore_unanswered(&mut self, tail: usize, rounds: &[HiddenRound]) {
+        self.place_closing_results();
+        let trailing_system =
+            self.request.entries[tail + 1..].iter().take_while(|entry| entry.role == Role::System);
+        let end = trailing_system.last().unwrap_or(&self.request.entries[tail]);
+        if !rounds.is_empty() {
+            self.edits.insert_after(end.last_element, &json::join(Hidden::elements(rounds, self.dialect)));
+        }
+    }
+
+    /// The request for the round after `rounds`.
+    pub fn body(&self, document: &Document, rounds: &[HiddenRound]) -> Bytes {
+        let mut this = self.clone();
+        this.place_closing_results();
+        match (self.request.link, rounds.last()) {
+            // A conversation already holds the input and every round.
+            (Some(Link::Conversation(_)), Some(round)) => {
+                this.edits.set(
+                    self.request.root,
+                    "input",
+                    &json::array(round.rendered_results(self.dialect)),
+                );
+            }
+            _ => {
+                this.trailing.extend(Hidden::elements(rounds, self.dialect));
+                this.place_ends();
+            }
+        }
+        this.edits.apply(document.bytes())
+    }
+
+    /// Adds `text` to the end of an entry, unless its content has no known form.
+    fn extend(&mut self, entry: &Entry<'_>, text: &str) -> bool {
+        match entry.of_kind(Kind::Text).next_back() {
+            Some(block) => self.edits.append_text(block.text, &format!("{BLANK_LINE}{text}")),
+            None if entry.content.is_array() => self.edits.push(entry.content, &self.dialect.text_part(text)),
+            None if !entry.content.is_set() && entry.node.is_object() => {
+                self.edits.set(entry.node, "content", &json::quote(text));
+            }
+            None => return false,
+        }
+        true
+    }
+
+    fn place_closing_results(&mut self) {
+        if let Some((after, results)) = self.closing_results.take() {
+            let rendered = results.iter().map(|result| self.dialect.tool_result(result));
+            self.edits.insert_after(self.request.entries[after].node, &json::join(rendered));
+        }
+    }
+
+    fn place_ends(&mut self) {
+        let (history, leading, trailing) =
+            (self.request.history, json::join(&self.leading), json::join(&self.trailing));
+        if leading.is_empty() && trailing.is_empty() {
+            return;
+        }
+        if history.is_string() {
+            // Responses takes a bare string for one user message.
+            let comma = |elements: &str| if elements.is_empty() { "" } else { "," };
+            let span = history.span();
+            let opening = format!("[{leading}{}{{\"role\":\"user\",\"content\":", comma(&leading));
+            self.edits.replace_span(span.start..span.start, opening);
+            self.edits.replace_span(span.end..span.end, format!("}}{}{trailing}]", comma(&trailing)));
+        } else if history.is_blank() {
+            let all = json::array(self.leading.iter().chain(&self.trailing));
+            match history.exists() {
+                true => self.edits.replace(history, all),
+                false => self.edits.set(self.request.root, "input", &all),
+            }
+        } else {
+            if !leading.is_empty() {
+                self.edits.insert_before(history.first(), &leading);
+            }
+            if !trailing.is_empty() {
+                self.edits.push(history, &trailing);
+            }
+        }
+    }
+}
+
+impl ToolResult {
+    pub fn recite(&mut self, recitation: &str) {
+        self.text = format!("{}{BLANK_LINE}{recitation}", self.text);
+    }
+}
+
+fn user_message(text: &str) -> String {
+    Object::default().with_text("role", "user").with_text("content", text).json()
+}
