@@ -1,7 +1,27 @@
-pub mod plan;
-pub mod session;
-pub mod turn;
-pub mod wire;
+#![allow(dead_code, unused_imports)]
+#[doc(hidden)]
+pub mod mock;
+mod plan;
+mod session;
+mod turn;
+mod wire;
+
+/// For this repository's tests, fuzzers and benchmarks. Any of it may change in any release.
+#[doc(hidden)]
+pub mod internals {
+    pub mod plan {
+        pub use crate::plan::*;
+    }
+    pub mod session {
+        pub use crate::session::*;
+    }
+    pub mod turn {
+        pub use crate::turn::*;
+    }
+    pub mod wire {
+        pub use crate::wire::*;
+    }
+}
 
 /// Property tests run the same cases every time.
 #[cfg(test)]
