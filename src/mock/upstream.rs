@@ -46,6 +46,7 @@ impl Upstream {
             queue: Mutex::default(),
             store: Mutex::default(),
             seen: Mutex::default(),
+            seen_count: AtomicUsize::new(0),
             refusals: Mutex::default(),
             logging: AtomicBool::new(true),
             strict: AtomicBool::new(false),
@@ -71,6 +72,11 @@ impl Upstream {
         lock(&self.shared.queue).push_back(reply);
     }
 
+    /// Empties the queue, and says how many replies nobody had asked for.
+    pub fn discard_queued(&self) -> usize {
+        lock(&self.shared.queue).drain(..).count()
+    }
+
     /// The base URL, as an OpenAI SDK takes it.
     pub fn url(&self) -> String {
         format!("http://{}/v1", self.address)
@@ -83,6 +89,18 @@ impl Upstream {
     /// The requests so far, oldest first, refused ones included.
     pub fn seen(&self) -> Vec<Seen> {
         lock(&self.shared.seen).iter().cloned().collect()
+    }
+
+    /// How many requests have been logged, including any that the log has since dropped.
+    pub fn seen_count(&self) -> usize {
+        self.shared.seen_count.load(SeqCst)
+    }
+
+    /// The requests since [`Self::seen_count`] was `count`.
+    pub fn seen_since(&self, count: usize) -> Vec<Seen> {
+        let seen = lock(&self.shared.seen);
+        let newer = self.seen_count().saturating_sub(count);
+        seen.iter().skip(seen.len().saturating_sub(newer)).cloned().collect()
     }
 
     /// Benches switch the log of requests off.
@@ -126,6 +144,8 @@ struct Shared {
     queue: Mutex<VecDeque<Reply>>,
     store: Mutex<Store>,
     seen: Mutex<VecDeque<Seen>>,
+    /// Changes only while `seen` is locked.
+    seen_count: AtomicUsize,
     refusals: Mutex<VecDeque<String>>,
     logging: AtomicBool,
     strict: AtomicBool,
@@ -140,7 +160,9 @@ impl Shared {
             seen.input = lock(&self.store).resolve(&seen.request);
         }
         if self.logging.load(SeqCst) {
-            note(&self.seen, seen.clone());
+            let mut log = lock(&self.seen);
+            note(&mut log, seen.clone());
+            self.seen_count.fetch_add(1, SeqCst);
         }
         deliver(self.answer(&seen), self.abandoned.clone()).await
     }
@@ -162,7 +184,7 @@ impl Shared {
             return None;
         }
         let reason = strict::check(seen, &lock(&self.store)).err()?;
-        note(&self.refusals, reason.clone());
+        note(&mut lock(&self.refusals), reason.clone());
         if let Some(watcher) = &*lock(&self.refusal_watcher) {
             watcher(&reason);
         }
@@ -216,8 +238,7 @@ async fn read(request: Request<Incoming>) -> io::Result<Seen> {
     })
 }
 
-fn note<T>(log: &Mutex<VecDeque<T>>, entry: T) {
-    let mut log = lock(log);
+fn note<T>(log: &mut VecDeque<T>, entry: T) {
     if log.len() == MAX_LOG_ENTRIES {
         log.pop_front();
     }

@@ -1,0 +1,111 @@
+//! What the tests share: the binary under test, a scripted upstream, and an agent that talks through both.
+//!
+//! ```ignore
+//! for mut agent in Rig::start().await.agents() {
+//!     let answer = agent.say("Build it", [plan(&["Parse", "Test"]), work()]).await;
+//!     assert_eq!(answer.call_names(), ["shell"]);
+//!     agent.go_on([Reply::text("Done")]).await;
+//!     agent.assert_ends_with(&["Parse", "Test"]);
+//!     agent.assert_append_only();
+//! }
+//! ```
+
+// A toolbox: which parts are in use depends on the platform and on the tests of the day.
+#![allow(dead_code, unused_imports)]
+
+mod agent;
+mod answer;
+mod context;
+mod dialect;
+pub mod http;
+mod proxy;
+mod script;
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+pub use plantail::mock::{Api, Call, Gate, Message, Reply, Role, Seen, Upstream};
+pub use serde_json::{Value, json};
+
+pub use self::{
+    agent::{Agent, Memory},
+    answer::{Answer, Event, Finish, events},
+    context::{assert_extends, open_items, our_results, recitations},
+    dialect::Dialect,
+    proxy::{Launch, Proxy},
+    script::{AndPlan, TOOL, failure, plan, todos, work, write},
+};
+
+pub const APIS: [Api; 3] = [Api::Chat, Api::Responses, Api::Messages];
+
+/// The limit of every wait. Only a failing test reaches it.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A proxy in front of a scripted upstream.
+#[derive(Clone)]
+pub struct Rig {
+    pub proxy: Proxy,
+    pub upstream: Arc<Upstream>,
+}
+
+impl Rig {
+    pub async fn start() -> Self {
+        Self::with(|launch| launch).await
+    }
+
+    pub async fn configured(toml: &str) -> Self {
+        Self::with(|launch| launch.config(toml)).await
+    }
+
+    /// The upstream is strict, and gives only the replies that are queued for it.
+    pub async fn with(adjust: impl FnOnce(Launch) -> Launch) -> Self {
+        let upstream = Upstream::replying(Vec::new()).await.unwrap();
+        upstream.set_strict(true);
+        let proxy = adjust(Launch::new(&upstream.url())).start().await;
+        Self { proxy, upstream: Arc::new(upstream) }
+    }
+
+    /// An agent with a key, and so a tenant, of its own.
+    pub fn agent(&self, api: Api, streams: bool) -> Agent {
+        Agent::new(self.clone(), api, streams)
+    }
+
+    /// One agent for each API, streamed and not.
+    pub fn agents(&self) -> impl Iterator<Item = Agent> + use<> {
+        let rig = self.clone();
+        APIS.into_iter().flat_map(move |api| rig.agents_on(api))
+    }
+
+    pub fn agents_on(&self, api: Api) -> impl Iterator<Item = Agent> + use<> {
+        let rig = self.clone();
+        [true, false].into_iter().map(move |streams| rig.agent(api, streams))
+    }
+
+    pub fn streaming_agents(&self) -> impl Iterator<Item = Agent> + use<> {
+        self.agents().filter(|agent| agent.streams)
+    }
+}
+
+/// Polls until `check` gives something.
+pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = check().await {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+}
+
+/// The elements of a JSON array; none for any other value.
+pub fn elements(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The text of a JSON string; empty for any other value.
+pub fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

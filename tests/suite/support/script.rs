@@ -1,0 +1,52 @@
+//! The replies that scripts are made of.
+
+use super::{Reply, Value, json};
+
+pub const TOOL: &str = "todo_write";
+
+/// Arguments of our tool. An item is pending unless it begins with `▶ ` or `☑ `. Ids count from 1.
+pub fn todos(items: &[&str]) -> Value {
+    let item = |(index, item): (usize, &&str)| {
+        let (status, content) = match item.split_once(' ') {
+            Some(("▶", content)) => ("in_progress", content),
+            Some(("☑", content)) => ("completed", content),
+            _ => ("pending", *item),
+        };
+        json!({"id": (index + 1).to_string(), "content": content, "status": status})
+    };
+    json!({"todos": items.iter().enumerate().map(item).collect::<Vec<_>>()})
+}
+
+/// A call to our tool with these [`todos`].
+pub fn plan(items: &[&str]) -> Reply {
+    write(todos(items))
+}
+
+pub fn write(arguments: Value) -> Reply {
+    Reply::call(TOOL, arguments)
+}
+
+/// A call to the agent's own tool.
+pub fn work() -> Reply {
+    Reply::empty().and_work()
+}
+
+/// An upstream's error, in a shape that serves every API.
+pub fn failure(status: u16, message: &str) -> Reply {
+    Reply::status(status, json!({"type": "error", "error": {"type": "api_error", "message": message}}))
+}
+
+pub trait AndPlan {
+    fn and_plan(self, items: &[&str]) -> Reply;
+    fn and_work(self) -> Reply;
+}
+
+impl AndPlan for Reply {
+    fn and_plan(self, items: &[&str]) -> Reply {
+        self.and_call(TOOL, todos(items))
+    }
+
+    fn and_work(self) -> Reply {
+        self.and_call("shell", json!({"command": "make"}))
+    }
+}
