@@ -4,6 +4,7 @@ mod arguments;
 mod changes;
 mod checklist;
 mod guard;
+mod markdown;
 #[cfg(test)]
 mod tests;
 pub mod tokens;

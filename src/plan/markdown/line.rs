@@ -1,0 +1,149 @@
+//! What one line begins with: a margin, a bullet, a box.
+
+use crate::plan::Status;
+
+const BULLETS: [char; 11] = ['-', '*', '+', '•', '◦', '▪', '‣', '·', '–', '—', '−'];
+/// Room for `[ in progress ]`.
+const MAX_BOX_BYTES: usize = 20;
+
+pub struct Line<'s> {
+    /// Columns of spaces and `>` before `body`.
+    pub indent: usize,
+    /// The column of the first `>`.
+    pub quote: Option<usize>,
+    pub body: &'s str,
+    /// The bullet, or `1` for any number.
+    pub bullet: Option<char>,
+    pub mark: Option<Mark>,
+    /// What follows the bullet and the box.
+    pub text: &'s str,
+}
+
+#[derive(Clone, Copy)]
+pub enum Mark {
+    Status(Status),
+    Unknown(char),
+}
+
+impl<'s> Line<'s> {
+    pub fn read(line: &'s str) -> Self {
+        let body = line.trim_start_matches(|c| c == '>' || is_space(c));
+        let margin = &line[..line.len() - body.len()];
+        let body = body.trim_end_matches(is_space);
+        let (bullet, after_bullet) = bullet(body).map_or((None, body), |(bullet, rest)| (Some(bullet), rest));
+        // Before a box, anything that numbers or nests it will do: `a)`, `1.2`, `## `, `- 1.`
+        let lead = body.split_inclusive(is_space).take(4).take_while(|word| is_ordinal(word));
+        let after_lead = body[lead.map(str::len).sum()..].trim_start_matches(is_space);
+        let unspaced = body.trim_start_matches(|c: char| BULLETS.contains(&c) || c.is_ascii_digit());
+        let unspaced = unspaced.strip_prefix(['.', ')']).unwrap_or(unspaced);
+        let unspaced = if body.starts_with("**") { body } else { unspaced };
+        let boxed = [after_bullet, after_lead, unspaced]
+            .into_iter()
+            .find_map(|rest| checkbox(rest, bullet.is_some()));
+        Self {
+            indent: columns(margin),
+            quote: margin.find('>').map(|at| columns(&margin[..at])),
+            body,
+            bullet,
+            mark: boxed.map(|(mark, _)| mark),
+            text: boxed.map_or(after_bullet, |(_, text)| text.trim_start_matches(is_space)),
+        }
+    }
+
+    /// The run of backticks or tildes that opens or closes a code block.
+    pub fn fence(&self) -> Option<&'s str> {
+        let first = self.body.chars().next().filter(|c| matches!(c, '`' | '~'))?;
+        let info = self.body.trim_start_matches(first);
+        Some(&self.body[..self.body.len() - info.len()]).filter(|run| run.len() >= 3 && !info.contains(first))
+    }
+
+    pub fn is_heading(&self) -> bool {
+        self.body.starts_with('#') && self.body.trim_start_matches('#').starts_with(is_space)
+    }
+
+    /// A thematic break, or a heading's underline.
+    pub fn is_rule(&self) -> bool {
+        self.body.len() >= 3 && self.body.chars().all(|c| "-*_= ".contains(c))
+    }
+
+    /// A box where no item can be made of it: in a table, inside emphasis, or after a bullet's text.
+    pub fn has_stray_box(&self) -> bool {
+        const BOXES: [&str; 3] = ["[ ]", "[x]", "[X]"];
+        let opens = |cell: &str| {
+            let cell = cell.trim_start_matches(|c| is_space(c) || "-*_~".contains(c));
+            BOXES.iter().filter_map(|it| cell.strip_prefix(it)).any(|rest| !rest.starts_with(['(', ':']))
+        };
+        let is_row = self.body.starts_with('|');
+        opens(self.text)
+            || (is_row && self.body.split('|').any(opens))
+            || (self.bullet.is_some() && BOXES.iter().any(|it| self.text.ends_with(&format!(" {it}"))))
+    }
+}
+
+/// Text pasted from a web page, or joined from several files, brings invisible characters along.
+fn is_space(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}')
+}
+
+fn columns(margin: &str) -> usize {
+    margin.chars().fold(0, |column, c| match c {
+        '\t' => (column / 4 + 1) * 4,
+        '\u{200b}' | '\u{feff}' => column,
+        _ => column + 1,
+    })
+}
+
+fn bullet(body: &str) -> Option<(char, &str)> {
+    let first = body.chars().next()?;
+    let (bullet, rest) = match first.is_ascii_digit() {
+        true => ('1', body.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix(['.', ')'])?),
+        false => (first, body.strip_prefix(BULLETS)?),
+    };
+    (rest.is_empty() || rest.starts_with(is_space)).then(|| (bullet, rest.trim_start_matches(is_space)))
+}
+
+fn is_ordinal(word: &str) -> bool {
+    let word = word.trim_end_matches(is_space);
+    let is_lettered = word.len() <= 4 && word.ends_with(['.', ')']);
+    is_lettered || word.chars().all(|c| c.is_ascii_digit() || "#.()".contains(c) || BULLETS.contains(&c))
+}
+
+/// The box that `text` begins with, and what follows it. A bullet vouches for the less usual ones.
+fn checkbox(text: &str, has_bullet: bool) -> Option<(Mark, &str)> {
+    let first = text.chars().next()?;
+    if let Some(status) = symbol(first) {
+        return Some((Mark::Status(status), text[first.len_utf8()..].trim_start_matches('\u{fe0f}')));
+    }
+    // Converters that know no task lists escape the brackets.
+    let text = text.strip_prefix('\\').filter(|_| has_bullet).unwrap_or(text).strip_prefix('[')?;
+    let end = text.bytes().take(MAX_BOX_BYTES).position(|byte| byte == b']')?;
+    let (inside, rest) =
+        (text[..end].trim_matches(|c| is_space(c) || "\\\u{fe0f}".contains(c)), &text[end + 1..]);
+    let is_link = rest.starts_with('(') || (!has_bullet && rest.starts_with(':'));
+    let status = match inside {
+        "" | "_" => Status::Pending,
+        _ if is_link => return None,
+        "x" | "X" | "×" | "х" | "Х" | "ｘ" | "√" => Status::Completed,
+        "/" | ">" | "~" => Status::InProgress,
+        "!" => Status::Blocked,
+        "-" => Status::Cancelled,
+        _ => match inside.parse::<char>().map(|c| (c, symbol(c))) {
+            Ok((_, Some(status))) => status,
+            _ if !has_bullet || rest.starts_with('[') => return None,
+            // `[1]` is a citation.
+            Ok((c, None)) if !c.is_ascii_digit() => return Some((Mark::Unknown(c), rest)),
+            _ => Status::parse(inside)?,
+        },
+    };
+    Some((Mark::Status(status), rest))
+}
+
+/// The symbols of our own listings, and the usual ticks.
+fn symbol(c: char) -> Option<Status> {
+    use Status::{Blocked, Cancelled, Completed, InProgress, Pending};
+    match c {
+        '□' | '⬜' => Some(Pending),
+        '✓' | '✔' | '✅' => Some(Completed),
+        _ => [Pending, InProgress, Completed, Blocked, Cancelled].into_iter().find(|it| it.symbol() == c),
+    }
+}

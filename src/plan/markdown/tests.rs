@@ -1,0 +1,275 @@
+use proptest::prelude::*;
+use pulldown_cmark::{Event, Options, Parser, Tag};
+
+use crate::plan::{
+    Draft, Item, Plan,
+    Status::{self, Blocked, Cancelled, Completed, InProgress, Pending},
+    Write,
+};
+
+const STATUSES: [Status; 5] = [Pending, InProgress, Completed, Blocked, Cancelled];
+
+fn item(id: &str, content: &str, status: Status, note: Option<&str>) -> Item {
+    Item { id: id.into(), content: content.into(), status, note: note.map(Into::into) }
+}
+
+fn drafts(file: impl AsRef<[u8]>) -> Vec<Draft> {
+    Write::from_markdown(file.as_ref()).unwrap().drafts
+}
+
+/// Each item as `SYMBOL content #id | note`.
+fn read(file: impl AsRef<[u8]>) -> Vec<String> {
+    let show = |Draft { id, content, status, note }| {
+        let id = id.map(|id| format!(" #{id}")).unwrap_or_default();
+        let note = note.map(|note| format!(" | {note}")).unwrap_or_default();
+        format!("{} {}{id}{note}", status.unwrap().symbol(), content.unwrap())
+    };
+    drafts(file).into_iter().map(show).collect()
+}
+
+fn refusal(file: impl AsRef<[u8]>) -> String {
+    Write::from_markdown(file.as_ref()).unwrap_err()
+}
+
+#[test]
+fn an_ordinary_plan_is_plain_to_read() {
+    let items = vec![
+        item("1", "Read docs/api.md (all of it)", Completed, None),
+        item("2", "Fix parse_args & todos[0] when a < 2 * b", InProgress, None),
+        item("ship-it", "Pay $5 at https://example.com/a_b?c=1&d=2", Blocked, Some("No card.\n\nAsk R&D")),
+        item("4", r"Port to C:\Windows", Cancelled, None),
+        item("5", "Run `make`", Pending, None),
+    ];
+    let file = r"- [x] Read docs/api.md (all of it) <!-- id: 1 -->
+- [ ] Fix parse_args & todos[0] when a < 2 * b *(in progress)* <!-- id: 2 -->
+- [ ] Pay $5 at https://example.com/a_b?c=1&d=2 *(blocked)* <!-- id: ship-it -->
+  > No card.
+  >
+  > Ask R&D
+- [ ] ~~Port to C:\Windows~~ <!-- id: 4 -->
+- [ ] Run \`make\` <!-- id: 5 -->
+";
+    assert_eq!(Plan { items }.to_markdown(), file);
+}
+
+#[test]
+fn an_empty_plan_reads_back_under_any_preamble() {
+    for preamble in
+        ["", "# Plan\n\n", "# Plan\n\nRead-only. Use `plantail edit`.\n\n", "<!--\n- [ ] a\n-->\n"]
+    {
+        assert_eq!(drafts(format!("{preamble}{}", Plan::default().to_markdown())), []);
+    }
+    for file in ["", " \r\n", "\u{feff}", "<!-- How to edit -->", "# Plan\n\n<!-- How\nto edit -->\n"] {
+        assert_eq!(drafts(file), [], "{file:?}");
+    }
+    assert!(refusal(Plan::default().to_markdown() + "Buy milk").starts_with("line 2: there is text but no"));
+}
+
+#[test]
+fn ticking_a_box_completes_the_item() {
+    for status in STATUSES {
+        let file = Plan { items: vec![item("1", "a", status, None)] }.to_markdown();
+        assert_eq!(read(file.replace("[ ]", "[x]")), ["☑ a #1"]);
+    }
+}
+
+#[test]
+fn a_copied_line_is_a_new_item() {
+    assert_eq!(read("- [ ] a <!-- id: 1 -->\n- [ ] b <!--id:1-->"), ["☐ a #1", "☐ b"]);
+}
+
+#[test]
+fn words_after_the_id_join_the_text() {
+    assert_eq!(read("- [ ] a *(blocked)* <!-- id: 1 --> and b <!-- why? -->"), ["⊘ a and b #1"]);
+    assert_eq!(read("- [ ] a _(in\n  progress)_\n  <!-- id: 1 -->"), ["▶ a #1"]);
+}
+
+#[test]
+fn any_bullet_and_any_box_make_an_item() {
+    let leads = [
+        "- ", "* ", "+ ", "1. ", "12) ", "", "-", "1.", "•\t", "-\u{a0}", "      - ", "> - ", "a. ", "1.2 ",
+        "## ",
+    ];
+    let boxes = [
+        ("[ ] ", '☐'),
+        ("[]", '☐'),
+        ("[\u{a0}] ", '☐'),
+        ("[X] ", '☑'),
+        ("[ x]  ", '☑'),
+        ("[✓] ", '☑'),
+        ("✅ ", '☑'),
+        ("[/] ", '▶'),
+        ("[>] ", '▶'),
+        ("[~] ", '▶'),
+        ("▶ ", '▶'),
+        ("[!] ", '⊘'),
+        ("[-] ", '☒'),
+    ];
+    for lead in leads {
+        for (checkbox, symbol) in boxes {
+            let file = format!("Steps:\n{lead}{checkbox}a");
+            assert_eq!(read(&file), [format!("{symbol} a")], "{file:?}");
+        }
+    }
+    assert_eq!(read("- [done] a\n- \\[ \\] b\n- [ ] c (Blocked)\n- [ ] ~~d~~"), ["☑ a", "☐ b", "⊘ c", "☒ d"]);
+}
+
+#[test]
+fn what_people_type_keeps_its_meaning() {
+    for text in [
+        r"Run `a\*b &amp; <!-- c -->` on *all* of __init__.py",
+        "See [the spec](https://example.com/a_b) and Vec<String>",
+        "Use ~~tabs~~ spaces, not ~~both~~",
+        "List users (active)",
+        "Call wait(blocked)",
+        "Close ` and <!-- too",
+    ] {
+        assert_eq!(read(format!("- [ ] {text}")), [format!("☐ {text}")]);
+    }
+    assert_eq!(read(r"- [ ] 2 \* 3 &lt; &#x37;"), ["☐ 2 * 3 < 7"]);
+}
+
+#[test]
+fn headings_prose_and_examples_are_not_items() {
+    let file = "---\ntags:\n- work\n---\n# Plan\nMark items with [x].\n\n- Context\n\n1. [ ] a\nPhase 2:\n\
+        ````md\n```\n- [ ] shown\n```\n````\n<details>\n- [x] b\n</details>\n\n<!--\n- [ ] hidden\n-->\n\
+        - [ ] c\nThanks!\n\n> Tip\n\n## Links\n- [x](https://example.com)\n\n[x]: https://example.com\n* * *\n- [ ]\n";
+    assert_eq!(read(file), ["☐ a", "☑ b", "☐ c"]);
+}
+
+#[test]
+fn nested_items_are_flattened_and_other_nested_text_is_a_note() {
+    let file = "- Backend\n  - [ ] a\n    - why\n      not\n\t\t- [x] b\n  - [ ] c\n\n    More.\n    ```\n    - [ ] \\*\n    ```";
+    assert_eq!(read(file), ["☐ a | - why not", "☑ b", "☐ c | More.\n```\n- [ ] \\*\n```"]);
+    assert_eq!(read("- [ ] a\n> why\n> - not"), ["☐ a | why\n- not"]);
+}
+
+#[test]
+fn a_forgotten_box_in_a_checklist_is_pending() {
+    assert_eq!(read("- a\n- [x] b\n* c\n\n- [ ] d\n\n- e"), ["☐ a", "☑ b", "☐ c", "☐ d", "☐ e"]);
+}
+
+#[test]
+fn wrapped_lines_are_joined() {
+    assert_eq!(read("- [ ] a\n      B\nc\n- [ ] d"), ["☐ a B c", "☐ d"]);
+    let long = "word ".repeat(13);
+    assert_eq!(read(format!("- [ ] {long}\nPostgreSQL")), [format!("☐ {long}PostgreSQL")]);
+}
+
+#[test]
+fn any_line_ending_and_any_unicode_encoding_read_alike() {
+    for ending in ["\n", "\r\n", "\r"] {
+        for mark in ["", "\u{feff}"] {
+            let text = format!("{mark}- [x] 计划 😀{ending}  > é{ending}- [ ] b{ending}");
+            let utf16 = |bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+            for file in [text.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+                assert_eq!(read(&file), ["☑ 计划 😀 | é", "☐ b"], "{file:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_refusal_names_the_line_and_the_cause() {
+    let cases: [(&[u8], &str); 14] = [
+        (b"# Plan\n\nDo the thing.", "line 3: there is text but no checklist"),
+        (b"# Plan", "line 1: there is text but no checklist"),
+        (b"Plan\n1. a\n2. b", "line 2: this list has no checkboxes"),
+        (b"Here:\n```\n- [ ] a\n```", "line 2: the only checklist is in this code block"),
+        (b"- [ ] a\n```\n- [ ] b", "line 2: this code block is never closed"),
+        (b"- [ ] a\n<!--\n- [ ] b", "line 2: this comment is never closed"),
+        (b"- [ ] a\n- [?] b", "line 2: [?] is not a status"),
+        (b"- [ ] a\n\n| b | [x] |", "line 3: this checkbox does not begin an item"),
+        (b"- [ ] a\n# More\n- b [x]", "line 3: this checkbox does not begin an item"),
+        (b"- [ ] ", "line 1: this item has no text"),
+        (b"- [ ] a\n- [ ]\n  > b", "line 2: this item has a note but no text"),
+        (b"- [ ] a\r\n- [ ] caf\xE9", "line 2: this is not UTF-8"),
+        (b"- [ ] a\0", "line 1: this is not UTF-8"),
+        (b"\xFF\xFE[\0]\0a\0\n\0b", "line 2: this is not UTF-8"),
+    ];
+    for (file, start) in cases {
+        assert!(refusal(file).starts_with(start), "{}", refusal(file));
+    }
+    assert!(refusal("- a\n".repeat(100_001)).ends_with("more than 100000 list items"));
+}
+
+fn text() -> impl Strategy<Value = String> {
+    let markup = "\\ ` ``` * ** _ ~ ~~ [ ] ( ) ]( ! < > <!-- --> -- <b> & &amp; &#10; ; # - + = | : $ 1 . a é • ☐ \
+        [x] (blocked) id: http:// www. @ \n \n \r \t \0 \x1b[2J \u{85} \u{a0} \u{feff} \u{202e}";
+    let pieces: Vec<_> =
+        markup.split(' ').chain([" "; 8]).chain(["- [ ] ", "(in progress)"]).map(String::from).collect();
+    let piece = prop_oneof![9 => prop::sample::select(pieces), 1 => any::<char>().prop_map(String::from)];
+    prop::collection::vec(piece, 1..10)
+        .prop_map(|pieces| pieces.concat().trim().to_owned())
+        .prop_filter("text is not empty", |text| !text.is_empty())
+}
+
+fn plan() -> impl Strategy<Value = Plan> {
+    let fields = (text(), prop::sample::select(&STATUSES), prop::option::of(text()));
+    prop::collection::btree_map(text(), fields, 1..4).prop_map(|items| Plan {
+        items: items
+            .into_iter()
+            .map(|(id, (content, status, note))| Item { id, content, status, note })
+            .collect(),
+    })
+}
+
+/// What a browser would show of each task, less white space. Panics on markup that is not ours.
+fn rendered(file: &str) -> Vec<String> {
+    let options = Options::ENABLE_TASKLISTS
+        | Options::ENABLE_STRIKETHROUGH
+        | Options::ENABLE_TABLES
+        | Options::ENABLE_FOOTNOTES
+        | Options::ENABLE_MATH
+        | Options::ENABLE_GFM;
+    let mut tasks = Vec::new();
+    for event in Parser::new_ext(file, options) {
+        let shown = match event {
+            Event::Start(Tag::Item) => {
+                tasks.push(String::new());
+                continue;
+            }
+            Event::TaskListMarker(ticked) => format!("<{ticked}>"),
+            Event::Text(text) => text.to_string(),
+            Event::Start(Tag::Emphasis) => "<em>".into(),
+            Event::Start(Tag::Strikethrough) => "<del>".into(),
+            Event::Start(Tag::BlockQuote(None)) => "<quote>".into(),
+            Event::InlineHtml(html) if html.starts_with("<!-- id: ") => "<id>".into(),
+            Event::Start(Tag::List(None) | Tag::Paragraph) | Event::End(_) | Event::SoftBreak => continue,
+            other => panic!("{other:?} in {file}"),
+        };
+        tasks.last_mut().unwrap().extend(shown.split_whitespace());
+    }
+    tasks
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(3000))]
+
+    #[test]
+    fn any_plan_reads_back_unchanged(plan in plan()) {
+        let file = plan.to_markdown();
+        prop_assert!(!file.contains(|c: char| c.is_control() && c != '\n'));
+        let written = plan.items.into_iter().map(|Item { id, content, status, note }| {
+            Draft { id: Some(id), content: Some(content), status: Some(status), note }
+        });
+        prop_assert_eq!(drafts(&file), written.collect::<Vec<_>>(), "{}", file);
+    }
+
+    #[test]
+    fn any_plan_renders_as_a_task_list_of_text(plan in plan()) {
+        let shown = plan.items.iter().map(|Item { content, status, note, .. }| {
+            let label = match status {
+                Pending => format!("<false>{content}"),
+                InProgress => format!("<false>{content}<em>(in progress)"),
+                Completed => format!("<true>{content}"),
+                Blocked => format!("<false>{content}<em>(blocked)"),
+                Cancelled => format!("<false><del>{content}"),
+            };
+            let note = note.as_ref().map(|note| format!("<quote>{note}")).unwrap_or_default();
+            format!("{label}<id>{note}").replace('\0', "\u{fffd}").split_whitespace().collect::<String>()
+        });
+        let file = plan.to_markdown();
+        prop_assert_eq!(rendered(&file), shown.collect::<Vec<_>>(), "{}", file);
+    }
+}
