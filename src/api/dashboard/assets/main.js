@@ -1,0 +1,76 @@
+// Signs in and out, and says whether the page is live.
+
+import { keepToken, proxyUrl, takeToken } from "./address.js";
+import { Api } from "./api.js";
+import { byId, setText } from "./dom.js";
+import { follow } from "./live.js";
+import { Workspace } from "./workspace.js";
+
+/** What an HTTP header can carry. */
+const TOKEN_SHAPE = /^[ -~]+$/;
+
+const tokenField = /** @type {HTMLInputElement} */ (byId("token"));
+/** @type {{token: string, workspace: Workspace, stop: AbortController} | null} */
+let signedIn = null;
+
+for (const slot of document.querySelectorAll(".proxy-url")) setText(slot, proxyUrl());
+byId("sign-out").addEventListener("click", () => signOut(""));
+byId("sign-in").addEventListener("submit", (event) => {
+  event.preventDefault();
+  signIn(tokenField.value.trim());
+});
+addEventListener("hashchange", route);
+route();
+
+function route() {
+  const token = takeToken();
+  if (!token) signOut("");
+  else if (token === signedIn?.token) signedIn.workspace.navigate();
+  else signIn(token);
+}
+
+/** @param {string} token */
+function signIn(token) {
+  if (!TOKEN_SHAPE.test(token)) return signOut("A token has only ASCII letters, digits and punctuation.");
+  reset(token);
+  setConnection("connecting", "Connecting", "");
+  const stop = new AbortController();
+  const workspace = new Workspace(new Api(token), stop.signal);
+  signedIn = { token, workspace, stop };
+  follow(workspace.store, stop.signal, (trouble) => {
+    if (trouble)
+      setConnection("lost", "Not live", `${trouble} Trying again; what you see may be out of date.`);
+    else setConnection("live", "Live", "");
+  }).catch(() => signOut("plantail did not accept that token."));
+}
+
+/** @param {string} reason */
+function signOut(reason) {
+  reset(null);
+  setConnection("", "", "");
+  setText(byId("sign-in-error"), reason);
+  tokenField.focus();
+}
+
+/** @param {string | null} token */
+function reset(token) {
+  signedIn?.stop.abort();
+  signedIn = null;
+  keepToken(token);
+  tokenField.value = "";
+  document.title = "plantail";
+  byId("sign-in").hidden = token !== null;
+  byId("sign-out").hidden = token === null;
+  byId("welcome").hidden = byId("workspace").hidden = true;
+}
+
+/**
+ * @param {string} state
+ * @param {string} label
+ * @param {string} trouble
+ */
+function setConnection(state, label, trouble) {
+  byId("connection").dataset.state = state;
+  setText(byId("connection"), label);
+  setText(byId("trouble"), trouble);
+}

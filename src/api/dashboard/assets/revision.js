@@ -1,0 +1,136 @@
+// One entry of the timeline: who changed what, what the guard noticed, and the way back to it.
+
+import { messageOf } from "./api.js";
+import { button, fill, h, hasFocus, setText } from "./dom.js";
+import { STATUS_NAMES, time } from "./format.js";
+
+/** @import { Item, Revision } from "./types.js" */
+
+/** @type {Record<string, string | undefined>} */
+const AUTHORS = {
+  model: "The model",
+  person: "A person",
+  client_tool: "The agent’s todo tool",
+  copy: "Copied at the fork",
+};
+
+const CHANGES = {
+  ticked: "Ticked",
+  started: "Started",
+  added: "Added",
+  reworded: "Reworded",
+  blocked: "Blocked",
+  cancelled: "Cancelled",
+  reopened: "Reopened",
+  dropped: "Dropped",
+};
+
+/** @type {Record<string, string | undefined>} */
+const CONCERNS = {
+  dropped: "Dropped while still open",
+  reopened: "Reopened after completion",
+  several_in_progress: "Several in progress at once",
+  skipped: "Skipped while still open",
+};
+
+const MAX_NAMED = 3;
+
+export class RevisionView {
+  #current = h("span", { class: "badge" }, "Current");
+  #toggle = button({ class: "quiet", "aria-expanded": "false" }, () => this.#expand(this.#preview.hidden));
+  #preview = h("div", { class: "preview card", hidden: "" });
+  #error = h("p", { class: "error", role: "alert" });
+  #confirm = button({ class: "button" }, () => this.#restore(), "Restore this plan");
+  #busy = false;
+  #revision;
+  #onRestore;
+
+  /**
+   * @param {Revision} revision
+   * @param {() => Promise<void>} onRestore
+   */
+  constructor(revision, onRestore) {
+    this.#revision = revision;
+    this.#onRestore = onRestore;
+    this.#toggle.textContent = `#${revision.revision}`;
+    this.#toggle.ariaLabel = this.#toggle.title = `View or restore #${revision.revision}`;
+    const author = h("strong", {}, AUTHORS[revision.author] ?? revision.author);
+    this.element = h(
+      "li",
+      { class: "revision", "data-author": revision.author },
+      h("div", { class: "byline" }, author, time(revision.at), this.#current, this.#toggle),
+      changes(revision),
+      ...revision.concerns.map(({ kind, items }) =>
+        h("div", { class: "callout" }, h("strong", {}, CONCERNS[kind] ?? kind), ...named("p", items)),
+      ),
+      this.#preview,
+    );
+  }
+
+  get inUse() {
+    return !this.#preview.hidden || hasFocus(this.element);
+  }
+
+  /** @param {boolean} current */
+  setCurrent(current) {
+    this.#current.hidden = !current;
+    this.#confirm.hidden = current;
+  }
+
+  /** @param {boolean} open */
+  #expand(open) {
+    if (hasFocus(this.#preview)) this.#toggle.focus();
+    this.#toggle.ariaExpanded = String(open);
+    this.#preview.hidden = !open;
+    if (!open) return fill(this.#preview);
+    const { todos } = this.#revision;
+    const plan = todos.length
+      ? h("ol", {}, ...todos.map(line))
+      : h("p", { class: "muted" }, "An empty plan.");
+    setText(this.#error, "");
+    fill(this.#preview, plan, this.#confirm, this.#error);
+  }
+
+  async #restore() {
+    if (this.#busy) return;
+    this.#busy = true;
+    try {
+      await this.#onRestore();
+      this.#expand(false);
+    } catch (error) {
+      setText(this.#error, `Not restored. ${messageOf(error)}`);
+    }
+    this.#busy = false;
+  }
+}
+
+/** @param {Revision} revision */
+function changes(revision) {
+  const groups = Object.entries(CHANGES).flatMap(([kind, verb]) => {
+    const items = revision.changes[kind] ?? [];
+    return items.length ? [h("div", {}, h("dt", {}, verb), ...named("dd", items))] : [];
+  });
+  if (groups.length) return h("dl", {}, ...groups);
+  return h("p", { class: "muted" }, "Changed the order, a note or a status");
+}
+
+/**
+ * @param {"p" | "dd"} tag
+ * @param {string[]} items
+ */
+function named(tag, items) {
+  const shown = items.length > MAX_NAMED ? items.slice(0, MAX_NAMED - 1) : items;
+  const lines = shown.map((item) => h(tag, { class: "text clamped" }, item));
+  const more = items.length - shown.length;
+  return more ? [...lines, h(tag, { class: "muted" }, `and ${more} more`)] : lines;
+}
+
+/** @param {Item} item */
+function line({ status, content, note }) {
+  return h(
+    "li",
+    { "data-status": status },
+    h("span", { class: "mark", role: "img", "aria-label": STATUS_NAMES[status] }),
+    h("span", { class: "text" }, content, note ? h("span", { class: "note text" }, note) : null),
+  );
+}

@@ -1,0 +1,100 @@
+// One session: its heading, and the panels under it.
+
+import { linkTo } from "./address.js";
+import { Checklist } from "./checklist.js";
+import { fill, h, setText } from "./dom.js";
+import { saver } from "./edits.js";
+import { progressText, time, titleOf } from "./format.js";
+import { LastTurn } from "./last-turn.js";
+import { Progress } from "./progress.js";
+import { Timeline } from "./timeline.js";
+import { Tokens } from "./tokens.js";
+
+/** @import { Store } from "./store.js" */
+/** @import { Session } from "./types.js" */
+
+export class SessionView {
+  #title = h("h1", { class: "text", tabindex: "-1" });
+  #parent = h("a", { class: "text" });
+  #origin = h("a", { class: "text" });
+  #id = h("code");
+  #tenant = h("span", { class: "text" });
+  #when = h("span");
+  #summary = h("p", { class: "summary" });
+  #deleted = h("p", { class: "callout", role: "alert" });
+  #progress = new Progress();
+  #store;
+  #checklist;
+  #panels;
+  /** @type {Session | null} */
+  #drawn = null;
+
+  /**
+   * @param {Store} store
+   * @param {string} id
+   */
+  constructor(store, id) {
+    this.id = id;
+    this.#store = store;
+    this.#id.textContent = id;
+    this.#checklist = new Checklist(saver(store, id));
+    const [lastTurn, tokens, timeline] = [new LastTurn(store.api, id), new Tokens(), new Timeline(store, id)];
+    this.#panels = [this.#progress, this.#checklist, lastTurn, tokens, timeline];
+    this.element = h(
+      "article",
+      { class: "session" },
+      h(
+        "header",
+        {},
+        h("a", { class: "back", href: "#" }, "All sessions"),
+        this.#title,
+        h("p", { class: "facts" }, this.#id, this.#tenant, this.#when, this.#parent, this.#origin),
+        this.#summary,
+        this.#progress.element,
+        this.#deleted,
+      ),
+      h("div", { class: "column" }, this.#checklist.element, lastTurn.element, tokens.element),
+      timeline.element,
+    );
+  }
+
+  /** Whether it holds something that the person has typed and not saved. */
+  get hasDraft() {
+    return this.#checklist.hasDraft;
+  }
+
+  focus() {
+    this.#title.focus({ preventScroll: true });
+  }
+
+  update() {
+    const session = this.#store.sessions.get(this.id);
+    setText(this.#deleted, session ? "" : "This session has been deleted.");
+    if (!session) return;
+    this.#link(this.#parent, "Sub-agent of", session.parent);
+    this.#link(this.#origin, "Forked from", session.origin);
+    this.#tenant.hidden = [...this.#store.sessions.values()].every(({ tenant }) => tenant === session.tenant);
+    const { completed, total } = session.summary;
+    document.title = `${total ? `${completed}/${total} ` : ""}${titleOf(session)} · plantail`;
+    if (session === this.#drawn) return;
+    this.#drawn = session;
+    setText(this.#title, titleOf(session));
+    setText(this.#tenant, `Tenant ${session.tenant}`);
+    setText(this.#summary, progressText(session.summary));
+    fill(this.#when, "Active ", time(session.active_at));
+    for (const panel of this.#panels) panel.update(session);
+  }
+
+  /**
+   * @param {HTMLAnchorElement} link
+   * @param {string} relation
+   * @param {string | null} id
+   */
+  #link(link, relation, id) {
+    link.hidden = !id;
+    if (!id) return;
+    const other = this.#store.sessions.get(id);
+    link.href = linkTo(id);
+    setText(link, `${relation} ${other ? titleOf(other) : id}`);
+  }
+}

@@ -1,0 +1,58 @@
+// The plan API's shapes, as docs/api.md gives them. Only the type checker reads this file.
+
+/** @typedef {"pending" | "in_progress" | "completed" | "blocked" | "cancelled"} Status */
+
+/** @typedef {{id?: string, content: string, status: Status, note?: string}} Item */
+
+/** @typedef {Record<Status | "total", number>} Summary */
+
+/**
+ * @typedef {object} Usage
+ * @property {number} turns
+ * @property {number} rounds
+ * @property {number} prompt_tokens
+ * @property {number} cached_tokens
+ * @property {number} completion_tokens
+ * @property {number} recited_tokens
+ * @property {number} tool_tokens
+ */
+
+/**
+ * @typedef {object} Turn
+ * @property {string} at
+ * @property {string} api
+ * @property {string} recognised_by
+ * @property {boolean} side
+ * @property {boolean} tool_offered
+ * @property {number} hidden_rounds
+ * @property {string | null} shown
+ */
+
+/**
+ * @typedef {object} Session
+ * @property {string} id
+ * @property {string | null} name
+ * @property {string} tenant
+ * @property {string | null} parent
+ * @property {string | null} origin
+ * @property {number} revision
+ * @property {string} etag
+ * @property {Item[]} todos
+ * @property {Summary} summary
+ * @property {Usage} usage
+ * @property {string} created_at
+ * @property {string} active_at
+ * @property {Turn | null} last_turn
+ */
+
+/**
+ * @typedef {object} Revision
+ * @property {number} revision
+ * @property {string} at
+ * @property {string} author
+ * @property {Record<string, string[] | undefined>} changes
+ * @property {{kind: string, items: string[]}[]} concerns
+ * @property {Item[]} todos
+ */
+
+export {};
