@@ -59,6 +59,8 @@ fn escape_line(text: &str, math: bool) -> String {
             '\\' => !after.is_some_and(char::is_alphanumeric),
             '<' => after != Some(' '),
             '[' => at < last_link,
+            // GitHub ticks a task that has `[x]` anywhere on its line.
+            ']' => text[..at].ends_with("[x") || text[..at].ends_with("[X"),
             '&' => inline::reference_name(rest).is_some(),
             '$' => math,
             _ => false,

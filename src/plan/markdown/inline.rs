@@ -47,7 +47,7 @@ impl Label {
         let struck = text.strip_prefix("~~").and_then(|text| text.strip_suffix("~~"));
         let struck = struck.filter(|inner| !inner.contains("~~"));
         Self {
-            content: unescape(struck.unwrap_or(text)).trim().to_owned(),
+            content: unescape(struck.unwrap_or(text)),
             id: id.filter(|id| !id.is_empty()),
             status: struck.map(|_| Status::Cancelled).or(status),
         }
@@ -67,8 +67,7 @@ pub fn unescape(source: &str) -> String {
 }
 
 pub fn id_in(comment: &str) -> Option<&str> {
-    let (key, id) = comment.split_once(':')?;
-    key.trim().eq_ignore_ascii_case("id").then(|| id.trim())
+    Some(comment.trim_start().strip_prefix("id")?.trim_start().strip_prefix(':')?.trim())
 }
 
 /// Splits `text *(blocked)*`, with any emphasis or none, into the text and the status.

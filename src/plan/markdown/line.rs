@@ -66,7 +66,7 @@ impl<'s> Line<'s> {
         self.body.len() >= 3 && self.body.chars().all(|c| "-*_= ".contains(c))
     }
 
-    /// A box where no item can be made of it: in a table, inside emphasis, or after a bullet's text.
+    /// A box where no item can be made of it: in a table, inside emphasis, or after other text.
     pub fn has_stray_box(&self) -> bool {
         const BOXES: [&str; 3] = ["[ ]", "[x]", "[X]"];
         let opens = |cell: &str| {
@@ -74,7 +74,10 @@ impl<'s> Line<'s> {
             BOXES.iter().filter_map(|it| cell.strip_prefix(it)).any(|rest| !rest.starts_with(['(', ':']))
         };
         let is_row = self.body.starts_with('|');
+        // `Next: [ ] a` is an item, and `Key: [ ] open, [x] done` is not.
+        let after_colon = self.text.split_once(':').filter(|_| self.text.matches('[').count() == 1);
         opens(self.text)
+            || after_colon.is_some_and(|(_, rest)| rest.starts_with(" [") && opens(rest))
             || (is_row && self.body.split('|').any(opens))
             || (self.bullet.is_some() && BOXES.iter().any(|it| self.text.ends_with(&format!(" {it}"))))
     }

@@ -4,6 +4,7 @@
 //! right under `<details>`, and which does not keep the source of `__init__.py`.
 
 mod encoding;
+mod entry;
 mod escape;
 mod inline;
 mod line;
@@ -13,8 +14,7 @@ mod tests;
 
 use std::collections::HashSet;
 
-use self::{inline::Label, outline::Task};
-use super::{Draft, Item, Plan, Status, Write};
+use super::{Item, Plan, Status, Write};
 
 /// Stands where the list would, so that the prose above it is not taken for a failed checklist.
 const EMPTY_PLAN: &str = "<!-- The plan is empty. -->";
@@ -31,13 +31,11 @@ impl Plan {
 impl Write {
     /// A replace with the items of a checklist. The error is worded for a person.
     pub fn from_markdown(bytes: &[u8]) -> Result<Self, String> {
-        let mut drafts = Vec::new();
+        let mut drafts = outline::drafts(&encoding::decode(bytes)?)?;
         let mut ids = HashSet::new();
-        for task in outline::tasks(&encoding::decode(bytes)?)? {
-            let mut draft = draft(task);
+        for draft in &mut drafts {
             // A copied line is a new item.
-            draft.id = draft.id.filter(|id| ids.insert(id.clone()));
-            drafts.push(draft);
+            draft.id.take_if(|id| !ids.insert(id.clone()));
         }
         Ok(Self { drafts, merge: false })
     }
@@ -58,12 +56,6 @@ fn list_item(item: &Item) -> String {
         out.push('\n');
     }
     out
-}
-
-fn draft(Task { mark, label: Label { content, id, status }, note }: Task) -> Draft {
-    // A mark in the box is the likelier edit, so it beats a tag that was left in place.
-    let status = if mark == Status::Pending { status.unwrap_or(mark) } else { mark };
-    Draft { id, content: Some(content), status: Some(status), note }
 }
 
 fn at_line(number: usize, fault: &str) -> String {

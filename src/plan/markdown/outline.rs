@@ -1,40 +1,17 @@
-//! Finds the items in a file, with the lines that belong to each.
-
-use std::collections::HashSet;
+//! Finds the list entries in a file, with the lines that belong to each.
 
 use super::{
     EMPTY_PLAN, at_line,
-    inline::{self, Label},
+    entry::{self, Entry, HOW, stray_box},
+    inline,
     line::{Line, Mark},
 };
-use crate::plan::Status;
+use crate::plan::Draft;
 
 /// Bounds memory before the plan's own limits apply.
 const MAX_ENTRIES: usize = 100_000;
 /// A line this long may have been wrapped by an editor.
 const WRAP_CHARS: usize = 60;
-const HOW: &str = "write each item on its own line, as `- [ ] text`";
-
-pub struct Task {
-    pub mark: Status,
-    pub label: Label,
-    pub note: Option<String>,
-}
-
-/// A list item, with or without a box.
-struct Entry {
-    number: usize,
-    indent: usize,
-    is_quoted: bool,
-    bullet: Option<char>,
-    mark: Option<Status>,
-    has_stray_box: bool,
-    parent: Option<usize>,
-    /// The index of the first entry of its list.
-    list: usize,
-    source: String,
-    note: String,
-}
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Previous {
@@ -57,17 +34,20 @@ struct Outline {
     heading: Option<String>,
 }
 
-pub fn tasks(text: &str) -> Result<Vec<Task>, String> {
+pub fn drafts(text: &str) -> Result<Vec<Draft>, String> {
     let mut outline = Outline::default();
     let mut lines = (1..).zip(text.lines());
     while let Some((mut number, mut raw)) = lines.next() {
         let mut line = Line::read(raw);
-        let mut is_comment = false;
-        while let Some(comment) = line.body.strip_prefix("<!--").filter(|it| inline::id_in(it).is_none()) {
+        let is_comment = comment(line.body).is_some();
+        if is_comment {
             outline.heading = None;
             outline.prose.take_if(|_| line.body == EMPTY_PLAN);
-            (number, raw) = skip_comment(number, comment, &mut lines)?;
-            (line, is_comment) = (Line::read(raw), true);
+            raw = line.body;
+            while let Some(start) = comment(raw) {
+                (number, raw) = skip_comment(number, start, &mut lines)?;
+            }
+            line = Line::read(raw.trim_start());
         }
         match line.fence() {
             Some(fence) => outline.code_block(number, &line, fence, &mut lines)?,
@@ -75,7 +55,12 @@ pub fn tasks(text: &str) -> Result<Vec<Task>, String> {
             None => outline.line(number, &line)?,
         }
     }
-    outline.finish()
+    entry::drafts(outline.entries, outline.prose.or(outline.heading))
+}
+
+/// What follows the opening of a comment. One that holds an id is left to its item.
+fn comment(text: &str) -> Option<&str> {
+    text.trim_start().strip_prefix("<!--").filter(|rest| inline::id_in(rest).is_none())
 }
 
 /// What follows the comment, and on which line.
@@ -144,7 +129,9 @@ impl Outline {
         while let Some(closed) = self.open.pop_if(|open| line.indent < self.entries[*open].indent + 2) {
             sibling = Some(&self.entries[closed]);
         }
-        let sibling = sibling.filter(|it| it.bullet == line.bullet || self.previous != Previous::Break);
+        // A blank line and another bullet set a checklist off from a plain list above it.
+        let is_joined = self.previous != Previous::Break;
+        let sibling = sibling.filter(|it| is_joined || it.bullet == line.bullet || it.mark.is_some());
         self.entries.push(Entry {
             number,
             indent: line.indent,
@@ -154,6 +141,7 @@ impl Outline {
             has_stray_box: line.has_stray_box(),
             parent: self.open.last().copied(),
             list: sibling.map_or(index, |sibling| sibling.list),
+            lead: line.body.strip_suffix(line.text).unwrap_or_default().to_owned(),
             source: line.text.to_owned(),
             note: String::new(),
         });
@@ -217,53 +205,6 @@ impl Outline {
     fn last(&mut self) -> Option<&mut Entry> {
         self.entries.get_mut(*self.open.last()?)
     }
-
-    /// An entry without a box is an item if its list has boxes, else a note to the item above it, else prose.
-    fn finish(self) -> Result<Vec<Task>, String> {
-        let checklists: HashSet<_> =
-            self.entries.iter().filter(|it| it.mark.is_some()).map(|it| it.list).collect();
-        let mut tasks: Vec<(Entry, Label)> = Vec::new();
-        let mut owners: Vec<Option<usize>> = Vec::new();
-        let mut fault = None;
-        for entry in self.entries {
-            let mut owner = entry.parent.and_then(|parent| owners[parent]);
-            if checklists.contains(&entry.list) {
-                owner = Some(tasks.len());
-                let label = Label::read(&entry.source);
-                tasks.push((entry, label));
-            } else if let Some(owner) = owner {
-                tasks[owner].0.note += &format!("\n- {}{}", inline::unescape(&entry.source), entry.note);
-            } else if entry.has_stray_box {
-                return Err(stray_box(entry.number));
-            } else {
-                fault.get_or_insert_with(|| {
-                    at_line(entry.number, &format!("this list has no checkboxes; {HOW}"))
-                });
-            }
-            owners.push(owner);
-        }
-
-        let mut filled = Vec::new();
-        for (entry, label) in tasks {
-            let note = Some(entry.note.trim().to_owned()).filter(|note| !note.is_empty());
-            match (label.content.is_empty(), &note) {
-                (false, _) => filled.push(Task { mark: entry.mark.unwrap_or_default(), label, note }),
-                (true, Some(_)) => return Err(at_line(entry.number, "this item has a note but no text")),
-                // Editors leave an empty box after the last item.
-                (true, None) => {
-                    _ = fault.get_or_insert_with(|| at_line(entry.number, "this item has no text"))
-                }
-            }
-        }
-        match fault.or(self.prose).or(self.heading) {
-            Some(fault) if filled.is_empty() => Err(fault),
-            _ => Ok(filled),
-        }
-    }
-}
-
-fn stray_box(number: usize) -> String {
-    at_line(number, &format!("this checkbox does not begin an item; {HOW}"))
 }
 
 fn may_wrap(line: &Line<'_>) -> bool {

@@ -74,6 +74,12 @@ fn ticking_a_box_completes_the_item() {
 }
 
 #[test]
+fn a_box_in_the_text_does_not_tick_the_task_on_github() {
+    let file = Plan { items: vec![item("[x]", "Parse [x] and [X]", Pending, None)] }.to_markdown();
+    assert_eq!(file, "- [ ] Parse [x\\] and [X\\] <!-- id: &#91;x&#93; -->\n");
+}
+
+#[test]
 fn a_copied_line_is_a_new_item() {
     assert_eq!(read("- [ ] a <!-- id: 1 -->\n- [ ] b <!--id:1-->"), ["☐ a #1", "☐ b"]);
 }
@@ -131,7 +137,7 @@ fn what_people_type_keeps_its_meaning() {
 
 #[test]
 fn headings_prose_and_examples_are_not_items() {
-    let file = "---\ntags:\n- work\n---\n# Plan\nMark items with [x].\n\n- Context\n\n1. [ ] a\nPhase 2:\n\
+    let file = "---\ntags:\n- work\n---\n# Plan\nKey: [ ] open, [x] done.\n\n- Context\n\n1. [ ] a\nPhase 2:\n\
         ````md\n```\n- [ ] shown\n```\n````\n<details>\n- [x] b\n</details>\n\n<!--\n- [ ] hidden\n-->\n\
         - [ ] c\nThanks!\n\n> Tip\n\n## Links\n- [x](https://example.com)\n\n[x]: https://example.com\n* * *\n- [ ]\n";
     assert_eq!(read(file), ["☐ a", "☑ b", "☐ c"]);
@@ -139,14 +145,15 @@ fn headings_prose_and_examples_are_not_items() {
 
 #[test]
 fn nested_items_are_flattened_and_other_nested_text_is_a_note() {
-    let file = "- Backend\n  - [ ] a\n    - why\n      not\n\t\t- [x] b\n  - [ ] c\n\n    More.\n    ```\n    - [ ] \\*\n    ```";
-    assert_eq!(read(file), ["☐ a | - why not", "☑ b", "☐ c | More.\n```\n- [ ] \\*\n```"]);
+    let file = "- Backend\n  - [ ] a\n    1. why\n      not\n  - [x] b\n  - [ ] c\n\n    More.\n    ```\n    - [ ] \\*\n    ```";
+    assert_eq!(read(file), ["☐ Backend", "☐ a | 1. why not", "☑ b", "☐ c | More.\n```\n- [ ] \\*\n```"]);
+    assert_eq!(read("1. a\n\t- [x] b\n\t\t- [ ] c\n2. d"), ["☐ a", "☑ b", "☐ c", "☐ d"]);
     assert_eq!(read("- [ ] a\n> why\n> - not"), ["☐ a | why\n- not"]);
 }
 
 #[test]
 fn a_forgotten_box_in_a_checklist_is_pending() {
-    assert_eq!(read("- a\n- [x] b\n* c\n\n- [ ] d\n\n- e"), ["☐ a", "☑ b", "☐ c", "☐ d", "☐ e"]);
+    assert_eq!(read("- a\n- [x] b\n* c\n\n- [ ] d\n\n1. e"), ["☐ a", "☑ b", "☐ c", "☐ d", "☐ e"]);
 }
 
 #[test]
@@ -171,7 +178,7 @@ fn any_line_ending_and_any_unicode_encoding_read_alike() {
 
 #[test]
 fn a_refusal_names_the_line_and_the_cause() {
-    let cases: [(&[u8], &str); 14] = [
+    let cases: [(&[u8], &str); 15] = [
         (b"# Plan\n\nDo the thing.", "line 3: there is text but no checklist"),
         (b"# Plan", "line 1: there is text but no checklist"),
         (b"Plan\n1. a\n2. b", "line 2: this list has no checkboxes"),
@@ -181,6 +188,7 @@ fn a_refusal_names_the_line_and_the_cause() {
         (b"- [ ] a\n- [?] b", "line 2: [?] is not a status"),
         (b"- [ ] a\n\n| b | [x] |", "line 3: this checkbox does not begin an item"),
         (b"- [ ] a\n# More\n- b [x]", "line 3: this checkbox does not begin an item"),
+        (b"Next: [ ] a\n- [ ] b", "line 1: this checkbox does not begin an item"),
         (b"- [ ] ", "line 1: this item has no text"),
         (b"- [ ] a\n- [ ]\n  > b", "line 2: this item has a note but no text"),
         (b"- [ ] a\r\n- [ ] caf\xE9", "line 2: this is not UTF-8"),
