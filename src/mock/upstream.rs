@@ -44,6 +44,7 @@ impl Upstream {
         let shared = Arc::new(Shared {
             script: Box::new(script),
             queue: Mutex::default(),
+            preempting: Mutex::default(),
             store: Mutex::default(),
             seen: Mutex::default(),
             seen_count: AtomicUsize::new(0),
@@ -70,6 +71,11 @@ impl Upstream {
     /// Queues a reply. The script is asked only when the queue is empty.
     pub fn push(&self, reply: Reply) {
         lock(&self.shared.queue).push_back(reply);
+    }
+
+    /// Answers the very next request with this raw reply, even if its route is built in.
+    pub fn preempt(&self, reply: Reply) {
+        *lock(&self.shared.preempting) = Some(reply);
     }
 
     /// Empties the queue, and says how many replies nobody had asked for.
@@ -142,6 +148,7 @@ type RefusalWatcher = Box<dyn Fn(&str) + Send>;
 struct Shared {
     script: Box<dyn Fn(&Seen) -> Reply + Send + Sync>,
     queue: Mutex<VecDeque<Reply>>,
+    preempting: Mutex<Option<Reply>>,
     store: Mutex<Store>,
     seen: Mutex<VecDeque<Seen>>,
     /// Changes only while `seen` is locked.
@@ -168,6 +175,9 @@ impl Shared {
     }
 
     fn answer(&self, seen: &Seen) -> Reply {
+        if let Some(reply) = lock(&self.preempting).take() {
+            return reply;
+        }
         if let Some(reason) = self.refusal(seen) {
             return render::error(seen, 400, &reason);
         }

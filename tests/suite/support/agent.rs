@@ -81,6 +81,11 @@ impl Agent {
         self
     }
 
+    pub fn remembering(mut self, memory: Memory) -> Self {
+        self.memory = memory;
+        self
+    }
+
     pub fn with_header(mut self, name: &str, value: &str) -> Self {
         self.headers.push((name.to_owned(), value.to_owned()));
         self
@@ -201,6 +206,20 @@ impl Agent {
         request.as_object_mut().unwrap().extend(self.fields.clone());
         (self.habit)(&mut request);
         request
+    }
+
+    /// `reply` as the upstream would send it to this agent, with `edit` made to each event or to the body.
+    pub fn edited(&self, reply: Reply, mut edit: impl FnMut(&mut Value)) -> Reply {
+        let rendered = String::from_utf8(reply.render(self.api, &self.request()).concat()).unwrap();
+        if !self.streams {
+            let mut body = serde_json::from_str(&rendered).unwrap();
+            edit(&mut body);
+            return Reply::status(200, body);
+        }
+        super::stream(super::events(&rendered).into_iter().map(|mut event| {
+            edit(&mut event.data);
+            super::event(&event.data)
+        }))
     }
 
     /// A request under this agent's prefix, with its key and headers.

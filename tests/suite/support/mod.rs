@@ -35,7 +35,7 @@ pub use self::{
     context::{assert_extends, open_items, our_results, recitations},
     dialect::Dialect,
     proxy::{Launch, Proxy},
-    script::{AndPlan, TOOL, failure, plan, todos, work, write},
+    script::{AndPlan, TOOL, event, failure, plan, stream, todos, work, write},
 };
 
 pub const APIS: [Api; 3] = [Api::Chat, Api::Responses, Api::Messages];

@@ -36,6 +36,17 @@ pub fn failure(status: u16, message: &str) -> Reply {
     Reply::status(status, json!({"type": "error", "error": {"type": "api_error", "message": message}}))
 }
 
+/// A stream of exactly these pieces.
+pub fn stream(pieces: impl IntoIterator<Item = impl Into<bytes::Bytes>>) -> Reply {
+    Reply::raw(200, &[("content-type", "text/event-stream")], pieces)
+}
+
+/// An event with this data, named after its `type` if it has one.
+pub fn event(data: &Value) -> String {
+    let name = data["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default();
+    format!("{name}data: {}\n\n", data.as_str().map_or_else(|| data.to_string(), str::to_owned))
+}
+
 pub trait AndPlan {
     fn and_plan(self, items: &[&str]) -> Reply;
     fn and_work(self) -> Reply;

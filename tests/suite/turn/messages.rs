@@ -1,0 +1,219 @@
+//! What is particular to Anthropic's API.
+
+use crate::support::*;
+
+fn markers(value: &Value) -> usize {
+    value.to_string().matches("cache_control").count()
+}
+
+/// Claude Code's habit: four markers, two of which move to the newest messages on every turn.
+fn mark_for_caching(request: &mut Value) {
+    let marker = json!({"type": "ephemeral"});
+    request["system"] = json!([{"type": "text", "text": request["system"], "cache_control": marker}]);
+    request["tools"][0]["cache_control"] = marker.clone();
+    for message in request["messages"].as_array_mut().unwrap().iter_mut().rev().take(2) {
+        message["content"].as_array_mut().unwrap().last_mut().unwrap()["cache_control"] = marker.clone();
+    }
+}
+
+#[tokio::test]
+async fn the_clients_cache_markers_are_kept_and_none_is_added() {
+    for mut agent in Rig::start().await.agents_on(Api::Messages) {
+        agent.habit = mark_for_caching;
+        let turns = [
+            vec![plan(&["a"]).reasoning("Hmm"), Reply::text("Two").and_work().and_plan(&["a", "b"])],
+            vec![Reply::text("Said early").and_plan(&["b"]), Reply::empty()],
+            vec![Reply::text("One").and_plan(&["c"]).reasoning("So"), Reply::text("Two")],
+            vec![work()],
+        ];
+        for rounds in turns {
+            agent.push_user("Carry on");
+            let sent = markers(&agent.request());
+            agent.turn(rounds).await;
+            assert_eq!(markers(&agent.last_round().json()), sent);
+        }
+        assert_eq!(agent.rig.upstream.refusals(), [""; 0]);
+        agent.assert_append_only();
+    }
+}
+
+/// The strict upstream checks each signature against all that comes before its block.
+#[tokio::test]
+async fn thinking_goes_back_where_the_model_produced_it() {
+    for mut agent in Rig::start().await.agents_on(Api::Messages) {
+        let interleaved = plan(&["b"]).reasoning("Second").and_reasoning("Third").and_work();
+        agent.say("Go", [Reply::text("One").and_plan(&["a"]).reasoning("First"), interleaved]).await;
+        agent.go_on([Reply::text("Done").reasoning("Fourth")]).await;
+        let kinds = |message: &Value| {
+            elements(&message["content"])
+                .iter()
+                .map(|block| string(&block["type"]))
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        let shape: Vec<_> = elements(&agent.last_round().json()["messages"]).iter().map(kinds).collect();
+        let expected = [
+            "text",
+            "thinking text tool_use",
+            "tool_result",
+            "thinking tool_use thinking tool_use",
+            "tool_result tool_result",
+        ];
+        assert_eq!(shape, expected);
+        assert_eq!(agent.rounds.len(), 3);
+    }
+}
+
+#[tokio::test]
+async fn content_may_flip_between_a_string_and_blocks() {
+    for mut agent in Rig::start().await.agents_on(Api::Messages) {
+        agent.habit = |request| {
+            for message in request["messages"].as_array_mut().unwrap().iter_mut().rev().skip(1) {
+                if let [block] = elements(&message["content"])
+                    && block["type"] == "text"
+                {
+                    message["content"] = block["text"].clone();
+                }
+            }
+        };
+        agent.say("Go", [plan(&["a"]), Reply::text("One")]).await;
+        for _ in 0..3 {
+            agent.say("Carry on", [Reply::text("More").reasoning("Hmm")]).await;
+        }
+        assert_eq!((recitations(agent.last_round()).len(), agent.rounds.len()), (3, 5));
+        assert_eq!(agent.rig.upstream.refusals(), [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn text_may_follow_the_results_in_their_message() {
+    for mut agent in Rig::start().await.agents_on(Api::Messages) {
+        agent.say("Go", [work().and_plan(&["a"])]).await;
+        for _ in 0..2 {
+            agent.push_results("ok");
+            let results = agent.history.last_mut().unwrap()["content"].as_array_mut().unwrap();
+            results.push(json!({"type": "text", "text": "Mind the tests."}));
+            agent.turn([work().and_plan(&["a"]).reasoning("Hmm")]).await;
+            assert!(agent.last_round().last_text().starts_with("Mind the tests.\n\n<plan-status>"));
+        }
+        agent.assert_append_only();
+    }
+}
+
+/// A reply of these blocks, which the scripted upstream could not make up itself.
+fn reply_of(agent: &Agent, blocks: &[Value], stop_reason: &str) -> Reply {
+    let usage = json!({"input_tokens": 10, "output_tokens": 5});
+    let mut message =
+        json!({"id": "msg_1", "type": "message", "role": "assistant", "content": [], "usage": usage});
+    if !agent.streams {
+        (message["content"], message["stop_reason"]) = (blocks.into(), stop_reason.into());
+        return Reply::status(200, message);
+    }
+    let mut events = vec![json!({"type": "message_start", "message": message})];
+    for (index, block) in blocks.iter().enumerate() {
+        let mut start = block.clone();
+        let input = start.get_mut("input").map(|input| std::mem::replace(input, json!({})));
+        let delta = input.map(|input| json!({"type": "input_json_delta", "partial_json": input.to_string()}));
+        events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
+        events.extend(
+            delta.map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})),
+        );
+        events.push(json!({"type": "content_block_stop", "index": index}));
+    }
+    events.push(json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": 5}}));
+    events.push(json!({"type": "message_stop"}));
+    stream(events.iter().map(event))
+}
+
+#[tokio::test]
+async fn server_tools_and_redacted_thinking_pass_whole_and_a_pause_is_resumed() {
+    let search =
+        |id| json!({"type": "server_tool_use", "id": id, "name": "web_search", "input": {"query": "rust"}});
+    let found = |id| json!({"type": "web_search_tool_result", "tool_use_id": id, "content": [{"encrypted_content": "Eq=="}]});
+    let redacted = json!({"type": "redacted_thinking", "data": "EmwKAh=="});
+    let ours =
+        json!({"type": "tool_use", "id": "toolu_01Xq81LmTz04PbNw", "name": TOOL, "input": todos(&["a"])});
+    let first = [redacted, search("srvtoolu_1"), found("srvtoolu_1"), ours];
+    let (second, third) =
+        ([search("srvtoolu_2")], [found("srvtoolu_2"), json!({"type": "text", "text": "Found it"})]);
+    for mut agent in Rig::start().await.agents_on(Api::Messages) {
+        agent.tools.push(json!({"type": "web_search_20250305", "name": "web_search"}));
+        let answer = agent
+            .say("Go", [reply_of(&agent, &first, "tool_use"), reply_of(&agent, &second, "pause_turn")])
+            .await;
+        assert_eq!(answer.finish, Finish::Other("pause_turn".into()));
+        assert_eq!(elements(&answer.reply["content"]), [&first[..3], &second].concat());
+
+        // A paused reply is sent back as it is, for the model to go on with.
+        agent.history.extend(Api::Messages.replay(&answer.reply));
+        assert_eq!(agent.turn([reply_of(&agent, &third, "end_turn")]).await.text, "Found it");
+        let messages = agent.last_round().json()["messages"].clone();
+        assert_eq!(
+            (elements(&messages[1]["content"]), elements(&messages[3]["content"])),
+            (&first[..], &second[..])
+        );
+        assert_eq!(elements(&messages).len(), 4);
+
+        agent.say("Thanks", [Reply::text("Welcome")]).await;
+        agent.assert_ends_with(&["a"]);
+        agent.assert_append_only();
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_after_a_hidden_round_stays_a_refusal() {
+    for mut agent in Rig::start().await.agents_on(Api::Messages) {
+        let answer = agent.say("Go", [plan(&["a"]), reply_of(&agent, &[], "refusal")]).await;
+        assert_eq!(answer.finish, Finish::Other("refusal".into()));
+    }
+}
+
+#[tokio::test]
+async fn tokens_are_counted_for_what_a_turn_would_send_and_nothing_is_stored() {
+    let rig = Rig::start().await;
+    for (api, path) in [
+        (Api::Messages, "/v1/messages/count_tokens?beta=true"),
+        (Api::Responses, "/v1/responses/input_tokens"),
+    ] {
+        let mut agent = rig.agent(api, false);
+        agent.say("Go", [plan(&["a"]), plan(&["a", "b"]).and_work()]).await;
+        agent.push_results("ok");
+        let stored = agent.stored().await;
+        let count = agent.http("POST", path).json(agent.request()).send().await.ok();
+        let counted = rig.upstream.seen().pop().unwrap();
+        assert_eq!((&*counted.path, &count["input_tokens"]), (path, &json!(counted.body.len().div_ceil(4))));
+        assert_eq!(agent.stored().await, stored);
+
+        agent.turn([Reply::text("Done")]).await;
+        assert_eq!(counted.body, agent.last_round().body);
+
+        let mut stranger = rig.agent(api, false);
+        stranger.push_user("Hello");
+        stranger.http("POST", path).json(stranger.request()).send().await.ok();
+        assert_eq!(rig.upstream.seen().pop().unwrap().tool_names(), ["shell", TOOL]);
+        let sessions = stranger.http("GET", "/plantail/api/sessions").send().await.ok();
+        assert_eq!(sessions["sessions"], json!([]));
+    }
+}
+
+#[tokio::test]
+async fn its_headers_reach_the_upstream_in_every_round() {
+    let mut agent = Rig::start().await.agent(Api::Messages, true).with_header("anthropic-beta", "one,two");
+    agent.say("Go", [plan(&["a"]), Reply::text("hi")]).await;
+    for round in &agent.rounds {
+        let sent = ["x-api-key", "anthropic-version", "anthropic-beta", "authorization"]
+            .map(|name| round.header(name));
+        assert_eq!(sent, [Some(&*agent.key), Some("2023-06-01"), Some("one,two"), None]);
+    }
+}
+
+#[tokio::test]
+async fn our_errors_have_its_shape_before_and_during_a_stream() {
+    for mut agent in Rig::start().await.agents_on(Api::Messages) {
+        agent.push_user("Go");
+        let answer = agent.attempt([plan(&["a"]), plan(&["a"]), plan(&["a"]), plan(&["a"])]).await;
+        let error = answer.events.last().map_or(&answer.reply, |event| &event.data);
+        assert_eq!((&error["type"], &error["error"]["type"]), (&json!("error"), &json!("api_error")));
+        assert_eq!(answer.code(), "plantail_round_limit");
+    }
+}
