@@ -83,7 +83,9 @@ impl Decoder {
 impl Event {
     fn parse(raw: Bytes) -> Self {
         let (mut data, mut name) = (Vec::new(), None);
-        let mut rest = raw.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&raw);
+        // Depending on how the stream was cut, the LF of the previous event's last CRLF may come first.
+        let rest = raw.strip_prefix(b"\n").unwrap_or(&raw);
+        let mut rest = rest.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(rest);
         while let Some(end) = memchr::memchr2(b'\n', b'\r', rest) {
             if let Some(value) = rest[..end].strip_prefix(b"data:") {
                 data.push(value.strip_prefix(b" ").unwrap_or(value));
@@ -157,6 +159,15 @@ mod tests {
         let mut decoder = Decoder::new(8);
         decoder.push(b"data: 123456789");
         assert!(decoder.next_event().is_err());
+    }
+
+    #[test]
+    fn a_byte_order_mark_is_skipped_after_a_split_line_ending() {
+        let mut decoder = Decoder::new(100);
+        decoder.push(b"data: 1\r\n\r");
+        decoder.next_event().unwrap().unwrap();
+        decoder.push("\n\u{feff}data: 2\r\n\r\n".as_bytes());
+        assert_eq!(decoder.next_event().unwrap().unwrap().data.unwrap(), "2");
     }
 
     proptest! {
