@@ -1,0 +1,40 @@
+//! Each line is the arguments of a call. Whatever they say, the plan stays valid and its listings in budget.
+
+#![no_main]
+
+use std::collections::HashSet;
+
+use plantail::internals::plan::{Changes, Guard, MIN_BUDGET, Plan, Recital, Rules, Write, tokens};
+
+libfuzzer_sys::fuzz_target!(init: tokens::load(), |calls: &str| {
+    let guard = [Guard::Off, Guard::Warn, Guard::Strict][calls.len() % 3];
+    let rules = Rules { guard, budget: MIN_BUDGET + calls.len() % 50, max_items: 12, max_item_chars: 400 };
+    let (mut plan, mut unseen) = (Plan::default(), Vec::new());
+    for arguments in calls.lines().take(6) {
+        let Ok(write) = Write::parse(arguments) else { continue };
+        let Ok(accepted) = plan.apply(&write, &unseen, &rules) else { continue };
+        is_valid(&accepted.plan, &rules);
+        Changes::between(&plan, &accepted.plan);
+        unseen = accepted.result(rules.budget, false).unseen;
+        plan = accepted.plan;
+    }
+
+    assert!(tokens::count(&plan.checklist(rules.budget, &|_| true).text) <= rules.budget);
+    let recitation = plan.recitation(rules.budget, Recital { with_ids: true, edited_by_person: true });
+    assert_eq!(recitation.is_some(), plan.open_items().next().is_some());
+    if let Some(listing) = recitation {
+        assert!(tokens::count(&listing.text) <= rules.budget, "{}", listing.text);
+        for tag in ["<plan-status", "</plan-status"] {
+            assert_eq!(listing.text.to_ascii_lowercase().matches(tag).count(), 1, "{}", listing.text);
+        }
+    }
+});
+
+fn is_valid(plan: &Plan, rules: &Rules) {
+    assert!(plan.items.len() <= rules.max_items);
+    let ids: HashSet<_> = plan.items.iter().map(|item| &item.id).collect();
+    assert_eq!(ids.len(), plan.items.len(), "an id is repeated in {plan:?}");
+    for text in plan.items.iter().flat_map(|item| [&item.id, &item.content].into_iter().chain(&item.note)) {
+        assert!(!text.is_empty() && text.trim() == text && text.chars().count() <= rules.max_item_chars);
+    }
+}

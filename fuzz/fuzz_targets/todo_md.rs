@@ -1,0 +1,40 @@
+//! Any file is read or refused, and any plan reads back as it was written.
+
+#![no_main]
+
+use plantail::internals::plan::{Guard, Item, Plan, Rules, Status, Write};
+
+const RULES: Rules =
+    Rules { guard: Guard::Off, budget: 256, max_items: usize::MAX, max_item_chars: usize::MAX };
+const STATUSES: [Status; 5] =
+    [Status::Pending, Status::InProgress, Status::Completed, Status::Blocked, Status::Cancelled];
+
+libfuzzer_sys::fuzz_target!(|file: &[u8]| {
+    match Write::from_markdown(file) {
+        Ok(write) => match Plan::default().apply(&write, &[], &RULES) {
+            Ok(accepted) => reads_back(&accepted.plan),
+            Err(fault) => assert!(fault.contains("`id` is over the limit"), "{fault}"),
+        },
+        Err(fault) => assert!(fault.starts_with("line ") && !fault.contains(char::is_control), "{fault:?}"),
+    }
+
+    let text = String::from_utf8_lossy(file).trim().to_owned();
+    if !text.is_empty() {
+        let status = STATUSES[file.len() % STATUSES.len()];
+        let item = Item { id: text.clone(), content: text.clone(), status, note: Some(text) };
+        reads_back(&Plan { items: vec![item] });
+    }
+});
+
+fn reads_back(plan: &Plan) {
+    let file = plan.to_markdown();
+    assert!(!file.contains(|c: char| c.is_control() && c != '\n'), "{file:?}");
+    let drafts = Write::from_markdown(file.as_bytes()).unwrap().drafts;
+    let items = drafts.into_iter().map(|draft| Item {
+        id: draft.id.unwrap(),
+        content: draft.content.unwrap(),
+        status: draft.status.unwrap(),
+        note: draft.note,
+    });
+    assert_eq!(items.collect::<Vec<_>>(), plan.items, "{file}");
+}

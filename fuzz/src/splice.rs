@@ -1,0 +1,98 @@
+//! Drives a splicer as the proxy does.
+
+use plantail::internals::wire::{
+    Api, Document, Ending, Failure, Flow, Kind, Said, Setup,
+    sse::{Decoder, Event},
+};
+
+use crate::is_json;
+
+/// Starts a new round in a raw input.
+const NEXT_ROUND: &[u8] = b"=====\n";
+
+/// What the client got, and what was heard in each round that completed.
+pub fn splice(api: Api, setup: &Setup, rounds: &[&[u8]], shows_plan: bool) -> (Vec<u8>, Vec<Said>) {
+    let (mut splicer, mut out, mut heard) = (api.dialect().splicer(setup.clone()), Vec::new(), Vec::new());
+    let failure = Failure { status: 502, code: "plantail_upstream_broken".into(), message: "cut".into() };
+    for (index, round) in rounds.iter().enumerate() {
+        if index > 0 {
+            splicer.next_round(&mut out);
+        }
+        let mut is_readable = true;
+        for event in events(round) {
+            let flow = splicer.event(event, &mut out);
+            is_readable = flow.is_ok();
+            if !matches!(flow, Ok(Flow::More)) {
+                break;
+            }
+            splicer.keep_alive(&mut out);
+        }
+        match splicer.end_round(&mut out) {
+            (said, Ending::Complete) if is_readable => {
+                if shows_plan && said.has(Kind::OurCall) {
+                    splicer.say("☐ \"a\"\n", &mut out);
+                }
+                heard.push(said);
+            }
+            (_, Ending::Failed) if is_readable => break,
+            _ => {
+                splicer.fail(&failure, &mut out);
+                return (out, heard);
+            }
+        }
+    }
+    splicer.finish(&mut out);
+    (out, heard)
+}
+
+/// Any bytes as the rounds of a turn, streamed and whole. All that we write or keep must be valid JSON.
+pub fn splice_anything(api: Api, input: &[u8]) {
+    let chosen = |bit: usize| input.len() >> bit & 1 == 1;
+    let setup = Setup {
+        hides_calls: chosen(0) || chosen(1),
+        added_tool: chosen(0),
+        lookalikes: if chosen(2) { vec!["todo".into()] } else { Vec::new() },
+        choices: if chosen(3) && chosen(4) { 2 } else { 1 },
+        stored: chosen(3),
+        previous_response_id: if chosen(4) { "resp_0".into() } else { String::new() },
+    };
+    let lines: Vec<_> = input.split_inclusive(|byte| *byte == b'\n').collect();
+    let rounds: Vec<_> = lines.split(|line| *line == NEXT_ROUND).map(<[_]>::concat).collect();
+    let rounds: Vec<_> = rounds.iter().map(Vec::as_slice).collect();
+
+    let (out, mut heard) = splice(api, &setup, &rounds, chosen(5));
+    let upstream: Vec<_> = rounds.iter().flat_map(|round| events(round)).map(|event| raw(&event)).collect();
+    for event in events(&out) {
+        let is_readable = event.is_end_marker() || event.document().is_some_and(|it| is_json(it.bytes()));
+        let event = raw(&event);
+        assert!(is_readable || event.is_empty() || upstream.contains(&event), "{}", out.escape_ascii());
+    }
+
+    let whole: Vec<_> = rounds.iter().filter_map(|round| Document::parse(round.to_vec()).ok()).collect();
+    heard.extend(whole.iter().map(|reply| api.dialect().read_reply(reply.root(), &setup)));
+    if let Some((last, earlier)) = whole.split_last() {
+        let merged = api.dialect().merge_replies(earlier, last, &setup);
+        assert!(is_json(&merged), "{}", merged.escape_ascii());
+    }
+    for said in heard {
+        assert!(is_json(said.fields.json().as_bytes()));
+        for part in said.parts {
+            assert!(part.raw.is_empty() || is_json(part.raw.as_bytes()), "{part:?}");
+            assert!(is_json(part.extra.json().as_bytes()), "{part:?}");
+        }
+    }
+}
+
+pub fn events(stream: &[u8]) -> Vec<Event> {
+    let mut decoder = Decoder::new(usize::MAX);
+    decoder.push(stream);
+    let mut events: Vec<_> = std::iter::from_fn(|| decoder.next_event().unwrap()).collect();
+    events.extend(decoder.last_event());
+    events
+}
+
+fn raw(event: &Event) -> Vec<u8> {
+    let mut raw = Vec::new();
+    event.forward(&mut raw);
+    raw.trim_ascii().to_vec()
+}
