@@ -1,14 +1,38 @@
-#![allow(dead_code, unused_imports)]
+//! plantail is a reverse proxy for LLM APIs that gives any agent a plan that outlives its context.
+//!
+//! Its interfaces are the command line, the configuration file and HTTP; the README leads to each.
+//! This library exists for the binary, and [`main`] is all of it that will stay as it is.
+
+mod api;
+mod cli;
+mod config;
+mod gateway;
 #[doc(hidden)]
 pub mod mock;
 mod plan;
+mod proxy;
+mod server;
 mod session;
+mod store;
+mod telemetry;
 mod turn;
 mod wire;
+
+/// Runs the `plantail` command with this process's arguments.
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}
 
 /// For this repository's tests, fuzzers and benchmarks. Any of it may change in any release.
 #[doc(hidden)]
 pub mod internals {
+    pub use crate::{
+        config::Config,
+        gateway::Tenant,
+        proxy::recognise::{Place, Question, Recognised},
+        store::{Commit, Store},
+    };
+
     pub mod plan {
         pub use crate::plan::*;
     }

@@ -69,6 +69,9 @@ pub struct Rules {
 }
 
 impl Plan {
+    /// The plan of a session that has never had one.
+    pub const NONE: &Self = &Self { items: Vec::new() };
+
     pub fn open_items(&self) -> impl Iterator<Item = &Item> {
         self.items.iter().filter(|item| item.status.is_open())
     }

@@ -14,6 +14,8 @@ pub struct Wording {
     pub schema: &'static str,
     /// For requests whose tools are all `strict`: Cerebras refuses a mixture.
     pub strict_schema: &'static str,
+    /// Of the name, the description and the loose schema.
+    pub tokens: u64,
 }
 
 pub fn wording(version: usize) -> &'static Wording {
@@ -39,4 +41,5 @@ pub(super) const WORDINGS: [Wording; 1] = [Wording {
         r#""additionalProperties":false}},"merge":{"type":"boolean"}},"required":["todos","merge"],"#,
         r#""additionalProperties":false}"#,
     ),
+    tokens: 163,
 }];

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Id, Mark, Marker, SessionId, TurnRecord,
+    Id, Mark, Marker, Session, SessionId, TurnRecord,
     history::{History, Reply, ReplyMarks, flattened_id_marks, id_marks, random_call_ids},
     record::Outline,
     summary,
@@ -39,7 +39,7 @@ pub enum Clue {
 }
 
 /// The newest turn of one session that left a mark.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Hit {
     pub session: SessionId,
     pub turn: Id,
@@ -47,7 +47,11 @@ pub struct Hit {
 
 /// What marks led to. A mark lists at most [`Hits::LIMIT`] sessions.
 #[derive(Debug, Default)]
-pub struct Hits(pub HashMap<Mark, Vec<Hit>>);
+pub struct Hits {
+    by_mark: HashMap<Mark, Vec<Hit>>,
+    /// The sessions that were hit.
+    pub sessions: HashMap<SessionId, Session>,
+}
 
 /// Marks that all lead to one turn, if to any.
 pub struct Probe {
@@ -185,7 +189,18 @@ impl Hits {
     pub const LIMIT: usize = 8;
 
     pub fn of(&self, mark: &Mark) -> &[Hit] {
-        self.0.get(mark).map_or(&[], Vec::as_slice)
+        self.by_mark.get(mark).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether `mark` has yet to be looked up. From now on it has.
+    pub fn is_new(&mut self, mark: Mark) -> bool {
+        let before = self.by_mark.len();
+        self.by_mark.entry(mark).or_default();
+        self.by_mark.len() > before
+    }
+
+    pub fn add(&mut self, mark: Mark, hit: Hit) {
+        self.by_mark.entry(mark).or_default().push(hit);
     }
 
     pub fn verdict(&self, marks: &[Mark]) -> Verdict {

@@ -68,6 +68,10 @@ impl SessionId {
     pub fn to_bytes(self) -> [u8; 16] {
         self.0.to_be_bytes()
     }
+
+    pub fn from_bytes(bytes: [u8; 16]) -> Self {
+        Self::new(u128::from_be_bytes(bytes))
+    }
 }
 
 impl fmt::Display for SessionId {

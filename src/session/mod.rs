@@ -20,6 +20,6 @@ pub use self::{
     mirror::{Mirrored, MirroredCall, NativeTool},
     placement::{Placement, tip_of_branch},
     profiles::{Naming, Profiles, Side},
-    record::{Author, Billing, Continuation, Revision, Session, State, TurnRecord},
+    record::{Author, Billing, Continuation, Revision, Session, State, Task, TurnRecord},
     summary::Lines,
 };

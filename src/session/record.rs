@@ -43,6 +43,7 @@ pub struct Billing {
     pub cached_tokens: u64,
     pub completion_tokens: u64,
     pub recited_tokens: u64,
+    pub tool_tokens: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -86,6 +87,7 @@ pub struct TurnRecord {
     pub reach: usize,
     pub outline: Outline,
     pub reply: ReplyMarks,
+    pub offered_tool: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recitation: Option<Recitation>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -146,6 +148,17 @@ pub struct State {
     pub turns_since_shown: u32,
     /// The turn from whose call and result the model knows every id.
     pub ids_given_in: Option<Id>,
+    pub task: Task,
+}
+
+/// What has happened since the user last spoke.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Task {
+    pub touched_plan: bool,
+    /// The stop guard's, and how many items were closed at the last one.
+    pub reminders: u32,
+    pub closed_at_reminder: usize,
 }
 
 impl Session {
@@ -206,6 +219,16 @@ impl State {
 }
 
 impl TurnRecord {
+    /// The last listing of the plan that this turn gave the model.
+    pub fn shown(&self) -> Option<&str> {
+        let result = self
+            .hidden
+            .as_ref()
+            .filter(|_| self.ends_with_checklist)
+            .and_then(|hidden| hidden.results().next_back());
+        result.map(|result| &*result.text).or(self.recitation.as_ref().map(|recitation| &*recitation.text))
+    }
+
     pub fn has_insertions(&self) -> bool {
         self.recitation.is_some() || self.hidden.is_some()
     }
@@ -220,6 +243,7 @@ impl std::ops::AddAssign for Billing {
             (&mut self.cached_tokens, more.cached_tokens),
             (&mut self.completion_tokens, more.completion_tokens),
             (&mut self.recited_tokens, more.recited_tokens),
+            (&mut self.tool_tokens, more.tool_tokens),
         ] {
             *total = total.saturating_add(more);
         }

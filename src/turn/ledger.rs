@@ -5,14 +5,12 @@ use std::sync::Arc;
 use super::Start;
 use crate::{
     plan::{Concern, Listing, Plan, Rules, Write},
-    session::{Author, Id, Mirrored, MirroredCall, NativeTool, Revision, State},
+    session::{Author, Id, Mirrored, MirroredCall, NativeTool, Revision, State, Task},
     wire::{Document, Entry, Kind, Part, Request, Role, Said, ToolResult},
 };
 
 /// Writes in one turn. Each is stored whole, so their number is bounded too.
 const MAX_WRITES: usize = 64;
-
-static NO_PLAN: Plan = Plan { items: Vec::new() };
 
 pub(super) struct Ledger<'r> {
     pub state: State,
@@ -24,6 +22,8 @@ pub(super) struct Ledger<'r> {
     /// Whether the context has the call and result that gave the model every id.
     pub ids_known: bool,
     pub offers_tool: bool,
+    /// Our tool has changed the plan.
+    pub written: bool,
     turn: Id,
     rules: Rules,
     revision: Option<Arc<Revision>>,
@@ -46,21 +46,27 @@ impl<'r> Ledger<'r> {
             just_listed: false,
             ids_known: false,
             offers_tool: false,
+            written: false,
             turn: start.id,
             rules,
             revision: start.plan.clone(),
             revisions_made: 0,
             calls_run: 0,
         };
+        let mut since_last_reply =
+            request.entries.iter().rev().take_while(|entry| entry.role != Role::Assistant);
+        if since_last_reply.any(|entry| entry.role == Role::User) {
+            ledger.state.task = Task::default();
+        }
         let mirrored = start.branch.first().and_then(|parent| parent.mirrored.as_ref());
         if let (Some(mirrored), Some(before)) = (mirrored, &start.before_mirroring) {
-            ledger.confirm(mirrored, before.as_ref().map_or(&NO_PLAN, |before| &before.plan), request);
+            ledger.confirm(mirrored, before.as_ref().map_or(Plan::NONE, |before| &before.plan), request);
         }
         ledger
     }
 
     pub fn plan(&self) -> &Plan {
-        self.revision.as_ref().map_or(&NO_PLAN, |revision| &revision.plan)
+        self.revision.as_ref().map_or(Plan::NONE, |revision| &revision.plan)
     }
 
     pub fn take_edit(&mut self, edit: Arc<Revision>) {
@@ -171,6 +177,7 @@ impl<'r> Ledger<'r> {
         }
         if accepted.plan != *self.plan() {
             self.revise(accepted.plan, Author::Model, accepted.concerns);
+            self.written = true;
         }
         self.show(&listing);
         listing.text
@@ -188,6 +195,7 @@ impl<'r> Ledger<'r> {
 
     fn revise(&mut self, plan: Plan, author: Author, concerns: Vec<Concern>) {
         self.revisions_made += 1;
+        self.state.task.touched_plan = true;
         let revision =
             Arc::new(Revision::new(self.turn.nth(self.revisions_made), self.plan(), plan, author, concerns));
         self.state.revision = Some(revision.id);

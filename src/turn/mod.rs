@@ -5,6 +5,7 @@ mod ledger;
 mod prepare;
 mod record;
 mod refusal;
+mod reminder;
 
 use std::sync::Arc;
 
@@ -14,9 +15,9 @@ use serde::{Deserialize, Serialize};
 pub use self::refusal::Recovery;
 use self::{ledger::Ledger, prepare::Prepared};
 use crate::{
-    plan::{Rules, Write},
-    session::{Billing, Clue, Evidence, Id, NativeTool, Revision, Side, State, TurnRecord},
-    wire::{Document, Failure, HiddenRound, Kind, Said, Setup, ToolResult},
+    plan::{Rules, Write, tool},
+    session::{Billing, Clue, Evidence, Id, MirroredCall, NativeTool, Revision, Side, State, TurnRecord},
+    wire::{Document, HiddenRound, Kind, Part, Said, Setup, ToolResult},
 };
 
 const NUDGE: &str = "\nThe plan is up to date. Go on with the work now, without another todo_write call.";
@@ -26,11 +27,13 @@ pub struct Options {
     pub rules: Rules,
     pub when: When,
     pub native: Native,
+    pub recites: bool,
     pub history: History,
     pub every: u32,
     pub own_message: bool,
     /// Hidden rounds before the model is told to go on with the work.
     pub hidden_rounds: usize,
+    pub stop_guard: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,7 +81,8 @@ pub struct Start {
 pub enum Next {
     Round,
     Finish,
-    Fail(Failure),
+    /// The round limit was reached with nothing to show.
+    Fail(String),
 }
 
 pub struct Turn<'r> {
@@ -158,6 +162,31 @@ impl<'r> Turn<'r> {
         }
     }
 
+    pub fn streams(&self) -> bool {
+        self.evidence.request.streams()
+    }
+
+    /// The turn that this one continues, and its ancestors.
+    pub fn branch(&self) -> &[Arc<TurnRecord>] {
+        &self.start.branch
+    }
+
+    /// Whether what follows `said` depends on the plan, so that a person's edit has to be known first.
+    pub fn depends_on_plan(&self, said: &Said) -> bool {
+        let is_mirrored = |call: &Part| MirroredCall::is_for(&call.name, &self.ledger.native_tools);
+        said.has(Kind::OurCall)
+            || said.of_kind(Kind::Call).any(is_mirrored)
+            || (self.options.stop_guard && !said.has(Kind::Call))
+    }
+
+    /// The checklist, if our tool has changed it since this was last called.
+    pub fn take_checklist(&mut self) -> Option<String> {
+        let is_news = std::mem::take(&mut self.ledger.written)
+            && self.start.side.is_none()
+            && self.evidence.request.choices == 1;
+        is_news.then(|| self.ledger.plan().checklist(usize::MAX, &|_| false).text)
+    }
+
     pub fn is_first_round(&self) -> bool {
         self.heard.is_empty()
     }
@@ -190,6 +219,13 @@ impl<'r> Turn<'r> {
         let mut results = self.ledger.run_our_calls(&mut said);
         self.ledger.mirror(&said);
         let is_hidden = !results.is_empty() && !said.has(Kind::Call);
+        if let Some(reminder) = results.is_empty().then(|| self.reminder_after(&said)).flatten() {
+            let mut round = HiddenRound::new(&said, results, self.evidence.request.api.dialect());
+            round.reminder = Some(reminder);
+            self.hidden.push(round);
+            self.keep(said);
+            return Next::Round;
+        }
         if !is_hidden {
             self.last_results = Some(results);
             self.keep(said);
@@ -206,12 +242,15 @@ impl<'r> Turn<'r> {
             if is_looping {
                 last.text += NUDGE;
             }
-            if self.start.side.is_none() {
+            if self.recites() {
                 self.billing.recited_tokens += self.ledger.recite_unless_listed(last) as u64;
             }
         }
         self.hidden.push(HiddenRound::new(&said, results, self.evidence.request.api.dialect()));
         self.keep(said);
+        if self.stage == Stage::Nudged {
+            self.show_fallback_recitation();
+        }
         self.stage = match self.stage {
             _ if self.evidence.request.choices > 1 => return Next::Finish,
             Stage::Fallback(_) => return self.last_word(),
@@ -237,10 +276,22 @@ impl<'r> Turn<'r> {
             prompt_tokens: usage.input,
             cached_tokens: usage.cached,
             completion_tokens: usage.output,
+            tool_tokens: if self.prepared.adds_tool && !self.fell_back() {
+                tool::wording(self.state().wording.unwrap_or(0)).tokens
+            } else {
+                0
+            },
             ..Billing::default()
         };
         self.retries = 0;
         self.heard.push(said);
+    }
+
+    /// The fallback has none of our results, so its recitation is all that the model knows of the plan.
+    fn show_fallback_recitation(&mut self) {
+        if let Some((listing, _)) = self.ledger.current_recitation().filter(|_| self.recites()) {
+            self.ledger.show(&listing);
+        }
     }
 
     /// There will be no further round.
@@ -248,19 +299,19 @@ impl<'r> Turn<'r> {
         if self.heard.iter().any(|said| said.has_text() || said.has(Kind::Call)) {
             return Next::Finish;
         }
-        Next::Fail(Failure {
-            status: 502,
-            code: "plantail_round_limit".into(),
-            message: format!(
-                "the model only updated its plan for {} rounds and gave no answer; retry, or send \
+        Next::Fail(format!(
+            "the model only updated its plan for {} rounds and gave no answer; retry, or send \
                  `x-plantail: off` to bypass plantail for this request",
-                self.heard.len()
-            ),
-        })
+            self.heard.len()
+        ))
+    }
+
+    fn recites(&self) -> bool {
+        self.options.recites && self.start.side.is_none()
     }
 
     fn fallback_body(&self) -> Bytes {
-        let recitation = self.start.side.is_none().then(|| self.ledger.current_recitation()).flatten();
+        let recitation = self.recites().then(|| self.ledger.current_recitation()).flatten();
         let rewrite = self.prepared.fallback(self.evidence, &self.start, recitation, &self.options);
         let in_conversation = matches!(self.evidence.request.link, Some(crate::wire::Link::Conversation(_)));
         rewrite.body(self.document, if in_conversation { &self.hidden } else { &[] })

@@ -58,7 +58,10 @@ impl<'r> Prepared<'r> {
         ledger.state.had_tools |= !request.tools.is_empty();
         ledger.state.turns_since_shown = ledger.state.turns_since_shown.saturating_add(1);
 
-        let is_due = start.side.is_none() && !this.is_prefill && is_due(evidence, start, options, ledger);
+        let is_due = options.recites
+            && start.side.is_none()
+            && !this.is_prefill
+            && is_due(evidence, start, options, ledger);
         let kept_recitations = match options.history {
             History::Keep => usize::MAX,
             History::Drop => usize::from(!is_due && ledger.state.shown == ledger.state.revision),

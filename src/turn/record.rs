@@ -29,6 +29,7 @@ impl Turn<'_> {
             reach: self.prepared.reach,
             outline: self.evidence.outline(),
             reply,
+            offered_tool: self.ledger.offers_tool && !self.fell_back(),
             recitation: self.prepared.recitation.clone(),
             hidden: self.kept_from_client(state.tool_refused),
             ends_with_checklist: self.ledger.just_listed,

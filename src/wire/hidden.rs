@@ -15,12 +15,15 @@ pub struct Hidden {
     pub unsigned: bool,
 }
 
-/// A round that ended in our tool alone.
+/// A round that ended in our tool alone, or that the stop guard answered.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HiddenRound {
     parts: Vec<Slot>,
     fields: Object,
     pub results: Vec<ToolResult>,
+    /// A user message that follows the round.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reminder: Option<String>,
 }
 
 /// The outline of the round that ended the turn.
@@ -87,7 +90,7 @@ impl HiddenRound {
             Kind::Text => Slot { raw: part.raw.clone(), text: part.text.clone(), ..Slot::new(part, dialect) },
             _ => Slot::new(part, dialect),
         };
-        Self { parts: said.parts.iter().map(slot).collect(), fields: said.fields.clone(), results }
+        Self { parts: said.parts.iter().map(slot).collect(), fields: said.fields.clone(), results, reminder: None }
     }
 
     /// The round and its results as history elements. Whatever the client holds of it leaves `held`.
@@ -104,12 +107,16 @@ impl HiddenRound {
         }
         let message = Object::default().with_text("role", "assistant").with_all(&self.fields);
         let mut elements = dialect.reply_elements(message, &parts);
-        elements.extend(dialect.result_elements(self.rendered_results(dialect)));
+        elements.extend(self.answer(dialect));
         elements
     }
 
-    pub(super) fn rendered_results(&self, dialect: &dyn Dialect) -> Vec<String> {
-        self.results.iter().map(|result| dialect.tool_result(result)).collect()
+    /// The history elements by which we answered the round.
+    pub(super) fn answer(&self, dialect: &dyn Dialect) -> Vec<String> {
+        match &self.reminder {
+            Some(reminder) => vec![super::rewrite::user_message(reminder)],
+            None => dialect.result_elements(self.results.iter().map(|result| dialect.tool_result(result)).collect()),
+        }
     }
 }
 
@@ -136,6 +143,11 @@ impl LastRound {
 }
 
 impl Hidden {
+    /// Our results, oldest first.
+    pub fn results(&self) -> impl DoubleEndedIterator<Item = &ToolResult> {
+        self.rounds.iter().flat_map(|round| &round.results).chain(&self.last.results)
+    }
+
     /// Hidden rounds as history elements, where the client holds nothing of them.
     pub(super) fn elements(rounds: &[HiddenRound], dialect: &dyn Dialect) -> Vec<String> {
         rounds.iter().flat_map(|round| round.elements(&mut Held::default(), dialect)).collect()

@@ -34,6 +34,11 @@ impl Document {
         Json { document: self, index: 0 }
     }
 
+    /// How many values and keys it has.
+    pub fn values(&self) -> usize {
+        self.nodes.len()
+    }
+
     pub fn bytes(&self) -> &Bytes {
         &self.bytes
     }

@@ -10,6 +10,7 @@ mod request;
 pub mod responses;
 mod rewrite;
 mod scan;
+pub mod shown;
 pub mod sse;
 
 use bytes::Bytes;
@@ -83,6 +84,9 @@ pub trait Dialect: Sync {
 
     /// The one reply that the client gets for rounds that were not streamed.
     fn merge_replies(&self, earlier: &[Document], last: &Document, setup: &Setup) -> Bytes;
+
+    /// Adds text of our own to a reply that was not streamed.
+    fn add_text(&self, reply: Json<'_>, text: &str, edits: &mut Edits);
 
     fn error_body(&self, failure: &Failure) -> String {
         let kind = if failure.status < 500 { "invalid_request_error" } else { "server_error" };

@@ -34,6 +34,8 @@ pub struct Said {
     pub usage: Usage,
     /// The id by which a later request can continue from this round.
     pub response_id: Option<String>,
+    /// The model did not choose to stop: it ran out of tokens, or was filtered or paused.
+    pub stopped_early: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -80,6 +82,8 @@ pub trait Splicer: Send {
     fn event(&mut self, event: Event, out: &mut Vec<u8>) -> Result<Flow, Malformed>;
     /// No more events will come in this round.
     fn end_round(&mut self, out: &mut Vec<u8>) -> (Said, Ending);
+    /// Writes text of our own, after a round in which a call of ours was hidden.
+    fn say(&mut self, text: &str, out: &mut Vec<u8>);
     fn next_round(&mut self, out: &mut Vec<u8>);
     fn finish(&mut self, out: &mut Vec<u8>);
     fn fail(&mut self, failure: &Failure, out: &mut Vec<u8>);

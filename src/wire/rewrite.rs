@@ -141,7 +141,7 @@ impl<'r> Rewrite<'r> {
                 this.edits.set(
                     self.request.root,
                     "input",
-                    &json::array(round.rendered_results(self.dialect)),
+                    &json::array(round.answer(self.dialect)),
                 );
             }
             _ => {
@@ -208,6 +208,6 @@ impl ToolResult {
     }
 }
 
-fn user_message(text: &str) -> String {
+pub(super) fn user_message(text: &str) -> String {
     Object::default().with_text("role", "user").with_text("content", text).json()
 }

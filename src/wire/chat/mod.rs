@@ -8,7 +8,7 @@ mod whole;
 use bytes::Bytes;
 
 use super::{
-    Api, Block, Dialect, Document, Entry, Json, Kind, Object, Part, Request, Role, Said, Setup, Splicer,
+    Api, Block, Dialect, Document, Edits, Entry, Json, Kind, Object, Part, Request, Role, Said, Setup, Splicer,
     Tool, ToolResult, json, reply::UsageNames,
 };
 use crate::plan::tool::{self, Wording};
@@ -89,6 +89,15 @@ impl Dialect for Chat {
     fn merge_replies(&self, earlier: &[Document], last: &Document, setup: &Setup) -> Bytes {
         whole::merge(earlier, last, setup)
     }
+
+    fn add_text(&self, reply: Json<'_>, text: &str, edits: &mut Edits) {
+        let message = whole::message_of(reply);
+        match message.get("content") {
+            content if content.is_string() => edits.prepend_text(content, text),
+            content if content.is_array() => edits.push(content, &self.text_part(text)),
+            _ => edits.set(message, "content", &json::quote(text)),
+        }
+    }
 }
 
 fn entry(message: Json<'_>) -> Entry<'_> {
@@ -108,4 +117,8 @@ fn entry(message: Json<'_>) -> Entry<'_> {
 /// The `function` of a tool or a call, or its `custom` twin.
 fn payload(tool: Json<'_>) -> Json<'_> {
     tool.get("function").or(tool.get("custom"))
+}
+
+fn is_early(finish_reason: Json<'_>) -> bool {
+    finish_reason.is("length") || finish_reason.is("content_filter")
 }

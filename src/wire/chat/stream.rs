@@ -30,6 +30,7 @@ struct Round {
     end_marker: Option<Event>,
     failed: bool,
     hid_a_call: bool,
+    stopped_early: bool,
 }
 
 #[derive(Default)]
@@ -121,6 +122,7 @@ impl Stream {
             edits.remove(delta, &removed);
         }
         self.round.choices[index].finished |= !finish.is_blank();
+        self.round.stopped_early |= super::is_early(finish);
         Ok(!finish.is_blank() || says_something(delta, &removed))
     }
 
@@ -226,7 +228,12 @@ impl Splicer for Stream {
         self.round.hid_a_call = self.is_spliced();
         let (mut parts, fields) = std::mem::take(&mut self.round.message).finish();
         parts.extend(std::mem::take(&mut self.round.choices[0].calls).into_parts());
-        (Said { parts, fields, usage: self.round.usage, response_id: None }, ending)
+        let Round { usage, stopped_early, .. } = self.round;
+        (Said { parts, fields, usage, response_id: None, stopped_early }, ending)
+    }
+
+    fn say(&mut self, text: &str, out: &mut Vec<u8>) {
+        self.new_chunk(0, &Object::default().with_text("content", text).json(), "null").forward(out);
     }
 
     fn next_round(&mut self, out: &mut Vec<u8>) {

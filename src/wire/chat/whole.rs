@@ -14,7 +14,8 @@ pub(super) fn read(reply: Json<'_>, setup: &Setup) -> Said {
         calls::absorb(&mut part, call);
         parts.push(Part { kind: setup.kind_of_call(&part.name), ..part });
     }
-    Said { parts, fields, usage: USAGE.read(reply.get("usage")), response_id: None }
+    let stopped_early = super::is_early(reply.get("choices").first().get("finish_reason"));
+    Said { parts, fields, usage: USAGE.read(reply.get("usage")), response_id: None, stopped_early }
 }
 
 /// The last round's body, without our calls and with the earlier rounds' text, reasoning and output tokens.
@@ -55,7 +56,7 @@ pub(super) fn merge(earlier: &[Document], last: &Document, setup: &Setup) -> Byt
     edits.apply(last.bytes())
 }
 
-fn message_of(reply: Json<'_>) -> Json<'_> {
+pub(super) fn message_of(reply: Json<'_>) -> Json<'_> {
     reply.get("choices").first().get("message")
 }
 

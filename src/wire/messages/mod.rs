@@ -72,7 +72,8 @@ impl Dialect for Messages {
 
     fn read_reply(&self, reply: Json<'_>, setup: &Setup) -> Said {
         let parts = reply.get("content").items().map(|block| part(block, setup)).collect();
-        Said { parts, usage: usage(reply.get("usage")), ..Said::default() }
+        let stopped_early = is_early(reply.get("stop_reason"));
+        Said { parts, usage: usage(reply.get("usage")), stopped_early, ..Said::default() }
     }
 
     fn merge_replies(&self, earlier: &[Document], last: &Document, setup: &Setup) -> Bytes {
@@ -97,6 +98,10 @@ impl Dialect for Messages {
         let spent = USAGE.total(earlier.iter().map(|round| round.root().get("usage")));
         USAGE.add_earlier(reply.get("usage"), spent, &mut edits);
         edits.apply(last.bytes())
+    }
+
+    fn add_text(&self, reply: Json<'_>, text: &str, edits: &mut Edits) {
+        edits.push(reply.get("content"), &self.text_part(text));
     }
 
     fn error_body(&self, failure: &Failure) -> String {
@@ -187,4 +192,8 @@ fn fix_stop_reason(reason: Json<'_>, client_has_calls: bool, edits: &mut Edits) 
     if reason.is("tool_use") && !client_has_calls {
         edits.replace(reason, "\"end_turn\"");
     }
+}
+
+fn is_early(stop_reason: Json<'_>) -> bool {
+    stop_reason.is_set() && !stop_reason.is("end_turn") && !stop_reason.is("tool_use")
 }

@@ -26,6 +26,7 @@ struct Round {
     /// From `message_delta` on.
     held: Vec<Event>,
     ending: Option<Ending>,
+    stopped_early: bool,
     size: usize,
 }
 
@@ -182,6 +183,7 @@ impl Splicer for Stream {
             "content_block_delta" | "content_block_stop" => self.block_event(event, data, out),
             "message_delta" => {
                 self.note_usage(data.get("usage"));
+                self.round.stopped_early |= super::is_early(data.get("delta").get("stop_reason"));
                 self.hold(event);
             }
             "message_stop" => {
@@ -200,10 +202,21 @@ impl Splicer for Stream {
 
     fn end_round(&mut self, _: &mut Vec<u8>) -> (Said, Ending) {
         let parts = self.round.blocks.iter().filter_map(|block| block.to_part(&self.setup)).collect();
-        (
-            Said { parts, usage: self.round.usage(), ..Said::default() },
-            self.round.ending.unwrap_or(Ending::Cut),
-        )
+        let said = Said { parts, usage: self.round.usage(), stopped_early: self.round.stopped_early, ..Said::default() };
+        (said, self.round.ending.unwrap_or(Ending::Cut))
+    }
+
+    fn say(&mut self, text: &str, out: &mut Vec<u8>) {
+        let delta = Object::default().with_text("type", "text_delta").with_text("text", text);
+        for (kind, fields) in [
+            ("content_block_start", Object::default().with("content_block", Messages.text_part(""))),
+            ("content_block_delta", Object::default().with("delta", delta.json())),
+            ("content_block_stop", Object::default()),
+        ] {
+            let head = Object::default().with_text("type", kind).with("index", self.blocks_sent.to_string());
+            Event::new(Some(kind), head.with_all(&fields).json()).forward(out);
+        }
+        self.blocks_sent += 1;
     }
 
     fn next_round(&mut self, _: &mut Vec<u8>) {

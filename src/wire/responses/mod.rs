@@ -112,6 +112,15 @@ impl Dialect for Responses {
         }
         edits.apply(last.bytes())
     }
+
+    /// First, because SDKs take the last message for the answer.
+    fn add_text(&self, reply: Json<'_>, text: &str, edits: &mut Edits) {
+        let message = output::our_message(&reply.get("id").text(), 0, text).0.json();
+        match reply.get("output").first() {
+            first if first.exists() => edits.insert_before(first, &message),
+            _ => edits.push(reply.get("output"), &message),
+        }
+    }
 }
 
 fn read_tools<'d>(list: Json<'d>, tools: &mut Vec<Tool<'d>>) {

@@ -88,7 +88,8 @@ pub(super) fn said<'d>(response: Json<'_>, items: impl Iterator<Item = Json<'d>>
     };
     let parts = items.iter().map(part).collect();
     let response_id = Some(response.get("id").text().into_owned()).filter(|id| !id.is_empty());
-    Said { parts, usage: USAGE.read(response.get("usage")), response_id, ..Said::default() }
+    let stopped_early = response.get("status").is("incomplete");
+    Said { parts, usage: USAGE.read(response.get("usage")), response_id, stopped_early, ..Said::default() }
 }
 
 /// A response repeats its request's settings. Makes them the client's again.
@@ -99,4 +100,12 @@ pub(super) fn restore_echo(response: Json<'_>, setup: &Setup, edits: &mut Edits)
     if !setup.previous_response_id.is_empty() && response.get("previous_response_id").is_string() {
         edits.replace(response.get("previous_response_id"), json::quote(&setup.previous_response_id));
     }
+}
+
+/// A finished message of our own, and its one part. `response_id` and `index` make its id unique.
+pub(super) fn our_message(response_id: &str, index: usize, text: &str) -> (Object, Object) {
+    let id = format!("{}{}_{index}", crate::wire::shown::ITEM_ID_PREFIX, &blake3::hash(response_id.as_bytes()).to_hex()[..16]);
+    let part = Object::default().with_text("type", "output_text").with_text("text", text).with("annotations", "[]");
+    let head = Object::default().with_text("id", &id).with_text("type", "message").with_text("role", "assistant");
+    (head.with_text("status", "completed").with("content", json::array([part.json()])), part)
 }

@@ -29,6 +29,7 @@ struct Round {
     usage: Usage,
     terminal: Option<Event>,
     ending: Option<Ending>,
+    stopped_early: bool,
     size: usize,
 }
 
@@ -167,6 +168,7 @@ impl Stream {
             self.round.response_id = response.get("id").text().into_owned();
         }
         self.round.usage = USAGE.read(response.get("usage"));
+        self.round.stopped_early = response.get("status").is("incomplete");
         self.round.terminal = Some(event);
         self.round.ending = Some(ending);
     }
@@ -238,9 +240,27 @@ impl Splicer for Stream {
         let mut said = Document::parse(items)
             .map(|items| output::said(items.root().absent(), items.root().items(), &self.setup))
             .unwrap_or_default();
-        said.usage = self.round.usage;
+        (said.usage, said.stopped_early) = (self.round.usage, self.round.stopped_early);
         said.response_id = Some(self.round.response_id.clone()).filter(|id| !id.is_empty());
         (said, self.round.ending.unwrap_or(Ending::Cut))
+    }
+
+    fn say(&mut self, text: &str, out: &mut Vec<u8>) {
+        let (item, part) = output::our_message(&self.round.response_id, self.shown.len(), text);
+        let at = Object::default().with("output_index", self.shown.len().to_string());
+        let within = at.clone().with("item_id", item.get("id").unwrap_or("null")).with("content_index", "0");
+        let opened = item.clone().with_text("status", "in_progress").with("content", "[]");
+        for (kind, fields) in [
+            ("response.output_item.added", at.clone().with("item", opened.json())),
+            ("response.content_part.added", within.clone().with("part", part.clone().with_text("text", "").json())),
+            ("response.output_text.delta", within.clone().with_text("delta", text).with("logprobs", "[]")),
+            ("response.output_text.done", within.clone().with_text("text", text).with("logprobs", "[]")),
+            ("response.content_part.done", within.with("part", part.json())),
+            ("response.output_item.done", at.with("item", item.json())),
+        ] {
+            self.send_new(kind, &fields, out);
+        }
+        self.shown.push(item.json());
     }
 
     fn next_round(&mut self, _: &mut Vec<u8>) {

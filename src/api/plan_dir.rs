@@ -1,0 +1,99 @@
+//! Keeps `DIR/ID/todo.md` current. Paths are made of ids alone, so no name can lead out of the directory.
+
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::Result;
+use tokio::sync::broadcast::Receiver;
+
+use crate::{
+    session::SessionId,
+    store::{Change, Overview, Store},
+};
+
+const PAGE: u64 = 32;
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+
+pub struct PlanDir {
+    pub dir: PathBuf,
+    pub store: Arc<Store>,
+    pub changes: Receiver<Change>,
+}
+
+impl PlanDir {
+    pub async fn keep_current(mut self) {
+        loop {
+            if let Err(error) = self.follow().await {
+                tracing::warn!(
+                    error = format!("{error:#}"),
+                    "the plan directory has fallen behind; starting again"
+                );
+                tokio::time::sleep(RETRY_PAUSE).await;
+            }
+        }
+    }
+
+    /// Brings the sessions that changed last up to date, for a process that is about to end.
+    pub async fn flush(dir: &Path, store: &Store) -> Result<()> {
+        for overview in store.overviews(None, None, PAGE).await? {
+            update(dir, overview.session.id, Some(overview)).await;
+        }
+        Ok(())
+    }
+
+    /// Writes every plan, putting new changes first, and then follows the changes.
+    async fn follow(&mut self) -> Result<()> {
+        let (mut cursor, mut has_caught_up) = (None, false);
+        loop {
+            if has_caught_up || !self.changes.is_empty() {
+                let id = self.changes.recv().await?.session;
+                update(&self.dir, id, self.store.overview(id).await?).await;
+                continue;
+            }
+            let page = self.store.overviews(None, cursor, PAGE).await?;
+            cursor = page.last().map(|last| (last.session.active_at, last.session.id));
+            has_caught_up = cursor.is_none();
+            for overview in page {
+                update(&self.dir, overview.session.id, Some(overview)).await;
+            }
+        }
+    }
+}
+
+/// `overview` is `None` for a session that is gone.
+async fn update(dir: &Path, id: SessionId, overview: Option<Overview>) {
+    let folder = dir.join(id.to_string());
+    let updating = tokio::task::spawn_blocking(move || match overview {
+        Some(overview) if overview.plan.is_none() => Ok(()),
+        Some(overview) => {
+            let advice = format!(
+                "This copy is read-only. To change the plan, run `plantail edit {id}` or use the dashboard."
+            );
+            replace(&folder, &format!("{advice}\n\n{}", overview.current().to_markdown()))
+        }
+        None => std::fs::remove_file(folder.join("todo.md")).map(|()| _ = std::fs::remove_dir(&folder)),
+    });
+    if let Ok(Err(error)) = updating.await
+        && error.kind() != io::ErrorKind::NotFound
+    {
+        tracing::warn!(%error, session = %id, "cannot update todo.md");
+    }
+}
+
+fn replace(folder: &Path, text: &str) -> io::Result<()> {
+    let path = folder.join("todo.md");
+    if std::fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
+        return Ok(());
+    }
+    std::fs::create_dir_all(folder)?;
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o444));
+    let mut file = builder.tempfile_in(folder)?;
+    file.write_all(text.as_bytes())?;
+    file.persist(path).map(drop).map_err(|failed| failed.error)
+}

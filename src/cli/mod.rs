@@ -1,0 +1,118 @@
+//! The commands.
+
+mod backup;
+mod check;
+mod demo;
+mod edit;
+mod keys;
+mod plans;
+mod run;
+mod serve;
+mod settings;
+mod signals;
+mod terminal;
+
+use std::{io::ErrorKind, path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::settings::{Location, Overrides};
+
+/// Gives any LLM agent a plan that outlives its context. Point the agent's base URL at it.
+#[derive(Parser)]
+#[command(name = "plantail", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    location: Location,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the proxy
+    Serve(Overrides),
+    /// Run a command with its base-URL variables pointed at a proxy of its own
+    Run(run::Run),
+    /// Watch a scripted agent and model go through the real proxy; needs no key
+    Demo(demo::Demo),
+    /// List sessions, most recently active first
+    Sessions(plans::Sessions),
+    /// Show a session's plan
+    Show(plans::Show),
+    /// Edit a plan in $EDITOR, or write one before the agent starts
+    Edit(edit::Edit),
+    /// Show who changed a plan, and how
+    Log(plans::Log),
+    /// Make an earlier revision the plan again
+    Restore(plans::Restore),
+    /// Delete sessions
+    Rm(plans::Remove),
+    /// Manage gateway keys
+    #[command(subcommand)]
+    Keys(keys::Keys),
+    /// Validate the configuration, and try the store and each upstream
+    Check(check::Check),
+    /// Write the whole store to a file, as a backup or to move it
+    Export {
+        /// Standard output if left out
+        file: Option<PathBuf>,
+    },
+    /// Read an export into an empty store
+    Import {
+        /// Standard input if left out
+        file: Option<PathBuf>,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    // On one core, a scheduler that hands work between threads only costs.
+    let mut runtime = match std::thread::available_parallelism().map_or(1, usize::from) {
+        1 => tokio::runtime::Builder::new_current_thread(),
+        _ => tokio::runtime::Builder::new_multi_thread(),
+    };
+    let outcome = runtime.enable_all().build().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(cli.run());
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        // As with `plantail sessions | head`.
+        if error.downcast_ref().is_some_and(|error: &std::io::Error| error.kind() == ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        terminal::complain(&error);
+        ExitCode::FAILURE
+    })
+}
+
+impl Cli {
+    async fn run(self) -> Result<ExitCode> {
+        let location = &self.location;
+        match self.command {
+            Command::Run(run) => return run.run(location).await,
+            Command::Serve(overrides) => serve::serve(location, &overrides).await,
+            Command::Demo(demo) => demo.run().await,
+            Command::Sessions(sessions) => sessions.run(location).await,
+            Command::Show(show) => show.run(location).await,
+            Command::Edit(edit) => edit.run(location).await,
+            Command::Log(log) => log.run(location).await,
+            Command::Restore(restore) => restore.run(location).await,
+            Command::Rm(remove) => remove.run(location).await,
+            Command::Keys(keys) => keys.run(location).await,
+            Command::Check(check) => check.run(location).await,
+            Command::Export { file } => backup::export(location, file).await,
+            Command::Import { file } => backup::import(location, file).await,
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "plantail", &mut script);
+                terminal::print(&String::from_utf8_lossy(&script))
+            }
+        }
+        .map(|()| ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,69 @@
+//! `plantail serve`.
+
+use anyhow::Result;
+
+use super::{
+    settings::{Location, Overrides},
+    signals::{Signal, Signals},
+    terminal,
+};
+use crate::{server::Server, telemetry};
+
+pub(super) async fn serve(location: &Location, overrides: &Overrides) -> Result<()> {
+    let (config, mut signals) = (location.config(overrides)?, Signals::listen()?);
+    telemetry::start_logging(&config.log, None)?;
+    allow_many_connections();
+    let server = Server::start(config).await?;
+    // A closed standard output is no reason not to serve.
+    _ = terminal::print(&greeting(&server)?);
+
+    while signals.next().await == Signal::HangUp {
+        match async { server.reload(location.config(overrides)?).await }.await {
+            Ok(false) => tracing::info!("reloaded the configuration"),
+            Ok(true) => tracing::warn!("reloaded the configuration, but some changes need a restart"),
+            Err(error) => tracing::error!(error = format!("{error:#}"), "kept the old configuration"),
+        }
+    }
+    tracing::info!("finishing the replies under way; interrupt again to stop now");
+    tokio::select! {
+        () = server.shut_down() => {}
+        () = async { while signals.next().await != Signal::Interrupt {} } => {}
+    }
+    Ok(())
+}
+
+fn greeting(server: &Server) -> Result<String> {
+    let (origin, settings) = (server.origin(), server.settings());
+    let mut text = format!(
+        "plantail is listening on {origin}\n\n  OPENAI_BASE_URL={origin}/v1\n  ANTHROPIC_BASE_URL={origin}\n\n"
+    );
+    for route in settings.routes.all() {
+        text += &format!("{:<11}{route}\n", "Upstream");
+    }
+    // The token goes only to a person's screen, never into a captured log.
+    text += &match (
+        std::io::IsTerminal::is_terminal(&std::io::stdout()) && settings.config.is_loopback(),
+        &settings.config.admin_token,
+    ) {
+        (true, None) => format!("Dashboard  {origin}/plantail/#token={}\n", settings.admin_token.reveal()),
+        (_, None) => format!(
+            "Dashboard  {origin}/plantail/ (the admin token is in {})\n",
+            settings.config.data_dir()?.join("admin-token").display()
+        ),
+        (_, Some(_)) => format!("Dashboard  {origin}/plantail/\n"),
+    };
+    if settings.routes.all().any(|route| route.is_default) {
+        text += "\nYour key goes to these vendors. For any other provider or a local model, give --upstream URL.\n";
+    }
+    Ok(text)
+}
+
+/// Each stream takes two descriptors, and the usual soft limit is 1,024.
+fn allow_many_connections() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let limit = getrlimit(Resource::Nofile);
+        _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    }
+}

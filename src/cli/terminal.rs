@@ -1,0 +1,100 @@
+//! Output for people. Colour is used only on a terminal, and text from a model or a user is made inert first.
+
+use std::io::Write;
+
+use anstyle::{AnsiColor, Style};
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::{
+    plan::{Plan, Status},
+    store,
+};
+
+pub(super) const BOLD: Style = Style::new().bold();
+pub(super) const DIM: Style = Style::new().dimmed();
+pub(super) const GOOD: Style = AnsiColor::Green.on_default();
+pub(super) const BUSY: Style = AnsiColor::Cyan.on_default().bold();
+pub(super) const WARNING: Style = AnsiColor::Yellow.on_default();
+pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
+
+pub(super) fn print(text: &str) -> Result<()> {
+    let mut out = anstream::stdout().lock();
+    Ok(out.write_all(text.as_bytes()).and_then(|()| out.flush())?)
+}
+
+/// On one line. JSON lets DEL and the C1 controls stand as they are, and terminals obey them.
+pub(super) fn print_json(value: &Value) -> Result<()> {
+    let escape = |c: char| if is_active(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() };
+    print(&(value.to_string().chars().map(escape).collect::<String>() + "\n"))
+}
+
+pub(super) fn complain(error: &anyhow::Error) {
+    _ = writeln!(anstream::stderr(), "{} {}", paint(BAD, "error:"), inert(&format!("{error:#}")));
+}
+
+pub(super) fn paint(style: Style, text: &str) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+/// `text` on one line, with what a terminal would obey spelt out.
+pub(super) fn inert(text: &str) -> String {
+    let spell = |c: char| match c {
+        '\n' | '\r' | '\t' => " ".to_owned(),
+        c if is_active(c) => c.escape_unicode().to_string(),
+        c => c.to_string(),
+    };
+    text.chars().map(spell).collect()
+}
+
+pub(super) fn shortened(text: &str, max_chars: usize) -> String {
+    let text = inert(text);
+    text.char_indices().nth(max_chars).map_or_else(|| text.clone(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+pub(super) fn checklist(plan: &Plan) -> String {
+    let mut text = String::new();
+    for item in &plan.items {
+        let (of_symbol, of_text) = match item.status {
+            Status::Pending => (Style::new(), Style::new()),
+            Status::InProgress => (BUSY, BOLD),
+            Status::Completed => (GOOD, DIM),
+            Status::Blocked => (WARNING, WARNING),
+            Status::Cancelled => (DIM, DIM.strikethrough()),
+        };
+        let note =
+            item.note.as_ref().map(|note| paint(DIM, &format!(" — {}", inert(note)))).unwrap_or_default();
+        text += &format!(
+            "{} {}{note}\n",
+            paint(of_symbol, &item.status.symbol().to_string()),
+            paint(of_text, &inert(&item.content))
+        );
+    }
+    text + &paint(DIM, &plan.summary().to_string()) + "\n"
+}
+
+/// Columns padded to their widest cell, under a dim first row.
+pub(super) fn table<const N: usize>(header: [&str; N], rows: Vec<[String; N]>) -> String {
+    let rows = [vec![header.map(str::to_owned)], rows].concat();
+    let widths: [_; N] =
+        std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
+    let line = |(index, row): (usize, &[String; N])| {
+        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        paint(if index == 0 { DIM } else { Style::new() }, cells.trim_end()) + "\n"
+    };
+    rows.iter().enumerate().map(line).collect()
+}
+
+pub(super) fn ago(micros: u64) -> String {
+    match store::now().saturating_sub(micros) / 1_000_000 {
+        seconds @ ..60 => format!("{seconds}s ago"),
+        seconds @ ..3600 => format!("{}m ago", seconds / 60),
+        seconds @ ..86_400 => format!("{}h ago", seconds / 3600),
+        seconds => format!("{}d ago", seconds / 86_400),
+    }
+}
+
+/// Controls, and the marks that reorder a line.
+fn is_active(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}

@@ -1,0 +1,93 @@
+//! Reads the configuration file, and says where it is wrong.
+
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::Config;
+
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+impl Config {
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = read_text(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let mut config = Self::parse(&text).map_err(|fault| anyhow!("{}, {fault}", path.display()))?;
+        let tls = config.tls.iter_mut().flat_map(|tls| [&mut tls.cert, &mut tls.key]);
+        let keys = config.upstreams.iter_mut().flat_map(|upstream| &mut upstream.key_file);
+        for file in [&mut config.ca_file, &mut config.data_dir, &mut config.plan_dir]
+            .into_iter()
+            .flatten()
+            .chain(tls)
+            .chain(keys)
+        {
+            *file = resolve(file, path.parent().unwrap_or(Path::new("")));
+        }
+        Ok(config)
+    }
+
+    /// The error gives the line's number but not its text, which may hold a secret.
+    pub(super) fn parse(text: &str) -> Result<Self, String> {
+        toml::from_str(text).map_err(|error| {
+            let line = text
+                .bytes()
+                .take(error.span().unwrap_or_default().start)
+                .filter(|byte| *byte == b'\n')
+                .count()
+                + 1;
+            let message = error
+                .message()
+                .replace("unknown field", "unknown key")
+                .replace("unknown variant", "unknown value");
+            format!("line {line}: {}", with_suggestion(&message).unwrap_or(message))
+        })
+    }
+}
+
+/// UTF-8, or the UTF-16 that some Windows tools write.
+fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is over 4 MiB");
+    let utf16 = |unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&bytes[2..].as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
+    };
+    let text = match bytes[..] {
+        [0xFF, 0xFE, ..] => utf16(u16::from_le_bytes),
+        [0xFE, 0xFF, ..] => utf16(u16::from_be_bytes),
+        _ => String::from_utf8(bytes).ok(),
+    };
+    text.context("it is not UTF-8 text")
+}
+
+fn resolve(path: &Path, base: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), dirs::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => base.join(path),
+    }
+}
+
+/// serde says "unknown key `a`, expected one of `b`, `c`".
+fn with_suggestion(message: &str) -> Option<String> {
+    let (complaint, expected) =
+        message.split_once(", expected").filter(|_| message.starts_with("unknown"))?;
+    let written = complaint.split('`').nth(1)?.to_lowercase();
+    if let Some(table) = table_of(&written).filter(|_| complaint.starts_with("unknown key")) {
+        return Some(format!("{complaint} here; it belongs {table}"));
+    }
+    let scored =
+        expected.split('`').skip(1).step_by(2).map(|known| (strsim::jaro_winkler(&written, known), known));
+    let (likeness, nearest) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (likeness > 0.75).then(|| format!("{complaint}; did you mean `{nearest}`?"))
+}
+
+/// Where a real key that is in the wrong table should be.
+fn table_of(key: &str) -> Option<String> {
+    let defaults = serde_json::to_value(Config::default()).ok()?;
+    let table = defaults.as_object()?.iter().find(|(_, table)| table.get(key).is_some());
+    table
+        .map(|(name, _)| format!("under [{name}]"))
+        .or_else(|| defaults.get(key).map(|_| "above the first table".into()))
+}

@@ -1,0 +1,206 @@
+//! The settings. `config/plantail.toml` explains each one.
+
+mod base_url;
+mod file;
+mod sections;
+#[cfg(test)]
+mod tests;
+mod tls;
+mod values;
+
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    base_url::{BaseUrl, is_loopback_host},
+    sections::{Limits, Log, LogFormat, OnFailure, Upstream},
+    values::{Network, Secret, Tenancy},
+};
+use crate::{
+    plan::{MIN_BUDGET, Rules},
+    session::Profiles,
+    turn,
+};
+
+const MIN_TOKEN_CHARS: usize = 16;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub listen: SocketAddr,
+    pub upstream: Option<BaseUrl>,
+    pub ca_file: Option<PathBuf>,
+    pub data_dir: Option<PathBuf>,
+    pub plan_dir: Option<PathBuf>,
+    pub tenant: Tenancy,
+    pub trusted_proxies: Vec<Network>,
+    pub admin_token: Option<Secret>,
+    pub allowed_hosts: Vec<String>,
+    pub allowed_origins: Vec<String>,
+    pub tool: sections::Tool,
+    pub recitation: sections::Recitation,
+    pub store: sections::Store,
+    pub limits: Limits,
+    pub upstreams: Vec<Upstream>,
+    pub gateway: sections::Gateway,
+    pub tls: Option<sections::Tls>,
+    pub log: Log,
+    pub clients: Profiles,
+    /// Where `plantail run` found each vendor's SDK pointed.
+    #[serde(skip)]
+    pub openai_url: Option<BaseUrl>,
+    #[serde(skip)]
+    pub anthropic_url: Option<BaseUrl>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 8787).into(),
+            upstream: None,
+            ca_file: None,
+            data_dir: None,
+            plan_dir: None,
+            tenant: Tenancy::Credential,
+            trusted_proxies: Vec::new(),
+            admin_token: None,
+            allowed_hosts: Vec::new(),
+            allowed_origins: Vec::new(),
+            tool: Default::default(),
+            recitation: Default::default(),
+            store: Default::default(),
+            limits: Default::default(),
+            upstreams: Vec::new(),
+            gateway: Default::default(),
+            tls: None,
+            log: Default::default(),
+            clients: Profiles::default(),
+            openai_url: None,
+            anthropic_url: None,
+        }
+    }
+}
+
+impl Config {
+    /// The rules that no one value's type can hold.
+    pub fn validate(&self) -> Result<()> {
+        let budget = self.recitation.budget;
+        ensure!(
+            budget >= MIN_BUDGET,
+            "the budget (recitation.budget) is {budget} tokens; the least is {MIN_BUDGET}"
+        );
+        let store = &self.store;
+        let others = [
+            ("recitation.every", self.recitation.every == 0),
+            ("tool.hidden_rounds", self.tool.hidden_rounds == 0),
+            ("store.connections", store.connections == 0),
+            ("store.timeout", store.timeout.is_zero()),
+            ("store.expire_after", store.expire_after.is_zero()),
+            ("store.expire_without_plan_after", store.expire_without_plan_after.is_zero()),
+        ];
+        if let Some((name, _)) = others.into_iter().chain(self.limits.zeroes()).find(|(_, is_zero)| *is_zero)
+        {
+            bail!("{name} must be more than zero");
+        }
+        if let Some(token) = self.admin_token.as_ref().map(Secret::reveal) {
+            let is_sound =
+                token.len() >= MIN_TOKEN_CHARS && token.bytes().all(|byte| byte.is_ascii_graphic());
+            ensure!(
+                is_sound,
+                "admin_token must be at least {MIN_TOKEN_CHARS} ASCII characters, without spaces"
+            );
+        }
+        if let Some(url) = store.url.as_ref().map(Secret::reveal) {
+            let is_postgres = url.starts_with("postgres://") || url.starts_with("postgresql://");
+            ensure!(is_postgres, "the store (store.url) must be a postgres:// URL; leave it out for SQLite");
+        }
+        for upstream in &self.upstreams {
+            let has_both = upstream.key_env.is_some() && upstream.key_file.is_some();
+            ensure!(!has_both, "the upstream {} has both key_env and key_file; keep one", upstream.url);
+        }
+        match self.tenant {
+            Tenancy::Header(_) => ensure!(
+                !self.trusted_proxies.is_empty(),
+                "tenant = \"header:...\" needs trusted_proxies, the addresses that may set that header"
+            ),
+            Tenancy::Single => ensure!(
+                self.is_loopback(),
+                "tenant = \"single\" would show every plan to anyone who can reach {}; listen on loopback",
+                self.listen
+            ),
+            Tenancy::Credential => {}
+        }
+        Ok(())
+    }
+
+    /// This configuration, but with the settings that only a restart can change as they are in `running`.
+    pub fn with_fixed_settings_of(mut self, running: &Self) -> Self {
+        let running = running.clone();
+        (self.listen, self.data_dir, self.plan_dir, self.log) =
+            (running.listen, running.data_dir, running.plan_dir, running.log);
+        self.store = sections::Store { on_failure: self.store.on_failure, ..running.store };
+        self.limits.connections = running.limits.connections;
+        if self.tls.is_some() != running.tls.is_some() {
+            self.tls = running.tls;
+        }
+        self
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        self.listen.ip().to_canonical().is_loopback()
+    }
+
+    pub fn data_dir(&self) -> Result<PathBuf> {
+        let default = || dirs::data_dir().map(|dir| dir.join("plantail"));
+        self.data_dir.clone().or_else(default).context("there is no home directory; give --data-dir")
+    }
+
+    /// The data directory, made private to this user if it is new or empty.
+    pub fn create_data_dir(&self) -> Result<PathBuf> {
+        let dir = self.data_dir()?;
+        let create = || {
+            std::fs::create_dir_all(&dir)?;
+            #[cfg(unix)]
+            if dir.read_dir()?.next().is_none() {
+                // A mounted volume may belong to someone else. Our files in it are private anyway.
+                _ = std::fs::set_permissions(&dir, std::os::unix::fs::PermissionsExt::from_mode(0o700));
+            }
+            std::io::Result::Ok(())
+        };
+        create().with_context(|| format!("cannot create the data directory {}", dir.display()))?;
+        Ok(dir)
+    }
+
+    pub fn rules(&self) -> Rules {
+        Rules {
+            guard: self.tool.guard,
+            budget: self.recitation.budget,
+            max_items: self.limits.items,
+            max_item_chars: self.limits.item_chars,
+        }
+    }
+
+    pub fn turn_options(&self) -> turn::Options {
+        turn::Options {
+            rules: self.rules(),
+            when: self.tool.when,
+            native: self.tool.native,
+            recites: self.recitation.enabled,
+            history: self.recitation.history,
+            every: self.recitation.every,
+            own_message: self.recitation.own_message,
+            hidden_rounds: self.tool.hidden_rounds,
+            stop_guard: self.tool.stop_guard,
+        }
+    }
+
+    /// The user's profiles, then the built-in ones.
+    pub fn profiles(&self) -> Result<Profiles> {
+        Ok(self.clients.clone().before(toml::from_str(Profiles::BUILT_IN)?))
+    }
+}

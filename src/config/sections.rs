@@ -1,0 +1,166 @@
+//! The tables of the configuration file, and their defaults.
+
+use std::{path::PathBuf, time::Duration};
+
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+
+use super::{BaseUrl, Secret};
+use crate::{
+    plan::Guard,
+    turn::{History, Native, When},
+    wire::Api,
+};
+
+/// A table whose keys all have defaults.
+macro_rules! section {
+    ($name:ident { $($(#[$attribute:meta])* $key:ident: $type:ty = $default:expr,)* }) => {
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name {
+            $($(#[$attribute])* pub $key: $type,)*
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($key: $default,)* }
+            }
+        }
+    };
+}
+
+section!(Tool {
+    when: When = When::Always,
+    guard: Guard = Guard::Warn,
+    native: Native = Native::Mirror,
+    hidden_rounds: usize = 4,
+    stop_guard: bool = false,
+    show_plan: bool = false,
+});
+
+section!(Recitation {
+    enabled: bool = true,
+    budget: usize = 256,
+    history: History = History::Keep,
+    every: u32 = 1,
+    own_message: bool = false,
+});
+
+section!(Store {
+    url: Option<Secret> = None,
+    on_failure: OnFailure = OnFailure::Refuse,
+    #[serde(with = "duration")]
+    timeout: Duration = Duration::from_secs(10),
+    connections: usize = 16,
+    cache: ByteSize = ByteSize::mib(32),
+    #[serde(with = "duration")]
+    expire_after: Duration = Duration::from_hours(30 * 24),
+    #[serde(with = "duration")]
+    expire_without_plan_after: Duration = Duration::from_hours(24),
+});
+
+section!(Limits {
+    request_body: ByteSize = ByteSize::mib(64),
+    reply_body: ByteSize = ByteSize::mib(64),
+    sse_event: ByteSize = ByteSize::mib(16),
+    buffered: ByteSize = ByteSize::gib(2),
+    items: usize = 500,
+    item_chars: usize = 2000,
+    name_chars: usize = 200,
+    sessions_per_tenant: u64 = 100_000,
+    connections: u32 = 20_000,
+    #[serde(with = "duration")]
+    header_time: Duration = Duration::from_secs(30),
+    #[serde(with = "duration")]
+    body_time: Duration = Duration::from_mins(2),
+    #[serde(with = "duration")]
+    client_idle_time: Duration = Duration::from_mins(2),
+    #[serde(with = "duration")]
+    connect_time: Duration = Duration::from_secs(10),
+    #[serde(with = "duration")]
+    idle_time: Duration = Duration::from_mins(10),
+    #[serde(with = "duration")]
+    shutdown_time: Duration = Duration::from_mins(10),
+});
+
+section!(Gateway {
+    allow: Vec<String> = vec!["GET /v1/models".into(), "GET /v1/models/*".into()],
+});
+
+section!(Log {
+    level: String = "info".into(),
+    format: LogFormat = LogFormat::Text,
+    otlp_endpoint: Option<BaseUrl> = None,
+});
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Upstream {
+    pub url: BaseUrl,
+    #[serde(default)]
+    pub apis: Vec<Api>,
+    #[serde(default)]
+    pub models: Vec<String>,
+    pub key_env: Option<String>,
+    pub key_file: Option<PathBuf>,
+    pub own_message: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tls {
+    pub cert: PathBuf,
+    pub key: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnFailure {
+    Refuse,
+    Bypass,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+impl Limits {
+    /// For each limit, whether it is zero.
+    pub(super) fn zeroes(&self) -> [(&'static str, bool); 14] {
+        [
+            ("limits.request_body", self.request_body.0 == 0),
+            ("limits.reply_body", self.reply_body.0 == 0),
+            ("limits.sse_event", self.sse_event.0 == 0),
+            ("limits.buffered", self.buffered.0 == 0),
+            ("limits.items", self.items == 0),
+            ("limits.item_chars", self.item_chars == 0),
+            ("limits.name_chars", self.name_chars == 0),
+            ("limits.sessions_per_tenant", self.sessions_per_tenant == 0),
+            ("limits.connections", self.connections == 0),
+            ("limits.header_time", self.header_time.is_zero()),
+            ("limits.body_time", self.body_time.is_zero()),
+            ("limits.client_idle_time", self.client_idle_time.is_zero()),
+            ("limits.connect_time", self.connect_time.is_zero()),
+            ("limits.idle_time", self.idle_time.is_zero()),
+        ]
+    }
+}
+
+/// As people write it, and short enough that adding it to a clock cannot overflow.
+mod duration {
+    use std::time::Duration;
+
+    pub use humantime_serde::serialize;
+    use serde::{Deserializer, de::Error};
+
+    const CENTURY: Duration = Duration::from_hours(24 * 36_525);
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+        let duration =
+            Some(humantime_serde::deserialize(deserializer)?).filter(|duration| *duration <= CENTURY);
+        duration.ok_or_else(|| D::Error::custom("the longest time is 100 years"))
+    }
+}

@@ -1,0 +1,47 @@
+//! Where callers put their keys.
+
+use http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION, request::Parts};
+
+pub(super) const X_API_KEY: HeaderName = HeaderName::from_static("x-api-key");
+static HEADERS: [HeaderName; 4] =
+    [AUTHORIZATION, X_API_KEY, HeaderName::from_static("api-key"), HeaderName::from_static("x-goog-api-key")];
+
+/// Every distinct credential in a request, sorted.
+pub(super) fn find(request: &Parts) -> Vec<Vec<u8>> {
+    let in_headers =
+        HEADERS.iter().flat_map(|name| request.headers.get_all(name)).map(|value| token(value).to_vec());
+    let in_query = request.uri.query().into_iter().flat_map(|query| query.split('&')).filter_map(query_token);
+    let mut found: Vec<_> = in_headers.chain(in_query).filter(|token| !token.is_empty()).collect();
+    found.sort();
+    found.dedup();
+    found
+}
+
+/// Takes the credentials that `is_secret` out of a request's headers and its query.
+pub(super) fn remove(headers: &mut HeaderMap, query: &mut Option<String>, is_secret: impl Fn(&[u8]) -> bool) {
+    for name in &HEADERS {
+        if headers.get_all(name).iter().any(|value| is_secret(token(value))) {
+            headers.remove(name);
+        }
+    }
+    let is_kept = |pair: &&str| query_token(pair).is_none_or(|token| !is_secret(&token));
+    if let Some(text) = query.take() {
+        *query = Some(text.split('&').filter(is_kept).collect::<Vec<_>>().join("&"))
+            .filter(|kept| !kept.is_empty());
+    }
+}
+
+fn token(value: &HeaderValue) -> &[u8] {
+    let value = value.as_bytes().trim_ascii();
+    match value.split_at_checked(6) {
+        Some((scheme, rest @ ([] | [b' ' | b'\t', ..]))) if scheme.eq_ignore_ascii_case(b"bearer") => {
+            rest.trim_ascii()
+        }
+        _ => value,
+    }
+}
+
+fn query_token(pair: &str) -> Option<Vec<u8>> {
+    let (name, value) = form_urlencoded::parse(pair.as_bytes()).next()?;
+    matches!(&*name, "key" | "api_key" | "api-key").then(|| value.as_bytes().to_vec())
+}

@@ -1,0 +1,175 @@
+//! Who is calling, what they may use, and which upstream serves them.
+
+mod admin;
+mod credentials;
+mod problem;
+mod quota;
+mod routes;
+mod tenant;
+
+use std::{
+    net::IpAddr,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use http::{HeaderMap, request::Parts};
+
+pub use self::{
+    admin::admin_token,
+    problem::{Code, Problem},
+    quota::{Quotas, TurnSlot},
+    routes::{Route, Routes},
+    tenant::{Tenant, check_name},
+};
+use crate::{
+    config::{Config, Network, Secret, Tenancy},
+    store::{self, Key, KeyLimits, KeyUsage, Store},
+};
+
+const KEY_PREFIX: &str = "ptk_";
+/// How long it is believed that no gateway key exists, in microseconds. Keys themselves are never cached.
+const OPEN_FOR: u64 = 250_000;
+
+pub struct Caller {
+    pub tenant: Tenant,
+    pub access: Access,
+}
+
+pub enum Access {
+    Admin,
+    Key(Key, KeyUsage),
+    /// Has shown which tenant it is, by a provider's credential or through an auth proxy.
+    Tenant,
+    /// Has shown nothing that a web page could not.
+    Unproven,
+}
+
+/// Tells callers apart. It is rebuilt when the configuration is reloaded.
+pub struct Gate {
+    store: Arc<Store>,
+    tenancy: Tenancy,
+    trusted_proxies: Vec<Network>,
+    /// Compared in constant time.
+    admin_token: blake3::Hash,
+    has_keys: AtomicBool,
+    checked_at: AtomicU64,
+}
+
+impl Gate {
+    pub async fn new(config: &Config, admin_token: &Secret, store: Arc<Store>) -> store::Result<Self> {
+        Ok(Self {
+            has_keys: store.has_keys().await?.into(),
+            checked_at: AtomicU64::new(0),
+            store,
+            tenancy: config.tenant.clone(),
+            trusted_proxies: config.trusted_proxies.clone(),
+            admin_token: blake3::hash(admin_token.reveal().as_bytes()),
+        })
+    }
+
+    pub async fn identify(&self, request: &Parts, peer: IpAddr) -> Result<Caller, Problem> {
+        let credentials = credentials::find(request);
+        let caller = |tenant: &str, access| Ok(Caller { tenant: Tenant::new(&self.store, tenant), access });
+        if credentials.iter().any(|credential| self.is_admin_token(credential)) {
+            return caller(
+                if self.tenancy == Tenancy::Single { Tenant::SINGLE } else { "admin" },
+                Access::Admin,
+            );
+        }
+        if let Some(token) = credentials.iter().find(|credential| is_gateway_key(credential)) {
+            return match self.store.key(hash_key(&self.store, token)).await? {
+                Some((key, usage)) if key.revoked_at.is_none() => {
+                    caller(&format!("key:{}", key.owner), Access::Key(key, usage))
+                }
+                _ => {
+                    Err(Code::Unauthorized
+                        .because("this gateway key is unknown or revoked; ask for a new one"))
+                }
+            };
+        }
+        if self.has_keys().await {
+            return Err(Code::Unauthorized
+                .because("this gateway needs a gateway key (`plantail keys add`) as the API key"));
+        }
+        match &self.tenancy {
+            Tenancy::Single => caller(Tenant::SINGLE, Access::Unproven),
+            Tenancy::Credential if credentials.is_empty() => caller("anonymous", Access::Unproven),
+            Tenancy::Credential => {
+                let hash = blake3::keyed_hash(
+                    self.store.secret(),
+                    &[b"credentials\n", &credentials.join(&b'\n')[..]].concat(),
+                );
+                caller(&format!("credential:{}", &hash.to_hex()[..32]), Access::Tenant)
+            }
+            Tenancy::Header(_) if !self.trusted_proxies.iter().any(|network| network.contains(peer)) => {
+                Err(Code::Forbidden
+                    .because(format!("{peer} is not in trusted_proxies; go through the auth proxy")))
+            }
+            Tenancy::Header(name) => match &request.headers.get_all(name).iter().collect::<Vec<_>>()[..] {
+                [value] if (1..=256).contains(&value.len()) => {
+                    caller(&format!("header:{}", value.as_bytes().escape_ascii()), Access::Tenant)
+                }
+                _ => Err(Code::Unauthorized
+                    .because(format!("the auth proxy must set one {name} header, of at most 256 bytes"))),
+            },
+        }
+    }
+
+    /// While the store is down, the last answer stands.
+    pub async fn has_keys(&self) -> bool {
+        if !self.has_keys.load(Relaxed) && store::now().abs_diff(self.checked_at.load(Relaxed)) > OPEN_FOR {
+            self.checked_at.store(store::now(), Relaxed);
+            self.has_keys.fetch_or(self.store.has_keys().await.unwrap_or(false), Relaxed);
+        }
+        self.has_keys.load(Relaxed)
+    }
+
+    /// Whether tenants are one person's API keys, so that any of them may take a plan left under a name.
+    pub async fn allows_seeds(&self) -> bool {
+        !matches!(self.tenancy, Tenancy::Header(_)) && !self.has_keys().await
+    }
+
+    /// Takes out of a request what is meant for us alone.
+    pub fn remove_own_credentials(&self, headers: &mut HeaderMap, query: &mut Option<String>) {
+        credentials::remove(headers, query, |token| is_gateway_key(token) || self.is_admin_token(token));
+        if let Tenancy::Header(name) = &self.tenancy {
+            headers.remove(name);
+        }
+    }
+
+    fn is_admin_token(&self, credential: &[u8]) -> bool {
+        blake3::hash(credential) == self.admin_token
+    }
+}
+
+impl Caller {
+    pub fn key_id(&self) -> Option<&str> {
+        match &self.access {
+            Access::Key(key, _) => Some(&key.id),
+            _ => None,
+        }
+    }
+}
+
+/// Stores a new gateway key by its hash. The token is given once, here.
+pub async fn create_key(store: &Store, owner: String, limits: KeyLimits) -> store::Result<(Key, String)> {
+    let (id, token) = (format!("key_{:010x}", rand::random::<u64>() >> 24), random_token(KEY_PREFIX));
+    let key = Key { id, owner, created_at: store::now(), revoked_at: None, limits };
+    store.add_key(&key, hash_key(store, token.as_bytes())).await?;
+    Ok((key, token))
+}
+
+fn is_gateway_key(credential: &[u8]) -> bool {
+    credential.starts_with(KEY_PREFIX.as_bytes())
+}
+
+fn hash_key(store: &Store, token: &[u8]) -> [u8; 32] {
+    blake3::keyed_hash(store.secret(), &[b"gateway key\n", token].concat()).into()
+}
+
+fn random_token(prefix: &str) -> String {
+    format!("{prefix}{:032x}{:016x}", rand::random::<u128>(), rand::random::<u64>())
+}

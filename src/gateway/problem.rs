@@ -1,0 +1,121 @@
+//! Our own errors. Each names its cause and its remedy, and becomes HTTP only at the edge.
+
+use bytes::Bytes;
+use http::{HeaderValue, Response, StatusCode, header};
+
+use crate::{
+    store::StoreError,
+    telemetry::metrics,
+    wire::{Api, Failure},
+};
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Problem {
+    pub code: Code,
+    message: String,
+    retry_after: Option<u64>,
+}
+
+macro_rules! codes {
+    ($($code:ident = $status:literal $name:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Code {
+            $($code,)*
+        }
+
+        impl Code {
+            fn describe(self) -> (u16, &'static str) {
+                match self {
+                    $(Self::$code => ($status, concat!("plantail_", $name)),)*
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    BadRequest = 400 "bad_request",
+    BadName = 400 "bad_name",
+    WrongVendor = 400 "wrong_vendor",
+    Unauthorized = 401 "unauthorized",
+    Forbidden = 403 "forbidden",
+    ForbiddenHost = 403 "forbidden_host",
+    ForbiddenOrigin = 403 "forbidden_origin",
+    NotFound = 404 "not_found",
+    NoUpstream = 404 "no_upstream",
+    MethodNotAllowed = 405 "method_not_allowed",
+    RequestTimeout = 408 "request_timeout",
+    Stale = 412 "stale",
+    RequestTooLarge = 413 "request_too_large",
+    UnsupportedEncoding = 415 "unsupported_encoding",
+    BadPlan = 422 "bad_plan",
+    NoWebsocket = 426 "no_websocket",
+    RateLimit = 429 "rate_limit",
+    ConcurrencyLimit = 429 "concurrency_limit",
+    TokenLimit = 429 "token_limit",
+    SessionLimit = 429 "session_limit",
+    Internal = 500 "internal",
+    UpstreamUnreachable = 502 "upstream_unreachable",
+    UpstreamBroken = 502 "upstream_broken",
+    ReplyTooLarge = 502 "reply_too_large",
+    RoundLimit = 502 "round_limit",
+    StoreUnavailable = 503 "store_unavailable",
+    Overloaded = 503 "overloaded",
+    ShuttingDown = 503 "shutting_down",
+    UpstreamTimeout = 504 "upstream_timeout",
+    Loop = 508 "loop",
+}
+
+impl Code {
+    pub fn because(self, message: impl Into<String>) -> Problem {
+        Problem { code: self, message: message.into(), retry_after: None }
+    }
+
+    pub fn name(self) -> &'static str {
+        self.describe().1
+    }
+}
+
+impl Problem {
+    pub fn retry_after(self, seconds: u64) -> Self {
+        Self { retry_after: Some(seconds.max(1)), ..self }
+    }
+
+    /// For a stream that has begun. Counts the error, since it is about to be told.
+    pub fn into_failure(self) -> Failure {
+        let (status, code) = self.code.describe();
+        metrics().error(code);
+        Failure { status, code: code.into(), message: format!("plantail: {}", self.message) }
+    }
+
+    pub fn into_response(self, api: Api) -> Response<Bytes> {
+        let (code, retry_after, failure) = (self.code, self.retry_after, self.into_failure());
+        let mut response = Response::new(api.dialect().error_body(&failure).into());
+        *response.status_mut() =
+            StatusCode::from_u16(failure.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let headers = response.headers_mut();
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.extend(retry_after.map(|seconds| (header::RETRY_AFTER, seconds.into())));
+        match code {
+            Code::Unauthorized => {
+                _ = headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
+            }
+            // The SDKs retry any 5xx unless told not to.
+            Code::RoundLimit | Code::Loop => {
+                _ = headers.insert("x-should-retry", HeaderValue::from_static("false"))
+            }
+            _ => {}
+        }
+        response
+    }
+}
+
+impl From<StoreError> for Problem {
+    fn from(error: StoreError) -> Self {
+        tracing::error!(%error, "the store failed");
+        Code::StoreUnavailable
+            .because("the store is unavailable (the log says why); retry shortly")
+            .retry_after(1)
+    }
+}

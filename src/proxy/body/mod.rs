@@ -1,0 +1,133 @@
+//! HTTP bodies: the one type that we send, and bounded ways to read the ones we get.
+
+mod buffers;
+mod coding;
+mod request;
+
+use std::{
+    io,
+    pin::Pin,
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, combinators::UnsyncBoxBody};
+use hyper::body::{Frame, SizeHint};
+use tokio::sync::mpsc;
+
+pub use self::{
+    buffers::{Buffers, Reservation},
+    coding::{Chunks, decoded},
+    request::RequestBody,
+};
+
+pub enum Body {
+    Whole(Bytes),
+    /// Fails if its [`Writer`] is dropped before the end, so that it cannot look complete.
+    Written(mpsc::Receiver<Piece>),
+    Relayed(UnsyncBoxBody<Bytes, io::Error>),
+}
+
+pub struct Piece {
+    bytes: Bytes,
+    is_last: bool,
+}
+
+pub struct Writer {
+    sender: mpsc::Sender<Piece>,
+    patience: Duration,
+}
+
+/// The client has gone, or has stopped reading.
+#[derive(Debug)]
+pub struct Left;
+
+impl Body {
+    /// `patience` is how long the reader may take over one piece.
+    pub fn written(patience: Duration) -> (Writer, Self) {
+        let (sender, receiver) = mpsc::channel(2);
+        (Writer { sender, patience }, Self::Written(receiver))
+    }
+
+    pub fn relayed<B>(body: B) -> Self
+    where
+        B: hyper::body::Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + 'static,
+    {
+        Self::Relayed(body.map_err(io::Error::other).boxed_unsync())
+    }
+}
+
+impl Writer {
+    pub async fn write(&self, bytes: impl Into<Bytes>) -> Result<(), Left> {
+        self.send(Piece { bytes: bytes.into(), is_last: false }).await
+    }
+
+    /// Takes `bytes` if that needs no waiting.
+    pub fn offer(&self, bytes: &mut Vec<u8>) {
+        if let Ok(room) = self.sender.try_reserve() {
+            room.send(Piece { bytes: std::mem::take(bytes).into(), is_last: false });
+        }
+    }
+
+    pub async fn end(&self, bytes: impl Into<Bytes>) -> Result<(), Left> {
+        self.send(Piece { bytes: bytes.into(), is_last: true }).await
+    }
+
+    pub async fn left(&self) -> Left {
+        self.sender.closed().await;
+        Left
+    }
+
+    async fn send(&self, piece: Piece) -> Result<(), Left> {
+        self.sender.send_timeout(piece, self.patience).await.map_err(|_| Left)
+    }
+}
+
+impl From<Bytes> for Body {
+    fn from(bytes: Bytes) -> Self {
+        Self::Whole(bytes)
+    }
+}
+
+impl hyper::body::Body for Body {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        let bytes = match &mut *self {
+            Self::Relayed(body) => return Pin::new(body).poll_frame(context),
+            Self::Whole(bytes) if bytes.is_empty() => return Poll::Ready(None),
+            Self::Whole(bytes) => std::mem::take(bytes),
+            Self::Written(pieces) => {
+                let Some(Piece { bytes, is_last }) = ready!(pieces.poll_recv(context)) else {
+                    return Poll::Ready(Some(Err(io::ErrorKind::UnexpectedEof.into())));
+                };
+                if is_last {
+                    *self = Self::Whole(Bytes::new());
+                }
+                bytes
+            }
+        };
+        Poll::Ready(Some(Ok(Frame::data(bytes))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        match self {
+            Self::Whole(bytes) => bytes.is_empty(),
+            Self::Written(_) => false,
+            Self::Relayed(body) => body.is_end_stream(),
+        }
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        match self {
+            Self::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
+            Self::Written(_) => SizeHint::default(),
+            Self::Relayed(body) => body.size_hint(),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! A client's request body.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http::{HeaderMap, header::CONTENT_ENCODING};
+use http_body_util::BodyExt;
+use hyper::body::{Body as _, Incoming};
+
+use super::{Body, Reservation, decoded};
+use crate::{
+    config::Limits,
+    gateway::{Code, Problem},
+};
+
+/// Closing a socket that has unread bytes resets it, and the client would never see our refusal.
+const LINGER: Duration = Duration::from_secs(5);
+/// `Content-Length` is only a claim.
+const MAX_PREALLOCATION: u64 = 4 << 20;
+
+/// If it is dropped unread, it is read and thrown away for a while.
+pub struct RequestBody(Option<Incoming>);
+
+impl RequestBody {
+    pub fn new(body: Incoming) -> Self {
+        Self(Some(body).filter(|body| !body.is_end_stream()))
+    }
+
+    /// The bytes as they were sent, and decompressed.
+    pub async fn read(
+        mut self,
+        headers: &HeaderMap,
+        limits: &Limits,
+        held: &mut Reservation,
+    ) -> Result<(Bytes, Bytes), Problem> {
+        let timed_out = |_| {
+            let time = humantime::format_duration(limits.body_time);
+            Code::RequestTimeout
+                .because(format!("the request body did not arrive in {time} (limits.body_time)"))
+        };
+        let read = async {
+            let sent = self.collect(limits, held).await?;
+            match headers.contains_key(CONTENT_ENCODING) {
+                true => Ok((sent.clone(), decompress(sent, headers, limits, held).await?)),
+                false => Ok((sent.clone(), sent)),
+            }
+        };
+        tokio::time::timeout(limits.body_time, read).await.map_err(timed_out)?
+    }
+
+    async fn collect(&mut self, limits: &Limits, held: &mut Reservation) -> Result<Bytes, Problem> {
+        let Some(body) = &mut self.0 else { return Ok(Bytes::new()) };
+        let announced = body.size_hint().lower();
+        check_size(announced, limits)?;
+        let mut bytes = Vec::with_capacity(announced.min(MAX_PREALLOCATION) as usize);
+        while let Some(frame) = body.frame().await {
+            let frame = frame
+                .map_err(|error| Code::BadRequest.because(format!("the request body broke off: {error}")))?;
+            append(&mut bytes, frame.data_ref().map_or(&[], |data| data), limits, held)?;
+        }
+        self.0 = None;
+        Ok(bytes.into())
+    }
+}
+
+async fn decompress(
+    sent: Bytes,
+    headers: &HeaderMap,
+    limits: &Limits,
+    held: &mut Reservation,
+) -> Result<Bytes, Problem> {
+    let unknown = || {
+        Code::UnsupportedEncoding
+            .because("the request's Content-Encoding is not supported; use gzip, deflate or zstd")
+    };
+    let mut chunks = decoded(stream::iter([Ok(sent)]).boxed(), headers).ok_or_else(unknown)?;
+    let mut bytes = Vec::new();
+    while let Some(chunk) = chunks.next().await {
+        let chunk = chunk.map_err(|error| {
+            Code::BadRequest.because(format!("the request body cannot be decompressed: {error}"))
+        })?;
+        append(&mut bytes, &chunk, limits, held)?;
+        tokio::task::coop::consume_budget().await;
+    }
+    Ok(bytes.into())
+}
+
+fn append(bytes: &mut Vec<u8>, more: &[u8], limits: &Limits, held: &mut Reservation) -> Result<(), Problem> {
+    check_size((bytes.len() + more.len()) as u64, limits)?;
+    held.add(more.len())?;
+    bytes.extend_from_slice(more);
+    Ok(())
+}
+
+fn check_size(size: u64, limits: &Limits) -> Result<(), Problem> {
+    match size > limits.request_body.0 {
+        true => Err(Code::RequestTooLarge
+            .because(format!("the request body is over {} (limits.request_body)", limits.request_body))),
+        false => Ok(()),
+    }
+}
+
+impl From<RequestBody> for Body {
+    fn from(mut body: RequestBody) -> Self {
+        body.0.take().map_or(Self::Whole(Bytes::new()), Self::relayed)
+    }
+}
+
+impl Drop for RequestBody {
+    fn drop(&mut self) {
+        if let (Some(mut body), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn(tokio::time::timeout(LINGER, async move {
+                while let Some(Ok(_)) = body.frame().await {}
+            }));
+        }
+    }
+}

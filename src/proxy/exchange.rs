@@ -1,0 +1,144 @@
+//! One client request under `/v1`, and the upstream requests that are made for it.
+
+use std::{sync::Arc, time::Instant};
+
+use http::{HeaderMap, HeaderName, HeaderValue, Request, header, request::Parts};
+
+use super::{
+    Proxy, Settings,
+    body::{Body, Reservation},
+    upstream::Reply,
+};
+use crate::{
+    config::Tenancy,
+    gateway::{Caller, Code, Problem, Route, TurnSlot},
+    session::{Billing, Mark},
+    wire::Api,
+};
+
+const HOP_BY_HOP: [HeaderName; 9] = [
+    header::CONNECTION,
+    HeaderName::from_static("keep-alive"),
+    HeaderName::from_static("proxy-connection"),
+    header::PROXY_AUTHENTICATE,
+    header::PROXY_AUTHORIZATION,
+    header::TE,
+    header::TRAILER,
+    header::TRANSFER_ENCODING,
+    header::UPGRADE,
+];
+
+/// These describe a body's bytes, so they are wrong once we have decoded or changed it.
+const OF_THE_BYTES: [HeaderName; 5] = [
+    header::CONTENT_LENGTH,
+    header::CONTENT_ENCODING,
+    HeaderName::from_static("content-md5"),
+    HeaderName::from_static("content-digest"),
+    HeaderName::from_static("repr-digest"),
+];
+
+pub struct Exchange {
+    pub proxy: Arc<Proxy>,
+    pub settings: Arc<Settings>,
+    pub caller: Caller,
+    pub request: Parts,
+    pub api: Api,
+    /// The path after `/v1`.
+    pub route: String,
+    /// The session name in the path or in our header.
+    pub name: Option<String>,
+    pub request_id: HeaderValue,
+    pub slot: TurnSlot,
+    pub started: Instant,
+}
+
+impl Exchange {
+    pub(super) fn choose_route(&self, model: Option<&str>) -> Result<Arc<Route>, Problem> {
+        self.settings.routes.choose(self.api, model, &self.request)
+    }
+
+    pub(super) fn upgrade(&self) -> Option<&HeaderValue> {
+        self.request.headers.get(header::UPGRADE)
+    }
+
+    pub(super) fn reserve(&self) -> Reservation {
+        self.proxy.buffers.reservation(self.settings.config.limits.buffered)
+    }
+
+    /// The client's request, as the upstream is to get it.
+    pub(super) fn forwarded(&self, route: &Route, body: Body) -> Result<Request<Body>, Problem> {
+        let (mut headers, mut query) =
+            (self.request.headers.clone(), self.request.uri.query().map(str::to_owned));
+        remove_hop_by_hop(&mut headers);
+        remove_where(&mut headers, |name| {
+            name.starts_with("x-plantail") || name == "host" || name == "expect"
+        });
+        headers.append(header::VIA, self.proxy.via.clone());
+        self.settings.gate.remove_own_credentials(&mut headers, &mut query);
+        route.authorise(self.api, &mut headers, &mut query);
+
+        let mut request = Request::new(body);
+        let uri = route.url.join(self.api, &self.route, query.as_deref());
+        *request.uri_mut() =
+            uri.map_err(|error| Code::BadRequest.because(format!("the path cannot be forwarded: {error}")))?;
+        (*request.method_mut(), *request.headers_mut()) = (self.request.method.clone(), headers);
+        Ok(request)
+    }
+
+    pub(super) async fn send(&self, request: Request<Body>) -> Result<Reply, Problem> {
+        let mut reply = self.settings.client.send(request).await?;
+        remove_hop_by_hop(reply.headers_mut());
+        Ok(reply)
+    }
+
+    /// Whether other tenants reach the same account upstream.
+    pub(super) fn shares_account(&self, route: &Route) -> bool {
+        route.has_key() && self.settings.config.tenant != Tenancy::Single
+    }
+
+    /// Refuses a stored response or conversation that is not this tenant's.
+    pub(super) async fn check_owner(&self, route: &Route, id: &str) -> Result<(), Problem> {
+        if self.shares_account(route)
+            && !self.proxy.store.is_owned(self.caller.tenant.marker.link(id)).await?
+        {
+            return Err(Code::NotFound.because(
+                "no response or conversation with this id was made through this gateway with your key",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Charges the caller's gateway key, and makes `ids` its tenant's.
+    pub(super) async fn account(&self, route: &Route, billing: Billing, ids: &[String]) {
+        let ids = ids.iter().filter(|_| self.shares_account(route));
+        let owned: Vec<Mark> = ids.map(|id| self.caller.tenant.marker.link(id)).collect();
+        let key = self.caller.key_id().filter(|_| billing.rounds > 0);
+        if (key.is_some() || !owned.is_empty())
+            && let Err(error) = self.proxy.store.account(key, billing, &owned).await
+        {
+            tracing::error!(%error, key, tokens = billing.prompt_tokens.saturating_add(billing.completion_tokens), "usage was not recorded");
+        }
+    }
+}
+
+pub(super) fn ask_for_plain_reply(request: &mut Request<Body>) {
+    request.headers_mut().insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+}
+
+pub(super) fn remove_body_headers(headers: &mut HeaderMap) {
+    OF_THE_BYTES.iter().for_each(|name| _ = headers.remove(name));
+}
+
+fn remove_hop_by_hop(headers: &mut HeaderMap) {
+    let listed = headers
+        .get_all(header::CONNECTION)
+        .iter()
+        .flat_map(|value| value.as_bytes().split(|byte| *byte == b','));
+    let listed: Vec<_> = listed.filter_map(|name| HeaderName::from_bytes(name.trim_ascii()).ok()).collect();
+    listed.iter().chain(&HOP_BY_HOP).for_each(|name| _ = headers.remove(name));
+}
+
+pub fn remove_where(headers: &mut HeaderMap, is_unwanted: impl Fn(&str) -> bool) {
+    let unwanted: Vec<_> = headers.keys().filter(|name| is_unwanted(name.as_str())).cloned().collect();
+    unwanted.iter().for_each(|name| _ = headers.remove(name));
+}

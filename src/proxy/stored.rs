@@ -1,0 +1,64 @@
+//! `/v1/responses/ID/...`: the upstream's copy of a turn, without what we added to it.
+
+use std::sync::Arc;
+
+use http::Response;
+
+use super::{
+    Exchange,
+    body::{Body, RequestBody},
+    relay,
+};
+use crate::{
+    gateway::Problem,
+    session::{Hits, TurnRecord},
+    wire::{Document, Setup, responses::stored::Additions},
+};
+
+/// How far back a response's input items are cleaned.
+const MAX_TURNS: usize = 2048;
+
+pub(super) async fn serve(
+    mut exchange: Exchange,
+    id: &str,
+    rest: &str,
+    body: RequestBody,
+) -> Result<Response<Body>, Problem> {
+    let route = exchange.choose_route(None)?;
+    exchange.check_owner(&route, id).await?;
+    let (store, mark, mut hits) =
+        (&exchange.proxy.store, exchange.caller.tenant.marker.link(id), Hits::default());
+    store.look_up(vec![mark], None, &mut hits).await?;
+    let branch = match hits.of(&mark).first() {
+        Some(hit) => store.ancestry(hit.session, Some(hit.turn), MAX_TURNS).await?,
+        None => Vec::new(),
+    };
+    let Some(continuation) = branch.first().and_then(|turn| turn.continuation.as_ref()) else {
+        return relay::stream(exchange, &route, body.into()).await;
+    };
+
+    exchange.route = format!("/responses/{}{rest}", continuation.response_id);
+    let mut additions = additions(&branch);
+    additions.response_id = Some(id.to_owned());
+    additions.setup.added_tool = continuation.added_tool;
+    additions.setup.previous_response_id.clone_from(&continuation.shown_previous_id);
+    let response = relay::whole(&exchange, &route, body.into()).await?;
+    let is_success = response.status().is_success();
+    Ok(response.map(|body| match Document::parse(body.clone()) {
+        Ok(document) if is_success => additions.remove_from(&document).into(),
+        _ => body.into(),
+    }))
+}
+
+/// What these turns added to their conversation.
+pub(super) fn additions(branch: &[Arc<TurnRecord>]) -> Additions {
+    let hidden = || branch.iter().filter_map(|turn| turn.hidden.as_ref());
+    let reminders = hidden().flat_map(|hidden| &hidden.rounds).filter_map(|round| round.reminder.clone());
+    let recitations = branch.iter().filter_map(|turn| Some(turn.recitation.as_ref()?.text.clone()));
+    Additions {
+        setup: Setup { hides_calls: branch.iter().any(|turn| turn.state.used_tool), ..Setup::default() },
+        call_ids: hidden().flat_map(|hidden| hidden.results()).map(|result| result.call_id.clone()).collect(),
+        recitations: recitations.chain(reminders).collect(),
+        ..Additions::default()
+    }
+}

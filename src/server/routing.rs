@@ -1,0 +1,183 @@
+//! Sends each request to the part that serves it, and turns errors into HTTP.
+
+use std::{net::IpAddr, sync::Arc, time::Instant};
+
+use bytes::Bytes;
+use http::{HeaderValue, Method, Request, Response, StatusCode, header, request::Parts};
+use hyper::body::Incoming;
+use percent_encoding::percent_decode_str;
+
+use super::{Shared, browser};
+use crate::{
+    api::{self, dashboard, private},
+    gateway::{Access, Code, Problem},
+    proxy::{
+        self, Exchange, Settings,
+        body::{Body, RequestBody},
+    },
+    telemetry::metrics,
+    wire::Api,
+};
+
+const MAX_REQUEST_ID_BYTES: usize = 128;
+const TEXT: &str = "text/plain; charset=utf-8";
+
+struct Visit<'s> {
+    shared: &'s Shared,
+    settings: Arc<Settings>,
+    request: Parts,
+    peer: IpAddr,
+    request_id: HeaderValue,
+}
+
+type Answer = Result<Response<Body>, Problem>;
+
+pub(super) async fn respond(shared: &Shared, request: Request<Incoming>, peer: IpAddr) -> Response<Body> {
+    let (request, body) = request.into_parts();
+    let (body, settings, request_id) =
+        (RequestBody::new(body), shared.proxy.settings.load_full(), request_id(&request));
+    let api = split_proxied(request.uri.path())
+        .map_or(Api::Chat, |(_, route)| proxy::api_of(route, &request.headers));
+    let (origin, preflight) = (browser::check(&request, &settings.config), browser::preflight(&request));
+
+    let answer = match (&origin, &preflight) {
+        (Err(problem), _) => Err(problem.clone()),
+        (Ok(Some(_)), Some(_)) => Ok(Response::new(Bytes::new().into())),
+        _ => Visit { shared, settings, request, peer, request_id: request_id.clone() }.route(api, body).await,
+    };
+    let mut response = answer.unwrap_or_else(|problem| {
+        tracing::warn!(?request_id, code = problem.code.name(), "refused");
+        problem.into_response(api).map(Body::from)
+    });
+    // A relayed reply has the upstream's version.
+    *response.version_mut() = http::Version::default();
+    let headers = response.headers_mut();
+    headers.insert("x-plantail-request-id", request_id);
+    browser::remove_cors(headers);
+    if let Ok(Some(origin)) = origin {
+        headers.extend(preflight.unwrap_or_default());
+        browser::allow(origin, headers);
+    }
+    response
+}
+
+impl Visit<'_> {
+    async fn route(self, api: Api, body: RequestBody) -> Answer {
+        let (started, proxy, uri) = (Instant::now(), &self.shared.proxy, self.request.uri.clone());
+        let path = uri.path();
+        if let Some(answer) = self.open_route(path).await {
+            return answer;
+        }
+        self.refuse_if_stopping()?;
+        proxy.refuse_loop(&self.request.headers)?;
+        let caller = self.settings.gate.identify(&self.request, self.peer).await?;
+        let Self { shared, settings, request, peer, request_id } = self;
+
+        if let Some(route) = path.strip_prefix("/plantail/api/") {
+            let (feed, stopping) = (shared.feed.clone(), shared.stopping.clone());
+            return Box::pin(
+                api::Call { proxy: proxy.clone(), settings, feed, stopping, request, peer }
+                    .serve(caller, route, body),
+            )
+            .await;
+        }
+        let Some((name, route)) = split_proxied(path) else {
+            return Err(Code::NotFound
+                .because("no such route; the base URL ends in /v1, and the dashboard is at /plantail/"));
+        };
+        let name = match name {
+            Some(name) => Some(percent_decode_str(name).collect()),
+            None => request.headers.get("x-plantail-session").map(|name| name.as_bytes().to_vec()),
+        };
+        let name = name
+            .map(String::from_utf8)
+            .transpose()
+            .map_err(|_| Code::BadName.because("the session name is not UTF-8"))?;
+        let (proxy, route) = (proxy.clone(), route.to_owned());
+        proxy::serve(
+            Exchange { proxy, settings, caller, request, api, route, name, request_id, slot: None, started },
+            body,
+        )
+        .await
+    }
+
+    /// The routes that have their own rules of access, or none.
+    async fn open_route(&self, path: &str) -> Option<Answer> {
+        let text = |content_type, text: Bytes| private(content_type, text.into());
+        let answer = match path {
+            "/healthz" => Ok(text(TEXT, "ok\n".into())),
+            "/readyz" => self.check_readiness().await.map(|()| text(TEXT, "ready\n".into())),
+            "/metrics" => self.check_metrics_access().await.map(|()| {
+                metrics().buffered_bytes.set(self.shared.proxy.buffers.held() as i64);
+                text("application/openmetrics-text; version=1.0.0; charset=utf-8", metrics().render().into())
+            }),
+            "/" | "/plantail" => {
+                let mut response = text(TEXT, "The dashboard is at /plantail/\n".into());
+                *response.status_mut() = StatusCode::TEMPORARY_REDIRECT;
+                response.headers_mut().insert(header::LOCATION, HeaderValue::from_static("plantail/"));
+                Ok(response)
+            }
+            _ => {
+                let (content_type, file) = dashboard::asset(path.strip_prefix("/plantail/")?)?;
+                let mut response = text(content_type, file.into());
+                response.headers_mut().insert(
+                    header::CONTENT_SECURITY_POLICY,
+                    HeaderValue::from_static(browser::DASHBOARD_POLICY),
+                );
+                Ok(response)
+            }
+        };
+        let only_reads = matches!(self.request.method, Method::GET | Method::HEAD);
+        Some(if only_reads {
+            answer
+        } else {
+            Err(Code::MethodNotAllowed.because("this route takes only GET; the base URL ends in /v1"))
+        })
+    }
+
+    async fn check_readiness(&self) -> Result<(), Problem> {
+        self.refuse_if_stopping()?;
+        match self.shared.proxy.store.ping().await {
+            // It still serves, and taking every replica out of rotation would defeat that.
+            Err(_) if self.settings.config.store.on_failure == crate::config::OnFailure::Bypass => Ok(()),
+            pinged => Ok(pinged?),
+        }
+    }
+
+    async fn check_metrics_access(&self) -> Result<(), Problem> {
+        let gate = &self.settings.gate;
+        if self.settings.config.is_loopback() && !gate.has_keys().await {
+            return Ok(());
+        }
+        match gate.identify(&self.request, self.peer).await?.access {
+            Access::Admin | Access::Key(..) => Ok(()),
+            _ => Err(Code::Unauthorized.because("/metrics needs the admin token or a gateway key")),
+        }
+    }
+
+    fn refuse_if_stopping(&self) -> Result<(), Problem> {
+        match self.shared.stopping.is_cancelled() {
+            true => Err(Code::ShuttingDown.because("this process is shutting down; retry").retry_after(1)),
+            false => Ok(()),
+        }
+    }
+}
+
+/// The name in `/s/NAME/v1/...`, and what follows `/v1`.
+fn split_proxied(path: &str) -> Option<(Option<&str>, &str)> {
+    let (name, path) = match path.strip_prefix("/s/") {
+        Some(named) => named.find('/').map(|at| (Some(&named[..at]), &named[at..]))?,
+        None => (None, path),
+    };
+    path.strip_prefix("/v1").filter(|route| route.starts_with('/')).map(|route| (name, route))
+}
+
+fn request_id(request: &Parts) -> HeaderValue {
+    let is_fit = |id: &&HeaderValue| {
+        (1..=MAX_REQUEST_ID_BYTES).contains(&id.len()) && id.as_bytes().iter().all(u8::is_ascii_graphic)
+    };
+    let given = request.headers.get("x-request-id").filter(is_fit).cloned();
+    given
+        .or_else(|| format!("{:016x}", rand::random::<u64>()).try_into().ok())
+        .unwrap_or(HeaderValue::from_static("unknown"))
+}

@@ -1,0 +1,190 @@
+//! Moves a whole store through JSON Lines: a header, then rows by table, then an end marker.
+//!
+//! A session and all its rows are one line, read from one snapshot and written in one transaction.
+
+use std::{
+    collections::BTreeMap,
+    io::{BufRead, Read, Write},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::{
+    Durability, Row, Statement, Store,
+    engine::{Value, sql},
+    schema,
+};
+use crate::session::{Mark, SessionId};
+
+const PAGE: u64 = 1000;
+const MAX_LINE: u64 = 4 << 30;
+
+/// Each table's name, its column types (`i`nteger, `t`ext, `b`lob), and how a row goes back in.
+const TABLES: [(&str, &str, &str); 7] = [
+    ("sessions", "bttbbibbbiiiiiiiiii", "INSERT INTO sessions VALUES
+        (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19) ON CONFLICT DO NOTHING"),
+    ("turns", "bbbit", "INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING"),
+    ("revisions", "bbiit", "INSERT INTO revisions VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING"),
+    ("marks", "bbb", "INSERT INTO marks VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
+    ("keys", "tbtiiiii", "INSERT INTO keys VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO NOTHING"),
+    ("usage", "tiiiiii", "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO NOTHING"),
+    ("owned", "bi", "INSERT INTO owned VALUES (?1, ?2) ON CONFLICT DO NOTHING"),
+];
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Line {
+    Plantail { version: usize, secret: String },
+    Rows(BTreeMap<String, Vec<Vec<Json>>>),
+    End {},
+}
+
+impl Store {
+    /// Says how many sessions it wrote.
+    pub async fn export(&self, out: &mut dyn Write) -> Result<u64> {
+        put(out, &Line::Plantail { version: schema::VERSION, secret: BASE64_STANDARD.encode(self.secret) })?;
+        self.export_rows(out, [("keys", sql!("SELECT * FROM keys")), ("usage", sql!("SELECT * FROM usage"))])
+            .await?;
+
+        let (mut after, mut count) = (None::<SessionId>, 0);
+        loop {
+            let page = sql!(
+                "SELECT id FROM sessions WHERE id > ?1 ORDER BY id LIMIT ?2",
+                after.unwrap_or(SessionId::new(0)),
+                PAGE
+            );
+            let ids: Vec<SessionId> = self.all(page, Row::take).await?;
+            for id in ids.iter().copied() {
+                let tables = [
+                    ("sessions", sql!("SELECT * FROM sessions WHERE id = ?1", id)),
+                    ("turns", sql!("SELECT * FROM turns WHERE session = ?1", id)),
+                    ("revisions", sql!("SELECT * FROM revisions WHERE session = ?1", id)),
+                    ("marks", sql!("SELECT * FROM marks WHERE session = ?1", id)),
+                ];
+                self.export_rows(out, tables).await?;
+                count += 1;
+            }
+            let Some(last) = ids.last() else { break };
+            after = Some(*last);
+        }
+
+        let mut after = Mark::default();
+        while let Some(last) = self
+            .all(
+                sql!("SELECT mark FROM owned WHERE mark > ?1 ORDER BY mark LIMIT ?2", after, PAGE),
+                Row::take::<Mark>,
+            )
+            .await?
+            .pop()
+        {
+            self.export_rows(
+                out,
+                [("owned", sql!("SELECT * FROM owned WHERE mark > ?1 AND mark <= ?2", after, last))],
+            )
+            .await?;
+            after = last;
+        }
+        put(out, &Line::End {})?;
+        Ok(out.flush().map(|()| count)?)
+    }
+
+    /// Says how many sessions it added. Those that are there already are left as they are, so it can be run again.
+    pub async fn import(&self, input: &mut dyn BufRead) -> Result<u64> {
+        let Ok(Line::Plantail { version, secret }) = take(input) else {
+            bail!("this is not a file from `plantail export`")
+        };
+        ensure!(version <= schema::VERSION, "the export's format is version {version}; upgrade plantail");
+        let secret = BASE64_STANDARD.decode(secret).ok().and_then(|secret| <[u8; 32]>::try_from(secret).ok());
+        let adopt = sql!(
+            "UPDATE secret SET value = ?1
+             WHERE value = ?1 OR NOT (EXISTS (SELECT 1 FROM sessions) OR EXISTS (SELECT 1 FROM keys))",
+            secret.context("the export's secret is damaged")?
+        );
+        let adopted = self.write(vec![adopt.required()], Durability::Synced).await?;
+        ensure!(adopted, "the store already holds other sessions or keys; import into an empty one");
+
+        let mut count = 0;
+        for number in 2u64.. {
+            let damaged = || {
+                format!(
+                    "line {number} of the export is damaged or missing; the lines before it were imported"
+                )
+            };
+            let Line::Rows(tables) = take(input).with_context(damaged)? else { break };
+            let applied =
+                self.write(insertions(&tables).with_context(damaged)?, Durability::Committed).await?;
+            count += u64::from(applied && tables.get("sessions").is_some_and(|rows| !rows.is_empty()));
+        }
+        // Syncs all that came before it. An update that changes nothing would not reach the disk.
+        self.write(
+            vec![sql!("DELETE FROM secret"), sql!("INSERT INTO secret VALUES (1, ?1)", secret)],
+            Durability::Synced,
+        )
+        .await?;
+        Ok(count)
+    }
+
+    async fn export_rows<const N: usize>(
+        &self,
+        out: &mut dyn Write,
+        tables: [(&str, Statement); N],
+    ) -> Result<()> {
+        let (names, statements): (Vec<_>, _) =
+            tables.into_iter().map(|(name, rows)| (name.to_owned(), rows)).unzip();
+        let as_json =
+            |rows: Vec<Row>| rows.into_iter().map(|row| row.into_values().map(encode).collect()).collect();
+        put(
+            out,
+            &Line::Rows(
+                names.into_iter().zip(self.read(statements).await?.into_iter().map(as_json)).collect(),
+            ),
+        )
+    }
+}
+
+fn insertions(tables: &BTreeMap<String, Vec<Vec<Json>>>) -> Option<Vec<Statement>> {
+    let mut statements = Vec::new();
+    for (name, types, sql) in TABLES {
+        for row in tables.get(name).into_iter().flatten() {
+            let values = types.chars().zip(row).map(|(kind, json)| decode(kind, json)).collect::<Option<_>>();
+            statements.push(Statement {
+                sql,
+                values: values.filter(|_| row.len() == types.len())?,
+                required: name == "sessions",
+            });
+        }
+    }
+    Some(statements)
+}
+
+fn encode(value: Value) -> Json {
+    match value {
+        Value::Int(number) => number.into(),
+        Value::Text(text) => text.into(),
+        Value::Blob(bytes) => bytes.map(|bytes| BASE64_STANDARD.encode(bytes)).into(),
+        Value::Each(_) => Json::Null,
+    }
+}
+
+fn decode(kind: char, json: &Json) -> Option<Value> {
+    let text = || Option::<String>::deserialize(json).ok();
+    Some(match kind {
+        'i' => Value::Int(Deserialize::deserialize(json).ok()?),
+        't' => Value::Text(text()?),
+        _ => Value::Blob(text()?.map(|text| BASE64_STANDARD.decode(text)).transpose().ok()?),
+    })
+}
+
+fn put(out: &mut dyn Write, line: &Line) -> Result<()> {
+    serde_json::to_writer(&mut *out, line)?;
+    Ok(out.write_all(b"\n")?)
+}
+
+fn take(input: &mut dyn BufRead) -> Result<Line> {
+    let mut line = Vec::new();
+    input.take(MAX_LINE).read_until(b'\n', &mut line)?;
+    Ok(serde_json::from_slice(&line)?)
+}

@@ -1,0 +1,203 @@
+//! What a database has to provide. Every query is written once, in the SQL that both engines speak.
+
+use async_trait::async_trait;
+
+use crate::session::{Id, Mark, SessionId};
+
+#[async_trait]
+pub(super) trait Engine: Send + Sync {
+    /// The rows of each statement, all from one snapshot.
+    async fn read(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>>;
+
+    /// Applies all of the statements, or none and gives `false` if a required one changes no row.
+    async fn write(&self, statements: Vec<Statement>, durability: Durability) -> Result<bool>;
+}
+
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct StoreError {
+    message: String,
+    /// The connection was lost, so trying again may work.
+    pub(super) is_transient: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Durability {
+    /// Survives the end of this process.
+    Committed,
+    /// Survives a power cut.
+    Synced,
+}
+
+/// SQL with parameters written `?1`, `?2`.
+#[derive(Clone)]
+pub(super) struct Statement {
+    pub sql: &'static str,
+    pub values: Vec<Value>,
+    pub required: bool,
+}
+
+/// A null keeps its type, because PostgreSQL needs it.
+#[derive(Clone, Debug)]
+pub(super) enum Value {
+    Int(Option<i64>),
+    Text(Option<String>),
+    Blob(Option<Vec<u8>>),
+    /// As the only value of a read: runs it for each of these.
+    Each(Vec<Vec<u8>>),
+}
+
+/// Columns are taken in order.
+pub(super) struct Row(std::vec::IntoIter<Value>);
+
+macro_rules! sql {
+    ($sql:expr $(, $value:expr)* $(,)?) => {
+        $crate::store::engine::Statement {
+            sql: $sql,
+            values: vec![$($crate::store::engine::ToValue::to_value(&$value)),*],
+            required: false,
+        }
+    };
+}
+pub(super) use sql;
+
+impl Statement {
+    pub fn required(self) -> Self {
+        Self { required: true, ..self }
+    }
+}
+
+impl StoreError {
+    pub(super) fn new(message: impl ToString) -> Self {
+        Self { message: message.to_string(), is_transient: false }
+    }
+}
+
+impl Row {
+    pub fn new(values: Vec<Value>) -> Self {
+        Self(values.into_iter())
+    }
+
+    pub fn take<T: FromValue>(&mut self) -> Result<T> {
+        self.0.next().and_then(T::from_value).ok_or_else(|| StoreError::new("a stored row is malformed"))
+    }
+
+    /// A column that holds JSON, or nothing.
+    pub fn take_record<T: serde::de::DeserializeOwned>(&mut self) -> Result<Option<(T, usize)>> {
+        let parse = |text: String| serde_json::from_str(&text).map(|record| (record, text.len()));
+        let record = self.take::<Option<String>>()?.map(parse).transpose();
+        record.map_err(|error| {
+            StoreError::new(format!("a stored record is malformed ({:?})", error.classify()))
+        })
+    }
+
+    pub fn into_values(self) -> impl Iterator<Item = Value> {
+        self.0
+    }
+}
+
+pub(super) trait ToValue {
+    const NULL: Value = Value::Blob(None);
+    fn to_value(&self) -> Value;
+}
+
+pub(super) trait FromValue: Sized {
+    fn from_value(value: Value) -> Option<Self>;
+}
+
+impl<T: ToValue> ToValue for Option<T> {
+    fn to_value(&self) -> Value {
+        self.as_ref().map_or(T::NULL, T::to_value)
+    }
+}
+
+impl<T: FromValue> FromValue for Option<T> {
+    fn from_value(value: Value) -> Option<Self> {
+        match value {
+            Value::Int(None) | Value::Text(None) | Value::Blob(None) => Some(None),
+            value => T::from_value(value).map(Some),
+        }
+    }
+}
+
+impl ToValue for u64 {
+    const NULL: Value = Value::Int(None);
+
+    fn to_value(&self) -> Value {
+        Value::Int(Some(i64::try_from(*self).unwrap_or(i64::MAX)))
+    }
+}
+
+impl FromValue for u64 {
+    fn from_value(value: Value) -> Option<Self> {
+        let Value::Int(number) = value else { return None };
+        number?.try_into().ok()
+    }
+}
+
+impl ToValue for str {
+    fn to_value(&self) -> Value {
+        Value::Text(Some(self.to_owned()))
+    }
+}
+
+impl ToValue for &str {
+    const NULL: Value = Value::Text(None);
+
+    fn to_value(&self) -> Value {
+        (*self).to_value()
+    }
+}
+
+impl ToValue for String {
+    const NULL: Value = Value::Text(None);
+
+    fn to_value(&self) -> Value {
+        self.as_str().to_value()
+    }
+}
+
+impl FromValue for String {
+    fn from_value(value: Value) -> Option<Self> {
+        let Value::Text(text) = value else { return None };
+        text
+    }
+}
+
+impl<const N: usize> ToValue for [u8; N] {
+    fn to_value(&self) -> Value {
+        Value::Blob(Some(self.to_vec()))
+    }
+}
+
+impl<const N: usize> FromValue for [u8; N] {
+    fn from_value(value: Value) -> Option<Self> {
+        let Value::Blob(bytes) = value else { return None };
+        bytes?.try_into().ok()
+    }
+}
+
+impl ToValue for Vec<Mark> {
+    fn to_value(&self) -> Value {
+        Value::Each(self.iter().map(|mark| mark.to_bytes().to_vec()).collect())
+    }
+}
+
+macro_rules! stored_as_bytes {
+    ($($name:ty),*) => {$(
+        impl ToValue for $name {
+            fn to_value(&self) -> Value {
+                self.to_bytes().to_value()
+            }
+        }
+
+        impl FromValue for $name {
+            fn from_value(value: Value) -> Option<Self> {
+                FromValue::from_value(value).map(Self::from_bytes)
+            }
+        }
+    )*};
+}
+stored_as_bytes!(Id, SessionId, Mark);

@@ -1,0 +1,184 @@
+//! The shared store. A transaction's statements are pipelined, so it costs three round trips however long it is.
+
+use std::{error::Error, time::Duration};
+
+use async_trait::async_trait;
+use deadpool_postgres::{GenericClient, Manager, Object, Pool, PoolError};
+use futures_util::future::try_join_all;
+use tokio_postgres::{
+    IsolationLevel,
+    types::{ToSql, Type},
+};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::{
+    engine::{Durability, Engine, Result, Row, Statement, StoreError, Value},
+    schema,
+};
+
+/// The advisory lock that replicas take to migrate: "plantail" in ASCII.
+const MIGRATION_LOCK: i64 = i64::from_be_bytes(*b"plantail");
+
+pub(super) struct Postgres {
+    pool: Pool,
+}
+
+/// A connection that goes back to the pool only if its work was finished. One that timed out may never answer.
+struct Lease(Option<Object>);
+
+impl Postgres {
+    pub async fn open(
+        url: &str,
+        connections: usize,
+        patience: Duration,
+        tls: rustls::ClientConfig,
+    ) -> Result<Self> {
+        // Certificates are always verified, which is all that these modes add to `require`.
+        let url = url
+            .replace("sslmode=verify-full", "sslmode=require")
+            .replace("sslmode=verify-ca", "sslmode=require");
+        let mut config: tokio_postgres::Config = url.parse()?;
+        config.connect_timeout(patience).tcp_user_timeout(patience);
+        if config.get_application_name().is_none() {
+            config.application_name("plantail");
+        }
+        let pool = Pool::builder(Manager::new(config, MakeRustlsConnect::new(tls))).max_size(connections);
+        let this = Self { pool: pool.build().map_err(StoreError::new)? };
+        this.leased(migrate).await?;
+        Ok(this)
+    }
+
+    async fn leased<T>(&self, work: impl AsyncFnOnce(&mut Object) -> Result<T>) -> Result<T> {
+        let mut lease = Lease(None);
+        let done = work(lease.0.insert(self.pool.get().await?)).await?;
+        drop(lease.0.take());
+        Ok(done)
+    }
+}
+
+#[async_trait]
+impl Engine for Postgres {
+    async fn read(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
+        self.leased(async |client| {
+            if let [statement] = &statements[..] {
+                return Ok(vec![query(client, statement).await?]);
+            }
+            let snapshot =
+                client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).start().await?;
+            let rows = try_join_all(statements.iter().map(|statement| query(&snapshot, statement))).await?;
+            snapshot.commit().await?;
+            Ok(rows)
+        })
+        .await
+    }
+
+    /// Every commit is as durable as the server is set to make it.
+    async fn write(&self, statements: Vec<Statement>, _: Durability) -> Result<bool> {
+        self.leased(async |client| {
+            // Prepared first, so that the pipeline sends them in order.
+            let mut prepared = Vec::new();
+            for statement in &statements {
+                prepared.push(prepare(client, statement).await?);
+            }
+            let transaction = client.transaction().await?;
+            let sent = statements
+                .iter()
+                .zip(&prepared)
+                .map(|(statement, prepared)| transaction.execute_raw(prepared, parameters(statement)));
+            let changed = try_join_all(sent).await?;
+            let applied =
+                statements.iter().zip(changed).all(|(statement, changed)| !statement.required || changed > 0);
+            if applied {
+                transaction.commit().await?
+            } else {
+                transaction.rollback().await?
+            }
+            Ok(applied)
+        })
+        .await
+    }
+}
+
+async fn migrate(client: &mut Object) -> Result<()> {
+    let transaction = client.transaction().await?;
+    transaction.execute("SELECT pg_advisory_xact_lock($1)", &[&MIGRATION_LOCK]).await?;
+    transaction.batch_execute("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)").await?;
+    let version: i64 = transaction.query_one("SELECT count(*) FROM migrations", &[]).await?.try_get(0)?;
+    for (migration, version) in schema::migrations_after(version)?.iter().zip(version + 1..) {
+        let migration =
+            migration.replace("BLOB", "BYTEA").replace("INTEGER", "BIGINT").replace(" WITHOUT ROWID", "");
+        transaction.batch_execute(&migration).await?;
+        transaction.execute("INSERT INTO migrations VALUES ($1)", &[&version]).await?;
+    }
+    Ok(transaction.commit().await?)
+}
+
+async fn prepare(client: &impl GenericClient, statement: &Statement) -> Result<tokio_postgres::Statement> {
+    let sql = match statement.values[..] {
+        [Value::Each(_)] => {
+            format!(
+                "SELECT found.* FROM unnest($1) AS wanted, LATERAL ({}) AS found",
+                statement.sql.replace("?1", "wanted")
+            )
+        }
+        _ => statement.sql.replace('?', "$"),
+    };
+    let types: Vec<_> = statement.values.iter().map(|value| typed(value).1).collect();
+    Ok(client.prepare_typed_cached(&sql, &types).await?)
+}
+
+async fn query(client: &impl GenericClient, statement: &Statement) -> Result<Vec<Row>> {
+    let rows = client.query(&prepare(client, statement).await?, &parameters(statement)).await?;
+    let convert = |row: &tokio_postgres::Row| {
+        let values = row.columns().iter().enumerate().map(|(at, column)| match *column.type_() {
+            Type::INT8 => row.try_get(at).map(Value::Int),
+            Type::BYTEA => row.try_get(at).map(Value::Blob),
+            _ => row.try_get(at).map(Value::Text),
+        });
+        Ok(Row::new(values.collect::<std::result::Result<_, _>>()?))
+    };
+    rows.iter().map(convert).collect()
+}
+
+fn parameters(statement: &Statement) -> Vec<&(dyn ToSql + Sync)> {
+    statement.values.iter().map(|value| typed(value).0).collect()
+}
+
+fn typed(value: &Value) -> (&(dyn ToSql + Sync), Type) {
+    match value {
+        Value::Int(number) => (number, Type::INT8),
+        Value::Text(text) => (text, Type::TEXT),
+        Value::Blob(bytes) => (bytes, Type::BYTEA),
+        Value::Each(keys) => (keys, Type::BYTEA_ARRAY),
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        drop(self.0.take().map(Object::take));
+    }
+}
+
+impl From<tokio_postgres::Error> for StoreError {
+    fn from(error: tokio_postgres::Error) -> Self {
+        // A database's `detail` may quote a row.
+        let mut this = match (error.as_db_error(), error.source()) {
+            (Some(refusal), _) => Self::new(refusal.message()),
+            (None, Some(cause)) => Self::new(format!("{error}: {cause}")),
+            (None, None) => Self::new(&error),
+        };
+        // Classes 08, 40 and 57: a lost connection, a deadlock, a server that is stopping or starting.
+        this.is_transient =
+            error.code().is_none_or(|code| matches!(code.code().get(..2), Some("08" | "40" | "57")));
+        this
+    }
+}
+
+impl From<PoolError> for StoreError {
+    fn from(error: PoolError) -> Self {
+        match error {
+            PoolError::Backend(error) => error.into(),
+            error => Self::new(error),
+        }
+    }
+}

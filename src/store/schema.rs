@@ -1,0 +1,99 @@
+//! The tables. A released migration is never edited: add one.
+
+use super::engine::{Result, StoreError};
+
+/// A store at version N has had the first N. Written for SQLite; PostgreSQL's types are substituted.
+const MIGRATIONS: [&str; 1] = ["
+    CREATE TABLE secret (id INTEGER PRIMARY KEY, value BLOB NOT NULL);
+
+    CREATE TABLE sessions (
+        id BLOB PRIMARY KEY,
+        tenant TEXT NOT NULL,
+        name TEXT,
+        parent BLOB,
+        origin BLOB,
+        listed INTEGER NOT NULL,
+        head BLOB,
+        revision BLOB,
+        edit BLOB,
+        created_at INTEGER NOT NULL,
+        active_at INTEGER NOT NULL,
+        revisions INTEGER NOT NULL DEFAULT 0,
+        turns INTEGER NOT NULL DEFAULT 0,
+        rounds INTEGER NOT NULL DEFAULT 0,
+        prompt_tokens INTEGER NOT NULL DEFAULT 0,
+        cached_tokens INTEGER NOT NULL DEFAULT 0,
+        completion_tokens INTEGER NOT NULL DEFAULT 0,
+        recited_tokens INTEGER NOT NULL DEFAULT 0,
+        tool_tokens INTEGER NOT NULL DEFAULT 0
+    ) WITHOUT ROWID;
+    CREATE INDEX sessions_by_activity ON sessions (active_at);
+    CREATE INDEX sessions_by_tenant ON sessions (tenant);
+    CREATE INDEX sessions_by_name ON sessions (name) WHERE name IS NOT NULL;
+
+    CREATE TABLE turns (
+        session BLOB NOT NULL,
+        id BLOB NOT NULL,
+        parent BLOB,
+        side INTEGER NOT NULL,
+        record TEXT NOT NULL,
+        PRIMARY KEY (session, id)
+    );
+
+    CREATE TABLE revisions (
+        session BLOB NOT NULL,
+        id BLOB NOT NULL,
+        number INTEGER NOT NULL,
+        saved_at INTEGER NOT NULL,
+        record TEXT NOT NULL,
+        PRIMARY KEY (session, id)
+    );
+    CREATE INDEX revisions_by_number ON revisions (session, number);
+
+    CREATE TABLE marks (
+        mark BLOB NOT NULL,
+        session BLOB NOT NULL,
+        turn BLOB NOT NULL,
+        PRIMARY KEY (mark, session)
+    ) WITHOUT ROWID;
+    CREATE INDEX marks_by_session ON marks (session);
+
+    CREATE TABLE deletions (session BLOB NOT NULL, tenant TEXT NOT NULL, deleted_at INTEGER NOT NULL);
+    CREATE INDEX deletions_by_time ON deletions (deleted_at);
+
+    CREATE TABLE keys (
+        id TEXT PRIMARY KEY,
+        hash BLOB NOT NULL UNIQUE,
+        owner TEXT NOT NULL,
+        created_at INTEGER NOT NULL,
+        revoked_at INTEGER,
+        requests_per_minute INTEGER,
+        concurrent_turns INTEGER,
+        tokens_per_day INTEGER
+    );
+
+    CREATE TABLE usage (
+        key TEXT NOT NULL,
+        day INTEGER NOT NULL,
+        turns INTEGER NOT NULL,
+        rounds INTEGER NOT NULL,
+        prompt_tokens INTEGER NOT NULL,
+        cached_tokens INTEGER NOT NULL,
+        completion_tokens INTEGER NOT NULL,
+        PRIMARY KEY (key, day)
+    ) WITHOUT ROWID;
+
+    CREATE TABLE owned (mark BLOB PRIMARY KEY, used_at INTEGER NOT NULL) WITHOUT ROWID;
+    CREATE INDEX owned_by_time ON owned (used_at);
+"];
+
+pub(super) const VERSION: usize = MIGRATIONS.len();
+
+/// What a store at `version` still needs.
+pub(super) fn migrations_after(version: i64) -> Result<&'static [&'static str]> {
+    usize::try_from(version).ok().and_then(|version| MIGRATIONS.get(version..)).ok_or_else(|| {
+        StoreError::new(format!(
+            "its format is version {version} and this plantail knows {VERSION}; upgrade plantail"
+        ))
+    })
+}

@@ -1,0 +1,153 @@
+//! Finds, creates and deletes sessions.
+
+use super::{Durability, Result, Row, Statement, Store, engine::sql, now};
+use crate::session::{Billing, Hit, Hits, Mark, Session, SessionId};
+
+/// `SELECT`s the columns that [`session`] takes, from `sessions AS s`, and then `$rest`.
+macro_rules! select_session {
+    ($($rest:expr),*) => {
+        concat!(
+            "SELECT s.id, s.tenant, s.name, s.parent, s.origin, s.listed, s.head, s.revision, s.edit, s.created_at, ",
+            "s.active_at, s.turns, s.rounds, s.prompt_tokens, s.cached_tokens, s.completion_tokens, ",
+            "s.recited_tokens, s.tool_tokens",
+            $($rest),*
+        )
+    };
+}
+pub(super) use select_session;
+
+impl Store {
+    pub async fn session(&self, id: SessionId) -> Result<Option<Session>> {
+        self.one(sql!(select_session!(" FROM sessions AS s WHERE s.id = ?1"), id), session).await
+    }
+
+    /// Up to two sessions of this name, in any tenant.
+    pub async fn sessions_named(&self, name: &str) -> Result<Vec<Session>> {
+        self.all(sql!(select_session!(" FROM sessions AS s WHERE s.name = ?1 LIMIT 2"), name), session).await
+    }
+
+    /// Adds to `hits` what `marks` lead to. A mark that many sessions share lists only some, and `named` if it is one.
+    pub async fn look_up(
+        &self,
+        mut marks: Vec<Mark>,
+        named: Option<SessionId>,
+        hits: &mut Hits,
+    ) -> Result<()> {
+        const _: () = assert!(Hits::LIMIT == 8);
+        marks.retain(|mark| hits.is_new(*mark));
+        if marks.is_empty() {
+            return Ok(());
+        }
+        let found = sql!(
+            select_session!(
+                ", m.mark, m.turn FROM marks AS m JOIN sessions AS s ON s.id = m.session WHERE m.mark = ?1 LIMIT 8"
+            ),
+            marks
+        );
+        for (session, mark, turn) in
+            self.all(found, |row| Ok((session(row)?, row.take()?, row.take()?))).await?
+        {
+            hits.add(mark, Hit { session: session.id, turn });
+            hits.sessions.insert(session.id, session);
+        }
+
+        let Some(session) = named else { return Ok(()) };
+        marks.retain(|mark| {
+            hits.of(mark).len() == Hits::LIMIT && hits.of(mark).iter().all(|hit| hit.session != session)
+        });
+        if !marks.is_empty() {
+            let own = marks
+                .iter()
+                .map(|mark| sql!("SELECT turn FROM marks WHERE mark = ?1 AND session = ?2", *mark, session));
+            for (mark, rows) in marks.iter().zip(self.read(own.collect()).await?) {
+                for mut row in rows {
+                    hits.add(*mark, Hit { session, turn: row.take()? });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn count_sessions(&self, tenant: &str) -> Result<u64> {
+        let count = sql!("SELECT count(*) FROM sessions WHERE tenant = ?1", tenant);
+        Ok(self.one(count, Row::take).await?.unwrap_or(0))
+    }
+
+    /// Says whether there was such a session.
+    pub async fn delete(&self, id: SessionId) -> Result<bool> {
+        self.write(deletion(id, u64::MAX), Durability::Synced).await
+    }
+
+    /// Gives a session that has a plan but no turns to another tenant, unless someone else was first.
+    pub async fn hand_over(&self, from: SessionId, to: SessionId, tenant: &str) -> Result<()> {
+        let statements = vec![
+            tombstone(from),
+            sql!(
+                "UPDATE sessions SET id = ?2, tenant = ?3, active_at = ?4
+                 WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM sessions WHERE id = ?2)",
+                from,
+                to,
+                tenant,
+                now()
+            )
+            .required(),
+            sql!("UPDATE revisions SET session = ?2 WHERE session = ?1", from, to),
+        ];
+        self.write(statements, Durability::Synced).await.map(drop)
+    }
+}
+
+pub(super) fn session(row: &mut Row) -> Result<Session> {
+    Ok(Session {
+        id: row.take()?,
+        tenant: row.take()?,
+        name: row.take()?,
+        parent: row.take()?,
+        origin: row.take()?,
+        listed: row.take::<u64>()? != 0,
+        head: row.take()?,
+        revision: row.take()?,
+        edit: row.take()?,
+        created_at: row.take()?,
+        active_at: row.take()?,
+        billing: Billing {
+            turns: row.take()?,
+            rounds: row.take()?,
+            prompt_tokens: row.take()?,
+            cached_tokens: row.take()?,
+            completion_tokens: row.take()?,
+            recited_tokens: row.take()?,
+            tool_tokens: row.take()?,
+        },
+    })
+}
+
+pub(super) fn creation(session: &Session) -> Statement {
+    sql!(
+        "INSERT INTO sessions (id, tenant, name, parent, origin, listed, created_at, active_at)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7) ON CONFLICT DO NOTHING",
+        session.id,
+        session.tenant,
+        session.name,
+        session.parent,
+        session.origin,
+        u64::from(session.listed),
+        session.created_at
+    )
+}
+
+/// Deletes a session, unless it has been active since `idle_since`.
+pub(super) fn deletion(id: SessionId, idle_since: u64) -> Vec<Statement> {
+    vec![
+        tombstone(id),
+        sql!("DELETE FROM sessions WHERE id = ?1 AND active_at <= ?2", id, idle_since).required(),
+        sql!("DELETE FROM turns WHERE session = ?1", id),
+        sql!("DELETE FROM revisions WHERE session = ?1", id),
+        sql!("DELETE FROM marks WHERE session = ?1", id),
+    ]
+}
+
+/// Tells the change feed.
+fn tombstone(id: SessionId) -> Statement {
+    sql!("INSERT INTO deletions SELECT id, tenant, ?2 FROM sessions WHERE id = ?1 AND listed = 1", id, now())
+}

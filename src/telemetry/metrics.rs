@@ -1,0 +1,120 @@
+//! Prometheus metrics. Every label's values are constants, so their number is bounded.
+
+use std::{sync::LazyLock, time::Duration};
+
+use prometheus_client::{
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::{Metric, Registry},
+};
+
+use crate::session::Billing;
+
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+type Times = Family<Labels<1>, Histogram, fn() -> Histogram>;
+
+pub struct Metrics {
+    registry: Registry,
+    turns: Family<Labels<2>, Counter>,
+    rounds: Family<Labels<1>, Counter>,
+    fallbacks: Family<Labels<1>, Counter>,
+    recognised: Family<Labels<1>, Counter>,
+    tokens: Family<Labels<1>, Counter>,
+    recited_tokens: Counter,
+    added_latency: Times,
+    store_time: Times,
+    store_errors: Counter,
+    errors: Family<Labels<1>, Counter>,
+    pub connections: Gauge,
+    pub buffered_bytes: Gauge,
+    tasks: Gauge,
+}
+
+/// What one turn came to.
+pub struct TurnReport {
+    pub api: &'static str,
+    pub outcome: &'static str,
+    pub recognised_by: &'static str,
+    pub fell_back: bool,
+    pub billing: Billing,
+    /// Before the first upstream request, and committing after the last reply.
+    pub added_latency: Duration,
+}
+
+pub fn metrics() -> &'static Metrics {
+    static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
+    &METRICS
+}
+
+impl Metrics {
+    fn new() -> Self {
+        fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+            let metric = M::default();
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        fn add_times(registry: &mut Registry, name: &str, help: &str) -> Times {
+            let times =
+                Times::new_with_constructor(|| Histogram::new(exponential_buckets(0.000_05, 2.0, 18)));
+            registry.register(name, help, times.clone());
+            times
+        }
+        let mut registry = Registry::with_prefix("plantail");
+        let all = &mut registry;
+        Self {
+            turns: add(all, "turns", "Turns, by how they ended"),
+            rounds: add(all, "rounds", "Upstream replies, hidden ones included"),
+            fallbacks: add(all, "fallbacks", "Turns that went on without our tool"),
+            recognised: add(all, "recognised", "Turns, by how their session was recognised"),
+            tokens: add(all, "tokens", "Tokens as the upstream reported them"),
+            recited_tokens: add(all, "recited_tokens", "Tokens of new recitations"),
+            added_latency: add_times(all, "added_latency_seconds", "Time that a turn spent in plantail"),
+            store_time: add_times(all, "store_seconds", "Time that a store operation took"),
+            store_errors: add(all, "store_errors", "Store operations that failed"),
+            errors: add(all, "errors", "Errors of our own, by code"),
+            connections: add(all, "connections", "Open client connections"),
+            buffered_bytes: add(all, "buffered_bytes", "Bytes held against limits.buffered"),
+            tasks: add(all, "tasks", "Live asynchronous tasks"),
+            registry,
+        }
+    }
+
+    pub fn turn(&self, report: &TurnReport) {
+        let (api, billing) = (("api", report.api), report.billing);
+        self.turns.get_or_create(&[api, ("outcome", report.outcome)]).inc();
+        self.rounds.get_or_create(&[api]).inc_by(billing.rounds);
+        self.fallbacks.get_or_create(&[api]).inc_by(report.fell_back.into());
+        self.recognised.get_or_create(&[("by", report.recognised_by)]).inc();
+        self.added_latency.get_or_create(&[api]).observe(report.added_latency.as_secs_f64());
+        self.recited_tokens.inc_by(billing.recited_tokens);
+        for (kind, count) in [
+            ("prompt", billing.prompt_tokens),
+            ("cached", billing.cached_tokens),
+            ("completion", billing.completion_tokens),
+        ] {
+            self.tokens.get_or_create(&[("kind", kind)]).inc_by(count);
+        }
+    }
+
+    pub fn store_operation(&self, operation: &'static str, took: Duration, worked: bool) {
+        self.store_time.get_or_create(&[("operation", operation)]).observe(took.as_secs_f64());
+        self.store_errors.inc_by((!worked).into());
+    }
+
+    pub fn error(&self, code: &'static str) {
+        self.errors.get_or_create(&[("code", code)]).inc();
+    }
+
+    /// In the OpenMetrics text format.
+    pub fn render(&self) -> String {
+        self.tasks.set(tokio::runtime::Handle::current().metrics().num_alive_tasks() as i64);
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
+        text
+    }
+}
