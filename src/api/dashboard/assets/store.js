@@ -49,7 +49,11 @@ export class Store {
         if (statusOf(error) !== 404) throw error;
       }
     }
-    for (const id of new Set([...before.keys(), ...fresh.keys()])) this.#settle(id, before, fresh.get(id));
+    // One that was pinned while we waited has not been asked for, so its absence means nothing.
+    const unlisted = [...before.keys()].filter(
+      (id) => !fresh.has(id) && (id !== this.pinned || id === pinned),
+    );
+    for (const id of [...fresh.keys(), ...unlisted]) this.#settle(id, before, fresh.get(id));
     this.#truncated = next !== null;
     this.loaded = true;
     this.#onChange();

@@ -57,7 +57,10 @@ export class Workspace {
     } catch (error) {
       if (link !== this.#link) return;
       this.#open(null);
-      this.#missing = statusOf(error) === 404 ? `This token can see no session “${link}”.` : messageOf(error);
+      this.#missing =
+        statusOf(error) === 404
+          ? `This token can see no session “${link}”. It will open here if it starts.`
+          : messageOf(error);
     }
     this.#draw();
     if (!byPerson) return;
@@ -75,6 +78,16 @@ export class Workspace {
     this.store.pinned = id;
   }
 
+  /** A link can be followed before its agent has started. */
+  #openIfArrived() {
+    const session = [...this.store.sessions.values()].find(({ id, name }) =>
+      [id, name].includes(this.#link ?? ""),
+    );
+    if (!session) return;
+    this.#missing = "";
+    this.#open(session.id);
+  }
+
   /** However many events arrive, the page is drawn once a frame. */
   #schedule() {
     if (this.#scheduled) return;
@@ -89,6 +102,7 @@ export class Workspace {
   #draw() {
     if (this.#signal.aborted) return;
     const { sessions, hasOlder } = this.store;
+    if (this.#missing) this.#openIfArrived();
     const gone = this.#view && !sessions.has(this.#view.id) && !this.#view.hasDraft;
     if (!this.#link && (!this.#view || gone)) this.#open(firstListed(sessions));
     const empty = sessions.size === 0 && !this.#link && !this.#view;

@@ -1,0 +1,151 @@
+import assert from "node:assert/strict";
+import { becomes, browserTests, says } from "./world.js";
+
+const test = browserTests();
+const PLAN = ["[>] Read the spec", "[ ] Write the parser", "[ ] Add tests"];
+
+/** Lets the agent write after the page has sent its next edit, and before the server has seen it. */
+async function loseRace({ page }, write) {
+  const overtake = async (route) => {
+    await write();
+    await route.continue();
+  };
+  await page.route(/\/api\/sessions\/\w+$/, overtake, { times: 1 });
+  return { refused: page.waitForResponse((response) => response.status() === 412) };
+}
+
+test("an edit in the page is in the next upstream request", async (world) => {
+  const agent = await world.openPlan(...PLAN);
+  await world.edit("Write the parser");
+  await world.field("Item text").fill("Write the parser without recursion");
+  await world.button("Save").click();
+  await world.editorClosed();
+  await says(world.timeline, /A person .*Reworded Write the parser without recursion/);
+
+  await agent.step();
+  assert.match(world.upstream.lastText, /<plan-status>[^]*Write the parser without recursion/);
+  await says(world.lastShown, /Write the parser without recursion/);
+});
+
+test("items are ticked, added, annotated, moved and removed in place", async (world) => {
+  const agent = await world.openPlan(...PLAN);
+  await world.box("Read the spec").click();
+  await world.field("Add an item").fill("Ship it");
+  await world.button("Add").click();
+
+  await world.edit("Ship it");
+  await world.field("Status").selectOption("Blocked");
+  await world.field("Note").fill("Needs a review");
+  await world.button("Move up").click();
+  await world.button("Save").click();
+  await world.editorClosed();
+
+  await world.edit("Write the parser");
+  await world.button("Remove").click();
+  await world.editorClosed();
+  assert.deepEqual(await agent.plan(), [
+    "[x] Read the spec",
+    "[!] Ship it | Needs a review",
+    "[ ] Add tests",
+  ]);
+  await says(world.plan, /Read the spec .*Ship it Blocked Needs a review .*Add tests/);
+
+  await world.edit("Ship it");
+  await world.field("Note").clear();
+  await world.button("Save").click();
+  await becomes(() => agent.plan(), ["[x] Read the spec", "[!] Ship it", "[ ] Add tests"]);
+});
+
+test("typing goes on undisturbed while the agent reorders and renumbers the plan", async (world) => {
+  const agent = await world.openPlan(...PLAN);
+  await world.edit("Add tests");
+  await world.page.keyboard.type(" for the");
+  await agent.write("[>] Add tests", "[x] Read the spec", "[ ] Write the parser");
+  await world.ticked("Read the spec");
+  await world.page.keyboard.type(" lexer\n");
+  await becomes(
+    () => agent.plan(),
+    ["[>] Add tests for the lexer", "[x] Read the spec", "[ ] Write the parser"],
+  );
+});
+
+test("an edit survives its item being dropped", async (world) => {
+  const agent = await world.openPlan(...PLAN);
+  await world.edit("Add tests");
+  await world.page.keyboard.type(" first");
+  await agent.write("[x] Read the spec", "[>] Write the parser");
+  await says(world.plan, /This item has left the plan/);
+  await world.page.keyboard.press("Enter");
+  await world.editorClosed();
+  assert.deepEqual(await agent.plan(), ["[x] Read the spec", "[>] Write the parser", "[ ] Add tests first"]);
+  assert.equal(await world.plan.getByRole("listitem").count(), 3);
+});
+
+test("an edit survives a look at another session", async (world) => {
+  await world.agent({ name: "other" }).write("[>] Something else");
+  await world.openPlan(...PLAN);
+  await world.edit("Add tests");
+  await world.page.keyboard.type(" first");
+  await world.list.getByRole("link", { name: "other" }).click();
+  await world.box("Something else").waitFor();
+  await world.page.goBack();
+  assert.equal(await world.field("Item text").inputValue(), "Add tests first");
+});
+
+test(
+  "after a 412, both the agent's write and the person's edit stand",
+  async (world) => {
+    const agent = await world.openPlan(...PLAN);
+    await world.edit("Write the parser");
+    const { refused } = await loseRace(world, () =>
+      agent.write("[x] Read the spec", "[>] Write the parser", "[ ] Add tests"),
+    );
+    await world.page.keyboard.type(" by hand\n");
+    await refused;
+    await world.editorClosed();
+    assert.deepEqual(await agent.plan(), [
+      "[x] Read the spec",
+      "[>] Write the parser by hand",
+      "[ ] Add tests",
+    ]);
+  },
+  { failures: /412/ },
+);
+
+test(
+  "after a 412 over the same text, the person sees both and decides",
+  async (world) => {
+    const agent = await world.openPlan(...PLAN);
+    await world.edit("Write the parser");
+    const theirs = ["[>] Read the spec", "[ ] Generate the parser", "[ ] Add tests"];
+    const { refused } = await loseRace(world, () => agent.write(...theirs));
+    await world.page.keyboard.type(" by hand\n");
+    await refused;
+    await says(world.plan, /this item became “Generate the parser”\. Not saved/);
+    assert.equal(await world.field("Item text").inputValue(), "Write the parser by hand");
+    assert.deepEqual(await agent.plan(), theirs);
+
+    await world.button("Save").click();
+    await becomes(() => agent.plan(), theirs.with(1, "[ ] Write the parser by hand"));
+  },
+  { failures: /412/ },
+);
+
+test(
+  "an item that the server refuses comes back with the reason",
+  async (world) => {
+    const agent = await world.openPlan(...PLAN);
+    const tooLong = "Explain every decision at very great length";
+    await world.field("Add an item").fill(tooLong);
+    await world.button("Add").click();
+    await says(world.plan, /Not saved\..*limit of 30/);
+    assert.equal(await world.field("Item text").inputValue(), tooLong);
+
+    await world.field("Item text").fill("Explain briefly");
+    await world.button("Save").click();
+    await world.editorClosed();
+    assert.deepEqual(await agent.plan(), [...PLAN, "[ ] Explain briefly"]);
+    assert.equal(await world.plan.getByRole("listitem").count(), 4);
+  },
+  { config: "limits.item_chars = 30", failures: /422/ },
+);
