@@ -44,10 +44,11 @@ async function play(world) {
   await says(world.timeline, /Started Move the webhook handlers/);
 }
 
-const browser = await launchBrowser();
+// Subpixel text has coloured fringes, which show when the picture is scaled.
+const browser = await launchBrowser(["--disable-lcd-text"]);
 const world = new World();
 try {
-  await world.start(browser, { device: { viewport: { width: 1280, height: 950 }, deviceScaleFactor: 1.5 } });
+  await world.start(browser, { device: { viewport: { width: 1280, height: 925 }, deviceScaleFactor: 1.5 } });
   await play(world);
   await world.page.getByRole("heading", { level: 1 }).click();
   await world.page.screenshot({ path, animations: "disabled" });

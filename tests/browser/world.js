@@ -8,8 +8,8 @@ import { eventually, Plantail, Upstream, WAIT_MS } from "./servers.js";
 
 export const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
 
-export function launchBrowser() {
-  return chromium.launch({ executablePath: process.env.CHROMIUM_BIN, timeout: WAIT_MS });
+export function launchBrowser(args = []) {
+  return chromium.launch({ args, executablePath: process.env.CHROMIUM_BIN, timeout: WAIT_MS });
 }
 
 /** Returns a `test` whose body gets a new world, and which also fails on anything in `world.faults`. */

@@ -79,7 +79,8 @@ export class SessionView {
     if (session === this.#drawn) return;
     this.#drawn = session;
     setText(this.#title, titleOf(session));
-    setText(this.#tenant, `Tenant ${session.tenant}`);
+    setText(this.#tenant, `Tenant ${session.tenant.replace(/^(credential:.{8}).+/, "$1…")}`);
+    this.#tenant.title = session.tenant;
     setText(this.#summary, progressText(session.summary));
     fill(this.#when, "Active ", time(session.active_at));
     for (const panel of this.#panels) panel.update(session);
