@@ -21,8 +21,9 @@ def scenario_faults(model):
         yield "no turn followed a compaction"
 
 
-def proxy_faults(model, client_received):
+def proxy_faults(model, client_received, is_named):
     """Broken promises in a run through plantail."""
+    untraceable = model.scenario.name in model.client.untraceable and not is_named
     recited = set()
     for number, seen in enumerate(model.seen):
         blocks = {_identity(m) for m in seen.request["context"] if OPEN_TAG in m["text"]}
@@ -31,7 +32,11 @@ def proxy_faults(model, client_received):
                 yield f"request {number}: a {seen.kind} request got a new recitation"
             continue
         recited |= blocks
-        if fault := _turn_fault(seen, model.client, blocks):
+        if untraceable and seen.after_compaction:
+            fault = "a recitation in a conversation that cannot be traced" if blocks else None
+        else:
+            fault = _turn_fault(seen, model.client, blocks)
+        if fault:
             yield f"request {number} ({seen.thread}): {fault}"
     secrets = [OPEN_TAG] if model.client.todo_tool == OUR_TOOL else [OPEN_TAG, OUR_TOOL]
     for secret in secrets:

@@ -3,8 +3,10 @@
 import argparse
 import contextlib
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
+import process
 import table
 from clients import (
     agents_sdk,
@@ -59,19 +61,27 @@ def parse_arguments():
 
 
 def run_variant(name, todo_tool, side, scenarios):
-    """Returns every request that the model saw, and the number of failed scenarios."""
-    client, requests, failures = CLIENTS[name], [], 0
+    """Returns the requests that the table counts, and the number of failed runs."""
+    client, variant = CLIENTS[name], f"{name}.{todo_tool or 'plain'}"
+    requests, failures = [], 0
+
+    def run(label, scenario, is_named=False):
+        nonlocal failures
+        began = time.monotonic()
+        seen, faults = bench.run(label, client, todo_tool, scenario, is_named)
+        verdict = f"{'FAIL' if faults else 'ok  '} {label} {side} plantail ({time.monotonic() - began:.0f} s)"
+        print("\n     ".join([verdict, *faults[:FAULTS_SHOWN]]), flush=True)
+        failures += bool(faults)
+        return seen
+
     with contextlib.ExitStack() as stack:
-        bench = Bench(stack, proxied=side == "with")
+        bench = Bench(stack, variant, proxied=side == "with")
         for scenario in scenarios:
             if scenario.needs and not getattr(client, scenario.needs):
                 continue
-            label = f"{name}.{todo_tool or 'plain'}.{scenario.name}"
-            seen, faults = bench.run(label, client, todo_tool, scenario)
-            verdict = f"{'FAIL' if faults else 'ok  '} {label} {side} plantail"
-            print("\n     ".join([verdict, *faults[:FAULTS_SHOWN]]), flush=True)
-            requests += seen
-            failures += bool(faults)
+            requests += run(f"{variant}.{scenario.name}", scenario)
+            if side == "with" and scenario.name in client.untraceable:
+                run(f"{variant}.{scenario.name}.named", scenario, is_named=True)
     return requests, failures
 
 
@@ -80,6 +90,7 @@ def main():
     if options.needs_node:
         print("no" if set(options.clients) <= set(GROUPS["python"]) else "yes")
         return None
+    process.preload(module for name in options.clients for module in CLIENTS[name].imports)
     scenarios = [scenario for scenario in SCENARIOS if options.scenario in (None, scenario.name)]
     variants = [(name, tool) for name in options.clients for tool in (None, *CLIENTS[name].todo_tools)]
     runs = [(*variant, side) for variant in variants for side in SIDES if options.only in (None, side)]
@@ -92,7 +103,7 @@ def main():
         for name, tool in variants
     ]
     print("", table.HEADER, *rows, sep="\n")
-    return f"{failures} failed; the requests are in target/agents/captures" if failures else None
+    return f"{failures} failed; the requests and the log are in target/agents/captures" if failures else None
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import time
 import urllib.request
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 Json = dict[str, Any]
 Script = Callable[[Json], Json]
@@ -95,6 +95,7 @@ class Proxy:
     """`plantail serve` on a free loopback port.
 
     `url` ends in /v1, as OpenAI's SDKs want it; `origin` does not, as Anthropic's and the plan API want it.
+    What it prints goes to `log`, if that is given.
     """
 
     def __init__(
@@ -103,6 +104,7 @@ class Proxy:
         data_dir: str | Path,
         flags: Sequence[str] = (),
         env: Mapping[str, str] | None = None,
+        log: IO[bytes] | None = None,
     ) -> None:
         address = f"127.0.0.1:{_free_port()}"
         self.origin = f"http://{address}"
@@ -110,6 +112,7 @@ class Proxy:
         self._command = [str(PLANTAIL_BIN), "serve", "--listen", address, "--upstream", upstream_url]
         self._command += ["--data-dir", str(data_dir), *flags]
         self._env = {**clean_environment(), **(env or {})}
+        self._log = log
 
     def __enter__(self) -> Self:
         self._start()
@@ -125,7 +128,9 @@ class Proxy:
         self._start()
 
     def _start(self) -> None:
-        self._process = subprocess.Popen(self._command, env=self._env, stdin=subprocess.DEVNULL)
+        self._process = subprocess.Popen(
+            self._command, env=self._env, stdin=subprocess.DEVNULL, stdout=self._log, stderr=self._log
+        )
         deadline = time.monotonic() + START_SECONDS
         while not self._is_ready():
             if self._process.poll() is not None or time.monotonic() > deadline:

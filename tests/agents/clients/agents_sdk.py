@@ -9,6 +9,7 @@ from clients.base import Library, call
 class AgentsSdk(Library):
     title = "OpenAI Agents SDK"
     package = "openai-agents"
+    imports = ("agents", "openai.resources")
     reasons = True
 
     def configure(self, base_url):

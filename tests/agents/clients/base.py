@@ -21,6 +21,7 @@ class Client:
 
     title: str
     package: str
+    imports = ()  # the Python modules that its program needs
     todo_tools = ()  # each is a variant to run, besides the one with none
     todo_failure = None  # in the result of a write that it refused
     summary = None  # the format it asks for, with {} for prose
@@ -30,6 +31,7 @@ class Client:
     side_markers = ()
     full = 190_000  # reported prompt tokens that make it compact
     delegate = None  # task -> the parts that run a sub-agent
+    untraceable = ()  # scenarios in which compaction leaves no trace, so that only a name keeps the plan
     works_in_text = False
     reasons = False  # whether replies carry signed reasoning, which the strict upstream checks
     goes_on_after_compacting = False  # even if the turn had ended

@@ -7,6 +7,7 @@ from clients.base import Library, call, sections
 class LangChain(Library):
     title = "LangChain"
     package = "langchain"
+    imports = ("langchain.agents.middleware", "langchain_openai", "openai.resources")
     todo_tools = ("write_todos",)
     summary_marker = "Context Extraction Assistant"
     summary = sections("## SESSION INTENT", "## SUMMARY", "## ARTIFACTS", "## NEXT STEPS")

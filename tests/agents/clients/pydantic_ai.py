@@ -7,6 +7,7 @@ from clients.base import Library, call
 class PydanticAi(Library):
     title = "pydantic-ai"
     package = "pydantic-ai-slim"
+    imports = ("pydantic_ai.models.openai", "openai.resources")
     reasons = True
 
     def delegate(self, task):

@@ -9,6 +9,7 @@ from clients.base import Library, call, sections
 class Shipit(Library):
     title = "SHIPIT"
     package = "shipit-agent"
+    imports = ("shipit_agent", "openai.resources")
     todo_tools = ("todo",)
     summary_marker = "You compress an agent conversation"
     summary = sections(
@@ -19,6 +20,8 @@ class Shipit(Library):
         "## Next Steps",
         "## Critical Context",
     )
+    # Its summariser is sent the user's words and the model's, but no call id.
+    untraceable = ("silent",)
 
     def delegate(self, task):
         return [call("sub_agent", task=task)]

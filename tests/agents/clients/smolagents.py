@@ -9,6 +9,7 @@ from clients.base import Library, call
 class ToolCalling(Library):
     title = "smolagents, ToolCallingAgent"
     package = "smolagents"
+    imports = ("smolagents", "openai.resources")
     agent_class = "ToolCallingAgent"
     compacts = False
 
