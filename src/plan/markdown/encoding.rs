@@ -16,10 +16,22 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
     match text.find('\0').or((!is_whole).then_some(text.len())) {
         Some(at) => {
             let number = text[..at].matches('\n').count() + 1;
-            Err(at_line(number, "this is not UTF-8 or UTF-16 text; save the file as UTF-8"))
+            let fault = if at < text.len() { "this has a NUL byte" } else { "this is not UTF-8 or UTF-16" };
+            Err(at_line(number, &format!("{fault}; save the file as UTF-8 text")))
         }
-        None => Ok(text),
+        None => Ok(without_colours(&text)),
     }
+}
+
+/// Text saved from a terminal has colour codes, behind which an item would not be seen.
+fn without_colours(text: &str) -> String {
+    let mut pieces = text.split("\x1b[");
+    let mut out = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let command = piece.trim_start_matches(|c| ('0'..='?').contains(&c));
+        out += command.strip_prefix(|c: char| c.is_ascii_alphabetic()).unwrap_or(piece);
+    }
+    out
 }
 
 fn has_box(bytes: &[u8], opening: &[u8], closing: &[u8]) -> bool {

@@ -1,6 +1,9 @@
 //! Writes text so that it renders, and reads back, as itself. Escapes only what could be taken for markup.
 
-use super::{inline, line::Line};
+use super::{
+    inline,
+    line::{Line, is_unprintable},
+};
 
 pub fn content(text: &str) -> String {
     let mut out = escape_line(text, has_math(text));
@@ -89,11 +92,6 @@ fn unlink(word: &str) -> String {
         true => word.replace("://", ":\\//").replace("www.", "www\\."),
         false => word.to_owned(),
     }
-}
-
-/// What a terminal would obey, or an editor hide or reorder.
-fn is_unprintable(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }
 
 fn reference(c: char) -> String {

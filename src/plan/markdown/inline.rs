@@ -73,8 +73,8 @@ pub fn id_in(comment: &str) -> Option<&str> {
 /// Splits `text *(blocked)*`, with any emphasis or none, into the text and the status.
 pub fn split_tag(source: &str) -> Option<(&str, Status)> {
     let (text, tag) = source.trim_end().trim_end_matches(['*', '_']).strip_suffix(')')?.rsplit_once('(')?;
-    let status = match tag.to_ascii_lowercase().as_str() {
-        "in progress" | "in-progress" | "in_progress" => Status::InProgress,
+    let status = match tag.to_ascii_lowercase().replace(['-', '_', '\u{a0}'], " ").as_str() {
+        "in progress" => Status::InProgress,
         "blocked" => Status::Blocked,
         "cancelled" | "canceled" => Status::Cancelled,
         _ => return None,

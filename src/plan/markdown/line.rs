@@ -83,15 +83,24 @@ impl<'s> Line<'s> {
     }
 }
 
+/// What a terminal would obey, or an editor hide or reorder.
+pub fn is_unprintable(c: char) -> bool {
+    let is_directional =
+        matches!(c, '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    c.is_control()
+        || is_directional
+        || matches!(c, '\u{200b}' | '\u{2028}' | '\u{2029}' | '\u{2060}' | '\u{feff}')
+}
+
 /// Text pasted from a web page, or joined from several files, brings invisible characters along.
 fn is_space(c: char) -> bool {
-    c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}')
+    c.is_whitespace() || is_unprintable(c)
 }
 
 fn columns(margin: &str) -> usize {
     margin.chars().fold(0, |column, c| match c {
         '\t' => (column / 4 + 1) * 4,
-        '\u{200b}' | '\u{feff}' => column,
+        _ if is_unprintable(c) => column,
         _ => column + 1,
     })
 }

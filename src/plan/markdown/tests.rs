@@ -177,6 +177,12 @@ fn any_line_ending_and_any_unicode_encoding_read_alike() {
 }
 
 #[test]
+fn colour_codes_and_invisible_characters_hide_no_item() {
+    let file = "\x1b[1;32m- [x] a\x1b[0m\n- \x1b[2m[ ]\x1b[m b\n\u{200e}- [ ] c (in\u{a0}progress)";
+    assert_eq!(read(file), ["☑ a", "☐ b", "▶ c"]);
+}
+
+#[test]
 fn a_refusal_names_the_line_and_the_cause() {
     let cases: [(&[u8], &str); 15] = [
         (b"# Plan\n\nDo the thing.", "line 3: there is text but no checklist"),
@@ -192,7 +198,7 @@ fn a_refusal_names_the_line_and_the_cause() {
         (b"- [ ] ", "line 1: this item has no text"),
         (b"- [ ] a\n- [ ]\n  > b", "line 2: this item has a note but no text"),
         (b"- [ ] a\r\n- [ ] caf\xE9", "line 2: this is not UTF-8"),
-        (b"- [ ] a\0", "line 1: this is not UTF-8"),
+        (b"- [ ] a\0", "line 1: this has a NUL byte"),
         (b"\xFF\xFE[\0]\0a\0\n\0b", "line 2: this is not UTF-8"),
     ];
     for (file, start) in cases {
