@@ -1,0 +1,177 @@
+//! What every turn pays for, apart from I/O and the store.
+
+#[path = "load/text.rs"]
+mod text;
+
+use std::hint::black_box;
+
+use bytes::Bytes;
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use plantail::{
+    internals::{
+        plan::{Guard, Plan, Recital, Rules, Write, tokens, tool},
+        wire::{
+            Api, Document, Ending, Hidden, Kind, LastRound, Recitation, Request, Rewrite, Role, Said, Setup,
+            ToolResult, sse::Decoder,
+        },
+    },
+    mock::{self, Reply},
+};
+use serde_json::{Value, json};
+
+const RULES: Rules = Rules { guard: Guard::Warn, budget: 256, max_items: 500, max_item_chars: 2000 };
+
+/// Names, bytes and turns.
+const SIZES: [(&str, usize, usize); 3] =
+    [("4kb", 4 << 10, 4), ("128kb", 128 << 10, 40), ("1mb", 1 << 20, 300)];
+
+/// The second has more open items than the budget has room for.
+const PLAN_LENGTHS: [u64; 2] = [8, 100];
+
+fn requests(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("request");
+    for (size, bytes, turns) in SIZES {
+        let body = conversation(bytes, turns);
+        let document = Document::parse(body.clone()).unwrap();
+        group.throughput(Throughput::Bytes(body.len() as u64));
+        group.bench_function(format!("scan/{size}"), |b| b.iter(|| Document::parse(body.clone()).unwrap()));
+        group.bench_function(format!("read/{size}"), |b| {
+            b.iter(|| Request::read(Api::Chat, black_box(&document)).unwrap());
+        });
+
+        let request = Request::read(Api::Chat, &document).unwrap();
+        let writes: Vec<_> = (0..turns).map(|turn| (turn % 5 == 0).then(|| hidden_write(turn))).collect();
+        let text = plan(8).recitation(RULES.budget, Recital::default()).unwrap().text;
+        let recitation = Recitation { text, own_message: false };
+        let rewritten = || rewrite(&request, &writes, &recitation).body(&document, &[]);
+        let count = |text: &str| memchr::memmem::find_iter(&rewritten(), text).count();
+        assert_eq!((count("\\n</plan-status>"), count("\"call_write")), (turns, turns.div_ceil(5) * 2));
+        group.bench_function(format!("rewrite/{size}"), |b| b.iter(rewritten));
+    }
+}
+
+fn streams(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("splice");
+    let apis = [
+        (Api::Chat, mock::Api::Chat),
+        (Api::Responses, mock::Api::Responses),
+        (Api::Messages, mock::Api::Messages),
+    ];
+    for (api, rendered_as) in apis {
+        let text = || Reply::text(text::words(0, 240));
+        for (name, reply, writes) in
+            [("text", text(), false), ("write", text().and_call(tool::NAME, todos(8, 0)), true)]
+        {
+            let reply = reply.and_call("read_file", json!({"path": "src/main.rs"}));
+            let chunks = reply.render(rendered_as, &json!({"stream": true}));
+            let (said, sent) = splice(api, &chunks);
+            assert!(said.has(Kind::Call) && said.has(Kind::OurCall) == writes);
+            assert!(memchr::memmem::find(&sent, tool::NAME.as_bytes()).is_none());
+            group.throughput(Throughput::Elements(chunks.len() as u64));
+            group.bench_function(format!("{}/{name}", api.name()), |b| b.iter(|| splice(api, &chunks)));
+        }
+    }
+}
+
+fn plans(criterion: &mut Criterion) {
+    tokens::load();
+    let mut group = criterion.benchmark_group("plan");
+    for length in PLAN_LENGTHS {
+        let (plan, arguments) = (plan(length), todos(length, 1).to_string());
+        group.bench_function(format!("write/{length}"), |b| {
+            b.iter(|| {
+                let write = Write::parse(black_box(&arguments)).unwrap();
+                plan.apply(&write, &[], &RULES).unwrap().result(RULES.budget, false)
+            });
+        });
+        group.bench_function(format!("recite/{length}"), |b| {
+            b.iter(|| black_box(&plan).recitation(RULES.budget, Recital::default()).unwrap());
+        });
+    }
+}
+
+/// Puts back what each earlier turn inserted, as a turn does once it has placed them.
+fn rewrite<'r>(request: &'r Request<'r>, writes: &[Option<Hidden>], recitation: &Recitation) -> Rewrite<'r> {
+    let mut rewrite = Rewrite::new(request);
+    rewrite.add_tool(tool::wording(tool::NEWEST_WORDING));
+    for ((at, _), write) in request.replies().zip(writes) {
+        if let Some(hidden) = write {
+            rewrite.restore(at, hidden);
+        }
+        assert_eq!(request.entries[at + 1].role, Role::Result);
+        rewrite.recite(Some(at + 1), recitation);
+    }
+    rewrite
+}
+
+/// What was heard in a round that arrives an event at a time, and what the client gets.
+fn splice(api: Api, chunks: &[Bytes]) -> (Said, Vec<u8>) {
+    let (mut splicer, mut decoder) = (api.dialect().splicer(setup()), Decoder::new(1 << 20));
+    let mut out = Vec::new();
+    for chunk in chunks {
+        decoder.push(chunk);
+        while let Some(event) = decoder.next_event().unwrap() {
+            splicer.event(event, &mut out).unwrap();
+        }
+    }
+    let (said, ending) = splicer.end_round(&mut out);
+    assert_eq!(ending, Ending::Complete);
+    splicer.finish(&mut out);
+    (said, out)
+}
+
+fn setup() -> Setup {
+    Setup { hides_calls: true, added_tool: true, choices: 1, ..Setup::default() }
+}
+
+/// A chat request of about `bytes`, in which each turn is a call and its result.
+fn conversation(bytes: usize, turns: usize) -> Bytes {
+    let tool =
+        json!({"type": "function", "function": {"name": "read_file", "parameters": {"type": "object"}}});
+    let mut body = format!(r#"{{"messages":[{{"role":"user","content":"{}"}}"#, text::words(0, 100));
+    for turn in 0..turns {
+        let (seed, id) = (turn as u64, format!("call_read{turn}"));
+        let calls = [call(&id, "read_file", &json!({"path": text::words(seed, 2)}))];
+        let reply = json!({"role": "assistant", "content": text::words(seed, 12), "tool_calls": calls});
+        body += &format!(r#",{reply},{{"role":"tool","tool_call_id":"{id}","content":""#);
+        body += text::code(seed, (bytes * (turn + 1) / turns).saturating_sub(body.len()));
+        body += "\"}";
+    }
+    format!(r#"{body}],"model":"scripted","tools":[{tool}]}}"#).into()
+}
+
+/// What is kept of a reply that had a write before the client's call.
+fn hidden_write(turn: usize) -> Hidden {
+    let (dialect, id) = (Api::Chat.dialect(), format!("call_write{turn}"));
+    let calls =
+        [call(&id, tool::NAME, &todos(8, 0)), call(&format!("call_read{turn}"), "read_file", &json!({}))];
+    let message = json!({"role": "assistant", "content": "Next.", "tool_calls": calls});
+    let reply = Document::parse(json!({"choices": [{"index": 0, "message": message}]}).to_string()).unwrap();
+    let result = ToolResult { call_id: id, text: plan(8).checklist(RULES.budget, &|_| false).text };
+    let last = LastRound::new(&dialect.read_reply(reply.root(), &setup()), vec![result], dialect);
+    Hidden { last, ..Hidden::default() }
+}
+
+fn call(id: &str, name: &str, arguments: &Value) -> Value {
+    json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments.to_string()}})
+}
+
+/// A write of `length` items, of which the first `done` are completed.
+fn todos(length: u64, done: u64) -> Value {
+    let item = |index: u64| {
+        let status = match index.cmp(&done) {
+            std::cmp::Ordering::Less => "completed",
+            std::cmp::Ordering::Equal => "in_progress",
+            std::cmp::Ordering::Greater => "pending",
+        };
+        json!({"id": index.to_string(), "content": text::words(index, 9), "status": status})
+    };
+    json!({"todos": (0..length).map(item).collect::<Vec<_>>()})
+}
+
+fn plan(length: u64) -> Plan {
+    Plan::NONE.apply(&Write::parse(&todos(length, 0).to_string()).unwrap(), &[], &RULES).unwrap().plan
+}
+
+criterion_group!(benches, requests, streams, plans);
+criterion_main!(benches);

@@ -1,0 +1,122 @@
+//! Sends a conversation's turns to one proxy, and times them.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use bytes::Bytes;
+use http::{
+    Request, Uri,
+    header::{AUTHORIZATION, CONTENT_TYPE},
+};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::{
+    client::legacy::{self, connect::HttpConnector},
+    rt::TokioExecutor,
+};
+use rustls::crypto::aws_lc_rs::default_provider;
+use tokio::time::timeout;
+
+use crate::{conversation::Conversation, reply::Reply, script::Delivery};
+
+const MAX_REPLY_BYTES: usize = 1 << 20;
+/// Long enough for a held stream to wait for all the others.
+const MAX_TURN_TIME: Duration = Duration::from_secs(120);
+/// Shorter than any of the servers keeps an idle connection, so that none closes one as it is reused.
+const POOL_IDLE_TIME: Duration = Duration::from_secs(3);
+
+pub struct Client {
+    http: legacy::Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    completions: Uri,
+    authorization: String,
+}
+
+pub struct Timing {
+    pub request_bytes: usize,
+    pub first_token: Duration,
+    pub whole: Duration,
+}
+
+impl Client {
+    /// `base_url` is written as for an SDK.
+    pub fn new(base_url: &str, key: &str) -> Result<Self> {
+        let mut roots = rustls::RootCertStore::empty();
+        if base_url.starts_with("https:") {
+            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        }
+        let tls = rustls::ClientConfig::builder_with_provider(default_provider().into())
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        let mut tcp = HttpConnector::new();
+        tcp.set_nodelay(true);
+        tcp.enforce_http(false);
+        let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1();
+        Ok(Self {
+            http: legacy::Client::builder(TokioExecutor::new())
+                .pool_idle_timeout(POOL_IDLE_TIME)
+                .build(connector.wrap_connector(tcp)),
+            completions: format!("{}/chat/completions", base_url.trim_end_matches('/')).parse()?,
+            authorization: format!("Bearer {key}"),
+        })
+    }
+
+    pub async fn is_ready(&self, url: &Uri) -> bool {
+        matches!(self.http.get(url.clone()).await, Ok(response) if response.status().is_success())
+    }
+
+    /// Plays one turn, and checks its reply.
+    pub async fn turn(
+        &self,
+        conversation: &mut Conversation<'_>,
+        delivery: Delivery,
+        on_first_token: impl FnOnce(),
+    ) -> Result<Timing> {
+        let (cue, body) = conversation.request(delivery);
+        let exchange = self.exchange(body, delivery != Delivery::Whole, on_first_token);
+        let (reply, timing) = timeout(MAX_TURN_TIME, exchange).await.context("a turn did not end")??;
+        conversation.accept(&cue, reply)?;
+        Ok(timing)
+    }
+
+    async fn exchange(
+        &self,
+        body: Bytes,
+        streams: bool,
+        on_first_token: impl FnOnce(),
+    ) -> Result<(Reply, Timing)> {
+        let request_bytes = body.len();
+        let request = Request::post(&self.completions)
+            .header(CONTENT_TYPE, "application/json")
+            .header(AUTHORIZATION, &self.authorization)
+            .body(Full::new(body))?;
+
+        let started = Instant::now();
+        let (head, body) = self.http.request(request).await?.into_parts();
+        let session = head.headers.get("x-plantail-session").and_then(|id| id.to_str().ok());
+        let mut reply = Reply { session: session.map(str::to_owned), ..Reply::default() };
+        let (mut body, mut buffer) = (Limited::new(body, MAX_REPLY_BYTES), Vec::new());
+        let (mut first_token, mut on_first_token) = (Duration::ZERO, Some(on_first_token));
+        while let Some(frame) = body.frame().await {
+            let arrived = started.elapsed();
+            let Ok(data) = frame.map_err(anyhow::Error::from_boxed)?.into_data() else { continue };
+            buffer.extend_from_slice(&data);
+            if streams && head.status.is_success() {
+                reply.read_events(&mut buffer)?;
+            }
+            if let Some(tell) = on_first_token.take_if(|_| !reply.text.is_empty()) {
+                first_token = arrived;
+                tell();
+            }
+        }
+        let timing = Timing { request_bytes, first_token, whole: started.elapsed() };
+
+        let rest = String::from_utf8_lossy(&buffer);
+        match (head.status.is_success(), streams) {
+            (false, _) => bail!("status {}: {rest:.600}", head.status),
+            (true, false) => reply.read(&rest)?,
+            (true, true) => ensure!(reply.is_done && rest.is_empty(), "the stream lacks its end marker"),
+        }
+        Ok((reply, timing))
+    }
+}

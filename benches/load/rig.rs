@@ -1,0 +1,131 @@
+//! The upstream on one core, and proxies that are started in front of it on another.
+
+use std::{
+    fs::{self, File},
+    os::unix::process::CommandExt,
+    path::PathBuf,
+    process::{Child, Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process_group, setrlimit};
+use tempfile::TempDir;
+
+use crate::{
+    client::Client,
+    options::Options,
+    peer::{Peer, free_port},
+    process::{self, CpuTimes},
+    upstream::Upstream,
+};
+
+const MAX_START_TIME: Duration = Duration::from_secs(180);
+const POLL_TIME: Duration = Duration::from_millis(2);
+/// For what a proxy does after the last byte of a reply, such as its log line.
+const SETTLE_TIME: Duration = Duration::from_millis(5);
+
+pub struct Rig {
+    pub options: Options,
+    pub upstream: Upstream,
+    proxy_cpu: String,
+    dir: PathBuf,
+}
+
+pub struct Proxy {
+    pub peer: Peer,
+    pub client: Client,
+    /// When it was started, if that was by us.
+    pub started: Option<Instant>,
+    pid: Option<u32>,
+    running: Option<Running>,
+}
+
+struct Running {
+    child: Child,
+    dir: TempDir,
+}
+
+impl Rig {
+    pub async fn new(options: Options, dir: PathBuf) -> Result<Self> {
+        let (own_cpu, proxy_cpu) = process::outer_cpus()?;
+        if own_cpu == proxy_cpu {
+            eprintln!("There is only one CPU, so latencies include the generator's work.");
+        }
+        let pinned =
+            Command::new("taskset").args(["-pc", &own_cpu, &std::process::id().to_string()]).output();
+        ensure!(pinned.context("running taskset")?.status.success(), "taskset cannot pin the generator");
+        // A stream takes two descriptors here, and two in the proxy, which inherits the limit.
+        let limit = getrlimit(Resource::Nofile);
+        setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;
+        fs::create_dir_all(&dir)?;
+        let upstream = Upstream::start(options.upstream.unwrap_or(([127, 0, 0, 1], 0).into())).await?;
+        Ok(Self { options, upstream, proxy_cpu, dir: fs::canonicalize(dir)? })
+    }
+
+    /// A fresh process with an empty store, unless it is the user's own deployment.
+    pub async fn start(&self, peer: Peer) -> Result<Proxy> {
+        let at = |url: &str, pid| {
+            let client = Client::new(url, &self.options.key)?;
+            anyhow::Ok(Proxy { peer, client, started: None, pid, running: None })
+        };
+        match (peer, &self.options.url) {
+            (Peer::Direct, _) => return at(&format!("http://{}/v1", self.upstream.address), None),
+            (Peer::Plantail, Some(url)) => return at(url, self.options.pid),
+            _ => {}
+        }
+
+        let (dir, port) = (TempDir::with_prefix_in(peer.name(), &self.dir)?, free_port()?);
+        let log = File::create(dir.path().join("log"))?;
+        let mut command = Command::new("taskset");
+        command.args(["-c", &self.proxy_cpu]).arg(peer.program().context("its program is missing")?);
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("HOME", dir.path());
+        command.current_dir(&dir).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0);
+        peer.configure(&mut command, dir.path(), port, self.upstream.address)?;
+
+        let mut proxy = at(&format!("http://127.0.0.1:{port}/v1"), None)?;
+        let health = format!("http://127.0.0.1:{port}{}", peer.health_path()).parse()?;
+        proxy.started = Some(Instant::now());
+        let running = proxy.running.insert(Running { child: command.spawn()?, dir });
+        proxy.pid = Some(running.child.id());
+        let ready = async {
+            while !proxy.client.is_ready(&health).await {
+                if let Some(status) = running.child.try_wait()? {
+                    bail!("it ended with {status}");
+                }
+                tokio::time::sleep(POLL_TIME).await;
+            }
+            Ok(())
+        };
+        let outcome = tokio::time::timeout(MAX_START_TIME, ready).await.context("it did not become ready");
+        outcome.flatten().map_err(|error| proxy.with_log(error))?;
+        Ok(proxy)
+    }
+}
+
+impl Proxy {
+    /// `None` if there is no process to measure.
+    pub async fn cpu_times(&self) -> Result<Option<CpuTimes>> {
+        tokio::time::sleep(SETTLE_TIME).await;
+        self.pid.map(CpuTimes::of).transpose()
+    }
+
+    pub fn resident_kib(&self) -> Result<Option<f64>> {
+        self.pid.map(process::resident_kib).transpose()
+    }
+
+    /// `error` with the end of the proxy's log, which is about to be deleted.
+    pub fn with_log(&self, error: anyhow::Error) -> anyhow::Error {
+        let Some(running) = &self.running else { return error };
+        let log = fs::read(running.dir.path().join("log")).unwrap_or_default();
+        let end = String::from_utf8_lossy(&log[log.len().saturating_sub(1000)..]);
+        anyhow::anyhow!("{error:#}\nIts log ends: {end}")
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+        _ = self.child.wait();
+    }
+}

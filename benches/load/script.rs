@@ -1,0 +1,118 @@
+//! What the scripted model says. It follows from a cue at the end of the request, so that the upstream
+//! keeps no state and reads next to nothing, and the agent knows what reply to expect.
+
+use rand::{RngExt, SeedableRng, distr::Alphanumeric, rngs::SmallRng};
+use serde_json::json;
+
+use crate::text;
+
+const OPENING: &str = "<<cue ";
+const CLOSING: &str = ">>";
+
+/// With the pieces of a call, about 200 chunks.
+const STREAMED_WORDS: usize = 190;
+const WHOLE_WORDS: usize = 12;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Delivery {
+    /// Not streamed.
+    Whole,
+    /// A write for each chunk, back to back.
+    Burst,
+    /// A chunk every 2 ms.
+    Paced,
+    /// The first token, a pause, and then the rest at once.
+    FirstToken,
+    /// The first token, and the rest when the upstream is released.
+    Held,
+}
+
+#[derive(Clone, Copy)]
+pub struct Cue {
+    pub conversation: u64,
+    pub turn: u64,
+    pub delivery: Delivery,
+    /// The step that this reply's write starts; 0 for no write.
+    pub starts: u64,
+    /// The step that must be recited as in progress; 0 for no recitation.
+    pub recited: u64,
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Call {
+    pub id: String,
+    pub name: String,
+    pub arguments: String,
+}
+
+impl Cue {
+    /// The last cue in `body`, and what follows it.
+    pub fn last_in(body: &[u8]) -> Option<(Self, &[u8])> {
+        use Delivery::*;
+        let body = &body[memchr::memmem::rfind(body, OPENING.as_bytes())? + OPENING.len()..];
+        let (fields, rest) = body.split_at(memchr::memmem::find(body, CLOSING.as_bytes())?);
+        let mut fields = str::from_utf8(fields).ok()?.split(' ');
+        let mut next = || fields.next()?.parse::<u64>().ok();
+        let (conversation, turn, delivery) = (next()?, next()?, next()?);
+        let delivery =
+            [Whole, Burst, Paced, FirstToken, Held].into_iter().find(|it| *it as u64 == delivery)?;
+        let cue = Self { conversation, turn, delivery, starts: next()?, recited: next()? };
+        Some((cue, &rest[CLOSING.len()..]))
+    }
+
+    pub fn seed(&self) -> u64 {
+        self.conversation.wrapping_add(self.turn)
+    }
+
+    pub fn text(&self) -> String {
+        text::words(self.seed(), if self.delivery == Delivery::Whole { WHOLE_WORDS } else { STREAMED_WORDS })
+    }
+
+    /// The write comes first, so that the agent's own result ends the next context and takes a recitation.
+    pub fn calls(&self) -> Vec<Call> {
+        (self.starts > 0).then(|| self.write()).into_iter().chain([self.real_call()]).collect()
+    }
+
+    pub fn real_call(&self) -> Call {
+        let path = format!("src/{}.rs", text::words(self.seed(), 2).replace(' ', "/"));
+        let arguments = json!({"path": path, "offset": self.turn * 40}).to_string();
+        Call { id: call_id(self.seed()), name: "read_file".into(), arguments }
+    }
+
+    pub fn item(&self, step: u64) -> String {
+        format!("Step {step}: {}", text::words(self.conversation.wrapping_sub(step), 7))
+    }
+
+    /// Up to three steps done, one in progress and five to come.
+    fn write(&self) -> Call {
+        let item = |step: u64| {
+            let status = match step.cmp(&self.starts) {
+                std::cmp::Ordering::Less => "completed",
+                std::cmp::Ordering::Equal => "in_progress",
+                std::cmp::Ordering::Greater => "pending",
+            };
+            json!({"id": step.to_string(), "content": self.item(step), "status": status})
+        };
+        let todos: Vec<_> = (self.starts.saturating_sub(3).max(1)..=self.starts + 5).map(item).collect();
+        let arguments = json!({"todos": todos}).to_string();
+        Call { id: call_id(!self.seed()), name: "todo_write".into(), arguments }
+    }
+}
+
+impl std::fmt::Display for Cue {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { conversation, turn, delivery, starts, recited } = *self;
+        write!(f, "{OPENING}{conversation} {turn} {} {starts} {recited}{CLOSING}", delivery as u64)
+    }
+}
+
+impl Call {
+    pub fn json(&self) -> serde_json::Value {
+        json!({"id": self.id, "type": "function", "function": {"name": self.name, "arguments": self.arguments}})
+    }
+}
+
+fn call_id(seed: u64) -> String {
+    let characters = SmallRng::seed_from_u64(seed).sample_iter(Alphanumeric).map(char::from);
+    "call_".chars().chain(characters.take(24)).collect()
+}

@@ -1,0 +1,181 @@
+//! The scripted model server. It shares a core with the agents, so it reads only the end of a request.
+
+use std::{collections::VecDeque, convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http::{Method, Request, Response, header::CONTENT_TYPE};
+use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
+use hyper::{
+    body::{Frame, Incoming},
+    server::conn::http1,
+    service::service_fn,
+};
+use hyper_util::rt::TokioIo;
+use serde_json::{Value, json};
+use tokio::{net::TcpListener, sync::Notify, time::Instant};
+
+use crate::script::{Cue, Delivery};
+
+pub const MODEL: &str = "load-test";
+
+/// Enough for a cue, a recitation and the tools that follow the messages.
+const TAIL_BYTES: usize = 16 * 1024;
+const PACE: Duration = Duration::from_millis(2);
+const ARGUMENT_PIECE_BYTES: usize = 16;
+
+type Body = UnsyncBoxBody<Bytes, Infallible>;
+
+pub struct Upstream {
+    pub address: SocketAddr,
+    gate: Arc<Notify>,
+}
+
+impl Upstream {
+    pub async fn start(address: SocketAddr) -> Result<Self> {
+        let listener = TcpListener::bind(address).await.with_context(|| format!("listening on {address}"))?;
+        let this = Self { address: listener.local_addr()?, gate: Arc::default() };
+        let gate = this.gate.clone();
+        tokio::spawn(async move {
+            loop {
+                let socket = match listener.accept().await {
+                    Ok((socket, _)) => socket,
+                    Err(error) => break eprintln!("the upstream has stopped accepting: {error}"),
+                };
+                _ = socket.set_nodelay(true);
+                let gate = gate.clone();
+                let service = service_fn(move |request| serve(request, gate.clone()));
+                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
+            }
+        });
+        Ok(this)
+    }
+
+    /// Lets every stream that is being held finish.
+    pub fn release(&self) {
+        self.gate.notify_waiters();
+    }
+}
+
+async fn serve(request: Request<Incoming>, gate: Arc<Notify>) -> http::Result<Response<Body>> {
+    let whole = |json: Value| Full::from(json.to_string()).boxed_unsync();
+    // vllm-router asks after its workers' health.
+    let (status, kind, body) = match request.method() == Method::GET {
+        true => (200, "application/json", whole(json!({}))),
+        false => match read(request.into_body()).await {
+            Ok((cue, bytes)) if cue.delivery == Delivery::Whole => {
+                (200, "application/json", whole(completion(&cue, bytes)))
+            }
+            Ok((cue, bytes)) => (200, "text/event-stream", deliver(events(&cue, bytes), cue.delivery, gate)),
+            // plantail would answer a 400 with its fallback, and so hide the fault.
+            Err(fault) => (409, "application/json", whole(json!({"error": {"message": fault.to_string()}}))),
+        },
+    };
+    Response::builder().status(status).header(CONTENT_TYPE, kind).body(body)
+}
+
+/// A request's cue and its size, if its context ends as the cue says that it must.
+async fn read(mut body: Incoming) -> Result<(Cue, usize)> {
+    let (mut pieces, mut kept, mut total) = (VecDeque::<Bytes>::new(), 0, 0);
+    while let Some(frame) = body.frame().await {
+        let Ok(piece) = frame?.into_data() else { continue };
+        total += piece.len();
+        let piece = piece.slice(piece.len().saturating_sub(TAIL_BYTES)..);
+        kept += piece.len();
+        pieces.push_back(piece);
+        while let Some(old) = pieces.pop_front_if(|old| kept - old.len() >= TAIL_BYTES) {
+            kept -= old.len();
+        }
+    }
+    let tail = pieces.make_contiguous().concat();
+    let (cue, rest) = Cue::last_in(&tail).context("the request has no cue")?;
+    if cue.recited > 0 {
+        let end = memchr::memmem::find(rest, br#""}]"#).context("the messages do not end")?;
+        let ending = str::from_utf8(&rest[..end])?;
+        let in_progress = format!("▶ {}", cue.item(cue.recited));
+        ensure!(
+            ending.contains(&in_progress) && ending.ends_with("</plan-status>"),
+            "the context of turn {} should end by reciting {in_progress:?}, but ends in {ending:?}",
+            cue.turn
+        );
+    }
+    Ok((cue, total))
+}
+
+/// The request's size goes back as its prompt tokens, for the agent to check.
+fn usage(request_bytes: usize) -> Value {
+    json!({"prompt_tokens": request_bytes, "completion_tokens": 200, "total_tokens": request_bytes + 200})
+}
+
+fn completion(cue: &Cue, request_bytes: usize) -> Value {
+    let calls: Vec<_> = cue.calls().iter().map(|call| call.json()).collect();
+    let message = json!({"role": "assistant", "content": cue.text(), "tool_calls": calls});
+    json!({
+        "id": format!("chatcmpl-{:016x}", cue.seed()), "object": "chat.completion", "created": 1_767_225_600,
+        "model": MODEL, "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls"}],
+        "usage": usage(request_bytes),
+    })
+}
+
+/// The first event has the first token. The rest are made as they are sent, so that they do not delay it.
+fn events(cue: &Cue, request_bytes: usize) -> impl Iterator<Item = String> + use<> {
+    let (cue, id) = (*cue, cue.seed());
+    let event = move |choices: &str, more: &str| {
+        format!(
+            "data: {{\"id\":\"chatcmpl-{id:016x}\",\"object\":\"chat.completion.chunk\",\"created\":1767225600,\
+             \"model\":\"{MODEL}\",\"choices\":[{choices}]{more}}}\n\n"
+        )
+    };
+    let chunk = move |delta: &str, finish: &str| {
+        event(&format!(r#"{{"index":0,"delta":{delta},"finish_reason":{finish}}}"#), "")
+    };
+    let words: Vec<_> = cue.text().split_inclusive(' ').map(str::to_owned).collect();
+    let text = words.into_iter().enumerate().map(|(index, word)| match index {
+        0 => format!(r#"{{"role":"assistant","content":"{word}"}}"#),
+        _ => format!(r#"{{"content":"{word}"}}"#),
+    });
+    let calls = std::iter::once(cue).flat_map(|cue| cue.calls()).enumerate().flat_map(|(index, call)| {
+        let function = json!({"name": call.name, "arguments": ""});
+        let mut deltas =
+            vec![json!({"index": index, "id": call.id, "type": "function", "function": function})];
+        let pieces = call.arguments.as_bytes().chunks(ARGUMENT_PIECE_BYTES).map(String::from_utf8_lossy);
+        deltas.extend(pieces.map(|piece| json!({"index": index, "function": {"arguments": piece}})));
+        deltas.into_iter().map(|delta| format!(r#"{{"tool_calls":[{delta}]}}"#))
+    });
+    let usage = event("", &format!(r#","usage":{}"#, usage(request_bytes)));
+    let ending = [chunk("{}", r#""tool_calls""#), usage, "data: [DONE]\n\n".into()];
+    text.chain(calls).map(move |delta| chunk(&delta, "null")).chain(ending)
+}
+
+fn deliver(
+    mut events: impl Iterator<Item = String> + Send + 'static,
+    how: Delivery,
+    gate: Arc<Notify>,
+) -> Body {
+    let (started, first) = (Instant::now(), stream::iter(events.next()));
+    let rest = match how {
+        Delivery::Held | Delivery::FirstToken => {
+            let released = gate.notified_owned();
+            let rest = async move {
+                match how {
+                    Delivery::Held => released.await,
+                    _ => tokio::time::sleep(PACE).await,
+                }
+                events.collect()
+            };
+            stream::once(rest).boxed()
+        }
+        _ => stream::iter((1..).zip(events))
+            .then(move |(index, event)| async move {
+                match how {
+                    Delivery::Paced => tokio::time::sleep_until(started + PACE * index).await,
+                    // hyper writes what it has when the body makes it wait.
+                    _ => tokio::task::yield_now().await,
+                }
+                event
+            })
+            .boxed(),
+    };
+    StreamBody::new(first.chain(rest).map(|event| Ok(Frame::data(Bytes::from(event))))).boxed_unsync()
+}
