@@ -98,6 +98,8 @@ class Model:
         if not thread.steps or len(self.seen) > MAX_REQUESTS:
             seen.kind = "unscripted"
             return {"parts": [self.client.answer("Done.")]}
+        if follow_up := self.client.follow_up(seen.request):
+            return {"parts": [follow_up]}
         step = thread.steps.popleft()
         if step == ANSWER | FULL and self.client.goes_on_after_compacting:
             thread.steps.appendleft(ANSWER)
@@ -146,6 +148,6 @@ class Model:
         if WORK in step:
             return [self.client.work(f"notes-{len(self.seen)}.txt")]
         if ANSWER in step:
-            text = self.prose.paragraph(3) if self.scenario.narrates else "Done."
+            text = self.scenario.answer or self.prose.paragraph(3 if self.scenario.narrates else 1)
             return [self.client.answer(text)]
         return []

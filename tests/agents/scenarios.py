@@ -24,7 +24,8 @@ class Scenario:
 
     name: str
     starts: list[tuple[str, list[Do]]]
-    narrates: bool = True
+    narrates: bool = True  # says a sentence beside each call
+    answer: str | None = None  # a stock answer, instead of fresh prose
     needs: str | None = None  # the attribute that a client must have set
 
     @property
@@ -44,6 +45,7 @@ SUB_AGENT = [WORK, PLAN | WORK, WORK, ANSWER]
 SCENARIOS = [
     Scenario("compact", LONG_RUN),
     Scenario("silent", LONG_RUN, narrates=False),
+    Scenario("terse", LONG_RUN, narrates=False, answer="Done."),
     # No call of the client's tools, so no id, ever ties the plan to a later request.
     Scenario(
         "text",

@@ -7,13 +7,13 @@ from pathlib import Path
 from clients.base import Library
 
 HEADER = """\
-| Client | Version | Its todo tool | Without plantail | With | After compaction, without | With |
+| Client | Version | Own todo tool in use | Without plantail | With | After compaction, without | With |
 |---|---|---|--:|--:|--:|--:|"""
 
 
 def row(client, todo_tool, without, through):
     """`without` and `through` hold every request of the client's scenarios."""
-    tool = f"`{todo_tool}`" if todo_tool else "off" if client.todo_tools else "none"
+    tool = f"`{todo_tool}`" if todo_tool else "none"
     cells = [client.title, _version(client), tool, _share(without), _share(through)]
     cells += (_share([seen for seen in run if seen.after_compaction]) for run in (without, through))
     return f"| {' | '.join(cells)} |"

@@ -1,13 +1,14 @@
-"""The OpenAI Agents SDK, with a session that compacts through `/responses/compact`."""
+"""The OpenAI Agents SDK, with its history in a session that compacts, or kept by the upstream."""
 
 import asyncio
+import os
 
 from clients import program
 from clients.base import Library, call
 
 
 class AgentsSdk(Library):
-    title = "OpenAI Agents SDK"
+    title = "OpenAI Agents SDK, session"
     package = "openai-agents"
     imports = ("agents", "openai.resources")
     reasons = True
@@ -19,6 +20,16 @@ class AgentsSdk(Library):
         return [call("researcher", input=task)]
 
 
+class Chained(AgentsSdk):
+    """Sends only what is new, with `previous_response_id`."""
+
+    title = "OpenAI Agents SDK, `previous_response_id`"
+    compacts = False
+
+    def configure(self, base_url):
+        return super().configure(base_url) | {"CHAINED": "1"}
+
+
 async def main():
     import agents
 
@@ -26,6 +37,11 @@ async def main():
     tools = [agents.function_tool(program.read_notes)]
     researcher = agents.Agent("researcher", tools=tools).as_tool("researcher", "A sub-agent.")
     agent = agents.Agent("main", tools=[*tools, researcher])
+    if "CHAINED" in os.environ:
+        chain = {"previous_response_id": program.load(None), "auto_previous_response_id": True}
+        result = await agents.Runner.run(agent, prompt, max_turns=30, **chain)
+        program.save(result.last_response_id)
+        return
     history = agents.SQLiteSession("main")
     await history.add_items(program.load([]))
     session = agents.OpenAIResponsesCompactionSession(

@@ -72,6 +72,9 @@ class Client:
     def find_todo_tool(self, tools):
         """The call that loads its todo tool, if that must come first."""
 
+    def follow_up(self, request):
+        """The call that the last result demands, such as waiting for a sub-agent."""
+
     def write_todos(self, todos):
         return [call(self.todo_tool, todos=todos)]
 

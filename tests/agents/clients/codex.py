@@ -1,7 +1,9 @@
 """Codex, by `codex exec`, with a provider of its own."""
 
 import json
+import re
 
+from clients import codex_wire
 from clients.base import NPM, Client, call, sections
 
 SETTINGS = """\
@@ -46,3 +48,16 @@ class Codex(Client):
     def write_todos(self, todos):
         plan = [{"step": todo["content"], "status": todo["status"]} for todo in todos]
         return [call("update_plan", plan=plan)]
+
+    def delegate(self, task):
+        return [call("multi_agent_v1.spawn_agent", message=task)]
+
+    def follow_up(self, request):
+        spawned = re.search(r'"agent_id":\s*"([^"]+)"', request["context"][-1]["text"])
+        return spawned and call("multi_agent_v1.wait_agent", targets=[spawned[1]], timeout_ms=60_000)
+
+    def is_sub_agent(self, request, task):
+        return "x-codex-parent-thread-id" in request["headers"]
+
+    def encode(self, request, reply):
+        return codex_wire.render(reply)

@@ -21,7 +21,7 @@ class Shipit(Library):
         "## Critical Context",
     )
     # Its summariser is sent the user's words and the model's, but no call id.
-    untraceable = ("silent",)
+    untraceable = ("terse",)
 
     def delegate(self, task):
         return [call("sub_agent", task=task)]
