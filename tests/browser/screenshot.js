@@ -50,7 +50,7 @@ const world = new World();
 try {
   await world.start(browser, { device: { viewport: { width: 1280, height: 925 }, deviceScaleFactor: 1.5 } });
   await play(world);
-  await world.page.getByRole("heading", { level: 1 }).click();
+  await world.page.getByRole("heading", { name: "payments-migration" }).click();
   await world.page.screenshot({ path, animations: "disabled" });
 } finally {
   await world.stop();
