@@ -8,8 +8,10 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
+    time::Duration,
 };
 
+use http::{HeaderValue, Request, Version, header::CONNECTION};
 use hyper::service::service_fn;
 use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
@@ -19,70 +21,139 @@ use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpStream,
     sync::OwnedSemaphorePermit,
+    time::{sleep, timeout},
 };
 use tokio_io_timeout::TimeoutWriter;
 use tokio_rustls::TlsAcceptor;
+use tokio_util::io::InspectReader;
 
 use super::{Shared, routing};
-use crate::telemetry::metrics;
+use crate::{config::Limits, telemetry::metrics};
 
 /// Also bounds a request's headers. A connection keeps its read buffer for as long as it is open.
 const MAX_READ_BUFFER: usize = 64 * 1024;
 
-pub(super) fn spawn(shared: Arc<Shared>, socket: TcpStream, peer: IpAddr, slot: OwnedSemaphorePermit) {
+#[derive(Clone, Copy)]
+pub(super) struct Peer {
+    pub address: IpAddr,
+    /// It came over `limits.connections`, and is served only to be told so.
+    pub is_excess: bool,
+}
+
+/// Counts a socket for as long as it is open. After an upgrade, that is longer than we speak HTTP on it.
+struct Slot {
+    _permit: OwnedSemaphorePermit,
+}
+
+/// Tells when a connection is of no more use. hyper times only HTTP/1, and only from its first byte.
+#[derive(Default)]
+struct Activity {
+    has_asked: AtomicBool,
+    is_http1: AtomicBool,
+}
+
+pub(super) fn spawn(shared: Arc<Shared>, socket: TcpStream, peer: Peer, permit: OwnedSemaphorePermit) {
     // One that comes during shutdown only gets to hear about it, and is not waited for.
     let awaited = (!shared.stopping.is_cancelled()).then(|| shared.proxy.tasks.token());
+    let slot = Slot::new(permit);
     tokio::spawn(async move {
-        metrics().connections.inc();
-        let limits = shared.proxy.settings.load().config.limits.clone();
+        let (limits, is_awaited) = (shared.proxy.settings.load().config.limits.clone(), awaited.is_some());
         _ = socket.set_nodelay(true);
-        let mut socket = Box::pin(TimeoutWriter::new(socket));
+        let mut socket = Box::pin(TimeoutWriter::new(InspectReader::new(socket, move |_| slot.keep())));
         socket.as_mut().set_timeout_pinned(Some(limits.client_idle_time));
         match shared.tls.load_full() {
-            None => Box::pin(serve(&shared, socket, peer, limits.header_time)).await,
+            None => Box::pin(serve(&shared, socket, peer, &limits, is_awaited)).await,
             Some(tls) => {
-                if let Ok(Ok(socket)) =
-                    Box::pin(tokio::time::timeout(limits.header_time, TlsAcceptor::from(tls).accept(socket)))
-                        .await
-                {
-                    Box::pin(serve(&shared, socket, peer, limits.header_time)).await;
+                let handshake = Box::pin(timeout(limits.header_time, TlsAcceptor::from(tls).accept(socket)));
+                let socket = tokio::select! {
+                    socket = handshake => socket,
+                    () = shared.stopping.cancelled(), if is_awaited => return,
+                };
+                if let Ok(Ok(socket)) = socket {
+                    Box::pin(serve(&shared, socket, peer, &limits, is_awaited)).await;
                 }
             }
         }
-        metrics().connections.dec();
-        drop((slot, awaited));
+        drop(awaited);
     });
 }
 
 async fn serve(
     shared: &Arc<Shared>,
     socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    peer: IpAddr,
-    header_time: std::time::Duration,
+    peer: Peer,
+    limits: &Limits,
+    is_awaited: bool,
 ) {
-    let has_asked = AtomicBool::new(false);
-    let service = service_fn(|request| {
-        has_asked.store(true, Relaxed);
-        let shared = shared.clone();
-        Box::pin(async move { Ok::<_, Infallible>(routing::respond(&shared, request, peer).await) })
+    let (activity, patience) = (Arc::new(Activity::default()), limits.client_idle_time);
+    let service = service_fn(|request: Request<_>| {
+        let (shared, stream) = (shared.clone(), activity.note(request.version()));
+        Box::pin(async move {
+            let mut response = routing::respond(&shared, request, peer).await;
+            match stream {
+                // A stream that is not read leaves the socket writable, so the socket's timer cannot see it.
+                Some(stream) => response = response.map(|body| body.abandoned_if_unread(patience, stream)),
+                None if peer.is_excess || !is_awaited => {
+                    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                }
+                None => {}
+            }
+            Ok::<_, Infallible>(response)
+        })
     });
-    let mut builder = auto::Builder::new(TokioExecutor::new());
+    let (mut builder, header_time) = (auto::Builder::new(TokioExecutor::new()), limits.header_time);
     builder.http1().timer(TokioTimer::new()).header_read_timeout(header_time).max_buf_size(MAX_READ_BUFFER);
     builder.http2().timer(TokioTimer::new()).keep_alive_interval(header_time).keep_alive_timeout(header_time);
+    builder.http2().max_header_list_size(MAX_READ_BUFFER as u32);
     let mut connection = pin!(builder.serve_connection_with_upgrades(TokioIo::new(socket), service));
 
-    // hyper's own timer starts only once it knows which protocol the client speaks.
-    let is_silent = async {
-        tokio::time::sleep(header_time).await;
-        if has_asked.load(Relaxed) {
-            std::future::pending::<()>().await;
-        }
-    };
     tokio::select! {
         biased;
         _ = connection.as_mut() => return,
-        () = is_silent => return,
-        () = shared.stopping.cancelled(), if !shared.stopping.is_cancelled() => connection.as_mut().graceful_shutdown(),
+        () = activity.idle_for(header_time) => {}
+        () = shared.stopping.cancelled(), if is_awaited => {}
     }
-    _ = connection.await;
+    connection.as_mut().graceful_shutdown();
+    // A client that has stopped taking part would never let the shutdown finish.
+    tokio::select! {
+        biased;
+        _ = connection => {}
+        () = activity.idle_for(header_time) => {}
+    }
+}
+
+impl Activity {
+    /// An HTTP/2 stream is under way until what this gives is dropped.
+    fn note(self: &Arc<Self>, version: Version) -> Option<Arc<Self>> {
+        self.has_asked.store(true, Relaxed);
+        self.is_http1.store(version < Version::HTTP_2, Relaxed);
+        (version >= Version::HTTP_2).then(|| self.clone())
+    }
+
+    async fn idle_for(self: &Arc<Self>, time: Duration) {
+        while !self.is_http1.load(Relaxed) {
+            let had_streams = Arc::strong_count(self) > 1;
+            sleep(time).await;
+            if !self.has_asked.swap(false, Relaxed) && !had_streams {
+                return;
+            }
+        }
+        std::future::pending().await
+    }
+}
+
+impl Slot {
+    fn new(permit: OwnedSemaphorePermit) -> Self {
+        metrics().connections.inc();
+        Self { _permit: permit }
+    }
+
+    /// Calling this is how the socket's closure comes to own the slot.
+    fn keep(&self) {}
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        metrics().connections.dec();
+    }
 }

@@ -16,6 +16,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
+use self::connection::Peer;
 use crate::{
     api::plan_dir::PlanDir,
     config::{Config, is_loopback_host},
@@ -27,6 +28,8 @@ use crate::{
 };
 
 const BACKLOG: u32 = 4096;
+/// Connections beyond `limits.connections`, for saying so and for health checks. Any more wait in the backlog.
+const EXCESS_CONNECTIONS: usize = 64;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 /// Serves until it is shut down or dropped.
@@ -126,14 +129,22 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
 
 async fn accept(listener: TcpListener, shared: Arc<Shared>, limit: u32) {
     let slots = Arc::new(Semaphore::new(limit.min(1 << 24) as usize));
-    while let Ok(slot) = slots.clone().acquire_owned().await {
-        match listener.accept().await {
-            Ok((socket, peer)) => connection::spawn(shared.clone(), socket, peer.ip(), slot),
+    let excess = Arc::new(Semaphore::new(EXCESS_CONNECTIONS));
+    loop {
+        let (socket, address) = match listener.accept().await {
+            Ok(accepted) => accepted,
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
                 tokio::time::sleep(ACCEPT_RETRY).await;
+                continue;
             }
-        }
+        };
+        let (permit, is_excess) = tokio::select! {
+            biased;
+            Ok(permit) = slots.clone().acquire_owned() => (permit, false),
+            Ok(permit) = excess.clone().acquire_owned(), if slots.available_permits() == 0 => (permit, true),
+        };
+        connection::spawn(shared.clone(), socket, Peer { address: address.ip(), is_excess }, permit);
     }
 }
 

@@ -1,13 +1,13 @@
 //! Sends each request to the part that serves it, and turns errors into HTTP.
 
-use std::{net::IpAddr, sync::Arc, time::Instant};
+use std::{sync::Arc, time::Instant};
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response, StatusCode, header, request::Parts};
 use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
 
-use super::{Shared, browser};
+use super::{Shared, browser, connection::Peer};
 use crate::{
     api::{self, dashboard, private},
     gateway::{Access, Code, Problem},
@@ -26,16 +26,16 @@ struct Visit<'s> {
     shared: &'s Shared,
     settings: Arc<Settings>,
     request: Parts,
-    peer: IpAddr,
+    peer: Peer,
     request_id: HeaderValue,
 }
 
 type Answer = Result<Response<Body>, Problem>;
 
-pub(super) async fn respond(shared: &Shared, request: Request<Incoming>, peer: IpAddr) -> Response<Body> {
+pub(super) async fn respond(shared: &Shared, request: Request<Incoming>, peer: Peer) -> Response<Body> {
     let (request, body) = request.into_parts();
-    let (body, settings, request_id) =
-        (RequestBody::new(body), shared.proxy.settings.load_full(), request_id(&request));
+    let (settings, request_id) = (shared.proxy.settings.load_full(), request_id(&request));
+    let body = RequestBody::new(body, settings.config.limits.body_time);
     let api = split_proxied(request.uri.path())
         .map_or(Api::Chat, |(_, route)| proxy::api_of(route, &request.headers));
     let (origin, preflight) = (browser::check(&request, &settings.config), browser::preflight(&request));
@@ -46,7 +46,10 @@ pub(super) async fn respond(shared: &Shared, request: Request<Incoming>, peer: I
         _ => Visit { shared, settings, request, peer, request_id: request_id.clone() }.route(api, body).await,
     };
     let mut response = answer.unwrap_or_else(|problem| {
-        tracing::warn!(?request_id, code = problem.code.name(), "refused");
+        // The other messages may quote the request.
+        let is_upstreams = matches!(problem.code, Code::UpstreamUnreachable | Code::UpstreamTimeout);
+        let error = is_upstreams.then(|| tracing::field::display(&problem));
+        tracing::warn!(request_id = request_id.to_str().ok(), code = problem.code.name(), error, "refused");
         problem.into_response(api).map(Body::from)
     });
     // A relayed reply has the upstream's version.
@@ -58,7 +61,10 @@ pub(super) async fn respond(shared: &Shared, request: Request<Incoming>, peer: I
         headers.extend(preflight.unwrap_or_default());
         browser::allow(origin, headers);
     }
-    response
+    response.map(|body| match body {
+        Body::Whole(bytes) => shared.proxy.buffers.count_until_sent(bytes).into(),
+        streamed => streamed,
+    })
 }
 
 impl Visit<'_> {
@@ -69,9 +75,14 @@ impl Visit<'_> {
             return answer;
         }
         self.refuse_if_stopping()?;
+        if self.peer.is_excess {
+            let limit = self.settings.config.limits.connections;
+            let message = format!("{limit} connections are open already (limits.connections); retry shortly");
+            return Err(Code::Overloaded.because(message).retry_after(1));
+        }
         proxy.refuse_loop(&self.request.headers)?;
-        let caller = self.settings.gate.identify(&self.request, self.peer).await?;
-        let Self { shared, settings, request, peer, request_id } = self;
+        let caller = self.settings.gate.identify(&self.request, self.peer.address).await?;
+        let Self { shared, settings, request, peer: Peer { address: peer, .. }, request_id } = self;
 
         if let Some(route) = path.strip_prefix("/plantail/api/") {
             let (feed, stopping) = (shared.feed.clone(), shared.stopping.clone());
@@ -149,7 +160,7 @@ impl Visit<'_> {
         if self.settings.config.is_loopback() && !gate.has_keys().await {
             return Ok(());
         }
-        match gate.identify(&self.request, self.peer).await?.access {
+        match gate.identify(&self.request, self.peer.address).await?.access {
             Access::Admin | Access::Key(..) => Ok(()),
             _ => Err(Code::Unauthorized.because("/metrics needs the admin token or a gateway key")),
         }

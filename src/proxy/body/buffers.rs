@@ -5,9 +5,13 @@ use std::sync::{
     atomic::{AtomicU64, Ordering::Relaxed},
 };
 
+use bytes::Bytes;
 use bytesize::ByteSize;
 
 use crate::gateway::{Code, Problem};
+
+/// A reply this small goes straight into the socket's buffer.
+const NEGLIGIBLE_BYTES: usize = 16 * 1024;
 
 #[derive(Default)]
 pub struct Buffers(AtomicU64);
@@ -19,9 +23,24 @@ pub struct Reservation {
     held: u64,
 }
 
+struct Counted {
+    bytes: Bytes,
+    _held: Reservation,
+}
+
 impl Buffers {
     pub fn reservation(self: &Arc<Self>, limit: ByteSize) -> Reservation {
         Reservation { buffers: self.clone(), limit, held: 0 }
+    }
+
+    /// A finished reply is never refused, but while a slow client holds it there is less room for others.
+    pub fn count_until_sent(self: &Arc<Self>, bytes: Bytes) -> Bytes {
+        if bytes.len() <= NEGLIGIBLE_BYTES {
+            return bytes;
+        }
+        let mut held = self.reservation(ByteSize(u64::MAX));
+        _ = held.add(bytes.len());
+        Bytes::from_owner(Counted { bytes, _held: held })
     }
 
     pub fn held(&self) -> u64 {
@@ -48,6 +67,12 @@ impl Reservation {
             0 => Ok(()),
             more => self.add(more as usize),
         }
+    }
+}
+
+impl AsRef<[u8]> for Counted {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
     }
 }
 

@@ -3,6 +3,7 @@
 mod buffers;
 mod coding;
 mod request;
+mod timed;
 
 use std::{
     io,
@@ -13,14 +14,17 @@ use std::{
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, combinators::UnsyncBoxBody};
-use hyper::body::{Frame, SizeHint};
+use hyper::body::{Body as _, Frame, SizeHint};
 use tokio::sync::mpsc;
 
 pub use self::{
     buffers::{Buffers, Reservation},
     coding::{Chunks, decoded},
     request::RequestBody,
+    timed::{Fault, Timed},
 };
+
+const PIECE_BYTES: usize = 64 * 1024;
 
 pub enum Body {
     Whole(Bytes),
@@ -56,6 +60,19 @@ impl Body {
     {
         Self::Relayed(body.map_err(io::Error::other).boxed_unsync())
     }
+
+    /// Lets go of the source, and of `held`, at the end or when the reader takes over `patience` for a piece.
+    pub fn abandoned_if_unread(self, patience: Duration, held: impl Send + 'static) -> Self {
+        if self.is_end_stream() || matches!(&self, Self::Whole(bytes) if bytes.len() <= PIECE_BYTES) {
+            return self;
+        }
+        let (writer, body) = Self::written(patience);
+        tokio::spawn(async move {
+            _ = writer.copy(self).await;
+            drop(held);
+        });
+        body
+    }
 }
 
 impl Writer {
@@ -77,6 +94,25 @@ impl Writer {
     pub async fn left(&self) -> Left {
         self.sender.closed().await;
         Left
+    }
+
+    async fn copy(&self, mut source: Body) -> Result<(), Left> {
+        loop {
+            let mut bytes = tokio::select! {
+                biased;
+                frame = source.frame() => match frame {
+                    Some(Ok(frame)) => frame.into_data().unwrap_or_default(),
+                    Some(Err(_)) => return Ok(()),
+                    None => return self.end(Bytes::new()).await,
+                },
+                left = self.left() => return Err(left),
+            };
+            // A slice would keep all of a large reply in memory.
+            while bytes.len() > PIECE_BYTES {
+                self.write(bytes.split_to(PIECE_BYTES).to_vec()).await?;
+            }
+            self.write(bytes).await?;
+        }
     }
 
     async fn send(&self, piece: Piece) -> Result<(), Left> {

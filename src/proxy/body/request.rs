@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::StreamExt;
 use http::{HeaderMap, header::CONTENT_ENCODING};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Incoming};
 
-use super::{Body, Reservation, decoded};
+use super::{Body, Fault, Reservation, Timed, coding::in_slices, decoded};
 use crate::{
     config::Limits,
     gateway::{Code, Problem},
@@ -20,11 +20,15 @@ const LINGER: Duration = Duration::from_secs(5);
 const MAX_PREALLOCATION: u64 = 4 << 20;
 
 /// If it is dropped unread, it is read and thrown away for a while.
-pub struct RequestBody(Option<Incoming>);
+pub struct RequestBody {
+    unread: Option<Incoming>,
+    /// `limits.body_time`: for all of a body that we read, or for each piece of one that we relay.
+    patience: Duration,
+}
 
 impl RequestBody {
-    pub fn new(body: Incoming) -> Self {
-        Self(Some(body).filter(|body| !body.is_end_stream()))
+    pub fn new(body: Incoming, patience: Duration) -> Self {
+        Self { unread: Some(body).filter(|body| !body.is_end_stream()), patience }
     }
 
     /// The bytes as they were sent, and decompressed.
@@ -34,11 +38,7 @@ impl RequestBody {
         limits: &Limits,
         held: &mut Reservation,
     ) -> Result<(Bytes, Bytes), Problem> {
-        let timed_out = |_| {
-            let time = humantime::format_duration(limits.body_time);
-            Code::RequestTimeout
-                .because(format!("the request body did not arrive in {time} (limits.body_time)"))
-        };
+        let patience = self.patience;
         let read = async {
             let sent = self.collect(limits, held).await?;
             match headers.contains_key(CONTENT_ENCODING) {
@@ -46,20 +46,19 @@ impl RequestBody {
                 false => Ok((sent.clone(), sent)),
             }
         };
-        tokio::time::timeout(limits.body_time, read).await.map_err(timed_out)?
+        tokio::time::timeout(patience, read).await.map_err(|_| problem(Fault::Silent(patience)))?
     }
 
     async fn collect(&mut self, limits: &Limits, held: &mut Reservation) -> Result<Bytes, Problem> {
-        let Some(body) = &mut self.0 else { return Ok(Bytes::new()) };
+        let Some(body) = &mut self.unread else { return Ok(Bytes::new()) };
         let announced = body.size_hint().lower();
         check_size(announced, limits)?;
         let mut bytes = Vec::with_capacity(announced.min(MAX_PREALLOCATION) as usize);
         while let Some(frame) = body.frame().await {
-            let frame = frame
-                .map_err(|error| Code::BadRequest.because(format!("the request body broke off: {error}")))?;
+            let frame = frame.map_err(|error| problem(Fault::Broken(error)))?;
             append(&mut bytes, frame.data_ref().map_or(&[], |data| data), limits, held)?;
         }
-        self.0 = None;
+        self.unread = None;
         Ok(bytes.into())
     }
 }
@@ -72,13 +71,14 @@ async fn decompress(
 ) -> Result<Bytes, Problem> {
     let unknown = || {
         Code::UnsupportedEncoding
-            .because("the request's Content-Encoding is not supported; use gzip, deflate or zstd")
+            .because("the request's Content-Encoding is not supported; use one of gzip, deflate and zstd")
     };
-    let mut chunks = decoded(stream::iter([Ok(sent)]).boxed(), headers).ok_or_else(unknown)?;
+    let mut chunks = decoded(in_slices(sent), headers).ok_or_else(unknown)?;
     let mut bytes = Vec::new();
     while let Some(chunk) = chunks.next().await {
         let chunk = chunk.map_err(|error| {
-            Code::BadRequest.because(format!("the request body cannot be decompressed: {error}"))
+            let coding = headers[CONTENT_ENCODING].as_bytes().escape_ascii();
+            Code::BadRequest.because(format!("the request body cannot be decompressed as {coding}: {error}"))
         })?;
         append(&mut bytes, &chunk, limits, held)?;
         tokio::task::coop::consume_budget().await;
@@ -101,15 +101,28 @@ fn check_size(size: u64, limits: &Limits) -> Result<(), Problem> {
     }
 }
 
+fn problem(fault: Fault) -> Problem {
+    match fault {
+        Fault::Broken(error) => Code::BadRequest.because(format!("the request body broke off: {error}")),
+        Fault::Silent(time) => Code::RequestTimeout.because(format!(
+            "the request body did not arrive in {} (limits.body_time)",
+            humantime::format_duration(time)
+        )),
+    }
+}
+
 impl From<RequestBody> for Body {
     fn from(mut body: RequestBody) -> Self {
-        body.0.take().map_or(Self::Whole(Bytes::new()), Self::relayed)
+        match body.unread.take() {
+            Some(unread) => Self::relayed(Timed::new(unread, body.patience).map_err(problem)),
+            None => Self::Whole(Bytes::new()),
+        }
     }
 }
 
 impl Drop for RequestBody {
     fn drop(&mut self) {
-        if let (Some(mut body), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+        if let (Some(mut body), Ok(runtime)) = (self.unread.take(), tokio::runtime::Handle::try_current()) {
             runtime.spawn(tokio::time::timeout(LINGER, async move {
                 while let Some(Ok(_)) = body.frame().await {}
             }));

@@ -25,6 +25,10 @@ const TCP_KEEPALIVE: Duration = Duration::from_secs(30);
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
+#[derive(Debug, thiserror::Error)]
+#[error("the proxy failed ({0})")]
+pub struct ProxyError(String);
+
 #[derive(Clone)]
 pub struct Connector {
     secure: HttpsConnector<Dialer>,
@@ -43,7 +47,7 @@ impl Connector {
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(TCP_KEEPALIVE));
-        let dialer = Dialer { tcp, proxies: Arc::new(Matcher::from_env()) };
+        let dialer = Dialer { tcp, proxies: Arc::new(proxies_from_env()) };
         let builder = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1();
         Self {
             secure: if offers_http2 {
@@ -81,17 +85,34 @@ impl Service<Uri> for Dialer {
     }
 
     fn call(&mut self, uri: Uri) -> Self::Future {
-        let Some(proxy) = self.proxies.intercept(&uri).filter(|_| uri.scheme() == Some(&Scheme::HTTPS))
-        else {
+        let Some(proxy) = self.proxies.intercept(&uri) else {
             return self.tcp.call(uri).err_into().boxed();
         };
         if proxy.uri().scheme() != Some(&Scheme::HTTP) {
-            return async { Err("HTTPS_PROXY must be an http:// URL".into()) }.boxed();
+            return async { Err(ProxyError("it must have an http:// URL".into()).into()) }.boxed();
         }
         let mut tunnel = Tunnel::new(proxy.uri().clone(), self.tcp.clone());
         if let Some(credential) = proxy.basic_auth() {
             tunnel = tunnel.with_auth(credential.clone());
         }
-        tunnel.call(uri).map_err(|error| format!("HTTPS_PROXY failed ({error})").into()).boxed()
+        tunnel.call(uri).map_err(|error| ProxyError(error.to_string()).into()).boxed()
     }
+}
+
+/// `Matcher::from_env` lets an empty variable hide its other spelling, and its `*` leaves out addresses.
+fn proxies_from_env() -> Matcher {
+    let first_of = |names: &[&str]| {
+        names
+            .iter()
+            .find_map(|name| std::env::var(name).ok().filter(|text| !text.is_empty()))
+            .unwrap_or_default()
+    };
+    let direct = first_of(&["NO_PROXY", "no_proxy"]);
+    if direct.split(',').any(|host| host.trim() == "*") {
+        return Matcher::builder().build();
+    }
+    Matcher::builder()
+        .https(first_of(&["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"]))
+        .no(direct)
+        .build()
 }

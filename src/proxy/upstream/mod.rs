@@ -10,13 +10,15 @@ use std::{
     time::Duration,
 };
 
-use http::{Request, header::UPGRADE, uri::Scheme};
+use http::{Request, Uri, header::UPGRADE, uri::Scheme};
+use http_body_util::BodyExt;
 use hyper_util::{
     client::legacy,
     rt::{TokioExecutor, TokioTimer},
 };
+use tokio::sync::watch;
 
-use self::connector::Connector;
+use self::connector::{Connector, ProxyError};
 pub use self::reply::{Reader, Reply, ReplyBody, broken, check_size, is_event_stream};
 use super::body::Body;
 use crate::{
@@ -27,6 +29,9 @@ use crate::{
 const POOL_IDLE_TIME: Duration = Duration::from_secs(60);
 /// hyper queues requests behind one HTTP/2 connection's limit on streams, which is seldom below this.
 const STREAMS_PER_POOL: usize = 96;
+/// The most that a reply can run ahead of its client. The connection's window has room for every stream's,
+/// or a few slow clients would stall all the others.
+const STREAM_WINDOW: u32 = 512 * 1024;
 
 type Pool = legacy::Client<Connector, Body>;
 
@@ -53,33 +58,26 @@ impl Client {
     pub async fn send(&self, request: Request<Body>) -> Result<Reply, Problem> {
         let may_use_http2 =
             request.uri().scheme() == Some(&Scheme::HTTPS) && !request.headers().contains_key(UPGRADE);
-        let (pool, host) = (may_use_http2.then(|| self.pool_with_room()), request.uri().authority().cloned());
-        let sent = pool.as_deref().unwrap_or(&self.http1).request(request);
-        match tokio::time::timeout(self.idle_time, sent).await {
-            Ok(Ok(response)) => Ok(response.map(|body| ReplyBody::new(body, self.idle_time, pool))),
-            Ok(Err(error)) => {
-                let host = host.map(|host| host.to_string()).unwrap_or_default();
-                let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
-                let timed_out = |cause: &(dyn Error + 'static)| {
-                    cause
-                        .downcast_ref()
-                        .is_some_and(|cause: &io::Error| cause.kind() == io::ErrorKind::TimedOut)
-                };
-                Err(match error.is_connect() && causes.clone().any(timed_out) {
-                    true => Code::UpstreamTimeout
-                        .because(format!("no connection to {host} in time (limits.connect_time)")),
-                    false => {
-                        let cause = causes.by_ref().last().map_or(error.to_string(), ToString::to_string);
-                        let remedy = if cause.contains("certificate") {
-                            "if it has its own CA, set ca_file"
-                        } else {
-                            "check --upstream"
-                        };
-                        Code::UpstreamUnreachable.because(format!("no reply from {host}: {cause}; {remedy}"))
-                    }
-                })
+        let (pool, uri) = (may_use_http2.then(|| self.pool_with_room()), request.uri().clone());
+        let (progress, mut uploads) = watch::channel(());
+        let request = request.map(|body| match body {
+            Body::Relayed(body) => {
+                Body::Relayed(body.inspect_frame(move |_| _ = progress.send(())).boxed_unsync())
             }
-            Err(_) => Err(silence(self.idle_time)),
+            whole => whole,
+        });
+        let mut sent = pool.as_deref().unwrap_or(&self.http1).request(request);
+        loop {
+            tokio::select! {
+                biased;
+                sent = &mut sent => return match sent {
+                    Ok(response) => Ok(response.map(|body| ReplyBody::new(body, self.idle_time, pool))),
+                    Err(error) => Err(explain(&error, &uri)),
+                },
+                // An upstream that is still taking a long upload is not silent.
+                Ok(()) = uploads.changed() => {}
+                () = tokio::time::sleep(self.idle_time) => return Err(silence(self.idle_time)),
+            }
         }
     }
 
@@ -97,7 +95,47 @@ fn pool(connector: Connector) -> Pool {
     legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
         .pool_idle_timeout(POOL_IDLE_TIME)
+        .http2_initial_stream_window_size(STREAM_WINDOW)
+        .http2_initial_connection_window_size(STREAM_WINDOW * (STREAMS_PER_POOL as u32 + 1))
         .build(connector)
+}
+
+fn explain(error: &legacy::Error, uri: &Uri) -> Problem {
+    /// An I/O error's `source` skips the error that it wraps.
+    fn beneath<'e>(cause: &&'e (dyn Error + 'static)) -> Option<&'e (dyn Error + 'static)> {
+        match cause.downcast_ref::<io::Error>() {
+            Some(cause) => cause.get_ref().map(|wrapped| wrapped as _),
+            None => (*cause).source(),
+        }
+    }
+    let host = uri.authority().map(ToString::to_string).unwrap_or_default();
+    let (mut deepest, mut remedy) = (error.to_string(), "check --upstream");
+    for cause in std::iter::successors(error.source(), beneath) {
+        // The client's own body failed.
+        if let Some(problem) = cause.downcast_ref::<Problem>() {
+            return problem.clone();
+        }
+        let kind = cause.downcast_ref().map(io::Error::kind);
+        if error.is_connect() && kind == Some(io::ErrorKind::TimedOut) {
+            return Code::UpstreamTimeout
+                .because(format!("no connection to {host} in time (limits.connect_time)"));
+        }
+        deepest = cause.to_string();
+        remedy = match cause.downcast_ref() {
+            Some(rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer)) => {
+                "if it has its own CA, set ca_file"
+            }
+            Some(rustls::Error::InvalidCertificate(_)) => {
+                "it needs a current server certificate for that name"
+            }
+            Some(rustls::Error::InvalidMessage(_)) => {
+                "if it does not speak TLS, begin --upstream with http://"
+            }
+            _ if cause.is::<ProxyError>() => "check HTTPS_PROXY, or add the host to NO_PROXY",
+            _ => remedy,
+        };
+    }
+    Code::UpstreamUnreachable.because(format!("no reply from {host}: {deepest}; {remedy}"))
 }
 
 fn silence(idle_time: Duration) -> Problem {

@@ -4,7 +4,7 @@ use std::{
     io,
     pin::Pin,
     sync::Arc,
-    task::{Context, Poll, ready},
+    task::{Context, Poll},
     time::Duration,
 };
 
@@ -14,13 +14,12 @@ use futures_util::{FutureExt, StreamExt, stream};
 use http::{Response, header::CONTENT_TYPE, response::Parts};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
-use tokio::time::{Instant, Sleep};
 
 use super::{Pool, silence};
 use crate::{
     gateway::{Code, Problem},
     proxy::{
-        body::{Chunks, Reservation, decoded},
+        body::{Chunks, Fault, Reservation, Timed, decoded},
         exchange::remove_body_headers,
     },
 };
@@ -31,11 +30,7 @@ const DRAIN_TIME: Duration = Duration::from_secs(1);
 pub type Reply = Response<ReplyBody>;
 
 pub struct ReplyBody {
-    body: Incoming,
-    idle_time: Duration,
-    deadline: Pin<Box<Sleep>>,
-    /// The silence is timed from when we ask, since a slow client may keep us from asking.
-    is_waiting: bool,
+    body: Timed,
     _pool: Option<Arc<Pool>>,
 }
 
@@ -46,13 +41,7 @@ pub struct Reader {
 
 impl ReplyBody {
     pub(super) fn new(body: Incoming, idle_time: Duration, pool: Option<Arc<Pool>>) -> Self {
-        Self {
-            body,
-            idle_time,
-            deadline: Box::pin(tokio::time::sleep(idle_time)),
-            is_waiting: false,
-            _pool: pool,
-        }
+        Self { body: Timed::new(body, idle_time), _pool: pool }
     }
 }
 
@@ -64,16 +53,10 @@ impl Body for ReplyBody {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Problem>>> {
-        let this = &mut *self;
-        if let Poll::Ready(frame) = Pin::new(&mut this.body).poll_frame(context) {
-            this.is_waiting = false;
-            return Poll::Ready(frame.map(|frame| frame.map_err(|error| broken(&error))));
-        }
-        if !std::mem::replace(&mut this.is_waiting, true) {
-            this.deadline.as_mut().reset(Instant::now() + this.idle_time);
-        }
-        ready!(this.deadline.as_mut().poll(context));
-        Poll::Ready(Some(Err(silence(this.idle_time))))
+        Pin::new(&mut self.body).poll_frame(context).map_err(|fault| match fault {
+            Fault::Silent(time) => silence(time),
+            Fault::Broken(error) => broken(&error),
+        })
     }
 
     fn is_end_stream(&self) -> bool {
