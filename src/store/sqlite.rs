@@ -53,7 +53,10 @@ impl Sqlite {
             let (mut reader, queue) = (connect(path, patience)?, queue.clone());
             spawn("store-reader", move || {
                 while let Some(job) = queue.lock().ok().and_then(|mut queue| queue.blocking_recv()) {
-                    _ = job.reply.send(read(&mut reader, &job.statements));
+                    // After a stall, the queue is full of reads that nobody waits for.
+                    if !job.reply.is_closed() {
+                        _ = job.reply.send(read(&mut reader, &job.statements));
+                    }
                 }
             })?;
         }
@@ -162,25 +165,34 @@ fn write_batches(connection: Connection, mut queue: mpsc::Receiver<Job<bool>>) {
     while queue.blocking_recv_many(&mut batch, MAX_BATCH) > 0 {
         let outcomes = write(&connection, &batch);
         for (at, job) in batch.drain(..).enumerate() {
-            _ = job.reply.send(outcomes.as_ref().map(|applied| applied[at]).map_err(StoreError::clone));
+            _ = job
+                .reply
+                .send(outcomes.as_ref().map_err(StoreError::clone).and_then(|each| each[at].clone()));
         }
     }
 }
 
-fn write(connection: &Connection, batch: &[Job<bool>]) -> Result<Vec<bool>> {
-    let apply = |job: &Job<bool>| {
-        run(connection, "SAVEPOINT job")?;
-        let mut applied = true;
+/// A job that fails takes the others with it only if SQLite has ended the transaction.
+fn write(connection: &Connection, batch: &[Job<bool>]) -> Result<Vec<Result<bool>>> {
+    let execute = |job: &Job<bool>| {
         for statement in &job.statements {
             let changed =
                 connection.prepare_cached(statement.sql)?.execute(params_from_iter(&statement.values))?;
             if statement.required && changed == 0 {
-                applied = false;
-                run(connection, "ROLLBACK TO job")?;
-                break;
+                return Ok(false);
             }
         }
-        run(connection, "RELEASE job").map(|()| applied)
+        Ok(true)
+    };
+    let apply = |job| {
+        run(connection, "SAVEPOINT job")?;
+        let outcome = execute(job);
+        match outcome {
+            Ok(true) => {}
+            Err(error) if connection.is_autocommit() => return Err(error),
+            _ => run(connection, "ROLLBACK TO job")?,
+        }
+        run(connection, "RELEASE job").map(|()| outcome)
     };
     let commit = || in_transaction(connection, "BEGIN IMMEDIATE", || batch.iter().map(apply).collect());
     if batch.iter().all(|job| job.durability == Durability::Committed) {
