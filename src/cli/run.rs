@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::process::{Child, Command};
@@ -74,6 +74,11 @@ impl Run {
         config.anthropic_url = base_url("ANTHROPIC_BASE_URL")?;
         config.validate()?;
         self.session.iter().try_for_each(|name| check_name(name, config.limits.name_chars))?;
+        // Clients would resolve these in the base URL, however they were escaped.
+        ensure!(
+            !matches!(self.session.as_deref(), Some("." | "..")),
+            "the session name is only dots; choose another"
+        );
         Ok(config)
     }
 
@@ -137,7 +142,7 @@ fn pass_on(signal: Signal, child: &Child) {
     use rustix::process;
     let signal = match signal {
         // A terminal has sent it to the child too, and agents take a second one for "quit".
-        Signal::Interrupt if File::open("/dev/tty").is_ok() => return,
+        Signal::Interrupt if is_in_foreground() => return,
         Signal::Interrupt => process::Signal::INT,
         Signal::Terminate => process::Signal::TERM,
         Signal::HangUp => process::Signal::HUP,
@@ -145,6 +150,13 @@ fn pass_on(signal: Signal, child: &Child) {
     if let Some(pid) = child.id().and_then(|id| process::Pid::from_raw(id.try_into().ok()?)) {
         _ = process::kill_process(pid, signal);
     }
+}
+
+#[cfg(unix)]
+fn is_in_foreground() -> bool {
+    let foreground =
+        File::open("/dev/tty").ok().and_then(|terminal| rustix::termios::tcgetpgrp(terminal).ok());
+    foreground == Some(rustix::process::getpgrp())
 }
 
 /// The console tells every process that is attached to it.

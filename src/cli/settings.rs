@@ -1,15 +1,12 @@
 //! Flags and `PLANTAIL_*` variables, laid over the configuration file.
 
-use std::{
-    net::{SocketAddr, ToSocketAddrs},
-    path::PathBuf,
-    sync::Arc,
-};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 
 use anyhow::{Result, anyhow};
 use clap::Args;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
+pub(super) use crate::config::socket_address;
 use crate::{config::Config, plan::Guard, store::Store, telemetry};
 
 /// Where the configuration and the store are. Every command takes these.
@@ -17,32 +14,32 @@ use crate::{config::Config, plan::Guard, store::Store, telemetry};
 #[command(next_help_heading = "Configuration and store")]
 pub(super) struct Location {
     /// A TOML file; config/plantail.toml lists every setting
-    #[arg(long, global = true, env = "PLANTAIL_CONFIG", value_name = "FILE")]
+    #[arg(long, global = true, env = unless_empty("PLANTAIL_CONFIG"), value_name = "FILE")]
     config: Option<PathBuf>,
     /// Holds the SQLite store and the admin token [default: the user's data directory]
-    #[arg(long, global = true, env = "PLANTAIL_DATA_DIR", value_name = "DIR")]
+    #[arg(long, global = true, env = unless_empty("PLANTAIL_DATA_DIR"), value_name = "DIR")]
     data_dir: Option<PathBuf>,
     /// A postgres:// URL, in place of SQLite
-    #[arg(long, global = true, env = "PLANTAIL_STORE", value_name = "URL", hide_env_values = true)]
+    #[arg(long, global = true, env = unless_empty("PLANTAIL_STORE"), value_name = "URL", hide_env_values = true)]
     store: Option<String>,
 }
 
 #[derive(Args, Default)]
 pub(super) struct Overrides {
     /// The address to listen on [default: 127.0.0.1:8787]
-    #[arg(long, env = "PLANTAIL_LISTEN", value_name = "ADDRESS", value_parser = socket_address)]
+    #[arg(long, env = unless_empty("PLANTAIL_LISTEN"), value_name = "ADDRESS", value_parser = socket_address)]
     pub listen: Option<SocketAddr>,
     /// Your provider's base URL, for every API [default: OpenAI, and Anthropic for Messages]
-    #[arg(long, env = "PLANTAIL_UPSTREAM", value_name = "URL", hide_env_values = true)]
+    #[arg(long, env = unless_empty("PLANTAIL_UPSTREAM"), value_name = "URL", hide_env_values = true)]
     upstream: Option<String>,
     /// The most tokens that a recitation may take [default: 256]
-    #[arg(long, env = "PLANTAIL_BUDGET", value_name = "TOKENS")]
+    #[arg(long, env = unless_empty("PLANTAIL_BUDGET"), value_name = "TOKENS")]
     budget: Option<usize>,
     /// What to do about a write that loses track of work [default: warn]
-    #[arg(long, env = "PLANTAIL_GUARD", value_name = "off|warn|strict", value_parser = by_name::<Guard>)]
+    #[arg(long, env = unless_empty("PLANTAIL_GUARD"), value_name = "off|warn|strict", value_parser = by_name::<Guard>)]
     guard: Option<Guard>,
     /// Keep DIR/ID/todo.md current for every session
-    #[arg(long, env = "PLANTAIL_PLAN_DIR", value_name = "DIR")]
+    #[arg(long, env = unless_empty("PLANTAIL_PLAN_DIR"), value_name = "DIR")]
     plan_dir: Option<PathBuf>,
 }
 
@@ -95,12 +92,7 @@ fn by_name<T: DeserializeOwned>(text: &str) -> Result<T, serde::de::value::Error
     T::deserialize(text.into_deserializer())
 }
 
-pub(super) fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
-    let with_host = if text.trim_start_matches(':').parse::<u16>().is_ok() {
-        format!("127.0.0.1:{}", text.trim_start_matches(':'))
-    } else {
-        text.to_owned()
-    };
-    let found = with_host.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
-    found.ok_or("expected an address and a port, such as 127.0.0.1:8787")
+/// Compose files and service units write an unset variable as an empty one.
+fn unless_empty(name: &'static str) -> Option<&'static str> {
+    std::env::var_os(name).is_none_or(|value| !value.is_empty()).then_some(name)
 }

@@ -20,6 +20,8 @@ pub(super) struct Signals {
 #[cfg(unix)]
 impl Signals {
     pub fn listen() -> std::io::Result<Self> {
+        // With a handler, which outlives its stream, a write past the file size limit fails instead of killing us.
+        drop(unix::signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
         Ok(Self {
             streams: [
                 unix::signal(SignalKind::interrupt())?,

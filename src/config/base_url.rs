@@ -79,6 +79,14 @@ impl FromStr for BaseUrl {
             _ => return Err(EXPECTED),
         };
         let path = uri.path().trim_end_matches('/').to_owned();
+        if path.ends_with("/chat/completions")
+            || path.ends_with("/v1/responses")
+            || path.ends_with("/v1/messages")
+        {
+            return Err(
+                "this is the URL of one route; end it before /chat/completions, /responses or /messages",
+            );
+        }
         Ok(Self { scheme, authority, path, query: uri.query().map(str::to_owned) })
     }
 }

@@ -10,6 +10,16 @@ use anyhow::{Context, Result, anyhow, ensure};
 use super::Config;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
+/// serde speaks of Rust's types.
+const PLAINER: [(&str, &str); 7] = [
+    ("unknown field", "unknown key"),
+    ("unknown variant", "unknown value"),
+    ("missing field", "missing key"),
+    ("expected u32", "expected a whole number"),
+    ("expected u64", "expected a whole number"),
+    ("expected usize", "expected a whole number"),
+    ("expected a sequence", "expected a list, in [ ]"),
+];
 
 impl Config {
     pub fn read(path: &Path) -> Result<Self> {
@@ -31,17 +41,13 @@ impl Config {
     /// The error gives the line's number but not its text, which may hold a secret.
     pub(super) fn parse(text: &str) -> Result<Self, String> {
         toml::from_str(text).map_err(|error| {
-            let line = text
-                .bytes()
-                .take(error.span().unwrap_or_default().start)
-                .filter(|byte| *byte == b'\n')
-                .count()
-                + 1;
-            let message = error
-                .message()
-                .replace("unknown field", "unknown key")
-                .replace("unknown variant", "unknown value");
-            format!("line {line}: {}", with_suggestion(&message).unwrap_or(message))
+            let before = text.bytes().take(error.span().unwrap_or_default().start);
+            let index = before.filter(|byte| *byte == b'\n').count();
+            let message = PLAINER
+                .iter()
+                .fold(error.message().to_owned(), |message, (from, to)| message.replace(from, to));
+            let hint = text.lines().nth(index).and_then(look_alike).unwrap_or_default();
+            format!("line {}: {}{hint}", index + 1, with_suggestion(&message).unwrap_or(message))
         })
     }
 }
@@ -60,6 +66,14 @@ fn read_text(path: &Path) -> Result<String> {
         _ => String::from_utf8(bytes).ok(),
     };
     text.context("it is not UTF-8 text")
+}
+
+/// Text that is pasted from a page has spaces and quotes that only look like TOML's.
+fn look_alike(line: &str) -> Option<String> {
+    let is_look_alike =
+        |c: &char| !c.is_ascii() && (c.is_whitespace() || matches!(c, '\u{200b}' | '‘' | '’' | '“' | '”'));
+    let found = line.split('#').next()?.chars().find(is_look_alike)?;
+    Some(format!("; the line has U+{:04X} where a plain space or quote should be", u32::from(found)))
 }
 
 fn resolve(path: &Path, base: &Path) -> PathBuf {

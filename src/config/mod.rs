@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use self::{
     base_url::{BaseUrl, is_loopback_host},
     sections::{Limits, Log, LogFormat, OnFailure, Upstream},
-    values::{Network, Secret, Tenancy},
+    values::{Network, Secret, Tenancy, socket_address},
 };
 use crate::{
     plan::{MIN_BUDGET, Rules},
@@ -32,6 +32,7 @@ const MIN_TOKEN_CHARS: usize = 16;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    #[serde(deserialize_with = "values::listen")]
     pub listen: SocketAddr,
     pub upstream: Option<BaseUrl>,
     pub ca_file: Option<PathBuf>,

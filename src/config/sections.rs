@@ -159,8 +159,11 @@ mod duration {
     const CENTURY: Duration = Duration::from_hours(24 * 36_525);
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-        let duration =
-            Some(humantime_serde::deserialize(deserializer)?).filter(|duration| *duration <= CENTURY);
-        duration.ok_or_else(|| D::Error::custom("the longest time is 100 years"))
+        let duration: Duration = humantime_serde::deserialize(deserializer).map_err(|_| {
+            D::Error::custom(r#"expected a time with its unit, such as "30s", "10m" or "1d""#)
+        })?;
+        Some(duration)
+            .filter(|time| *time <= CENTURY)
+            .ok_or_else(|| D::Error::custom("the longest time is 100 years"))
     }
 }

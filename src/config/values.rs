@@ -1,10 +1,14 @@
 //! Settings that are written as a string and checked as they are read.
 
-use std::{fmt, net::IpAddr, str::FromStr};
+use std::{
+    fmt,
+    net::{IpAddr, SocketAddr, ToSocketAddrs},
+    str::FromStr,
+};
 
 use http::HeaderName;
 use ipnet::IpNet;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 /// Reads and writes a type through its `FromStr` and `Display`.
 macro_rules! as_string {
@@ -44,6 +48,23 @@ pub struct Network(IpNet);
 
 as_string!(Tenancy);
 as_string!(Network);
+
+/// An address or a host name, with a port. A port alone is on loopback.
+pub fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let text = text.trim();
+    let found = match text.trim_start_matches(':').parse::<u16>() {
+        Ok(port) => ("127.0.0.1", port).to_socket_addrs(),
+        Err(_) => text.to_socket_addrs(),
+    };
+    let found = found.ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or("expected an address and a port, such as 127.0.0.1:8787")
+}
+
+pub(super) fn listen<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
+    let written = toml::Value::deserialize(deserializer)?;
+    socket_address(&written.as_str().map_or_else(|| written.to_string(), str::to_owned))
+        .map_err(D::Error::custom)
+}
 
 impl Secret {
     const SHOWN_AS: &str = "(hidden)";
