@@ -18,7 +18,7 @@ use crate::{
     gateway::{Code, Problem, Route},
     telemetry::{Span, TurnReport, metrics},
     turn::{Next, Turn},
-    wire::{Document, Edits, Ending, shown},
+    wire::{Document, Edits, Ending, Said, shown},
 };
 
 pub(super) struct Driver<'r> {
@@ -63,12 +63,13 @@ impl<'r> Driver<'r> {
             exchange,
             route,
             purpose,
+            meter: Meter::for_choices(turn.setup().choices),
             turn,
             client,
             replies: Vec::new(),
             head: None,
             held: exchange.reserve(),
-            meter: Meter::default(),
+
             span: exchange.proxy.tracer.as_ref().and_then(|tracer| tracer.start(&exchange.request.headers)),
             journal,
             checklist: None,
@@ -122,6 +123,13 @@ impl<'r> Driver<'r> {
             !self.turn.is_first_round() || (matches!(played, Err(Stop::Left)) && self.turn.recited());
         let committed =
             if leaves_record { self.journal.commit(&mut self.turn, played.is_ok()).await } else { Ok(()) };
+        // The upstream bills a prompt whether or not anyone waits for its answer.
+        if matches!(played, Err(Stop::Left))
+            && self.purpose != Purpose::Count
+            && self.meter.billing.rounds == 0
+        {
+            self.meter.add(&Said::default(), self.turn.body().len());
+        }
         self.exchange.account(self.route, self.meter.billing, &self.meter.response_ids).await;
         committed
     }

@@ -47,7 +47,7 @@ impl Driver<'_> {
                 Recovery::GiveUp => return Err(stop),
                 Recovery::Retry(pause) => self.client.during(tokio::time::sleep(pause)).await?,
                 Recovery::Fallback => tracing::warn!(
-                    request_id = ?self.exchange.request_id,
+                    request_id = self.exchange.request_id.to_str().unwrap_or_default(),
                     "the upstream refused the request; sending the fallback, which has only the recitation added"
                 ),
             }
@@ -100,11 +100,10 @@ impl Driver<'_> {
         let body =
             self.client.during(reader.collect(limit, &mut self.held)).await?.map_err(Miss::before_output)?;
         let setup = self.turn.setup();
+        let may_leak = || setup.hides_calls && memchr::memmem::find(&body, tool::NAME.as_bytes()).is_some();
         let reply = match Document::parse(body.clone()) {
             Ok(reply) => reply,
-            Err(error)
-                if setup.hides_calls && memchr::memmem::find(&body, tool::NAME.as_bytes()).is_some() =>
-            {
+            Err(error) if !self.turn.is_first_round() || may_leak() => {
                 return Err(broken(&error).into());
             }
             // The client makes of it what it would have without us.
@@ -146,7 +145,7 @@ impl Driver<'_> {
             Err(stop) => (stream.splicer.end_round(&mut Vec::new()).0, stop),
         };
         let (said, stop) = stop;
-        self.meter.add(&said, request_bytes);
+        self.meter.add_part(&said, request_bytes);
         self.turn.heard_in_part(said);
         Err(Miss::Final(stop))
     }

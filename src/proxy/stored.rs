@@ -40,6 +40,7 @@ pub(super) async fn serve(
     exchange.route = format!("/responses/{}{rest}", continuation.response_id);
     let mut additions = additions(&branch);
     additions.response_id = Some(id.to_owned());
+    additions.rounds = branch[0].hidden.as_ref().map(|hidden| hidden.rounds.clone()).unwrap_or_default();
     additions.setup.added_tool = continuation.added_tool;
     additions.setup.previous_response_id.clone_from(&continuation.shown_previous_id);
     let response = relay::whole(&exchange, &route, body.into()).await?;
@@ -54,11 +55,11 @@ pub(super) async fn serve(
 pub(super) fn additions(branch: &[Arc<TurnRecord>]) -> Additions {
     let hidden = || branch.iter().filter_map(|turn| turn.hidden.as_ref());
     let reminders = hidden().flat_map(|hidden| &hidden.rounds).filter_map(|round| round.reminder.clone());
-    let recitations = branch.iter().filter_map(|turn| Some(turn.recitation.as_ref()?.text.clone()));
+
     Additions {
         setup: Setup { hides_calls: branch.iter().any(|turn| turn.state.used_tool), ..Setup::default() },
         call_ids: hidden().flat_map(|hidden| hidden.results()).map(|result| result.call_id.clone()).collect(),
-        recitations: recitations.chain(reminders).collect(),
+        reminders: reminders.collect(),
         ..Additions::default()
     }
 }

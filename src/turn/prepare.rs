@@ -7,7 +7,7 @@ use super::{
 use crate::{
     plan::{Listing, tool},
     session::{Evidence, Id, Placement, TurnRecord},
-    wire::{Api, Recitation, Request, Rewrite, Role},
+    wire::{Api, Link, Recitation, Request, Rewrite, Role},
 };
 
 pub(super) struct Prepared<'r> {
@@ -46,7 +46,7 @@ impl<'r> Prepared<'r> {
         if start.side.is_some() && !replays_conversation {
             this.hides_calls =
                 request.api == Api::Responses && request.tools.is_empty() && !start.branch.is_empty();
-            this.rewrite = this.bare(request, start);
+            this.rewrite = this.bare(evidence, start);
             return this;
         }
 
@@ -66,7 +66,7 @@ impl<'r> Prepared<'r> {
             History::Keep => usize::MAX,
             History::Drop => usize::from(!is_due && ledger.state.shown == ledger.state.revision),
         };
-        link(&mut this.rewrite, start);
+        link(&mut this.rewrite, evidence, start);
         let restored = restore(&mut this.rewrite, start, &this.placements, kept_recitations);
         ledger.ids_known = ledger.state.ids_given_in.is_some_and(|id| start.linked || restored.contains(&id));
         if is_due && !this.ends_with_plan(request, start, ledger) {
@@ -84,8 +84,8 @@ impl<'r> Prepared<'r> {
         options: &Options,
     ) -> Rewrite<'r> {
         let request = evidence.request;
-        let mut rewrite = self.bare(request, start);
-        if request.api == Api::Messages && start.state.wording.is_some() && !start.state.tool_refused {
+        let mut rewrite = self.bare(evidence, start);
+        if has_thinking_bound_to_tool(request, start) {
             rewrite.drop_thinking();
         }
         if let Some((listing, _)) = recitation.filter(|_| !self.is_prefill) {
@@ -97,10 +97,11 @@ impl<'r> Prepared<'r> {
 
     /// The client's request with only what it cannot work without. On Responses the client holds the
     /// reasoning of hidden rounds, which is refused without the calls that followed it.
-    fn bare(&self, request: &'r Request<'r>, start: &Start) -> Rewrite<'r> {
+    fn bare(&self, evidence: &Evidence<'r>, start: &Start) -> Rewrite<'r> {
+        let request = evidence.request;
         let mut rewrite = Rewrite::new(request);
         if request.api == Api::Responses {
-            link(&mut rewrite, start);
+            link(&mut rewrite, evidence, start);
             restore(&mut rewrite, start, &self.placements, 0);
         }
         rewrite
@@ -151,6 +152,14 @@ impl<'r> Prepared<'r> {
     }
 }
 
+/// Claude signs its thinking together with the tools, and accepts it back only beside the same ones.
+pub(super) fn has_thinking_bound_to_tool(request: &Request<'_>, start: &Start) -> bool {
+    request.api == Api::Messages
+        && start.state.wording.is_some()
+        && !start.state.tool_refused
+        && request.has_reasoning()
+}
+
 /// An unchanged plan is recited each `every`th turn, and at once if the last listing may have been compacted away.
 fn is_due(evidence: &Evidence<'_>, start: &Start, options: &Options, ledger: &Ledger<'_>) -> bool {
     let state = &ledger.state;
@@ -160,11 +169,16 @@ fn is_due(evidence: &Evidence<'_>, start: &Start, options: &Options, ledger: &Le
 }
 
 /// Continues a stored response from its last round, and answers the calls of ours that it ends in.
-fn link(rewrite: &mut Rewrite<'_>, start: &Start) {
+fn link(rewrite: &mut Rewrite<'_>, evidence: &Evidence<'_>, start: &Start) {
     let parent = start.branch.first().filter(|_| start.linked);
-    if let Some(continuation) = parent.and_then(|parent| parent.continuation.as_ref()) {
+    if let Some(parent) = parent
+        && let Some(continuation) = &parent.continuation
+    {
+        // A client takes a failed turn to have left nothing in its conversation, but a hidden round stored the input.
+        let in_conversation = matches!(evidence.request.link, Some(Link::Conversation(_)));
+        let repeated = evidence.end_of_retried(parent).filter(|_| in_conversation);
         rewrite.relink(&continuation.response_id);
-        rewrite.answer_stored_calls(&continuation.owed);
+        rewrite.answer_stored_calls(&continuation.owed, repeated);
     }
 }
 

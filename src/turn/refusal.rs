@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Reason, Stage, Turn};
+use super::{Reason, Stage, Turn, prepare::has_thinking_bound_to_tool};
 
 const MAX_RETRIES: u32 = 2;
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
@@ -52,6 +52,8 @@ impl Turn<'_> {
         }
         // Groq refuses a reply in which the model got a call wrong, which says nothing about the next one.
         let of_tools = self.is_first_round() && self.prepared.adds_tool && !text.contains("tool_use_failed");
+        // A session with such thinking cannot go on without the tool.
+        let of_tools = of_tools && !has_thinking_bound_to_tool(self.evidence.request, &self.start);
         self.stage = Stage::Fallback(Reason::Refused { of_tools });
         Recovery::Fallback
     }

@@ -90,7 +90,12 @@ impl HiddenRound {
             Kind::Text => Slot { raw: part.raw.clone(), text: part.text.clone(), ..Slot::new(part, dialect) },
             _ => Slot::new(part, dialect),
         };
-        Self { parts: said.parts.iter().map(slot).collect(), fields: said.fields.clone(), results, reminder: None }
+        Self {
+            parts: said.parts.iter().map(slot).collect(),
+            fields: said.fields.clone(),
+            results,
+            reminder: None,
+        }
     }
 
     /// The round and its results as history elements. Whatever the client holds of it leaves `held`.
@@ -111,11 +116,18 @@ impl HiddenRound {
         elements
     }
 
+    /// The item id and the JSON of each part that the client was shown.
+    pub(super) fn shown(&self) -> impl Iterator<Item = (&str, &str)> {
+        let shown = self.parts.iter().filter(|slot| slot.kind != Kind::OurCall && !slot.raw.is_empty());
+        shown.map(|slot| (&*slot.item_id, &*slot.raw))
+    }
+
     /// The history elements by which we answered the round.
     pub(super) fn answer(&self, dialect: &dyn Dialect) -> Vec<String> {
         match &self.reminder {
             Some(reminder) => vec![super::rewrite::user_message(reminder)],
-            None => dialect.result_elements(self.results.iter().map(|result| dialect.tool_result(result)).collect()),
+            None => dialect
+                .result_elements(self.results.iter().map(|result| dialect.tool_result(result)).collect()),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Api, Document, Json, Kind, Setup};
+use super::{Api, Document, Json, Kind, Setup, hidden::is_reasoning};
 use crate::plan::tool;
 
 /// OpenAI refuses a 129th tool.
@@ -114,6 +114,21 @@ impl<'d> Request<'d> {
     /// The model's replies with their positions, oldest first.
     pub fn replies(&self) -> impl DoubleEndedIterator<Item = (usize, &Entry<'d>)> {
         self.entries.iter().enumerate().filter(|(_, entry)| entry.role == Role::Assistant)
+    }
+
+    pub fn has_reasoning(&self) -> bool {
+        self.replies()
+            .flat_map(|(_, reply)| reply.of_kind(Kind::Opaque))
+            .any(|block| is_reasoning(block.node.raw()))
+    }
+
+    /// The contents of `compaction` items: summaries that only the upstream can read.
+    pub fn compactions(&self) -> impl Iterator<Item = Json<'d>> {
+        let others = self.entries.iter().filter(|entry| entry.role == Role::Other);
+        others
+            .flat_map(|entry| entry.of_kind(Kind::Opaque))
+            .map(|block| block.text)
+            .filter(|text| !text.is_blank())
     }
 
     /// The positions of the tool results that follow the reply at `reply`.

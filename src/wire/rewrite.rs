@@ -23,6 +23,8 @@ pub struct Rewrite<'r> {
     dialect: &'static dyn Dialect,
     edits: Edits,
     leading: Vec<String>,
+    /// The last of the entries that the upstream has stored already, and that `leading` replaces.
+    stored_through: Option<usize>,
     trailing: Vec<String>,
     /// Our results that follow the client's last one, kept aside while a recitation may still join them.
     closing_results: Option<(usize, Vec<ToolResult>)>,
@@ -32,7 +34,15 @@ impl<'r> Rewrite<'r> {
     pub fn new(request: &'r Request<'r>) -> Self {
         let dialect = request.api.dialect();
         let (leading, trailing) = (Vec::new(), Vec::new());
-        Self { request, dialect, edits: Edits::default(), leading, trailing, closing_results: None }
+        Self {
+            request,
+            dialect,
+            edits: Edits::default(),
+            leading,
+            stored_through: None,
+            trailing,
+            closing_results: None,
+        }
     }
 
     pub fn add_tool(&mut self, wording: &Wording) {
@@ -50,8 +60,9 @@ impl<'r> Rewrite<'r> {
         }
     }
 
-    /// Answers calls of ours that the upstream has stored.
-    pub fn answer_stored_calls(&mut self, results: &[ToolResult]) {
+    /// Answers calls of ours that the upstream has stored. It may have stored the entries through `repeated` before them.
+    pub fn answer_stored_calls(&mut self, results: &[ToolResult], repeated: Option<usize>) {
+        self.stored_through = repeated.filter(|_| !results.is_empty());
         self.leading.extend(results.iter().map(|result| self.dialect.tool_result(result)));
     }
 
@@ -81,7 +92,7 @@ impl<'r> Rewrite<'r> {
             return;
         }
         self.place_closing_results();
-        match tail.map(|at| &self.request.entries[at]) {
+        match tail.filter(|at| Some(*at) > self.stored_through).map(|at| &self.request.entries[at]) {
             Some(entry)
                 if !own_message
                     && matches!(entry.role, Role::User | Role::Result)
@@ -138,11 +149,7 @@ impl<'r> Rewrite<'r> {
         match (self.request.link, rounds.last()) {
             // A conversation already holds the input and every round.
             (Some(Link::Conversation(_)), Some(round)) => {
-                this.edits.set(
-                    self.request.root,
-                    "input",
-                    &json::array(round.answer(self.dialect)),
-                );
+                this.edits.set(self.request.root, "input", &json::array(round.answer(self.dialect)));
             }
             _ => {
                 this.trailing.extend(Hidden::elements(rounds, self.dialect));
@@ -178,22 +185,25 @@ impl<'r> Rewrite<'r> {
         if leading.is_empty() && trailing.is_empty() {
             return;
         }
-        if history.is_string() {
+        let stored = self.stored_through.map(|at| self.request.entries[at].last_element);
+        if history.is_string() && stored.is_none() {
             // Responses takes a bare string for one user message.
             let comma = |elements: &str| if elements.is_empty() { "" } else { "," };
             let span = history.span();
             let opening = format!("[{leading}{}{{\"role\":\"user\",\"content\":", comma(&leading));
             self.edits.replace_span(span.start..span.start, opening);
             self.edits.replace_span(span.end..span.end, format!("}}{}{trailing}]", comma(&trailing)));
-        } else if history.is_blank() {
+        } else if history.is_blank() || history.is_string() {
             let all = json::array(self.leading.iter().chain(&self.trailing));
             match history.exists() {
                 true => self.edits.replace(history, all),
                 false => self.edits.set(self.request.root, "input", &all),
             }
         } else {
-            if !leading.is_empty() {
-                self.edits.insert_before(history.first(), &leading);
+            match stored {
+                Some(last) => self.edits.replace_span(history.first().span().start..last.span().end, leading),
+                None if leading.is_empty() => {}
+                None => self.edits.insert_before(history.first(), &leading),
             }
             if !trailing.is_empty() {
                 self.edits.push(history, &trailing);

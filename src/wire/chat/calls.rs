@@ -17,6 +17,8 @@ const STRUCTURAL: [&str; 5] = ["index", "id", "type", "function", "custom"];
 pub(super) struct Calls {
     calls: Vec<Call>,
     relayed: usize,
+    /// We have given a call an index, so an upstream's habit of leaving them out no longer serves.
+    numbers: bool,
     pub size: usize,
 }
 
@@ -60,13 +62,15 @@ impl Calls {
         if self.calls[at].owner == Owner::Unknown && name_is_known(&self.calls[at].part, setup) {
             let whole = self.settle(at, setup);
             if !is_new {
+                self.numbers |= whole.is_some();
                 relay.extend(whole);
                 return Ok(());
             }
         }
         if let Owner::Client { index } = self.calls[at].owner {
             let mut edits = Edits::default();
-            if fragment.get("index").exists() || self.hides_any() {
+            self.numbers |= self.hides_any();
+            if fragment.get("index").exists() || self.numbers {
                 edits.set(fragment, "index", &index.to_string());
             }
             relay.push(edits.apply_to(fragment));
@@ -118,6 +122,7 @@ impl Calls {
         for at in 0..self.calls.len() {
             if self.calls[at].owner == Owner::Unknown && is_due(&self.calls[at].part) {
                 relay.extend(self.settle(at, setup));
+                self.numbers = true;
             }
         }
     }

@@ -8,8 +8,8 @@ mod whole;
 use bytes::Bytes;
 
 use super::{
-    Api, Block, Dialect, Document, Edits, Entry, Json, Kind, Object, Part, Request, Role, Said, Setup, Splicer,
-    Tool, ToolResult, json, reply::UsageNames,
+    Api, Block, Dialect, Document, Edits, Entry, Json, Kind, Object, Part, Request, Role, Said, Setup,
+    Splicer, Tool, ToolResult, json, reply::UsageNames,
 };
 use crate::plan::tool::{self, Wording};
 

@@ -41,6 +41,7 @@ struct Assembly {
     strings: Vec<(String, String)>,
     input: String,
     citations: Vec<String>,
+    stopped: bool,
 }
 
 impl Stream {
@@ -70,6 +71,7 @@ impl Stream {
             strings: filled.map(|key| (key.to_owned(), block.get(key).text().into_owned())).collect(),
             input: String::new(),
             citations: Vec::new(),
+            stopped: false,
         });
         Ok(())
     }
@@ -82,6 +84,7 @@ impl Stream {
         };
         self.round.size += delta.span().len();
         block.absorb(delta);
+        block.stopped |= data.get("type").is("content_block_stop");
         let Some(client_index) = block.client_index else { return };
         let mut edits = Edits::default();
         if self.is_spliced() {
@@ -95,6 +98,11 @@ impl Stream {
         let figures = Object::of(usage).keeping(|_, value| value != "null");
         self.round.size += usage.span().len();
         self.round.usage = std::mem::take(&mut self.round.usage).with_all(&figures);
+    }
+
+    /// An event that we do not read keeps its place among the others.
+    fn pass(&mut self, event: Event, out: &mut Vec<u8>) {
+        if self.round.held.is_empty() { event.forward(out) } else { self.hold(event) }
     }
 
     fn hold(&mut self, event: Event) {
@@ -157,6 +165,10 @@ impl Assembly {
         if has_input {
             part.text.clone_from(&self.input);
         }
+        // Thinking that broke off has no signature, and would be refused in every later request.
+        if self.kind == Kind::Opaque && !self.stopped {
+            part.text = std::mem::take(&mut part.raw);
+        }
         Some(part)
     }
 }
@@ -165,7 +177,7 @@ impl Splicer for Stream {
     fn event(&mut self, event: Event, out: &mut Vec<u8>) -> Result<Flow, Malformed> {
         let Some(document) = event.document() else {
             pass_unreadable(&event, self.round.has(Kind::OurCall), &self.setup)?;
-            event.forward(out);
+            self.pass(event, out);
             return Ok(Flow::More);
         };
         let data = document.root();
@@ -194,15 +206,19 @@ impl Splicer for Stream {
                 self.round.held = vec![event];
                 self.round.ending = Some(Ending::Failed);
             }
-            _ if self.round.held.is_empty() => event.forward(out),
-            _ => self.hold(event),
+            _ => self.pass(event, out),
         }
         Ok(if self.round.ending.is_some() { Flow::RoundOver } else { Flow::More })
     }
 
     fn end_round(&mut self, _: &mut Vec<u8>) -> (Said, Ending) {
         let parts = self.round.blocks.iter().filter_map(|block| block.to_part(&self.setup)).collect();
-        let said = Said { parts, usage: self.round.usage(), stopped_early: self.round.stopped_early, ..Said::default() };
+        let said = Said {
+            parts,
+            usage: self.round.usage(),
+            stopped_early: self.round.stopped_early,
+            ..Said::default()
+        };
         (said, self.round.ending.unwrap_or(Ending::Cut))
     }
 

@@ -8,8 +8,7 @@ use bytes::Bytes;
 
 use super::{
     Api, Block, Dialect, Document, Edits, Entry, Json, Kind, Link, Object, Part, Request, Role, Said, Setup,
-    Splicer, Tool, ToolResult, json,
-    reply::{Joiner, UsageNames},
+    Splicer, Tool, ToolResult, reply::UsageNames,
 };
 use crate::plan::tool::{self, Wording};
 
@@ -95,18 +94,10 @@ impl Dialect for Responses {
     fn merge_replies(&self, earlier: &[Document], last: &Document, setup: &Setup) -> Bytes {
         let (reply, mut edits) = (last.root(), Edits::default());
         output::restore_echo(reply, setup, &mut edits);
-        let is_shown = |item: &Json<'_>| output::kind_of(*item, setup) != Kind::OurCall;
-        if !earlier.is_empty() || !reply.get("output").items().all(|item| is_shown(&item)) {
-            let (mut joiner, mut items) = (Joiner::default(), Vec::new());
-            for round in earlier.iter().chain([last]) {
-                for item in round.root().get("output").items().filter(is_shown) {
-                    let mut edits = Edits::default();
-                    joiner.pass(output::text_of(item), &mut edits);
-                    items.push(edits.apply_to(item));
-                }
-                joiner.next_round();
-            }
-            edits.replace(reply.get("output"), json::array(items));
+        let is_ours = |item| output::kind_of(item, setup) == Kind::OurCall;
+        if !earlier.is_empty() || reply.get("output").items().any(is_ours) {
+            let outputs = earlier.iter().chain([last]).map(|round| round.root().get("output"));
+            edits.replace(reply.get("output"), output::joined(outputs, setup));
             let spent = USAGE.total(earlier.iter().map(|round| round.root().get("usage")));
             USAGE.add_earlier(reply.get("usage"), spent, &mut edits);
         }

@@ -3,7 +3,7 @@
 use super::USAGE;
 use crate::{
     plan::tool,
-    wire::{Edits, Json, Kind, Object, Part, Said, Setup, json, request::arguments},
+    wire::{Edits, Json, Kind, Object, Part, Said, Setup, json, reply::Joiner, request::arguments},
 };
 
 /// Whether the client is to run this item. The server's own tools have no `call_id`, or say that it runs them.
@@ -92,6 +92,20 @@ pub(super) fn said<'d>(response: Json<'_>, items: impl Iterator<Item = Json<'d>>
     Said { parts, usage: USAGE.read(response.get("usage")), response_id, stopped_early, ..Said::default() }
 }
 
+/// The one `output` that the client gets for those of a turn's rounds.
+pub(super) fn joined<'d>(outputs: impl Iterator<Item = Json<'d>>, setup: &Setup) -> String {
+    let (mut joiner, mut items) = (Joiner::default(), Vec::new());
+    for output in outputs {
+        for item in output.items().filter(|item| kind_of(*item, setup) != Kind::OurCall) {
+            let mut edits = Edits::default();
+            joiner.pass(text_of(item), &mut edits);
+            items.push(edits.apply_to(item));
+        }
+        joiner.next_round();
+    }
+    json::array(items)
+}
+
 /// A response repeats its request's settings. Makes them the client's again.
 pub(super) fn restore_echo(response: Json<'_>, setup: &Setup, edits: &mut Edits) {
     if setup.added_tool {
@@ -104,8 +118,14 @@ pub(super) fn restore_echo(response: Json<'_>, setup: &Setup, edits: &mut Edits)
 
 /// A finished message of our own, and its one part. `response_id` and `index` make its id unique.
 pub(super) fn our_message(response_id: &str, index: usize, text: &str) -> (Object, Object) {
-    let id = format!("{}{}_{index}", crate::wire::shown::ITEM_ID_PREFIX, &blake3::hash(response_id.as_bytes()).to_hex()[..16]);
-    let part = Object::default().with_text("type", "output_text").with_text("text", text).with("annotations", "[]");
-    let head = Object::default().with_text("id", &id).with_text("type", "message").with_text("role", "assistant");
+    let id = format!(
+        "{}{}_{index}",
+        crate::wire::shown::ITEM_ID_PREFIX,
+        &blake3::hash(response_id.as_bytes()).to_hex()[..16]
+    );
+    let part =
+        Object::default().with_text("type", "output_text").with_text("text", text).with("annotations", "[]");
+    let head =
+        Object::default().with_text("id", &id).with_text("type", "message").with_text("role", "assistant");
     (head.with_text("status", "completed").with("content", json::array([part.json()])), part)
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use bytes::Bytes;
 
 use super::output;
-use crate::wire::{Document, Edits, Json, Kind, Setup, json};
+use crate::wire::{Document, Edits, HiddenRound, Json, Kind, Setup, json, reply::BLANK_LINE};
 
 /// What we added to the response that is being read.
 #[derive(Default)]
@@ -13,9 +13,11 @@ pub struct Additions {
     /// The ids that the client knows the response and its predecessor by.
     pub response_id: Option<String>,
     pub setup: Setup,
+    /// The turn's hidden rounds. To the upstream they are input; the client got them as output.
+    pub rounds: Vec<HiddenRound>,
     /// Our calls, whose results may be on another page than they are.
     pub call_ids: HashSet<String>,
-    pub recitations: HashSet<String>,
+    pub reminders: HashSet<String>,
 }
 
 impl Additions {
@@ -26,30 +28,68 @@ impl Additions {
         if let Some(id) = &self.response_id {
             edits.replace(root.get("id"), json::quote(id));
         }
-        let items = root.get("output").or(root.get("data"));
-        let is_our_call = |item: &Json<'_>| output::kind_of(*item, &self.setup) == Kind::OurCall;
-        let listed: HashSet<_> =
-            items.items().filter(is_our_call).map(|call| call.get("call_id").text()).collect();
-        let is_ours = |item: Json<'_>| {
-            let call_id = item.get("call_id").text();
-            is_our_call(&item)
-                || (!call_id.is_empty() && (listed.contains(&call_id) || self.call_ids.contains(&*call_id)))
-                || (texts(item).count() == 1
-                    && texts(item).all(|text| self.recitations.contains(&*text.text())))
-        };
-        edits.retain(items, |item| !is_ours(item));
-        for text in items.items().filter(|item| !is_ours(*item)).flat_map(texts) {
-            let whole = text.text();
-            if let Some(at) =
-                whole.rfind("<plan-status>").filter(|at| self.recitations.contains(&whole[*at..]))
-            {
-                edits.replace(text, json::quote(whole[..at].strip_suffix("\n\n").unwrap_or(&whole[..at])));
-            }
+        match root.get("output") {
+            output if output.is_array() && self.response_id.is_some() => self.rejoin(output, &mut edits),
+            output => self.clean(output.or(root.get("data")), &mut edits),
         }
         edits.apply(document.bytes())
     }
+
+    /// Makes the last round's `output` that of the whole turn again.
+    fn rejoin(&self, output: Json<'_>, edits: &mut Edits) {
+        // A turn that met the round limit ends in a hidden round.
+        let is_last = |round: &HiddenRound| {
+            round.shown().any(|(id, _)| output.items().any(|item| item.get("id").text() == id))
+        };
+        let earlier: Vec<_> = (self.rounds.iter().filter(|round| !is_last(round)))
+            .filter_map(|round| Document::parse(json::array(round.shown().map(|(_, raw)| raw))).ok())
+            .collect();
+        if !earlier.is_empty() || output.items().any(|item| self.is_our_call(item)) {
+            edits.replace(
+                output,
+                output::joined(earlier.iter().map(Document::root).chain([output]), &self.setup),
+            );
+        }
+    }
+
+    fn clean(&self, items: Json<'_>, edits: &mut Edits) {
+        let our_calls = items.items().filter(|item| self.is_our_call(*item));
+        let listed: HashSet<_> = our_calls.map(|call| call.get("call_id").text()).collect();
+        let shown: HashSet<_> = self.rounds.iter().flat_map(HiddenRound::shown).map(|(id, _)| id).collect();
+        let is_ours = |item: Json<'_>| {
+            let (id, call_id) = (item.get("id").text(), item.get("call_id").text());
+            self.is_our_call(item)
+                || (!call_id.is_empty() && (listed.contains(&call_id) || self.call_ids.contains(&*call_id)))
+                || (!id.is_empty() && shown.contains(&*id))
+                || self.is_our_message(item)
+        };
+        edits.retain(items, |item| !is_ours(item));
+        for item in items.items().filter(|item| !is_ours(*item) && !item.get("role").is("assistant")) {
+            let content = item.get("content").or(item.get("output"));
+            edits.retain(content, |part| before_recitation(&part.get("text").text()) != Some(""));
+            for text in crate::wire::texts(content) {
+                if let Some(theirs) =
+                    before_recitation(&text.text()).and_then(|text| text.strip_suffix(BLANK_LINE))
+                {
+                    edits.replace(text, json::quote(theirs));
+                }
+            }
+        }
+    }
+
+    fn is_our_call(&self, item: Json<'_>) -> bool {
+        output::kind_of(item, &self.setup) == Kind::OurCall
+    }
+
+    fn is_our_message(&self, item: Json<'_>) -> bool {
+        let text = output::text_of(item).text();
+        item.get("role").is("user")
+            && item.get("content").items().count() <= 1
+            && (before_recitation(&text) == Some("") || self.reminders.contains(&*text))
+    }
 }
 
-fn texts(item: Json<'_>) -> impl Iterator<Item = Json<'_>> {
-    crate::wire::texts(item.get("content").or(item.get("output")))
+/// A recitation is known by its form, which no item's text can forge, because a fallback's is not recorded.
+fn before_recitation(text: &str) -> Option<&str> {
+    Some(text.strip_suffix("\n</plan-status>")?.rsplit_once("<plan-status>\n")?.0)
 }

@@ -14,6 +14,8 @@ pub(super) struct Stream {
     opening: Object,
     is_later_round: bool,
     next_sequence: u64,
+    /// We have sent an event of our own, so the upstream's numbers are taken.
+    renumbers: bool,
     /// The client's items by its index; empty until an item is done.
     shown: Vec<String>,
     joiner: Joiner,
@@ -123,18 +125,23 @@ impl Stream {
                 edits.prepend_text(data.get("part").or(data).get("text"), BLANK_LINE);
             }
             "response.output_item.done" => {
-                let text = output::text_of(data.get("item"));
-                let mut within = Edits::default();
-                match joined {
-                    true => within.prepend_text(text, BLANK_LINE),
-                    false => _ = self.joiner.pass(text, &mut within),
-                }
-                self.shown[index] = within.apply_to(data.get("item"));
+                self.show_done(at, data.get("item"));
                 edits.replace(data.get("item"), self.shown[index].as_str());
             }
             _ => {}
         }
         self.send(event, data, edits, out);
+    }
+
+    /// Notes the finished form in which the client has one of its items.
+    fn show_done(&mut self, at: usize, item: Json<'_>) {
+        let Item { owner: Owner::Client { index }, joined, .. } = self.round.items[at] else { return };
+        let (text, mut edits) = (output::text_of(item), Edits::default());
+        match joined {
+            true => edits.prepend_text(text, BLANK_LINE),
+            false => _ = self.joiner.pass(text, &mut edits),
+        }
+        self.shown[index] = edits.apply_to(item);
     }
 
     fn lifecycle_event(&mut self, event: Event, data: Json<'_>, out: &mut Vec<u8>) {
@@ -152,17 +159,30 @@ impl Stream {
         self.send(event, data, edits, out);
     }
 
-    /// Takes from the terminal event the items that had no events of their own.
+    /// Takes from the terminal event the items that had no events of their own, or no last one.
     fn terminal_event(&mut self, event: Event, response: Json<'_>, ending: Ending) {
-        for (index, item) in
-            response.get("output").items().enumerate().take(MAX_PARTS).skip(self.round.items.len())
-        {
-            let owner = self.owner_of(item);
-            if let Owner::Client { index } = owner {
-                item.raw().clone_into(&mut self.shown[index]);
+        for (at, item) in response.get("output").items().enumerate().take(MAX_PARTS) {
+            if at == self.round.items.len() {
+                let owner = self.owner_of(item);
+                self.round.items.push(Item {
+                    upstream_index: Some(at as u64),
+                    owner,
+                    joined: false,
+                    done: None,
+                });
             }
-            let done = Some(item.raw().to_owned());
-            self.round.items.push(Item { upstream_index: Some(index as u64), owner, joined: false, done });
+            let known = &self.round.items[at];
+            // An `output` that leaves items out is no guide to the open ones.
+            let is_ours = output::kind_of(item, &self.setup) == Kind::OurCall;
+            let fits = match known.owner {
+                Owner::Us => is_ours,
+                Owner::Client { .. } => !is_ours,
+                Owner::Unknown(_) => false,
+            };
+            if known.done.is_none() && fits {
+                self.round.items[at].done = Some(item.raw().to_owned());
+                self.show_done(at, item);
+            }
         }
         if response.get("id").is_string() {
             self.round.response_id = response.get("id").text().into_owned();
@@ -175,7 +195,7 @@ impl Stream {
 
     fn send(&mut self, event: Event, data: Json<'_>, mut edits: Edits, out: &mut Vec<u8>) {
         let sequence = data.get("sequence_number");
-        match self.is_spliced() {
+        match self.is_spliced() || self.renumbers {
             true => edits.replace(sequence, self.next_sequence.to_string()),
             false => self.next_sequence = sequence.number().unwrap_or(self.next_sequence),
         }
@@ -187,6 +207,7 @@ impl Stream {
         let head =
             Object::default().with_text("type", kind).with("sequence_number", self.next_sequence.to_string());
         self.next_sequence = self.next_sequence.saturating_add(1);
+        self.renumbers = true;
         Event::new(Some(kind), head.with_all(fields).json()).forward(out);
     }
 
@@ -252,7 +273,10 @@ impl Splicer for Stream {
         let opened = item.clone().with_text("status", "in_progress").with("content", "[]");
         for (kind, fields) in [
             ("response.output_item.added", at.clone().with("item", opened.json())),
-            ("response.content_part.added", within.clone().with("part", part.clone().with_text("text", "").json())),
+            (
+                "response.content_part.added",
+                within.clone().with("part", part.clone().with_text("text", "").json()),
+            ),
             ("response.output_text.delta", within.clone().with_text("delta", text).with("logprobs", "[]")),
             ("response.output_text.done", within.clone().with_text("text", text).with("logprobs", "[]")),
             ("response.content_part.done", within.with("part", part.json())),
