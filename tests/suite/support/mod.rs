@@ -67,6 +67,24 @@ impl Rig {
         Self { proxy, upstream: Arc::new(upstream) }
     }
 
+    /// Like [`Self::agents`], but each has an upstream to itself, so that they can all wait at once.
+    pub async fn concurrent_agents() -> Vec<Agent> {
+        let (mut upstreams, mut config) = (Vec::new(), String::new());
+        for model in 0..2 * APIS.len() {
+            let upstream = Upstream::replying(Vec::new()).await.unwrap();
+            upstream.set_strict(true);
+            config += &format!("[[upstreams]]\nurl = \"{}\"\nmodels = [\"{model}\"]\n", upstream.url());
+            upstreams.push(Arc::new(upstream));
+        }
+        let proxy = Launch::new(&upstreams[0].url()).config(&config).start().await;
+        let agent = |(model, upstream): (usize, _)| {
+            let mut agent = Self { proxy: proxy.clone(), upstream }.agent(APIS[model / 2], model % 2 == 0);
+            agent.set("model", model.to_string());
+            agent
+        };
+        upstreams.into_iter().enumerate().map(agent).collect()
+    }
+
     /// An agent with a key, and so a tenant, of its own.
     pub fn agent(&self, api: Api, streams: bool) -> Agent {
         Agent::new(self.clone(), api, streams)
@@ -81,6 +99,15 @@ impl Rig {
     pub fn agents_on(&self, api: Api) -> impl Iterator<Item = Agent> + use<> {
         let rig = self.clone();
         [true, false].into_iter().map(move |streams| rig.agent(api, streams))
+    }
+
+    /// [`Self::agents`], and then those that leave their history with a Responses upstream.
+    pub fn agents_of_every_memory(&self) -> impl Iterator<Item = Agent> + use<> {
+        let rig = self.clone();
+        let linked = [Memory::References, Memory::PreviousResponse, Memory::Conversation].into_iter();
+        self.agents().chain(linked.flat_map(move |memory| {
+            rig.agents_on(Api::Responses).map(move |agent| agent.remembering(memory))
+        }))
     }
 
     pub fn streaming_agents(&self) -> impl Iterator<Item = Agent> + use<> {

@@ -181,3 +181,25 @@ async fn usage_is_sent_only_to_a_client_that_asked() {
             .all(|event| event.data == "[DONE]" || elements(&event.data["choices"]).len() == 1)
     );
 }
+
+#[tokio::test]
+async fn a_held_call_of_the_clients_keeps_the_index_that_it_was_given() {
+    let none = || Value::Null;
+    let fragments = [
+        fragment(none(), "call_1", "shell", "{}"),
+        fragment(none(), "call_2", "tod", ""),
+        fragment(none(), none(), "o_read", "{"),
+        fragment(none(), none(), none(), "}"),
+    ];
+    let mut agent = Rig::start().await.agent(Api::Chat, true);
+    agent.push_user("Go");
+    let reply = agent.begin([chunks(calls(&fragments).chain([finish("tool_calls")]))]).await.send().await;
+    let relayed = events(&reply.text())
+        .into_iter()
+        .map(|event| event.data["choices"][0]["delta"]["tool_calls"][0].clone());
+    let relayed: Vec<_> = relayed
+        .filter(Value::is_object)
+        .map(|call| json!([call["index"], call["function"]["arguments"]]))
+        .collect();
+    assert_eq!(relayed, [json!([null, "{}"]), json!([1, "{"]), json!([1, "}"])]);
+}

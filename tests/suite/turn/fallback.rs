@@ -37,10 +37,7 @@ async fn a_session_whose_upstream_refuses_tools_goes_on_without_ours() {
 #[tokio::test]
 async fn a_session_that_has_used_our_tool_falls_back_for_one_turn() {
     let rig = Rig::start().await;
-    let linked = [Memory::References, Memory::PreviousResponse, Memory::Conversation]
-        .into_iter()
-        .flat_map(|memory| rig.agents_on(Api::Responses).map(move |agent| agent.remembering(memory)));
-    for mut agent in rig.agents().chain(linked) {
+    for mut agent in rig.agents_of_every_memory() {
         agent.say("Go", [plan(&["a"]).reasoning("Hmm"), plan(&["a", "b"]).and_work().reasoning("So")]).await;
         agent.go_on([failure(400, "invalid request"), work().reasoning("Well")]).await;
         assert_eq!(agent.last_round().tool_names(), ["shell"]);
@@ -128,5 +125,47 @@ async fn a_request_can_opt_out() {
             (agent.last_round().header("x-plantail"), answer.http.header("x-plantail-session")),
             (None, None)
         );
+    }
+}
+
+/// Claude accepts its thinking back only beside the tools that it was signed with.
+#[tokio::test]
+async fn one_refusal_does_not_strand_thinking_that_was_signed_beside_our_tool() {
+    for mut agent in Rig::start().await.agents_on(Api::Messages) {
+        agent.say("Go", [work().reasoning("Hmm")]).await;
+        agent.go_on([failure(400, "invalid request"), work().reasoning("Well")]).await;
+        agent.go_on([work().reasoning("Next")]).await;
+        agent.go_on([Reply::text("Done")]).await;
+        assert_eq!(agent.rig.upstream.refusals(), [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn thinking_from_before_the_proxy_keeps_its_signature() {
+    for mut agent in Rig::start().await.agents_on(Api::Messages) {
+        agent.headers.push(("x-plantail".into(), "off".into()));
+        agent.say("Go", [work().reasoning("Hmm")]).await;
+        agent.headers.clear();
+        for _ in 0..2 {
+            agent.go_on([work().reasoning("Next")]).await;
+            assert_eq!(agent.last_round().context()[2].reasoning, "Hmm");
+        }
+        assert_eq!(agent.rounds.len(), 4, "one refusal, and then the session goes on without our tool");
+    }
+}
+
+#[tokio::test]
+async fn a_later_round_that_is_refused_gets_the_fallback_too() {
+    let rig = Rig::start().await;
+    for mut agent in rig.agents_of_every_memory() {
+        let rounds = [Reply::text("One").and_plan(&["a"]).reasoning("Hmm"), failure(400, "invalid request")];
+        let answer =
+            agent.say("Go", rounds.into_iter().chain([Reply::text("Two").and_work().reasoning("So")])).await;
+        assert_eq!((&*answer.text, answer.call_names()), ("One\n\nTwo", vec!["shell"]));
+        agent.assert_ends_with(&["a"]);
+        agent.go_on([work().reasoning("Next")]).await;
+        agent.go_on([Reply::text("Done")]).await;
+        agent.assert_ends_with(&["a"]);
+        assert_eq!(rig.upstream.refusals(), [""; 0]);
     }
 }

@@ -81,7 +81,9 @@ async fn a_request_gains_the_tool_and_the_recitation_and_nothing_else() {
 fn with_odd_field(agent: &Agent, reply: Reply, odd: &str) -> String {
     let rendered = String::from_utf8(reply.render(agent.api, &agent.request()).concat()).unwrap();
     match agent.streams {
-        true => rendered.replace("data: {", &format!(": wait\n\ndata:{{ \"odd\" :{odd},")),
+        true => rendered
+            .replace("data: {", &format!("data:{{ \"odd\" :{odd},"))
+            .replace("}\n\n", "}\n\n: wait\n\n"),
         false => format!("\n{{ \"odd\" :{odd},{} ", &rendered[1..]),
     }
 }
@@ -98,7 +100,9 @@ async fn a_reply_without_our_call_is_the_upstreams_own_bytes() {
             agent.push_user("Go");
             let body =
                 with_odd_field(&agent, Reply::text("Some text").and_work().and_work().reasoning("Hmm"), &odd);
-            assert_eq!(agent.turn([raw(&agent, &body)]).await.http.text(), body);
+            // The reply ends with its last event.
+            let body = body.strip_suffix(": wait\n\n").unwrap_or(&body);
+            assert_eq!(agent.turn([raw(&agent, body)]).await.http.text(), body);
         }
     }
 }

@@ -80,22 +80,18 @@ async fn a_first_reply_that_cannot_be_read_is_passed_on_or_named() {
 
 #[tokio::test]
 async fn a_later_reply_that_cannot_be_read_ends_in_an_error() {
-    async fn check(body: Vec<u8>) {
-        for mut agent in Rig::start().await.agents() {
-            let kind = if agent.streams { "text/event-stream" } else { "application/json" };
-            // Enough for the retries, if the proxy counts this as no output.
-            let garbage = std::iter::repeat_n(Reply::raw(200, &[("content-type", kind)], [body.clone()]), 3);
+    let rig = Rig::start().await;
+    for body in ["{\"choices\":[", "<html>Bad gateway</html>", "{\"text\":\"\u{1}\"}"] {
+        for mut agent in rig.agents() {
+            let garbage =
+                if agent.streams { stream([format!("data: {body}\n\n")]) } else { Reply::status(200, body) };
             agent.push_user("Go");
-            let request =
-                agent.begin([Reply::text("Planning").and_plan(&["a"])].into_iter().chain(garbage)).await;
+            let request = agent.begin([Reply::text("Planning").and_plan(&["a"]), garbage]).await;
             let answer = Answer::read(agent.api, request.send().await);
             assert_eq!(answer.code(), "plantail_upstream_broken", "{:.600}", answer.http.text());
             assert!(answer.finish == Finish::Missing && !answer.http.text().contains(TOOL));
-            agent.rig.upstream.discard_queued();
         }
     }
-    let bodies = ["{}", "<html>Bad gateway</html>", "data: {\n\n"];
-    futures_util::future::join_all(bodies.map(|body| check(body.into()))).await;
 }
 
 #[tokio::test]

@@ -217,3 +217,17 @@ async fn our_errors_have_its_shape_before_and_during_a_stream() {
         assert_eq!(answer.code(), "plantail_round_limit");
     }
 }
+
+#[tokio::test]
+async fn thinking_that_broke_off_is_not_replayed() {
+    let mut agent = Rig::start().await.agent(Api::Messages, true);
+    let second = Reply::text("Two").and_reasoning("Unsigned");
+    let events = second.clone().render(agent.api, &agent.request()).len();
+    agent.push_user("Go");
+    let mut answer = agent.attempt([plan(&["a"]).reasoning("Hmm"), second.ended_after(events - 4)]).await;
+    assert_eq!(answer.reply["content"].as_array_mut().unwrap().pop().unwrap()["signature"], "");
+    agent.keep(&answer);
+    agent.say("Carry on", [Reply::text("Done")]).await;
+    assert_eq!(agent.rig.upstream.refusals(), [""; 0]);
+    agent.assert_append_only();
+}

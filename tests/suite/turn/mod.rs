@@ -3,8 +3,10 @@
 mod bad_input;
 mod chat_streams;
 mod conversations;
+mod failures;
 mod fallback;
 mod faults;
+mod faults_of_plans;
 mod fidelity;
 mod garbage;
 mod messages;

@@ -179,3 +179,15 @@ async fn a_named_session_keeps_its_plan_from_api_to_api() {
         assert_eq!(agent.stored_plan().await, ["☑ a", "☑ b", "☑ c", "d"]);
     }
 }
+
+/// Removing a recitation voids the signatures after it, which leaves only the fallback.
+#[tokio::test]
+async fn dropping_history_does_not_fail_a_model_that_signs_its_thinking() {
+    for agent in Rig::configured("recitation.history = \"drop\"").await.agents_on(Api::Messages) {
+        let mut agent = with_a_plan(agent).await;
+        for _ in 0..4 {
+            agent.go_on([work().reasoning("Hmm")]).await;
+            agent.assert_ends_with(&["Write the parser", "Add tests"]);
+        }
+    }
+}

@@ -182,7 +182,14 @@ async fn with_its_first_call_made_ours_each_is_spliced_and_restored() {
             .into_iter()
             .chain(is_hidden.then(|| Reply::text("All done")));
         let answer = recording.read(agent.begin(rounds).await.send().await);
-        assert_eq!((&answer.error, &answer.flaws), (&None, &vec![]), "{}", answer.http.text());
+        // OpenRouter repeats the role in every chunk, and those before our call go through as they came.
+        let is_inherited = |flaw: &String| flaw.contains("role") && direct.flaws.contains(flaw);
+        assert!(
+            answer.error.is_none() && answer.flaws.iter().all(is_inherited),
+            "{:?} in {}",
+            answer.flaws,
+            answer.http.text()
+        );
         assert!(!answer.http.text().contains(TOOL));
         assert_eq!((&answer.calls[..], &answer.reasoning), (others, &direct.reasoning));
         let texts = [&*direct.text, if is_hidden { "All done" } else { "" }];
@@ -198,8 +205,8 @@ async fn with_its_first_call_made_ours_each_is_spliced_and_restored() {
         agent.assert_append_only();
         let restored = &agent.last_round().context()[2];
         assert_eq!(
-            (&restored.text, &*restored.calls[0].name, restored.calls.len()),
-            (&direct.text, TOOL, direct.calls.len())
+            (restored.text.replace('\n', ""), &*restored.calls[0].name, restored.calls.len()),
+            (direct.text.replace('\n', ""), TOOL, direct.calls.len())
         );
 
         // Responses seals its reasoning anew in each event, and the finished item is the one that counts.

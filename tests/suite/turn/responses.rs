@@ -162,3 +162,18 @@ async fn a_websocket_upgrade_gets_426() {
     }
     assert_eq!(rig.upstream.seen_count(), 0);
 }
+
+#[tokio::test]
+async fn items_that_were_never_marked_done_are_taken_from_the_last_event() {
+    let mut agent = Rig::start().await.agent(Api::Responses, true);
+    agent.push_user("Go");
+    let without_done = |reply: Reply| {
+        let events = reply.render(agent.api, &agent.request()).into_iter();
+        stream(events.filter(|event| !event.starts_with(b"event: response.output_item.done")))
+    };
+    let rounds = [Reply::text("One").and_plan(&["a"]), Reply::text("Two").and_work()].map(without_done);
+    let answer = Answer::read(agent.api, agent.begin(rounds).await.send().await);
+    assert_eq!((&*answer.text, answer.call_names()), ("One\n\nTwo", vec!["shell"]));
+    agent.note_rounds();
+    agent.assert_ends_with(&["a"]);
+}

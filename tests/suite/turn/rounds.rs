@@ -1,4 +1,4 @@
-//! How rounds join into one reply, and how a turn ends when the model, the upstream or the client fails it.
+//! How rounds join into one reply, and how many there may be.
 
 use futures_util::future::join_all;
 
@@ -15,7 +15,7 @@ fn nudged(agent: &Agent) -> Vec<bool> {
 }
 
 /// How many events of `reply` it takes to send `text`.
-fn events_until(agent: &Agent, reply: &Reply, text: &str) -> usize {
+pub fn events_until(agent: &Agent, reply: &Reply, text: &str) -> usize {
     let events = reply.clone().render(agent.api, &agent.request());
     1 + events.iter().position(|event| String::from_utf8_lossy(event).contains(text)).unwrap()
 }
@@ -65,10 +65,7 @@ async fn so_is_the_same_write_twice_running() {
 #[tokio::test]
 async fn a_model_that_only_writes_again_gets_the_fallback() {
     let rig = Rig::configured("tool.hidden_rounds = 2").await;
-    let linked = [Memory::PreviousResponse, Memory::Conversation]
-        .into_iter()
-        .flat_map(|memory| rig.agents_on(Api::Responses).map(move |agent| agent.remembering(memory)));
-    for mut agent in rig.agents().chain(linked) {
+    for mut agent in rig.agents_of_every_memory() {
         let answer = agent.say("Go", steps(3).chain([work()]).map(|reply| reply.reasoning("Hmm"))).await;
         assert_eq!(answer.call_names(), ["shell"]);
         assert_eq!(agent.last_round().tool_names(), ["shell"]);
@@ -94,104 +91,11 @@ async fn at_the_limit_a_turn_that_said_something_ends_well() {
     }
 }
 
-#[tokio::test]
-async fn a_later_round_is_retried_twice() {
-    async fn check(api: Api, streams: bool) {
-        let mut agent = Rig::start().await.agent(api, streams);
-        let silent = Reply::text("unsent").broken_after(0);
-        let first = if api == Api::Chat { failure(429, "slow down") } else { failure(529, "overloaded") };
-        let answer = agent.say("Go", [plan(&["a"]), first, silent, Reply::text("hi")]).await;
-        assert_eq!(answer.text, "hi");
-        assert!(agent.rounds[2..].iter().all(|round| round.body == agent.rounds[1].body));
-    }
-    // Together, so that the pauses before the retries overlap.
-    join_all(APIS.into_iter().flat_map(|api| [check(api, true), check(api, false)])).await;
-}
-
-#[tokio::test]
-async fn a_first_round_is_the_clients_to_retry() {
-    let rig = Rig::start().await;
-    for status in [401, 404, 429, 500, 503] {
-        for mut agent in rig.agents() {
-            agent.push_user("Go");
-            let answer = agent.attempt([failure(status, "not now").header("retry-after", "7")]).await;
-            assert_eq!((answer.http.status, answer.message(), agent.rounds.len()), (status, "not now", 1));
-            assert_eq!(answer.http.header("retry-after"), Some("7"));
-        }
-    }
-}
-
-#[tokio::test]
-async fn a_stream_that_stops_at_any_event_never_looks_complete() {
-    let reply = Reply::text("Some text").and_plan(&["b"]).and_work();
-    let rig = Rig::start().await;
-    for api in APIS {
-        let agent = rig.agent(api, true);
-        let finish = match api {
-            Api::Chat => r#""finish_reason":"tool_calls""#,
-            Api::Responses => "response.completed",
-            Api::Messages => "message_stop",
-        };
-        for events in 1..events_until(&agent, &reply, finish) {
-            let mut agent = rig.agent(api, true);
-            let cut = if events % 4 == 0 {
-                reply.clone().broken_after(events)
-            } else {
-                reply.clone().ended_after(events)
-            };
-            let earlier = if events % 3 == 0 { vec![plan(&["a"])] } else { Vec::new() };
-            agent.push_user("Go");
-            let answer = agent.attempt(earlier.into_iter().chain([cut])).await;
-            assert_eq!(
-                (answer.code(), &answer.finish),
-                ("plantail_upstream_broken", &Finish::Missing),
-                "{events}"
-            );
-            assert!(!answer.http.text().contains(TOOL));
-        }
-    }
-}
-
-#[tokio::test]
-async fn a_client_that_leaves_cancels_the_round_and_its_plan_is_kept() {
-    let rig = Rig::start().await;
-    for (left, agent) in rig.agents().enumerate() {
-        let (mut agent, gate) = (agent.named(&format!("leaver-{left}")), Gate::new());
-        let slow = Reply::text("Piece 1.Piece 2.");
-        let held = slow
-            .clone()
-            .held_after(if agent.streams { events_until(&agent, &slow, "Piece 1.") } else { 0 }, &gate);
-        agent.push_user("Go");
-        let request = agent.begin([plan(&["a"]), held]).await;
-        match agent.streams {
-            true => request.open().await.until("Piece 1.").await,
-            false => tokio::select! {
-                _ = request.open() => panic!("the reply is held"),
-                reached = gate.reached() => reached.unwrap(),
-            },
-        }
-        eventually("the upstream call to be cancelled", async || {
-            (rig.upstream.abandoned() > left).then_some(())
-        })
-        .await;
-        let stored = async || rig.proxy.admin("GET", &format!("/sessions/leaver-{left}")).send().await.json();
-        eventually("the plan", async || (stored().await["revision"] == 1).then_some(())).await;
-
-        agent.note_rounds();
-        if agent.streams {
-            agent.history.push(agent.api.assistant("Piece 1."));
-        }
-        agent.say("Never mind that", [Reply::text("Fine")]).await;
-        agent.assert_ends_with(&["a"]);
-        agent.assert_append_only();
-    }
-}
-
 /// Clients' idle timers ignore SSE comments.
 #[tokio::test]
 async fn hidden_work_keeps_the_client_awake_with_real_events() {
-    async fn check(api: Api) {
-        let (mut agent, gate) = (Rig::start().await.agent(api, true), Gate::new());
+    async fn check(mut agent: Agent) {
+        let (api, gate) = (agent.api, Gate::new());
         let reply = Reply::text("Planning").and_plan(&["a"]);
         let held = reply.clone().held_after(events_until(&agent, &reply, TOOL), &gate);
         agent.push_user("Go");
@@ -205,34 +109,18 @@ async fn hidden_work_keeps_the_client_awake_with_real_events() {
         gate.release();
         assert_eq!(agent.finish(live).await.text, "Planning\n\nhi");
     }
-    join_all(APIS.map(check)).await;
+    join_all(Rig::concurrent_agents().await.into_iter().filter(|agent| agent.streams).map(check)).await;
 }
 
 #[tokio::test]
-async fn a_turn_is_stored_by_the_time_the_client_sees_its_end() {
-    for mut agent in Rig::start().await.agents() {
+async fn the_clients_call_streams_as_soon_as_its_name_is_known() {
+    for mut agent in Rig::start().await.streaming_agents() {
+        let (reply, gate) = (plan(&["a"]).and_raw_call("shell", r#"{"pppppppppppppppppp":1}"#), Gate::new());
+        let held = reply.clone().held_after(events_until(&agent, &reply, "pppppppp"), &gate);
         agent.push_user("Go");
-        let mut live = agent.begin([plan(&["a"]).and_work()]).await.open().await;
-        let api = agent.api;
-        live.until_it(|so_far| Answer::read(api, so_far.clone()).finish == Finish::Calls).await;
-        agent.rig.proxy.restart().await;
-        agent.note_rounds();
-        agent.keep(&Answer::read(api, live.so_far));
-        agent.go_on([Reply::text("Done")]).await;
-        agent.assert_ends_with(&["a"]);
-        agent.assert_append_only();
-    }
-}
-
-#[tokio::test]
-async fn a_retry_sees_the_plan_as_it_stood() {
-    for mut agent in Rig::start().await.agents() {
-        agent.say("Go", [plan(&["a", "b"]), work()]).await;
-        let mut retry = agent.clone();
-        agent.go_on([plan(&["☑ a", "b"]).and_work()]).await;
-        retry.go_on([work()]).await;
-        assert_eq!(retry.last_round().body, agent.last_round().body);
-        agent.go_on([work()]).await;
-        agent.assert_ends_with(&["b"]);
+        let mut live = agent.begin([held]).await.open().await;
+        live.until("pppppppp").await;
+        gate.release();
+        assert_eq!(agent.finish(live).await.call_names(), ["shell"]);
     }
 }

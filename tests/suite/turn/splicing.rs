@@ -64,6 +64,16 @@ fn any_api() -> impl Strategy<Value = Api> {
     prop::sample::select(&APIS[..])
 }
 
+/// Here a keep-alive follows every event, so one comes while the call is held.
+#[test]
+fn a_call_that_is_named_late_is_numbered_after_the_keep_alive() {
+    let stream = streams(Api::Responses, &Turn(vec![story::Round(vec![story::Piece::Work])])).remove(0);
+    let (out, _) = splice(Api::Responses, &whole(&[stream.replacen("\"shell\"", "\"\"", 1)]));
+    let answer = Answer::of_stream(Api::Responses, &out);
+    assert_eq!((answer.call_names(), &answer.flaws), (vec!["shell"], &vec![]));
+    assert!(out.matches("event: response.in_progress").count() > 1);
+}
+
 proptest! {
     #![proptest_config(seeded(128))]
 

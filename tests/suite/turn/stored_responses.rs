@@ -44,7 +44,12 @@ async fn two_requests_from_one_response_each_see_its_plan() {
 #[tokio::test]
 async fn a_response_reads_back_as_the_client_got_it() {
     for mut agent in linked_agents().await {
-        for rounds in [vec![plan(&["a"]), plan(&["b"]).and_work()], vec![plan(&["c"]), Reply::text("Done")]] {
+        let turns = [
+            vec![plan(&["a"]), plan(&["b"]).and_work()],
+            vec![Reply::text("One").and_plan(&["c"]).reasoning("Hmm"), Reply::text("Two")],
+            vec![Reply::text("Again").and_plan(&["d"]); 4],
+        ];
+        for rounds in turns {
             let answer = agent.say("Go", rounds).await;
             let read = agent
                 .http("GET", &format!("/v1/responses/{}", string(&answer.reply["id"])))
@@ -62,8 +67,11 @@ async fn a_response_reads_back_as_the_client_got_it() {
 async fn its_input_items_are_the_clients_own() {
     for mut agent in linked_agents().await {
         agent.say("Go", [plan(&["a"]), plan(&["b"]).and_work()]).await;
-        agent.go_on([Reply::text("Done")]).await;
-        let answer = agent.say("More", [plan(&["c"]), Reply::text("Yes")]).await;
+        agent.go_on([failure(400, "invalid request"), Reply::text("Done")]).await;
+        let image = json!([{"type": "input_image", "image_url": "data:image/png;base64,iVBORw0KGgo="}]);
+        agent.history.push(json!({"role": "user", "content": image}));
+        agent.turn([Reply::text("Seen")]).await;
+        let answer = agent.say("More", [Reply::text("Output").and_plan(&["c"]), Reply::text("Yes")]).await;
         let path = format!("/v1/responses/{}/input_items?order=asc", string(&answer.reply["id"]));
         let page = agent.http("GET", &path).send().await.ok();
         assert_clean(&page);
@@ -73,7 +81,11 @@ async fn its_input_items_are_the_clients_own() {
                 .map(string)
                 .concat()
         };
-        assert_eq!(items.iter().map(gist).collect::<Vec<_>>(), ["Go", "shell", "ok", "Done", "More"]);
+        assert_eq!(
+            items.iter().map(gist).collect::<Vec<_>>(),
+            ["Go", "shell", "ok", "Done", "", "Seen", "More"]
+        );
+        assert_eq!(items[4]["content"], image);
     }
 }
 
@@ -126,5 +138,28 @@ async fn compaction_takes_no_tool_leaks_nothing_and_keeps_the_plan() {
             assert_extends(&agent.rounds[4], &agent.rounds[5]);
             assert_eq!(agent.session, session);
         }
+    }
+}
+
+#[tokio::test]
+async fn a_conversation_gets_the_input_of_a_retried_turn_once() {
+    let rig = Rig::start().await;
+    let (first, second) = (Api::Responses.user("Go"), Api::Responses.user("Please"));
+    for (input, retry, said) in [
+        (json!("Go"), json!("Go"), vec!["Go"]),
+        (json!([first]), json!([first, second]), vec!["Go", "Please"]),
+    ] {
+        let mut agent = rig.agent(Api::Responses, false).remembering(Memory::Conversation);
+        agent.set("input", input);
+        agent.attempt([plan(&["a"]), failure(401, "the key has expired")]).await;
+        agent.set("input", retry);
+        agent.turn([Reply::text("Done")]).await;
+
+        let context = agent.last_round().context();
+        let from_user =
+            context.iter().filter(|message| message.role == Role::User && !message.text.starts_with('<'));
+        assert_eq!(from_user.map(|message| message.text.lines().next().unwrap()).collect::<Vec<_>>(), said);
+        agent.assert_ends_with(&["a"]);
+        agent.assert_append_only();
     }
 }
