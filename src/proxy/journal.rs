@@ -78,7 +78,7 @@ impl<'r> Journal<'r> {
     pub async fn commit(&mut self, turn: &mut Turn<'_>, finished: bool) -> Result<(), Problem> {
         let committed = match self.side {
             _ if self.purpose == Purpose::Count => Ok(()),
-            Some(side) => self.commit_side(turn, side.summarises && finished).await,
+            Some(_) => self.commit_aside(turn, finished, Billing { turns: 0, ..turn.billing }).await,
             None => {
                 self.collect_revisions(turn);
                 let (record, marks) = turn.record(finished);
@@ -91,7 +91,12 @@ impl<'r> Journal<'r> {
                     sync: self.has_written,
                     ..self.empty_commit()
                 };
-                self.store.commit(commit).await
+                match self.store.commit(commit).await {
+                    Ok(()) if self.place.lines.is_some() => {
+                        self.commit_aside(turn, finished, Billing::default()).await
+                    }
+                    committed => committed,
+                }
             }
         };
         match committed.map_err(Problem::from) {
@@ -101,8 +106,8 @@ impl<'r> Journal<'r> {
     }
 
     /// A side request is billed to its session, and leaves nothing else unless its reply is a summary.
-    async fn commit_side(&mut self, turn: &Turn<'_>, is_summary: bool) -> store::Result<()> {
-        let summary = match self.place.lines.as_ref().filter(|_| is_summary) {
+    async fn commit_aside(&self, turn: &Turn<'_>, finished: bool, billing: Billing) -> store::Result<()> {
+        let summary = match self.place.lines.as_ref().filter(|_| finished) {
             Some(lines) => turn.summary_record(lines, &self.place.hits),
             None => None,
         };
@@ -111,7 +116,7 @@ impl<'r> Journal<'r> {
         }
         let commit = Commit {
             turn: summary.map(|(record, marks)| (Arc::new(record), marks)),
-            billing: Billing { turns: 0, ..turn.billing },
+            billing,
             ..self.empty_commit()
         };
         self.store.commit(commit).await

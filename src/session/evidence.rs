@@ -180,6 +180,10 @@ impl<'r> Evidence<'r> {
                 [partial, partial.map(|mark| self.history.window(mark))].concat(),
             ));
             probes.push(probe(Clue::CallId, flattened_id_marks(&self.request.entries[at], self.marker)));
+            let cuts = self.history.through_cuts(at).into_iter();
+            probes.extend(
+                cuts.map(|cut| probe(Clue::History, vec![cut.whole, self.history.window(cut.whole)])),
+            );
         }
         probes
     }

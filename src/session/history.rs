@@ -14,6 +14,7 @@ use super::{
 use crate::wire::{Entry, Kind, Request, Role, Said};
 
 const MAX_IDS: usize = 8;
+const MAX_ADDED_LINES: usize = 4;
 const MIN_TEXT_CHARS: usize = 64;
 
 /// A client that keeps only its last few exchanges may come to look like another's beginning. So a turn
@@ -52,6 +53,8 @@ pub(super) struct Content {
     pub exact: Mark,
     /// The names of the calls, or the text if there are none.
     pub shape: Mark,
+    /// The length of that text, without whitespace.
+    pub length: usize,
 }
 
 /// One history as three kinds of client would send it back.
@@ -108,11 +111,18 @@ impl<'a> Reply<'a> {
     }
 
     pub(super) fn content(&self, marker: &Marker) -> Content {
+        let text = squash(&self.text);
         let shape = match self.calls.is_empty() {
-            true => marker.mark("text", [squash(&self.text)]),
+            true => marker.mark("text", [&text]),
             false => marker.mark("names", self.calls.iter().map(|call| &*call.name)),
         };
-        Content { exact: self.forms(marker).replies_only, shape }
+        Content { exact: self.forms(marker).replies_only, shape, length: text.len() }
+    }
+
+    /// Whether this is the text-only reply `sent`, with something of the client's after it.
+    pub(super) fn extends(&self, sent: Content, marker: &Marker) -> bool {
+        let is_sent = |start: &[u8]| marker.mark("text", [start]) == sent.shape;
+        self.calls.is_empty() && sent.length > 0 && squash(&self.text).get(..sent.length).is_some_and(is_sent)
     }
 
     /// The mark of a text-only reply that is long enough to be told from a stock answer.
@@ -192,6 +202,14 @@ impl<'r> History<'r> {
     /// The history up to and including the reply at `at`.
     pub fn through(&self, at: usize) -> Forms {
         self.fold(0, at, self.digest(at))
+    }
+
+    /// The same, with that reply cut short by one line, then by two and so on. smolagents adds lines to a text reply.
+    pub fn through_cuts(&self, at: usize) -> Vec<Forms> {
+        let held = Reply::held(&self.request.entries[at]);
+        let text = if held.calls.is_empty() { held.text.trim() } else { "" };
+        let cut = |(end, _)| Reply { text: text[..end].into(), ..Reply::default() }.forms(self.marker);
+        text.rmatch_indices('\n').take(MAX_ADDED_LINES).map(|end| self.fold(0, at, cut(end))).collect()
     }
 
     /// The whole request, followed by `reply`.

@@ -21,5 +21,5 @@ pub use self::{
     placement::{Placement, tip_of_branch},
     profiles::{Naming, Profiles, Side},
     record::{Author, Billing, Continuation, Revision, Session, State, Task, TurnRecord},
-    summary::Lines,
+    summary::{Lines, SummaryLine},
 };

@@ -72,6 +72,12 @@ impl Evidence<'_> {
         branch.iter().map(&mut place).collect()
     }
 
+    /// Where this request ends that of `turn` again, if `turn` failed and is being retried.
+    pub fn end_of_retried(&self, turn: &TurnRecord) -> Option<usize> {
+        let sent = 0..turn.outline.entries.min(self.request.entries.len());
+        turn.reply.unfinished.then(|| self.find_tail(turn, sent))?
+    }
+
     /// Whether anything after the entry at `at` could belong to a later turn.
     pub fn may_hold_turn_after(&self, at: usize) -> bool {
         let rest = self.request.entries[at + 1..].iter().filter(|entry| entry.role != Role::System);
@@ -107,8 +113,11 @@ impl Evidence<'_> {
         {
             return Some(Fit::Exact);
         }
-        let (sent, held) = (turn.reply.content?, Reply::held(entry).content(self.marker));
-        (sent.exact == held.exact).then_some(Fit::Exact).or((sent.shape == held.shape).then_some(Fit::Shape))
+        let (sent, reply) = (turn.reply.content?, Reply::held(entry));
+        match reply.content(self.marker) {
+            held if sent.exact == held.exact => Some(Fit::Exact),
+            held => (sent.shape == held.shape || reply.extends(sent, self.marker)).then_some(Fit::Shape),
+        }
     }
 
     /// A turn whose reply was cut short or empty is known by its request, which this one must go beyond:

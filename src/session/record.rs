@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Clue, Id, Mark, Mirrored, SessionId, history::ReplyMarks};
+use super::{Clue, Id, Mark, Mirrored, SessionId, SummaryLine, history::ReplyMarks};
 use crate::{
     plan::{Changes, Concern, Listing, Plan, Recital, tokens},
     wire::{Api, Hidden, Recitation, ToolResult},
@@ -101,7 +101,7 @@ pub struct TurnRecord {
     pub continuation: Option<Continuation>,
     /// Set on a summariser's side request, which is no part of its parent's branch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub summary: Option<Vec<Mark>>,
+    pub summary: Option<Vec<SummaryLine>>,
     pub state: State,
 }
 

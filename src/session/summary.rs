@@ -1,10 +1,11 @@
 //! Marks of single lines: a summary's, a quoted reply's, and a sub-agent's task.
 //!
 //! Clients prefix lines, so a line is known by its end. The writer marks the longest of three ends that it
-//! has, and the reader tries all three.
+//! has, and the reader tries all three. A summary's line is then checked in full, since many lines end alike.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Hit, Hits, Mark, Marker, Reply, text};
@@ -21,8 +22,17 @@ const MAX_QUOTED_IDS: usize = 64;
 pub struct Lines<'r> {
     request: &'r Request<'r>,
     marker: &'r Marker,
-    long: Vec<Vec<u8>>,
-    summary_marks: HashSet<Mark>,
+    long: Vec<(Role, Vec<u8>)>,
+    /// Where in `long` each of these marks was made.
+    summary_marks: HashMap<Mark, Vec<usize>>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct SummaryLine {
+    /// What it is looked up by.
+    pub end: Mark,
+    /// Its length and its mark, unless it is a `compaction` item.
+    whole: Option<(usize, Mark)>,
 }
 
 impl<'r> Lines<'r> {
@@ -35,28 +45,27 @@ impl<'r> Lines<'r> {
         for entry in from_both_ends(spoken.into_iter()).chain(system) {
             let room = (MAX_REQUEST_LINES - long.len()).min(MAX_REQUEST_LINES / 2);
             if room > 0 {
-                long.extend(
-                    from_both_ends(text::lines(&entry.text()).filter(|line| is_long(line))).take(room),
-                );
+                let text = entry.text();
+                let lines = from_both_ends(text::lines(&text).filter(|line| is_long(line)));
+                long.extend(lines.take(room).map(|line| (entry.role, line)));
             }
         }
-        let compactions =
-            request.entries.iter().filter(|entry| entry.role == Role::Other).flat_map(|entry| &entry.blocks);
-        let compactions = compactions
-            .filter(|block| !block.text.is_blank())
-            .map(|block| compaction(&block.text.text(), marker));
-        let summary_marks =
-            long.iter().flat_map(|line| ends("summary", line, marker)).chain(compactions).collect();
+        let mut summary_marks: HashMap<_, Vec<_>> = HashMap::new();
+        for (at, (_, line)) in long.iter().enumerate() {
+            ends("summary", line, marker).for_each(|mark| summary_marks.entry(mark).or_default().push(at));
+        }
+        summary_marks
+            .extend(request.compactions().map(|content| (compaction(&content.text(), marker), Vec::new())));
         Self { request, marker, long, summary_marks }
     }
 
     pub fn summary_marks(&self) -> impl Iterator<Item = Mark> {
-        self.summary_marks.iter().copied()
+        self.summary_marks.keys().copied()
     }
 
     /// How well the request holds a summary, if it has half of its lines: the share, then the count.
-    pub fn score(&self, summary: &[Mark]) -> Option<(usize, usize)> {
-        let held = summary.iter().filter(|mark| self.summary_marks.contains(mark)).count();
+    pub fn score(&self, summary: &[SummaryLine]) -> Option<(usize, usize)> {
+        let held = summary.iter().filter(|line| self.holds(line)).count();
         (held > 0 && 2 * held >= summary.len()).then(|| (held * 1000 / summary.len(), held))
     }
 
@@ -64,37 +73,49 @@ impl<'r> Lines<'r> {
     ///
     /// Lines copied from the request, such as the task, are left out, because a stranger may have them too.
     /// Those that `hits` shows to come from an earlier reply are kept.
-    pub fn marks_of_summary(&self, rounds: &[Said], hits: &Hits) -> Vec<Mark> {
+    pub fn of_summary(&self, rounds: &[Said], hits: &Hits) -> Vec<SummaryLine> {
         let items =
             rounds.iter().flat_map(|said| said.of_kind(Kind::Opaque)).filter(|part| !part.text.is_empty());
-        let opaque: Vec<_> = items.map(|part| compaction(&part.text, self.marker)).collect();
+        let opaque: Vec<_> =
+            items.map(|part| SummaryLine { end: compaction(&part.text, self.marker), whole: None }).collect();
         if !opaque.is_empty() {
             return opaque;
         }
-        let mut seen = HashSet::new();
-        let is_its_own = |line: &[u8], mark| {
-            let is_known = |mark| !hits.of(&mark).is_empty();
-            !self.summary_marks.contains(&mark)
-                || is_known(mark)
-                || ends("quote", line, self.marker).any(is_known)
+        let (mut seen, is_known) = (HashSet::new(), |mark| !hits.of(&mark).is_empty());
+        let its_own = |text: Vec<u8>| {
+            let whole = Some((text.len(), self.marker.mark("line", [&text])));
+            let line = SummaryLine { end: longest_end("summary", &text, self.marker)?, whole };
+            (!self.holds(&line) || is_known(line.end) || ends("quote", &text, self.marker).any(is_known))
+                .then_some(line)
         };
-        text::lines(&text::without_analysis(&Reply::shown(rounds).text))
-            .filter_map(|line| {
-                longest_end("summary", &line, self.marker).filter(|mark| is_its_own(&line, *mark))
-            })
-            .filter(|mark| seen.insert(*mark))
+        let summary = text::without_analysis(&Reply::shown(rounds).text);
+        text::lines(&summary)
+            .filter_map(its_own)
+            .filter(|line| seen.insert(line.whole))
             .take(MAX_SUMMARY_LINES)
             .collect()
     }
 
+    fn holds(&self, line: &SummaryLine) -> bool {
+        let Some(places) = self.summary_marks.get(&line.end) else { return false };
+        line.whole.is_none_or(|(length, whole)| {
+            let mut texts = places.iter().map(|at| &self.long[*at].1);
+            texts.any(|text| {
+                text.len() >= length && self.marker.mark("line", [&text[text.len() - length..]]) == whole
+            })
+        })
+    }
+
     /// Marks of the replies that the request may quote: call ids, then lines.
-    pub fn quotes(&self) -> (Vec<Mark>, Vec<Mark>) {
+    /// A reply that stands in its own role counts only `with_held_replies`.
+    pub fn quotes(&self, with_held_replies: bool) -> (Vec<Mark>, Vec<Mark>) {
         let mut ids = Vec::new();
         for entry in self.request.entries.iter().rev().filter(|entry| entry.role == Role::User) {
             let room = MAX_QUOTED_IDS - ids.len();
             ids.extend(text::id_like_words(&entry.text()).take(room).map(|id| self.marker.id(id)));
         }
-        (ids, self.long.iter().flat_map(|line| ends("quote", line, self.marker)).collect())
+        let lines = self.long.iter().filter(|(role, _)| with_held_replies || *role != Role::Assistant);
+        (ids, lines.flat_map(|(_, line)| ends("quote", line, self.marker)).collect())
     }
 
     /// Marks under which a call's arguments may have carried this conversation's task.

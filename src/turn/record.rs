@@ -2,7 +2,7 @@
 
 use super::{Reason, Stage, Turn};
 use crate::{
-    session::{Continuation, Hits, Lines, Mark, Reply, TurnRecord},
+    session::{Continuation, Hits, Id, Lines, Mark, Reply, TurnRecord},
     wire::{Api, Hidden, LastRound, Link},
 };
 
@@ -44,10 +44,12 @@ impl Turn<'_> {
     /// The record of a summariser's side request, unless its reply has nothing to be known by.
     /// `hits` is what the request's own lines led to.
     pub fn summary_record(&self, lines: &Lines<'_>, hits: &Hits) -> Option<(TurnRecord, Vec<Mark>)> {
-        let summary = Some(lines.marks_of_summary(&self.heard, hits)).filter(|marks| !marks.is_empty())?;
-        let mut marks = summary.clone();
-        marks.push(self.evidence.mark_of_side_reply(&Reply::shown(&self.heard)));
+        let summary = Some(lines.of_summary(&self.heard, hits)).filter(|marks| !marks.is_empty())?;
+        let mut marks: Vec<_> = summary.iter().map(|line| line.end).collect();
+        marks.extend(self.start.side.map(|_| self.evidence.mark_of_side_reply(&Reply::shown(&self.heard))));
         let record = TurnRecord {
+            // A turn that only may be a summariser's has a record of its own too.
+            id: Id::new(self.start.id.micros(), !self.start.id.random()),
             summary: Some(summary),
             hidden: None,
             mirrored: None,

@@ -8,6 +8,7 @@ use crate::{
     session::{Author, Clue, Id, Revision, Session, SessionId, State, TurnRecord, Verdict},
     store::{self, Result},
     turn::Start,
+    wire::Role,
 };
 
 /// A call is recent, as the source of a sub-agent's task, until this many turns have followed it.
@@ -49,12 +50,23 @@ impl<'r> Search<'_, 'r> {
             replies_held = self.evidence.request.replies().count(),
             "recognised"
         );
-        if start.side.is_some_and(|side| side.summarises) {
-            let quotes = self.lines().quotes().1;
-            self.look_up(quotes).await?;
+        if self.may_summarise(&start) {
+            let lines = self.lines();
+            let known = lines.summary_marks().chain(lines.quotes(true).1).collect();
+            self.look_up(known).await?;
             (place.lines, place.hits) = (self.lines, self.hits);
         }
         Ok(Recognised { start, place })
+    }
+
+    /// A summariser that has no profile may replay the conversation without its tools, and ask.
+    fn may_summarise(&self, start: &Start) -> bool {
+        let request = self.evidence.request;
+        let asks = request.tail().is_some_and(|at| request.entries[at].role == Role::User);
+        start.side.map_or(
+            asks && request.tools.is_empty() && start.state.had_tools && start.position.is_some(),
+            |side| side.summarises,
+        )
     }
 
     async fn session(&self, id: SessionId) -> Result<Option<Session>> {

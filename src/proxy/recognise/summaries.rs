@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use super::{Found, Lead, Search};
 use crate::{
     session::{Clue, Hit, Hits, Side, TurnRecord, Verdict, tip_of_branch},
-    store::{self, Commit, Result},
+    store::{Commit, Result},
 };
 
 /// Summaries that share a line with the request, of which those that share most are read.
@@ -53,19 +53,20 @@ impl Search<'_, '_> {
 
     /// The newest whole summary of the session that fits best, unless another session fits as well.
     fn choose<'c>(&self, candidates: &'c [Candidate]) -> Option<&'c Candidate> {
-        let rank = |candidate: &Candidate| {
-            (self.is_under_name(candidate.hit.session), candidate.score, candidate.record.parent.is_some())
-        };
-        let best = candidates.iter().max_by_key(|candidate| rank(candidate))?;
-        let has_rival =
-            candidates.iter().any(|other| other.hit.session != best.hit.session && rank(other) == rank(best));
+        let rank = |candidate: &Candidate| (self.is_under_name(candidate.hit.session), candidate.score);
+        let best =
+            candidates.iter().max_by_key(|candidate| (rank(candidate), candidate.record.parent.is_some()))?;
+        // A summary that has joined a session keeps its id, and is no rival to itself.
+        let is_another =
+            |other: &Candidate| other.hit.session != best.hit.session && other.hit.turn != best.hit.turn;
+        let has_rival = candidates.iter().any(|other| is_another(other) && rank(other) == rank(best));
         // Stock lines list only some of their sessions, so with nothing else to go by a rival may be out of sight.
         let is_telling = best
             .record
             .summary
             .iter()
             .flatten()
-            .any(|mark| (1..Hits::LIMIT).contains(&self.hits.of(mark).len()));
+            .any(|line| (1..Hits::LIMIT).contains(&self.hits.of(&line.end).len()));
         let own = candidates.iter().filter(|candidate| candidate.hit.session == best.hit.session);
         own.max_by_key(|candidate| (candidate.score.0, candidate.hit.turn))
             .filter(|_| !has_rival && (is_telling || rank(best).0))
@@ -87,10 +88,13 @@ impl Search<'_, '_> {
     pub(super) async fn tip_after(&self, mut found: Found) -> Result<Found> {
         let later = self.store.turns_after(found.session, found.turn.id).await?;
         let (path, outline) = (tip_of_branch(found.turn.id, &later), self.evidence.outline());
+        // A client that keeps a `compaction` item keeps what followed it too, so without that it has branched.
+        let is_exact = self.evidence.request.compactions().next().is_some()
+            && self.evidence.request.replies().next().is_none();
         for turn in
             self.store.ancestry(found.session, path.last().copied(), path.len()).await?.into_iter().rev()
         {
-            if turn.outline == outline && turn.recognised_by == Clue::Summary {
+            if turn.recognised_by == Clue::Summary && (is_exact || turn.outline == outline) {
                 break;
             }
             found.turn = turn;
@@ -103,7 +107,9 @@ impl Search<'_, '_> {
         if self.continues_side || (self.side.is_none() && !self.evidence.request.tools.is_empty()) {
             return Ok(None);
         }
-        let (ids, lines) = self.lines().quotes();
+        // Replies in their own role make a conversation, however its client has rewritten the rest.
+        let is_side = self.side.is_some();
+        let (ids, lines) = self.lines().quotes(is_side);
         self.look_up([&ids[..], &lines].concat()).await?;
         let by_id = match self.hits.verdict(&ids) {
             Verdict::One(_) => ids.iter().flat_map(|id| self.hits.of(id)).max_by_key(|hit| hit.turn).copied(),
@@ -119,8 +125,7 @@ impl Search<'_, '_> {
         if !adds_to_summary || (self.named.is_some() && !self.is_under_name(hit.session)) {
             return Ok(None);
         }
-        if self.side.is_none() {
-            // Replies held in their own role make a conversation, however its client has rewritten the rest.
+        if !is_side {
             if let Lead::Turn(found) = self.by_probes(self.evidence.text_probes()).await? {
                 return Ok(Some(found));
             }
@@ -133,9 +138,8 @@ impl Search<'_, '_> {
     pub(super) async fn join_orphan(&mut self, lead: &Lead) -> Result<()> {
         let (Some(orphan), Lead::Turn(found)) = (self.orphan.take(), lead) else { return Ok(()) };
         let Some(session) = self.hits.sessions.get(&found.session) else { return Ok(()) };
-        let marks = orphan.summary.clone().unwrap_or_default();
-        let record =
-            TurnRecord { id: store::new_id(), parent: Some(found.turn.id), ..TurnRecord::clone(&orphan) };
+        let marks = orphan.summary.iter().flatten().map(|line| line.end).collect();
+        let record = TurnRecord { parent: Some(found.turn.id), ..TurnRecord::clone(&orphan) };
         self.store
             .commit(Commit { turn: Some((Arc::new(record), marks)), ..Commit::to(session, false) })
             .await

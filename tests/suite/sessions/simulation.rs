@@ -1,0 +1,186 @@
+//! A thousand interleaved conversations of one tenant that do their best to look alike.
+
+use std::io::Write;
+
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+
+use super::*;
+
+const CONVERSATIONS: usize = 1000;
+const STEPS: usize = 6;
+const TASKS: [&str; 3] = [
+    "Fix the failing test in the billing service, please.",
+    "Upgrade the dependencies and make sure that it all still builds.",
+    "Write documentation for the public functions of the parser.",
+];
+const STOCK: [&str; 3] = [
+    "Let me start by looking at the structure of the project.",
+    "I have made the change. Let me know if there is anything else that you would like me to do.",
+    "Done.",
+];
+
+struct Conversation {
+    agent: Agent,
+    /// A fork is of its origin's family, and rightly holds its earlier plans.
+    family: usize,
+    /// The one open item, which no other write has.
+    plan: Option<String>,
+    has_lost_it: bool,
+    steps: usize,
+}
+
+struct World {
+    dice: StdRng,
+    random_ids: bool,
+    /// Makes texts that nobody else has.
+    serial: usize,
+    turns: usize,
+}
+
+impl World {
+    fn pick(&mut self, texts: [&'static str; 3]) -> &'static str {
+        texts[self.dice.random_range(0..3)]
+    }
+
+    fn unique(&mut self, text: &str) -> String {
+        self.serial += 1;
+        format!("{text} {}", self.serial)
+    }
+
+    /// One turn of whatever is in the history. The model may write, narrate and call a tool.
+    async fn turn(&mut self, it: &mut Conversation) {
+        // A first reply that is only stock text has nothing at all to be known by, whatever ids are like.
+        let calls = it.agent.session.is_empty() || self.dice.random_bool(0.75);
+        let mut reply =
+            if !calls || self.dice.random_bool(0.5) { Reply::text(self.pick(STOCK)) } else { Reply::empty() };
+        let written = (it.plan.is_none() || self.dice.random_bool(0.3))
+            .then(|| self.unique(&format!("Family {}, write", it.family)));
+        let mut rounds = Vec::new();
+        match &written {
+            Some(item) if calls && self.dice.random_bool(0.5) => reply = reply.and_plan(&[item]),
+            Some(item) => rounds.push(plan(&[item])),
+            None => {}
+        }
+        if calls {
+            let id = if self.random_ids {
+                format!("call_{:x}Zq9", self.dice.random::<u64>())
+            } else {
+                "call_0".into()
+            };
+            reply = reply.and_work().call_id(id);
+        }
+        it.agent.rounds.clear();
+        it.agent.turn(rounds.into_iter().chain([reply])).await;
+        self.turns += 1;
+
+        let context = &it.agent.rounds[0];
+        for mention in String::from_utf8_lossy(&context.body).split("Family ").skip(1) {
+            assert!(
+                mention.starts_with(&format!("{},", it.family)),
+                "family {} saw {mention:.20}",
+                it.family
+            );
+        }
+        let seen = open_items(context).pop();
+        if self.random_ids {
+            assert_eq!(seen, it.plan, "with random ids, every turn gets its own branch's plan");
+        }
+        it.has_lost_it |= seen != it.plan;
+        it.plan = written.or(seen);
+    }
+
+    fn speak(&mut self, it: &mut Conversation) {
+        match it.agent.waiting.is_empty() {
+            true => it.agent.push_user(if it.agent.history.is_empty() { self.pick(TASKS) } else { "Go on." }),
+            false => it.agent.push_results("ok"),
+        }
+    }
+
+    /// The summariser replays the conversation, or quotes it with its ids, or is told nothing that we know.
+    async fn compact(&mut self, it: &mut Conversation) {
+        let stock =
+            "The user asked for some changes to the project.\nThe assistant has looked at its structure.";
+        let summary = match self.random_ids || self.dice.random_bool(0.7) {
+            true => format!("{stock}\n{}", self.unique("The most recent work was on the file numbered")),
+            false => stock.to_owned(),
+        };
+        let last_call = it.agent.history.iter().rposition(|message| message["tool_calls"].is_array());
+        match (self.dice.random_range(0..3), last_call) {
+            (0, Some(_)) => {
+                ask_aside(&it.agent, &format!("Condense this:\n{}", json!(it.agent.history)), &summary).await;
+                restart_from(&mut it.agent, &summary);
+            }
+            (1, Some(at)) => {
+                ask_aside(&it.agent, &format!("{}\n{SUMMARISE}", STOCK.join("\n")), &summary).await;
+                it.agent.history.splice(..at, [Api::Chat.user(&as_kept(&summary))]);
+                self.speak(it);
+            }
+            _ => compact(&mut it.agent, &summary).await,
+        }
+    }
+
+    /// Gives a new conversation if this one forked.
+    async fn step(&mut self, it: &mut Conversation) -> Option<Conversation> {
+        it.steps += 1;
+        let roll = if it.steps == 1 { 99 } else { self.dice.random_range(0..100) };
+        if roll < 15 {
+            self.compact(it).await;
+        } else {
+            self.speak(it);
+        }
+        let mut other = Conversation { agent: it.agent.clone(), plan: it.plan.clone(), ..*it };
+        match roll {
+            // An attempt whose reply the client throws away.
+            10..25 => self.turn(&mut other).await,
+            25..30 => {
+                other.agent.push_user(&self.unique("Try another way, number"));
+                self.turn(&mut other).await;
+            }
+            _ => {}
+        }
+        self.turn(it).await;
+        (25..30).contains(&roll).then_some(other)
+    }
+}
+
+/// Returns how many conversations lost their plan at some point.
+async fn simulate(random_ids: bool) -> usize {
+    let base = Rig::with(|launch| launch.variable("PLANTAIL_LOG", "warn")).await.agent(Api::Chat, false);
+    base.rig.upstream.set_strict(false);
+    let mut world = World { dice: StdRng::seed_from_u64(7), random_ids, serial: 0, turns: 0 };
+    let new = |family| Conversation {
+        agent: base.afresh(Api::Chat),
+        family,
+        plan: None,
+        has_lost_it: false,
+        steps: 0,
+    };
+    let (mut live, mut ended, mut lost): (Vec<_>, _, _) = ((0..CONVERSATIONS).map(new).collect(), 0, 0);
+    while !live.is_empty() {
+        let mut it = live.swap_remove(world.dice.random_range(0..live.len()));
+        if it.steps == STEPS {
+            (ended, lost) = (ended + 1, lost + usize::from(it.has_lost_it));
+            continue;
+        }
+        live.extend(world.step(&mut it).await);
+        live.push(it);
+    }
+    let ids = if random_ids { "random" } else { "recurring" };
+    writeln!(
+        std::io::stderr(),
+        "{ids} ids: {lost} of {ended} conversations and forks lost a plan, in {} turns",
+        world.turns
+    )
+    .unwrap();
+    lost
+}
+
+#[tokio::test]
+async fn with_random_ids_no_plan_is_lost_or_crosses_over() {
+    assert_eq!(simulate(true).await, 0);
+}
+
+#[tokio::test]
+async fn with_recurring_ids_no_plan_crosses_over() {
+    assert!(simulate(false).await > 0, "these conversations are meant to be indistinguishable at times");
+}
