@@ -44,7 +44,7 @@ pub(super) enum Keys {
     },
     /// Refuse a key from now on, on every replica
     Revoke {
-        /// A key's id, or an owner for all of their keys
+        /// A key's id, the key itself, or an owner for all of their keys
         key: String,
     },
 }
@@ -82,6 +82,7 @@ impl Keys {
             Self::Revoke { key: wanted } => {
                 let mut keys = store.keys(1).await?;
                 keys.retain(|(key, _)| key.id == wanted || key.owner == wanted);
+                keys.extend(gateway::find_key(&store, wanted.as_bytes()).await?);
                 ensure!(!keys.is_empty(), "no key has that id or owner; `plantail keys list` shows them");
                 for (key, _) in keys {
                     store.revoke_key(&key.id).await?;

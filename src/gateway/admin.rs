@@ -4,6 +4,7 @@ use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, Result, ensure};
 
+use super::tokens;
 use crate::config::{Config, Secret};
 
 /// The configured token, or the data directory's, which is made if there is none.
@@ -17,7 +18,7 @@ pub fn admin_token(config: &Config) -> Result<Secret> {
         if !path.try_exists()? {
             // Appears whole and private, and of processes that start together only one wins.
             let mut file = tempfile::NamedTempFile::new_in(&dir)?;
-            writeln!(file, "{}", super::random_token("pta_"))?;
+            writeln!(file, "{}", tokens::random(tokens::ADMIN_PREFIX))?;
             file.as_file().sync_all()?;
             if let Err(lost) = file.persist_noclobber(&path) {
                 ensure!(lost.error.kind() == ErrorKind::AlreadyExists, lost.error);

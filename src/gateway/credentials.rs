@@ -10,11 +10,15 @@ static HEADERS: [HeaderName; 4] =
 pub(super) fn find(request: &Parts) -> Vec<Vec<u8>> {
     let in_headers =
         HEADERS.iter().flat_map(|name| request.headers.get_all(name)).map(|value| token(value).to_vec());
-    let in_query = request.uri.query().into_iter().flat_map(|query| query.split('&')).filter_map(query_token);
+    let in_query = in_query(request.uri.query().unwrap_or_default());
     let mut found: Vec<_> = in_headers.chain(in_query).filter(|token| !token.is_empty()).collect();
     found.sort();
     found.dedup();
     found
+}
+
+pub(super) fn in_query(query: &str) -> impl Iterator<Item = Vec<u8>> {
+    query.split('&').filter_map(query_token)
 }
 
 /// Takes the credentials that `is_secret` out of a request's headers and its query.
@@ -24,10 +28,27 @@ pub(super) fn remove(headers: &mut HeaderMap, query: &mut Option<String>, is_sec
             headers.remove(name);
         }
     }
-    let is_kept = |pair: &&str| query_token(pair).is_none_or(|token| !is_secret(&token));
+    remove_pairs(query, |pair| query_token(pair).is_some_and(|token| is_secret(&token)));
+}
+
+/// Takes out every header and query parameter that `has_secret` anywhere in it. Some clients repeat their
+/// key under another name, or as a WebSocket's subprotocol.
+pub(super) fn remove_mentions(
+    headers: &mut HeaderMap,
+    query: &mut Option<String>,
+    has_secret: impl Fn(&[u8]) -> bool,
+) {
+    let found = headers.iter().filter(|(_, value)| has_secret(value.as_bytes()));
+    for name in found.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+        headers.remove(name);
+    }
+    remove_pairs(query, |pair| has_secret(pair.as_bytes()));
+}
+
+fn remove_pairs(query: &mut Option<String>, is_unwanted: impl Fn(&str) -> bool) {
     if let Some(text) = query.take() {
-        *query = Some(text.split('&').filter(is_kept).collect::<Vec<_>>().join("&"))
-            .filter(|kept| !kept.is_empty());
+        let kept: Vec<_> = text.split('&').filter(|pair| !is_unwanted(pair)).collect();
+        *query = Some(kept.join("&")).filter(|kept| !kept.is_empty());
     }
 }
 

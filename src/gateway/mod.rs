@@ -6,32 +6,35 @@ mod problem;
 mod quota;
 mod routes;
 mod tenant;
+mod tokens;
 
 use std::{
     net::IpAddr,
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
     },
+    time::Duration,
 };
 
 use http::{HeaderMap, request::Parts};
 
+use self::tokens::is_gateway_key;
 pub use self::{
     admin::admin_token,
     problem::{Code, Problem},
     quota::{Quotas, TurnSlot},
     routes::{Route, Routes},
     tenant::{Tenant, check_name},
+    tokens::{create_key, find_key},
 };
 use crate::{
     config::{Config, Network, Secret, Tenancy},
-    store::{self, Key, KeyLimits, KeyUsage, Store},
+    store::{self, Key, KeyUsage, Store},
 };
 
-const KEY_PREFIX: &str = "ptk_";
-/// How long it is believed that no gateway key exists, in microseconds. Keys themselves are never cached.
-const OPEN_FOR: u64 = 250_000;
+/// How long it is believed that no gateway key exists. Keys themselves are never cached.
+const OPEN_FOR: Duration = Duration::from_millis(250);
 
 pub struct Caller {
     pub tenant: Tenant,
@@ -56,6 +59,7 @@ pub struct Gate {
     admin_token: blake3::Hash,
     has_keys: AtomicBool,
     checked_at: AtomicU64,
+    store_is_down: AtomicBool,
 }
 
 impl Gate {
@@ -63,6 +67,7 @@ impl Gate {
         Ok(Self {
             has_keys: store.has_keys().await?.into(),
             checked_at: AtomicU64::new(0),
+            store_is_down: false.into(),
             store,
             tenancy: config.tenant.clone(),
             trusted_proxies: config.trusted_proxies.clone(),
@@ -80,7 +85,7 @@ impl Gate {
             );
         }
         if let Some(token) = credentials.iter().find(|credential| is_gateway_key(credential)) {
-            return match self.store.key(hash_key(&self.store, token)).await? {
+            return match find_key(&self.store, token).await? {
                 Some((key, usage)) if key.revoked_at.is_none() => {
                     caller(&format!("key:{}", key.owner), Access::Key(key, usage))
                 }
@@ -120,11 +125,20 @@ impl Gate {
 
     /// While the store is down, the last answer stands.
     pub async fn has_keys(&self) -> bool {
-        if !self.has_keys.load(Relaxed) && store::now().abs_diff(self.checked_at.load(Relaxed)) > OPEN_FOR {
-            self.checked_at.store(store::now(), Relaxed);
-            self.has_keys.fetch_or(self.store.has_keys().await.unwrap_or(false), Relaxed);
+        let now = store::now();
+        if !self.has_keys.load(SeqCst)
+            && Duration::from_micros(now.abs_diff(self.checked_at.load(SeqCst))) >= OPEN_FOR
+        {
+            // No request goes by an answer that is too old, unless there is little hope of a newer one.
+            if self.store_is_down.load(SeqCst) {
+                self.checked_at.store(now, SeqCst);
+            }
+            let found = self.store.has_keys().await;
+            self.store_is_down.store(found.is_err(), SeqCst);
+            self.has_keys.fetch_or(found.unwrap_or(false), SeqCst);
+            self.checked_at.store(now, SeqCst);
         }
-        self.has_keys.load(Relaxed)
+        self.has_keys.load(SeqCst)
     }
 
     /// Whether tenants are one person's API keys, so that any of them may take a plan left under a name.
@@ -135,6 +149,7 @@ impl Gate {
     /// Takes out of a request what is meant for us alone.
     pub fn remove_own_credentials(&self, headers: &mut HeaderMap, query: &mut Option<String>) {
         credentials::remove(headers, query, |token| is_gateway_key(token) || self.is_admin_token(token));
+        credentials::remove_mentions(headers, query, tokens::appears_in);
         if let Tenancy::Header(name) = &self.tenancy {
             headers.remove(name);
         }
@@ -152,24 +167,4 @@ impl Caller {
             _ => None,
         }
     }
-}
-
-/// Stores a new gateway key by its hash. The token is given once, here.
-pub async fn create_key(store: &Store, owner: String, limits: KeyLimits) -> store::Result<(Key, String)> {
-    let (id, token) = (format!("key_{:010x}", rand::random::<u64>() >> 24), random_token(KEY_PREFIX));
-    let key = Key { id, owner, created_at: store::now(), revoked_at: None, limits };
-    store.add_key(&key, hash_key(store, token.as_bytes())).await?;
-    Ok((key, token))
-}
-
-fn is_gateway_key(credential: &[u8]) -> bool {
-    credential.starts_with(KEY_PREFIX.as_bytes())
-}
-
-fn hash_key(store: &Store, token: &[u8]) -> [u8; 32] {
-    blake3::keyed_hash(store.secret(), &[b"gateway key\n", token].concat()).into()
-}
-
-fn random_token(prefix: &str) -> String {
-    format!("{prefix}{:032x}{:016x}", rand::random::<u128>(), rand::random::<u64>())
 }

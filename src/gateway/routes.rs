@@ -16,6 +16,13 @@ use crate::{
 const OTHER_VENDORS: [&str; 11] =
     ["sk-or-", "gsk_", "xai-", "AIza", "hf_", "csk-", "nvapi-", "pplx-", "fw_", "tgp_", "ghp_"];
 
+/// With a stored key, these would let a caller choose among its accounts, or get round the allow-list.
+const NOT_THE_CALLERS: [&str; 5] =
+    ["openai-organization", "openai-project", "x-http-method-override", "x-http-method", "x-method-override"];
+
+/// A shorter key is a placeholder such as `none` or `x`, and hiding it would garble replies.
+const SHORTEST_SECRET: usize = 12;
+
 pub struct Routes {
     routes: Vec<Arc<Route>>,
     allowed: Vec<WildMatch>,
@@ -29,6 +36,8 @@ pub struct Route {
     pub is_default: bool,
     models: Vec<WildMatch>,
     key: Option<StoredKey>,
+    /// The stored key, and any that the URL's query holds.
+    secrets: Vec<String>,
 }
 
 struct StoredKey {
@@ -65,6 +74,7 @@ impl Routes {
 
     /// A request that names no model goes to the first upstream of its API.
     pub fn choose(&self, api: Api, model: Option<&str>, request: &Parts) -> Result<Arc<Route>, Problem> {
+        let model = model.filter(|model| !model.is_empty());
         let serves_model = |route: &Route| {
             route.models.is_empty()
                 || model.is_none_or(|model| route.models.iter().any(|known| known.matches(model)))
@@ -89,6 +99,14 @@ impl Routes {
         Ok(route.clone())
     }
 
+    /// Drops the headers of a reply that quote a stored key, as a redirect does one that is in the URL.
+    pub fn hide_keys_in(&self, headers: &mut HeaderMap) {
+        for key in self.routes.iter().flat_map(|route| route.telling_secrets()) {
+            let quotes = |text: &[u8]| memchr::memmem::find(text, key.as_bytes()).is_some();
+            credentials::remove_mentions(headers, &mut None, quotes);
+        }
+    }
+
     /// Whether a route that is not a turn may use a credential that tenants share.
     pub fn allow(&self, method: &Method, route: &str) -> bool {
         let request = format!("{method} /v1{route}");
@@ -99,7 +117,11 @@ impl Routes {
 impl Route {
     fn plain(url: BaseUrl, apis: &[Api]) -> Self {
         let apis = if apis.is_empty() { &[Api::Chat, Api::Responses, Api::Messages] } else { apis };
-        Self { url, apis: apis.to_vec(), own_message: None, is_default: false, models: Vec::new(), key: None }
+        let address = url.join(Api::Chat, "", None).unwrap_or_default();
+        let in_url = credentials::in_query(address.query().unwrap_or_default());
+        let secrets = in_url.flat_map(String::from_utf8).filter(|key| !key.is_empty()).collect();
+        let (apis, models) = (apis.to_vec(), Vec::new());
+        Self { url, apis, own_message: None, is_default: false, models, key: None, secrets }
     }
 
     fn configured(upstream: &Upstream) -> Result<Self> {
@@ -113,26 +135,32 @@ impl Route {
             }
             _ => None,
         };
-        let key = key.map(|key| StoredKey::new(key?.trim())).transpose();
-        Ok(Self {
+        let mut route = Self {
             own_message: upstream.own_message,
             models: upstream.models.iter().map(|pattern| WildMatch::new(pattern)).collect(),
-            key: key.with_context(|| format!("the upstream {} has no key", upstream.url))?,
             ..Self::plain(upstream.url.clone(), &upstream.apis)
-        })
+        };
+        if let Some(key) = key {
+            let unusable = || format!("the upstream {} has no key", upstream.url);
+            let key = key.with_context(unusable)?.trim_start_matches('\u{feff}').trim().to_owned();
+            route.key = Some(StoredKey::new(&key).with_context(unusable)?);
+            route.secrets.push(key);
+        }
+        Ok(route)
     }
 
+    /// Whether requests are paid for with a credential of the gateway's.
     pub fn has_key(&self) -> bool {
-        self.key.is_some()
+        !self.secrets.is_empty()
     }
 
     /// Puts the stored credential, if there is one, in place of the caller's.
     pub fn authorise(&self, api: Api, headers: &mut HeaderMap, query: &mut Option<String>) {
+        if self.has_key() {
+            credentials::remove(headers, query, |_| true);
+            NOT_THE_CALLERS.iter().for_each(|name| _ = headers.remove(*name));
+        }
         let Some(key) = &self.key else { return };
-        credentials::remove(headers, query, |_| true);
-        // These choose among the accounts of a key, which is not the caller's to do.
-        headers.remove("openai-organization");
-        headers.remove("openai-project");
         match api {
             Api::Messages => headers.insert(credentials::X_API_KEY, key.bare.clone()),
             _ => headers.insert(AUTHORIZATION, key.bearer.clone()),
@@ -141,10 +169,14 @@ impl Route {
 
     /// Some upstreams quote the key that they refuse.
     pub fn hide_key_in(&self, body: bytes::Bytes) -> bytes::Bytes {
-        match self.key.as_ref().and_then(|key| key.bare.to_str().ok()).zip(std::str::from_utf8(&body).ok()) {
-            Some((key, text)) if text.contains(key) => text.replace(key, "(hidden)").into(),
-            _ => body,
-        }
+        self.telling_secrets().fold(body, |body, key| match memchr::memmem::find(&body, key.as_bytes()) {
+            Some(_) => String::from_utf8_lossy(&body).replace(key, "(hidden)").into(),
+            None => body,
+        })
+    }
+
+    fn telling_secrets(&self) -> impl Iterator<Item = &String> {
+        self.secrets.iter().filter(|key| key.len() >= SHORTEST_SECRET)
     }
 }
 

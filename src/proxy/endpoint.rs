@@ -33,23 +33,19 @@ pub(super) enum Purpose {
 impl Endpoint {
     pub fn of(method: &Method, route: &str) -> Result<Self, Problem> {
         // An upstream would resolve these, to a route that we never checked.
-        if percent_decode_str(route)
-            .decode_utf8_lossy()
-            .split(['/', '\\', ';'])
-            .any(|segment| segment == "..")
-        {
+        let decoded = percent_decode_str(route).decode_utf8_lossy();
+        if decoded.split(['/', '\\', ';']).any(|segment| segment == "..") {
             return Err(Code::BadRequest.because("the path has a `..` segment"));
         }
-        let segments: Vec<_> = route.split('/').filter(|segment| !segment.is_empty()).collect();
-        Ok(match (method == Method::POST, &segments[..]) {
+        Ok(match (method == Method::POST, &Vec::from_iter(segments(&decoded))[..]) {
             (true, ["chat", "completions"] | ["responses" | "messages"]) => Self::Model(Purpose::Turn),
             (true, ["responses", "input_tokens"] | ["messages", "count_tokens"]) => {
                 Self::Model(Purpose::Count)
             }
             (true, ["responses", "compact"]) => Self::Model(Purpose::Compact),
-            (_, ["responses", id, rest @ ..]) => Self::StoredResponse {
+            (_, ["responses", id, ..]) => Self::StoredResponse {
                 id: (*id).into(),
-                rest: rest.iter().flat_map(|segment| ["/", segment]).collect(),
+                rest: segments(route).skip(2).flat_map(|segment| ["/", segment]).collect(),
             },
             (true, ["conversations"]) => Self::NewConversation,
             (_, ["conversations", id, ..]) => Self::Conversation { id: (*id).into() },
@@ -64,11 +60,15 @@ impl Endpoint {
 
 /// The API that a route belongs to. For one that both vendors have, such as `/models`, the headers tell.
 pub fn api_of(route: &str, headers: &HeaderMap) -> Api {
-    match route.split('/').find(|segment| !segment.is_empty()) {
+    match segments(&percent_decode_str(route).decode_utf8_lossy()).next() {
         Some("chat") => Api::Chat,
         Some("responses" | "conversations") => Api::Responses,
         Some("messages") => Api::Messages,
         _ if headers.contains_key("anthropic-version") || headers.contains_key("x-api-key") => Api::Messages,
         _ => Api::Chat,
     }
+}
+
+fn segments(route: &str) -> impl Iterator<Item = &str> {
+    route.split('/').filter(|segment| !matches!(*segment, "" | "."))
 }

@@ -10,8 +10,7 @@ use super::{
     upstream::Reply,
 };
 use crate::{
-    config::Tenancy,
-    gateway::{Caller, Code, Problem, Route, TurnSlot},
+    gateway::{Caller, Code, Problem, Route, Tenant, TurnSlot},
     session::{Billing, Mark},
     wire::Api,
 };
@@ -48,7 +47,7 @@ pub struct Exchange {
     /// The session name in the path or in our header.
     pub name: Option<String>,
     pub request_id: HeaderValue,
-    pub slot: TurnSlot,
+    pub slot: Option<TurnSlot>,
     pub started: Instant,
 }
 
@@ -88,12 +87,13 @@ impl Exchange {
     pub(super) async fn send(&self, request: Request<Body>) -> Result<Reply, Problem> {
         let mut reply = self.settings.client.send(request).await?;
         remove_hop_by_hop(reply.headers_mut());
+        self.settings.routes.hide_keys_in(reply.headers_mut());
         Ok(reply)
     }
 
     /// Whether other tenants reach the same account upstream.
     pub(super) fn shares_account(&self, route: &Route) -> bool {
-        route.has_key() && self.settings.config.tenant != Tenancy::Single
+        route.has_key() && self.caller.tenant.name != Tenant::SINGLE
     }
 
     /// Refuses a stored response or conversation that is not this tenant's.
@@ -108,8 +108,27 @@ impl Exchange {
         Ok(())
     }
 
-    /// Charges the caller's gateway key, and makes `ids` its tenant's.
+    /// Charges the caller's gateway key and makes `ids` its tenant's, once the upstream's work is over.
     pub(super) async fn account(&self, route: &Route, billing: Billing, ids: &[String]) {
+        self.record(route, billing, ids).await;
+        self.release_slot();
+    }
+
+    /// Makes a new response or conversation the tenant's.
+    pub(super) async fn own(&self, route: &Route, id: String) {
+        self.record(route, Billing::default(), &[id]).await;
+    }
+
+    /// Comes before the end of the reply, which the client may answer with its next turn at once.
+    pub(super) fn release_slot(&self) {
+        self.slot.iter().for_each(TurnSlot::release);
+    }
+
+    pub(super) fn request_id(&self) -> &str {
+        self.request_id.to_str().unwrap_or_default()
+    }
+
+    async fn record(&self, route: &Route, billing: Billing, ids: &[String]) {
         let ids = ids.iter().filter(|_| self.shares_account(route));
         let owned: Vec<Mark> = ids.map(|id| self.caller.tenant.marker.link(id)).collect();
         let key = self.caller.key_id().filter(|_| billing.rounds > 0);

@@ -2,77 +2,145 @@
 
 use crate::{
     session::Billing,
-    wire::{Api, Document, Said, Setup, Splicer, sse::Decoder},
+    wire::{Api, Document, Ending, Flow, Json, Said, Setup, Splicer, sse::Decoder},
 };
 
 const BYTES_PER_TOKEN: usize = 4;
+/// For output that we never see, when the request sets no limit on it.
+const UNSEEN_OUTPUT_TOKENS: u64 = 4096;
+/// More than any round uses, and small enough that no sum in the store overflows.
+const MAX_TOKENS: u64 = u32::MAX as u64;
 
+/// A count that the upstream left out is estimated, or a client could dodge its quota by not asking for usage.
 #[derive(Default)]
 pub(super) struct Meter {
     pub billing: Billing,
     pub response_ids: Vec<String>,
+    /// Of several choices we read only the first.
+    choices: u64,
+}
+
+/// What the estimates for an untouched request go by.
+#[derive(Clone, Copy)]
+pub(super) struct Asked {
+    bytes: usize,
+    choices: usize,
+    /// A background response goes on after its reply has ended.
+    background_tokens: Option<u64>,
+}
+
+/// Reads along with a reply that goes to the client untouched.
+pub(super) struct Listener {
+    api: Api,
+    stream: Option<(Decoder, Box<dyn Splicer>)>,
+    whole: Vec<u8>,
+    /// A stream's response id, from its first event.
+    pub announced: Option<String>,
+    has_begun: bool,
+    /// The event that finishes the stream has come.
+    pub is_over: bool,
 }
 
 impl Meter {
-    /// A count that the upstream left out is estimated, or a client could dodge its quota by not asking for usage.
+    pub fn for_choices(choices: usize) -> Self {
+        Self { choices: choices as u64, ..Self::default() }
+    }
+
     pub fn add(&mut self, said: &Said, request_bytes: usize) {
-        let or_estimate =
-            |count, bytes: usize| if count > 0 { count } else { bytes.div_ceil(BYTES_PER_TOKEN) as u64 };
+        let output = if said.usage.output > 0 { said.usage.output } else { self.estimate_output(said) };
+        self.charge(said, request_bytes, output);
+    }
+
+    /// For a round that was cut short. What it reported is the count as of its first event.
+    pub fn add_part(&mut self, said: &Said, request_bytes: usize) {
+        self.charge(said, request_bytes, said.usage.output.max(self.estimate_output(said)));
+    }
+
+    /// `asked` is `None` for a route whose request we do not read, which pays only what its reply reports.
+    pub fn of_untouched(asked: Option<Asked>, listener: Option<Listener>) -> Self {
+        let (said, ending) = listener.map_or((Said::default(), Ending::Cut), Listener::said);
+        let mut meter = Self::for_choices(asked.map_or(1, |asked| asked.choices));
+        match asked {
+            None => {
+                meter.charge(&said, 0, said.usage.output);
+                meter.billing.turns = 0;
+            }
+            Some(Asked { bytes, background_tokens: Some(tokens), .. }) if said.usage.output == 0 => {
+                meter.charge(&said, bytes, tokens)
+            }
+            Some(asked) if ending == Ending::Cut => meter.add_part(&said, asked.bytes),
+            Some(asked) => meter.add(&said, asked.bytes),
+        }
+        meter
+    }
+
+    fn charge(&mut self, said: &Said, request_bytes: usize, output: u64) {
+        let input = if said.usage.input > 0 { said.usage.input } else { estimate(request_bytes) };
         self.billing += Billing {
             turns: u64::from(self.billing.turns == 0),
             rounds: 1,
-            prompt_tokens: or_estimate(said.usage.input, request_bytes),
-            cached_tokens: said.usage.cached,
-            completion_tokens: or_estimate(
-                said.usage.output,
-                said.parts.iter().map(|part| part.text.len()).sum(),
-            ),
+            prompt_tokens: input.min(MAX_TOKENS),
+            cached_tokens: said.usage.cached.min(MAX_TOKENS),
+            completion_tokens: output.min(MAX_TOKENS),
             ..Billing::default()
         };
         self.response_ids.extend(said.response_id.clone());
     }
+
+    fn estimate_output(&self, said: &Said) -> u64 {
+        // Reasoning is a part without text, or a field beside the parts.
+        let parts = said.parts.iter().map(|part| if part.text.is_empty() { &part.raw } else { &part.text });
+        let fields = said.fields.members().map(|(_, value)| value.len());
+        estimate(parts.map(String::len).chain(fields).sum()).saturating_mul(self.choices.max(1))
+    }
 }
 
-/// Reads along with a reply that goes to the client untouched.
-pub(super) enum Listener {
-    Stream(Decoder, Box<dyn Splicer>),
-    Whole(Api, Vec<u8>),
+impl Asked {
+    pub fn of(request: Json<'_>) -> Self {
+        let output_limit = request.get("max_output_tokens").number().unwrap_or(UNSEEN_OUTPUT_TOKENS);
+        Self {
+            bytes: request.raw().len(),
+            choices: request.get("n").number().unwrap_or(1).min(128) as usize,
+            background_tokens: request.get("background").is_true().then_some(output_limit),
+        }
+    }
 }
 
 impl Listener {
     pub fn new(api: Api, is_stream: bool, max_event: usize) -> Self {
-        match is_stream {
-            true => Self::Stream(
-                Decoder::new(max_event),
-                api.dialect().splicer(Setup { choices: 1, ..Setup::default() }),
-            ),
-            false => Self::Whole(api, Vec::new()),
-        }
+        let splicer = || api.dialect().splicer(Setup { choices: 1, ..Setup::default() });
+        let stream = is_stream.then(|| (Decoder::new(max_event), splicer()));
+        Self { api, stream, whole: Vec::new(), announced: None, has_begun: false, is_over: false }
     }
 
     /// Returns the bytes that it now holds.
     pub fn hear(&mut self, chunk: &[u8]) -> usize {
-        match self {
-            Self::Whole(_, body) => {
-                body.extend_from_slice(chunk);
-                body.len()
+        let Some((decoder, splicer)) = &mut self.stream else {
+            self.whole.extend_from_slice(chunk);
+            return self.whole.len();
+        };
+        decoder.push(chunk);
+        while let Ok(Some(event)) = decoder.next_event() {
+            if let Some(first) = (!self.has_begun).then(|| event.document()).flatten() {
+                let id = first.root().get("response").get("id");
+                (self.has_begun, self.announced) = (true, id.is_string().then(|| id.text().into_owned()));
             }
-            Self::Stream(decoder, splicer) => {
-                decoder.push(chunk);
-                while let Ok(Some(event)) = decoder.next_event() {
-                    _ = splicer.event(event, &mut Vec::new());
-                }
-                decoder.buffered() + splicer.retained()
-            }
+            self.is_over |= matches!(splicer.event(event, &mut Vec::new()), Ok(Flow::RoundOver));
         }
+        decoder.buffered() + splicer.retained()
     }
 
-    pub fn said(self) -> Said {
-        match self {
-            Self::Stream(_, mut splicer) => splicer.end_round(&mut Vec::new()).0,
-            Self::Whole(api, body) => Document::parse(body)
-                .map(|reply| api.dialect().read_reply(reply.root(), &Setup::default()))
-                .unwrap_or_default(),
+    fn said(self) -> (Said, Ending) {
+        if let Some((_, mut splicer)) = self.stream {
+            return splicer.end_round(&mut Vec::new());
+        }
+        match Document::parse(self.whole) {
+            Ok(reply) => (self.api.dialect().read_reply(reply.root(), &Setup::default()), Ending::Complete),
+            Err(_) => (Said::default(), Ending::Cut),
         }
     }
+}
+
+fn estimate(bytes: usize) -> u64 {
+    bytes.div_ceil(BYTES_PER_TOKEN) as u64
 }

@@ -3,23 +3,23 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::{HeaderValue, Response, StatusCode, header};
+use http::{HeaderValue, Method, Request, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 
 use super::{
     Exchange,
-    body::{Body, RequestBody, Writer},
+    body::{Body, Left, RequestBody},
+    downstream::Downstream,
     endpoint::{Endpoint, Purpose},
     exchange::ask_for_plain_reply,
-    meter::{Listener, Meter},
-    upstream::{Reader, Reply, ReplyBody, is_event_stream},
+    meter::{Asked, Listener, Meter},
+    upstream::{Reader, Reply, is_event_stream},
 };
 use crate::{
-    gateway::{Code, Problem, Route},
-    session::Billing,
-    wire::Document,
+    gateway::{Code, Problem, Quotas, Route},
+    wire::{Api, Document},
 };
 
 /// A route that is not a turn. With a credential that tenants share, it must be allowed and its ids the tenant's own.
@@ -29,10 +29,9 @@ pub(super) async fn other(
     body: RequestBody,
 ) -> Result<Response<Body>, Problem> {
     let route = exchange.choose_route(None)?;
-    if !exchange.shares_account(&route) {
-        return stream(exchange, &route, body.into()).await;
-    }
-    if !matches!(endpoint, Endpoint::StoredResponse { .. })
+    let is_shared = exchange.shares_account(&route);
+    if is_shared
+        && !matches!(endpoint, Endpoint::StoredResponse { .. })
         && !exchange.settings.routes.allow(&exchange.request.method, &exchange.route)
     {
         return Err(Code::Forbidden.because("this route is not in the gateway's allow-list (gateway.allow)"));
@@ -41,14 +40,21 @@ pub(super) async fn other(
         Endpoint::StoredResponse { id, .. } | Endpoint::Conversation { id } => {
             exchange.check_owner(&route, id).await?
         }
-        Endpoint::NewConversation => {
+        Endpoint::NewConversation if is_shared => {
             let response = whole(&exchange, &route, body.into()).await?;
             let created =
                 Document::parse(response.body().clone()).ok().filter(|_| response.status().is_success());
-            let ids = Vec::from_iter(created.map(|created| created.root().get("id").text().into_owned()));
-            exchange.account(&route, Billing::default(), &ids).await;
+            if let Some(id) = created.map(|created| created.root().get("id").text().into_owned()) {
+                exchange.own(&route, id).await;
+            }
             return Ok(response.map(Body::from));
         }
+        // Such as embeddings and legacy completions.
+        Endpoint::Other if exchange.request.method == Method::POST && exchange.caller.key_id().is_some() => {
+            Quotas::check_tokens(&exchange.caller)?;
+            return metered(exchange, route, body.into(), None).await;
+        }
+        _ if exchange.upgrade().is_some() => Quotas::check_tokens(&exchange.caller)?,
         _ => {}
     }
     stream(exchange, &route, body.into()).await
@@ -81,34 +87,97 @@ pub(super) async fn untouched(
     route: Arc<Route>,
     purpose: Purpose,
     body: Bytes,
+    asked: Asked,
 ) -> Result<Response<Body>, Problem> {
     if purpose == Purpose::Count || (exchange.caller.key_id().is_none() && !exchange.shares_account(&route)) {
         return stream(exchange, &route, body.into()).await;
     }
-    let request_bytes = body.len();
-    let mut request = exchange.forwarded(&route, body.into())?;
+    metered(exchange, route, body.into(), Some(asked)).await
+}
+
+/// Runs in a task of its own, so that the key is still charged when the client leaves.
+async fn metered(
+    exchange: Exchange,
+    route: Arc<Route>,
+    body: Body,
+    asked: Option<Asked>,
+) -> Result<Response<Body>, Problem> {
+    let mut request = exchange.forwarded(&route, body)?;
     ask_for_plain_reply(&mut request);
-    let reply = exchange.send(request).await?;
-    if !reply.status().is_success() {
-        return finish(&exchange, &route, reply).await;
-    }
-    let (head, body) = reply.into_parts();
-    let limits = &exchange.settings.config.limits;
-    let listener = Listener::new(exchange.api, is_event_stream(&head.headers), limits.sse_event.0 as usize);
-    let (writer, relayed) = Body::written(limits.client_idle_time);
-    exchange.proxy.tasks.clone().spawn(async move {
-        let (listener, is_complete) = copy(&exchange, body, &writer, listener).await;
-        let mut meter = Meter::default();
-        meter.add(&listener.map(Listener::said).unwrap_or_default(), request_bytes);
-        exchange.account(&route, meter.billing, &meter.response_ids).await;
-        if is_complete {
-            _ = writer.end(Bytes::new()).await;
+    let (client, response) = Downstream::new(exchange.api);
+    let tasks = exchange.proxy.tasks.clone();
+    tasks.spawn(Metered { exchange, route, asked, listener: None, is_settled: false }.run(request, client));
+    response.await.map_err(|_| Code::Internal.because("this request met a bug; please report it"))
+}
+
+struct Metered {
+    exchange: Exchange,
+    route: Arc<Route>,
+    asked: Option<Asked>,
+    listener: Option<Listener>,
+    is_settled: bool,
+}
+
+impl Metered {
+    async fn run(mut self, request: Request<Body>, mut client: Downstream) {
+        match client.during(self.exchange.send(request)).await {
+            Ok(Ok(reply)) if reply.status().is_success() => _ = self.relay(reply, client).await,
+            Ok(refusal) => {
+                let (exchange, route) = (&self.exchange, &self.route);
+                exchange.release_slot();
+                match async { finish(exchange, route, refusal?).await }.await {
+                    Ok(response) => client.respond(response),
+                    Err(problem) => client.fail(problem).await,
+                }
+                return;
+            }
+            Err(Left) => {}
         }
-    });
-    let mut response = Response::from_parts(head, relayed);
-    // The reply must not look complete before it is accounted for.
-    response.headers_mut().remove(header::CONTENT_LENGTH);
-    Ok(response)
+        self.settle().await;
+    }
+
+    /// The reply does not look complete until it is accounted for.
+    async fn relay(&mut self, reply: Reply, mut client: Downstream) -> Result<(), Left> {
+        let (settings, (mut head, mut body)) = (self.exchange.settings.clone(), reply.into_parts());
+        let (limits, mut held, mut has_room) = (&settings.config.limits, self.exchange.reserve(), true);
+        // The other routes that report usage do it as chat completions do.
+        let api = if self.asked.is_some() { self.exchange.api } else { Api::Chat };
+        self.listener = Some(Listener::new(api, is_event_stream(&head.headers), limits.sse_event.0 as usize));
+        let (writer, relayed) = Body::written(limits.client_idle_time);
+        head.headers.remove(header::CONTENT_LENGTH);
+        client.respond(Response::from_parts(head, relayed));
+        loop {
+            let chunk = tokio::select! {
+                frame = body.frame() => match frame {
+                    Some(Ok(frame)) => frame.into_data().unwrap_or_default(),
+                    Some(Err(_)) => return Ok(()),
+                    None => break,
+                },
+                left = writer.left() => return Err(left),
+            };
+            if let Some(listener) = self.listener.as_mut().filter(|_| has_room) {
+                let size = listener.hear(&chunk);
+                has_room = size as u64 <= limits.reply_body.0 && held.grow_to(size).is_ok();
+                // A background response can be cancelled or resumed as soon as the client has its id.
+                if let Some(id) = listener.announced.take() {
+                    self.exchange.own(&self.route, id).await;
+                }
+                if listener.is_over {
+                    self.settle().await;
+                }
+            }
+            writer.write(chunk).await?;
+        }
+        self.settle().await;
+        writer.end(Bytes::new()).await
+    }
+
+    async fn settle(&mut self) {
+        if !std::mem::replace(&mut self.is_settled, true) {
+            let meter = Meter::of_untouched(self.asked, self.listener.take());
+            self.exchange.account(&self.route, meter.billing, &meter.response_ids).await;
+        }
+    }
 }
 
 /// Sends the request, and reads all of the reply.
@@ -123,8 +192,8 @@ pub(super) async fn whole(
 }
 
 async fn finish(exchange: &Exchange, route: &Route, reply: Reply) -> Result<Response<Body>, Problem> {
-    tracing::debug!(request_id = ?exchange.request_id, status = reply.status().as_u16(), "relayed");
-    match route.has_key() && reply.status().as_u16() >= 400 {
+    tracing::debug!(request_id = exchange.request_id(), status = reply.status().as_u16(), "relayed");
+    match route.has_key() && reply.status().as_u16() >= 300 {
         true => Ok(collect(exchange, route, reply).await?.map(Body::from)),
         false => Ok(reply.map(Body::relayed)),
     }
@@ -134,32 +203,6 @@ async fn collect(exchange: &Exchange, route: &Route, reply: Reply) -> Result<Res
     let (head, reader) = Reader::open(reply)?;
     let body = reader.collect(exchange.settings.config.limits.reply_body, &mut exchange.reserve()).await?;
     Ok(Response::from_parts(head, route.hide_key_in(body)))
-}
-
-/// Says whether all of the reply got through. The listener is dropped if it outgrows a limit.
-async fn copy(
-    exchange: &Exchange,
-    mut body: ReplyBody,
-    writer: &Writer,
-    listener: Listener,
-) -> (Option<Listener>, bool) {
-    let (mut listener, mut held) = (Some(listener), exchange.reserve());
-    loop {
-        let chunk = tokio::select! {
-            frame = body.frame() => match frame {
-                Some(Ok(frame)) => frame.into_data().unwrap_or_default(),
-                end => return (listener, end.is_none()),
-            },
-            _ = writer.left() => return (listener, false),
-        };
-        listener.take_if(|listener| {
-            let size = listener.hear(&chunk);
-            size as u64 > exchange.settings.config.limits.reply_body.0 || held.grow_to(size).is_err()
-        });
-        if writer.write(chunk).await.is_err() {
-            return (listener, false);
-        }
-    }
 }
 
 fn upgrade_headers(protocol: &HeaderValue) -> [(header::HeaderName, HeaderValue); 2] {

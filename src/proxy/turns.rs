@@ -13,6 +13,7 @@ use super::{
     drive::Driver,
     endpoint::Purpose,
     journal::Journal,
+    meter::Asked,
     recognise::{Question, Recognised},
     relay,
 };
@@ -21,7 +22,7 @@ use crate::{
     gateway::{Code, Problem, Route, check_name},
     session::{Evidence, Side},
     turn::{Options, Turn},
-    wire::{Document, Request, shown},
+    wire::{Document, Json, Request, shown},
 };
 
 /// What each JSON value of a request costs beside its text: its place in the index, and its share of an entry.
@@ -42,41 +43,67 @@ pub(super) async fn serve(
 ) -> Result<Response<Body>, Problem> {
     let received = receive(&exchange, body).await?;
     let root = received.document.root();
-    let route = exchange.choose_route(Some(&root.get("model").text()))?;
-    // Upstreams differ on which of two repeated keys counts, so every one is checked.
-    for (_, link) in
-        root.members().filter(|(key, _)| key.is("previous_response_id") || key.is("conversation"))
-    {
-        let ids = link.members().filter(|(key, _)| key.is("id")).map(|(_, id)| id).chain([link]);
-        for id in ids.filter(|id| id.is_string() && !id.is_blank()) {
-            exchange.check_owner(&route, &id.text()).await?;
-        }
-    }
+    let route = permitted_route(&exchange, root).await?;
     if is_off || root.get("background").is_true() {
-        return relay::untouched(exchange, route, purpose, received.sent).await;
+        return received.relay(exchange, route, purpose).await;
     }
 
     // A task of its own, so that the turn is still committed when the client leaves.
-    let (mut client, reply) = Downstream::new(exchange.api);
-    exchange.proxy.tasks.clone().spawn(Box::pin(async move {
-        let played = AssertUnwindSafe(play(&exchange, &route, purpose, &received, &mut client)).catch_unwind().await;
-        match played.unwrap_or_else(|_| Err(internal())) {
-            Ok(()) => {}
-            Err(problem) if problem.code == Code::StoreUnavailable && exchange.settings.config.store.on_failure == OnFailure::Bypass => {
-                tracing::warn!(request_id = ?exchange.request_id, "the store is down, so this request goes through untouched");
-                match client.during(relay::untouched(exchange, route, purpose, received.sent)).await {
-                    Ok(Ok(response)) => client.respond(response),
-                    Ok(Err(problem)) => client.fail(problem).await,
-                    Err(_left) => {}
-                }
-            }
-            Err(problem) => {
-                tracing::warn!(request_id = ?exchange.request_id, code = problem.code.name(), "refused");
-                client.fail(problem).await;
+    let (client, reply) = Downstream::new(exchange.api);
+    exchange.proxy.tasks.clone().spawn(Box::pin(answer(exchange, route, purpose, received, client)));
+    reply.await.map_err(|_| internal())
+}
+
+/// Upstreams differ on which of two repeated keys counts, so every one is checked.
+async fn permitted_route(exchange: &Exchange, request: Json<'_>) -> Result<Arc<Route>, Problem> {
+    let route = exchange.choose_route(Some(&request.get("model").text()))?;
+    for (key, value) in request.members() {
+        if key.is("model") && !Arc::ptr_eq(&route, &exchange.choose_route(Some(&value.text()))?) {
+            return Err(Code::BadRequest.because("the request names two models, on different upstreams"));
+        }
+        if key.is("previous_response_id") || key.is("conversation") {
+            let ids = value.members().filter(|(key, _)| key.is("id")).map(|(_, id)| id).chain([value]);
+            for id in ids.filter(|id| id.is_string() && !id.is_blank()) {
+                exchange.check_owner(&route, &id.text()).await?;
             }
         }
-    }));
-    reply.await.map_err(|_| internal())
+    }
+    Ok(route)
+}
+
+async fn answer(
+    exchange: Exchange,
+    route: Arc<Route>,
+    purpose: Purpose,
+    received: Received,
+    mut client: Downstream,
+) {
+    let played =
+        AssertUnwindSafe(play(&exchange, &route, purpose, &received, &mut client)).catch_unwind().await;
+    let Err(problem) = played.unwrap_or_else(|_| Err(internal())) else { return };
+    let (request_id, on_failure) = (exchange.request_id(), exchange.settings.config.store.on_failure);
+    if problem.code != Code::StoreUnavailable || on_failure != OnFailure::Bypass {
+        tracing::warn!(request_id, code = problem.code.name(), "refused");
+        exchange.release_slot();
+        return client.fail(problem).await;
+    }
+    tracing::warn!(request_id, "the store is down, so this request goes through untouched");
+    match client.during(received.relay(exchange, route, purpose)).await {
+        Ok(Ok(response)) => client.respond(response),
+        Ok(Err(problem)) => client.fail(problem).await,
+        Err(_left) => {}
+    }
+}
+
+impl Received {
+    async fn relay(
+        self,
+        exchange: Exchange,
+        route: Arc<Route>,
+        purpose: Purpose,
+    ) -> Result<Response<Body>, Problem> {
+        relay::untouched(exchange, route, purpose, self.sent, Asked::of(self.document.root())).await
+    }
 }
 
 async fn receive(exchange: &Exchange, body: RequestBody) -> Result<Received, Problem> {

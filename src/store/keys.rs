@@ -6,6 +6,8 @@ use super::{Durability, Result, Row, Store, engine::sql, now};
 use crate::session::{Billing, Mark};
 
 const DAY: u64 = 86_400_000_000;
+/// A minute. Spares most turns a second write.
+const RENEW_AFTER: u64 = 60_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Key {
@@ -108,11 +110,13 @@ impl Store {
         .map(drop)
     }
 
+    /// Asking counts as a use, so a conversation's id expires only when it is idle.
     pub async fn is_owned(&self, mark: Mark) -> Result<bool> {
-        Ok(self
-            .one(sql!("SELECT used_at FROM owned WHERE mark = ?1", mark), Row::take::<u64>)
-            .await?
-            .is_some())
+        let used_at = self.one(sql!("SELECT used_at FROM owned WHERE mark = ?1", mark), Row::take).await?;
+        if used_at.is_some_and(|used_at: u64| now().saturating_sub(used_at) > RENEW_AFTER) {
+            self.account(None, Billing::default(), &[mark]).await?;
+        }
+        Ok(used_at.is_some())
     }
 }
 

@@ -85,8 +85,14 @@ fn text(key: &str, text: &str) -> Value {
     json!({"key": key, "value": {"stringValue": text}})
 }
 
+/// The trace, the parent span, and whether it is sampled. Later versions may add fields.
 fn parse_traceparent(text: &str) -> Option<(u128, u64, bool)> {
-    let mut fields = text.split('-').skip(1).map(|field| u128::from_str_radix(field, 16).ok());
-    let (trace, parent, flags) = (fields.next()??, fields.next()??.try_into().ok()?, fields.next()??);
-    (trace != 0 && parent != 0).then_some((trace, parent, flags & 1 == 1))
+    let mut fields = text.split('-');
+    let mut next = |digits: usize| {
+        let is_fit =
+            |field: &&str| field.len() == digits && field.bytes().all(|byte| byte.is_ascii_hexdigit());
+        u128::from_str_radix(fields.next().filter(is_fit)?, 16).ok()
+    };
+    let (version, trace, parent, flags) = (next(2)?, next(32)?, next(16)?.try_into().ok()?, next(2)?);
+    (version != 0xff && trace != 0 && parent != 0).then_some((trace, parent, flags & 1 == 1))
 }
