@@ -20,6 +20,7 @@ use super::{
 use crate::session::{Mark, SessionId};
 
 const PAGE: u64 = 1000;
+const MAX_HEADER: u64 = 4 << 10;
 const MAX_LINE: u64 = 4 << 30;
 
 /// Each table's name, its column types (`i`nteger, `t`ext, `b`lob), and how a row goes back in.
@@ -39,7 +40,51 @@ const TABLES: [(&str, &str, &str); 7] = [
 enum Line {
     Plantail { version: usize, secret: String },
     Rows(BTreeMap<String, Vec<Vec<Json>>>),
-    End {},
+    End { sessions: u64 },
+}
+
+/// An export that is being read.
+struct Export<'i> {
+    input: &'i mut dyn BufRead,
+    secret: [u8; 32],
+    /// The number of the last line read, and of those so far that were sessions'.
+    line: u64,
+    sessions: u64,
+}
+
+impl<'i> Export<'i> {
+    fn open(input: &'i mut dyn BufRead) -> Result<Self> {
+        let Some(Line::Plantail { version, secret }) = take(input, MAX_HEADER)? else {
+            bail!("this is not a file from `plantail export`")
+        };
+        ensure!(version <= schema::VERSION, "the export's format is version {version}; upgrade plantail");
+        let secret = BASE64_STANDARD.decode(secret).ok().and_then(|secret| secret.try_into().ok());
+        Ok(Self { input, secret: secret.context("the export's secret is damaged")?, line: 1, sessions: 0 })
+    }
+
+    fn next_line(&mut self) -> Result<Option<Vec<Statement>>> {
+        self.line += 1;
+        let statements = match take(self.input, MAX_LINE)? {
+            Some(Line::Rows(tables)) => {
+                self.sessions += u64::from(tables.contains_key("sessions"));
+                insertions(&tables)
+            }
+            Some(Line::End { sessions }) => {
+                let found = self.sessions;
+                ensure!(
+                    found == sessions,
+                    "the export is damaged: it has {found} of its {sessions} sessions"
+                );
+                let more = take(self.input, MAX_HEADER)?;
+                ensure!(more.is_none(), "the export goes on after its end, at line {}", self.line + 1);
+                return Ok(None);
+            }
+            _ => None,
+        };
+        statements
+            .map(Some)
+            .with_context(|| format!("line {} of the export is damaged or missing", self.line))
+    }
 }
 
 impl Store {
@@ -87,36 +132,36 @@ impl Store {
             .await?;
             after = last;
         }
-        put(out, &Line::End {})?;
+        put(out, &Line::End { sessions: count })?;
         Ok(out.flush().map(|()| count)?)
+    }
+
+    /// Reads an export to its end, and stores nothing.
+    pub fn verify_export(input: &mut dyn BufRead) -> Result<()> {
+        let mut export = Export::open(input)?;
+        while export.next_line()?.is_some() {}
+        Ok(())
     }
 
     /// Says how many sessions it added. Those that are there already are left as they are, so it can be run again.
     pub async fn import(&self, input: &mut dyn BufRead) -> Result<u64> {
-        let Ok(Line::Plantail { version, secret }) = take(input) else {
-            bail!("this is not a file from `plantail export`")
-        };
-        ensure!(version <= schema::VERSION, "the export's format is version {version}; upgrade plantail");
-        let secret = BASE64_STANDARD.decode(secret).ok().and_then(|secret| <[u8; 32]>::try_from(secret).ok());
+        let mut export = Export::open(input)?;
+        let secret = export.secret;
         let adopt = sql!(
             "UPDATE secret SET value = ?1
              WHERE value = ?1 OR NOT (EXISTS (SELECT 1 FROM sessions) OR EXISTS (SELECT 1 FROM keys))",
-            secret.context("the export's secret is damaged")?
+            secret
         );
         let adopted = self.write(vec![adopt.required()], Durability::Synced).await?;
         ensure!(adopted, "the store already holds other sessions or keys; import into an empty one");
 
         let mut count = 0;
-        for number in 2u64.. {
-            let damaged = || {
-                format!(
-                    "line {number} of the export is damaged or missing; the lines before it were imported"
-                )
-            };
-            let Line::Rows(tables) = take(input).with_context(damaged)? else { break };
+        while let Some(statements) = export.next_line().context("only a part was imported")? {
+            let is_session = statements.iter().any(|statement| statement.required);
+            let applied = self.write(statements, Durability::Committed).await;
             let applied =
-                self.write(insertions(&tables).with_context(damaged)?, Durability::Committed).await?;
-            count += u64::from(applied && tables.get("sessions").is_some_and(|rows| !rows.is_empty()));
+                applied.with_context(|| format!("cannot store line {} of the export", export.line))?;
+            count += u64::from(applied && is_session);
         }
         // Syncs all that came before it. An update that changes nothing would not reach the disk.
         self.write(
@@ -157,7 +202,7 @@ fn insertions(tables: &BTreeMap<String, Vec<Vec<Json>>>) -> Option<Vec<Statement
             });
         }
     }
-    Some(statements)
+    Some(statements).filter(|_| tables.keys().all(|table| TABLES.iter().any(|(name, ..)| name == table)))
 }
 
 fn encode(value: Value) -> Json {
@@ -183,8 +228,9 @@ fn put(out: &mut dyn Write, line: &Line) -> Result<()> {
     Ok(out.write_all(b"\n")?)
 }
 
-fn take(input: &mut dyn BufRead) -> Result<Line> {
+/// `None` if what comes next is not one of our lines.
+fn take(input: &mut dyn BufRead, limit: u64) -> Result<Option<Line>> {
     let mut line = Vec::new();
-    input.take(MAX_LINE).read_until(b'\n', &mut line)?;
-    Ok(serde_json::from_slice(&line)?)
+    input.take(limit).read_until(b'\n', &mut line).context("cannot read the export")?;
+    Ok(serde_json::from_slice(&line).ok())
 }

@@ -3,10 +3,11 @@
 use std::{error::Error, time::Duration};
 
 use async_trait::async_trait;
-use deadpool_postgres::{GenericClient, Manager, Object, Pool, PoolError};
-use futures_util::future::try_join_all;
+use deadpool_postgres::{GenericClient, Manager, Object, Pool, PoolError, Transaction};
+use futures_util::future::join_all;
 use tokio_postgres::{
     IsolationLevel,
+    error::SqlState,
     types::{ToSql, Type},
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -33,11 +34,7 @@ impl Postgres {
         patience: Duration,
         tls: rustls::ClientConfig,
     ) -> Result<Self> {
-        // Certificates are always verified, which is all that these modes add to `require`.
-        let url = url
-            .replace("sslmode=verify-full", "sslmode=require")
-            .replace("sslmode=verify-ca", "sslmode=require");
-        let mut config: tokio_postgres::Config = url.parse()?;
+        let mut config = read_url(url)?;
         config.connect_timeout(patience).tcp_user_timeout(patience);
         if config.get_application_name().is_none() {
             config.application_name("plantail");
@@ -65,7 +62,8 @@ impl Engine for Postgres {
             }
             let snapshot =
                 client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).start().await?;
-            let rows = try_join_all(statements.iter().map(|statement| query(&snapshot, statement))).await?;
+            let rows =
+                pipelined(statements.iter().map(|statement| query(&snapshot, statement)).collect()).await?;
             snapshot.commit().await?;
             Ok(rows)
         })
@@ -80,12 +78,12 @@ impl Engine for Postgres {
             for statement in &statements {
                 prepared.push(prepare(client, statement).await?);
             }
-            let transaction = client.transaction().await?;
+            let transaction = begin_write(client).await?;
             let sent = statements
                 .iter()
                 .zip(&prepared)
                 .map(|(statement, prepared)| transaction.execute_raw(prepared, parameters(statement)));
-            let changed = try_join_all(sent).await?;
+            let changed = pipelined(sent.collect()).await?;
             let applied =
                 statements.iter().zip(changed).all(|(statement, changed)| !statement.required || changed > 0);
             if applied {
@@ -99,16 +97,49 @@ impl Engine for Postgres {
     }
 }
 
+/// Gives the first error, since those after it only say that the transaction has failed.
+async fn pipelined<T, E>(
+    statements: Vec<impl Future<Output = std::result::Result<T, E>>>,
+) -> std::result::Result<Vec<T>, E> {
+    join_all(statements).await.into_iter().collect()
+}
+
+fn read_url(url: &str) -> Result<tokio_postgres::Config> {
+    // Certificates are always verified, which is all that these modes add to `require`.
+    let url =
+        url.replace("sslmode=verify-full", "sslmode=require").replace("sslmode=verify-ca", "sslmode=require");
+    // The parser would take the rest of such a password for a host, and errors may quote that.
+    if url.matches('@').nth(1).is_some() {
+        return Err(StoreError::new("its URL has two `@`; in a user name or password, write %40"));
+    }
+    if url.contains("sslrootcert=") {
+        return Err(StoreError::new("its URL has sslrootcert; name that file in ca_file instead"));
+    }
+    Ok(url.parse()?)
+}
+
+/// Whatever the server's default is: a statement that waited for a lock has to see what its holder wrote.
+async fn begin_write(client: &mut Object) -> Result<Transaction<'_>> {
+    Ok(client.build_transaction().isolation_level(IsolationLevel::ReadCommitted).start().await?)
+}
+
 async fn migrate(client: &mut Object) -> Result<()> {
-    let transaction = client.transaction().await?;
+    let transaction = begin_write(client).await?;
+    let encoding: String = transaction.query_one("SHOW server_encoding", &[]).await?.try_get(0)?;
+    if !matches!(&*encoding, "UTF8" | "SQL_ASCII") {
+        return Err(StoreError::new(format!("its encoding is {encoding}; create the database with UTF8")));
+    }
     transaction.execute("SELECT pg_advisory_xact_lock($1)", &[&MIGRATION_LOCK]).await?;
-    transaction.batch_execute("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)").await?;
-    let version: i64 = transaction.query_one("SELECT count(*) FROM migrations", &[]).await?.try_get(0)?;
+    transaction
+        .batch_execute("CREATE TABLE IF NOT EXISTS plantail_migrations (version BIGINT PRIMARY KEY)")
+        .await?;
+    let version: i64 =
+        transaction.query_one("SELECT count(*) FROM plantail_migrations", &[]).await?.try_get(0)?;
     for (migration, version) in schema::migrations_after(version)?.iter().zip(version + 1..) {
         let migration =
             migration.replace("BLOB", "BYTEA").replace("INTEGER", "BIGINT").replace(" WITHOUT ROWID", "");
         transaction.batch_execute(&migration).await?;
-        transaction.execute("INSERT INTO migrations VALUES ($1)", &[&version]).await?;
+        transaction.execute("INSERT INTO plantail_migrations VALUES ($1)", &[&version]).await?;
     }
     Ok(transaction.commit().await?)
 }
@@ -164,12 +195,17 @@ impl From<tokio_postgres::Error> for StoreError {
         // A database's `detail` may quote a row.
         let mut this = match (error.as_db_error(), error.source()) {
             (Some(refusal), _) => Self::new(refusal.message()),
+            (None, Some(cause)) if cause.to_string().contains("certificate") => {
+                Self::new(format!("{error}: {cause}; if the server has its own CA, set ca_file"))
+            }
             (None, Some(cause)) => Self::new(format!("{error}: {cause}")),
             (None, None) => Self::new(&error),
         };
         // Classes 08, 40 and 57: a lost connection, a deadlock, a server that is stopping or starting.
-        this.is_transient =
-            error.code().is_none_or(|code| matches!(code.code().get(..2), Some("08" | "40" | "57")));
+        this.is_transient = error.code().is_none_or(|code| {
+            matches!(code.code().get(..2), Some("08" | "40" | "57"))
+                || *code == SqlState::TOO_MANY_CONNECTIONS
+        });
         this
     }
 }

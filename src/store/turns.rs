@@ -179,6 +179,8 @@ impl<'c> Commit<'c> {
     /// Comes first, so that it locks the session's row.
     fn progress(&self) -> Statement {
         let (billing, state) = (self.billing, self.current);
+        // PostgreSQL refuses a sum that overflows, and an upstream can report any count.
+        let credible = |tokens: u64| tokens.min(u32::MAX.into());
         let head = self.turn.as_ref().filter(|_| state.is_some()).map(|(turn, _)| turn.id);
         sql!(
             "UPDATE sessions SET active_at = ?2, head = coalesce(?3, head),
@@ -195,9 +197,9 @@ impl<'c> Commit<'c> {
             state.and_then(|state| state.revision),
             billing.turns,
             billing.rounds,
-            billing.prompt_tokens,
-            billing.cached_tokens,
-            billing.completion_tokens,
+            credible(billing.prompt_tokens),
+            credible(billing.cached_tokens),
+            credible(billing.completion_tokens),
             billing.recited_tokens,
             billing.tool_tokens
         )
