@@ -1,0 +1,11 @@
+//! plantail as a team's gateway: keys, their limits, shared upstream credentials, tenants and telemetry.
+
+mod check;
+mod keys;
+pub mod operator;
+mod ownership;
+mod quotas;
+mod secrets;
+mod telemetry;
+mod tenants;
+mod upstreams;

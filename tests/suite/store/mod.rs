@@ -1,0 +1,56 @@
+//! The store, on SQLite and on PostgreSQL. The latter's tests run only if `PLANTAIL_TEST_POSTGRES_BIN` names
+//! the directory that has `initdb`, such as /usr/lib/postgresql/15/bin.
+
+/// Makes two tests of each `async fn(Engine)`.
+macro_rules! on_both_engines {
+    ($($test:ident),* $(,)?) => {
+        mod on_sqlite {
+            $(#[tokio::test]
+            async fn $test() {
+                super::$test(crate::store::Engine::Sqlite).await;
+            })*
+        }
+        mod on_postgres {
+            $(#[tokio::test]
+            async fn $test() {
+                let Some(cluster) = crate::store::Cluster::start().await else { return };
+                super::$test(crate::store::Engine::Postgres(cluster)).await;
+            })*
+        }
+    };
+}
+
+mod backup;
+mod cluster;
+mod failover;
+mod first_release;
+mod postgres;
+mod queries;
+mod replicas;
+mod sample;
+
+use self::cluster::Cluster;
+use crate::support::Rig;
+
+enum Engine {
+    Sqlite,
+    Postgres(Cluster),
+}
+
+impl Engine {
+    /// Ends in the `[store]` table, so more of its keys or other tables can follow.
+    fn config(&self) -> String {
+        match self {
+            Self::Sqlite => "[store]\ntimeout = \"50s\"\n".into(),
+            Self::Postgres(cluster) => config_for(&cluster.url()),
+        }
+    }
+
+    async fn rig(&self, more: &str) -> Rig {
+        Rig::configured(&(self.config() + more)).await
+    }
+}
+
+fn config_for(url: &str) -> String {
+    format!("[store]\ntimeout = \"50s\"\nurl = {url:?}\n")
+}
