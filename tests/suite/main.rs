@@ -1,4 +1,9 @@
 //! Tests of the built binary, against a scripted upstream. They are one program, to keep link time down.
 
+mod gateway;
+mod people;
+mod sessions;
+#[cfg(unix)]
+mod store;
 mod support;
 mod turn;
