@@ -20,8 +20,9 @@ use tokio::time::timeout;
 use crate::{conversation::Conversation, reply::Reply, script::Delivery};
 
 const MAX_REPLY_BYTES: usize = 1 << 20;
-/// Long enough for a held stream to wait for all the others.
-const MAX_TURN_TIME: Duration = Duration::from_secs(120);
+const MAX_TURN_TIME: Duration = Duration::from_secs(60);
+/// The first stream that is held waits for all the others to open.
+const MAX_HELD_TIME: Duration = Duration::from_secs(600);
 /// Shorter than any of the servers keeps an idle connection, so that none closes one as it is reused.
 const POOL_IDLE_TIME: Duration = Duration::from_secs(3);
 
@@ -74,7 +75,8 @@ impl Client {
     ) -> Result<Timing> {
         let (cue, body) = conversation.request(delivery);
         let exchange = self.exchange(body, delivery != Delivery::Whole, on_first_token);
-        let (reply, timing) = timeout(MAX_TURN_TIME, exchange).await.context("a turn did not end")??;
+        let limit = if delivery == Delivery::Held { MAX_HELD_TIME } else { MAX_TURN_TIME };
+        let (reply, timing) = timeout(limit, exchange).await.context("a turn did not end")??;
         conversation.accept(&cue, reply)?;
         Ok(timing)
     }

@@ -16,7 +16,10 @@ mod trials;
 mod upstream;
 mod workload;
 
-use std::time::{Duration, Instant};
+use std::{
+    process::ExitCode,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Result, bail, ensure};
 use clap::Parser;
@@ -27,6 +30,7 @@ use crate::{
     options::Options,
     peer::Peer,
     rig::Rig,
+    scenario::MEDIUM,
 };
 
 /// The system's allocator hands large buffers back to the kernel, which slows the generator.
@@ -34,7 +38,13 @@ use crate::{
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<()> {
+async fn main() -> ExitCode {
+    let Err(error) = run().await else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}
+
+async fn run() -> Result<()> {
     // `cargo bench` runs every benchmark, but would run this one with the network in reach.
     let Some(dir) = std::env::var_os("PLANTAIL_LOAD_DIR") else {
         eprintln!("The load test is started by benches/run.");
@@ -75,5 +85,6 @@ async fn measure(rig: &Rig) -> Figures {
 
 async fn soak(rig: &Rig, length: Duration) -> Result<Readings> {
     let proxy = rig.start(Peer::Plantail).await?;
-    trials::soak(&proxy, length).await.map_err(|error| proxy.with_log(error))
+    let batch = if rig.options.smoke { MEDIUM.token() } else { MEDIUM };
+    trials::soak(&proxy, batch, length).await.map_err(|error| proxy.with_log(error))
 }

@@ -69,13 +69,13 @@ pub async fn open_streams(rig: &Rig, proxy: &Proxy, count: u32) -> Result<Readin
     Ok(readings)
 }
 
-/// New conversations, streamed and not, for `length`. Memory is read after each batch.
-pub async fn soak(proxy: &Proxy, length: Duration) -> Result<Readings> {
+/// Repeats `batch`, streamed and not, for `length`. Memory is read after each.
+pub async fn soak(proxy: &Proxy, batch: Workload, length: Duration) -> Result<Readings> {
     let (started, mut readings) = (Instant::now(), Readings::new());
     for delivery in [Delivery::Whole, Delivery::Burst].into_iter().cycle() {
-        let batch = Workload { delivery, alone: 0, ..MEDIUM }.run(proxy).await?;
+        let round = Workload { delivery, alone: 0, ..batch }.run(proxy).await?;
         let quarter = (started.elapsed().div_duration_f64(length) * 4.0) as u8;
-        let memory = batch.into_iter().filter(|(measure, _)| *measure == Measure::Memory);
+        let memory = round.into_iter().filter(|(measure, _)| *measure == Measure::Memory);
         readings.extend(memory.map(|(_, mib)| (Measure::SoakMemory(quarter.min(3) + 1), mib)));
         if quarter >= 4 {
             break;
