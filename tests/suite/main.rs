@@ -6,4 +6,6 @@ mod sessions;
 #[cfg(unix)]
 mod store;
 mod support;
+#[cfg(unix)]
+mod transport;
 mod turn;

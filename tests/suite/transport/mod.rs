@@ -1,0 +1,17 @@
+//! Everything around a turn: connections, limits, failures, and the life of the process.
+
+mod browser;
+mod coding;
+mod connections;
+mod crashes;
+mod failing_store;
+mod failing_upstream;
+mod kit;
+mod lifecycle;
+mod limits;
+mod relaying;
+mod run;
+mod settings;
+mod slow_clients;
+mod storage;
+mod upstream_tls;
