@@ -1,6 +1,7 @@
 //! Which conversation a request belongs to. Extracts marks and decides from what they led to;
 //! the look-ups in between are the proxy's. No I/O.
 
+mod choice;
 mod evidence;
 mod history;
 mod id;
@@ -13,6 +14,7 @@ mod summary;
 mod text;
 
 pub use self::{
+    choice::{Candidate, Choice, choose},
     evidence::{Clue, Evidence, Hit, Hits, Probe, Verdict},
     history::Reply,
     id::{Id, SessionId},

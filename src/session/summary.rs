@@ -63,10 +63,11 @@ impl<'r> Lines<'r> {
         self.summary_marks.keys().copied()
     }
 
-    /// How well the request holds a summary, if it has half of its lines: the share, then the count.
-    pub fn score(&self, summary: &[SummaryLine]) -> Option<(usize, usize)> {
-        let held = summary.iter().filter(|line| self.holds(line)).count();
-        (held > 0 && 2 * held >= summary.len()).then(|| (held * 1000 / summary.len(), held))
+    /// The marks of a summary's lines that the request holds, if they are half of them.
+    pub fn held_of(&self, summary: &[SummaryLine], in_replies_too: bool) -> Option<Vec<Mark>> {
+        let held: Vec<_> =
+            summary.iter().filter(|line| self.holds(line, in_replies_too)).map(|line| line.end).collect();
+        (!held.is_empty() && 2 * held.len() >= summary.len()).then_some(held)
     }
 
     /// The lines by which the reply to this summariser's request will be known.
@@ -85,8 +86,10 @@ impl<'r> Lines<'r> {
         let its_own = |text: Vec<u8>| {
             let whole = Some((text.len(), self.marker.mark("line", [&text])));
             let line = SummaryLine { end: longest_end("summary", &text, self.marker)?, whole };
-            (!self.holds(&line) || is_known(line.end) || ends("quote", &text, self.marker).any(is_known))
-                .then_some(line)
+            (!self.holds(&line, true)
+                || is_known(line.end)
+                || ends("quote", &text, self.marker).any(is_known))
+            .then_some(line)
         };
         let summary = text::without_analysis(&Reply::shown(rounds).text);
         text::lines(&summary)
@@ -96,10 +99,12 @@ impl<'r> Lines<'r> {
             .collect()
     }
 
-    fn holds(&self, line: &SummaryLine) -> bool {
+    fn holds(&self, line: &SummaryLine, in_replies_too: bool) -> bool {
         let Some(places) = self.summary_marks.get(&line.end) else { return false };
         line.whole.is_none_or(|(length, whole)| {
-            let mut texts = places.iter().map(|at| &self.long[*at].1);
+            let lines = places.iter().map(|at| &self.long[*at]);
+            let mut texts =
+                lines.filter(|(role, _)| in_replies_too || *role != Role::Assistant).map(|(_, text)| text);
             texts.any(|text| {
                 text.len() >= length && self.marker.mark("line", [&text[text.len() - length..]]) == whole
             })
@@ -135,7 +140,7 @@ impl<'r> Lines<'r> {
 }
 
 impl Hits {
-    /// The newest turn of the one session that gave every quoted line that we know.
+    /// The newest turn of the one session that gave every quoted line that we know, and alone gave one of them.
     ///
     /// A stock sentence has more sessions than a mark lists, so it neither names one nor rules one out.
     pub fn common_source(&self, marks: &[Mark]) -> Option<Hit> {
@@ -144,10 +149,10 @@ impl Hits {
             .map(|mark| self.of(mark))
             .filter(|hits| (1..Self::LIMIT).contains(&hits.len()))
             .collect();
-        let is_in_all =
-            |hit: &&Hit| telling.iter().all(|hits| hits.iter().any(|other| other.session == hit.session));
-        let sources: Vec<_> = telling.first()?.iter().filter(is_in_all).collect();
-        let [source] = sources[..] else { return None };
+        let source = telling.iter().find(|hits| hits.len() == 1)?[0];
+        if !telling.iter().all(|hits| hits.iter().any(|hit| hit.session == source.session)) {
+            return None;
+        }
         telling
             .iter()
             .flat_map(|hits| hits.iter())

@@ -2,7 +2,6 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
@@ -18,11 +17,12 @@ use super::{
     schema,
 };
 
-const READERS: usize = 2;
 const QUEUE: usize = 1024;
 const MAX_BATCH: usize = 256;
 
 pub(super) struct Sqlite {
+    /// Every turn looks marks up, so that has a thread that no listing or export can hold.
+    lookups: mpsc::Sender<Job<Vec<Vec<Row>>>>,
     reads: mpsc::Sender<Job<Vec<Vec<Row>>>>,
     writes: mpsc::Sender<Job<bool>>,
 }
@@ -47,27 +47,27 @@ impl Sqlite {
         let (writes, queue) = mpsc::channel(QUEUE);
         spawn("store-writer", move || write_batches(writer, queue))?;
 
-        let (reads, queue) = mpsc::channel::<Job<_>>(QUEUE);
-        let queue = Arc::new(Mutex::new(queue));
-        for _ in 0..READERS {
-            let (mut reader, queue) = (connect(path, patience)?, queue.clone());
-            spawn("store-reader", move || {
-                while let Some(job) = queue.lock().ok().and_then(|mut queue| queue.blocking_recv()) {
+        let start_reader = || {
+            let (mut reader, (reads, mut queue)) = (connect(path, patience)?, mpsc::channel::<Job<_>>(QUEUE));
+            let serve = move || {
+                while let Some(job) = queue.blocking_recv() {
                     // After a stall, the queue is full of reads that nobody waits for.
                     if !job.reply.is_closed() {
                         _ = job.reply.send(read(&mut reader, &job.statements));
                     }
                 }
-            })?;
-        }
-        Ok(Self { reads, writes })
+            };
+            spawn("store-reader", serve).map(|()| reads)
+        };
+        Ok(Self { lookups: start_reader()?, reads: start_reader()?, writes })
     }
 }
 
 #[async_trait]
 impl Engine for Sqlite {
     async fn read(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
-        submit(&self.reads, statements, Durability::Committed).await
+        let is_lookup = statements.iter().all(|statement| matches!(statement.values[..], [Value::Each(_)]));
+        submit(if is_lookup { &self.lookups } else { &self.reads }, statements, Durability::Committed).await
     }
 
     async fn write(&self, statements: Vec<Statement>, durability: Durability) -> Result<bool> {

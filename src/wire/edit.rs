@@ -133,6 +133,8 @@ impl Edits {
 }
 
 fn escape(text: &str) -> String {
-    let quoted = quote(text);
-    quoted[1..quoted.len() - 1].to_owned()
+    let mut quoted = quote(text);
+    quoted.pop();
+    quoted.remove(0);
+    quoted
 }

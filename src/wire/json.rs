@@ -171,7 +171,8 @@ impl<'d> Json<'d> {
 
 /// `text` as a JSON string.
 pub fn quote(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
+    // Writing a string to memory cannot fail.
+serde_json::to_string(text).unwrap_or_default()
 }
 
 /// An array of values that already are JSON.

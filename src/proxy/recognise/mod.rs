@@ -113,7 +113,7 @@ impl<'r> Search<'_, 'r> {
             {
                 Ok(Lead::Turn(found))
             }
-            Lead::Turn(found) => self.weigh_against_summary(found).await.map(Lead::Turn),
+            Lead::Turn(found) => self.weigh_against_summary(found).await,
             Lead::Nothing => {
                 let summary = self.held_summary().await?;
                 if let Some(quoted) = self.by_quotes(&summary).await? {
@@ -131,7 +131,7 @@ impl<'r> Search<'_, 'r> {
     fn follows_head(&self, found: &Found) -> bool {
         let is_head =
             self.hits.sessions.get(&found.session).is_some_and(|session| session.head == Some(found.turn.id));
-        is_head && !self.evidence.was_rewritten_since(&found.turn)
+        is_head && !self.evidence.was_rewritten_since(&found.turn) && !self.may_be_a_likeness(found)
     }
 
     async fn look_up(&mut self, marks: Vec<Mark>) -> Result<()> {

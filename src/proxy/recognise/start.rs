@@ -59,14 +59,13 @@ impl<'r> Search<'_, 'r> {
         Ok(Recognised { start, place })
     }
 
-    /// A summariser that has no profile may replay the conversation without its tools, and ask.
+    /// A summariser that has no profile asks without tools: after replaying the conversation, or out of the blue.
     fn may_summarise(&self, start: &Start) -> bool {
         let request = self.evidence.request;
         let asks = request.tail().is_some_and(|at| request.entries[at].role == Role::User);
-        start.side.map_or(
-            asks && request.tools.is_empty() && start.state.had_tools && start.position.is_some(),
-            |side| side.summarises,
-        )
+        let replays = start.state.had_tools && start.position.is_some();
+        let opens = start.branch.is_empty() && self.named.is_none() && request.replies().next().is_none();
+        start.side.map_or(asks && request.tools.is_empty() && (replays || opens), |side| side.summarises)
     }
 
     async fn session(&self, id: SessionId) -> Result<Option<Session>> {

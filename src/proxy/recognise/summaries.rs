@@ -4,19 +4,13 @@ use std::{collections::HashMap, sync::Arc};
 
 use super::{Found, Lead, Search};
 use crate::{
-    session::{Clue, Hit, Hits, Side, TurnRecord, Verdict, tip_of_branch},
+    session::{Candidate, Choice, Clue, Hit, Side, TurnRecord, Verdict, choose, tip_of_branch},
     store::{Commit, Result},
 };
 
 /// Summaries that share a line with the request, of which those that share most are read.
 const MAX_CANDIDATES: usize = 32;
-
-struct Candidate {
-    hit: Hit,
-    record: Arc<TurnRecord>,
-    /// The share of its lines that the request holds, and their number.
-    score: (usize, usize),
-}
+const MAX_KEPT_REPLIES: usize = 8;
 
 impl Search<'_, '_> {
     /// The turn that was summarised by the summary in this request.
@@ -37,11 +31,22 @@ impl Search<'_, '_> {
         let mut candidates = Vec::new();
         for (hit, _) in shared.into_iter().take(MAX_CANDIDATES) {
             let Some(record) = self.store.turn(hit.session, hit.turn).await? else { continue };
-            let score = self.lines().score(record.summary.as_deref().unwrap_or_default());
-            candidates.extend(score.map(|score| Candidate { hit, record, score }));
+            let is_listed = self.hits.sessions.get(&hit.session).is_none_or(|session| session.listed);
+            let is_guess = record.parent.is_none() && is_listed;
+            let lines = record.summary.as_deref().unwrap_or_default();
+            if let Some(held) = self.lines().held_of(lines, !is_guess) {
+                let rank = (
+                    self.is_under_name(hit.session) && !is_guess,
+                    held.len() * 1000 / lines.len(),
+                    held.len(),
+                );
+                candidates.push(Candidate { hit, record, is_guess, held, rank });
+            }
         }
-        let Some(best) = self.choose(&candidates) else {
-            return Ok(if candidates.is_empty() { Lead::Nothing } else { Lead::Doubt });
+        let best = match choose(&candidates, &self.hits) {
+            Choice::One(best) => best,
+            Choice::Nothing => return Ok(Lead::Nothing),
+            Choice::Doubt => return Ok(Lead::Doubt),
         };
         let Some(summarised) = best.record.parent else {
             self.orphan = Some(best.record.clone());
@@ -51,37 +56,25 @@ impl Search<'_, '_> {
         Ok(found.map_or(Lead::Nothing, Lead::Turn))
     }
 
-    /// The newest whole summary of the session that fits best, unless another session fits as well.
-    fn choose<'c>(&self, candidates: &'c [Candidate]) -> Option<&'c Candidate> {
-        let rank = |candidate: &Candidate| (self.is_under_name(candidate.hit.session), candidate.score);
-        let best =
-            candidates.iter().max_by_key(|candidate| (rank(candidate), candidate.record.parent.is_some()))?;
-        // A summary that has joined a session keeps its id, and is no rival to itself.
-        let is_another =
-            |other: &Candidate| other.hit.session != best.hit.session && other.hit.turn != best.hit.turn;
-        let has_rival = candidates.iter().any(|other| is_another(other) && rank(other) == rank(best));
-        // Stock lines list only some of their sessions, so with nothing else to go by a rival may be out of sight.
-        let is_telling = best
-            .record
-            .summary
-            .iter()
-            .flatten()
-            .any(|line| (1..Hits::LIMIT).contains(&self.hits.of(&line.end).len()));
-        let own = candidates.iter().filter(|candidate| candidate.hit.session == best.hit.session);
-        own.max_by_key(|candidate| (candidate.score.0, candidate.hit.turn))
-            .filter(|_| !has_rival && (is_telling || rank(best).0))
-    }
-
     /// Clients keep some old messages through a compaction. Those must not hide the turns that were summarised.
-    pub(super) async fn weigh_against_summary(&mut self, found: Found) -> Result<Found> {
+    pub(super) async fn weigh_against_summary(&mut self, found: Found) -> Result<Lead> {
         match self.held_summary().await? {
             Lead::Turn(summarised)
                 if summarised.session == found.session && summarised.turn.id > found.turn.id =>
             {
-                self.tip_after(summarised).await
+                self.tip_after(summarised).await.map(Lead::Turn)
             }
-            _ => Ok(found),
+            Lead::Doubt if self.may_be_a_likeness(&found) => Ok(Lead::Doubt),
+            _ => Ok(Lead::Turn(found)),
         }
+    }
+
+    /// A stock summary and the few replies kept with it can read exactly like another conversation's start.
+    pub(super) fn may_be_a_likeness(&self, found: &Found) -> bool {
+        found.clue == Clue::History
+            && found.turn.state.revision.is_some()
+            && !self.is_under_name(found.session)
+            && self.evidence.request.replies().nth(MAX_KEPT_REPLIES).is_none()
     }
 
     /// The newest turn of the summarised branch, short of an earlier attempt at this same request.

@@ -48,9 +48,9 @@ impl World {
     }
 
     /// One turn of whatever is in the history. The model may write, narrate and call a tool.
-    async fn turn(&mut self, it: &mut Conversation) {
-        // A first reply that is only stock text has nothing at all to be known by, whatever ids are like.
-        let calls = it.agent.session.is_empty() || self.dice.random_bool(0.75);
+    async fn turn(&mut self, it: &mut Conversation, forks: bool) {
+        // A conversation or a fork that has only ever said stock text has no id, so nothing to be known by.
+        let calls = it.agent.session.is_empty() || forks || self.dice.random_bool(0.75);
         let mut reply =
             if !calls || self.dice.random_bool(0.5) { Reply::text(self.pick(STOCK)) } else { Reply::empty() };
         let written = (it.plan.is_none() || self.dice.random_bool(0.3))
@@ -87,6 +87,7 @@ impl World {
         }
         it.has_lost_it |= seen != it.plan;
         it.plan = written.or(seen);
+        it.agent.rounds.clear();
     }
 
     fn speak(&mut self, it: &mut Conversation) {
@@ -96,7 +97,7 @@ impl World {
         }
     }
 
-    /// The summariser replays the conversation, or quotes it with its ids, or is told nothing that we know.
+    /// The summariser replays the conversation, or quotes it with its ids, or quotes only its text.
     async fn compact(&mut self, it: &mut Conversation) {
         let stock =
             "The user asked for some changes to the project.\nThe assistant has looked at its structure.";
@@ -111,7 +112,14 @@ impl World {
                 restart_from(&mut it.agent, &summary);
             }
             (1, Some(at)) => {
-                ask_aside(&it.agent, &format!("{}\n{SUMMARISE}", STOCK.join("\n")), &summary).await;
+                let said: Vec<_> = it
+                    .agent
+                    .history
+                    .iter()
+                    .filter(|message| message["role"] == "assistant")
+                    .map(|reply| string(&reply["content"]))
+                    .collect();
+                ask_aside(&it.agent, &format!("{}\n{SUMMARISE}", said.join("\n")), &summary).await;
                 it.agent.history.splice(..at, [Api::Chat.user(&as_kept(&summary))]);
                 self.speak(it);
             }
@@ -131,14 +139,14 @@ impl World {
         let mut other = Conversation { agent: it.agent.clone(), plan: it.plan.clone(), ..*it };
         match roll {
             // An attempt whose reply the client throws away.
-            10..25 => self.turn(&mut other).await,
+            10..25 => self.turn(&mut other, false).await,
             25..30 => {
                 other.agent.push_user(&self.unique("Try another way, number"));
-                self.turn(&mut other).await;
+                self.turn(&mut other, true).await;
             }
             _ => {}
         }
-        self.turn(it).await;
+        self.turn(it, (25..30).contains(&roll)).await;
         (25..30).contains(&roll).then_some(other)
     }
 }

@@ -95,18 +95,17 @@ async fn a_summary_of_unknown_origin_joins_the_first_session_it_is_seen_with() {
 
 #[tokio::test]
 async fn the_same_summary_of_two_conversations_leads_to_neither() {
-    for second_is_traced in [true, false] {
+    for summariser in [None, Some(SUMMARISE), Some("A summariser that has no profile and quotes nothing")] {
         let mut first = Rig::start().await.agent(Api::Chat, true);
         let mut second = first.afresh(Api::Chat);
         first.say("Build it", [plan(&["First"]).and_work()]).await;
         second.say("Build it", [plan(&["Second"]).and_work()]).await;
         compact(&mut first, SUMMARY).await;
-        if second_is_traced {
-            compact(&mut second, SUMMARY).await;
-        } else {
-            ask_aside(&second, SUMMARISE, SUMMARY).await;
-            restart_from(&mut second, SUMMARY);
+        match summariser {
+            None => compact(&mut second, SUMMARY).await,
+            Some(prompt) => drop(ask_aside(&second, prompt, SUMMARY).await),
         }
+        restart_from(&mut second, SUMMARY);
         second.turn([work()]).await;
         second.assert_ends_with(&[]);
     }
