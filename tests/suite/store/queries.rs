@@ -75,10 +75,11 @@ async fn summaries_forks_and_sub_agents_are_recognised(engine: Engine) {
     fork.assert_ends_with(&["b"]);
     fork.assert_append_only();
     assert_eq!(fork.stored().await["origin"], agent.session);
-    for (mut twin, step) in twins {
+    for (mut twin, step) in twins.into_iter().rev() {
         twin.go_on([work()]).await;
         twin.assert_ends_with(&[&step]);
         twin.assert_append_only();
+        assert_eq!(twin.stored().await["last_turn"]["recognised_by"], "call_id");
     }
 }
 
