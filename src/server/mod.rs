@@ -21,7 +21,6 @@ use crate::{
     api::plan_dir::PlanDir,
     config::{Config, is_loopback_host},
     gateway::Routes,
-    plan::tokens,
     proxy::{Proxy, Settings},
     store::{Feed, Store},
     telemetry::Tracer,
@@ -54,7 +53,6 @@ impl Server {
         let (address, store) = (listener.local_addr()?, Store::open(&config).await?);
         let (tls, settings) = (config.server_tls()?, Settings::new(config, &store).await?);
         refuse_self_as_upstream(&settings.routes, address)?;
-        std::thread::spawn(tokens::load);
 
         let (config, feed, mut chores) =
             (settings.config.clone(), Feed::start(store.clone()), JoinSet::new());

@@ -1,6 +1,9 @@
 //! Sends each request to the part that serves it, and turns errors into HTTP.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::{Arc, Once},
+    time::Instant,
+};
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response, StatusCode, header, request::Parts};
@@ -11,6 +14,7 @@ use super::{Shared, browser, connection::Peer};
 use crate::{
     api::{self, dashboard, private},
     gateway::{Access, Code, Problem},
+    plan::tokens,
     proxy::{
         self, Exchange, Settings,
         body::{Body, RequestBody},
@@ -104,6 +108,9 @@ impl Visit<'_> {
             .map(String::from_utf8)
             .transpose()
             .map_err(|_| Code::BadName.because("the session name is not UTF-8"))?;
+        if request.method == Method::POST {
+            load_tokenizer_soon();
+        }
         let (proxy, route) = (proxy.clone(), route.to_owned());
         proxy::serve(
             Exchange { proxy, settings, caller, request, api, route, name, request_id, slot: None, started },
@@ -172,6 +179,12 @@ impl Visit<'_> {
             false => Ok(()),
         }
     }
+}
+
+/// It loads while the model works on the first turn, and a process that serves no turn never pays for it.
+fn load_tokenizer_soon() {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| drop(tokio::task::spawn_blocking(tokens::load)));
 }
 
 /// The name in `/s/NAME/v1/...`, and what follows `/v1`.
