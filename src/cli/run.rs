@@ -48,7 +48,7 @@ impl Run {
         let config = self.config(location)?;
         // The terminal is the agent's.
         telemetry::start_logging(&config.log, Some(log_file(&config)?))?;
-        let (mut signals, server) = (Signals::listen()?, Server::start(config).await?);
+        let (mut signals, server) = (Signals::listen_as_parent()?, Server::start(config).await?);
         let mut child = match self.command(&server).spawn() {
             Ok(child) => child,
             Err(error) => {
