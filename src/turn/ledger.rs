@@ -22,6 +22,8 @@ pub(super) struct Ledger<'r> {
     /// Whether the context has the call and result that gave the model every id.
     pub ids_known: bool,
     pub offers_tool: bool,
+    /// Accepted writes that left the plan as it was.
+    pub idle_writes: usize,
     /// Our tool has changed the plan.
     pub written: bool,
     turn: Id,
@@ -46,6 +48,7 @@ impl<'r> Ledger<'r> {
             just_listed: false,
             ids_known: false,
             offers_tool: false,
+            idle_writes: 0,
             written: false,
             turn: start.id,
             rules,
@@ -175,7 +178,9 @@ impl<'r> Ledger<'r> {
         } else if !relies_on_ids || !self.ids_known {
             (self.state.ids_given_in, self.ids_known) = (Some(self.turn), true);
         }
-        if accepted.plan != *self.plan() {
+        if accepted.plan == *self.plan() {
+            self.idle_writes += 1;
+        } else {
             self.revise(accepted.plan, Author::Model, accepted.concerns);
             self.written = true;
         }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use self::refusal::Recovery;
 use self::{ledger::Ledger, prepare::Prepared};
 use crate::{
-    plan::{Rules, Write, tool},
+    plan::{Listing, Rules, Write, tool},
     session::{Billing, Clue, Evidence, Id, MirroredCall, NativeTool, Revision, Side, State, TurnRecord},
     wire::{Document, HiddenRound, Kind, Part, Said, Setup, ToolResult},
 };
@@ -216,6 +216,7 @@ impl<'r> Turn<'r> {
     /// A round ended. Decides from the calls it made, whatever reason the upstream gave for stopping.
     pub fn heard(&mut self, mut said: Said) -> Next {
         let writes: Vec<_> = said.of_kind(Kind::OurCall).map(|call| Write::parse(&call.text).ok()).collect();
+        let idle_before = self.ledger.idle_writes;
         let mut results = self.ledger.run_our_calls(&mut said);
         self.ledger.mirror(&said);
         let is_hidden = !results.is_empty() && !said.has(Kind::Call);
@@ -236,7 +237,12 @@ impl<'r> Turn<'r> {
             };
         }
 
-        let is_looping = writes == self.last_writes || self.hidden.len() + 1 >= self.options.hidden_rounds;
+        // A small model varies how it words a write that it repeats.
+        let changes_nothing =
+            !self.hidden.is_empty() && self.ledger.idle_writes - idle_before == results.len();
+        let is_looping = writes == self.last_writes
+            || changes_nothing
+            || self.hidden.len() + 1 >= self.options.hidden_rounds;
         self.last_writes = writes;
         if let Some(last) = results.last_mut() {
             if is_looping {
@@ -289,8 +295,9 @@ impl<'r> Turn<'r> {
 
     /// The fallback has none of our results, so its recitation is all that the model knows of the plan.
     fn show_fallback_recitation(&mut self) {
-        if let Some((listing, _)) = self.ledger.current_recitation().filter(|_| self.recites()) {
+        if let Some((listing, tokens)) = self.fallback_recitation() {
             self.ledger.show(&listing);
+            self.billing.recited_tokens += tokens as u64;
         }
     }
 
@@ -310,8 +317,12 @@ impl<'r> Turn<'r> {
         self.options.recites && self.start.side.is_none()
     }
 
+    fn fallback_recitation(&self) -> Option<(Listing, usize)> {
+        (self.recites() && !self.prepared.is_prefill).then(|| self.ledger.current_recitation())?
+    }
+
     fn fallback_body(&self) -> Bytes {
-        let recitation = self.recites().then(|| self.ledger.current_recitation()).flatten();
+        let recitation = self.fallback_recitation();
         let rewrite = self.prepared.fallback(self.evidence, &self.start, recitation, &self.options);
         let in_conversation = matches!(self.evidence.request.link, Some(crate::wire::Link::Conversation(_)));
         rewrite.body(self.document, if in_conversation { &self.hidden } else { &[] })

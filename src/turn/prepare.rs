@@ -18,8 +18,8 @@ pub(super) struct Prepared<'r> {
     pub recited_tokens: usize,
     /// How many turns back the oldest one is whose insertions went back in.
     pub reach: usize,
+    pub is_prefill: bool,
     placements: Vec<Placement>,
-    is_prefill: bool,
 }
 
 impl<'r> Prepared<'r> {
@@ -88,7 +88,7 @@ impl<'r> Prepared<'r> {
         if has_thinking_bound_to_tool(request, start) {
             rewrite.drop_thinking();
         }
-        if let Some((listing, _)) = recitation.filter(|_| !self.is_prefill) {
+        if let Some((listing, _)) = recitation {
             rewrite
                 .recite(request.tail(), &Recitation { text: listing.text, own_message: options.own_message });
         }

@@ -55,6 +55,11 @@ impl Turn<'_> {
         // A session with such thinking cannot go on without the tool.
         let of_tools = of_tools && !has_thinking_bound_to_tool(self.evidence.request, &self.start);
         self.stage = Stage::Fallback(Reason::Refused { of_tools });
+        if self.is_first_round() {
+            // A refused request is not billed.
+            self.billing.recited_tokens = 0;
+        }
+        self.show_fallback_recitation();
         Recovery::Fallback
     }
 

@@ -169,3 +169,15 @@ async fn a_later_round_that_is_refused_gets_the_fallback_too() {
         assert_eq!(rig.upstream.refusals(), [""; 0]);
     }
 }
+
+#[tokio::test]
+async fn the_fallbacks_recitation_is_counted_once() {
+    let mut agent = Rig::start().await.agent(Api::Chat, false);
+    let mut expected = 0;
+    let at_the_limit = vec![plan(&["a"]), plan(&["a"]), plan(&["a"]), work()];
+    for rounds in [at_the_limit, vec![failure(400, "invalid request"), work()]] {
+        agent.say("Go", rounds).await;
+        expected += plantail::internals::plan::tokens::count(&recitations(agent.last_round())[0]);
+        assert_eq!(agent.stored().await["usage"]["recited_tokens"], expected);
+    }
+}

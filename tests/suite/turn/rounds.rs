@@ -63,6 +63,17 @@ async fn so_is_the_same_write_twice_running() {
 }
 
 #[tokio::test]
+async fn so_is_a_second_write_that_is_worded_anew_but_changes_nothing() {
+    let mut merged = todos(&["a"]);
+    merged["merge"] = true.into();
+    for mut agent in Rig::start().await.agents() {
+        agent.say("Go", [plan(&["a"]), write(merged.clone()), work()]).await;
+        agent.go_on([plan(&["a"]), work()]).await;
+        assert_eq!(nudged(&agent), [false, false, true, false, false]);
+    }
+}
+
+#[tokio::test]
 async fn a_model_that_only_writes_again_gets_the_fallback() {
     let rig = Rig::configured("tool.hidden_rounds = 2").await;
     for mut agent in rig.agents_of_every_memory() {
