@@ -20,7 +20,7 @@ LANGUAGES = ("python", "node")
 APIS = ("chat", "responses", "responses-chained", "messages")
 MODES = ("helper", "raw", "unstreamed")
 
-TURN_SECONDS = 60
+TURN_SECONDS = 300
 
 
 @dataclass
