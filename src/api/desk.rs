@@ -132,8 +132,7 @@ impl Desk {
             }
             let current = self.store.revision(id, session.revision).await?;
             let before = current.as_ref().map_or(Plan::NONE, |revision| &revision.plan);
-            let plan =
-                before.apply(write, &[], &self.rules).map_err(|fault| Code::BadPlan.because(fault))?.plan;
+            let plan = before.apply(write, &[], &self.rules).map_err(bad_plan)?.plan;
             let is_unchanged = plan == *before && !is_new;
             let edit = Revision::new(
                 store::new_id().after(session.revision),
@@ -198,6 +197,14 @@ impl Desk {
             found => Ok(found.first().cloned()),
         }
     }
+}
+
+/// The rules count items from 0, for the model. People count from 1.
+fn bad_plan(fault: String) -> Problem {
+    let located = fault.strip_prefix("todos[").and_then(|rest| rest.split_once(']'));
+    let reworded =
+        located.and_then(|(index, rest)| Some(format!("item {}{rest}", index.parse::<usize>().ok()? + 1)));
+    Code::BadPlan.because(reworded.unwrap_or(fault))
 }
 
 fn not_found() -> Problem {

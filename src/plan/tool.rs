@@ -19,7 +19,7 @@ pub struct Wording {
 }
 
 pub fn wording(version: usize) -> &'static Wording {
-    &WORDINGS[version.min(NEWEST_WORDING)]
+    WORDINGS.get(version).unwrap_or(&WORDINGS[NEWEST_WORDING])
 }
 
 pub(super) const WORDINGS: [Wording; 1] = [Wording {

@@ -102,7 +102,7 @@ impl Store {
                 PAGE
             );
             let ids: Vec<SessionId> = self.all(page, Row::take).await?;
-            for id in ids.iter().copied() {
+            for &id in &ids {
                 let tables = [
                     ("sessions", sql!("SELECT * FROM sessions WHERE id = ?1", id)),
                     ("turns", sql!("SELECT * FROM turns WHERE session = ?1", id)),
