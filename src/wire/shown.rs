@@ -17,7 +17,7 @@ pub fn frame(checklist: &str) -> String {
 /// The request without the checklists in its replies, if it has any.
 pub fn remove(api: Api, document: &Document) -> Option<Bytes> {
     let holds = |text: &str| memchr::memmem::find(document.bytes(), text.as_bytes()).is_some();
-    if !holds(OPENING) && !(api == Api::Responses && holds(ITEM_ID_PREFIX)) {
+    if !(holds(OPENING) || (api == Api::Responses && holds(ITEM_ID_PREFIX))) {
         return None;
     }
     let (request, mut edits, mut items) = (Request::read(api, document).ok()?, Edits::default(), Vec::new());
