@@ -41,7 +41,9 @@ pub fn remove(api: Api, document: &Document) -> Option<Bytes> {
             _ => edits.retain(reply.content, |part| !spent.contains(&part.span())),
         }
     }
-    edits.retain(request.history, |item| items.binary_search_by_key(&item.span().start, |span| span.start).is_err());
+    edits.retain(request.history, |item| {
+        items.binary_search_by_key(&item.span().start, |span| span.start).is_err()
+    });
     (!edits.is_empty()).then(|| edits.apply(document.bytes()))
 }
 

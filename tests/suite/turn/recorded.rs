@@ -17,11 +17,10 @@ struct Recording {
 fn recordings() -> Vec<Recording> {
     let Some(root) = std::env::var_os("PLANTAIL_RECORDED").map(PathBuf::from) else {
         // Written past the harness, which hides what a passing test prints.
-        writeln!(
+        _ = writeln!(
             std::io::stderr(),
             "skipped: PLANTAIL_RECORDED does not name a directory of recorded replies"
-        )
-        .unwrap();
+        );
         return Vec::new();
     };
     let mut all = Vec::new();
