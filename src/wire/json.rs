@@ -172,7 +172,7 @@ impl<'d> Json<'d> {
 /// `text` as a JSON string.
 pub fn quote(text: &str) -> String {
     // Writing a string to memory cannot fail.
-serde_json::to_string(text).unwrap_or_default()
+    serde_json::to_string(text).unwrap_or_default()
 }
 
 /// An array of values that already are JSON.

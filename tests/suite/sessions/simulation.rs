@@ -174,8 +174,10 @@ async fn simulate(random_ids: bool) -> usize {
         live.push(it);
     }
     let ids = if random_ids { "random" } else { "recurring" };
+    // Past the test harness, which would hide it.
+    let mut report = std::io::stderr();
     writeln!(
-        std::io::stderr(),
+        report,
         "{ids} ids: {lost} of {ended} conversations and forks lost a plan, in {} turns",
         world.turns
     )
