@@ -31,7 +31,7 @@ services:
     ports: ["127.0.0.1:8788:8787"]
 
   postgres:
-    image: docker.io/library/postgres:15
+    image: postgres:15
     environment:
       POSTGRES_USER: plantail
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?}

@@ -26,8 +26,16 @@ pub(super) struct Pairing<'p> {
 
 impl Changes {
     pub fn by_verb(&self) -> [(&'static str, &[String]); 8] {
-        [("added", &self.added), ("ticked", &self.ticked), ("started", &self.started), ("blocked", &self.blocked),
-        ("cancelled", &self.cancelled), ("reopened", &self.reopened), ("reworded", &self.reworded), ("dropped", &self.dropped)]
+        [
+            ("added", &self.added),
+            ("ticked", &self.ticked),
+            ("started", &self.started),
+            ("blocked", &self.blocked),
+            ("cancelled", &self.cancelled),
+            ("reopened", &self.reopened),
+            ("reworded", &self.reworded),
+            ("dropped", &self.dropped),
+        ]
     }
 
     pub fn between(before: &Plan, after: &Plan) -> Self {

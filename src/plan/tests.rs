@@ -39,7 +39,10 @@ fn result_and_recitation_have_the_documented_form() {
 fn every_wording_is_within_its_limits() {
     for wording in &tool::WORDINGS {
         assert!(wording.description.len() < 1024);
-        assert_eq!(wording.tokens, tokens::count(&[tool::NAME, wording.description, wording.schema].join(" ")) as u64);
+        assert_eq!(
+            wording.tokens,
+            tokens::count(&[tool::NAME, wording.description, wording.schema].join(" ")) as u64
+        );
         for schema in [wording.schema, wording.strict_schema] {
             let parameters: Value = serde_json::from_str(schema).unwrap();
             let function =

@@ -91,9 +91,18 @@ impl World {
     }
 
     fn speak(&mut self, it: &mut Conversation) {
-        match it.agent.waiting.is_empty() {
-            true => it.agent.push_user(if it.agent.history.is_empty() { self.pick(TASKS) } else { "Go on." }),
-            false => it.agent.push_results("ok"),
+        if it.agent.history.is_empty() {
+            let task = self.pick(TASKS);
+            let task = if self.dice.random_bool(0.5) {
+                task.into()
+            } else {
+                self.unique(&format!("{task} See ticket"))
+            };
+            it.agent.push_user(&task);
+        } else if it.agent.waiting.is_empty() {
+            it.agent.push_user("Go on.");
+        } else {
+            it.agent.push_results("ok");
         }
     }
 
@@ -192,5 +201,9 @@ async fn with_random_ids_no_plan_is_lost_or_crosses_over() {
 
 #[tokio::test]
 async fn with_recurring_ids_no_plan_crosses_over() {
-    assert!(simulate(false).await > 0, "these conversations are meant to be indistinguishable at times");
+    let lost = simulate(false).await;
+    assert!(
+        (1..CONVERSATIONS).contains(&lost),
+        "some are meant to be indistinguishable, and others to be told apart"
+    );
 }
