@@ -6,7 +6,7 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import combinations
 from pathlib import Path
 
 from . import intervals
@@ -69,14 +69,15 @@ def render(cases: Iterable[Case]) -> str:
 
 
 def table(run: list[Case]) -> str:
-    """A column for each arm and for each step between arms, over the seeds that every arm has."""
+    """A column for each arm and for each pair of arms, over the seeds that every arm has."""
     by_seed = {arm: {case.seed: case for case in run if case.arm == arm} for arm in Arm}
     seeds = sorted(set.intersection(*(set(cases) for cases in by_seed.values())))
     if not seeds:
         return "No case has been run in every arm."
     arms = [[cases[seed] for seed in seeds] for cases in by_seed.values()]
 
-    header = [f"{len(seeds)} cases an arm", *Arm, *(f"{after} − {before}" for before, after in pairwise(Arm))]
+    pairs = [f"{after} − {before}" for before, after in combinations(Arm, 2)]
+    header = [f"{len(seeds)} cases an arm", *Arm, *pairs]
     rows = [header, ["---"] * len(header)]
     rows += [[measure.title, *estimates(measure, arms)] for measure in SCORES[run[0].mode] + COSTS]
     counts = {
@@ -84,21 +85,21 @@ def table(run: list[Case]) -> str:
         "Model was shown a recitation": [str(sum(case.saw_recitation for case in arm)) for arm in arms],
         "Outcomes": [tally(case.outcome for case in arm) for arm in arms],
     }
-    rows += [[title, *cells, "", ""] for title, cells in counts.items()]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    rows += [[title, *cells] for title, cells in counts.items()]
+    return "\n".join(f"| {' | '.join(row + [''] * (len(header) - len(row)))} |" for row in rows)
 
 
 def estimates(measure: Measure, arms: list[list[Case]]) -> list[str]:
     samples = [[value for case in arm if (value := measure.of(case)) is not None] for arm in arms]
     if any(len(sample) < len(arms[0]) for sample in samples):
-        return ["not reported"] * len(arms) + [""] * (len(arms) - 1)
+        return ["not reported"] * len(arms)
     if measure.is_share:
         level, difference, style = intervals.share, intervals.share_difference, ".0%"
     else:
         level, difference = intervals.mean, intervals.mean_difference
         style = ".0f" if max(map(max, samples)) >= 20 else ".1f"
     cells = [level(sample) for sample in samples]
-    cells += [difference(after, before) for before, after in pairwise(samples)]
+    cells += [difference(after, before) for before, after in combinations(samples, 2)]
     return [f"{value:z{style}} ({low:z{style}} to {high:z{style}})" for value, low, high in cells]
 
 
