@@ -69,7 +69,6 @@ impl<'r> Driver<'r> {
             replies: Vec::new(),
             head: None,
             held: exchange.reserve(),
-
             span: exchange.proxy.tracer.as_ref().and_then(|tracer| tracer.start(&exchange.request.headers)),
             journal,
             checklist: None,

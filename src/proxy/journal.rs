@@ -43,8 +43,11 @@ impl<'r> Journal<'r> {
         (self.is_turn() || (!self.place.is_new && self.place.session.listed)).then_some(self.place.session.id)
     }
 
+    /// A summary of unknown origin is kept in a session too.
     pub fn creates_session(&self) -> bool {
-        self.place.is_new && self.is_turn()
+        self.place.is_new
+            && self.purpose != Purpose::Count
+            && (self.side.is_none() || self.place.lines.is_some())
     }
 
     /// Gives the turn an edit that a person made while the model was writing.

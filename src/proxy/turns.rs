@@ -32,7 +32,7 @@ const BYTES_PER_VALUE: usize = 64;
 struct Received {
     sent: Bytes,
     document: Document,
-    held: Reservation,
+    _held: Reservation,
 }
 
 pub(super) async fn serve(
@@ -120,7 +120,7 @@ async fn receive(exchange: &Exchange, body: RequestBody) -> Result<Received, Pro
         held.add(cleaned.len())?;
         document = parse(cleaned)?;
     }
-    Ok(Received { sent, document, held })
+    Ok(Received { sent, document, _held: held })
 }
 
 /// An error means that nothing was sent upstream.
@@ -134,8 +134,7 @@ async fn play(
     let started = std::time::Instant::now();
     let (proxy, settings, tenant, headers) =
         (&exchange.proxy, &exchange.settings, &exchange.caller.tenant, &exchange.request.headers);
-    let (config, profiles, Received { document, held: _held, .. }) =
-        (&settings.config, &settings.profiles, received);
+    let (config, profiles, document) = (&settings.config, &settings.profiles, &received.document);
     let request = Request::read(exchange.api, document).map_err(|fault| Code::BadRequest.because(fault))?;
     let evidence = Evidence::new(&request, &tenant.marker);
 
