@@ -57,7 +57,7 @@ fn rewrite(request: &Request<'_>, document: &Document, choices: usize) {
     }
     if request.link.is_some() {
         rewrite.relink("resp_2");
-        rewrite.answer_stored_calls(&results());
+        rewrite.answer_stored_calls(&results(), request.tail().filter(|_| chosen(1)));
     } else if request.api == Api::Messages && chosen(1) {
         rewrite.drop_thinking();
     } else {
