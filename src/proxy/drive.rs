@@ -185,7 +185,7 @@ impl<'r> Driver<'r> {
             added_latency: self.added_latency,
         };
         let session = self.journal.session().map(|session| session.to_string()).unwrap_or_default();
-        let request_id = self.exchange.request_id.to_str().unwrap_or_default();
+        let request_id = self.exchange.request_id();
         tracing::info!(
             session = %session,
             api = report.api,

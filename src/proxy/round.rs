@@ -47,7 +47,7 @@ impl Driver<'_> {
                 Recovery::GiveUp => return Err(stop),
                 Recovery::Retry(pause) => self.client.during(tokio::time::sleep(pause)).await?,
                 Recovery::Fallback => tracing::warn!(
-                    request_id = self.exchange.request_id.to_str().unwrap_or_default(),
+                    request_id = self.exchange.request_id(),
                     "the upstream refused the request; sending the fallback, which has only the recitation added"
                 ),
             }

@@ -117,9 +117,8 @@ pub struct Outline {
 /// How a request that names this turn's response continues upstream.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Continuation {
-    /// The last round's id, and the ids that the client knows this response and its predecessor by.
+    /// The last round's id, and the id that the client knows this response's predecessor by.
     pub response_id: String,
-    pub shown_id: String,
     pub shown_previous_id: String,
     /// Results for calls of ours that the stored response ends in.
     pub owed: Vec<ToolResult>,

@@ -78,13 +78,11 @@ impl Turn<'_> {
     }
 
     fn continuation(&self) -> Option<Continuation> {
-        let shown = if self.evidence.request.streams() { self.heard.first() } else { self.heard.last() };
         let last = self.heard.iter().rposition(|said| said.response_id.is_some())?;
         let owed = self.hidden.get(last).map(|round| &round.results).or(self.last_results.as_ref());
         let setup = self.setup();
         Some(Continuation {
             response_id: self.heard[last].response_id.clone()?,
-            shown_id: shown?.response_id.clone().unwrap_or_default(),
             shown_previous_id: setup.previous_response_id,
             owed: owed.cloned().unwrap_or_default(),
             added_tool: setup.added_tool,

@@ -93,6 +93,15 @@ impl<'d> Request<'d> {
         }
     }
 
+    /// The same, for an API whose history is `messages`.
+    pub(super) fn of_messages(api: Api, root: Json<'d>) -> Result<Self, &'static str> {
+        let messages = root.get("messages");
+        if !messages.is_array() || !messages.items().all(Json::is_object) {
+            return Err("`messages` must be an array of message objects");
+        }
+        Ok(Self::new(api, root, messages))
+    }
+
     pub fn streams(&self) -> bool {
         self.root.get("stream").is_true()
     }

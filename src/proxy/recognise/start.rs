@@ -151,7 +151,7 @@ impl<'r> Search<'_, 'r> {
             let copy = |revision: &Arc<Revision>| {
                 Revision::new(
                     Id::new(start.id.micros(), rand::random()),
-                    &Plan::default(),
+                    Plan::NONE,
                     revision.plan.clone(),
                     Author::Copy,
                     Vec::new(),

@@ -24,12 +24,8 @@ pub(super) struct Chat;
 
 impl Dialect for Chat {
     fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, &'static str> {
-        let messages = root.get("messages");
-        if !messages.is_array() || !messages.items().all(Json::is_object) {
-            return Err("`messages` must be an array of message objects");
-        }
-        let mut request = Request::new(Api::Chat, root, messages);
-        request.entries = messages.items().map(entry).collect();
+        let mut request = Request::of_messages(Api::Chat, root)?;
+        request.entries = request.history.items().map(entry).collect();
         request.tools = (request.tool_list.items().map(payload).chain(root.get("functions").items()))
             .map(|function| Tool { name: function.get("name"), schema: function.get("parameters") })
             .collect();

@@ -22,13 +22,9 @@ pub(super) struct Messages;
 
 impl Dialect for Messages {
     fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, &'static str> {
-        let messages = root.get("messages");
-        if !messages.is_array() || !messages.items().all(Json::is_object) {
-            return Err("`messages` must be an array of message objects");
-        }
-        let mut request = Request::new(Api::Messages, root, messages);
+        let mut request = Request::of_messages(Api::Messages, root)?;
         request.entries.extend(Entry::preamble(root.get("system")));
-        messages.items().for_each(|message| read_message(message, &mut request.entries));
+        request.history.items().for_each(|message| read_message(message, &mut request.entries));
         let tools = request.tool_list.items();
         request.tools =
             tools.map(|tool| Tool { name: tool.get("name"), schema: tool.get("input_schema") }).collect();
