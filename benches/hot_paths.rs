@@ -42,7 +42,7 @@ fn requests(criterion: &mut Criterion) {
         let request = Request::read(Api::Chat, &document).unwrap();
         let writes: Vec<_> = (0..turns).map(|turn| (turn % 5 == 0).then(|| hidden_write(turn))).collect();
         let text = plan(8).recitation(RULES.budget, Recital::default()).unwrap().text;
-        let recitation = Recitation { text, own_message: false };
+        let recitation = Recitation { text: text.into(), own_message: false };
         let rewritten = || rewrite(&request, &writes, &recitation).body(&document, &[]);
         let count = |text: &str| memchr::memmem::find_iter(&rewritten(), text).count();
         assert_eq!((count("\\n</plan-status>"), count("\"call_write")), (turns, turns.div_ceil(5) * 2));

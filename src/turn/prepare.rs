@@ -70,7 +70,7 @@ impl<'r> Prepared<'r> {
         let restored = restore(&mut this.rewrite, start, &this.placements, kept_recitations);
         ledger.ids_known = ledger.state.ids_given_in.is_some_and(|id| start.linked || restored.contains(&id));
         if is_due && !this.ends_with_plan(request, start, ledger) {
-            this.recite(request, options, ledger);
+            this.recite(request, start, options, ledger);
         }
         this
     }
@@ -89,8 +89,10 @@ impl<'r> Prepared<'r> {
             rewrite.drop_thinking();
         }
         if let Some((listing, _)) = recitation {
-            rewrite
-                .recite(request.tail(), &Recitation { text: listing.text, own_message: options.own_message });
+            rewrite.recite(
+                request.tail(),
+                &Recitation { text: listing.text.into(), own_message: options.own_message },
+            );
         }
         rewrite
     }
@@ -142,10 +144,14 @@ impl<'r> Prepared<'r> {
         )
     }
 
-    fn recite(&mut self, request: &Request<'_>, options: &Options, ledger: &mut Ledger<'_>) {
+    fn recite(&mut self, request: &Request<'_>, start: &Start, options: &Options, ledger: &mut Ledger<'_>) {
         if let Some((listing, tokens)) = ledger.current_recitation() {
             ledger.show(&listing);
-            let recitation = Recitation { text: listing.text, own_message: options.own_message };
+            // Most turns recite what the last one did, and every later request reads them all.
+            let last = start.branch.first().and_then(|parent| parent.recitation.as_ref());
+            let same = last.filter(|last| *last.text == listing.text);
+            let text = same.map_or_else(|| listing.text.into(), |same| same.text.clone());
+            let recitation = Recitation { text, own_message: options.own_message };
             self.rewrite.recite(request.tail(), &recitation);
             (self.recitation, self.recited_tokens) = (Some(recitation), tokens);
         }

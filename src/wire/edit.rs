@@ -4,13 +4,18 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::json::{Json, quote};
+use super::{
+    json::{Json, quote},
+    strings,
+};
 
 /// Edits are given by the values they apply to. One that falls inside a replaced value is ignored,
 /// and insertions at one place keep the order in which they were made.
 #[derive(Clone, Default)]
 pub struct Edits {
-    replacements: Vec<(Range<usize>, String)>,
+    /// What each replaces in the document, and where its text is in `texts`.
+    replacements: Vec<(Range<usize>, Range<usize>)>,
+    texts: String,
     /// Where the empty containers end that have been given an element, so that the next gets a comma.
     filled: Vec<usize>,
 }
@@ -21,24 +26,23 @@ impl Edits {
     }
 
     /// Does nothing if `value` is absent or already reads `json`.
-    pub fn replace(&mut self, value: Json<'_>, json: impl Into<String>) {
-        let json = json.into();
-        if value.exists() && value.raw() != json {
+    pub fn replace(&mut self, value: Json<'_>, json: impl AsRef<str>) {
+        if value.exists() && value.bytes() != json.as_ref().as_bytes() {
             self.replace_span(value.span(), json);
         }
     }
 
-    pub fn replace_span(&mut self, span: Range<usize>, json: String) {
-        self.replacements.push((span, json));
+    pub fn replace_span(&mut self, span: Range<usize>, json: impl AsRef<str>) {
+        self.add(span, |texts| *texts += json.as_ref());
     }
 
     /// Inserts elements ahead of the array element `item`.
     pub fn insert_before(&mut self, item: Json<'_>, elements: &str) {
-        self.insert(item.span().start, format!("{elements},"));
+        self.insert(item.span().start, |texts| texts.extend([elements, ","]));
     }
 
     pub fn insert_after(&mut self, item: Json<'_>, elements: &str) {
-        self.insert(item.span().end, format!(",{elements}"));
+        self.insert(item.span().end, |texts| texts.extend([",", elements]));
     }
 
     /// Adds elements at the end of an array, or members at the end of an object.
@@ -49,7 +53,7 @@ impl Edits {
             if is_first {
                 self.filled.push(end);
             }
-            self.insert(end, format!("{}{elements}", if is_first { "" } else { "," }));
+            self.insert(end, |texts| texts.extend([if is_first { "" } else { "," }, elements]));
         }
     }
 
@@ -73,15 +77,17 @@ impl Edits {
         self.retain_spans(array.items().map(|item| (item.span(), keep(item))).collect());
     }
 
-    pub fn append_text(&mut self, string: Json<'_>, text: &str) {
+    pub fn append_text(&mut self, string: Json<'_>, pieces: &[&str]) {
         if string.is_string() {
-            self.insert(string.span().end - 1, escape(text));
+            self.insert(string.span().end - 1, |texts| {
+                pieces.iter().for_each(|text| strings::escape(text, texts))
+            });
         }
     }
 
     pub fn prepend_text(&mut self, string: Json<'_>, text: &str) {
         if string.is_string() {
-            self.insert(string.span().start + 1, escape(text));
+            self.insert(string.span().start + 1, |texts| strings::escape(text, texts));
         }
     }
 
@@ -94,20 +100,22 @@ impl Edits {
 
     /// The text of `value` with the edits, which must all lie within it.
     pub fn apply_to(&self, value: Json<'_>) -> String {
+        if self.is_empty() {
+            return value.raw().to_owned();
+        }
         // Edits begin and end on ASCII and insert strings.
-        String::from_utf8(self.apply_at(value.raw().as_bytes(), value.span().start)).unwrap_or_default()
+        String::from_utf8(self.apply_at(value.bytes(), value.span().start)).unwrap_or_default()
     }
 
     fn apply_at(&self, source: &[u8], offset: usize) -> Vec<u8> {
         let mut sorted: Vec<_> = self.replacements.iter().collect();
         sorted.sort_by_key(|(span, _)| (span.start, span.end));
-        let mut out =
-            Vec::with_capacity(source.len() + sorted.iter().map(|(_, new)| new.len()).sum::<usize>());
+        let mut out = Vec::with_capacity(source.len() + self.texts.len());
         let mut done = offset;
         for (span, new) in sorted {
             if span.start >= done {
                 out.extend_from_slice(&source[done - offset..span.start - offset]);
-                out.extend_from_slice(new.as_bytes());
+                out.extend_from_slice(&self.texts.as_bytes()[new.clone()]);
                 done = span.end;
             }
         }
@@ -115,8 +123,14 @@ impl Edits {
         out
     }
 
-    fn insert(&mut self, at: usize, json: String) {
-        self.replace_span(at..at, json);
+    fn insert(&mut self, at: usize, write: impl FnOnce(&mut String)) {
+        self.add(at..at, write);
+    }
+
+    fn add(&mut self, span: Range<usize>, write: impl FnOnce(&mut String)) {
+        let start = self.texts.len();
+        write(&mut self.texts);
+        self.replacements.push((span, start..self.texts.len()));
     }
 
     /// A removed element takes the comma before it, or the one after it if nothing is kept before it.
@@ -127,14 +141,7 @@ impl Edits {
                 true => span.start..elements.get(index + 1).map_or(span.end, |(next, _)| next.start),
                 false => elements[index - 1].0.end..span.end,
             };
-            self.replace_span(with_comma, String::new());
+            self.replace_span(with_comma, "");
         }
     }
-}
-
-fn escape(text: &str) -> String {
-    let mut quoted = quote(text);
-    quoted.pop();
-    quoted.remove(0);
-    quoted
 }

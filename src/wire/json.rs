@@ -5,7 +5,10 @@ use std::{borrow::Cow, ops::Range};
 use bytes::Bytes;
 
 pub use super::scan::SyntaxError;
-use super::scan::{self, Node};
+use super::{
+    scan::{self, ESCAPED, Node},
+    strings,
+};
 
 /// A valid JSON text with the position of every value in it.
 pub struct Document {
@@ -46,9 +49,27 @@ impl Document {
 
 impl<'d> Json<'d> {
     /// The member `key`. Of repeated keys the last counts, as in most parsers.
+    #[inline]
     pub fn get(self, key: &str) -> Self {
-        let found = self.members().filter(|(name, _)| name.is(key)).last();
-        found.map_or(self.absent(), |(_, value)| value)
+        let [value] = self.pick([key]);
+        value
+    }
+
+    /// Several members, in one pass.
+    #[inline]
+    pub fn pick<const N: usize>(self, keys: [&str; N]) -> [Self; N] {
+        let (mut found, nodes) = ([self.absent(); N], &self.document.nodes[..]);
+        let (mut index, end) = self.inside(b'{');
+        while index < end {
+            let (name, value) = (Self { index, ..self }, Self { index: index + 1, ..self });
+            for (key, found) in keys.iter().zip(&mut found) {
+                if name.is(key) {
+                    *found = value;
+                }
+            }
+            index = nodes[value.index].after();
+        }
+        found
     }
 
     pub fn members(self) -> impl Iterator<Item = (Self, Self)> {
@@ -80,171 +101,151 @@ impl<'d> Json<'d> {
 
     /// Present and not `null`.
     pub fn is_set(self) -> bool {
-        self.exists() && self.opener() != b'n'
+        !matches!(self.tag(), 0 | b'n')
     }
 
     pub fn is_object(self) -> bool {
-        self.opener() == b'{'
+        self.tag() == b'{'
     }
 
     pub fn is_array(self) -> bool {
-        self.opener() == b'['
+        self.tag() == b'['
     }
 
     pub fn is_string(self) -> bool {
-        self.opener() == b'"'
+        matches!(self.tag(), b'"' | ESCAPED)
     }
 
     pub fn is_true(self) -> bool {
-        self.opener() == b't'
+        self.tag() == b't'
     }
 
     pub fn is_false(self) -> bool {
-        self.opener() == b'f'
+        self.tag() == b'f'
     }
 
     /// Absent, `null`, `""`, `[]` or `{}`.
     pub fn is_blank(self) -> bool {
-        match self.opener() {
-            b'"' => self.bytes().len() == 2,
-            opener @ (b'[' | b'{') => self.children(opener).next().is_none(),
+        match self.tag() {
+            b'"' => self.span().len() == 2,
+            b'[' | b'{' => self.node().after() == self.index + 1,
             _ => !self.is_set(),
         }
     }
 
-    /// Whether this is the string `text`, which itself must need no escape.
+    /// Whether this is the string `text`.
+    #[inline]
     pub fn is(self, text: &str) -> bool {
-        match self.bytes() {
-            [b'"', inner @ .., b'"'] if inner.len() == text.len() => inner == text.as_bytes(),
-            [b'"', inner @ .., b'"'] => {
-                (text.len()..=text.len() * 6).contains(&inner.len())
-                    && inner.contains(&b'\\')
-                    && self.text() == text
+        let Range { start, end } = self.span();
+        match self.tag() {
+            b'"' => {
+                end - start == text.len() + 2 && self.document.bytes[start + 1..end - 1] == *text.as_bytes()
             }
+            ESCAPED => self.decodes_to(text),
             _ => false,
         }
     }
 
+    #[cold]
+    fn decodes_to(self, text: &str) -> bool {
+        (text.len()..=text.len() * 6).contains(&(self.span().len() - 2)) && self.text() == text
+    }
+
     /// The string's value; empty for anything else. A lone surrogate reads as U+FFFD.
     pub fn text(self) -> Cow<'d, str> {
-        match self.raw().strip_prefix('"').and_then(|raw| raw.strip_suffix('"')) {
-            Some(inner) => scan::unescape(inner),
-            None => Cow::Borrowed(""),
+        let inside = || as_str(&self.document.bytes[self.span().start + 1..self.span().end - 1]);
+        match self.tag() {
+            b'"' => Cow::Borrowed(inside()),
+            ESCAPED => strings::unescape(inside()),
+            _ => Cow::Borrowed(""),
         }
     }
 
     pub fn number(self) -> Option<u64> {
-        self.raw().parse().ok()
+        let digit = |byte: &u8| byte.is_ascii_digit().then(|| u64::from(byte - b'0'));
+        let digits = self.tag().is_ascii_digit().then(|| self.bytes())?;
+        digits.iter().try_fold(0u64, |number, byte| number.checked_mul(10)?.checked_add(digit(byte)?))
     }
 
     /// The value as it was written; empty if absent.
     pub fn raw(self) -> &'d str {
-        // The document is valid UTF-8 and values start and end on ASCII.
-        simdutf8::basic::from_utf8(self.bytes()).unwrap_or_default()
+        as_str(self.bytes())
     }
 
+    #[inline]
     pub fn span(self) -> Range<usize> {
-        self.document.nodes.get(self.index).map_or(0..0, |node| node.start as usize..node.end as usize)
+        self.node().start as usize..self.node().end as usize
     }
 
-    fn bytes(self) -> &'d [u8] {
+    pub fn bytes(self) -> &'d [u8] {
         &self.document.bytes[self.span()]
     }
 
-    fn opener(self) -> u8 {
-        self.bytes().first().copied().unwrap_or(0)
+    #[inline]
+    fn node(self) -> Node {
+        self.document.nodes.get(self.index).copied().unwrap_or(Node::ABSENT)
+    }
+
+    #[inline]
+    fn tag(self) -> u8 {
+        self.node().tag()
+    }
+
+    /// The indices of the nodes within this one, if it begins with `opener`.
+    #[inline]
+    fn inside(self, opener: u8) -> (usize, usize) {
+        if self.tag() == opener { (self.index + 1, self.node().after()) } else { (0, 0) }
     }
 
     fn children(self, opener: u8) -> impl Iterator<Item = Self> {
-        let nodes = &self.document.nodes;
-        let (mut index, end) = match self.opener() == opener {
-            true => (self.index + 1, nodes[self.index].after as usize),
-            false => (0, 0),
-        };
+        let (mut index, end) = self.inside(opener);
         std::iter::from_fn(move || {
             let child = (index < end).then_some(Self { index, ..self })?;
-            index = nodes[index].after as usize;
+            index = child.node().after();
             Some(child)
         })
     }
 }
 
+/// A document is valid UTF-8, and its values start and end on ASCII.
+fn as_str(bytes: &[u8]) -> &str {
+    simdutf8::basic::from_utf8(bytes).unwrap_or_default()
+}
+
 /// `text` as a JSON string.
 pub fn quote(text: &str) -> String {
-    // Writing a string to memory cannot fail.
-    serde_json::to_string(text).unwrap_or_default()
+    let mut out = String::with_capacity(text.len() + text.len() / 8 + 2);
+    push_quoted(text, &mut out);
+    out
+}
+
+pub(super) fn push_quoted(text: &str, out: &mut String) {
+    out.push('"');
+    strings::escape(text, out);
+    out.push('"');
 }
 
 /// An array of values that already are JSON.
 pub fn array<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
-    format!("[{}]", join(items))
+    let mut out = String::from("[");
+    push_joined(items, &mut out);
+    out + "]"
 }
 
 pub fn join<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
     let mut out = String::new();
-    for item in items {
-        if !out.is_empty() {
-            out.push(',');
-        }
-        out += item.as_ref();
-    }
+    push_joined(items, &mut out);
     out
 }
 
-/// An object under construction, whose members keep their order and their values' bytes.
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-#[serde(transparent)]
-pub struct Object(Vec<(String, String)>);
-
-impl Object {
-    pub fn of(object: Json<'_>) -> Self {
-        Self(object.members().map(|(key, value)| (key.text().into_owned(), value.raw().to_owned())).collect())
-    }
-
-    /// The members of the JSON text `raw`; none if it is not an object.
-    pub fn parse(raw: &str) -> Self {
-        Document::parse(raw.to_owned()).map(|document| Self::of(document.root())).unwrap_or_default()
-    }
-
-    /// Sets `key` to the JSON text `value`.
-    pub fn with(mut self, key: &str, value: impl Into<String>) -> Self {
-        match self.0.iter_mut().rfind(|(name, _)| name == key) {
-            Some((_, old)) => *old = value.into(),
-            None => self.0.push((key.to_owned(), value.into())),
+fn push_joined<T: AsRef<str>>(items: impl IntoIterator<Item = T>, out: &mut String) {
+    let start = out.len();
+    for item in items {
+        // With room for a comma and a closing bracket.
+        out.reserve(item.as_ref().len() + 2);
+        if out.len() > start {
+            out.push(',');
         }
-        self
-    }
-
-    pub fn with_text(self, key: &str, text: &str) -> Self {
-        self.with(key, quote(text))
-    }
-
-    pub fn with_all(self, other: &Self) -> Self {
-        other.0.iter().fold(self, |object, (key, value)| object.with(key, value))
-    }
-
-    pub fn keeping(mut self, keep: impl Fn(&str, &str) -> bool) -> Self {
-        self.0.retain(|(key, value)| keep(key, value));
-        self
-    }
-
-    pub fn without(self, key: &str) -> Self {
-        self.keeping(|name, _| name != key)
-    }
-
-    pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.iter().rfind(|(name, _)| name == key).map(|(_, value)| value.as_str())
-    }
-
-    pub fn members(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn json(&self) -> String {
-        format!("{{{}}}", join(self.0.iter().map(|(key, value)| format!("{}:{value}", quote(key)))))
+        *out += item.as_ref();
     }
 }

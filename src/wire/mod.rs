@@ -5,6 +5,7 @@ mod edit;
 mod hidden;
 pub mod json;
 mod messages;
+mod object;
 mod reply;
 mod request;
 pub mod responses;
@@ -12,6 +13,7 @@ mod rewrite;
 mod scan;
 pub mod shown;
 pub mod sse;
+mod strings;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -19,7 +21,8 @@ use serde::{Deserialize, Serialize};
 pub use self::{
     edit::Edits,
     hidden::{Hidden, HiddenRound, LastRound, ToolResult},
-    json::{Document, Json, Object},
+    json::{Document, Json},
+    object::Object,
     reply::{Ending, Failure, Flow, Kind, Malformed, Part, Said, Setup, Splicer, Usage},
     request::{Block, Entry, Link, Request, Role, Tool},
     rewrite::{Recitation, Rewrite},

@@ -84,7 +84,8 @@ impl<'d> Request<'d> {
             api,
             root,
             history,
-            entries: Vec::new(),
+            // With room for a system prompt that is not in the history.
+            entries: Vec::with_capacity(history.items().count() + 1),
             tools: Vec::new(),
             tool_list: root.get("tools"),
             excludes_tools: false,
@@ -229,11 +230,11 @@ impl<'d> Link<'d> {
 
 impl Role {
     pub(super) fn named(role: Json<'_>) -> Self {
-        match &*role.text() {
-            "system" | "developer" => Self::System,
-            "user" => Self::User,
-            "assistant" => Self::Assistant,
-            "tool" | "function" => Self::Result,
+        match role {
+            _ if role.is("assistant") => Self::Assistant,
+            _ if role.is("tool") || role.is("function") => Self::Result,
+            _ if role.is("user") => Self::User,
+            _ if role.is("system") || role.is("developer") => Self::System,
             _ => Self::Other,
         }
     }

@@ -1,5 +1,7 @@
 //! Builds an upstream request: the client's bytes, with our additions spliced in.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +13,7 @@ use crate::plan::tool::Wording;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Recitation {
-    pub text: String,
+    pub text: Arc<str>,
     /// A user message of its own, instead of the end of the last message.
     pub own_message: bool,
 }
@@ -144,6 +146,11 @@ impl<'r> Rewrite<'r> {
 
     /// The request for the round after `rounds`.
     pub fn body(&self, document: &Document, rounds: &[HiddenRound]) -> Bytes {
+        let has_ends =
+            !self.leading.is_empty() || !self.trailing.is_empty() || self.closing_results.is_some();
+        if rounds.is_empty() && !has_ends {
+            return self.edits.apply(document.bytes());
+        }
         let mut this = self.clone();
         this.place_closing_results();
         match (self.request.link, rounds.last()) {
@@ -162,7 +169,7 @@ impl<'r> Rewrite<'r> {
     /// Adds `text` to the end of an entry, unless its content has no known form.
     fn extend(&mut self, entry: &Entry<'_>, text: &str) -> bool {
         match entry.of_kind(Kind::Text).next_back() {
-            Some(block) => self.edits.append_text(block.text, &format!("{BLANK_LINE}{text}")),
+            Some(block) => self.edits.append_text(block.text, &[BLANK_LINE, text]),
             None if entry.content.is_array() => self.edits.push(entry.content, &self.dialect.text_part(text)),
             None if !entry.content.is_set() && entry.node.is_object() => {
                 self.edits.set(entry.node, "content", &json::quote(text));

@@ -3,9 +3,7 @@
 //! `serde_json` gives no positions, and refuses the lone surrogates that JavaScript clients send when
 //! they cut a string in the middle of an emoji.
 
-use std::borrow::Cow;
-
-use wide::u8x16;
+use super::strings;
 
 const MAX_DEPTH: usize = 256;
 /// Bounds the index at 96 MiB, whatever the text is made of.
@@ -17,8 +15,25 @@ const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 pub(super) struct Node {
     pub start: u32,
     pub end: u32,
+    /// [`Self::after`] above [`Self::tag`], so that walking a document seldom touches its text.
+    packed: u32,
+}
+
+/// The tag of a string that has escapes.
+pub(super) const ESCAPED: u8 = b'\\';
+
+impl Node {
+    pub const ABSENT: Self = Self { start: 0, end: 0, packed: 0 };
+
     /// The index of the first node that is not inside this one.
-    pub after: u32,
+    pub fn after(self) -> usize {
+        (self.packed >> 8) as usize
+    }
+
+    /// Its first byte, or [`ESCAPED`].
+    pub fn tag(self) -> u8 {
+        self.packed as u8
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -35,179 +50,147 @@ pub(super) fn scan(bytes: &[u8]) -> Result<Vec<Node>, SyntaxError> {
     if let Err(error) = simdutf8::compat::from_utf8(bytes) {
         return Err(SyntaxError { fault: "invalid UTF-8", offset: error.valid_up_to() });
     }
-    let at = if bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-    let mut scanner = Scanner { bytes, at, nodes: Vec::with_capacity(48 + bytes.len() / 64) };
-    scanner.value(0)?;
-    match scanner.peek() {
-        None => Ok(scanner.nodes),
-        Some(_) => scanner.fail("text after the value"),
+    let start = if bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+    let mut scanner = Scanner { bytes, nodes: Vec::with_capacity(48 + bytes.len() / 96) };
+    let scanned = scanner.value(start, 0).and_then(|end| match scanner.next_token(end) {
+        (_, at) if at == bytes.len() => Ok(()),
+        (_, at) => fail("text after the value", at),
+    });
+    match scanned {
+        Ok(()) => Ok(scanner.nodes),
+        Err(error) if error.offset < bytes.len() => Err(*error),
+        Err(error) => Err(SyntaxError { fault: "an unexpected end", ..*error }),
     }
 }
 
+/// Each method takes the position at which to read, and gives the one after what it has read.
 struct Scanner<'b> {
     bytes: &'b [u8],
-    at: usize,
     nodes: Vec<Node>,
 }
 
-type Scanned = Result<(), SyntaxError>;
+/// The error is boxed so that the whole fits in registers.
+type Scanned<T = usize> = Result<T, Box<SyntaxError>>;
 
 impl Scanner<'_> {
-    fn value(&mut self, depth: usize) -> Scanned {
-        let (opener, index) = (self.peek(), self.nodes.len());
-        if index == MAX_VALUES {
-            return self.fail("more than 8 million values");
-        }
-        self.nodes.push(Node { start: self.at as u32, end: 0, after: 0 });
-        match opener {
-            Some(b'"') => self.string()?,
-            Some(b'{' | b'[') if depth == MAX_DEPTH => return self.fail("more than 256 levels of nesting"),
-            Some(b'{') => self.container(b'}', depth + 1)?,
-            Some(b'[') => self.container(b']', depth + 1)?,
-            Some(b'-' | b'0'..=b'9') => self.number()?,
-            _ => self.literal()?,
-        }
-        let after = self.nodes.len() as u32;
-        self.nodes[index] = Node { end: self.at as u32, after, ..self.nodes[index] };
-        Ok(())
+    #[inline(always)]
+    fn value(&mut self, at: usize, depth: usize) -> Scanned {
+        let (opener, start) = self.next_token(at);
+        let end = match opener {
+            b'"' => return self.string(start),
+            b'{' | b'[' => return self.container(start, opener, depth),
+            b'-' | b'0'..=b'9' => self.number(start)?,
+            _ => self.literal(start)?,
+        };
+        self.add(start, end, opener)
     }
 
-    fn container(&mut self, closer: u8, depth: usize) -> Scanned {
-        self.at += 1;
-        if self.token(closer) {
-            return Ok(());
+    fn container(&mut self, start: usize, opener: u8, depth: usize) -> Scanned {
+        if depth == MAX_DEPTH {
+            return fail("more than 256 levels of nesting", start);
         }
+        let (index, closer) = (self.nodes.len(), if opener == b'{' { b'}' } else { b']' });
+        self.add(start, start, opener)?;
+        let (mut token, mut at) = self.next_token(start + 1);
+        if token != closer {
+            loop {
+                if opener == b'{' {
+                    at = self.key(at)?;
+                }
+                at = self.value(at, depth + 1)?;
+                (token, at) = self.next_token(at);
+                match token {
+                    b',' => at += 1,
+                    _ if token == closer => break,
+                    _ => return fail("expected `,` or a closing bracket", at),
+                }
+            }
+        }
+        self.nodes[index] = node(start, at + 1, self.nodes.len(), opener);
+        Ok(at + 1)
+    }
+
+    #[inline(always)]
+    fn key(&mut self, at: usize) -> Scanned {
+        let end = match self.next_token(at) {
+            (b'"', start) => self.string(start)?,
+            (_, at) => return fail("expected a quoted key", at),
+        };
+        match self.next_token(end) {
+            (b':', at) => Ok(at + 1),
+            (_, at) => fail("expected `:`", at),
+        }
+    }
+
+    #[inline(always)]
+    fn string(&mut self, start: usize) -> Scanned {
+        match strings::end(self.bytes, start + 1) {
+            Ok(end) => self.add(start, end.quote + 1, if end.has_escapes { ESCAPED } else { b'"' }),
+            Err(at) => fail("a bad escape or an unescaped control character", at),
+        }
+    }
+
+    fn number(&self, start: usize) -> Scanned {
+        let skip = |at: usize, any_of: &[u8]| at + usize::from(any_of.contains(&self.byte(at)));
+        let digits =
+            |at: usize| match self.bytes[at..].iter().take_while(|byte| byte.is_ascii_digit()).count() {
+                0 => fail("a malformed number", at),
+                count => Ok(at + count),
+            };
+        let mut at = skip(start, b"-");
+        at = if self.byte(at) == b'0' { at + 1 } else { digits(at)? };
+        if self.byte(at) == b'.' {
+            at = digits(at + 1)?;
+        }
+        if matches!(self.byte(at), b'e' | b'E') {
+            at = digits(skip(at + 1, b"+-"))?;
+        }
+        Ok(at)
+    }
+
+    fn literal(&self, start: usize) -> Scanned {
+        match self.bytes[start..] {
+            [b'n', b'u', b'l', b'l', ..] | [b't', b'r', b'u', b'e', ..] => Ok(start + 4),
+            [b'f', b'a', b'l', b's', b'e', ..] => Ok(start + 5),
+            _ => fail("expected a value", start),
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, start: usize, end: usize, tag: u8) -> Scanned {
+        if self.nodes.len() == MAX_VALUES {
+            return fail("more than 8 million values", start);
+        }
+        self.nodes.push(node(start, end, self.nodes.len() + 1, tag));
+        Ok(end)
+    }
+
+    /// The next byte that is not whitespace, and its position.
+    #[inline(always)]
+    fn next_token(&self, mut at: usize) -> (u8, usize) {
         loop {
-            if closer == b'}' {
-                if self.peek() != Some(b'"') {
-                    return self.fail("expected a quoted key");
-                }
-                self.value(depth)?;
-                if !self.token(b':') {
-                    return self.fail("expected `:`");
-                }
-            }
-            self.value(depth)?;
-            if self.token(closer) {
-                return Ok(());
-            }
-            if !self.token(b',') {
-                return self.fail("expected `,` or a closing bracket");
+            match self.byte(at) {
+                token @ b'!'.. => return (token, at),
+                b' ' | b'\n' | b'\r' | b'\t' => at += 1,
+                other => return (other, at),
             }
         }
     }
 
-    fn string(&mut self) -> Scanned {
-        let mut at = self.at + 1;
-        loop {
-            at = next_special(self.bytes, at);
-            match self.bytes[at..] {
-                [b'"', ..] => {
-                    self.at = at + 1;
-                    return Ok(());
-                }
-                [b'\\', b'n' | b'"' | b'\\' | b't' | b'r' | b'/' | b'b' | b'f', ..] => at += 2,
-                [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(u8::is_ascii_hexdigit) => at += 6,
-                _ => {
-                    self.at = at;
-                    return self.fail("a bad escape or an unescaped control character");
-                }
-            }
-        }
-    }
-
-    fn number(&mut self) -> Scanned {
-        self.eat(b"-");
-        let mut valid = self.eat(b"0") || self.digits();
-        if self.eat(b".") {
-            valid &= self.digits();
-        }
-        if self.eat(b"eE") {
-            self.eat(b"+-");
-            valid &= self.digits();
-        }
-        if valid { Ok(()) } else { self.fail("a malformed number") }
-    }
-
-    fn digits(&mut self) -> bool {
-        let count = self.bytes[self.at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-        self.at += count;
-        count > 0
-    }
-
-    fn literal(&mut self) -> Scanned {
-        match self.bytes[self.at..] {
-            [b'n', b'u', b'l', b'l', ..] | [b't', b'r', b'u', b'e', ..] => self.at += 4,
-            [b'f', b'a', b'l', b's', b'e', ..] => self.at += 5,
-            _ => return self.fail("expected a value"),
-        }
-        Ok(())
-    }
-
-    /// The next byte that is not whitespace.
-    fn peek(&mut self) -> Option<u8> {
-        while self.eat(b" \n\r\t") {}
-        self.bytes.get(self.at).copied()
-    }
-
-    fn token(&mut self, byte: u8) -> bool {
-        self.peek() == Some(byte) && self.eat(&[byte])
-    }
-
-    fn eat<const N: usize>(&mut self, any_of: &[u8; N]) -> bool {
-        let found = self.bytes.get(self.at).is_some_and(|byte| any_of.iter().any(|wanted| wanted == byte));
-        self.at += usize::from(found);
-        found
-    }
-
-    fn fail<T>(&self, fault: &'static str) -> Result<T, SyntaxError> {
-        let fault = if self.at >= self.bytes.len() { "an unexpected end" } else { fault };
-        Err(SyntaxError { fault, offset: self.at })
+    /// Zero beyond the end.
+    fn byte(&self, at: usize) -> u8 {
+        self.bytes.get(at).copied().unwrap_or(0)
     }
 }
 
-/// The position of the next quote, backslash or control character, or the end.
-/// Agents' requests are nearly all string, so this looks at sixteen bytes at a time.
-fn next_special(bytes: &[u8], mut at: usize) -> usize {
-    while let Some(block) = bytes[at..].first_chunk::<16>() {
-        let block = u8x16::from_array(*block);
-        let control = block.min(u8x16::splat(0x1F)).simd_eq(block);
-        let special = control | block.simd_eq(u8x16::splat(b'"')) | block.simd_eq(u8x16::splat(b'\\'));
-        match special.to_bitmask() {
-            0 => at += 16,
-            mask => return at + mask.trailing_zeros() as usize,
-        }
-    }
-    at + bytes[at..].iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..0x20)).count()
+fn node(start: usize, end: usize, after: usize, tag: u8) -> Node {
+    const _: () = assert!(MAX_VALUES < 1 << 24);
+    Node { start: start as u32, end: end as u32, packed: (after as u32) << 8 | u32::from(tag) }
 }
 
-/// Decodes the inside of a string that [`scan`] accepted.
-pub(super) fn unescape(mut rest: &str) -> Cow<'_, str> {
-    let mut out = String::new();
-    while let Some(at) = memchr::memchr(b'\\', rest.as_bytes()) {
-        out.reserve(rest.len());
-        out += &rest[..at];
-        rest = &rest[at..];
-        if rest.starts_with("\\u") {
-            let units = std::iter::from_fn(|| {
-                let (digits, after) = rest.strip_prefix("\\u")?.split_at(4);
-                rest = after;
-                u16::from_str_radix(digits, 16).ok()
-            });
-            out.extend(char::decode_utf16(units).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)));
-            continue;
-        }
-        out.push(match rest.as_bytes()[1] {
-            b'n' => '\n',
-            b't' => '\t',
-            b'r' => '\r',
-            b'b' => '\u{8}',
-            b'f' => '\u{c}',
-            itself => itself.into(),
-        });
-        rest = &rest[2..];
-    }
-    if out.is_empty() { Cow::Borrowed(rest) } else { Cow::Owned(out + rest) }
+#[cold]
+fn fail<T>(fault: &'static str, offset: usize) -> Scanned<T> {
+    Err(Box::new(SyntaxError { fault, offset }))
 }
 
 #[cfg(test)]
@@ -244,15 +227,6 @@ mod tests {
             let text = pieces.concat();
             let valid = serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok();
             prop_assert_eq!(Document::parse(text).is_ok(), valid);
-        }
-
-        #[test]
-        fn strings_decode_to_what_was_encoded(text in any::<Vec<char>>().prop_map(String::from_iter)) {
-            let escaped: String = text.encode_utf16().map(|unit| format!("\\u{unit:04X}")).collect();
-            for encoded in [crate::wire::json::quote(&text), format!("\"{escaped}\"")] {
-                let document = Document::parse(encoded).unwrap();
-                prop_assert_eq!(document.root().text(), text.as_str());
-            }
         }
     }
 }

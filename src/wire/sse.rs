@@ -82,23 +82,26 @@ impl Decoder {
 
 impl Event {
     fn parse(raw: Bytes) -> Self {
-        let (mut data, mut name) = (Vec::new(), None);
+        let (mut first, mut more, mut name) = (None, Vec::new(), None);
         // Depending on how the stream was cut, the LF of the previous event's last CRLF may come first.
         let rest = raw.strip_prefix(b"\n").unwrap_or(&raw);
         let mut rest = rest.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(rest);
         while let Some(end) = memchr::memchr2(b'\n', b'\r', rest) {
             if let Some(value) = rest[..end].strip_prefix(b"data:") {
-                data.push(value.strip_prefix(b" ").unwrap_or(value));
+                let line = value.strip_prefix(b" ").unwrap_or(value);
+                match first {
+                    None => first = Some(line),
+                    Some(_) => more.extend([b"\n", line]),
+                }
             } else if let Some(value) = rest[..end].strip_prefix(b"event:") {
                 name = Some(raw.slice_ref(value.trim_ascii()));
             }
             rest = &rest[end + 1..];
         }
-        let data = match data[..] {
-            [] => None,
-            [line] => Some(raw.slice_ref(line)),
-            _ => Some(data.join(&b'\n').into()),
-        };
+        let data = first.map(|first| match more.is_empty() {
+            true => raw.slice_ref(first),
+            false => [first, &more.concat()].concat().into(),
+        });
         Self { raw, data, name }
     }
 

@@ -25,7 +25,7 @@ pub(super) struct Chat;
 impl Dialect for Chat {
     fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, &'static str> {
         let mut request = Request::of_messages(Api::Chat, root)?;
-        request.entries = request.history.items().map(entry).collect();
+        request.entries.extend(request.history.items().map(entry));
         request.tools = (request.tool_list.items().map(payload).chain(root.get("functions").items()))
             .map(|function| Tool { name: function.get("name"), schema: function.get("parameters") })
             .collect();
@@ -97,14 +97,22 @@ impl Dialect for Chat {
 }
 
 fn entry(message: Json<'_>) -> Entry<'_> {
-    let mut entry = Entry::new(Role::named(message.get("role")), message, message.get("content"));
+    let [role, content, call_id, calls] = message.pick(["role", "content", "tool_call_id", "tool_calls"]);
+    let mut entry = Entry::new(Role::named(role), message, content);
     match entry.role {
-        Role::Result => entry.call_id = message.get("tool_call_id"),
-        Role::Assistant => entry.blocks.extend(message.get("tool_calls").items().map(|call| {
-            let payload = payload(call);
-            let text = payload.get("arguments").or(payload.get("input"));
-            Block { text, call_id: call.get("id"), name: payload.get("name"), ..Block::new(Kind::Call, call) }
-        })),
+        Role::Result => entry.call_id = call_id,
+        Role::Assistant => {
+            entry.blocks.reserve_exact(calls.items().count());
+            entry.blocks.extend(calls.items().map(|call| {
+                let [name, arguments, input] = payload(call).pick(["name", "arguments", "input"]);
+                Block {
+                    text: arguments.or(input),
+                    call_id: call.get("id"),
+                    name,
+                    ..Block::new(Kind::Call, call)
+                }
+            }));
+        }
         _ => {}
     }
     entry
@@ -112,7 +120,8 @@ fn entry(message: Json<'_>) -> Entry<'_> {
 
 /// The `function` of a tool or a call, or its `custom` twin.
 fn payload(tool: Json<'_>) -> Json<'_> {
-    tool.get("function").or(tool.get("custom"))
+    let [function, custom] = tool.pick(["function", "custom"]);
+    function.or(custom)
 }
 
 fn is_early(finish_reason: Json<'_>) -> bool {

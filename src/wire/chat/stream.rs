@@ -62,12 +62,12 @@ impl Stream {
     fn chunk(&mut self, event: Event, chunk: Json<'_>, out: &mut Vec<u8>) -> Result<(), Malformed> {
         let mut edits = Edits::default();
         self.align_envelope(chunk, &mut edits);
-        let (usage, choices) = (chunk.get("usage"), chunk.get("choices"));
+        let [usage, choices, error] = chunk.pick(["usage", "choices", "error"]);
         if usage.is_object() {
             self.round.usage = USAGE.read(usage);
             USAGE.add_earlier(usage, self.earlier, &mut edits);
         }
-        let is_error = !chunk.get("error").is_blank() || event.is_named("error");
+        let is_error = !error.is_blank() || event.is_named("error");
         self.round.failed |= is_error;
 
         let mut matters = is_error;
@@ -83,13 +83,13 @@ impl Stream {
 
     /// Says whether anything is left of the choice for the client.
     fn choice(&mut self, choice: Json<'_>, edits: &mut Edits, out: &mut Vec<u8>) -> Result<bool, Malformed> {
-        let index = (choice.get("index").number().unwrap_or(0) as usize).min(self.round.choices.len() - 1);
-        let (delta, finish) = (choice.get("delta"), choice.get("finish_reason"));
-        let fragments = delta.get("tool_calls");
+        let [index, delta, finish] = choice.pick(["index", "delta", "finish_reason"]);
+        let [role, content, fragments] = delta.pick(["role", "content", "tool_calls"]);
+        let index = (index.number().unwrap_or(0) as usize).min(self.round.choices.len() - 1);
         if index == 0 {
             self.round.message.absorb(delta);
         }
-        texts(delta.get("content")).for_each(|text| _ = self.joiner.pass(text, edits));
+        texts(content).for_each(|text| _ = self.joiner.pass(text, edits));
 
         let (mut relay, state) = (Vec::new(), &mut self.round.choices[index]);
         for fragment in fragments.items() {
@@ -111,7 +111,7 @@ impl Stream {
             edits.replace(fragments, json::array(&relay));
         }
         // SDKs concatenate a repeated role.
-        if !delta.get("role").is_blank()
+        if !role.is_blank()
             && std::mem::replace(&mut self.role_sent, true)
             && self.is_spliced()
             && self.setup.choices == 1

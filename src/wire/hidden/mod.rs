@@ -2,9 +2,12 @@
 //!
 //! The client's own text and calls are never stored: they are taken from the request that replays them.
 
+mod held;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Dialect, Edits, Entry, Kind, Object, Part, Said, json, reply::BLANK_LINE};
+use self::held::Held;
+use super::{Block, Dialect, Entry, Kind, Object, Part, Said};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Hidden {
@@ -203,8 +206,7 @@ impl Hidden {
                 }
             }
         }
-        let unclaimed = held.blocks.iter().filter(|held| held.block.kind != Kind::Opaque && !held.is_spent());
-        parts.extend(unclaimed.map(|block| block.render(&Object::default())));
+        parts.extend(held.rest().map(|block| block.render(&Object::default())));
 
         // Neither an empty message nor reasoning with nothing after it may be replayed.
         if parts.iter().any(|(kind, raw)| *kind != Kind::Opaque || !is_reasoning(raw)) {
@@ -225,77 +227,4 @@ pub(super) fn is_reasoning(part: &str) -> bool {
     Object::parse(part)
         .get("type")
         .is_some_and(|kind| kind.contains("thinking") || kind.contains("reasoning"))
-}
-
-/// The blocks of the client's copy that no round has claimed yet.
-#[derive(Default)]
-struct Held<'d> {
-    blocks: Vec<HeldBlock<'d>>,
-}
-
-struct HeldBlock<'d> {
-    block: Block<'d>,
-    /// What is left of its text, once the start has been claimed.
-    rest: Option<String>,
-}
-
-impl<'d> Held<'d> {
-    fn new(reply: &Entry<'d>) -> Self {
-        Self { blocks: reply.blocks.iter().map(|block| HeldBlock { block: *block, rest: None }).collect() }
-    }
-
-    fn take(&mut self, slot: &Slot) -> Option<HeldBlock<'d>> {
-        self.blocks.retain(|held| !held.is_spent());
-        let at = (self.blocks.iter().position(|held| slot.is(&held.block)))
-            .or_else(|| self.blocks.iter().position(|held| held.block.kind == slot.kind))?;
-        Some(self.blocks.remove(at))
-    }
-
-    /// Removes what the client holds of a stored part. Returns the block, if all of it went.
-    fn remove(&mut self, slot: &Slot) -> Option<Block<'d>> {
-        if let Some(at) = self.blocks.iter().position(|held| slot.is(&held.block)) {
-            return Some(self.blocks.remove(at).block);
-        }
-        let text = Some(slot.text.trim()).filter(|text| !text.is_empty())?;
-        let held = self.first_text()?;
-        // Clients trim, so whitespace at the ends may be missing.
-        let whole = held.text();
-        let rest = whole.trim_start().strip_prefix(text)?;
-        held.rest =
-            Some(rest.strip_prefix(&slot.text[slot.text.trim_end().len()..]).unwrap_or(rest).to_owned());
-        held.is_spent().then_some(held.block)
-    }
-
-    fn strip_blank_line(&mut self) {
-        if let Some(held) = self.first_text()
-            && let Some(rest) = held.text().strip_prefix(BLANK_LINE)
-        {
-            held.rest = Some(rest.to_owned());
-        }
-    }
-
-    fn first_text(&mut self) -> Option<&mut HeldBlock<'d>> {
-        self.blocks.iter_mut().find(|held| held.block.kind == Kind::Text && !held.is_spent())
-    }
-}
-
-impl HeldBlock<'_> {
-    fn text(&self) -> String {
-        self.rest.clone().unwrap_or_else(|| self.block.text.text().into_owned())
-    }
-
-    fn is_spent(&self) -> bool {
-        self.block.kind == Kind::Text && self.text().trim().is_empty()
-    }
-
-    fn render(&self, extra: &Object) -> (Kind, String) {
-        let mut edits = Edits::default();
-        if let Some(rest) = &self.rest {
-            edits.replace(self.block.text, json::quote(rest));
-        }
-        if self.block.kind != Kind::Reference {
-            extra.members().for_each(|(key, value)| edits.set(self.block.node, key, value));
-        }
-        (self.block.kind, edits.apply_to(self.block.node))
-    }
 }

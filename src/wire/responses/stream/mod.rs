@@ -1,9 +1,12 @@
 //! Splices streamed rounds into one response: one lifecycle, dense output indices and sequence numbers.
 
+mod items;
+
+use self::items::Item;
 use super::{USAGE, output};
 use crate::wire::{
-    Document, Edits, Ending, Failure, Flow, Json, Kind, Malformed, Object, Said, Setup, Splicer, Usage, json,
-    reply::{BLANK_LINE, Joiner, MAX_PARTS, TOO_MANY_PARTS, pass_unreadable},
+    Document, Edits, Ending, Failure, Flow, Json, Malformed, Object, Said, Setup, Splicer, Usage, json,
+    reply::{Joiner, pass_unreadable},
     sse::Event,
 };
 
@@ -35,23 +38,6 @@ struct Round {
     size: usize,
 }
 
-struct Item {
-    upstream_index: Option<u64>,
-    owner: Owner,
-    /// Its text follows an earlier round's, and begins with a blank line in every event that repeats it.
-    joined: bool,
-    done: Option<String>,
-}
-
-enum Owner {
-    /// A call whose name has not come yet, with its events so far.
-    Unknown(Vec<Event>),
-    Us,
-    Client {
-        index: usize,
-    },
-}
-
 impl Stream {
     pub fn new(setup: Setup) -> Self {
         Self { setup, ..Self::default() }
@@ -59,89 +45,6 @@ impl Stream {
 
     fn is_spliced(&self) -> bool {
         self.is_later_round || self.round.is_hiding()
-    }
-
-    fn item_event(&mut self, event: Event, data: Json<'_>, out: &mut Vec<u8>) -> Result<(), Malformed> {
-        let (upstream_index, item) = (data.get("output_index").number(), data.get("item"));
-        let at = match self.round.items.iter().rposition(|item| item.upstream_index == upstream_index) {
-            Some(at) => at,
-            None if self.round.items.len() == MAX_PARTS => return Err(TOO_MANY_PARTS),
-            None => {
-                self.round.items.push(Item {
-                    upstream_index,
-                    owner: Owner::Unknown(Vec::new()),
-                    joined: false,
-                    done: None,
-                });
-                self.round.items.len() - 1
-            }
-        };
-        let is_done = data.get("type").is("response.output_item.done");
-        if is_done {
-            self.round.size += 2 * event.size();
-            self.round.items[at].done = Some(item.raw().to_owned());
-        }
-        if let Owner::Unknown(held) = &mut self.round.items[at].owner {
-            let may_be_ours =
-                item.get("type").is("function_call") || data.get("type").text().contains("function_call");
-            if may_be_ours && item.get("name").is_blank() && !is_done {
-                self.round.size += event.size();
-                held.push(event);
-                return Ok(());
-            }
-            let held = std::mem::take(held);
-            self.round.items[at].owner = self.owner_of(item);
-            for event in held {
-                if let Some(document) = event.document() {
-                    self.relay(at, event, document.root(), out);
-                }
-            }
-        }
-        self.relay(at, event, data, out);
-        Ok(())
-    }
-
-    fn owner_of(&mut self, item: Json<'_>) -> Owner {
-        if output::kind_of(item, &self.setup) == Kind::OurCall {
-            return Owner::Us;
-        }
-        self.shown.push(String::new());
-        Owner::Client { index: self.shown.len() - 1 }
-    }
-
-    fn relay(&mut self, at: usize, event: Event, data: Json<'_>, out: &mut Vec<u8>) {
-        let Owner::Client { index } = self.round.items[at].owner else { return };
-        let mut edits = Edits::default();
-        if self.is_spliced() {
-            edits.replace(data.get("output_index"), index.to_string());
-        }
-        let is_first_part = data.get("content_index").number().unwrap_or(0) == 0;
-        let joined = &mut self.round.items[at].joined;
-        match &*data.get("type").text() {
-            "response.output_text.delta" if is_first_part => {
-                *joined |= self.joiner.pass(data.get("delta"), &mut edits)
-            }
-            "response.output_text.done" | "response.content_part.done" if is_first_part && *joined => {
-                edits.prepend_text(data.get("part").or(data).get("text"), BLANK_LINE);
-            }
-            "response.output_item.done" => {
-                self.show_done(at, data.get("item"));
-                edits.replace(data.get("item"), self.shown[index].as_str());
-            }
-            _ => {}
-        }
-        self.send(event, data, edits, out);
-    }
-
-    /// Notes the finished form in which the client has one of its items.
-    fn show_done(&mut self, at: usize, item: Json<'_>) {
-        let Item { owner: Owner::Client { index }, joined, .. } = self.round.items[at] else { return };
-        let (text, mut edits) = (output::text_of(item), Edits::default());
-        match joined {
-            true => edits.prepend_text(text, BLANK_LINE),
-            false => _ = self.joiner.pass(text, &mut edits),
-        }
-        self.shown[index] = edits.apply_to(item);
     }
 
     fn lifecycle_event(&mut self, event: Event, data: Json<'_>, out: &mut Vec<u8>) {
@@ -159,31 +62,8 @@ impl Stream {
         self.send(event, data, edits, out);
     }
 
-    /// Takes from the terminal event the items that had no events of their own, or no last one.
     fn terminal_event(&mut self, event: Event, response: Json<'_>, ending: Ending) {
-        for (at, item) in response.get("output").items().enumerate().take(MAX_PARTS) {
-            if at == self.round.items.len() {
-                let owner = self.owner_of(item);
-                self.round.items.push(Item {
-                    upstream_index: Some(at as u64),
-                    owner,
-                    joined: false,
-                    done: None,
-                });
-            }
-            let known = &self.round.items[at];
-            // An `output` that leaves items out is no guide to the open ones.
-            let is_ours = output::kind_of(item, &self.setup) == Kind::OurCall;
-            let fits = match known.owner {
-                Owner::Us => is_ours,
-                Owner::Client { .. } => !is_ours,
-                Owner::Unknown(_) => false,
-            };
-            if known.done.is_none() && fits {
-                self.round.items[at].done = Some(item.raw().to_owned());
-                self.show_done(at, item);
-            }
-        }
+        self.complete_items(response.get("output"));
         if response.get("id").is_string() {
             self.round.response_id = response.get("id").text().into_owned();
         }
@@ -218,7 +98,7 @@ impl Stream {
 
 impl Round {
     fn is_hiding(&self) -> bool {
-        self.items.iter().any(|item| !matches!(item.owner, Owner::Client { .. }))
+        self.items.iter().any(Item::is_hidden)
     }
 }
 
