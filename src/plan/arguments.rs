@@ -25,11 +25,11 @@ impl Write {
     /// The error is worded for the model to correct.
     pub fn parse(arguments: &str) -> Result<Self, String> {
         let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
-        let arguments = serde_json::from_str(arguments).map(unquote).map_err(|error| {
+        let mut arguments = serde_json::from_str(arguments).map(unquote).map_err(|error| {
             let fault = if error.is_eof() { "were cut off" } else { "are not valid JSON" };
             format!("the arguments {fault} ({error})")
         })?;
-        let drafts = match arguments.get("todos").cloned().map(unquote) {
+        let drafts = match arguments.get_mut("todos").map(Value::take).map(unquote) {
             Some(Value::Array(todos)) => todos
                 .iter()
                 .enumerate()

@@ -1,5 +1,13 @@
 //! Token counts, in tiktoken's `o200k_base`.
 
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::{
+        LazyLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
 /// The tokenizer is slow on long runs of one character and panics on very long ones.
 const MAX_PIECE_BYTES: usize = 8 * 1024;
 
@@ -11,8 +19,40 @@ pub fn load() {
     tiktoken_rs::o200k_base_singleton();
 }
 
-/// Exact up to 8 KiB. Longer text is counted in pieces, with one token to spare for each cut.
+/// Exact for lines of up to 8 KiB. A longer one is counted in pieces, with one token to spare for each cut.
 pub fn count(text: &str) -> usize {
+    let (mut start, mut total) = (0, 0);
+    for (end, _) in text.match_indices('\n') {
+        // The tokenizer carries a line break on only into whitespace and slashes.
+        if text[end + 1..].starts_with(|next: char| !next.is_whitespace() && next != '/') {
+            total += count_remembered(&text[start..=end]);
+            start = end + 1;
+        }
+    }
+    total + count_remembered(&text[start..])
+}
+
+/// A write changes few lines of a plan, and its result and its recitation have the same ones.
+fn count_remembered(line: &str) -> usize {
+    const COUNT_BITS: u32 = 14;
+    /// The low bits of a line's hash choose its slot, which holds the rest of the hash above the count.
+    static SLOTS: [AtomicU64; 1 << COUNT_BITS] = [const { AtomicU64::new(0) }; _];
+    static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+
+    let hash = HASHER.hash_one(line);
+    let slot = &SLOTS[hash as usize % SLOTS.len()];
+    let known = slot.load(Relaxed);
+    if known >> COUNT_BITS == hash >> COUNT_BITS {
+        return known as usize % SLOTS.len();
+    }
+    let count = count_anew(line);
+    if count < SLOTS.len() {
+        slot.store(hash >> COUNT_BITS << COUNT_BITS | count as u64, Relaxed);
+    }
+    count
+}
+
+fn count_anew(text: &str) -> usize {
     let (mut rest, mut total) = (text, 0);
     while !rest.is_empty() {
         let (piece, after) = rest.split_at(rest.floor_char_boundary(MAX_PIECE_BYTES));
@@ -26,4 +66,23 @@ pub fn count(text: &str) -> usize {
 pub(super) fn fits(text: &str, budget: usize) -> bool {
     // A token is at least one byte.
     text.len() <= budget || (text.len() / MAX_BYTES_PER_TOKEN <= budget && count(text) <= budget)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(2000))]
+
+        #[test]
+        fn counting_by_line_gives_the_tokenizers_count(
+            pieces in prop::collection::vec(prop::sample::select(&[
+                "\n", "\n", "\r", " ", "\t", "\u{85}", "\u{a0}", "/", ")", "<", "☐", "word", "Word", "'s", "12", "\u{301}",
+            ]), 0..24),
+        ) {
+            let text = pieces.concat();
+            prop_assert_eq!(super::count(&text), tiktoken_rs::o200k_base_singleton().encode_ordinary(&text).len());
+        }
+    }
 }

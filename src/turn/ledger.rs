@@ -102,19 +102,20 @@ impl<'r> Ledger<'r> {
         tokens
     }
 
-    /// Runs our calls in order, and makes them fit to be replayed.
-    pub fn run_our_calls(&mut self, said: &mut Said) -> Vec<ToolResult> {
+    /// Runs our calls, whose arguments read as `writes`, and makes them fit to be replayed.
+    pub fn run_our_calls(&mut self, said: &mut Said, writes: &[Result<Write, String>]) -> Vec<ToolResult> {
         // Every call of this reply was written before the model could read of the edit.
         let is_stale = self.state.edit_untold;
         let ours = said.parts.iter_mut().filter(|part| part.kind == Kind::OurCall);
-        ours.map(|call| {
-            self.calls_run += 1;
-            self.state.used_tool = true;
-            let text = if is_stale { self.refuse_as_stale() } else { self.write(&call.text) };
-            self.make_replayable(call);
-            ToolResult { call_id: call.call_id.clone(), text }
-        })
-        .collect()
+        ours.zip(writes)
+            .map(|(call, write)| {
+                self.calls_run += 1;
+                self.state.used_tool = true;
+                let text = if is_stale { self.refuse_as_stale() } else { self.write(write) };
+                self.make_replayable(call);
+                ToolResult { call_id: call.call_id.clone(), text }
+            })
+            .collect()
     }
 
     /// Follows the calls to the client's own todo tool that are being relayed.
@@ -158,11 +159,13 @@ impl<'r> Ledger<'r> {
         }
     }
 
-    fn write(&mut self, arguments: &str) -> String {
+    fn write(&mut self, write: &Result<Write, String>) -> String {
         let outcome = match self.calls_run > MAX_WRITES {
             true => Err(format!("more than {MAX_WRITES} calls in one turn")),
-            false => Write::parse(arguments)
-                .and_then(|write| Ok((self.plan().apply(&write, &self.state.unseen, &self.rules)?, write))),
+            false => write
+                .as_ref()
+                .map_err(String::clone)
+                .and_then(|write| Ok((self.plan().apply(write, &self.state.unseen, &self.rules)?, write))),
         };
         self.just_listed = outcome.is_ok();
         let (accepted, write) = match outcome {

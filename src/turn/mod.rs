@@ -1,7 +1,9 @@
 //! One turn as a state machine: what the upstream did goes in, what to do next comes out.
 //! It is the same for every API, and does no I/O.
 
+mod fallback;
 mod ledger;
+mod options;
 mod prepare;
 mod record;
 mod refusal;
@@ -10,55 +12,19 @@ mod reminder;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
-pub use self::refusal::Recovery;
 use self::{ledger::Ledger, prepare::Prepared};
+pub use self::{
+    options::{History, Native, Options, When},
+    refusal::Recovery,
+};
 use crate::{
-    plan::{Listing, Rules, Write, tool},
+    plan::{Write, tool},
     session::{Billing, Clue, Evidence, Id, MirroredCall, NativeTool, Revision, Side, State, TurnRecord},
     wire::{Document, HiddenRound, Kind, Part, Said, Setup, ToolResult},
 };
 
 const NUDGE: &str = "\nThe plan is up to date. Go on with the work now, without another todo_write call.";
-
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    pub rules: Rules,
-    pub when: When,
-    pub native: Native,
-    pub recites: bool,
-    pub history: History,
-    pub every: u32,
-    pub own_message: bool,
-    /// Hidden rounds before the model is told to go on with the work.
-    pub hidden_rounds: usize,
-    pub stop_guard: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum When {
-    #[default]
-    Always,
-    WithTools,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Native {
-    #[default]
-    Mirror,
-    Intercept,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum History {
-    #[default]
-    Keep,
-    Drop,
-}
 
 /// Where in its session a turn starts.
 pub struct Start {
@@ -215,9 +181,9 @@ impl<'r> Turn<'r> {
 
     /// A round ended. Decides from the calls it made, whatever reason the upstream gave for stopping.
     pub fn heard(&mut self, mut said: Said) -> Next {
-        let writes: Vec<_> = said.of_kind(Kind::OurCall).map(|call| Write::parse(&call.text).ok()).collect();
+        let writes: Vec<_> = said.of_kind(Kind::OurCall).map(|call| Write::parse(&call.text)).collect();
         let idle_before = self.ledger.idle_writes;
-        let mut results = self.ledger.run_our_calls(&mut said);
+        let mut results = self.ledger.run_our_calls(&mut said, &writes);
         self.ledger.mirror(&said);
         let is_hidden = !results.is_empty() && !said.has(Kind::Call);
         if let Some(reminder) = results.is_empty().then(|| self.reminder_after(&said)).flatten() {
@@ -237,6 +203,7 @@ impl<'r> Turn<'r> {
             };
         }
 
+        let writes: Vec<_> = writes.into_iter().map(Result::ok).collect();
         // A small model varies how it words a write that it repeats.
         let changes_nothing =
             !self.hidden.is_empty() && self.ledger.idle_writes - idle_before == results.len();
@@ -293,14 +260,6 @@ impl<'r> Turn<'r> {
         self.heard.push(said);
     }
 
-    /// The fallback has none of our results, so its recitation is all that the model knows of the plan.
-    fn show_fallback_recitation(&mut self) {
-        if let Some((listing, tokens)) = self.fallback_recitation() {
-            self.ledger.show(&listing);
-            self.billing.recited_tokens += tokens as u64;
-        }
-    }
-
     /// There will be no further round.
     fn last_word(&self) -> Next {
         if self.heard.iter().any(|said| said.has_text() || said.has(Kind::Call)) {
@@ -315,16 +274,5 @@ impl<'r> Turn<'r> {
 
     fn recites(&self) -> bool {
         self.options.recites && self.start.side.is_none()
-    }
-
-    fn fallback_recitation(&self) -> Option<(Listing, usize)> {
-        (self.recites() && !self.prepared.is_prefill).then(|| self.ledger.current_recitation())?
-    }
-
-    fn fallback_body(&self) -> Bytes {
-        let recitation = self.fallback_recitation();
-        let rewrite = self.prepared.fallback(self.evidence, &self.start, recitation, &self.options);
-        let in_conversation = matches!(self.evidence.request.link, Some(crate::wire::Link::Conversation(_)));
-        rewrite.body(self.document, if in_conversation { &self.hidden } else { &[] })
     }
 }

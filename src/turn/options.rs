@@ -1,0 +1,43 @@
+//! The settings that shape a turn.
+
+use serde::{Deserialize, Serialize};
+
+use crate::plan::Rules;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub rules: Rules,
+    pub when: When,
+    pub native: Native,
+    pub recites: bool,
+    pub history: History,
+    pub every: u32,
+    pub own_message: bool,
+    /// Hidden rounds before the model is told to go on with the work.
+    pub hidden_rounds: usize,
+    pub stop_guard: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum When {
+    #[default]
+    Always,
+    WithTools,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Native {
+    #[default]
+    Mirror,
+    Intercept,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum History {
+    #[default]
+    Keep,
+    Drop,
+}
