@@ -196,6 +196,7 @@ fn insertions(tables: &BTreeMap<String, Vec<Vec<Json>>>) -> Option<Vec<Statement
         for row in tables.get(name).into_iter().flatten() {
             let values = types.chars().zip(row).map(|(kind, json)| decode(kind, json)).collect::<Option<_>>();
             statements.push(Statement {
+                is_lookup: false,
                 sql,
                 values: values.filter(|_| row.len() == types.len())?,
                 required: name == "sessions",

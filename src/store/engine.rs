@@ -37,6 +37,8 @@ pub(super) struct Statement {
     pub sql: &'static str,
     pub values: Vec<Value>,
     pub required: bool,
+    /// It reads a few rows by their key.
+    pub is_lookup: bool,
 }
 
 /// A null keeps its type, because PostgreSQL needs it.
@@ -58,6 +60,7 @@ macro_rules! sql {
             sql: $sql,
             values: vec![$($crate::store::engine::ToValue::to_value(&$value)),*],
             required: false,
+            is_lookup: false,
         }
     };
 }
@@ -66,6 +69,18 @@ pub(super) use sql;
 impl Statement {
     pub fn required(self) -> Self {
         Self { required: true, ..self }
+    }
+
+    pub fn lookup(self) -> Self {
+        Self { is_lookup: true, ..self }
+    }
+
+    /// How many times it is run.
+    pub fn runs(&self) -> usize {
+        match &self.values[..] {
+            [Value::Each(keys)] => keys.len(),
+            _ => 1,
+        }
     }
 }
 

@@ -71,12 +71,12 @@ impl Store {
     }
 
     pub async fn has_keys(&self) -> Result<bool> {
-        Ok(self.one(sql!("SELECT id FROM keys LIMIT 1"), Row::take::<String>).await?.is_some())
+        Ok(self.one(sql!("SELECT id FROM keys LIMIT 1").lookup(), Row::take::<String>).await?.is_some())
     }
 
     /// The key with this hash, and its usage today (UTC).
     pub async fn key(&self, hash: [u8; 32]) -> Result<Option<(Key, KeyUsage)>> {
-        self.one(sql!(select_keys!("WHERE k.hash = ?2"), now() / DAY, hash), key).await
+        self.one(sql!(select_keys!("WHERE k.hash = ?2"), now() / DAY, hash).lookup(), key).await
     }
 
     /// Every key, and its usage over the last `days`, today included.
@@ -112,7 +112,8 @@ impl Store {
 
     /// Asking counts as a use, so a conversation's id expires only when it is idle.
     pub async fn is_owned(&self, mark: Mark) -> Result<bool> {
-        let used_at = self.one(sql!("SELECT used_at FROM owned WHERE mark = ?1", mark), Row::take).await?;
+        let used_at =
+            self.one(sql!("SELECT used_at FROM owned WHERE mark = ?1", mark).lookup(), Row::take).await?;
         if used_at.is_some_and(|used_at: u64| now().saturating_sub(used_at) > RENEW_AFTER) {
             self.account(None, Billing::default(), &[mark]).await?;
         }

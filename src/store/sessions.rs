@@ -18,7 +18,7 @@ pub(super) use select_session;
 
 impl Store {
     pub async fn session(&self, id: SessionId) -> Result<Option<Session>> {
-        self.one(sql!(select_session!(" FROM sessions AS s WHERE s.id = ?1"), id), session).await
+        self.one(sql!(select_session!(" FROM sessions AS s WHERE s.id = ?1"), id).lookup(), session).await
     }
 
     /// Up to two sessions of this name, in any tenant.
@@ -45,7 +45,7 @@ impl Store {
             marks
         );
         for (session, mark, turn) in
-            self.all(found, |row| Ok((session(row)?, row.take()?, row.take()?))).await?
+            self.all(found.lookup(), |row| Ok((session(row)?, row.take()?, row.take()?))).await?
         {
             hits.add(mark, Hit { session: session.id, turn });
             hits.sessions.insert(session.id, session);

@@ -1,0 +1,159 @@
+//! The embedded store. One thread writes, and commits together whatever is waiting; others read.
+
+mod statements;
+mod writer;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use async_trait::async_trait;
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use tokio::sync::{mpsc, oneshot};
+
+use self::writer::Writer;
+use super::{
+    engine::{Durability, Engine, Result, Row, Statement, StoreError},
+    schema,
+};
+
+const QUEUE: usize = 1024;
+/// Turns rewrite the same index pages, and a checkpoint copies each once: at four times SQLite's default, it copies fewer.
+const CHECKPOINT_PAGES: i64 = 4000;
+/// Few enough not to keep a worker's other tasks waiting, even if every page has to come from the disk.
+const MAX_KEYS_IN_PLACE: usize = 16;
+
+pub(super) struct Sqlite {
+    /// The writer's. Every commit empties the other connections' page caches, but this one still has
+    /// the pages of a session's last turn.
+    warm: Arc<Mutex<Connection>>,
+    /// Every turn looks keys up, so that has a thread that no listing or export can hold.
+    lookups: mpsc::Sender<Job<Vec<Vec<Row>>>>,
+    reads: mpsc::Sender<Job<Vec<Vec<Row>>>>,
+    writes: mpsc::Sender<Job<bool>>,
+}
+
+struct Job<T> {
+    statements: Vec<Statement>,
+    durability: Durability,
+    reply: oneshot::Sender<Result<T>>,
+}
+
+impl Sqlite {
+    /// `patience` is how long to wait for another process's lock.
+    pub async fn open(path: PathBuf, patience: Duration) -> Result<Self> {
+        tokio::task::spawn_blocking(move || Self::start(&path, patience)).await.map_err(StoreError::new)?
+    }
+
+    fn start(path: &Path, patience: Duration) -> Result<Self> {
+        create_private(path).map_err(StoreError::new)?;
+        let mut writer = connect(path, patience)?;
+        writer.pragma_update(None, "wal_autocheckpoint", CHECKPOINT_PAGES)?;
+        enter_wal_mode(&writer, patience)?;
+        migrate(&mut writer)?;
+        // SQLite has resolved any symbolic link.
+        let database = writer.path().map_or_else(|| path.into(), Into::into);
+        let (warm, (writes, queue)) = (Arc::new(Mutex::new(writer)), mpsc::channel(QUEUE));
+        let writer = Writer::new(warm.clone(), database)?;
+        spawn("store-writer", move || writer.serve(queue))?;
+
+        let start_reader = || {
+            let (reader, (reads, mut queue)) = (connect(path, patience)?, mpsc::channel::<Job<_>>(QUEUE));
+            let serve = move || {
+                while let Some(job) = queue.blocking_recv() {
+                    // After a stall, the queue is full of reads that nobody waits for.
+                    if !job.reply.is_closed() {
+                        _ = job.reply.send(statements::read(&reader, &job.statements));
+                    }
+                }
+            };
+            spawn("store-reader", serve).map(|()| reads)
+        };
+        Ok(Self { warm, lookups: start_reader()?, reads: start_reader()?, writes })
+    }
+}
+
+#[async_trait]
+impl Engine for Sqlite {
+    async fn read(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
+        let is_lookup = statements.iter().all(|statement| statement.is_lookup);
+        // A change of threads costs more than a lookup, and in WAL mode a reader waits for no writer.
+        if is_lookup
+            && statements.iter().map(Statement::runs).sum::<usize>() <= MAX_KEYS_IN_PLACE
+            && let Ok(connection) = self.warm.try_lock()
+        {
+            return statements::read(&connection, &statements);
+        }
+        submit(if is_lookup { &self.lookups } else { &self.reads }, statements, Durability::Committed).await
+    }
+
+    async fn write(&self, statements: Vec<Statement>, durability: Durability) -> Result<bool> {
+        submit(&self.writes, statements, durability).await
+    }
+}
+
+async fn submit<T>(
+    queue: &mpsc::Sender<Job<T>>,
+    statements: Vec<Statement>,
+    durability: Durability,
+) -> Result<T> {
+    let (reply, answer) = oneshot::channel();
+    _ = queue.send(Job { statements, durability, reply }).await;
+    answer.await.map_err(|_| StoreError::new("the store's thread has stopped"))?
+}
+
+fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<()> {
+    std::thread::Builder::new().name(name.into()).spawn(work).map(drop).map_err(StoreError::new)
+}
+
+/// SQLite gives its other files the mode of this one.
+fn create_private(path: &Path) -> std::io::Result<()> {
+    let mut options = std::fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    match options.write(true).create_new(true).open(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
+}
+
+fn connect(path: &Path, patience: Duration) -> Result<Connection> {
+    let connection = Connection::open(path)?;
+    connection.busy_timeout(patience.min(Duration::from_secs(3600)))?;
+    connection.set_prepared_statement_cache_capacity(64);
+    connection.execute_batch(
+        "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864;",
+    )?;
+    Ok(connection)
+}
+
+/// SQLite does not wait for the lock that this needs, and processes do start together.
+fn enter_wal_mode(connection: &Connection, patience: Duration) -> Result<()> {
+    let started = Instant::now();
+    loop {
+        match connection.pragma_update(None, "journal_mode", "WAL") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && started.elapsed() < patience =>
+            {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            outcome => return Ok(outcome?),
+        }
+    }
+}
+
+fn migrate(connection: &mut Connection) -> Result<()> {
+    let pending = |connection: &Connection| {
+        schema::migrations_after(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
+    };
+    if pending(connection)?.is_empty() {
+        return Ok(());
+    }
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    pending(&transaction)?.iter().try_for_each(|migration| transaction.execute_batch(migration))?;
+    transaction.pragma_update(None, "user_version", schema::VERSION as i64)?;
+    Ok(transaction.commit()?)
+}
