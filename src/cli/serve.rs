@@ -13,6 +13,7 @@ pub(super) async fn serve(location: &Location, overrides: &Overrides) -> Result<
     let (config, mut signals) = (location.config(overrides)?, Signals::listen()?);
     telemetry::start_logging(&config.log, None)?;
     allow_many_connections();
+    refuse_huge_pages();
     let server = Server::start(config).await?;
     // A closed standard output is no reason not to serve.
     _ = terminal::print(&greeting(&server)?);
@@ -65,5 +66,14 @@ fn allow_many_connections() {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
         let limit = getrlimit(Resource::Nofile);
         _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    }
+}
+
+/// With huge pages, the untouched part of every buffer is resident too. Child processes inherit this, so it is
+/// not left to the allocator's own option, which `plantail run` would pass on to the agent.
+fn refuse_huge_pages() {
+    #[cfg(target_os = "linux")]
+    {
+        _ = rustix::thread::disable_transparent_huge_pages(true);
     }
 }

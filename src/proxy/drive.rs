@@ -76,10 +76,10 @@ impl<'r> Driver<'r> {
         }
     }
 
-    pub async fn run(mut self) {
+    pub async fn run(&mut self) {
         let played = self.play().await;
         let committing = Instant::now();
-        let committed = self.commit(&played).await;
+        let committed = Box::pin(self.commit(&played)).await;
         self.added_latency += committing.elapsed();
         let ending = played.and(committed.map_err(Stop::Ours));
         self.report(&ending);
@@ -145,7 +145,7 @@ impl<'r> Driver<'r> {
         }
     }
 
-    async fn finish(mut self) {
+    async fn finish(&mut self) {
         if let Some(stream) = &mut self.client.stream {
             return stream.finish().await;
         }

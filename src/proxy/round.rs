@@ -70,8 +70,9 @@ impl Driver<'_> {
             request.headers_mut().remove("idempotency-key");
         }
 
-        let (head, mut reader) =
-            Reader::open(self.client.during(exchange.send(request)).await?.map_err(Miss::Unanswered)?)?;
+        let (head, mut reader) = Reader::open(
+            self.client.during(Box::pin(exchange.send(request))).await?.map_err(Miss::Unanswered)?,
+        )?;
         drop(held);
         if !head.status.is_success() || self.purpose == Purpose::Count {
             let body = self

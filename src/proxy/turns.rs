@@ -88,7 +88,7 @@ async fn answer(
         return client.fail(problem).await;
     }
     tracing::warn!(request_id, "the store is down, so this request goes through untouched");
-    match client.during(received.relay(exchange, route, purpose)).await {
+    match client.during(Box::pin(received.relay(exchange, route, purpose))).await {
         Ok(Ok(response)) => client.respond(response),
         Ok(Err(problem)) => client.fail(problem).await,
         Err(_left) => {}
@@ -151,7 +151,8 @@ async fn play(
         takes_seed: naming.is_some() && purpose == Purpose::Turn && settings.gate.allows_seeds().await,
         naming,
     };
-    let Recognised { start, place } = question.answer(&proxy.store, tenant, &evidence).await?;
+    // A future is as large as its largest step, and this one lives as long as the stream. So the large steps are boxed.
+    let Recognised { start, place } = Box::pin(question.answer(&proxy.store, tenant, &evidence)).await?;
     let journal = Journal::new(exchange, place, &start, purpose);
     if journal.creates_session() {
         proxy.quotas.admit_session(&proxy.store, &tenant.name, config.limits.sessions_per_tenant).await?;

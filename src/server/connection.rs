@@ -27,7 +27,7 @@ use tokio_io_timeout::TimeoutWriter;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::io::InspectReader;
 
-use super::{Shared, routing};
+use super::{Shared, routing, small_reads::SmallReads};
 use crate::{config::Limits, telemetry::metrics};
 
 /// Also bounds a request's headers. A connection keeps its read buffer for as long as it is open.
@@ -38,6 +38,8 @@ pub(super) struct Peer {
     pub address: IpAddr,
     /// It came over `limits.connections`, and is served only to be told so.
     pub is_excess: bool,
+    /// It came when so many were open that memory counts for more than system calls.
+    pub is_one_of_many: bool,
 }
 
 /// Counts a socket for as long as it is open. After an upgrade, that is longer than we speak HTTP on it.
@@ -105,7 +107,8 @@ async fn serve(
     builder.http1().timer(TokioTimer::new()).header_read_timeout(header_time).max_buf_size(MAX_READ_BUFFER);
     builder.http2().timer(TokioTimer::new()).keep_alive_interval(header_time).keep_alive_timeout(header_time);
     builder.http2().max_header_list_size(MAX_READ_BUFFER as u32);
-    let mut connection = pin!(builder.serve_connection_with_upgrades(TokioIo::new(socket), service));
+    let socket = TokioIo::new(SmallReads::only_if(peer.is_one_of_many, socket));
+    let mut connection = pin!(builder.serve_connection_with_upgrades(socket, service));
 
     tokio::select! {
         biased;

@@ -4,6 +4,7 @@ mod browser;
 mod chores;
 mod connection;
 mod routing;
+mod small_reads;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
@@ -29,6 +30,8 @@ use crate::{
 const BACKLOG: u32 = 4096;
 /// Connections beyond `limits.connections`, for saying so and for health checks. Any more wait in the backlog.
 const EXCESS_CONNECTIONS: usize = 64;
+/// How many connections get a read buffer of full size.
+const ROOMY_CONNECTIONS: usize = 128;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 /// Serves until it is shut down or dropped.
@@ -126,7 +129,8 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
 }
 
 async fn accept(listener: TcpListener, shared: Arc<Shared>, limit: u32) {
-    let slots = Arc::new(Semaphore::new(limit.min(1 << 24) as usize));
+    let limit = limit.min(1 << 24) as usize;
+    let slots = Arc::new(Semaphore::new(limit));
     let excess = Arc::new(Semaphore::new(EXCESS_CONNECTIONS));
     loop {
         let (socket, address) = match listener.accept().await {
@@ -142,7 +146,13 @@ async fn accept(listener: TcpListener, shared: Arc<Shared>, limit: u32) {
             Ok(permit) = slots.clone().acquire_owned() => (permit, false),
             Ok(permit) = excess.clone().acquire_owned(), if slots.available_permits() == 0 => (permit, true),
         };
-        connection::spawn(shared.clone(), socket, Peer { address: address.ip(), is_excess }, permit);
+        let is_one_of_many = limit - slots.available_permits() > ROOMY_CONNECTIONS;
+        connection::spawn(
+            shared.clone(),
+            socket,
+            Peer { address: address.ip(), is_excess, is_one_of_many },
+            permit,
+        );
     }
 }
 

@@ -191,12 +191,12 @@ impl Forms {
 pub(super) struct History<'r> {
     request: &'r Request<'r>,
     marker: &'r Marker,
-    digests: Vec<OnceLock<Forms>>,
+    digests: OnceLock<Vec<OnceLock<Forms>>>,
 }
 
 impl<'r> History<'r> {
     pub fn new(request: &'r Request<'r>, marker: &'r Marker) -> Self {
-        Self { request, marker, digests: vec![OnceLock::new(); request.entries.len()] }
+        Self { request, marker, digests: OnceLock::new() }
     }
 
     /// The history up to and including the reply at `at`.
@@ -260,7 +260,8 @@ impl<'r> History<'r> {
     }
 
     fn digest(&self, at: usize) -> Forms {
-        *self.digests[at].get_or_init(|| match &self.request.entries[at] {
+        let digests = self.digests.get_or_init(|| vec![OnceLock::new(); self.request.entries.len()]);
+        *digests[at].get_or_init(|| match &self.request.entries[at] {
             entry if entry.role == Role::Assistant => Reply::held(entry).forms(self.marker),
             entry => {
                 // Conversations that open with the same words about different images are different.

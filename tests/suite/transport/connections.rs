@@ -81,3 +81,23 @@ async fn an_http_1_0_client_gets_a_stream_that_ends_with_the_connection() {
     let answer = Answer::of_stream(Api::Chat, &client.closed().await);
     assert_eq!((&*answer.text, answer.finish), ("hi", Finish::Stop));
 }
+
+#[tokio::test]
+async fn one_connection_of_many_takes_headers_and_bodies_as_large_as_any() {
+    let rig = scripted("[limits]\nheader_time = '10m'", |_| Reply::text("hi")).await;
+    let (address, mut crowd) = (rig.proxy.address(), Vec::new());
+    for _ in 0..300 {
+        crowd.push(Wire::to(address, "").await);
+    }
+    let body = turn_body(Api::Chat, false).replacen('{', &format!("{{{}", " ".repeat(200_000)), 1);
+    let request = format!(
+        "POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\nx-large: {}\r\ncontent-length: {}\r\n\r\n{body}",
+        "x".repeat(32 * 1024),
+        body.len()
+    );
+    let mut wire = Wire::to(address, "").await;
+    for _ in 0..2 {
+        wire.send(&request).await;
+        assert_eq!(Answer::read(Api::Chat, wire.reply().await).text, "hi");
+    }
+}
