@@ -13,7 +13,6 @@ use async_trait::async_trait;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use tokio::sync::{mpsc, oneshot};
 
-use self::writer::Writer;
 use super::{
     engine::{Durability, Engine, Result, Row, Statement, StoreError},
     schema,
@@ -22,13 +21,11 @@ use super::{
 const QUEUE: usize = 1024;
 /// Turns rewrite the same index pages, and a checkpoint copies each once: at four times SQLite's default, it copies fewer.
 const CHECKPOINT_PAGES: i64 = 4000;
-/// Few enough not to keep a worker's other tasks waiting, even if every page has to come from the disk.
-const MAX_KEYS_IN_PLACE: usize = 16;
+/// Few enough not to keep the writer waiting.
+const MAX_WARM_KEYS: usize = 16;
 
+/// Nothing runs on the caller's thread, where no timeout could end a wait for the disk.
 pub(super) struct Sqlite {
-    /// The writer's. Every commit empties the other connections' page caches, but this one still has
-    /// the pages of a session's last turn.
-    warm: Arc<Mutex<Connection>>,
     /// Every turn looks keys up, so that has a thread that no listing or export can hold.
     lookups: mpsc::Sender<Job<Vec<Vec<Row>>>>,
     reads: mpsc::Sender<Job<Vec<Vec<Row>>>>,
@@ -53,25 +50,11 @@ impl Sqlite {
         writer.pragma_update(None, "wal_autocheckpoint", CHECKPOINT_PAGES)?;
         enter_wal_mode(&writer, patience)?;
         migrate(&mut writer)?;
-        // SQLite has resolved any symbolic link.
-        let database = writer.path().map_or_else(|| path.into(), Into::into);
-        let (warm, (writes, queue)) = (Arc::new(Mutex::new(writer)), mpsc::channel(QUEUE));
-        let writer = Writer::new(warm.clone(), database)?;
-        spawn("store-writer", move || writer.serve(queue))?;
-
-        let start_reader = || {
-            let (reader, (reads, mut queue)) = (connect(path, patience)?, mpsc::channel::<Job<_>>(QUEUE));
-            let serve = move || {
-                while let Some(job) = queue.blocking_recv() {
-                    // After a stall, the queue is full of reads that nobody waits for.
-                    if !job.reply.is_closed() {
-                        _ = job.reply.send(statements::read(&reader, &job.statements));
-                    }
-                }
-            };
-            spawn("store-reader", serve).map(|()| reads)
-        };
-        Ok(Self { warm, lookups: start_reader()?, reads: start_reader()?, writes })
+        let (writer, (writes, queue)) = (Arc::new(Mutex::new(writer)), mpsc::channel(QUEUE));
+        let lookups = start_reader(connect(path, patience)?, Some(writer.clone()))?;
+        let reads = start_reader(connect(path, patience)?, None)?;
+        spawn("store-writer", move || writer::serve(&writer, queue))?;
+        Ok(Self { lookups, reads, writes })
     }
 }
 
@@ -79,13 +62,6 @@ impl Sqlite {
 impl Engine for Sqlite {
     async fn read(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
         let is_lookup = statements.iter().all(|statement| statement.is_lookup);
-        // A change of threads costs more than a lookup, and in WAL mode a reader waits for no writer.
-        if is_lookup
-            && statements.iter().map(Statement::runs).sum::<usize>() <= MAX_KEYS_IN_PLACE
-            && let Ok(connection) = self.warm.try_lock()
-        {
-            return statements::read(&connection, &statements);
-        }
         submit(if is_lookup { &self.lookups } else { &self.reads }, statements, Durability::Committed).await
     }
 
@@ -102,6 +78,29 @@ async fn submit<T>(
     let (reply, answer) = oneshot::channel();
     _ = queue.send(Job { statements, durability, reply }).await;
     answer.await.map_err(|_| StoreError::new("the store's thread has stopped"))?
+}
+
+/// Every commit empties a reader's page cache, but the writer's connection still has the pages of a session's
+/// last turn. So a short read borrows `warm` if that is free.
+fn start_reader(
+    own: Connection,
+    warm: Option<Arc<Mutex<Connection>>>,
+) -> Result<mpsc::Sender<Job<Vec<Vec<Row>>>>> {
+    let (reads, mut queue) = mpsc::channel::<Job<_>>(QUEUE);
+    let read = move |statements: &[Statement]| {
+        let is_short = statements.iter().map(Statement::runs).sum::<usize>() <= MAX_WARM_KEYS;
+        let borrowed = warm.as_ref().filter(|_| is_short).and_then(|warm| warm.try_lock().ok());
+        statements::read(borrowed.as_deref().unwrap_or(&own), statements)
+    };
+    let serve = move || {
+        while let Some(job) = queue.blocking_recv() {
+            // After a stall, the queue is full of reads that nobody waits for.
+            if !job.reply.is_closed() {
+                _ = job.reply.send(read(&job.statements));
+            }
+        }
+    };
+    spawn("store-reader", serve).map(|()| reads)
 }
 
 fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<()> {
