@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 
 use super::{
-    plans::{Common, chosen},
+    desk::{Common, chosen},
     settings::Location,
 };
 use crate::{

@@ -3,9 +3,11 @@
 mod backup;
 mod check;
 mod demo;
+mod desk;
 mod edit;
 mod keys;
 mod plans;
+mod revisions;
 mod run;
 mod serve;
 mod settings;
@@ -44,9 +46,9 @@ enum Command {
     /// Edit a plan in $EDITOR, or write one before the agent starts
     Edit(edit::Edit),
     /// Show who changed a plan, and how
-    Log(plans::Log),
+    Log(revisions::Log),
     /// Make an earlier revision the plan again
-    Restore(plans::Restore),
+    Restore(revisions::Restore),
     /// Delete sessions
     Rm(plans::Remove),
     /// Manage gateway keys
@@ -59,7 +61,7 @@ enum Command {
         /// Standard output if left out
         file: Option<PathBuf>,
     },
-    /// Read an export into an empty store
+    /// Read an export into an empty store, or add what is missing to the store that it came from
     Import {
         /// Standard input if left out
         file: Option<PathBuf>,

@@ -26,7 +26,7 @@ pub(super) struct Location {
 
 #[derive(Args, Default)]
 pub(super) struct Overrides {
-    /// The address to listen on [default: 127.0.0.1:8787]
+    /// The address to listen on [default: 127.0.0.1:8787; for `run`, a free port]
     #[arg(long, env = unless_empty("PLANTAIL_LISTEN"), value_name = "ADDRESS", value_parser = socket_address)]
     pub listen: Option<SocketAddr>,
     /// Your provider's base URL, for every API [default: OpenAI, and Anthropic for Messages]

@@ -6,6 +6,7 @@ mod drive;
 mod endpoint;
 mod exchange;
 mod journal;
+mod listener;
 mod meter;
 pub mod recognise;
 mod relay;

@@ -14,7 +14,8 @@ use super::{
     downstream::Downstream,
     endpoint::{Endpoint, Purpose},
     exchange::ask_for_plain_reply,
-    meter::{Asked, Listener, Meter},
+    listener::Listener,
+    meter::{Asked, Meter},
     upstream::{Reader, Reply, is_event_stream},
 };
 use crate::{

@@ -1,4 +1,4 @@
-//! The stop guard: reminds a model that ends its turn with items pending.
+//! The stop guard: reminds a model that ends its turn with items open.
 
 use super::{Stage, Turn};
 use crate::wire::{Kind, Said};

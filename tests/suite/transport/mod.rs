@@ -4,6 +4,7 @@ mod browser;
 mod coding;
 mod connections;
 mod crashes;
+mod demo;
 mod failing_store;
 mod failing_upstream;
 mod kit;

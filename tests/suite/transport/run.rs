@@ -1,4 +1,4 @@
-//! `plantail run` and `plantail demo`.
+//! `plantail run`.
 
 use std::{collections::HashMap, os::unix::process::CommandExt, process::Stdio};
 
@@ -165,17 +165,4 @@ async fn under_nohup_the_command_outlives_a_hang_up() {
     nohup.arg(run.get_program()).args(run.get_args()).env_clear();
     nohup.envs(run.get_envs().map(|(name, value)| (name, value.unwrap())));
     assert_eq!(output(nohup).await.status.code(), Some(5));
-}
-
-#[tokio::test]
-async fn the_demo_says_that_it_is_scripted_and_leaves_nothing() {
-    let home = TempDir::new().unwrap();
-    let mut demo = Proxy::command(home.path());
-    demo.arg("demo").env("TMPDIR", home.path());
-    let output = output(demo).await;
-    let shown = text(&output.stdout);
-    assert!(output.status.success() && output.stderr.is_empty(), "{}", text(&output.stderr));
-    assert_has(&shown, "scripted");
-    assert_has(shown.split_once("compacts its context").unwrap().1, "<plan-status>");
-    assert_eq!(home.path().read_dir().unwrap().count(), 0);
 }
