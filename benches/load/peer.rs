@@ -59,7 +59,14 @@ impl Peer {
     }
 
     /// Adds to `command` what makes it serve `port` with one worker, and writes its settings to `dir`.
-    pub fn configure(self, command: &mut Command, dir: &Path, port: u16, upstream: SocketAddr) -> Result<()> {
+    pub fn configure(
+        self,
+        command: &mut Command,
+        dir: &Path,
+        port: u16,
+        upstream: SocketAddr,
+        key: &str,
+    ) -> Result<()> {
         let arguments = match self {
             Self::Direct => String::new(),
             Self::Plantail => {
@@ -85,7 +92,7 @@ impl Peer {
                     "model": format!("openai/{MODEL}"), "api_base": format!("http://{upstream}/v1"), "api_key": "none",
                 }}]});
                 fs::write(dir.join("litellm.yaml"), settings.to_string())?;
-                command.env("LITELLM_LOCAL_MODEL_COST_MAP", "True");
+                command.env("LITELLM_LOCAL_MODEL_COST_MAP", "True").env("LITELLM_MASTER_KEY", key);
                 format!(
                     "--config litellm.yaml --host 127.0.0.1 --port {port} --num_workers 1 --telemetry False"
                 )

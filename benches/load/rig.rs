@@ -65,8 +65,13 @@ impl Rig {
 
     /// A fresh process with an empty store, unless it is the user's own deployment.
     pub async fn start(&self, peer: Peer) -> Result<Proxy> {
+        // LiteLLM does not start without a strong key of its own.
+        let key = match peer {
+            Peer::Litellm => format!("sk-{:032x}{:032x}", rand::random::<u128>(), rand::random::<u128>()),
+            _ => self.options.key.clone(),
+        };
         let at = |url: &str, pid| {
-            let client = Client::new(url, &self.options.key)?;
+            let client = Client::new(url, &key)?;
             anyhow::Ok(Proxy { peer, client, started: None, pid, running: None })
         };
         match (peer, &self.options.url) {
@@ -81,7 +86,7 @@ impl Rig {
         command.args(["-c", &self.proxy_cpu]).arg(peer.program().context("its program is missing")?);
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("HOME", dir.path());
         command.current_dir(&dir).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0);
-        peer.configure(&mut command, dir.path(), port, self.upstream.address)?;
+        peer.configure(&mut command, dir.path(), port, self.upstream.address, &key)?;
 
         let mut proxy = at(&format!("http://127.0.0.1:{port}/v1"), None)?;
         let health = format!("http://127.0.0.1:{port}{}", peer.health_path()).parse()?;
