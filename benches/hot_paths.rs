@@ -44,7 +44,7 @@ fn requests(criterion: &mut Criterion) {
         let text = plan(8).recitation(RULES.budget, Recital::default()).unwrap().text;
         let recitation = Recitation { text: text.into(), own_message: false };
         let rewritten = || rewrite(&request, &writes, &recitation).body(&document, &[]);
-        let count = |text: &str| memchr::memmem::find_iter(&rewritten(), text).count();
+        let count = |text: &str| memchr::memmem::find_iter(&rewritten().joined(), text).count();
         assert_eq!((count("\\n</plan-status>"), count("\"call_write")), (turns, turns.div_ceil(5) * 2));
         group.bench_function(format!("rewrite/{size}"), |b| b.iter(rewritten));
     }

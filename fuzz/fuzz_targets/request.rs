@@ -24,7 +24,7 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     }
     for api in [Api::Chat, Api::Responses, Api::Messages] {
         if let Ok(request) = Request::read(api, &document) {
-            assert_eq!(Rewrite::new(&request).body(&document, &[]), body);
+            assert_eq!(Rewrite::new(&request).body(&document, &[]).joined(), body);
             rewrite(&request, &document, body.len());
         }
     }
@@ -78,7 +78,7 @@ fn rewrite(request: &Request<'_>, document: &Document, choices: usize) {
         rewrite.recite(request.tail(), &recitation);
     }
     for rounds in [Vec::new(), hidden(request.api, 0, true).rounds] {
-        let body = rewrite.body(document, &rounds);
+        let body = rewrite.body(document, &rounds).joined();
         let text = String::from_utf8_lossy(&body);
         assert!(is_json(&body), "{:?}: {text}", request.api);
         assert!(

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use http::{Response, response::Parts};
 
 use super::{
@@ -127,7 +127,7 @@ impl<'r> Driver<'r> {
             && self.purpose != Purpose::Count
             && self.meter.billing.rounds == 0
         {
-            self.meter.add(&Said::default(), self.turn.body().len());
+            self.meter.add(&Said::default(), self.turn.body().remaining());
         }
         self.exchange.account(self.route, self.meter.billing, &self.meter.response_ids).await;
         committed

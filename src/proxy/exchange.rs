@@ -6,8 +6,8 @@ use http::{HeaderMap, HeaderName, HeaderValue, Request, header, request::Parts};
 
 use super::{
     Proxy, Settings,
-    body::{Body, Reservation},
-    upstream::Reply,
+    body::Reservation,
+    upstream::{Reply, Upload},
 };
 use crate::{
     gateway::{Caller, Code, Problem, Route, Tenant, TurnSlot},
@@ -65,7 +65,7 @@ impl Exchange {
     }
 
     /// The client's request, as the upstream is to get it.
-    pub(super) fn forwarded(&self, route: &Route, body: Body) -> Result<Request<Body>, Problem> {
+    pub(super) fn forwarded(&self, route: &Route, body: Upload) -> Result<Request<Upload>, Problem> {
         let (mut headers, mut query) =
             (self.request.headers.clone(), self.request.uri.query().map(str::to_owned));
         remove_hop_by_hop(&mut headers);
@@ -84,7 +84,7 @@ impl Exchange {
         Ok(request)
     }
 
-    pub(super) async fn send(&self, request: Request<Body>) -> Result<Reply, Problem> {
+    pub(super) async fn send(&self, request: Request<Upload>) -> Result<Reply, Problem> {
         let mut reply = self.settings.client.send(request).await?;
         remove_hop_by_hop(reply.headers_mut());
         self.settings.routes.hide_keys_in(reply.headers_mut());
@@ -140,7 +140,7 @@ impl Exchange {
     }
 }
 
-pub(super) fn ask_for_plain_reply(request: &mut Request<Body>) {
+pub(super) fn ask_for_plain_reply(request: &mut Request<Upload>) {
     request.headers_mut().insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
 }
 

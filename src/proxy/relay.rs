@@ -16,7 +16,7 @@ use super::{
     exchange::ask_for_plain_reply,
     listener::Listener,
     meter::{Asked, Meter},
-    upstream::{Reader, Reply, is_event_stream},
+    upstream::{Reader, Reply, Upload, is_event_stream},
 };
 use crate::{
     gateway::{Code, Problem, Quotas, Route},
@@ -66,7 +66,7 @@ pub(super) async fn stream(
     route: &Route,
     body: Body,
 ) -> Result<Response<Body>, Problem> {
-    let mut request = exchange.forwarded(route, body)?;
+    let mut request = exchange.forwarded(route, Upload::Other(body))?;
     // An upgrade to HTTP/2 would end at us.
     let protocol = exchange.upgrade().filter(|protocol| *protocol != "h2c").cloned();
     if let Some(protocol) = &protocol {
@@ -103,7 +103,7 @@ async fn metered(
     body: Body,
     asked: Option<Asked>,
 ) -> Result<Response<Body>, Problem> {
-    let mut request = exchange.forwarded(&route, body)?;
+    let mut request = exchange.forwarded(&route, Upload::Other(body))?;
     ask_for_plain_reply(&mut request);
     let (client, response) = Downstream::new(exchange.api);
     let tasks = exchange.proxy.tasks.clone();
@@ -120,7 +120,7 @@ struct Metered {
 }
 
 impl Metered {
-    async fn run(mut self, request: Request<Body>, mut client: Downstream) {
+    async fn run(mut self, request: Request<Upload>, mut client: Downstream) {
         match client.during(self.exchange.send(request)).await {
             Ok(Ok(reply)) if reply.status().is_success() => _ = self.relay(reply, client).await,
             Ok(refusal) => {
@@ -187,7 +187,7 @@ pub(super) async fn whole(
     route: &Route,
     body: Body,
 ) -> Result<Response<Bytes>, Problem> {
-    let mut request = exchange.forwarded(route, body)?;
+    let mut request = exchange.forwarded(route, Upload::Other(body))?;
     ask_for_plain_reply(&mut request);
     collect(exchange, route, exchange.send(request).await?).await
 }

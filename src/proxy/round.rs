@@ -2,7 +2,7 @@
 
 use std::task::Poll;
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use http::{HeaderValue, Response, response::Parts};
 
 use super::{
@@ -11,7 +11,7 @@ use super::{
     drive::{Driver, Stop},
     endpoint::Purpose,
     exchange::{ask_for_plain_reply, remove_body_headers},
-    upstream::{Reader, broken, check_size},
+    upstream::{Reader, Upload, broken, check_size},
 };
 use crate::{
     config::Limits,
@@ -57,9 +57,9 @@ impl Driver<'_> {
     async fn attempt(&mut self) -> Result<(Said, Ending), Miss> {
         let (exchange, body) = (self.exchange, self.turn.body());
         let (limits, request_bytes, mut held) =
-            (&exchange.settings.config.limits, body.len(), exchange.reserve());
+            (&exchange.settings.config.limits, body.remaining(), exchange.reserve());
         held.add(request_bytes)?;
-        let mut request = exchange.forwarded(self.route, body.into())?;
+        let mut request = exchange.forwarded(self.route, Upload::Rewritten(body))?;
         remove_body_headers(request.headers_mut());
         ask_for_plain_reply(&mut request);
         if let Some(Ok(parent)) = self.span.as_ref().map(|span| HeaderValue::try_from(span.traceparent())) {

@@ -1,9 +1,10 @@
 //! The last resort of a turn: the client's own request, with only the recitation added.
 
-use bytes::Bytes;
-
 use super::Turn;
-use crate::{plan::Listing, wire::Link};
+use crate::{
+    plan::Listing,
+    wire::{Link, Pieces},
+};
 
 impl Turn<'_> {
     /// The fallback has none of our results, so its recitation is all that the model knows of the plan.
@@ -18,7 +19,7 @@ impl Turn<'_> {
         (self.recites() && !self.prepared.is_prefill).then(|| self.ledger.current_recitation())?
     }
 
-    pub(super) fn fallback_body(&self) -> Bytes {
+    pub(super) fn fallback_body(&self) -> Pieces {
         let recitation = self.fallback_recitation();
         let rewrite = self.prepared.fallback(self.evidence, &self.start, recitation, &self.options);
         let in_conversation = matches!(self.evidence.request.link, Some(Link::Conversation(_)));

@@ -11,8 +11,6 @@ mod reminder;
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-
 use self::{ledger::Ledger, prepare::Prepared};
 pub use self::{
     options::{History, Native, Options, When},
@@ -21,7 +19,7 @@ pub use self::{
 use crate::{
     plan::{Write, tool},
     session::{Billing, Clue, Evidence, Id, MirroredCall, NativeTool, Revision, Side, State, TurnRecord},
-    wire::{Document, HiddenRound, Kind, Part, Said, Setup, ToolResult},
+    wire::{Document, HiddenRound, Kind, Part, Pieces, Said, Setup, ToolResult},
 };
 
 const NUDGE: &str = "\nThe plan is up to date. Go on with the work now, without another todo_write call.";
@@ -121,7 +119,7 @@ impl<'r> Turn<'r> {
     }
 
     /// The upstream request for the coming round.
-    pub fn body(&self) -> Bytes {
+    pub fn body(&self) -> Pieces {
         match self.stage {
             Stage::Fallback(_) => self.fallback_body(),
             _ => self.prepared.rewrite.body(self.document, &self.hidden),

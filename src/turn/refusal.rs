@@ -47,7 +47,7 @@ impl Turn<'_> {
         if !may_be_our_doing {
             return self.unanswered();
         }
-        if self.fell_back() || self.fallback_body() == self.body() {
+        if self.fell_back() || self.fallback_body().joined() == self.body().joined() {
             return Recovery::GiveUp;
         }
         // Groq refuses a reply in which the model got a call wrong, which says nothing about the next one.

@@ -2,12 +2,16 @@
 
 use std::ops::Range;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 
 use super::{
+    Pieces,
     json::{Json, quote},
     strings,
 };
+
+/// A shorter run of the document costs less to copy than to send as a piece of its own.
+const MIN_SHARED_BYTES: usize = 8 * 1024;
 
 /// Edits are given by the values they apply to. One that falls inside a replaced value is ignored,
 /// and insertions at one place keep the order in which they were made.
@@ -107,20 +111,43 @@ impl Edits {
         String::from_utf8(self.apply_at(value.bytes(), value.span().start)).unwrap_or_default()
     }
 
-    fn apply_at(&self, source: &[u8], offset: usize) -> Vec<u8> {
-        let mut sorted: Vec<_> = self.replacements.iter().collect();
-        sorted.sort_by_key(|(span, _)| (span.start, span.end));
-        let mut out = Vec::with_capacity(source.len() + self.texts.len());
-        let mut done = offset;
-        for (span, new) in sorted {
-            if span.start >= done {
-                out.extend_from_slice(&source[done - offset..span.start - offset]);
-                out.extend_from_slice(&self.texts.as_bytes()[new.clone()]);
-                done = span.end;
+    /// Like [`Self::apply`], but long runs of `source` are shared and not copied.
+    pub fn apply_in_pieces(&self, source: &Bytes) -> Pieces {
+        let runs: Vec<_> = self.runs(0..source.len()).collect();
+        let short = runs.iter().map(|(kept, _)| kept.len()).filter(|length| *length < MIN_SHARED_BYTES);
+        let mut copied = BytesMut::with_capacity(short.sum::<usize>() + self.texts.len());
+        let mut pieces = Pieces::default();
+        for (kept, new) in runs {
+            if kept.len() < MIN_SHARED_BYTES {
+                copied.extend_from_slice(&source[kept]);
+            } else {
+                pieces.push(copied.split().freeze());
+                pieces.push(source.slice(kept));
             }
+            copied.extend_from_slice(new);
         }
-        out.extend_from_slice(&source[done - offset..]);
+        pieces.push(copied.freeze());
+        pieces
+    }
+
+    fn apply_at(&self, source: &[u8], offset: usize) -> Vec<u8> {
+        let mut out = Vec::with_capacity(source.len() + self.texts.len());
+        for (kept, new) in self.runs(offset..offset + source.len()) {
+            out.extend_from_slice(&source[kept.start - offset..kept.end - offset]);
+            out.extend_from_slice(new);
+        }
         out
+    }
+
+    /// Each run of the document that is kept, and the new text that follows it.
+    fn runs(&self, within: Range<usize>) -> impl Iterator<Item = (Range<usize>, &[u8])> {
+        let mut sorted = self.replacements.clone();
+        sorted.sort_by_key(|(span, _)| (span.start, span.end));
+        let mut done = within.start;
+        sorted.into_iter().chain([(within.end..within.end, 0..0)]).filter_map(move |(span, new)| {
+            (span.start >= done)
+                .then(|| (std::mem::replace(&mut done, span.end)..span.start, &self.texts.as_bytes()[new]))
+        })
     }
 
     fn insert(&mut self, at: usize, write: impl FnOnce(&mut String)) {
@@ -142,6 +169,34 @@ impl Edits {
                 false => elements[index - 1].0.end..span.end,
             };
             self.replace_span(with_comma, "");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bytes::Buf;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn pieces_read_as_the_whole_however_they_are_consumed(
+            spans in prop::collection::vec((0..50_000usize, 0..3usize, "[A-Z]{0,3}"), 0..8),
+            step in 500..20_000usize,
+        ) {
+            let source: Bytes = (0..50_002).map(|at| b'a' + (at % 23) as u8).collect();
+            let mut edits = Edits::default();
+            spans.iter().for_each(|(start, length, new)| edits.replace_span(*start..start + length, new));
+            let (whole, mut pieces) = (edits.apply(&source), edits.apply_in_pieces(&source));
+            for at in (0..whole.len()).step_by(step) {
+                prop_assert!(pieces.clone().joined() == whole[at..]);
+                pieces.advance(step.min(whole.len() - at));
+            }
+            prop_assert!(!pieces.has_remaining() && pieces.chunk().is_empty());
         }
     }
 }

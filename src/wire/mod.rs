@@ -6,6 +6,7 @@ mod hidden;
 pub mod json;
 mod messages;
 mod object;
+mod pieces;
 mod reply;
 mod request;
 pub mod responses;
@@ -23,6 +24,7 @@ pub use self::{
     hidden::{Hidden, HiddenRound, LastRound, ToolResult},
     json::{Document, Json},
     object::Object,
+    pieces::Pieces,
     reply::{Ending, Failure, Flow, Kind, Malformed, Part, Said, Setup, Splicer, Usage},
     request::{Block, Entry, Link, Request, Role, Tool},
     rewrite::{Recitation, Rewrite},

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Dialect, Document, Edits, Entry, Hidden, HiddenRound, Kind, Link, Object, Request, Role, ToolResult,
-    hidden::is_reasoning, json, reply::BLANK_LINE,
+    Dialect, Document, Edits, Entry, Hidden, HiddenRound, Kind, Link, Object, Pieces, Request, Role,
+    ToolResult, hidden::is_reasoning, json, reply::BLANK_LINE,
 };
 use crate::plan::tool::Wording;
 
@@ -145,11 +144,11 @@ impl<'r> Rewrite<'r> {
     }
 
     /// The request for the round after `rounds`.
-    pub fn body(&self, document: &Document, rounds: &[HiddenRound]) -> Bytes {
+    pub fn body(&self, document: &Document, rounds: &[HiddenRound]) -> Pieces {
         let has_ends =
             !self.leading.is_empty() || !self.trailing.is_empty() || self.closing_results.is_some();
         if rounds.is_empty() && !has_ends {
-            return self.edits.apply(document.bytes());
+            return self.edits.apply_in_pieces(document.bytes());
         }
         let mut this = self.clone();
         this.place_closing_results();
@@ -163,7 +162,7 @@ impl<'r> Rewrite<'r> {
                 this.place_ends();
             }
         }
-        this.edits.apply(document.bytes())
+        this.edits.apply_in_pieces(document.bytes())
     }
 
     /// Adds `text` to the end of an entry, unless its content has no known form.

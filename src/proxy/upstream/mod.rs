@@ -2,6 +2,7 @@
 
 mod connector;
 mod reply;
+mod upload;
 
 use std::{
     error::Error,
@@ -19,7 +20,10 @@ use hyper_util::{
 use tokio::sync::watch;
 
 use self::connector::{Connector, ProxyError};
-pub use self::reply::{Reader, Reply, ReplyBody, broken, check_size, is_event_stream};
+pub use self::{
+    reply::{Reader, Reply, ReplyBody, broken, check_size, is_event_stream},
+    upload::Upload,
+};
 use super::body::Body;
 use crate::{
     config::Config,
@@ -33,7 +37,7 @@ const STREAMS_PER_POOL: usize = 96;
 /// or a few slow clients would stall all the others.
 const STREAM_WINDOW: u32 = 512 * 1024;
 
-type Pool = legacy::Client<Connector, Body>;
+type Pool = legacy::Client<Connector, Upload>;
 
 pub struct Client {
     connector: Connector,
@@ -55,15 +59,15 @@ impl Client {
         })
     }
 
-    pub async fn send(&self, request: Request<Body>) -> Result<Reply, Problem> {
+    pub async fn send(&self, request: Request<Upload>) -> Result<Reply, Problem> {
         let may_use_http2 =
             request.uri().scheme() == Some(&Scheme::HTTPS) && !request.headers().contains_key(UPGRADE);
         let (pool, uri) = (may_use_http2.then(|| self.pool_with_room()), request.uri().clone());
         let (progress, mut uploads) = watch::channel(());
         let request = request.map(|body| match body {
-            Body::Relayed(body) => {
-                Body::Relayed(body.inspect_frame(move |_| _ = progress.send(())).boxed_unsync())
-            }
+            Upload::Other(Body::Relayed(body)) => Upload::Other(Body::Relayed(
+                body.inspect_frame(move |_| _ = progress.send(())).boxed_unsync(),
+            )),
             whole => whole,
         });
         let mut sent = pool.as_deref().unwrap_or(&self.http1).request(request);

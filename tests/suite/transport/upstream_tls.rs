@@ -48,6 +48,25 @@ async fn turns_go_over_tls_in_either_protocol_and_share_connections() {
     }
 }
 
+/// Long runs of a request are sent from where they lie, and this one comes to have more than one write can take.
+#[tokio::test]
+async fn a_request_in_many_pieces_arrives_whole() {
+    let (http1, h2) = (Secured::start(HTTP1).await, Secured::start(H2).await);
+    for rig in [Rig::start().await, http1.rig().await, h2.rig().await] {
+        let mut agent = rig.agent(Api::Chat, false);
+        agent.say("Go", [plan(&["a"]), work()]).await;
+        let results: Vec<_> = (0..36).map(|n| format!("result {n}; ").repeat(900)).collect();
+        for result in &results {
+            agent.push_results(result);
+            agent.turn([work()]).await;
+        }
+        let sent = String::from_utf8_lossy(&agent.last_round().body);
+        assert!(results.iter().all(|result| sent.contains(result)));
+        agent.assert_ends_with(&["a"]);
+        agent.assert_append_only();
+    }
+}
+
 #[tokio::test]
 async fn plain_connections_are_used_again() {
     let (upstream, port) =
