@@ -7,7 +7,8 @@ from pathlib import Path
 from clients.base import Library
 
 HEADER = """\
-| Client | Version | Own todo tool in use | Without plantail | With | After compaction, without | With |
+| Client | Version | Own todo tool in use | Without plantail | With plantail \
+| After compaction, without | After compaction, with |
 |---|---|---|--:|--:|--:|--:|"""
 
 
