@@ -162,9 +162,7 @@ impl<'d> Json<'d> {
     }
 
     pub fn number(self) -> Option<u64> {
-        let digit = |byte: &u8| byte.is_ascii_digit().then(|| u64::from(byte - b'0'));
-        let digits = self.tag().is_ascii_digit().then(|| self.bytes())?;
-        digits.iter().try_fold(0u64, |number, byte| number.checked_mul(10)?.checked_add(digit(byte)?))
+        self.raw().parse().ok()
     }
 
     /// The value as it was written; empty if absent.

@@ -1,6 +1,6 @@
 //! A text held in pieces, so that a rewritten request can share the client's bytes.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, io::IoSlice};
 
 use bytes::{Buf, Bytes};
 
@@ -40,12 +40,11 @@ impl Buf for Pieces {
         self.pieces.front().map_or(&[], |piece| piece)
     }
 
-    fn chunks_vectored<'p>(&'p self, slices: &mut [std::io::IoSlice<'p>]) -> usize {
-        slices
-            .iter_mut()
-            .zip(&self.pieces)
-            .map(|(slice, piece)| *slice = std::io::IoSlice::new(piece))
-            .count()
+    fn chunks_vectored<'p>(&'p self, slices: &mut [IoSlice<'p>]) -> usize {
+        for (slice, piece) in slices.iter_mut().zip(&self.pieces) {
+            *slice = IoSlice::new(piece);
+        }
+        slices.len().min(self.pieces.len())
     }
 
     fn advance(&mut self, mut count: usize) {

@@ -230,11 +230,11 @@ impl<'d> Link<'d> {
 
 impl Role {
     pub(super) fn named(role: Json<'_>) -> Self {
-        match role {
-            _ if role.is("assistant") => Self::Assistant,
-            _ if role.is("tool") || role.is("function") => Self::Result,
-            _ if role.is("user") => Self::User,
-            _ if role.is("system") || role.is("developer") => Self::System,
+        match &*role.text() {
+            "system" | "developer" => Self::System,
+            "user" => Self::User,
+            "assistant" => Self::Assistant,
+            "tool" | "function" => Self::Result,
             _ => Self::Other,
         }
     }

@@ -11,18 +11,10 @@ use crate::store::engine::{Durability, Result};
 const MAX_BATCH: usize = 256;
 
 pub(super) fn serve(connection: &Mutex<Connection>, mut queue: mpsc::Receiver<Job<bool>>) {
-    let (mut batch, mut level) = (Vec::new(), None);
+    let mut batch = Vec::new();
     while queue.blocking_recv_many(&mut batch, MAX_BATCH) > 0 {
-        let connection = connection.lock().unwrap_or_else(PoisonError::into_inner);
-        let wanted = batch.iter().map(|job| job.durability).max();
-        let ready = if wanted == level { Ok(()) } else { set_level(&connection, wanted) };
-        level = wanted.filter(|_| ready.is_ok());
-        let outcomes = match ready {
-            Ok(()) => commit(&connection, &batch),
-            Err(error) => vec![Err(error); batch.len()],
-        };
-        // Before anyone is woken, so that their next lookup finds it free.
-        drop(connection);
+        // The lock is let go before anyone is woken, so that their next lookup finds it free.
+        let outcomes = commit_durably(&connection.lock().unwrap_or_else(PoisonError::into_inner), &batch);
         for (job, outcome) in batch.drain(..).zip(outcomes) {
             _ = job.reply.send(outcome);
         }
@@ -30,9 +22,17 @@ pub(super) fn serve(connection: &Mutex<Connection>, mut queue: mpsc::Receiver<Jo
 }
 
 /// The sync has to be SQLite's own, within the commit: only then does a write whose sync fails stay unapplied.
-fn set_level(connection: &Connection, level: Option<Durability>) -> Result<()> {
-    let name = if level == Some(Durability::Committed) { "NORMAL" } else { "FULL" };
-    Ok(connection.pragma_update(None, "synchronous", name)?)
+fn commit_durably(connection: &Connection, batch: &[Job<bool>]) -> Vec<Result<bool>> {
+    if batch.iter().all(|job| job.durability == Durability::Committed) {
+        return commit(connection, batch);
+    }
+    if let Err(error) = connection.execute_batch("PRAGMA synchronous = FULL") {
+        return vec![Err(error.into()); batch.len()];
+    }
+    let outcomes = commit(connection, batch);
+    // If this fails, later commits are only slower.
+    _ = connection.execute_batch("PRAGMA synchronous = NORMAL");
+    outcomes
 }
 
 /// A savepoint for each job would copy every page that it changes. So when one fails, the rest are run again.

@@ -53,7 +53,7 @@ impl<'d> Held<'d> {
     }
 
     /// The text and calls that no round has claimed.
-    pub fn rest(&self) -> impl Iterator<Item = &HeldBlock<'d>> {
+    pub fn unclaimed(&self) -> impl Iterator<Item = &HeldBlock<'d>> {
         self.blocks.iter().filter(|held| held.block.kind != Kind::Opaque && !held.is_spent())
     }
 

@@ -206,7 +206,7 @@ impl Hidden {
                 }
             }
         }
-        parts.extend(held.rest().map(|block| block.render(&Object::default())));
+        parts.extend(held.unclaimed().map(|block| block.render(&Object::default())));
 
         // Neither an empty message nor reasoning with nothing after it may be replayed.
         if parts.iter().any(|(kind, raw)| *kind != Kind::Opaque || !is_reasoning(raw)) {
