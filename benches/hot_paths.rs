@@ -11,8 +11,8 @@ use plantail::{
     internals::{
         plan::{Guard, Plan, Recital, Rules, Write, tokens, tool},
         wire::{
-            Api, Document, Ending, Hidden, Kind, LastRound, Recitation, Request, Rewrite, Role, Said, Setup,
-            ToolResult, sse::Decoder,
+            self, Api, Document, Ending, Framing, Hidden, Kind, LastRound, Recitation, Request, Rewrite,
+            Role, Setup, ToolResult,
         },
     },
     mock::{self, Reply},
@@ -64,8 +64,8 @@ fn streams(criterion: &mut Criterion) {
         {
             let reply = reply.and_call("read_file", json!({"path": "src/main.rs"}));
             let chunks = reply.render(rendered_as, &json!({"stream": true}));
-            let (said, sent) = splice(api, &chunks);
-            assert!(said.has(Kind::Call) && said.has(Kind::OurCall) == writes);
+            let (read, sent) = splice(api, &chunks);
+            assert!(read.has(Kind::Call) && read.has(Kind::OurCall) == writes);
             assert!(memchr::memmem::find(&sent, tool::NAME.as_bytes()).is_none());
             group.throughput(Throughput::Elements(chunks.len() as u64));
             group.bench_function(format!("{}/{name}", api.name()), |b| b.iter(|| splice(api, &chunks)));
@@ -104,9 +104,9 @@ fn rewrite<'r>(request: &'r Request<'r>, writes: &[Option<Hidden>], recitation: 
     rewrite
 }
 
-/// What was heard in a round that arrives an event at a time, and what the client gets.
-fn splice(api: Api, chunks: &[Bytes]) -> (Said, Vec<u8>) {
-    let (mut splicer, mut decoder) = (api.dialect().splicer(setup()), Decoder::new(1 << 20));
+/// What the model replied in a round that arrives an event at a time, and what the client gets.
+fn splice(api: Api, chunks: &[Bytes]) -> (wire::Reply, Vec<u8>) {
+    let (mut splicer, mut decoder) = (api.dialect().splicer(setup()), Framing::Sse.decoder(1 << 20));
     let mut out = Vec::new();
     for chunk in chunks {
         decoder.push(chunk);
@@ -114,10 +114,12 @@ fn splice(api: Api, chunks: &[Bytes]) -> (Said, Vec<u8>) {
             splicer.event(event, &mut out).unwrap();
         }
     }
-    let (said, ending) = splicer.end_round(&mut out);
+    let (reply, ending) = splicer.end_round(&mut out);
     assert_eq!(ending, Ending::Complete);
     splicer.finish(&mut out);
-    (said, out)
+    let mut sent = Vec::new();
+    out.iter().for_each(|event| Framing::Sse.write(event, &mut sent));
+    (reply, sent)
 }
 
 fn setup() -> Setup {

@@ -7,10 +7,11 @@ use std::{hint::black_box, sync::Arc};
 use criterion::{BenchmarkId, Criterion};
 use futures_util::{StreamExt, stream};
 use plantail::internals::{
-    Commit, Config, Question, Recognised, Store, Tenant,
+    Commit, Config, Store, Tenant, TenantRecords,
+    recognise::{Claims, Recognised, recognise},
     session::{Clue, Evidence, Side},
-    turn::Turn,
-    wire::{Api, Document, Kind, Part, Request, Said},
+    turn::{Action, Event, Input, ToStore, Turn},
+    wire::{Api, Document, Kind, Part, Purpose, Reply, Request},
 };
 use serde_json::{Value, json};
 
@@ -46,33 +47,48 @@ impl World {
         let document = Document::parse(body.to_string()).unwrap();
         let request = Request::read(Api::Chat, &document).unwrap();
         let evidence = Evidence::new(&request, &self.tenant.marker);
-        let Recognised { start, place } = Question { side, ..Question::default() }
-            .answer(&self.store, &self.tenant, &evidence)
-            .await
-            .unwrap();
-        let mut turn = Turn::begin(&document, &evidence, Vec::new(), self.config.turn_options(), start);
-        turn.heard(Said { parts, ..Said::default() });
-        let (record, marks) = place
-            .lines
-            .and_then(|lines| turn.summary_record(&lines, &place.hits))
-            .unwrap_or_else(|| turn.record(true));
-        let revisions = turn.take_revisions();
-        let (current, turn) = (side.is_none().then(|| turn.state()), Some((Arc::new(record), marks)));
-        self.store
-            .commit(Commit {
-                revisions: &revisions,
-                turn,
-                current,
-                ..Commit::to(&place.session, place.is_new)
-            })
-            .await
-            .unwrap();
+        let claims = Claims { side, naming: None };
+        let Recognised { start, destination, .. } =
+            recognise(&self.records(), &evidence, claims).await.unwrap();
+        let mut turn = Turn::new(Input {
+            document: &document,
+            evidence: &evidence,
+            purpose: Purpose::Turn,
+            native_tools: Vec::new(),
+            options: self.config.turn_options(),
+            start,
+        });
+        let mut action = turn.handle(Event::Ready);
+        let mut reply = Some(Reply { parts, ..Reply::default() });
+        let outcome = loop {
+            action = match action {
+                Action::Send(_) => turn.handle(Event::Replied(reply.take().unwrap())),
+                Action::End(outcome) => break outcome,
+                _ => turn.handle(Event::Ready),
+            };
+        };
+        let (marked, revisions) = match outcome.to_store {
+            ToStore::Turn { turn, revisions, .. } => (turn, revisions),
+            ToStore::Side { summary } => (summary.unwrap(), Vec::new()),
+            ToStore::Nothing => unreachable!("the model replied"),
+        };
+        let commit = Commit {
+            revisions: &revisions,
+            turn: Some((marked.record.clone(), marked.marks)),
+            current: side.is_none().then_some(&marked.record.state),
+            ..Commit::to(&destination.session, destination.is_new)
+        };
+        self.store.commit(commit).await.unwrap();
     }
 
     async fn recognise(&self, document: &Document) -> Clue {
         let request = Request::read(Api::Chat, document).unwrap();
         let evidence = Evidence::new(&request, &self.tenant.marker);
-        black_box(Question::default().answer(&self.store, &self.tenant, &evidence).await.unwrap()).start.clue
+        black_box(recognise(&self.records(), &evidence, Claims::default()).await.unwrap()).start.clue
+    }
+
+    fn records(&self) -> TenantRecords<'_> {
+        TenantRecords { store: &self.store, tenant: &self.tenant, takes_seed: false }
     }
 }
 

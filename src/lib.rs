@@ -1,20 +1,28 @@
 //! plantail is a reverse proxy for LLM APIs that gives any agent a plan that outlives its context.
 //!
 //! Its interfaces are the command line, the configuration file and HTTP; the README leads to each.
-//! This library exists for the binary, and [`main`] is all of it that will stay as it is.
+//! This library exists for the binary, and [`main`] is its whole public surface. The `internals`
+//! feature opens more of it, for this repository's tests only.
 
 mod api;
 mod cli;
 mod config;
 mod gateway;
+#[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod mock;
+#[cfg(not(feature = "internals"))]
+mod mock;
 mod plan;
+mod plans;
 mod proxy;
+mod recognise;
 mod server;
 mod session;
 mod store;
 mod telemetry;
+mod text;
+mod transport;
 mod turn;
 mod wire;
 
@@ -24,17 +32,21 @@ pub fn main() -> std::process::ExitCode {
 }
 
 /// For this repository's tests, fuzzers and benchmarks. Any of it may change in any release.
+#[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals {
     pub use crate::{
         config::Config,
         gateway::Tenant,
-        proxy::recognise::{Place, Question, Recognised},
+        proxy::TenantRecords,
         store::{Commit, Store},
     };
 
     pub mod plan {
         pub use crate::plan::*;
+    }
+    pub mod recognise {
+        pub use crate::recognise::*;
     }
     pub mod session {
         pub use crate::session::*;

@@ -5,8 +5,8 @@
 use plantail::internals::{
     plan::tool,
     wire::{
-        Api, Document, Hidden, HiddenRound, Json, Kind, LastRound, Part, Recitation, Request, Rewrite, Role,
-        Said, ToolResult,
+        Api, Document, Hidden, HiddenRound, Json, Kind, LastRound, Part, Recitation, Reply, Request, Rewrite,
+        Role, ToolResult,
     },
 };
 use plantail_fuzz::is_json;
@@ -95,8 +95,8 @@ fn hidden(api: Api, client_calls: usize, ours_first: bool) -> Hidden {
         |kind, text: &str, raw: &str| Part { kind, text: text.into(), raw: raw.into(), ..Part::default() };
     let text = part(Kind::Text, "Planning.", r#"{"type":"text","text":"Planning."}"#);
     let ours = Part { call_id: "ours".into(), name: tool::NAME.into(), ..part(Kind::OurCall, "{}", "") };
-    let round = Said { parts: vec![text.clone(), ours.clone()], ..Said::default() };
-    let mut last = Said { parts: vec![part(Kind::Call, "{}", ""); client_calls], ..Said::default() };
+    let round = Reply { parts: vec![text.clone(), ours.clone()], ..Reply::default() };
+    let mut last = Reply { parts: vec![part(Kind::Call, "{}", ""); client_calls], ..Reply::default() };
     last.parts.insert(if ours_first { 0 } else { client_calls }, ours);
     last.parts.insert(0, text);
     Hidden {

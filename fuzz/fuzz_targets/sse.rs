@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use plantail::internals::wire::sse::{Decoder, Event};
+use plantail::internals::wire::{Event, Framing};
 
 libfuzzer_sys::fuzz_target!(|stream: &[u8]| {
     let whole = decode(stream, || usize::MAX);
@@ -10,7 +10,7 @@ libfuzzer_sys::fuzz_target!(|stream: &[u8]| {
     let mut sizes = stream.iter().cycle().map(|byte| usize::from(byte % 23) + 1);
     assert_eq!(decode(stream, || sizes.next().unwrap_or(1)), whole);
 
-    let mut small = Decoder::new(16);
+    let mut small = Framing::Sse.decoder(16);
     for chunk in stream.chunks(5) {
         small.push(chunk);
         loop {
@@ -34,13 +34,13 @@ struct Seen {
 }
 
 fn decode(stream: &[u8], mut chunk_size: impl FnMut() -> usize) -> Vec<Seen> {
-    let (mut decoder, mut events, mut rest) = (Decoder::new(usize::MAX), Vec::new(), stream);
+    let (mut decoder, mut events, mut rest) = (Framing::Sse.decoder(usize::MAX), Vec::new(), stream);
     while !rest.is_empty() {
         decoder.push(rest.split_off(..chunk_size().min(rest.len())).unwrap());
         events.extend(std::iter::from_fn(|| decoder.next_event().unwrap()));
     }
     let mut forwarded = Vec::new();
-    events.iter().for_each(|event| event.forward(&mut forwarded));
+    events.iter().for_each(|event| Framing::Sse.write(event, &mut forwarded));
     assert_eq!(forwarded, stream[..stream.len() - decoder.buffered()]);
     events.extend(decoder.last_event());
     events.iter().map(seen).collect()
@@ -48,7 +48,7 @@ fn decode(stream: &[u8], mut chunk_size: impl FnMut() -> usize) -> Vec<Seen> {
 
 fn seen(event: &Event) -> Seen {
     let mut raw = Vec::new();
-    event.forward(&mut raw);
+    Framing::Sse.write(event, &mut raw);
     Seen {
         // An event is not kept waiting for the LF of its last CRLF, which may then lead the next one.
         lines: raw.trim_ascii().to_vec(),

@@ -13,9 +13,12 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     match Write::from_markdown(file) {
         Ok(write) => match Plan::default().apply(&write, &[], &RULES) {
             Ok(accepted) => reads_back(&accepted.plan),
-            Err(fault) => assert!(fault.contains("`id` is over the limit"), "{fault}"),
+            Err(fault) => assert!(fault.to_string().contains("`id` is over the limit"), "{fault}"),
         },
-        Err(fault) => assert!(fault.starts_with("line ") && !fault.contains(char::is_control), "{fault:?}"),
+        Err(error) => {
+            let fault = error.to_string();
+            assert!(fault.starts_with("line ") && !fault.contains(char::is_control), "{fault:?}");
+        }
     }
 
     let text = String::from_utf8_lossy(file).trim().to_owned();

@@ -90,15 +90,16 @@ pub fn splice_a_turn(
     let streams: Vec<_> = rounds.iter().enumerate().map(stream).collect();
     let lookalikes = vec!["todo".into(), "t".into()];
     let setup = Setup { hides_calls: true, added_tool: true, lookalikes, choices: 1, ..Setup::default() };
-    let (out, heard) = splice(api, &setup, &streams.iter().map(String::as_bytes).collect::<Vec<_>>(), false);
+    let (out, replies) =
+        splice(api, &setup, &streams.iter().map(String::as_bytes).collect::<Vec<_>>(), false);
     let out = String::from_utf8(out).unwrap();
     let story = || format!("upstream:\n{}\nclient:\n{out}", streams.join("=====\n"));
 
     assert!(!out.contains(tool::NAME) && !out.contains(SECRET), "our call leaked\n{}", story());
-    assert_eq!(heard.len(), count, "{}", story());
-    for (said, round) in heard.iter().zip(&rounds) {
+    assert_eq!(replies.len(), count, "{}", story());
+    for (reply, round) in replies.iter().zip(&rounds) {
         let ours = calls(round).filter(|call| call.name == tool::NAME).map(|call| &call.arguments);
-        assert!(said.of_kind(Kind::OurCall).map(|part| &part.text).eq(ours), "{said:?}\n{}", story());
+        assert!(reply.of_kind(Kind::OurCall).map(|part| &part.text).eq(ours), "{reply:?}\n{}", story());
     }
 
     let texts: Vec<_> = rounds.iter().map(|round| text(round)).filter(|text| !text.is_empty()).collect();

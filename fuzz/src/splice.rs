@@ -1,18 +1,15 @@
 //! Drives a splicer as the proxy does.
 
-use plantail::internals::wire::{
-    Api, Document, Ending, Failure, Flow, Kind, Said, Setup,
-    sse::{Decoder, Event},
-};
+use plantail::internals::wire::{Api, Document, Ending, Event, Failure, Flow, Framing, Kind, Reply, Setup};
 
 use crate::is_json;
 
 /// Starts a new round in a raw input.
 const NEXT_ROUND: &[u8] = b"=====\n";
 
-/// What the client got, and what was heard in each round that completed.
-pub fn splice(api: Api, setup: &Setup, rounds: &[&[u8]], shows_plan: bool) -> (Vec<u8>, Vec<Said>) {
-    let (mut splicer, mut out, mut heard) = (api.dialect().splicer(setup.clone()), Vec::new(), Vec::new());
+/// What the client got, and what the model replied in each round that completed.
+pub fn splice(api: Api, setup: &Setup, rounds: &[&[u8]], shows_plan: bool) -> (Vec<u8>, Vec<Reply>) {
+    let (mut splicer, mut out, mut replies) = (api.dialect().splicer(setup.clone()), Vec::new(), Vec::new());
     let failure = Failure { status: 502, code: "plantail_upstream_broken".into(), message: "cut".into() };
     for (index, round) in rounds.iter().enumerate() {
         if index > 0 {
@@ -28,21 +25,21 @@ pub fn splice(api: Api, setup: &Setup, rounds: &[&[u8]], shows_plan: bool) -> (V
             splicer.keep_alive(&mut out);
         }
         match splicer.end_round(&mut out) {
-            (said, Ending::Complete) if is_readable => {
-                if shows_plan && said.has(Kind::OurCall) {
+            (reply, Ending::Complete) if is_readable => {
+                if shows_plan && reply.has(Kind::OurCall) {
                     splicer.say("☐ \"a\"\n", &mut out);
                 }
-                heard.push(said);
+                replies.push(reply);
             }
             (_, Ending::Failed) if is_readable => break,
             _ => {
                 splicer.fail(&failure, &mut out);
-                return (out, heard);
+                return (framed(&out), replies);
             }
         }
     }
     splicer.finish(&mut out);
-    (out, heard)
+    (framed(&out), replies)
 }
 
 /// Any bytes as the rounds of a turn, streamed and whole. All that we write or keep must be valid JSON.
@@ -60,7 +57,7 @@ pub fn splice_anything(api: Api, input: &[u8]) {
     let rounds: Vec<_> = lines.split(|line| *line == NEXT_ROUND).map(<[_]>::concat).collect();
     let rounds: Vec<_> = rounds.iter().map(Vec::as_slice).collect();
 
-    let (out, mut heard) = splice(api, &setup, &rounds, chosen(5));
+    let (out, mut replies) = splice(api, &setup, &rounds, chosen(5));
     let upstream: Vec<_> = rounds.iter().flat_map(|round| events(round)).map(|event| raw(&event)).collect();
     for event in events(&out) {
         let is_readable = event.is_end_marker() || event.document().is_some_and(|it| is_json(it.bytes()));
@@ -69,14 +66,14 @@ pub fn splice_anything(api: Api, input: &[u8]) {
     }
 
     let whole: Vec<_> = rounds.iter().filter_map(|round| Document::parse(round.to_vec()).ok()).collect();
-    heard.extend(whole.iter().map(|reply| api.dialect().read_reply(reply.root(), &setup)));
+    replies.extend(whole.iter().map(|reply| api.dialect().read_reply(reply.root(), &setup)));
     if let Some((last, earlier)) = whole.split_last() {
         let merged = api.dialect().merge_replies(earlier, last, &setup);
         assert!(is_json(&merged), "{}", merged.escape_ascii());
     }
-    for said in heard {
-        assert!(is_json(said.fields.json().as_bytes()));
-        for part in said.parts {
+    for reply in replies {
+        assert!(is_json(reply.fields.json().as_bytes()));
+        for part in reply.parts {
             assert!(part.raw.is_empty() || is_json(part.raw.as_bytes()), "{part:?}");
             assert!(is_json(part.extra.json().as_bytes()), "{part:?}");
         }
@@ -84,15 +81,19 @@ pub fn splice_anything(api: Api, input: &[u8]) {
 }
 
 pub fn events(stream: &[u8]) -> Vec<Event> {
-    let mut decoder = Decoder::new(usize::MAX);
+    let mut decoder = Framing::Sse.decoder(usize::MAX);
     decoder.push(stream);
     let mut events: Vec<_> = std::iter::from_fn(|| decoder.next_event().unwrap()).collect();
     events.extend(decoder.last_event());
     events
 }
 
+fn framed(events: &[Event]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    events.iter().for_each(|event| Framing::Sse.write(event, &mut bytes));
+    bytes
+}
+
 fn raw(event: &Event) -> Vec<u8> {
-    let mut raw = Vec::new();
-    event.forward(&mut raw);
-    raw.trim_ascii().to_vec()
+    framed(std::slice::from_ref(event)).trim_ascii().to_vec()
 }

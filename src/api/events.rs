@@ -7,11 +7,12 @@ use http::{HeaderValue, Response};
 use serde_json::{Value, json};
 use tokio::sync::broadcast::{Receiver, error::TryRecvError};
 
-use super::{Call, Desk, private, views};
+use super::{Call, private};
 use crate::{
-    proxy::body::{Body, Writer},
+    plans::{ScopedPlans, views},
     session::SessionId,
     store::Change,
+    transport::body::{Body, Writer},
 };
 
 const HEARTBEAT: Duration = Duration::from_secs(15);
@@ -20,24 +21,25 @@ const MAX_REVISIONS: u64 = 256;
 
 struct Watcher {
     call: Call,
-    desk: Desk,
+    plans: ScopedPlans,
     writer: Writer,
     changes: Receiver<Change>,
-    /// The one session that is watched, and the number of the last revision told.
+    /// The one session that is watched, unless all are.
     only: Option<SessionId>,
-    told: Option<u64>,
+    /// The number of that session's newest revision when it was last read.
+    last_revision: Option<u64>,
     last_view: Value,
 }
 
-pub(super) fn follow(call: Call, desk: Desk, only: Option<SessionId>) -> Response<Body> {
+pub(super) fn follow(call: Call, plans: ScopedPlans, only: Option<SessionId>) -> Response<Body> {
     let (writer, body) = Body::written(call.settings.config.limits.client_idle_time);
     let mut watcher = Watcher {
         changes: call.feed.subscribe(),
         call,
-        desk,
+        plans,
         writer,
         only,
-        told: None,
+        last_revision: None,
         last_view: Value::Null,
     };
     tokio::spawn(async move {
@@ -74,7 +76,7 @@ impl Watcher {
                 }
             }
             changed.retain(|change| {
-                self.desk.tenant().is_none_or(|tenant| *change.tenant == *tenant)
+                self.plans.tenant().is_none_or(|tenant| *change.tenant == *tenant)
                     && self.only.is_none_or(|only| only == change.session)
             });
             if !changed.is_empty() {
@@ -94,27 +96,33 @@ impl Watcher {
     }
 
     async fn tell(&mut self, session: SessionId) -> Option<()> {
-        let Some(overview) = self.desk.store.overview(session).await.ok()? else {
+        let Some(overview) = self.plans.store().overview(session).await.ok()? else {
             self.send("deleted", &json!({"id": session})).await?;
             return self.only.is_none().then_some(());
         };
         if self.only.is_some() {
-            let newest = if self.told.is_some() { MAX_REVISIONS } else { 1 };
-            let log = self
-                .desk
-                .store
-                .revision_log(session, self.told.unwrap_or(0) + 1..u64::MAX, newest)
-                .await
-                .ok()?;
-            for logged in log.iter().rev().filter(|_| self.told.is_some()) {
-                self.send("revision", &views::revision(logged)).await?;
-            }
-            self.told = log.first().map(|logged| logged.number).or(self.told).or(Some(0));
+            self.tell_revisions(session).await?;
         }
         let view = views::session(&overview);
         if view != self.last_view {
             self.send("session", &view).await?;
             self.last_view = view;
+        }
+        Some(())
+    }
+
+    /// The first call only notes where the log ends, since a watcher is told of what happens after it came.
+    async fn tell_revisions(&mut self, session: SessionId) -> Option<()> {
+        let store = self.plans.store();
+        let Some(last) = self.last_revision else {
+            let newest = store.revision_log(session, 1..u64::MAX, 1).await.ok()?;
+            self.last_revision = Some(newest.first().map_or(0, |logged| logged.number));
+            return Some(());
+        };
+        let log = store.revision_log(session, last + 1..u64::MAX, MAX_REVISIONS).await.ok()?;
+        for logged in log.iter().rev() {
+            self.send("revision", &views::revision(logged)).await?;
+            self.last_revision = Some(logged.number);
         }
         Some(())
     }

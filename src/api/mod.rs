@@ -1,11 +1,9 @@
 //! The plan API, the dashboard's files, and `--plan-dir`.
 
 pub mod dashboard;
-mod desk;
 mod events;
 pub mod plan_dir;
 mod query;
-pub mod views;
 
 use std::{net::IpAddr, sync::Arc};
 
@@ -13,20 +11,17 @@ use bytes::Bytes;
 use http::{HeaderValue, Method, Response, StatusCode, header, request::Parts};
 use percent_encoding::percent_decode_str;
 use serde::Serialize;
-use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-pub use self::desk::{Desk, Scope, Target};
 use self::query::Query;
 use crate::{
     config::Tenancy,
     gateway::{Access, Caller, Code, Problem, Tenant},
     plan::Write,
-    proxy::{
-        Proxy, Settings,
-        body::{Body, RequestBody},
-    },
+    plans::{Scope, ScopedPlans, etag, views},
+    proxy::{Proxy, Settings},
     store::{Feed, Overview},
+    transport::body::{Body, RequestBody},
 };
 
 /// One request under `/plantail/api`.
@@ -48,7 +43,7 @@ impl Call {
         self.proxy.quotas.admit(&caller, false)?;
         let query = Query::parse(self.request.uri.query())?;
         let scope = self.scope(caller, &query).await?;
-        let desk = Desk::new(self.proxy.store.clone(), &self.settings.config, scope);
+        let plans = ScopedPlans::new(self.proxy.store.clone(), &self.settings.config, scope);
         let segments: Vec<_> = route
             .trim_matches('/')
             .split('/')
@@ -60,47 +55,41 @@ impl Call {
 
         match (method, &segments[..]) {
             (Method::GET, ["sessions"]) => {
-                let (sessions, next) = desk.sessions(query.cursor.as_deref(), query.limit).await?;
-                respond(
-                    &json!({"sessions": Vec::from_iter(sessions.iter().map(views::session)), "next": next}),
-                )
+                let page = plans.sessions(query.cursor.as_deref(), query.limit).await?;
+                respond(&views::page("sessions", &page, views::session))
             }
-            (Method::GET, ["events"]) => Ok(events::follow(self, desk, None)),
-            (Method::GET, ["sessions", name]) => as_json(&desk.overview(name).await?),
-            (Method::GET, ["sessions", name, "todo.md"]) => as_markdown(&desk.overview(name).await?),
+            (Method::GET, ["events"]) => Ok(events::follow(self, plans, None)),
+            (Method::GET, ["sessions", name]) => as_json(&plans.overview(name).await?),
+            (Method::GET, ["sessions", name, "todo.md"]) => as_markdown(&plans.overview(name).await?),
             (Method::PUT, ["sessions", name]) => {
                 let text = self.read(body).await?;
                 let write = Write::parse(&String::from_utf8_lossy(&text))
-                    .map_err(|fault| Code::BadPlan.because(fault))?;
-                self.put(&desk, name, &write, as_json).await
+                    .map_err(|error| Code::BadPlan.because(error.to_string()))?;
+                self.put(&plans, name, &write, as_json).await
             }
             (Method::PUT, ["sessions", name, "todo.md"]) => {
                 let write = Write::from_markdown(&self.read(body).await?)
-                    .map_err(|fault| Code::BadPlan.because(fault))?;
-                self.put(&desk, name, &write, as_markdown).await
+                    .map_err(|error| Code::BadPlan.because(error.to_string()))?;
+                self.put(&plans, name, &write, as_markdown).await
             }
             (Method::DELETE, ["sessions", name]) => {
-                desk.delete(name).await?;
+                plans.delete(name).await?;
                 Ok(with_status(StatusCode::NO_CONTENT, Response::new(Bytes::new().into())))
             }
             (Method::GET, ["sessions", name, "revisions"]) => {
-                let (revisions, next) = desk.revisions(name, query.cursor.as_deref(), query.limit).await?;
-                respond(
-                    &json!({"revisions": Vec::from_iter(revisions.iter().map(views::revision)), "next": next}),
-                )
+                let page = plans.revisions(name, query.cursor.as_deref(), query.limit).await?;
+                respond(&views::page("revisions", &page, views::revision))
             }
             (Method::POST, ["sessions", name, "revisions", number, "restore"]) => {
-                as_json(&desk.restore(name, number.parse().unwrap_or(0), self.if_match()).await?)
+                as_json(&plans.restore(name, number.parse().unwrap_or(0), self.if_match()).await?)
             }
             (Method::GET, ["sessions", name, "turns"]) => {
-                let (turns, next) = desk.turns(name, query.cursor.as_deref(), query.limit).await?;
-                respond(
-                    &json!({"turns": Vec::from_iter(turns.iter().map(|turn| views::turn(turn))), "next": next}),
-                )
+                let page = plans.turns(name, query.cursor.as_deref(), query.limit).await?;
+                respond(&views::page("turns", &page, |turn| views::turn(turn)))
             }
             (Method::GET, ["sessions", name, "events"]) => {
-                let session = desk.find(name).await?.id;
-                Ok(events::follow(self, desk, Some(session)))
+                let session = plans.find(name).await?.id;
+                Ok(events::follow(self, plans, Some(session)))
             }
             (
                 method,
@@ -135,14 +124,20 @@ impl Call {
         }
     }
 
-    async fn put(&self, desk: &Desk, name: &str, write: &Write, show: fn(&Overview) -> Answer) -> Answer {
-        let target = desk.target(name).await?;
+    async fn put(
+        &self,
+        plans: &ScopedPlans,
+        name: &str,
+        write: &Write,
+        show: fn(&Overview) -> Answer,
+    ) -> Answer {
+        let target = plans.target(name).await?;
         let status = if target.is_new { StatusCode::CREATED } else { StatusCode::OK };
         if target.is_new {
             let limit = self.settings.config.limits.sessions_per_tenant;
             self.proxy.quotas.admit_session(&self.proxy.store, &target.session.tenant, limit).await?;
         }
-        Ok(with_status(status, show(&desk.edit(target, write, self.if_match()).await?)?))
+        Ok(with_status(status, show(&plans.edit(target, write, self.if_match()).await?)?))
     }
 
     async fn read(&self, body: RequestBody) -> Result<Bytes, Problem> {
@@ -175,7 +170,7 @@ fn as_markdown(overview: &Overview) -> Answer {
 fn with_etag(overview: &Overview, mut response: Response<Body>) -> Answer {
     response
         .headers_mut()
-        .extend(HeaderValue::try_from(views::etag(&overview.session)).map(|etag| (header::ETAG, etag)));
+        .extend(HeaderValue::try_from(etag::of(&overview.session)).map(|etag| (header::ETAG, etag)));
     Ok(response)
 }
 

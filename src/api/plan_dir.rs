@@ -47,20 +47,27 @@ impl PlanDir {
 
     /// Writes every plan, putting new changes first, and then follows the changes.
     async fn follow(&mut self) -> Result<()> {
-        let (mut cursor, mut has_caught_up) = (None, false);
+        let mut cursor = None;
         loop {
-            if has_caught_up || !self.changes.is_empty() {
-                let id = self.changes.recv().await?.session;
-                update(&self.dir, id, self.store.overview(id).await?).await;
-                continue;
+            while !self.changes.is_empty() {
+                self.write_next_change().await?;
             }
             let page = self.store.overviews(None, cursor, PAGE).await?;
-            cursor = page.last().map(|last| (last.session.active_at, last.session.id));
-            has_caught_up = cursor.is_none();
+            let Some(last) = page.last() else { break };
+            cursor = Some((last.session.active_at, last.session.id));
             for overview in page {
                 update(&self.dir, overview.session.id, Some(overview)).await;
             }
         }
+        loop {
+            self.write_next_change().await?;
+        }
+    }
+
+    async fn write_next_change(&mut self) -> Result<()> {
+        let id = self.changes.recv().await?.session;
+        update(&self.dir, id, self.store.overview(id).await?).await;
+        Ok(())
     }
 }
 

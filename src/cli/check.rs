@@ -14,8 +14,9 @@ use super::{
 use crate::{
     config::Config,
     gateway::{Route, Routes},
-    proxy::{Settings, upstream::Client},
+    proxy::Settings,
     store::Store,
+    transport::upstream::Client,
     wire::Api,
 };
 
@@ -39,7 +40,8 @@ impl Check {
         if self.ready {
             return ask_if_ready(&config).await;
         }
-        let (routes, client) = (Routes::new(&config)?, Client::new(&config)?);
+        let routes = Routes::new(&config)?;
+        let client = Client::new(&config)?;
         config.server_tls()?;
         if self.offline {
             let upstreams: String = routes.all().map(|route| format!("# upstream: {route}\n")).collect();
@@ -75,8 +77,11 @@ async fn try_store(config: Config) -> Result<String> {
 async fn try_upstream(client: &Client, route: &Route) -> Result<String> {
     let api = route.apis[0];
     let mut request = Request::get(route.url.join(api, "/models", None)?).body(Bytes::new().into())?;
-    if api == Api::Messages {
-        request.headers_mut().insert("anthropic-version", "2023-06-01".try_into()?);
+    match api {
+        Api::Chat | Api::Responses => {}
+        Api::Messages => {
+            request.headers_mut().insert("anthropic-version", "2023-06-01".try_into()?);
+        }
     }
     route.authorise(api, request.headers_mut(), &mut None);
     match tokio::time::timeout(PATIENCE, client.send(request))

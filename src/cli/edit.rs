@@ -6,12 +6,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 
 use super::{
-    desk::{Common, chosen},
+    plan_options::{PlanOptions, session_or_latest},
     settings::Location,
 };
 use crate::{
-    api::{Desk, Target, views},
     plan::{Plan, Write},
+    plans::{ScopedPlans, etag},
     store::Overview,
 };
 
@@ -23,16 +23,16 @@ pub(super) struct Edit {
     /// An id or a name; a new name creates the session [default: the most recently active one that has a plan]
     session: Option<String>,
     #[command(flatten)]
-    common: Common,
+    options: PlanOptions,
 }
 
 impl Edit {
     pub async fn run(self, location: &Location) -> Result<()> {
-        let (desk, store) = self.common.desk(location).await?;
-        let name = chosen(&desk, self.session).await?;
-        let target = desk.target(&name).await?;
-        let etag = (!target.is_new).then(|| views::etag(&target.session));
-        let current = store.revision(target.session.id, target.session.revision).await?;
+        let plans = self.options.open(location).await?;
+        let name = session_or_latest(&plans, self.session).await?;
+        let target = plans.target(&name).await?;
+        let etag = (!target.is_new).then(|| etag::of(&target.session));
+        let current = plans.store().revision(target.session.id, target.session.revision).await?;
         let text =
             HELP.to_owned() + &current.as_ref().map_or(Plan::NONE, |revision| &revision.plan).to_markdown();
 
@@ -48,27 +48,28 @@ impl Edit {
         if edited == text.as_bytes() {
             return super::terminal::print("Nothing was changed.\n");
         }
-        match save(&desk, &name, &edited, etag.as_deref()).await {
-            Ok(overview) => self.common.show(&overview),
+        match save(&plans, &name, &edited, etag.as_deref()).await {
+            Ok(overview) => self.options.show(&overview),
             Err(error) => Err(anyhow!("{error:#}. Your text is in {}", path.keep()?.display())),
         }
     }
 }
 
 /// The session is looked up again, since the agent has gone on while the editor was open.
-async fn save(desk: &Desk, name: &str, text: &[u8], etag: Option<&str>) -> Result<Overview> {
-    let write = Write::from_markdown(text).map_err(|fault| anyhow!(fault))?;
-    let target: Target = desk.target(name).await?;
+async fn save(plans: &ScopedPlans, name: &str, text: &[u8], etag: Option<&str>) -> Result<Overview> {
+    let write = Write::from_markdown(text)?;
+    let target = plans.target(name).await?;
     let etag = etag.or((!target.is_new).then_some("none"));
-    Ok(desk.edit(target, &write, etag).await?)
+    Ok(plans.edit(target, &write, etag).await?)
 }
 
 async fn open_in_editor(path: &Path) -> Result<()> {
-    let chosen = ["VISUAL", "EDITOR"]
+    let configured = ["VISUAL", "EDITOR"]
         .into_iter()
         .find_map(|name| std::env::var(name).ok().filter(|editor| !editor.trim().is_empty()));
-    let words = shell_words::split(chosen.as_deref().unwrap_or(if cfg!(windows) { "notepad" } else { "vi" }))
-        .context("cannot read $EDITOR")?;
+    let words =
+        shell_words::split(configured.as_deref().unwrap_or(if cfg!(windows) { "notepad" } else { "vi" }))
+            .context("cannot read $EDITOR")?;
     let (editor, arguments) = words.split_first().context("$EDITOR names no command")?;
     let status = tokio::process::Command::new(editor).args(arguments).arg(path).status().await;
     let status = status.with_context(|| format!("cannot run {editor}; set $EDITOR to your editor"))?;

@@ -3,9 +3,9 @@
 mod backup;
 mod check;
 mod demo;
-mod desk;
 mod edit;
 mod keys;
+mod plan_options;
 mod plans;
 mod revisions;
 mod run;

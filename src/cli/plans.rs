@@ -7,13 +7,13 @@ use clap::Args;
 use serde_json::json;
 
 use super::{
-    desk::{Common, chosen},
+    plan_options::{PlanOptions, session_or_latest},
     settings::Location,
     terminal::{DIM, ago, paint, print, print_json, shortened, table},
 };
 use crate::{
-    api::views,
     plan::Status,
+    plans::views,
     store::{Feed, Overview},
 };
 
@@ -25,7 +25,7 @@ pub(super) struct Sessions {
     #[arg(long, short = 'n', default_value_t = 50, value_parser = clap::value_parser!(u64).range(1..=100_000))]
     pub limit: u64,
     #[command(flatten)]
-    pub common: Common,
+    pub options: PlanOptions,
 }
 
 #[derive(Args)]
@@ -36,7 +36,7 @@ pub(super) struct Show {
     #[arg(long, short)]
     watch: bool,
     #[command(flatten)]
-    common: Common,
+    options: PlanOptions,
 }
 
 #[derive(Args)]
@@ -45,77 +45,83 @@ pub(super) struct Remove {
     #[arg(required = true)]
     sessions: Vec<String>,
     #[command(flatten)]
-    common: Common,
+    options: PlanOptions,
 }
 
 impl Sessions {
     pub async fn run(self, location: &Location) -> Result<()> {
-        let (sessions, next) = self.common.desk(location).await?.0.sessions(None, self.limit).await?;
-        if self.common.json {
-            return print_json(
-                &json!({"sessions": Vec::from_iter(sessions.iter().map(views::session)), "next": next}),
-            );
+        let plans = self.options.open(location).await?;
+        let page = plans.sessions(None, self.limit).await?;
+        if self.options.json {
+            return print_json(&views::page("sessions", &page, views::session));
         }
-        if sessions.is_empty() {
+        if page.items.is_empty() {
             return print(
                 "No sessions yet. Start an agent with `plantail run -- COMMAND`, or try `plantail demo`.\n",
             );
         }
-        let row = |overview: &Overview| {
-            let (session, plan) = (&overview.session, overview.current());
-            let (summary, current) =
-                (plan.summary(), plan.open_items().min_by_key(|item| item.status != Status::InProgress));
-            [
-                session.id.to_string(),
-                session
-                    .name
-                    .as_ref()
-                    .map_or(if session.parent.is_some() { "(sub-agent)" } else { "-" }.into(), |name| {
-                        shortened(name, 36)
-                    }),
-                if summary.total == 0 {
-                    "-".into()
-                } else {
-                    format!("{}/{}", summary.completed, summary.total)
-                },
-                ago(session.active_at),
-                current
-                    .map(|item| format!("{} {}", item.status.symbol(), shortened(&item.content, 50)))
-                    .unwrap_or_default(),
-            ]
-        };
-        let more = next.map(|_| paint(DIM, "There are more; raise --limit.") + "\n").unwrap_or_default();
-        print(&(table(["ID", "NAME", "DONE", "ACTIVE", "NOW"], sessions.iter().map(row).collect()) + &more))
+        let mut text = table(["ID", "NAME", "DONE", "ACTIVE", "NOW"], page.items.iter().map(row).collect());
+        if page.next.is_some() {
+            text += &paint(DIM, "There are more; raise --limit.");
+            text.push('\n');
+        }
+        print(&text)
     }
+}
+
+fn row(overview: &Overview) -> [String; 5] {
+    let session = &overview.session;
+    let name = match &session.name {
+        Some(name) => shortened(name, 36),
+        None if session.parent.is_some() => "(sub-agent)".into(),
+        None => "-".into(),
+    };
+    let plan = overview.current();
+    let summary = plan.summary();
+    let done =
+        if summary.total == 0 { "-".into() } else { format!("{}/{}", summary.completed, summary.total) };
+    let now = match plan.open_items().min_by_key(|item| item.status != Status::InProgress) {
+        Some(item) => format!("{} {}", item.status.symbol(), shortened(&item.content, 50)),
+        None => String::new(),
+    };
+    [session.id.to_string(), name, done, ago(session.active_at), now]
 }
 
 impl Show {
     pub async fn run(self, location: &Location) -> Result<()> {
-        let (desk, store) = self.common.desk(location).await?;
-        let (name, feed) = (chosen(&desk, self.session).await?, Feed::start(store));
-        let (mut changes, mut shown) = (feed.subscribe(), None);
-        loop {
-            let overview = desk.overview(&name).await?;
-            if shown.replace(overview.session.revision) != Some(overview.session.revision) {
-                if self.watch && !self.common.json && std::io::stdout().is_terminal() {
-                    print(CLEAR_SCREEN)?;
-                }
-                self.common.show(&overview)?;
-            }
-            if !self.watch {
-                return Ok(());
-            }
-            while changes.recv().await.is_ok_and(|change| change.session != overview.session.id) {}
+        let plans = self.options.open(location).await?;
+        let name = session_or_latest(&plans, self.session.clone()).await?;
+        let feed = Feed::start(plans.store().clone());
+        let mut changes = feed.subscribe();
+        let mut overview = plans.overview(&name).await?;
+        self.draw(&overview)?;
+        if !self.watch {
+            return Ok(());
         }
+        loop {
+            while changes.recv().await.is_ok_and(|change| change.session != overview.session.id) {}
+            let on_screen = overview.session.revision;
+            overview = plans.overview(&name).await?;
+            if overview.session.revision != on_screen {
+                self.draw(&overview)?;
+            }
+        }
+    }
+
+    fn draw(&self, overview: &Overview) -> Result<()> {
+        if self.watch && !self.options.json && std::io::stdout().is_terminal() {
+            print(CLEAR_SCREEN)?;
+        }
+        self.options.show(overview)
     }
 }
 
 impl Remove {
     pub async fn run(self, location: &Location) -> Result<()> {
-        let (desk, _) = self.common.desk(location).await?;
+        let plans = self.options.open(location).await?;
         for session in &self.sessions {
-            let id = desk.delete(session).await.with_context(|| format!("cannot delete {session}"))?;
-            if self.common.json {
+            let id = plans.delete(session).await.with_context(|| format!("cannot delete {session}"))?;
+            if self.options.json {
                 print_json(&json!({"deleted": id}))
             } else {
                 print(&format!("Deleted {id}\n"))

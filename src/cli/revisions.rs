@@ -2,15 +2,14 @@
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::json;
 
 use super::{
-    desk::{Common, chosen},
+    plan_options::{PlanOptions, session_or_latest},
     plans::Sessions,
     settings::Location,
     terminal::{BOLD, DIM, GOOD, WARNING, ago, inert, paint, print, print_json},
 };
-use crate::{api::views, session::Author, store::Logged};
+use crate::{plans::views, session::Author, store::Logged};
 
 #[derive(Args)]
 pub(super) struct Log {
@@ -27,21 +26,21 @@ pub(super) struct Restore {
     /// A number from `plantail log`
     revision: u64,
     #[command(flatten)]
-    common: Common,
+    options: PlanOptions,
 }
 
 impl Log {
     pub async fn run(self, location: &Location) -> Result<()> {
-        let (desk, _) = self.list.common.desk(location).await?;
-        let (revisions, next) =
-            desk.revisions(&chosen(&desk, self.session).await?, None, self.list.limit).await?;
-        match (self.list.common.json, revisions.is_empty()) {
-            (true, _) => print_json(
-                &json!({"revisions": Vec::from_iter(revisions.iter().map(views::revision)), "next": next}),
-            ),
-            (_, true) => print("This session has no plan yet.\n"),
-            _ => print(&revisions.iter().map(log_entry).collect::<Vec<_>>().join("\n")),
+        let plans = self.list.options.open(location).await?;
+        let name = session_or_latest(&plans, self.session).await?;
+        let page = plans.revisions(&name, None, self.list.limit).await?;
+        if self.list.options.json {
+            return print_json(&views::page("revisions", &page, views::revision));
         }
+        if page.items.is_empty() {
+            return print("This session has no plan yet.\n");
+        }
+        print(&page.items.iter().map(log_entry).collect::<Vec<_>>().join("\n"))
     }
 }
 
@@ -74,7 +73,8 @@ fn log_entry(Logged { number, saved_at, revision }: &Logged) -> String {
 
 impl Restore {
     pub async fn run(self, location: &Location) -> Result<()> {
-        self.common
-            .show(&self.common.desk(location).await?.0.restore(&self.session, self.revision, None).await?)
+        let plans = self.options.open(location).await?;
+        let overview = plans.restore(&self.session, self.revision, None).await?;
+        self.options.show(&overview)
     }
 }

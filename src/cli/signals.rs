@@ -41,8 +41,8 @@ impl Signals {
             (Signal::Terminate, SignalKind::terminate()),
             (Signal::HangUp, SignalKind::hangup()),
         ];
-        let heard = kinds.into_iter().filter(|(signal, _)| Some(*signal) != left_alone);
-        let streams = heard.map(|(signal, kind)| unix::signal(kind).map(|stream| (signal, stream)));
+        let handled = kinds.into_iter().filter(|(signal, _)| Some(*signal) != left_alone);
+        let streams = handled.map(|(signal, kind)| unix::signal(kind).map(|stream| (signal, stream)));
         Ok(Self { streams: streams.collect::<Result<_, _>>()? })
     }
 

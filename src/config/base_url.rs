@@ -7,10 +7,10 @@ use http::{
     uri::{Authority, Scheme},
 };
 
-use super::values::as_string;
+use super::{error::ValueError, values::as_string};
 use crate::wire::Api;
 
-/// Its query, which may hold a key, is never shown.
+/// Its query, which may hold a key, is never printed.
 #[derive(Clone, PartialEq)]
 pub struct BaseUrl {
     scheme: Scheme,
@@ -27,7 +27,10 @@ impl BaseUrl {
     ///
     /// Anthropic's SDKs add `/v1` to any base URL, and OpenAI's to none. A bare host gets it either way.
     pub fn join(&self, api: Api, route: &str, query: Option<&str>) -> Result<Uri, http::Error> {
-        let lacks_version = self.path.is_empty() || (api == Api::Messages && !self.path.ends_with("/v1"));
+        let lacks_version = match api {
+            Api::Chat | Api::Responses => self.path.is_empty(),
+            Api::Messages => !self.path.ends_with("/v1"),
+        };
         let mut target = [&*self.path, if lacks_version { "/v1" } else { "" }, route].concat();
         for (query, separator) in self.query.as_deref().into_iter().chain(query).zip(["?", "&"]) {
             target.extend([separator, query]);
@@ -57,35 +60,36 @@ pub fn is_loopback_host(host: &str) -> bool {
 }
 
 impl FromStr for BaseUrl {
-    type Err = &'static str;
+    type Err = ValueError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const EXPECTED: &str = "expected a base URL, such as https://api.example.com/v1";
-        let (text, has_scheme) = (text.trim(), text.contains("://"));
-        let uri: Uri = if has_scheme { text.parse() } else { format!("https://{text}").parse() }
-            .map_err(|_| EXPECTED)?;
-        let authority =
-            uri.authority().filter(|authority| !authority.host().is_empty()).ok_or(EXPECTED)?.clone();
+        let text = text.trim();
+        let has_scheme = text.contains("://");
+        let parsed = if has_scheme { text.parse() } else { format!("https://{text}").parse() };
+        let uri: Uri = parsed.map_err(|_| ValueError::NotBaseUrl)?;
+        let authority = uri
+            .authority()
+            .filter(|authority| !authority.host().is_empty())
+            .ok_or(ValueError::NotBaseUrl)?
+            .clone();
         if authority.as_str().contains('@') {
-            return Err("a base URL cannot hold a user name or password; use key_env or key_file");
+            return Err(ValueError::CredentialInUrl);
         }
         if authority.port().is_none() && authority.as_str() != authority.host() {
-            return Err("the port must be a number up to 65535");
+            return Err(ValueError::BadPort);
         }
         let scheme = match uri.scheme_str() {
             _ if !has_scheme && is_loopback_host(authority.host()) => Scheme::HTTP,
             Some("http") => Scheme::HTTP,
             Some("https") => Scheme::HTTPS,
-            _ => return Err(EXPECTED),
+            _ => return Err(ValueError::NotBaseUrl),
         };
         let path = uri.path().trim_end_matches('/').to_owned();
         if path.ends_with("/chat/completions")
             || path.ends_with("/v1/responses")
             || path.ends_with("/v1/messages")
         {
-            return Err(
-                "this is the URL of one route; end it before /chat/completions, /responses or /messages",
-            );
+            return Err(ValueError::UrlOfRoute);
         }
         Ok(Self { scheme, authority, path, query: uri.query().map(str::to_owned) })
     }

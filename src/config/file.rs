@@ -7,7 +7,8 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::Config;
+use super::{Config, error::ParseError};
+use crate::text;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 /// serde speaks of Rust's types.
@@ -39,7 +40,7 @@ impl Config {
     }
 
     /// The error gives the line's number but not its text, which may hold a secret.
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
+    pub(super) fn parse(text: &str) -> Result<Self, ParseError> {
         toml::from_str(text).map_err(|error| {
             let before = text.bytes().take(error.span().unwrap_or_default().start);
             let index = before.filter(|byte| *byte == b'\n').count();
@@ -47,25 +48,18 @@ impl Config {
                 .iter()
                 .fold(error.message().to_owned(), |message, (from, to)| message.replace(from, to));
             let hint = text.lines().nth(index).and_then(look_alike).unwrap_or_default();
-            format!("line {}: {}{hint}", index + 1, with_suggestion(&message).unwrap_or(message))
+            ParseError { line: index + 1, explanation: with_suggestion(&message).unwrap_or(message) + &hint }
         })
     }
 }
 
-/// UTF-8, or the UTF-16 that some Windows tools write.
 fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is over 4 MiB");
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&bytes[2..].as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
-    };
-    let text = match bytes[..] {
-        [0xFF, 0xFE, ..] => utf16(u16::from_le_bytes),
-        [0xFE, 0xFF, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8(bytes).ok(),
-    };
-    text.context("it is not UTF-8 text")
+    let decoded = text::decode(&bytes);
+    ensure!(!decoded.is_malformed, "it is not UTF-8 text");
+    Ok(decoded.text.into_owned())
 }
 
 /// Text that is pasted from a page has spaces and quotes that only look like TOML's.
@@ -85,10 +79,14 @@ fn resolve(path: &Path, base: &Path) -> PathBuf {
 
 /// serde says "unknown key `a`, expected one of `b`, `c`".
 fn with_suggestion(message: &str) -> Option<String> {
-    let (complaint, expected) =
-        message.split_once(", expected").filter(|_| message.starts_with("unknown"))?;
+    if !message.starts_with("unknown") {
+        return None;
+    }
+    let (complaint, expected) = message.split_once(", expected")?;
     let written = complaint.split('`').nth(1)?.to_lowercase();
-    if let Some(table) = table_of(&written).filter(|_| complaint.starts_with("unknown key")) {
+    if complaint.starts_with("unknown key")
+        && let Some(table) = table_of(&written)
+    {
         return Some(format!("{complaint} here; it belongs {table}"));
     }
     let scored =

@@ -1,6 +1,7 @@
 //! The settings. `config/plantail.toml` explains each one.
 
 mod base_url;
+mod error;
 mod file;
 mod sections;
 #[cfg(test)]
@@ -197,6 +198,7 @@ impl Config {
             own_message: self.recitation.own_message,
             hidden_rounds: self.tool.hidden_rounds,
             stop_guard: self.tool.stop_guard,
+            shows_plan: self.tool.show_plan,
         }
     }
 

@@ -27,12 +27,12 @@ fn a_wrong_key_is_refused_with_its_line_and_a_suggestion() {
         ("[limits]\nidle_time = '999999years'", "line 2: the longest time is 100 years"),
         ("[limits]\nitems = '5'", "line 2: invalid type: string \"5\", expected a whole number"),
     ] {
-        assert_eq!(Config::parse(text).unwrap_err(), fault);
+        assert_eq!(Config::parse(text).unwrap_err().to_string(), fault);
     }
     for (text, character) in [("tenant\u{a0}= 'single'", "U+00A0"), ("tenant = “single”", "U+201C")] {
-        assert!(Config::parse(text).unwrap_err().contains(character));
+        assert!(Config::parse(text).unwrap_err().to_string().contains(character));
     }
-    assert!(!Config::parse("admin_token = \"hunter2").unwrap_err().contains("hunter2"));
+    assert!(!Config::parse("admin_token = \"hunter2").unwrap_err().to_string().contains("hunter2"));
 }
 
 #[test]

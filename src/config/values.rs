@@ -10,6 +10,8 @@ use http::HeaderName;
 use ipnet::IpNet;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
+use super::error::ValueError;
+
 /// Reads and writes a type through its `FromStr` and `Display`.
 macro_rules! as_string {
     ($name:ty) => {
@@ -30,7 +32,7 @@ macro_rules! as_string {
 }
 pub(super) use as_string;
 
-/// Never shown, in a log or in a printed configuration.
+/// Never appears in a log or in a printed configuration.
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(transparent)]
 pub struct Secret(String);
@@ -50,14 +52,14 @@ as_string!(Tenancy);
 as_string!(Network);
 
 /// An address or a host name, with a port. A port alone is on loopback.
-pub fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
+pub fn socket_address(text: &str) -> Result<SocketAddr, ValueError> {
     let text = text.trim();
     let found = match text.trim_start_matches(':').parse::<u16>() {
         Ok(port) => ("127.0.0.1", port).to_socket_addrs(),
         Err(_) => text.to_socket_addrs(),
     };
     let found = found.ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
-    found.ok_or("expected an address and a port, such as 127.0.0.1:8787")
+    found.ok_or(ValueError::NotSocketAddress)
 }
 
 pub(super) fn listen<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
@@ -67,7 +69,7 @@ pub(super) fn listen<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Socke
 }
 
 impl Secret {
-    const SHOWN_AS: &str = "(hidden)";
+    const PLACEHOLDER: &str = "(hidden)";
 
     pub fn reveal(&self) -> &str {
         &self.0
@@ -82,25 +84,25 @@ impl From<String> for Secret {
 
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(Self::SHOWN_AS)
+        f.write_str(Self::PLACEHOLDER)
     }
 }
 
 impl Serialize for Secret {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(Self::SHOWN_AS)
+        serializer.serialize_str(Self::PLACEHOLDER)
     }
 }
 
 impl FromStr for Tenancy {
-    type Err = &'static str;
+    type Err = ValueError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match (text, text.strip_prefix("header:").map(|name| name.trim().parse())) {
             ("credential", _) => Ok(Self::Credential),
             ("single", _) => Ok(Self::Single),
             (_, Some(Ok(name))) => Ok(Self::Header(name)),
-            _ => Err(r#"expected "credential", "single" or "header:NAME""#),
+            _ => Err(ValueError::NotTenancy),
         }
     }
 }
@@ -122,11 +124,11 @@ impl Network {
 }
 
 impl FromStr for Network {
-    type Err = &'static str;
+    type Err = ValueError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
-        network.map(Self).map_err(|_| "expected an address or a range, such as 10.0.0.0/8")
+        network.map(Self).map_err(|_| ValueError::NotNetwork)
     }
 }
 

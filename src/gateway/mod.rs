@@ -44,9 +44,9 @@ pub struct Caller {
 pub enum Access {
     Admin,
     Key(Key, KeyUsage),
-    /// Has shown which tenant it is, by a provider's credential or through an auth proxy.
+    /// Has proved which tenant it is, by a provider's credential or through an auth proxy.
     Tenant,
-    /// Has shown nothing that a web page could not.
+    /// Has sent nothing that a web page could not.
     Unproven,
 }
 
@@ -141,9 +141,9 @@ impl Gate {
         self.has_keys.load(SeqCst)
     }
 
-    /// Whether tenants are one person's API keys, so that any of them may take a plan left under a name.
+    /// [`allows_seeds`], for this gateway as it is now.
     pub async fn allows_seeds(&self) -> bool {
-        !matches!(self.tenancy, Tenancy::Header(_)) && !self.has_keys().await
+        allows_seeds(&self.tenancy, self.has_keys().await)
     }
 
     /// Takes out of a request what is meant for us alone.
@@ -158,6 +158,11 @@ impl Gate {
     fn is_admin_token(&self, credential: &[u8]) -> bool {
         blake3::hash(credential) == self.admin_token
     }
+}
+
+/// Whether tenants are one person's API keys, so that any of them may take a plan left under a name.
+pub fn allows_seeds(tenancy: &Tenancy, has_gateway_keys: bool) -> bool {
+    !matches!(tenancy, Tenancy::Header(_)) && !has_gateway_keys
 }
 
 impl Caller {

@@ -33,7 +33,7 @@ struct Allowance {
     turns: Option<Arc<Semaphore>>,
 }
 
-/// Held for as long as a model is at work for the key.
+/// One of a key's concurrent turns, taken for as long as a model is at work for it.
 pub struct TurnSlot(Mutex<Option<OwnedSemaphorePermit>>);
 
 impl Quotas {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use http::{HeaderMap, HeaderValue, Method, header::AUTHORIZATION, request::Parts};
 use wildmatch::WildMatch;
 
@@ -54,8 +54,10 @@ impl Routes {
                 (&config.openai_url, "https://api.openai.com/v1", &[Api::Chat, Api::Responses][..]),
                 (&config.anthropic_url, "https://api.anthropic.com/v1", &[Api::Messages]),
             ] {
-                let url =
-                    found.clone().map_or_else(|| default.parse().map_err(|fault| anyhow!("{fault}")), Ok)?;
+                let url = match found {
+                    Some(url) => url.clone(),
+                    None => default.parse()?,
+                };
                 routes.push(Route { is_default: found.is_none(), ..Route::plain(url, apis) });
             }
         }
@@ -116,7 +118,7 @@ impl Routes {
 
 impl Route {
     fn plain(url: BaseUrl, apis: &[Api]) -> Self {
-        let apis = if apis.is_empty() { &[Api::Chat, Api::Responses, Api::Messages] } else { apis };
+        let apis = if apis.is_empty() { Api::ALL } else { apis };
         let address = url.join(Api::Chat, "", None).unwrap_or_default();
         let in_url = credentials::in_query(address.query().unwrap_or_default());
         let secrets = in_url.flat_map(String::from_utf8).filter(|key| !key.is_empty()).collect();
@@ -125,24 +127,14 @@ impl Route {
     }
 
     fn configured(upstream: &Upstream) -> Result<Self> {
-        let key = match (&upstream.key_env, &upstream.key_file) {
-            // The name is not repeated, in case the key itself was written there.
-            (Some(name), _) => {
-                Some(std::env::var(name).ok().context("the variable that key_env names is not set"))
-            }
-            (_, Some(path)) => {
-                Some(std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display())))
-            }
-            _ => None,
-        };
+        let unusable = || format!("the upstream {} has no key", upstream.url);
         let mut route = Self {
             own_message: upstream.own_message,
             models: upstream.models.iter().map(|pattern| WildMatch::new(pattern)).collect(),
             ..Self::plain(upstream.url.clone(), &upstream.apis)
         };
-        if let Some(key) = key {
-            let unusable = || format!("the upstream {} has no key", upstream.url);
-            let key = key.with_context(unusable)?.trim_start_matches('\u{feff}').trim().to_owned();
+        if let Some(key) = read_key(upstream).with_context(unusable)? {
+            let key = key.trim_start_matches('\u{feff}').trim().to_owned();
             route.key = Some(StoredKey::new(&key).with_context(unusable)?);
             route.secrets.push(key);
         }
@@ -163,7 +155,7 @@ impl Route {
         let Some(key) = &self.key else { return };
         match api {
             Api::Messages => headers.insert(credentials::X_API_KEY, key.bare.clone()),
-            _ => headers.insert(AUTHORIZATION, key.bearer.clone()),
+            Api::Chat | Api::Responses => headers.insert(AUTHORIZATION, key.bearer.clone()),
         };
     }
 
@@ -203,13 +195,28 @@ impl StoredKey {
     }
 }
 
+fn read_key(upstream: &Upstream) -> Result<Option<String>> {
+    if let Some(name) = &upstream.key_env {
+        // The name is not repeated, in case the key itself was written there.
+        let key = std::env::var(name).ok().context("the variable that key_env names is not set")?;
+        return Ok(Some(key));
+    }
+    let Some(path) = &upstream.key_file else { return Ok(None) };
+    let key = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(Some(key))
+}
+
 fn is_for_another_vendor(key: &[u8], api: Api) -> bool {
     let begins = |prefix: &str| key.starts_with(prefix.as_bytes());
     // DeepSeek's and Alibaba's.
     let is_hexadecimal = begins("sk-") && key.len() == 35 && key[3..].iter().all(u8::is_ascii_hexdigit);
-    OTHER_VENDORS.into_iter().any(begins)
-        || is_hexadecimal
-        || (begins("sk-") && begins("sk-ant-") != (api == Api::Messages))
+    let is_anthropics = begins("sk-ant-");
+    let is_openais = begins("sk-") && !is_anthropics;
+    let is_for_another_api = match api {
+        Api::Chat | Api::Responses => is_anthropics,
+        Api::Messages => is_openais,
+    };
+    OTHER_VENDORS.into_iter().any(begins) || is_hexadecimal || is_for_another_api
 }
 
 #[cfg(test)]

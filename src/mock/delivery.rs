@@ -12,79 +12,32 @@ use http_body_util::{BodyExt, StreamBody};
 use hyper::Response;
 use hyper::body::Frame;
 use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
-use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::Reply;
+use super::pacing::{Cut, Pacing};
 
-/// A test that forgets its gate fails instead of hanging.
-const LONGEST_HOLD: Duration = Duration::from_secs(60);
 /// hyper discards what it has not yet written when a body fails.
 const FLUSH_BEFORE_BREAK: Duration = Duration::from_millis(25);
-
-/// Holds streams part-way until the test releases them. Clones are the same gate.
-#[derive(Clone, Debug, Default)]
-pub struct Gate {
-    reached: watch::Sender<bool>,
-    released: watch::Sender<bool>,
-}
-
-impl Gate {
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    pub fn release(&self) {
-        self.released.send_replace(true);
-    }
-
-    /// Waits until a stream has come to the gate.
-    pub async fn reached(&self) -> io::Result<()> {
-        until_set(&self.reached).await
-    }
-
-    async fn pass(&self) -> io::Result<()> {
-        self.reached.send_replace(true);
-        until_set(&self.released).await
-    }
-}
-
-async fn until_set(flag: &watch::Sender<bool>) -> io::Result<()> {
-    timeout(LONGEST_HOLD, flag.subscribe().wait_for(|set| *set)).await?.map(drop).map_err(io::Error::other)
-}
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct Delivery {
-    pub delay: Duration,
-    pub pause: Duration,
-    pub hold: Option<(usize, Gate)>,
-    pub cut: Option<(usize, Cut)>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Cut {
-    Broken,
-    Clean,
-}
 
 pub(super) type Body = UnsyncBoxBody<Bytes, io::Error>;
 
 /// Sends a reply that is already rendered. `abandoned` is raised if the peer leaves before its last event.
 pub(super) async fn deliver(reply: Reply, abandoned: Arc<AtomicUsize>) -> io::Result<Response<Body>> {
-    let Reply { status, headers, body: events, delivery, .. } = reply;
+    let Reply { status, headers, body: events, pacing, .. } = reply;
     let mut head = Response::builder().status(status.unwrap_or(200));
     for (name, value) in headers {
         head = head.header(name, value);
     }
     let mut head = head.body(()).map_err(io::Error::other)?;
     head.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
-    if let ([whole], None, None) = (events.as_slice(), &delivery.hold, delivery.cut) {
+    if let ([whole], None, None) = (events.as_slice(), &pacing.hold, pacing.cut) {
         head.headers_mut().entry(CONTENT_LENGTH).or_insert(whole.len().into());
     }
 
-    let playback = Playback { events: events.into_iter(), sent: 0, delivery, abandoned };
-    if !playback.delivery.delay.is_zero() {
-        sleep(playback.delivery.delay).await;
+    let playback = Playback { events: events.into_iter(), sent: 0, pacing, abandoned };
+    if !playback.pacing.delay.is_zero() {
+        sleep(playback.pacing.delay).await;
     }
     let frames = stream::try_unfold(playback, |mut playback| async move {
         Ok(playback.next_event().await?.map(|event| (Frame::data(event), playback)))
@@ -95,24 +48,24 @@ pub(super) async fn deliver(reply: Reply, abandoned: Arc<AtomicUsize>) -> io::Re
 struct Playback {
     events: std::vec::IntoIter<Bytes>,
     sent: usize,
-    delivery: Delivery,
+    pacing: Pacing,
     abandoned: Arc<AtomicUsize>,
 }
 
 impl Playback {
     async fn next_event(&mut self) -> io::Result<Option<Bytes>> {
-        if let Some((_, gate)) = self.delivery.hold.take_if(|(after, _)| *after == self.sent) {
+        if let Some((_, gate)) = self.pacing.hold.take_if(|(after, _)| *after == self.sent) {
             gate.pass().await.inspect_err(|_| self.discard_rest())?;
         }
-        if let Some((_, cut)) = self.delivery.cut.take_if(|(after, _)| *after == self.sent) {
+        if let Some((_, cut)) = self.pacing.cut.take_if(|(after, _)| *after == self.sent) {
             self.discard_rest();
             if let Cut::Broken = cut {
                 sleep(FLUSH_BEFORE_BREAK).await;
                 return Err(io::Error::other("the script broke the stream off"));
             }
         }
-        if self.sent > 0 && self.events.len() > 0 && !self.delivery.pause.is_zero() {
-            sleep(self.delivery.pause).await;
+        if self.sent > 0 && self.events.len() > 0 && !self.pacing.pause.is_zero() {
+            sleep(self.pacing.pause).await;
         }
         self.sent += 1;
         Ok(self.events.next())

@@ -3,26 +3,35 @@
 //! A script turns each request ([`Seen`]) into an API-neutral [`Reply`], which is rendered as Chat
 //! Completions, Responses or Messages. The module uses nothing else from this crate, so that a mistake in
 //! the proxy's reading of a wire format cannot hide behind the same mistake here.
+//!
+//! The demo needs only a script. What tests need besides, such as the strict validators, is compiled only
+//! with the `internals` feature.
 
 mod context;
 mod delivery;
 mod ids;
+mod pacing;
 mod render;
 mod reply;
 mod routes;
 mod seen;
 mod signature;
 mod store;
+#[cfg(feature = "internals")]
 mod strict;
 #[cfg(test)]
 mod tests;
 mod upstream;
 
+#[cfg(feature = "internals")]
 pub use context::{Call, Message, Role};
-pub use delivery::Gate;
+#[cfg(feature = "internals")]
+pub use pacing::Gate;
 pub use reply::Reply;
 pub use seen::{Api, Seen};
 pub use upstream::Upstream;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value;
 
@@ -34,4 +43,9 @@ fn elements(value: &Value) -> &[Value] {
 /// The text of a JSON string; empty for any other value.
 fn string(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+/// One failed assertion in a script should not hide the logs from the test that reports it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::context::{self, Message};
 use super::store::Input;
+#[cfg(feature = "internals")]
 use super::{elements, string};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -24,6 +25,7 @@ pub struct Seen {
     pub method: Method,
     /// With the query, if there was one.
     pub path: String,
+    #[cfg_attr(not(feature = "internals"), expect(dead_code, reason = "only tests read them"))]
     pub headers: HeaderMap,
     pub body: Bytes,
     pub(super) request: Arc<Value>,
@@ -32,15 +34,6 @@ pub struct Seen {
 }
 
 impl Seen {
-    /// The body, or `Null` if it is not JSON.
-    pub fn json(&self) -> Value {
-        Value::clone(&self.request)
-    }
-
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
-    }
-
     /// The API whose routes include this path; `None` for a path like `/v1/models`.
     pub fn api(&self) -> Option<Api> {
         match self.route().as_slice() {
@@ -55,17 +48,6 @@ impl Seen {
     pub fn is_model_request(&self) -> bool {
         self.method == Method::POST
             && matches!(self.route().as_slice(), ["chat", "completions"] | ["responses"] | ["messages"])
-    }
-
-    /// The declared tools in order, then those of any `additional_tools` item.
-    pub fn tool_names(&self) -> Vec<String> {
-        let additional = self.input.items.iter().filter(|item| item["type"] == "additional_tools");
-        elements(&self.request["tools"])
-            .iter()
-            .chain(additional.flat_map(|item| elements(&item["tools"])))
-            .filter_map(|tool| tool.get(string(&tool["type"])).unwrap_or(tool)["name"].as_str())
-            .map(str::to_owned)
-            .collect()
     }
 
     /// Everything the model would read, stored history included.
@@ -93,5 +75,28 @@ impl Seen {
     /// The usual four bytes a token; a script that cares states its own figures.
     pub(super) fn estimated_tokens(&self) -> u64 {
         self.body.len().div_ceil(4) as u64
+    }
+}
+
+#[cfg(feature = "internals")]
+impl Seen {
+    /// The body, or `Null` if it is not JSON.
+    pub fn json(&self) -> Value {
+        Value::clone(&self.request)
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// The declared tools in order, then those of any `additional_tools` item.
+    pub fn tool_names(&self) -> Vec<String> {
+        let additional = self.input.items.iter().filter(|item| item["type"] == "additional_tools");
+        elements(&self.request["tools"])
+            .iter()
+            .chain(additional.flat_map(|item| elements(&item["tools"])))
+            .filter_map(|tool| tool.get(string(&tool["type"])).unwrap_or(tool)["name"].as_str())
+            .map(str::to_owned)
+            .collect()
     }
 }

@@ -36,8 +36,10 @@ pub(super) struct Store {
     conversations: Table<Vec<Arc<Value>>>,
     items: Table<Arc<Value>>,
     /// By reasoning id, the item that came next. Kept even for `store: false`, as is the next table.
+    #[cfg(feature = "internals")]
     followers: Table<Arc<Value>>,
     /// By item id, the id of the reasoning that led to it.
+    #[cfg(feature = "internals")]
     reasons: Table<String>,
 }
 
@@ -73,22 +75,6 @@ impl Store {
         input
     }
 
-    /// Notes which items of an output belong to which reasoning.
-    pub fn pair_reasoning(&mut self, output: &[Value]) {
-        let mut reason = None;
-        for (position, item) in output.iter().enumerate() {
-            let id = string(&item["id"]);
-            if item["type"] == "reasoning" {
-                reason = Some(id);
-                if let Some(next) = output.get(position + 1) {
-                    self.followers.insert(id, Arc::new(next.clone()), 0);
-                }
-            } else if let Some(reason) = reason {
-                self.reasons.insert(id, reason.to_owned(), 0);
-            }
-        }
-    }
-
     pub fn keep(&mut self, response: &Value, input: &Input, request_bytes: usize) {
         let output: Vec<_> = elements(&response["output"]).iter().cloned().map(Arc::new).collect();
         for item in &output {
@@ -112,6 +98,27 @@ impl Store {
     pub fn response(&self, id: &str) -> Option<&StoredResponse> {
         self.responses.get(id)
     }
+}
+
+/// For the strict validators, which refuse reasoning that is parted from its items.
+#[cfg(feature = "internals")]
+impl Store {
+    /// Notes which items of a response's output belong to which reasoning.
+    pub fn pair_reasoning(&mut self, response: &Value) {
+        let output = elements(&response["output"]);
+        let mut reason = None;
+        for (position, item) in output.iter().enumerate() {
+            let id = string(&item["id"]);
+            if item["type"] == "reasoning" {
+                reason = Some(id);
+                if let Some(next) = output.get(position + 1) {
+                    self.followers.insert(id, Arc::new(next.clone()), 0);
+                }
+            } else if let Some(reason) = reason {
+                self.reasons.insert(id, reason.to_owned(), 0);
+            }
+        }
+    }
 
     pub fn follower_of(&self, reasoning_id: &str) -> Option<&Value> {
         self.followers.get(reasoning_id).map(Arc::as_ref)
@@ -127,6 +134,7 @@ pub(super) fn encrypted_content(reasoning_id: &str) -> String {
     format!("{ENCRYPTED_PREFIX}{reasoning_id}")
 }
 
+#[cfg(feature = "internals")]
 pub(super) fn reasoning_id(item: &Value) -> &str {
     string(&item["encrypted_content"]).strip_prefix(ENCRYPTED_PREFIX).unwrap_or(string(&item["id"]))
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Status, checklist::excerpt};
+use super::{ItemFault, Status, WriteError};
 
 /// A request to change the plan.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -22,49 +22,46 @@ pub struct Draft {
 }
 
 impl Write {
-    /// The error is worded for the model to correct.
-    pub fn parse(arguments: &str) -> Result<Self, String> {
+    pub fn parse(arguments: &str) -> Result<Self, WriteError> {
         let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
         let mut arguments = serde_json::from_str(arguments).map(unquote).map_err(|error| {
-            let fault = if error.is_eof() { "were cut off" } else { "are not valid JSON" };
-            format!("the arguments {fault} ({error})")
+            if error.is_eof() {
+                WriteError::CutOff(error.to_string())
+            } else {
+                WriteError::NotJson(error.to_string())
+            }
         })?;
         let drafts = match arguments.get_mut("todos").map(Value::take).map(unquote) {
             Some(Value::Array(todos)) => todos
                 .iter()
                 .enumerate()
-                .map(|(index, todo)| Draft::parse(todo).map_err(|fault| at_index(index, &fault)))
+                .map(|(index, todo)| Draft::parse(todo).map_err(|fault| fault.at(index)))
                 .collect::<Result<_, _>>()?,
-            None | Some(Value::Null) => return Err("`todos` is missing; send an array of items".into()),
-            Some(_) => return Err("`todos` must be an array of items".into()),
+            None | Some(Value::Null) => return Err(WriteError::TodosMissing),
+            Some(_) => return Err(WriteError::TodosNotArray),
         };
         let merge = match &arguments["merge"] {
             Value::Null => false,
             Value::Bool(merge) => *merge,
             other => scalar(other)
                 .and_then(|text| text.to_lowercase().parse().ok())
-                .ok_or("`merge` must be true or false")?,
+                .ok_or(WriteError::MergeNotBoolean)?,
         };
         Ok(Self { drafts, merge })
     }
 }
 
 impl Draft {
-    fn parse(todo: &Value) -> Result<Self, String> {
+    fn parse(todo: &Value) -> Result<Self, ItemFault> {
         if !todo.is_object() {
-            return Err("must be an object with `content`".into());
+            return Err(ItemFault::NotObject);
         }
-        let field = |name: &str| match &todo[name] {
+        let field = |name: &'static str| match &todo[name] {
             Value::Null => Ok(None),
-            value => scalar(value).map(Some).ok_or_else(|| format!("`{name}` must be a string")),
+            value => scalar(value).map(Some).ok_or(ItemFault::NotString { field: name }),
         };
-        let filled = |name: &str| field(name).map(|text| text.filter(|text| !text.is_empty()));
-        let status = filled("status")?.map(|text| {
-            Status::parse(&text).ok_or_else(|| {
-                let known = "pending, in_progress, completed, blocked or cancelled";
-                format!("unknown status \"{}\"; use {known}", excerpt(&text))
-            })
-        });
+        let filled = |name: &'static str| field(name).map(|text| text.filter(|text| !text.is_empty()));
+        let status = filled("status")?.map(|text| Status::parse(&text).ok_or(ItemFault::UnknownStatus(text)));
         Ok(Self {
             id: filled("id")?,
             content: filled("content")?,
@@ -72,10 +69,6 @@ impl Draft {
             note: field("note")?,
         })
     }
-}
-
-pub(super) fn at_index(index: usize, fault: &str) -> String {
-    format!("todos[{index}]: {fault}")
 }
 
 /// Models often encode a value twice.

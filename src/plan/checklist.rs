@@ -51,12 +51,12 @@ impl Plan {
         let mut open: Vec<_> = self.open_items().collect();
         open.sort_by_key(|item| item.status != Status::InProgress);
         let lines: Vec<_> = open.iter().map(|item| line(item, shows_id(item))).collect();
-        let block = |shown: &[String]| {
-            let more = match lines.len() - shown.len() {
+        let block = |listed: &[String]| {
+            let more = match lines.len() - listed.len() {
                 0 => String::new(),
                 count => format!("+{count} more\n"),
             };
-            format!("{opening}{}{more}{closing}", shown.concat())
+            format!("{opening}{}{more}{closing}", listed.concat())
         };
 
         let whole = most_that_fit(lines.len(), |count| tokens::fits(&block(&lines[..count]), budget));

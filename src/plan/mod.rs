@@ -3,6 +3,7 @@
 mod arguments;
 mod changes;
 mod checklist;
+mod error;
 mod guard;
 mod markdown;
 #[cfg(test)]
@@ -17,6 +18,7 @@ pub use self::{
     arguments::{Draft, Write},
     changes::Changes,
     checklist::{Listing, MIN_BUDGET, Recital},
+    error::{ItemFault, WriteError},
     guard::{Concern, Guard},
     write::Accepted,
 };
@@ -58,7 +60,7 @@ pub struct Summary {
     pub cancelled: usize,
 }
 
-/// What every write and every listing is held to.
+/// The limits on every write and every listing.
 #[derive(Clone, Copy, Debug)]
 pub struct Rules {
     pub guard: Guard,

@@ -1,12 +1,14 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::*;
+use super::{write::Accepted, *};
 
 const RULES: Rules = Rules { guard: Guard::Warn, budget: 256, max_items: 500, max_item_chars: 2000 };
 
 fn apply(plan: &Plan, arguments: Value, unseen: &[String], guard: Guard) -> Result<Accepted, String> {
-    plan.apply(&Write::parse(&arguments.to_string())?, unseen, &Rules { guard, ..RULES })
+    let applied = Write::parse(&arguments.to_string())
+        .and_then(|write| plan.apply(&write, unseen, &Rules { guard, ..RULES }));
+    applied.map_err(|error| error.to_string())
 }
 
 fn write(plan: &Plan, arguments: Value) -> Accepted {
@@ -80,7 +82,7 @@ fn rejections_name_the_item_and_the_fault() {
         let error = apply(&abc(), arguments, &[], Guard::Warn).unwrap_err();
         assert!(error.contains(fault), "{error}");
     }
-    assert!(Write::parse(r#"{"todos":[{"content":"a"#).unwrap_err().contains("cut off"));
+    assert!(Write::parse(r#"{"todos":[{"content":"a"#).unwrap_err().to_string().contains("cut off"));
 }
 
 #[test]
@@ -190,9 +192,9 @@ proptest! {
             prop_assert!(count(&text) <= budget);
             prop_assert_eq!(text.to_lowercase().matches("<plan-status").count(), 1);
             prop_assert_eq!(text.matches("</plan-status").count(), 1);
-            let shown = text.lines().filter(|line| line.starts_with(['☐', '▶', '⊘'])).count();
-            prop_assert!(shown >= 1);
-            prop_assert_eq!(shown + unseen.len(), plan.open_items().count());
+            let listed = text.lines().filter(|line| line.starts_with(['☐', '▶', '⊘'])).count();
+            prop_assert!(listed >= 1);
+            prop_assert_eq!(listed + unseen.len(), plan.open_items().count());
         }
     }
 }

@@ -2,9 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{
-    Concern, Draft, Guard, Item, Listing, Plan, Rules, Write, arguments::at_index, checklist::excerpt, guard,
-};
+use super::{Concern, Draft, Guard, Item, ItemFault, Listing, Plan, Rules, Write, WriteError, guard};
 
 const MAX_ID_CHARS: usize = 64;
 
@@ -15,26 +13,26 @@ pub struct Accepted {
     pub concerns: Vec<Concern>,
     /// Ids that the writer did not send, and so may not know.
     unknown_ids: HashSet<String>,
-    /// Items that the write omitted and that were kept because its writer had not been shown them.
+    /// Items that the write omitted and that were kept because its writer's last listing left them out.
     kept: usize,
 }
 
 impl Plan {
     /// `unseen` has the ids of the open items that the writer's last listing left out.
-    /// The error is worded for the writer to correct.
-    pub fn apply(&self, write: &Write, unseen: &[String], rules: &Rules) -> Result<Accepted, String> {
+    pub fn apply(&self, write: &Write, unseen: &[String], rules: &Rules) -> Result<Accepted, WriteError> {
         check(write, rules)?;
         let mut ids = FreshIds::new(self, write);
-        let (items, kept) = match write.merge {
-            true => (self.merge(&write.drafts, &mut ids)?, 0),
-            false => self.replace(&write.drafts, unseen, &mut ids)?,
+        let (items, kept) = if write.merge {
+            (self.merge(&write.drafts, &mut ids)?, 0)
+        } else {
+            self.replace(&write.drafts, unseen, &mut ids)?
         };
         check_count(items.len(), rules)?;
 
         let plan = Plan { items };
         let concerns = if rules.guard == Guard::Off { Vec::new() } else { guard::inspect(self, &plan) };
         if rules.guard == Guard::Strict && !concerns.is_empty() {
-            return Err(guard::refusal(&concerns));
+            return Err(WriteError::Guarded(concerns));
         }
         let mut unknown_ids = ids.assigned;
         if !write.merge {
@@ -50,7 +48,7 @@ impl Plan {
         drafts: &[Draft],
         unseen: &[String],
         ids: &mut FreshIds,
-    ) -> Result<(Vec<Item>, usize), String> {
+    ) -> Result<(Vec<Item>, usize), WriteError> {
         let written: HashSet<_> = drafts.iter().filter_map(|draft| draft.content.as_ref()).collect();
         let kept: Vec<_> = self
             .open_items()
@@ -76,7 +74,7 @@ impl Plan {
         Ok((items, kept.len()))
     }
 
-    fn merge(&self, drafts: &[Draft], ids: &mut FreshIds) -> Result<Vec<Item>, String> {
+    fn merge(&self, drafts: &[Draft], ids: &mut FreshIds) -> Result<Vec<Item>, WriteError> {
         let mut items = self.items.clone();
         for (index, draft) in drafts.iter().enumerate() {
             let known = items.iter_mut().find(|item| match &draft.id {
@@ -118,7 +116,7 @@ impl Accepted {
     }
 }
 
-fn check(write: &Write, rules: &Rules) -> Result<(), String> {
+fn check(write: &Write, rules: &Rules) -> Result<(), WriteError> {
     check_count(write.drafts.len(), rules)?;
     let mut ids = HashSet::new();
     for (index, draft) in write.drafts.iter().enumerate() {
@@ -127,31 +125,28 @@ fn check(write: &Write, rules: &Rules) -> Result<(), String> {
             ("content", &draft.content, rules.max_item_chars),
             ("note", &draft.note, rules.max_item_chars),
         ];
-        for (name, text, limit) in fields {
+        for (field, text, limit) in fields {
             if text.as_ref().is_some_and(|text| text.chars().nth(limit).is_some()) {
-                return Err(at_index(index, &format!("`{name}` is over the limit of {limit} characters")));
+                return Err(ItemFault::TooLong { field, limit }.at(index));
             }
         }
         if let Some(id) = draft.id.as_ref().filter(|id| !ids.insert(*id)) {
-            return Err(at_index(index, &format!("the id \"{}\" is repeated", excerpt(id))));
+            return Err(ItemFault::RepeatedId(id.clone()).at(index));
         }
     }
     Ok(())
 }
 
-fn check_count(items: usize, rules: &Rules) -> Result<(), String> {
-    match items > rules.max_items {
-        true => Err(format!("{items} items are over the limit of {}", rules.max_items)),
-        false => Ok(()),
+fn check_count(items: usize, rules: &Rules) -> Result<(), WriteError> {
+    if items > rules.max_items {
+        return Err(WriteError::TooManyItems { items, limit: rules.max_items });
     }
+    Ok(())
 }
 
-fn required_content(draft: &Draft, index: usize) -> Result<&String, String> {
-    let fault = match draft.id {
-        Some(_) => "`content` is empty; only a known id in a call with `merge` may leave it out",
-        None => "`content` is empty",
-    };
-    draft.content.as_ref().ok_or_else(|| at_index(index, fault))
+fn required_content(draft: &Draft, index: usize) -> Result<&String, WriteError> {
+    let fault = if draft.id.is_some() { ItemFault::OnlyId } else { ItemFault::NoContent };
+    draft.content.as_ref().ok_or(fault.at(index))
 }
 
 fn new_item(id: String, content: &str, draft: &Draft) -> Item {

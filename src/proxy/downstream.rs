@@ -9,11 +9,11 @@ use tokio::{
     time::{Instant, Sleep},
 };
 
-use super::body::{Body, Left, Writer};
 use crate::{
     gateway::Problem,
     session::SessionId,
-    wire::{Api, Failure, Setup, Splicer},
+    transport::body::{Body, Left, Writer},
+    wire::{Api, Event, Failure, Framing, Setup, Splicer},
 };
 
 /// Well inside any client's idle timer.
@@ -28,9 +28,11 @@ pub(super) struct Downstream {
 }
 
 pub(super) struct Stream {
-    pub splicer: Box<dyn Splicer>,
-    /// Events that have not been sent yet.
-    pub out: Vec<u8>,
+    splicer: Box<dyn Splicer>,
+    framing: Framing,
+    /// What the splicer has just given. Kept only for its allocation.
+    events: Vec<Event>,
+    unsent: Vec<u8>,
     writer: Writer,
     keep_alive: Pin<Box<Sleep>>,
 }
@@ -50,12 +52,19 @@ impl Downstream {
     }
 
     /// The stream, which is opened with `head` if this is its first round.
-    pub fn stream_with(&mut self, head: Parts, setup: Setup, patience: Duration) -> &mut Stream {
+    pub fn stream_with(&mut self, head: Parts, setup: &Setup, patience: Duration) -> &mut Stream {
         let stream = self.stream.take().unwrap_or_else(|| {
             let (writer, body) = Body::written(patience);
             self.respond(Response::from_parts(head, body));
             let keep_alive = Box::pin(tokio::time::sleep(KEEP_ALIVE));
-            Stream { splicer: self.api.dialect().splicer(setup), out: Vec::new(), writer, keep_alive }
+            Stream {
+                splicer: self.api.dialect().splicer(setup.clone()),
+                framing: self.api.facts().framing,
+                events: Vec::new(),
+                unsent: Vec::new(),
+                writer,
+                keep_alive,
+            }
         });
         self.stream.insert(stream)
     }
@@ -92,6 +101,24 @@ impl Downstream {
 }
 
 impl Stream {
+    /// Has the splicer take a step, and frames the events that it gives for the client.
+    pub fn splice<T>(&mut self, step: impl FnOnce(&mut dyn Splicer, &mut Vec<Event>) -> T) -> T {
+        let result = step(&mut *self.splicer, &mut self.events);
+        for event in self.events.drain(..) {
+            self.framing.write(&event, &mut self.unsent);
+        }
+        result
+    }
+
+    pub fn unsent_bytes(&self) -> usize {
+        self.unsent.len()
+    }
+
+    /// Roughly what the splicer keeps of this round.
+    pub fn retained_bytes(&self) -> usize {
+        self.splicer.retained()
+    }
+
     /// Sends what is waiting, then keeps the client's idle timer from running out.
     pub async fn during<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Left> {
         let mut work = std::pin::pin!(work);
@@ -108,33 +135,69 @@ impl Stream {
 
     pub fn keep_alive_if_due(&mut self) {
         if self.keep_alive.is_elapsed() {
-            self.splicer.keep_alive(&mut self.out);
+            self.splice(|splicer, out| splicer.keep_alive(out));
             self.keep_alive.as_mut().reset(Instant::now() + KEEP_ALIVE);
         }
     }
 
     /// Sends what is waiting if the client is ready for it, so that a commit holds back only the finish.
     pub fn offer(&mut self) {
-        if !self.out.is_empty() {
-            self.writer.offer(&mut self.out);
+        if !self.unsent.is_empty() {
+            self.writer.offer(&mut self.unsent);
         }
     }
 
     async fn flush(&mut self) -> Result<(), Left> {
-        if !self.out.is_empty() {
+        if !self.unsent.is_empty() {
             self.keep_alive.as_mut().reset(Instant::now() + KEEP_ALIVE);
-            self.writer.write(std::mem::take(&mut self.out)).await?;
+            self.writer.write(std::mem::take(&mut self.unsent)).await?;
         }
         Ok(())
     }
 
     pub async fn finish(&mut self) {
-        self.splicer.finish(&mut self.out);
-        _ = self.writer.end(std::mem::take(&mut self.out)).await;
+        self.splice(|splicer, out| splicer.finish(out));
+        _ = self.writer.end(std::mem::take(&mut self.unsent)).await;
     }
 
     async fn fail(&mut self, failure: &Failure) {
-        self.splicer.fail(failure, &mut self.out);
-        _ = self.writer.end(std::mem::take(&mut self.out)).await;
+        self.splice(|splicer, out| splicer.fail(failure, out));
+        _ = self.writer.end(std::mem::take(&mut self.unsent)).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use http_body_util::BodyExt;
+
+    use super::*;
+
+    /// What a client gets while the upstream is silent for `seconds`, in the first round or after a hidden one.
+    async fn received_during_silence(seconds: u64, is_later_round: bool) -> String {
+        let (mut client, response) = Downstream::new(Api::Messages);
+        let (head, ()) = Response::new(()).into_parts();
+        let stream = client.stream_with(head, &Setup::default(), Duration::from_secs(60));
+        if is_later_round {
+            stream.splice(|splicer, out| splicer.next_round(out));
+        }
+        let wait = async {
+            stream.during(tokio::time::sleep(Duration::from_secs(seconds))).await.unwrap();
+            stream.finish().await;
+        };
+        let read = async { response.await.unwrap().into_body().collect().await.unwrap().to_bytes() };
+        let ((), received) = tokio::join!(wait, read);
+        String::from_utf8(received.into()).unwrap()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn hidden_work_gets_a_keep_alive_every_five_seconds() {
+        let ping = "event: ping\ndata: {\"type\":\"ping\"}\n\n";
+        assert_eq!(received_during_silence(4, true).await, "");
+        assert_eq!(received_during_silence(16, true).await, ping.repeat(3));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_stream_that_we_have_not_changed_gets_none() {
+        assert_eq!(received_during_silence(16, false).await, "");
     }
 }

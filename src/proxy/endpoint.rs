@@ -5,7 +5,7 @@ use percent_encoding::percent_decode_str;
 
 use crate::{
     gateway::{Code, Problem},
-    wire::Api,
+    wire::{Api, Purpose},
 };
 
 pub(super) enum Endpoint {
@@ -22,14 +22,6 @@ pub(super) enum Endpoint {
     Other,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Purpose {
-    Turn,
-    /// Rewritten as a turn would be, but changes nothing.
-    Count,
-    Compact,
-}
-
 impl Endpoint {
     pub fn of(method: &Method, route: &str) -> Result<Self, Problem> {
         // An upstream would resolve these, to a route that we never checked.
@@ -37,12 +29,13 @@ impl Endpoint {
         if decoded.split(['/', '\\', ';']).any(|segment| segment == "..") {
             return Err(Code::BadRequest.because("the path has a `..` segment"));
         }
-        Ok(match (method == Method::POST, &Vec::from_iter(segments(&decoded))[..]) {
-            (true, ["chat", "completions"] | ["responses" | "messages"]) => Self::Model(Purpose::Turn),
-            (true, ["responses", "input_tokens"] | ["messages", "count_tokens"]) => {
-                Self::Model(Purpose::Count)
-            }
-            (true, ["responses", "compact"]) => Self::Model(Purpose::Compact),
+        let path = Vec::from_iter(segments(&decoded));
+        let is_post = method == Method::POST;
+        let mut model_routes = Api::ALL.iter().flat_map(|api| api.facts().model_routes);
+        if is_post && let Some((_, purpose)) = model_routes.find(|(route, _)| *route == path) {
+            return Ok(Self::Model(*purpose));
+        }
+        Ok(match (is_post, &path[..]) {
             (_, ["responses", id, ..]) => Self::StoredResponse {
                 id: (*id).into(),
                 rest: segments(route).skip(2).flat_map(|segment| ["/", segment]).collect(),
@@ -60,12 +53,14 @@ impl Endpoint {
 
 /// The API that a route belongs to. For one that both vendors have, such as `/models`, the headers tell.
 pub fn api_of(route: &str, headers: &HeaderMap) -> Api {
-    match segments(&percent_decode_str(route).decode_utf8_lossy()).next() {
-        Some("chat") => Api::Chat,
-        Some("responses" | "conversations") => Api::Responses,
-        Some("messages") => Api::Messages,
-        _ if headers.contains_key("anthropic-version") || headers.contains_key("x-api-key") => Api::Messages,
-        _ => Api::Chat,
+    let decoded = percent_decode_str(route).decode_utf8_lossy();
+    let root = segments(&decoded).next().unwrap_or_default();
+    match Api::ALL.iter().find(|api| api.facts().route_roots.contains(&root)) {
+        Some(api) => *api,
+        None if headers.contains_key("anthropic-version") || headers.contains_key("x-api-key") => {
+            Api::Messages
+        }
+        None => Api::Chat,
     }
 }
 

@@ -2,39 +2,19 @@
 
 use std::{sync::Arc, time::Instant};
 
-use http::{HeaderMap, HeaderName, HeaderValue, Request, header, request::Parts};
+use http::{HeaderValue, Request, header, request::Parts};
 
-use super::{
-    Proxy, Settings,
-    body::Reservation,
-    upstream::{Reply, Upload},
-};
+use super::{Proxy, Settings};
 use crate::{
     gateway::{Caller, Code, Problem, Route, Tenant, TurnSlot},
     session::{Billing, Mark},
+    transport::{
+        body::Reservation,
+        headers::{remove_hop_by_hop, remove_where},
+        upstream::{Upload, UpstreamResponse},
+    },
     wire::Api,
 };
-
-const HOP_BY_HOP: [HeaderName; 9] = [
-    header::CONNECTION,
-    HeaderName::from_static("keep-alive"),
-    HeaderName::from_static("proxy-connection"),
-    header::PROXY_AUTHENTICATE,
-    header::PROXY_AUTHORIZATION,
-    header::TE,
-    header::TRAILER,
-    header::TRANSFER_ENCODING,
-    header::UPGRADE,
-];
-
-/// These describe a body's bytes, so they are wrong once we have decoded or changed it.
-const OF_THE_BYTES: [HeaderName; 5] = [
-    header::CONTENT_LENGTH,
-    header::CONTENT_ENCODING,
-    HeaderName::from_static("content-md5"),
-    HeaderName::from_static("content-digest"),
-    HeaderName::from_static("repr-digest"),
-];
 
 pub struct Exchange {
     pub proxy: Arc<Proxy>,
@@ -84,7 +64,7 @@ impl Exchange {
         Ok(request)
     }
 
-    pub(super) async fn send(&self, request: Request<Upload>) -> Result<Reply, Problem> {
+    pub(super) async fn send(&self, request: Request<Upload>) -> Result<UpstreamResponse, Problem> {
         let mut reply = self.settings.client.send(request).await?;
         remove_hop_by_hop(reply.headers_mut());
         self.settings.routes.hide_keys_in(reply.headers_mut());
@@ -138,26 +118,4 @@ impl Exchange {
             tracing::error!(%error, key, tokens = billing.prompt_tokens.saturating_add(billing.completion_tokens), "usage was not recorded");
         }
     }
-}
-
-pub(super) fn ask_for_plain_reply(request: &mut Request<Upload>) {
-    request.headers_mut().insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-}
-
-pub(super) fn remove_body_headers(headers: &mut HeaderMap) {
-    OF_THE_BYTES.iter().for_each(|name| _ = headers.remove(name));
-}
-
-fn remove_hop_by_hop(headers: &mut HeaderMap) {
-    let listed = headers
-        .get_all(header::CONNECTION)
-        .iter()
-        .flat_map(|value| value.as_bytes().split(|byte| *byte == b','));
-    let listed: Vec<_> = listed.filter_map(|name| HeaderName::from_bytes(name.trim_ascii()).ok()).collect();
-    listed.iter().chain(&HOP_BY_HOP).for_each(|name| _ = headers.remove(name));
-}
-
-pub fn remove_where(headers: &mut HeaderMap, is_unwanted: impl Fn(&str) -> bool) {
-    let unwanted: Vec<_> = headers.keys().filter(|name| is_unwanted(name.as_str())).cloned().collect();
-    unwanted.iter().for_each(|name| _ = headers.remove(name));
 }

@@ -1,9 +1,9 @@
 //! What a gateway key is charged, and which stored responses become its tenant's.
 
-use super::listener::Listener;
+use super::tap::Tap;
 use crate::{
     session::Billing,
-    wire::{Ending, Json, Said},
+    wire::{Ending, Json, Reply},
 };
 
 const BYTES_PER_TOKEN: usize = 4;
@@ -35,51 +35,51 @@ impl Meter {
         Self { choices: choices as u64, ..Self::default() }
     }
 
-    pub fn add(&mut self, said: &Said, request_bytes: usize) {
-        let output = if said.usage.output > 0 { said.usage.output } else { self.estimate_output(said) };
-        self.charge(said, request_bytes, output);
+    pub fn add(&mut self, reply: &Reply, request_bytes: usize) {
+        let output = if reply.usage.output > 0 { reply.usage.output } else { self.estimate_output(reply) };
+        self.charge(reply, request_bytes, output);
     }
 
     /// For a round that was cut short. What it reported is the count as of its first event.
-    pub fn add_part(&mut self, said: &Said, request_bytes: usize) {
-        self.charge(said, request_bytes, said.usage.output.max(self.estimate_output(said)));
+    pub fn add_part(&mut self, reply: &Reply, request_bytes: usize) {
+        self.charge(reply, request_bytes, reply.usage.output.max(self.estimate_output(reply)));
     }
 
     /// `asked` is `None` for a route whose request we do not read, which pays only what its reply reports.
-    pub fn of_untouched(asked: Option<Asked>, listener: Option<Listener>) -> Self {
-        let (said, ending) = listener.map_or((Said::default(), Ending::Cut), Listener::said);
+    pub fn of_untouched(asked: Option<Asked>, tap: Option<Tap>) -> Self {
+        let (reply, ending) = tap.map_or((Reply::default(), Ending::Cut), Tap::into_reply);
         let mut meter = Self::for_choices(asked.map_or(1, |asked| asked.choices));
         match asked {
             None => {
-                meter.charge(&said, 0, said.usage.output);
+                meter.charge(&reply, 0, reply.usage.output);
                 meter.billing.turns = 0;
             }
-            Some(Asked { bytes, background_tokens: Some(tokens), .. }) if said.usage.output == 0 => {
-                meter.charge(&said, bytes, tokens)
+            Some(Asked { bytes, background_tokens: Some(tokens), .. }) if reply.usage.output == 0 => {
+                meter.charge(&reply, bytes, tokens)
             }
-            Some(asked) if ending == Ending::Cut => meter.add_part(&said, asked.bytes),
-            Some(asked) => meter.add(&said, asked.bytes),
+            Some(asked) if ending == Ending::Cut => meter.add_part(&reply, asked.bytes),
+            Some(asked) => meter.add(&reply, asked.bytes),
         }
         meter
     }
 
-    fn charge(&mut self, said: &Said, request_bytes: usize, output: u64) {
-        let input = if said.usage.input > 0 { said.usage.input } else { estimate(request_bytes) };
+    fn charge(&mut self, reply: &Reply, request_bytes: usize, output: u64) {
+        let input = if reply.usage.input > 0 { reply.usage.input } else { estimate(request_bytes) };
         self.billing += Billing {
             turns: u64::from(self.billing.turns == 0),
             rounds: 1,
             prompt_tokens: input.min(MAX_TOKENS),
-            cached_tokens: said.usage.cached.min(MAX_TOKENS),
+            cached_tokens: reply.usage.cached.min(MAX_TOKENS),
             completion_tokens: output.min(MAX_TOKENS),
             ..Billing::default()
         };
-        self.response_ids.extend(said.response_id.clone());
+        self.response_ids.extend(reply.response_id.clone());
     }
 
-    fn estimate_output(&self, said: &Said) -> u64 {
+    fn estimate_output(&self, reply: &Reply) -> u64 {
         // Reasoning is a part without text, or a field beside the parts.
-        let parts = said.parts.iter().map(|part| if part.text.is_empty() { &part.raw } else { &part.text });
-        let fields = said.fields.members().map(|(_, value)| value.len());
+        let parts = reply.parts.iter().map(|part| if part.text.is_empty() { &part.raw } else { &part.text });
+        let fields = reply.fields.members().map(|(_, value)| value.len());
         estimate(parts.map(String::len).chain(fields).sum()).saturating_mul(self.choices.max(1))
     }
 }

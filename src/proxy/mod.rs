@@ -1,110 +1,36 @@
-//! Serves `/v1`: drives turns, and relays everything else.
+//! Serves `/v1`: drives turns, and relays everything else. To follow a turn, start at `turn.rs`.
 
-pub mod body;
+mod committer;
 mod downstream;
-mod drive;
 mod endpoint;
 mod exchange;
-mod journal;
-mod listener;
+mod intake;
 mod meter;
-pub mod recognise;
+mod pump;
+mod records;
 mod relay;
-mod round;
+mod report;
+mod rounds;
+mod shared;
+mod stop;
 mod stored;
-mod turns;
-pub mod upstream;
+mod tap;
+mod turn;
 
-use std::sync::Arc;
+use http::Response;
 
-use arc_swap::ArcSwap;
-use http::{HeaderValue, Response, header};
-use tokio_util::task::TaskTracker;
-
-use self::{
-    body::{Body, Buffers, RequestBody},
-    endpoint::Endpoint,
-};
+use self::endpoint::Endpoint;
 pub use self::{
     endpoint::api_of,
-    exchange::{Exchange, remove_where},
+    exchange::Exchange,
+    records::TenantRecords,
+    shared::{Proxy, Settings},
 };
 use crate::{
-    config::{Config, Secret},
-    gateway::{self, Code, Gate, Problem, Quotas, Routes},
-    session::Profiles,
-    store::Store,
-    telemetry::Tracer,
+    gateway::{Code, Problem},
+    transport::body::{Body, RequestBody},
     wire::Api,
 };
-
-/// What lasts as long as the process.
-pub struct Proxy {
-    pub store: Arc<Store>,
-    pub settings: ArcSwap<Settings>,
-    pub quotas: Quotas,
-    pub buffers: Arc<Buffers>,
-    /// Work that shutdown waits for.
-    pub tasks: TaskTracker,
-    tracer: Option<Tracer>,
-    /// Names this process in `Via`, so that it knows a request that has come round again.
-    via: HeaderValue,
-}
-
-/// What a reload replaces. A request keeps the settings it began with.
-pub struct Settings {
-    pub config: Config,
-    pub admin_token: Secret,
-    pub gate: Gate,
-    pub routes: Routes,
-    pub client: upstream::Client,
-    pub profiles: Profiles,
-}
-
-impl Settings {
-    pub async fn new(config: Config, store: &Arc<Store>) -> anyhow::Result<Self> {
-        let (admin_token, routes) = (gateway::admin_token(&config)?, Routes::new(&config)?);
-        let gate = Gate::new(&config, &admin_token, store.clone()).await?;
-        anyhow::ensure!(
-            config.is_loopback() || !routes.all().any(|route| route.has_key()) || gate.has_keys().await,
-            "anyone who can reach {} could spend the stored upstream key; make a gateway key first (`plantail keys add`), \
-             or listen on loopback",
-            config.listen
-        );
-        Ok(Self {
-            admin_token,
-            gate,
-            routes,
-            client: upstream::Client::new(&config)?,
-            profiles: config.profiles()?,
-            config,
-        })
-    }
-}
-
-impl Proxy {
-    pub fn new(store: Arc<Store>, settings: Settings, tracer: Option<Tracer>) -> anyhow::Result<Self> {
-        Ok(Self {
-            store,
-            settings: ArcSwap::from_pointee(settings),
-            quotas: Quotas::default(),
-            buffers: Arc::default(),
-            tasks: TaskTracker::new(),
-            tracer,
-            via: format!("1.1 plantail-{:012x}", rand::random::<u64>() >> 16).try_into()?,
-        })
-    }
-
-    pub fn refuse_loop(&self, headers: &http::HeaderMap) -> Result<(), Problem> {
-        let names_us =
-            |via: &HeaderValue| memchr::memmem::find(via.as_bytes(), self.via.as_bytes()).is_some();
-        match headers.get_all(header::VIA).iter().any(names_us) {
-            true => Err(Code::Loop
-                .because("the upstream is this plantail itself; set --upstream to your provider's base URL")),
-            false => Ok(()),
-        }
-    }
-}
 
 pub async fn serve(mut exchange: Exchange, body: RequestBody) -> Result<Response<Body>, Problem> {
     let endpoint = Endpoint::of(&exchange.request.method, &exchange.route)?;
@@ -126,7 +52,7 @@ pub async fn serve(mut exchange: Exchange, body: RequestBody) -> Result<Response
             let route = exchange.choose_route(None)?;
             relay::stream(exchange, &route, body.into()).await
         }
-        Endpoint::Model(purpose) => turns::serve(exchange, purpose, is_off, body).await,
+        Endpoint::Model(purpose) => intake::serve(exchange, purpose, is_off, body).await,
         Endpoint::StoredResponse { id, rest } if !is_off && exchange.api == Api::Responses => {
             stored::serve(exchange, &id, &rest, body).await
         }

@@ -10,17 +10,19 @@ use hyper_util::rt::TokioIo;
 
 use super::{
     Exchange,
-    body::{Body, Left, RequestBody},
     downstream::Downstream,
-    endpoint::{Endpoint, Purpose},
-    exchange::ask_for_plain_reply,
-    listener::Listener,
+    endpoint::Endpoint,
     meter::{Asked, Meter},
-    upstream::{Reader, Reply, Upload, is_event_stream},
+    tap::Tap,
 };
 use crate::{
     gateway::{Code, Problem, Quotas, Route},
-    wire::{Api, Document},
+    transport::{
+        body::{Body, Left, RequestBody},
+        headers::ask_for_plain_reply,
+        upstream::{Reader, Upload, UpstreamResponse, is_labelled_stream},
+    },
+    wire::{Api, Document, Purpose},
 };
 
 /// A route that is not a turn. With a credential that tenants share, it must be allowed and its ids the tenant's own.
@@ -104,10 +106,10 @@ async fn metered(
     asked: Option<Asked>,
 ) -> Result<Response<Body>, Problem> {
     let mut request = exchange.forwarded(&route, Upload::Other(body))?;
-    ask_for_plain_reply(&mut request);
+    ask_for_plain_reply(request.headers_mut());
     let (client, response) = Downstream::new(exchange.api);
     let tasks = exchange.proxy.tasks.clone();
-    tasks.spawn(Metered { exchange, route, asked, listener: None, is_settled: false }.run(request, client));
+    tasks.spawn(Metered { exchange, route, asked, tap: None, is_settled: false }.run(request, client));
     response.await.map_err(|_| Code::Internal.because("this request met a bug; please report it"))
 }
 
@@ -115,7 +117,7 @@ struct Metered {
     exchange: Exchange,
     route: Arc<Route>,
     asked: Option<Asked>,
-    listener: Option<Listener>,
+    tap: Option<Tap>,
     is_settled: bool,
 }
 
@@ -138,12 +140,16 @@ impl Metered {
     }
 
     /// The reply does not look complete until it is accounted for.
-    async fn relay(&mut self, reply: Reply, mut client: Downstream) -> Result<(), Left> {
-        let (settings, (mut head, mut body)) = (self.exchange.settings.clone(), reply.into_parts());
-        let (limits, mut held, mut has_room) = (&settings.config.limits, self.exchange.reserve(), true);
+    async fn relay(&mut self, reply: UpstreamResponse, mut client: Downstream) -> Result<(), Left> {
+        let settings = self.exchange.settings.clone();
+        let (mut head, mut body) = reply.into_parts();
+        let limits = &settings.config.limits;
+        let mut reservation = self.exchange.reserve();
+        let mut has_room = true;
         // The other routes that report usage do it as chat completions do.
         let api = if self.asked.is_some() { self.exchange.api } else { Api::Chat };
-        self.listener = Some(Listener::new(api, is_event_stream(&head.headers), limits.sse_event.0 as usize));
+        let is_stream = is_labelled_stream(&head.headers, api.facts().framing);
+        self.tap = Some(Tap::new(api, is_stream, limits.sse_event.0 as usize));
         let (writer, relayed) = Body::written(limits.client_idle_time);
         head.headers.remove(header::CONTENT_LENGTH);
         client.respond(Response::from_parts(head, relayed));
@@ -156,14 +162,14 @@ impl Metered {
                 },
                 left = writer.left() => return Err(left),
             };
-            if let Some(listener) = self.listener.as_mut().filter(|_| has_room) {
-                let size = listener.hear(&chunk);
-                has_room = size as u64 <= limits.reply_body.0 && held.grow_to(size).is_ok();
+            if has_room && let Some(tap) = &mut self.tap {
+                let size = tap.read(&chunk);
+                has_room = size as u64 <= limits.reply_body.0 && reservation.grow_to(size).is_ok();
                 // A background response can be cancelled or resumed as soon as the client has its id.
-                if let Some(id) = listener.announced.take() {
+                if let Some(id) = tap.announced.take() {
                     self.exchange.own(&self.route, id).await;
                 }
-                if listener.is_over {
+                if tap.is_over {
                     self.settle().await;
                 }
             }
@@ -175,7 +181,7 @@ impl Metered {
 
     async fn settle(&mut self) {
         if !std::mem::replace(&mut self.is_settled, true) {
-            let meter = Meter::of_untouched(self.asked, self.listener.take());
+            let meter = Meter::of_untouched(self.asked, self.tap.take());
             self.exchange.account(&self.route, meter.billing, &meter.response_ids).await;
         }
     }
@@ -188,11 +194,15 @@ pub(super) async fn whole(
     body: Body,
 ) -> Result<Response<Bytes>, Problem> {
     let mut request = exchange.forwarded(route, Upload::Other(body))?;
-    ask_for_plain_reply(&mut request);
+    ask_for_plain_reply(request.headers_mut());
     collect(exchange, route, exchange.send(request).await?).await
 }
 
-async fn finish(exchange: &Exchange, route: &Route, reply: Reply) -> Result<Response<Body>, Problem> {
+async fn finish(
+    exchange: &Exchange,
+    route: &Route,
+    reply: UpstreamResponse,
+) -> Result<Response<Body>, Problem> {
     tracing::debug!(request_id = exchange.request_id(), status = reply.status().as_u16(), "relayed");
     match route.has_key() && reply.status().as_u16() >= 300 {
         true => Ok(collect(exchange, route, reply).await?.map(Body::from)),
@@ -200,7 +210,11 @@ async fn finish(exchange: &Exchange, route: &Route, reply: Reply) -> Result<Resp
     }
 }
 
-async fn collect(exchange: &Exchange, route: &Route, reply: Reply) -> Result<Response<Bytes>, Problem> {
+async fn collect(
+    exchange: &Exchange,
+    route: &Route,
+    reply: UpstreamResponse,
+) -> Result<Response<Bytes>, Problem> {
     let (head, reader) = Reader::open(reply)?;
     let body = reader.collect(exchange.settings.config.limits.reply_body, &mut exchange.reserve()).await?;
     Ok(Response::from_parts(head, route.hide_key_in(body)))

@@ -4,14 +4,11 @@ use std::sync::Arc;
 
 use http::Response;
 
-use super::{
-    Exchange,
-    body::{Body, RequestBody},
-    relay,
-};
+use super::{Exchange, relay};
 use crate::{
     gateway::Problem,
     session::{Hits, TurnRecord},
+    transport::body::{Body, RequestBody},
     wire::{Document, Setup, responses::stored::Additions},
 };
 
@@ -42,7 +39,7 @@ pub(super) async fn serve(
     additions.response_id = Some(id.to_owned());
     additions.rounds = branch[0].hidden.as_ref().map(|hidden| hidden.rounds.clone()).unwrap_or_default();
     additions.setup.added_tool = continuation.added_tool;
-    additions.setup.previous_response_id.clone_from(&continuation.shown_previous_id);
+    additions.setup.previous_response_id.clone_from(&continuation.client_previous_id);
     let response = relay::whole(&exchange, &route, body.into()).await?;
     let is_success = response.status().is_success();
     Ok(response.map(|body| match Document::parse(body.clone()) {

@@ -5,7 +5,7 @@ use http::{HeaderMap, HeaderValue, Method, header, request::Parts, uri::Authorit
 use crate::{
     config::{Config, is_loopback_host},
     gateway::{Code, Problem},
-    proxy::remove_where,
+    transport::headers::remove_where,
 };
 
 pub(super) const DASHBOARD_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \

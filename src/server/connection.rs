@@ -2,7 +2,6 @@
 
 use std::{
     convert::Infallible,
-    net::IpAddr,
     pin::pin,
     sync::{
         Arc,
@@ -27,20 +26,11 @@ use tokio_io_timeout::TimeoutWriter;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::io::InspectReader;
 
-use super::{Shared, routing, small_reads::SmallReads};
+use super::{Shared, peer::Peer, routing, small_reads::SmallReads};
 use crate::{config::Limits, telemetry::metrics};
 
 /// Also bounds a request's headers. A connection keeps its read buffer for as long as it is open.
 const MAX_READ_BUFFER: usize = 64 * 1024;
-
-#[derive(Clone, Copy)]
-pub(super) struct Peer {
-    pub address: IpAddr,
-    /// It came over `limits.connections`, and is served only to be told so.
-    pub is_excess: bool,
-    /// It came when so many were open that memory counts for more than system calls.
-    pub is_one_of_many: bool,
-}
 
 /// Counts a socket for as long as it is open. After an upgrade, that is longer than we speak HTTP on it.
 struct Slot {

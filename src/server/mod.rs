@@ -1,10 +1,12 @@
 //! The listener: start, reload and shutdown.
 
 mod browser;
-mod chores;
 mod connection;
+mod expiry;
+mod peer;
 mod routing;
 mod small_reads;
+mod span_export;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
@@ -17,7 +19,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use self::connection::Peer;
+use self::peer::Peer;
 use crate::{
     api::plan_dir::PlanDir,
     config::{Config, is_loopback_host},
@@ -38,7 +40,8 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 pub struct Server {
     pub address: SocketAddr,
     shared: Arc<Shared>,
-    _chores: JoinSet<()>,
+    /// Dropping these stops them.
+    _background: JoinSet<()>,
 }
 
 struct Shared {
@@ -53,22 +56,25 @@ impl Server {
         let listener = listen(config.listen).with_context(|| {
             format!("cannot listen on {}; choose another address with --listen", config.listen)
         })?;
-        let (address, store) = (listener.local_addr()?, Store::open(&config).await?);
-        let (tls, settings) = (config.server_tls()?, Settings::new(config, &store).await?);
+        let address = listener.local_addr()?;
+        let store = Store::open(&config).await?;
+        let tls = config.server_tls()?;
+        let settings = Settings::new(config, &store).await?;
         refuse_self_as_upstream(&settings.routes, address)?;
 
-        let (config, feed, mut chores) =
-            (settings.config.clone(), Feed::start(store.clone()), JoinSet::new());
+        let config = settings.config.clone();
+        let feed = Feed::start(store.clone());
+        let mut background = JoinSet::new();
         let (tracer, spans) = config.log.otlp_endpoint.as_ref().map(|_| Tracer::new()).unzip();
         let proxy = Arc::new(Proxy::new(store.clone(), settings, tracer)?);
-        chores.spawn(chores::expire(proxy.clone()));
+        background.spawn(expiry::run(proxy.clone()));
         if let Some((spans, collector)) = spans.zip(config.log.otlp_endpoint) {
-            chores.spawn(chores::export_spans(proxy.clone(), spans, collector));
+            background.spawn(span_export::run(proxy.clone(), spans, collector));
         }
         if let Some(dir) = config.plan_dir {
             std::fs::create_dir_all(&dir)
                 .with_context(|| format!("cannot create the plan directory {}", dir.display()))?;
-            chores.spawn(PlanDir { dir, store, changes: feed.subscribe() }.keep_current());
+            background.spawn(PlanDir { dir, store, changes: feed.subscribe() }.keep_current());
         }
         let shared = Arc::new(Shared {
             proxy,
@@ -76,8 +82,8 @@ impl Server {
             tls: ArcSwapOption::new(tls),
             stopping: CancellationToken::new(),
         });
-        chores.spawn(accept(listener, shared.clone(), config.limits.connections));
-        Ok(Self { address, shared, _chores: chores })
+        background.spawn(accept(listener, shared.clone(), config.limits.connections));
+        Ok(Self { address, shared, _background: background })
     }
 
     pub fn settings(&self) -> Arc<Settings> {
@@ -87,9 +93,10 @@ impl Server {
     /// Where a client on this machine finds the server, without `/v1`.
     pub fn origin(&self) -> String {
         let scheme = if self.shared.tls.load().is_some() { "https" } else { "http" };
-        match self.address.ip().is_unspecified() {
-            true => format!("{scheme}://127.0.0.1:{}", self.address.port()),
-            false => format!("{scheme}://{}", self.address),
+        if self.address.ip().is_unspecified() {
+            format!("{scheme}://127.0.0.1:{}", self.address.port())
+        } else {
+            format!("{scheme}://{}", self.address)
         }
     }
 
@@ -98,7 +105,8 @@ impl Server {
         let config = wanted.clone().with_fixed_settings_of(&self.settings().config);
         config.validate()?;
         let needs_restart = config != wanted;
-        let (tls, settings) = (config.server_tls()?, Settings::new(config, &self.shared.proxy.store).await?);
+        let tls = config.server_tls()?;
+        let settings = Settings::new(config, &self.shared.proxy.store).await?;
         refuse_self_as_upstream(&settings.routes, self.address)?;
         self.shared.tls.store(tls);
         self.shared.proxy.settings.store(Arc::new(settings));
@@ -107,7 +115,8 @@ impl Server {
 
     /// Fails readiness, refuses new requests, and waits for those under way.
     pub async fn shut_down(self) {
-        let (proxy, settings) = (&self.shared.proxy, self.settings());
+        let proxy = &self.shared.proxy;
+        let settings = self.settings();
         self.shared.stopping.cancel();
         proxy.tasks.close();
         if tokio::time::timeout(settings.config.limits.shutdown_time, proxy.tasks.wait()).await.is_err() {

@@ -10,16 +10,14 @@ use http::{HeaderValue, Method, Request, Response, StatusCode, header, request::
 use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
 
-use super::{Shared, browser, connection::Peer};
+use super::{Shared, browser, peer::Peer};
 use crate::{
     api::{self, dashboard, private},
     gateway::{Access, Code, Problem},
     plan::tokens,
-    proxy::{
-        self, Exchange, Settings,
-        body::{Body, RequestBody},
-    },
+    proxy::{self, Exchange, Settings},
     telemetry::metrics,
+    transport::body::{Body, RequestBody},
     wire::Api,
 };
 
@@ -126,7 +124,7 @@ impl Visit<'_> {
             "/healthz" => Ok(text(TEXT, "ok\n".into())),
             "/readyz" => self.check_readiness().await.map(|()| text(TEXT, "ready\n".into())),
             "/metrics" => self.check_metrics_access().await.map(|()| {
-                metrics().buffered_bytes.set(self.shared.proxy.buffers.held() as i64);
+                metrics().buffered_bytes.set(self.shared.proxy.buffers.reserved_bytes() as i64);
                 text("application/openmetrics-text; version=1.0.0; charset=utf-8", metrics().render().into())
             }),
             "/" | "/plantail" => {
@@ -136,8 +134,8 @@ impl Visit<'_> {
                 Ok(response)
             }
             _ => {
-                let (content_type, file) = dashboard::asset(path.strip_prefix("/plantail/")?)?;
-                let mut response = text(content_type, file.into());
+                let asset = dashboard::asset(path.strip_prefix("/plantail/")?)?;
+                let mut response = text(asset.content_type, asset.bytes);
                 response.headers_mut().insert(
                     header::CONTENT_SECURITY_POLICY,
                     HeaderValue::from_static(browser::DASHBOARD_POLICY),

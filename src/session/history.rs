@@ -11,7 +11,7 @@ use super::{
     Mark, Marker,
     text::{canonical_arguments, id_like_words, is_random, squash},
 };
-use crate::wire::{Entry, Kind, Request, Role, Said};
+use crate::wire::{Entry, Kind, Reply, Request, Role};
 
 const MAX_IDS: usize = 8;
 const MAX_ADDED_LINES: usize = 4;
@@ -23,7 +23,7 @@ const WINDOWS: usize = 3;
 
 /// A reply as the client has it, whether it is on its way there or has come back in a request.
 #[derive(Default)]
-pub struct Reply<'a> {
+pub struct ClientReply<'a> {
     pub text: Cow<'a, str>,
     pub calls: Vec<Call<'a>>,
     item_ids: Vec<Cow<'a, str>>,
@@ -67,8 +67,8 @@ pub(super) struct Forms {
     pub replies_only: Mark,
 }
 
-impl<'a> Reply<'a> {
-    pub fn held(entry: &Entry<'a>) -> Self {
+impl<'a> ClientReply<'a> {
+    pub fn in_entry(entry: &Entry<'a>) -> Self {
         let calls = entry.calls().map(|call| Call {
             id: call.call_id.text(),
             name: call.name.text(),
@@ -78,8 +78,8 @@ impl<'a> Reply<'a> {
     }
 
     /// What the client was sent of these rounds.
-    pub fn shown(rounds: &'a [Said]) -> Self {
-        let parts = |kind| rounds.iter().flat_map(move |said| said.of_kind(kind));
+    pub fn relayed(rounds: &'a [Reply]) -> Self {
+        let parts = |kind| rounds.iter().flat_map(move |reply| reply.of_kind(kind));
         let calls = parts(Kind::Call).map(|call| Call {
             id: Cow::from(&call.call_id),
             name: Cow::from(&call.name),
@@ -206,19 +206,20 @@ impl<'r> History<'r> {
 
     /// The same, with that reply cut short by one line, then by two and so on. smolagents adds lines to a text reply.
     pub fn through_cuts(&self, at: usize) -> Vec<Forms> {
-        let held = Reply::held(&self.request.entries[at]);
-        let text = if held.calls.is_empty() { held.text.trim() } else { "" };
-        let cut = |(end, _)| Reply { text: text[..end].into(), ..Reply::default() }.forms(self.marker);
+        let reply = ClientReply::in_entry(&self.request.entries[at]);
+        let text = if reply.calls.is_empty() { reply.text.trim() } else { "" };
+        let cut =
+            |(end, _)| ClientReply { text: text[..end].into(), ..ClientReply::default() }.forms(self.marker);
         text.rmatch_indices('\n').take(MAX_ADDED_LINES).map(|end| self.fold(0, at, cut(end))).collect()
     }
 
     /// The whole request, followed by `reply`.
-    pub fn with_new(&self, reply: &Reply<'_>) -> Forms {
+    pub fn with_new(&self, reply: &ClientReply<'_>) -> Forms {
         self.fold(0, self.request.entries.len(), reply.forms(self.marker))
     }
 
     /// The marks that a new reply to this request records.
-    pub fn marks_for(&self, reply: &Reply<'_>) -> Vec<Mark> {
+    pub fn marks_for(&self, reply: &ClientReply<'_>) -> Vec<Mark> {
         let (end, reply) = (self.request.entries.len(), reply.forms(self.marker));
         let full = self.fold(0, end, reply).marks();
         let starts = [end].into_iter().chain(self.request.replies().rev().map(|(at, _)| at)).take(WINDOWS);
@@ -262,7 +263,7 @@ impl<'r> History<'r> {
     fn digest(&self, at: usize) -> Forms {
         let digests = self.digests.get_or_init(|| vec![OnceLock::new(); self.request.entries.len()]);
         *digests[at].get_or_init(|| match &self.request.entries[at] {
-            entry if entry.role == Role::Assistant => Reply::held(entry).forms(self.marker),
+            entry if entry.role == Role::Assistant => ClientReply::in_entry(entry).forms(self.marker),
             entry => {
                 // Conversations that open with the same words about different images are different.
                 let attachments = entry.of_kind(Kind::Opaque).map(|block| attachment(block.node).to_vec());

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Id;
 use crate::{
     plan::{Draft, Guard, Plan, Rules, Status, Write},
-    wire::{Entry, Tool},
+    wire::{Entry, Part, Request, Role, Tool},
 };
 
 /// One way in which one of a client's tools changes its list. `config/clients.toml` explains the fields.
@@ -121,9 +121,34 @@ impl NativeTool {
     }
 }
 
+impl Mirrored {
+    /// `before` after these calls. With the request that answers them, those that failed are left out.
+    pub fn replay(
+        &self,
+        before: &Plan,
+        tools: &[&NativeTool],
+        answered_in: Option<&Request<'_>>,
+        rules: &Rules,
+    ) -> Plan {
+        self.calls.iter().fold(before.clone(), |plan, call| {
+            let result = answered_in.and_then(|request| call.result_in(request));
+            call.apply(&plan, tools, result, rules).unwrap_or(plan)
+        })
+    }
+}
+
 impl MirroredCall {
+    pub fn of(call: &Part) -> Self {
+        Self { id: call.call_id.clone(), name: call.name.clone(), arguments: call.text.clone() }
+    }
+
+    /// Ids such as `call_0` recur, so only the results of the last reply count.
+    pub fn result_in<'r>(&self, request: &'r Request<'_>) -> Option<&'r Entry<'r>> {
+        request.since_last_reply().find(|entry| entry.role == Role::Result && entry.call_id.text() == self.id)
+    }
+
     /// `plan` after this call, unless it is no write or its `result` shows that it failed.
-    pub fn apply(
+    fn apply(
         &self,
         plan: &Plan,
         tools: &[&NativeTool],

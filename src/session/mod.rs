@@ -1,27 +1,33 @@
-//! Which conversation a request belongs to. Extracts marks and decides from what they led to;
-//! the look-ups in between are the proxy's. No I/O.
+//! What is stored of a session, and the marks by which a request is tied to it. No I/O.
+//!
+//! The rules that decide from marks are in `recognise`.
 
-mod choice;
+mod clue;
 mod evidence;
 mod history;
+mod hits;
 mod id;
+mod lines;
 mod mark;
 mod mirror;
 mod placement;
 mod profiles;
 mod record;
-mod summary;
 mod text;
 
 pub use self::{
-    choice::{Candidate, Choice, choose},
-    evidence::{Clue, Evidence, Hit, Hits, Probe, Verdict},
-    history::Reply,
+    clue::Clue,
+    evidence::Evidence,
+    history::ClientReply,
+    hits::{Hit, Hits},
     id::{Id, SessionId},
+    lines::Lines,
     mark::{Mark, Marker},
     mirror::{Mirrored, MirroredCall, NativeTool},
-    placement::{Placement, tip_of_branch},
+    placement::Placement,
     profiles::{Naming, Profiles, Side},
-    record::{Author, Billing, Continuation, Revision, Session, State, Task, TurnRecord},
-    summary::{Lines, SummaryLine},
+    record::{
+        Author, Billing, Continuation, CountedListing, Revision, Session, State, SummaryLine, Task,
+        TurnRecord,
+    },
 };

@@ -1,13 +1,9 @@
-//! Finds stored turns in a request, and walks the turn tree.
+//! Finds where stored turns are in a request.
 
-use std::{
-    collections::{HashMap, HashSet},
-    ops::Range,
-    sync::Arc,
-};
+use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use super::{
-    Evidence, Id, Mark, Reply, TurnRecord,
+    ClientReply, Evidence, Mark, TurnRecord,
     history::{flattened_id_marks, id_marks},
 };
 use crate::wire::Role;
@@ -113,10 +109,12 @@ impl Evidence<'_> {
         {
             return Some(Fit::Exact);
         }
-        let (sent, reply) = (turn.reply.content?, Reply::held(entry));
+        let (sent, reply) = (turn.reply.content?, ClientReply::in_entry(entry));
         match reply.content(self.marker) {
-            held if sent.exact == held.exact => Some(Fit::Exact),
-            held => (sent.shape == held.shape || reply.extends(sent, self.marker)).then_some(Fit::Shape),
+            returned if sent.exact == returned.exact => Some(Fit::Exact),
+            returned => {
+                (sent.shape == returned.shape || reply.extends(sent, self.marker)).then_some(Fit::Shape)
+            }
         }
     }
 
@@ -150,7 +148,7 @@ impl Evidence<'_> {
     fn index_replies(&self) -> HashMap<Mark, Vec<usize>> {
         let mut index: HashMap<_, Vec<_>> = HashMap::new();
         for (at, entry) in self.request.replies() {
-            let content = Reply::held(entry).content(self.marker).exact;
+            let content = ClientReply::in_entry(entry).content(self.marker).exact;
             for mark in
                 [id_marks(entry, self.marker), flattened_id_marks(entry, self.marker), vec![content]].concat()
             {
@@ -159,24 +157,4 @@ impl Evidence<'_> {
         }
         index
     }
-}
-
-/// The way from `root` down to its newest descendant. `later` has the turns after it and their parents, oldest first.
-pub fn tip_of_branch(root: Id, later: &[(Id, Option<Id>)]) -> Vec<Id> {
-    let mut descendants = HashSet::from([root]);
-    let branch: Vec<_> = (later.iter())
-        .filter(|(turn, parent)| {
-            parent.is_some_and(|parent| descendants.contains(&parent)) && descendants.insert(*turn)
-        })
-        .collect();
-    let mut wanted = branch.last().map(|(turn, _)| *turn);
-    let mut path = Vec::new();
-    for (turn, parent) in branch.into_iter().rev() {
-        if wanted == Some(*turn) {
-            path.push(*turn);
-            wanted = *parent;
-        }
-    }
-    path.reverse();
-    path
 }

@@ -86,12 +86,12 @@ impl Profiles {
         let system = request.entries.iter().filter(|entry| entry.role == Role::System);
         let texts: Vec<_> =
             system.chain(tail.filter(|entry| entry.role == Role::User)).map(|entry| entry.text()).collect();
-        let is_said = |marker: &String| {
+        let is_present = |marker: &String| {
             !marker.is_empty()
                 && texts.iter().any(|text| memchr::memmem::find(text.as_bytes(), marker.as_bytes()).is_some())
         };
         let rule = self.side.iter().find(|rule| {
-            rule.markers.iter().any(is_said)
+            rule.markers.iter().any(is_present)
                 || rule
                     .last_item
                     .as_ref()

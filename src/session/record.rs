@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Clue, Id, Mark, Mirrored, SessionId, SummaryLine, history::ReplyMarks};
+use super::{Clue, Id, Mark, Mirrored, SessionId, history::ReplyMarks};
 use crate::{
     plan::{Changes, Concern, Listing, Plan, Recital, tokens},
     wire::{Api, Hidden, Recitation, ToolResult},
@@ -61,9 +61,15 @@ pub struct Revision {
 }
 
 #[derive(Clone, Debug)]
+pub struct CountedListing {
+    pub listing: Listing,
+    pub tokens: usize,
+}
+
+#[derive(Clone, Debug)]
 struct Counted {
     budget: usize,
-    recitation: Option<(Listing, usize)>,
+    recitation: Option<CountedListing>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,25 +120,35 @@ pub struct Outline {
     pub opening: usize,
 }
 
+/// One of the lines by which a summary is known.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct SummaryLine {
+    /// What it is looked up by.
+    pub end: Mark,
+    /// Its length and its mark, unless it is a `compaction` item.
+    pub(super) whole: Option<(usize, Mark)>,
+}
+
 /// How a request that names this turn's response continues upstream.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Continuation {
     /// The last round's id, and the id that the client knows this response's predecessor by.
     pub response_id: String,
-    pub shown_previous_id: String,
+    #[serde(rename = "shown_previous_id")]
+    pub client_previous_id: String,
     /// Results for calls of ours that the stored response ends in.
     pub owed: Vec<ToolResult>,
     pub added_tool: bool,
 }
 
-/// What a turn hands down its branch.
+/// What a turn hands down its branch. Only `turn::WorkingPlan` changes it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct State {
     pub revision: Option<Id>,
     /// The last edit by a person that this branch has taken up.
     pub edit: Option<Id>,
-    /// The model has not been shown that edit yet.
+    /// The model has not been told of that edit yet.
     pub edit_untold: bool,
     /// The wording of our tool, from when it was first offered.
     pub wording: Option<usize>,
@@ -143,8 +159,10 @@ pub struct State {
     /// The open items that the last listing left out.
     pub unseen: Vec<String>,
     /// The revision last listed for the model, and the turns since.
-    pub shown: Option<Id>,
-    pub turns_since_shown: u32,
+    #[serde(rename = "shown")]
+    pub listed: Option<Id>,
+    #[serde(rename = "turns_since_shown")]
+    pub turns_since_listed: u32,
     /// The turn from whose call and result the model knows every id.
     pub ids_given_in: Option<Id>,
     pub task: Task,
@@ -191,15 +209,13 @@ impl Revision {
         }
     }
 
-    /// The recitation and its tokens, unless nothing is open.
-    pub fn recitation(&self, budget: usize, with_ids: bool) -> Option<(Listing, usize)> {
+    /// The recitation, unless nothing is open.
+    pub fn recitation(&self, budget: usize, with_ids: bool) -> Option<CountedListing> {
         let count = || {
             let listing = self
                 .plan
                 .recitation(budget, Recital { with_ids, edited_by_person: self.author == Author::Person });
-            listing
-                .map(|listing| (tokens::count(&listing.text), listing))
-                .map(|(tokens, listing)| (listing, tokens))
+            listing.map(|listing| CountedListing { tokens: tokens::count(&listing.text), listing })
         };
         match self.recitations[usize::from(with_ids)].get_or_init(|| Counted { budget, recitation: count() })
         {
@@ -209,17 +225,9 @@ impl Revision {
     }
 }
 
-impl State {
-    /// Puts a person's edit in place of the branch's plan.
-    pub fn take_edit(&mut self, edit: Id) {
-        (self.revision, self.edit, self.edit_untold, self.ids_given_in) =
-            (Some(edit), Some(edit), true, None);
-    }
-}
-
 impl TurnRecord {
     /// The last listing of the plan that this turn gave the model.
-    pub fn shown(&self) -> Option<&str> {
+    pub fn last_listing(&self) -> Option<&str> {
         let result = self
             .hidden
             .as_ref()

@@ -2,6 +2,7 @@
 
 mod backup;
 mod cache;
+mod commit;
 mod engine;
 mod expiry;
 mod feed;
@@ -11,7 +12,7 @@ mod postgres;
 mod schema;
 mod sessions;
 mod sqlite;
-mod turns;
+mod turn_tree;
 
 use std::{
     path::PathBuf,
@@ -24,11 +25,11 @@ use self::{
     engine::{Durability, Engine, Row, Statement, sql},
 };
 pub use self::{
+    commit::Commit,
     engine::{Result, StoreError},
     feed::{Change, Feed},
     keys::{Key, KeyLimits, KeyUsage},
     plans::{Logged, Overview},
-    turns::Commit,
 };
 use crate::{
     config::Config,

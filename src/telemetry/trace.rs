@@ -23,6 +23,14 @@ pub struct Span {
     started_at: SystemTime,
 }
 
+/// The caller's span, from its `traceparent` header.
+#[derive(Clone, Copy)]
+struct Parent {
+    trace: u128,
+    span: u64,
+    is_sampled: bool,
+}
+
 impl Tracer {
     /// The receiver gets finished spans, for [`Tracer::message`].
     pub fn new() -> (Self, mpsc::Receiver<Value>) {
@@ -33,10 +41,10 @@ impl Tracer {
     /// Joins the trace in `traceparent`, unless its sender chose not to sample it.
     pub fn start(&self, headers: &HeaderMap) -> Option<Span> {
         let caller = headers.get("traceparent").and_then(|value| parse_traceparent(value.to_str().ok()?));
-        caller.is_none_or(|(.., is_sampled)| is_sampled).then(|| Span {
+        caller.is_none_or(|caller| caller.is_sampled).then(|| Span {
             queue: self.0.clone(),
-            trace: caller.map_or_else(rand::random, |(trace, ..)| trace),
-            parent: caller.map(|(_, parent, _)| parent),
+            trace: caller.map_or_else(rand::random, |caller| caller.trace),
+            parent: caller.map(|caller| caller.span),
             id: rand::random(),
             started_at: SystemTime::now(),
         })
@@ -85,14 +93,17 @@ fn text(key: &str, text: &str) -> Value {
     json!({"key": key, "value": {"stringValue": text}})
 }
 
-/// The trace, the parent span, and whether it is sampled. Later versions may add fields.
-fn parse_traceparent(text: &str) -> Option<(u128, u64, bool)> {
+/// Later versions may add fields.
+fn parse_traceparent(text: &str) -> Option<Parent> {
     let mut fields = text.split('-');
     let mut next = |digits: usize| {
         let is_fit =
             |field: &&str| field.len() == digits && field.bytes().all(|byte| byte.is_ascii_hexdigit());
         u128::from_str_radix(fields.next().filter(is_fit)?, 16).ok()
     };
-    let (version, trace, parent, flags) = (next(2)?, next(32)?, next(16)?.try_into().ok()?, next(2)?);
-    (version != 0xff && trace != 0 && parent != 0).then_some((trace, parent, flags & 1 == 1))
+    let version = next(2)?;
+    let trace = next(32)?;
+    let span = next(16)?.try_into().ok()?;
+    let is_sampled = next(2)? & 1 == 1;
+    (version != 0xff && trace != 0 && span != 0).then_some(Parent { trace, span, is_sampled })
 }

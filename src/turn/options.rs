@@ -16,6 +16,7 @@ pub struct Options {
     /// Hidden rounds before the model is told to go on with the work.
     pub hidden_rounds: usize,
     pub stop_guard: bool,
+    pub shows_plan: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,91 +1,98 @@
 //! What a turn leaves in the store.
 
-use super::{Reason, Stage, Turn};
+use std::sync::Arc;
+
+use super::{Context, Input, Marked, Stage, Transcript, WorkingPlan};
 use crate::{
-    session::{Continuation, Hits, Id, Lines, Mark, Reply, TurnRecord},
-    wire::{Api, Hidden, LastRound, Link},
+    session::{ClientReply, Id, TurnRecord},
+    wire::{Hidden, Link},
 };
 
-impl Turn<'_> {
-    /// The turn's record and the marks that lead to it. `finished` is false if the reply broke off.
-    pub fn record(&self, finished: bool) -> (TurnRecord, Vec<Mark>) {
-        let (reply, mut marks) = self.evidence.marks_of_reply(&Reply::shown(&self.heard), finished);
-        let continuation = self.continuation();
+/// A turn that has no more rounds to play.
+pub(super) struct Played<'t> {
+    pub input: &'t Input<'t>,
+    pub plan: &'t WorkingPlan<'t>,
+    pub context: &'t Context<'t>,
+    pub transcript: &'t Transcript,
+    pub stage: Stage,
+    /// False if the client did not get a whole reply.
+    pub finished: bool,
+}
+
+impl Played<'_> {
+    pub fn record(&self) -> Marked {
+        let Input { evidence, start, .. } = self.input;
+        let replies = self.transcript.replies();
+        let (reply, mut marks) = evidence.marks_of_reply(&ClientReply::relayed(replies), self.finished);
+        let continuation = self.transcript.continuation(self.context.setup(self.input));
         if continuation.is_some() {
-            let shown_ids = self.heard.iter().filter_map(|said| said.response_id.as_deref());
-            marks.extend(shown_ids.map(|id| self.evidence.marker.link(id)));
-            if let Some(link @ Link::Conversation(_)) = self.evidence.request.link {
-                marks.push(self.evidence.marker.link(&link.id()));
+            let response_ids = replies.iter().filter_map(|reply| reply.response_id.as_deref());
+            marks.extend(response_ids.map(|id| evidence.marker.link(id)));
+            if let Some(link @ Link::Conversation(_)) = evidence.request.link {
+                marks.push(evidence.marker.link(&link.id()));
             }
         }
-        let mut state = self.ledger.state.clone();
-        state.tool_refused |=
-            finished && !state.used_tool && self.stage == Stage::Fallback(Reason::Refused { of_tools: true });
         let record = TurnRecord {
-            id: self.start.id,
-            parent: self.start.branch.first().map(|parent| parent.id),
-            api: self.evidence.request.api,
-            recognised_by: self.start.clue,
-            reach: self.prepared.reach,
-            outline: self.evidence.outline(),
+            id: start.id,
+            parent: start.parent().map(|parent| parent.id),
+            api: evidence.request.api,
+            recognised_by: start.clue,
+            reach: self.context.reach(self.input),
+            outline: evidence.outline(),
             reply,
-            offered_tool: self.ledger.offers_tool && !self.fell_back(),
-            recitation: self.prepared.recitation.clone(),
-            hidden: self.kept_from_client(state.tool_refused),
-            ends_with_checklist: self.ledger.just_listed,
-            mirrored: self.ledger.mirrored.clone(),
+            offered_tool: self.plan.is_tool_offered() && !self.stage.is_fallback(),
+            recitation: self.context.recitation.clone(),
+            hidden: self.kept_from_client(),
+            ends_with_checklist: self.plan.was_just_listed(),
+            mirrored: self.plan.mirrored().cloned(),
             continuation,
             summary: None,
-            state,
+            state: self.plan.state().clone(),
         };
-        (record, marks)
+        Marked { record: Arc::new(record), marks }
     }
 
-    /// The record of a summariser's side request, unless its reply has nothing to be known by.
-    /// `hits` is what the request's own lines led to.
-    pub fn summary_record(&self, lines: &Lines<'_>, hits: &Hits) -> Option<(TurnRecord, Vec<Mark>)> {
-        let summary = Some(lines.of_summary(&self.heard, hits)).filter(|marks| !marks.is_empty())?;
-        let mut marks: Vec<_> = summary.iter().map(|line| line.end).collect();
-        marks.extend(self.start.side.map(|_| self.evidence.mark_of_side_reply(&Reply::shown(&self.heard))));
+    /// The record of the reply as a summary, if it may be one and has anything to be known by.
+    pub fn summary(&self) -> Option<Marked> {
+        let Input { evidence, start, .. } = self.input;
+        let prompt = start.summary_prompt.as_ref()?;
+        if !self.finished {
+            return None;
+        }
+        let replies = self.transcript.replies();
+        let lines = prompt.lines.of_summary(replies, &prompt.hits);
+        if lines.is_empty() {
+            return None;
+        }
+        let mut marks: Vec<_> = lines.iter().map(|line| line.end).collect();
+        if self.input.is_side() {
+            marks.push(evidence.mark_of_side_reply(&ClientReply::relayed(replies)));
+        }
         let record = TurnRecord {
             // A turn that only may be a summariser's has a record of its own too.
-            id: Id::new(self.start.id.micros(), !self.start.id.random()),
-            summary: Some(summary),
+            id: Id::new(start.id.micros(), !start.id.random()),
+            summary: Some(lines),
             hidden: None,
             mirrored: None,
             continuation: None,
-            state: self.start.state.clone(),
-            ..self.record(true).0
+            state: self.plan.inherited().clone(),
+            ..Arc::unwrap_or_clone(self.record().record)
         };
-        Some((record, marks))
+        Some(Marked { record: Arc::new(record), marks })
     }
 
-    fn kept_from_client(&self, tool_refused: bool) -> Option<Hidden> {
-        let api = self.evidence.request.api;
+    fn kept_from_client(&self) -> Option<Hidden> {
+        let facts = self.input.facts();
         // Rounds that the upstream refused to take back would be refused in every later turn too.
-        let was_refused = matches!(self.stage, Stage::Fallback(Reason::Refused { .. }));
-        let rounds = if was_refused && api == Api::Chat { Vec::new() } else { self.hidden.clone() };
-        let last = match (self.heard.last(), &self.last_results) {
-            (Some(said), Some(results)) => LastRound::new(said, results.clone(), api.dialect()),
-            _ => LastRound::default(),
+        let drops_rounds = self.stage.follows_refusal() && facts.hidden_rounds_are_optional();
+        let hidden = Hidden {
+            rounds: if drops_rounds { Vec::new() } else { self.transcript.hidden().to_vec() },
+            last: self.transcript.last_round(),
+            unsigned: self.stage.is_fallback()
+                && facts.reasoning_is_bound_to_context
+                && !self.plan.state().tool_refused,
         };
-        let unsigned = self.fell_back() && api == Api::Messages && !tool_refused;
-        (!rounds.is_empty() || !last.results.is_empty() || unsigned).then_some(Hidden {
-            rounds,
-            last,
-            unsigned,
-        })
-    }
-
-    fn continuation(&self) -> Option<Continuation> {
-        let last = self.heard.iter().rposition(|said| said.response_id.is_some())?;
-        let owed = self.hidden.get(last).map(|round| &round.results).or(self.last_results.as_ref());
-        let setup = self.setup();
-        Some(Continuation {
-            response_id: self.heard[last].response_id.clone()?,
-            shown_previous_id: setup.previous_response_id,
-            owed: owed.cloned().unwrap_or_default(),
-            added_tool: setup.added_tool,
-        })
+        let changes_reply = !hidden.rounds.is_empty() || !hidden.last.results.is_empty() || hidden.unsigned;
+        changes_reply.then_some(hidden)
     }
 }

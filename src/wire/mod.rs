@@ -1,37 +1,39 @@
 //! The wire formats. Each API is a [`Dialect`] that reads into, and writes from, one neutral model. No I/O.
 
 mod chat;
-mod edit;
+mod facts;
+mod failure;
+mod framing;
 mod hidden;
 pub mod json;
 mod messages;
-mod object;
-mod pieces;
+pub mod plan_display;
 mod reply;
 mod request;
 pub mod responses;
 mod rewrite;
-mod scan;
-pub mod shown;
-pub mod sse;
-mod strings;
+mod splice;
+mod usage;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    edit::Edits,
+    facts::{Facts, Purpose},
+    failure::Failure,
+    framing::{Decoder, Event, Framing},
     hidden::{Hidden, HiddenRound, LastRound, ToolResult},
-    json::{Document, Json},
-    object::Object,
-    pieces::Pieces,
-    reply::{Ending, Failure, Flow, Kind, Malformed, Part, Said, Setup, Splicer, Usage},
-    request::{Block, Entry, Link, Request, Role, Tool},
+    json::{Document, Edits, Json, Object, Pieces},
+    reply::{Kind, Part, Reply},
+    request::{BadRequest, Block, Entry, Link, Request, Role, Tool},
     rewrite::{Recitation, Rewrite},
+    splice::{Ending, Flow, Malformed, Setup, Splicer},
+    usage::Usage,
 };
 use crate::plan::tool::Wording;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// To add an API, add it here. The compiler then lists every place that has to know of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::VariantArray)]
 #[serde(rename_all = "snake_case")]
 pub enum Api {
     Chat,
@@ -40,6 +42,8 @@ pub enum Api {
 }
 
 impl Api {
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+
     pub fn dialect(self) -> &'static dyn Dialect {
         match self {
             Self::Chat => &chat::Chat,
@@ -48,26 +52,31 @@ impl Api {
         }
     }
 
+    pub fn facts(self) -> &'static Facts {
+        self.dialect().facts()
+    }
+
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Chat => "chat",
-            Self::Responses => "responses",
-            Self::Messages => "messages",
-        }
+        self.facts().name
     }
 }
 
 /// All that differs between the APIs. Strings in and out are JSON text unless they are called `text`.
+///
+/// No method has a default, so that a new API cannot inherit another's habits by mistake.
 pub trait Dialect: Sync {
-    /// `root` is an object. The error names what is wrong with it.
-    fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, &'static str>;
+    fn facts(&self) -> &'static Facts;
+
+    /// `root` is an object.
+    fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, BadRequest>;
 
     fn tool_definition(&self, wording: &Wording, request: &Request<'_>) -> String;
 
     /// A content part of a user message or a tool result.
-    fn text_part(&self, text: &str) -> String {
-        Object::default().with_text("type", "text").with_text("text", text).json()
-    }
+    fn text_part(&self, text: &str) -> String;
+
+    /// The history element for a message of the user's.
+    fn user_message(&self, text: &str) -> String;
 
     /// Our call as it is replayed. Its arguments are a JSON object.
     fn our_call(&self, call: &Part) -> String;
@@ -78,14 +87,12 @@ pub trait Dialect: Sync {
     fn reply_elements(&self, message: Object, parts: &[(Kind, String)]) -> Vec<String>;
 
     /// The history elements that hold rendered tool results.
-    fn result_elements(&self, results: Vec<String>) -> Vec<String> {
-        results
-    }
+    fn result_elements(&self, results: Vec<String>) -> Vec<String>;
 
     fn splicer(&self, setup: Setup) -> Box<dyn Splicer>;
 
     /// Reads a reply that was not streamed.
-    fn read_reply(&self, reply: Json<'_>, setup: &Setup) -> Said;
+    fn read_reply(&self, reply: Json<'_>, setup: &Setup) -> Reply;
 
     /// The one reply that the client gets for rounds that were not streamed.
     fn merge_replies(&self, earlier: &[Document], last: &Document, setup: &Setup) -> Bytes;
@@ -93,21 +100,24 @@ pub trait Dialect: Sync {
     /// Adds text of our own to a reply that was not streamed.
     fn add_text(&self, reply: Json<'_>, text: &str, edits: &mut Edits);
 
-    fn error_body(&self, failure: &Failure) -> String {
-        let kind = if failure.status < 500 { "invalid_request_error" } else { "server_error" };
-        let error = Object::default().with_text("message", &failure.message).with_text("type", kind);
-        Object::default()
-            .with("error", error.with("param", "null").with_text("code", &failure.code).json())
-            .json()
-    }
+    fn error_body(&self, failure: &Failure) -> String;
+}
+
+/// A user message in the form that all of today's APIs take.
+fn plain_user_message(text: &str) -> String {
+    Object::default().with_text("role", "user").with_text("content", text).json()
+}
+
+fn typed_text(kind: &str, text: &str) -> String {
+    Object::default().with_text("type", kind).with_text("text", text).json()
 }
 
 /// A content part, from a part or a bare string.
 fn text_as_part(raw: &str) -> String {
-    match raw.starts_with('"') {
-        true => Object::default().with_text("type", "text").with("text", raw).json(),
-        false => raw.to_owned(),
+    if !raw.starts_with('"') {
+        return raw.to_owned();
     }
+    Object::default().with_text("type", "text").with("text", raw).json()
 }
 
 /// The strings of text in `content`, which is a string or an array of parts.

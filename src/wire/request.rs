@@ -2,11 +2,16 @@
 
 use std::borrow::Cow;
 
-use super::{Api, Document, Json, Kind, Setup, hidden::is_reasoning};
+use super::{Api, Document, Json, Kind, Setup, reply::is_reasoning};
 use crate::plan::tool;
 
 /// OpenAI refuses a 129th tool.
 const MAX_TOOLS: usize = 128;
+
+/// What is wrong with the shape of a request.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadRequest(pub(super) &'static str);
 
 pub struct Request<'d> {
     pub api: Api,
@@ -20,6 +25,7 @@ pub struct Request<'d> {
     /// A setting with which upstreams refuse tools, or with which a hidden round makes no sense.
     pub excludes_tools: bool,
     pub choices: usize,
+    pub streams: bool,
     pub link: Option<Link<'d>>,
 }
 
@@ -71,10 +77,10 @@ pub struct Block<'d> {
 }
 
 impl<'d> Request<'d> {
-    pub fn read(api: Api, document: &'d Document) -> Result<Self, &'static str> {
+    pub fn read(api: Api, document: &'d Document) -> Result<Self, BadRequest> {
         match document.root() {
             root if root.is_object() => api.dialect().read_request(root),
-            _ => Err("the request body must be a JSON object"),
+            _ => Err(BadRequest("the request body must be a JSON object")),
         }
     }
 
@@ -90,21 +96,28 @@ impl<'d> Request<'d> {
             tool_list: root.get("tools"),
             excludes_tools: false,
             choices: 1,
+            streams: root.get("stream").is_true(),
             link: None,
         }
     }
 
     /// The same, for an API whose history is `messages`.
-    pub(super) fn of_messages(api: Api, root: Json<'d>) -> Result<Self, &'static str> {
+    pub(super) fn of_messages(api: Api, root: Json<'d>) -> Result<Self, BadRequest> {
         let messages = root.get("messages");
         if !messages.is_array() || !messages.items().all(Json::is_object) {
-            return Err("`messages` must be an array of message objects");
+            return Err(BadRequest("`messages` must be an array of message objects"));
         }
         Ok(Self::new(api, root, messages))
     }
 
-    pub fn streams(&self) -> bool {
-        self.root.get("stream").is_true()
+    /// Whether the context ends in the start of a reply, for the model to go on with.
+    pub fn is_prefill(&self) -> bool {
+        self.tail().is_some_and(|at| self.entries[at].role == Role::Assistant)
+    }
+
+    /// What the client has added since the model's last reply, newest first.
+    pub fn since_last_reply(&self) -> impl Iterator<Item = &Entry<'d>> {
+        self.entries.iter().rev().take_while(|entry| entry.role != Role::Assistant)
     }
 
     pub fn declares(&self, name: &str) -> bool {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Dialect, Document, Edits, Entry, Hidden, HiddenRound, Kind, Link, Object, Pieces, Request, Role,
-    ToolResult, hidden::is_reasoning, json, reply::BLANK_LINE,
+    Dialect, Document, Edits, Entry, Hidden, HiddenRound, Kind, Link, Pieces, Request, Role, ToolResult,
+    json, reply::is_reasoning, splice::BLANK_LINE,
 };
 use crate::plan::tool::Wording;
 
@@ -34,14 +34,13 @@ pub struct Rewrite<'r> {
 impl<'r> Rewrite<'r> {
     pub fn new(request: &'r Request<'r>) -> Self {
         let dialect = request.api.dialect();
-        let (leading, trailing) = (Vec::new(), Vec::new());
         Self {
             request,
             dialect,
             edits: Edits::default(),
-            leading,
+            leading: Vec::new(),
             stored_through: None,
-            trailing,
+            trailing: Vec::new(),
             closing_results: None,
         }
     }
@@ -99,9 +98,9 @@ impl<'r> Rewrite<'r> {
                     && matches!(entry.role, Role::User | Role::Result)
                     && self.extend(entry, text) => {}
             Some(entry) if self.request.history.is_array() => {
-                self.edits.insert_after(entry.last_element, &user_message(text))
+                self.edits.insert_after(entry.last_element, &self.dialect.user_message(text))
             }
-            _ => self.trailing.push(user_message(text)),
+            _ => self.trailing.push(self.dialect.user_message(text)),
         }
     }
 
@@ -155,7 +154,11 @@ impl<'r> Rewrite<'r> {
         match (self.request.link, rounds.last()) {
             // A conversation already holds the input and every round.
             (Some(Link::Conversation(_)), Some(round)) => {
-                this.edits.set(self.request.root, "input", &json::array(round.answer(self.dialect)));
+                this.edits.set(
+                    self.request.root,
+                    self.dialect.facts().history_key,
+                    &json::array(round.answer(self.dialect)),
+                );
             }
             _ => {
                 this.trailing.extend(Hidden::elements(rounds, self.dialect));
@@ -203,7 +206,7 @@ impl<'r> Rewrite<'r> {
             let all = json::array(self.leading.iter().chain(&self.trailing));
             match history.exists() {
                 true => self.edits.replace(history, all),
-                false => self.edits.set(self.request.root, "input", &all),
+                false => self.edits.set(self.request.root, self.dialect.facts().history_key, &all),
             }
         } else {
             match stored {
@@ -216,14 +219,4 @@ impl<'r> Rewrite<'r> {
             }
         }
     }
-}
-
-impl ToolResult {
-    pub fn recite(&mut self, recitation: &str) {
-        self.text = format!("{}{BLANK_LINE}{recitation}", self.text);
-    }
-}
-
-pub(super) fn user_message(text: &str) -> String {
-    Object::default().with_text("role", "user").with_text("content", text).json()
 }

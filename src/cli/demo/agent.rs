@@ -13,24 +13,31 @@ pub(super) struct Agent<'s> {
     messages: Vec<Value>,
 }
 
+/// One reply of the model.
+pub(super) struct Step {
+    pub text: String,
+    /// As `tool: input`.
+    pub call: Option<String>,
+}
+
 impl<'s> Agent<'s> {
     pub fn new(server: &'s Server, task: &str) -> Self {
         Self { server, messages: vec![json!({"role": "user", "content": task})] }
     }
 
-    /// What the model said, and the call that it made.
-    pub async fn step(&mut self) -> Result<(String, Option<String>)> {
+    pub async fn step(&mut self) -> Result<Step> {
         let tool =
             |name| json!({"type": "function", "function": {"name": name, "parameters": {"type": "object"}}});
         let reply = self.ask(json!({"model": "scripted", "messages": self.messages, "tools": [tool("shell"), tool("delegate")]})).await?;
-        let (call, said) =
-            (&reply["tool_calls"][0], reply["content"].as_str().unwrap_or_default().to_owned());
+        let call = &reply["tool_calls"][0];
+        let text = reply["content"].as_str().unwrap_or_default().to_owned();
         self.messages.push(reply.clone());
-        let Some(name) = call["function"]["name"].as_str() else { return Ok((said, None)) };
+        let Some(name) = call["function"]["name"].as_str() else { return Ok(Step { text, call: None }) };
         let arguments: Value =
             serde_json::from_str(call["function"]["arguments"].as_str().unwrap_or_default())?;
         self.messages.push(json!({"role": "tool", "tool_call_id": call["id"], "content": "ok"}));
-        Ok((said, Some(format!("{name}: {}", arguments["input"].as_str().unwrap_or_default()))))
+        let input = arguments["input"].as_str().unwrap_or_default();
+        Ok(Step { text, call: Some(format!("{name}: {input}")) })
     }
 
     /// Replaces the whole history with the model's summary of it.

@@ -12,7 +12,7 @@ use std::{
 use anyhow::{Context, Result};
 use clap::Args;
 
-use self::agent::Agent;
+use self::agent::{Agent, Step};
 use super::{
     settings::socket_address,
     signals::Signals,
@@ -66,7 +66,7 @@ impl Demo {
             Ok(())
         };
         tokio::select! {
-            shown = show => shown,
+            outcome = show => outcome,
             _ = signals.next() => Ok(()),
         }
     }
@@ -84,7 +84,7 @@ async fn play(server: &Server, model: &Upstream, pause: Duration) -> Result<()> 
                 paint(BUSY, "The agent compacts its context to a summary that leaves the plan out.")
             ))?;
         }
-        let (said, called) = agent.step().await?;
+        let Step { text, call } = agent.step().await?;
         let ending = model.seen().pop().context("the model was not asked")?.last_text();
         if let Some(at) = ending.rfind("<plan-status>") {
             let indented: String = ending[at..].lines().map(|line| format!("      {line}\n")).collect();
@@ -94,14 +94,14 @@ async fn play(server: &Server, model: &Upstream, pause: Duration) -> Result<()> 
                 paint(DIM, &indented)
             ))?;
         }
-        print(&format!("\n{} {said}\n", paint(BOLD, "model")))?;
-        let Some(called) = called else { break };
-        print(&format!("{} {called}\n", paint(BOLD, "agent")))?;
-        if let Some(task) = called.strip_prefix("delegate: ") {
+        print(&format!("\n{} {text}\n", paint(BOLD, "model")))?;
+        let Some(call) = call else { break };
+        print(&format!("{} {call}\n", paint(BOLD, "agent")))?;
+        if let Some(task) = call.strip_prefix("delegate: ") {
             let mut helper = Agent::new(server, task);
             for _ in 0..MAX_STEPS {
                 tokio::time::sleep(pause).await;
-                if helper.step().await?.1.is_none() {
+                if helper.step().await?.call.is_none() {
                     break;
                 }
             }

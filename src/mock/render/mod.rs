@@ -1,20 +1,20 @@
 //! Turns an API-neutral reply into the bytes of the API that was called.
 
 mod chat;
+#[cfg(feature = "internals")]
+mod for_tests;
 mod messages;
 pub(super) mod responses;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use bytes::Bytes;
-use hyper::{HeaderMap, Method};
 use serde_json::{Value, json};
 
 use super::ids::random_id;
 use super::reply::Part;
-use super::store::{Input, Store};
-use super::upstream::lock;
-use super::{Api, Reply, Seen, elements, string};
+use super::store::Store;
+use super::{Api, Reply, Seen, lock, string};
 
 pub(super) const MODEL: &str = "scripted";
 pub(super) const CREATED_AT: u64 = 1_767_225_600;
@@ -22,26 +22,6 @@ pub(super) const CREATED_AT: u64 = 1_767_225_600;
 const DELTA_CHARS: usize = 8;
 /// Longer texts get longer deltas.
 const MAX_DELTAS: usize = 4_096;
-
-impl Reply {
-    /// The events, or the one body, that an upstream would send for `request`.
-    pub fn render(self, api: Api, request: &Value) -> Vec<Bytes> {
-        let path = match api {
-            Api::Chat => "/v1/chat/completions",
-            Api::Responses => "/v1/responses",
-            Api::Messages => "/v1/messages",
-        };
-        let seen = Seen {
-            method: Method::POST,
-            path: path.into(),
-            headers: HeaderMap::new(),
-            body: request.to_string().into(),
-            request: Arc::new(request.clone()),
-            input: Input::default(),
-        };
-        for_request(&seen, self, &Mutex::default()).body
-    }
-}
 
 /// Gives the reply its status and body, unless the script has done so itself.
 pub(super) fn for_request(seen: &Seen, mut reply: Reply, store: &Mutex<Store>) -> Reply {
@@ -59,8 +39,9 @@ pub(super) fn for_request(seen: &Seen, mut reply: Reply, store: &Mutex<Store>) -
         Api::Messages => whole(&messages::message(seen, &reply)),
         Api::Responses => {
             let response = responses::response(seen, &reply);
-            lock(store).pair_reasoning(elements(&response["output"]));
-            if response["store"] == true && reply.delivery.cut.is_none() {
+            #[cfg(feature = "internals")]
+            lock(store).pair_reasoning(&response);
+            if response["store"] == true && reply.pacing.cut.is_none() {
                 lock(store).keep(&response, &seen.input, seen.body.len());
             }
             if streamed { responses::events(&response) } else { whole(&response) }

@@ -3,36 +3,32 @@
 use std::collections::HashSet;
 
 use super::{
-    at_line,
-    inline::{self, Label},
+    commonmark::unescape,
+    error::{Fault, MarkdownError},
+    label::Label,
+    line::Line,
 };
 use crate::plan::{Draft, Status};
 
-pub const HOW: &str = "write each item on its own line, as `- [ ] text`";
-
 /// An entry of a list, with or without a box.
-pub struct Entry {
-    /// Of its first line.
+pub struct Entry<'s> {
+    /// Its first line, and the number of that.
+    pub line: Line<'s>,
     pub number: usize,
-    pub indent: usize,
-    pub is_quoted: bool,
-    pub bullet: Option<char>,
     pub mark: Option<Status>,
-    pub has_stray_box: bool,
     pub parent: Option<usize>,
     /// The index of the first entry of its list.
     pub list: usize,
-    /// The bullet and the box, as typed.
-    pub lead: String,
+    /// What follows the box, with any wrapped lines.
     pub source: String,
     pub note: String,
 }
 
 /// An entry is an item if its list has a box at any depth, else a note to the item above it, else prose.
 /// `if_none` is the error for a file without entries that is not an empty plan.
-pub fn drafts(entries: Vec<Entry>, if_none: Option<String>) -> Result<Vec<Draft>, String> {
+pub fn drafts(entries: Vec<Entry<'_>>, if_none: Option<MarkdownError>) -> Result<Vec<Draft>, MarkdownError> {
     let checklists = checklists(&entries);
-    let mut items: Vec<Entry> = Vec::new();
+    let mut items = Vec::new();
     let mut owners: Vec<Option<usize>> = Vec::new();
     let mut skipped = None;
     for entry in entries {
@@ -41,13 +37,12 @@ pub fn drafts(entries: Vec<Entry>, if_none: Option<String>) -> Result<Vec<Draft>
             owner = Some(items.len());
             items.push(entry);
         } else if let Some(owner) = owner {
-            items[owner].note +=
-                &format!("\n{}{}{}", entry.lead, inline::unescape(&entry.source), entry.note);
-        } else if entry.has_stray_box {
-            return Err(stray_box(entry.number));
+            let bullet = entry.line.body.strip_suffix(entry.line.text).unwrap_or_default();
+            items[owner].note += &format!("\n{bullet}{}{}", unescape(&entry.source), entry.note);
+        } else if entry.line.has_stray_box() {
+            return Err(Fault::StrayBox.at(entry.number));
         } else {
-            skipped
-                .get_or_insert_with(|| at_line(entry.number, &format!("this list has no checkboxes; {HOW}")));
+            skipped.get_or_insert(Fault::NoBoxes.at(entry.number));
         }
         owners.push(owner);
     }
@@ -56,11 +51,9 @@ pub fn drafts(entries: Vec<Entry>, if_none: Option<String>) -> Result<Vec<Draft>
     for item in items {
         match item.draft() {
             draft if draft.content.is_some() => drafts.push(draft),
-            draft if draft.note.is_some() => {
-                return Err(at_line(item.number, "this item has a note but no text"));
-            }
+            draft if draft.note.is_some() => return Err(Fault::NoteWithoutText.at(item.number)),
             // Editors leave an empty box after the last item.
-            _ => _ = skipped.get_or_insert_with(|| at_line(item.number, "this item has no text")),
+            _ => _ = skipped.get_or_insert(Fault::NoText.at(item.number)),
         }
     }
     match skipped.or(if_none) {
@@ -69,11 +62,7 @@ pub fn drafts(entries: Vec<Entry>, if_none: Option<String>) -> Result<Vec<Draft>
     }
 }
 
-pub fn stray_box(number: usize) -> String {
-    at_line(number, &format!("this checkbox does not begin an item; {HOW}"))
-}
-
-impl Entry {
+impl Entry<'_> {
     fn draft(&self) -> Draft {
         let Label { content, id, status } = Label::read(&self.source);
         let filled = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
@@ -83,7 +72,7 @@ impl Entry {
     }
 }
 
-fn checklists(entries: &[Entry]) -> HashSet<usize> {
+fn checklists(entries: &[Entry<'_>]) -> HashSet<usize> {
     let mut lists = HashSet::new();
     for boxed in entries.iter().filter(|entry| entry.mark.is_some()) {
         let mut next = Some(boxed);

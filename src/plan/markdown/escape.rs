@@ -1,13 +1,16 @@
 //! Writes text so that it renders, and reads back, as itself. Escapes only what could be taken for markup.
 
 use super::{
-    inline,
+    label::split_tag,
     line::{Line, is_unprintable},
 };
 
+/// Longer than any character's name, and bounds the search for its end.
+const MAX_REFERENCE_BYTES: usize = 40;
+
 pub fn content(text: &str) -> String {
     let mut out = escape_line(text, has_math(text));
-    if inline::split_tag(&out).is_some() {
+    if split_tag(&out).is_some() {
         out.insert(out.len() - 1, '\\');
     }
     out
@@ -18,9 +21,11 @@ pub fn note(text: &str) -> impl Iterator<Item = String> {
     text.split('\n').map(move |text| {
         let out = escape_line(text, math);
         // Even in a quote, `• [ ] a` would be read as an item.
-        match text.chars().next().filter(|_| Line::read(&out).mark.is_some()) {
-            Some(first) => reference(first) + &escape_line(&text[first.len_utf8()..], math),
-            None => out,
+        match text.chars().next() {
+            Some(first) if Line::read(&out).mark.is_some() => {
+                reference(first) + &escape_line(&text[first.len_utf8()..], math)
+            }
+            _ => out,
         }
     })
 }
@@ -29,9 +34,10 @@ pub fn note(text: &str) -> impl Iterator<Item = String> {
 pub fn id(id: &str) -> String {
     let mut out = String::new();
     for c in id.chars() {
-        match c.is_alphanumeric() || "_.:/".contains(c) || (c == '-' && !out.ends_with('-')) {
-            true => out.push(c),
-            false => out += &reference(c),
+        if c.is_alphanumeric() || "_.:/".contains(c) || (c == '-' && !out.ends_with('-')) {
+            out.push(c);
+        } else {
+            out += &reference(c);
         }
     }
     out
@@ -48,7 +54,8 @@ fn escape_line(text: &str, math: bool) -> String {
     let mut out = String::new();
     for (at, c) in text.char_indices() {
         let rest = &text[at + c.len_utf8()..];
-        let (before, after) = (text[..at].chars().next_back(), rest.chars().next());
+        let before = text[..at].chars().next_back();
+        let after = rest.chars().next();
         let between = |test: fn(char) -> bool| before.is_some_and(test) && after.is_some_and(test);
         let at_edge = before.is_none() || after.is_none();
         if is_unprintable(c) || (at_edge && c.is_whitespace()) {
@@ -64,7 +71,7 @@ fn escape_line(text: &str, math: bool) -> String {
             '[' => at < last_link,
             // GitHub ticks a task that has `[x]` anywhere on its line.
             ']' => text[..at].ends_with("[x") || text[..at].ends_with("[X"),
-            '&' => inline::reference_name(rest).is_some(),
+            '&' => is_reference(rest),
             '$' => math,
             _ => false,
         };
@@ -88,10 +95,18 @@ fn block_marker(text: &str) -> Option<usize> {
 
 /// GitHub takes a bare address up to the next space as it stands, which would undo the escapes in it.
 fn unlink(word: &str) -> String {
-    match word.contains('\\') || word.contains("&#") {
-        true => word.replace("://", ":\\//").replace("www.", "www\\."),
-        false => word.to_owned(),
+    if word.contains('\\') || word.contains("&#") {
+        word.replace("://", ":\\//").replace("www.", "www\\.")
+    } else {
+        word.to_owned()
     }
+}
+
+/// Whether what follows an ampersand has the form of the `amp;` in `&amp;`.
+fn is_reference(rest: &str) -> bool {
+    let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'#';
+    let length = rest.bytes().take(MAX_REFERENCE_BYTES).take_while(is_in_name).count();
+    length > 0 && rest[length..].starts_with(';')
 }
 
 fn reference(c: char) -> String {

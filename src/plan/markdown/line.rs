@@ -1,4 +1,4 @@
-//! What one line begins with: a margin, a bullet, a box.
+//! What one line begins with: a margin, a bullet, a box. People type many that CommonMark does not know.
 
 use crate::plan::Status;
 
@@ -50,13 +50,6 @@ impl<'s> Line<'s> {
         }
     }
 
-    /// The run of backticks or tildes that opens or closes a code block.
-    pub fn fence(&self) -> Option<&'s str> {
-        let first = self.body.chars().next().filter(|c| matches!(c, '`' | '~'))?;
-        let info = self.body.trim_start_matches(first);
-        Some(&self.body[..self.body.len() - info.len()]).filter(|run| run.len() >= 3 && !info.contains(first))
-    }
-
     pub fn is_heading(&self) -> bool {
         self.body.starts_with('#') && self.body.trim_start_matches('#').starts_with(is_space)
     }
@@ -75,9 +68,10 @@ impl<'s> Line<'s> {
         };
         let is_row = self.body.starts_with('|');
         // `Next: [ ] a` is an item, and `Key: [ ] open, [x] done` is not.
-        let after_colon = self.text.split_once(':').filter(|_| self.text.matches('[').count() == 1);
+        let after_colon = self.text.split_once(':').map_or("", |(_, rest)| rest);
+        let has_one_box = self.text.matches('[').count() == 1;
         opens(self.text)
-            || after_colon.is_some_and(|(_, rest)| rest.starts_with(" [") && opens(rest))
+            || (has_one_box && after_colon.starts_with(" [") && opens(after_colon))
             || (is_row && self.body.split('|').any(opens))
             || (self.bullet.is_some() && BOXES.iter().any(|it| self.text.ends_with(&format!(" {it}"))))
     }
@@ -107,9 +101,9 @@ fn columns(margin: &str) -> usize {
 
 fn bullet(body: &str) -> Option<(char, &str)> {
     let first = body.chars().next()?;
-    let (bullet, rest) = match first.is_ascii_digit() {
-        true => ('1', body.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix(['.', ')'])?),
-        false => (first, body.strip_prefix(BULLETS)?),
+    let (bullet, rest) = match first {
+        '0'..='9' => ('1', body.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix(['.', ')'])?),
+        _ => (first, body.strip_prefix(BULLETS)?),
     };
     (rest.is_empty() || rest.starts_with(is_space)).then(|| (bullet, rest.trim_start_matches(is_space)))
 }
@@ -127,10 +121,10 @@ fn checkbox(text: &str, has_bullet: bool) -> Option<(Mark, &str)> {
         return Some((Mark::Status(status), text[first.len_utf8()..].trim_start_matches('\u{fe0f}')));
     }
     // Converters that know no task lists escape the brackets.
-    let text = text.strip_prefix('\\').filter(|_| has_bullet).unwrap_or(text).strip_prefix('[')?;
+    let text = if has_bullet && text.starts_with("\\[") { &text[2..] } else { text.strip_prefix('[')? };
     let end = text.bytes().take(MAX_BOX_BYTES).position(|byte| byte == b']')?;
-    let (inside, rest) =
-        (text[..end].trim_matches(|c| is_space(c) || "\\\u{fe0f}".contains(c)), &text[end + 1..]);
+    let inside = text[..end].trim_matches(|c| is_space(c) || "\\\u{fe0f}".contains(c));
+    let rest = &text[end + 1..];
     let is_link = rest.starts_with('(') || (!has_bullet && rest.starts_with(':'));
     let status = match inside {
         "" | "_" => Status::Pending,

@@ -1,12 +1,13 @@
 //! todo.md: the plan as a GitHub task list, and a person's checklist as a write. See docs/todo-md.md.
 //!
-//! Reading is more lenient than CommonMark, which sees no task in `-[ ] a`, in an indented list or in one
-//! right under `<details>`, and which does not keep the source of `__init__.py`.
+//! `commonmark` reads what is standard Markdown. `line` and `outline` read the lists, because CommonMark sees no
+//! task in `-[ ] a`, in `• [/] a`, in an indented list or in one right under `<details>`.
 
-mod encoding;
+mod commonmark;
 mod entry;
+mod error;
 mod escape;
-mod inline;
+mod label;
 mod line;
 mod outline;
 #[cfg(test)]
@@ -14,8 +15,13 @@ mod tests;
 
 use std::collections::HashSet;
 
+use self::error::Fault;
+pub use self::error::MarkdownError;
 use super::{Item, Plan, Status, Write};
+use crate::text::{self, Decoded};
 
+/// Bounds the parser's memory, which grows by up to 100 bytes for each line break and punctuation mark.
+const MAX_MARKUP: usize = 1_000_000;
 /// Stands where the list would, so that the prose above it is not taken for a failed checklist.
 const EMPTY_PLAN: &str = "<!-- The plan is empty. -->";
 
@@ -29,9 +35,9 @@ impl Plan {
 }
 
 impl Write {
-    /// A replace with the items of a checklist. The error is worded for a person.
-    pub fn from_markdown(bytes: &[u8]) -> Result<Self, String> {
-        let mut drafts = outline::drafts(&encoding::decode(bytes)?)?;
+    /// A replace with the items of a checklist.
+    pub fn from_markdown(bytes: &[u8]) -> Result<Self, MarkdownError> {
+        let mut drafts = outline::drafts(&plain_text(bytes)?)?;
         let mut ids = HashSet::new();
         for draft in &mut drafts {
             // A copied line is a new item.
@@ -58,6 +64,33 @@ fn list_item(item: &Item) -> String {
     out
 }
 
-fn at_line(number: usize, fault: &str) -> String {
-    format!("line {number}: {fault}")
+/// The file's text, with lines that end in LF.
+fn plain_text(bytes: &[u8]) -> Result<String, MarkdownError> {
+    let Decoded { text, is_malformed } = text::decode(bytes);
+    // DOS tools end a file with Ctrl-Z.
+    let text = text.trim_end_matches('\x1a').replace("\r\n", "\n").replace('\r', "\n");
+    let mut number = 1;
+    let mut markup = 0;
+    for c in text.chars() {
+        markup += usize::from(c == '\n' || c.is_ascii_punctuation());
+        match c {
+            '\0' => return Err(Fault::NulByte.at(number)),
+            char::REPLACEMENT_CHARACTER if is_malformed => return Err(Fault::NotText.at(number)),
+            _ if markup > MAX_MARKUP => return Err(Fault::TooMuchMarkup(MAX_MARKUP).at(number)),
+            '\n' => number += 1,
+            _ => {}
+        }
+    }
+    Ok(without_colours(&text))
+}
+
+/// Text saved from a terminal has colour codes, behind which an item would not be seen.
+fn without_colours(text: &str) -> String {
+    let mut pieces = text.split("\x1b[");
+    let mut out = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let command = piece.trim_start_matches(|c| ('0'..='?').contains(&c));
+        out += command.strip_prefix(|c: char| c.is_ascii_alphabetic()).unwrap_or(piece);
+    }
+    out
 }

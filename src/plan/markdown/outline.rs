@@ -1,18 +1,24 @@
 //! Finds the list entries in a file, with the lines that belong to each.
+//!
+//! Any deeper indentation nests. CommonMark's rules would take an indented list for code, and lose its items.
 
 use super::{
-    EMPTY_PLAN, at_line,
-    entry::{self, Entry, HOW, stray_box},
-    inline,
+    EMPTY_PLAN,
+    commonmark::{self, opens_comment, unescape},
+    entry::{self, Entry},
+    error::{Fault, MarkdownError},
     line::{Line, Mark},
 };
 use crate::plan::Draft;
+
+type Result<T = ()> = std::result::Result<T, MarkdownError>;
 
 /// Bounds memory before the plan's own limits apply.
 const MAX_ENTRIES: usize = 100_000;
 /// A line this long may have been wrapped by an editor.
 const WRAP_CHARS: usize = 60;
 
+/// What the line above was.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Previous {
     #[default]
@@ -24,59 +30,42 @@ enum Previous {
 }
 
 #[derive(Default)]
-struct Outline {
-    entries: Vec<Entry>,
+struct Outline<'s> {
+    entries: Vec<Entry<'s>>,
     /// The entries that a line can still belong to, outermost first.
     open: Vec<usize>,
     previous: Previous,
     /// Why this is not an empty plan, should it have no items.
-    prose: Option<String>,
-    heading: Option<String>,
+    prose: Option<MarkdownError>,
+    heading: Option<MarkdownError>,
 }
 
-pub fn drafts(text: &str) -> Result<Vec<Draft>, String> {
+pub fn drafts(text: &str) -> Result<Vec<Draft>> {
+    let lines: Vec<_> = text.lines().collect();
+    let mut blocks =
+        commonmark::blocks(lines.iter().map(|line| Line::read(line).body)).into_iter().peekable();
     let mut outline = Outline::default();
-    let mut lines = (1..).zip(text.lines());
-    while let Some((mut number, mut raw)) = lines.next() {
-        let mut line = Line::read(raw);
-        let is_comment = comment(line.body).is_some();
-        if is_comment {
-            outline.heading = None;
-            outline.prose.take_if(|_| line.body == EMPTY_PLAN);
-            raw = line.body;
-            while let Some(start) = comment(raw) {
-                (number, raw) = skip_comment(number, start, &mut lines)?;
-            }
-            line = Line::read(raw.trim_start());
-        }
-        match line.fence() {
-            Some(fence) => outline.code_block(number, &line, fence, &mut lines)?,
-            None if is_comment && line.body.is_empty() => {}
-            None => outline.line(number, &line)?,
+    let mut index = 0;
+    while index < lines.len() {
+        let number = index + 1;
+        let Some(block) = blocks.next_if(|block| block.lines.start == index) else {
+            outline.line(number, Line::read(lines[index]))?;
+            index += 1;
+            continue;
+        };
+        index = block.lines.end;
+        if block.is_comment {
+            outline.comment(number, &lines[block.lines])?;
+        } else {
+            outline.code_block(number, &lines[block.lines], block.is_closed)?;
         }
     }
     entry::drafts(outline.entries, outline.prose.or(outline.heading))
 }
 
-/// What follows the opening of a comment. One that holds an id is left to its item.
-fn comment(text: &str) -> Option<&str> {
-    text.trim_start().strip_prefix("<!--").filter(|rest| inline::id_in(rest).is_none())
-}
-
-/// What follows the comment, and on which line.
-fn skip_comment<'s>(
-    number: usize,
-    start: &'s str,
-    lines: impl Iterator<Item = (usize, &'s str)>,
-) -> Result<(usize, &'s str), String> {
-    let mut lines = std::iter::once((number, start)).chain(lines);
-    let end = lines.find_map(|(number, line)| Some((number, line.split_once("-->")?.1)));
-    end.ok_or_else(|| at_line(number, "this comment is never closed; end it with `-->`"))
-}
-
-impl Outline {
-    fn line(&mut self, number: usize, line: &Line<'_>) -> Result<(), String> {
-        let is_in_quote = self.last().is_some_and(|entry| entry.is_quoted);
+impl<'s> Outline<'s> {
+    fn line(&mut self, number: usize, line: Line<'s>) -> Result {
+        let is_in_quote = self.last().is_some_and(|entry| entry.line.quote.is_some());
         let is_remark = line.quote.is_some() && !is_in_quote;
         if line.mark.is_some() || (line.bullet.is_some() && !line.is_rule() && !is_remark) {
             return self.entry(number, line);
@@ -89,120 +78,111 @@ impl Outline {
         let follows = match previous {
             Previous::Break => false,
             _ if is_remark => true,
-            Previous::Label { may_wrap } => continues_unindented(line, may_wrap),
+            Previous::Label { may_wrap } => continues_unindented(&line, may_wrap),
             Previous::Note => false,
         };
         if !follows {
-            self.close_outside(line);
+            self.close_outside(&line);
         }
         let Some(entry) = self.last() else {
-            return self.prose(number, line);
+            return self.prose(number, &line);
         };
         if matches!(previous, Previous::Label { .. }) && !is_remark && !line.is_rule() {
             entry.source.push(' ');
             entry.source += line.body;
-            self.previous = Previous::Label { may_wrap: may_wrap(line) };
+            self.previous = Previous::Label { may_wrap: may_wrap(&line) };
         } else {
             entry.note.push('\n');
-            entry.note += &inline::unescape(line.body);
+            entry.note += &unescape(line.body);
         }
         Ok(())
     }
 
-    fn entry(&mut self, number: usize, line: &Line<'_>) -> Result<(), String> {
+    fn entry(&mut self, number: usize, line: Line<'s>) -> Result {
         let mark = match line.mark {
-            Some(Mark::Unknown(mark)) => {
-                let known = "[ ], [x], [/] (in progress), [!] (blocked) or [-] (cancelled)";
-                return Err(at_line(
-                    number,
-                    &format!("[{}] is not a status; use {known}", mark.escape_debug()),
-                ));
-            }
+            Some(Mark::Unknown(mark)) => return Err(Fault::UnknownMark(mark).at(number)),
             Some(Mark::Status(status)) => Some(status),
             None => None,
         };
         let index = self.entries.len();
         if index == MAX_ENTRIES {
-            return Err(at_line(number, &format!("the file has more than {MAX_ENTRIES} list items")));
+            return Err(Fault::TooManyEntries(MAX_ENTRIES).at(number));
         }
         let mut sibling = None;
-        while let Some(closed) = self.open.pop_if(|open| line.indent < self.entries[*open].indent + 2) {
+        while let Some(closed) = self.open.pop_if(|open| line.indent < self.entries[*open].line.indent + 2) {
             sibling = Some(&self.entries[closed]);
         }
         // A blank line and another bullet set a checklist off from a plain list above it.
         let is_joined = self.previous != Previous::Break;
-        let sibling = sibling.filter(|it| is_joined || it.bullet == line.bullet || it.mark.is_some());
-        self.entries.push(Entry {
-            number,
-            indent: line.indent,
-            is_quoted: line.quote.is_some(),
-            bullet: line.bullet,
-            mark,
-            has_stray_box: line.has_stray_box(),
-            parent: self.open.last().copied(),
-            list: sibling.map_or(index, |sibling| sibling.list),
-            lead: line.body.strip_suffix(line.text).unwrap_or_default().to_owned(),
-            source: line.text.to_owned(),
-            note: String::new(),
-        });
+        let sibling = sibling.filter(|it| is_joined || it.line.bullet == line.bullet || it.mark.is_some());
+        let list = sibling.map_or(index, |sibling| sibling.list);
+        let parent = self.open.last().copied();
+        let source = line.text.to_owned();
+        self.previous = Previous::Label { may_wrap: may_wrap(&line) };
+        self.entries.push(Entry { line, number, mark, parent, list, source, note: String::new() });
         self.open.push(index);
-        self.previous = Previous::Label { may_wrap: may_wrap(line) };
         Ok(())
     }
 
-    fn prose(&mut self, number: usize, line: &Line<'_>) -> Result<(), String> {
+    fn prose(&mut self, number: usize, line: &Line<'_>) -> Result {
         self.previous = Previous::Break;
         if line.has_stray_box() {
-            return Err(stray_box(number));
+            return Err(Fault::StrayBox.at(number));
         }
         let first = if line.is_heading() { &mut self.heading } else { &mut self.prose };
-        first.get_or_insert_with(|| at_line(number, &format!("there is text but no checklist; {HOW}")));
+        first.get_or_insert(Fault::NoChecklist.at(number));
         Ok(())
     }
 
-    /// Code under an item is part of its note. Any other only shows something.
-    fn code_block<'s>(
-        &mut self,
-        number: usize,
-        opening: &Line<'_>,
-        fence: &str,
-        lines: impl Iterator<Item = (usize, &'s str)>,
-    ) -> Result<(), String> {
-        let (mut code, mut has_items, mut is_closed) = (format!("\n{}", opening.body), false, false);
-        for (_, raw) in lines {
-            let line = Line::read(raw);
-            let margin = raw.bytes().take(opening.indent).take_while(|byte| b" \t>".contains(byte)).count();
-            code.push('\n');
-            code += &raw[margin..];
-            has_items |= line.mark.is_some();
-            is_closed = line.fence() == Some(line.body) && line.body.starts_with(fence);
-            if is_closed {
+    /// A comment makes the headings above it an empty plan's. What follows it on its last line is read as a line.
+    fn comment(&mut self, number: usize, lines: &[&'s str]) -> Result {
+        self.heading = None;
+        if Line::read(lines[0]).body == EMPTY_PLAN {
+            self.prose = None;
+        }
+        let mut rest = lines[lines.len() - 1];
+        loop {
+            rest = rest.split_once("-->").ok_or(Fault::UnclosedComment.at(number))?.1.trim_start();
+            if !opens_comment(rest) {
                 break;
             }
         }
+        let line = Line::read(rest);
+        if line.body.is_empty() { Ok(()) } else { self.line(number + lines.len() - 1, line) }
+    }
+
+    /// Code under an item is part of its note. Any other only shows something.
+    fn code_block(&mut self, number: usize, lines: &[&str], is_closed: bool) -> Result {
+        let opening = Line::read(lines[0]);
+        let has_items = lines[1..].iter().any(|line| Line::read(line).mark.is_some());
         if has_items && !is_closed {
-            return Err(at_line(number, "this code block is never closed, and hides the items below it"));
+            return Err(Fault::UnclosedCode.at(number));
         }
         self.previous = Previous::Break;
-        self.close_outside(opening);
+        self.close_outside(&opening);
         match self.last() {
-            Some(entry) => entry.note += &code,
-            None if has_items => {
-                self.prose =
-                    Some(at_line(number, "the only checklist is in this code block; remove the fences"));
+            Some(entry) => {
+                entry.note.extend(["\n", opening.body]);
+                for line in &lines[1..] {
+                    let margin = line.bytes().take(opening.indent).take_while(|byte| b" \t>".contains(byte));
+                    entry.note.extend(["\n", &line[margin.count()..]]);
+                }
             }
-            None => self.prose(number, opening)?,
+            None if has_items => self.prose = Some(Fault::ChecklistInCode.at(number)),
+            None => self.prose(number, &opening)?,
         }
         Ok(())
     }
 
     fn close_outside(&mut self, line: &Line<'_>) {
-        let is_outside =
-            |entry: &Entry| line.quote.filter(|_| !entry.is_quoted).unwrap_or(line.indent) <= entry.indent;
-        while self.open.pop_if(|open| is_outside(&self.entries[*open])).is_some() {}
+        let is_outside = |entry: &Line<'_>| match (line.quote, entry.quote) {
+            (Some(column), None) => column <= entry.indent,
+            _ => line.indent <= entry.indent,
+        };
+        while self.open.pop_if(|open| is_outside(&self.entries[*open].line)).is_some() {}
     }
 
-    fn last(&mut self) -> Option<&mut Entry> {
+    fn last(&mut self) -> Option<&mut Entry<'s>> {
         self.entries.get_mut(*self.open.last()?)
     }
 }

@@ -28,7 +28,7 @@ fn read(file: impl AsRef<[u8]>) -> Vec<String> {
 }
 
 fn refusal(file: impl AsRef<[u8]>) -> String {
-    Write::from_markdown(file.as_ref()).unwrap_err()
+    Write::from_markdown(file.as_ref()).unwrap_err().to_string()
 }
 
 #[test]
@@ -207,6 +207,19 @@ fn a_refusal_names_the_line_and_the_cause() {
     assert!(refusal("- a\n".repeat(100_001)).ends_with("more than 100000 list items"));
 }
 
+#[test]
+fn a_file_that_would_swell_in_the_parser_is_refused() {
+    let file = format!("- [ ] a\n{}", "\\*".repeat(500_000));
+    assert_eq!(refusal(file), "line 2: the file has more than 1000000 line breaks and punctuation marks");
+}
+
+#[test]
+fn what_commonmark_would_misread_is_read_as_meant() {
+    assert_eq!(read("<!-- a --> <!--\n- [ ] b\n-->\n- [ ] c"), ["☐ c"]);
+    assert_eq!(read("~~~ One ~~~\n- [ ] a &copy; [b](c\\_d)"), ["☐ a &copy; [b](c_d)"]);
+    assert_eq!(read("- [ ] a\n  ```\npasted\n  ```\n- [ ] b"), ["☐ a | ```\npasted\n```", "☐ b"]);
+}
+
 fn text() -> impl Strategy<Value = String> {
     let markup = "\\ ` ``` * ** _ ~ ~~ [ ] ( ) ]( ! < > <!-- --> -- <b> & &amp; &#10; ; # - + = | : $ 1 . a é • ☐ \
         [x] (blocked) id: http:// www. @ \n \n \r \t \0 \x1b[2J \u{85} \u{a0} \u{feff} \u{202e}";
@@ -238,7 +251,7 @@ fn rendered(file: &str) -> Vec<String> {
         | Options::ENABLE_GFM;
     let mut tasks = Vec::new();
     for event in Parser::new_ext(file, options) {
-        let shown = match event {
+        let visible = match event {
             Event::Start(Tag::Item) => {
                 tasks.push(String::new());
                 continue;
@@ -252,7 +265,7 @@ fn rendered(file: &str) -> Vec<String> {
             Event::Start(Tag::List(None) | Tag::Paragraph) | Event::End(_) | Event::SoftBreak => continue,
             other => panic!("{other:?} in {file}"),
         };
-        tasks.last_mut().unwrap().extend(shown.split_whitespace());
+        tasks.last_mut().unwrap().extend(visible.split_whitespace());
     }
     tasks
 }
@@ -272,7 +285,7 @@ proptest! {
 
     #[test]
     fn any_plan_renders_as_a_task_list_of_text(plan in plan()) {
-        let shown = plan.items.iter().map(|Item { content, status, note, .. }| {
+        let expected = plan.items.iter().map(|Item { content, status, note, .. }| {
             let label = match status {
                 Pending => format!("<false>{content}"),
                 InProgress => format!("<false>{content}<em>(in progress)"),
@@ -284,6 +297,6 @@ proptest! {
             format!("{label}<id>{note}").replace('\0', "\u{fffd}").split_whitespace().collect::<String>()
         });
         let file = plan.to_markdown();
-        prop_assert_eq!(rendered(&file), shown.collect::<Vec<_>>(), "{}", file);
+        prop_assert_eq!(rendered(&file), expected.collect::<Vec<_>>(), "{}", file);
     }
 }

@@ -5,8 +5,8 @@ use crate::{
     plan::tool,
     wire::{
         Edits, Json, Kind, Malformed, Object, Part, Setup,
-        reply::{MAX_PARTS, TOO_MANY_PARTS},
         request::arguments,
+        splice::{MAX_PARTS, TOO_MANY_PARTS},
     },
 };
 
@@ -30,7 +30,7 @@ struct Call {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Owner {
-    /// Held, because its name so far could still become ours.
+    /// Kept back, because its name so far could still become ours.
     Unknown,
     Us,
     Client {

@@ -8,10 +8,21 @@ mod whole;
 use bytes::Bytes;
 
 use super::{
-    Api, Block, Dialect, Document, Edits, Entry, Json, Kind, Object, Part, Request, Role, Said, Setup,
-    Splicer, Tool, ToolResult, json, reply::UsageNames,
+    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind, Object,
+    Part, Purpose, Reply, Request, Role, Setup, Splicer, Tool, ToolResult, json, usage::UsageNames,
 };
 use crate::plan::tool::{self, Wording};
+
+const FACTS: Facts = Facts {
+    name: "chat",
+    route_roots: &["chat"],
+    model_routes: &[(&["chat", "completions"], Purpose::Turn)],
+    framing: Framing::Sse,
+    history_key: "messages",
+    replies_are_items: false,
+    reasoning_needs_its_calls: false,
+    reasoning_is_bound_to_context: false,
+};
 
 const USAGE: UsageNames = UsageNames {
     input: "prompt_tokens",
@@ -23,7 +34,11 @@ const USAGE: UsageNames = UsageNames {
 pub(super) struct Chat;
 
 impl Dialect for Chat {
-    fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, &'static str> {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, BadRequest> {
         let mut request = Request::of_messages(Api::Chat, root)?;
         request.entries.extend(request.history.items().map(entry));
         request.tools = (request.tool_list.items().map(payload).chain(root.get("functions").items()))
@@ -46,6 +61,14 @@ impl Dialect for Chat {
             false => function.with("parameters", wording.schema),
         };
         Object::default().with_text("type", "function").with("function", function.json()).json()
+    }
+
+    fn text_part(&self, text: &str) -> String {
+        super::typed_text("text", text)
+    }
+
+    fn user_message(&self, text: &str) -> String {
+        super::plain_user_message(text)
     }
 
     fn our_call(&self, call: &Part) -> String {
@@ -74,11 +97,15 @@ impl Dialect for Chat {
         vec![message.json()]
     }
 
+    fn result_elements(&self, results: Vec<String>) -> Vec<String> {
+        results
+    }
+
     fn splicer(&self, setup: Setup) -> Box<dyn Splicer> {
         Box::new(stream::Stream::new(setup))
     }
 
-    fn read_reply(&self, reply: Json<'_>, setup: &Setup) -> Said {
+    fn read_reply(&self, reply: Json<'_>, setup: &Setup) -> Reply {
         whole::read(reply, setup)
     }
 
@@ -93,6 +120,10 @@ impl Dialect for Chat {
             content if content.is_array() => edits.push(content, &self.text_part(text)),
             _ => edits.set(message, "content", &json::quote(text)),
         }
+    }
+
+    fn error_body(&self, failure: &Failure) -> String {
+        failure.openai_body()
     }
 }
 

@@ -2,9 +2,9 @@
 
 use super::{Chat, USAGE, calls::Calls, message::Message};
 use crate::wire::{
-    Dialect, Edits, Ending, Failure, Flow, Json, Malformed, Object, Said, Setup, Splicer, Usage, json,
-    reply::{Joiner, pass_unreadable},
-    sse::Event,
+    Dialect, Edits, Ending, Event, Failure, Flow, Json, Malformed, Object, Reply, Setup, Splicer, Usage,
+    json,
+    splice::{Joiner, pass_unreadable},
     texts,
 };
 
@@ -25,8 +25,8 @@ struct Round {
     message: Message,
     usage: Usage,
     /// The finish chunk and all that follows it.
-    held: Vec<Event>,
-    held_size: usize,
+    finish_events: Vec<Event>,
+    finish_size: usize,
     end_marker: Option<Event>,
     failed: bool,
     hid_a_call: bool,
@@ -59,7 +59,7 @@ impl Stream {
             || self.round.choices.iter().any(|choice| choice.calls.hides_any())
     }
 
-    fn chunk(&mut self, event: Event, chunk: Json<'_>, out: &mut Vec<u8>) -> Result<(), Malformed> {
+    fn chunk(&mut self, event: Event, chunk: Json<'_>, out: &mut Vec<Event>) -> Result<(), Malformed> {
         let mut edits = Edits::default();
         self.align_envelope(chunk, &mut edits);
         let [usage, choices, error] = chunk.pick(["usage", "choices", "error"]);
@@ -82,7 +82,12 @@ impl Stream {
     }
 
     /// Says whether anything is left of the choice for the client.
-    fn choice(&mut self, choice: Json<'_>, edits: &mut Edits, out: &mut Vec<u8>) -> Result<bool, Malformed> {
+    fn choice(
+        &mut self,
+        choice: Json<'_>,
+        edits: &mut Edits,
+        out: &mut Vec<Event>,
+    ) -> Result<bool, Malformed> {
         let [index, delta, finish] = choice.pick(["index", "delta", "finish_reason"]);
         let [role, content, fragments] = delta.pick(["role", "content", "tool_calls"]);
         let index = (index.number().unwrap_or(0) as usize).min(self.round.choices.len() - 1);
@@ -138,17 +143,17 @@ impl Stream {
         }
     }
 
-    fn send(&mut self, event: Event, out: &mut Vec<u8>) {
+    fn send(&mut self, event: Event, out: &mut Vec<Event>) {
         let round = &mut self.round;
         if round.is_closing() || round.failed {
-            round.held_size += event.size();
-            round.held.push(event);
+            round.finish_size += event.size();
+            round.finish_events.push(event);
         } else {
-            event.forward(out);
+            out.push(event);
         }
     }
 
-    fn send_calls(&mut self, choice: usize, fragments: &[String], out: &mut Vec<u8>) {
+    fn send_calls(&mut self, choice: usize, fragments: &[String], out: &mut Vec<Event>) {
         if !fragments.is_empty() {
             let delta = Object::default().with("tool_calls", json::array(fragments));
             self.send(self.new_chunk(choice, &delta.json(), "null"), out);
@@ -160,10 +165,10 @@ impl Stream {
         Event::new(None, self.envelope.clone().with("choices", choice).json())
     }
 
-    /// Writes the held chunks, of which only the first finish counts, and only if `finishes`.
-    fn release(&mut self, mut finishes: bool, out: &mut Vec<u8>) {
+    /// Sends the chunks from the finish on, of which only the first finish counts, and only if `finishes`.
+    fn release(&mut self, mut finishes: bool, out: &mut Vec<Event>) {
         let keeps_usage = finishes;
-        for event in std::mem::take(&mut self.round.held) {
+        for event in std::mem::take(&mut self.round.finish_events) {
             let Some(document) = event.document() else { continue };
             let (chunk, mut edits) = (document.root(), Edits::default());
             let mut matters = !chunk.get("error").is_blank() || event.is_named("error");
@@ -181,7 +186,7 @@ impl Stream {
                 }
             }
             if matters {
-                event.edited(&edits).forward(out);
+                out.push(event.edited(&edits));
             }
         }
     }
@@ -198,7 +203,7 @@ impl Round {
 }
 
 impl Splicer for Stream {
-    fn event(&mut self, event: Event, out: &mut Vec<u8>) -> Result<Flow, Malformed> {
+    fn event(&mut self, event: Event, out: &mut Vec<Event>) -> Result<Flow, Malformed> {
         if event.is_end_marker() {
             self.round.end_marker = Some(event);
             return Ok(Flow::RoundOver);
@@ -213,7 +218,7 @@ impl Splicer for Stream {
         Ok(Flow::More)
     }
 
-    fn end_round(&mut self, out: &mut Vec<u8>) -> (Said, Ending) {
+    fn end_round(&mut self, out: &mut Vec<Event>) -> (Reply, Ending) {
         // A server may ignore `n`, so one finished choice is enough.
         let ending = match self.round.end_marker.is_some() || self.round.choices[0].finished {
             _ if self.round.failed => Ending::Failed,
@@ -229,14 +234,14 @@ impl Splicer for Stream {
         let (mut parts, fields) = std::mem::take(&mut self.round.message).finish();
         parts.extend(std::mem::take(&mut self.round.choices[0].calls).into_parts());
         let Round { usage, stopped_early, .. } = self.round;
-        (Said { parts, fields, usage, response_id: None, stopped_early }, ending)
+        (Reply { parts, fields, usage, response_id: None, stopped_early }, ending)
     }
 
-    fn say(&mut self, text: &str, out: &mut Vec<u8>) {
-        self.new_chunk(0, &Object::default().with_text("content", text).json(), "null").forward(out);
+    fn say(&mut self, text: &str, out: &mut Vec<Event>) {
+        out.push(self.new_chunk(0, &Object::default().with_text("content", text).json(), "null"));
     }
 
-    fn next_round(&mut self, out: &mut Vec<u8>) {
+    fn next_round(&mut self, out: &mut Vec<Event>) {
         self.release(false, out);
         self.earlier += self.round.usage;
         self.round = Round::new(&self.setup);
@@ -244,34 +249,35 @@ impl Splicer for Stream {
         self.joiner.next_round();
     }
 
-    fn finish(&mut self, out: &mut Vec<u8>) {
+    fn finish(&mut self, out: &mut Vec<Event>) {
         if !self.is_spliced() {
-            self.round.held.iter().chain(&self.round.end_marker).for_each(|event| event.forward(out));
+            out.append(&mut self.round.finish_events);
+            out.extend(self.round.end_marker.take());
             return;
         }
         self.release(!self.round.failed, out);
         if !self.round.failed {
             if !self.round.choices[0].finished {
-                self.new_chunk(0, "{}", "\"stop\"").forward(out);
+                out.push(self.new_chunk(0, "{}", "\"stop\""));
             }
-            Event::new(None, "[DONE]".into()).forward(out);
+            out.push(Event::new(None, "[DONE]".into()));
         }
     }
 
-    fn fail(&mut self, failure: &Failure, out: &mut Vec<u8>) {
+    fn fail(&mut self, failure: &Failure, out: &mut Vec<Event>) {
         self.release(false, out);
-        Event::new(None, Chat.error_body(failure)).forward(out);
+        out.push(Event::new(None, Chat.error_body(failure)));
     }
 
-    fn keep_alive(&mut self, out: &mut Vec<u8>) {
+    fn keep_alive(&mut self, out: &mut Vec<Event>) {
         if self.is_spliced() {
-            self.new_chunk(0, "{}", "null").forward(out);
+            out.push(self.new_chunk(0, "{}", "null"));
         }
     }
 
     fn retained(&self) -> usize {
         let round = &self.round;
-        round.held_size
+        round.finish_size
             + round.message.size
             + round.choices.iter().map(|choice| choice.calls.size).sum::<usize>()
     }

@@ -3,9 +3,9 @@
 use bytes::Bytes;
 
 use super::{USAGE, calls, message::Message, payload};
-use crate::wire::{Document, Edits, Json, Kind, Part, Said, Setup, json, reply::Joiner, text_as_part};
+use crate::wire::{Document, Edits, Json, Kind, Part, Reply, Setup, json, splice::Joiner, text_as_part};
 
-pub(super) fn read(reply: Json<'_>, setup: &Setup) -> Said {
+pub(super) fn read(reply: Json<'_>, setup: &Setup) -> Reply {
     let mut message = Message::default();
     message.absorb(message_of(reply));
     let (mut parts, fields) = message.finish();
@@ -15,7 +15,7 @@ pub(super) fn read(reply: Json<'_>, setup: &Setup) -> Said {
         parts.push(Part { kind: setup.kind_of_call(&part.name), ..part });
     }
     let stopped_early = super::is_early(reply.get("choices").first().get("finish_reason"));
-    Said { parts, fields, usage: USAGE.read(reply.get("usage")), response_id: None, stopped_early }
+    Reply { parts, fields, usage: USAGE.read(reply.get("usage")), response_id: None, stopped_early }
 }
 
 /// The last round's body, without our calls and with the earlier rounds' text, reasoning and output tokens.

@@ -2,12 +2,12 @@
 //!
 //! The client's own text and calls are never stored: they are taken from the request that replays them.
 
-mod held;
+mod client_copy;
 
 use serde::{Deserialize, Serialize};
 
-use self::held::Held;
-use super::{Block, Dialect, Entry, Kind, Object, Part, Said};
+use self::client_copy::ClientCopy;
+use super::{Block, Dialect, Entry, Kind, Object, Part, Reply, reply::is_reasoning, splice::BLANK_LINE};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Hidden {
@@ -88,24 +88,24 @@ impl Slot {
 }
 
 impl HiddenRound {
-    pub fn new(said: &Said, results: Vec<ToolResult>, dialect: &dyn Dialect) -> Self {
+    pub fn new(reply: &Reply, results: Vec<ToolResult>, dialect: &dyn Dialect) -> Self {
         let slot = |part: &Part| match part.kind {
             Kind::Text => Slot { raw: part.raw.clone(), text: part.text.clone(), ..Slot::new(part, dialect) },
             _ => Slot::new(part, dialect),
         };
         Self {
-            parts: said.parts.iter().map(slot).collect(),
-            fields: said.fields.clone(),
+            parts: reply.parts.iter().map(slot).collect(),
+            fields: reply.fields.clone(),
             results,
             reminder: None,
         }
     }
 
-    /// The round and its results as history elements. Whatever the client holds of it leaves `held`.
-    fn elements(&self, held: &mut Held<'_>, dialect: &dyn Dialect) -> Vec<String> {
+    /// The round and its results as history elements. Whatever the client holds of it leaves `copy`.
+    fn elements(&self, copy: &mut ClientCopy<'_>, dialect: &dyn Dialect) -> Vec<String> {
         let mut parts = Vec::new();
         for slot in &self.parts {
-            let marker = held.remove(slot).map(|block| block.node.get("cache_control"));
+            let marker = copy.remove(slot).map(|block| block.node.get("cache_control"));
             match marker.filter(|marker| marker.is_set()) {
                 _ if slot.raw.is_empty() => {}
                 Some(marker) => parts
@@ -119,16 +119,16 @@ impl HiddenRound {
         elements
     }
 
-    /// The item id and the JSON of each part that the client was shown.
-    pub(super) fn shown(&self) -> impl Iterator<Item = (&str, &str)> {
-        let shown = self.parts.iter().filter(|slot| slot.kind != Kind::OurCall && !slot.raw.is_empty());
-        shown.map(|slot| (&*slot.item_id, &*slot.raw))
+    /// The item id and the JSON of each part that the client got.
+    pub(super) fn relayed_parts(&self) -> impl Iterator<Item = (&str, &str)> {
+        let relayed = self.parts.iter().filter(|slot| slot.kind != Kind::OurCall && !slot.raw.is_empty());
+        relayed.map(|slot| (&*slot.item_id, &*slot.raw))
     }
 
     /// The history elements by which we answered the round.
     pub(super) fn answer(&self, dialect: &dyn Dialect) -> Vec<String> {
         match &self.reminder {
-            Some(reminder) => vec![super::rewrite::user_message(reminder)],
+            Some(reminder) => vec![dialect.user_message(reminder)],
             None => dialect
                 .result_elements(self.results.iter().map(|result| dialect.tool_result(result)).collect()),
         }
@@ -136,9 +136,9 @@ impl HiddenRound {
 }
 
 impl LastRound {
-    pub fn new(said: &Said, results: Vec<ToolResult>, dialect: &dyn Dialect) -> Self {
-        let parts = said.parts.iter().map(|part| Slot::new(part, dialect)).collect();
-        Self { parts, fields: said.fields.clone(), results }
+    pub fn new(reply: &Reply, results: Vec<ToolResult>, dialect: &dyn Dialect) -> Self {
+        let parts = reply.parts.iter().map(|part| Slot::new(part, dialect)).collect();
+        Self { parts, fields: reply.fields.clone(), results }
     }
 
     /// For each of our calls, how many of the client's came before it.
@@ -165,7 +165,7 @@ impl Hidden {
 
     /// Hidden rounds as history elements, where the client holds nothing of them.
     pub(super) fn elements(rounds: &[HiddenRound], dialect: &dyn Dialect) -> Vec<String> {
-        rounds.iter().flat_map(|round| round.elements(&mut Held::default(), dialect)).collect()
+        rounds.iter().flat_map(|round| round.elements(&mut ClientCopy::default(), dialect)).collect()
     }
 
     /// Splits the client's copy of a reply back into the rounds that made it.
@@ -179,11 +179,11 @@ impl Hidden {
         if self.rounds.is_empty() && !mixed && !self.unsigned {
             return None;
         }
-        let mut held = Held::new(reply);
+        let mut copy = ClientCopy::new(reply);
         let mut elements: Vec<_> =
-            self.rounds.iter().flat_map(|round| round.elements(&mut held, dialect)).collect();
+            self.rounds.iter().flat_map(|round| round.elements(&mut copy, dialect)).collect();
         if self.rounds.iter().flat_map(|round| &round.parts).any(|slot| !slot.text.trim().is_empty()) {
-            held.strip_blank_line();
+            copy.strip_blank_line();
         }
 
         // A client that drops reasoning gets it back only where it belongs to a call of ours.
@@ -194,19 +194,19 @@ impl Hidden {
             match slot.kind {
                 Kind::Text | Kind::Call => {
                     let extra = if with_reasoning { &slot.extra } else { &Object::default() };
-                    parts.extend(held.take(slot).map(|block| block.render(extra)));
+                    parts.extend(copy.take(slot).map(|block| block.render(extra)));
                 }
                 Kind::OurCall if mixed => parts.push((slot.kind, slot.raw.clone())),
                 Kind::OurCall => {}
                 Kind::Opaque | Kind::Reference => {
-                    held.remove(slot);
+                    copy.remove(slot);
                     if with_reasoning && !slot.raw.is_empty() && !(self.unsigned && is_reasoning(&slot.raw)) {
                         parts.push((slot.kind, slot.raw.clone()));
                     }
                 }
             }
         }
-        parts.extend(held.unclaimed().map(|block| block.render(&Object::default())));
+        parts.extend(copy.unclaimed().map(|block| block.render(&Object::default())));
 
         // Neither an empty message nor reasoning with nothing after it may be replayed.
         if parts.iter().any(|(kind, raw)| *kind != Kind::Opaque || !is_reasoning(raw)) {
@@ -223,8 +223,8 @@ impl Hidden {
     }
 }
 
-pub(super) fn is_reasoning(part: &str) -> bool {
-    Object::parse(part)
-        .get("type")
-        .is_some_and(|kind| kind.contains("thinking") || kind.contains("reasoning"))
+impl ToolResult {
+    pub fn recite(&mut self, recitation: &str) {
+        self.text = format!("{}{BLANK_LINE}{recitation}", self.text);
+    }
 }

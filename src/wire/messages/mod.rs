@@ -5,11 +5,22 @@ mod stream;
 use bytes::Bytes;
 
 use super::{
-    Api, Block, Dialect, Document, Edits, Entry, Failure, Json, Kind, Object, Part, Request, Role, Said,
-    Setup, Splicer, Tool, ToolResult, Usage, json,
-    reply::{Joiner, UsageNames},
+    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind, Object,
+    Part, Purpose, Reply, Request, Role, Setup, Splicer, Tool, ToolResult, Usage, json, splice::Joiner,
+    usage::UsageNames,
 };
 use crate::plan::tool::{self, Wording};
+
+const FACTS: Facts = Facts {
+    name: "messages",
+    route_roots: &["messages"],
+    model_routes: &[(&["messages"], Purpose::Turn), (&["messages", "count_tokens"], Purpose::Count)],
+    framing: Framing::Sse,
+    history_key: "messages",
+    replies_are_items: false,
+    reasoning_needs_its_calls: false,
+    reasoning_is_bound_to_context: true,
+};
 
 const USAGE: UsageNames = UsageNames {
     input: "input_tokens",
@@ -21,7 +32,11 @@ const USAGE: UsageNames = UsageNames {
 pub(super) struct Messages;
 
 impl Dialect for Messages {
-    fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, &'static str> {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, BadRequest> {
         let mut request = Request::of_messages(Api::Messages, root)?;
         request.entries.extend(Entry::preamble(root.get("system")));
         request.history.items().for_each(|message| read_message(message, &mut request.entries));
@@ -37,6 +52,14 @@ impl Dialect for Messages {
         let tool =
             Object::default().with_text("name", tool::NAME).with_text("description", wording.description);
         tool.with("input_schema", wording.schema).json()
+    }
+
+    fn text_part(&self, text: &str) -> String {
+        super::typed_text("text", text)
+    }
+
+    fn user_message(&self, text: &str) -> String {
+        super::plain_user_message(text)
     }
 
     fn our_call(&self, call: &Part) -> String {
@@ -66,10 +89,10 @@ impl Dialect for Messages {
         Box::new(stream::Stream::new(setup))
     }
 
-    fn read_reply(&self, reply: Json<'_>, setup: &Setup) -> Said {
+    fn read_reply(&self, reply: Json<'_>, setup: &Setup) -> Reply {
         let parts = reply.get("content").items().map(|block| part(block, setup)).collect();
         let stopped_early = is_early(reply.get("stop_reason"));
-        Said { parts, usage: usage(reply.get("usage")), stopped_early, ..Said::default() }
+        Reply { parts, usage: usage(reply.get("usage")), stopped_early, ..Reply::default() }
     }
 
     fn merge_replies(&self, earlier: &[Document], last: &Document, setup: &Setup) -> Bytes {

@@ -2,10 +2,9 @@
 
 use super::{Messages, USAGE, fix_stop_reason, kind_of, part, usage};
 use crate::wire::{
-    Dialect, Document, Edits, Ending, Failure, Flow, Json, Kind, Malformed, Object, Part, Said, Setup,
-    Splicer, Usage, json,
-    reply::{Joiner, MAX_PARTS, TOO_MANY_PARTS, pass_unreadable},
-    sse::Event,
+    Dialect, Document, Edits, Ending, Event, Failure, Flow, Json, Kind, Malformed, Object, Part, Reply,
+    Setup, Splicer, Usage, json,
+    splice::{Joiner, MAX_PARTS, TOO_MANY_PARTS, pass_unreadable},
 };
 
 #[derive(Default)]
@@ -24,7 +23,7 @@ struct Round {
     /// The opening figures, with those of `message_delta` over them.
     usage: Object,
     /// From `message_delta` on.
-    held: Vec<Event>,
+    finish_events: Vec<Event>,
     ending: Option<Ending>,
     stopped_early: bool,
     size: usize,
@@ -76,11 +75,11 @@ impl Stream {
         Ok(())
     }
 
-    fn block_event(&mut self, event: Event, data: Json<'_>, out: &mut Vec<u8>) {
+    fn block_event(&mut self, event: Event, data: Json<'_>, out: &mut Vec<Event>) {
         let (index, delta) = (data.get("index"), data.get("delta"));
         let Some(block) = self.round.blocks.iter_mut().rfind(|block| block.upstream_index == index.number())
         else {
-            return event.forward(out);
+            return out.push(event);
         };
         self.round.size += delta.span().len();
         block.absorb(delta);
@@ -91,7 +90,7 @@ impl Stream {
             edits.replace(index, client_index.to_string());
         }
         self.joiner.pass(delta.or(data.get("content_block")).get("text"), &mut edits);
-        event.edited(&edits).forward(out);
+        out.push(event.edited(&edits));
     }
 
     fn note_usage(&mut self, usage: Json<'_>) {
@@ -101,13 +100,13 @@ impl Stream {
     }
 
     /// An event that we do not read keeps its place among the others.
-    fn pass(&mut self, event: Event, out: &mut Vec<u8>) {
-        if self.round.held.is_empty() { event.forward(out) } else { self.hold(event) }
+    fn pass(&mut self, event: Event, out: &mut Vec<Event>) {
+        if self.round.finish_events.is_empty() { out.push(event) } else { self.keep_for_finish(event) }
     }
 
-    fn hold(&mut self, event: Event) {
+    fn keep_for_finish(&mut self, event: Event) {
         self.round.size += event.size();
-        self.round.held.push(event);
+        self.round.finish_events.push(event);
     }
 
     /// The client has the first round's opening figures, so the closing ones override them all.
@@ -174,7 +173,7 @@ impl Assembly {
 }
 
 impl Splicer for Stream {
-    fn event(&mut self, event: Event, out: &mut Vec<u8>) -> Result<Flow, Malformed> {
+    fn event(&mut self, event: Event, out: &mut Vec<Event>) -> Result<Flow, Malformed> {
         let Some(document) = event.document() else {
             pass_unreadable(&event, self.round.has(Kind::OurCall), &self.setup)?;
             self.pass(event, out);
@@ -185,7 +184,7 @@ impl Splicer for Stream {
             "message_start" => {
                 self.note_usage(data.get("message").get("usage"));
                 if !self.is_later_round {
-                    event.forward(out);
+                    out.push(event);
                 }
             }
             "content_block_start" => {
@@ -196,14 +195,14 @@ impl Splicer for Stream {
             "message_delta" => {
                 self.note_usage(data.get("usage"));
                 self.round.stopped_early |= super::is_early(data.get("delta").get("stop_reason"));
-                self.hold(event);
+                self.keep_for_finish(event);
             }
             "message_stop" => {
-                self.hold(event);
+                self.keep_for_finish(event);
                 self.round.ending = Some(Ending::Complete);
             }
             kind if kind == "error" || event.is_named("error") => {
-                self.round.held = vec![event];
+                self.round.finish_events = vec![event];
                 self.round.ending = Some(Ending::Failed);
             }
             _ => self.pass(event, out),
@@ -211,18 +210,18 @@ impl Splicer for Stream {
         Ok(if self.round.ending.is_some() { Flow::RoundOver } else { Flow::More })
     }
 
-    fn end_round(&mut self, _: &mut Vec<u8>) -> (Said, Ending) {
+    fn end_round(&mut self, _: &mut Vec<Event>) -> (Reply, Ending) {
         let parts = self.round.blocks.iter().filter_map(|block| block.to_part(&self.setup)).collect();
-        let said = Said {
+        let reply = Reply {
             parts,
             usage: self.round.usage(),
             stopped_early: self.round.stopped_early,
-            ..Said::default()
+            ..Reply::default()
         };
-        (said, self.round.ending.unwrap_or(Ending::Cut))
+        (reply, self.round.ending.unwrap_or(Ending::Cut))
     }
 
-    fn say(&mut self, text: &str, out: &mut Vec<u8>) {
+    fn say(&mut self, text: &str, out: &mut Vec<Event>) {
         let delta = Object::default().with_text("type", "text_delta").with_text("text", text);
         for (kind, fields) in [
             ("content_block_start", Object::default().with("content_block", Messages.text_part(""))),
@@ -230,20 +229,20 @@ impl Splicer for Stream {
             ("content_block_stop", Object::default()),
         ] {
             let head = Object::default().with_text("type", kind).with("index", self.blocks_sent.to_string());
-            Event::new(Some(kind), head.with_all(&fields).json()).forward(out);
+            out.push(Event::new(Some(kind), head.with_all(&fields).json()));
         }
         self.blocks_sent += 1;
     }
 
-    fn next_round(&mut self, _: &mut Vec<u8>) {
+    fn next_round(&mut self, _: &mut Vec<Event>) {
         self.earlier += self.round.usage();
         self.round = Round::default();
         self.is_later_round = true;
         self.joiner.next_round();
     }
 
-    fn finish(&mut self, out: &mut Vec<u8>) {
-        for event in std::mem::take(&mut self.round.held) {
+    fn finish(&mut self, out: &mut Vec<Event>) {
+        for event in std::mem::take(&mut self.round.finish_events) {
             let mut edits = Edits::default();
             let document = event.document().filter(|_| self.is_spliced());
             if let Some(data) =
@@ -254,17 +253,17 @@ impl Splicer for Stream {
                     edits.set(data, "usage", &usage);
                 }
             }
-            event.edited(&edits).forward(out);
+            out.push(event.edited(&edits));
         }
     }
 
-    fn fail(&mut self, failure: &Failure, out: &mut Vec<u8>) {
-        Event::new(Some("error"), Messages.error_body(failure)).forward(out);
+    fn fail(&mut self, failure: &Failure, out: &mut Vec<Event>) {
+        out.push(Event::new(Some("error"), Messages.error_body(failure)));
     }
 
-    fn keep_alive(&mut self, out: &mut Vec<u8>) {
+    fn keep_alive(&mut self, out: &mut Vec<Event>) {
         if self.is_spliced() {
-            Event::new(Some("ping"), r#"{"type":"ping"}"#.into()).forward(out);
+            out.push(Event::new(Some("ping"), r#"{"type":"ping"}"#.into()));
         }
     }
 

@@ -7,10 +7,25 @@ mod stream;
 use bytes::Bytes;
 
 use super::{
-    Api, Block, Dialect, Document, Edits, Entry, Json, Kind, Link, Object, Part, Request, Role, Said, Setup,
-    Splicer, Tool, ToolResult, reply::UsageNames,
+    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind, Link,
+    Object, Part, Purpose, Reply, Request, Role, Setup, Splicer, Tool, ToolResult, usage::UsageNames,
 };
 use crate::plan::tool::{self, Wording};
+
+const FACTS: Facts = Facts {
+    name: "responses",
+    route_roots: &["responses", "conversations"],
+    model_routes: &[
+        (&["responses"], Purpose::Turn),
+        (&["responses", "input_tokens"], Purpose::Count),
+        (&["responses", "compact"], Purpose::Compact),
+    ],
+    framing: Framing::Sse,
+    history_key: "input",
+    replies_are_items: true,
+    reasoning_needs_its_calls: true,
+    reasoning_is_bound_to_context: false,
+};
 
 const USAGE: UsageNames = UsageNames {
     input: "input_tokens",
@@ -22,10 +37,14 @@ const USAGE: UsageNames = UsageNames {
 pub(super) struct Responses;
 
 impl Dialect for Responses {
-    fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, &'static str> {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, BadRequest> {
         let input = root.get("input");
         if input.is_set() && !input.is_string() && !(input.is_array() && input.items().all(Json::is_object)) {
-            return Err("`input` must be a string or an array of item objects");
+            return Err(BadRequest("`input` must be a string or an array of item objects"));
         }
         let mut request = Request::new(Api::Responses, root, input);
         request.entries.extend(Entry::preamble(root.get("instructions")));
@@ -64,7 +83,11 @@ impl Dialect for Responses {
     }
 
     fn text_part(&self, text: &str) -> String {
-        Object::default().with_text("type", "input_text").with_text("text", text).json()
+        super::typed_text("input_text", text)
+    }
+
+    fn user_message(&self, text: &str) -> String {
+        super::plain_user_message(text)
     }
 
     fn our_call(&self, call: &Part) -> String {
@@ -82,12 +105,16 @@ impl Dialect for Responses {
         parts.iter().map(|(_, raw)| raw.clone()).collect()
     }
 
+    fn result_elements(&self, results: Vec<String>) -> Vec<String> {
+        results
+    }
+
     fn splicer(&self, setup: Setup) -> Box<dyn Splicer> {
         Box::new(stream::Stream::new(setup))
     }
 
-    fn read_reply(&self, reply: Json<'_>, setup: &Setup) -> Said {
-        output::said(reply, reply.get("output").items(), setup)
+    fn read_reply(&self, reply: Json<'_>, setup: &Setup) -> Reply {
+        output::read(reply, reply.get("output").items(), setup)
     }
 
     /// Keeps the last round's id, which a later request can continue from as it is.
@@ -111,6 +138,10 @@ impl Dialect for Responses {
             first if first.exists() => edits.insert_before(first, &message),
             _ => edits.push(reply.get("output"), &message),
         }
+    }
+
+    fn error_body(&self, failure: &Failure) -> String {
+        failure.openai_body()
     }
 }
 

@@ -3,7 +3,7 @@
 use super::USAGE;
 use crate::{
     plan::tool,
-    wire::{Edits, Json, Kind, Object, Part, Said, Setup, json, reply::Joiner, request::arguments},
+    wire::{Edits, Json, Kind, Object, Part, Reply, Setup, json, request::arguments, splice::Joiner},
 };
 
 /// Whether the client is to run this item. The server's own tools have no `call_id`, or say that it runs them.
@@ -39,7 +39,7 @@ pub(super) fn arguments_of(call: Json<'_>) -> Json<'_> {
     call.get("arguments").or(call.get("input")).or(call.get("action"))
 }
 
-pub(super) fn said<'d>(response: Json<'_>, items: impl Iterator<Item = Json<'d>>, setup: &Setup) -> Said {
+pub(super) fn read<'d>(response: Json<'_>, items: impl Iterator<Item = Json<'d>>, setup: &Setup) -> Reply {
     let items: Vec<_> = items.collect();
     // An unstored response's reasoning can be replayed only if it came with its content. Without the
     // reasoning, the items after it must go without the ids that tie them to it.
@@ -89,7 +89,7 @@ pub(super) fn said<'d>(response: Json<'_>, items: impl Iterator<Item = Json<'d>>
     let parts = items.iter().map(part).collect();
     let response_id = Some(response.get("id").text().into_owned()).filter(|id| !id.is_empty());
     let stopped_early = response.get("status").is("incomplete");
-    Said { parts, usage: USAGE.read(response.get("usage")), response_id, stopped_early, ..Said::default() }
+    Reply { parts, usage: USAGE.read(response.get("usage")), response_id, stopped_early, ..Reply::default() }
 }
 
 /// The one `output` that the client gets for those of a turn's rounds.
@@ -120,7 +120,7 @@ pub(super) fn restore_echo(response: Json<'_>, setup: &Setup, edits: &mut Edits)
 pub(super) fn our_message(response_id: &str, index: usize, text: &str) -> (Object, Object) {
     let id = format!(
         "{}{}_{index}",
-        crate::wire::shown::ITEM_ID_PREFIX,
+        crate::wire::plan_display::ITEM_ID_PREFIX,
         &blake3::hash(response_id.as_bytes()).to_hex()[..16]
     );
     let part =

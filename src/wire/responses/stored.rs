@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use bytes::Bytes;
 
 use super::output;
-use crate::wire::{Document, Edits, HiddenRound, Json, Kind, Setup, json, reply::BLANK_LINE};
+use crate::wire::{Document, Edits, HiddenRound, Json, Kind, Setup, json, splice::BLANK_LINE};
 
 /// What we added to the response that is being read.
 #[derive(Default)]
@@ -39,10 +39,10 @@ impl Additions {
     fn rejoin(&self, output: Json<'_>, edits: &mut Edits) {
         // A turn that met the round limit ends in a hidden round.
         let is_last = |round: &HiddenRound| {
-            round.shown().any(|(id, _)| output.items().any(|item| item.get("id").text() == id))
+            round.relayed_parts().any(|(id, _)| output.items().any(|item| item.get("id").text() == id))
         };
         let earlier: Vec<_> = (self.rounds.iter().filter(|round| !is_last(round)))
-            .filter_map(|round| Document::parse(json::array(round.shown().map(|(_, raw)| raw))).ok())
+            .filter_map(|round| Document::parse(json::array(round.relayed_parts().map(|(_, raw)| raw))).ok())
             .collect();
         if !earlier.is_empty() || output.items().any(|item| self.is_our_call(item)) {
             edits.replace(
@@ -55,12 +55,13 @@ impl Additions {
     fn clean(&self, items: Json<'_>, edits: &mut Edits) {
         let our_calls = items.items().filter(|item| self.is_our_call(*item));
         let listed: HashSet<_> = our_calls.map(|call| call.get("call_id").text()).collect();
-        let shown: HashSet<_> = self.rounds.iter().flat_map(HiddenRound::shown).map(|(id, _)| id).collect();
+        let relayed: HashSet<_> =
+            self.rounds.iter().flat_map(HiddenRound::relayed_parts).map(|(id, _)| id).collect();
         let is_ours = |item: Json<'_>| {
             let (id, call_id) = (item.get("id").text(), item.get("call_id").text());
             self.is_our_call(item)
                 || (!call_id.is_empty() && (listed.contains(&call_id) || self.call_ids.contains(&*call_id)))
-                || (!id.is_empty() && shown.contains(&*id))
+                || (!id.is_empty() && relayed.contains(&*id))
                 || self.is_our_message(item)
         };
         edits.retain(items, |item| !is_ours(item));

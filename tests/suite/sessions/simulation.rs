@@ -1,7 +1,5 @@
 //! A thousand interleaved conversations of one tenant that do their best to look alike.
 
-use std::io::Write;
-
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::*;
@@ -34,7 +32,6 @@ struct World {
     random_ids: bool,
     /// Makes texts that nobody else has.
     serial: usize,
-    turns: usize,
 }
 
 impl World {
@@ -71,7 +68,6 @@ impl World {
         }
         it.agent.rounds.clear();
         it.agent.turn(rounds.into_iter().chain([reply])).await;
-        self.turns += 1;
 
         let context = &it.agent.rounds[0];
         for mention in String::from_utf8_lossy(&context.body).split("Family ").skip(1) {
@@ -160,11 +156,20 @@ impl World {
     }
 }
 
-/// Returns how many conversations lost their plan at some point.
-async fn simulate(random_ids: bool) -> usize {
+/// The dice are seeded, so these change only if recognition, this file or `rand`'s generator does.
+/// docs/sessions.md quotes them.
+#[derive(Debug, PartialEq)]
+struct Counts {
+    /// Forks included.
+    conversations: usize,
+    /// How many of them lost their plan at some point.
+    lost: usize,
+}
+
+async fn simulate(random_ids: bool) -> Counts {
     let base = Rig::with(|launch| launch.variable("PLANTAIL_LOG", "warn")).await.agent(Api::Chat, false);
     base.rig.upstream.set_strict(false);
-    let mut world = World { dice: StdRng::seed_from_u64(7), random_ids, serial: 0, turns: 0 };
+    let mut world = World { dice: StdRng::seed_from_u64(7), random_ids, serial: 0 };
     let new = |family| Conversation {
         agent: base.afresh(Api::Chat),
         family,
@@ -182,28 +187,16 @@ async fn simulate(random_ids: bool) -> usize {
         live.extend(world.step(&mut it).await);
         live.push(it);
     }
-    let ids = if random_ids { "random" } else { "recurring" };
-    // Past the test harness, which would hide it.
-    let mut report = std::io::stderr();
-    writeln!(
-        report,
-        "{ids} ids: {lost} of {ended} conversations and forks lost a plan, in {} turns",
-        world.turns
-    )
-    .unwrap();
-    lost
+    Counts { conversations: ended, lost }
 }
 
 #[tokio::test]
 async fn with_random_ids_no_plan_is_lost_or_crosses_over() {
-    assert_eq!(simulate(true).await, 0);
+    assert_eq!(simulate(true).await, Counts { conversations: 1294, lost: 0 });
 }
 
 #[tokio::test]
 async fn with_recurring_ids_no_plan_crosses_over() {
-    let lost = simulate(false).await;
-    assert!(
-        (1..CONVERSATIONS).contains(&lost),
-        "some are meant to be indistinguishable, and others to be told apart"
-    );
+    // Some are meant to be indistinguishable, and others to be told apart.
+    assert_eq!(simulate(false).await, Counts { conversations: 1270, lost: 904 });
 }

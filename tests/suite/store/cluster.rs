@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    io::Write,
     os::unix::{
         fs::{PermissionsExt, chown},
         process::CommandExt,
@@ -31,14 +30,8 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// `None` if the test is to be skipped.
-    pub async fn start() -> Option<Self> {
-        let Some(programs) = std::env::var_os(VARIABLE).filter(|dir| !dir.is_empty()) else {
-            let test = std::thread::current().name().unwrap_or("a test").to_owned();
-            // The harness captures `eprintln!`, and shows it only for a failure.
-            _ = std::io::stderr().write_all(format!("SKIPPED {test}: {VARIABLE} is not set\n").as_bytes());
-            return None;
-        };
+    pub async fn start() -> Self {
+        let programs = std::env::var_os(VARIABLE).expect(VARIABLE);
         let id = |flag| {
             let output = Command::new("id").args([flag, "postgres"]).output().unwrap();
             String::from_utf8_lossy(&output.stdout).trim().parse().expect("root needs a `postgres` user")
@@ -60,7 +53,7 @@ impl Cluster {
         for _ in 0..8 {
             cluster.port = rand::random_range(PORTS);
             if cluster.try_resume().await {
-                return Some(cluster);
+                return cluster;
             }
         }
         panic!("PostgreSQL did not start:\n{}", cluster.log());

@@ -154,8 +154,9 @@ impl Fleet {
 }
 
 #[tokio::test]
+#[cfg_attr(not(has_postgres), ignore = "needs PLANTAIL_TEST_POSTGRES_BIN")]
 async fn no_plan_is_stale_and_every_history_is_append_only() {
-    let Some(cluster) = Cluster::start().await else { return };
+    let cluster = Cluster::start().await;
     let (rounds, gates) = (Rounds::default(), [Gate::new(), Gate::new()]);
     let script = (rounds.clone(), gates.clone());
     let upstream = Arc::new(Upstream::start(move |seen| model(seen, &script.0, &script.1)).await.unwrap());

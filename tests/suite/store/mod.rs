@@ -1,4 +1,4 @@
-//! The store, on SQLite and on PostgreSQL. The latter's tests run only if `PLANTAIL_TEST_POSTGRES_BIN` names
+//! The store, on SQLite and on PostgreSQL. The latter's tests are ignored unless `PLANTAIL_TEST_POSTGRES_BIN` names
 //! the directory that has `initdb`, such as /usr/lib/postgresql/15/bin.
 
 /// Makes two tests of each `async fn(Engine)`.
@@ -12,8 +12,9 @@ macro_rules! on_both_engines {
         }
         mod on_postgres {
             $(#[tokio::test]
+            #[cfg_attr(not(has_postgres), ignore = "needs PLANTAIL_TEST_POSTGRES_BIN")]
             async fn $test() {
-                let Some(cluster) = crate::store::Cluster::start().await else { return };
+                let cluster = crate::store::Cluster::start().await;
                 super::$test(crate::store::Engine::Postgres(cluster)).await;
             })*
         }

@@ -19,8 +19,9 @@ fn authority(name: &str) -> CertifiedIssuer<'static, KeyPair> {
 }
 
 #[tokio::test]
+#[cfg_attr(not(has_postgres), ignore = "needs PLANTAIL_TEST_POSTGRES_BIN")]
 async fn tls_needs_a_trusted_certificate_for_the_host() {
-    let Some(cluster) = Cluster::start().await else { return };
+    let cluster = Cluster::start().await;
     let (url, dir) = (cluster.url(), tempfile::tempdir().unwrap());
     assert_refused(&config_for(&format!("{url}?sslmode=require")), "server does not support TLS").await;
 
@@ -45,8 +46,9 @@ async fn tls_needs_a_trusted_certificate_for_the_host() {
 }
 
 #[tokio::test]
+#[cfg_attr(not(has_postgres), ignore = "needs PLANTAIL_TEST_POSTGRES_BIN")]
 async fn a_database_that_cannot_be_used_is_refused_by_its_cause() {
-    let Some(cluster) = Cluster::start().await else { return };
+    let cluster = Cluster::start().await;
     let url = cluster.url();
     cluster.query("CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0").await;
     for (url, reason) in [
@@ -70,8 +72,9 @@ async fn a_database_that_cannot_be_used_is_refused_by_its_cause() {
 }
 
 #[tokio::test]
+#[cfg_attr(not(has_postgres), ignore = "needs PLANTAIL_TEST_POSTGRES_BIN")]
 async fn while_it_is_down_turns_are_refused_or_bypassed_and_keys_are_not_guessed_at() {
-    let Some(cluster) = Cluster::start().await else { return };
+    let cluster = Cluster::start().await;
     let config = config_for(&cluster.url());
     let rig = Rig::configured(&format!("{config}[log]\nlevel = \"debug\"")).await;
     let bypassing = Rig::configured(&format!("{config}on_failure = \"bypass\"")).await;

@@ -1,7 +1,7 @@
 //! Replies recorded from real providers. They are others' data, so they live outside the repository:
 //! `PLANTAIL_RECORDED` names a directory with `chat`, `responses` and `messages` in it.
 
-use std::{fs, io::Write, path::PathBuf};
+use std::{fs, path::PathBuf};
 
 use crate::support::*;
 
@@ -15,14 +15,7 @@ struct Recording {
 }
 
 fn recordings() -> Vec<Recording> {
-    let Some(root) = std::env::var_os("PLANTAIL_RECORDED").map(PathBuf::from) else {
-        // Written past the harness, which hides what a passing test prints.
-        _ = writeln!(
-            std::io::stderr(),
-            "skipped: PLANTAIL_RECORDED does not name a directory of recorded replies"
-        );
-        return Vec::new();
-    };
+    let root = PathBuf::from(std::env::var_os("PLANTAIL_RECORDED").expect("PLANTAIL_RECORDED"));
     let mut all = Vec::new();
     for (api, folder) in APIS.into_iter().zip(["chat", "responses", "messages"]) {
         for file in fs::read_dir(root.join(folder)).unwrap().map(|entry| entry.unwrap().path()) {
@@ -139,6 +132,7 @@ fn seals(value: &Value) -> Vec<&str> {
 }
 
 #[tokio::test]
+#[cfg_attr(not(has_recordings), ignore = "needs PLANTAIL_RECORDED")]
 async fn each_reaches_the_client_as_it_would_directly() {
     let rig = Rig::start().await;
     for recording in recordings() {
@@ -167,6 +161,7 @@ async fn each_reaches_the_client_as_it_would_directly() {
 }
 
 #[tokio::test]
+#[cfg_attr(not(has_recordings), ignore = "needs PLANTAIL_RECORDED")]
 async fn with_its_first_call_made_ours_each_is_spliced_and_restored() {
     let rig = Rig::start().await;
     for recording in recordings() {

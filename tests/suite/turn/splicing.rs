@@ -1,6 +1,6 @@
 //! Properties of the splicers, in this process: a socket would merge the pieces that these tests cut.
 
-use plantail::internals::wire::{self, Ending, Flow, Kind, Setup, sse::Decoder};
+use plantail::internals::wire::{self, Ending, Flow, Framing, Kind, Setup};
 use proptest::{collection::vec, prelude::*, sample::Index};
 
 use super::{
@@ -20,7 +20,7 @@ fn splice(api: Api, rounds: &[Vec<&[u8]>]) -> (String, Option<Ending>) {
     let (mut splicer, mut out) = (api.dialect().splicer(setup), Vec::new());
     let mut ending = None;
     for (number, pieces) in rounds.iter().enumerate() {
-        let mut decoder = Decoder::new(1 << 20);
+        let mut decoder = Framing::Sse.decoder(1 << 20);
         let mut events = Vec::new();
         for piece in pieces {
             decoder.push(piece);
@@ -30,18 +30,24 @@ fn splice(api: Api, rounds: &[Vec<&[u8]>]) -> (String, Option<Ending>) {
             match splicer.event(event, &mut out) {
                 Ok(Flow::More) => splicer.keep_alive(&mut out),
                 Ok(Flow::RoundOver) => break,
-                Err(_) => return (String::from_utf8(out).unwrap(), None),
+                Err(_) => return (framed(&out), None),
             }
         }
-        let (said, how) = splicer.end_round(&mut out);
+        let (reply, how) = splicer.end_round(&mut out);
         ending = Some(how);
-        if number + 1 == rounds.len() || how != Ending::Complete || !said.has(Kind::OurCall) {
+        if number + 1 == rounds.len() || how != Ending::Complete || !reply.has(Kind::OurCall) {
             splicer.finish(&mut out);
             break;
         }
         splicer.next_round(&mut out);
     }
-    (String::from_utf8(out).unwrap(), ending)
+    (framed(&out), ending)
+}
+
+fn framed(events: &[wire::Event]) -> String {
+    let mut bytes = Vec::new();
+    events.iter().for_each(|event| Framing::Sse.write(event, &mut bytes));
+    String::from_utf8(bytes).unwrap()
 }
 
 fn streams(api: Api, turn: &Turn) -> Vec<String> {

@@ -2,9 +2,8 @@
 
 use super::{Stream, output};
 use crate::wire::{
-    Edits, Json, Kind, Malformed,
-    reply::{BLANK_LINE, MAX_PARTS, TOO_MANY_PARTS},
-    sse::Event,
+    Edits, Event, Json, Kind, Malformed,
+    splice::{BLANK_LINE, MAX_PARTS, TOO_MANY_PARTS},
 };
 
 pub(super) struct Item {
@@ -35,7 +34,7 @@ impl Stream {
         &mut self,
         event: Event,
         data: Json<'_>,
-        out: &mut Vec<u8>,
+        out: &mut Vec<Event>,
     ) -> Result<(), Malformed> {
         let (upstream_index, item) = (data.get("output_index").number(), data.get("item"));
         let at = match self.round.items.iter().rposition(|item| item.upstream_index == upstream_index) {
@@ -56,17 +55,17 @@ impl Stream {
             self.round.size += 2 * event.size();
             self.round.items[at].done = Some(item.raw().to_owned());
         }
-        if let Owner::Unknown(held) = &mut self.round.items[at].owner {
+        if let Owner::Unknown(waiting) = &mut self.round.items[at].owner {
             let may_be_ours =
                 item.get("type").is("function_call") || data.get("type").text().contains("function_call");
             if may_be_ours && item.get("name").is_blank() && !is_done {
                 self.round.size += event.size();
-                held.push(event);
+                waiting.push(event);
                 return Ok(());
             }
-            let held = std::mem::take(held);
+            let waiting = std::mem::take(waiting);
             self.round.items[at].owner = self.owner_of(item);
-            for event in held {
+            for event in waiting {
                 if let Some(document) = event.document() {
                     self.relay(at, event, document.root(), out);
                 }
@@ -80,11 +79,11 @@ impl Stream {
         if output::kind_of(item, &self.setup) == Kind::OurCall {
             return Owner::Us;
         }
-        self.shown.push(String::new());
-        Owner::Client { index: self.shown.len() - 1 }
+        self.client_items.push(String::new());
+        Owner::Client { index: self.client_items.len() - 1 }
     }
 
-    fn relay(&mut self, at: usize, event: Event, data: Json<'_>, out: &mut Vec<u8>) {
+    fn relay(&mut self, at: usize, event: Event, data: Json<'_>, out: &mut Vec<Event>) {
         let Owner::Client { index } = self.round.items[at].owner else { return };
         let mut edits = Edits::default();
         if self.is_spliced() {
@@ -100,8 +99,8 @@ impl Stream {
                 edits.prepend_text(data.get("part").or(data).get("text"), BLANK_LINE);
             }
             "response.output_item.done" => {
-                self.show_done(at, data.get("item"));
-                edits.replace(data.get("item"), self.shown[index].as_str());
+                self.note_done(at, data.get("item"));
+                edits.replace(data.get("item"), self.client_items[index].as_str());
             }
             _ => {}
         }
@@ -109,14 +108,14 @@ impl Stream {
     }
 
     /// Notes the finished form in which the client has one of its items.
-    fn show_done(&mut self, at: usize, item: Json<'_>) {
+    fn note_done(&mut self, at: usize, item: Json<'_>) {
         let Item { owner: Owner::Client { index }, joined, .. } = self.round.items[at] else { return };
         let (text, mut edits) = (output::text_of(item), Edits::default());
         match joined {
             true => edits.prepend_text(text, BLANK_LINE),
             false => _ = self.joiner.pass(text, &mut edits),
         }
-        self.shown[index] = edits.apply_to(item);
+        self.client_items[index] = edits.apply_to(item);
     }
 
     /// Takes from the terminal event's `output` the items that had no events of their own, or no last one.
@@ -141,7 +140,7 @@ impl Stream {
             };
             if known.done.is_none() && fits {
                 self.round.items[at].done = Some(item.raw().to_owned());
-                self.show_done(at, item);
+                self.note_done(at, item);
             }
         }
     }

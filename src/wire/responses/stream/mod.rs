@@ -5,22 +5,22 @@ mod items;
 use self::items::Item;
 use super::{USAGE, output};
 use crate::wire::{
-    Document, Edits, Ending, Failure, Flow, Json, Malformed, Object, Said, Setup, Splicer, Usage, json,
-    reply::{Joiner, pass_unreadable},
-    sse::Event,
+    Document, Edits, Ending, Event, Failure, Flow, Json, Malformed, Object, Reply, Setup, Splicer, Usage,
+    json,
+    splice::{Joiner, pass_unreadable},
 };
 
 #[derive(Default)]
 pub(super) struct Stream {
     setup: Setup,
-    /// The response as the client was first shown it.
+    /// The response as the client first got it.
     opening: Object,
     is_later_round: bool,
     next_sequence: u64,
     /// We have sent an event of our own, so the upstream's numbers are taken.
     renumbers: bool,
     /// The client's items by its index; empty until an item is done.
-    shown: Vec<String>,
+    client_items: Vec<String>,
     joiner: Joiner,
     earlier: Usage,
     round: Round,
@@ -47,7 +47,7 @@ impl Stream {
         self.is_later_round || self.round.is_hiding()
     }
 
-    fn lifecycle_event(&mut self, event: Event, data: Json<'_>, out: &mut Vec<u8>) {
+    fn lifecycle_event(&mut self, event: Event, data: Json<'_>, out: &mut Vec<Event>) {
         let (response, mut edits) = (data.get("response"), Edits::default());
         if self.round.response_id.is_empty() {
             self.round.response_id = response.get("id").text().into_owned();
@@ -73,26 +73,26 @@ impl Stream {
         self.round.ending = Some(ending);
     }
 
-    fn send(&mut self, event: Event, data: Json<'_>, mut edits: Edits, out: &mut Vec<u8>) {
+    fn send(&mut self, event: Event, data: Json<'_>, mut edits: Edits, out: &mut Vec<Event>) {
         let sequence = data.get("sequence_number");
         match self.is_spliced() || self.renumbers {
             true => edits.replace(sequence, self.next_sequence.to_string()),
             false => self.next_sequence = sequence.number().unwrap_or(self.next_sequence),
         }
         self.next_sequence = self.next_sequence.saturating_add(1);
-        event.edited(&edits).forward(out);
+        out.push(event.edited(&edits));
     }
 
-    fn send_new(&mut self, kind: &'static str, fields: &Object, out: &mut Vec<u8>) {
+    fn send_new(&mut self, kind: &'static str, fields: &Object, out: &mut Vec<Event>) {
         let head =
             Object::default().with_text("type", kind).with("sequence_number", self.next_sequence.to_string());
         self.next_sequence = self.next_sequence.saturating_add(1);
         self.renumbers = true;
-        Event::new(Some(kind), head.with_all(fields).json()).forward(out);
+        out.push(Event::new(Some(kind), head.with_all(fields).json()));
     }
 
     fn output(&self) -> String {
-        json::array(self.shown.iter().filter(|item| !item.is_empty()))
+        json::array(self.client_items.iter().filter(|item| !item.is_empty()))
     }
 }
 
@@ -103,13 +103,13 @@ impl Round {
 }
 
 impl Splicer for Stream {
-    fn event(&mut self, event: Event, out: &mut Vec<u8>) -> Result<Flow, Malformed> {
+    fn event(&mut self, event: Event, out: &mut Vec<Event>) -> Result<Flow, Malformed> {
         if event.is_end_marker() {
             return Ok(Flow::RoundOver);
         }
         let Some(document) = event.document() else {
             pass_unreadable(&event, self.round.is_hiding(), &self.setup)?;
-            event.forward(out);
+            out.push(event);
             return Ok(Flow::More);
         };
         let data = document.root();
@@ -136,19 +136,19 @@ impl Splicer for Stream {
     }
 
     /// Items come from `output_item.done`, because the Codex backend's final `output` is empty.
-    fn end_round(&mut self, _: &mut Vec<u8>) -> (Said, Ending) {
+    fn end_round(&mut self, _: &mut Vec<Event>) -> (Reply, Ending) {
         let items = json::array(self.round.items.iter().filter_map(|item| item.done.as_ref()));
-        let mut said = Document::parse(items)
-            .map(|items| output::said(items.root().absent(), items.root().items(), &self.setup))
+        let mut reply = Document::parse(items)
+            .map(|items| output::read(items.root().absent(), items.root().items(), &self.setup))
             .unwrap_or_default();
-        (said.usage, said.stopped_early) = (self.round.usage, self.round.stopped_early);
-        said.response_id = Some(self.round.response_id.clone()).filter(|id| !id.is_empty());
-        (said, self.round.ending.unwrap_or(Ending::Cut))
+        (reply.usage, reply.stopped_early) = (self.round.usage, self.round.stopped_early);
+        reply.response_id = Some(self.round.response_id.clone()).filter(|id| !id.is_empty());
+        (reply, self.round.ending.unwrap_or(Ending::Cut))
     }
 
-    fn say(&mut self, text: &str, out: &mut Vec<u8>) {
-        let (item, part) = output::our_message(&self.round.response_id, self.shown.len(), text);
-        let at = Object::default().with("output_index", self.shown.len().to_string());
+    fn say(&mut self, text: &str, out: &mut Vec<Event>) {
+        let (item, part) = output::our_message(&self.round.response_id, self.client_items.len(), text);
+        let at = Object::default().with("output_index", self.client_items.len().to_string());
         let within = at.clone().with("item_id", item.get("id").unwrap_or("null")).with("content_index", "0");
         let opened = item.clone().with_text("status", "in_progress").with("content", "[]");
         for (kind, fields) in [
@@ -164,17 +164,17 @@ impl Splicer for Stream {
         ] {
             self.send_new(kind, &fields, out);
         }
-        self.shown.push(item.json());
+        self.client_items.push(item.json());
     }
 
-    fn next_round(&mut self, _: &mut Vec<u8>) {
+    fn next_round(&mut self, _: &mut Vec<Event>) {
         self.earlier += self.round.usage;
         self.round = Round::default();
         self.is_later_round = true;
         self.joiner.next_round();
     }
 
-    fn finish(&mut self, out: &mut Vec<u8>) {
+    fn finish(&mut self, out: &mut Vec<Event>) {
         let Some(event) = self.round.terminal.take() else { return };
         let Some(document) = event.document() else { return };
         let (response, mut edits) = (document.root().get("response"), Edits::default());
@@ -193,7 +193,7 @@ impl Splicer for Stream {
 
     /// SDKs raise on a nested `error`, the documented event has its fields at the top, and Codex reads
     /// only `response.failed`.
-    fn fail(&mut self, failure: &Failure, out: &mut Vec<u8>) {
+    fn fail(&mut self, failure: &Failure, out: &mut Vec<Event>) {
         let error = Object::default().with_text("code", &failure.code).with_text("message", &failure.message);
         let nested = error.clone().with_text("type", "server_error").json();
         self.send_new("error", &error.clone().with("param", "null").with("error", nested), out);
@@ -208,8 +208,11 @@ impl Splicer for Stream {
     }
 
     /// Clients may take the event's response for their snapshot, so it waits until no item of theirs is open.
-    fn keep_alive(&mut self, out: &mut Vec<u8>) {
-        if self.is_spliced() && !self.opening.is_empty() && self.shown.iter().all(|item| !item.is_empty()) {
+    fn keep_alive(&mut self, out: &mut Vec<Event>) {
+        if self.is_spliced()
+            && !self.opening.is_empty()
+            && self.client_items.iter().all(|item| !item.is_empty())
+        {
             let response =
                 self.opening.clone().with_text("status", "in_progress").with("output", self.output());
             self.send_new("response.in_progress", &Object::default().with("response", response.json()), out);

@@ -1,0 +1,30 @@
+//! What can be wrong with the text of a setting.
+
+/// The configuration file is not TOML, or not our settings.
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: {explanation}")]
+pub struct ParseError {
+    /// Counts from 1.
+    pub line: usize,
+    /// The TOML parser's message, in plainer words and with any suggestion.
+    pub explanation: String,
+}
+
+/// A string is not the kind of value that its setting takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ValueError {
+    #[error("expected a base URL, such as https://api.example.com/v1")]
+    NotBaseUrl,
+    #[error("a base URL cannot hold a user name or password; use key_env or key_file")]
+    CredentialInUrl,
+    #[error("the port must be a number up to 65535")]
+    BadPort,
+    #[error("this is the URL of one route; end it before /chat/completions, /responses or /messages")]
+    UrlOfRoute,
+    #[error("expected an address and a port, such as 127.0.0.1:8787")]
+    NotSocketAddress,
+    #[error(r#"expected "credential", "single" or "header:NAME""#)]
+    NotTenancy,
+    #[error("expected an address or a range, such as 10.0.0.0/8")]
+    NotNetwork,
+}

@@ -1,0 +1,68 @@
+//! The JSON of the plan API and of `--json`. Programs rely on every field.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde_json::{Value, json};
+
+use super::{Page, etag};
+use crate::{
+    session::TurnRecord,
+    store::{Logged, Overview},
+};
+
+/// A page as `{"sessions": [...], "next": ...}`, where `name` is `sessions`.
+pub fn page<T>(name: &str, page: &Page<T>, view: impl Fn(&T) -> Value) -> Value {
+    let items: Vec<_> = page.items.iter().map(view).collect();
+    json!({name: items, "next": page.next})
+}
+
+pub fn session(overview: &Overview) -> Value {
+    let session = &overview.session;
+    let plan = overview.current();
+    json!({
+        "id": session.id,
+        "name": session.name,
+        "tenant": session.tenant,
+        "parent": session.parent,
+        "origin": session.origin,
+        "revision": overview.number(),
+        "etag": etag::of(session),
+        "todos": plan,
+        "summary": plan.summary(),
+        "usage": session.billing,
+        "created_at": time(session.created_at),
+        "active_at": time(session.active_at),
+        "last_turn": overview.last_turn.as_ref().map(turn),
+    })
+}
+
+pub fn turn(turn: &TurnRecord) -> Value {
+    json!({
+        "at": time(turn.id.micros()),
+        "api": turn.api,
+        "recognised_by": turn.recognised_by,
+        "side": turn.summary.is_some(),
+        "tool_offered": turn.offered_tool,
+        "hidden_rounds": turn.hidden.as_ref().map_or(0, |hidden| hidden.rounds.len()),
+        "shown": turn.last_listing(),
+    })
+}
+
+pub fn revision(logged: &Logged) -> Value {
+    let revision = &logged.revision;
+    json!({
+        "revision": logged.number,
+        "at": time(logged.saved_at),
+        "author": revision.author,
+        "changes": revision.changes,
+        "concerns": revision.concerns,
+        "todos": revision.plan,
+        "summary": revision.plan.summary(),
+    })
+}
+
+pub fn time(micros: u64) -> String {
+    /// The formatter ends with the year 9999.
+    const LATEST: Duration = Duration::from_secs(253_402_300_799);
+    humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_micros(micros).min(LATEST)).to_string()
+}

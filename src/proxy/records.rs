@@ -1,0 +1,65 @@
+//! The store, as recognition sees it.
+
+use std::sync::Arc;
+
+use crate::{
+    gateway::Tenant,
+    recognise::{Lookup, Records},
+    session::{Hits, Id, Mark, Revision, Session, SessionId, TurnRecord},
+    store::{self, Store},
+};
+
+pub struct TenantRecords<'s> {
+    pub store: &'s Store,
+    pub tenant: &'s Tenant,
+    /// A name that the tenant has not used may take over a plan that was written for it.
+    pub takes_seed: bool,
+}
+
+impl Records for TenantRecords<'_> {
+    fn look_up(&self, marks: Vec<Mark>, named: Option<SessionId>, hits: &mut Hits) -> impl Lookup<()> {
+        self.store.look_up(marks, named, hits)
+    }
+
+    fn session(&self, id: SessionId) -> impl Lookup<Option<Session>> {
+        self.store.session(id)
+    }
+
+    fn session_named(&self, name: &str) -> impl Lookup<Option<Session>> {
+        self.own_or_seed(name)
+    }
+
+    fn ancestry(
+        &self,
+        session: SessionId,
+        tip: Option<Id>,
+        count: usize,
+    ) -> impl Lookup<Vec<Arc<TurnRecord>>> {
+        self.store.ancestry(session, tip, count)
+    }
+
+    fn turns_after(&self, session: SessionId, turn: Id) -> impl Lookup<Vec<(Id, Option<Id>)>> {
+        self.store.turns_after(session, turn)
+    }
+
+    fn revision(&self, session: SessionId, id: Option<Id>) -> impl Lookup<Option<Arc<Revision>>> {
+        self.store.revision(session, id)
+    }
+
+    fn new_session(&self, name: Option<&str>) -> Session {
+        self.tenant.new_session(name)
+    }
+
+    fn new_id(&self) -> Id {
+        store::new_id()
+    }
+}
+
+impl TenantRecords<'_> {
+    async fn own_or_seed(&self, name: &str) -> store::Result<Option<Session>> {
+        match self.tenant.session(self.store, name).await? {
+            None if self.takes_seed => self.tenant.claim_seed(self.store, name).await,
+            own => Ok(own),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! A turn's line in the log, its metrics and its span.
+
+use std::time::{Duration, Instant};
+
+use http::HeaderValue;
+
+use super::{Exchange, stop::Stop};
+use crate::{
+    session::{Clue, SessionId},
+    telemetry::{Span, TurnReport, metrics},
+    turn::{Outcome, Start},
+    wire::Purpose,
+};
+
+pub(super) struct Report<'r> {
+    exchange: &'r Exchange,
+    purpose: Purpose,
+    session: Option<SessionId>,
+    clue: Clue,
+    is_side: bool,
+    span: Option<Span>,
+    added_latency: Duration,
+}
+
+impl<'r> Report<'r> {
+    pub fn begin(
+        exchange: &'r Exchange,
+        purpose: Purpose,
+        start: &Start<'_>,
+        session: Option<SessionId>,
+    ) -> Self {
+        Self {
+            exchange,
+            purpose,
+            session,
+            clue: start.clue,
+            is_side: start.side.is_some(),
+            span: exchange.proxy.tracer.as_ref().and_then(|tracer| tracer.start(&exchange.request.headers)),
+            added_latency: Duration::ZERO,
+        }
+    }
+
+    /// The header that makes the upstream's spans children of ours.
+    pub fn traceparent(&self) -> Option<HeaderValue> {
+        self.span.as_ref()?.traceparent().try_into().ok()
+    }
+
+    pub fn add_latency_since(&mut self, began: Instant) {
+        self.added_latency += began.elapsed();
+    }
+
+    pub fn finish(self, outcome: &Outcome, ending: &Result<(), Stop>) {
+        if self.purpose == Purpose::Count {
+            return;
+        }
+        let (verdict, status, error) = match ending {
+            Ok(()) => ("ok", None, None),
+            Err(Stop::Left) => ("client_left", None, None),
+            Err(Stop::Ours(problem)) => ("failed", None, Some(tracing::field::display(problem))),
+            Err(Stop::Upstream(response)) => ("upstream_error", Some(response.status().as_u16()), None),
+            Err(Stop::ErrorEvent) => ("upstream_error", None, None),
+        };
+        let report = TurnReport {
+            api: self.exchange.api.name(),
+            outcome: verdict,
+            recognised_by: self.clue.name(),
+            fell_back: outcome.fell_back,
+            billing: outcome.billing,
+            added_latency: self.added_latency,
+        };
+        let session = self.session.map(|session| session.to_string()).unwrap_or_default();
+        let request_id = self.exchange.request_id();
+        tracing::info!(
+            session = %session,
+            api = report.api,
+            outcome = verdict,
+            status,
+            error,
+            recognised_by = report.recognised_by,
+            side = self.is_side.then_some(true),
+            recited = outcome.recited,
+            fallback = report.fell_back.then_some(true),
+            rounds = report.billing.rounds,
+            prompt_tokens = report.billing.prompt_tokens,
+            completion_tokens = report.billing.completion_tokens,
+            ms = self.exchange.started.elapsed().as_millis() as u64,
+            key = self.exchange.caller.key_id(),
+            request_id,
+            "turn"
+        );
+        metrics().turn(&report);
+        if let Some(span) = self.span {
+            span.finish(&report, &session, request_id);
+        }
+    }
+}

@@ -1,0 +1,286 @@
+//! Plays a turn's rounds against the upstream, and makes the client's one reply of them.
+
+use bytes::{Buf, Bytes};
+use http::{HeaderValue, Response, response::Parts};
+
+use super::{Exchange, downstream::Downstream, meter::Meter, pump::Pump, stop::Stop, stored};
+use crate::{
+    gateway::{Code, Problem, Route},
+    plan::tool,
+    transport::{
+        body::{Body, Reservation},
+        headers::{ask_for_plain_reply, remove_body_headers},
+        upstream::{Reader, Upload, broken},
+    },
+    turn::{Attempt, Conclusion, Event, Round, Start},
+    wire::{
+        Document, Edits, Ending, Pieces, Purpose, Reply, Request, Setup, plan_display,
+        responses::stored::Additions,
+    },
+};
+
+pub(super) struct Rounds<'r> {
+    exchange: &'r Exchange,
+    route: &'r Route,
+    purpose: Purpose,
+    client: &'r mut Downstream,
+    wants_stream: bool,
+    traceparent: Option<HeaderValue>,
+    /// What is to be taken out of a compacted history.
+    additions: Option<Box<Additions>>,
+    /// Of the latest round.
+    setup: Setup,
+    request_bytes: usize,
+    /// The rounds that were not streamed, and the head of the last.
+    whole_replies: Vec<Document>,
+    head: Option<Parts>,
+    reservation: Reservation,
+    /// For `show_plan` in a reply that is not streamed.
+    checklist: Option<String>,
+    meter: Meter,
+    /// Why the latest round failed. It is the client's answer if the turn tries no other.
+    failure: Option<Stop>,
+    has_client_left: bool,
+}
+
+/// How a round came to nothing.
+enum Miss {
+    Refused(Box<Response<Bytes>>),
+    /// Nothing of it has reached the client.
+    Unanswered(Problem),
+    BrokeOff(Box<Reply>, Stop),
+    Final(Stop),
+}
+
+impl<'r> Rounds<'r> {
+    pub fn new(
+        exchange: &'r Exchange,
+        route: &'r Route,
+        purpose: Purpose,
+        request: &Request<'_>,
+        start: &Start<'_>,
+        traceparent: Option<HeaderValue>,
+        client: &'r mut Downstream,
+    ) -> Self {
+        Self {
+            exchange,
+            route,
+            purpose,
+            client,
+            wants_stream: request.streams,
+            traceparent,
+            additions: (purpose == Purpose::Compact).then(|| Box::new(stored::additions(&start.branch))),
+            setup: Setup::default(),
+            request_bytes: 0,
+            whole_replies: Vec::new(),
+            head: None,
+            reservation: exchange.reserve(),
+            checklist: None,
+            meter: Meter::for_choices(request.choices),
+            failure: None,
+            has_client_left: false,
+        }
+    }
+
+    pub async fn play(&mut self, round: Round) -> Event {
+        let (event, failure) = match self.attempt(round).await {
+            Ok(reply) => return Event::Replied(reply),
+            Err(Miss::Refused(response)) => {
+                let event =
+                    Event::Refused { status: response.status().as_u16(), body: response.body().clone() };
+                (event, Stop::Upstream(response))
+            }
+            Err(Miss::Unanswered(problem)) => (Event::Unanswered, Stop::Ours(problem)),
+            Err(Miss::BrokeOff(reply, stop)) => (Event::BrokeOff(*reply), stop),
+            Err(Miss::Final(Stop::Left)) => (Event::ClientLeft, Stop::Left),
+            Err(Miss::Final(stop)) => (Event::Aborted, stop),
+        };
+        self.has_client_left = matches!(failure, Stop::Left);
+        self.failure = Some(failure);
+        event
+    }
+
+    pub fn show_plan(&mut self, checklist: &str) {
+        let framed = plan_display::frame(checklist);
+        match &mut self.client.stream {
+            Some(stream) => stream.splice(|splicer, out| splicer.say(&framed, out)),
+            None => self.checklist = Some(framed),
+        }
+    }
+
+    /// There will be no more rounds. Sends all but the finish, and says how the client's reply is to end.
+    pub fn conclude(&mut self, conclusion: Conclusion) -> Result<(), Stop> {
+        if let Some(stream) = &mut self.client.stream {
+            stream.offer();
+        }
+        match conclusion {
+            Conclusion::Complete => Ok(()),
+            Conclusion::Failed => Err(self.failure.take().unwrap_or(Stop::Left)),
+            Conclusion::RoundLimit(rounds) => Err(Stop::Ours(Code::RoundLimit.because(format!(
+                "the model only updated its plan for {rounds} rounds and gave no answer; retry, or send \
+                 `x-plantail: off` to bypass plantail for this request"
+            )))),
+        }
+    }
+
+    /// Charges the caller's key for what the upstream did.
+    pub async fn charge(&mut self) {
+        // The upstream bills a prompt whether or not anyone waits for its answer.
+        if self.has_client_left && self.purpose != Purpose::Count && self.meter.billing.rounds == 0 {
+            self.meter.add(&Reply::default(), self.request_bytes);
+        }
+        self.exchange.account(self.route, self.meter.billing, &self.meter.response_ids).await;
+    }
+
+    pub async fn finish(&mut self, ending: Result<(), Stop>) {
+        match ending {
+            Ok(()) | Err(Stop::ErrorEvent) => match &mut self.client.stream {
+                Some(stream) => stream.finish().await,
+                None => self.respond_whole(),
+            },
+            Err(Stop::Ours(problem)) => self.client.fail(problem).await,
+            Err(Stop::Upstream(response)) => self.client.pass_on(*response).await,
+            Err(Stop::Left) => {}
+        }
+    }
+
+    async fn attempt(&mut self, round: Round) -> Result<Reply, Miss> {
+        self.setup = round.setup;
+        self.request_bytes = round.body.remaining();
+        self.lead_in(round.attempt).await?;
+        let (head, mut reader) = self.send(round.body, round.attempt).await?;
+        if !head.status.is_success() || self.purpose == Purpose::Count {
+            let body = self.collect(reader).await?.map_err(Miss::Unanswered)?;
+            return Err(Miss::Refused(Response::from_parts(head, self.route.hide_key_in(body)).into()));
+        }
+        let framing = self.exchange.api.facts().framing;
+        let sniffing = reader.is_stream(&head, framing, self.wants_stream);
+        let is_stream = self.client.during(sniffing).await?.map_err(Miss::Unanswered)?;
+        if is_stream && self.whole_replies.is_empty() {
+            self.read_stream(head, reader).await
+        } else if !is_stream && self.client.stream.is_none() {
+            self.read_whole(head, reader).await
+        } else {
+            Err(Miss::Unanswered(broken(&"it streamed one round and not another")))
+        }
+    }
+
+    async fn lead_in(&mut self, attempt: Attempt) -> Result<(), Miss> {
+        match attempt {
+            Attempt::First => {}
+            Attempt::Next => {
+                if let Some(stream) = &mut self.client.stream {
+                    stream.splice(|splicer, out| splicer.next_round(out));
+                }
+            }
+            Attempt::Retry(pause) => self.client.during(tokio::time::sleep(pause)).await?,
+            Attempt::Fallback => tracing::warn!(
+                request_id = self.exchange.request_id(),
+                "the upstream refused the request; sending the fallback, which has only the recitation added"
+            ),
+        }
+        Ok(())
+    }
+
+    async fn send(&mut self, body: Pieces, attempt: Attempt) -> Result<(Parts, Reader), Miss> {
+        let mut reservation = self.exchange.reserve();
+        reservation.add(body.remaining())?;
+        let mut request = self.exchange.forwarded(self.route, Upload::Rewritten(body))?;
+        let headers = request.headers_mut();
+        remove_body_headers(headers);
+        ask_for_plain_reply(headers);
+        if let Some(parent) = &self.traceparent {
+            headers.insert("traceparent", parent.clone());
+        }
+        // An upstream that honours this would answer a later round with the first one's reply.
+        if attempt != Attempt::First {
+            headers.remove("idempotency-key");
+        }
+        let sending = Box::pin(self.exchange.send(request));
+        let response = self.client.during(sending).await?.map_err(Miss::Unanswered)?;
+        Ok(Reader::open(response)?)
+    }
+
+    async fn collect(&mut self, reader: Reader) -> Result<Result<Bytes, Problem>, Miss> {
+        let limit = self.exchange.settings.config.limits.reply_body;
+        Ok(self.client.during(reader.collect(limit, &mut self.reservation)).await?)
+    }
+
+    async fn read_whole(&mut self, head: Parts, reader: Reader) -> Result<Reply, Miss> {
+        let body = self.collect(reader).await?.map_err(Miss::before_output)?;
+        let document = match Document::parse(body.clone()) {
+            Ok(document) => document,
+            Err(error) => {
+                let names_our_tool = memchr::memmem::find(&body, tool::NAME.as_bytes()).is_some();
+                if !self.whole_replies.is_empty() || (self.setup.hides_calls && names_our_tool) {
+                    return Err(broken(&error).into());
+                }
+                // The client makes of it what it would have without us.
+                return Err(Miss::Final(Stop::Upstream(Response::from_parts(head, body).into())));
+            }
+        };
+        let reply = self.exchange.api.dialect().read_reply(document.root(), &self.setup);
+        self.whole_replies.push(document);
+        self.head = Some(head);
+        self.meter.add(&reply, self.request_bytes);
+        Ok(reply)
+    }
+
+    async fn read_stream(&mut self, head: Parts, mut reader: Reader) -> Result<Reply, Miss> {
+        let limits = &self.exchange.settings.config.limits;
+        let stream = self.client.stream_with(head, &self.setup, limits.client_idle_time);
+        let mut pump = Pump::new(self.exchange.api.facts().framing, limits, self.exchange.reserve());
+        let (reply, stop) = match pump.run(&mut reader, stream).await {
+            Ok(dry) if !pump.has_events() => {
+                return Err(Miss::before_output(dry.into_problem("it is empty")));
+            }
+            Ok(dry) => match stream.splice(|splicer, out| splicer.end_round(out)) {
+                (reply, Ending::Cut) => {
+                    (reply, Stop::Ours(dry.into_problem("it ended before its last event")))
+                }
+                (reply, ending) => {
+                    reader.drain();
+                    self.meter.add(&reply, self.request_bytes);
+                    return match ending {
+                        Ending::Failed => Err(Miss::BrokeOff(reply.into(), Stop::ErrorEvent)),
+                        _ => Ok(reply),
+                    };
+                }
+            },
+            Err(stop) => (stream.splice(|splicer, _| splicer.end_round(&mut Vec::new())).0, stop),
+        };
+        self.meter.add_part(&reply, self.request_bytes);
+        Err(Miss::BrokeOff(reply.into(), stop))
+    }
+
+    fn respond_whole(&mut self) {
+        let Some(head) = self.head.take() else { return };
+        let Some((last, earlier)) = self.whole_replies.split_last() else { return };
+        let dialect = self.exchange.api.dialect();
+        let mut body = match &self.additions {
+            Some(additions) => additions.remove_from(last),
+            None => dialect.merge_replies(earlier, last, &self.setup),
+        };
+        if let Some(checklist) = &self.checklist
+            && let Ok(merged) = Document::parse(body.clone())
+        {
+            let mut edits = Edits::default();
+            dialect.add_text(merged.root(), checklist, &mut edits);
+            body = edits.apply(merged.bytes());
+        }
+        self.client.respond(Response::from_parts(head, Body::from(body)));
+    }
+}
+
+impl Miss {
+    /// Only a failure of the connection is worth another attempt.
+    fn before_output(problem: Problem) -> Self {
+        if problem.code == Code::UpstreamBroken { Self::Unanswered(problem) } else { problem.into() }
+    }
+}
+
+impl<T: Into<Stop>> From<T> for Miss {
+    fn from(stop: T) -> Self {
+        Self::Final(stop.into())
+    }
+}

@@ -1,0 +1,86 @@
+//! What all requests share.
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use http::{HeaderValue, header};
+use tokio_util::task::TaskTracker;
+
+use crate::{
+    config::{Config, Secret},
+    gateway::{self, Code, Gate, Problem, Quotas, Routes},
+    session::Profiles,
+    store::Store,
+    telemetry::Tracer,
+    transport::{body::Buffers, upstream},
+};
+
+/// What lasts as long as the process.
+pub struct Proxy {
+    pub store: Arc<Store>,
+    pub settings: ArcSwap<Settings>,
+    pub quotas: Quotas,
+    pub buffers: Arc<Buffers>,
+    /// Work that shutdown waits for.
+    pub tasks: TaskTracker,
+    pub(super) tracer: Option<Tracer>,
+    /// Names this process in `Via`, so that it knows a request that has come round again.
+    pub(super) via: HeaderValue,
+}
+
+/// What a reload replaces. A request keeps the settings it began with.
+pub struct Settings {
+    pub config: Config,
+    pub admin_token: Secret,
+    pub gate: Gate,
+    pub routes: Routes,
+    pub client: upstream::Client,
+    pub profiles: Profiles,
+}
+
+impl Settings {
+    pub async fn new(config: Config, store: &Arc<Store>) -> anyhow::Result<Self> {
+        let admin_token = gateway::admin_token(&config)?;
+        let routes = Routes::new(&config)?;
+        let gate = Gate::new(&config, &admin_token, store.clone()).await?;
+        anyhow::ensure!(
+            config.is_loopback() || !routes.all().any(|route| route.has_key()) || gate.has_keys().await,
+            "anyone who can reach {} could spend the stored upstream key; make a gateway key first (`plantail keys add`), \
+             or listen on loopback",
+            config.listen
+        );
+        Ok(Self {
+            admin_token,
+            gate,
+            routes,
+            client: upstream::Client::new(&config)?,
+            profiles: config.profiles()?,
+            config,
+        })
+    }
+}
+
+impl Proxy {
+    pub fn new(store: Arc<Store>, settings: Settings, tracer: Option<Tracer>) -> anyhow::Result<Self> {
+        Ok(Self {
+            store,
+            settings: ArcSwap::from_pointee(settings),
+            quotas: Quotas::default(),
+            buffers: Arc::default(),
+            tasks: TaskTracker::new(),
+            tracer,
+            via: format!("1.1 plantail-{:012x}", rand::random::<u64>() >> 16).try_into()?,
+        })
+    }
+
+    pub fn refuse_loop(&self, headers: &http::HeaderMap) -> Result<(), Problem> {
+        let names_us =
+            |via: &HeaderValue| memchr::memmem::find(via.as_bytes(), self.via.as_bytes()).is_some();
+        if headers.get_all(header::VIA).iter().any(names_us) {
+            return Err(Code::Loop.because(
+                "the upstream is this plantail itself; set --upstream to your provider's base URL",
+            ));
+        }
+        Ok(())
+    }
+}

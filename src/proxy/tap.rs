@@ -1,0 +1,67 @@
+//! Reads along with a reply that goes to the client untouched.
+
+use crate::wire::{Api, Decoder, Document, Ending, Flow, Reply, Setup, Splicer};
+
+pub(super) struct Tap {
+    api: Api,
+    body: Tapped,
+    /// A stream's response id, from its first event.
+    pub announced: Option<String>,
+    has_begun: bool,
+    /// The event that finishes the stream has come.
+    pub is_over: bool,
+}
+
+enum Tapped {
+    Stream { decoder: Box<dyn Decoder>, splicer: Box<dyn Splicer> },
+    Whole(Vec<u8>),
+}
+
+impl Tap {
+    pub fn new(api: Api, is_stream: bool, max_event_bytes: usize) -> Self {
+        let body = if is_stream {
+            Tapped::Stream {
+                decoder: api.facts().framing.decoder(max_event_bytes),
+                splicer: api.dialect().splicer(Setup { choices: 1, ..Setup::default() }),
+            }
+        } else {
+            Tapped::Whole(Vec::new())
+        };
+        Self { api, body, announced: None, has_begun: false, is_over: false }
+    }
+
+    /// Returns the bytes that it now keeps.
+    pub fn read(&mut self, chunk: &[u8]) -> usize {
+        let (decoder, splicer) = match &mut self.body {
+            Tapped::Stream { decoder, splicer } => (decoder, splicer),
+            Tapped::Whole(bytes) => {
+                bytes.extend_from_slice(chunk);
+                return bytes.len();
+            }
+        };
+        decoder.push(chunk);
+        while let Ok(Some(event)) = decoder.next_event() {
+            if !self.has_begun
+                && let Some(first) = event.document()
+            {
+                let id = first.root().get("response").get("id");
+                self.announced = id.is_string().then(|| id.text().into_owned());
+                self.has_begun = true;
+            }
+            self.is_over |= matches!(splicer.event(event, &mut Vec::new()), Ok(Flow::RoundOver));
+        }
+        decoder.buffered() + splicer.retained()
+    }
+
+    pub fn into_reply(self) -> (Reply, Ending) {
+        match self.body {
+            Tapped::Stream { mut splicer, .. } => splicer.end_round(&mut Vec::new()),
+            Tapped::Whole(bytes) => match Document::parse(bytes) {
+                Ok(whole) => {
+                    (self.api.dialect().read_reply(whole.root(), &Setup::default()), Ending::Complete)
+                }
+                Err(_) => (Reply::default(), Ending::Cut),
+            },
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! One turn, from its request to the end of its reply.
+
+use std::time::Instant;
+
+use super::{
+    Exchange, TenantRecords, committer::Committer, downstream::Downstream, report::Report, rounds::Rounds,
+    stop::Stop,
+};
+use crate::{
+    gateway::{Code, Problem, Route, check_name},
+    recognise::{self, Claims, Recognised},
+    session::{Evidence, Side},
+    turn::{Action, Event, Input, Options, Outcome, Turn},
+    wire::{Document, Purpose, Request},
+};
+
+/// An error means that nothing was sent upstream, and that the client has yet to be answered.
+pub(super) async fn run(
+    exchange: &Exchange,
+    route: &Route,
+    purpose: Purpose,
+    document: &Document,
+    client: &mut Downstream,
+) -> Result<(), Problem> {
+    // Read.
+    let started = Instant::now();
+    let request =
+        Request::read(exchange.api, document).map_err(|fault| Code::BadRequest.because(fault.to_string()))?;
+    let evidence = Evidence::new(&request, &exchange.caller.tenant.marker);
+
+    // Recognise. This future lives as long as the stream and is as large as its largest step, so those are boxed.
+    let recognised = Box::pin(recognise(exchange, purpose, &evidence)).await?;
+    let (start, mut committer) = Box::pin(Committer::admit(exchange, purpose, recognised)).await?;
+    client.session = committer.session();
+
+    // Rounds.
+    let mut report = Report::begin(exchange, purpose, &start, client.session);
+    let mut rounds = Rounds::new(exchange, route, purpose, &request, &start, report.traceparent(), client);
+    let native_tools = exchange.settings.profiles.native_tools(&request);
+    let options = options(exchange, route);
+    let turn = Turn::new(Input { document, evidence: &evidence, purpose, native_tools, options, start });
+    report.add_latency_since(started);
+    let outcome = play(turn, &mut rounds, &mut committer).await;
+
+    // Commit.
+    let committing = Instant::now();
+    let played = rounds.conclude(outcome.conclusion);
+    let committed = Box::pin(committer.commit(&outcome)).await;
+    Box::pin(rounds.charge()).await;
+    report.add_latency_since(committing);
+
+    // Finish.
+    let ending = played.and(committed.map_err(Stop::Ours));
+    report.finish(&outcome, &ending);
+    rounds.finish(ending).await;
+    Ok(())
+}
+
+/// Does what the turn asks, until it is over.
+async fn play(mut turn: Turn<'_>, rounds: &mut Rounds<'_>, committer: &mut Committer<'_>) -> Box<Outcome> {
+    let mut event = Event::Ready;
+    loop {
+        event = match turn.handle(event) {
+            Action::Send(round) => rounds.play(round).await,
+            Action::LookForEdit { known } => {
+                committer.edit_since(known).await.map_or(Event::Ready, Event::Edited)
+            }
+            Action::ShowPlan(checklist) => {
+                rounds.show_plan(&checklist);
+                Event::Ready
+            }
+            Action::Publish { revisions, state } => {
+                Box::pin(committer.publish(revisions, &state)).await;
+                Event::Ready
+            }
+            Action::End(outcome) => return outcome,
+        };
+    }
+}
+
+async fn recognise<'r>(
+    exchange: &Exchange,
+    purpose: Purpose,
+    evidence: &Evidence<'r>,
+) -> Result<Recognised<'r>, Problem> {
+    let settings = &exchange.settings;
+    let headers = &exchange.request.headers;
+    let naming = settings.profiles.naming(exchange.name.clone(), headers);
+    if let Some(naming) = &naming {
+        check_name(&naming.name, settings.config.limits.name_chars)?;
+    }
+    let side = match purpose {
+        Purpose::Compact => Some(Side { summarises: true }),
+        Purpose::Turn | Purpose::Count => settings.profiles.side(evidence.request, headers),
+    };
+    let records = TenantRecords {
+        store: &exchange.proxy.store,
+        tenant: &exchange.caller.tenant,
+        takes_seed: naming.is_some() && purpose == Purpose::Turn && settings.gate.allows_seeds().await,
+    };
+    Ok(recognise::recognise(&records, evidence, Claims { naming, side }).await?)
+}
+
+fn options(exchange: &Exchange, route: &Route) -> Options {
+    let options = exchange.settings.config.turn_options();
+    Options { own_message: route.own_message.unwrap_or(options.own_message), ..options }
+}

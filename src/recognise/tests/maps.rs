@@ -1,0 +1,146 @@
+//! Records in maps, filled by real turns.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    future::ready,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use futures_util::FutureExt;
+use serde_json::Value;
+
+use crate::{
+    recognise::{Claims, Lookup, Recognised, Records, recognise},
+    session::{Clue, Evidence, Hit, Hits, Id, Mark, Revision, Session, SessionId, TurnRecord},
+    turn::{
+        Input, Marked, ToStore, Turn,
+        tests::kit::{OPTIONS, drive, marker, replied},
+    },
+    wire::{Api, Document, Part, Purpose, Request},
+};
+
+#[derive(Default)]
+pub struct Maps {
+    sessions: HashMap<SessionId, Session>,
+    turns: BTreeMap<(SessionId, Id), Arc<TurnRecord>>,
+    revisions: HashMap<Id, Arc<Revision>>,
+    marks: HashMap<Mark, BTreeMap<SessionId, Id>>,
+    clock: AtomicU64,
+}
+
+/// How a request was recognised.
+#[derive(Debug)]
+pub struct Verdict {
+    pub clue: Clue,
+    pub session: Session,
+    pub is_side: bool,
+    /// The items of the plan that its turn started with.
+    pub plan: Vec<String>,
+}
+
+impl Maps {
+    /// Recognises `request`, plays a turn in which the model replies with `parts`, and stores it.
+    pub fn turn(&mut self, claims: Claims, request: Value, parts: impl Into<Vec<Part>>) -> Verdict {
+        let document = Document::parse(request.to_string()).unwrap();
+        let request = Request::read(Api::Chat, &document).unwrap();
+        let marker = marker();
+        let evidence = Evidence::new(&request, &marker);
+        let Recognised { start, destination, .. } =
+            recognise(self, &evidence, claims).now_or_never().unwrap().unwrap();
+        let items = start.plan.iter().flat_map(|revision| &revision.plan.items);
+        let verdict = Verdict {
+            clue: start.clue,
+            session: destination.session.clone(),
+            is_side: start.side.is_some(),
+            plan: items.map(|item| item.content.clone()).collect(),
+        };
+
+        let turn = Turn::new(Input {
+            document: &document,
+            evidence: &evidence,
+            purpose: Purpose::Turn,
+            native_tools: Vec::new(),
+            options: OPTIONS,
+            start,
+        });
+        let notes = drive(turn, vec![replied(parts)], None);
+        let revisions = destination.copied_plan.into_iter().chain(notes.revisions);
+        self.revisions.extend(revisions.map(|revision| (revision.id, revision)));
+        let mut session = destination.session;
+        let records = match notes.outcome.to_store {
+            ToStore::Nothing => [None, None],
+            ToStore::Side { summary } => [None, summary],
+            ToStore::Turn { turn, summary, .. } => {
+                session.head = Some(turn.record.id);
+                session.revision = turn.record.state.revision;
+                [Some(turn), summary]
+            }
+        };
+        for Marked { record, marks } in records.into_iter().flatten() {
+            for mark in marks {
+                self.marks.entry(mark).or_default().insert(session.id, record.id);
+            }
+            self.turns.insert((session.id, record.id), record);
+        }
+        self.sessions.insert(session.id, session);
+        verdict
+    }
+
+    fn tick(&self) -> u64 {
+        self.clock.fetch_add(1, Relaxed) + 1
+    }
+}
+
+impl Records for Maps {
+    fn look_up(&self, marks: Vec<Mark>, _: Option<SessionId>, hits: &mut Hits) -> impl Lookup<()> {
+        for mark in marks {
+            if hits.is_new(mark) {
+                for (session, turn) in self.marks.get(&mark).into_iter().flatten().take(Hits::LIMIT) {
+                    hits.add(mark, Hit { session: *session, turn: *turn });
+                    hits.sessions.insert(*session, self.sessions[session].clone());
+                }
+            }
+        }
+        ready(Ok(()))
+    }
+
+    fn session(&self, id: SessionId) -> impl Lookup<Option<Session>> {
+        ready(Ok(self.sessions.get(&id).cloned()))
+    }
+
+    fn session_named(&self, name: &str) -> impl Lookup<Option<Session>> {
+        self.session(marker().session(name, None))
+    }
+
+    fn ancestry(
+        &self,
+        session: SessionId,
+        tip: Option<Id>,
+        count: usize,
+    ) -> impl Lookup<Vec<Arc<TurnRecord>>> {
+        let turn = |id: Option<Id>| self.turns.get(&(session, id?)).cloned();
+        ready(Ok(std::iter::successors(turn(tip), |child| turn(child.parent)).take(count).collect()))
+    }
+
+    fn turns_after(&self, session: SessionId, turn: Id) -> impl Lookup<Vec<(Id, Option<Id>)>> {
+        let later = self.turns.iter().filter(|((of, id), _)| *of == session && *id > turn);
+        let turns = later.map(|(_, record)| record).filter(|record| record.summary.is_none());
+        ready(Ok(turns.map(|record| (record.id, record.parent)).collect()))
+    }
+
+    fn revision(&self, _: SessionId, id: Option<Id>) -> impl Lookup<Option<Arc<Revision>>> {
+        ready(Ok(id.and_then(|id| self.revisions.get(&id).cloned())))
+    }
+
+    fn new_session(&self, name: Option<&str>) -> Session {
+        let id = name.map_or_else(|| SessionId::new(self.tick().into()), |name| marker().session(name, None));
+        Session { name: name.map(str::to_owned), ..Session::new(id, "test", 0) }
+    }
+
+    fn new_id(&self) -> Id {
+        Id::new(self.tick(), 0)
+    }
+}

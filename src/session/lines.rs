@@ -1,0 +1,186 @@
+//! Marks of single lines: a summary's, a quoted reply's, and a sub-agent's task.
+//!
+//! Clients prefix lines, so a line is known by its end. The writer marks the longest of three ends that it
+//! has, and the reader tries all three. A summary's line is then checked in full, since many lines end alike.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::{ClientReply, Hits, Mark, Marker, SummaryLine, text};
+use crate::wire::{Entry, Kind, Reply, Request, Role};
+
+/// In bytes, without whitespace. A line shorter than the first is not a long line.
+const ENDS: [usize; 3] = [24, 48, 96];
+const MAX_REQUEST_LINES: usize = 2048;
+const MAX_SUMMARY_LINES: usize = 64;
+const MAX_QUOTED_LINES: usize = 3;
+const MAX_QUOTED_IDS: usize = 64;
+
+/// The lines of a request, other than those of tool results.
+pub struct Lines<'r> {
+    request: &'r Request<'r>,
+    marker: &'r Marker,
+    long: Vec<(Role, Vec<u8>)>,
+    /// Where in `long` each of these marks was made.
+    summary_marks: HashMap<Mark, Vec<usize>>,
+}
+
+impl<'r> Lines<'r> {
+    pub fn new(request: &'r Request<'r>, marker: &'r Marker) -> Self {
+        // A summary opens a compacted history or closes it, so a long request is read from both ends.
+        let entries: Vec<_> = request.entries.iter().filter(|entry| entry.role != Role::Result).collect();
+        let (system, spoken): (Vec<_>, Vec<_>) =
+            entries.into_iter().partition(|entry| entry.role == Role::System);
+        let mut long = Vec::new();
+        for entry in from_both_ends(spoken.into_iter()).chain(system) {
+            let room = (MAX_REQUEST_LINES - long.len()).min(MAX_REQUEST_LINES / 2);
+            if room > 0 {
+                let text = entry.text();
+                let lines = from_both_ends(text::lines(&text).filter(|line| is_long(line)));
+                long.extend(lines.take(room).map(|line| (entry.role, line)));
+            }
+        }
+        let mut summary_marks: HashMap<_, Vec<_>> = HashMap::new();
+        for (at, (_, line)) in long.iter().enumerate() {
+            ends("summary", line, marker).for_each(|mark| summary_marks.entry(mark).or_default().push(at));
+        }
+        summary_marks
+            .extend(request.compactions().map(|content| (compaction(&content.text(), marker), Vec::new())));
+        Self { request, marker, long, summary_marks }
+    }
+
+    pub fn summary_marks(&self) -> impl Iterator<Item = Mark> {
+        self.summary_marks.keys().copied()
+    }
+
+    /// The marks of a summary's lines that the request holds, if they are half of them.
+    pub fn quoted_from(&self, summary: &[SummaryLine], in_replies_too: bool) -> Option<Vec<Mark>> {
+        let quoted: Vec<_> =
+            summary.iter().filter(|line| self.holds(line, in_replies_too)).map(|line| line.end).collect();
+        (!quoted.is_empty() && 2 * quoted.len() >= summary.len()).then_some(quoted)
+    }
+
+    /// The lines by which the reply to this summariser's request will be known.
+    ///
+    /// Lines copied from the request, such as the task, are left out, because a stranger may have them too.
+    /// Those that `hits` shows to come from an earlier reply are kept.
+    pub fn of_summary(&self, rounds: &[Reply], hits: &Hits) -> Vec<SummaryLine> {
+        let items =
+            rounds.iter().flat_map(|reply| reply.of_kind(Kind::Opaque)).filter(|part| !part.text.is_empty());
+        let opaque: Vec<_> =
+            items.map(|part| SummaryLine { end: compaction(&part.text, self.marker), whole: None }).collect();
+        if !opaque.is_empty() {
+            return opaque;
+        }
+        let (mut seen, is_known) = (HashSet::new(), |mark| !hits.of(&mark).is_empty());
+        let its_own = |text: Vec<u8>| {
+            let whole = Some((text.len(), self.marker.mark("line", [&text])));
+            let line = SummaryLine { end: longest_end("summary", &text, self.marker)?, whole };
+            (!self.holds(&line, true)
+                || is_known(line.end)
+                || ends("quote", &text, self.marker).any(is_known))
+            .then_some(line)
+        };
+        let summary = text::without_analysis(&ClientReply::relayed(rounds).text);
+        text::lines(&summary)
+            .filter_map(its_own)
+            .filter(|line| seen.insert(line.whole))
+            .take(MAX_SUMMARY_LINES)
+            .collect()
+    }
+
+    fn holds(&self, line: &SummaryLine, in_replies_too: bool) -> bool {
+        let Some(places) = self.summary_marks.get(&line.end) else { return false };
+        line.whole.is_none_or(|(length, whole)| {
+            let lines = places.iter().map(|at| &self.long[*at]);
+            let mut texts =
+                lines.filter(|(role, _)| in_replies_too || *role != Role::Assistant).map(|(_, text)| text);
+            texts.any(|text| {
+                text.len() >= length && self.marker.mark("line", [&text[text.len() - length..]]) == whole
+            })
+        })
+    }
+
+    /// Marks of the replies that the request may quote: call ids, then lines.
+    /// A reply that stands in its own role counts only `in_replies_too`.
+    pub fn quotes(&self, in_replies_too: bool) -> (Vec<Mark>, Vec<Mark>) {
+        let mut ids = Vec::new();
+        for entry in self.request.entries.iter().rev().filter(|entry| entry.role == Role::User) {
+            let room = MAX_QUOTED_IDS - ids.len();
+            ids.extend(text::id_like_words(&entry.text()).take(room).map(|id| self.marker.id(id)));
+        }
+        let lines = self.long.iter().filter(|(role, _)| in_replies_too || *role != Role::Assistant);
+        (ids, lines.flat_map(|(_, line)| ends("quote", line, self.marker)).collect())
+    }
+
+    /// Marks under which a call's arguments may have carried this conversation's task.
+    pub fn tasks(&self) -> Vec<Mark> {
+        let asked = self.request.entries.iter().take_while(|entry| entry.role != Role::Assistant);
+        let texts = asked
+            .filter(|entry| entry.role == Role::User)
+            .flat_map(|entry: &Entry<'_>| entry.of_kind(Kind::Text));
+        let mut marks = Vec::new();
+        for block in texts.take(16) {
+            for line in text::lines(&block.text.text()).rev().take(16) {
+                marks.extend(ends("task", &line, self.marker).chain([self.marker.mark("task", [&line])]));
+            }
+        }
+        marks
+    }
+}
+
+/// Marks by which a side request that quotes `reply` is traced to it.
+pub(super) fn quote_marks(reply: &ClientReply<'_>, marker: &Marker) -> Vec<Mark> {
+    let lines = from_both_ends(text::lines(&reply.text).filter(|line| is_long(line)));
+    lines.take(MAX_QUOTED_LINES).filter_map(|line| longest_end("quote", &line, marker)).collect()
+}
+
+/// For each call, a mark of the last line of its longest argument, in case that is a sub-agent's task.
+pub(super) fn task_marks(reply: &ClientReply<'_>, marker: &Marker) -> Vec<Mark> {
+    fn longest(value: &Value) -> &str {
+        match value {
+            Value::String(text) => text,
+            Value::Array(items) => {
+                items.iter().map(longest).max_by_key(|text| text.len()).unwrap_or_default()
+            }
+            Value::Object(members) => {
+                members.values().map(longest).max_by_key(|text| text.len()).unwrap_or_default()
+            }
+            _ => "",
+        }
+    }
+    let task = |arguments: &str| {
+        let arguments = serde_json::from_str(arguments).ok()?;
+        let prose = Some(longest(&arguments).trim()).filter(|text| text.contains(' ') || !text.is_ascii())?;
+        let line = text::lines(prose).next_back()?;
+        longest_end("task", &line, marker).or_else(|| (line.len() >= 8).then(|| marker.mark("task", [&line])))
+    };
+    reply.calls.iter().take(8).filter_map(|call| task(&call.arguments)).collect()
+}
+
+fn is_long(line: &[u8]) -> bool {
+    line.len() >= ENDS[0]
+}
+
+fn ends(domain: &str, line: &[u8], marker: &Marker) -> impl DoubleEndedIterator<Item = Mark> {
+    ENDS.iter()
+        .filter_map(move |length| Some(marker.mark(domain, [&line[line.len().checked_sub(*length)?..]])))
+}
+
+fn longest_end(domain: &str, line: &[u8], marker: &Marker) -> Option<Mark> {
+    ends(domain, line, marker).next_back()
+}
+
+/// The mark of a Responses `compaction` item, which is a summary that only the upstream can read.
+fn compaction(content: &str, marker: &Marker) -> Mark {
+    marker.mark("compaction", [content])
+}
+
+fn from_both_ends<T>(mut items: impl DoubleEndedIterator<Item = T>) -> impl Iterator<Item = T> {
+    let mut from_back = true;
+    std::iter::from_fn(move || {
+        from_back = !from_back;
+        if from_back { items.next_back() } else { items.next() }
+    })
+}

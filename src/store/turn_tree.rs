@@ -1,0 +1,82 @@
+//! Reads a session's turns, which form a tree: each names its parent.
+
+use std::sync::Arc;
+
+use super::{Result, Row, Store, engine::sql};
+use crate::session::{Id, SessionId, TurnRecord};
+
+/// Turns fetched at once when the cache lacks one.
+const BRANCH_PAGE: u64 = 256;
+const MAX_LATER_TURNS: u64 = 4096;
+
+impl Store {
+    /// Up to `count` turns, from `tip` back through its ancestors.
+    pub async fn ancestry(
+        &self,
+        session: SessionId,
+        mut tip: Option<Id>,
+        count: usize,
+    ) -> Result<Vec<Arc<TurnRecord>>> {
+        let mut branch = Vec::new();
+        while branch.len() < count
+            && let Some(id) = tip
+        {
+            match self.turns.get(session, id) {
+                Some(turn) => branch.push(turn),
+                None => {
+                    let wanted = (count - branch.len()) as u64;
+                    let page = self.fetch_ancestry(session, id, wanted.min(BRANCH_PAGE)).await?;
+                    if page.is_empty() {
+                        break;
+                    }
+                    branch.extend(page);
+                }
+            }
+            tip = branch.last().and_then(|turn| turn.parent);
+        }
+        Ok(branch)
+    }
+
+    /// The turns after `id` with their parents, oldest first, leaving out side requests.
+    pub async fn turns_after(&self, session: SessionId, id: Id) -> Result<Vec<(Id, Option<Id>)>> {
+        let later = sql!(
+            "SELECT id, parent FROM turns WHERE session = ?1 AND id > ?2 AND side = 0 ORDER BY id LIMIT ?3",
+            session,
+            id,
+            MAX_LATER_TURNS
+        );
+        self.all(later, |row| Ok((row.take()?, row.take()?))).await
+    }
+
+    /// Newest first.
+    pub async fn turns_before(&self, session: SessionId, id: Id, limit: u64) -> Result<Vec<Arc<TurnRecord>>> {
+        let page = sql!(
+            "SELECT record FROM turns WHERE session = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3",
+            session,
+            id,
+            limit
+        );
+        let records = self.all(page, Row::take_record).await?;
+        Ok(records.into_iter().flatten().map(|(turn, _)| Arc::new(turn)).collect())
+    }
+
+    async fn fetch_ancestry(&self, session: SessionId, tip: Id, count: u64) -> Result<Vec<Arc<TurnRecord>>> {
+        let branch = sql!(
+            "WITH RECURSIVE branch (parent, record, depth) AS (
+                 SELECT parent, record, 1 FROM turns WHERE session = ?1 AND id = ?2
+                 UNION ALL
+                 SELECT t.parent, t.record, b.depth + 1 FROM branch AS b
+                 JOIN turns AS t ON t.session = ?1 AND t.id = b.parent WHERE b.depth < ?3
+             ) SELECT record FROM branch ORDER BY depth",
+            session,
+            tip,
+            count
+        );
+        let remember = |(turn, size): (TurnRecord, usize)| {
+            let turn = Arc::new(turn);
+            self.turns.put(session, turn.id, turn.clone(), size);
+            turn
+        };
+        Ok(self.all(branch, Row::take_record).await?.into_iter().flatten().map(remember).collect())
+    }
+}

@@ -1,0 +1,26 @@
+//! Which requests get our tool.
+
+use super::{Input, When};
+use crate::{
+    plan::tool,
+    session::{Placement, State},
+};
+
+/// `parent` is where the last turn is in the request.
+pub(super) fn adds_tool(input: &Input<'_>, state: &State, parent: Option<&Placement>) -> bool {
+    let request = input.request();
+    let is_wanted = if request.tools.is_empty() {
+        // A client that has taken its own tools away wants an answer in text.
+        input.options.when == When::Always && !state.had_tools
+    } else {
+        // A client with a todo tool of its own gets no second one, unless the branch began with ours.
+        state.wording.is_some() || input.native_tools.is_empty()
+    };
+    // A reply of ours that is sent back to be continued is no prefill, and must keep its tools.
+    let continues_reply = parent.is_some_and(|parent| parent.reply == request.tail());
+    is_wanted
+        && (!request.is_prefill() || continues_reply)
+        && !state.tool_refused
+        && request.has_room_for_tool()
+        && !request.declares(tool::NAME)
+}

@@ -1,0 +1,78 @@
+//! Every rule of when the plan is recited, and of which earlier recitations stay.
+//!
+//! How a recitation reads is for `plan/checklist.rs`, and where it goes in a request for `wire/rewrite.rs`.
+
+use super::{History, Input, WorkingPlan};
+use crate::{
+    session::{CountedListing, Placement},
+    wire::{Recitation, Rewrite},
+};
+
+/// A side request gets no recitation, and nothing may follow a prefill.
+pub(super) fn may_end_request(input: &Input<'_>) -> bool {
+    is_enabled(input) && !input.request().is_prefill()
+}
+
+/// Whether the turn's first request is to end with the plan.
+///
+/// An unchanged plan is recited each `every`th turn, and at once if the last listing may have been compacted away.
+pub(super) fn is_due(input: &Input<'_>, plan: &WorkingPlan<'_>) -> bool {
+    let state = plan.state();
+    let may_be_lost = || input.start.parent().is_none_or(|parent| input.evidence.was_rewritten_since(parent));
+    may_end_request(input)
+        && (state.turns_since_listed >= input.options.every
+            || state.listed != state.revision
+            || may_be_lost())
+}
+
+/// Whether a hidden round's last result is to end with the plan: only if it is not the checklist itself.
+pub(super) fn follows_result(input: &Input<'_>, plan: &WorkingPlan<'_>) -> bool {
+    is_enabled(input) && !plan.was_just_listed()
+}
+
+/// How many of the newest earlier recitations go back in. With `drop`, one stays while it is all the model has.
+pub(super) fn earlier_to_keep(input: &Input<'_>, plan: &WorkingPlan<'_>, is_due: bool) -> usize {
+    let state = plan.state();
+    match input.options.history {
+        History::Keep => usize::MAX,
+        History::Drop => usize::from(!is_due && state.listed == state.revision),
+    }
+}
+
+/// Whether the last message already is a todo tool's result that lists the current plan.
+pub(super) fn is_redundant(
+    input: &Input<'_>,
+    plan: &WorkingPlan<'_>,
+    rewrite: &Rewrite<'_>,
+    parent_placement: Option<&Placement>,
+) -> bool {
+    let request = input.request();
+    let (Some(parent), Some(tail)) = (input.start.parent(), request.tail()) else { return false };
+    if parent.state.revision != plan.state().revision {
+        return false;
+    }
+    if rewrite.our_result_follows(tail) {
+        return parent.ends_with_checklist && parent_placement.is_some_and(|parent| parent.reply.is_some());
+    }
+    let last_mirrored = parent.mirrored.as_ref().and_then(|mirrored| mirrored.calls.last());
+    let Some(result) = last_mirrored.and_then(|call| call.result_in(request)) else { return false };
+    if result.node.span() != request.entries[tail].node.span() {
+        return false;
+    }
+    let text = result.text();
+    plan.current().open_items().all(|item| text.contains(&item.content))
+}
+
+/// `counted` as it ends a request.
+pub(super) fn of(input: &Input<'_>, counted: CountedListing) -> Recitation {
+    // Most turns recite what the last one did, and sharing the text saves memory on every later request.
+    let text = match input.start.parent().and_then(|parent| parent.recitation.as_ref()) {
+        Some(last) if *last.text == counted.listing.text => last.text.clone(),
+        _ => counted.listing.text.into(),
+    };
+    Recitation { text, own_message: input.options.own_message }
+}
+
+fn is_enabled(input: &Input<'_>) -> bool {
+    input.options.recites && !input.is_side()
+}

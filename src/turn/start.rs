@@ -1,0 +1,68 @@
+//! Where in its session a turn starts. Recognition works that out.
+
+use std::sync::Arc;
+
+use crate::{
+    plan::Plan,
+    session::{Clue, Hits, Id, Lines, Revision, Side, TurnRecord},
+};
+
+pub struct Start<'r> {
+    pub id: Id,
+    pub clue: Clue,
+    pub side: Option<Side>,
+    /// The turn that it continues, then that turn's ancestors as far as they left insertions.
+    pub branch: Vec<Arc<TurnRecord>>,
+    /// Where the first of those has its reply in the request, if that is known.
+    pub position: Option<usize>,
+    /// The request names that turn's response or conversation instead of holding its history.
+    pub linked: bool,
+    pub plan: Option<Arc<Revision>>,
+    pub plan_source: PlanSource,
+    /// A person's edit that the branch has not taken up yet.
+    pub missed_edit: Option<Id>,
+    /// The plan before the calls that the last turn mirrored, if those may still need undoing.
+    pub before_mirroring: Option<Plan>,
+    /// Set if the reply may be a summary.
+    pub summary_prompt: Option<SummaryPrompt<'r>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PlanSource {
+    /// The plan as the last turn left it, or the edit that it missed.
+    Branch,
+    /// The session's current plan and latest edit, whatever the branch had.
+    Session { revision: Option<Id>, edit: Option<Id> },
+    /// A copy of the plan that the branch had in another session.
+    Copy,
+}
+
+/// A summariser's request: its lines, and what they led to.
+pub struct SummaryPrompt<'r> {
+    pub lines: Lines<'r>,
+    pub hits: Hits,
+}
+
+impl Start<'_> {
+    /// The start of a turn that continues none.
+    pub fn new(id: Id, clue: Clue) -> Self {
+        Self {
+            id,
+            clue,
+            side: None,
+            branch: Vec::new(),
+            position: None,
+            linked: false,
+            plan: None,
+            plan_source: PlanSource::Branch,
+            missed_edit: None,
+            before_mirroring: None,
+            summary_prompt: None,
+        }
+    }
+
+    /// The turn that this one continues.
+    pub fn parent(&self) -> Option<&TurnRecord> {
+        self.branch.first().map(|parent| &**parent)
+    }
+}

@@ -1,0 +1,109 @@
+//! What goes into a turn, and what comes out.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+
+use crate::{
+    session::{Billing, Id, Mark, Revision, State, TurnRecord},
+    wire::{Pieces, Reply, Setup},
+};
+
+/// What came of the last action.
+#[derive(Debug)]
+pub enum Event {
+    /// There is nothing to report. This is also the first event.
+    Ready,
+    /// The round ended well.
+    Replied(Reply),
+    /// The round failed after the client had got this much of it.
+    BrokeOff(Reply),
+    /// The upstream answered with an error, or with anything else that is no reply.
+    Refused {
+        status: u16,
+        body: Bytes,
+    },
+    /// The upstream was out of reach, and the client has got nothing of the round.
+    Unanswered,
+    /// The round failed in a way that no other attempt would mend.
+    Aborted,
+    ClientLeft,
+    /// A person has edited the plan.
+    Edited(Arc<Revision>),
+}
+
+/// What the driver is to do next.
+#[derive(Debug)]
+pub enum Action {
+    /// Play a round, and report how it went.
+    Send(Round),
+    /// Report `Edited` if the session's latest edit is not `known`, and `Ready` if it is.
+    LookForEdit { known: Option<Id> },
+    /// Add this checklist to the client's reply, and report `Ready`.
+    ShowPlan(String),
+    /// Store these revisions for watchers to see, and report `Ready`, whether or not that worked.
+    Publish { revisions: Vec<Arc<Revision>>, state: State },
+    /// Commit this, and only then finish the client's reply. The turn is over.
+    End(Box<Outcome>),
+}
+
+#[derive(Debug)]
+pub struct Round {
+    pub body: Pieces,
+    pub attempt: Attempt,
+    /// How its reply is to be read.
+    pub setup: Setup,
+}
+
+/// Why a round is sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attempt {
+    First,
+    /// The last round was a hidden one.
+    Next,
+    /// The last attempt came to nothing. This one is to wait so long.
+    Retry(Duration),
+    /// The last attempt was refused, and this one has less of ours in it.
+    Fallback,
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub conclusion: Conclusion,
+    pub to_store: ToStore,
+    pub billing: Billing,
+    pub recited: bool,
+    pub fell_back: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Conclusion {
+    /// The client's reply is whole.
+    Complete,
+    /// The model wrote only its plan for so many rounds, and there is nothing to show.
+    RoundLimit(usize),
+    /// The failure that was last reported stands.
+    Failed,
+}
+
+#[derive(Debug)]
+pub enum ToStore {
+    Nothing,
+    /// A side request is billed to its session, and leaves nothing else unless its reply is a summary.
+    Side {
+        summary: Option<Marked>,
+    },
+    /// `revisions` are those that have not been published.
+    Turn {
+        turn: Marked,
+        revisions: Vec<Arc<Revision>>,
+        summary: Option<Marked>,
+    },
+}
+
+/// A record, and the marks that are to lead to it.
+#[derive(Debug)]
+pub struct Marked {
+    pub record: Arc<TurnRecord>,
+    pub marks: Vec<Mark>,
+}

@@ -1,0 +1,189 @@
+//! Chat requests, replies, and a driver that only takes notes.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::{
+    plan::{Guard, Rules, tool},
+    session::{Clue, Evidence, Id, Marker, Revision, TurnRecord},
+    turn::{Action, Attempt, Event, History, Input, Native, Options, Outcome, Start, ToStore, Turn, When},
+    wire::{Api, Document, Kind, Part, Purpose, Reply, Request, json::quote},
+};
+
+pub const OPTIONS: Options = Options {
+    rules: Rules { guard: Guard::Warn, budget: 256, max_items: 100, max_item_chars: 200 },
+    when: When::Always,
+    native: Native::Mirror,
+    recites: true,
+    history: History::Keep,
+    every: 1,
+    own_message: false,
+    hidden_rounds: 4,
+    stop_guard: false,
+    shows_plan: false,
+};
+
+pub fn marker() -> Marker {
+    Marker::new(&[7; 32], "test")
+}
+
+pub fn user(text: &str) -> Value {
+    json!({"role": "user", "content": text})
+}
+
+/// A call to the client's tool and its result, as the client keeps them.
+pub fn worked(id: &str) -> [Value; 2] {
+    let call = json!({"id": id, "type": "function", "function": {"name": "shell", "arguments": "{}"}});
+    [
+        json!({"role": "assistant", "content": null, "tool_calls": [call]}),
+        json!({"role": "tool", "tool_call_id": id, "content": "ok"}),
+    ]
+}
+
+pub fn with_tools(messages: &[Value]) -> Value {
+    json!({"messages": messages, "tools": [{"type": "function", "function": {"name": "shell"}}]})
+}
+
+pub fn text(text: &str) -> Part {
+    Part { kind: Kind::Text, text: text.into(), raw: quote(text), ..Part::default() }
+}
+
+pub fn call(id: &str, arguments: Value) -> Part {
+    Part {
+        kind: Kind::Call,
+        call_id: id.into(),
+        name: "shell".into(),
+        text: arguments.to_string(),
+        ..Part::default()
+    }
+}
+
+pub fn work(id: &str) -> Part {
+    call(id, json!({}))
+}
+
+pub fn write(items: &[&str]) -> Part {
+    let todos: Vec<_> = items.iter().map(|content| json!({"content": content})).collect();
+    Part { kind: Kind::OurCall, name: tool::NAME.into(), ..call("ours", json!({"todos": todos})) }
+}
+
+pub fn replied(parts: impl Into<Vec<Part>>) -> Event {
+    Event::Replied(Reply { parts: parts.into(), ..Reply::default() })
+}
+
+pub fn refused(status: u16, message: &'static str) -> Event {
+    Event::Refused { status, body: message.into() }
+}
+
+/// All that a turn asked for.
+pub struct Notes {
+    pub actions: Vec<&'static str>,
+    pub attempts: Vec<Attempt>,
+    pub requests: Vec<Value>,
+    pub revisions: Vec<Arc<Revision>>,
+    pub outcome: Outcome,
+}
+
+/// Answers each round with the next of `rounds`, and the first look for an edit with `edit`.
+pub fn drive(mut turn: Turn<'_>, rounds: Vec<Event>, mut edit: Option<Arc<Revision>>) -> Notes {
+    let mut rounds = rounds.into_iter();
+    let (mut actions, mut attempts, mut requests, mut revisions) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut event = Event::Ready;
+    let outcome = loop {
+        let (name, next) = match turn.handle(event) {
+            Action::Send(round) => {
+                attempts.push(round.attempt);
+                requests.push(serde_json::from_slice(&round.body.joined()).unwrap());
+                ("send", rounds.next().expect("the turn wants another round"))
+            }
+            Action::LookForEdit { .. } => ("look", edit.take().map_or(Event::Ready, Event::Edited)),
+            Action::ShowPlan(_) => ("show", Event::Ready),
+            Action::Publish { revisions: published, .. } => {
+                revisions.extend(published);
+                ("publish", Event::Ready)
+            }
+            Action::End(outcome) => break *outcome,
+        };
+        actions.push(name);
+        event = next;
+    };
+    assert!(rounds.next().is_none(), "the turn ended early");
+    if let ToStore::Turn { revisions: last, .. } = &outcome.to_store {
+        revisions.extend(last.iter().cloned());
+    }
+    Notes { actions, attempts, requests, revisions, outcome }
+}
+
+/// One branch of a chat, whose every turn continues the last.
+pub struct Chat {
+    pub options: Options,
+    pub messages: Vec<Value>,
+    /// An edit that a person makes during the next turn.
+    pub edit: Option<Arc<Revision>>,
+    branch: Vec<Arc<TurnRecord>>,
+    plan: Option<Arc<Revision>>,
+}
+
+impl Chat {
+    pub fn new() -> Self {
+        Self { options: OPTIONS, messages: vec![user("Go")], edit: None, branch: Vec::new(), plan: None }
+    }
+
+    /// A chat in which the model has planned `items`, and has then called the client's tool.
+    pub fn planned(items: &[&str]) -> Self {
+        let mut chat = Self::new();
+        chat.turn([replied([write(items)]), replied([work("call_1")])]);
+        chat.messages.extend(worked("call_1"));
+        chat
+    }
+
+    pub fn request(&self) -> Value {
+        with_tools(&self.messages)
+    }
+
+    pub fn turn(&mut self, rounds: impl Into<Vec<Event>>) -> Notes {
+        let document = Document::parse(self.request().to_string()).unwrap();
+        let request = Request::read(Api::Chat, &document).unwrap();
+        let marker = marker();
+        let evidence = Evidence::new(&request, &marker);
+        let mut start = Start::new(Id::new(self.branch.len() as u64 + 1, 0), Clue::History);
+        start.branch = self.branch.clone();
+        start.plan = self.plan.clone();
+        let turn = Turn::new(Input {
+            document: &document,
+            evidence: &evidence,
+            purpose: Purpose::Turn,
+            native_tools: Vec::new(),
+            options: self.options,
+            start,
+        });
+        let notes = drive(turn, rounds.into(), self.edit.take());
+        if let ToStore::Turn { turn, .. } = &notes.outcome.to_store {
+            self.branch.insert(0, turn.record.clone());
+            self.plan = notes.revisions.last().cloned().or(self.plan.take());
+        }
+        notes
+    }
+}
+
+impl Notes {
+    pub fn messages(&self, round: usize) -> &[Value] {
+        self.requests[round]["messages"].as_array().unwrap()
+    }
+
+    /// The text of the message that ended a round's request.
+    pub fn last_text(&self, round: usize) -> &str {
+        self.messages(round).last().unwrap()["content"].as_str().unwrap()
+    }
+
+    pub fn has_our_tool(&self, round: usize) -> bool {
+        self.requests[round]["tools"].to_string().contains(tool::NAME)
+    }
+
+    pub fn record(&self) -> &TurnRecord {
+        let ToStore::Turn { turn, .. } = &self.outcome.to_store else { panic!("the turn left no record") };
+        &turn.record
+    }
+}

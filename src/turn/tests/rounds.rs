@@ -1,0 +1,95 @@
+//! What follows each reply.
+
+use std::sync::Arc;
+
+use super::kit::*;
+use crate::{
+    plan::{Plan, Write},
+    session::{Author, Id, Revision},
+    turn::{Attempt, Conclusion, History},
+};
+
+#[test]
+fn a_reply_without_our_call_ends_the_turn() {
+    let notes = Chat::new().turn([replied([text("Hello")])]);
+    assert_eq!(notes.actions, ["send"]);
+    assert!(notes.has_our_tool(0));
+    assert_eq!(notes.outcome.conclusion, Conclusion::Complete);
+    assert!(notes.record().hidden.is_none());
+}
+
+#[test]
+fn a_write_alone_is_published_and_answered_in_another_round() {
+    let notes = Chat::new().turn([replied([write(&["Parse"])]), replied([work("call_1")])]);
+    assert_eq!(notes.actions, ["send", "look", "publish", "send"]);
+    assert_eq!(notes.attempts, [Attempt::First, Attempt::Next]);
+    assert!(notes.messages(1).starts_with(notes.messages(0)));
+    assert_eq!(notes.last_text(1), "☐ Parse [id: 1]\n(0/1 completed, 0 in progress, 1 pending)");
+    assert_eq!(notes.revisions.len(), 1);
+    assert_eq!(notes.outcome.billing.rounds, 2);
+}
+
+#[test]
+fn a_write_beside_the_clients_call_is_answered_in_the_next_turn() {
+    let mut chat = Chat::new();
+    let first = chat.turn([replied([write(&["Parse"]), work("call_1")])]);
+    assert_eq!(first.actions, ["send", "look"]);
+
+    chat.messages.extend(worked("call_1"));
+    let second = chat.turn([replied([text("Done")])]);
+    let answered: Vec<_> = second.messages(0)[2..].iter().map(|result| &result["tool_call_id"]).collect();
+    assert_eq!(answered, ["ours", "call_1"]);
+}
+
+#[test]
+fn each_request_ends_with_the_plan_and_keeps_earlier_recitations_unless_told_not_to() {
+    for (history, recitations) in [(History::Keep, 2), (History::Drop, 1)] {
+        let mut chat = Chat::planned(&["Parse"]);
+        chat.options.history = history;
+        chat.turn([replied([work("call_2")])]);
+        chat.messages.extend(worked("call_2"));
+        let notes = chat.turn([replied([text("Done")])]);
+        assert!(notes.last_text(0).starts_with("ok\n\n<plan-status>\n☐ Parse\n"));
+        assert_eq!(notes.requests[0]["messages"].to_string().matches("</plan-status>").count(), recitations);
+    }
+}
+
+#[test]
+fn a_write_made_without_knowing_of_an_edit_is_rejected() {
+    let write_by_person = Write::parse(r#"{"todos": [{"content": "Theirs"}]}"#).unwrap();
+    let plan = Plan::NONE.apply(&write_by_person, &[], &OPTIONS.rules).unwrap().plan;
+    let mut chat = Chat::new();
+    chat.edit = Some(Arc::new(Revision::new(Id::new(9, 9), Plan::NONE, plan, Author::Person, Vec::new())));
+
+    let notes = chat.turn([replied([write(&["Mine"])]), replied([text("Noted")])]);
+    assert!(notes.last_text(1).starts_with("Error: the user edited the plan"));
+    assert!(notes.last_text(1).contains("☐ Theirs"));
+    assert_eq!(notes.record().state.revision, Some(Id::new(9, 9)));
+    assert!(notes.revisions.is_empty());
+}
+
+#[test]
+fn a_model_that_only_plans_is_nudged_then_loses_the_tool_and_then_fails() {
+    let notes = Chat::new().turn(std::array::from_fn::<_, 4, _>(|_| replied([write(&["Parse"])])));
+    let is_nudged = |round| notes.last_text(round).contains("Go on with the work now");
+    assert_eq!([1, 2].map(is_nudged), [false, true]);
+    assert_eq!([2, 3].map(|round| notes.has_our_tool(round)), [true, false]);
+    assert_eq!(notes.outcome.conclusion, Conclusion::RoundLimit(4));
+}
+
+#[test]
+fn the_checklist_is_shown_before_the_next_round_and_only_for_a_change() {
+    let mut chat = Chat::new();
+    chat.options.shows_plan = true;
+    let notes = chat.turn([replied([write(&["Parse"])]), replied([write(&["Parse"]), work("call_1")])]);
+    assert_eq!(notes.actions, ["send", "look", "show", "publish", "send", "look"]);
+}
+
+#[test]
+fn the_stop_guard_reminds_once_if_nothing_is_closed() {
+    let mut chat = Chat::planned(&["Parse"]);
+    chat.options.stop_guard = true;
+    let notes = chat.turn([replied([text("Done.")]), replied([text("Really done.")])]);
+    assert!(notes.last_text(1).starts_with("The plan still has open items."));
+    assert_eq!(notes.outcome.conclusion, Conclusion::Complete);
+}

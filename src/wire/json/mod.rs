@@ -1,0 +1,252 @@
+//! JSON that is validated once and then read by byte range, so that it can be edited without being rewritten.
+
+mod edit;
+mod object;
+mod pieces;
+mod scan;
+mod strings;
+
+use std::{borrow::Cow, ops::Range};
+
+use bytes::Bytes;
+
+use self::scan::{ESCAPED, Node};
+pub use self::{edit::Edits, object::Object, pieces::Pieces, scan::SyntaxError};
+
+/// A valid JSON text with the position of every value in it.
+pub struct Document {
+    bytes: Bytes,
+    nodes: Vec<Node>,
+}
+
+/// A value in a [`Document`], or the absence of one. Reading what is not there gives nothing, never a panic,
+/// so a missing field, a `null` and a value of the wrong type all read alike.
+#[derive(Clone, Copy)]
+pub struct Json<'d> {
+    document: &'d Document,
+    index: usize,
+}
+
+const ABSENT: usize = usize::MAX;
+
+impl Document {
+    pub fn parse(bytes: impl Into<Bytes>) -> Result<Self, SyntaxError> {
+        let bytes = bytes.into();
+        let nodes = scan::scan(&bytes)?;
+        Ok(Self { bytes, nodes })
+    }
+
+    pub fn root(&self) -> Json<'_> {
+        Json { document: self, index: 0 }
+    }
+
+    /// How many values and keys it has.
+    pub fn values(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn bytes(&self) -> &Bytes {
+        &self.bytes
+    }
+}
+
+impl<'d> Json<'d> {
+    /// The member `key`. Of repeated keys the last counts, as in most parsers.
+    #[inline]
+    pub fn get(self, key: &str) -> Self {
+        let [value] = self.pick([key]);
+        value
+    }
+
+    /// Several members, in one pass.
+    #[inline]
+    pub fn pick<const N: usize>(self, keys: [&str; N]) -> [Self; N] {
+        let (mut found, nodes) = ([self.absent(); N], &self.document.nodes[..]);
+        let (mut index, end) = self.inside(b'{');
+        while index < end {
+            let (name, value) = (Self { index, ..self }, Self { index: index + 1, ..self });
+            for (key, found) in keys.iter().zip(&mut found) {
+                if name.is(key) {
+                    *found = value;
+                }
+            }
+            index = nodes[value.index].after();
+        }
+        found
+    }
+
+    pub fn members(self) -> impl Iterator<Item = (Self, Self)> {
+        let mut children = self.children(b'{');
+        std::iter::from_fn(move || Some((children.next()?, children.next()?)))
+    }
+
+    pub fn items(self) -> impl Iterator<Item = Self> {
+        self.children(b'[')
+    }
+
+    /// The first item of an array.
+    pub fn first(self) -> Self {
+        self.items().next().unwrap_or(self.absent())
+    }
+
+    /// This value if it is set, else `other`.
+    pub fn or(self, other: Self) -> Self {
+        if self.is_set() { self } else { other }
+    }
+
+    pub fn absent(self) -> Self {
+        Self { index: ABSENT, ..self }
+    }
+
+    pub fn exists(self) -> bool {
+        self.index != ABSENT
+    }
+
+    /// Present and not `null`.
+    pub fn is_set(self) -> bool {
+        !matches!(self.tag(), 0 | b'n')
+    }
+
+    pub fn is_object(self) -> bool {
+        self.tag() == b'{'
+    }
+
+    pub fn is_array(self) -> bool {
+        self.tag() == b'['
+    }
+
+    pub fn is_string(self) -> bool {
+        matches!(self.tag(), b'"' | ESCAPED)
+    }
+
+    pub fn is_true(self) -> bool {
+        self.tag() == b't'
+    }
+
+    pub fn is_false(self) -> bool {
+        self.tag() == b'f'
+    }
+
+    /// Absent, `null`, `""`, `[]` or `{}`.
+    pub fn is_blank(self) -> bool {
+        match self.tag() {
+            b'"' => self.span().len() == 2,
+            b'[' | b'{' => self.node().after() == self.index + 1,
+            _ => !self.is_set(),
+        }
+    }
+
+    /// Whether this is the string `text`.
+    #[inline]
+    pub fn is(self, text: &str) -> bool {
+        let Range { start, end } = self.span();
+        match self.tag() {
+            b'"' => {
+                end - start == text.len() + 2 && self.document.bytes[start + 1..end - 1] == *text.as_bytes()
+            }
+            ESCAPED => self.decodes_to(text),
+            _ => false,
+        }
+    }
+
+    #[cold]
+    fn decodes_to(self, text: &str) -> bool {
+        (text.len()..=text.len() * 6).contains(&(self.span().len() - 2)) && self.text() == text
+    }
+
+    /// The string's value; empty for anything else. A lone surrogate reads as U+FFFD.
+    pub fn text(self) -> Cow<'d, str> {
+        let inside = || as_str(&self.document.bytes[self.span().start + 1..self.span().end - 1]);
+        match self.tag() {
+            b'"' => Cow::Borrowed(inside()),
+            ESCAPED => strings::unescape(inside()),
+            _ => Cow::Borrowed(""),
+        }
+    }
+
+    pub fn number(self) -> Option<u64> {
+        self.raw().parse().ok()
+    }
+
+    /// The value as it was written; empty if absent.
+    pub fn raw(self) -> &'d str {
+        as_str(self.bytes())
+    }
+
+    #[inline]
+    pub fn span(self) -> Range<usize> {
+        self.node().start as usize..self.node().end as usize
+    }
+
+    pub fn bytes(self) -> &'d [u8] {
+        &self.document.bytes[self.span()]
+    }
+
+    #[inline]
+    fn node(self) -> Node {
+        self.document.nodes.get(self.index).copied().unwrap_or(Node::ABSENT)
+    }
+
+    #[inline]
+    fn tag(self) -> u8 {
+        self.node().tag()
+    }
+
+    /// The indices of the nodes within this one, if it begins with `opener`.
+    #[inline]
+    fn inside(self, opener: u8) -> (usize, usize) {
+        if self.tag() == opener { (self.index + 1, self.node().after()) } else { (0, 0) }
+    }
+
+    fn children(self, opener: u8) -> impl Iterator<Item = Self> {
+        let (mut index, end) = self.inside(opener);
+        std::iter::from_fn(move || {
+            let child = (index < end).then_some(Self { index, ..self })?;
+            index = child.node().after();
+            Some(child)
+        })
+    }
+}
+
+/// A document is valid UTF-8, and its values start and end on ASCII.
+fn as_str(bytes: &[u8]) -> &str {
+    simdutf8::basic::from_utf8(bytes).unwrap_or_default()
+}
+
+/// `text` as a JSON string.
+pub fn quote(text: &str) -> String {
+    let mut out = String::with_capacity(text.len() + text.len() / 8 + 2);
+    push_quoted(text, &mut out);
+    out
+}
+
+fn push_quoted(text: &str, out: &mut String) {
+    out.push('"');
+    strings::escape(text, out);
+    out.push('"');
+}
+
+/// An array of values that already are JSON.
+pub fn array<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
+    let mut out = String::from("[");
+    push_joined(items, &mut out);
+    out + "]"
+}
+
+pub fn join<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
+    let mut out = String::new();
+    push_joined(items, &mut out);
+    out
+}
+
+fn push_joined<T: AsRef<str>>(items: impl IntoIterator<Item = T>, out: &mut String) {
+    let start = out.len();
+    for item in items {
+        // With room for a comma and a closing bracket.
+        out.reserve(item.as_ref().len() + 2);
+        if out.len() > start {
+            out.push(',');
+        }
+        *out += item.as_ref();
+    }
+}
