@@ -9,7 +9,7 @@ use bytes::Bytes;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use plantail::{
     internals::{
-        plan::{Guard, Plan, Recital, Rules, Write, tokens, tool},
+        plan::{Guard, Plan, RecitationStyle, Rules, Write, tokens, tool},
         wire::{
             self, Api, Document, Ending, Framing, Hidden, Kind, LastRound, Recitation, Request, Rewrite,
             Role, Setup, ToolResult,
@@ -41,7 +41,7 @@ fn requests(criterion: &mut Criterion) {
 
         let request = Request::read(Api::Chat, &document).unwrap();
         let writes: Vec<_> = (0..turns).map(|turn| (turn % 5 == 0).then(|| hidden_write(turn))).collect();
-        let text = plan(8).recitation(RULES.budget, Recital::default()).unwrap().text;
+        let text = plan(8).recitation(RULES.budget, RecitationStyle::default()).unwrap().text;
         let recitation = Recitation { text: text.into(), own_message: false };
         let rewritten = || rewrite(&request, &writes, &recitation).body(&document, &[]);
         let count = |text: &str| memchr::memmem::find_iter(&rewritten().joined(), text).count();
@@ -85,7 +85,7 @@ fn plans(criterion: &mut Criterion) {
             });
         });
         group.bench_function(format!("recite/{length}"), |b| {
-            b.iter(|| black_box(&plan).recitation(RULES.budget, Recital::default()).unwrap());
+            b.iter(|| black_box(&plan).recitation(RULES.budget, RecitationStyle::default()).unwrap());
         });
     }
 }

@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use plantail::internals::plan::{Changes, Guard, MIN_BUDGET, Plan, Recital, Rules, Write, tokens};
+use plantail::internals::plan::{Changes, Guard, MIN_BUDGET, Plan, RecitationStyle, Rules, Write, tokens};
 
 libfuzzer_sys::fuzz_target!(init: tokens::load(), |calls: &str| {
     let guard = [Guard::Off, Guard::Warn, Guard::Strict][calls.len() % 3];
@@ -20,7 +20,7 @@ libfuzzer_sys::fuzz_target!(init: tokens::load(), |calls: &str| {
     }
 
     assert!(tokens::count(&plan.checklist(rules.budget, &|_| true).text) <= rules.budget);
-    let recitation = plan.recitation(rules.budget, Recital { with_ids: true, edited_by_person: true });
+    let recitation = plan.recitation(rules.budget, RecitationStyle { with_ids: true, edited_by_person: true });
     assert_eq!(recitation.is_some(), plan.open_items().next().is_some());
     if let Some(listing) = recitation {
         assert!(tokens::count(&listing.text) <= rules.budget, "{}", listing.text);

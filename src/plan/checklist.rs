@@ -5,6 +5,10 @@ use super::{Item, Plan, Status, tokens};
 /// The least budget that always has room for the wrapper, the summary and the start of an item.
 pub const MIN_BUDGET: usize = 64;
 
+/// A recitation's tags. They must not change: released wordings of the tool name them, and upstreams store them.
+const OPENING: &str = "<plan-status>\n";
+const CLOSING: &str = "\n</plan-status>";
+
 const EXCERPT_CHARS: usize = 80;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,19 +20,19 @@ pub struct Listing {
 
 /// How a recitation is worded.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Recital {
+pub struct RecitationStyle {
     pub with_ids: bool,
     pub edited_by_person: bool,
 }
 
 impl Plan {
     /// The block that ends a context, unless nothing is open.
-    pub fn recitation(&self, budget: usize, recital: Recital) -> Option<Listing> {
+    pub fn recitation(&self, budget: usize, style: RecitationStyle) -> Option<Listing> {
         self.open_items().next()?;
-        let credit = if recital.edited_by_person { "Edited by the user.\n" } else { "" };
-        let opening = format!("<plan-status>\n{credit}");
-        let closing = format!("{}\n</plan-status>", self.summary());
-        Some(self.list_open(budget, &opening, &closing, &|_| recital.with_ids))
+        let credit = if style.edited_by_person { "Edited by the user.\n" } else { "" };
+        let opening = format!("{OPENING}{credit}");
+        let closing = format!("{}{CLOSING}", self.summary());
+        Some(self.list_open(budget, &opening, &closing, &|_| style.with_ids))
     }
 
     /// Every item if they fit, else the open ones.
@@ -70,6 +74,11 @@ impl Plan {
         };
         Listing { text, unseen: open.iter().skip(whole.max(1)).map(|item| item.id.clone()).collect() }
     }
+}
+
+/// What comes before the recitation that ends `text`, if one does. No item's text can forge one.
+pub fn before_recitation(text: &str) -> Option<&str> {
+    Some(text.strip_suffix(CLOSING)?.rsplit_once(OPENING)?.0)
 }
 
 /// A count up to `limit` that `fits` accepted, or 0. Bisects, since a count costs a tokenization.

@@ -33,7 +33,7 @@ fn result_and_recitation_have_the_documented_form() {
     let accepted = write(&Plan::default(), todos);
     let open = "▶ Write the parser\n☐ Add tests\n(1/3 completed, 1 in progress, 1 pending)";
     assert_eq!(accepted.result(256, false).text, format!("☑ Read the spec\n{open}"));
-    let recitation = accepted.plan.recitation(256, Recital::default()).unwrap();
+    let recitation = accepted.plan.recitation(256, RecitationStyle::default()).unwrap();
     assert_eq!(recitation.text, format!("<plan-status>\n{open}\n</plan-status>"));
 }
 
@@ -186,7 +186,7 @@ proptest! {
         let count = |text: &str| tiktoken_rs::o200k_base_singleton().encode_ordinary(text).len();
         prop_assert!(count(&plan.checklist(budget, &|_| true).text) <= budget);
 
-        let recitation = plan.recitation(budget, Recital { with_ids: true, edited_by_person: true });
+        let recitation = plan.recitation(budget, RecitationStyle { with_ids: true, edited_by_person: true });
         prop_assert_eq!(recitation.is_some(), plan.open_items().count() > 0);
         if let Some(Listing { text, unseen }) = recitation {
             prop_assert!(count(&text) <= budget);

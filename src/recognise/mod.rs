@@ -13,11 +13,17 @@
 //! | A task that a recent call handed out | `sub_agent` | `sub_agents.rs` |
 //! | Only a name | `name` | `names.rs` |
 //!
+//! There are three exceptions. A summary outranks a reply that is older than what it sums up. A long reply
+//! outranks a quote in a request that is not known to be a side request. And a turn that is found under another
+//! session's name is a `copy`.
+//!
 //! [`find_turn`] tries those that lead to a turn, and [`find_origin`] those that lead only to a session.
 //! Evidence that fits several sessions decides nothing: a lost plan is better than a stranger's.
 //!
-//! A new rule gets a file here, a line in one of those two functions, and a name in [`Clue`]. If it needs a
-//! new kind of mark, `session::Evidence` makes that, both for a request and for the reply that leaves it.
+//! A new rule gets a file here, a line in one of those two functions, and a name in [`Clue`], which the
+//! dashboard's `last-turn.js` puts into words. If it finds a turn by a mark, it is a probe in `replies.rs` instead,
+//! and so gets the handling of ties and summaries. `session::Evidence` makes a new kind of mark, both for a
+//! request and for the reply that leaves it.
 
 mod names;
 mod origin;
@@ -57,7 +63,7 @@ pub struct Claims {
 pub struct Recognised<'r> {
     pub start: Start<'r>,
     pub destination: Destination,
-    /// To be stored at once: recognition itself only reads.
+    /// For the caller to store at once.
     pub traced_summary: Option<TracedSummary>,
 }
 

@@ -42,7 +42,7 @@ pub(super) struct Found {
     pub session: SessionId,
     pub turn: Arc<TurnRecord>,
     pub clue: Clue,
-    /// Where that turn's reply is in the request.
+    /// Where that turn's reply is in the request. Without it, the request is not taken to replay the conversation.
     pub position: Option<usize>,
 }
 

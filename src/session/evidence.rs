@@ -2,7 +2,7 @@
 
 use super::{
     Mark, Marker, TurnRecord,
-    history::{ClientReply, History, ReplyMarks, flattened_id_marks, id_marks, random_call_ids},
+    history::{ClientReply, HistoryHasher, ReplyMarks, flattened_id_marks, id_marks, random_call_ids},
     lines,
     record::Outline,
     text::squash,
@@ -13,12 +13,12 @@ use crate::wire::{Entry, Request, Role};
 pub struct Evidence<'r> {
     pub request: &'r Request<'r>,
     pub marker: &'r Marker,
-    history: History<'r>,
+    history: HistoryHasher<'r>,
 }
 
 impl<'r> Evidence<'r> {
     pub fn new(request: &'r Request<'r>, marker: &'r Marker) -> Self {
-        Self { request, marker, history: History::new(request, marker) }
+        Self { request, marker, history: HistoryHasher::new(request, marker) }
     }
 
     pub fn has_random_call_id(&self, at: usize) -> bool {

@@ -188,13 +188,13 @@ impl Forms {
 }
 
 /// Hashes a request's entries, each at most once and only when a random id does not settle the matter.
-pub(super) struct History<'r> {
+pub(super) struct HistoryHasher<'r> {
     request: &'r Request<'r>,
     marker: &'r Marker,
     digests: OnceLock<Vec<OnceLock<Forms>>>,
 }
 
-impl<'r> History<'r> {
+impl<'r> HistoryHasher<'r> {
     pub fn new(request: &'r Request<'r>, marker: &'r Marker) -> Self {
         Self { request, marker, digests: OnceLock::new() }
     }

@@ -26,8 +26,8 @@ impl Hits {
         self.by_mark.get(mark).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether `mark` has yet to be looked up. From now on it has.
-    pub fn is_new(&mut self, mark: Mark) -> bool {
+    /// Notes that `mark` is being looked up. Says whether that is for the first time.
+    pub fn note_asked(&mut self, mark: Mark) -> bool {
         let before = self.by_mark.len();
         self.by_mark.entry(mark).or_default();
         self.by_mark.len() > before

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Clue, Id, Mark, Mirrored, SessionId, history::ReplyMarks};
 use crate::{
-    plan::{Changes, Concern, Listing, Plan, Recital, tokens},
+    plan::{Changes, Concern, Listing, Plan, RecitationStyle, tokens},
     wire::{Api, Hidden, Recitation, ToolResult},
 };
 
@@ -212,9 +212,10 @@ impl Revision {
     /// The recitation, unless nothing is open.
     pub fn recitation(&self, budget: usize, with_ids: bool) -> Option<CountedListing> {
         let count = || {
-            let listing = self
-                .plan
-                .recitation(budget, Recital { with_ids, edited_by_person: self.author == Author::Person });
+            let listing = self.plan.recitation(
+                budget,
+                RecitationStyle { with_ids, edited_by_person: self.author == Author::Person },
+            );
             listing.map(|listing| CountedListing { tokens: tokens::count(&listing.text), listing })
         };
         match self.recitations[usize::from(with_ids)].get_or_init(|| Counted { budget, recitation: count() })

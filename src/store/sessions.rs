@@ -34,7 +34,7 @@ impl Store {
         hits: &mut Hits,
     ) -> Result<()> {
         const _: () = assert!(Hits::LIMIT == 8);
-        marks.retain(|mark| hits.is_new(*mark));
+        marks.retain(|mark| hits.note_asked(*mark));
         if marks.is_empty() {
             return Ok(());
         }

@@ -1,4 +1,5 @@
-//! Every rule of when the plan is recited, and of which earlier recitations stay.
+//! When a plan that has open items is recited, and which earlier recitations stay. The stop guard's reminder
+//! always has one.
 //!
 //! How a recitation reads is for `plan/checklist.rs`, and where it goes in a request for `wire/rewrite.rs`.
 

@@ -18,7 +18,7 @@ pub enum Event {
     Replied(Reply),
     /// The round failed after the client had got this much of it.
     BrokeOff(Reply),
-    /// The upstream answered with an error, or with anything else that is no reply.
+    /// The upstream answered with an error, or with something else that is no reply, such as a count of tokens.
     Refused {
         status: u16,
         body: Bytes,

@@ -32,7 +32,7 @@ pub use self::{
 };
 use crate::plan::tool::Wording;
 
-/// To add an API, add it here. The compiler then lists every place that has to know of it.
+/// To add an API, add it here. The compiler then asks for its dialect, and for how its upstream is called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::VariantArray)]
 #[serde(rename_all = "snake_case")]
 pub enum Api {

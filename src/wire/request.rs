@@ -96,7 +96,7 @@ impl<'d> Request<'d> {
             tool_list: root.get("tools"),
             excludes_tools: false,
             choices: 1,
-            streams: root.get("stream").is_true(),
+            streams: false,
             link: None,
         }
     }

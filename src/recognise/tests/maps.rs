@@ -97,7 +97,7 @@ impl Maps {
 impl Records for Maps {
     fn look_up(&self, marks: Vec<Mark>, _: Option<SessionId>, hits: &mut Hits) -> impl Lookup<()> {
         for mark in marks {
-            if hits.is_new(mark) {
+            if hits.note_asked(mark) {
                 for (session, turn) in self.marks.get(&mark).into_iter().flatten().take(Hits::LIMIT) {
                     hits.add(mark, Hit { session: *session, turn: *turn });
                     hits.sessions.insert(*session, self.sessions[session].clone());

@@ -44,6 +44,7 @@ impl Dialect for Chat {
         request.tools = (request.tool_list.items().map(payload).chain(root.get("functions").items()))
             .map(|function| Tool { name: function.get("name"), schema: function.get("parameters") })
             .collect();
+        request.streams = root.get("stream").is_true();
         request.choices = root.get("n").number().map_or(1, |n| n.clamp(1, 128) as usize);
         request.excludes_tools = request.choices > 1
             || !root.get("functions").is_blank()

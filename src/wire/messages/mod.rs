@@ -43,6 +43,7 @@ impl Dialect for Messages {
         let tools = request.tool_list.items();
         request.tools =
             tools.map(|tool| Tool { name: tool.get("name"), schema: tool.get("input_schema") }).collect();
+        request.streams = root.get("stream").is_true();
         request.excludes_tools =
             root.get("output_config").get("format").or(root.get("output_format")).is_set();
         Ok(request)

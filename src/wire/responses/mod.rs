@@ -63,6 +63,7 @@ impl Dialect for Responses {
                 request.tool_list = item.get("tools");
             }
         }
+        request.streams = root.get("stream").is_true();
         request.excludes_tools = root.get("text").get("format").get("type").text().starts_with("json");
         let (previous, conversation) = (root.get("previous_response_id"), root.get("conversation"));
         request.link = match (previous.is_blank(), conversation.is_blank()) {

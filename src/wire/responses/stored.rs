@@ -5,7 +5,10 @@ use std::collections::HashSet;
 use bytes::Bytes;
 
 use super::output;
-use crate::wire::{Document, Edits, HiddenRound, Json, Kind, Setup, json, splice::BLANK_LINE};
+use crate::{
+    plan::before_recitation,
+    wire::{Document, Edits, HiddenRound, Json, Kind, Setup, json, splice::BLANK_LINE},
+};
 
 /// What we added to the response that is being read.
 #[derive(Default)]
@@ -88,9 +91,4 @@ impl Additions {
             && item.get("content").items().count() <= 1
             && (before_recitation(&text) == Some("") || self.reminders.contains(&*text))
     }
-}
-
-/// A recitation is known by its form, which no item's text can forge, because a fallback's is not recorded.
-fn before_recitation(text: &str) -> Option<&str> {
-    Some(text.strip_suffix("\n</plan-status>")?.rsplit_once("<plan-status>\n")?.0)
 }
