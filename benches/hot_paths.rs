@@ -43,7 +43,7 @@ fn requests(criterion: &mut Criterion) {
         let writes: Vec<_> = (0..turns).map(|turn| (turn % 5 == 0).then(|| hidden_write(turn))).collect();
         let text = plan(8).recitation(RULES.budget, RecitationStyle::default()).unwrap().text;
         let recitation = Recitation { text: text.into(), own_message: false };
-        let rewritten = || rewrite(&request, &writes, &recitation).body(&document, &[]);
+        let rewritten = || rewrite(&request, &writes, &recitation).body(&document, &[], None);
         let count = |text: &str| memchr::memmem::find_iter(&rewritten().joined(), text).count();
         assert_eq!((count("\\n</plan-status>"), count("\"call_write")), (turns, turns.div_ceil(5) * 2));
         group.bench_function(format!("rewrite/{size}"), |b| b.iter(rewritten));
@@ -96,7 +96,7 @@ fn rewrite<'r>(request: &'r Request<'r>, writes: &[Option<Hidden>], recitation: 
     rewrite.add_tool(tool::wording(tool::NEWEST_WORDING));
     for ((at, _), write) in request.replies().zip(writes) {
         if let Some(hidden) = write {
-            rewrite.restore(at, hidden);
+            rewrite.restore(at..=at, hidden);
         }
         assert_eq!(request.entries[at + 1].role, Role::Result);
         rewrite.recite(Some(at + 1), recitation);
@@ -114,7 +114,7 @@ fn splice(api: Api, chunks: &[Bytes]) -> (wire::Reply, Vec<u8>) {
             splicer.event(event, &mut out).unwrap();
         }
     }
-    let (reply, ending) = splicer.end_round(&mut out);
+    let (reply, ending) = splicer.end_round(true, &mut out);
     assert_eq!(ending, Ending::Complete);
     splicer.finish(&mut out);
     let mut sent = Vec::new();
@@ -123,7 +123,7 @@ fn splice(api: Api, chunks: &[Bytes]) -> (wire::Reply, Vec<u8>) {
 }
 
 fn setup() -> Setup {
-    Setup { hides_calls: true, added_tool: true, choices: 1, ..Setup::default() }
+    Setup { hides_calls: true, mends_calls: true, added_tool: true, choices: 1, ..Setup::default() }
 }
 
 /// A chat request of about `bytes`, in which each turn is a call and its result.
@@ -149,7 +149,11 @@ fn hidden_write(turn: usize) -> Hidden {
         [call(&id, tool::NAME, &todos(8, 0)), call(&format!("call_read{turn}"), "read_file", &json!({}))];
     let message = json!({"role": "assistant", "content": "Next.", "tool_calls": calls});
     let reply = Document::parse(json!({"choices": [{"index": 0, "message": message}]}).to_string()).unwrap();
-    let result = ToolResult { call_id: id, text: plan(8).checklist(RULES.budget, &|_| false).text };
+    let result = ToolResult {
+        call_id: id,
+        text: plan(8).checklist(RULES.budget, &|_| false).text,
+        is_of_markup: false,
+    };
     let last = LastRound::new(&dialect.read_reply(reply.root(), &setup()), vec![result], dialect);
     Hidden { last, ..Hidden::default() }
 }

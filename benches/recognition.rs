@@ -54,6 +54,7 @@ impl World {
             document: &document,
             evidence: &evidence,
             purpose: Purpose::Turn,
+            keeps_out: false,
             native_tools: Vec::new(),
             options: self.config.turn_options(),
             start,

@@ -24,7 +24,7 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     }
     for api in [Api::Chat, Api::Responses, Api::Messages] {
         if let Ok(request) = Request::read(api, &document) {
-            assert_eq!(Rewrite::new(&request).body(&document, &[]).joined(), body);
+            assert_eq!(Rewrite::new(&request).body(&document, &[], None).joined(), body);
             rewrite(&request, &document, body.len());
         }
     }
@@ -58,8 +58,8 @@ fn rewrite(request: &Request<'_>, document: &Document, choices: usize) {
     if request.link.is_some() {
         rewrite.relink("resp_2");
         rewrite.answer_stored_calls(&results(), request.tail().filter(|_| chosen(1)));
-    } else if request.api == Api::Messages && chosen(1) {
-        rewrite.drop_thinking();
+    } else if chosen(1) {
+        rewrite.drop_reasoning(usize::MAX);
     } else {
         for (at, reply) in request.replies() {
             let tail = request.entries[..at].iter().rposition(|entry| entry.role != Role::System);
@@ -69,7 +69,7 @@ fn rewrite(request: &Request<'_>, document: &Document, choices: usize) {
             let hidden = hidden(request.api, reply.calls().count(), chosen(2));
             match tail.filter(|_| chosen(3) && chosen(4)) {
                 Some(tail) => rewrite.restore_unanswered(tail, &hidden.rounds),
-                None => _ = rewrite.restore(at, &hidden),
+                None => _ = rewrite.restore(at..=at, &hidden),
             }
         }
     }
@@ -78,7 +78,7 @@ fn rewrite(request: &Request<'_>, document: &Document, choices: usize) {
         rewrite.recite(request.tail(), &recitation);
     }
     for rounds in [Vec::new(), hidden(request.api, 0, true).rounds] {
-        let body = rewrite.body(document, &rounds).joined();
+        let body = rewrite.body(document, &rounds, None).joined();
         let text = String::from_utf8_lossy(&body);
         assert!(is_json(&body), "{:?}: {text}", request.api);
         assert!(
@@ -107,5 +107,5 @@ fn hidden(api: Api, client_calls: usize, ours_first: bool) -> Hidden {
 }
 
 fn results() -> Vec<ToolResult> {
-    vec![ToolResult { call_id: "ours".into(), text: "☐ a".into() }]
+    vec![ToolResult { call_id: "ours".into(), text: "☐ a".into(), is_of_markup: false }]
 }

@@ -24,7 +24,7 @@ pub fn splice(api: Api, setup: &Setup, rounds: &[&[u8]], shows_plan: bool) -> (V
             }
             splicer.keep_alive(&mut out);
         }
-        match splicer.end_round(&mut out) {
+        match splicer.end_round(true, &mut out) {
             (reply, Ending::Complete) if is_readable => {
                 if shows_plan && reply.has(Kind::OurCall) {
                     splicer.say("☐ \"a\"\n", &mut out);
@@ -47,6 +47,8 @@ pub fn splice_anything(api: Api, input: &[u8]) {
     let chosen = |bit: usize| input.len() >> bit & 1 == 1;
     let setup = Setup {
         hides_calls: chosen(0) || chosen(1),
+        mends_calls: chosen(0),
+        wants_usage: chosen(2),
         added_tool: chosen(0),
         lookalikes: if chosen(2) { vec!["todo".into()] } else { Vec::new() },
         choices: if chosen(3) && chosen(4) { 2 } else { 1 },

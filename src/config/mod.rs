@@ -28,6 +28,10 @@ use crate::{
     turn,
 };
 
+/// What one request puts back is at most this share of `limits.buffered`, and at most about 500,000 tokens.
+const RESTORED_SHARE: u64 = 16;
+const MAX_RESTORED_BYTES: u64 = 2 << 20;
+
 const MIN_TOKEN_CHARS: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -199,6 +203,8 @@ impl Config {
             hidden_rounds: self.tool.hidden_rounds,
             stop_guard: self.tool.stop_guard,
             shows_plan: self.tool.show_plan,
+            max_restored_bytes: (self.limits.buffered.as_u64() / RESTORED_SHARE).min(MAX_RESTORED_BYTES)
+                as usize,
         }
     }
 

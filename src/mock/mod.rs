@@ -19,8 +19,11 @@ mod signature;
 mod store;
 #[cfg(feature = "internals")]
 mod strict;
+mod table;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "internals")]
+mod threads;
 mod upstream;
 
 #[cfg(feature = "internals")]

@@ -1,17 +1,15 @@
-//! What a Responses server remembers between requests.
+//! What the upstream remembers between requests.
 
-use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::ids::random_id;
+use super::table::Table;
+#[cfg(feature = "internals")]
+use super::threads::Threads;
 use super::{elements, string};
 
-/// The most that each table holds, in bytes of the requests behind its entries.
-const TABLE_BYTES: usize = 32 << 20;
-/// Charged for every entry, which also bounds their number.
-const ENTRY_BYTES: usize = 2 << 10;
 const ENCRYPTED_PREFIX: &str = "sealed:";
 
 /// The items of a request, with everything it referred to filled in.
@@ -41,6 +39,8 @@ pub(super) struct Store {
     /// By item id, the id of the reasoning that led to it.
     #[cfg(feature = "internals")]
     reasons: Table<String>,
+    #[cfg(feature = "internals")]
+    pub threads: Threads,
 }
 
 impl Store {
@@ -161,39 +161,5 @@ fn with_id(item: &Arc<Value>) -> Arc<Value> {
 impl Input {
     fn note_unknown(&mut self, field: &str, id: &str) {
         self.unknown.get_or_insert_with(|| format!("{field} '{id}'"));
-    }
-}
-
-/// A map that forgets its oldest keys when it is full.
-struct Table<V> {
-    entries: HashMap<String, V>,
-    order: VecDeque<(String, usize)>,
-    bytes: usize,
-}
-
-impl<V> Default for Table<V> {
-    fn default() -> Self {
-        Self { entries: HashMap::new(), order: VecDeque::new(), bytes: 0 }
-    }
-}
-
-impl<V> Table<V> {
-    fn get(&self, key: &str) -> Option<&V> {
-        self.entries.get(key)
-    }
-
-    fn insert(&mut self, key: &str, value: V, bytes: usize) {
-        if self.entries.insert(key.to_owned(), value).is_some() {
-            return;
-        }
-        let bytes = bytes + ENTRY_BYTES;
-        while self.bytes + bytes > TABLE_BYTES
-            && let Some((oldest, freed)) = self.order.pop_front()
-        {
-            self.entries.remove(&oldest);
-            self.bytes -= freed;
-        }
-        self.order.push_back((key.to_owned(), bytes));
-        self.bytes += bytes;
     }
 }

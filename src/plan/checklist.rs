@@ -81,6 +81,19 @@ pub fn before_recitation(text: &str) -> Option<&str> {
     Some(text.strip_suffix(CLOSING)?.rsplit_once(OPENING)?.0)
 }
 
+/// Whether `text` is a whole checklist: a line for each item, and then the summary of just those.
+pub fn is_checklist(text: &str) -> bool {
+    const STATUSES: [Status; 5] =
+        [Status::Pending, Status::InProgress, Status::Completed, Status::Blocked, Status::Cancelled];
+    let item = |line: &str| {
+        let status = STATUSES.into_iter().find(|status| line.starts_with(status.symbol()))?;
+        Some(Item { id: String::new(), content: String::new(), status, note: None })
+    };
+    let (lines, summary) = text.rsplit_once('\n').unwrap_or(("", text));
+    let items: Option<Vec<_>> = lines.lines().map(item).collect();
+    items.is_some_and(|items| Plan { items }.summary().to_string() == summary)
+}
+
 /// A count up to `limit` that `fits` accepted, or 0. Bisects, since a count costs a tokenization.
 fn most_that_fit(limit: usize, fits: impl Fn(usize) -> bool) -> usize {
     if fits(limit) {

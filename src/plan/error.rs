@@ -34,6 +34,8 @@ pub enum ItemFault {
     NotString { field: &'static str },
     #[error("unknown status \"{}\"; use pending, in_progress, completed, blocked or cancelled", excerpt(.0))]
     UnknownStatus(String),
+    #[error("`{}` is not a field; give the item's state as `status`", excerpt(.0))]
+    StatusElsewhere(String),
     #[error("`{field}` is over the limit of {limit} characters")]
     TooLong { field: &'static str, limit: usize },
     #[error("the id \"{}\" is repeated", excerpt(.0))]

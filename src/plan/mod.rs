@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use self::{
     arguments::{Draft, Write},
     changes::Changes,
-    checklist::{Listing, MIN_BUDGET, RecitationStyle, before_recitation},
+    checklist::{Listing, MIN_BUDGET, RecitationStyle, before_recitation, is_checklist},
     error::{ItemFault, WriteError},
     guard::{Concern, Guard},
     write::Accepted,

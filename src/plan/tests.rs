@@ -86,6 +86,42 @@ fn rejections_name_the_item_and_the_fault() {
 }
 
 #[test]
+fn a_status_under_another_key_is_read_or_refused_but_never_taken_for_pending() {
+    let status = |member: &str| {
+        let write = Write::parse(&format!(r#"{{"todos": [{{"content": "a", {member}}}]}}"#));
+        write.map(|write| write.drafts[0].status).map_err(|error| error.to_string())
+    };
+    for member in [r#""state": "completed""#, r#""completed": true"#, r#""done": "True""#] {
+        assert_eq!(status(member), Ok(Some(Status::Completed)), "{member}");
+    }
+    for member in [
+        r#""state": "soon""#,
+        r#""done": 1"#,
+        r#""phase": "done""#,
+        r#""isDone": true"#,
+        r#""taskStatus": 2"#,
+    ] {
+        assert!(status(member).unwrap_err().starts_with("todos[0]: "), "{member}");
+    }
+    assert_eq!(status(r#""priority": "high", "urgent": true"#), Ok(None));
+}
+
+#[test]
+fn arguments_that_could_mean_two_things_are_refused() {
+    let cases = [
+        r#"{"todos": [{"content": "a"}]}{"todos": [{"content": "b"}]}"#,
+        r#"{"todos": [{"content": "a"}]}, "merge": true}"#,
+        r#"{"todos": [{"content": "a"}]}{"todos": [{"con"#,
+        r#"{"merge": true, "todos": [{"content": "a"}],}"#,
+        r#"{"todos": "Read it, then fix it"}"#,
+        "see [] above",
+    ];
+    for arguments in cases {
+        assert!(Write::parse(arguments).is_err(), "{arguments}");
+    }
+}
+
+#[test]
 fn an_id_stays_with_unchanged_text() {
     let accepted = write(&abc(), json!({"todos": [{"content": "new"}, {"content": "b"}]}));
     assert_eq!(outline(&accepted.plan), ["4☐new", "2☐b"]);

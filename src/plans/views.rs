@@ -43,6 +43,8 @@ pub fn turn(turn: &TurnRecord) -> Value {
         "recognised_by": turn.recognised_by,
         "side": turn.summary.is_some(),
         "tool_offered": turn.offered_tool,
+        "rung": turn.rung,
+        "steps_down": turn.steps_down,
         "hidden_rounds": turn.hidden.as_ref().map_or(0, |hidden| hidden.rounds.len()),
         "shown": turn.last_listing(),
     })

@@ -155,14 +155,14 @@ impl Stream {
         Ok(())
     }
 
-    pub async fn finish(&mut self) {
-        self.splice(|splicer, out| splicer.finish(out));
+    /// Sends what is waiting, and ends the body.
+    pub async fn end(&mut self) {
         _ = self.writer.end(std::mem::take(&mut self.unsent)).await;
     }
 
     async fn fail(&mut self, failure: &Failure) {
         self.splice(|splicer, out| splicer.fail(failure, out));
-        _ = self.writer.end(std::mem::take(&mut self.unsent)).await;
+        self.end().await;
     }
 }
 
@@ -182,7 +182,7 @@ mod tests {
         }
         let wait = async {
             stream.during(tokio::time::sleep(Duration::from_secs(seconds))).await.unwrap();
-            stream.finish().await;
+            stream.end().await;
         };
         let read = async { response.await.unwrap().into_body().collect().await.unwrap().to_bytes() };
         let ((), received) = tokio::join!(wait, read);

@@ -13,7 +13,7 @@ use crate::{
         headers::{remove_hop_by_hop, remove_where},
         upstream::{Upload, UpstreamResponse},
     },
-    wire::Api,
+    wire::{Api, Json},
 };
 
 pub struct Exchange {
@@ -34,6 +34,19 @@ pub struct Exchange {
 impl Exchange {
     pub(super) fn choose_route(&self, model: Option<&str>) -> Result<Arc<Route>, Problem> {
         self.settings.routes.choose(self.api, model, &self.request)
+    }
+
+    /// Whether the client has asked us to keep out of this request.
+    pub(super) fn is_off(&self) -> bool {
+        self.request
+            .headers
+            .get("x-plantail")
+            .is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(b"off"))
+    }
+
+    /// The same, or `body` is of a request whose reply comes too late for us to act on.
+    pub(super) fn asks_us_out(&self, body: Json<'_>) -> bool {
+        self.is_off() || body.get("background").is_true()
     }
 
     pub(super) fn upgrade(&self) -> Option<&HeaderValue> {

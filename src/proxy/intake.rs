@@ -6,11 +6,20 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use http::Response;
 
-use super::{Exchange, downstream::Downstream, meter::Asked, relay, turn};
+use super::{
+    Exchange,
+    bypass::{self, Need},
+    downstream::Downstream,
+    meter::Asked,
+    relay, turn,
+};
 use crate::{
     config::OnFailure,
     gateway::{Code, Problem, Route},
-    transport::body::{Body, RequestBody, Reservation},
+    transport::{
+        body::{Body, RequestBody, Reservation},
+        headers::remove_body_headers,
+    },
     wire::{Document, Json, Purpose, plan_display},
 };
 
@@ -25,16 +34,38 @@ struct Received {
 }
 
 pub(super) async fn serve(
-    exchange: Exchange,
+    mut exchange: Exchange,
     purpose: Purpose,
-    is_off: bool,
     body: RequestBody,
 ) -> Result<Response<Body>, Problem> {
-    let received = receive(&exchange, body).await?;
+    let limits = &exchange.settings.config.limits;
+    // Nobody is charged for such a request and no route depends on it, so we need not be able to read it.
+    let may_go_unread =
+        exchange.is_off() && exchange.caller.key_id().is_none() && !exchange.settings.routes.need_body();
+    let is_worth_reading =
+        exchange.api.facts().may_depend_on_us() && body.is_readable(&exchange.request.headers, limits);
+    if may_go_unread && !is_worth_reading {
+        return relay_unread(exchange, body.into()).await;
+    }
+    let mut reservation = exchange.reserve();
+    let (sent, plain) = body.read(&exchange.request.headers, limits, &mut reservation).await?;
+    let mut received = match parse(&exchange, plain, &mut reservation) {
+        Ok(document) => Received { sent, document, _reservation: reservation },
+        Err(_) if may_go_unread => return relay_unread(exchange, sent.into()).await,
+        Err(problem) => return Err(problem),
+    };
     let root = received.document.root();
     let route = permitted_route(&exchange, root).await?;
-    if is_off || root.get("background").is_true() {
-        return received.relay(exchange, route, purpose).await;
+    if exchange.asks_us_out(root) {
+        match bypass::need(&exchange, &route, &received.document).await {
+            Need::Turn => {}
+            Need::Nothing => return received.relay(exchange, route, purpose).await,
+            Need::Body(body) => {
+                remove_body_headers(&mut exchange.request.headers);
+                received.sent = body;
+                return received.relay(exchange, route, purpose).await;
+            }
+        }
     }
 
     // A task of its own, so that the turn is still committed when the client leaves.
@@ -50,8 +81,9 @@ async fn permitted_route(exchange: &Exchange, request: Json<'_>) -> Result<Arc<R
         if key.is("model") && !Arc::ptr_eq(&route, &exchange.choose_route(Some(&value.text()))?) {
             return Err(Code::BadRequest.because("the request names two models, on different upstreams"));
         }
-        if key.is("previous_response_id") || key.is("conversation") {
-            let ids = value.members().filter(|(key, _)| key.is("id")).map(|(_, id)| id).chain([value]);
+        if key.is("previous_response_id") || key.is("conversation") || key.is("thread") {
+            let within = value.members().filter(|(key, _)| key.is("id") || key.is("previous_message_id"));
+            let ids = within.map(|(_, id)| id).chain([value]);
             for id in ids.filter(|id| id.is_string() && !id.is_blank()) {
                 exchange.check_owner(&route, &id.text()).await?;
             }
@@ -96,21 +128,25 @@ impl Received {
     }
 }
 
-async fn receive(exchange: &Exchange, body: RequestBody) -> Result<Received, Problem> {
-    let mut reservation = exchange.reserve();
-    let (sent, plain) =
-        body.read(&exchange.request.headers, &exchange.settings.config.limits, &mut reservation).await?;
+async fn relay_unread(exchange: Exchange, body: Body) -> Result<Response<Body>, Problem> {
+    let route = exchange.choose_route(None)?;
+    relay::stream(exchange, &route, body).await
+}
+
+/// The request without the checklists that `show_plan` added to its replies.
+fn parse(exchange: &Exchange, body: Bytes, reservation: &mut Reservation) -> Result<Document, Problem> {
     let parse = |bytes| {
         Document::parse(bytes)
             .map_err(|error| Code::BadRequest.because(format!("the request body is not valid JSON: {error}")))
     };
-    let mut document = parse(plain)?;
+    let document = parse(body)?;
     reservation.add(document.values() * BYTES_PER_VALUE)?;
-    if let Some(cleaned) = plan_display::remove(exchange.api, &document) {
-        reservation.add(cleaned.len())?;
-        document = parse(cleaned)?;
-    }
-    Ok(Received { sent, document, _reservation: reservation })
+    let shows_plan = exchange.settings.config.tool.show_plan;
+    let Some(cleaned) = plan_display::remove(exchange.api, &document, shows_plan) else {
+        return Ok(document);
+    };
+    reservation.add(cleaned.len())?;
+    parse(cleaned)
 }
 
 fn internal() -> Problem {

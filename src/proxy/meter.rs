@@ -19,43 +19,54 @@ pub(super) struct Meter {
     pub response_ids: Vec<String>,
     /// Of several choices we read only the first.
     choices: u64,
+    background_tokens: Option<u64>,
 }
 
-/// What the estimates for an untouched request go by.
+/// What the estimates for a request go by.
 #[derive(Clone, Copy)]
 pub(super) struct Asked {
     bytes: usize,
     choices: usize,
     /// A background response goes on after its reply has ended.
     background_tokens: Option<u64>,
+    /// The upstream keeps the reply for a Messages thread, so its id is to become the tenant's.
+    pub is_threaded: bool,
 }
 
 impl Meter {
-    pub fn for_choices(choices: usize) -> Self {
-        Self { choices: choices as u64, ..Self::default() }
+    pub fn new(asked: Option<Asked>) -> Self {
+        Self {
+            choices: asked.map_or(1, |asked| asked.choices as u64),
+            background_tokens: asked.and_then(|asked| asked.background_tokens),
+            ..Self::default()
+        }
     }
 
     pub fn add(&mut self, reply: &Reply, request_bytes: usize) {
-        let output = if reply.usage.output > 0 { reply.usage.output } else { self.estimate_output(reply) };
+        let output = match reply.usage.output {
+            0 => self.background_tokens.unwrap_or_else(|| self.estimate_output(reply)),
+            reported => reported,
+        };
         self.charge(reply, request_bytes, output);
     }
 
     /// For a round that was cut short. What it reported is the count as of its first event.
     pub fn add_part(&mut self, reply: &Reply, request_bytes: usize) {
-        self.charge(reply, request_bytes, reply.usage.output.max(self.estimate_output(reply)));
+        if reply.usage.output == 0 {
+            return self.add(reply, request_bytes);
+        }
+        let output = reply.usage.output.max(self.estimate_output(reply));
+        self.charge(reply, request_bytes, output);
     }
 
     /// `asked` is `None` for a route whose request we do not read, which pays only what its reply reports.
     pub fn of_untouched(asked: Option<Asked>, tap: Option<Tap>) -> Self {
         let (reply, ending) = tap.map_or((Reply::default(), Ending::Cut), Tap::into_reply);
-        let mut meter = Self::for_choices(asked.map_or(1, |asked| asked.choices));
+        let mut meter = Self::new(asked);
         match asked {
             None => {
                 meter.charge(&reply, 0, reply.usage.output);
                 meter.billing.turns = 0;
-            }
-            Some(Asked { bytes, background_tokens: Some(tokens), .. }) if reply.usage.output == 0 => {
-                meter.charge(&reply, bytes, tokens)
             }
             Some(asked) if ending == Ending::Cut => meter.add_part(&reply, asked.bytes),
             Some(asked) => meter.add(&reply, asked.bytes),
@@ -88,7 +99,8 @@ impl Asked {
     pub fn of(request: Json<'_>) -> Self {
         let output_limit = request.get("max_output_tokens").number().unwrap_or(UNSEEN_OUTPUT_TOKENS);
         Self {
-            bytes: request.raw().len(),
+            is_threaded: request.get("thread").is_object(),
+            bytes: request.bytes().len(),
             choices: request.get("n").number().unwrap_or(1).min(128) as usize,
             background_tokens: request.get("background").is_true().then_some(output_limit),
         }

@@ -1,5 +1,6 @@
 //! Serves `/v1`: drives turns, and relays everything else. To follow a turn, start at `turn.rs`.
 
+mod bypass;
 mod committer;
 mod downstream;
 mod endpoint;
@@ -35,24 +36,14 @@ use crate::{
 pub async fn serve(mut exchange: Exchange, body: RequestBody) -> Result<Response<Body>, Problem> {
     let endpoint = Endpoint::of(&exchange.request.method, &exchange.route)?;
     exchange.slot = exchange.proxy.quotas.admit(&exchange.caller, endpoint.runs_model())?;
-    let is_off = exchange
-        .request
-        .headers
-        .get("x-plantail")
-        .is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(b"off"));
+    let is_off = exchange.is_off();
     let wants_websocket =
         exchange.upgrade().is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"));
     match endpoint {
         Endpoint::Other if wants_websocket && exchange.route.trim_end_matches('/') == "/responses" => {
             Err(Code::NoWebsocket.because("a plan cannot be kept over a WebSocket; use HTTP"))
         }
-        Endpoint::Model(_)
-            if is_off && exchange.caller.key_id().is_none() && !exchange.settings.routes.need_body() =>
-        {
-            let route = exchange.choose_route(None)?;
-            relay::stream(exchange, &route, body.into()).await
-        }
-        Endpoint::Model(purpose) => intake::serve(exchange, purpose, is_off, body).await,
+        Endpoint::Model(purpose) => intake::serve(exchange, purpose, body).await,
         Endpoint::StoredResponse { id, rest } if !is_off && exchange.api == Api::Responses => {
             stored::serve(exchange, &id, &rest, body).await
         }

@@ -1,6 +1,6 @@
 //! Moves one round's events from the upstream, through the splicer, to the client.
 
-use std::task::Poll;
+use std::{task::Poll, time::Duration};
 
 use bytes::Bytes;
 
@@ -9,7 +9,7 @@ use crate::{
     config::Limits,
     gateway::{Code, Problem},
     transport::{
-        body::Reservation,
+        body::{Left, Reservation},
         upstream::{Reader, broken, check_size},
     },
     wire::{Decoder, Event, Flow, Framing},
@@ -18,9 +18,15 @@ use crate::{
 /// Events that have already arrived go to the client in one write, up to this size.
 const MAX_WRITE_BYTES: usize = 32 * 1024;
 
+/// How long the end of a body is waited for once the client has the finish.
+const END_MARKER_TIME: Duration = Duration::from_secs(1);
+
 pub(super) struct Pump<'l> {
+    reader: Reader,
     decoder: Box<dyn Decoder>,
     has_events: bool,
+    /// Nothing can follow what has been read.
+    is_spent: bool,
     reservation: Reservation,
     limits: &'l Limits,
 }
@@ -32,26 +38,28 @@ pub(super) enum Dry {
 }
 
 impl<'l> Pump<'l> {
-    pub fn new(framing: Framing, limits: &'l Limits, reservation: Reservation) -> Self {
-        Self { decoder: framing.decoder(limits.sse_event.0 as usize), has_events: false, reservation, limits }
+    pub fn new(reader: Reader, framing: Framing, limits: &'l Limits, reservation: Reservation) -> Self {
+        Self {
+            decoder: framing.decoder(limits.sse_event.0 as usize),
+            reader,
+            has_events: false,
+            is_spent: false,
+            reservation,
+            limits,
+        }
     }
 
     pub fn has_events(&self) -> bool {
         self.has_events
     }
 
-    pub async fn run(&mut self, reader: &mut Reader, stream: &mut Stream) -> Result<Dry, Stop> {
+    pub async fn run(&mut self, stream: &mut Stream) -> Result<Dry, Stop> {
         loop {
-            let has_room = stream.unsent_bytes() < MAX_WRITE_BYTES;
-            let arrived = if has_room { already_arrived(reader).await } else { None };
-            let next = match arrived {
-                Some(next) => next,
-                None => stream.during(reader.next()).await?,
-            };
-            match next {
+            match self.next_chunk(stream).await? {
                 Ok(Some(chunk)) if self.feed(&chunk, stream)? == Flow::RoundOver => return Ok(Dry::Ended),
                 Ok(Some(_)) => stream.keep_alive_if_due(),
                 Ok(None) => {
+                    self.is_spent = true;
                     if let Some(event) = self.decoder.last_event() {
                         self.splice(event, stream)?;
                     }
@@ -60,6 +68,44 @@ impl<'l> Pump<'l> {
                 Err(cause) => return Ok(Dry::ConnectionFailed(cause)),
             }
         }
+    }
+
+    /// Passes on the `[DONE]` that some gateways put after any API's last event.
+    pub async fn relay_end_marker(&mut self, stream: &mut Stream) {
+        if !self.is_spent
+            && let Ok(Some(marker)) = tokio::time::timeout(END_MARKER_TIME, self.end_marker(stream)).await
+        {
+            stream.splice(|_, out| out.push(marker));
+        }
+    }
+
+    /// Reads the rest without making anyone wait, so that the connection can be used again.
+    pub fn drain(self) {
+        self.reader.drain();
+    }
+
+    async fn end_marker(&mut self, stream: &mut Stream) -> Option<Event> {
+        loop {
+            while let Some(event) = self.decoder.next_event().ok()? {
+                if event.is_end_marker() {
+                    return Some(event);
+                }
+            }
+            match self.next_chunk(stream).await.ok()?.ok()? {
+                Some(chunk) => self.decoder.push(&chunk),
+                None => return self.decoder.last_event().filter(Event::is_end_marker),
+            }
+        }
+    }
+
+    /// Sends the client what is waiting, unless more has arrived that can go with it.
+    async fn next_chunk(&mut self, stream: &mut Stream) -> Result<Result<Option<Bytes>, Problem>, Left> {
+        if stream.unsent_bytes() < MAX_WRITE_BYTES
+            && let Some(next) = already_arrived(&mut self.reader).await
+        {
+            return Ok(next);
+        }
+        stream.during(self.reader.next()).await
     }
 
     fn feed(&mut self, chunk: &[u8], stream: &mut Stream) -> Result<Flow, Problem> {
@@ -78,6 +124,7 @@ impl<'l> Pump<'l> {
 
     fn splice(&mut self, event: Event, stream: &mut Stream) -> Result<Flow, Problem> {
         self.has_events = true;
+        self.is_spent |= event.is_end_marker();
         stream.splice(|splicer, out| splicer.event(event, out)).map_err(|fault| broken(&fault))
     }
 }

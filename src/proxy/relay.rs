@@ -149,7 +149,12 @@ impl Metered {
         // The other routes that report usage do it as chat completions do.
         let api = if self.asked.is_some() { self.exchange.api } else { Api::Chat };
         let is_stream = is_labelled_stream(&head.headers, api.facts().framing);
-        self.tap = Some(Tap::new(api, is_stream, limits.sse_event.0 as usize));
+        self.tap = Some(Tap::new(
+            api,
+            is_stream,
+            self.asked.is_some_and(|asked| asked.is_threaded),
+            limits.sse_event.0 as usize,
+        ));
         let (writer, relayed) = Body::written(limits.client_idle_time);
         head.headers.remove(header::CONTENT_LENGTH);
         client.respond(Response::from_parts(head, relayed));

@@ -6,7 +6,7 @@ use http::HeaderValue;
 
 use super::{Exchange, stop::Stop};
 use crate::{
-    session::{Clue, SessionId},
+    session::{Clue, Rung, SessionId},
     telemetry::{Span, TurnReport, metrics},
     turn::{Outcome, Start},
     wire::Purpose,
@@ -64,7 +64,8 @@ impl<'r> Report<'r> {
             api: self.exchange.api.name(),
             outcome: verdict,
             recognised_by: self.clue.name(),
-            fell_back: outcome.fell_back,
+            fell_back: outcome.steps_down.iter().any(|rung| !rung.has_tool()),
+            steps_down: outcome.steps_down.iter().map(|rung| rung.name()).collect(),
             billing: outcome.billing,
             added_latency: self.added_latency,
         };
@@ -80,6 +81,7 @@ impl<'r> Report<'r> {
             side = self.is_side.then_some(true),
             recited = outcome.recited,
             fallback = report.fell_back.then_some(true),
+            rung = (outcome.rung != Rung::Full).then(|| outcome.rung.name()),
             rounds = report.billing.rounds,
             prompt_tokens = report.billing.prompt_tokens,
             completion_tokens = report.billing.completion_tokens,

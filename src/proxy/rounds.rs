@@ -3,13 +3,20 @@
 use bytes::{Buf, Bytes};
 use http::{HeaderValue, Response, response::Parts};
 
-use super::{Exchange, downstream::Downstream, meter::Meter, pump::Pump, stop::Stop, stored};
+use super::{
+    Exchange,
+    downstream::Downstream,
+    meter::{Asked, Meter},
+    pump::{Dry, Pump},
+    stop::Stop,
+    stored,
+};
 use crate::{
     gateway::{Code, Problem, Route},
     plan::tool,
     transport::{
         body::{Body, Reservation},
-        headers::{ask_for_plain_reply, remove_body_headers},
+        headers::{ask_for_plain_reply, remove_body_headers, retry_after},
         upstream::{Reader, Upload, broken},
     },
     turn::{Attempt, Conclusion, Event, Round, Start},
@@ -35,6 +42,8 @@ pub(super) struct Rounds<'r> {
     whole_replies: Vec<Document>,
     head: Option<Parts>,
     reservation: Reservation,
+    /// Of the latest round, if that was streamed and has been spliced.
+    pump: Option<Box<Pump<'r>>>,
     /// For `show_plan` in a reply that is not streamed.
     checklist: Option<String>,
     meter: Meter,
@@ -46,6 +55,8 @@ pub(super) struct Rounds<'r> {
 /// How a round came to nothing.
 enum Miss {
     Refused(Box<Response<Bytes>>),
+    /// An error within a reply that began well, and what the client gets if nothing else is tried.
+    RefusedWithin(Bytes, Stop),
     /// Nothing of it has reached the client.
     Unanswered(Problem),
     BrokeOff(Box<Reply>, Stop),
@@ -75,8 +86,9 @@ impl<'r> Rounds<'r> {
             whole_replies: Vec::new(),
             head: None,
             reservation: exchange.reserve(),
+            pump: None,
             checklist: None,
-            meter: Meter::for_choices(request.choices),
+            meter: Meter::new(Some(Asked::of(request.root))),
             failure: None,
             has_client_left: false,
         }
@@ -86,10 +98,14 @@ impl<'r> Rounds<'r> {
         let (event, failure) = match self.attempt(round).await {
             Ok(reply) => return Event::Replied(reply),
             Err(Miss::Refused(response)) => {
-                let event =
-                    Event::Refused { status: response.status().as_u16(), body: response.body().clone() };
+                let event = Event::Refused {
+                    status: response.status().as_u16(),
+                    body: response.body().clone(),
+                    retry_after: retry_after(response.headers()),
+                };
                 (event, Stop::Upstream(response))
             }
+            Err(Miss::RefusedWithin(error, stop)) => (Event::RefusedWithin(error), stop),
             Err(Miss::Unanswered(problem)) => (Event::Unanswered, Stop::Ours(problem)),
             Err(Miss::BrokeOff(reply, stop)) => (Event::BrokeOff(*reply), stop),
             Err(Miss::Final(Stop::Left)) => (Event::ClientLeft, Stop::Left),
@@ -134,10 +150,8 @@ impl<'r> Rounds<'r> {
 
     pub async fn finish(&mut self, ending: Result<(), Stop>) {
         match ending {
-            Ok(()) | Err(Stop::ErrorEvent) => match &mut self.client.stream {
-                Some(stream) => stream.finish().await,
-                None => self.respond_whole(),
-            },
+            Ok(()) | Err(Stop::ErrorEvent) if self.client.stream.is_some() => self.finish_stream().await,
+            Ok(()) | Err(Stop::ErrorEvent) => self.respond_whole(),
             Err(Stop::Ours(problem)) => self.client.fail(problem).await,
             Err(Stop::Upstream(response)) => self.client.pass_on(*response).await,
             Err(Stop::Left) => {}
@@ -145,12 +159,20 @@ impl<'r> Rounds<'r> {
     }
 
     async fn attempt(&mut self, round: Round) -> Result<Reply, Miss> {
+        self.failure = None;
         self.setup = round.setup;
         self.request_bytes = round.body.remaining();
         self.lead_in(round.attempt).await?;
         let (head, mut reader) = self.send(round.body, round.attempt).await?;
         if !head.status.is_success() || self.purpose == Purpose::Count {
-            let body = self.collect(reader).await?.map_err(Miss::Unanswered)?;
+            // Only the latest refusal is kept, and once it is sent it is counted as any reply is.
+            let limit = self.exchange.settings.config.limits.reply_body;
+            let mut reservation = self.exchange.reserve();
+            let body = self
+                .client
+                .during(reader.collect(limit, &mut reservation))
+                .await?
+                .map_err(Miss::Unanswered)?;
             return Err(Miss::Refused(Response::from_parts(head, self.route.hide_key_in(body)).into()));
         }
         let framing = self.exchange.api.facts().framing;
@@ -166,17 +188,19 @@ impl<'r> Rounds<'r> {
     }
 
     async fn lead_in(&mut self, attempt: Attempt) -> Result<(), Miss> {
-        match attempt {
-            Attempt::First => {}
-            Attempt::Next => {
-                if let Some(stream) = &mut self.client.stream {
-                    stream.splice(|splicer, out| splicer.next_round(out));
-                }
+        if let Some(pump) = self.pump.take() {
+            pump.drain();
+            if let Some(stream) = &mut self.client.stream {
+                stream.splice(|splicer, out| splicer.next_round(out));
             }
+        }
+        match attempt {
+            Attempt::First | Attempt::Next => {}
             Attempt::Retry(pause) => self.client.during(tokio::time::sleep(pause)).await?,
-            Attempt::Fallback => tracing::warn!(
+            Attempt::StepDown(rung) => tracing::warn!(
                 request_id = self.exchange.request_id(),
-                "the upstream refused the request; sending the fallback, which has only the recitation added"
+                rung = rung.name(),
+                "the upstream refused the request; sending a fallback with less of ours in it"
             ),
         }
         Ok(())
@@ -201,13 +225,10 @@ impl<'r> Rounds<'r> {
         Ok(Reader::open(response)?)
     }
 
-    async fn collect(&mut self, reader: Reader) -> Result<Result<Bytes, Problem>, Miss> {
-        let limit = self.exchange.settings.config.limits.reply_body;
-        Ok(self.client.during(reader.collect(limit, &mut self.reservation)).await?)
-    }
-
     async fn read_whole(&mut self, head: Parts, reader: Reader) -> Result<Reply, Miss> {
-        let body = self.collect(reader).await?.map_err(Miss::before_output)?;
+        let limit = self.exchange.settings.config.limits.reply_body;
+        let collecting = reader.collect(limit, &mut self.reservation);
+        let body = self.client.during(collecting).await?.map_err(Miss::before_output)?;
         let document = match Document::parse(body.clone()) {
             Ok(document) => document,
             Err(error) => {
@@ -219,38 +240,73 @@ impl<'r> Rounds<'r> {
                 return Err(Miss::Final(Stop::Upstream(Response::from_parts(head, body).into())));
             }
         };
+        let document = self.with_calls_lifted(document);
         let reply = self.exchange.api.dialect().read_reply(document.root(), &self.setup);
+        let error = document.root().get("error");
+        if error.is_object() && !error.is_blank() && reply.parts.is_empty() {
+            let stop = Stop::Upstream(Response::from_parts(head, self.route.hide_key_in(body)).into());
+            return Err(Miss::RefusedWithin(Bytes::copy_from_slice(error.bytes()), stop));
+        }
         self.whole_replies.push(document);
         self.head = Some(head);
         self.meter.add(&reply, self.request_bytes);
         Ok(reply)
     }
 
-    async fn read_stream(&mut self, head: Parts, mut reader: Reader) -> Result<Reply, Miss> {
-        let limits = &self.exchange.settings.config.limits;
+    fn with_calls_lifted(&self, document: Document) -> Document {
+        let mut edits = Edits::default();
+        self.exchange.api.dialect().lift_calls(document.root(), &self.setup, &mut edits);
+        if edits.is_empty() {
+            return document;
+        }
+        Document::parse(edits.apply(document.bytes())).unwrap_or(document)
+    }
+
+    async fn read_stream(&mut self, head: Parts, reader: Reader) -> Result<Reply, Miss> {
+        let exchange = self.exchange;
+        let limits = &exchange.settings.config.limits;
         let stream = self.client.stream_with(head, &self.setup, limits.client_idle_time);
-        let mut pump = Pump::new(self.exchange.api.facts().framing, limits, self.exchange.reserve());
-        let (reply, stop) = match pump.run(&mut reader, stream).await {
+        let mut pump = Box::new(Pump::new(reader, exchange.api.facts().framing, limits, exchange.reserve()));
+        let dry = match pump.run(stream).await {
             Ok(dry) if !pump.has_events() => {
                 return Err(Miss::before_output(dry.into_problem("it is empty")));
             }
-            Ok(dry) => match stream.splice(|splicer, out| splicer.end_round(out)) {
-                (reply, Ending::Cut) => {
-                    (reply, Stop::Ours(dry.into_problem("it ended before its last event")))
-                }
-                (reply, ending) => {
-                    reader.drain();
-                    self.meter.add(&reply, self.request_bytes);
-                    return match ending {
-                        Ending::Failed => Err(Miss::BrokeOff(reply.into(), Stop::ErrorEvent)),
-                        _ => Ok(reply),
-                    };
-                }
-            },
-            Err(stop) => (stream.splice(|splicer, _| splicer.end_round(&mut Vec::new())).0, stop),
+            Ok(dry) => dry,
+            Err(stop) => {
+                let (reply, _) = stream.splice(|splicer, _| splicer.end_round(false, &mut Vec::new()));
+                return Err(self.broke_off(reply, stop));
+            }
         };
+        let (reply, ending) = stream.splice(|splicer, out| splicer.end_round(matches!(dry, Dry::Ended), out));
+        if ending == Ending::Cut {
+            return Err(self.broke_off(reply, dry.into_problem("it ended before its last event").into()));
+        }
+        let refusal = stream.splice(|splicer, _| splicer.refusal());
+        self.pump = Some(pump);
+        // A refusal before any work is not billed.
+        if refusal.is_none() || reply.usage.output > 0 || !reply.parts.is_empty() {
+            self.meter.add(&reply, self.request_bytes);
+        }
+        match (ending, refusal) {
+            (Ending::Failed, Some(error)) => Err(Miss::RefusedWithin(error, Stop::ErrorEvent)),
+            (Ending::Failed, None) => Err(Miss::BrokeOff(reply.into(), Stop::ErrorEvent)),
+            _ => Ok(reply),
+        }
+    }
+
+    fn broke_off(&mut self, reply: Reply, stop: Stop) -> Miss {
         self.meter.add_part(&reply, self.request_bytes);
-        Err(Miss::BrokeOff(reply.into(), stop))
+        Miss::BrokeOff(reply.into(), stop)
+    }
+
+    async fn finish_stream(&mut self) {
+        let Some(stream) = &mut self.client.stream else { return };
+        stream.splice(|splicer, out| splicer.finish(out));
+        if let Some(mut pump) = self.pump.take() {
+            pump.relay_end_marker(stream).await;
+            pump.drain();
+        }
+        stream.end().await;
     }
 
     fn respond_whole(&mut self) {

@@ -4,10 +4,11 @@ use crate::wire::{Api, Decoder, Document, Ending, Flow, Reply, Setup, Splicer};
 
 pub(super) struct Tap {
     api: Api,
+    setup: Setup,
     body: Tapped,
     /// A stream's response id, from its first event.
     pub announced: Option<String>,
-    has_begun: bool,
+    has_announced: bool,
     /// The event that finishes the stream has come.
     pub is_over: bool,
 }
@@ -18,16 +19,17 @@ enum Tapped {
 }
 
 impl Tap {
-    pub fn new(api: Api, is_stream: bool, max_event_bytes: usize) -> Self {
+    pub fn new(api: Api, is_stream: bool, stored: bool, max_event_bytes: usize) -> Self {
+        let setup = Setup { choices: 1, stored, ..Setup::default() };
         let body = if is_stream {
             Tapped::Stream {
                 decoder: api.facts().framing.decoder(max_event_bytes),
-                splicer: api.dialect().splicer(Setup { choices: 1, ..Setup::default() }),
+                splicer: api.dialect().splicer(setup.clone()),
             }
         } else {
             Tapped::Whole(Vec::new())
         };
-        Self { api, body, announced: None, has_begun: false, is_over: false }
+        Self { api, setup, body, announced: None, has_announced: false, is_over: false }
     }
 
     /// Returns the bytes that it now keeps.
@@ -41,25 +43,22 @@ impl Tap {
         };
         decoder.push(chunk);
         while let Ok(Some(event)) = decoder.next_event() {
-            if !self.has_begun
-                && let Some(first) = event.document()
-            {
-                let id = first.root().get("response").get("id");
-                self.announced = id.is_string().then(|| id.text().into_owned());
-                self.has_begun = true;
-            }
             self.is_over |= matches!(splicer.event(event, &mut Vec::new()), Ok(Flow::RoundOver));
+            if !self.has_announced
+                && let Some(id) = splicer.response_id()
+            {
+                self.announced = Some(id.to_owned());
+                self.has_announced = true;
+            }
         }
         decoder.buffered() + splicer.retained()
     }
 
     pub fn into_reply(self) -> (Reply, Ending) {
         match self.body {
-            Tapped::Stream { mut splicer, .. } => splicer.end_round(&mut Vec::new()),
+            Tapped::Stream { mut splicer, .. } => splicer.end_round(false, &mut Vec::new()),
             Tapped::Whole(bytes) => match Document::parse(bytes) {
-                Ok(whole) => {
-                    (self.api.dialect().read_reply(whole.root(), &Setup::default()), Ending::Complete)
-                }
+                Ok(whole) => (self.api.dialect().read_reply(whole.root(), &self.setup), Ending::Complete),
                 Err(_) => (Reply::default(), Ending::Cut),
             },
         }

@@ -10,7 +10,7 @@ use crate::{
     gateway::{Code, Problem, Route, check_name},
     recognise::{self, Claims, Recognised},
     session::{Evidence, Side},
-    turn::{Action, Event, Input, Options, Outcome, Turn},
+    turn::{Action, Event, Input, Outcome, Start, Turn},
     wire::{Document, Purpose, Request},
 };
 
@@ -36,9 +36,7 @@ pub(super) async fn run(
     // Rounds.
     let mut report = Report::begin(exchange, purpose, &start, client.session);
     let mut rounds = Rounds::new(exchange, route, purpose, &request, &start, report.traceparent(), client);
-    let native_tools = exchange.settings.profiles.native_tools(&request);
-    let options = options(exchange, route);
-    let turn = Turn::new(Input { document, evidence: &evidence, purpose, native_tools, options, start });
+    let turn = Turn::new(input(exchange, route, purpose, document, &evidence, start));
     report.add_latency_since(started);
     let outcome = play(turn, &mut rounds, &mut committer).await;
 
@@ -78,7 +76,7 @@ async fn play(mut turn: Turn<'_>, rounds: &mut Rounds<'_>, committer: &mut Commi
     }
 }
 
-async fn recognise<'r>(
+pub(super) async fn recognise<'r>(
     exchange: &Exchange,
     purpose: Purpose,
     evidence: &Evidence<'r>,
@@ -101,7 +99,18 @@ async fn recognise<'r>(
     Ok(recognise::recognise(&records, evidence, Claims { naming, side }).await?)
 }
 
-fn options(exchange: &Exchange, route: &Route) -> Options {
-    let options = exchange.settings.config.turn_options();
-    Options { own_message: route.own_message.unwrap_or(options.own_message), ..options }
+pub(super) fn input<'r>(
+    exchange: &'r Exchange,
+    route: &Route,
+    purpose: Purpose,
+    document: &'r Document,
+    evidence: &'r Evidence<'r>,
+    start: Start<'r>,
+) -> Input<'r> {
+    let request = evidence.request;
+    let native_tools = exchange.settings.profiles.native_tools(request, start.inherited_tools(request));
+    let mut options = exchange.settings.config.turn_options();
+    options.own_message = route.own_message.unwrap_or(options.own_message);
+    let keeps_out = exchange.asks_us_out(request.root);
+    Input { document, evidence, purpose, keeps_out, native_tools, options, start }
 }

@@ -19,7 +19,8 @@ pub(super) async fn by_quotes(
     summarised: &Lead,
 ) -> Result<Option<Found>> {
     let is_side = search.side.is_some();
-    let has_tools = !search.evidence.request.tools.is_empty();
+    let request = search.evidence.request;
+    let has_tools = !request.tools.is_empty() || request.inherits_tools;
     if search.continues_side || (has_tools && !is_side) {
         return Ok(None);
     }

@@ -34,5 +34,5 @@ fn may_summarise(search: &Search<'_, '_, impl Records>, start: &Start<'_>) -> bo
     let had_tools = start.parent().is_some_and(|parent| parent.state.had_tools);
     let replays = had_tools && start.position.is_some();
     let opens = start.branch.is_empty() && search.named.is_none() && request.replies().next().is_none();
-    asks && request.tools.is_empty() && (replays || opens)
+    asks && request.tools.is_empty() && !request.inherits_tools && (replays || opens)
 }

@@ -7,7 +7,7 @@ use super::{
     record::Outline,
     text::squash,
 };
-use crate::wire::{Entry, Request, Role};
+use crate::wire::{Entry, Kind, Object, Reply, Request, Role};
 
 /// A request, as marks. Where a method takes `at`, that is the position of a reply among its entries.
 pub struct Evidence<'r> {
@@ -53,9 +53,13 @@ impl<'r> Evidence<'r> {
         ClientReply::in_entry(&self.request.entries[at]).text_mark(self.marker)
     }
 
-    /// How `reply` is found again, and the marks that lead to its turn.
-    pub fn marks_of_reply(&self, reply: &ClientReply<'_>, finished: bool) -> (ReplyMarks, Vec<Mark>) {
-        let found_by = reply.marks(finished, self.marker);
+    /// How the reply that these rounds made is found again, and the marks that lead to its turn.
+    pub fn marks_of_reply(&self, rounds: &[Reply], finished: bool) -> (ReplyMarks, Vec<Mark>) {
+        let reply = &ClientReply::relayed(rounds);
+        let mut found_by = reply.marks(finished, self.marker);
+        if self.request.api.facts().replies_are_items {
+            found_by.items = self.marks_of_other_items(rounds);
+        }
         let mut marks = found_by.ids.clone();
         if !reply.has_random_call_id() {
             marks.extend(self.history.marks_for(reply));
@@ -93,6 +97,27 @@ impl<'r> Evidence<'r> {
         let tools: Vec<_> =
             self.request.tools.iter().map(|tool| self.marker.mark("tool", [&*tool.name.text()])).collect();
         turn.api == self.request.api && turn.reply.awaits.iter().any(|tool| !tools.contains(tool))
+    }
+
+    /// An item is known by its id. Failing that it is known by its type, unless it may be the client's answer.
+    pub(super) fn item_mark(&self, entry: &Entry<'_>) -> Option<Mark> {
+        match entry.node.get("id") {
+            id if id.is_string() => Some(self.marker.id(&id.text())),
+            _ if entry.role == Role::Result => None,
+            _ => Some(self.marker.mark("type", [entry.node.get("type").raw()])),
+        }
+    }
+
+    fn marks_of_other_items(&self, rounds: &[Reply]) -> Vec<Mark> {
+        let mut marks = Vec::new();
+        for part in rounds.iter().flat_map(|reply| reply.of_kind(Kind::Opaque)) {
+            if let Some(kind) = Object::parse(&part.raw).get("type").filter(|kind| *kind != "\"reasoning\"") {
+                marks.extend([self.marker.id(&part.item_id), self.marker.mark("type", [kind])]);
+            }
+        }
+        marks.sort_unstable();
+        marks.dedup();
+        marks
     }
 
     /// A result is known by its call, since clients shorten old results.

@@ -46,6 +46,9 @@ pub struct ReplyMarks {
     pub(super) unfinished: bool,
     /// The tools that the client was asked to run.
     pub(super) awaits: Vec<Mark>,
+    /// The ids and the types of its items that a request would not show to be the model's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) items: Vec<Mark>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -107,6 +110,7 @@ impl<'a> ClientReply<'a> {
             content: (!self.has_random_call_id()).then(|| self.content(marker)),
             unfinished: !finished || (self.calls.is_empty() && self.text.trim().is_empty()),
             awaits: self.calls.iter().take(MAX_IDS).map(|call| marker.mark("tool", [&*call.name])).collect(),
+            items: Vec::new(),
         }
     }
 

@@ -51,6 +51,10 @@ impl NativeTool {
             && (parameters.is_blank() || key.is_none_or(|key| parameters.get(key).exists()))
     }
 
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     /// Whether the model has to know ids to use this tool.
     pub fn needs_ids(&self) -> bool {
         self.list.is_none() && self.id.is_some()

@@ -13,6 +13,7 @@ mod mirror;
 mod placement;
 mod profiles;
 mod record;
+mod rung;
 mod text;
 
 pub use self::{
@@ -30,4 +31,5 @@ pub use self::{
         Author, Billing, Continuation, CountedListing, Revision, Session, State, SummaryLine, Task,
         TurnRecord,
     },
+    rung::{Footing, Rung, Shed},
 };

@@ -1,6 +1,10 @@
 //! Finds where stored turns are in a request.
 
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::{
+    collections::HashMap,
+    ops::{Range, RangeInclusive},
+    sync::Arc,
+};
 
 use super::{
     ClientReply, Evidence, Mark, TurnRecord,
@@ -13,7 +17,10 @@ use crate::wire::Role;
 pub struct Placement {
     /// The entry that ended its request.
     pub tail: Option<usize>,
+    /// The last entry of its reply.
     pub reply: Option<usize>,
+    /// How many entries before that are part of the reply too: items of unknown types, and what they cut off.
+    lead: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +31,10 @@ enum Fit {
 }
 
 impl Placement {
+    pub fn reply_entries(self) -> Option<RangeInclusive<usize>> {
+        self.reply.map(|last| last - self.lead..=last)
+    }
+
     pub fn end(self) -> Option<usize> {
         self.reply.or(self.tail)
     }
@@ -51,18 +62,20 @@ impl Evidence<'_> {
             let adjacent = previous.filter(|at| self.fit(turn, *at).is_some());
             let reply = if turn.reply.unfinished { adjacent } else { adjacent.or_else(elsewhere) };
             let placement = match reply.filter(|at| !claimed[*at]) {
-                Some(at) => Placement { tail: self.find_tail(turn, self.gap_before(at)), reply: Some(at) },
+                Some(at) => self.around_reply(turn, at),
                 None => {
                     let start = previous.map_or(0, |at| self.gap_before(at).start);
                     self.place_unfinished(turn, start..end).unwrap_or_default()
                 }
             };
-            if let Some(at) = placement.reply
-                && std::mem::replace(&mut claimed[at], true)
-            {
-                return Placement::default();
+            if let Some(reply) = placement.reply_entries() {
+                if claimed[reply.clone()].contains(&true) {
+                    return Placement::default();
+                }
+                end = end.min(*reply.start());
+                claimed[reply].fill(true);
             }
-            end = end.min(placement.tail.or(placement.reply).unwrap_or(end));
+            end = end.min(placement.tail.unwrap_or(end));
             placement
         };
         branch.iter().map(&mut place).collect()
@@ -87,9 +100,10 @@ impl Evidence<'_> {
         let next_reply = (at + 1..entries.len()).find(|at| entries[*at].role == Role::Assistant);
         let place =
             |turn: &TurnRecord| match next_reply.and_then(|reply| Some((reply, self.fit(turn, reply)?))) {
-                Some((reply, fit)) => {
-                    Some((fit, Placement { tail: self.find_tail(turn, at + 1..reply), reply: Some(reply) }))
-                }
+                Some((reply, fit)) => Some((
+                    fit,
+                    Placement { tail: self.find_tail(turn, at + 1..reply), reply: Some(reply), lead: 0 },
+                )),
                 None => Some((
                     Fit::Unfinished,
                     self.place_unfinished(turn, at + 1..next_reply.unwrap_or(entries.len()))?,
@@ -99,6 +113,37 @@ impl Evidence<'_> {
             children.iter().filter_map(|turn| place(turn).map(|(fit, placement)| (fit, placement, turn)));
         let best = placed.max_by_key(|(fit, placement, turn)| (*fit, placement.tail.is_some(), turn.id));
         best.map(|(_, placement, turn)| (turn.clone(), placement))
+    }
+
+    /// The place of a turn of whose reply the entry at `at` is part.
+    fn around_reply(&self, turn: &TurnRecord, at: usize) -> Placement {
+        let entries = &self.request.entries;
+        // Two of the model's entries side by side are two replies.
+        let joins = |inner: usize, outer: usize| match entries.get(outer) {
+            Some(entry) if entry.role == Role::Assistant => entries[inner].role != Role::Assistant,
+            Some(_) => self.is_item_of(turn, outer),
+            None => false,
+        };
+        let mut first = at;
+        while first > 0 && joins(first, first - 1) {
+            first -= 1;
+        }
+        let mut last = at;
+        while joins(last, last + 1) {
+            last += 1;
+        }
+        Placement {
+            tail: self.find_tail(turn, self.gap_before(first)),
+            reply: Some(last),
+            lead: last - first,
+        }
+    }
+
+    /// Whether the entry at `at`, which its role does not give to the model, is an item of this turn's reply.
+    fn is_item_of(&self, turn: &TurnRecord, at: usize) -> bool {
+        let items = &turn.reply.items;
+        !items.is_empty()
+            && self.item_mark(&self.request.entries[at]).is_some_and(|mark| items.contains(&mark))
     }
 
     fn fit(&self, turn: &TurnRecord, at: usize) -> Option<Fit> {
@@ -127,10 +172,12 @@ impl Evidence<'_> {
             .and_then(|turn| self.find_tail(turn, within.start..end))?;
         let entries = &self.request.entries;
         let next = (tail + 1..entries.len()).find(|at| entries[*at].role != Role::System)?;
-        let reply = (entries[next].role == Role::Assistant).then_some(next);
+        if entries[next].role == Role::Assistant || self.is_item_of(turn, next) {
+            return Some(Placement { tail: Some(tail), ..self.around_reply(turn, next) });
+        }
         // Nothing can be put between two blocks of one message.
         (entries[tail].last_element.span() != entries[next].last_element.span())
-            .then_some(Placement { tail: Some(tail), reply })
+            .then_some(Placement { tail: Some(tail), ..Placement::default() })
     }
 
     fn find_tail(&self, turn: &TurnRecord, within: Range<usize>) -> Option<usize> {

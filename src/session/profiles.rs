@@ -103,9 +103,13 @@ impl Profiles {
         Some(Side { summarises: rule.summary })
     }
 
-    /// The client's own todo tools among those that `request` declares.
-    pub fn native_tools(&self, request: &Request<'_>) -> Vec<&NativeTool> {
-        self.tool.iter().filter(|native| request.tools.iter().any(|tool| native.describes(tool))).collect()
+    /// The client's own todo tools, among those that `request` declares and those that it has `inherited`.
+    pub fn native_tools(&self, request: &Request<'_>, inherited: &[String]) -> Vec<&NativeTool> {
+        let is_present = |native: &&NativeTool| {
+            request.tools.iter().any(|tool| native.describes(tool))
+                || inherited.iter().any(|name| name == native.name())
+        };
+        self.tool.iter().filter(is_present).collect()
     }
 }
 

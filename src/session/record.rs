@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Clue, Id, Mark, Mirrored, SessionId, history::ReplyMarks};
+use super::{Clue, Footing, Id, Mark, Mirrored, Rung, SessionId, history::ReplyMarks};
 use crate::{
     plan::{Changes, Concern, Listing, Plan, RecitationStyle, tokens},
     wire::{Api, Hidden, Recitation, ToolResult},
@@ -94,6 +94,14 @@ pub struct TurnRecord {
     pub outline: Outline,
     pub reply: ReplyMarks,
     pub offered_tool: bool,
+    /// Where its last round stood, and the rungs that refusals took it down to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rung: Rung,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps_down: Vec<Rung>,
+    /// A program that runs upstream reads the results of its calls.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub awaits_program: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recitation: Option<Recitation>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -139,6 +147,9 @@ pub struct Continuation {
     /// Results for calls of ours that the stored response ends in.
     pub owed: Vec<ToolResult>,
     pub added_tool: bool,
+    /// The client's todo tools, and those named like ours, for a request that inherits its tools.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub client_tools: Vec<String>,
 }
 
 /// What a turn hands down its branch. Only `turn::WorkingPlan` changes it.
@@ -166,6 +177,8 @@ pub struct State {
     /// The turn from whose call and result the model knows every id.
     pub ids_given_in: Option<Id>,
     pub task: Task,
+    #[serde(skip_serializing_if = "is_default")]
+    pub footing: Footing,
 }
 
 /// What has happened since the user last spoke.
@@ -237,6 +250,12 @@ impl TurnRecord {
         result.map(|result| &*result.text).or(self.recitation.as_ref().map(|recitation| &*recitation.text))
     }
 
+    /// Roughly the bytes that its insertions add to a request.
+    pub fn inserted_bytes(&self) -> usize {
+        let recited = self.recitation.as_ref().map_or(0, |recitation| recitation.text.len());
+        recited + self.hidden.as_ref().map_or(0, Hidden::size)
+    }
+
     pub fn has_insertions(&self) -> bool {
         self.recitation.is_some() || self.hidden.is_some()
     }
@@ -256,4 +275,8 @@ impl std::ops::AddAssign for Billing {
             *total = total.saturating_add(more);
         }
     }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

@@ -22,6 +22,7 @@ pub struct Metrics {
     turns: Family<Labels<2>, Counter>,
     rounds: Family<Labels<1>, Counter>,
     fallbacks: Family<Labels<1>, Counter>,
+    steps_down: Family<Labels<2>, Counter>,
     recognised: Family<Labels<1>, Counter>,
     tokens: Family<Labels<1>, Counter>,
     recited_tokens: Counter,
@@ -40,6 +41,8 @@ pub struct TurnReport {
     pub outcome: &'static str,
     pub recognised_by: &'static str,
     pub fell_back: bool,
+    /// The rungs that it went down to.
+    pub steps_down: Vec<&'static str>,
     pub billing: Billing,
     /// Before the first upstream request, and committing after the last reply.
     pub added_latency: Duration,
@@ -69,6 +72,7 @@ impl Metrics {
             turns: add(all, "turns", "Turns, by how they ended"),
             rounds: add(all, "rounds", "Upstream replies, hidden ones included"),
             fallbacks: add(all, "fallbacks", "Turns that went on without our tool"),
+            steps_down: add(all, "steps_down", "Requests sent again with less of ours, by rung"),
             recognised: add(all, "recognised", "Turns, by how their session was recognised"),
             tokens: add(all, "tokens", "Tokens as the upstream reported them"),
             recited_tokens: add(all, "recited_tokens", "Tokens of new recitations"),
@@ -88,6 +92,9 @@ impl Metrics {
         self.turns.get_or_create(&[api, ("outcome", report.outcome)]).inc();
         self.rounds.get_or_create(&[api]).inc_by(billing.rounds);
         self.fallbacks.get_or_create(&[api]).inc_by(report.fell_back.into());
+        for rung in &report.steps_down {
+            self.steps_down.get_or_create(&[api, ("rung", rung)]).inc();
+        }
         self.recognised.get_or_create(&[("by", report.recognised_by)]).inc();
         self.added_latency.get_or_create(&[api]).observe(report.added_latency.as_secs_f64());
         self.recited_tokens.inc_by(billing.recited_tokens);

@@ -1,5 +1,7 @@
 //! Which headers cross the proxy.
 
+use std::time::{Duration, SystemTime};
+
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 
 const HOP_BY_HOP: [HeaderName; 9] = [
@@ -43,4 +45,15 @@ pub fn remove_hop_by_hop(headers: &mut HeaderMap) {
 pub fn remove_where(headers: &mut HeaderMap, is_unwanted: impl Fn(&str) -> bool) {
     let unwanted: Vec<_> = headers.keys().filter(|name| is_unwanted(name.as_str())).cloned().collect();
     unwanted.iter().for_each(|name| _ = headers.remove(name));
+}
+
+/// How long an upstream asks us to wait. OpenAI says it to the millisecond in a header of its own.
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
+    let seconds = |name: &str, per_second: f64| {
+        Duration::try_from_secs_f64(text(name)?.parse::<f64>().ok()? / per_second).ok()
+    };
+    let until =
+        || httpdate::parse_http_date(text("retry-after")?).ok()?.duration_since(SystemTime::now()).ok();
+    seconds("retry-after-ms", 1000.0).or_else(|| seconds("retry-after", 1.0)).or_else(until)
 }

@@ -10,6 +10,8 @@ pub struct Input<'r> {
     pub document: &'r Document,
     pub evidence: &'r Evidence<'r>,
     pub purpose: Purpose,
+    /// The client has asked us to keep out, so the turn adds only what the request cannot work without.
+    pub keeps_out: bool,
     /// The client's own todo tools.
     pub native_tools: Vec<&'r NativeTool>,
     pub options: Options,
@@ -27,6 +29,19 @@ impl<'r> Input<'r> {
 
     pub(super) fn is_side(&self) -> bool {
         self.start.side.is_some()
+    }
+
+    /// Whether the client has tools of its own.
+    pub(super) fn has_tools(&self) -> bool {
+        let request = self.request();
+        let had_tools = self.start.parent().is_some_and(|parent| parent.state.had_tools);
+        !request.tools.is_empty() || (request.inherits_tools && had_tools)
+    }
+
+    /// The names of the client's tools that could be taken for ours, or for its start.
+    pub(super) fn lookalikes(&self) -> Vec<String> {
+        let inherited = self.start.inherited_tools(self.request()).iter().cloned();
+        self.request().lookalikes().map(Into::into).chain(inherited).collect()
     }
 
     /// Whether what it does to the plan is stored.

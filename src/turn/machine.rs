@@ -3,10 +3,8 @@
 use std::{collections::VecDeque, time::Duration};
 
 use super::{
-    Action, Attempt, Conclusion, Context, Event, Input, Outcome, Reason, Round, Stage, ToStore, Transcript,
-    WorkingPlan,
-    context::has_reasoning_bound_to_tool,
-    recitation,
+    Action, Attempt, Conclusion, Event, Input, Outcome, Round, Sender, ToStore, Transcript, WorkingPlan,
+    handover, recitation,
     record::Played,
     refusal::{self, Cause},
     stop_guard,
@@ -15,18 +13,21 @@ use super::{
 use crate::{
     plan::{Write, tool},
     session::{Billing, CountedListing},
-    wire::{Kind, Pieces, Purpose, Reply, ToolResult},
+    wire::{Finish, Kind, Purpose, Reply, ToolResult},
 };
 
 const NUDGE: &str = "\nThe plan is up to date. Go on with the work now, without another todo_write call.";
+const AFTER_SILENCE: &str = "The plan is saved. Now go on with the work, or give your answer.";
 const MAX_RETRIES: u32 = 2;
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+/// An upstream that asks for a longer pause than this gets no retry, and the client gets its error.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(30);
 
 /// One client request and its reply.
 ///
 /// Give [`Turn::handle`] `Event::Ready`. Do the [`Action`] that it returns, give it what came of that, and so on
 /// until it returns `Action::End`. Each action says which events answer it. The turn always ends: its hidden
-/// rounds, its retries and its fallback are all bounded.
+/// rounds, its retries and its steps down the ladder are all bounded.
 ///
 /// A model that writes its plan and then calls the client's tool:
 ///
@@ -40,7 +41,7 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 pub struct Turn<'r> {
     input: Input<'r>,
     plan: WorkingPlan<'r>,
-    context: Context<'r>,
+    sender: Sender<'r>,
     transcript: Transcript,
     stage: Stage,
     /// Actions that are decided, and not yet handed out.
@@ -49,28 +50,40 @@ pub struct Turn<'r> {
     unjudged: Option<Reply>,
     /// The last hidden round's, to notice a model that repeats itself. `None` for one that could not be read.
     last_writes: Vec<Option<Write>>,
+    was_silent: bool,
     retries: u32,
     billing: Billing,
+}
+
+/// How far a model has gone in calling only our tool.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Open,
+    /// It has been told to go on with the work.
+    Nudged,
+    /// It has lost the tool, and has one round left.
+    Last,
 }
 
 impl<'r> Turn<'r> {
     pub fn new(input: Input<'r>) -> Self {
         let mut plan = WorkingPlan::open(&input);
-        let context = Context::new(&input, &mut plan);
+        let sender = Sender::new(&input, &mut plan);
         let mut turn = Self {
             transcript: Transcript::new(input.request().api.dialect(), input.start.id),
             billing: Billing {
                 turns: 1,
-                recited_tokens: context.recited_tokens as u64,
+                recited_tokens: sender.context.recited_tokens as u64,
                 ..Billing::default()
             },
             input,
             plan,
-            context,
+            sender,
             stage: Stage::Open,
             queue: VecDeque::new(),
             unjudged: None,
             last_writes: Vec::new(),
+            was_silent: false,
             retries: 0,
         };
         turn.send(Attempt::First);
@@ -78,6 +91,7 @@ impl<'r> Turn<'r> {
     }
 
     pub fn handle(&mut self, event: Event) -> Action {
+        let request = self.input.request().root;
         match event {
             Event::Ready => {}
             Event::Edited(edit) => self.plan.take_edit(edit),
@@ -91,11 +105,15 @@ impl<'r> Turn<'r> {
             }
             Event::Replied(reply) => self.judge(reply),
             Event::BrokeOff(reply) => self.end_with_unrun(reply, Conclusion::Failed),
-            Event::Refused { status, body } => self.recover(status, &body),
-            Event::Unanswered => self.retry(),
+            Event::Refused { status, body, retry_after } => match refusal::cause_of(status, &body, request) {
+                Cause::Passing => self.retry(retry_after),
+                cause => self.step_down(cause),
+            },
+            Event::RefusedWithin(body) => self.step_down(refusal::cause_within(&body, request)),
+            Event::Unanswered => self.retry(None),
             Event::Aborted => self.end(Conclusion::Failed),
             // The client may go on from a context that we have changed, though nothing answered it.
-            Event::ClientLeft if self.context.recitation.is_some() => {
+            Event::ClientLeft if self.sender.context.recitation.is_some() => {
                 self.end_with_record(Conclusion::Failed)
             }
             Event::ClientLeft => self.end(Conclusion::Failed),
@@ -117,6 +135,7 @@ impl<'r> Turn<'r> {
     /// Decides from the calls that a round made, whatever reason the upstream gave for stopping.
     fn judge(&mut self, mut reply: Reply) {
         self.bill(&reply);
+        self.sender.ladder.note_answered();
         let writes: Vec<_> = reply.of_kind(Kind::OurCall).map(|call| Write::parse(&call.text)).collect();
         let written = self.plan.run(&writes);
         let effects: Vec<_> = written.iter().map(|written| written.effect).collect();
@@ -131,14 +150,14 @@ impl<'r> Turn<'r> {
             let is_looping = self.is_looping(writes, &effects);
             self.hide_round(reply, results, is_looping);
         } else if results.is_empty()
-            && let Some(reminder) = self.reminder_after(&reply)
+            && let Some(reminder) = self.prompt_after_silence(&reply).or_else(|| self.reminder_after(&reply))
         {
             self.transcript.push_hidden(reply, results, Some(reminder));
             self.next_round();
         } else {
             self.transcript.push_last(reply, results);
             match self.stage {
-                Stage::Fallback(Reason::RoundLimit) => self.end_at_round_limit(),
+                Stage::Last => self.end_at_round_limit(),
                 _ => self.end(Conclusion::Complete),
             }
         }
@@ -159,28 +178,44 @@ impl<'r> Turn<'r> {
             if is_looping {
                 last.text += NUDGE;
             }
-            if recitation::follows_result(&self.input, &self.plan)
+            if self.sender.ladder.rung.recites()
+                && recitation::follows_result(&self.input, &self.plan)
                 && let Some(counted) = self.recite()
             {
                 last.recite(&counted.listing.text);
             }
         }
+        let ends_turn = handover::ends_turn(&reply, &self.input);
         self.transcript.push_hidden(reply, results, None);
-        if self.input.request().choices > 1 {
+        if ends_turn {
             return self.end(Conclusion::Complete);
         }
         match self.stage {
-            Stage::Fallback(_) => return self.end_at_round_limit(),
-            Stage::Nudged => self.fall_back(Reason::RoundLimit),
+            Stage::Last => return self.end_at_round_limit(),
+            Stage::Nudged => {
+                self.stage = Stage::Last;
+                self.sender.withdraw_tool(&self.input, &mut self.plan, &mut self.transcript);
+                self.billing.recited_tokens += self.sender.context.recited_tokens as u64;
+            }
             Stage::Open if is_looping => self.stage = Stage::Nudged,
             Stage::Open => {}
         }
         self.next_round();
     }
 
+    /// A model may take its write for its whole answer. It is asked once more, so that the client gets something.
+    fn prompt_after_silence(&mut self, reply: &Reply) -> Option<String> {
+        let follows_write = !self.transcript.current().is_empty() && !self.transcript.has_output();
+        let asks_again =
+            follows_write && reply.is_silent() && reply.finish == Finish::Chosen && !self.was_silent;
+        self.was_silent |= asks_again;
+        asks_again.then(|| AFTER_SILENCE.to_owned())
+    }
+
     /// The stop guard's message, if the turn should not end with `reply`.
     fn reminder_after(&mut self, reply: &Reply) -> Option<String> {
-        if self.stage != Stage::Open || !stop_guard::objects_to(reply, &self.input, &self.plan) {
+        let is_unhindered = self.stage == Stage::Open && self.sender.ladder.rung.has_tool();
+        if !is_unhindered || !stop_guard::objects_to(reply, &self.input, &self.plan) {
             return None;
         }
         let counted = self.recite()?;
@@ -188,45 +223,28 @@ impl<'r> Turn<'r> {
         Some(stop_guard::reminder(&counted.listing.text))
     }
 
-    fn recover(&mut self, status: u16, body: &[u8]) {
-        let is_first_round = self.transcript.is_empty();
-        let cause = refusal::cause_of(status, body, is_first_round);
-        match cause {
-            Cause::Lasting => return self.end(Conclusion::Failed),
-            Cause::Passing => return self.retry(),
-            Cause::Request | Cause::BadCall => {}
-        }
-        if self.stage.is_fallback() || self.fallback_body().joined() == self.body().joined() {
+    fn step_down(&mut self, cause: Cause) {
+        let refused_tokens = self.sender.context.recited_tokens as u64;
+        let was_answered = !self.transcript.current().is_empty();
+        if !self.sender.step_down(cause, &self.input, &mut self.plan, &mut self.transcript) {
             return self.end(Conclusion::Failed);
         }
-        // A branch whose reasoning was signed beside our tool cannot go on without it.
-        let blames_tool = cause == Cause::Request
-            && is_first_round
-            && self.context.adds_tool
-            && !has_reasoning_bound_to_tool(&self.input, self.plan.inherited());
-        if is_first_round {
-            // A refused request is not billed.
-            self.billing.recited_tokens = 0;
+        // A refused request is not billed.
+        if !was_answered {
+            self.billing.recited_tokens -= refused_tokens;
         }
-        self.fall_back(if blames_tool { Reason::ToolRefused } else { Reason::OtherRefusal });
-        self.send(Attempt::Fallback);
+        self.billing.recited_tokens += self.sender.context.recited_tokens as u64;
+        self.send(Attempt::StepDown(self.sender.ladder.rung));
     }
 
     /// A first round is the client's to retry, as it would be without us.
-    fn retry(&mut self) {
-        if self.transcript.is_empty() || self.retries == MAX_RETRIES {
+    fn retry(&mut self, asked_pause: Option<Duration>) {
+        let asked_pause = asked_pause.unwrap_or_default();
+        if self.transcript.is_empty() || self.retries == MAX_RETRIES || asked_pause > MAX_RETRY_AFTER {
             return self.end(Conclusion::Failed);
         }
         self.retries += 1;
-        self.send(Attempt::Retry(FIRST_BACKOFF * self.retries.pow(2)));
-    }
-
-    /// The fallback has none of our results, so its recitation is all that the model knows of the plan.
-    fn fall_back(&mut self, reason: Reason) {
-        self.stage = Stage::Fallback(reason);
-        if recitation::may_end_request(&self.input) {
-            self.recite();
-        }
+        self.send(Attempt::Retry(asked_pause.max(FIRST_BACKOFF * self.retries.pow(2))));
     }
 
     /// The current recitation, which the model is about to be given.
@@ -238,7 +256,7 @@ impl<'r> Turn<'r> {
     }
 
     fn bill(&mut self, reply: &Reply) {
-        let has_tool = self.context.adds_tool && !self.stage.is_fallback();
+        let has_tool = self.sender.context.adds_tool;
         let wording = tool::wording(self.plan.state().wording.unwrap_or(0));
         self.billing += Billing {
             rounds: 1,
@@ -251,7 +269,8 @@ impl<'r> Turn<'r> {
     }
 
     fn show_plan(&mut self) {
-        if self.input.options.shows_plan && !self.input.is_side() && self.input.request().choices == 1 {
+        let is_wanted = self.input.options.shows_plan && !self.input.keeps_out;
+        if is_wanted && !self.input.is_side() && self.input.request().choices == 1 {
             let checklist = self.plan.current().checklist(usize::MAX, &|_| false);
             self.queue.push_back(Action::ShowPlan(checklist.text));
         }
@@ -267,19 +286,8 @@ impl<'r> Turn<'r> {
     }
 
     fn send(&mut self, attempt: Attempt) {
-        let round = Round { body: self.body(), attempt, setup: self.context.setup(&self.input) };
-        self.queue.push_back(Action::Send(round));
-    }
-
-    fn body(&self) -> Pieces {
-        if self.stage.is_fallback() {
-            return self.fallback_body();
-        }
-        self.context.body(&self.input, self.transcript.hidden())
-    }
-
-    fn fallback_body(&self) -> Pieces {
-        self.context.fallback_body(&self.input, &self.plan, self.transcript.hidden())
+        let body = self.sender.body(&self.input, &self.transcript);
+        self.queue.push_back(Action::Send(Round { body, attempt, setup: self.sender.setup.clone() }));
     }
 
     fn end_with_unrun(&mut self, reply: Reply, conclusion: Conclusion) {
@@ -307,12 +315,16 @@ impl<'r> Turn<'r> {
 
     fn end_with_record(&mut self, conclusion: Conclusion) {
         let finished = conclusion == Conclusion::Complete;
-        if finished && self.stage == Stage::Fallback(Reason::ToolRefused) {
+        let blames_tool = self.sender.setup.added_tool && self.sender.ladder.blames_tool();
+        let footing = self.sender.footing(&self.input, &self.transcript);
+        // A refusal that cost the branch its reasoning may have been about that.
+        if finished && blames_tool && !self.transcript.has_abandoned() && !footing.drops_reasoning() {
             self.plan.note_tool_refused();
         }
+        self.plan.set_footing(footing);
         let revisions = self.plan.take_unsaved();
-        let Self { input, plan, context, transcript, stage, .. } = &*self;
-        let played = Played { input, plan, context, transcript, stage: *stage, finished };
+        let Self { input, plan, sender, transcript, .. } = &*self;
+        let played = Played { input, plan, sender, transcript, finished };
         let to_store = match input.purpose {
             Purpose::Count => ToStore::Nothing,
             _ if input.is_side() => ToStore::Side { summary: played.summary() },
@@ -326,8 +338,9 @@ impl<'r> Turn<'r> {
             conclusion,
             to_store,
             billing: self.billing,
-            recited: self.context.recitation.is_some(),
-            fell_back: self.stage.is_fallback(),
+            recited: self.sender.context.recitation.is_some(),
+            rung: self.sender.ladder.rung,
+            steps_down: self.sender.ladder.steps.clone(),
         }))
     }
 }

@@ -1,14 +1,18 @@
 //! One turn as a state machine. It is the same for every API, and does no I/O.
 
+mod bypass;
 mod context;
+mod earlier;
+mod handover;
 mod input;
+mod ladder;
 mod machine;
 mod offer;
 mod options;
 mod recitation;
 mod record;
 mod refusal;
-mod stage;
+mod sender;
 mod start;
 mod steps;
 mod stop_guard;
@@ -17,16 +21,15 @@ pub(crate) mod tests;
 mod transcript;
 mod working_plan;
 
-use self::{
-    context::Context,
-    stage::{Reason, Stage},
-    transcript::Transcript,
-    working_plan::WorkingPlan,
-};
 pub use self::{
+    bypass::put_right,
     input::Input,
     machine::Turn,
     options::{History, Native, Options, When},
     start::{PlanSource, Start, SummaryPrompt},
     steps::{Action, Attempt, Conclusion, Event, Marked, Outcome, Round, ToStore},
+};
+use self::{
+    context::Context, earlier::Earlier, ladder::Ladder, sender::Sender, transcript::Transcript,
+    working_plan::WorkingPlan,
 };

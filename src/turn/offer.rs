@@ -1,6 +1,6 @@
 //! Which requests get our tool.
 
-use super::{Input, When};
+use super::{Input, Native, When};
 use crate::{
     plan::tool,
     session::{Placement, State},
@@ -22,5 +22,21 @@ pub(super) fn adds_tool(input: &Input<'_>, state: &State, parent: Option<&Placem
         && (!request.is_prefill() || continues_reply)
         && !state.tool_refused
         && request.has_room_for_tool()
+        && !request.inherits_tools
         && !request.declares(tool::NAME)
+}
+
+/// Whether a call of `todo_write` is ours to run. It is not if the client has such a tool, or may have.
+pub(super) fn owns_name(input: &Input<'_>) -> bool {
+    let request = input.request();
+    if request.inherits_tools {
+        return input.start.linked && input.start.parent().is_some_and(|parent| parent.offered_tool);
+    }
+    input.options.native == Native::Intercept || !request.declares(tool::NAME)
+}
+
+/// Whether the model has our tool without our adding it: the client declares it, or a thread began with it.
+pub(super) fn has_tool_anyway(input: &Input<'_>) -> bool {
+    let request = input.request();
+    owns_name(input) && (request.inherits_tools || request.declares(tool::NAME))
 }

@@ -17,6 +17,8 @@ pub struct Options {
     pub hidden_rounds: usize,
     pub stop_guard: bool,
     pub shows_plan: bool,
+    /// The most that earlier turns' insertions may add to a request. Past it they are shed.
+    pub max_restored_bytes: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,12 +6,15 @@
 use super::{History, Input, WorkingPlan};
 use crate::{
     session::{CountedListing, Placement},
-    wire::{Recitation, Rewrite},
+    wire::{Recitation, Rewrite, Role},
 };
 
-/// A side request gets no recitation, and nothing may follow a prefill.
-pub(super) fn may_end_request(input: &Input<'_>) -> bool {
-    is_enabled(input) && !input.request().is_prefill()
+/// A side request gets no recitation, nothing may follow a prefill, and a program is no reader for one.
+fn may_end_request(input: &Input<'_>) -> bool {
+    let request = input.request();
+    let ends_in_result = request.tail().is_some_and(|at| request.entries[at].role == Role::Result);
+    let is_for_program = ends_in_result && input.start.parent().is_some_and(|parent| parent.awaits_program);
+    is_enabled(input) && !request.is_prefill() && !is_for_program
 }
 
 /// Whether the turn's first request is to end with the plan.

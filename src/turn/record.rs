@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Context, Input, Marked, Stage, Transcript, WorkingPlan};
+use super::{Input, Marked, Sender, Transcript, WorkingPlan};
 use crate::{
     session::{ClientReply, Id, TurnRecord},
     wire::{Hidden, Link},
@@ -12,9 +12,8 @@ use crate::{
 pub(super) struct Played<'t> {
     pub input: &'t Input<'t>,
     pub plan: &'t WorkingPlan<'t>,
-    pub context: &'t Context<'t>,
+    pub sender: &'t Sender<'t>,
     pub transcript: &'t Transcript,
-    pub stage: Stage,
     /// False if the client did not get a whole reply.
     pub finished: bool,
 }
@@ -23,8 +22,8 @@ impl Played<'_> {
     pub fn record(&self) -> Marked {
         let Input { evidence, start, .. } = self.input;
         let replies = self.transcript.replies();
-        let (reply, mut marks) = evidence.marks_of_reply(&ClientReply::relayed(replies), self.finished);
-        let continuation = self.transcript.continuation(self.context.setup(self.input));
+        let (reply, mut marks) = evidence.marks_of_reply(replies, self.finished);
+        let continuation = self.transcript.continuation(&self.sender.setup, self.client_tools());
         if continuation.is_some() {
             let response_ids = replies.iter().filter_map(|reply| reply.response_id.as_deref());
             marks.extend(response_ids.map(|id| evidence.marker.link(id)));
@@ -37,11 +36,14 @@ impl Played<'_> {
             parent: start.parent().map(|parent| parent.id),
             api: evidence.request.api,
             recognised_by: start.clue,
-            reach: self.context.reach(self.input),
+            reach: self.sender.earlier.reach(self.input, self.plan.state().footing.shed),
             outline: evidence.outline(),
             reply,
-            offered_tool: self.plan.is_tool_offered() && !self.stage.is_fallback(),
-            recitation: self.context.recitation.clone(),
+            offered_tool: self.plan.is_tool_offered(),
+            rung: self.sender.ladder.rung,
+            steps_down: self.sender.ladder.steps.clone(),
+            awaits_program: replies.last().is_some_and(|reply| reply.awaits_program),
+            recitation: self.sender.context.recitation.clone(),
             hidden: self.kept_from_client(),
             ends_with_checklist: self.plan.was_just_listed(),
             mirrored: self.plan.mirrored().cloned(),
@@ -82,17 +84,22 @@ impl Played<'_> {
     }
 
     fn kept_from_client(&self) -> Option<Hidden> {
-        let facts = self.input.facts();
-        // Rounds that the upstream refused to take back would be refused in every later turn too.
-        let drops_rounds = self.stage.follows_refusal() && facts.hidden_rounds_are_optional();
         let hidden = Hidden {
-            rounds: if drops_rounds { Vec::new() } else { self.transcript.hidden().to_vec() },
+            rounds: self.transcript.hidden().to_vec(),
             last: self.transcript.last_round(),
-            unsigned: self.stage.is_fallback()
-                && facts.reasoning_is_bound_to_context
-                && !self.plan.state().tool_refused,
+            unsigned: false,
         };
-        let changes_reply = !hidden.rounds.is_empty() || !hidden.last.results.is_empty() || hidden.unsigned;
-        changes_reply.then_some(hidden)
+        (!hidden.rounds.is_empty() || !hidden.last.results.is_empty()).then_some(hidden)
+    }
+
+    fn client_tools(&self) -> Vec<String> {
+        if !self.input.request().is_stored {
+            return Vec::new();
+        }
+        let mut names = self.input.lookalikes();
+        names.extend(self.input.native_tools.iter().map(|tool| tool.name().to_owned()));
+        names.sort_unstable();
+        names.dedup();
+        names
     }
 }

@@ -1,10 +1,20 @@
 //! What an upstream's error says about its cause.
 
+use bytes::Bytes;
+
+use crate::wire::{Document, Json};
+
 /// An error's cause is near its start.
 const MAX_READ_BYTES: usize = 16 * 1024;
+const MAX_WORDS: usize = 64;
 
-/// How upstreams say that the context is full. The client has to see that, so that it compacts.
-const CONTEXT_FULL: [&str; 12] = [
+/// What OpenAI says, with a 429, of one request that is over the limit of tokens a minute.
+const TOO_LARGE: &str = "request too large";
+/// How upstreams say that a request is too long.
+const TOO_LONG: [&str; 15] = [
+    TOO_LARGE,
+    "too many tokens",
+    "token limit",
     "context_length",
     "context length",
     "context window",
@@ -19,28 +29,86 @@ const CONTEXT_FULL: [&str; 12] = [
     "reduce the length",
 ];
 
+const OF_TOOLS: [&str; 2] = ["tool", "function"];
+const OF_REASONING: [&str; 3] = ["thinking", "reasoning", "signature"];
+/// The other parts of a request that we change.
+const OF_OUR_PLACES: [&str; 6] = ["message", "content", "input", "prompt", "token", "plan"];
+/// The kinds of error within a reply that say nothing about the request.
+const OF_THE_SERVICE: [&str; 7] =
+    ["overloaded", "rate_limit", "quota", "billing", "timeout", "authentication", "permission"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cause {
-    /// Something in the request, which may be what we added.
-    Request,
+    TooLong,
+    /// Reasoning that does not fit the context that it is in.
+    Reasoning,
     /// The model got a call wrong, which says nothing about its next reply. Groq checks calls itself.
     BadCall,
+    /// Something in the request, which may well be what we added.
+    Request,
+    /// Something that we do not touch, such as the model's name or a temperature.
+    Unrelated,
     /// The upstream is busy or out of order.
     Passing,
     /// Nothing that another attempt would mend.
     Lasting,
 }
 
-pub(super) fn cause_of(status: u16, body: &[u8], is_first_round: bool) -> Cause {
-    let text = String::from_utf8_lossy(&body[..body.len().min(MAX_READ_BYTES)]).to_lowercase();
-    if CONTEXT_FULL.iter().any(|phrase| text.contains(phrase)) {
-        return Cause::Lasting;
+/// Words only choose the next rung. Whatever they say, a refused request ends as the client's own.
+pub(super) fn cause_of(status: u16, body: &Bytes, request: Json<'_>) -> Cause {
+    let text = lowercase(body);
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    let is_refusal = matches!(status, 400 | 403 | 404 | 422) || (status == 500 && says(&OF_TOOLS));
+    let is_passing = status == 429 || status >= 500;
+    if status == 413
+        || ((is_refusal || status >= 500) && says(&TOO_LONG))
+        || (status == 429 && says(&[TOO_LARGE]))
+    {
+        Cause::TooLong
+    } else if !is_refusal {
+        if is_passing { Cause::Passing } else { Cause::Lasting }
+    } else if text.contains("tool_use_failed") {
+        Cause::BadCall
+    } else if says(&OF_REASONING) {
+        Cause::Reasoning
+    } else if !says(&OF_TOOLS) && is_unrelated(status, body, request) {
+        Cause::Unrelated
+    } else {
+        Cause::Request
     }
-    let of_request = if text.contains("tool_use_failed") { Cause::BadCall } else { Cause::Request };
-    match status {
-        400 | 422 => of_request,
-        500 if is_first_round && text.contains("tool") => of_request,
-        429 | 500.. => Cause::Passing,
-        _ => Cause::Lasting,
+}
+
+/// For an error that came within a reply. It is the client's to retry, as the stream has begun.
+pub(super) fn cause_within(body: &Bytes, request: Json<'_>) -> Cause {
+    let stated = Document::parse(body.clone()).ok().and_then(|document| {
+        let error = document.root().get("error").or(document.root());
+        let numbers = error.pick(["status_code", "status", "code"]).map(Json::number);
+        numbers.into_iter().flatten().find(|status| (400..600).contains(status))
+    });
+    let text = lowercase(body);
+    let unstated = if OF_THE_SERVICE.iter().any(|kind| text.contains(kind)) { 503 } else { 400 };
+    match cause_of(stated.unwrap_or(unstated) as u16, body, request) {
+        Cause::Passing => Cause::Lasting,
+        cause => cause,
     }
+}
+
+/// Whether the error names none of the places that we change, and is of a route or names another member.
+fn is_unrelated(status: u16, body: &Bytes, request: Json<'_>) -> bool {
+    let text = match Document::parse(body.clone()) {
+        Ok(document) => {
+            let error = document.root().get("error").or(document.root());
+            let texts =
+                [error, error.get("message"), error.get("param"), error.get("detail")].map(Json::text);
+            lowercase(texts.join(" ").as_bytes())
+        }
+        Err(_) => lowercase(body),
+    };
+    let mut words = text.split(|c: char| !c.is_alphanumeric() && c != '_').take(MAX_WORDS);
+    !OF_OUR_PLACES.iter().any(|place| text.contains(place))
+        && (matches!(status, 403 | 404) || words.any(|word| request.get(word).exists()))
+}
+
+fn lowercase(body: &[u8]) -> String {
+    String::from_utf8_lossy(&body[..body.len().min(MAX_READ_BYTES)]).to_lowercase()
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::{
     plan::Plan,
     session::{Clue, Hits, Id, Lines, Revision, Side, TurnRecord},
+    wire::Request,
 };
 
 pub struct Start<'r> {
@@ -58,6 +59,14 @@ impl Start<'_> {
             missed_edit: None,
             before_mirroring: None,
             summary_prompt: None,
+        }
+    }
+
+    /// Those tools that `request` has without declaring them, as far as they matter to us.
+    pub fn inherited_tools(&self, request: &Request<'_>) -> &[String] {
+        match self.parent().and_then(|parent| parent.continuation.as_ref()) {
+            Some(continuation) if self.linked && request.inherits_tools => &continuation.client_tools,
+            _ => &[],
         }
     }
 

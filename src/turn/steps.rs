@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 
 use crate::{
-    session::{Billing, Id, Mark, Revision, State, TurnRecord},
+    session::{Billing, Id, Mark, Revision, Rung, State, TurnRecord},
     wire::{Pieces, Reply, Setup},
 };
 
@@ -22,7 +22,10 @@ pub enum Event {
     Refused {
         status: u16,
         body: Bytes,
+        retry_after: Option<Duration>,
     },
+    /// A reply that began well was this error, and the client has got nothing that stands in another's way.
+    RefusedWithin(Bytes),
     /// The upstream was out of reach, and the client has got nothing of the round.
     Unanswered,
     /// The round failed in a way that no other attempt would mend.
@@ -63,8 +66,8 @@ pub enum Attempt {
     Next,
     /// The last attempt came to nothing. This one is to wait so long.
     Retry(Duration),
-    /// The last attempt was refused, and this one has less of ours in it.
-    Fallback,
+    /// The last attempt was refused, and this one stands on a lower rung.
+    StepDown(Rung),
 }
 
 #[derive(Debug)]
@@ -73,7 +76,9 @@ pub struct Outcome {
     pub to_store: ToStore,
     pub billing: Billing,
     pub recited: bool,
-    pub fell_back: bool,
+    /// Where the last round stood, and the rungs that the turn went down to.
+    pub rung: Rung,
+    pub steps_down: Vec<Rung>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! The stop guard: reminds a model that ends its turn with items open.
 
 use super::{Input, WorkingPlan};
-use crate::wire::{Kind, Reply};
+use crate::wire::{Finish, Kind, Reply};
 
 const MAX_REMINDERS: u32 = 2;
 const REMINDER: &str = "The plan still has open items. Go on with them, or record why not: \
@@ -22,13 +22,13 @@ pub(super) fn reminder(recitation: &str) -> String {
 
 /// Whether the model chose to stop, and wants nothing of the user.
 fn stops(reply: &Reply) -> bool {
-    reply.has_text() && !reply.has(Kind::Call) && !reply.stopped_early && !asks_a_question(reply)
+    reply.has_text() && !reply.has(Kind::Call) && reply.finish == Finish::Chosen && !asks_a_question(reply)
 }
 
 /// Without tools of its own, an agent acts on the model's text, so text is no sign of stopping.
 fn can_go_on(input: &Input<'_>, plan: &WorkingPlan<'_>) -> bool {
     let can_write_plan = plan.is_tool_offered() || !input.native_tools.is_empty();
-    can_write_plan && !input.request().tools.is_empty()
+    can_write_plan && input.has_tools()
 }
 
 /// A second reminder is only for a model that closed an item after the first.

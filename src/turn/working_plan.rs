@@ -5,7 +5,9 @@ use std::sync::Arc;
 use super::{Input, PlanSource};
 use crate::{
     plan::{Accepted, Concern, Listing, Plan, Rules, Write, WriteError, tool},
-    session::{Author, CountedListing, Id, Mirrored, MirroredCall, NativeTool, Revision, State, Task},
+    session::{
+        Author, CountedListing, Footing, Id, Mirrored, MirroredCall, NativeTool, Revision, State, Task,
+    },
     wire::{Kind, Reply, Request, Role},
 };
 
@@ -131,10 +133,26 @@ impl<'r> WorkingPlan<'r> {
     }
 
     /// The conversation goes to the model once more.
-    pub fn note_request(&mut self, request: &Request<'_>, tool_offered: bool) {
-        self.tool_offered = tool_offered;
+    pub fn note_request(&mut self, request: &Request<'_>) {
         self.state.had_tools |= !request.tools.is_empty();
         self.state.turns_since_listed = self.state.turns_since_listed.saturating_add(1);
+    }
+
+    pub fn note_tool_offered(&mut self, is_offered: bool) {
+        self.tool_offered = is_offered;
+    }
+
+    /// The context no longer has any listing. `was_sent` is false if the model never got the last one.
+    pub fn note_listings_shed(&mut self, was_sent: bool) {
+        self.state.listed = None;
+        self.just_listed = false;
+        if !was_sent {
+            self.state.edit_untold = self.inherited.edit_untold;
+        }
+    }
+
+    pub fn set_footing(&mut self, footing: Footing) {
+        self.state.footing = footing;
     }
 
     /// `is_in_context` says whether a turn's calls and results are in the context.

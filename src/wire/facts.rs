@@ -15,16 +15,16 @@ pub struct Facts {
     /// A reply is a run of items in the history, and not the parts of one message.
     pub replies_are_items: bool,
     /// The client gets a hidden round's reasoning, and the upstream refuses that without the calls that
-    /// followed it. So every later request needs the hidden rounds back, whatever else it goes without.
+    /// followed it. So a later request needs those calls back, or has to go without the reasoning.
     pub reasoning_needs_its_calls: bool,
     /// Reasoning is signed together with the tools and the earlier messages, and is refused beside any others.
     pub reasoning_is_bound_to_context: bool,
 }
 
 impl Facts {
-    /// Whether the client's copy of a reply is accepted without the hidden rounds that it came from.
-    pub fn hidden_rounds_are_optional(&self) -> bool {
-        !self.reasoning_needs_its_calls && !self.reasoning_is_bound_to_context
+    /// Whether a request that follows a turn of ours may be refused unless we put it right.
+    pub fn may_depend_on_us(&self) -> bool {
+        self.reasoning_needs_its_calls || self.reasoning_is_bound_to_context
     }
 }
 

@@ -7,13 +7,17 @@ mod framing;
 mod hidden;
 pub mod json;
 mod messages;
+mod our_name;
 pub mod plan_display;
 mod reply;
 mod request;
 pub mod responses;
 mod rewrite;
+mod spent;
 mod splice;
+mod text;
 mod usage;
+mod whole;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -24,9 +28,10 @@ pub use self::{
     framing::{Decoder, Event, Framing},
     hidden::{Hidden, HiddenRound, LastRound, ToolResult},
     json::{Document, Edits, Json, Object, Pieces},
-    reply::{Kind, Part, Reply},
+    reply::{Finish, Kind, Part, Reply},
     request::{BadRequest, Block, Entry, Link, Request, Role, Tool},
     rewrite::{Recitation, Rewrite},
+    spent::Spent,
     splice::{Ending, Flow, Malformed, Setup, Splicer},
     usage::Usage,
 };
@@ -89,7 +94,13 @@ pub trait Dialect: Sync {
     /// The history elements that hold rendered tool results.
     fn result_elements(&self, results: Vec<String>) -> Vec<String>;
 
+    /// Makes `request` fit to follow hidden rounds: it gets what is left of its limits, and no token twice.
+    fn carry_over(&self, request: Json<'_>, spent: &Spent, edits: &mut Edits);
+
     fn splicer(&self, setup: Setup) -> Box<dyn Splicer>;
+
+    /// Makes real calls of those of ours that a reply which was not streamed has as markup in its text.
+    fn lift_calls(&self, reply: Json<'_>, setup: &Setup, edits: &mut Edits);
 
     /// Reads a reply that was not streamed.
     fn read_reply(&self, reply: Json<'_>, setup: &Setup) -> Reply;

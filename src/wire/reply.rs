@@ -27,8 +27,24 @@ pub struct Reply {
     pub usage: Usage,
     /// The id by which a later request can continue from this round.
     pub response_id: Option<String>,
-    /// The model did not choose to stop: it ran out of tokens, or was filtered or paused.
-    pub stopped_early: bool,
+    pub finish: Finish,
+    /// Calls to the server's own tools.
+    pub hosted_calls: u64,
+    /// The id of the sandbox that those ran in, which the next request has to name.
+    pub container: Option<String>,
+    /// The client's calls were made by a program that runs upstream, and that program reads their results.
+    pub awaits_program: bool,
+}
+
+/// Why a round ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Finish {
+    /// The model chose to stop.
+    #[default]
+    Chosen,
+    OutOfTokens,
+    /// A refusal, a filter, a pause, or anything else that the client has to know of before the work goes on.
+    Interrupted,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -57,10 +73,21 @@ impl Reply {
     pub fn has_text(&self) -> bool {
         self.of_kind(Kind::Text).any(|part| !part.text.trim().is_empty())
     }
+
+    /// Whether it has nothing but reasoning and blank text.
+    pub fn is_silent(&self) -> bool {
+        self.parts.iter().all(|part| match part.kind {
+            Kind::Text => part.text.trim().is_empty(),
+            Kind::Opaque => part.raw.is_empty() || is_reasoning(&part.raw),
+            Kind::Call | Kind::OurCall | Kind::Reference => false,
+        })
+    }
 }
 
 pub(super) fn is_reasoning(part: &str) -> bool {
-    Object::parse(part)
-        .get("type")
-        .is_some_and(|kind| kind.contains("thinking") || kind.contains("reasoning"))
+    Object::parse(part).get("type").is_some_and(is_reasoning_type)
+}
+
+pub(super) fn is_reasoning_type(kind: &str) -> bool {
+    kind.contains("thinking") || kind.contains("reasoning")
 }

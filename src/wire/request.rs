@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Api, Document, Json, Kind, Setup, reply::is_reasoning};
-use crate::plan::tool;
+use super::{Api, Document, Json, Kind, our_name, reply::is_reasoning_type};
 
 /// OpenAI refuses a 129th tool.
 const MAX_TOOLS: usize = 128;
@@ -26,6 +25,12 @@ pub struct Request<'d> {
     pub excludes_tools: bool,
     pub choices: usize,
     pub streams: bool,
+    /// It asks for a stream that ends in its usage.
+    pub wants_usage: bool,
+    /// The upstream keeps the reply, so that a later request can name it.
+    pub is_stored: bool,
+    /// It may declare no tools, and has those of the request that its link leads back to.
+    pub inherits_tools: bool,
     pub link: Option<Link<'d>>,
 }
 
@@ -97,6 +102,9 @@ impl<'d> Request<'d> {
             excludes_tools: false,
             choices: 1,
             streams: false,
+            wants_usage: false,
+            is_stored: false,
+            inherits_tools: false,
             link: None,
         }
     }
@@ -120,6 +128,14 @@ impl<'d> Request<'d> {
         self.entries.iter().rev().take_while(|entry| entry.role != Role::Assistant)
     }
 
+    /// The id of the stored reply that it continues; empty if it names none.
+    pub fn previous_id(&self) -> Cow<'d, str> {
+        match self.link {
+            Some(Link::PreviousResponse(id)) => id.text(),
+            _ => Cow::Borrowed(""),
+        }
+    }
+
     pub fn declares(&self, name: &str) -> bool {
         self.tools.iter().any(|tool| tool.name.is(name))
     }
@@ -140,9 +156,12 @@ impl<'d> Request<'d> {
     }
 
     pub fn has_reasoning(&self) -> bool {
-        self.replies()
-            .flat_map(|(_, reply)| reply.of_kind(Kind::Opaque))
-            .any(|block| is_reasoning(block.node.raw()))
+        self.replies().flat_map(|(_, reply)| &reply.blocks).any(Block::is_reasoning)
+    }
+
+    /// Whether its replies name items that the upstream stores, so that we can neither read nor change those.
+    pub fn has_references(&self) -> bool {
+        self.replies().any(|(_, reply)| reply.of_kind(Kind::Reference).next().is_some())
     }
 
     /// The contents of `compaction` items: summaries that only the upstream can read.
@@ -161,26 +180,19 @@ impl<'d> Request<'d> {
             .filter(|at| self.entries[*at].role == Role::Result)
     }
 
-    /// What a splicer has to know of this request.
-    pub fn setup(&self, hides_calls: bool, added_tool: bool) -> Setup {
-        let names = self.tools.iter().map(|tool| tool.name.text());
-        Setup {
-            hides_calls,
-            added_tool,
-            lookalikes: names.filter(|name| tool::NAME.starts_with(&**name)).map(Cow::into_owned).collect(),
-            choices: self.choices,
-            stored: !self.root.get("store").is_false(),
-            previous_response_id: self.root.get("previous_response_id").text().into_owned(),
-        }
+    /// The names of its tools that could be taken for ours, or for its start.
+    pub fn lookalikes(&self) -> impl Iterator<Item = Cow<'d, str>> {
+        self.tools.iter().map(|tool| tool.name.text()).filter(|name| our_name::may_come_of(name))
     }
 }
 
 impl<'d> Entry<'d> {
     /// An entry whose blocks are the parts of `content`.
     pub(super) fn new(role: Role, node: Json<'d>, content: Json<'d>) -> Self {
-        let blocks = match content.is_string() {
-            true => vec![Block { text: content, ..Block::new(Kind::Text, content) }],
-            false => content.items().map(Block::part).collect(),
+        let blocks = if content.is_string() {
+            vec![Block { text: content, ..Block::new(Kind::Text, content) }]
+        } else {
+            content.items().map(Block::part).collect()
         };
         Self { role, node, last_element: node, content, blocks, call_id: node.absent() }
     }
@@ -204,6 +216,25 @@ impl<'d> Entry<'d> {
         texts.reduce(|all, next| Cow::Owned(all.into_owned() + "\n" + &next)).unwrap_or_default()
     }
 
+    /// Whether text can be added to it. Some kinds of result, such as search results, must stand alone.
+    pub(super) fn takes_text(&self) -> bool {
+        const MIXABLE: [&str; 5] = ["text", "image", "document", "file", "audio"];
+        let mixes = |block: &Block<'_>| {
+            let kind = block.node.get("type").text();
+            block.kind == Kind::Text || MIXABLE.iter().any(|mixable| kind.contains(mixable))
+        };
+        match self.role {
+            Role::User => true,
+            Role::Result => !self.is_opaque() && self.blocks.iter().all(mixes),
+            Role::System | Role::Assistant | Role::Other => false,
+        }
+    }
+
+    /// Whether it is one item that we carry whole.
+    fn is_opaque(&self) -> bool {
+        self.blocks.first().is_some_and(|block| block.node.span() == self.node.span())
+    }
+
     pub fn is_error(&self) -> bool {
         self.node.get("is_error").is_true()
     }
@@ -221,6 +252,10 @@ impl<'d> Block<'d> {
             text if text.is_string() => Self { text, ..Self::new(Kind::Text, node) },
             _ => Self::new(Kind::Opaque, node),
         }
+    }
+
+    pub(super) fn is_reasoning(&self) -> bool {
+        self.kind == Kind::Opaque && is_reasoning_type(&self.node.get("type").text())
     }
 
     /// A call's arguments as JSON text.

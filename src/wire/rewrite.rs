@@ -1,12 +1,12 @@
 //! Builds an upstream request: the client's bytes, with our additions spliced in.
 
-use std::sync::Arc;
+use std::{collections::HashSet, ops::RangeInclusive, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Dialect, Document, Edits, Entry, Hidden, HiddenRound, Kind, Link, Pieces, Request, Role, ToolResult,
-    json, reply::is_reasoning, splice::BLANK_LINE,
+    Block, Dialect, Document, Edits, Entry, Hidden, HiddenRound, Kind, Link, Pieces, Request, Role, Spent,
+    ToolResult, json, text::BLANK_LINE,
 };
 use crate::plan::tool::Wording;
 
@@ -53,7 +53,7 @@ impl<'r> Rewrite<'r> {
         }
     }
 
-    /// Points `previous_response_id` at another response.
+    /// Makes the request continue another stored reply.
     pub fn relink(&mut self, response_id: &str) {
         if let Some(Link::PreviousResponse(id)) = self.request.link {
             self.edits.replace(id, json::quote(response_id));
@@ -62,17 +62,41 @@ impl<'r> Rewrite<'r> {
 
     /// Answers calls of ours that the upstream has stored. It may have stored the entries through `repeated` before them.
     pub fn answer_stored_calls(&mut self, results: &[ToolResult], repeated: Option<usize>) {
-        self.stored_through = repeated.filter(|_| !results.is_empty());
-        self.leading.extend(results.iter().map(|result| self.dialect.tool_result(result)));
+        if results.is_empty() {
+            return;
+        }
+        self.stored_through = repeated;
+        let rendered: Vec<_> = results.iter().map(|result| self.dialect.tool_result(result)).collect();
+        match self.request.entries.iter().find(|entry| entry.role != Role::System) {
+            // The results of one reply's calls have to be in one message.
+            Some(first) if first.role == Role::Result && repeated.is_none() => {
+                self.edits.insert_before(first.node, &json::join(&rendered));
+            }
+            _ => self.leading.extend(self.dialect.result_elements(rendered)),
+        }
     }
 
-    /// Removes all thinking blocks, for a request that lacks the context they were signed for.
-    pub fn drop_thinking(&mut self) {
-        for (_, reply) in self.request.replies() {
-            if reply.blocks.iter().any(|block| !is_reasoning(block.node.raw())) {
-                self.edits.retain(reply.content, |block| !is_reasoning(block.raw()));
+    /// Removes the reasoning from the replies before the entry at `end`, since they lack what it was made with.
+    pub fn drop_reasoning(&mut self, end: usize) {
+        let replies = self.request.replies().take_while(|(at, _)| *at < end).map(|(_, reply)| reply);
+        if !self.dialect.facts().replies_are_items {
+            // A message that has nothing else would be left empty, which is refused.
+            for reply in replies.filter(|reply| !reply.blocks.iter().all(Block::is_reasoning)) {
+                let mut blocks = reply.blocks.iter();
+                self.edits.retain(reply.content, |_| !blocks.next().is_some_and(Block::is_reasoning));
+            }
+            return;
+        }
+        let mut reasoning = HashSet::new();
+        for block in replies.flat_map(|reply| &reply.blocks) {
+            if block.is_reasoning() {
+                reasoning.insert(block.node.span().start);
+            } else if block.kind == Kind::Text || block.node.get("call_id").is_set() {
+                // Its id would tie it to the reasoning.
+                self.edits.remove(block.node, &["id"]);
             }
         }
+        self.edits.retain(self.request.history, |item| !reasoning.contains(&item.span().start));
     }
 
     /// Whether a result of ours now follows the entry at `at`, and so ends a context that it ended.
@@ -93,10 +117,7 @@ impl<'r> Rewrite<'r> {
         }
         self.place_closing_results();
         match tail.filter(|at| Some(*at) > self.stored_through).map(|at| &self.request.entries[at]) {
-            Some(entry)
-                if !own_message
-                    && matches!(entry.role, Role::User | Role::Result)
-                    && self.extend(entry, text) => {}
+            Some(entry) if !own_message && entry.takes_text() && self.extend(entry, text) => {}
             Some(entry) if self.request.history.is_array() => {
                 self.edits.insert_after(entry.last_element, &self.dialect.user_message(text))
             }
@@ -104,14 +125,16 @@ impl<'r> Rewrite<'r> {
         }
     }
 
-    /// Puts a turn's hidden rounds and calls back into its reply at `at`. Says whether all of them went back.
-    pub fn restore(&mut self, at: usize, hidden: &Hidden) -> bool {
+    /// Puts a turn's hidden rounds and calls back into its reply, which is these entries. Says whether all of them
+    /// went back.
+    pub fn restore(&mut self, reply: RangeInclusive<usize>, hidden: &Hidden) -> bool {
         self.place_closing_results();
-        let reply = &self.request.entries[at];
-        let answers: Vec<_> = self.request.results_of(at).collect();
-        let Some(restored) = hidden.restore(reply, !answers.is_empty(), self.dialect) else { return false };
+        let answers: Vec<_> = self.request.results_of(*reply.end()).collect();
+        let entries = &self.request.entries[reply];
+        let (Some(first), Some(last)) = (entries.first(), entries.last()) else { return false };
+        let Some(restored) = hidden.restore(entries, !answers.is_empty(), self.dialect) else { return false };
         self.edits.replace_span(
-            reply.node.span().start..reply.last_element.span().end,
+            first.node.span().start..last.last_element.span().end,
             json::join(restored.elements),
         );
         if !restored.has_our_calls {
@@ -142,14 +165,17 @@ impl<'r> Rewrite<'r> {
         }
     }
 
-    /// The request for the round after `rounds`.
-    pub fn body(&self, document: &Document, rounds: &[HiddenRound]) -> Pieces {
+    /// The request for the round after `rounds`. `spent` is set once any round has been answered.
+    pub fn body(&self, document: &Document, rounds: &[HiddenRound], spent: Option<&Spent>) -> Pieces {
         let has_ends =
             !self.leading.is_empty() || !self.trailing.is_empty() || self.closing_results.is_some();
-        if rounds.is_empty() && !has_ends {
+        if rounds.is_empty() && spent.is_none() && !has_ends {
             return self.edits.apply_in_pieces(document.bytes());
         }
         let mut this = self.clone();
+        if let Some(spent) = spent {
+            self.dialect.carry_over(self.request.root, spent, &mut this.edits);
+        }
         this.place_closing_results();
         match (self.request.link, rounds.last()) {
             // A conversation already holds the input and every round.
@@ -157,7 +183,7 @@ impl<'r> Rewrite<'r> {
                 this.edits.set(
                     self.request.root,
                     self.dialect.facts().history_key,
-                    &json::array(round.answer(self.dialect)),
+                    &json::array(round.stored_answer(self.dialect)),
                 );
             }
             _ => {

@@ -1,10 +1,9 @@
 //! What the APIs' splicers share.
 
-use super::{Edits, Event, Failure, Json, Kind, Reply};
-use crate::plan::tool;
+use bytes::Bytes;
 
-/// Goes between the texts of different rounds.
-pub(super) const BLANK_LINE: &str = "\n\n";
+use super::{Event, Failure, Kind, Reply, our_name};
+use crate::plan::tool;
 
 /// Parts of one reply. Bounds the searches that follow a part from event to event.
 pub(super) const MAX_PARTS: usize = 4096;
@@ -15,10 +14,14 @@ pub struct Setup {
     /// False where `todo_write` is the client's own tool.
     pub hides_calls: bool,
     pub added_tool: bool,
-    /// The client's tools whose names could be the start of ours.
+    /// The model knows of our tool, so a call of it may come under a mangled name, or as markup in the text.
+    pub mends_calls: bool,
+    /// The client's tools whose names could be taken for ours, or for its start.
     pub lookalikes: Vec<String>,
     pub choices: usize,
-    /// Whether the upstream keeps the response, so that its items can be replayed by id.
+    /// The client asked for a stream that ends in its usage.
+    pub wants_usage: bool,
+    /// Whether the upstream keeps the reply, so that a later request can name it.
     pub stored: bool,
     pub previous_response_id: String,
 }
@@ -29,8 +32,13 @@ pub struct Setup {
 /// which discards them, or for `finish`, so that a turn is committed before it looks complete.
 pub trait Splicer: Send {
     fn event(&mut self, event: Event, out: &mut Vec<Event>) -> Result<Flow, Malformed>;
-    /// No more events will come in this round.
-    fn end_round(&mut self, out: &mut Vec<Event>) -> (Reply, Ending);
+    /// No more events will come in this round. `is_clean` says that the upstream ended its body in good order.
+    fn end_round(&mut self, is_clean: bool, out: &mut Vec<Event>) -> (Reply, Ending);
+    /// The error that a failed round ended in, if the client has got nothing that would stand in another's way.
+    /// `next_round` discards that error, and `finish` passes it on.
+    fn refusal(&self) -> Option<Bytes>;
+    /// The id by which the upstream stores this round, as soon as that is known.
+    fn response_id(&self) -> Option<&str>;
     /// Writes text of our own, after a round in which a call of ours was hidden.
     fn say(&mut self, text: &str, out: &mut Vec<Event>);
     fn next_round(&mut self, out: &mut Vec<Event>);
@@ -65,32 +73,18 @@ pub(super) const TOO_MANY_PARTS: Malformed = Malformed("a reply has more than 40
 
 impl Setup {
     pub(super) fn kind_of_call(&self, name: &str) -> Kind {
-        if self.hides_calls && name == tool::NAME { Kind::OurCall } else { Kind::Call }
-    }
-}
-
-/// Puts a blank line between the texts of different rounds.
-#[derive(Default)]
-pub(super) struct Joiner {
-    has_passed_text: bool,
-    owed: bool,
-}
-
-impl Joiner {
-    /// Call with each string of text on its way to the client. Says whether it got the blank line.
-    pub fn pass(&mut self, text: Json<'_>, edits: &mut Edits) -> bool {
-        if !text.is_string() || text.is_blank() {
-            return false;
+        if self.hides_calls && (name == tool::NAME || self.is_mangled(name)) {
+            Kind::OurCall
+        } else {
+            Kind::Call
         }
-        self.has_passed_text = self.has_passed_text || !text.text().trim().is_empty();
-        if self.owed {
-            edits.prepend_text(text, BLANK_LINE);
-        }
-        std::mem::take(&mut self.owed)
     }
 
-    pub fn next_round(&mut self) {
-        self.owed = self.has_passed_text;
+    fn is_mangled(&self, name: &str) -> bool {
+        let mut theirs = self.lookalikes.iter().filter(|declared| *declared != tool::NAME);
+        self.mends_calls
+            && our_name::is_meant_by(name)
+            && !theirs.any(|declared| our_name::is_shared_with(name, declared))
     }
 }
 

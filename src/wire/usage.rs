@@ -1,8 +1,12 @@
 //! Token counts, as the upstream reports them.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-use super::{Edits, Json};
+use super::{Document, Edits, Json};
+
+/// Members of `usage` that count work done, beside the output: Anthropic's, and OpenRouter's prices.
+const ADDITIVE: [&str; 4] = ["server_tool_use", "iterations", "cost", "cost_details"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
@@ -10,15 +14,6 @@ pub struct Usage {
     pub cached: u64,
     pub output: u64,
     pub reasoning: u64,
-}
-
-impl std::ops::AddAssign for Usage {
-    fn add_assign(&mut self, other: Self) {
-        self.input = self.input.saturating_add(other.input);
-        self.cached = self.cached.saturating_add(other.cached);
-        self.output = self.output.saturating_add(other.output);
-        self.reasoning = self.reasoning.saturating_add(other.reasoning);
-    }
 }
 
 /// Where an API keeps its counts within `usage`.
@@ -39,24 +34,68 @@ impl UsageNames {
             reasoning: count(usage.get(self.output_details).get("reasoning_tokens")),
         }
     }
+}
 
-    /// Adds earlier rounds' output. Input stays the last round's, since clients read it as the context size.
-    pub fn add_earlier(&self, usage: Json<'_>, earlier: Usage, edits: &mut Edits) {
-        for (value, more) in [
-            (usage.get(self.output), earlier.output),
-            (usage.get("total_tokens"), earlier.output),
-            (usage.get(self.output_details).get("reasoning_tokens"), earlier.reasoning),
-        ] {
-            if let Some(count) = value.number() {
-                edits.replace(value, count.saturating_add(more).to_string());
+/// The figures of earlier rounds that add up. Input stays the last round's, since clients read it as the context size.
+#[derive(Default)]
+pub(super) struct EarlierUsage {
+    sums: Map<String, Value>,
+    output: u64,
+}
+
+impl EarlierUsage {
+    pub fn of(rounds: &[Document], names: &UsageNames) -> Self {
+        let mut earlier = Self::default();
+        for round in rounds {
+            earlier.absorb(round.root().get("usage").raw(), names);
+        }
+        earlier
+    }
+
+    /// `usage` is a round's, as JSON text.
+    pub fn absorb(&mut self, usage: &str, names: &UsageNames) {
+        let Ok(Value::Object(usage)) = serde_json::from_str(usage) else { return };
+        let output = usage.get(names.output).and_then(Value::as_u64);
+        self.output = self.output.saturating_add(output.unwrap_or(0));
+        for (key, value) in usage {
+            if key == names.output || key == names.output_details || ADDITIVE.contains(&&*key) {
+                add(self.sums.entry(key).or_insert(Value::Null), value);
             }
         }
     }
 
-    pub fn total<'d>(&self, usages: impl Iterator<Item = Json<'d>>) -> Usage {
-        usages.fold(Usage::default(), |mut total, usage| {
-            total += self.read(usage);
-            total
-        })
+    pub fn add_to(&self, usage: Json<'_>, edits: &mut Edits) {
+        if self.sums.is_empty() || !usage.is_object() {
+            return;
+        }
+        for (key, earlier) in self.sums.iter().filter(|(_, earlier)| !earlier.is_null()) {
+            let mut sum = earlier.clone();
+            add(&mut sum, serde_json::from_str(usage.get(key).raw()).unwrap_or_default());
+            edits.set(usage, key, &sum.to_string());
+        }
+        let total = usage.get("total_tokens");
+        if let Some(count) = total.number() {
+            edits.replace(total, count.saturating_add(self.output).to_string());
+        }
+    }
+}
+
+/// Numbers add up, objects do so member by member, and lists follow each other.
+fn add(sum: &mut Value, more: Value) {
+    match (sum, more) {
+        (_, Value::Null) => {}
+        (Value::Object(sums), Value::Object(members)) => {
+            for (key, value) in members {
+                add(sums.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (Value::Array(list), Value::Array(items)) => list.extend(items),
+        (sum @ Value::Number(_), more @ Value::Number(_)) => {
+            *sum = match (sum.as_u64(), more.as_u64()) {
+                (Some(sum), Some(more)) => sum.saturating_add(more).into(),
+                _ => (sum.as_f64().unwrap_or(0.0) + more.as_f64().unwrap_or(0.0)).into(),
+            }
+        }
+        (sum, more) => *sum = more,
     }
 }

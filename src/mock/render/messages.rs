@@ -26,8 +26,7 @@ pub(super) fn message(seen: &Seen, reply: &Reply) -> Value {
     })
 }
 
-pub(super) fn events(seen: &Seen, reply: &Reply) -> Vec<Bytes> {
-    let message = message(seen, reply);
+pub(super) fn events(message: &Value, reply: &Reply) -> Vec<Bytes> {
     let mut opening = message.clone();
     opening["content"] = json!([]);
     opening["stop_reason"] = Value::Null;

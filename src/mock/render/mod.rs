@@ -35,8 +35,12 @@ pub(super) fn for_request(seen: &Seen, mut reply: Reply, store: &Mutex<Store>) -
     reply.body = match api {
         Api::Chat if streamed => chat::events(seen, &reply),
         Api::Chat => whole(&chat::completion(seen, &reply)),
-        Api::Messages if streamed => messages::events(seen, &reply),
-        Api::Messages => whole(&messages::message(seen, &reply)),
+        Api::Messages => {
+            let message = messages::message(seen, &reply);
+            #[cfg(feature = "internals")]
+            lock(store).threads.keep(&seen.request, &message, seen.body.len());
+            if streamed { messages::events(&message, &reply) } else { whole(&message) }
+        }
         Api::Responses => {
             let response = responses::response(seen, &reply);
             #[cfg(feature = "internals")]

@@ -16,6 +16,9 @@ pub(super) fn check(seen: &Seen, store: &Store) -> Verdict {
     if seen.is_model_request() && !seen.request.is_object() {
         return Err("the body is not a JSON object".into());
     }
+    if let Some(reference) = &seen.input.unknown {
+        return Err(format!("unknown {reference}"));
+    }
     match api {
         Api::Chat => chat_replies_are_not_empty(seen)?,
         Api::Responses => responses::check(seen, store)?,

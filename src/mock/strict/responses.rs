@@ -10,9 +10,6 @@ use crate::mock::store::{Store, reasoning_id};
 use crate::mock::{Seen, elements, string};
 
 pub(super) fn check(seen: &Seen, store: &Store) -> Verdict {
-    if let Some(reference) = &seen.input.unknown {
-        return Err(format!("unknown {reference}"));
-    }
     if let Some(id) = first_repeat(seen.input.items.iter().filter_map(|item| item["id"].as_str())) {
         return Err(format!("repeated item '{id}'"));
     }

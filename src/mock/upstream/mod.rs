@@ -83,6 +83,12 @@ impl Shared {
         if seen.api() == Some(Api::Responses) {
             seen.input = lock(&self.store).resolve(&seen.request);
         }
+        #[cfg(feature = "internals")]
+        match lock(&self.store).threads.expand(&seen.request) {
+            Some(Ok(whole)) => seen.request = Arc::new(whole),
+            Some(Err(unknown)) => seen.input.unknown = Some(unknown),
+            None => {}
+        }
         lock(&self.seen).note(&seen);
         deliver(self.answer(&seen), self.abandoned.clone()).await
     }

@@ -62,6 +62,7 @@ impl Maps {
             document: &document,
             evidence: &evidence,
             purpose: Purpose::Turn,
+            keeps_out: false,
             native_tools: Vec::new(),
             options: OPTIONS,
             start,

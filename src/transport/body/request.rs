@@ -31,6 +31,13 @@ impl RequestBody {
         Self { unread: Some(body).filter(|body| !body.is_end_stream()), patience }
     }
 
+    /// Whether its headers promise that it is within the limit, and in a coding that we know.
+    pub fn is_readable(&self, headers: &HeaderMap, limits: &Limits) -> bool {
+        let size = self.unread.as_ref().and_then(|body| body.size_hint().exact());
+        size.is_some_and(|size| size <= limits.request_body.0)
+            && decoded(in_slices(Bytes::new()), headers).is_some()
+    }
+
     /// The bytes as they were sent, and decompressed.
     pub async fn read(
         mut self,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::kit::*;
 use crate::{
+    session::Rung,
     turn::{Attempt, Conclusion, Event, ToStore},
     wire::Reply,
 };
@@ -53,4 +54,29 @@ fn a_client_that_leaves_unanswered_leaves_a_record_only_if_its_context_was_chang
     assert!(matches!(unchanged.outcome.to_store, ToStore::Nothing));
     let recited = Chat::planned(&["Parse"]).turn([Event::ClientLeft]);
     assert!(recited.record().recitation.is_some());
+}
+
+#[test]
+fn a_retry_waits_as_long_as_the_upstream_asks() {
+    let asked = Duration::from_secs(3);
+    let busy = Event::Refused { status: 429, body: "slow down".into(), retry_after: Some(asked) };
+    let notes = Chat::new().turn([replied([write(&["Parse"])]), busy, replied([text("Done")])]);
+    assert_eq!(notes.attempts[2], Attempt::Retry(asked));
+}
+
+#[test]
+fn each_cause_has_its_own_way_down_and_each_ends_in_the_clients_request() {
+    let cases: [(_, &[Rung]); 4] = [
+        ("invalid request", &[Rung::NoTool, Rung::Own]),
+        ("prompt is too long", &[Rung::Shed, Rung::Own]),
+        ("invalid signature", &[Rung::Shed, Rung::NoTool, Rung::Own]),
+        ("tools", &[Rung::NoTool, Rung::Own]),
+    ];
+    for (message, rungs) in cases {
+        let mut chat = Chat::planned(&["Parse"]);
+        let notes = chat.turn(Vec::from_iter((0..=rungs.len()).map(|_| refused(400, message))));
+        assert_eq!(notes.outcome.steps_down, rungs);
+        assert_eq!(notes.requests.last(), Some(&chat.request()));
+        assert_eq!(notes.outcome.conclusion, Conclusion::Failed);
+    }
 }

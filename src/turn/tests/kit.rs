@@ -22,6 +22,7 @@ pub const OPTIONS: Options = Options {
     hidden_rounds: 4,
     stop_guard: false,
     shows_plan: false,
+    max_restored_bytes: 1 << 20,
 };
 
 pub fn marker() -> Marker {
@@ -73,7 +74,7 @@ pub fn replied(parts: impl Into<Vec<Part>>) -> Event {
 }
 
 pub fn refused(status: u16, message: &'static str) -> Event {
-    Event::Refused { status, body: message.into() }
+    Event::Refused { status, body: message.into(), retry_after: None }
 }
 
 /// All that a turn asked for.
@@ -155,6 +156,7 @@ impl Chat {
             document: &document,
             evidence: &evidence,
             purpose: Purpose::Turn,
+            keeps_out: false,
             native_tools: Vec::new(),
             options: self.options,
             start,

@@ -1,13 +1,12 @@
 //! Sorts the tool-call fragments of one choice into ours and the client's.
 
 use super::payload;
-use crate::{
-    plan::tool,
-    wire::{
-        Edits, Json, Kind, Malformed, Object, Part, Setup,
-        request::arguments,
-        splice::{MAX_PARTS, TOO_MANY_PARTS},
-    },
+use crate::wire::{
+    Edits, Json, Kind, Malformed, Object, Part, Setup,
+    json::Stitcher,
+    our_name,
+    request::arguments,
+    splice::{MAX_PARTS, TOO_MANY_PARTS},
 };
 
 /// Members of a call that are not carried as `extra`.
@@ -25,6 +24,7 @@ pub(super) struct Calls {
 struct Call {
     upstream_index: Option<u64>,
     part: Part,
+    stitcher: Stitcher,
     owner: Owner,
 }
 
@@ -53,11 +53,17 @@ impl Calls {
             None => {
                 self.settle_where(|part| setup.lookalikes.contains(&part.name), setup, relay);
                 let upstream_index = fragment.get("index").number();
-                self.calls.push(Call { upstream_index, part: Part::default(), owner: Owner::Unknown });
+                self.calls.push(Call {
+                    upstream_index,
+                    part: Part::default(),
+                    stitcher: Stitcher::default(),
+                    owner: Owner::Unknown,
+                });
                 (self.calls.len() - 1, true)
             }
         };
-        absorb(&mut self.calls[at].part, fragment);
+        let Call { part, stitcher, .. } = &mut self.calls[at];
+        absorb(part, stitcher, fragment);
 
         if self.calls[at].owner == Owner::Unknown && name_is_known(&self.calls[at].part, setup) {
             let whole = self.settle(at, setup);
@@ -91,6 +97,15 @@ impl Calls {
         self.hides_any() && self.relayed == 0
     }
 
+    pub fn relays_any(&self) -> bool {
+        self.relayed > 0
+    }
+
+    /// Whether any call's arguments stop short.
+    pub fn has_unfinished(&self) -> bool {
+        self.calls.iter().any(|call| !is_json(&call.part.text))
+    }
+
     pub fn into_parts(self) -> impl Iterator<Item = Part> {
         self.calls.into_iter().map(|call| call.part)
     }
@@ -113,7 +128,7 @@ impl Calls {
         let starts_over = || {
             (name != call.part.name || more.trim_start().starts_with('{'))
                 && call.part.text.trim_end().ends_with('}')
-                && serde_json::from_str::<serde::de::IgnoredAny>(&call.part.text).is_ok()
+                && is_json(&call.part.text)
         };
         (name.is_empty() || !(new_id || starts_over())).then_some(at)
     }
@@ -141,13 +156,21 @@ impl Calls {
     }
 }
 
+/// A name that looks like ours may still grow until the arguments begin.
 fn name_is_known(call: &Part, setup: &Setup) -> bool {
-    let is_a_whole_name = call.name == tool::NAME || setup.lookalikes.contains(&call.name);
-    !setup.hides_calls || !tool::NAME.starts_with(&call.name) || (is_a_whole_name && !call.text.is_empty())
+    if !setup.hides_calls || !our_name::may_come_of(&call.name) {
+        return true;
+    }
+    let is_a_whole_name = our_name::is_meant_by(&call.name) || setup.lookalikes.contains(&call.name);
+    is_a_whole_name && !call.text.is_empty()
+}
+
+fn is_json(text: &str) -> bool {
+    serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
 }
 
 /// Adds a fragment, or a whole call, to `call`. Blank fields of later fragments mean nothing.
-pub(super) fn absorb(call: &mut Part, fragment: Json<'_>) {
+pub(super) fn absorb(call: &mut Part, stitcher: &mut Stitcher, fragment: Json<'_>) {
     let payload = payload(fragment);
     if call.call_id.is_empty() {
         call.call_id = fragment.get("id").text().into_owned();
@@ -157,7 +180,8 @@ pub(super) fn absorb(call: &mut Part, fragment: Json<'_>) {
         name if name.starts_with(&call.name) => call.name = name.into_owned(),
         name => call.name += &name,
     }
-    call.text += &arguments(payload.get("arguments").or(payload.get("input")));
+    let more = payload.get("arguments").or(payload.get("input"));
+    call.text += &if more.is_string() { stitcher.text(more) } else { arguments(more) };
     for (key, value) in fragment.members() {
         if !value.is_blank() && !STRUCTURAL.iter().any(|name| key.is(name)) {
             call.extra = std::mem::take(&mut call.extra).with(&key.text(), value.raw());

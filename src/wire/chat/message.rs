@@ -1,8 +1,14 @@
 //! Assembles an assistant message, apart from its calls, from deltas or in one piece.
 
+use std::collections::HashMap;
+
 use serde_json::{Map, Value};
 
-use crate::wire::{Json, Kind, Object, Part, json};
+use crate::wire::{
+    Json, Kind, Object, Part,
+    json::{self, Stitcher},
+    text::TextStream,
+};
 
 /// Fields whose names contain one of these go back to the upstream that sent them. The rest describe the
 /// reply (`annotations`, `channel`, a blank `audio`), and strict servers refuse them in a request.
@@ -14,10 +20,14 @@ const STREAMED: [&str; 3] = ["text", "summary", "thinking"];
 
 #[derive(Default)]
 pub(super) struct Message {
-    text: String,
+    /// Its owner pushes the pieces of `content`, since those may change on their way to the client.
+    pub text: TextStream,
     /// Mistral sends reasoning as parts of `content`.
     thinking: String,
     fields: Map<String, Value>,
+    stitchers: HashMap<String, Stitcher>,
+    /// The model has declined to answer.
+    pub refuses: bool,
     pub size: usize,
 }
 
@@ -26,28 +36,28 @@ impl Message {
         for (key, value) in delta.members().filter(|(_, value)| value.is_set()) {
             let key = key.text();
             if key == "content" {
-                self.absorb_content(value);
+                self.absorb_thinking(value);
             } else if is_replayed(&key) {
                 self.absorb_field(&key, value);
             } else {
+                self.refuses |= key == "refusal" && !value.is_blank();
                 continue;
             }
             self.size += key.len() + value.span().len();
         }
     }
 
-    fn absorb_content(&mut self, content: Json<'_>) {
-        self.text += &content.text();
+    fn absorb_thinking(&mut self, content: Json<'_>) {
         for part in content.items() {
-            self.text += &part.get("text").text();
             part.get("thinking").items().for_each(|piece| self.thinking += &piece.get("text").text());
         }
     }
 
     fn absorb_field(&mut self, key: &str, value: Json<'_>) {
-        let new = match value.is_string() {
-            true => Value::from(value.text()),
-            false => serde_json::from_str(value.raw()).unwrap_or_default(),
+        let new = if value.is_string() {
+            Value::from(self.stitchers.entry(key.to_owned()).or_default().text(value))
+        } else {
+            serde_json::from_str(value.raw()).unwrap_or_default()
         };
         match (self.fields.get_mut(key), new) {
             (_, Value::Null) => {}
@@ -65,28 +75,32 @@ impl Message {
         }
     }
 
-    /// The parts that come before the calls, and the fields beside them.
-    pub fn finish(self) -> (Vec<Part>, Object) {
+    /// Whether the client has got any text or reasoning of it.
+    pub fn says_anything(&self) -> bool {
+        let is_blank = |value: &Value| *value == "" || value.as_array().is_some_and(Vec::is_empty);
+        !self.text.visible.is_empty() || !self.thinking.is_empty() || !self.fields.values().all(is_blank)
+    }
+
+    /// The parts that come before those in `tool_calls`, and the fields beside them.
+    pub fn finish(mut self) -> (Vec<Part>, Object) {
         let mut parts = Vec::new();
         if !self.thinking.is_empty() {
             let raw = serde_json::json!({"type": "thinking", "thinking": [{"type": "text", "text": self.thinking}]});
             parts.push(Part { kind: Kind::Opaque, raw: raw.to_string(), ..Part::default() });
         }
-        if !self.text.is_empty() {
-            parts.push(Part {
-                kind: Kind::Text,
-                raw: json::quote(&self.text),
-                text: self.text,
-                ..Part::default()
-            });
+        let written_calls = self.text.take_calls();
+        let text = self.text.visible;
+        if !text.is_empty() {
+            parts.push(Part { kind: Kind::Text, raw: json::quote(&text), text, ..Part::default() });
         }
+        parts.extend(written_calls);
         let fields =
             self.fields.iter().fold(Object::default(), |all, (key, value)| all.with(key, value.to_string()));
         (parts, fields)
     }
 }
 
-fn is_replayed(key: &str) -> bool {
+pub(super) fn is_replayed(key: &str) -> bool {
     REPLAYED.iter().any(|word| key.contains(word))
 }
 

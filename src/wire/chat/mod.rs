@@ -1,6 +1,7 @@
 //! OpenAI Chat Completions, and the many servers that imitate it.
 
 mod calls;
+mod chunk;
 mod message;
 mod stream;
 mod whole;
@@ -8,8 +9,10 @@ mod whole;
 use bytes::Bytes;
 
 use super::{
-    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind, Object,
-    Part, Purpose, Reply, Request, Role, Setup, Splicer, Tool, ToolResult, json, usage::UsageNames,
+    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json, Kind,
+    Object, Part, Purpose, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, json,
+    spent::{MIN_OUTPUT_TOKENS, reduce},
+    usage::UsageNames,
 };
 use crate::plan::tool::{self, Wording};
 
@@ -45,6 +48,7 @@ impl Dialect for Chat {
             .map(|function| Tool { name: function.get("name"), schema: function.get("parameters") })
             .collect();
         request.streams = root.get("stream").is_true();
+        request.wants_usage = root.get("stream_options").get("include_usage").is_true();
         request.choices = root.get("n").number().map_or(1, |n| n.clamp(1, 128) as usize);
         request.excludes_tools = request.choices > 1
             || !root.get("functions").is_blank()
@@ -102,8 +106,18 @@ impl Dialect for Chat {
         results
     }
 
+    fn carry_over(&self, request: Json<'_>, spent: &Spent, edits: &mut Edits) {
+        for limit in request.pick(["max_tokens", "max_completion_tokens"]) {
+            reduce(limit, spent.output_tokens, MIN_OUTPUT_TOKENS, edits);
+        }
+    }
+
     fn splicer(&self, setup: Setup) -> Box<dyn Splicer> {
         Box::new(stream::Stream::new(setup))
+    }
+
+    fn lift_calls(&self, reply: Json<'_>, setup: &Setup, edits: &mut Edits) {
+        whole::lift_calls(reply, setup, edits);
     }
 
     fn read_reply(&self, reply: Json<'_>, setup: &Setup) -> Reply {
@@ -156,6 +170,10 @@ fn payload(tool: Json<'_>) -> Json<'_> {
     function.or(custom)
 }
 
-fn is_early(finish_reason: Json<'_>) -> bool {
-    finish_reason.is("length") || finish_reason.is("content_filter")
+fn finish_of(reason: Json<'_>) -> Finish {
+    match &*reason.text() {
+        "length" => Finish::OutOfTokens,
+        "content_filter" => Finish::Interrupted,
+        _ => Finish::Chosen,
+    }
 }

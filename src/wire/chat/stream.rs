@@ -1,13 +1,27 @@
 //! Splices streamed rounds into one completion: one id, one role, one finish, one end marker.
 
-use super::{Chat, USAGE, calls::Calls, message::Message};
-use crate::wire::{
-    Dialect, Edits, Ending, Event, Failure, Flow, Json, Malformed, Object, Reply, Setup, Splicer, Usage,
-    json,
-    splice::{Joiner, pass_unreadable},
-    texts,
+use bytes::Bytes;
+
+use super::{
+    Chat, USAGE,
+    calls::Calls,
+    chunk::{goes_on, has_remarks, is_error, says_something},
+    finish_of,
+    message::Message,
+};
+use crate::{
+    plan::tool,
+    wire::{
+        Dialect, Edits, Ending, Event, Failure, Finish, Flow, Json, Malformed, Object, Reply, Setup, Splicer,
+        Usage, json,
+        splice::pass_unreadable,
+        text::{BLANK_LINE, Joiner, shift_citations},
+        texts,
+        usage::EarlierUsage,
+    },
 };
 
+#[derive(Default)]
 pub(super) struct Stream {
     setup: Setup,
     /// The first chunk's id and the like. SDKs take a changed id for a new completion.
@@ -15,7 +29,9 @@ pub(super) struct Stream {
     is_later_round: bool,
     role_sent: bool,
     joiner: Joiner,
-    earlier: Usage,
+    /// The characters of `content` that are not this round's own, which its citations do not count.
+    offset: usize,
+    earlier: EarlierUsage,
     round: Round,
 }
 
@@ -24,13 +40,19 @@ struct Round {
     choices: Vec<Choice>,
     message: Message,
     usage: Usage,
-    /// The finish chunk and all that follows it.
-    finish_events: Vec<Event>,
-    finish_size: usize,
+    usage_json: String,
+    /// The finish or the closing usage, and all that follows it.
+    closing: Vec<Event>,
+    closing_size: usize,
     end_marker: Option<Event>,
-    failed: bool,
-    hid_a_call: bool,
-    stopped_early: bool,
+    error: Option<Bytes>,
+    finish: Finish,
+    /// The latest finish reason, as JSON.
+    reason: String,
+    /// The model went on after a finish, so only the last of them counts.
+    finishes_early: bool,
+    /// What `end_round` found, since it takes the evidence with it.
+    ended: Option<Ended>,
 }
 
 #[derive(Default)]
@@ -39,46 +61,60 @@ struct Choice {
     finished: bool,
 }
 
+struct Ended {
+    hid_a_call: bool,
+    relayed_a_call: bool,
+    /// The client has got text or reasoning.
+    said_anything: bool,
+    chars: usize,
+}
+
 impl Stream {
     pub fn new(setup: Setup) -> Self {
-        Self {
-            round: Round::new(&setup),
-            setup,
-            envelope: Object::default(),
-            is_later_round: false,
-            role_sent: false,
-            joiner: Joiner::default(),
-            earlier: Usage::default(),
-        }
+        Self { round: Round::new(&setup), setup, ..Self::default() }
     }
 
     /// Whether the client's stream differs from the upstream's. Until it does, chunks pass as they came.
     fn is_spliced(&self) -> bool {
-        self.is_later_round
-            || self.round.hid_a_call
-            || self.round.choices.iter().any(|choice| choice.calls.hides_any())
+        self.is_later_round || self.round.finishes_early || self.round.hides_any()
     }
 
     fn chunk(&mut self, event: Event, chunk: Json<'_>, out: &mut Vec<Event>) -> Result<(), Malformed> {
+        if !self.round.closing.is_empty() && self.round.error.is_none() && goes_on(chunk) {
+            self.reopen(out);
+        }
         let mut edits = Edits::default();
         self.align_envelope(chunk, &mut edits);
-        let [usage, choices, error] = chunk.pick(["usage", "choices", "error"]);
+        let [usage, choices] = chunk.pick(["usage", "choices"]);
         if usage.is_object() {
             self.round.usage = USAGE.read(usage);
-            USAGE.add_earlier(usage, self.earlier, &mut edits);
+            usage.raw().clone_into(&mut self.round.usage_json);
+            self.earlier.add_to(usage, &mut edits);
         }
-        let is_error = !error.is_blank() || event.is_named("error");
-        self.round.failed |= is_error;
-
-        let mut matters = is_error;
+        let mut matters = is_error(&event, chunk);
+        if matters && self.round.error.is_none() {
+            self.round.error = Some(Bytes::copy_from_slice(chunk.bytes()));
+        }
         for choice in choices.items() {
             matters |= self.choice(choice, &mut edits, out)?;
         }
-        let closes = usage.is_object() && (choices.is_blank() || self.round.is_closing());
-        if matters || closes || !self.is_spliced() {
+        if usage.is_object() && (choices.is_blank() || self.round.is_finished()) {
+            self.round.keep_for_finish(event.edited(&edits));
+        } else if matters || !self.is_spliced() || has_remarks(chunk) {
             self.send(event.edited(&edits), out);
         }
         Ok(())
+    }
+
+    /// What looked like the end was not. Some servers finish after each call, and some count as they go.
+    fn reopen(&mut self, out: &mut Vec<Event>) {
+        if self.round.is_finished() {
+            self.round.finishes_early = true;
+            self.round.choices[0].finished = false;
+            self.release(false, out);
+        } else {
+            out.append(&mut self.round.closing);
+        }
     }
 
     /// Says whether anything is left of the choice for the client.
@@ -91,20 +127,27 @@ impl Stream {
         let [index, delta, finish] = choice.pick(["index", "delta", "finish_reason"]);
         let [role, content, fragments] = delta.pick(["role", "content", "tool_calls"]);
         let index = (index.number().unwrap_or(0) as usize).min(self.round.choices.len() - 1);
+        let finishes = !finish.is_blank() && !self.round.finishes_early;
         if index == 0 {
             self.round.message.absorb(delta);
-        }
-        texts(content).for_each(|text| _ = self.joiner.pass(text, edits));
-
-        let (mut relay, state) = (Vec::new(), &mut self.round.choices[index]);
-        for fragment in fragments.items() {
-            state.calls.accept(fragment, &self.setup, &mut relay)?;
-        }
-        if !finish.is_blank() {
-            state.calls.settle_all(&self.setup, &mut relay);
-            if state.calls.hides_all() && finish.is("tool_calls") {
-                edits.replace(finish, "\"stop\"");
+            self.text(content, finishes, edits, out);
+            for annotation in delta.get("annotations").items() {
+                shift_citations(annotation, self.offset, edits);
             }
+        }
+
+        let mut relay = Vec::new();
+        let calls = &mut self.round.choices[index].calls;
+        for fragment in fragments.items() {
+            calls.accept(fragment, &self.setup, &mut relay)?;
+        }
+        if finishes {
+            calls.settle_all(&self.setup, &mut relay);
+        }
+        if self.round.finishes_early {
+            edits.replace(finish, "null");
+        } else if calls.hides_all() && finish.is("tool_calls") {
+            edits.replace(finish, "\"stop\"");
         }
 
         let mut removed = Vec::new();
@@ -116,38 +159,74 @@ impl Stream {
             edits.replace(fragments, json::array(&relay));
         }
         // SDKs concatenate a repeated role.
-        if !role.is_blank()
-            && std::mem::replace(&mut self.role_sent, true)
-            && self.is_spliced()
-            && self.setup.choices == 1
-        {
+        let repeats_role = !role.is_blank() && std::mem::replace(&mut self.role_sent, true);
+        if repeats_role && self.is_spliced() && self.setup.choices == 1 {
             removed.push("role");
         }
         if !removed.is_empty() {
             edits.remove(delta, &removed);
         }
-        self.round.choices[index].finished |= !finish.is_blank();
-        self.round.stopped_early |= super::is_early(finish);
-        Ok(!finish.is_blank() || says_something(delta, &removed))
+        // These would spell out the call that is being taken out of the text.
+        if index == 0 && self.round.message.text.hides_any() {
+            edits.replace(choice.get("logprobs"), "null");
+        }
+        if !finish.is_blank() {
+            finish.raw().clone_into(&mut self.round.reason);
+            if self.round.finish == Finish::Chosen {
+                self.round.finish = finish_of(finish);
+            }
+        }
+        self.round.choices[index].finished |= finishes;
+        Ok(finishes || says_something(delta, &removed))
+    }
+
+    fn text(&mut self, content: Json<'_>, is_last: bool, edits: &mut Edits, out: &mut Vec<Event>) {
+        let mut pieces = texts(content).peekable();
+        if is_last && pieces.peek().is_none() {
+            self.end_text(out);
+        }
+        while let Some(piece) = pieces.next() {
+            let text = &mut self.round.message.text;
+            let mut changed = text.push(piece, &self.setup);
+            if is_last && pieces.peek().is_none() {
+                let rest = text.end(&self.setup);
+                changed = changed
+                    .map(|changed| changed + &rest)
+                    .or_else(|| (!rest.is_empty()).then(|| piece.text().into_owned() + &rest));
+            }
+            if self.joiner.pass_as(piece, changed.as_deref(), edits) {
+                self.offset += BLANK_LINE.len();
+            }
+        }
+    }
+
+    /// Sends what was kept back in case it was a call.
+    fn end_text(&mut self, out: &mut Vec<Event>) {
+        let rest = self.round.message.text.end(&self.setup);
+        if !rest.is_empty() {
+            let delta = Object::default().with_text("content", &self.joiner.join(&rest));
+            out.push(self.new_chunk(0, &delta.json(), "null"));
+        }
     }
 
     fn align_envelope(&mut self, chunk: Json<'_>, edits: &mut Edits) {
-        if self.is_later_round {
+        if self.envelope.is_empty() {
+            // Azure opens with a chunk that has no choices and a blank id.
+            if !chunk.get("choices").is_blank() {
+                self.envelope =
+                    Object::of(chunk).keeping(|key, _| matches!(key, "id" | "object" | "created" | "model"));
+            }
+        } else if self.is_later_round {
             for (key, value) in self.envelope.members().filter(|(key, _)| matches!(*key, "id" | "created")) {
                 edits.replace(chunk.get(key), value);
             }
-        } else if self.envelope.is_empty() && !chunk.get("choices").is_blank() {
-            // Azure opens with a chunk that has no choices and a blank id.
-            self.envelope =
-                Object::of(chunk).keeping(|key, _| matches!(key, "id" | "object" | "created" | "model"));
         }
     }
 
     fn send(&mut self, event: Event, out: &mut Vec<Event>) {
         let round = &mut self.round;
-        if round.is_closing() || round.failed {
-            round.finish_size += event.size();
-            round.finish_events.push(event);
+        if round.is_finished() || round.error.is_some() || !round.closing.is_empty() {
+            round.keep_for_finish(event);
         } else {
             out.push(event);
         }
@@ -156,7 +235,7 @@ impl Stream {
     fn send_calls(&mut self, choice: usize, fragments: &[String], out: &mut Vec<Event>) {
         if !fragments.is_empty() {
             let delta = Object::default().with("tool_calls", json::array(fragments));
-            self.send(self.new_chunk(choice, &delta.json(), "null"), out);
+            out.push(self.new_chunk(choice, &delta.json(), "null"));
         }
     }
 
@@ -165,24 +244,31 @@ impl Stream {
         Event::new(None, self.envelope.clone().with("choices", choice).json())
     }
 
-    /// Sends the chunks from the finish on, of which only the first finish counts, and only if `finishes`.
+    /// Sends the closing chunks, of which only the first finish counts, and only if `finishes`.
     fn release(&mut self, mut finishes: bool, out: &mut Vec<Event>) {
         let keeps_usage = finishes;
-        for event in std::mem::take(&mut self.round.finish_events) {
+        for event in std::mem::take(&mut self.round.closing) {
             let Some(document) = event.document() else { continue };
-            let (chunk, mut edits) = (document.root(), Edits::default());
-            let mut matters = !chunk.get("error").is_blank() || event.is_named("error");
-            match chunk.get("usage").is_object() {
-                true if keeps_usage => matters = true,
-                true => edits.replace(chunk.get("usage"), "null"),
-                false => {}
+            let chunk = document.root();
+            let mut edits = Edits::default();
+            let mut matters = is_error(&event, chunk) || has_remarks(chunk);
+            let usage = chunk.get("usage");
+            if keeps_usage {
+                matters |= usage.is_object();
+            } else {
+                edits.replace(usage, "null");
             }
             for choice in chunk.get("choices").items() {
                 matters |= says_something(choice.get("delta"), &[]);
-                match choice.get("finish_reason") {
-                    finish if finish.is_blank() => {}
-                    _ if finishes => (matters, finishes) = (true, self.setup.choices > 1),
-                    finish => edits.replace(finish, "null"),
+                let finish = choice.get("finish_reason");
+                if finish.is_blank() {
+                    continue;
+                }
+                if finishes {
+                    matters = true;
+                    finishes = self.setup.choices > 1;
+                } else {
+                    edits.replace(finish, "null");
                 }
             }
             if matters {
@@ -197,8 +283,42 @@ impl Round {
         Self { choices: (0..setup.choices.max(1)).map(|_| Choice::default()).collect(), ..Self::default() }
     }
 
-    fn is_closing(&self) -> bool {
+    fn is_finished(&self) -> bool {
         self.choices.iter().all(|choice| choice.finished)
+    }
+
+    fn hides_any(&self) -> bool {
+        self.ended.as_ref().is_some_and(|ended| ended.hid_a_call)
+            || self.message.text.hides_any()
+            || self.choices.iter().any(|choice| choice.calls.hides_any())
+    }
+
+    fn keep_for_finish(&mut self, event: Event) {
+        self.closing_size += event.size();
+        self.closing.push(event);
+    }
+
+    /// Whether the upstream has said in so many words that the round is over. It may ignore `n`, so one
+    /// finished choice is enough.
+    fn is_declared_over(&self) -> bool {
+        self.end_marker.is_some() || self.choices[0].finished || self.finishes_early
+    }
+
+    /// The SDKs accept a stream that just stops. We do unless something that was due is missing.
+    fn may_just_stop(&self, setup: &Setup) -> bool {
+        let calls = &self.choices[0].calls;
+        let has_output = self.message.says_anything() || calls.relays_any() || self.hides_any();
+        has_output && !calls.has_unfinished() && (!setup.wants_usage || !self.usage_json.is_empty())
+    }
+
+    /// The finish reason, as JSON, for a round that has no finish chunk to pass on.
+    fn reason_to_give(&self) -> &str {
+        let relayed_a_call = self.ended.as_ref().is_some_and(|ended| ended.relayed_a_call);
+        match self.finish {
+            Finish::Chosen if relayed_a_call => "\"tool_calls\"",
+            Finish::Chosen => "\"stop\"",
+            _ => &self.reason,
+        }
     }
 }
 
@@ -211,39 +331,65 @@ impl Splicer for Stream {
         match event.document() {
             Some(document) => self.chunk(event, document.root(), out)?,
             None => {
-                pass_unreadable(&event, self.round.choices[0].calls.hides_any(), &self.setup)?;
+                pass_unreadable(&event, self.round.hides_any(), &self.setup)?;
                 self.send(event, out);
             }
         }
         Ok(Flow::More)
     }
 
-    fn end_round(&mut self, out: &mut Vec<Event>) -> (Reply, Ending) {
-        // A server may ignore `n`, so one finished choice is enough.
-        let ending = match self.round.end_marker.is_some() || self.round.choices[0].finished {
-            _ if self.round.failed => Ending::Failed,
-            true => Ending::Complete,
-            false => Ending::Cut,
+    fn end_round(&mut self, is_clean: bool, out: &mut Vec<Event>) -> (Reply, Ending) {
+        let ending = if self.round.error.is_some() {
+            Ending::Failed
+        } else if self.round.is_declared_over() || (is_clean && self.round.may_just_stop(&self.setup)) {
+            Ending::Complete
+        } else {
+            Ending::Cut
         };
-        for index in (0..self.round.choices.len()).filter(|_| ending == Ending::Complete) {
-            let mut relay = Vec::new();
-            self.round.choices[index].calls.settle_all(&self.setup, &mut relay);
-            self.send_calls(index, &relay, out);
+        if ending == Ending::Complete {
+            self.end_text(out);
+            for index in 0..self.round.choices.len() {
+                let mut relay = Vec::new();
+                self.round.choices[index].calls.settle_all(&self.setup, &mut relay);
+                self.send_calls(index, &relay, out);
+            }
         }
-        self.round.hid_a_call = self.is_spliced();
-        let (mut parts, fields) = std::mem::take(&mut self.round.message).finish();
-        parts.extend(std::mem::take(&mut self.round.choices[0].calls).into_parts());
-        let Round { usage, stopped_early, .. } = self.round;
-        (Reply { parts, fields, usage, response_id: None, stopped_early }, ending)
+        let round = &mut self.round;
+        round.ended = Some(Ended {
+            hid_a_call: round.hides_any(),
+            relayed_a_call: round.choices[0].calls.relays_any(),
+            said_anything: round.message.says_anything(),
+            chars: round.message.text.visible.chars().count(),
+        });
+        let finish = if round.message.refuses { Finish::Interrupted } else { round.finish };
+        let (mut parts, fields) = std::mem::take(&mut round.message).finish();
+        parts.extend(std::mem::take(&mut round.choices[0].calls).into_parts());
+        (Reply { parts, fields, usage: round.usage, finish, ..Reply::default() }, ending)
+    }
+
+    /// Another round can follow text too, which is better than an error that names our tool.
+    fn refusal(&self) -> Option<Bytes> {
+        let ended = self.round.ended.as_ref()?;
+        let error = self.round.error.clone()?;
+        let is_ours = self.setup.hides_calls && memchr::memmem::find(&error, tool::NAME.as_bytes()).is_some();
+        (!ended.relayed_a_call && (is_ours || !ended.said_anything)).then_some(error)
+    }
+
+    fn response_id(&self) -> Option<&str> {
+        None
     }
 
     fn say(&mut self, text: &str, out: &mut Vec<Event>) {
+        self.offset += text.chars().count();
         out.push(self.new_chunk(0, &Object::default().with_text("content", text).json(), "null"));
     }
 
     fn next_round(&mut self, out: &mut Vec<Event>) {
-        self.release(false, out);
-        self.earlier += self.round.usage;
+        if self.round.error.is_none() {
+            self.release(false, out);
+        }
+        self.earlier.absorb(&self.round.usage_json, &USAGE);
+        self.offset += self.round.ended.as_ref().map_or(0, |ended| ended.chars);
         self.round = Round::new(&self.setup);
         self.is_later_round = true;
         self.joiner.next_round();
@@ -251,15 +397,19 @@ impl Splicer for Stream {
 
     fn finish(&mut self, out: &mut Vec<Event>) {
         if !self.is_spliced() {
-            out.append(&mut self.round.finish_events);
-            out.extend(self.round.end_marker.take());
-            return;
+            out.append(&mut self.round.closing);
+            return out.extend(self.round.end_marker.take());
         }
-        self.release(!self.round.failed, out);
-        if !self.round.failed {
-            if !self.round.choices[0].finished {
-                out.push(self.new_chunk(0, "{}", "\"stop\""));
-            }
+        if self.round.error.is_some() {
+            return self.release(false, out);
+        }
+        // A stream that just stopped may have been cut, so we must not make it look more complete than it came.
+        let is_over = self.round.is_declared_over() || !self.round.usage_json.is_empty();
+        if is_over && !self.round.choices[0].finished {
+            out.push(self.new_chunk(0, "{}", self.round.reason_to_give()));
+        }
+        self.release(true, out);
+        if is_over {
             out.push(Event::new(None, "[DONE]".into()));
         }
     }
@@ -270,21 +420,14 @@ impl Splicer for Stream {
     }
 
     fn keep_alive(&mut self, out: &mut Vec<Event>) {
-        if self.is_spliced() {
+        if self.is_spliced() && !self.envelope.is_empty() {
             out.push(self.new_chunk(0, "{}", "null"));
         }
     }
 
     fn retained(&self) -> usize {
         let round = &self.round;
-        round.finish_size
-            + round.message.size
-            + round.choices.iter().map(|choice| choice.calls.size).sum::<usize>()
+        let calls: usize = round.choices.iter().map(|choice| choice.calls.size).sum();
+        round.closing_size + round.message.size + calls
     }
-}
-
-fn says_something(delta: Json<'_>, removed: &[&str]) -> bool {
-    delta
-        .members()
-        .any(|(key, value)| !value.is_blank() && !key.is("index") && !removed.iter().any(|name| key.is(name)))
 }

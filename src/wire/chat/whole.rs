@@ -2,57 +2,79 @@
 
 use bytes::Bytes;
 
-use super::{USAGE, calls, message::Message, payload};
-use crate::wire::{Document, Edits, Json, Kind, Part, Reply, Setup, json, splice::Joiner, text_as_part};
+use super::{
+    USAGE, calls, finish_of,
+    message::{Message, is_replayed},
+    payload,
+};
+use crate::wire::{
+    Document, Edits, Finish, Json, Kind, Object, Part, Reply, Setup,
+    json::{self, Stitcher},
+    text::{BLANK_LINE, Joiner, call_from_markup, lift, shift_citations},
+    text_as_part, texts,
+    usage::EarlierUsage,
+    whole::keep_earlier_members,
+};
 
 pub(super) fn read(reply: Json<'_>, setup: &Setup) -> Reply {
     let mut message = Message::default();
     message.absorb(message_of(reply));
+    message.text.visible = texts(message_of(reply).get("content")).map(Json::text).collect();
+    let reason = reply.get("choices").first().get("finish_reason");
+    let finish = if message.refuses { Finish::Interrupted } else { finish_of(reason) };
     let (mut parts, fields) = message.finish();
     for call in message_of(reply).get("tool_calls").items() {
         let mut part = Part::default();
-        calls::absorb(&mut part, call);
+        calls::absorb(&mut part, &mut Stitcher::default(), call);
         parts.push(Part { kind: setup.kind_of_call(&part.name), ..part });
     }
-    let stopped_early = super::is_early(reply.get("choices").first().get("finish_reason"));
-    Reply { parts, fields, usage: USAGE.read(reply.get("usage")), response_id: None, stopped_early }
+    Reply { parts, fields, usage: USAGE.read(reply.get("usage")), finish, ..Reply::default() }
 }
 
-/// The last round's body, without our calls and with the earlier rounds' text, reasoning and output tokens.
+pub(super) fn lift_calls(reply: Json<'_>, setup: &Setup, edits: &mut Edits) {
+    let message = message_of(reply);
+    let mut written = Vec::new();
+    for text in texts(message.get("content")) {
+        if let Some(lifted) = lift(&text.text(), setup) {
+            edits.replace(text, json::quote(&lifted.text));
+            written
+                .extend(lifted.calls.into_iter().map(|call| calls::render(&call_from_markup(call)).json()));
+        }
+    }
+    if !written.is_empty() {
+        written.extend(message.get("tool_calls").items().map(|call| call.raw().to_owned()));
+        edits.set(message, "tool_calls", &json::array(written));
+        // These would spell the call out.
+        edits.replace(reply.get("choices").first().get("logprobs"), "null");
+    }
+}
+
+/// The last round's body, without our calls and with all that the earlier rounds had for the client.
 pub(super) fn merge(earlier: &[Document], last: &Document, setup: &Setup) -> Bytes {
     let mut edits = Edits::default();
     for choice in last.root().get("choices").items() {
         hide_our_calls(choice, setup, &mut edits);
     }
     let hidden = edits.apply(last.bytes());
-    let Some(last) =
-        Some(&hidden).filter(|_| !earlier.is_empty()).and_then(|body| Document::parse(body.clone()).ok())
-    else {
+    if earlier.is_empty() {
         return hidden;
-    };
+    }
+    let Ok(last) = Document::parse(hidden.clone()) else { return hidden };
 
     let mut edits = Edits::default();
-    let messages: Vec<_> = earlier.iter().chain([&last]).map(|round| message_of(round.root())).collect();
+    let choices: Vec<_> =
+        earlier.iter().chain([&last]).map(|round| round.root().get("choices").first()).collect();
+    let messages: Vec<_> = choices.iter().map(|choice| choice.get("message")).collect();
     let message = message_of(last.root());
-    if let Some(content) = joined_content(&messages) {
-        edits.set(message, "content", &content);
+    let members = [joined_content(&messages), joined_annotations(&messages)];
+    for (key, value) in members.into_iter().flatten().chain(joined_others(&messages)) {
+        edits.set(message, &key, &value);
     }
-    let mut reasoning_keys: Vec<_> = (messages.iter().flat_map(|message| message.members()))
-        .filter(|(key, value)| value.is_string() && key.text().starts_with("reasoning"))
-        .map(|(key, _)| key.text())
-        .filter(|key| key != "reasoning_opaque")
-        .collect();
-    reasoning_keys.sort();
-    reasoning_keys.dedup();
-    for key in reasoning_keys {
-        edits.set(
-            message,
-            &key,
-            &json::quote(&messages.iter().map(|message| message.get(&key).text()).collect::<String>()),
-        );
+    if let Some(logprobs) = joined_logprobs(&choices) {
+        edits.set(last.root().get("choices").first(), "logprobs", &logprobs);
     }
-    let spent = USAGE.total(earlier.iter().map(|round| round.root().get("usage")));
-    USAGE.add_earlier(last.root().get("usage"), spent, &mut edits);
+    keep_earlier_members(earlier, last.root(), &["choices", "usage"], &mut edits);
+    EarlierUsage::of(earlier, &USAGE).add_to(last.root().get("usage"), &mut edits);
     edits.apply(last.bytes())
 }
 
@@ -79,11 +101,15 @@ fn hide_our_calls(choice: Json<'_>, setup: &Setup, edits: &mut Edits) {
     }
 }
 
+/// A key, and its value as JSON.
+type Member = (String, String);
+
 /// The content of all the rounds, unless only the last has any.
-fn joined_content(messages: &[Json<'_>]) -> Option<String> {
+fn joined_content(messages: &[Json<'_>]) -> Option<Member> {
     let contents: Vec<_> = messages.iter().map(|message| message.get("content")).collect();
     contents.iter().rev().skip(1).find(|content| !content.is_blank())?;
-    let (mut joiner, mut pieces) = (Joiner::default(), Vec::new());
+    let mut joiner = Joiner::default();
+    let mut pieces = Vec::new();
     for content in contents.iter().filter(|content| !content.is_blank()) {
         for piece in std::iter::once(*content).filter(|content| content.is_string()).chain(content.items()) {
             let mut edits = Edits::default();
@@ -92,8 +118,82 @@ fn joined_content(messages: &[Json<'_>]) -> Option<String> {
         }
         joiner.next_round();
     }
-    Some(match pieces.iter().all(|piece| piece.starts_with('"')) {
-        true => format!("\"{}\"", pieces.iter().map(|piece| &piece[1..piece.len() - 1]).collect::<String>()),
-        false => json::array(pieces.iter().map(|piece| text_as_part(piece))),
+    let content = if pieces.iter().all(|piece| piece.starts_with('"')) {
+        let insides = pieces.iter().map(|piece| &piece[1..piece.len() - 1]);
+        format!("\"{}\"", insides.collect::<String>())
+    } else {
+        json::array(pieces.iter().map(|piece| text_as_part(piece)))
+    };
+    Some(("content".into(), content))
+}
+
+/// Every round's citations, at the places that their words have in the joined content.
+fn joined_annotations(messages: &[Json<'_>]) -> Option<Member> {
+    let mut joiner = Joiner::default();
+    let mut offset = 0;
+    let mut annotations = Vec::new();
+    for message in messages {
+        let text: String = texts(message.get("content")).map(Json::text).collect();
+        if joiner.join(&text).len() > text.len() {
+            offset += BLANK_LINE.len();
+        }
+        for annotation in message.get("annotations").items() {
+            let mut edits = Edits::default();
+            shift_citations(annotation, offset, &mut edits);
+            annotations.push(edits.apply_to(annotation));
+        }
+        offset += text.chars().count();
+        joiner.next_round();
+    }
+    (!annotations.is_empty()).then(|| ("annotations".into(), json::array(annotations)))
+}
+
+/// Reasoning that is text, and lists such as `images`, each with all the rounds' in order. Signed reasoning
+/// belongs to its own round's calls, so of that only the last round's stays.
+fn joined_others(messages: &[Json<'_>]) -> Vec<Member> {
+    let is_joined = |key: &str, value: Json<'_>| match key {
+        "content" | "tool_calls" | "annotations" | "reasoning_opaque" => false,
+        _ if value.is_string() => key.starts_with("reasoning"),
+        _ => value.is_array() && !value.is_blank() && !is_replayed(key),
+    };
+    let members =
+        messages.iter().flat_map(|message| message.members()).map(|(key, value)| (key.text(), value));
+    let mut keys: Vec<_> =
+        members.filter(|(key, value)| is_joined(key, *value)).map(|(key, _)| key).collect();
+    keys.sort();
+    keys.dedup();
+    let join = |key: &str| {
+        let values = || messages.iter().map(|message| message.get(key));
+        if values().any(Json::is_array) {
+            json::array(values().flat_map(Json::items).map(Json::raw))
+        } else {
+            json::quote(&values().map(Json::text).collect::<String>())
+        }
+    };
+    keys.iter().map(|key| (key.to_string(), join(key))).collect()
+}
+
+/// A round without text has no tokens for the client: those that some servers give for it spell out our call.
+fn joined_logprobs(choices: &[Json<'_>]) -> Option<String> {
+    let (last, earlier) = choices.split_last()?;
+    let with_text = earlier.iter().filter(|choice| !choice.get("message").get("content").is_blank());
+    let mut tokens: Vec<_> = with_text.flat_map(|choice| tokens_of_text(*choice)).collect();
+    if tokens.is_empty() {
+        return None;
+    }
+    tokens.extend(last.get("logprobs").get("content").items());
+    let joined = json::array(tokens.into_iter().map(Json::raw));
+    Some(Object::of(last.get("logprobs")).with("content", joined).json())
+}
+
+/// The tokens of a choice as far as its text goes.
+fn tokens_of_text(choice: Json<'_>) -> impl Iterator<Item = Json<'_>> {
+    let mut left = choice.get("message").get("content").text().len();
+    choice.get("logprobs").get("content").items().take_while(move |token| {
+        let is_within = left > 0;
+        let bytes = token.get("bytes");
+        let length = if bytes.is_array() { bytes.items().count() } else { token.get("token").text().len() };
+        left = left.saturating_sub(length);
+        is_within
     })
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Slot;
-use crate::wire::{Block, Edits, Entry, Kind, Object, json, splice::BLANK_LINE};
+use crate::wire::{Block, Edits, Entry, Kind, Object, Role, json, text::BLANK_LINE};
 
 /// The blocks of the client's copy that no round has claimed yet.
 #[derive(Default)]
@@ -18,8 +18,21 @@ pub(super) struct CopiedBlock<'d> {
 }
 
 impl<'d> ClientCopy<'d> {
-    pub fn new(reply: &Entry<'d>) -> Self {
-        Self { blocks: reply.blocks.iter().map(|block| CopiedBlock { block: *block, rest: None }).collect() }
+    /// An entry that is not the model's by its role is one item of a type that we do not know.
+    pub fn new(reply: &[Entry<'d>]) -> Self {
+        let mut blocks = Vec::new();
+        for entry in reply {
+            if entry.role == Role::Assistant {
+                blocks.extend(&entry.blocks);
+            } else {
+                blocks.push(Block { item_id: entry.node.get("id"), ..Block::new(Kind::Opaque, entry.node) });
+            }
+        }
+        Self { blocks: blocks.into_iter().map(|block| CopiedBlock { block, rest: None }).collect() }
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = &Block<'d>> {
+        self.blocks.iter().map(|copied| &copied.block)
     }
 
     pub fn take(&mut self, slot: &Slot) -> Option<CopiedBlock<'d>> {
@@ -31,7 +44,8 @@ impl<'d> ClientCopy<'d> {
 
     /// Removes what the client holds of a stored part. Returns the block, if all of it went.
     pub fn remove(&mut self, slot: &Slot) -> Option<Block<'d>> {
-        if let Some(at) = self.blocks.iter().position(|copied| slot.is(&copied.block)) {
+        let by_id = self.blocks.iter().position(|copied| slot.is(&copied.block));
+        if let Some(at) = by_id.or_else(|| self.first_of_type(slot)) {
             return Some(self.blocks.remove(at).block);
         }
         let text = Some(slot.text.trim()).filter(|text| !text.is_empty())?;
@@ -52,9 +66,22 @@ impl<'d> ClientCopy<'d> {
         }
     }
 
-    /// The text and calls that no round has claimed.
+    /// What no round has claimed. Reasoning that is not on record has no place that it would be accepted in.
     pub fn unclaimed(&self) -> impl Iterator<Item = &CopiedBlock<'d>> {
-        self.blocks.iter().filter(|copied| copied.block.kind != Kind::Opaque && !copied.is_spent())
+        self.blocks.iter().filter(|copied| !copied.block.is_reasoning() && !copied.is_spent())
+    }
+
+    /// Where an opaque part is, if it has no id to go by.
+    fn first_of_type(&self, slot: &Slot) -> Option<usize> {
+        if slot.kind != Kind::Opaque {
+            return None;
+        }
+        let part = Object::parse(&slot.raw);
+        let kind = part.get("type")?;
+        self.blocks().position(|block| {
+            let lacks_id = slot.item_id.is_empty() || !block.item_id.is_set();
+            lacks_id && block.node.get("type").raw() == kind
+        })
     }
 
     fn first_text(&mut self) -> Option<&mut CopiedBlock<'d>> {

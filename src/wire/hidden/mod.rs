@@ -7,13 +7,14 @@ mod client_copy;
 use serde::{Deserialize, Serialize};
 
 use self::client_copy::ClientCopy;
-use super::{Block, Dialect, Entry, Kind, Object, Part, Reply, reply::is_reasoning, splice::BLANK_LINE};
+use super::{Block, Dialect, Entry, Kind, Object, Part, Reply, reply::is_reasoning, text::BLANK_LINE};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Hidden {
     pub rounds: Vec<HiddenRound>,
     pub last: LastRound,
-    /// The reply's reasoning was signed for the fallback's context, which no later request has.
+    /// The reply's reasoning was signed for a context that no later request has. Only format 1's first release
+    /// sets this.
     #[serde(default)]
     pub unsigned: bool,
 }
@@ -42,6 +43,9 @@ pub struct LastRound {
 pub struct ToolResult {
     pub call_id: String,
     pub text: String,
+    /// The call was markup in the text, so an upstream that stored the reply has no call to pair this with.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_of_markup: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -114,7 +118,8 @@ impl HiddenRound {
             }
         }
         let message = Object::default().with_text("role", "assistant").with_all(&self.fields);
-        let mut elements = dialect.reply_elements(message, &parts);
+        let mut elements =
+            if is_replayable(&parts) { dialect.reply_elements(message, &parts) } else { Vec::new() };
         elements.extend(self.answer(dialect));
         elements
     }
@@ -125,8 +130,21 @@ impl HiddenRound {
         relayed.map(|slot| (&*slot.item_id, &*slot.raw))
     }
 
+    /// How we answer an upstream that has stored the round as the model gave it.
+    pub(super) fn stored_answer(&self, dialect: &dyn Dialect) -> Vec<String> {
+        if self.reminder.is_some() {
+            return self.answer(dialect);
+        }
+        let (of_markup, of_calls): (Vec<_>, Vec<_>) =
+            self.results.iter().partition(|result| result.is_of_markup);
+        let mut elements =
+            dialect.result_elements(of_calls.iter().map(|result| dialect.tool_result(result)).collect());
+        elements.extend(of_markup.iter().map(|result| dialect.user_message(&result.text)));
+        elements
+    }
+
     /// The history elements by which we answered the round.
-    pub(super) fn answer(&self, dialect: &dyn Dialect) -> Vec<String> {
+    fn answer(&self, dialect: &dyn Dialect) -> Vec<String> {
         match &self.reminder {
             Some(reminder) => vec![dialect.user_message(reminder)],
             None => dialect
@@ -147,17 +165,26 @@ impl LastRound {
         ours.map(|(at, _)| self.parts[..at].iter().filter(|slot| slot.kind == Kind::Call).count())
     }
 
-    /// Whether `reply` still has the calls that came with ours, so that the message can be made whole.
-    fn is_mixed_with(&self, reply: &Entry<'_>) -> bool {
+    /// Whether the client still has the calls that came with ours, so that the message can be made whole.
+    fn is_mixed_with(&self, copy: &ClientCopy<'_>) -> bool {
         let mut calls = self.parts.iter().filter(|slot| slot.kind == Kind::Call);
         !self.results.is_empty()
             && calls.clone().next().is_some()
-            && (calls.clone().count() == reply.calls().count()
-                || calls.all(|slot| reply.blocks.iter().any(|block| slot.is(block))))
+            && (calls.clone().count() == copy.blocks().filter(|block| block.kind == Kind::Call).count()
+                || calls.all(|slot| copy.blocks().any(|block| slot.is(block))))
     }
 }
 
 impl Hidden {
+    /// Roughly the bytes that it adds to a request.
+    pub fn size(&self) -> usize {
+        let slots = self.rounds.iter().flat_map(|round| &round.parts).chain(&self.last.parts);
+        let fields = self.rounds.iter().map(|round| &round.fields).chain([&self.last.fields]);
+        slots.map(|slot| slot.raw.len() + slot.text.len()).sum::<usize>()
+            + fields.flat_map(Object::members).map(|(_, value)| value.len()).sum::<usize>()
+            + self.results().map(|result| result.text.len()).sum::<usize>()
+    }
+
     /// Our results, oldest first.
     pub fn results(&self) -> impl DoubleEndedIterator<Item = &ToolResult> {
         self.rounds.iter().flat_map(|round| &round.results).chain(&self.last.results)
@@ -171,24 +198,24 @@ impl Hidden {
     /// Splits the client's copy of a reply back into the rounds that made it.
     pub(super) fn restore(
         &self,
-        reply: &Entry<'_>,
+        reply: &[Entry<'_>],
         answered: bool,
         dialect: &dyn Dialect,
     ) -> Option<Restored> {
-        let mixed = answered && self.last.is_mixed_with(reply);
+        let mut copy = ClientCopy::new(reply);
+        let mixed = answered && self.last.is_mixed_with(&copy);
         if self.rounds.is_empty() && !mixed && !self.unsigned {
             return None;
         }
-        let mut copy = ClientCopy::new(reply);
+        // A client that drops reasoning gets it back only where it belongs to a call of ours.
+        let with_reasoning =
+            mixed || copy.blocks().any(|block| !matches!(block.kind, Kind::Text | Kind::Call));
         let mut elements: Vec<_> =
             self.rounds.iter().flat_map(|round| round.elements(&mut copy, dialect)).collect();
         if self.rounds.iter().flat_map(|round| &round.parts).any(|slot| !slot.text.trim().is_empty()) {
             copy.strip_blank_line();
         }
 
-        // A client that drops reasoning gets it back only where it belongs to a call of ours.
-        let with_reasoning =
-            mixed || reply.blocks.iter().any(|block| !matches!(block.kind, Kind::Text | Kind::Call));
         let mut parts = Vec::new();
         for slot in &self.last.parts {
             match slot.kind {
@@ -199,8 +226,11 @@ impl Hidden {
                 Kind::OurCall if mixed => parts.push((slot.kind, slot.raw.clone())),
                 Kind::OurCall => {}
                 Kind::Opaque | Kind::Reference => {
-                    copy.remove(slot);
-                    if with_reasoning && !slot.raw.is_empty() && !(self.unsigned && is_reasoning(&slot.raw)) {
+                    let was_kept = copy.remove(slot).is_some();
+                    if (was_kept || with_reasoning)
+                        && !slot.raw.is_empty()
+                        && !(self.unsigned && is_reasoning(&slot.raw))
+                    {
                         parts.push((slot.kind, slot.raw.clone()));
                     }
                 }
@@ -208,9 +238,8 @@ impl Hidden {
         }
         parts.extend(copy.unclaimed().map(|block| block.render(&Object::default())));
 
-        // Neither an empty message nor reasoning with nothing after it may be replayed.
-        if parts.iter().any(|(kind, raw)| *kind != Kind::Opaque || !is_reasoning(raw)) {
-            elements.extend(dialect.reply_elements(self.last_message(reply, mixed), &parts));
+        if is_replayable(&parts) {
+            elements.extend(dialect.reply_elements(self.last_message(reply.first()?, mixed), &parts));
         }
         (!elements.is_empty()).then_some(Restored { elements, has_our_calls: mixed })
     }
@@ -227,4 +256,9 @@ impl ToolResult {
     pub fn recite(&mut self, recitation: &str) {
         self.text = format!("{}{BLANK_LINE}{recitation}", self.text);
     }
+}
+
+/// Neither an empty message nor reasoning with nothing after it may be replayed.
+fn is_replayable(parts: &[(Kind, String)]) -> bool {
+    parts.iter().any(|(kind, raw)| *kind != Kind::Opaque || !is_reasoning(raw))
 }

@@ -4,6 +4,7 @@ mod edit;
 mod object;
 mod pieces;
 mod scan;
+mod stitcher;
 mod strings;
 
 use std::{borrow::Cow, ops::Range};
@@ -11,7 +12,7 @@ use std::{borrow::Cow, ops::Range};
 use bytes::Bytes;
 
 use self::scan::{ESCAPED, Node};
-pub use self::{edit::Edits, object::Object, pieces::Pieces, scan::SyntaxError};
+pub use self::{edit::Edits, object::Object, pieces::Pieces, scan::SyntaxError, stitcher::Stitcher};
 
 /// A valid JSON text with the position of every value in it.
 pub struct Document {

@@ -1,12 +1,15 @@
 //! Anthropic Messages.
 
+mod block;
 mod stream;
+mod whole;
 
 use bytes::Bytes;
 
 use super::{
-    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind, Object,
-    Part, Purpose, Reply, Request, Role, Setup, Splicer, Tool, ToolResult, Usage, json, splice::Joiner,
+    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json, Kind,
+    Link, Object, Part, Purpose, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, Usage, json,
+    spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::UsageNames,
 };
 use crate::plan::tool::{self, Wording};
@@ -46,6 +49,12 @@ impl Dialect for Messages {
         request.streams = root.get("stream").is_true();
         request.excludes_tools =
             root.get("output_config").get("format").or(root.get("output_format")).is_set();
+        let thread = root.get("thread");
+        request.is_stored = thread.is_object();
+        if thread.get("previous_message_id").is_string() {
+            request.link = Some(Link::PreviousResponse(thread.get("previous_message_id")));
+            request.inherits_tools = true;
+        }
         Ok(request)
     }
 
@@ -86,38 +95,37 @@ impl Dialect for Messages {
         vec![Object::default().with_text("role", "user").with("content", json::array(results)).json()]
     }
 
+    fn carry_over(&self, request: Json<'_>, spent: &Spent, edits: &mut Edits) {
+        // The limit has to exceed the budget for thinking, and changing that budget would cost the cache.
+        let thinking = request.get("thinking").get("budget_tokens").number().unwrap_or(0);
+        let floor = MIN_OUTPUT_TOKENS.max(thinking.saturating_add(1));
+        reduce(request.get("max_tokens"), spent.output_tokens, floor, edits);
+
+        // Each of these tokens is for one request. The SDK's types take `null` for none.
+        edits.replace(request.get("resumption").get("token"), "null");
+        edits.replace(request.get("fallback_credit_token"), "null");
+        if let Some(id) = &spent.container {
+            match request.get("container") {
+                settings if settings.is_object() => edits.set(settings, "id", &json::quote(id)),
+                _ => edits.set(request, "container", &json::quote(id)),
+            }
+        }
+    }
+
     fn splicer(&self, setup: Setup) -> Box<dyn Splicer> {
         Box::new(stream::Stream::new(setup))
     }
 
+    fn lift_calls(&self, reply: Json<'_>, setup: &Setup, edits: &mut Edits) {
+        whole::lift_calls(reply, setup, edits);
+    }
+
     fn read_reply(&self, reply: Json<'_>, setup: &Setup) -> Reply {
-        let parts = reply.get("content").items().map(|block| part(block, setup)).collect();
-        let stopped_early = is_early(reply.get("stop_reason"));
-        Reply { parts, usage: usage(reply.get("usage")), stopped_early, ..Reply::default() }
+        whole::read(reply, setup)
     }
 
     fn merge_replies(&self, earlier: &[Document], last: &Document, setup: &Setup) -> Bytes {
-        let (reply, mut edits) = (last.root(), Edits::default());
-        let has = |kind| reply.get("content").items().any(|block| kind_of(block, setup) == kind);
-        if earlier.is_empty() && !has(Kind::OurCall) {
-            return last.bytes().clone();
-        }
-        let (mut joiner, mut blocks) = (Joiner::default(), Vec::new());
-        for round in earlier.iter().chain([last]) {
-            for block in
-                round.root().get("content").items().filter(|block| kind_of(*block, setup) != Kind::OurCall)
-            {
-                let mut edits = Edits::default();
-                joiner.pass(block.get("text"), &mut edits);
-                blocks.push(edits.apply_to(block));
-            }
-            joiner.next_round();
-        }
-        edits.replace(reply.get("content"), json::array(blocks));
-        fix_stop_reason(reply.get("stop_reason"), has(Kind::Call), &mut edits);
-        let spent = USAGE.total(earlier.iter().map(|round| round.root().get("usage")));
-        USAGE.add_earlier(reply.get("usage"), spent, &mut edits);
-        edits.apply(last.bytes())
+        whole::merge(earlier, last, setup)
     }
 
     fn add_text(&self, reply: Json<'_>, text: &str, edits: &mut Edits) {
@@ -168,38 +176,6 @@ fn read_message<'d>(message: Json<'d>, entries: &mut Vec<Entry<'d>>) {
     entries.push(entry);
 }
 
-fn kind_of(block: Json<'_>, setup: &Setup) -> Kind {
-    match &*block.get("type").text() {
-        "text" => Kind::Text,
-        "tool_use" => setup.kind_of_call(&block.get("name").text()),
-        _ => Kind::Opaque,
-    }
-}
-
-fn part(block: Json<'_>, setup: &Setup) -> Part {
-    let mut part = Part { kind: kind_of(block, setup), ..Part::default() };
-    match part.kind {
-        Kind::Call | Kind::OurCall => {
-            part.call_id = block.get("id").text().into_owned();
-            part.name = block.get("name").text().into_owned();
-            part.text = block.get("input").raw().to_owned();
-            if part.kind == Kind::OurCall {
-                part.extra =
-                    Object::of(block).keeping(|key, _| !matches!(key, "type" | "id" | "name" | "input"));
-            }
-        }
-        Kind::Text => {
-            part.text = block.get("text").text().into_owned();
-            // A blank text block is refused in a request.
-            if !part.text.trim().is_empty() {
-                part.raw = block.raw().to_owned();
-            }
-        }
-        _ => part.raw = block.raw().to_owned(),
-    }
-    part
-}
-
 /// `input_tokens` leaves out what was read from the cache or written to it.
 fn usage(usage: Json<'_>) -> Usage {
     let [cached, written] = ["cache_read_input_tokens", "cache_creation_input_tokens"]
@@ -208,12 +184,16 @@ fn usage(usage: Json<'_>) -> Usage {
     Usage { input: counted.input.saturating_add(cached).saturating_add(written), cached, ..counted }
 }
 
-fn fix_stop_reason(reason: Json<'_>, client_has_calls: bool, edits: &mut Edits) {
-    if reason.is("tool_use") && !client_has_calls {
+fn fix_stop_reason(reason: Json<'_>, awaits_client: bool, edits: &mut Edits) {
+    if reason.is("tool_use") && !awaits_client {
         edits.replace(reason, "\"end_turn\"");
     }
 }
 
-fn is_early(stop_reason: Json<'_>) -> bool {
-    stop_reason.is_set() && !stop_reason.is("end_turn") && !stop_reason.is("tool_use")
+fn finish_of(stop_reason: Json<'_>) -> Finish {
+    match &*stop_reason.text() {
+        "" | "end_turn" | "tool_use" => Finish::Chosen,
+        "max_tokens" => Finish::OutOfTokens,
+        _ => Finish::Interrupted,
+    }
 }

@@ -1,46 +1,52 @@
 //! Splices streamed rounds into one message: one start, dense block indices, one delta, one stop.
 
-use super::{Messages, USAGE, fix_stop_reason, kind_of, part, usage};
+use bytes::Bytes;
+
+use super::{
+    Messages, USAGE,
+    block::{Assembly, State, awaits_unknown_answer, finish_given, is_for_program, kind_of},
+    finish_of, fix_stop_reason, usage,
+};
 use crate::wire::{
-    Dialect, Document, Edits, Ending, Event, Failure, Flow, Json, Kind, Malformed, Object, Part, Reply,
-    Setup, Splicer, Usage, json,
-    splice::{Joiner, MAX_PARTS, TOO_MANY_PARTS, pass_unreadable},
+    Dialect, Document, Edits, Ending, Event, Failure, Finish, Flow, Json, Kind, Malformed, Object, Reply,
+    Setup, Splicer,
+    splice::{MAX_PARTS, TOO_MANY_PARTS, pass_unreadable},
+    text::Joiner,
+    usage::EarlierUsage,
 };
 
 #[derive(Default)]
 pub(super) struct Stream {
     setup: Setup,
+    has_started: bool,
     is_later_round: bool,
     blocks_sent: usize,
     joiner: Joiner,
-    earlier: Usage,
+    earlier: EarlierUsage,
+    /// The latest that any round has named.
+    container: Object,
     round: Round,
 }
 
 #[derive(Default)]
 struct Round {
     blocks: Vec<Assembly>,
+    message_id: Option<String>,
     /// The opening figures, with those of `message_delta` over them.
     usage: Object,
+    /// The events of a text block that has had no text yet. It may turn out to be only a call of ours, and the
+    /// client must not get a blank block, which would be refused when it came back.
+    unopened: Vec<Event>,
     /// From `message_delta` on.
-    finish_events: Vec<Event>,
+    closing: Vec<Event>,
+    error: Option<Bytes>,
     ending: Option<Ending>,
-    stopped_early: bool,
+    finish: Finish,
+    has_relayed: bool,
+    hid_a_call: bool,
+    awaits_client: bool,
+    awaits_program: bool,
     size: usize,
-}
-
-/// A content block being put together from its deltas.
-struct Assembly {
-    upstream_index: Option<u64>,
-    /// `None` for our call.
-    client_index: Option<usize>,
-    kind: Kind,
-    start: Object,
-    /// Fields that arrive a little at a time, by name.
-    strings: Vec<(String, String)>,
-    input: String,
-    citations: Vec<String>,
-    stopped: bool,
 }
 
 impl Stream {
@@ -49,48 +55,94 @@ impl Stream {
     }
 
     fn is_spliced(&self) -> bool {
-        self.is_later_round || self.round.has(Kind::OurCall)
+        self.is_later_round || self.round.hid_a_call
     }
 
-    fn open_block(&mut self, data: Json<'_>) -> Result<(), Malformed> {
+    fn start(&mut self, event: Event, message: Json<'_>, out: &mut Vec<Event>) {
+        self.note_usage(message.get("usage"));
+        self.note_container(message.get("container"));
+        if self.setup.stored && message.get("id").is_string() {
+            self.round.message_id = Some(message.get("id").text().into_owned());
+        }
+        // A stream that we leave alone keeps even a second start.
+        if !self.has_started || !self.is_later_round {
+            out.push(event);
+        }
+        self.has_started = true;
+    }
+
+    fn open_block(&mut self, data: Json<'_>, out: &mut Vec<Event>) -> Result<(), Malformed> {
         if self.round.blocks.len() == MAX_PARTS {
             return Err(TOO_MANY_PARTS);
         }
+        self.release_unopened(out);
         let block = data.get("content_block");
         let kind = kind_of(block, &self.setup);
         let client_index = (kind != Kind::OurCall).then_some(self.blocks_sent);
         self.blocks_sent += usize::from(client_index.is_some());
         self.round.size += block.span().len();
-        let filled = ["text", "thinking"].into_iter().filter(|key| block.get(key).is_string());
-        self.round.blocks.push(Assembly {
-            upstream_index: data.get("index").number(),
-            client_index,
-            kind,
-            start: Object::of(block),
-            strings: filled.map(|key| (key.to_owned(), block.get(key).text().into_owned())).collect(),
-            input: String::new(),
-            citations: Vec::new(),
-            stopped: false,
-        });
+        self.round.hid_a_call |= kind == Kind::OurCall;
+        self.round.awaits_program |= is_for_program(block);
+        self.round.blocks.push(Assembly::new(data, kind, client_index));
         Ok(())
     }
 
     fn block_event(&mut self, event: Event, data: Json<'_>, out: &mut Vec<Event>) {
-        let (index, delta) = (data.get("index"), data.get("delta"));
-        let Some(block) = self.round.blocks.iter_mut().rfind(|block| block.upstream_index == index.number())
+        let [index, delta, kind] = data.pick(["index", "delta", "type"]);
+        let is_spliced = self.is_spliced();
+        let round = &mut self.round;
+        let Some(block) = round.blocks.iter_mut().rfind(|block| block.upstream_index == index.number())
         else {
-            return out.push(event);
+            return self.pass(event, out);
         };
-        self.round.size += delta.span().len();
+        round.size += delta.span().len();
         block.absorb(delta);
-        block.stopped |= data.get("type").is("content_block_stop");
+        let stops = kind.is("content_block_stop") && block.state == State::Open;
+        if stops {
+            block.state = if data.get("incomplete").is_true() { State::Incomplete } else { State::Stopped };
+        }
         let Some(client_index) = block.client_index else { return };
+
         let mut edits = Edits::default();
-        if self.is_spliced() {
+        if is_spliced {
             edits.replace(index, client_index.to_string());
         }
-        self.joiner.pass(delta.or(data.get("content_block")).get("text"), &mut edits);
+        let mut last_text = None;
+        if block.kind == Kind::Text {
+            let piece = delta.or(data.get("content_block")).get("text");
+            let changed = block.text.push(piece, &self.setup);
+            self.joiner.pass_as(piece, changed.as_deref(), &mut edits);
+            if stops {
+                let rest = self.joiner.join(&block.text.end(&self.setup));
+                last_text = (!rest.is_empty()).then(|| text_delta(client_index, &rest));
+            }
+            round.hid_a_call |= block.text.hides_any();
+        }
+
+        let is_blank = block.kind == Kind::Text && block.text.visible.trim_start().is_empty();
+        let is_only_our_call = stops && is_blank && block.text.hides_any() && !round.unopened.is_empty();
+        // The next block takes the index of one that the client does not keep.
+        if is_only_our_call || (stops && block.state == State::Incomplete) {
+            self.blocks_sent = self.blocks_sent.saturating_sub(1);
+        }
+        if is_only_our_call {
+            block.client_index = None;
+            return round.unopened.clear();
+        }
+        let is_unopened = kind.is("content_block_start") || !round.unopened.is_empty();
+        if is_blank && is_unopened && !stops && self.setup.mends_calls {
+            round.size += event.size();
+            return round.unopened.push(event.edited(&edits));
+        }
+        self.release_unopened(out);
+        self.round.has_relayed = true;
+        out.extend(last_text);
         out.push(event.edited(&edits));
+    }
+
+    fn release_unopened(&mut self, out: &mut Vec<Event>) {
+        self.round.has_relayed |= !self.round.unopened.is_empty();
+        out.append(&mut self.round.unopened);
     }
 
     fn note_usage(&mut self, usage: Json<'_>) {
@@ -99,110 +151,82 @@ impl Stream {
         self.round.usage = std::mem::take(&mut self.round.usage).with_all(&figures);
     }
 
+    fn note_container(&mut self, container: Json<'_>) {
+        if container.is_object() {
+            self.container = Object::of(container);
+        }
+    }
+
     /// An event that we do not read keeps its place among the others.
     fn pass(&mut self, event: Event, out: &mut Vec<Event>) {
-        if self.round.finish_events.is_empty() { out.push(event) } else { self.keep_for_finish(event) }
+        if !self.round.closing.is_empty() {
+            self.keep_for_finish(event);
+        } else if !self.round.unopened.is_empty() {
+            self.round.size += event.size();
+            self.round.unopened.push(event);
+        } else {
+            out.push(event);
+        }
     }
 
     fn keep_for_finish(&mut self, event: Event) {
         self.round.size += event.size();
-        self.round.finish_events.push(event);
+        self.round.closing.push(event);
     }
 
-    /// The client has the first round's opening figures, so the closing ones override them all.
-    fn closing_usage(&self) -> Option<String> {
-        let mut figures = self.round.usage.clone();
-        for key in ["cache_creation_input_tokens", "cache_read_input_tokens"] {
-            if figures.get(key).is_none() {
-                figures = figures.with(key, "0");
-            }
+    /// Makes the last round's `message_delta` that of the whole turn.
+    fn close(&self, data: Json<'_>, edits: &mut Edits) {
+        let delta = data.get("delta");
+        fix_stop_reason(delta.get("stop_reason"), self.round.awaits_client, edits);
+        if !self.is_later_round {
+            return;
         }
-        let (document, mut edits) = (Document::parse(figures.json()).ok()?, Edits::default());
-        USAGE.add_earlier(document.root(), self.earlier, &mut edits);
-        Some(edits.apply_to(document.root()))
-    }
-}
-
-impl Round {
-    fn has(&self, kind: Kind) -> bool {
-        self.blocks.iter().any(|block| block.kind == kind)
-    }
-
-    fn usage(&self) -> Usage {
-        Document::parse(self.usage.json()).map(|document| usage(document.root())).unwrap_or_default()
-    }
-}
-
-impl Assembly {
-    fn absorb(&mut self, delta: Json<'_>) {
-        self.input += &delta.get("partial_json").text();
-        if delta.get("citation").is_set() {
-            self.citations.push(delta.get("citation").raw().to_owned());
+        if !self.container.is_empty() && !delta.get("container").is_set() {
+            edits.set(delta, "container", &self.container.json());
         }
-        for key in
-            ["text", "thinking", "signature", "content"].into_iter().filter(|key| delta.get(key).is_string())
-        {
-            match self.strings.iter_mut().find(|(name, _)| name == key) {
-                Some((_, text)) => *text += &delta.get(key).text(),
-                None => self.strings.push((key.to_owned(), delta.get(key).text().into_owned())),
-            }
+        // The client has the first round's opening figures, so the closing ones override them all.
+        let uncached =
+            Object::default().with("cache_creation_input_tokens", "0").with("cache_read_input_tokens", "0");
+        if let Ok(figures) = Document::parse(uncached.with_all(&self.round.usage).json()) {
+            let mut sums = Edits::default();
+            self.earlier.add_to(figures.root(), &mut sums);
+            edits.set(data, "usage", &sums.apply_to(figures.root()));
         }
-    }
-
-    fn to_part(&self, setup: &Setup) -> Option<Part> {
-        let mut block =
-            self.strings.iter().fold(self.start.clone(), |block, (key, text)| block.with_text(key, text));
-        if !self.citations.is_empty() {
-            block = block.with("citations", json::array(&self.citations));
-        }
-        // A blank input means the `{}` that the block started with.
-        let has_input = !self.input.trim().is_empty();
-        if self.kind == Kind::Opaque && has_input && Document::parse(self.input.clone()).is_ok() {
-            block = block.with("input", &self.input);
-        }
-        let mut part = part(Document::parse(block.json()).ok()?.root(), setup);
-        if has_input {
-            part.text.clone_from(&self.input);
-        }
-        // Thinking that broke off has no signature, and would be refused in every later request.
-        if self.kind == Kind::Opaque && !self.stopped {
-            part.text = std::mem::take(&mut part.raw);
-        }
-        Some(part)
     }
 }
 
 impl Splicer for Stream {
     fn event(&mut self, event: Event, out: &mut Vec<Event>) -> Result<Flow, Malformed> {
         let Some(document) = event.document() else {
-            pass_unreadable(&event, self.round.has(Kind::OurCall), &self.setup)?;
+            pass_unreadable(&event, self.round.hid_a_call, &self.setup)?;
             self.pass(event, out);
             return Ok(Flow::More);
         };
         let data = document.root();
         match &*data.get("type").text() {
-            "message_start" => {
-                self.note_usage(data.get("message").get("usage"));
-                if !self.is_later_round {
-                    out.push(event);
-                }
-            }
+            "message_start" => self.start(event, data.get("message"), out),
             "content_block_start" => {
-                self.open_block(data)?;
+                self.open_block(data, out)?;
                 self.block_event(event, data, out);
             }
             "content_block_delta" | "content_block_stop" => self.block_event(event, data, out),
             "message_delta" => {
+                self.release_unopened(out);
                 self.note_usage(data.get("usage"));
-                self.round.stopped_early |= super::is_early(data.get("delta").get("stop_reason"));
+                self.note_container(data.get("delta").get("container"));
+                if self.round.finish == Finish::Chosen {
+                    self.round.finish = finish_of(data.get("delta").get("stop_reason"));
+                }
                 self.keep_for_finish(event);
             }
             "message_stop" => {
+                self.release_unopened(out);
                 self.keep_for_finish(event);
                 self.round.ending = Some(Ending::Complete);
             }
             kind if kind == "error" || event.is_named("error") => {
-                self.round.finish_events = vec![event];
+                self.round.error = Some(document.bytes().clone());
+                self.round.closing = vec![event];
                 self.round.ending = Some(Ending::Failed);
             }
             _ => self.pass(event, out),
@@ -210,48 +234,61 @@ impl Splicer for Stream {
         Ok(if self.round.ending.is_some() { Flow::RoundOver } else { Flow::More })
     }
 
-    fn end_round(&mut self, _: &mut Vec<Event>) -> (Reply, Ending) {
-        let parts = self.round.blocks.iter().filter_map(|block| block.to_part(&self.setup)).collect();
-        let reply = Reply {
-            parts,
-            usage: self.round.usage(),
-            stopped_early: self.round.stopped_early,
+    fn end_round(&mut self, _: bool, _: &mut Vec<Event>) -> (Reply, Ending) {
+        let round = &mut self.round;
+        let mut reply = Reply {
+            usage: Document::parse(round.usage.json())
+                .map(|figures| usage(figures.root()))
+                .unwrap_or_default(),
+            response_id: round.message_id.clone(),
+            container: self.container.get("id").and_then(|id| serde_json::from_str(id).ok()),
+            awaits_program: round.awaits_program,
             ..Reply::default()
         };
-        (reply, self.round.ending.unwrap_or(Ending::Cut))
+        for block in round.blocks.iter_mut().filter(|block| block.state != State::Incomplete) {
+            reply.parts.extend(block.to_part(&self.setup));
+            reply.parts.extend(block.text.take_calls());
+        }
+        reply.finish = finish_given(&reply, round.finish);
+        round.awaits_client = reply.has(Kind::Call) || awaits_unknown_answer(&reply);
+        (reply, round.ending.unwrap_or(Ending::Cut))
+    }
+
+    fn refusal(&self) -> Option<Bytes> {
+        if self.round.has_relayed { None } else { self.round.error.clone() }
+    }
+
+    fn response_id(&self) -> Option<&str> {
+        self.round.message_id.as_deref()
     }
 
     fn say(&mut self, text: &str, out: &mut Vec<Event>) {
-        let delta = Object::default().with_text("type", "text_delta").with_text("text", text);
-        for (kind, fields) in [
-            ("content_block_start", Object::default().with("content_block", Messages.text_part(""))),
-            ("content_block_delta", Object::default().with("delta", delta.json())),
-            ("content_block_stop", Object::default()),
-        ] {
-            let head = Object::default().with_text("type", kind).with("index", self.blocks_sent.to_string());
-            out.push(Event::new(Some(kind), head.with_all(&fields).json()));
-        }
+        let index = self.blocks_sent;
+        let block = Object::default().with("content_block", Messages.text_part(""));
+        out.push(block_event("content_block_start", index, &block));
+        out.push(text_delta(index, text));
+        out.push(block_event("content_block_stop", index, &Object::default()));
         self.blocks_sent += 1;
     }
 
     fn next_round(&mut self, _: &mut Vec<Event>) {
-        self.earlier += self.round.usage();
+        // A round that failed may leave a block that the client never got.
+        self.blocks_sent -= usize::from(!self.round.unopened.is_empty()).min(self.blocks_sent);
+        self.earlier.absorb(&self.round.usage.json(), &USAGE);
         self.round = Round::default();
         self.is_later_round = true;
         self.joiner.next_round();
     }
 
     fn finish(&mut self, out: &mut Vec<Event>) {
-        for event in std::mem::take(&mut self.round.finish_events) {
+        self.release_unopened(out);
+        for event in std::mem::take(&mut self.round.closing) {
             let mut edits = Edits::default();
-            let document = event.document().filter(|_| self.is_spliced());
-            if let Some(data) =
-                document.as_ref().map(Document::root).filter(|data| data.get("type").is("message_delta"))
+            if self.is_spliced()
+                && let Some(document) = event.document()
+                && document.root().get("type").is("message_delta")
             {
-                fix_stop_reason(data.get("delta").get("stop_reason"), self.round.has(Kind::Call), &mut edits);
-                if let Some(usage) = self.closing_usage().filter(|_| self.is_later_round) {
-                    edits.set(data, "usage", &usage);
-                }
+                self.close(document.root(), &mut edits);
             }
             out.push(event.edited(&edits));
         }
@@ -262,7 +299,7 @@ impl Splicer for Stream {
     }
 
     fn keep_alive(&mut self, out: &mut Vec<Event>) {
-        if self.is_spliced() {
+        if self.is_spliced() || !self.round.unopened.is_empty() {
             out.push(Event::new(Some("ping"), r#"{"type":"ping"}"#.into()));
         }
     }
@@ -270,4 +307,14 @@ impl Splicer for Stream {
     fn retained(&self) -> usize {
         self.round.size
     }
+}
+
+fn text_delta(index: usize, text: &str) -> Event {
+    let delta = Object::default().with_text("type", "text_delta").with_text("text", text);
+    block_event("content_block_delta", index, &Object::default().with("delta", delta.json()))
+}
+
+fn block_event(kind: &'static str, index: usize, fields: &Object) -> Event {
+    let head = Object::default().with_text("type", kind).with("index", index.to_string());
+    Event::new(Some(kind), head.with_all(fields).json())
 }

@@ -1,5 +1,6 @@
 //! OpenAI Responses.
 
+mod item;
 mod output;
 pub mod stored;
 mod stream;
@@ -8,7 +9,10 @@ use bytes::Bytes;
 
 use super::{
     Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind, Link,
-    Object, Part, Purpose, Reply, Request, Role, Setup, Splicer, Tool, ToolResult, usage::UsageNames,
+    Object, Part, Purpose, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, json,
+    spent::{MIN_OUTPUT_TOKENS, reduce},
+    usage::{EarlierUsage, UsageNames},
+    whole::keep_earlier_members,
 };
 use crate::plan::tool::{self, Wording};
 
@@ -57,6 +61,7 @@ impl Dialect for Responses {
                 read_item(item, &mut request.entries);
                 continue;
             }
+            request.entries.push(Entry::new(Role::System, item, item.absent()));
             read_tools(item.get("tools"), &mut request.tools);
             // Ours joins the first list, so that it stays where it is as the history grows.
             if request.tool_list.is_blank() && item.get("tools").is_array() {
@@ -64,6 +69,7 @@ impl Dialect for Responses {
             }
         }
         request.streams = root.get("stream").is_true();
+        request.is_stored = !root.get("store").is_false();
         request.excludes_tools = root.get("text").get("format").get("type").text().starts_with("json");
         let (previous, conversation) = (root.get("previous_response_id"), root.get("conversation"));
         request.link = match (previous.is_blank(), conversation.is_blank()) {
@@ -110,8 +116,28 @@ impl Dialect for Responses {
         results
     }
 
+    fn carry_over(&self, request: Json<'_>, spent: &Spent, edits: &mut Edits) {
+        reduce(request.get("max_output_tokens"), spent.output_tokens, MIN_OUTPUT_TOKENS, edits);
+        reduce(request.get("max_tool_calls"), spent.hosted_calls, 0, edits);
+    }
+
     fn splicer(&self, setup: Setup) -> Box<dyn Splicer> {
         Box::new(stream::Stream::new(setup))
+    }
+
+    fn lift_calls(&self, reply: Json<'_>, setup: &Setup, edits: &mut Edits) {
+        for message in reply.get("output").items().filter(|item| item.get("type").is("message")) {
+            let mut within = Edits::default();
+            let mut items = output::lift_calls(message.get("content").items(), setup, &mut within);
+            if items.is_empty() {
+                continue;
+            }
+            let rest = within.apply_to(message);
+            if !Document::parse(rest.clone()).is_ok_and(|rest| output::is_blank_message(rest.root())) {
+                items.insert(0, rest);
+            }
+            edits.replace(message, json::join(items));
+        }
     }
 
     fn read_reply(&self, reply: Json<'_>, setup: &Setup) -> Reply {
@@ -122,12 +148,12 @@ impl Dialect for Responses {
     fn merge_replies(&self, earlier: &[Document], last: &Document, setup: &Setup) -> Bytes {
         let (reply, mut edits) = (last.root(), Edits::default());
         output::restore_echo(reply, setup, &mut edits);
-        let is_ours = |item| output::kind_of(item, setup) == Kind::OurCall;
+        let is_ours = |item| item::is_ours(item, setup);
         if !earlier.is_empty() || reply.get("output").items().any(is_ours) {
             let outputs = earlier.iter().chain([last]).map(|round| round.root().get("output"));
             edits.replace(reply.get("output"), output::joined(outputs, setup));
-            let spent = USAGE.total(earlier.iter().map(|round| round.root().get("usage")));
-            USAGE.add_earlier(reply.get("usage"), spent, &mut edits);
+            keep_earlier_members(earlier, reply, &["output", "usage", "tools"], &mut edits);
+            EarlierUsage::of(earlier, &USAGE).add_to(reply.get("usage"), &mut edits);
         }
         edits.apply(last.bytes())
     }
@@ -155,38 +181,59 @@ fn read_tools<'d>(list: Json<'d>, tools: &mut Vec<Tool<'d>>) {
 }
 
 /// The items of one reply follow each other in the input, and make one entry.
-fn read_item<'d>(item: Json<'d>, entries: &mut Vec<Entry<'d>>) {
-    let (kind, role) = (item.get("type").text(), Role::named(item.get("role")));
+///
+/// An item of an unknown type may be the model's or the client's, which only the stored turn can tell. So it is an
+/// entry of its own.
+fn read_item<'d>(node: Json<'d>, entries: &mut Vec<Entry<'d>>) {
+    let kind = node.get("type").text();
+    let role = Role::named(node.get("role"));
     let block = match &*kind {
-        _ if role == Role::Assistant => Block { text: output::text_of(item), ..Block::new(Kind::Text, item) },
-        _ if role != Role::Other => return entries.push(Entry::new(role, item, item.get("content"))),
-        "function_call_output" | "custom_tool_call_output" if item.get("output").is_set() => {
-            let result = Entry::new(Role::Result, item, item.get("output"));
-            return entries.push(Entry { call_id: item.get("call_id"), ..result });
+        _ if role == Role::Assistant => Block { text: item::text_of(node), ..Block::new(Kind::Text, node) },
+        _ if role != Role::Other => return entries.push(Entry::new(role, node, node.get("content"))),
+        "function_call_output" | "custom_tool_call_output" if node.get("output").is_set() => {
+            let result = Entry::new(Role::Result, node, node.get("output"));
+            return entries.push(Entry { call_id: node.get("call_id"), ..result });
         }
-        "item_reference" | "" => Block::new(Kind::Reference, item),
-        _ if output::is_call(item) => Block {
-            text: output::arguments_of(item),
-            call_id: item.get("call_id"),
-            name: output::name_of(item),
-            ..Block::new(Kind::Call, item)
+        "item_reference" | "" => Block::new(Kind::Reference, node),
+        _ if answers_a_call(node, entries) => return entries.push(opaque_entry(Role::Result, node)),
+        _ if item::is_call(node) => Block {
+            text: item::arguments_of(node),
+            call_id: item::call_id_of(node),
+            name: item::name_of(node),
+            ..Block::new(Kind::Call, node)
         },
-        kind if kind == "reasoning" || kind.ends_with("_call") => Block::new(Kind::Opaque, item),
-        _ => {
-            let other = Entry::new(Role::Other, item, item.absent());
-            let blocks = vec![Block {
-                item_id: item.get("id"),
-                text: item.get("encrypted_content"),
-                ..Block::new(Kind::Opaque, item)
-            }];
-            return entries.push(Entry { call_id: item.get("call_id"), blocks, ..other });
-        }
+        kind if kind == "reasoning" || kind.ends_with("_call") => Block::new(Kind::Opaque, node),
+        _ => return entries.push(opaque_entry(Role::Other, node)),
     };
     if entries.last().is_none_or(|entry| entry.role != Role::Assistant) {
-        entries.push(Entry::new(Role::Assistant, item, item.absent()));
+        entries.push(Entry::new(Role::Assistant, node, node.absent()));
     }
     if let Some(reply) = entries.last_mut() {
-        reply.last_element = item;
-        reply.blocks.push(Block { item_id: item.get("id"), ..block });
+        reply.last_element = node;
+        reply.blocks.push(Block { item_id: node.get("id"), ..block });
     }
+}
+
+/// Whether an item that is no function's output answers a call: by the end of its type, or by its id.
+fn answers_a_call(node: Json<'_>, entries: &[Entry<'_>]) -> bool {
+    /// Calls and answers that may lie between a call and its own answer.
+    const NEARBY: usize = 64;
+    let id = item::call_id_of(node);
+    if !id.is_set() || node.get("type").text().ends_with("_call") {
+        return false;
+    }
+    let reply = entries.iter().rev().take(NEARBY).find(|entry| entry.role == Role::Assistant);
+    let is_called =
+        |reply: &Entry<'_>| reply.calls().rev().take(NEARBY).any(|call| call.call_id.bytes() == id.bytes());
+    item::is_answer(node) || reply.is_some_and(is_called)
+}
+
+/// An entry that is carried whole, and that takes no text of ours.
+fn opaque_entry(role: Role, node: Json<'_>) -> Entry<'_> {
+    let block = Block {
+        item_id: node.get("id"),
+        text: node.get("encrypted_content"),
+        ..Block::new(Kind::Opaque, node)
+    };
+    Entry { call_id: item::call_id_of(node), blocks: vec![block], ..Entry::new(role, node, node.absent()) }
 }

@@ -1,109 +1,134 @@
 //! Reads a response object and its output items.
 
-use super::USAGE;
+use super::{
+    Responses, USAGE,
+    item::{arguments_of, call_id_of, is_for_program, is_ours, kinds_of, name_of, text_of},
+};
 use crate::{
     plan::tool,
-    wire::{Edits, Json, Kind, Object, Part, Reply, Setup, json, request::arguments, splice::Joiner},
+    wire::{
+        Dialect, Edits, Finish, Json, Kind, Object, Part, Reply, Setup, json,
+        request::arguments,
+        text::{BLANK_LINE, Joiner, call_from_markup, lift, shift_citations},
+    },
 };
-
-/// Whether the client is to run this item. The server's own tools have no `call_id`, or say that it runs them.
-pub(super) fn is_call(item: Json<'_>) -> bool {
-    let kind = item.get("type").text();
-    kind == "function_call"
-        || (kind.ends_with("_call") && item.get("call_id").is_set() && !item.get("execution").is("server"))
-}
-
-pub(super) fn kind_of(item: Json<'_>, setup: &Setup) -> Kind {
-    match &*item.get("type").text() {
-        "message" => Kind::Text,
-        "function_call" => setup.kind_of_call(&item.get("name").text()),
-        _ if is_call(item) => Kind::Call,
-        _ => Kind::Opaque,
-    }
-}
-
-/// A message's first string of text.
-pub(super) fn text_of(item: Json<'_>) -> Json<'_> {
-    match item.get("content") {
-        text if text.is_string() => text,
-        parts if item.get("role").is_set() => parts.first().get("text").or(parts.first().get("refusal")),
-        parts => parts.absent(),
-    }
-}
-
-pub(super) fn name_of(call: Json<'_>) -> Json<'_> {
-    call.get("name").or(call.get("type"))
-}
-
-pub(super) fn arguments_of(call: Json<'_>) -> Json<'_> {
-    call.get("arguments").or(call.get("input")).or(call.get("action"))
-}
 
 pub(super) fn read<'d>(response: Json<'_>, items: impl Iterator<Item = Json<'d>>, setup: &Setup) -> Reply {
     let items: Vec<_> = items.collect();
-    // An unstored response's reasoning can be replayed only if it came with its content. Without the
-    // reasoning, the items after it must go without the ids that tie them to it.
-    let is_lost = |item: &Json<'_>| {
-        !setup.stored
-            && item.get("type").is("reasoning")
-            && item.get("encrypted_content").is_blank()
-            && item.get("content").is_blank()
+    // Without its reasoning, the items after it must go without the ids that tie them to it.
+    let keeps_ids = !items.iter().any(|item| is_lost(*item, setup));
+    let mut reply = Reply {
+        usage: USAGE.read(response.get("usage")),
+        response_id: Some(response.get("id").text().into_owned()).filter(|id| !id.is_empty()),
+        finish: finish_of(response),
+        ..Reply::default()
     };
-    let keeps_ids = !items.iter().any(is_lost);
-    let replayed =
-        |item: Json<'_>| Object::of(item).keeping(|key, value| value != "null" && (keeps_ids || key != "id"));
+    for (item, kind) in items.iter().zip(kinds_of(&items, setup)) {
+        reply.hosted_calls += u64::from(kind == Kind::Opaque && item.get("type").text().ends_with("_call"));
+        reply.awaits_program |= kind == Kind::Call && is_for_program(*item);
+        reply.parts.push(part(*item, kind, keeps_ids, setup));
+    }
+    reply
+}
 
-    let part = |item: &Json<'_>| {
-        let mut part = Part {
-            kind: kind_of(*item, setup),
-            item_id: item.get("id").text().into_owned(),
-            ..Part::default()
-        };
-        match part.kind {
-            Kind::Call | Kind::OurCall => {
-                part.call_id = item.get("call_id").text().into_owned();
-                part.name = name_of(*item).text().into_owned();
-                part.text = arguments(arguments_of(*item)).into_owned();
-            }
-            Kind::Text => part.text = text_of(*item).text().into_owned(),
-            _ if item.get("type").is("compaction") => {
-                part.text = item.get("encrypted_content").text().into_owned()
-            }
-            _ => {}
+pub(super) fn finish_of(response: Json<'_>) -> Finish {
+    let reason = response.get("incomplete_details").get("reason");
+    if !response.get("status").is("incomplete") {
+        Finish::Chosen
+    } else if reason.is("max_output_tokens") || !reason.is_set() {
+        Finish::OutOfTokens
+    } else {
+        Finish::Interrupted
+    }
+}
+
+fn part(item: Json<'_>, kind: Kind, keeps_id: bool, setup: &Setup) -> Part {
+    let replayed = || Object::of(item).keeping(|key, value| value != "null" && (keeps_id || key != "id"));
+    let mut part = Part { kind, item_id: item.get("id").text().into_owned(), ..Part::default() };
+    match kind {
+        Kind::Call | Kind::OurCall => {
+            part.call_id = call_id_of(item).text().into_owned();
+            part.name = name_of(item).text().into_owned();
+            part.text = arguments(arguments_of(item)).into_owned();
+            let is_extra = |key: &str| match kind {
+                Kind::OurCall => !matches!(key, "type" | "call_id" | "name" | "arguments"),
+                _ => key == "id",
+            };
+            part.extra = replayed().keeping(|key, _| is_extra(key));
         }
-        match part.kind {
-            Kind::OurCall => {
-                part.extra = replayed(*item)
-                    .keeping(|key, _| !matches!(key, "type" | "call_id" | "name" | "arguments"))
+        Kind::Text => {
+            part.text = text_of(item).text().into_owned();
+            part.extra = replayed().keeping(|key, _| matches!(key, "id" | "phase"));
+            if !is_blank_message(item) {
+                part.raw = replayed().json();
             }
-            Kind::Call => part.extra = replayed(*item).keeping(|key, _| key == "id"),
-            Kind::Text => {
-                part.extra = replayed(*item).keeping(|key, _| matches!(key, "id" | "phase"));
-                part.raw = replayed(*item).json();
-            }
-            _ if is_lost(item) => {}
-            _ => part.raw = replayed(*item).json(),
         }
-        part
-    };
-    let parts = items.iter().map(part).collect();
-    let response_id = Some(response.get("id").text().into_owned()).filter(|id| !id.is_empty());
-    let stopped_early = response.get("status").is("incomplete");
-    Reply { parts, usage: USAGE.read(response.get("usage")), response_id, stopped_early, ..Reply::default() }
+        Kind::Opaque | Kind::Reference => {
+            if item.get("type").is("compaction") {
+                part.text = item.get("encrypted_content").text().into_owned();
+            }
+            if !is_lost(item, setup) {
+                part.raw = replayed().json();
+            }
+        }
+    }
+    part
+}
+
+/// An unstored response's reasoning can be replayed only if it came with its content.
+fn is_lost(item: Json<'_>, setup: &Setup) -> bool {
+    !setup.stored
+        && item.get("type").is("reasoning")
+        && item.get("encrypted_content").is_blank()
+        && item.get("content").is_blank()
+}
+
+pub(super) fn is_blank_message(message: Json<'_>) -> bool {
+    let is_blank = |text: Json<'_>| text.is_string() && text.text().trim().is_empty();
+    let content = message.get("content");
+    is_blank(content) || (content.is_array() && content.items().all(|part| is_blank(part.get("text"))))
+}
+
+/// Takes the calls of ours that are written as markup out of a message's parts, and gives them as items.
+pub(super) fn lift_calls<'d>(
+    parts: impl Iterator<Item = Json<'d>>,
+    setup: &Setup,
+    edits: &mut Edits,
+) -> Vec<String> {
+    let mut calls = Vec::new();
+    for part in parts {
+        if let Some(lifted) = lift(&part.get("text").text(), setup) {
+            edits.replace(part.get("text"), json::quote(&lifted.text));
+            // These would spell the call out.
+            edits.replace(part.get("logprobs"), "[]");
+            calls.extend(lifted.calls.into_iter().map(|call| Responses.our_call(&call_from_markup(call))));
+        }
+    }
+    calls
 }
 
 /// The one `output` that the client gets for those of a turn's rounds.
 pub(super) fn joined<'d>(outputs: impl Iterator<Item = Json<'d>>, setup: &Setup) -> String {
-    let (mut joiner, mut items) = (Joiner::default(), Vec::new());
+    let mut joiner = Joiner::default();
+    let mut items = Vec::new();
     for output in outputs {
-        for item in output.items().filter(|item| kind_of(*item, setup) != Kind::OurCall) {
+        for item in output.items().filter(|item| !is_ours(*item, setup)) {
             let mut edits = Edits::default();
-            joiner.pass(text_of(item), &mut edits);
+            if item.get("type").is("message") && joiner.pass(text_of(item), &mut edits) {
+                shift_for_blank_line(item.get("content").first(), &mut edits);
+            }
             items.push(edits.apply_to(item));
         }
         joiner.next_round();
     }
     json::array(items)
+}
+
+/// For a content part whose text has been given a blank line before it.
+pub(super) fn shift_for_blank_line(part: Json<'_>, edits: &mut Edits) {
+    for annotation in part.get("annotations").items() {
+        shift_citations(annotation, BLANK_LINE.len(), edits);
+    }
 }
 
 /// A response repeats its request's settings. Makes them the client's again.

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use bytes::Bytes;
 
-use super::output;
+use super::{item, output};
 use crate::{
     plan::before_recitation,
-    wire::{Document, Edits, HiddenRound, Json, Kind, Setup, json, splice::BLANK_LINE},
+    wire::{Document, Edits, HiddenRound, Json, Setup, json, text::BLANK_LINE},
 };
 
 /// What we added to the response that is being read.
@@ -82,11 +82,11 @@ impl Additions {
     }
 
     fn is_our_call(&self, item: Json<'_>) -> bool {
-        output::kind_of(item, &self.setup) == Kind::OurCall
+        item::is_ours(item, &self.setup)
     }
 
     fn is_our_message(&self, item: Json<'_>) -> bool {
-        let text = output::text_of(item).text();
+        let text = item::text_of(item).text();
         item.get("role").is("user")
             && item.get("content").items().count() <= 1
             && (before_recitation(&text) == Some("") || self.reminders.contains(&*text))

@@ -95,3 +95,18 @@ async fn a_conversation_is_its_tenants_alone_for_as_long_as_it_is_used() {
     alice.go_on([Reply::text("Done")]).await;
     alice.assert_ends_with(&["a"]);
 }
+
+#[tokio::test]
+async fn a_thread_is_its_tenants_alone() {
+    let (alice, bob) = alice_and_bob("").await;
+    for (streams, mode) in [(true, "on"), (false, "on"), (true, "off"), (false, "off")] {
+        let mut alice =
+            alice.afresh(Api::Messages).remembering(Memory::Thread).with_header("x-plantail", mode);
+        alice.streams = streams;
+        alice.say("Go", [Reply::text("A secret")]).await;
+        alice.push_user("Repeat it");
+        let stolen = bob.afresh(Api::Messages).http("POST", "/v1/messages").header("x-plantail", mode);
+        stolen.json(alice.request()).send().await.assert_error(404, "plantail_not_found");
+        alice.turn([Reply::text("Still a secret")]).await;
+    }
+}

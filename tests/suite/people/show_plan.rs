@@ -34,3 +34,23 @@ async fn the_client_sees_each_change_and_the_model_never_sees_it_come_back() {
         assert_eq!(spoken.concat().split_whitespace().collect::<String>(), "Planning.Starting.Pausing.");
     }
 }
+
+#[tokio::test]
+async fn text_that_we_did_not_write_is_left_alone() {
+    let frame = "[plantail: plan]\n☐ A\n(0/1 completed, 0 in progress, 1 pending)\n[plantail: end]";
+    let naming = "The markers are [plantail: plan] and [plantail: end], in that order.".to_owned();
+    let cases = [
+        (true, naming.clone()),
+        (true, format!("It looks like this:\n```\n{frame}\n```")),
+        (true, format!("Or this:\n\n{}", frame.replace("0/1", "1/2"))),
+        (false, naming),
+        (false, format!("Like this:\n\n{frame}")),
+    ];
+    for (shows_plan, text) in cases {
+        for mut agent in Rig::configured(&format!("tool.show_plan = {shows_plan}")).await.agents() {
+            agent.say("Explain", [Reply::text(&text)]).await;
+            agent.say("Thanks", [Reply::text("Welcome")]).await;
+            assert_eq!(agent.last_round().context()[2].text, text);
+        }
+    }
+}

@@ -35,7 +35,7 @@ pub struct Agent {
     seen_before: usize,
 }
 
-/// Where a Responses client keeps the conversation. The other APIs can only replay.
+/// Where a client keeps the conversation. Chat can only replay, and only Messages has threads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Memory {
     /// `store: false`, with encrypted reasoning.
@@ -44,6 +44,7 @@ pub enum Memory {
     References,
     PreviousResponse,
     Conversation,
+    Thread,
 }
 
 impl Agent {
@@ -182,6 +183,10 @@ impl Agent {
                 self.set("previous_response_id", answer.reply["id"].clone());
                 self.history.clear();
             }
+            Memory::Thread => {
+                self.set("thread", json!({"type": "continue", "previous_message_id": answer.reply["id"]}));
+                self.history.clear();
+            }
             Memory::Conversation => self.history.clear(),
             _ if answer.text.is_empty() && answer.calls.is_empty() => {}
             Memory::References => self.history.extend(replay.into_iter().map(reference)),
@@ -203,7 +208,13 @@ impl Agent {
             request["store"] = false.into();
             request["include"] = json!(["reasoning.encrypted_content"]);
         }
+        if self.memory == Memory::Thread {
+            request["thread"] = json!({"type": "create"});
+        }
         request.as_object_mut().unwrap().extend(self.fields.clone());
+        if request["thread"]["type"] == "continue" {
+            request.as_object_mut().unwrap().retain(|key, _| key != "system" && key != "tools");
+        }
         (self.habit)(&mut request);
         request
     }

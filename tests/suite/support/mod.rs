@@ -18,6 +18,7 @@ mod answer;
 mod context;
 mod dialect;
 pub mod http;
+pub mod items;
 mod proxy;
 mod script;
 
@@ -61,7 +62,15 @@ impl Rig {
 
     /// The upstream is strict, and gives only the replies that are queued for it.
     pub async fn with(adjust: impl FnOnce(Launch) -> Launch) -> Self {
-        let upstream = Upstream::replying(Vec::new()).await.unwrap();
+        Self::before(Upstream::replying(Vec::new()).await.unwrap(), adjust).await
+    }
+
+    /// The upstream is strict, and asks `script` whenever no reply is queued.
+    pub async fn scripted(script: impl Fn(&Seen) -> Reply + Send + Sync + 'static) -> Self {
+        Self::before(Upstream::start(script).await.unwrap(), |launch| launch).await
+    }
+
+    async fn before(upstream: Upstream, adjust: impl FnOnce(Launch) -> Launch) -> Self {
         upstream.set_strict(true);
         let proxy = adjust(Launch::new(&upstream.url())).start().await;
         Self { proxy, upstream: Arc::new(upstream) }

@@ -66,7 +66,7 @@ async fn a_large_reply_arrives_whole_over_http2() {
     let rig = Rig::start().await;
     let mut link = Link::over(Wire::to(rig.proxy.address(), "").await.socket).await;
     for path in [Api::Chat.path(), "/v1/embeddings"] {
-        rig.upstream.push(Reply::status(404, &body));
+        rig.upstream.push(Reply::status(410, &body));
         let reply = link.send(&rig.proxy.url(path), &turn_body(Api::Chat, false)).await;
         assert!(read_all(reply).await.unwrap() == body, "{path}");
     }

@@ -132,7 +132,7 @@ async fn an_http2_stream_that_is_not_read_is_dropped_and_its_connection_goes_on(
 async fn a_whole_reply_counts_as_buffered_until_its_client_takes_it() {
     let rig = Rig::start().await;
     let (proxy, census) = (&rig.proxy, Census::of(&rig.proxy).await);
-    rig.upstream.push(Reply::raw(404, &[], [vec![b'x'; 32 * MIB]]));
+    rig.upstream.push(Reply::raw(410, &[], [vec![b'x'; 32 * MIB]]));
     let mut client = Wire::to(proxy.address(), raw_turn(false)).await;
     client.head().await;
     eventually("only the reply to count", async || {

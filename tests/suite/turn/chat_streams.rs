@@ -2,31 +2,36 @@
 
 use crate::support::*;
 
-const ARGUMENTS: &str = r#"{"todos":[{"id":"1","content":"a"}]}"#;
+pub const ARGUMENTS: &str = r#"{"todos":[{"id":"1","content":"a"}]}"#;
 
-fn chunk(delta: Value, finish: Value) -> Value {
+pub fn chunk(delta: Value, finish: Value) -> Value {
     let choice = json!({"index": 0, "delta": delta, "finish_reason": finish});
     json!({"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": [choice]})
 }
 
 /// A null field is left out.
-fn fragment(index: impl Into<Value>, id: impl Into<Value>, name: impl Into<Value>, arguments: &str) -> Value {
+pub fn fragment(
+    index: impl Into<Value>,
+    id: impl Into<Value>,
+    name: impl Into<Value>,
+    arguments: &str,
+) -> Value {
     let mut fragment = json!({"index": index.into(), "id": id.into(), "function": {"name": name.into(), "arguments": arguments}});
     fragment["function"].as_object_mut().unwrap().retain(|_, value| !value.is_null());
     fragment.as_object_mut().unwrap().retain(|_, value| !value.is_null());
     fragment
 }
 
-fn chunks(chunks: impl IntoIterator<Item = Value>) -> Reply {
+pub fn chunks(chunks: impl IntoIterator<Item = Value>) -> Reply {
     let role = chunk(json!({"role": "assistant"}), Value::Null);
     stream([role].into_iter().chain(chunks).chain([json!("[DONE]")]).map(|data| event(&data)))
 }
 
-fn calls(fragments: &[Value]) -> impl Iterator<Item = Value> {
+pub fn calls(fragments: &[Value]) -> impl Iterator<Item = Value> {
     fragments.iter().map(|fragment| chunk(json!({"tool_calls": [fragment]}), Value::Null))
 }
 
-fn finish(reason: &str) -> Value {
+pub fn finish(reason: &str) -> Value {
     chunk(json!({}), reason.into())
 }
 

@@ -22,7 +22,7 @@ async fn a_later_round_is_retried_twice() {
 #[tokio::test]
 async fn a_first_round_is_the_clients_to_retry() {
     let rig = Rig::start().await;
-    for status in [401, 404, 429, 500, 503] {
+    for status in [401, 409, 429, 500, 503] {
         for mut agent in rig.agents() {
             agent.push_user("Go");
             let answer = agent.attempt([failure(status, "not now").header("retry-after", "7")]).await;

@@ -60,8 +60,11 @@ async fn a_full_context_is_the_clients_to_compact() {
     ] {
         for mut agent in rig.agents() {
             agent.push_user("Go");
-            let answer = agent.attempt([failure(400, message)]).await;
-            assert_eq!((answer.http.status, answer.message(), agent.rounds.len()), (400, message, 1));
+            let sent = agent.request().to_string();
+            let answer =
+                agent.attempt([failure(400, "the context length, with a tool"), failure(400, message)]).await;
+            assert_eq!((answer.http.status, answer.message(), agent.rounds.len()), (400, message, 2));
+            assert_eq!(agent.last_round().body, sent);
         }
     }
 }

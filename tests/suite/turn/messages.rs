@@ -100,29 +100,8 @@ async fn text_may_follow_the_results_in_their_message() {
     }
 }
 
-/// A reply of these blocks, which the scripted upstream could not make up itself.
 fn reply_of(agent: &Agent, blocks: &[Value], stop_reason: &str) -> Reply {
-    let usage = json!({"input_tokens": 10, "output_tokens": 5});
-    let mut message =
-        json!({"id": "msg_1", "type": "message", "role": "assistant", "content": [], "usage": usage});
-    if !agent.streams {
-        (message["content"], message["stop_reason"]) = (blocks.into(), stop_reason.into());
-        return Reply::status(200, message);
-    }
-    let mut events = vec![json!({"type": "message_start", "message": message})];
-    for (index, block) in blocks.iter().enumerate() {
-        let mut start = block.clone();
-        let input = start.get_mut("input").map(|input| std::mem::replace(input, json!({})));
-        let delta = input.map(|input| json!({"type": "input_json_delta", "partial_json": input.to_string()}));
-        events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
-        events.extend(
-            delta.map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})),
-        );
-        events.push(json!({"type": "content_block_stop", "index": index}));
-    }
-    events.push(json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": 5}}));
-    events.push(json!({"type": "message_stop"}));
-    stream(events.iter().map(event))
+    items::reply_with(agent, blocks, json!({"stop_reason": stop_reason}))
 }
 
 #[tokio::test]

@@ -1,14 +1,21 @@
 //! A turn, on all three APIs: our tool, hidden rounds, the recitation, and what each side may see.
 
 mod bad_input;
+mod bypass;
 mod chat_streams;
 mod conversations;
+mod endings;
 mod failures;
 mod fallback;
 mod faults;
 mod faults_of_plans;
 mod fidelity;
 mod garbage;
+mod items;
+mod ladder;
+mod ladder_property;
+mod lossless;
+mod mangled;
 mod messages;
 mod recitation;
 mod recorded;
@@ -18,4 +25,6 @@ mod rounds;
 mod splicing;
 mod stored_responses;
 mod story;
+mod threads;
+mod too_long;
 mod tool;

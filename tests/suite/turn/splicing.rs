@@ -16,7 +16,8 @@ fn splice(api: Api, rounds: &[Vec<&[u8]>]) -> (String, Option<Ending>) {
         Api::Responses => wire::Api::Responses,
         Api::Messages => wire::Api::Messages,
     };
-    let setup = Setup { hides_calls: true, added_tool: true, choices: 1, ..Setup::default() };
+    let setup =
+        Setup { hides_calls: true, mends_calls: true, added_tool: true, choices: 1, ..Setup::default() };
     let (mut splicer, mut out) = (api.dialect().splicer(setup), Vec::new());
     let mut ending = None;
     for (number, pieces) in rounds.iter().enumerate() {
@@ -33,7 +34,7 @@ fn splice(api: Api, rounds: &[Vec<&[u8]>]) -> (String, Option<Ending>) {
                 Err(_) => return (framed(&out), None),
             }
         }
-        let (reply, how) = splicer.end_round(&mut out);
+        let (reply, how) = splicer.end_round(true, &mut out);
         ending = Some(how);
         if number + 1 == rounds.len() || how != Ending::Complete || !reply.has(Kind::OurCall) {
             splicer.finish(&mut out);

@@ -24,6 +24,7 @@
  * @property {string} recognised_by
  * @property {boolean} side
  * @property {boolean} tool_offered
+ * @property {string} rung
  * @property {number} hidden_rounds
  * @property {string | null} shown
  */

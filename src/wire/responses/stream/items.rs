@@ -1,16 +1,20 @@
 //! A round's output items: whose each is, and the index and form in which the client has it.
 
-use super::{Stream, output};
+use super::{Stream, item, output};
 use crate::wire::{
-    Edits, Event, Json, Kind, Malformed,
-    splice::{BLANK_LINE, MAX_PARTS, TOO_MANY_PARTS},
+    Document, Edits, Event, Json, Malformed, Object, json,
+    splice::{MAX_PARTS, TOO_MANY_PARTS},
+    text::{BLANK_LINE, TextStream, shift_citations},
 };
 
 pub(super) struct Item {
     upstream_index: Option<u64>,
     owner: Owner,
+    /// The text of the content part that is arriving.
+    text: TextStream,
     /// Its text follows an earlier round's, and begins with a blank line in every event that repeats it.
     joined: bool,
+    /// The finished item, and after it any calls of ours that were taken out of its text.
     pub done: Option<String>,
 }
 
@@ -24,6 +28,10 @@ enum Owner {
 }
 
 impl Item {
+    fn new(upstream_index: Option<u64>, owner: Owner) -> Self {
+        Self { upstream_index, owner, text: TextStream::default(), joined: false, done: None }
+    }
+
     pub fn is_hidden(&self) -> bool {
         !matches!(self.owner, Owner::Client { .. })
     }
@@ -36,24 +44,19 @@ impl Stream {
         data: Json<'_>,
         out: &mut Vec<Event>,
     ) -> Result<(), Malformed> {
-        let (upstream_index, item) = (data.get("output_index").number(), data.get("item"));
+        let upstream_index = data.get("output_index").number();
+        let item = data.get("item");
         let at = match self.round.items.iter().rposition(|item| item.upstream_index == upstream_index) {
             Some(at) => at,
             None if self.round.items.len() == MAX_PARTS => return Err(TOO_MANY_PARTS),
             None => {
-                self.round.items.push(Item {
-                    upstream_index,
-                    owner: Owner::Unknown(Vec::new()),
-                    joined: false,
-                    done: None,
-                });
+                self.round.items.push(Item::new(upstream_index, Owner::Unknown(Vec::new())));
                 self.round.items.len() - 1
             }
         };
         let is_done = data.get("type").is("response.output_item.done");
         if is_done {
             self.round.size += 2 * event.size();
-            self.round.items[at].done = Some(item.raw().to_owned());
         }
         if let Owner::Unknown(waiting) = &mut self.round.items[at].owner {
             let may_be_ours =
@@ -71,12 +74,15 @@ impl Stream {
                 }
             }
         }
+        if is_done {
+            self.note_done(at, item);
+        }
         self.relay(at, event, data, out);
         Ok(())
     }
 
     fn owner_of(&mut self, item: Json<'_>) -> Owner {
-        if output::kind_of(item, &self.setup) == Kind::OurCall {
+        if item::is_ours(item, &self.setup) {
             return Owner::Us;
         }
         self.client_items.push(String::new());
@@ -86,36 +92,103 @@ impl Stream {
     fn relay(&mut self, at: usize, event: Event, data: Json<'_>, out: &mut Vec<Event>) {
         let Owner::Client { index } = self.round.items[at].owner else { return };
         let mut edits = Edits::default();
+        let is_joined = self.round.items[at].joined && is_first_part(data);
+        match &*data.get("type").text() {
+            "response.output_text.delta" => self.text_delta(at, data, &mut edits),
+            "response.output_text.done" | "response.content_part.done" => {
+                self.end_text(at, index, data, out);
+                self.repeat_text(at, data, &mut edits);
+            }
+            "response.output_text.annotation.added" if is_joined => {
+                shift_citations(data.get("annotation"), BLANK_LINE.len(), &mut edits);
+            }
+            "response.output_item.done" => edits.replace(data.get("item"), self.client_items[index].as_str()),
+            _ => {}
+        }
         if self.is_spliced() {
             edits.replace(data.get("output_index"), index.to_string());
-        }
-        let is_first_part = data.get("content_index").number().unwrap_or(0) == 0;
-        let joined = &mut self.round.items[at].joined;
-        match &*data.get("type").text() {
-            "response.output_text.delta" if is_first_part => {
-                *joined |= self.joiner.pass(data.get("delta"), &mut edits)
-            }
-            "response.output_text.done" | "response.content_part.done" if is_first_part && *joined => {
-                edits.prepend_text(data.get("part").or(data).get("text"), BLANK_LINE);
-            }
-            "response.output_item.done" => {
-                self.note_done(at, data.get("item"));
-                edits.replace(data.get("item"), self.client_items[index].as_str());
-            }
-            _ => {}
         }
         self.send(event, data, edits, out);
     }
 
-    /// Notes the finished form in which the client has one of its items.
-    fn note_done(&mut self, at: usize, item: Json<'_>) {
-        let Item { owner: Owner::Client { index }, joined, .. } = self.round.items[at] else { return };
-        let (text, mut edits) = (output::text_of(item), Edits::default());
-        match joined {
-            true => edits.prepend_text(text, BLANK_LINE),
-            false => _ = self.joiner.pass(text, &mut edits),
+    fn text_delta(&mut self, at: usize, data: Json<'_>, edits: &mut Edits) {
+        let item = &mut self.round.items[at];
+        let piece = data.get("delta");
+        self.round.size += piece.span().len();
+        let changed = item.text.push(piece, &self.setup);
+        self.round.hides_markup |= item.text.hides_any();
+        if changed.is_some() {
+            edits.replace(data.get("logprobs"), "[]");
         }
-        self.client_items[index] = edits.apply_to(item);
+        if is_first_part(data) {
+            item.joined |= self.joiner.pass_as(piece, changed.as_deref(), edits);
+        } else if let Some(changed) = changed {
+            edits.replace(piece, json::quote(&changed));
+        }
+    }
+
+    /// Sends what was kept back in case it was a call. `data` is an event that ends the part.
+    fn end_text(&mut self, at: usize, index: usize, data: Json<'_>, out: &mut Vec<Event>) {
+        let item = &mut self.round.items[at];
+        let rest = std::mem::take(&mut item.text).end(&self.setup);
+        if rest.is_empty() {
+            return;
+        }
+        let delta = if is_first_part(data) { self.joiner.join(&rest) } else { rest.clone() };
+        item.joined |= delta.len() > rest.len();
+        let place = Object::of(data).keeping(|key, _| matches!(key, "item_id" | "content_index"));
+        let fields =
+            place.with("output_index", index.to_string()).with_text("delta", &delta).with("logprobs", "[]");
+        self.send_new("response.output_text.delta", &fields, out);
+    }
+
+    /// Makes an event that repeats a part's whole text agree with the deltas that the client got.
+    fn repeat_text(&mut self, at: usize, data: Json<'_>, edits: &mut Edits) {
+        let part = data.get("part").or(data);
+        let is_joined = self.round.items[at].joined && is_first_part(data);
+        let mut lifting = Edits::default();
+        if output::lift_calls(std::iter::once(part), &self.setup, &mut lifting).is_empty() {
+            if is_joined {
+                add_blank_line(part, edits);
+            }
+            return;
+        }
+        self.round.hides_markup = true;
+        let Ok(lifted) = Document::parse(lifting.apply_to(part)) else { return };
+        let blank_line = if is_joined { BLANK_LINE } else { "" };
+        let text = format!("{blank_line}{}", lifted.root().get("text").text());
+        edits.replace(part.get("text"), json::quote(&text));
+        edits.replace(part.get("logprobs"), "[]");
+    }
+
+    /// Notes a finished item, and the form in which the client has it.
+    fn note_done(&mut self, at: usize, item: Json<'_>) {
+        let mut lifting = Edits::default();
+        let is_message = item.get("type").is("message");
+        let parts = item.get("content").items().filter(|_| is_message);
+        let calls = output::lift_calls(parts, &self.setup, &mut lifting);
+        let rest = lifting.apply_to(item);
+        self.round.hides_markup |= !calls.is_empty();
+        self.round.items[at].done = Some(json::join([&rest].into_iter().chain(&calls)));
+
+        let Item { owner: Owner::Client { index }, joined, .. } = self.round.items[at] else { return };
+        self.client_items[index] = match Document::parse(rest.clone()) {
+            Ok(message) if is_message => self.join_message(message.root(), joined),
+            _ => rest,
+        };
+    }
+
+    /// A message that came without deltas gets its blank line only now.
+    fn join_message(&mut self, message: Json<'_>, is_joined: bool) -> String {
+        let mut edits = Edits::default();
+        let text = item::text_of(message);
+        if is_joined {
+            edits.prepend_text(text, BLANK_LINE);
+        }
+        if is_joined || self.joiner.pass(text, &mut edits) {
+            output::shift_for_blank_line(message.get("content").first(), &mut edits);
+        }
+        edits.apply_to(message)
     }
 
     /// Takes from the terminal event's `output` the items that had no events of their own, or no last one.
@@ -123,25 +196,29 @@ impl Stream {
         for (at, item) in output.items().enumerate().take(MAX_PARTS) {
             if at == self.round.items.len() {
                 let owner = self.owner_of(item);
-                self.round.items.push(Item {
-                    upstream_index: Some(at as u64),
-                    owner,
-                    joined: false,
-                    done: None,
-                });
+                self.round.items.push(Item::new(Some(at as u64), owner));
             }
             let known = &self.round.items[at];
             // An `output` that leaves items out is no guide to the open ones.
-            let is_ours = output::kind_of(item, &self.setup) == Kind::OurCall;
+            let is_ours = item::is_ours(item, &self.setup);
             let fits = match known.owner {
                 Owner::Us => is_ours,
                 Owner::Client { .. } => !is_ours,
                 Owner::Unknown(_) => false,
             };
             if known.done.is_none() && fits {
-                self.round.items[at].done = Some(item.raw().to_owned());
                 self.note_done(at, item);
             }
         }
     }
+}
+
+/// Only a message's first part gets the blank line between rounds.
+fn is_first_part(data: Json<'_>) -> bool {
+    data.get("content_index").number().unwrap_or(0) == 0
+}
+
+fn add_blank_line(part: Json<'_>, edits: &mut Edits) {
+    edits.prepend_text(part.get("text"), BLANK_LINE);
+    output::shift_for_blank_line(part, edits);
 }

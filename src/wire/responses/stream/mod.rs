@@ -2,12 +2,13 @@
 
 mod items;
 
+use bytes::Bytes;
+
 use self::items::Item;
-use super::{USAGE, output};
+use super::{USAGE, item, output};
 use crate::wire::{
-    Document, Edits, Ending, Event, Failure, Flow, Json, Malformed, Object, Reply, Setup, Splicer, Usage,
-    json,
-    splice::{Joiner, pass_unreadable},
+    Document, Edits, Ending, Event, Failure, Finish, Flow, Json, Malformed, Object, Reply, Setup, Splicer,
+    Usage, json, splice::pass_unreadable, text::Joiner, usage::EarlierUsage,
 };
 
 #[derive(Default)]
@@ -22,7 +23,7 @@ pub(super) struct Stream {
     /// The client's items by its index; empty until an item is done.
     client_items: Vec<String>,
     joiner: Joiner,
-    earlier: Usage,
+    earlier: EarlierUsage,
     round: Round,
 }
 
@@ -32,9 +33,15 @@ struct Round {
     items: Vec<Item>,
     response_id: String,
     usage: Usage,
+    usage_json: String,
+    /// An `error` event, which `response.failed` may follow.
+    error_event: Option<Event>,
     terminal: Option<Event>,
+    error: Option<Bytes>,
     ending: Option<Ending>,
-    stopped_early: bool,
+    finish: Finish,
+    /// A message has had a call of ours in its text.
+    hides_markup: bool,
     size: usize,
 }
 
@@ -52,7 +59,7 @@ impl Stream {
         if self.round.response_id.is_empty() {
             self.round.response_id = response.get("id").text().into_owned();
         }
-        if self.is_spliced() {
+        if self.is_spliced() && !self.opening.is_empty() {
             return;
         }
         output::restore_echo(response, &self.setup, &mut edits);
@@ -68,7 +75,11 @@ impl Stream {
             self.round.response_id = response.get("id").text().into_owned();
         }
         self.round.usage = USAGE.read(response.get("usage"));
-        self.round.stopped_early = response.get("status").is("incomplete");
+        response.get("usage").raw().clone_into(&mut self.round.usage_json);
+        self.round.finish = output::finish_of(response);
+        if ending == Ending::Failed {
+            self.round.error.get_or_insert_with(|| Bytes::copy_from_slice(response.get("error").bytes()));
+        }
         self.round.terminal = Some(event);
         self.round.ending = Some(ending);
     }
@@ -98,7 +109,7 @@ impl Stream {
 
 impl Round {
     fn is_hiding(&self) -> bool {
-        self.items.iter().any(Item::is_hidden)
+        self.hides_markup || self.items.iter().any(Item::is_hidden)
     }
 }
 
@@ -125,25 +136,35 @@ impl Splicer for Stream {
             "response.function_call_arguments.delta" | "response.function_call_arguments.done" => {
                 self.item_event(event, data, out)?;
             }
-            kind => {
-                if kind == "error" || event.is_named("error") {
-                    self.round.ending = Some(Ending::Failed);
-                }
-                self.send(event, data, Edits::default(), out);
+            kind if (kind == "error" || event.is_named("error")) && self.round.error_event.is_none() => {
+                self.round.ending = Some(Ending::Failed);
+                self.round.error = Some(document.bytes().clone());
+                self.round.error_event = Some(event);
             }
+            _ => self.send(event, data, Edits::default(), out),
         }
         Ok(if self.round.terminal.is_some() { Flow::RoundOver } else { Flow::More })
     }
 
     /// Items come from `output_item.done`, because the Codex backend's final `output` is empty.
-    fn end_round(&mut self, _: &mut Vec<Event>) -> (Reply, Ending) {
+    fn end_round(&mut self, _: bool, _: &mut Vec<Event>) -> (Reply, Ending) {
         let items = json::array(self.round.items.iter().filter_map(|item| item.done.as_ref()));
         let mut reply = Document::parse(items)
             .map(|items| output::read(items.root().absent(), items.root().items(), &self.setup))
             .unwrap_or_default();
-        (reply.usage, reply.stopped_early) = (self.round.usage, self.round.stopped_early);
-        reply.response_id = Some(self.round.response_id.clone()).filter(|id| !id.is_empty());
+        reply.usage = self.round.usage;
+        reply.finish = self.round.finish;
+        reply.response_id = self.response_id().map(str::to_owned);
         (reply, self.round.ending.unwrap_or(Ending::Cut))
+    }
+
+    fn refusal(&self) -> Option<Bytes> {
+        let has_relayed = self.round.items.iter().any(|item| !item.is_hidden());
+        if has_relayed || self.round.ending != Some(Ending::Failed) { None } else { self.round.error.clone() }
+    }
+
+    fn response_id(&self) -> Option<&str> {
+        Some(self.round.response_id.as_str()).filter(|id| !id.is_empty())
     }
 
     fn say(&mut self, text: &str, out: &mut Vec<Event>) {
@@ -168,20 +189,25 @@ impl Splicer for Stream {
     }
 
     fn next_round(&mut self, _: &mut Vec<Event>) {
-        self.earlier += self.round.usage;
+        self.earlier.absorb(&self.round.usage_json, &USAGE);
         self.round = Round::default();
         self.is_later_round = true;
         self.joiner.next_round();
     }
 
     fn finish(&mut self, out: &mut Vec<Event>) {
+        if let Some(error) = self.round.error_event.take()
+            && let Some(document) = error.document()
+        {
+            self.send(error, document.root(), Edits::default(), out);
+        }
         let Some(event) = self.round.terminal.take() else { return };
         let Some(document) = event.document() else { return };
         let (response, mut edits) = (document.root().get("response"), Edits::default());
         output::restore_echo(response, &self.setup, &mut edits);
         if self.is_spliced() {
             edits.set(response, "output", &self.output());
-            USAGE.add_earlier(response.get("usage"), self.earlier, &mut edits);
+            self.earlier.add_to(response.get("usage"), &mut edits);
         }
         for key in ["id", "created_at"].into_iter().filter(|_| self.is_later_round) {
             if let Some(first) = self.opening.get(key) {

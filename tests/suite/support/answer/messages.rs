@@ -37,11 +37,17 @@ pub(super) fn assemble(events: &[Event], answer: &mut Answer) -> Value {
                         block["input"] = serde_json::from_str(&input).unwrap_or_else(|_| json!({}));
                     }
                     (open, input) = (None, String::new());
+                    if data["incomplete"] == true {
+                        blocks.pop();
+                    }
                 }
             }
             "message_delta" => {
                 closings += 1;
                 message["stop_reason"] = data["delta"]["stop_reason"].clone();
+                if data["delta"]["container"].is_object() {
+                    message["container"] = data["delta"]["container"].clone();
+                }
                 for (key, count) in
                     data["usage"].as_object().into_iter().flatten().filter(|(_, it)| !it.is_null())
                 {

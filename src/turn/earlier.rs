@@ -1,0 +1,140 @@
+//! The earlier turns of the branch: where they are in the request, and what of theirs is put back.
+
+use std::sync::Arc;
+
+use super::Input;
+use crate::{
+    session::{Id, Placement, Shed, State, TurnRecord},
+    wire::{Link, Rewrite},
+};
+
+/// What a turn costs to load, however little it inserted.
+const BYTES_PER_TURN: usize = 256;
+
+pub(super) struct Earlier {
+    /// One for each turn of the branch, newest first. None for a request that holds no history.
+    placements: Vec<Placement>,
+    /// The request names reasoning that it cannot go without, and that needs the hidden rounds that followed it.
+    needs_every_round: bool,
+}
+
+impl Earlier {
+    pub fn find(input: &Input<'_>) -> Self {
+        let request = input.request();
+        let start = &input.start;
+        Self {
+            placements: match request.link {
+                Some(_) => Vec::new(),
+                None => input.evidence.place_branch(&start.branch, start.position),
+            },
+            needs_every_round: input.facts().reasoning_needs_its_calls && request.has_references(),
+        }
+    }
+
+    /// Where the last turn is.
+    pub fn parent(&self) -> Option<&Placement> {
+        self.placements.first()
+    }
+
+    /// Leaves out all that was inserted before this turn.
+    pub fn shed_all(&self, input: &Input<'_>, inherited: &State) -> Shed {
+        let facts = input.facts();
+        let had_our_tool = inherited.wording.is_some() && !inherited.tool_refused;
+        let is_bound = self.placed(input).any(|(turn, _)| {
+            (facts.reasoning_is_bound_to_context && (had_our_tool || turn.has_insertions()))
+                || (facts.reasoning_needs_its_calls && turn.hidden.is_some())
+        });
+        let dropped_before = inherited.footing.drops_reasoning();
+        Shed {
+            before: input.start.id,
+            drops_reasoning: (is_bound || dropped_before) && input.request().has_reasoning(),
+        }
+    }
+
+    /// Roughly the bytes of the turns that the next one would have to load.
+    pub fn size(&self, input: &Input<'_>, shed: Option<Shed>) -> usize {
+        let turns = input.start.branch[..self.reach(input, shed)].iter().filter(|turn| is_kept(turn, shed));
+        turns.map(|turn| BYTES_PER_TURN + turn.inserted_bytes()).sum()
+    }
+
+    /// How many turns back the oldest one is that the next turn has to find.
+    pub fn reach(&self, input: &Input<'_>, shed: Option<Shed>) -> usize {
+        // The oldest turn that is kept marks where the reasoning that is left out ends.
+        let drops_reasoning = shed.is_some_and(|shed| shed.drops_reasoning);
+        let is_needed = |(turn, placement): (&Arc<TurnRecord>, &Placement)| {
+            let is_wanted = is_kept(turn, shed) && (turn.has_insertions() || drops_reasoning);
+            placement.end().is_some() && (is_wanted || (self.needs_every_round && turn.hidden.is_some()))
+        };
+        input.start.branch.iter().zip(&self.placements).rposition(is_needed).map_or(0, |index| index + 1)
+    }
+
+    /// Puts back hidden rounds, and the newest `recitations` recitations. Returns the turns whose calls all went back.
+    pub fn restore(
+        &self,
+        rewrite: &mut Rewrite<'_>,
+        input: &Input<'_>,
+        shed: Option<Shed>,
+        recitations: usize,
+    ) -> Vec<Id> {
+        if shed.is_some_and(|shed| shed.drops_reasoning) && !self.needs_every_round {
+            let oldest_kept = self.placed(input).rfind(|(turn, _)| is_kept(turn, shed));
+            let start = oldest_kept
+                .and_then(|(_, place)| place.tail.or(place.reply_entries().map(|reply| *reply.start())));
+            rewrite.drop_reasoning(start.unwrap_or(usize::MAX));
+        }
+        let recites = |turn: &TurnRecord, place: &Placement| {
+            is_kept(turn, shed) && turn.recitation.is_some() && place.tail.is_some()
+        };
+        let reciting = self.placed(input).filter(|(turn, place)| recites(turn, place));
+        let mut to_skip = reciting.count().saturating_sub(recitations);
+
+        let mut restored = Vec::new();
+        for (turn, place) in self.placed(input).rev() {
+            match &turn.recitation {
+                Some(_) if !recites(turn, place) => {}
+                Some(_) if to_skip > 0 => to_skip -= 1,
+                Some(recitation) => rewrite.recite(place.tail, recitation),
+                None => {}
+            }
+            let Some(hidden) = &turn.hidden else { continue };
+            if !is_kept(turn, shed) && !self.needs_every_round {
+                continue;
+            }
+            match (place.reply_entries(), place.tail) {
+                (Some(reply), _) => restored.extend(rewrite.restore(reply, hidden).then_some(turn.id)),
+                (None, Some(tail)) => rewrite.restore_unanswered(tail, &hidden.rounds),
+                (None, None) => {}
+            }
+        }
+        restored
+    }
+
+    /// The turns that the request holds, newest first.
+    fn placed<'s>(
+        &'s self,
+        input: &'s Input<'_>,
+    ) -> impl DoubleEndedIterator<Item = (&'s TurnRecord, &'s Placement)> {
+        let all = input.start.branch.iter().map(|turn| &**turn).zip(&self.placements);
+        all.filter(|(_, placement)| placement.end().is_some())
+    }
+}
+
+/// Continues a stored reply from its last round, and answers the calls of ours that it ends in.
+pub(super) fn link(rewrite: &mut Rewrite<'_>, input: &Input<'_>) {
+    if input.start.linked
+        && let Some(parent) = input.start.parent()
+        && let Some(continuation) = &parent.continuation
+    {
+        // A client takes a failed turn to have left nothing in its conversation, but a hidden round stored the input.
+        let repeated = match input.request().link {
+            Some(Link::Conversation(_)) => input.evidence.end_of_retried(parent),
+            _ => None,
+        };
+        rewrite.relink(&continuation.response_id);
+        rewrite.answer_stored_calls(&continuation.owed, repeated);
+    }
+}
+
+fn is_kept(turn: &TurnRecord, shed: Option<Shed>) -> bool {
+    shed.is_none_or(|shed| turn.id >= shed.before)
+}

@@ -1,0 +1,99 @@
+//! The requests of a turn: the context that they share, and the rung that it stands on.
+
+use super::{Context, Earlier, Input, Ladder, Transcript, WorkingPlan, refusal::Cause};
+use crate::{
+    session::{Footing, Rung, Shed},
+    wire::{Link, Pieces, Setup, Spent},
+};
+
+pub(super) struct Sender<'r> {
+    pub earlier: Earlier,
+    pub ladder: Ladder,
+    pub context: Context<'r>,
+    /// The same for every round, since one splicer reads them all.
+    pub setup: Setup,
+}
+
+impl<'r> Sender<'r> {
+    pub fn new(input: &Input<'r>, plan: &mut WorkingPlan<'_>) -> Self {
+        plan.note_request(input.request());
+        let earlier = Earlier::find(input);
+        let ladder = Ladder::new(input, plan.inherited().footing);
+        let context = Context::first(input, &earlier, plan, ladder.rung);
+        let setup = context.setup(input, plan);
+        Self { earlier, ladder, context, setup }
+    }
+
+    /// The request for the round after those of `transcript`.
+    pub fn body(&self, input: &Input<'_>, transcript: &Transcript) -> Pieces {
+        body(input, &self.context, self.ladder.rung, transcript, false)
+    }
+
+    /// Goes down to the first rung whose request differs from the one that was refused. Says whether there is one.
+    pub fn step_down(
+        &mut self,
+        cause: Cause,
+        input: &Input<'r>,
+        plan: &mut WorkingPlan<'_>,
+        transcript: &mut Transcript,
+    ) -> bool {
+        let mut rungs = self.ladder.below(cause).peekable();
+        if rungs.peek().is_none() {
+            return false;
+        }
+        let refused = self.body(input, transcript).joined();
+        for rung in rungs {
+            plan.note_listings_shed(!transcript.is_empty());
+            let context = Context::afresh(input, &self.earlier, plan, rung);
+            if body(input, &context, rung, transcript, true).joined() != refused {
+                self.context = context;
+                self.ladder.step_to(rung, Some(cause));
+                transcript.abandon();
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Takes our tool away from a model that does nothing but call it.
+    pub fn withdraw_tool(
+        &mut self,
+        input: &Input<'r>,
+        plan: &mut WorkingPlan<'_>,
+        transcript: &mut Transcript,
+    ) {
+        let rung = self.ladder.rung.max(Rung::NoTool);
+        plan.note_listings_shed(true);
+        self.context = Context::afresh(input, &self.earlier, plan, rung);
+        self.ladder.step_to(rung, None);
+        transcript.abandon();
+    }
+
+    /// What the branch is to remember. A reply that was made under two contexts fits neither, so it is shed too.
+    pub fn footing(&self, input: &Input<'_>, transcript: &Transcript) -> Footing {
+        if !transcript.has_abandoned() {
+            return self.ladder.footing(self.context.shed);
+        }
+        let drops_reasoning = input.facts().may_depend_on_us();
+        self.ladder.footing(Some(Shed { before: input.start.id.nth(1), drops_reasoning }))
+    }
+}
+
+fn body(
+    input: &Input<'_>,
+    context: &Context<'_>,
+    rung: Rung,
+    transcript: &Transcript,
+    abandons: bool,
+) -> Pieces {
+    let rounds = match input.request().link {
+        // A conversation has stored the hidden rounds, so their calls have to be answered on any rung.
+        Some(Link::Conversation(_)) => transcript.hidden(),
+        _ if abandons => &[],
+        _ => transcript.current(),
+    };
+    // The client's own request keeps its limits whole, but a token that has been used is gone.
+    let counted = if rung.recites() { transcript.replies() } else { &[] };
+    let spent = (!transcript.is_empty()).then(|| Spent::by(counted));
+    context.rewrite.body(input.document, rounds, spent.as_ref())
+}

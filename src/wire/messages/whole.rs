@@ -1,0 +1,79 @@
+//! Replies that are not streamed.
+
+use bytes::Bytes;
+
+use super::{
+    Messages, USAGE,
+    block::{awaits_unknown_answer, finish_given, is_for_program, kind_of, part},
+    finish_of, fix_stop_reason, usage,
+};
+use crate::wire::{
+    Dialect, Document, Edits, Json, Kind, Object, Part, Reply, Setup, json,
+    text::{Joiner, call_from_markup, lift},
+    usage::EarlierUsage,
+    whole::keep_earlier_members,
+};
+
+pub(super) fn read(message: Json<'_>, setup: &Setup) -> Reply {
+    let text_of = |value: Json<'_>| value.is_string().then(|| value.text().into_owned());
+    let blocks = message.get("content");
+    let mut reply = Reply {
+        parts: blocks.items().map(|block| part(block, setup)).collect(),
+        usage: usage(message.get("usage")),
+        response_id: if setup.stored { text_of(message.get("id")) } else { None },
+        container: text_of(message.get("container").get("id")),
+        awaits_program: blocks.items().any(is_for_program),
+        ..Reply::default()
+    };
+    reply.finish = finish_given(&reply, finish_of(message.get("stop_reason")));
+    reply
+}
+
+pub(super) fn lift_calls(message: Json<'_>, setup: &Setup, edits: &mut Edits) {
+    for block in message.get("content").items().filter(|block| kind_of(*block, setup) == Kind::Text) {
+        let Some(lifted) = lift(&block.get("text").text(), setup) else { continue };
+        let mut blocks = Vec::new();
+        // A blank text block would be refused when the client sent it back.
+        if !lifted.text.trim().is_empty() {
+            blocks.push(Object::of(block).with_text("text", &lifted.text).json());
+        }
+        for arguments in lifted.calls {
+            // As a string, since they need not be JSON.
+            let call = Part { text: json::quote(&arguments), ..call_from_markup(String::new()) };
+            blocks.push(Messages.our_call(&call));
+        }
+        edits.replace(block, json::join(blocks));
+    }
+}
+
+pub(super) fn merge(earlier: &[Document], last: &Document, setup: &Setup) -> Bytes {
+    let message = last.root();
+    let is_ours = |block: Json<'_>| kind_of(block, setup) == Kind::OurCall;
+    let mut edits = Edits::default();
+    edits.retain(message.get("incomplete_content"), |block| !is_ours(block));
+    if earlier.is_empty() && !message.get("content").items().any(is_ours) {
+        return edits.apply(last.bytes());
+    }
+    let mut joiner = Joiner::default();
+    let mut blocks = Vec::new();
+    for round in earlier.iter().chain([last]) {
+        for block in round.root().get("content").items().filter(|block| !is_ours(*block)) {
+            let mut edits = Edits::default();
+            if kind_of(block, setup) == Kind::Text {
+                joiner.pass(block.get("text"), &mut edits);
+            }
+            blocks.push(edits.apply_to(block));
+        }
+        joiner.next_round();
+    }
+    edits.replace(message.get("content"), json::array(blocks));
+    let reply = read(message, setup);
+    fix_stop_reason(
+        message.get("stop_reason"),
+        reply.has(Kind::Call) || awaits_unknown_answer(&reply),
+        &mut edits,
+    );
+    keep_earlier_members(earlier, message, &["content", "usage"], &mut edits);
+    EarlierUsage::of(earlier, &USAGE).add_to(message.get("usage"), &mut edits);
+    edits.apply(last.bytes())
+}

@@ -1,0 +1,55 @@
+//! The model's text on its way to the client.
+
+mod citations;
+mod joiner;
+mod markup;
+mod syntax;
+
+use self::markup::Markup;
+pub(super) use self::{
+    citations::shift_citations,
+    joiner::{BLANK_LINE, Joiner},
+    markup::lift,
+};
+use super::{Json, Kind, Part, Setup, json::Stitcher};
+use crate::plan::tool;
+
+/// One text that arrives in pieces, less any calls of ours that are written into it.
+#[derive(Default)]
+pub(super) struct TextStream {
+    stitcher: Stitcher,
+    markup: Markup,
+    /// What the client has got of it.
+    pub visible: String,
+}
+
+impl TextStream {
+    /// Gives what the client gets in place of `piece`, if that differs.
+    pub fn push(&mut self, piece: Json<'_>, setup: &Setup) -> Option<String> {
+        let text = self.stitcher.text(piece);
+        let changed = if setup.mends_calls { self.markup.push(&text, setup) } else { None };
+        self.visible += changed.as_deref().unwrap_or(&text);
+        changed
+    }
+
+    /// No more will come. Gives what was kept back and has turned out to be text.
+    pub fn end(&mut self, setup: &Setup) -> String {
+        let rest = self.markup.end(setup);
+        self.visible += &rest;
+        rest
+    }
+
+    /// Whether a call of ours has been taken out, or something that may be one is being kept back.
+    pub fn hides_any(&self) -> bool {
+        self.markup.hides_any()
+    }
+
+    pub fn take_calls(&mut self) -> impl Iterator<Item = Part> + use<> {
+        self.markup.take_calls().into_iter().map(call_from_markup)
+    }
+}
+
+/// It has no id, because the upstream does not know that it is a call.
+pub(super) fn call_from_markup(arguments: String) -> Part {
+    Part { kind: Kind::OurCall, name: tool::NAME.into(), text: arguments, ..Part::default() }
+}

@@ -1,0 +1,159 @@
+//! Our call never leaks, however its name, its form or its arguments are mangled.
+
+use super::rounds::events_until;
+use crate::support::*;
+
+const ITEMS: [&str; 2] = ["▶ Draft the schema", "Load the rows"];
+
+fn markups() -> [String; 7] {
+    let (arguments, list) = (todos(&ITEMS), todos(&ITEMS)["todos"].clone());
+    let invoke =
+        format!("<invoke name=\"todo_write\">\n<parameter name=\"todos\">{list}</parameter>\n</invoke>");
+    [
+        format!("<tool_call>\n{{\"name\": \"todo_write\", \"arguments\": {arguments}}}\n</tool_call>"),
+        format!("<tool_call>{{\"arguments\": {arguments}, \"name\": \"functions.todo_write\"}}"),
+        format!(
+            "<tool_call>\n<function=todo_write>\n<parameter=todos>\n{list}\n</parameter>\n</function>\n</tool_call>"
+        ),
+        format!(
+            "<tool_call>todo_write\n<arg_key>todos</arg_key>\n<arg_value>{list}</arg_value>\n</tool_call>"
+        ),
+        format!("<function=todo_write>{arguments}</function>"),
+        format!("<function_calls>\n{invoke}\n</function_calls>"),
+        invoke,
+    ]
+}
+
+/// The plan is stored, nothing of it reached the client, and the model is shown the call as it should have been.
+async fn assert_was_run(agent: &Agent, answer: &Answer) {
+    assert!(!answer.http.text().contains("Draft"), "{}", answer.http.text());
+    assert_eq!(agent.stored_plan().await, ITEMS);
+    let calls = agent.last_round().context().into_iter().flat_map(|message| message.calls);
+    let ours: Vec<_> = calls.filter(|call| call.name != "shell").collect();
+    let arguments: Value = serde_json::from_str(&ours[0].arguments).unwrap();
+    assert_eq!((&*ours[0].name, &arguments["todos"][0]["content"]), (TOOL, &json!("Draft the schema")));
+    assert_eq!(agent.rig.upstream.refusals(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_name_that_can_only_mean_our_tool_is_ours() {
+    let names = [
+        "todo_write<|channel|>commentary",
+        "functions.todo_write",
+        "functions.todo_write:0",
+        "default_api:todo_write",
+        "TodoWrite",
+        "todowrite",
+        " Todo_Write\n",
+    ];
+    let rig = Rig::start().await;
+    for name in names {
+        for mut agent in rig.agents() {
+            let answer = agent.say("Go", [Reply::call(name, todos(&ITEMS)), work()]).await;
+            assert_was_run(&agent, &answer).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_name_that_could_mean_another_tool_is_the_clients() {
+    let rig = Rig::start().await;
+    for (declared, called) in
+        [("TodoWrite", "TodoWrite"), ("TodoWrite", "functions.TodoWrite"), ("grep", "TodoWriteAll")]
+    {
+        for mut agent in rig.agents() {
+            agent.tools.push(agent.api.tool(declared));
+            assert_eq!(agent.say("Go", [Reply::call(called, json!({}))]).await.call_names(), [called]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_call_written_as_markup_is_run_and_hidden() {
+    let rig = Rig::start().await;
+    for markup in markups() {
+        for (before, expected) in [("", "Answer"), ("Let me plan.", "Let me plan.\n\nAnswer")] {
+            for mut agent in rig.agents() {
+                agent.tools.clear();
+                let answer =
+                    agent.say("Go", [Reply::text(format!("{before}{markup}")), Reply::text("Answer")]).await;
+                assert_eq!(answer.text, expected);
+                agent.say("More", [Reply::text("Yes")]).await;
+                assert_was_run(&agent, &answer).await;
+                agent.assert_append_only();
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn markup_beside_real_calls_works_with_any_memory() {
+    let rig = Rig::start().await;
+    let threads = rig.agents_on(Api::Messages).map(|agent| agent.remembering(Memory::Thread));
+    for mut agent in rig.agents_of_every_memory().chain(threads) {
+        let text = Reply::text(format!("Planning.{}", markups()[2]));
+        assert_eq!(agent.say("Go", [text.clone().and_plan(&ITEMS), work()]).await.text, "Planning.");
+        assert_eq!(agent.go_on([text.and_work()]).await.call_names(), ["shell"]);
+        agent.go_on([Reply::text("Done")]).await;
+        agent.assert_ends_with(&["Draft the schema", "Load the rows"]);
+        assert_eq!(rig.upstream.refusals(), [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn other_markup_and_quoted_markup_reach_the_client_as_they_came() {
+    let ours = &markups()[0];
+    let texts = [
+        format!("Like this:\n```xml\n{ours}\n```\nSee?"),
+        format!("~~~\n{ours}\n~~~"),
+        "Write `<invoke name=\"todo_write\">` to call it.".to_owned(),
+        ours.replace(TOOL, "shell"),
+        "<tool_call></tool_call> and a < b, <tool".to_owned(),
+    ];
+    let rig = Rig::start().await;
+    for text in texts {
+        for mut agent in rig.agents() {
+            agent.push_user("Go");
+            let answer = Answer::read(agent.api, agent.begin([Reply::text(&text)]).await.send().await);
+            assert_eq!((&answer.text, answer.flaws.len(), answer.finish), (&text, 0, Finish::Stop));
+        }
+    }
+}
+
+#[tokio::test]
+async fn text_that_is_not_our_call_streams_on_at_once() {
+    let rig = Rig::start().await;
+    for start in ["a <b> c <d", "<tool_call>{\"name\": \"shell\", ", "```\n<invoke name=\"todo_write\">"] {
+        for mut agent in rig.streaming_agents() {
+            let (reply, gate) = (Reply::text(format!("{start}{}", "#".repeat(40))), Gate::new());
+            let held = reply.clone().held_after(events_until(&agent, &reply, "########"), &gate);
+            agent.push_user("Go");
+            agent.begin([held]).await.open().await.until("########").await;
+            gate.release();
+        }
+    }
+}
+
+#[tokio::test]
+async fn arguments_with_one_meaning_are_repaired_and_replayed_so() {
+    let (arguments, list) = (todos(&ITEMS), todos(&ITEMS)["todos"].clone());
+    let keyed = |text: &str, status: &str| json!({"todos": [{text: "Draft the schema", status: "in_progress"}, {text: "Load the rows", "done": false}]});
+    let cases = [
+        format!("{{}}{arguments}"),
+        format!("```json\n{arguments}\n```"),
+        list.to_string(),
+        json!(arguments.to_string()).to_string(),
+        json!({"todos": format!("{list}</parameter>\n</invoke>")}).to_string(),
+        json!({"todos": "- [/] Draft the schema\n- [ ] Load the rows"}).to_string(),
+        keyed("title", "status").to_string(),
+        keyed("task", "state").to_string(),
+        keyed("description", "status").to_string(),
+    ];
+    let rig = Rig::start().await;
+    for arguments in cases {
+        for mut agent in rig.streaming_agents() {
+            let answer = agent.say("Go", [Reply::raw_call(TOOL, &arguments), work()]).await;
+            assert_was_run(&agent, &answer).await;
+        }
+    }
+}
