@@ -62,7 +62,8 @@ def test_it_finishes_a_task_with_hidden_rounds_and_a_restart(stream: bool, tmp_p
     assert "".join(texts) == "Both are read.\n\nThe bug is in the lexer."
     assert "todo_write" not in answer.to_json()
 
-    assert [request["body"]["thread"]["type"] for request in upstream.requests] == 2 * ["create"] + 4 * ["continue"]
+    threads = [request["body"]["thread"]["type"] for request in upstream.requests]
+    assert threads == 2 * ["create"] + 4 * ["continue"]
     endings = [request["context"][-1]["text"] for request in upstream.requests]
     assert "<plan-status>\n▶ Read the lexer" in endings[2]
     assert "<plan-status>\n▶ Read the parser" in endings[3]
