@@ -54,6 +54,7 @@ pub fn splice_anything(api: Api, input: &[u8]) {
         choices: if chosen(3) && chosen(4) { 2 } else { 1 },
         stored: chosen(3),
         previous_response_id: if chosen(4) { "resp_0".into() } else { String::new() },
+        ..Setup::default()
     };
     let lines: Vec<_> = input.split_inclusive(|byte| *byte == b'\n').collect();
     let rounds: Vec<_> = lines.split(|line| *line == NEXT_ROUND).map(<[_]>::concat).collect();

@@ -5,11 +5,8 @@ use serde_json::{Value, json};
 
 use super::{ItemFault, Status, WriteError};
 
-/// Where other todo tools keep an item's text, likeliest first, its status, and whether it is done.
+/// Where other todo tools keep an item's text, likeliest first.
 const CONTENT_KEYS: [&str; 7] = ["text", "title", "task", "step", "subject", "name", "description"];
-const STATUS_KEYS: [&str; 1] = ["state"];
-const DONE_KEYS: [&str; 6] = ["completed", "done", "checked", "finished", "is_completed", "is_done"];
-const OTHER_KEYS: [&[&str]; 3] = [&CONTENT_KEYS, &STATUS_KEYS, &DONE_KEYS];
 
 /// A request to change the plan.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -34,13 +31,7 @@ pub struct Draft {
 
 impl Write {
     pub fn parse(arguments: &str) -> Result<Self, WriteError> {
-        let mut arguments = find_arguments(arguments)?;
-        let drafts = match arguments.get_mut("todos").map(Value::take) {
-            Some(Value::Array(todos)) => drafts_of(&todos)?,
-            Some(Value::String(text)) => drafts_in_text(&text)?,
-            None | Some(Value::Null) => return Err(WriteError::TodosMissing),
-            Some(_) => return Err(WriteError::TodosNotArray),
-        };
+        let arguments = find_arguments(arguments)?;
         let merge = match &arguments["merge"] {
             Value::Null => false,
             Value::Bool(merge) => *merge,
@@ -48,13 +39,19 @@ impl Write {
                 .and_then(|text| text.to_lowercase().parse().ok())
                 .ok_or(WriteError::MergeNotBoolean)?,
         };
+        let drafts = match &arguments["todos"] {
+            Value::Array(todos) => drafts_of(todos, merge)?,
+            Value::String(text) => drafts_in_text(text, merge)?,
+            Value::Null => return Err(WriteError::TodosMissing),
+            _ => return Err(WriteError::TodosNotArray),
+        };
         Ok(Self { drafts, merge })
     }
 
     /// The arguments as they should have been written, if they can be read but are not in the tool's own form.
     pub fn repaired(arguments: &str) -> Option<String> {
-        let is_plain_item =
-            |todo: &Value| OTHER_KEYS.iter().flat_map(|keys| *keys).all(|key| todo.get(key).is_none());
+        let is_repair = |key: &String| CONTENT_KEYS.contains(&&**key) || key == "state" || is_done_key(key);
+        let is_plain_item = |todo: &Value| !todo.as_object().is_some_and(|todo| todo.keys().any(is_repair));
         let plain: Value = serde_json::from_str(arguments).unwrap_or_default();
         if plain["todos"].as_array().is_some_and(|todos| todos.iter().all(is_plain_item)) {
             return None;
@@ -69,15 +66,18 @@ impl Write {
 }
 
 impl Draft {
-    fn parse(todo: &Value) -> Result<Self, ItemFault> {
+    fn parse(todo: &Value, merge: bool) -> Result<Self, ItemFault> {
         if !todo.is_object() {
             return Err(ItemFault::NotObject);
         }
-        let content = match filled(todo, "content")? {
-            Some(content) => Some(content),
-            None => CONTENT_KEYS.iter().find_map(|key| filled(todo, key).ok()?),
-        };
-        Ok(Self { id: filled(todo, "id")?, content, status: status_of(todo)?, note: field(todo, "note")? })
+        let id = filled(todo, "id")?;
+        let mut content = filled(todo, "content")?;
+        // An update by id needs no text, so there a `description` may be a remark, and must not rename the item.
+        if content.is_none() && !(merge && id.is_some()) {
+            let mut texts = CONTENT_KEYS.iter().filter_map(|key| todo[key].as_str()).map(str::trim);
+            content = texts.find(|text| text.contains(char::is_alphabetic)).map(str::to_owned);
+        }
+        Ok(Self { id, content, status: status_of(todo)?, note: field(todo, "note")? })
     }
 }
 
@@ -95,6 +95,14 @@ fn find_arguments(text: &str) -> Result<Value, WriteError> {
             }
         })?,
     };
+    // The whole call, where only its arguments were wanted.
+    let call = if whole.as_array().is_some_and(|list| list.len() == 1) { &whole[0] } else { &whole };
+    if call["todos"].is_null() && call["arguments"].is_object() {
+        return Ok(call["arguments"].clone());
+    }
+    if whole.as_array().into_iter().flatten().any(|item| !item["arguments"].is_null()) {
+        return Err(WriteError::TodosMissing);
+    }
     // An empty list would clear the plan, which is too much to guess.
     Ok(if whole.as_array().is_some_and(|list| !list.is_empty()) { json!({"todos": whole}) } else { whole })
 }
@@ -114,21 +122,21 @@ fn only_value_in(text: &str) -> Option<Value> {
             return None;
         }
     }
-    let is_junk = |junk: &str| !junk.contains(['{', '[']) && !junk.contains("merge");
+    let is_junk = |junk: &str| !junk.contains(['{', '[']) && !junk.to_lowercase().contains("merge");
     found.filter(|_| is_junk(before) && is_junk(&rest[end..]))
 }
 
-fn drafts_of(todos: &[Value]) -> Result<Vec<Draft>, WriteError> {
-    let draft = |(index, todo)| Draft::parse(todo).map_err(|fault: ItemFault| fault.at(index));
+fn drafts_of(todos: &[Value], merge: bool) -> Result<Vec<Draft>, WriteError> {
+    let draft = |(index, todo)| Draft::parse(todo, merge).map_err(|fault: ItemFault| fault.at(index));
     todos.iter().enumerate().map(draft).collect()
 }
 
 /// `todos` as a string: the list encoded twice, or a Markdown checklist.
-fn drafts_in_text(text: &str) -> Result<Vec<Draft>, WriteError> {
+fn drafts_in_text(text: &str, merge: bool) -> Result<Vec<Draft>, WriteError> {
     let list =
         serde_json::from_str(text).ok().or_else(|| only_value_in(text).filter(|list| list[0].is_object()));
     if let Some(Value::Array(todos)) = list {
-        return drafts_of(&todos);
+        return drafts_of(&todos, merge);
     }
     let checklist = Write::from_markdown(text.as_bytes()).ok().filter(|write| !write.drafts.is_empty());
     checklist.map(|write| write.drafts).ok_or(WriteError::TodosNotArray)
@@ -136,29 +144,41 @@ fn drafts_in_text(text: &str) -> Result<Vec<Draft>, WriteError> {
 
 /// A status that is there but cannot be read is an error, since taking it for `pending` would undo a tick.
 fn status_of(todo: &Value) -> Result<Option<Status>, ItemFault> {
-    for key in ["status"].into_iter().chain(STATUS_KEYS) {
+    for key in ["status", "state"] {
         if let Some(text) = filled(todo, key)? {
             return Status::parse(&text).map(Some).ok_or(ItemFault::UnknownStatus(text));
         }
     }
-    if let Some(flag) = DONE_KEYS.iter().map(|key| &todo[key]).find(|flag| !flag.is_null()) {
-        return match flag.to_string().trim_matches('"').to_lowercase().as_str() {
-            "true" => Ok(Some(Status::Completed)),
-            "false" => Ok(Some(Status::Pending)),
-            other => Err(ItemFault::UnknownStatus(other.to_owned())),
-        };
+    let mut status = None;
+    for (key, value) in todo.as_object().into_iter().flatten().filter(|(key, _)| !is_text_key(key)) {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned).to_lowercase();
+        let is_set = !matches!(&*text, "" | "null" | "false" | "0" | "no");
+        if is_done_key(key) && text == "true" {
+            status = Some(Status::Completed);
+        } else if is_set
+            && (may_name_status(key) || Status::parse(&text).is_some_and(|it| it != Status::Pending))
+        {
+            return Err(ItemFault::StatusElsewhere(key.clone()));
+        }
     }
-    // Under any other key, a status may be meant and may not.
-    let is_suspect = |(key, value): &(&String, &Value)| {
-        let is_ours = ["id", "content", "note", "status"].iter().chain(&CONTENT_KEYS).any(|ours| ours == key);
-        let is_flag = *value == &Value::Bool(true) && Status::parse(key.trim_start_matches("is")).is_some();
-        let names_status = key.to_lowercase().contains("status") && !value.is_null();
-        !is_ours && (is_flag || names_status || value.as_str().and_then(Status::parse).is_some())
-    };
-    match todo.as_object().into_iter().flatten().find(is_suspect) {
-        Some((key, _)) => Err(ItemFault::StatusElsewhere(key.clone())),
-        None => Ok(None),
-    }
+    Ok(status)
+}
+
+fn is_text_key(key: &str) -> bool {
+    ["id", "content", "note"].contains(&key) || CONTENT_KEYS.contains(&key)
+}
+
+/// Such as `done`, `completed` or `isDone`.
+fn is_done_key(key: &str) -> bool {
+    let key = key.trim_start_matches("is");
+    key == "checked" || Status::parse(key) == Some(Status::Completed)
+}
+
+fn may_name_status(key: &str) -> bool {
+    let lowercase = key.to_lowercase();
+    is_done_key(key)
+        || Status::parse(key.trim_start_matches("is")).is_some_and(|status| status != Status::Pending)
+        || ["status", "state", "progress"].iter().any(|word| lowercase.ends_with(word))
 }
 
 fn field(todo: &Value, name: &'static str) -> Result<Option<String>, ItemFault> {

@@ -91,19 +91,32 @@ fn a_status_under_another_key_is_read_or_refused_but_never_taken_for_pending() {
         let write = Write::parse(&format!(r#"{{"todos": [{{"content": "a", {member}}}]}}"#));
         write.map(|write| write.drafts[0].status).map_err(|error| error.to_string())
     };
-    for member in [r#""state": "completed""#, r#""completed": true"#, r#""done": "True""#] {
+    for member in
+        [r#""state": "completed""#, r#""completed": true"#, r#""done": "True""#, r#""isDone": true"#]
+    {
         assert_eq!(status(member), Ok(Some(Status::Completed)), "{member}");
     }
     for member in [
         r#""state": "soon""#,
         r#""done": 1"#,
         r#""phase": "done""#,
-        r#""isDone": true"#,
+        r#""progress": "100%""#,
         r#""taskStatus": 2"#,
     ] {
         assert!(status(member).unwrap_err().starts_with("todos[0]: "), "{member}");
     }
-    assert_eq!(status(r#""priority": "high", "urgent": true"#), Ok(None));
+    assert_eq!(status(r#""priority": "high", "urgent": true, "type": "todo", "done": false"#), Ok(None));
+}
+
+#[test]
+fn text_under_another_key_is_taken_only_where_it_can_be_nothing_else() {
+    let numbered = json!({"todos": [{"step": 1, "description": "Write the parser"}]});
+    assert_eq!(outline(&write(&Plan::default(), numbered).plan), ["1☐Write the parser"]);
+    let remark =
+        json!({"merge": true, "todos": [{"id": "1", "status": "completed", "description": "All pass"}]});
+    assert_eq!(outline(&write(&abc(), remark).plan), ["1☑a", "2☐b", "3☐c"]);
+    let whole_call = json!([{"name": "todo_write", "arguments": {"todos": [{"content": "x"}]}}]);
+    assert_eq!(outline(&write(&Plan::default(), whole_call).plan), ["1☐x"]);
 }
 
 #[test]
@@ -114,6 +127,7 @@ fn arguments_that_could_mean_two_things_are_refused() {
         r#"{"todos": [{"content": "a"}]}{"todos": [{"con"#,
         r#"{"merge": true, "todos": [{"content": "a"}],}"#,
         r#"{"todos": "Read it, then fix it"}"#,
+        r#"{"todos": [{"content": "a"}]}, "Merge": true}"#,
         "see [] above",
     ];
     for arguments in cases {

@@ -17,6 +17,7 @@ mod stop;
 mod stored;
 mod tap;
 mod turn;
+mod whole_replies;
 
 use http::Response;
 

@@ -1,6 +1,6 @@
 //! Plays a turn's rounds against the upstream, and makes the client's one reply of them.
 
-use bytes::{Buf, Bytes};
+use bytes::Buf;
 use http::{HeaderValue, Response, response::Parts};
 
 use super::{
@@ -8,22 +8,19 @@ use super::{
     downstream::Downstream,
     meter::{Asked, Meter},
     pump::{Dry, Pump},
-    stop::Stop,
+    stop::{Miss, Stop},
     stored,
+    whole_replies::WholeReplies,
 };
 use crate::{
-    gateway::{Code, Problem, Route},
-    plan::tool,
+    gateway::{Code, Route},
     transport::{
         body::{Body, Reservation},
         headers::{ask_for_plain_reply, remove_body_headers, retry_after},
         upstream::{Reader, Upload, broken},
     },
     turn::{Attempt, Conclusion, Event, Round, Start},
-    wire::{
-        Document, Edits, Ending, Pieces, Purpose, Reply, Request, Setup, plan_display,
-        responses::stored::Additions,
-    },
+    wire::{Ending, Pieces, Purpose, Reply, Request, Setup, plan_display},
 };
 
 pub(super) struct Rounds<'r> {
@@ -33,34 +30,17 @@ pub(super) struct Rounds<'r> {
     client: &'r mut Downstream,
     wants_stream: bool,
     traceparent: Option<HeaderValue>,
-    /// What is to be taken out of a compacted history.
-    additions: Option<Box<Additions>>,
     /// Of the latest round.
     setup: Setup,
     request_bytes: usize,
-    /// The rounds that were not streamed, and the head of the last.
-    whole_replies: Vec<Document>,
-    head: Option<Parts>,
+    whole_replies: WholeReplies,
     reservation: Reservation,
     /// Of the latest round, if that was streamed and has been spliced.
     pump: Option<Box<Pump<'r>>>,
-    /// For `show_plan` in a reply that is not streamed.
-    checklist: Option<String>,
     meter: Meter,
     /// Why the latest round failed. It is the client's answer if the turn tries no other.
     failure: Option<Stop>,
     has_client_left: bool,
-}
-
-/// How a round came to nothing.
-enum Miss {
-    Refused(Box<Response<Bytes>>),
-    /// An error within a reply that began well, and what the client gets if nothing else is tried.
-    RefusedWithin(Bytes, Stop),
-    /// Nothing of it has reached the client.
-    Unanswered(Problem),
-    BrokeOff(Box<Reply>, Stop),
-    Final(Stop),
 }
 
 impl<'r> Rounds<'r> {
@@ -73,6 +53,7 @@ impl<'r> Rounds<'r> {
         traceparent: Option<HeaderValue>,
         client: &'r mut Downstream,
     ) -> Self {
+        let additions = (purpose == Purpose::Compact).then(|| stored::additions(&start.branch));
         Self {
             exchange,
             route,
@@ -80,14 +61,11 @@ impl<'r> Rounds<'r> {
             client,
             wants_stream: request.streams,
             traceparent,
-            additions: (purpose == Purpose::Compact).then(|| Box::new(stored::additions(&start.branch))),
             setup: Setup::default(),
             request_bytes: 0,
-            whole_replies: Vec::new(),
-            head: None,
+            whole_replies: WholeReplies::new(exchange.api.dialect(), additions),
             reservation: exchange.reserve(),
             pump: None,
-            checklist: None,
             meter: Meter::new(Some(Asked::of(request.root))),
             failure: None,
             has_client_left: false,
@@ -120,7 +98,7 @@ impl<'r> Rounds<'r> {
         let framed = plan_display::frame(checklist);
         match &mut self.client.stream {
             Some(stream) => stream.splice(|splicer, out| splicer.say(&framed, out)),
-            None => self.checklist = Some(framed),
+            None => self.whole_replies.checklist = Some(framed),
         }
     }
 
@@ -153,7 +131,9 @@ impl<'r> Rounds<'r> {
             Ok(()) | Err(Stop::ErrorEvent) if self.client.stream.is_some() => self.finish_stream().await,
             Ok(()) | Err(Stop::ErrorEvent) => self.respond_whole(),
             Err(Stop::Ours(problem)) => self.client.fail(problem).await,
-            Err(Stop::Upstream(response)) => self.client.pass_on(*response).await,
+            Err(Stop::Upstream(response)) => {
+                self.client.pass_on(response.map(|body| self.route.hide_key_in(body))).await
+            }
             Err(Stop::Left) => {}
         }
     }
@@ -173,7 +153,7 @@ impl<'r> Rounds<'r> {
                 .during(reader.collect(limit, &mut reservation))
                 .await?
                 .map_err(Miss::Unanswered)?;
-            return Err(Miss::Refused(Response::from_parts(head, self.route.hide_key_in(body)).into()));
+            return Err(Miss::Refused(Response::from_parts(head, body).into()));
         }
         let framing = self.exchange.api.facts().framing;
         let sniffing = reader.is_stream(&head, framing, self.wants_stream);
@@ -229,37 +209,9 @@ impl<'r> Rounds<'r> {
         let limit = self.exchange.settings.config.limits.reply_body;
         let collecting = reader.collect(limit, &mut self.reservation);
         let body = self.client.during(collecting).await?.map_err(Miss::before_output)?;
-        let document = match Document::parse(body.clone()) {
-            Ok(document) => document,
-            Err(error) => {
-                let names_our_tool = memchr::memmem::find(&body, tool::NAME.as_bytes()).is_some();
-                if !self.whole_replies.is_empty() || (self.setup.hides_calls && names_our_tool) {
-                    return Err(broken(&error).into());
-                }
-                // The client makes of it what it would have without us.
-                return Err(Miss::Final(Stop::Upstream(Response::from_parts(head, body).into())));
-            }
-        };
-        let document = self.with_calls_lifted(document);
-        let reply = self.exchange.api.dialect().read_reply(document.root(), &self.setup);
-        let error = document.root().get("error");
-        if error.is_object() && !error.is_blank() && reply.parts.is_empty() {
-            let stop = Stop::Upstream(Response::from_parts(head, self.route.hide_key_in(body)).into());
-            return Err(Miss::RefusedWithin(Bytes::copy_from_slice(error.bytes()), stop));
-        }
-        self.whole_replies.push(document);
-        self.head = Some(head);
+        let reply = self.whole_replies.add(head, body, &self.setup)?;
         self.meter.add(&reply, self.request_bytes);
         Ok(reply)
-    }
-
-    fn with_calls_lifted(&self, document: Document) -> Document {
-        let mut edits = Edits::default();
-        self.exchange.api.dialect().lift_calls(document.root(), &self.setup, &mut edits);
-        if edits.is_empty() {
-            return document;
-        }
-        Document::parse(edits.apply(document.bytes())).unwrap_or(document)
     }
 
     async fn read_stream(&mut self, head: Parts, reader: Reader) -> Result<Reply, Miss> {
@@ -310,33 +262,8 @@ impl<'r> Rounds<'r> {
     }
 
     fn respond_whole(&mut self) {
-        let Some(head) = self.head.take() else { return };
-        let Some((last, earlier)) = self.whole_replies.split_last() else { return };
-        let dialect = self.exchange.api.dialect();
-        let mut body = match &self.additions {
-            Some(additions) => additions.remove_from(last),
-            None => dialect.merge_replies(earlier, last, &self.setup),
-        };
-        if let Some(checklist) = &self.checklist
-            && let Ok(merged) = Document::parse(body.clone())
-        {
-            let mut edits = Edits::default();
-            dialect.add_text(merged.root(), checklist, &mut edits);
-            body = edits.apply(merged.bytes());
+        if let Some(response) = self.whole_replies.merge(&self.setup) {
+            self.client.respond(response.map(Body::from));
         }
-        self.client.respond(Response::from_parts(head, Body::from(body)));
-    }
-}
-
-impl Miss {
-    /// Only a failure of the connection is worth another attempt.
-    fn before_output(problem: Problem) -> Self {
-        if problem.code == Code::UpstreamBroken { Self::Unanswered(problem) } else { problem.into() }
-    }
-}
-
-impl<T: Into<Stop>> From<T> for Miss {
-    fn from(stop: T) -> Self {
-        Self::Final(stop.into())
     }
 }

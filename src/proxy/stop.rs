@@ -1,9 +1,13 @@
-//! Why a turn ends without a complete reply.
+//! Why a turn ends without a complete reply, and how a round comes to nothing.
 
 use bytes::Bytes;
 use http::Response;
 
-use crate::{gateway::Problem, transport::body::Left};
+use crate::{
+    gateway::{Code, Problem},
+    transport::body::Left,
+    wire::Reply,
+};
 
 pub(super) enum Stop {
     Left,
@@ -23,5 +27,29 @@ impl From<Left> for Stop {
 impl From<Problem> for Stop {
     fn from(problem: Problem) -> Self {
         Self::Ours(problem)
+    }
+}
+
+/// How a round came to nothing.
+pub(super) enum Miss {
+    Refused(Box<Response<Bytes>>),
+    /// An error within a reply that began well, and what the client gets if nothing else is tried.
+    RefusedWithin(Bytes, Stop),
+    /// Nothing of it has reached the client.
+    Unanswered(Problem),
+    BrokeOff(Box<Reply>, Stop),
+    Final(Stop),
+}
+
+impl Miss {
+    /// Only a failure of the connection is worth another attempt.
+    pub fn before_output(problem: Problem) -> Self {
+        if problem.code == Code::UpstreamBroken { Self::Unanswered(problem) } else { problem.into() }
+    }
+}
+
+impl<T: Into<Stop>> From<T> for Miss {
+    fn from(stop: T) -> Self {
+        Self::Final(stop.into())
     }
 }

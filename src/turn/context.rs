@@ -53,6 +53,8 @@ impl<'r> Context<'r> {
             lookalikes: input.lookalikes(),
             choices: request.choices,
             wants_usage: request.wants_usage,
+            limits: request.echoed_limits(),
+            request: input.document.bytes().clone(),
             stored: request.is_stored,
             previous_response_id: request.previous_id().into_owned(),
         }

@@ -1,21 +1,36 @@
 //! Which names can only mean our tool. Servers and small models mangle the name in a call.
 
+use crate::plan::tool;
+
 /// Our tool's name, as [`fold`] gives it.
 const FOLDED: &str = "todowrite";
 /// The namespace under which OpenAI's chat templates list tools.
 const NAMESPACE: &str = "functions";
+/// What chat templates put after a tool's name.
+const SUFFIXES: [&str; 5] = ["commentary", "analysis", "final", "json", "tool"];
 
 /// Whether `name` is ours but for its case, its punctuation, a prefix, a special token or a count.
 ///
 /// `TodoWrite`, `functions.todo_write:0` and `todo_write<|channel|>commentary` are. `todo_write_all` is not.
 pub(super) fn is_meant_by(name: &str) -> bool {
     name.split(['<', '>']).any(|piece| {
-        let piece = piece.trim_end_matches(|c: char| !c.is_alphabetic());
-        let mut words = piece.rsplit(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        let last = words.next().unwrap_or_default();
-        let before = words.next().unwrap_or_default();
-        last.eq_ignore_ascii_case(FOLDED)
-            || (before.eq_ignore_ascii_case("todo") && last.eq_ignore_ascii_case("write"))
+        let lowercase = piece.to_ascii_lowercase();
+        let mut rest = without_trailing_marks(&lowercase);
+        while let Some(shorter) = SUFFIXES.iter().find_map(|suffix| rest.strip_suffix(suffix)) {
+            rest = without_trailing_marks(shorter);
+        }
+        let prefix =
+            rest.strip_suffix("write").and_then(|rest| without_trailing_marks(rest).strip_suffix("todo"));
+        prefix.is_some_and(|prefix| !prefix.ends_with(char::is_alphanumeric) || prefix.ends_with(NAMESPACE))
+    })
+}
+
+/// Whether the client's `request` spells the name as this call does, so that it may be a tool of the client's which
+/// is not in its list: one that a search has loaded, or one that its prompt describes.
+pub(super) fn is_spelled_in(name: &str, request: &[u8]) -> bool {
+    let mut words = name.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
+    words.any(|word| {
+        word != tool::NAME && is_meant_by(word) && memchr::memmem::find(request, word.as_bytes()).is_some()
     })
 }
 
@@ -32,4 +47,8 @@ pub(super) fn is_shared_with(name: &str, declared: &str) -> bool {
 
 fn fold(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase()).collect()
+}
+
+fn without_trailing_marks(text: &str) -> &str {
+    text.trim_end_matches(|c: char| !c.is_alphabetic())
 }

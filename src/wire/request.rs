@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Api, Document, Json, Kind, our_name, reply::is_reasoning_type};
+use super::{Api, Document, Json, Kind, Object, our_name, reply::is_reasoning_type};
 
 /// OpenAI refuses a 129th tool.
 const MAX_TOOLS: usize = 128;
@@ -134,6 +134,14 @@ impl<'d> Request<'d> {
             Some(Link::PreviousResponse(id)) => id.text(),
             _ => Cow::Borrowed(""),
         }
+    }
+
+    /// The limits that a reply repeats.
+    pub fn echoed_limits(&self) -> Object {
+        let limits = ["max_output_tokens", "max_tool_calls"].into_iter().map(|key| (key, self.root.get(key)));
+        limits
+            .filter(|(_, limit)| limit.is_set())
+            .fold(Object::default(), |all, (key, limit)| all.with(key, limit.raw()))
     }
 
     pub fn declares(&self, name: &str) -> bool {

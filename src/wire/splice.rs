@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{Event, Failure, Kind, Reply, our_name};
+use super::{Event, Failure, Kind, Object, Reply, our_name};
 use crate::plan::tool;
 
 /// Parts of one reply. Bounds the searches that follow a part from event to event.
@@ -24,6 +24,10 @@ pub struct Setup {
     /// Whether the upstream keeps the reply, so that a later request can name it.
     pub stored: bool,
     pub previous_response_id: String,
+    /// The limits that later rounds get less of, as the client set them.
+    pub limits: Object,
+    /// The client's own bytes.
+    pub request: Bytes,
 }
 
 /// Joins the event streams of a turn's rounds into the one that the client gets.
@@ -84,6 +88,7 @@ impl Setup {
         let mut theirs = self.lookalikes.iter().filter(|declared| *declared != tool::NAME);
         self.mends_calls
             && our_name::is_meant_by(name)
+            && !our_name::is_spelled_in(name, &self.request)
             && !theirs.any(|declared| our_name::is_shared_with(name, declared))
     }
 }

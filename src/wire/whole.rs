@@ -1,15 +1,20 @@
 //! What the APIs share in merging replies that were not streamed.
 
-use super::{Document, Edits, Json};
+use super::{Edits, Json};
 
 /// These say how one round ended, which is not how the reply did.
 const OF_ONE_ROUND: [&str; 4] = ["stop_details", "incomplete_content", "incomplete_details", "error"];
 
-/// Gives the last round's reply each object or array that only earlier rounds have, such as a container or a
+/// Gives an object of the last round's each object or array that only earlier rounds have, such as a container or a
 /// moderation verdict. `merged` are the members that the caller merges itself.
-pub(super) fn keep_earlier_members(earlier: &[Document], last: Json<'_>, merged: &[&str], edits: &mut Edits) {
+pub(super) fn keep_earlier_members<'d>(
+    earlier: impl DoubleEndedIterator<Item = Json<'d>>,
+    last: Json<'_>,
+    merged: &[&str],
+    edits: &mut Edits,
+) {
     let mut kept = Vec::new();
-    for (key, value) in earlier.iter().rev().flat_map(|round| round.root().members()) {
+    for (key, value) in earlier.rev().flat_map(Json::members) {
         let key = key.text();
         let is_elsewhere = OF_ONE_ROUND.contains(&&*key) || merged.contains(&&*key) || kept.contains(&key);
         if is_structured(value) && !is_elsewhere && !last.get(&key).is_set() {

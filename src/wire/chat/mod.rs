@@ -1,7 +1,6 @@
 //! OpenAI Chat Completions, and the many servers that imitate it.
 
 mod calls;
-mod chunk;
 mod message;
 mod stream;
 mod whole;

@@ -73,7 +73,19 @@ pub(super) fn merge(earlier: &[Document], last: &Document, setup: &Setup) -> Byt
     if let Some(logprobs) = joined_logprobs(&choices) {
         edits.set(last.root().get("choices").first(), "logprobs", &logprobs);
     }
-    keep_earlier_members(earlier, last.root(), &["choices", "usage"], &mut edits);
+    let last_choice = last.root().get("choices").first();
+    keep_earlier_members(
+        choices[..earlier.len()].iter().copied(),
+        last_choice,
+        &["message", "logprobs"],
+        &mut edits,
+    );
+    if let Some(audio) =
+        messages.iter().rev().map(|message| message.get("audio")).find(|audio| audio.is_object())
+    {
+        edits.set(message, "audio", audio.raw());
+    }
+    keep_earlier_members(earlier.iter().map(Document::root), last.root(), &["choices", "usage"], &mut edits);
     EarlierUsage::of(earlier, &USAGE).add_to(last.root().get("usage"), &mut edits);
     edits.apply(last.bytes())
 }

@@ -14,6 +14,10 @@ pub struct Stitcher {
 }
 
 impl Stitcher {
+    pub fn has_half(&self) -> bool {
+        !self.half.is_empty()
+    }
+
     /// The text of the next piece. A character that is cut comes whole with the piece that ends it.
     pub fn text<'d>(&mut self, piece: Json<'d>) -> Cow<'d, str> {
         if !piece.is_string() || (self.half.is_empty() && !ends_in_half(inside(piece))) {

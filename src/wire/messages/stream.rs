@@ -42,6 +42,10 @@ struct Round {
     error: Option<Bytes>,
     ending: Option<Ending>,
     finish: Finish,
+    /// A `message_delta` has given the reason for stopping.
+    has_reason: bool,
+    /// The reason that `message_start` gave, as JSON, unless a `message_delta` has followed.
+    opening_reason: Option<String>,
     has_relayed: bool,
     hid_a_call: bool,
     awaits_client: bool,
@@ -58,24 +62,59 @@ impl Stream {
         self.is_later_round || self.round.hid_a_call
     }
 
-    fn start(&mut self, event: Event, message: Json<'_>, out: &mut Vec<Event>) {
+    /// A message may open with its content, as when a program upstream makes its next call. If the client's stream
+    /// differs from the upstream's, it gets that content as blocks.
+    fn start(&mut self, event: Event, message: Json<'_>, out: &mut Vec<Event>) -> Result<(), Malformed> {
         self.note_usage(message.get("usage"));
         self.note_container(message.get("container"));
         if self.setup.stored && message.get("id").is_string() {
             self.round.message_id = Some(message.get("id").text().into_owned());
         }
+        let mut as_blocks = Vec::new();
+        for (index, block) in message.get("content").items().enumerate() {
+            let start = Object::default().with("content_block", block.raw());
+            self.event(block_event("content_block_start", index, &start), &mut as_blocks)?;
+            self.event(block_event("content_block_stop", index, &Object::default()), &mut as_blocks)?;
+        }
+        let stop_reason = message.get("stop_reason");
+        if stop_reason.is_string() {
+            self.round.finish = finish_of(stop_reason);
+            self.round.opening_reason = Some(stop_reason.raw().to_owned());
+        }
+
+        let mut edits = Edits::default();
+        if self.is_spliced() {
+            edits.replace(message.get("content"), "[]");
+            edits.replace(stop_reason, "null");
+        } else {
+            as_blocks.clear();
+        }
         // A stream that we leave alone keeps even a second start.
         if !self.has_started || !self.is_later_round {
-            out.push(event);
+            out.push(event.edited(&edits));
         }
         self.has_started = true;
+        out.append(&mut as_blocks);
+        Ok(())
+    }
+
+    /// Sends what was kept back of the latest block, in case no event of its own ends it.
+    fn end_block(&mut self, out: &mut Vec<Event>) {
+        if let Some(block) = self.round.blocks.last_mut()
+            && let Some(index) = block.client_index
+        {
+            let rest = self.joiner.join(&block.text.end(&self.setup));
+            self.round.hid_a_call |= block.text.hides_any();
+            self.round.unopened.extend((!rest.is_empty()).then(|| text_delta(index, &rest)));
+        }
+        self.release_unopened(out);
     }
 
     fn open_block(&mut self, data: Json<'_>, out: &mut Vec<Event>) -> Result<(), Malformed> {
         if self.round.blocks.len() == MAX_PARTS {
             return Err(TOO_MANY_PARTS);
         }
-        self.release_unopened(out);
+        self.end_block(out);
         let block = data.get("content_block");
         let kind = kind_of(block, &self.setup);
         let client_index = (kind != Kind::OurCall).then_some(self.blocks_sent);
@@ -204,14 +243,16 @@ impl Splicer for Stream {
         };
         let data = document.root();
         match &*data.get("type").text() {
-            "message_start" => self.start(event, data.get("message"), out),
+            "message_start" => self.start(event, data.get("message"), out)?,
             "content_block_start" => {
                 self.open_block(data, out)?;
                 self.block_event(event, data, out);
             }
             "content_block_delta" | "content_block_stop" => self.block_event(event, data, out),
             "message_delta" => {
-                self.release_unopened(out);
+                self.end_block(out);
+                self.round.opening_reason = None;
+                self.round.has_reason |= data.get("delta").get("stop_reason").is_string();
                 self.note_usage(data.get("usage"));
                 self.note_container(data.get("delta").get("container"));
                 if self.round.finish == Finish::Chosen {
@@ -220,7 +261,7 @@ impl Splicer for Stream {
                 self.keep_for_finish(event);
             }
             "message_stop" => {
-                self.release_unopened(out);
+                self.end_block(out);
                 self.keep_for_finish(event);
                 self.round.ending = Some(Ending::Complete);
             }
@@ -234,7 +275,7 @@ impl Splicer for Stream {
         Ok(if self.round.ending.is_some() { Flow::RoundOver } else { Flow::More })
     }
 
-    fn end_round(&mut self, _: bool, _: &mut Vec<Event>) -> (Reply, Ending) {
+    fn end_round(&mut self, is_clean: bool, _: &mut Vec<Event>) -> (Reply, Ending) {
         let round = &mut self.round;
         let mut reply = Reply {
             usage: Document::parse(round.usage.json())
@@ -251,7 +292,9 @@ impl Splicer for Stream {
         }
         reply.finish = finish_given(&reply, round.finish);
         round.awaits_client = reply.has(Kind::Call) || awaits_unknown_answer(&reply);
-        (reply, round.ending.unwrap_or(Ending::Cut))
+        // The SDKs need no `message_stop`.
+        let unstopped = if is_clean && round.has_reason { Ending::Complete } else { Ending::Cut };
+        (reply, round.ending.unwrap_or(unstopped))
     }
 
     fn refusal(&self) -> Option<Bytes> {
@@ -282,6 +325,16 @@ impl Splicer for Stream {
 
     fn finish(&mut self, out: &mut Vec<Event>) {
         self.release_unopened(out);
+        if self.is_spliced()
+            && let Some(reason) = self.round.opening_reason.take()
+        {
+            let delta = Object::default().with("stop_reason", reason).json();
+            let data = Object::default().with_text("type", "message_delta").with("delta", delta);
+            self.round.closing.insert(
+                0,
+                Event::new(Some("message_delta"), data.with("usage", self.round.usage.json()).json()),
+            );
+        }
         for event in std::mem::take(&mut self.round.closing) {
             let mut edits = Edits::default();
             if self.is_spliced()

@@ -73,7 +73,7 @@ pub(super) fn merge(earlier: &[Document], last: &Document, setup: &Setup) -> Byt
         reply.has(Kind::Call) || awaits_unknown_answer(&reply),
         &mut edits,
     );
-    keep_earlier_members(earlier, message, &["content", "usage"], &mut edits);
+    keep_earlier_members(earlier.iter().map(Document::root), message, &["content", "usage"], &mut edits);
     EarlierUsage::of(earlier, &USAGE).add_to(message.get("usage"), &mut edits);
     edits.apply(last.bytes())
 }

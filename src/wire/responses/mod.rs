@@ -152,7 +152,12 @@ impl Dialect for Responses {
         if !earlier.is_empty() || reply.get("output").items().any(is_ours) {
             let outputs = earlier.iter().chain([last]).map(|round| round.root().get("output"));
             edits.replace(reply.get("output"), output::joined(outputs, setup));
-            keep_earlier_members(earlier, reply, &["output", "usage", "tools"], &mut edits);
+            keep_earlier_members(
+                earlier.iter().map(Document::root),
+                reply,
+                &["output", "usage", "tools"],
+                &mut edits,
+            );
             EarlierUsage::of(earlier, &USAGE).add_to(reply.get("usage"), &mut edits);
         }
         edits.apply(last.bytes())

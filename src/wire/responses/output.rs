@@ -133,6 +133,11 @@ pub(super) fn shift_for_blank_line(part: Json<'_>, edits: &mut Edits) {
 
 /// A response repeats its request's settings. Makes them the client's again.
 pub(super) fn restore_echo(response: Json<'_>, setup: &Setup, edits: &mut Edits) {
+    for (key, limit) in setup.limits.members() {
+        if response.get(key).number() < limit.parse().ok() && response.get(key).is_set() {
+            edits.replace(response.get(key), limit);
+        }
+    }
     if setup.added_tool {
         edits.retain(response.get("tools"), |tool| !tool.get("name").is(tool::NAME));
     }

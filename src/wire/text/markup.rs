@@ -2,38 +2,28 @@
 //!
 //! Text is kept back only from a `<` that may open such a call, and only until that is decided.
 
-use super::syntax::{Reader, Reading};
+use super::{
+    quoting::Quoting,
+    syntax::{Reader, Reading},
+};
 use crate::wire::Setup;
 
-/// A run of this many backticks or tildes opens a block of code, and a shorter run of backticks a span.
-const FENCE: usize = 3;
+/// Up to this length, what is kept back is read again with every piece. Beyond it, only when it has grown by an
+/// eighth, so that a long call is not read a thousand times.
+const SHORT_BYTES: usize = 4096;
+const TAG_BYTES: usize = 64;
 
 #[derive(Default)]
 pub struct Markup {
     /// Begins with a `<` that is not decided yet.
     pending: String,
-    /// The tag that `pending` waits for, so that a long call is not read again with every piece.
-    awaited: Option<&'static str>,
+    /// Its length when it was last read.
+    read_bytes: usize,
     /// `pending` is a wrapper from which a call of ours has been taken.
     has_emptied: bool,
-    code: Code,
+    quoting: Quoting,
     /// The arguments of each call that was taken out.
     calls: Vec<String>,
-}
-
-/// Follows the code blocks and spans of Markdown. Markup within one is quoted, and is no call.
-#[derive(Default)]
-struct Code {
-    /// The run that opened the code which the text is in.
-    open: Option<Run>,
-    /// The run that the text so far ends in.
-    run: Option<Run>,
-}
-
-#[derive(Clone, Copy)]
-struct Run {
-    mark: u8,
-    length: usize,
 }
 
 /// A whole text, less the calls of ours that were in it.
@@ -57,14 +47,11 @@ impl Markup {
     /// Gives what the client gets in place of `piece`, if that differs.
     pub fn push(&mut self, piece: &str, setup: &Setup) -> Option<String> {
         if self.pending.is_empty() && !piece.contains('<') {
-            piece.bytes().for_each(|byte| self.code.follow(byte));
+            piece.bytes().for_each(|byte| self.quoting.follow(byte));
             return None;
         }
-        let unsearched = self.pending.len().saturating_sub(self.awaited.map_or(0, str::len));
         self.pending += piece;
-        if let Some(tag) = self.awaited
-            && memchr::memmem::find(&self.pending.as_bytes()[unsearched..], tag.as_bytes()).is_none()
-        {
+        if self.read_bytes > SHORT_BYTES && self.pending.len() < self.read_bytes + self.read_bytes / 8 {
             return Some(String::new());
         }
         Some(self.settle(false, setup)).filter(|visible| visible != piece)
@@ -75,8 +62,9 @@ impl Markup {
         self.settle(true, setup)
     }
 
+    /// Whether it has taken a call out, or has kept back more than a tag and a name.
     pub fn hides_any(&self) -> bool {
-        !self.calls.is_empty() || self.awaited.is_some()
+        !self.calls.is_empty() || self.pending.len() > TAG_BYTES
     }
 
     pub fn take_calls(&mut self) -> Vec<String> {
@@ -90,22 +78,17 @@ impl Markup {
         // Everything before this is in `visible`, or has been taken out.
         let mut copied = 0;
         let mut visible = String::new();
-        self.awaited = None;
         while let Some(&byte) = text.as_bytes().get(at) {
-            self.code.follow(byte);
-            if byte != b'<' || self.code.open.is_some() {
-                at += 1;
-                continue;
-            }
-            let reading = Reader { text: &text[at..], is_whole, setup }.read();
+            let may_be_call = byte == b'<' && !self.quoting.is_quoted();
+            let reading = if may_be_call {
+                Reader { text: &text[at..], is_whole, setup }.read()
+            } else {
+                Reading::Text
+            };
             let taken = match reading {
                 Reading::Undecided => break,
-                Reading::Until(tag) => {
-                    self.awaited = Some(tag);
-                    break;
-                }
-                Reading::OurCall { span, arguments } => {
-                    self.calls.push(arguments);
+                Reading::Ours { span, calls } => {
+                    self.calls.extend(calls);
                     self.has_emptied = span.start > 0;
                     span
                 }
@@ -115,6 +98,7 @@ impl Markup {
                 }
                 Reading::Text | Reading::Empty(_) => {
                     self.has_emptied = false;
+                    self.quoting.follow(byte);
                     at += 1;
                     continue;
                 }
@@ -130,31 +114,8 @@ impl Markup {
         }
         visible += &text[copied..at];
         self.pending = text.split_off(at);
+        self.read_bytes = self.pending.len();
         visible
-    }
-}
-
-impl Code {
-    fn follow(&mut self, byte: u8) {
-        if let Some(run) = &mut self.run
-            && run.mark == byte
-        {
-            run.length += 1;
-            return;
-        }
-        if let Some(run) = self.run.take() {
-            self.open = match self.open {
-                Some(open) if open.mark == run.mark && run.length >= open.length => None,
-                None if run.mark == b'`' || run.length >= FENCE => Some(run),
-                open => open,
-            };
-        }
-        match byte {
-            b'`' | b'~' => self.run = Some(Run { mark: byte, length: 1 }),
-            // A stray backtick must not hide the rest of the reply.
-            b'\n' => _ = self.open.take_if(|open| open.length < FENCE),
-            _ => {}
-        }
     }
 }
 
@@ -164,7 +125,13 @@ mod tests {
 
     use super::*;
 
-    const PIECES: [&str; 18] = [
+    const PIECES: [&str; 24] = [
+        "<parameter=todos>",
+        "</parameter>",
+        "{\"name\": \"todo_write\"}",
+        "[",
+        "]",
+        "<think>",
         "<tool_call>",
         "</tool_call>",
         "<function_calls>",

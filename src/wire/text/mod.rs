@@ -3,6 +3,7 @@
 mod citations;
 mod joiner;
 mod markup;
+mod quoting;
 mod syntax;
 
 use self::markup::Markup;
@@ -26,8 +27,14 @@ pub(super) struct TextStream {
 impl TextStream {
     /// Gives what the client gets in place of `piece`, if that differs.
     pub fn push(&mut self, piece: Json<'_>, setup: &Setup) -> Option<String> {
+        let had_half = self.stitcher.has_half();
         let text = self.stitcher.text(piece);
-        let changed = if setup.mends_calls { self.markup.push(&text, setup) } else { None };
+        let mut changed = None;
+        if setup.mends_calls {
+            // The piece with a character's other half may be rewritten, so this one must not go as it came.
+            let is_stitched = had_half || self.stitcher.has_half();
+            changed = self.markup.push(&text, setup).or_else(|| is_stitched.then(|| text.to_string()));
+        }
         self.visible += changed.as_deref().unwrap_or(&text);
         changed
     }

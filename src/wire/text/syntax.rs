@@ -28,111 +28,186 @@ const CALLS: [Tags; 2] = [("<function=", "</function>"), ("<invoke name=", "</in
 const PARAMETERS: [Tags; 3] =
     [("<parameter=", "</parameter>"), ("<parameter name=", "</parameter>"), ("<arg_key>", "</arg_value>")];
 
-/// Markup that has not named a tool within this many bytes is text.
+/// A tool's name is within this many bytes of where it could first be.
 const MAX_HEAD_BYTES: usize = 256;
 
 /// What a text that begins with `<` turns out to be.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Reading {
-    /// It is too short to tell.
+    /// More has to come before it can be told.
     Undecided,
-    /// Nothing more can be told until this tag comes.
-    Until(&'static str),
     Text,
-    /// A call of ours, which may lie within a wrapper that is still open.
-    OurCall {
+    /// Calls of ours, by their arguments. They may lie within a wrapper, which is then read again without them.
+    Ours {
         span: Range<usize>,
-        arguments: String,
+        calls: Vec<String>,
     },
-    /// A wrapper, this long, with nothing in it.
+    /// A wrapper, this long, that holds no call.
     Empty(usize),
 }
 
+/// A call ends where its JSON or its last parameter does, so that a missing end tag takes no text with it.
 pub(super) struct Reader<'t> {
     pub text: &'t str,
-    /// No more of it will come. Servers take a closing tag for a stop word, and leave it out.
+    /// No more of it will come.
     pub is_whole: bool,
     pub setup: &'t Setup,
 }
 
+/// Whether an element of this name may hold a call of ours after one of the client's.
+pub(super) fn holds_several_calls(name: &str) -> bool {
+    matches!(name, "function_calls" | "minimax:tool_call")
+}
+
 impl Reader<'_> {
     pub fn read(&self) -> Reading {
-        let reading = match WRAPPERS.iter().find(|(opening, _)| self.text.starts_with(opening)) {
+        match WRAPPERS.iter().find(|(opening, _)| self.text.starts_with(opening)) {
             Some(tags) => self.wrapper(*tags),
-            None if WRAPPERS.iter().any(|(opening, _)| opening.starts_with(self.text)) => Reading::Undecided,
-            None => self.call(0),
-        };
-        match reading {
-            Reading::Undecided if self.is_whole || self.text.len() > MAX_HEAD_BYTES => Reading::Text,
-            reading => reading,
+            None if WRAPPERS.iter().any(|(opening, _)| self.may_become(0, opening)) => Reading::Undecided,
+            None => self.element(0).unwrap_or(Reading::Text),
         }
     }
 
     fn wrapper(&self, (opening, closing): Tags) -> Reading {
-        let body = self.text[opening.len()..].trim_start();
-        let at = self.text.len() - body.len();
+        let at = self.after_space(opening.len());
+        let body = &self.text[at..];
         if body.starts_with(closing) {
             return Reading::Empty(at + closing.len());
         }
-        if closing.starts_with(body) {
-            return if self.is_whole { Reading::Empty(self.text.len()) } else { Reading::Undecided };
+        if self.may_become(at, closing) {
+            return Reading::Undecided;
         }
-        if body.starts_with('<') {
-            return self.call(at);
-        }
-        if body.starts_with('{') {
-            return self.json_call(at, closing);
-        }
-        match body.find(|c: char| c == '<' || c == '{' || c.is_whitespace()) {
-            Some(end) => self.named(&body[..end], 0, at + end, closing),
-            None => Reading::Undecided,
-        }
-    }
-
-    /// A `<function=…>` or an `<invoke …>` that begins at `at`.
-    fn call(&self, at: usize) -> Reading {
-        let text = &self.text[at..];
-        for (opening, closing) in CALLS {
-            if opening.starts_with(text) {
-                return Reading::Undecided;
-            }
-            if let Some(rest) = text.strip_prefix(opening) {
-                let Some((name, body)) = rest.split_once('>') else { return Reading::Undecided };
-                return self.named(name, at, self.text.len() - body.len(), closing);
-            }
-        }
-        Reading::Text
-    }
-
-    /// A call of `name` that begins at `start`, and whose arguments begin at `body`.
-    fn named(&self, name: &str, start: usize, body: usize, closing: &'static str) -> Reading {
-        if !self.is_ours(unquoted(name)) {
-            return Reading::Text;
-        }
-        let Some((inside, end)) = self.until(body, closing) else { return Reading::Until(closing) };
-        Reading::OurCall { span: start..end, arguments: arguments_in(inside) }
-    }
-
-    fn json_call(&self, at: usize, closing: &'static str) -> Reading {
-        let first_name = self.text[at..].split(closing).next().and_then(leading_name);
-        if first_name.is_some_and(|name| !self.is_ours(name)) {
-            return Reading::Text;
-        }
-        let Some((inside, end)) = self.until(at, closing) else {
-            let may_name_soon = first_name.is_none() && self.text.len() < MAX_HEAD_BYTES;
-            return if may_name_soon { Reading::Undecided } else { Reading::Until(closing) };
+        let reading = match body.bytes().next() {
+            None => Some(Reading::Empty(at)),
+            Some(b'<') => self.element(at),
+            Some(b'{' | b'[') => Some(self.json_calls(at)),
+            Some(_) => self.bare_name(at),
         };
-        let arguments = match serde_json::from_str::<Value>(inside) {
-            Ok(call) if self.is_ours(call["name"].as_str().unwrap_or_default()) => {
-                call.get("arguments").unwrap_or(&call["parameters"]).to_string()
+        match reading {
+            Some(Reading::Ours { span, calls }) => Reading::Ours { span: opening.len()..span.end, calls },
+            Some(reading) => reading,
+            None => Reading::Empty(opening.len()),
+        }
+    }
+
+    /// A `<function=…>` or an `<invoke …>`, if one may begin at `at`.
+    fn element(&self, at: usize) -> Option<Reading> {
+        for (opening, closing) in CALLS {
+            if self.may_become(at, opening) {
+                return Some(Reading::Undecided);
             }
+            if self.text[at..].starts_with(opening) {
+                let name_at = at + opening.len();
+                return Some(match self.head(name_at).split_once('>') {
+                    Some((name, _)) if self.is_ours(unquoted(name)) => {
+                        self.arguments(at, name_at + name.len() + 1, Some(closing))
+                    }
+                    None if self.is_head_open(name_at) => Reading::Undecided,
+                    _ => Reading::Text,
+                });
+            }
+        }
+        None
+    }
+
+    /// A name and then its arguments, if they may begin at `at`.
+    fn bare_name(&self, at: usize) -> Option<Reading> {
+        let head = self.head(at);
+        let Some(end) = head.find(|c: char| c == '<' || c == '{' || c.is_whitespace()) else {
+            return self.is_head_open(at).then_some(Reading::Undecided);
+        };
+        if !self.is_ours(&head[..end]) {
+            return None;
+        }
+        Some(self.arguments(at, at + end, None))
+    }
+
+    /// The rest of a call of ours that begins at `start`: parameters or one JSON value from `body` on, then `closing`.
+    fn arguments(&self, start: usize, body: usize, closing: Option<&str>) -> Reading {
+        let mut parameters = Map::new();
+        let mut json = None;
+        let mut end = body;
+        loop {
+            let at = self.after_space(end);
+            let rest = &self.text[at..];
+            let mut tags = PARAMETERS.iter().map(|(opening, _)| *opening).chain(closing);
+            if let Some(closing) = closing.filter(|closing| rest.starts_with(closing)) {
+                end = at + closing.len();
+                break;
+            } else if let Some((opening, closing)) =
+                PARAMETERS.iter().find(|(opening, _)| rest.starts_with(opening))
+            {
+                let Some((inside, after)) = self.until(at + opening.len(), closing) else {
+                    return Reading::Undecided;
+                };
+                parameters.extend(parameter(inside));
+                end = after;
+            } else if end == body && rest.starts_with(['{', '[']) {
+                let Some(after) = self.json_end(at) else { return Reading::Undecided };
+                json = Some(self.text[at..after].to_owned());
+                end = after;
+            } else if tags.any(|tag| self.may_become(at, tag)) {
+                return Reading::Undecided;
+            } else if end == body {
+                // Prose that names the tag.
+                return Reading::Text;
+            } else {
+                break;
+            }
+        }
+        Reading::Ours {
+            span: start..end,
+            calls: vec![json.unwrap_or_else(|| Value::Object(parameters).to_string())],
+        }
+    }
+
+    /// One `{"name": …, "arguments": …}`, or a list of them.
+    fn json_calls(&self, at: usize) -> Reading {
+        let members = self.head(at).trim_start_matches(|c: char| c == '[' || c == '{' || c.is_whitespace());
+        let first_name = leading_name(members);
+        let is_json = members.is_empty() || members.starts_with(QUOTES);
+        if !is_json || first_name.is_some_and(|name| !self.is_ours(name)) {
+            return Reading::Text;
+        }
+        let Some(end) = self.json_end(at) else { return Reading::Undecided };
+        let json = &self.text[at..end];
+        let calls = match serde_json::from_str(json) {
+            Ok(Value::Array(calls)) => calls,
+            Ok(call) => vec![call],
             // The model is told what is wrong with the rest.
             Err(_) if first_name.is_some() => {
-                inside.split_once("\"arguments\"").unwrap_or_default().1.to_owned()
+                let rest = json.split_once("arguments").unwrap_or_default().1;
+                return Reading::Ours { span: at..end, calls: vec![rest.to_owned()] };
             }
-            _ => return Reading::Text,
+            Err(_) => return Reading::Text,
         };
-        Reading::OurCall { span: 0..end, arguments }
+        let is_ours = |call: &Value| call["name"].as_str().is_some_and(|name| self.is_ours(name));
+        if calls.is_empty() || !calls.iter().all(is_ours) {
+            return Reading::Text;
+        }
+        let arguments = |call: &Value| call.get("arguments").unwrap_or(&call["parameters"]).to_string();
+        Reading::Ours { span: at..end, calls: calls.iter().map(arguments).collect() }
+    }
+
+    /// Where the brackets that open at `at` close. A tag outside a string ends them too.
+    fn json_end(&self, at: usize) -> Option<usize> {
+        let mut depth = 0usize;
+        let mut quote = None;
+        let mut bytes = (at..).zip(self.text[at..].bytes());
+        while let Some((at, byte)) = bytes.next() {
+            match (quote, byte) {
+                (Some(_), b'\\') => _ = bytes.next(),
+                (Some(open), _) if byte == open => quote = None,
+                (Some(_), _) => {}
+                (None, b'"' | b'\'') => quote = Some(byte),
+                (None, b'<') => return Some(at),
+                (None, b'{' | b'[') => depth += 1,
+                (None, b'}' | b']') if depth == 1 => return Some(at + 1),
+                (None, b'}' | b']') => depth -= 1,
+                (None, _) => {}
+            }
+        }
+        self.is_whole.then_some(self.text.len())
     }
 
     /// The text from `at` to `closing`, and where that tag ends.
@@ -143,35 +218,46 @@ impl Reader<'_> {
         }
     }
 
+    /// Whether the text from `at` on is the start of `tag`, and more may come.
+    fn may_become(&self, at: usize, tag: &str) -> bool {
+        !self.is_whole && tag.starts_with(&self.text[at..])
+    }
+
+    fn head(&self, at: usize) -> &str {
+        &self.text[at..self.text.floor_char_boundary(at + MAX_HEAD_BYTES)]
+    }
+
+    fn is_head_open(&self, at: usize) -> bool {
+        !self.is_whole && self.text.len() < at + MAX_HEAD_BYTES
+    }
+
+    fn after_space(&self, at: usize) -> usize {
+        self.text.len() - self.text[at..].trim_start().len()
+    }
+
     fn is_ours(&self, name: &str) -> bool {
         self.setup.kind_of_call(name) == Kind::OurCall
     }
 }
 
-/// The value of `name`, if that is the first member of this unfinished object.
-fn leading_name(object: &str) -> Option<&str> {
-    let rest = object.strip_prefix('{')?.trim_start().strip_prefix("\"name\"")?;
-    let rest = rest.trim_start().strip_prefix(':')?.trim_start().strip_prefix('"')?;
-    Some(rest.split_once('"')?.0)
+/// Some models write a Python dictionary.
+const QUOTES: [char; 2] = ['"', '\''];
+
+/// The value of `name`, if that is the first of these members.
+fn leading_name(members: &str) -> Option<&str> {
+    let rest = members.strip_prefix(QUOTES)?.strip_prefix("name")?.strip_prefix(QUOTES)?;
+    let rest = rest.trim_start().strip_prefix(':')?.trim_start().strip_prefix(QUOTES)?;
+    Some(rest.split_once(QUOTES)?.0)
 }
 
-/// The parameters in `body` as a JSON object of strings. A body that has none is the arguments itself.
-fn arguments_in(body: &str) -> String {
-    let mut arguments = Map::new();
-    for (opening, closing) in PARAMETERS {
-        for parameter in body.split(opening).skip(1) {
-            let inside = parameter.split_once(closing).map_or(parameter, |(inside, _)| inside);
-            let pair = inside.split_once("</arg_key>").or_else(|| inside.split_once('>'));
-            if let Some((key, value)) = pair {
-                let value = value.trim_start().trim_start_matches("<arg_value>").trim();
-                arguments.insert(unquoted(key).to_owned(), value.into());
-            }
-        }
-    }
-    if arguments.is_empty() { body.trim().to_owned() } else { Value::Object(arguments).to_string() }
+/// The name and the text of a parameter, from what lies between its tags.
+fn parameter(inside: &str) -> Option<(String, Value)> {
+    let (key, value) = inside.split_once("</arg_key>").or_else(|| inside.split_once('>'))?;
+    let value = value.trim_start().trim_start_matches("<arg_value>").trim();
+    Some((unquoted(key).to_owned(), value.into()))
 }
 
 /// The value of a tag's first attribute, without its quotes or any later attribute.
 fn unquoted(value: &str) -> &str {
-    value.trim().trim_start_matches(['"', '\'']).split(['"', '\'']).next().unwrap_or_default()
+    value.trim().trim_start_matches(QUOTES).split(QUOTES).next().unwrap_or_default()
 }

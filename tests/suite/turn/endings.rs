@@ -111,3 +111,34 @@ async fn an_action_in_text_beside_a_write_reaches_the_client_alone() {
     }
     assert_eq!(rig.upstream.refusals(), [""; 0]);
 }
+
+#[tokio::test]
+async fn a_last_event_that_the_sdks_do_not_need_may_be_missing() {
+    let rig = Rig::start().await;
+    for (api, in_its_place) in [(Api::Messages, ""), (Api::Messages, "[DONE]"), (Api::Responses, "[DONE]")] {
+        let mut agent = rig.agent(api, true);
+        let mut events = Reply::text("Hello").render(api, &agent.request());
+        events.pop();
+        events.extend((!in_its_place.is_empty()).then(|| event(&in_its_place.into()).into()));
+        agent.push_user("Go");
+        assert_eq!(agent.begin([stream(events.clone())]).await.send().await.body, events.concat());
+    }
+}
+
+/// Anthropic does this when a program upstream makes its next call.
+#[tokio::test]
+async fn a_message_may_open_with_all_its_content() {
+    let whole = |content: Value| {
+        let message = json!({"id": "msg_1", "role": "assistant", "content": content, "stop_reason": "tool_use", "usage": {}});
+        stream(
+            [json!({"type": "message_start", "message": message}), json!({"type": "message_stop"})]
+                .iter()
+                .map(event),
+        )
+    };
+    let mut agent = Rig::start().await.agent(Api::Messages, true);
+    let rounds = [whole(json!([items::plan(agent.api, &["a"])])), whole(json!([items::work(agent.api)]))];
+    let answer = agent.say("Go", rounds).await;
+    assert_eq!((answer.call_names(), &answer.finish), (vec!["shell"], &Finish::Calls));
+    agent.assert_ends_with(&["a"]);
+}

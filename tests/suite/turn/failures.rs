@@ -41,7 +41,7 @@ async fn a_stream_that_stops_at_any_event_never_looks_complete() {
         let finish = match api {
             Api::Chat => r#""finish_reason":"tool_calls""#,
             Api::Responses => "response.completed",
-            Api::Messages => "message_stop",
+            Api::Messages => r#""stop_reason":"tool_use""#,
         };
         for events in 1..events_until(&agent, &reply, finish) {
             let mut agent = rig.agent(api, true);

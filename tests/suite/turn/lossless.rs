@@ -84,7 +84,14 @@ async fn the_output_limit_is_shared_among_the_rounds() {
     for mut agent in Rig::start().await.agents() {
         let key = if agent.api == Api::Responses { "max_output_tokens" } else { "max_tokens" };
         agent.set(key, 100);
-        agent.say("Go", [plan(&["a"]).usage(9, 30), plan(&["b"]).usage(9, 90), Reply::text("hi")]).await;
+        let last = agent.edited(Reply::text("hi"), |data| {
+            let response = if data.get("response").is_some() { &mut data["response"] } else { data };
+            if response["object"] == "response" {
+                response[key] = 16.into();
+            }
+        });
+        let answer = agent.say("Go", [plan(&["a"]).usage(9, 30), plan(&["b"]).usage(9, 90), last]).await;
+        assert!(agent.api != Api::Responses || answer.reply[key] == 100, "the echo is the client's limit");
         assert_eq!(
             agent.rounds.iter().map(|round| round.json()[key].clone()).collect::<Vec<_>>(),
             [100, 70, 16]

@@ -5,7 +5,7 @@ use crate::support::*;
 
 const ITEMS: [&str; 2] = ["▶ Draft the schema", "Load the rows"];
 
-fn markups() -> [String; 7] {
+fn markups() -> [String; 8] {
     let (arguments, list) = (todos(&ITEMS), todos(&ITEMS)["todos"].clone());
     let invoke =
         format!("<invoke name=\"todo_write\">\n<parameter name=\"todos\">{list}</parameter>\n</invoke>");
@@ -21,6 +21,7 @@ fn markups() -> [String; 7] {
         format!("<function=todo_write>{arguments}</function>"),
         format!("<function_calls>\n{invoke}\n</function_calls>"),
         invoke,
+        format!("<tool_call>[{{\"name\": \"todo_write\", \"arguments\": {arguments}}}]</tool_call>"),
     ]
 }
 
@@ -44,6 +45,8 @@ async fn a_name_that_can_only_mean_our_tool_is_ours() {
         "default_api:todo_write",
         "TodoWrite",
         "todowrite",
+        "todo_writecommentary",
+        "functionstodo_write json",
         " Todo_Write\n",
     ];
     let rig = Rig::start().await;
@@ -107,6 +110,11 @@ async fn other_markup_and_quoted_markup_reach_the_client_as_they_came() {
         format!("Like this:\n```xml\n{ours}\n```\nSee?"),
         format!("~~~\n{ours}\n~~~"),
         "Write `<invoke name=\"todo_write\">` to call it.".to_owned(),
+        format!("```python\nFENCE = \"```\"\nSAMPLE = '{ours}'\n```"),
+        format!("As in:\n\n    {}", ours.replace('\n', "")),
+        format!("<write_to_file>\n<content>{ours}</content>\n</write_to_file>"),
+        format!("<think>\nI could write {ours}\n</think>"),
+        "Qwen opens a call with <function=todo_write> and then lists its parameters.".to_owned(),
         ours.replace(TOOL, "shell"),
         "<tool_call></tool_call> and a < b, <tool".to_owned(),
     ];
@@ -123,7 +131,12 @@ async fn other_markup_and_quoted_markup_reach_the_client_as_they_came() {
 #[tokio::test]
 async fn text_that_is_not_our_call_streams_on_at_once() {
     let rig = Rig::start().await;
-    for start in ["a <b> c <d", "<tool_call>{\"name\": \"shell\", ", "```\n<invoke name=\"todo_write\">"] {
+    for start in [
+        "a <b> c <d",
+        "Hermes uses <tool_call>{...} syntax.",
+        "<tool_call>{\"name\": \"shell\", ",
+        "```\n<invoke name=\"todo_write\">",
+    ] {
         for mut agent in rig.streaming_agents() {
             let (reply, gate) = (Reply::text(format!("{start}{}", "#".repeat(40))), Gate::new());
             let held = reply.clone().held_after(events_until(&agent, &reply, "########"), &gate);
@@ -155,5 +168,59 @@ async fn arguments_with_one_meaning_are_repaired_and_replayed_so() {
             let answer = agent.say("Go", [Reply::raw_call(TOOL, &arguments), work()]).await;
             assert_was_run(&agent, &answer).await;
         }
+    }
+}
+
+#[tokio::test]
+async fn a_call_without_its_end_tag_takes_nothing_else_with_it() {
+    let unclosed = markups()[0].replace("\n</tool_call>", "");
+    let theirs = "\n<tool_call>{\"name\": \"shell\", \"arguments\": {}}</tool_call>";
+    let rig = Rig::start().await;
+    for rest in ["\n\nThe answer is 42.", theirs] {
+        for mut agent in rig.agents() {
+            let answer =
+                agent.say("Go", [Reply::text(format!("A ``` b\n{unclosed}{rest}")).and_work()]).await;
+            assert_eq!(answer.text, format!("A ``` b\n{rest}"));
+            assert_eq!(agent.stored_plan().await, ITEMS);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_name_that_the_clients_request_spells_is_the_clients_even_if_undeclared() {
+    for mut agent in Rig::start().await.agents() {
+        agent.system = "To track work, write <invoke name=\"TodoWrite\">.".into();
+        let text = markups()[6].replace(TOOL, "TodoWrite");
+        let answer = agent.say("Go", [Reply::text(&text).and_call("TodoWrite", json!({}))]).await;
+        assert_eq!((&answer.text, answer.call_names()), (&text, vec!["TodoWrite"]));
+    }
+}
+
+#[tokio::test]
+async fn text_that_was_held_is_sent_even_if_no_event_ends_its_part() {
+    let rig = Rig::start().await;
+    for api in [Api::Responses, Api::Messages] {
+        let mut agent = rig.agent(api, true);
+        let mut events = Reply::text("if a <").render(api, &agent.request());
+        let ends = ["content_block_stop", "output_text.done", "content_part.done"];
+        events.retain(|event| !ends.iter().any(|end| String::from_utf8_lossy(event).contains(end)));
+        agent.push_user("Go");
+        let events = crate::support::events(&agent.begin([stream(events)]).await.send().await.text());
+        let deltas =
+            events.iter().map(|event| event.data["delta"].get("text").unwrap_or(&event.data["delta"]));
+        assert_eq!(deltas.map(string).collect::<String>(), "if a <");
+    }
+}
+
+#[tokio::test]
+async fn an_emoji_that_is_split_beside_a_tag_reaches_the_client_whole() {
+    let rig = Rig::start().await;
+    for pieces in [["I <", r"3 \ud83d", r"\ude00 you"], [r"I <3 \ud83d", r"\ude00 <", "you"]] {
+        let mut agent = rig.agent(Api::Chat, true);
+        let piece = |text| format!("data: {{\"choices\":[{{\"delta\":{{\"content\":\"{text}\"}}}}]}}\n\n");
+        agent.push_user("Go");
+        let reply = stream(pieces.map(piece).into_iter().chain(["data: [DONE]\n\n".into()]));
+        let text = Answer::read(Api::Chat, agent.begin([reply]).await.send().await).text;
+        assert_eq!(text, pieces.concat().replace(r"\ud83d\ude00", "😀"));
     }
 }

@@ -75,6 +75,9 @@ impl Stream {
             }
         }
         if is_done {
+            if let Owner::Client { index } = self.round.items[at].owner {
+                self.end_text(at, index, data, out);
+            }
             self.note_done(at, item);
         }
         self.relay(at, event, data, out);
@@ -127,7 +130,7 @@ impl Stream {
         }
     }
 
-    /// Sends what was kept back in case it was a call. `data` is an event that ends the part.
+    /// Sends what was kept back in case it was a call. `data` is an event that ends the part or its item.
     fn end_text(&mut self, at: usize, index: usize, data: Json<'_>, out: &mut Vec<Event>) {
         let item = &mut self.round.items[at];
         let rest = std::mem::take(&mut item.text).end(&self.setup);
@@ -136,7 +139,9 @@ impl Stream {
         }
         let delta = if is_first_part(data) { self.joiner.join(&rest) } else { rest.clone() };
         item.joined |= delta.len() > rest.len();
-        let place = Object::of(data).keeping(|key, _| matches!(key, "item_id" | "content_index"));
+        let place = Object::default()
+            .with_text("item_id", &data.get("item_id").or(data.get("item").get("id")).text())
+            .with("content_index", data.get("content_index").number().unwrap_or(0).to_string());
         let fields =
             place.with("output_index", index.to_string()).with_text("delta", &delta).with("logprobs", "[]");
         self.send_new("response.output_text.delta", &fields, out);

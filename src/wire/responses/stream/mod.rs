@@ -37,6 +37,8 @@ struct Round {
     /// An `error` event, which `response.failed` may follow.
     error_event: Option<Event>,
     terminal: Option<Event>,
+    /// One that came with no terminal event before it.
+    end_marker: Option<Event>,
     error: Option<Bytes>,
     ending: Option<Ending>,
     finish: Finish,
@@ -116,6 +118,12 @@ impl Round {
 impl Splicer for Stream {
     fn event(&mut self, event: Event, out: &mut Vec<Event>) -> Result<Flow, Malformed> {
         if event.is_end_marker() {
+            // Some gateways end so in place of `response.completed`.
+            let items = &self.round.items;
+            if !items.is_empty() && items.iter().all(|item| item.done.is_some()) {
+                self.round.ending.get_or_insert(Ending::Complete);
+            }
+            self.round.end_marker = Some(event);
             return Ok(Flow::RoundOver);
         }
         let Some(document) = event.document() else {
@@ -201,7 +209,7 @@ impl Splicer for Stream {
         {
             self.send(error, document.root(), Edits::default(), out);
         }
-        let Some(event) = self.round.terminal.take() else { return };
+        let Some(event) = self.round.terminal.take() else { return out.extend(self.round.end_marker.take()) };
         let Some(document) = event.document() else { return };
         let (response, mut edits) = (document.root().get("response"), Edits::default());
         output::restore_echo(response, &self.setup, &mut edits);

@@ -1,19 +1,20 @@
 //! Splices streamed rounds into one completion: one id, one role, one finish, one end marker.
 
+mod chunk;
+mod round;
+
 use bytes::Bytes;
 
-use super::{
-    Chat, USAGE,
-    calls::Calls,
+use self::{
     chunk::{goes_on, has_remarks, is_error, says_something},
-    finish_of,
-    message::Message,
+    round::{Ended, Round},
 };
+use super::{Chat, USAGE, finish_of};
 use crate::{
     plan::tool,
     wire::{
         Dialect, Edits, Ending, Event, Failure, Finish, Flow, Json, Malformed, Object, Reply, Setup, Splicer,
-        Usage, json,
+        json,
         splice::pass_unreadable,
         text::{BLANK_LINE, Joiner, shift_citations},
         texts,
@@ -35,40 +36,6 @@ pub(super) struct Stream {
     round: Round,
 }
 
-#[derive(Default)]
-struct Round {
-    choices: Vec<Choice>,
-    message: Message,
-    usage: Usage,
-    usage_json: String,
-    /// The finish or the closing usage, and all that follows it.
-    closing: Vec<Event>,
-    closing_size: usize,
-    end_marker: Option<Event>,
-    error: Option<Bytes>,
-    finish: Finish,
-    /// The latest finish reason, as JSON.
-    reason: String,
-    /// The model went on after a finish, so only the last of them counts.
-    finishes_early: bool,
-    /// What `end_round` found, since it takes the evidence with it.
-    ended: Option<Ended>,
-}
-
-#[derive(Default)]
-struct Choice {
-    calls: Calls,
-    finished: bool,
-}
-
-struct Ended {
-    hid_a_call: bool,
-    relayed_a_call: bool,
-    /// The client has got text or reasoning.
-    said_anything: bool,
-    chars: usize,
-}
-
 impl Stream {
     pub fn new(setup: Setup) -> Self {
         Self { round: Round::new(&setup), setup, ..Self::default() }
@@ -80,7 +47,10 @@ impl Stream {
     }
 
     fn chunk(&mut self, event: Event, chunk: Json<'_>, out: &mut Vec<Event>) -> Result<(), Malformed> {
-        if !self.round.closing.is_empty() && self.round.error.is_none() && goes_on(chunk) {
+        if !self.round.closing.is_empty()
+            && self.round.error.is_none()
+            && goes_on(chunk, self.round.is_finished())
+        {
             self.reopen(out);
         }
         let mut edits = Edits::default();
@@ -274,50 +244,6 @@ impl Stream {
             if matters {
                 out.push(event.edited(&edits));
             }
-        }
-    }
-}
-
-impl Round {
-    fn new(setup: &Setup) -> Self {
-        Self { choices: (0..setup.choices.max(1)).map(|_| Choice::default()).collect(), ..Self::default() }
-    }
-
-    fn is_finished(&self) -> bool {
-        self.choices.iter().all(|choice| choice.finished)
-    }
-
-    fn hides_any(&self) -> bool {
-        self.ended.as_ref().is_some_and(|ended| ended.hid_a_call)
-            || self.message.text.hides_any()
-            || self.choices.iter().any(|choice| choice.calls.hides_any())
-    }
-
-    fn keep_for_finish(&mut self, event: Event) {
-        self.closing_size += event.size();
-        self.closing.push(event);
-    }
-
-    /// Whether the upstream has said in so many words that the round is over. It may ignore `n`, so one
-    /// finished choice is enough.
-    fn is_declared_over(&self) -> bool {
-        self.end_marker.is_some() || self.choices[0].finished || self.finishes_early
-    }
-
-    /// The SDKs accept a stream that just stops. We do unless something that was due is missing.
-    fn may_just_stop(&self, setup: &Setup) -> bool {
-        let calls = &self.choices[0].calls;
-        let has_output = self.message.says_anything() || calls.relays_any() || self.hides_any();
-        has_output && !calls.has_unfinished() && (!setup.wants_usage || !self.usage_json.is_empty())
-    }
-
-    /// The finish reason, as JSON, for a round that has no finish chunk to pass on.
-    fn reason_to_give(&self) -> &str {
-        let relayed_a_call = self.ended.as_ref().is_some_and(|ended| ended.relayed_a_call);
-        match self.finish {
-            Finish::Chosen if relayed_a_call => "\"tool_calls\"",
-            Finish::Chosen => "\"stop\"",
-            _ => &self.reason,
         }
     }
 }

@@ -13,9 +13,20 @@ pub(super) fn says_something(delta: Json<'_>, removed: &[&str]) -> bool {
 }
 
 /// Whether the model is still writing: a chunk that follows a finish may also just add a signature or a count.
-pub(super) fn goes_on(chunk: Json<'_>) -> bool {
+pub(super) fn goes_on(chunk: Json<'_>, follows_finish: bool) -> bool {
     let delta = chunk.get("choices").first().get("delta");
-    let written = delta.pick(["content", "tool_calls", "reasoning", "reasoning_content", "refusal"]);
+    if !follows_finish {
+        return says_something(delta, &["role"]);
+    }
+    let written = delta.pick([
+        "content",
+        "tool_calls",
+        "reasoning",
+        "reasoning_content",
+        "refusal",
+        "audio",
+        "function_call",
+    ]);
     written.iter().any(|value| !value.is_blank())
 }
 

@@ -1,0 +1,80 @@
+//! The rounds of a turn that is not streamed, and the one reply that they make.
+
+use bytes::Bytes;
+use http::{Response, response::Parts};
+
+use super::stop::{Miss, Stop};
+use crate::{
+    plan::tool,
+    transport::upstream::broken,
+    wire::{Dialect, Document, Edits, Reply, Setup, responses::stored::Additions},
+};
+
+pub(super) struct WholeReplies {
+    dialect: &'static dyn Dialect,
+    rounds: Vec<Document>,
+    /// Of the last round.
+    head: Option<Parts>,
+    /// What is to be taken out of a compacted history.
+    additions: Option<Box<Additions>>,
+    /// For `show_plan`.
+    pub checklist: Option<String>,
+}
+
+impl WholeReplies {
+    pub fn new(dialect: &'static dyn Dialect, additions: Option<Additions>) -> Self {
+        Self { dialect, rounds: Vec::new(), head: None, additions: additions.map(Box::new), checklist: None }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rounds.is_empty()
+    }
+
+    pub fn add(&mut self, head: Parts, body: Bytes, setup: &Setup) -> Result<Reply, Miss> {
+        let as_it_came = |head| Stop::Upstream(Response::from_parts(head, body.clone()).into());
+        let document = match Document::parse(body.clone()) {
+            Ok(document) => self.with_calls_lifted(document, setup),
+            Err(error) => {
+                let names_our_tool = memchr::memmem::find(&body, tool::NAME.as_bytes()).is_some();
+                if !self.is_empty() || (setup.hides_calls && names_our_tool) {
+                    return Err(broken(&error).into());
+                }
+                // The client makes of it what it would have without us.
+                return Err(Miss::Final(as_it_came(head)));
+            }
+        };
+        let reply = self.dialect.read_reply(document.root(), setup);
+        let error = document.root().get("error");
+        if error.is_object() && !error.is_blank() && reply.parts.is_empty() {
+            return Err(Miss::RefusedWithin(Bytes::copy_from_slice(error.bytes()), as_it_came(head)));
+        }
+        self.rounds.push(document);
+        self.head = Some(head);
+        Ok(reply)
+    }
+
+    pub fn merge(&mut self, setup: &Setup) -> Option<Response<Bytes>> {
+        let (last, earlier) = self.rounds.split_last()?;
+        let mut body = match &self.additions {
+            Some(additions) => additions.remove_from(last),
+            None => self.dialect.merge_replies(earlier, last, setup),
+        };
+        if let Some(checklist) = &self.checklist
+            && let Ok(merged) = Document::parse(body.clone())
+        {
+            let mut edits = Edits::default();
+            self.dialect.add_text(merged.root(), checklist, &mut edits);
+            body = edits.apply(merged.bytes());
+        }
+        Some(Response::from_parts(self.head.take()?, body))
+    }
+
+    fn with_calls_lifted(&self, document: Document, setup: &Setup) -> Document {
+        let mut edits = Edits::default();
+        self.dialect.lift_calls(document.root(), setup, &mut edits);
+        if edits.is_empty() {
+            return document;
+        }
+        Document::parse(edits.apply(document.bytes())).unwrap_or(document)
+    }
+}
