@@ -1,7 +1,7 @@
 //! A request with `x-plantail: off`, or a background one. We keep out of it, unless it follows a turn of ours
 //! and would be refused as it is.
 
-use std::panic::AssertUnwindSafe;
+use std::{panic::AssertUnwindSafe, time::Duration};
 
 use bytes::Bytes;
 use futures_util::FutureExt;
@@ -14,36 +14,44 @@ use crate::{
     wire::{Document, Link, Purpose, Request},
 };
 
+/// This is how a client gets past a store that is down, so it does not wait long for one.
+const PATIENCE: Duration = Duration::from_secs(2);
+
 pub(super) enum Need {
     Nothing,
-    /// This body in place of the client's.
-    Body(Bytes),
-    /// It has to be played and recorded as a turn: it continues a thread, which may have our tool, or it pays
-    /// results that we owe a conversation, which must not get them twice.
+    /// It is played as a turn that adds nothing, and so has the ladder and leaves a link to its session.
     Turn,
+    /// This body in place of the client's. A background stream is relayed, since the client may cancel or resume
+    /// it at any moment.
+    Body(Bytes),
 }
 
-/// This is how a client gets past a store that is down or a bug of ours, so neither may fail it.
+/// Neither the store nor a bug of ours may fail such a request.
 pub(super) async fn need(exchange: &Exchange, route: &Route, document: &Document) -> Need {
-    let finding = Box::pin(find_need(exchange, route, document));
-    AssertUnwindSafe(finding).catch_unwind().await.ok().flatten().unwrap_or(Need::Nothing)
+    let finding = AssertUnwindSafe(Box::pin(find_need(exchange, route, document))).catch_unwind();
+    match tokio::time::timeout(PATIENCE, finding).await {
+        Ok(Ok(Some(need))) => need,
+        _ => Need::Nothing,
+    }
 }
 
 async fn find_need(exchange: &Exchange, route: &Route, document: &Document) -> Option<Need> {
     let request = Request::read(exchange.api, document).ok()?;
-    let has_tied_reasoning =
-        exchange.api.facts().may_depend_on_us() && (request.has_reasoning() || request.has_references());
-    if request.link.is_none() && !has_tied_reasoning {
+    if request.link.is_none() && request.replies().next().is_none() {
         return None;
     }
     let evidence = Evidence::new(&request, &exchange.caller.tenant.marker);
-    // Like a count, it changes nothing in its session.
+    // Like a count, this changes nothing in its session.
     let start = turn::recognise(exchange, Purpose::Count, &evidence).await.ok()?.start;
+    let is_linked = start.linked;
     let continuation = start.parent().and_then(|parent| parent.continuation.as_ref());
     let owes = continuation.is_some_and(|continuation| !continuation.owed.is_empty());
-    let in_conversation = matches!(request.link, Some(Link::Conversation(_)));
-    if start.linked && (request.inherits_tools || (in_conversation && owes)) {
-        return Some(Need::Turn);
+    let body = put_right(&turn::input(exchange, route, Purpose::Count, document, &evidence, start));
+
+    // Only a turn's record can keep a conversation from getting the results that we owe it twice.
+    let must_be_recorded = owes && matches!(request.link, Some(Link::Conversation(_)));
+    if request.streams && request.root.get("background").is_true() && !must_be_recorded {
+        return body.map(Need::Body);
     }
-    put_right(&turn::input(exchange, route, Purpose::Count, document, &evidence, start)).map(Need::Body)
+    (is_linked || body.is_some()).then_some(Need::Turn)
 }

@@ -46,7 +46,7 @@ impl<'r> Committer<'r> {
         }
         let committer = Self {
             store,
-            on_failure: config.store.on_failure,
+            on_failure: if exchange.is_off() { OnFailure::Bypass } else { config.store.on_failure },
             is_turn: purpose == Purpose::Turn && start.side.is_none(),
             unsaved: Vec::from_iter(destination.copied_plan.take()),
             destination,

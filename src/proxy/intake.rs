@@ -42,9 +42,8 @@ pub(super) async fn serve(
     // Nobody is charged for such a request and no route depends on it, so we need not be able to read it.
     let may_go_unread =
         exchange.is_off() && exchange.caller.key_id().is_none() && !exchange.settings.routes.need_body();
-    let is_worth_reading =
-        exchange.api.facts().may_depend_on_us() && body.is_readable(&exchange.request.headers, limits);
-    if may_go_unread && !is_worth_reading {
+    let is_readable = body.is_readable(&exchange.request.headers, limits);
+    if may_go_unread && !is_readable {
         return relay_unread(exchange, body.into()).await;
     }
     let mut reservation = exchange.reserve();

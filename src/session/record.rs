@@ -165,7 +165,7 @@ pub struct State {
     pub wording: Option<usize>,
     pub had_tools: bool,
     pub used_tool: bool,
-    /// The upstream works only without our tool.
+    /// The upstream works only without our tool. Read from older turns; a new refusal goes in `footing`.
     pub tool_refused: bool,
     /// The open items that the last listing left out.
     pub unseen: Vec<String>,

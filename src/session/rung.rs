@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Id;
+use super::{Id, Mark};
 
 /// A step of the ladder that a turn goes down while the upstream refuses it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -17,6 +17,8 @@ pub enum Rung {
     NoTool,
     /// The client's own request, with only what it cannot work without.
     Own,
+    /// The same with all its reasoning, for an upstream that would rather have that than not.
+    AllReasoning,
     /// The same without its reasoning, which may have been signed in a session that we cannot find.
     NoReasoning,
 }
@@ -31,6 +33,11 @@ pub struct Footing {
     pub turns_left: u32,
     /// Since the top last worked.
     pub refusals: u32,
+    /// The model and the size of the request that was last refused.
+    pub model: Mark,
+    pub request_bytes: usize,
+    /// The upstream takes reasoning without the insertions that it was made with, so shedding leaves it in.
+    pub keeps_reasoning: bool,
 }
 
 /// The insertions that are left out for good.
@@ -55,6 +62,7 @@ impl Rung {
             Self::Shed => "shed",
             Self::NoTool => "no_tool",
             Self::Own => "own",
+            Self::AllReasoning => "all_reasoning",
             Self::NoReasoning => "no_reasoning",
         }
     }

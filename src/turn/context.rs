@@ -23,7 +23,8 @@ impl<'r> Context<'r> {
         // Signed reasoning that was made without our tool is refused beside it.
         let regains_tool =
             lost_tool && rung.has_tool() && offer::adds_tool(input, plan.state(), earlier.parent());
-        if regains_tool || earlier.size(input, shed) > input.options.max_restored_bytes {
+        let steps_out = !rung.recites() && input.start.parent().is_some_and(|parent| parent.rung.recites());
+        if regains_tool || steps_out || earlier.size(input, shed) > input.options.max_restored_bytes {
             plan.note_listings_shed(true);
             return Self::afresh(input, earlier, plan, rung);
         }
@@ -33,7 +34,11 @@ impl<'r> Context<'r> {
     /// A context without anything that was inserted before.
     pub fn afresh(input: &Input<'r>, earlier: &Earlier, plan: &mut WorkingPlan<'_>, rung: Rung) -> Self {
         let mut shed = earlier.shed_all(input, plan.inherited());
-        shed.drops_reasoning |= rung == Rung::NoReasoning;
+        match rung {
+            Rung::AllReasoning => shed.drops_reasoning = false,
+            Rung::NoReasoning => shed.drops_reasoning = true,
+            _ => {}
+        }
         Self::new(input, earlier, plan, rung, Some(shed))
     }
 

@@ -14,7 +14,7 @@ const BYTES_PER_TURN: usize = 256;
 pub(super) struct Earlier {
     /// One for each turn of the branch, newest first. None for a request that holds no history.
     placements: Vec<Placement>,
-    /// The request names reasoning that it cannot go without, and that needs the hidden rounds that followed it.
+    /// The request cannot go without its reasoning, and that needs the hidden rounds that followed it.
     needs_every_round: bool,
 }
 
@@ -27,7 +27,8 @@ impl Earlier {
                 Some(_) => Vec::new(),
                 None => input.evidence.place_branch(&start.branch, start.position),
             },
-            needs_every_round: input.facts().reasoning_needs_its_calls && request.has_references(),
+            needs_every_round: input.facts().reasoning_needs_its_calls
+                && request.has_items_tied_to_reasoning(),
         }
     }
 
@@ -47,7 +48,9 @@ impl Earlier {
         let dropped_before = inherited.footing.drops_reasoning();
         Shed {
             before: input.start.id,
-            drops_reasoning: (is_bound || dropped_before) && input.request().has_reasoning(),
+            drops_reasoning: (is_bound || dropped_before)
+                && !inherited.footing.keeps_reasoning
+                && input.request().has_reasoning(),
         }
     }
 
@@ -63,7 +66,7 @@ impl Earlier {
         let drops_reasoning = shed.is_some_and(|shed| shed.drops_reasoning);
         let is_needed = |(turn, placement): (&Arc<TurnRecord>, &Placement)| {
             let is_wanted = is_kept(turn, shed) && (turn.has_insertions() || drops_reasoning);
-            placement.end().is_some() && (is_wanted || (self.needs_every_round && turn.hidden.is_some()))
+            placement.end().is_some() && (is_wanted || self.needs_rounds_of(turn))
         };
         input.start.branch.iter().zip(&self.placements).rposition(is_needed).map_or(0, |index| index + 1)
     }
@@ -97,7 +100,7 @@ impl Earlier {
                 None => {}
             }
             let Some(hidden) = &turn.hidden else { continue };
-            if !is_kept(turn, shed) && !self.needs_every_round {
+            if !is_kept(turn, shed) && !self.needs_rounds_of(turn) {
                 continue;
             }
             match (place.reply_entries(), place.tail) {
@@ -107,6 +110,11 @@ impl Earlier {
             }
         }
         restored
+    }
+
+    /// Whether the client's copy of this turn's reply is refused without what we kept from it.
+    fn needs_rounds_of(&self, turn: &TurnRecord) -> bool {
+        turn.hidden.as_ref().is_some_and(|hidden| self.needs_every_round || hidden.signs_client_calls())
     }
 
     /// The turns that the request holds, newest first.

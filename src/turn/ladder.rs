@@ -4,7 +4,7 @@
 //! start at `Own`. The ninth tries `Full` again, and if that fails, the next try is 64 turns later.
 
 use super::{Input, refusal::Cause};
-use crate::session::{Clue, Footing, Rung, Shed};
+use crate::session::{Clue, Footing, Mark, Rung, Shed};
 
 /// Each refusal multiplies by this the turns for which a branch stays down.
 const PATIENCE: u32 = 8;
@@ -25,7 +25,7 @@ impl Ladder {
     pub fn new(input: &Input<'_>, inherited: Footing) -> Self {
         let rung = if input.keeps_out {
             Rung::Own
-        } else if inherited.turns_left > 0 && !has_reason_to_climb(input) {
+        } else if inherited.turns_left > 0 && !has_reason_to_climb(input, &inherited) {
             inherited.rung
         } else {
             Rung::Full
@@ -38,8 +38,8 @@ impl Ladder {
         let rungs: &[Rung] = match cause {
             // The tool and one recitation are so small that going without one of them is not worth a try.
             Cause::TooLong => &[Rung::Shed, Rung::Own],
-            Cause::Reasoning => &[Rung::Shed, Rung::NoTool, Rung::Own, Rung::NoReasoning],
-            Cause::Request | Cause::BadCall => &[Rung::NoTool, Rung::Own],
+            Cause::Reasoning => &[Rung::Shed, Rung::NoTool, Rung::Own, Rung::AllReasoning, Rung::NoReasoning],
+            Cause::Request | Cause::Tools | Cause::Chance => &[Rung::NoTool, Rung::Own],
             Cause::Unrelated => &[Rung::Own],
             Cause::Passing | Cause::Lasting => &[],
         };
@@ -61,34 +61,49 @@ impl Ladder {
         self.is_untried = false;
     }
 
-    /// Whether leaving our tool out was all that it took.
-    pub fn blames_tool(&self) -> bool {
-        self.steps == [Rung::NoTool] && matches!(self.causes[..], [Cause::Request | Cause::Reasoning])
-    }
-
-    /// What the branch is to remember.
-    pub fn footing(&self, shed: Option<Shed>) -> Footing {
-        let top = Footing { shed, ..Footing::default() };
-        let refusals = self.causes.iter().filter(|cause| **cause != Cause::BadCall).count() as u32;
-        if self.rung.has_tool() || self.rung == Rung::NoReasoning {
-            top
-        } else if refusals > 0 {
-            let refusals = self.inherited.refusals.saturating_add(refusals);
-            let turns_left = PATIENCE.saturating_pow(refusals - 1).min(MAX_TURNS_DOWN);
-            Footing { shed, rung: self.rung, turns_left, refusals }
-        } else {
-            Footing { shed, turns_left: self.inherited.turns_left.saturating_sub(1), ..self.inherited }
+    /// What the branch is to remember. A turn that failed on every rung has learnt nothing.
+    pub fn footing(&self, input: &Input<'_>, shed: Option<Shed>, finished: bool, used_tool: bool) -> Footing {
+        let keeps_reasoning = match self.rung {
+            Rung::AllReasoning if finished => true,
+            Rung::NoReasoning if finished => false,
+            _ => self.inherited.keeps_reasoning,
+        };
+        let top = Footing { shed, keeps_reasoning, ..Footing::default() };
+        let refusals = self.causes.iter().filter(|cause| **cause != Cause::Chance).count() as u32;
+        if self.rung.has_tool() || self.rung > Rung::Own {
+            return top;
+        }
+        if refusals == 0 || !finished {
+            let turns_left = self.inherited.turns_left.saturating_sub(1);
+            return Footing { shed, turns_left, ..self.inherited };
+        }
+        let refusals = self.inherited.refusals.saturating_add(refusals);
+        // A model that has never used a tool, and refuses ours, is not about to change.
+        let takes_no_tools = self.causes == [Cause::Tools] && !used_tool;
+        let turns = if takes_no_tools { MAX_TURNS_DOWN } else { PATIENCE.saturating_pow(refusals - 1) };
+        Footing {
+            rung: self.rung,
+            turns_left: turns.min(MAX_TURNS_DOWN),
+            refusals,
+            model: model_of(input),
+            request_bytes: input.document.bytes().len(),
+            ..top
         }
     }
 }
 
-/// Another API is another upstream. After a compaction or a person's edit, the model needs the plan at once.
-fn has_reason_to_climb(input: &Input<'_>) -> bool {
+/// Another API or model may refuse nothing. After a compaction or a person's edit, the model needs the plan at once.
+fn has_reason_to_climb(input: &Input<'_>, footing: &Footing) -> bool {
     let request = input.request();
     let Some(parent) = input.start.parent() else { return true };
-    let is_compacted = request.link.is_none() && request.entries.len() < parent.outline.entries;
+    let has_shrunk = input.document.bytes().len() < footing.request_bytes - footing.request_bytes / 10;
     parent.api != request.api
-        || is_compacted
+        || model_of(input) != footing.model
+        || (has_shrunk && request.link.is_none())
         || matches!(input.start.clue, Clue::Summary | Clue::Name)
         || input.start.missed_edit.is_some()
+}
+
+fn model_of(input: &Input<'_>) -> Mark {
+    input.evidence.marker.mark("model", [input.request().root.get("model").raw()])
 }

@@ -315,12 +315,8 @@ impl<'r> Turn<'r> {
 
     fn end_with_record(&mut self, conclusion: Conclusion) {
         let finished = conclusion == Conclusion::Complete;
-        let blames_tool = self.sender.setup.added_tool && self.sender.ladder.blames_tool();
-        let footing = self.sender.footing(&self.input, &self.transcript);
-        // A refusal that cost the branch its reasoning may have been about that.
-        if finished && blames_tool && !self.transcript.has_abandoned() && !footing.drops_reasoning() {
-            self.plan.note_tool_refused();
-        }
+        let footing =
+            self.sender.footing(&self.input, &self.transcript, finished, self.plan.state().used_tool);
         self.plan.set_footing(footing);
         let revisions = self.plan.take_unsaved();
         let Self { input, plan, sender, transcript, .. } = &*self;

@@ -30,7 +30,12 @@ const TOO_LONG: [&str; 15] = [
 ];
 
 const OF_TOOLS: [&str; 2] = ["tool", "function"];
-const OF_REASONING: [&str; 3] = ["thinking", "reasoning", "signature"];
+/// A local server answers 500 when its chat template cannot render a history.
+const OF_TEMPLATES: [&str; 2] = ["template", "jinja"];
+const OF_REASONING: [&str; 2] = ["thinking", "reasoning"];
+/// With one of these, an error is about reasoning in the history, and not about a setting.
+const OF_HISTORY: [&str; 4] = ["block", "item", "content", "messages"];
+const OF_THE_SERVER: [&str; 3] = ["server_error", "api_error", "internal"];
 /// The other parts of a request that we change.
 const OF_OUR_PLACES: [&str; 6] = ["message", "content", "input", "prompt", "token", "plan"];
 /// The kinds of error within a reply that say nothing about the request.
@@ -42,8 +47,11 @@ pub(super) enum Cause {
     TooLong,
     /// Reasoning that does not fit the context that it is in.
     Reasoning,
-    /// The model got a call wrong, which says nothing about its next reply. Groq checks calls itself.
-    BadCall,
+    /// Something that says nothing about the next reply: a call that the model got wrong, which Groq checks
+    /// itself, or a fault of the server's within a reply.
+    Chance,
+    /// A request that has tools.
+    Tools,
     /// Something in the request, which may well be what we added.
     Request,
     /// Something that we do not touch, such as the model's name or a temperature.
@@ -58,7 +66,8 @@ pub(super) enum Cause {
 pub(super) fn cause_of(status: u16, body: &Bytes, request: Json<'_>) -> Cause {
     let text = lowercase(body);
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
-    let is_refusal = matches!(status, 400 | 403 | 404 | 422) || (status == 500 && says(&OF_TOOLS));
+    let is_refusal = matches!(status, 400 | 403 | 404 | 422)
+        || (status == 500 && (says(&OF_TOOLS) || says(&OF_TEMPLATES)));
     let is_passing = status == 429 || status >= 500;
     if status == 413
         || ((is_refusal || status >= 500) && says(&TOO_LONG))
@@ -68,10 +77,12 @@ pub(super) fn cause_of(status: u16, body: &Bytes, request: Json<'_>) -> Cause {
     } else if !is_refusal {
         if is_passing { Cause::Passing } else { Cause::Lasting }
     } else if text.contains("tool_use_failed") {
-        Cause::BadCall
-    } else if says(&OF_REASONING) {
+        Cause::Chance
+    } else if text.contains("signature") || (says(&OF_REASONING) && says(&OF_HISTORY)) {
         Cause::Reasoning
-    } else if !says(&OF_TOOLS) && is_unrelated(status, body, request) {
+    } else if says(&OF_TOOLS) {
+        Cause::Tools
+    } else if is_unrelated(status, body, request) {
         Cause::Unrelated
     } else {
         Cause::Request
@@ -89,6 +100,9 @@ pub(super) fn cause_within(body: &Bytes, request: Json<'_>) -> Cause {
     let unstated = if OF_THE_SERVICE.iter().any(|kind| text.contains(kind)) { 503 } else { 400 };
     match cause_of(stated.unwrap_or(unstated) as u16, body, request) {
         Cause::Passing => Cause::Lasting,
+        Cause::Request | Cause::Unrelated if OF_THE_SERVER.iter().any(|kind| text.contains(kind)) => {
+            Cause::Chance
+        }
         cause => cause,
     }
 }

@@ -12,6 +12,8 @@ pub(super) struct Sender<'r> {
     pub context: Context<'r>,
     /// The same for every round, since one splicer reads them all.
     pub setup: Setup,
+    /// The hashes of the requests that were refused.
+    refused: Vec<blake3::Hash>,
 }
 
 impl<'r> Sender<'r> {
@@ -21,7 +23,7 @@ impl<'r> Sender<'r> {
         let ladder = Ladder::new(input, plan.inherited().footing);
         let context = Context::first(input, &earlier, plan, ladder.rung);
         let setup = context.setup(input, plan);
-        Self { earlier, ladder, context, setup }
+        Self { earlier, ladder, context, setup, refused: Vec::new() }
     }
 
     /// The request for the round after those of `transcript`.
@@ -29,7 +31,7 @@ impl<'r> Sender<'r> {
         body(input, &self.context, self.ladder.rung, transcript, false)
     }
 
-    /// Goes down to the first rung whose request differs from the one that was refused. Says whether there is one.
+    /// Goes down to the first rung whose request has not been refused already. Says whether there is one.
     pub fn step_down(
         &mut self,
         cause: Cause,
@@ -41,11 +43,12 @@ impl<'r> Sender<'r> {
         if rungs.peek().is_none() {
             return false;
         }
-        let refused = self.body(input, transcript).joined();
+        self.refused.push(blake3::hash(&self.body(input, transcript).joined()));
         for rung in rungs {
             plan.note_listings_shed(!transcript.is_empty());
             let context = Context::afresh(input, &self.earlier, plan, rung);
-            if body(input, &context, rung, transcript, true).joined() != refused {
+            let request = body(input, &context, rung, transcript, true).joined();
+            if !self.refused.contains(&blake3::hash(&request)) {
                 self.context = context;
                 self.ladder.step_to(rung, Some(cause));
                 transcript.abandon();
@@ -70,12 +73,19 @@ impl<'r> Sender<'r> {
     }
 
     /// What the branch is to remember. A reply that was made under two contexts fits neither, so it is shed too.
-    pub fn footing(&self, input: &Input<'_>, transcript: &Transcript) -> Footing {
-        if !transcript.has_abandoned() {
-            return self.ladder.footing(self.context.shed);
+    pub fn footing(
+        &self,
+        input: &Input<'_>,
+        transcript: &Transcript,
+        finished: bool,
+        used_tool: bool,
+    ) -> Footing {
+        let mut footing = self.ladder.footing(input, self.context.shed, finished, used_tool);
+        if transcript.has_abandoned() {
+            let drops_reasoning = input.facts().ties_reasoning() && !footing.keeps_reasoning;
+            footing.shed = Some(Shed { before: input.start.id.nth(1), drops_reasoning });
         }
-        let drops_reasoning = input.facts().may_depend_on_us();
-        self.ladder.footing(Some(Shed { before: input.start.id.nth(1), drops_reasoning }))
+        footing
     }
 }
 

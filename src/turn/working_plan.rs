@@ -175,11 +175,6 @@ impl<'r> WorkingPlan<'r> {
         self.state.task.closed_at_reminder = summary.completed + summary.cancelled;
     }
 
-    /// The upstream took the request only without our tool. A branch that has used the tool keeps it.
-    pub fn note_tool_refused(&mut self) {
-        self.state.tool_refused |= !self.state.used_tool;
-    }
-
     /// Puts a person's edit in place of the plan.
     pub fn take_edit(&mut self, edit: Arc<Revision>) {
         self.note_edit(edit.id);

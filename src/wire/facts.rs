@@ -22,8 +22,8 @@ pub struct Facts {
 }
 
 impl Facts {
-    /// Whether a request that follows a turn of ours may be refused unless we put it right.
-    pub fn may_depend_on_us(&self) -> bool {
+    /// Whether reasoning is refused without the insertions that it was made with.
+    pub fn ties_reasoning(&self) -> bool {
         self.reasoning_needs_its_calls || self.reasoning_is_bound_to_context
     }
 }

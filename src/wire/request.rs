@@ -167,9 +167,14 @@ impl<'d> Request<'d> {
         self.replies().flat_map(|(_, reply)| &reply.blocks).any(Block::is_reasoning)
     }
 
-    /// Whether its replies name items that the upstream stores, so that we can neither read nor change those.
-    pub fn has_references(&self) -> bool {
-        self.replies().any(|(_, reply)| reply.of_kind(Kind::Reference).next().is_some())
+    /// Whether its replies have items whose ids we cannot take away: references, and the server's own calls.
+    pub fn has_items_tied_to_reasoning(&self) -> bool {
+        let is_tied = |block: &Block<'_>| match block.kind {
+            Kind::Reference => true,
+            Kind::Opaque => block.item_id.is_set() && !block.is_reasoning(),
+            Kind::Text | Kind::Call | Kind::OurCall => false,
+        };
+        self.replies().flat_map(|(_, reply)| &reply.blocks).any(is_tied)
     }
 
     /// The contents of `compaction` items: summaries that only the upstream can read.

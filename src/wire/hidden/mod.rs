@@ -176,6 +176,17 @@ impl LastRound {
 }
 
 impl Hidden {
+    /// Gemini signs only the first of parallel calls, and refuses the others without it.
+    pub fn signs_client_calls(&self) -> bool {
+        let first_call = self.last.parts.iter().find(|slot| matches!(slot.kind, Kind::Call | Kind::OurCall));
+        let has_signature = |slot: &Slot| {
+            Object::parse(&slot.raw).members().any(|(key, value)| {
+                key.contains("signature") || (key == "extra_content" && value.contains("signature"))
+            })
+        };
+        first_call.is_some_and(|slot| slot.kind == Kind::OurCall && has_signature(slot))
+    }
+
     /// Roughly the bytes that it adds to a request.
     pub fn size(&self) -> usize {
         let slots = self.rounds.iter().flat_map(|round| &round.parts).chain(&self.last.parts);

@@ -11,8 +11,11 @@ async fn off_follows_hidden_rounds_and_mixed_replies_with_any_memory() {
         agent.headers.push(("x-plantail".into(), "off".into()));
         agent.go_on([work().reasoning("Well")]).await;
         assert_eq!(recitations(agent.last_round()), [""; 0]);
-        agent.go_on([Reply::text("Done")]).await;
+        agent.go_on([work()]).await;
         assert_eq!(rig.upstream.refusals(), [""; 0]);
+        agent.headers.clear();
+        agent.go_on([Reply::text("Done")]).await;
+        agent.assert_ends_with(&["a", "b"]);
     }
 }
 

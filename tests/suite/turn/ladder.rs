@@ -146,3 +146,84 @@ async fn signed_thinking_survives_a_refreshed_token() {
         assert_eq!(agent.rig.upstream.refusals().len(), refusals);
     }
 }
+
+/// Gemini signs only the first of parallel calls.
+#[tokio::test]
+async fn a_call_of_ours_that_bears_the_signature_is_never_shed() {
+    let is_signed = |agent: &Agent| agent.last_round().json()["messages"][2].to_string().contains("c2lnbmVk");
+    for mut agent in Rig::start().await.agents_on(Api::Chat) {
+        agent.say("Go", [plan(&["a"]).and_work().thought_signature("c2lnbmVk")]).await;
+        agent.go_on([work()]).await;
+        agent.go_on([work()]).await;
+        agent.go_on([failure(413, "too large"), work()]).await;
+        assert!(is_signed(&agent));
+        agent.go_on([work()]).await;
+        assert!(is_signed(&agent));
+        agent.headers.push(("x-plantail".into(), "off".into()));
+        agent.go_on([work()]).await;
+        assert!(is_signed(&agent) && !has_recitation(agent.last_round()));
+    }
+}
+
+/// Older Claude models check no signature against its context, but want the thinking of a reply that has calls.
+#[tokio::test]
+async fn an_upstream_that_wants_its_reasoning_back_gets_it() {
+    let script = |seen: &Seen| match seen.context().iter().rfind(|message| message.role == Role::Assistant) {
+        Some(reply) if reply.reasoning.is_empty() => {
+            failure(400, "a final message must start with a thinking block")
+        }
+        _ => work().reasoning("Next"),
+    };
+    let rig = Rig::scripted(script).await;
+    rig.upstream.set_strict(false);
+    for mut agent in rig.agents_on(Api::Messages) {
+        agent.say("Go", [plan(&["a"]).reasoning("Hmm"), work().reasoning("So")]).await;
+        let mut off = agent.clone().with_header("x-plantail", "off");
+        off.go_on([]).await;
+        assert_eq!(steps_down(&off).await, json!(["all_reasoning"]));
+
+        agent.go_on([failure(413, "too large")]).await;
+        let before = agent.rounds.len();
+        agent.go_on([]).await;
+        agent.assert_ends_with(&["a"]);
+        assert_eq!(agent.rounds.len(), before + 1);
+    }
+}
+
+#[tokio::test]
+async fn reasoning_that_a_hosted_call_needs_stays_with_its_hidden_rounds() {
+    for mut agent in Rig::start().await.agents_on(Api::Responses) {
+        agent.say("Go", [plan(&["a"]).reasoning("Hmm"), work()]).await;
+        let thought = json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "E"});
+        let search = json!({"type": "web_search_call", "id": "ws_1", "status": "completed"});
+        let reply = items::reply(&agent, &[thought.clone(), search, items::work(agent.api)]);
+        agent.go_on([reply]).await;
+        agent.go_on([failure(413, "too large"), work()]).await;
+        assert!(elements(&agent.last_round().json()["input"]).contains(&thought));
+        assert_eq!(agent.rig.upstream.refusals(), [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn a_branch_does_not_stay_down_for_a_servers_fault_a_failed_turn_or_another_model() {
+    let rig = Rig::start().await;
+    let fault = stream([event(&json!({"error": {"type": "server_error", "message": "Sorry about that"}}))]);
+    let mut agent = rig.agent(Api::Chat, true);
+    agent.say("Go", [plan(&["a"]), work()]).await;
+    agent.go_on([fault.clone(), fault, work()]).await;
+    agent.go_on([work()]).await;
+    agent.assert_ends_with(&["a"]);
+
+    agent.push_results("ok");
+    let broke = failure(400, "Your credit balance is too low");
+    agent.attempt([Reply::text("One").and_plan(&["b"]), broke.clone(), broke.clone(), broke]).await;
+    agent.history.push(agent.api.assistant("One"));
+    agent.say("Topped up", [work()]).await;
+    assert_eq!(agent.last_round().tool_names(), ["shell", TOOL]);
+
+    let mut agent = rig.agent(Api::Chat, true);
+    agent.say("Go", [failure(500, "Jinja: this template has no tools"), work()]).await;
+    agent.set("model", "another");
+    agent.go_on([work()]).await;
+    assert_eq!(agent.last_round().tool_names(), ["shell", TOOL]);
+}

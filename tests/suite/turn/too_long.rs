@@ -91,7 +91,8 @@ async fn a_first_request_may_be_too_long_only_with_our_tool() {
 async fn the_plan_is_back_as_soon_as_the_client_has_compacted() {
     for mut agent in Rig::start().await.agents() {
         agent.say("Go", [plan(&["a"]), work()]).await;
-        agent.go_on([work()]).await;
+        agent.push_results(&"A long result. ".repeat(100));
+        agent.turn([work()]).await;
         agent.go_on([work()]).await;
         agent.go_on([failure(400, FULL), failure(400, FULL), work()]).await;
         assert_eq!(steps_down(&agent).await, json!(["shed", "own"]));
