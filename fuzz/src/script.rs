@@ -89,7 +89,14 @@ pub fn splice_a_turn(
     };
     let streams: Vec<_> = rounds.iter().enumerate().map(stream).collect();
     let lookalikes = vec!["todo".into(), "t".into()];
-    let setup = Setup { hides_calls: true, mends_calls: true, added_tool: true, lookalikes, choices: 1, ..Setup::default() };
+    let setup = Setup {
+        hides_calls: true,
+        mends_calls: true,
+        added_tool: true,
+        lookalikes,
+        choices: 1,
+        ..Setup::default()
+    };
     let (out, replies) =
         splice(api, &setup, &streams.iter().map(String::as_bytes).collect::<Vec<_>>(), false);
     let out = String::from_utf8(out).unwrap();
