@@ -1,6 +1,6 @@
 //! The earlier turns of the branch: where they are in the request, and what of theirs is put back.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use super::Input;
 use crate::{
@@ -14,22 +14,20 @@ const BYTES_PER_TURN: usize = 256;
 pub(super) struct Earlier {
     /// One for each turn of the branch, newest first. None for a request that holds no history.
     placements: Vec<Placement>,
-    /// The request cannot go without its reasoning, and that needs the hidden rounds that followed it.
-    needs_every_round: bool,
+    /// The entries that cannot go without their reasoning, which in turn needs the hidden rounds that followed it.
+    tied_replies: HashSet<usize>,
 }
 
 impl Earlier {
     pub fn find(input: &Input<'_>) -> Self {
         let request = input.request();
         let start = &input.start;
-        Self {
-            placements: match request.link {
-                Some(_) => Vec::new(),
-                None => input.evidence.place_branch(&start.branch, start.position),
-            },
-            needs_every_round: input.facts().reasoning_needs_its_calls
-                && request.has_items_tied_to_reasoning(),
-        }
+        let placements = match request.link {
+            Some(_) => Vec::new(),
+            None => input.evidence.place_branch(&start.branch, start.position),
+        };
+        let tied_replies = tied_replies(input, &placements);
+        Self { placements, tied_replies }
     }
 
     /// Where the last turn is.
@@ -66,7 +64,7 @@ impl Earlier {
         let drops_reasoning = shed.is_some_and(|shed| shed.drops_reasoning);
         let is_needed = |(turn, placement): (&Arc<TurnRecord>, &Placement)| {
             let is_wanted = is_kept(turn, shed) && (turn.has_insertions() || drops_reasoning);
-            placement.end().is_some() && (is_wanted || self.needs_rounds_of(turn))
+            placement.end().is_some() && (is_wanted || self.needs_rounds_of(turn, placement))
         };
         input.start.branch.iter().zip(&self.placements).rposition(is_needed).map_or(0, |index| index + 1)
     }
@@ -79,11 +77,12 @@ impl Earlier {
         shed: Option<Shed>,
         recitations: usize,
     ) -> Vec<Id> {
-        if shed.is_some_and(|shed| shed.drops_reasoning) && !self.needs_every_round {
+        if shed.is_some_and(|shed| shed.drops_reasoning) {
             let oldest_kept = self.placed(input).rfind(|(turn, _)| is_kept(turn, shed));
             let start = oldest_kept
                 .and_then(|(_, place)| place.tail.or(place.reply_entries().map(|reply| *reply.start())));
-            rewrite.drop_reasoning(start.unwrap_or(usize::MAX));
+            let end = start.unwrap_or(usize::MAX);
+            rewrite.drop_reasoning(|at| at < end && !self.tied_replies.contains(&at));
         }
         let recites = |turn: &TurnRecord, place: &Placement| {
             is_kept(turn, shed) && turn.recitation.is_some() && place.tail.is_some()
@@ -100,7 +99,7 @@ impl Earlier {
                 None => {}
             }
             let Some(hidden) = &turn.hidden else { continue };
-            if !is_kept(turn, shed) && !self.needs_rounds_of(turn) {
+            if !is_kept(turn, shed) && !self.needs_rounds_of(turn, place) {
                 continue;
             }
             match (place.reply_entries(), place.tail) {
@@ -113,8 +112,9 @@ impl Earlier {
     }
 
     /// Whether the client's copy of this turn's reply is refused without what we kept from it.
-    fn needs_rounds_of(&self, turn: &TurnRecord) -> bool {
-        turn.hidden.as_ref().is_some_and(|hidden| self.needs_every_round || hidden.signs_client_calls())
+    fn needs_rounds_of(&self, turn: &TurnRecord, place: &Placement) -> bool {
+        let is_tied = place.reply.is_some_and(|at| self.tied_replies.contains(&at));
+        turn.hidden.as_ref().is_some_and(|hidden| is_tied || hidden.signs_client_calls())
     }
 
     /// The turns that the request holds, newest first.
@@ -141,6 +141,22 @@ pub(super) fn link(rewrite: &mut Rewrite<'_>, input: &Input<'_>) {
         rewrite.relink(&continuation.response_id);
         rewrite.answer_stored_calls(&continuation.owed, repeated);
     }
+}
+
+/// A turn's reply may be several entries, which are restored as one and so are tied as one.
+fn tied_replies(input: &Input<'_>, placements: &[Placement]) -> HashSet<usize> {
+    if !input.facts().reasoning_needs_its_calls {
+        return HashSet::new();
+    }
+    let replies = input.request().replies();
+    let mut tied: HashSet<_> =
+        replies.filter(|(_, reply)| reply.has_items_tied_to_reasoning()).map(|(at, _)| at).collect();
+    for entries in placements.iter().filter_map(|place| place.reply_entries()) {
+        if entries.clone().any(|at| tied.contains(&at)) {
+            tied.extend(entries);
+        }
+    }
+    tied
 }
 
 fn is_kept(turn: &TurnRecord, shed: Option<Shed>) -> bool {

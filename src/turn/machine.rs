@@ -109,7 +109,11 @@ impl<'r> Turn<'r> {
                 Cause::Passing => self.retry(retry_after),
                 cause => self.step_down(cause),
             },
-            Event::RefusedWithin(body) => self.step_down(refusal::cause_within(&body, request)),
+            Event::RefusedWithin(body) => match refusal::cause_within(&body, request) {
+                // A step down costs the cache and tied reasoning, which is too much for what may not happen again.
+                Cause::Chance if self.retries == 0 => self.send_again(Duration::ZERO),
+                cause => self.step_down(cause),
+            },
             Event::Unanswered => self.retry(None),
             Event::Aborted => self.end(Conclusion::Failed),
             // The client may go on from a context that we have changed, though nothing answered it.
@@ -243,6 +247,10 @@ impl<'r> Turn<'r> {
         if self.transcript.is_empty() || self.retries == MAX_RETRIES || asked_pause > MAX_RETRY_AFTER {
             return self.end(Conclusion::Failed);
         }
+        self.send_again(asked_pause);
+    }
+
+    fn send_again(&mut self, asked_pause: Duration) {
         self.retries += 1;
         self.send(Attempt::Retry(asked_pause.max(FIRST_BACKOFF * self.retries.pow(2))));
     }

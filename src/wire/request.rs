@@ -167,16 +167,6 @@ impl<'d> Request<'d> {
         self.replies().flat_map(|(_, reply)| &reply.blocks).any(Block::is_reasoning)
     }
 
-    /// Whether its replies have items whose ids we cannot take away: references, and the server's own calls.
-    pub fn has_items_tied_to_reasoning(&self) -> bool {
-        let is_tied = |block: &Block<'_>| match block.kind {
-            Kind::Reference => true,
-            Kind::Opaque => block.item_id.is_set() && !block.is_reasoning(),
-            Kind::Text | Kind::Call | Kind::OurCall => false,
-        };
-        self.replies().flat_map(|(_, reply)| &reply.blocks).any(is_tied)
-    }
-
     /// The contents of `compaction` items: summaries that only the upstream can read.
     pub fn compactions(&self) -> impl Iterator<Item = Json<'d>> {
         let others = self.entries.iter().filter(|entry| entry.role == Role::Other);
@@ -200,6 +190,16 @@ impl<'d> Request<'d> {
 }
 
 impl<'d> Entry<'d> {
+    /// Whether it is a reply with items whose ids we cannot take away: references, and the server's own calls.
+    pub fn has_items_tied_to_reasoning(&self) -> bool {
+        let is_tied = |block: &Block<'_>| match block.kind {
+            Kind::Reference => true,
+            Kind::Opaque => block.item_id.is_set() && !block.is_reasoning(),
+            Kind::Text | Kind::Call | Kind::OurCall => false,
+        };
+        self.role == Role::Assistant && self.blocks.iter().any(is_tied)
+    }
+
     /// An entry whose blocks are the parts of `content`.
     pub(super) fn new(role: Role, node: Json<'d>, content: Json<'d>) -> Self {
         let blocks = if content.is_string() {

@@ -76,9 +76,9 @@ impl<'r> Rewrite<'r> {
         }
     }
 
-    /// Removes the reasoning from the replies before the entry at `end`, since they lack what it was made with.
-    pub fn drop_reasoning(&mut self, end: usize) {
-        let replies = self.request.replies().take_while(|(at, _)| *at < end).map(|(_, reply)| reply);
+    /// Removes the reasoning from the replies at the chosen positions, since they lack what it was made with.
+    pub fn drop_reasoning(&mut self, is_chosen: impl Fn(usize) -> bool) {
+        let replies = self.request.replies().filter(|(at, _)| is_chosen(*at)).map(|(_, reply)| reply);
         if !self.dialect.facts().replies_are_items {
             // A message that has nothing else would be left empty, which is refused.
             for reply in replies.filter(|reply| !reply.blocks.iter().all(Block::is_reasoning)) {

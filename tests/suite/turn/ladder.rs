@@ -205,12 +205,45 @@ async fn reasoning_that_a_hosted_call_needs_stays_with_its_hidden_rounds() {
 }
 
 #[tokio::test]
+async fn a_hosted_call_keeps_only_the_hidden_rounds_of_its_own_turn() {
+    for mut agent in Rig::start().await.agents_on(Api::Responses) {
+        let thought = json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "E"});
+        let search = json!({"type": "web_search_call", "id": "ws_1", "status": "completed"});
+        agent.say("Go", [plan(&["shed-first"]).reasoning("Hmm"), work().reasoning("So")]).await;
+        let reply = items::reply(&agent, &[thought.clone(), search, items::work(agent.api)]);
+        agent.go_on([plan(&["tied"]).reasoning("Hmm"), reply]).await;
+        agent.go_on([plan(&["shed-last"]).reasoning("Hmm"), work().reasoning("So")]).await;
+        agent.go_on([failure(413, "too large"), work()]).await;
+
+        let input = agent.last_round().json()["input"].clone();
+        let writes: Vec<_> = elements(&input).iter().filter(|item| item["name"] == TOOL).collect();
+        assert_eq!(writes.len(), 1);
+        assert!(writes[0]["arguments"].to_string().contains("tied"));
+        assert!(elements(&input).contains(&thought));
+        let shed = agent.rounds.len() - 1;
+        agent.go_on([work()]).await;
+        assert_extends(&agent.rounds[shed], agent.last_round());
+        assert_eq!(agent.rig.upstream.refusals(), [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn one_fault_of_the_servers_within_a_stream_costs_no_history() {
+    let fault = stream([event(&json!({"error": {"type": "server_error", "message": "Sorry about that"}}))]);
+    let mut agent = Rig::start().await.agent(Api::Chat, true);
+    agent.say("Go", [plan(&["a"]), work()]).await;
+    agent.go_on([fault, work()]).await;
+    assert_eq!(agent.rounds[2].body, agent.rounds[3].body);
+    assert_eq!(steps_down(&agent).await, json!([]));
+}
+
+#[tokio::test]
 async fn a_branch_does_not_stay_down_for_a_servers_fault_a_failed_turn_or_another_model() {
     let rig = Rig::start().await;
     let fault = stream([event(&json!({"error": {"type": "server_error", "message": "Sorry about that"}}))]);
     let mut agent = rig.agent(Api::Chat, true);
     agent.say("Go", [plan(&["a"]), work()]).await;
-    agent.go_on([fault.clone(), fault, work()]).await;
+    agent.go_on([fault.clone(), fault.clone(), fault, work()]).await;
     agent.go_on([work()]).await;
     agent.assert_ends_with(&["a"]);
 
