@@ -59,7 +59,7 @@ fn rewrite(request: &Request<'_>, document: &Document, choices: usize) {
         rewrite.relink("resp_2");
         rewrite.answer_stored_calls(&results(), request.tail().filter(|_| chosen(1)));
     } else if chosen(1) {
-        rewrite.drop_reasoning(usize::MAX);
+        rewrite.drop_reasoning(|_| true);
     } else {
         for (at, reply) in request.replies() {
             let tail = request.entries[..at].iter().rposition(|entry| entry.role != Role::System);
