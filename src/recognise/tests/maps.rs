@@ -16,10 +16,10 @@ use crate::{
     recognise::{Claims, Lookup, Recognised, Records, recognise},
     session::{Clue, Evidence, Hit, Hits, Id, Mark, Revision, Session, SessionId, TurnRecord},
     turn::{
-        Input, Marked, ToStore, Turn,
-        tests::kit::{OPTIONS, drive, marker, replied},
+        Marked, ToStore,
+        tests::kit::{OPTIONS, drive, marker, plain_turn, replied},
     },
-    wire::{Api, Document, Part, Purpose, Request},
+    wire::{Api, Document, Part, Request},
 };
 
 #[derive(Default)]
@@ -58,15 +58,7 @@ impl Maps {
             plan: items.map(|item| item.content.clone()).collect(),
         };
 
-        let turn = Turn::new(Input {
-            document: &document,
-            evidence: &evidence,
-            purpose: Purpose::Turn,
-            keeps_out: false,
-            native_tools: Vec::new(),
-            options: OPTIONS,
-            start,
-        });
+        let turn = plain_turn(&document, &evidence, OPTIONS, start);
         let notes = drive(turn, vec![replied(parts)], None);
         let revisions = destination.copied_plan.into_iter().chain(notes.revisions);
         self.revisions.extend(revisions.map(|revision| (revision.id, revision)));

@@ -86,6 +86,25 @@ pub struct Notes {
     pub outcome: Outcome,
 }
 
+/// An ordinary turn, of a client that has no plan tool of its own.
+pub fn plain_turn<'r>(
+    document: &'r Document,
+    evidence: &'r Evidence<'r>,
+    options: Options,
+    start: Start<'r>,
+) -> Turn<'r> {
+    let native_tools = Vec::new();
+    Turn::new(Input {
+        document,
+        evidence,
+        purpose: Purpose::Turn,
+        keeps_out: false,
+        native_tools,
+        options,
+        start,
+    })
+}
+
 /// Answers each round with the next of `rounds`, and the first look for an edit with `edit`.
 pub fn drive(mut turn: Turn<'_>, rounds: Vec<Event>, mut edit: Option<Arc<Revision>>) -> Notes {
     let mut rounds = rounds.into_iter();
@@ -152,15 +171,7 @@ impl Chat {
         let mut start = Start::new(Id::new(self.branch.len() as u64 + 1, 0), Clue::History);
         start.branch = self.branch.clone();
         start.plan = self.plan.clone();
-        let turn = Turn::new(Input {
-            document: &document,
-            evidence: &evidence,
-            purpose: Purpose::Turn,
-            keeps_out: false,
-            native_tools: Vec::new(),
-            options: self.options,
-            start,
-        });
+        let turn = plain_turn(&document, &evidence, self.options, start);
         let notes = drive(turn, rounds.into(), self.edit.take());
         if let ToStore::Turn { turn, .. } = &notes.outcome.to_store {
             self.branch.insert(0, turn.record.clone());
