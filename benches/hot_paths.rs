@@ -9,7 +9,7 @@ use bytes::Bytes;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use plantail::{
     internals::{
-        plan::{Guard, Plan, RecitationStyle, Rules, Write, tokens, tool},
+        plan::{Focus, Guard, Knowledge, Plan, Rules, Write, Writer, tokens, tool},
         wire::{
             self, Api, Document, Ending, Framing, Hidden, Kind, LastRound, Recitation, Request, Rewrite,
             Role, Setup, ToolResult,
@@ -41,7 +41,7 @@ fn requests(criterion: &mut Criterion) {
 
         let request = Request::read(Api::Chat, &document).unwrap();
         let writes: Vec<_> = (0..turns).map(|turn| (turn % 5 == 0).then(|| hidden_write(turn))).collect();
-        let text = plan(8).recitation(RULES.budget, RecitationStyle::default()).unwrap().text;
+        let text = plan(8).recitation(RULES.budget, &Focus::default(), false).unwrap().text;
         let recitation = Recitation { text: text.into(), own_message: false };
         let rewritten = || rewrite(&request, &writes, &recitation).body(&document, &[], None);
         let count = |text: &str| memchr::memmem::find_iter(&rewritten().joined(), text).count();
@@ -81,11 +81,15 @@ fn plans(criterion: &mut Criterion) {
         group.bench_function(format!("write/{length}"), |b| {
             b.iter(|| {
                 let write = Write::parse(black_box(&arguments)).unwrap();
-                plan.apply(&write, &[], &RULES).unwrap().result(RULES.budget, false)
+                plan.apply(&write, Writer::alone(&Knowledge::default()), &RULES).unwrap().result(
+                    RULES.budget,
+                    false,
+                    Focus::default(),
+                )
             });
         });
         group.bench_function(format!("recite/{length}"), |b| {
-            b.iter(|| black_box(&plan).recitation(RULES.budget, RecitationStyle::default()).unwrap());
+            b.iter(|| black_box(&plan).recitation(RULES.budget, &Focus::default(), false).unwrap());
         });
     }
 }
@@ -151,8 +155,8 @@ fn hidden_write(turn: usize) -> Hidden {
     let reply = Document::parse(json!({"choices": [{"index": 0, "message": message}]}).to_string()).unwrap();
     let result = ToolResult {
         call_id: id,
-        text: plan(8).checklist(RULES.budget, &|_| false).text,
-        is_of_markup: false,
+        text: plan(8).checklist(RULES.budget, &Focus::default(), &|_| false).text,
+        ..ToolResult::default()
     };
     let last = LastRound::new(&dialect.read_reply(reply.root(), &setup()), vec![result], dialect);
     Hidden { last, ..Hidden::default() }
@@ -176,7 +180,14 @@ fn todos(length: u64, done: u64) -> Value {
 }
 
 fn plan(length: u64) -> Plan {
-    Plan::NONE.apply(&Write::parse(&todos(length, 0).to_string()).unwrap(), &[], &RULES).unwrap().plan
+    Plan::NONE
+        .apply(
+            &Write::parse(&todos(length, 0).to_string()).unwrap(),
+            Writer::alone(&Knowledge::default()),
+            &RULES,
+        )
+        .unwrap()
+        .plan
 }
 
 criterion_group!(benches, requests, streams, plans);

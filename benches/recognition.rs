@@ -7,7 +7,7 @@ use std::{hint::black_box, sync::Arc};
 use criterion::{BenchmarkId, Criterion};
 use futures_util::{StreamExt, stream};
 use plantail::internals::{
-    Commit, Config, Store, Tenant, TenantRecords,
+    Commit, Config, PlanChange, Store, Tenant, TenantRecords,
     recognise::{Claims, Recognised, recognise},
     session::{Clue, Evidence, Side},
     turn::{Action, Event, Input, ToStore, Turn},
@@ -47,7 +47,7 @@ impl World {
         let document = Document::parse(body.to_string()).unwrap();
         let request = Request::read(Api::Chat, &document).unwrap();
         let evidence = Evidence::new(&request, &self.tenant.marker);
-        let claims = Claims { side, naming: None };
+        let claims = Claims { side, ..Claims::default() };
         let Recognised { start, destination, .. } =
             recognise(&self.records(), &evidence, claims).await.unwrap();
         let mut turn = Turn::new(Input {
@@ -68,18 +68,18 @@ impl World {
                 _ => turn.handle(Event::Ready),
             };
         };
-        let (marked, revisions) = match outcome.to_store {
-            ToStore::Turn { turn, revisions, .. } => (turn, revisions),
-            ToStore::Side { summary } => (summary.unwrap(), Vec::new()),
+        let (marked, proposal) = match outcome.to_store {
+            ToStore::Turn { turn, proposal, .. } => (turn, proposal),
+            ToStore::Side { summary } => (summary.unwrap(), None),
             ToStore::Nothing => unreachable!("the model replied"),
         };
         let commit = Commit {
-            revisions: &revisions,
+            revisions: proposal.as_ref().map_or(&[], |it| &it.revisions),
             turn: Some((marked.record.clone(), marked.marks)),
-            current: side.is_none().then_some(&marked.record.state),
+            change: proposal.as_ref().map(|it| PlanChange { from: it.from, to: it.to, newest_turn: None }),
             ..Commit::to(&destination.session, destination.is_new)
         };
-        self.store.commit(commit).await.unwrap();
+        assert!(self.store.commit(commit).await.unwrap());
     }
 
     async fn recognise(&self, document: &Document) -> Clue {

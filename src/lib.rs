@@ -39,7 +39,7 @@ pub mod internals {
         config::Config,
         gateway::Tenant,
         proxy::TenantRecords,
-        store::{Commit, Store},
+        store::{Commit, PlanChange, Store},
     };
 
     pub mod plan {

@@ -4,23 +4,24 @@
 
 use std::collections::HashSet;
 
-use plantail::internals::plan::{Changes, Guard, MIN_BUDGET, Plan, RecitationStyle, Rules, Write, tokens};
+use plantail::internals::plan::{Changes, Focus, Guard, Knowledge, MIN_BUDGET, Plan, Rules, Write, Writer, tokens};
 
 libfuzzer_sys::fuzz_target!(init: tokens::load(), |calls: &str| {
     let guard = [Guard::Off, Guard::Warn, Guard::Strict][calls.len() % 3];
     let rules = Rules { guard, budget: MIN_BUDGET + calls.len() % 50, max_items: 12, max_item_chars: 400 };
-    let (mut plan, mut unseen) = (Plan::default(), Vec::new());
+    let (mut plan, mut knowledge) = (Plan::default(), Knowledge::default());
     for arguments in calls.lines().take(6) {
         let Ok(write) = Write::parse(arguments) else { continue };
-        let Ok(accepted) = plan.apply(&write, &unseen, &rules) else { continue };
+        let Ok(accepted) = plan.apply(&write, Writer::alone(&knowledge), &rules) else { continue };
         is_valid(&accepted.plan, &rules);
         Changes::between(&plan, &accepted.plan);
-        unseen = accepted.result(rules.budget, false).unseen;
+        knowledge.note_written(&accepted);
+        knowledge.note_listed(&accepted.plan, &accepted.result(rules.budget, false, Focus::default()));
         plan = accepted.plan;
     }
 
-    assert!(tokens::count(&plan.checklist(rules.budget, &|_| true).text) <= rules.budget);
-    let recitation = plan.recitation(rules.budget, RecitationStyle { with_ids: true, edited_by_person: true });
+    assert!(tokens::count(&plan.checklist(rules.budget, &Focus::default(), &|_| true).text) <= rules.budget);
+    let recitation = plan.recitation(rules.budget, &Focus { edited_by_person: true, ..Focus::default() }, true);
     assert_eq!(recitation.is_some(), plan.open_items().next().is_some());
     if let Some(listing) = recitation {
         assert!(tokens::count(&listing.text) <= rules.budget, "{}", listing.text);

@@ -107,5 +107,5 @@ fn hidden(api: Api, client_calls: usize, ours_first: bool) -> Hidden {
 }
 
 fn results() -> Vec<ToolResult> {
-    vec![ToolResult { call_id: "ours".into(), text: "☐ a".into(), is_of_markup: false }]
+    vec![ToolResult { call_id: "ours".into(), text: "☐ a".into(), ..ToolResult::default() }]
 }

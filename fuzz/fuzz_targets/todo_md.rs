@@ -11,8 +11,8 @@ const STATUSES: [Status; 5] =
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     match Write::from_markdown(file) {
-        Ok(write) => match Plan::default().apply(&write, &[], &RULES) {
-            Ok(accepted) => reads_back(&accepted.plan),
+        Ok(write) => match Plan::NONE.edit(Plan::NONE, &write, &RULES) {
+            Ok(plan) => reads_back(&plan),
             Err(fault) => assert!(fault.to_string().contains("`id` is over the limit"), "{fault}"),
         },
         Err(error) => {
@@ -24,7 +24,7 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     let text = String::from_utf8_lossy(file).trim().to_owned();
     if !text.is_empty() {
         let status = STATUSES[file.len() % STATUSES.len()];
-        let item = Item { id: text.clone(), content: text.clone(), status, note: Some(text) };
+        let item = Item::new(text.clone(), text.clone(), status, Some(text));
         reads_back(&Plan { items: vec![item] });
     }
 });
@@ -33,11 +33,13 @@ fn reads_back(plan: &Plan) {
     let file = plan.to_markdown();
     assert!(!file.contains(|c: char| c.is_control() && c != '\n'), "{file:?}");
     let drafts = Write::from_markdown(file.as_bytes()).unwrap().drafts;
-    let items = drafts.into_iter().map(|draft| Item {
+    assert_eq!(drafts.len(), plan.items.len(), "{file}");
+    let items = drafts.into_iter().zip(&plan.items).map(|(draft, item)| Item {
         id: draft.id.unwrap(),
         content: draft.content.unwrap(),
         status: draft.status.unwrap(),
         note: draft.note,
+        provenance: item.provenance,
     });
     assert_eq!(items.collect::<Vec<_>>(), plan.items, "{file}");
 }

@@ -42,7 +42,7 @@ impl PlanDir {
         for overview in store.overviews(None, None, PAGE).await? {
             update(dir, overview.session.id, Some(overview)).await;
         }
-        Ok(())
+        remove_deleted(dir, store).await
     }
 
     /// Writes every plan, putting new changes first, and then follows the changes.
@@ -59,6 +59,7 @@ impl PlanDir {
                 update(&self.dir, overview.session.id, Some(overview)).await;
             }
         }
+        remove_deleted(&self.dir, &self.store).await?;
         loop {
             self.write_next_change().await?;
         }
@@ -71,18 +72,32 @@ impl PlanDir {
     }
 }
 
-/// `overview` is `None` for a session that is gone.
+/// Removes the copies of plans that were deleted while no change was followed.
+async fn remove_deleted(dir: &Path, store: &Store) -> Result<()> {
+    let dir_to_list = dir.to_owned();
+    let listing = tokio::task::spawn_blocking(move || {
+        let folders = std::fs::read_dir(dir_to_list).into_iter().flatten().flatten();
+        folders.filter_map(|folder| SessionId::parse(folder.file_name().to_str()?)).collect::<Vec<_>>()
+    });
+    for id in listing.await? {
+        if store.session(id).await?.is_none() {
+            update(dir, id, None).await;
+        }
+    }
+    Ok(())
+}
+
+/// `overview` is `None` for a session that is gone. A new one of its name has its id, and may have no plan.
 async fn update(dir: &Path, id: SessionId, overview: Option<Overview>) {
     let folder = dir.join(id.to_string());
     let updating = tokio::task::spawn_blocking(move || match overview {
-        Some(overview) if overview.plan.is_none() => Ok(()),
-        Some(overview) => {
+        Some(overview) if overview.plan.is_some() => {
             let advice = format!(
                 "This copy is read-only. To change the plan, run `plantail edit {id}` or use the dashboard."
             );
             replace(&folder, &format!("{advice}\n\n{}", overview.current().to_markdown()))
         }
-        None => std::fs::remove_file(folder.join("todo.md")).map(|()| _ = std::fs::remove_dir(&folder)),
+        _ => std::fs::remove_file(folder.join("todo.md")).map(|()| _ = std::fs::remove_dir(&folder)),
     });
     if let Ok(Err(error)) = updating.await
         && error.kind() != io::ErrorKind::NotFound

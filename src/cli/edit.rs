@@ -32,7 +32,7 @@ impl Edit {
         let name = session_or_latest(&plans, self.session).await?;
         let target = plans.target(&name).await?;
         let etag = (!target.is_new).then(|| etag::of(&target.session));
-        let current = plans.store().revision(target.session.id, target.session.revision).await?;
+        let current = plans.store().revision(target.session.id, target.session.standing.revision).await?;
         let text =
             HELP.to_owned() + &current.as_ref().map_or(Plan::NONE, |revision| &revision.plan).to_markdown();
 

@@ -100,9 +100,9 @@ impl Show {
         }
         loop {
             while changes.recv().await.is_ok_and(|change| change.session != overview.session.id) {}
-            let on_screen = overview.session.revision;
+            let on_screen = overview.session.standing.revision;
             overview = plans.overview(&name).await?;
-            if overview.session.revision != on_screen {
+            if overview.session.standing.revision != on_screen {
                 self.draw(&overview)?;
             }
         }

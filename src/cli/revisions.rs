@@ -50,6 +50,7 @@ fn log_entry(Logged { number, saved_at, revision }: &Logged) -> String {
         Author::ClientTool => "the model, with the agent's own tool",
         Author::Person => "a person",
         Author::Copy => "a fork of another session",
+        Author::Branch => "a retry, a rewind or a fork",
     };
     let mut text = format!(
         "{} by {author} {}\n",

@@ -201,6 +201,7 @@ impl Config {
             every: self.recitation.every,
             own_message: self.recitation.own_message,
             hidden_rounds: self.tool.hidden_rounds,
+            claim_time: self.tool.claim_time,
             stop_guard: self.tool.stop_guard,
             shows_plan: self.tool.show_plan,
             max_restored_bytes: (self.limits.buffered.as_u64() / RESTORED_SHARE).min(MAX_RESTORED_BYTES)

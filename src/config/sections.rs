@@ -34,6 +34,8 @@ section!(Tool {
     guard: Guard = Guard::Warn,
     native: Native = Native::Mirror,
     hidden_rounds: usize = 4,
+    #[serde(with = "duration")]
+    claim_time: Duration = Duration::from_mins(15),
     stop_guard: bool = false,
     show_plan: bool = false,
 });

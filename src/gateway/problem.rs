@@ -114,8 +114,11 @@ impl Problem {
 impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
         tracing::error!(%error, "the store failed");
-        Code::StoreUnavailable
-            .because("the store is unavailable (the log says why); retry shortly")
-            .retry_after(1)
+        let message = if error.is_in_doubt {
+            "the store is unavailable, and did not say whether it stored the change; look, and then retry"
+        } else {
+            "the store is unavailable (the log says why); retry shortly"
+        };
+        Code::StoreUnavailable.because(message).retry_after(1)
     }
 }

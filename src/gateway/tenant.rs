@@ -22,21 +22,37 @@ impl Tenant {
 
     /// The tenant's session with this id or name.
     pub async fn session(&self, store: &Store, name: &str) -> store::Result<Option<Session>> {
+        Ok(self.own_or_seeded(store, name).await?.filter(|session| session.tenant == self.name))
+    }
+
+    /// The same, but failing that it takes the seed of this name, if there is one.
+    pub async fn session_or_seed(&self, store: &Store, name: &str) -> store::Result<Option<Session>> {
+        match self.own_or_seeded(store, name).await? {
+            Some(seed) if seed.tenant == Self::SEEDS => {
+                store.hand_over(seed.id, Self::SEEDS, &self.name).await?;
+                self.session(store, name).await
+            }
+            found => Ok(found.filter(|session| session.tenant == self.name)),
+        }
+    }
+
+    /// A session that began as a seed may be another tenant's by now.
+    async fn own_or_seeded(&self, store: &Store, name: &str) -> store::Result<Option<Session>> {
         if let Some(id) = SessionId::parse(name)
             && let Some(session) =
                 store.session(id).await?.filter(|session| session.tenant == self.name && session.listed)
         {
             return Ok(Some(session));
         }
-        store.session(self.marker.session(name, None)).await
+        match store.session(self.marker.session(name, None)).await? {
+            Some(session) => Ok(Some(session)),
+            None => store.session(Self::seed_id(store, name)).await,
+        }
     }
 
-    /// Takes the seed of this name, if there is one.
-    pub async fn claim_seed(&self, store: &Store, name: &str) -> store::Result<Option<Session>> {
-        let Some(seed) = Self::new(store, Self::SEEDS).session(store, name).await? else { return Ok(None) };
-        let id = self.marker.session(name, None);
-        store.hand_over(seed.id, id, &self.name).await?;
-        store.session(id).await
+    /// A seed keeps this id when a tenant takes it, so that those who watch or edit it can go on.
+    fn seed_id(store: &Store, name: &str) -> SessionId {
+        Marker::new(store.secret(), Self::SEEDS).session(name, None)
     }
 
     /// A session that is not stored yet.

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Item, Plan, Status};
+use super::{
+    Plan, Status,
+    pairing::{Ids, Pairing},
+};
 
 /// The texts of the items that a write touched, by what happened to them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,12 +19,6 @@ pub struct Changes {
     pub reopened: Vec<String>,
     pub reworded: Vec<String>,
     pub dropped: Vec<String>,
-}
-
-/// Which item of the old plan each item of the new one is.
-pub(super) struct Pairing<'p> {
-    pub pairs: Vec<(Option<&'p Item>, &'p Item)>,
-    pub dropped: Vec<&'p Item>,
 }
 
 impl Changes {
@@ -39,7 +36,7 @@ impl Changes {
     }
 
     pub fn between(before: &Plan, after: &Plan) -> Self {
-        let Pairing { pairs, dropped } = Pairing::new(before, after);
+        let Pairing { pairs, dropped } = Pairing::new(before, after, Ids::Kept);
         let mut changes = Self::default();
         changes.dropped.extend(dropped.iter().map(|item| item.content.clone()));
         for (old, new) in pairs {
@@ -62,24 +59,5 @@ impl Changes {
             list.push(new.content.clone());
         }
         changes
-    }
-}
-
-impl<'p> Pairing<'p> {
-    /// Text is better evidence than an id, because models renumber when they rewrite a list.
-    pub fn new(before: &'p Plan, after: &'p Plan) -> Self {
-        let likenesses: [fn(&Item, &Item) -> bool; 3] = [
-            |old, new| old.id == new.id && old.content == new.content,
-            |old, new| old.content == new.content,
-            |old, new| old.id == new.id,
-        ];
-        let mut dropped: Vec<_> = before.items.iter().collect();
-        let mut pairs: Vec<_> = after.items.iter().map(|item| (None, item)).collect();
-        for alike in likenesses {
-            for (old, new) in pairs.iter_mut().filter(|(old, _)| old.is_none()) {
-                *old = dropped.iter().position(|item| alike(item, new)).map(|index| dropped.remove(index));
-            }
-        }
-        Self { pairs, dropped }
     }
 }

@@ -1,6 +1,10 @@
 //! Shows a plan to the model within a token budget, as a tool result or as a recitation.
 
-use super::{Item, Plan, Status, tokens};
+use super::{
+    Item, Plan, Status,
+    quoting::{excerpt, inert},
+    tokens,
+};
 
 /// The least budget that always has room for the wrapper, the summary and the start of an item.
 pub const MIN_BUDGET: usize = 64;
@@ -9,70 +13,170 @@ pub const MIN_BUDGET: usize = 64;
 const OPENING: &str = "<plan-status>\n";
 const CLOSING: &str = "\n</plan-status>";
 
-const EXCERPT_CHARS: usize = 80;
+/// An edit has to arrive, so its lines may take a listing past the budget, up to this. Any more come in the next.
+const EDIT_TOKENS: usize = 2048;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Listing {
     pub text: String,
     /// Ids of the open items behind `+N more`.
     pub unseen: Vec<String>,
+    /// It has every item. Otherwise it has only the closed items whose ids are in `closed`.
+    pub(super) is_whole: bool,
+    closed: Vec<String>,
+    /// The texts of the removed items that it names, and of those that it had no room for.
+    pub(super) named: Vec<String>,
+    pub(super) unnamed: Vec<String>,
 }
 
-/// How a recitation is worded.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct RecitationStyle {
-    pub with_ids: bool,
+/// What a listing has to say besides the open items.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Focus {
     pub edited_by_person: bool,
+    /// Ids of changed items, which come first even if they are closed.
+    pub first: Vec<String>,
+    /// Texts of removed items, which come next.
+    pub removed: Vec<String>,
+    /// The model has to hear that nothing is open.
+    pub says_finished: bool,
+    /// Ids of the items that other agents have in progress.
+    pub taken: Vec<String>,
 }
+
+#[derive(Clone, Copy)]
+enum Line<'p> {
+    Item(&'p Item),
+    Removed(&'p str),
+}
+
+type ShowsId<'f> = &'f dyn Fn(&Item) -> bool;
 
 impl Plan {
-    /// The block that ends a context, unless nothing is open.
-    pub fn recitation(&self, budget: usize, style: RecitationStyle) -> Option<Listing> {
-        self.open_items().next()?;
-        let credit = if style.edited_by_person { "Edited by the user.\n" } else { "" };
-        let opening = format!("{OPENING}{credit}");
-        let closing = format!("{}{CLOSING}", self.summary());
-        Some(self.list_open(budget, &opening, &closing, &|_| style.with_ids))
+    /// The block that ends a context, unless there is nothing to say.
+    pub fn recitation(&self, budget: usize, focus: &Focus, with_ids: bool) -> Option<Listing> {
+        let is_due = self.open_items().next().is_some() || focus.says_finished;
+        is_due.then(|| self.list_open(budget, focus, [OPENING, CLOSING], &|_| with_ids))
     }
 
-    /// Every item if they fit, else the open ones.
-    pub fn checklist(&self, budget: usize, shows_id: &dyn Fn(&Item) -> bool) -> Listing {
-        let summary = self.summary().to_string();
-        let text = self.items.iter().map(|item| line(item, shows_id(item))).collect::<String>() + &summary;
+    /// Every item if they fit, else the changed and the open ones.
+    pub fn checklist(&self, budget: usize, focus: &Focus, shows_id: ShowsId<'_>) -> Listing {
+        let lines =
+            self.items.iter().map(Line::Item).chain(focus.removed.iter().map(|text| Line::Removed(text)));
+        let lines: String = lines.map(|line| line.render(focus, shows_id)).collect();
+        let text = format!("{}{lines}{}", focus.credit(), self.summary());
         if tokens::fits(&text, budget) {
-            return Listing { text, unseen: Vec::new() };
+            return Listing { text, is_whole: true, ..Listing::default() };
         }
-        self.list_open(budget, "", &summary, shows_id)
+        self.list_open(budget, focus, ["", ""], shows_id)
     }
 
-    fn list_open(
-        &self,
-        budget: usize,
-        opening: &str,
-        closing: &str,
-        shows_id: &dyn Fn(&Item) -> bool,
-    ) -> Listing {
-        let mut open: Vec<_> = self.open_items().collect();
-        open.sort_by_key(|item| item.status != Status::InProgress);
-        let lines: Vec<_> = open.iter().map(|item| line(item, shows_id(item))).collect();
+    fn list_open(&self, budget: usize, focus: &Focus, wrapper: [&str; 2], shows_id: ShowsId<'_>) -> Listing {
+        let changed = self.items.iter().filter(|item| focus.first.contains(&item.id)).map(Line::Item);
+        let mut lines: Vec<_> = changed.chain(focus.removed.iter().map(|text| Line::Removed(text))).collect();
+        let news = lines.len();
+        lines.extend(self.open_in_order(focus).into_iter().map(Line::Item));
+        let texts: Vec<_> = lines.iter().map(|line| line.render(focus, shows_id)).collect();
+
+        let [opening, closing] = wrapper;
+        let credit = focus.credit();
+        let summary = self.summary();
         let block = |listed: &[String]| {
-            let more = match lines.len() - listed.len() {
+            let more = match lines[listed.len()..].iter().filter_map(|line| line.open_item()).count() {
+                0 if focus.says_finished => "Nothing is open.\n".to_owned(),
                 0 => String::new(),
                 count => format!("+{count} more\n"),
             };
-            format!("{opening}{}{more}{closing}", listed.concat())
+            format!("{opening}{credit}{}{more}{summary}{closing}", listed.concat())
         };
+        let fitting =
+            |limit, budget| most_that_fit(limit, |count| tokens::fits(&block(&texts[..count]), budget));
 
-        let whole = most_that_fit(lines.len(), |count| tokens::fits(&block(&lines[..count]), budget));
-        let text = match lines.first() {
+        let first_budget = if news > 0 { budget.max(EDIT_TOKENS) } else { budget };
+        let whole = fitting(lines.len(), budget).max(fitting(news, first_budget));
+        let text = match texts.first() {
             Some(first) if whole == 0 => {
                 let first = first.trim_end();
                 let cut = |bytes| block(&[format!("{}…\n", &first[..first.floor_char_boundary(bytes)])]);
-                cut(most_that_fit(first.len(), |bytes| tokens::fits(&cut(bytes), budget)))
+                cut(most_that_fit(first.len(), |bytes| tokens::fits(&cut(bytes), first_budget)))
             }
-            _ => block(&lines[..whole]),
+            _ => block(&texts[..whole]),
         };
-        Listing { text, unseen: open.iter().skip(whole.max(1)).map(|item| item.id.clone()).collect() }
+        let (listed, left_out) = lines.split_at(whole.max(1).min(lines.len()));
+        Listing::of_some(text, listed, left_out)
+    }
+
+    /// The open items that are no news. The model's own work leads. Other agents' comes after the next free item,
+    /// so that it never crowds that out.
+    fn open_in_order(&self, focus: &Focus) -> Vec<&Item> {
+        let mut open: Vec<_> = self.open_items().filter(|item| !focus.first.contains(&item.id)).collect();
+        let next_free = open.iter().copied().find(|item| item.status == Status::Pending);
+        open.sort_by_key(|item| match item.status {
+            Status::InProgress if focus.taken.contains(&item.id) => 2,
+            Status::InProgress => 0,
+            _ if !focus.taken.is_empty() && next_free == Some(*item) => 1,
+            _ => 3,
+        });
+        open
+    }
+}
+
+impl Listing {
+    fn of_some(text: String, listed: &[Line<'_>], left_out: &[Line<'_>]) -> Self {
+        let mut listing = Self { text, ..Self::default() };
+        for line in listed {
+            match line {
+                Line::Item(item) if item.status.is_open() => {}
+                Line::Item(item) => listing.closed.push(item.id.clone()),
+                Line::Removed(text) => listing.named.push((*text).to_owned()),
+            }
+        }
+        for line in left_out {
+            listing.unseen.extend(line.open_item().map(|item| item.id.clone()));
+            if let Line::Removed(text) = line {
+                listing.unnamed.push((*text).to_owned());
+            }
+        }
+        listing
+    }
+
+    pub(super) fn has(&self, item: &Item) -> bool {
+        if item.status.is_open() {
+            return !self.unseen.contains(&item.id);
+        }
+        self.is_whole || self.closed.contains(&item.id)
+    }
+}
+
+impl Focus {
+    fn credit(&self) -> &'static str {
+        if self.edited_by_person { "Edited by the user.\n" } else { "" }
+    }
+}
+
+impl<'p> Line<'p> {
+    fn open_item(self) -> Option<&'p Item> {
+        match self {
+            Self::Item(item) if item.status.is_open() => Some(item),
+            _ => None,
+        }
+    }
+
+    fn render(self, focus: &Focus, shows_id: ShowsId<'_>) -> String {
+        let item = match self {
+            Self::Item(item) => item,
+            Self::Removed(text) => return format!("Removed: {}\n", excerpt(text)),
+        };
+        let mut text = item.content.clone();
+        if shows_id(item) {
+            text += &format!(" [id: {}]", item.id);
+        }
+        if focus.taken.contains(&item.id) {
+            text += " (taken by another agent)";
+        }
+        if let Some(note) = &item.note {
+            text += &format!(" — {note}");
+        }
+        format!("{} {}\n", item.status.symbol(), inert(&text))
     }
 }
 
@@ -87,7 +191,7 @@ pub fn is_checklist(text: &str) -> bool {
         [Status::Pending, Status::InProgress, Status::Completed, Status::Blocked, Status::Cancelled];
     let item = |line: &str| {
         let status = STATUSES.into_iter().find(|status| line.starts_with(status.symbol()))?;
-        Some(Item { id: String::new(), content: String::new(), status, note: None })
+        Some(Item::new(String::new(), String::new(), status, None))
     };
     let (lines, summary) = text.rsplit_once('\n').unwrap_or(("", text));
     let items: Option<Vec<_>> = lines.lines().map(item).collect();
@@ -96,7 +200,7 @@ pub fn is_checklist(text: &str) -> bool {
 
 /// A count up to `limit` that `fits` accepted, or 0. Bisects, since a count costs a tokenization.
 fn most_that_fit(limit: usize, fits: impl Fn(usize) -> bool) -> usize {
-    if fits(limit) {
+    if limit == 0 || fits(limit) {
         return limit;
     }
     let (mut good, mut bad) = (0, limit);
@@ -105,38 +209,4 @@ fn most_that_fit(limit: usize, fits: impl Fn(usize) -> bool) -> usize {
         *(if fits(middle) { &mut good } else { &mut bad }) = middle;
     }
     good
-}
-
-fn line(item: &Item, with_id: bool) -> String {
-    let mut text = item.content.clone();
-    if with_id {
-        text += &format!(" [id: {}]", item.id);
-    }
-    if let Some(note) = &item.note {
-        text += &format!(" — {note}");
-    }
-    format!("{} {}\n", item.status.symbol(), inert(&text))
-}
-
-/// The start of `text`, safe to quote in a result.
-pub(super) fn excerpt(text: &str) -> String {
-    match text.char_indices().nth(EXCERPT_CHARS) {
-        Some((end, _)) => inert(&text[..end]) + "…",
-        None => inert(text),
-    }
-}
-
-/// `text` on one line, unable to pose as another item or as the wrapper.
-fn inert(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    let flat = words.collect::<Vec<_>>().join(" ");
-    let mut pieces = flat.split('<');
-    let mut out = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        // Skipping everything but letters sees through spaces and invisible characters.
-        let letters = piece.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase());
-        out += if letters.take(10).eq("planstatus".chars()) { "&lt;" } else { "<" };
-        out += piece;
-    }
-    out
 }

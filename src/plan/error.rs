@@ -1,6 +1,6 @@
 //! Why a write is refused, in words that let its writer correct it.
 
-use super::{Concern, checklist::excerpt, guard};
+use super::{Concern, guard, quoting::excerpt};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum WriteError {

@@ -4,9 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Item, Plan, Status, changes::Pairing, checklist::excerpt};
-
-const MAX_NAMED_ITEMS: usize = 8;
+use super::{
+    Item, Plan, Status,
+    pairing::{Ids, Pairing},
+    quoting::quoted_list,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -35,7 +37,7 @@ pub enum ConcernKind {
 }
 
 pub(super) fn inspect(before: &Plan, after: &Plan) -> Vec<Concern> {
-    let Pairing { pairs, dropped } = Pairing::new(before, after);
+    let Pairing { pairs, dropped } = Pairing::new(before, after, Ids::Kept);
     let dropped = dropped.into_iter().filter(|item| item.status.is_open()).collect();
     let reopened = pairs
         .iter()
@@ -98,18 +100,12 @@ pub(super) fn refusal(concerns: &[Concern]) -> String {
 
 impl fmt::Display for Concern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self.kind {
+        let what = match self.kind {
             ConcernKind::Dropped => "open items dropped",
             ConcernKind::Reopened => "completed items reopened",
             ConcernKind::SeveralInProgress => "several items in progress",
             ConcernKind::Skipped => "earlier open items skipped",
-        })?;
-        for (index, item) in self.items.iter().take(MAX_NAMED_ITEMS).enumerate() {
-            write!(f, "{} \"{}\"", if index == 0 { ':' } else { ',' }, excerpt(item))?;
-        }
-        match self.items.len().saturating_sub(MAX_NAMED_ITEMS) {
-            0 => Ok(()),
-            more => write!(f, " and {more} others"),
-        }
+        };
+        write!(f, "{what}: {}", quoted_list(&self.items))
     }
 }

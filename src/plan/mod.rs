@@ -1,13 +1,20 @@
 //! The plan: its items, the rules for writing it, and how it is shown to the model. No I/O.
 
+mod accepted;
 mod arguments;
 mod changes;
 mod checklist;
 mod error;
 mod guard;
+mod knowledge;
 mod markdown;
+mod pairing;
+mod provenance;
+mod quoting;
+mod rule;
 #[cfg(test)]
 mod tests;
+mod three_way;
 pub mod tokens;
 pub mod tool;
 mod write;
@@ -15,12 +22,15 @@ mod write;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    accepted::Accepted,
     arguments::{Draft, Write},
     changes::Changes,
-    checklist::{Listing, MIN_BUDGET, RecitationStyle, before_recitation, is_checklist},
+    checklist::{Focus, Listing, MIN_BUDGET, before_recitation, is_checklist},
     error::{ItemFault, WriteError},
     guard::{Concern, Guard},
-    write::Accepted,
+    knowledge::Knowledge,
+    provenance::{AgentId, Provenance},
+    rule::Writer,
 };
 
 /// An ordered checklist whose item ids are unique.
@@ -37,6 +47,8 @@ pub struct Item {
     pub status: Status,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    #[serde(default, skip_serializing_if = "Provenance::is_plain")]
+    pub provenance: Provenance,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,6 +100,17 @@ impl Plan {
             blocked: count(Status::Blocked),
             cancelled: count(Status::Cancelled),
         }
+    }
+}
+
+impl Item {
+    pub fn new(id: String, content: String, status: Status, note: Option<String>) -> Self {
+        Self { id, content, status, note, provenance: Provenance::default() }
+    }
+
+    /// Whether a reader would see no difference, other than in the id.
+    pub fn reads_as(&self, other: &Self) -> bool {
+        self.content == other.content && self.status == other.status && self.note == other.note
     }
 }
 

@@ -1,18 +1,19 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::{write::Accepted, *};
+use super::*;
 
 const RULES: Rules = Rules { guard: Guard::Warn, budget: 256, max_items: 500, max_item_chars: 2000 };
 
-fn apply(plan: &Plan, arguments: Value, unseen: &[String], guard: Guard) -> Result<Accepted, String> {
-    let applied = Write::parse(&arguments.to_string())
-        .and_then(|write| plan.apply(&write, unseen, &Rules { guard, ..RULES }));
+fn apply(plan: &Plan, arguments: Value, guard: Guard) -> Result<Accepted, String> {
+    let applied = Write::parse(&arguments.to_string()).and_then(|write| {
+        plan.apply(&write, Writer::alone(&Knowledge::default()), &Rules { guard, ..RULES })
+    });
     applied.map_err(|error| error.to_string())
 }
 
 fn write(plan: &Plan, arguments: Value) -> Accepted {
-    apply(plan, arguments, &[], Guard::Warn).unwrap()
+    apply(plan, arguments, Guard::Warn).unwrap()
 }
 
 fn abc() -> Plan {
@@ -32,8 +33,8 @@ fn result_and_recitation_have_the_documented_form() {
     ]});
     let accepted = write(&Plan::default(), todos);
     let open = "▶ Write the parser\n☐ Add tests\n(1/3 completed, 1 in progress, 1 pending)";
-    assert_eq!(accepted.result(256, false).text, format!("☑ Read the spec\n{open}"));
-    let recitation = accepted.plan.recitation(256, RecitationStyle::default()).unwrap();
+    assert_eq!(accepted.result(256, false, Focus::default()).text, format!("☑ Read the spec\n{open}"));
+    let recitation = accepted.plan.recitation(256, &Focus::default(), false).unwrap();
     assert_eq!(recitation.text, format!("<plan-status>\n{open}\n</plan-status>"));
 }
 
@@ -60,7 +61,7 @@ fn unambiguous_mistakes_are_repaired() {
         {"content":"b","status":"in-progress"},{"id":null,"content":" c ","status":"done"}]"#;
     let accepted = write(&Plan::default(), json!({"todos": list, "merge": "False"}));
     assert_eq!(outline(&accepted.plan), ["7☑a", "1▶b", "2☑c"]);
-    assert!(accepted.result(256, false).text.starts_with("☑ a\n▶ b [id: 1]\n"));
+    assert!(accepted.result(256, false, Focus::default()).text.starts_with("☑ a\n▶ b [id: 1]\n"));
 }
 
 #[test]
@@ -79,7 +80,7 @@ fn rejections_name_the_item_and_the_fault() {
         (json!({"todos": vec![json!({"content": "a"}); 501]}), "limit of 500"),
     ];
     for (arguments, fault) in cases {
-        let error = apply(&abc(), arguments, &[], Guard::Warn).unwrap_err();
+        let error = apply(&abc(), arguments, Guard::Warn).unwrap_err();
         assert!(error.contains(fault), "{error}");
     }
     assert!(Write::parse(r#"{"todos":[{"content":"a"#).unwrap_err().to_string().contains("cut off"));
@@ -139,7 +140,12 @@ fn arguments_that_could_mean_two_things_are_refused() {
 fn an_id_stays_with_unchanged_text() {
     let accepted = write(&abc(), json!({"todos": [{"content": "new"}, {"content": "b"}]}));
     assert_eq!(outline(&accepted.plan), ["4☐new", "2☐b"]);
-    assert!(accepted.result(256, false).text.ends_with("Note: open items dropped: \"a\", \"c\"."));
+    assert!(
+        accepted
+            .result(256, false, Focus::default())
+            .text
+            .ends_with("Note: open items dropped: \"a\", \"c\".")
+    );
 }
 
 #[test]
@@ -154,13 +160,19 @@ fn merge_updates_by_id_and_adds_the_rest() {
 
 #[test]
 fn a_replace_keeps_items_the_model_was_not_shown() {
-    let unseen = ["3".to_owned()];
-    let todos = json!({"todos": [{"id": 1, "content": "a"}, {"id": 3, "content": "other"}]});
-    let accepted = apply(&abc(), todos, &unseen, Guard::Off).unwrap();
+    let mut knowledge = Knowledge::default();
+    let mut listing = Listing::default();
+    listing.unseen.push("3".into());
+    knowledge.note_listed(&abc(), &listing);
+    let apply = |todos: Value| {
+        let write = Write::parse(&json!({"todos": todos}).to_string()).unwrap();
+        abc().apply(&write, Writer::alone(&knowledge), &Rules { guard: Guard::Off, ..RULES }).unwrap()
+    };
+    let accepted = apply(json!([{"id": 1, "content": "a"}, {"id": 3, "content": "other"}]));
     assert_eq!(outline(&accepted.plan), ["1☐a", "4☐other", "3☐c"]);
-    let result = accepted.result(256, false).text;
+    let result = accepted.result(256, false, Focus::default()).text;
     assert!(result.contains("other [id: 4]") && result.contains("Kept 1 open") && !result.contains("Note:"));
-    assert_eq!(apply(&abc(), json!({"todos": []}), &unseen, Guard::Off).unwrap().plan, Plan::default());
+    assert_eq!(outline(&apply(json!([])).plan), ["3☐c"]);
 }
 
 #[test]
@@ -174,12 +186,14 @@ fn strict_rejects_what_warn_names() {
         (merge(json!([{"id": 2, "status": "doing"}, {"id": 3, "status": "doing"}])), "several items in"),
     ];
     for (arguments, concern) in cases {
-        assert!(write(&ticked, arguments.clone()).result(256, false).text.contains(concern));
-        assert!(apply(&ticked, arguments, &[], Guard::Strict).unwrap_err().contains(concern));
+        assert!(
+            write(&ticked, arguments.clone()).result(256, false, Focus::default()).text.contains(concern)
+        );
+        assert!(apply(&ticked, arguments, Guard::Strict).unwrap_err().contains(concern));
     }
     let on_record =
         merge(json!([{"id": 2, "status": "blocked", "note": "no key"}, {"id": 3, "status": "done"}]));
-    assert!(apply(&ticked, on_record, &[], Guard::Strict).is_ok());
+    assert!(apply(&ticked, on_record, Guard::Strict).is_ok());
 }
 
 #[test]
@@ -196,9 +210,9 @@ fn over_budget_closed_items_fold_first_and_work_in_progress_leads() {
     let todos: Vec<_> =
         (0..60).map(|n| json!({"id": n, "content": format!("Step {n}"), "status": status(n)})).collect();
     let plan = write(&Plan::default(), json!({"todos": todos})).plan;
-    let roomy = plan.checklist(256, &|_| false);
+    let roomy = plan.checklist(256, &Focus::default(), &|_| false);
     assert!(!roomy.text.contains('☑') && roomy.unseen.is_empty());
-    let tight = plan.checklist(64, &|_| false);
+    let tight = plan.checklist(64, &Focus::default(), &|_| false);
     assert!(tight.text.starts_with("▶ Step 59\n☐ Step 30\n"));
     assert!(tight.text.contains(&format!("\n+{} more\n(30/60 completed", tight.unseen.len())));
 }
@@ -230,15 +244,15 @@ proptest! {
     ) {
         let statuses = [Status::Pending, Status::InProgress, Status::Blocked, Status::Completed, Status::Cancelled];
         let items = texts.into_iter().map(|(content, note, status)| {
-            Item { id: note.chars().take(64).collect(), content, status: statuses[status], note: Some(note) }
+            Item::new(note.chars().take(64).collect(), content, statuses[status], Some(note))
         });
         let plan = Plan { items: items.collect() };
         let count = |text: &str| tiktoken_rs::o200k_base_singleton().encode_ordinary(text).len();
-        prop_assert!(count(&plan.checklist(budget, &|_| true).text) <= budget);
+        prop_assert!(count(&plan.checklist(budget, &Focus::default(), &|_| true).text) <= budget);
 
-        let recitation = plan.recitation(budget, RecitationStyle { with_ids: true, edited_by_person: true });
+        let recitation = plan.recitation(budget, &Focus { edited_by_person: true, ..Focus::default() }, true);
         prop_assert_eq!(recitation.is_some(), plan.open_items().count() > 0);
-        if let Some(Listing { text, unseen }) = recitation {
+        if let Some(Listing { text, unseen, .. }) = recitation {
             prop_assert!(count(&text) <= budget);
             prop_assert_eq!(text.to_lowercase().matches("<plan-status").count(), 1);
             prop_assert_eq!(text.matches("</plan-status").count(), 1);

@@ -1,61 +1,27 @@
-//! Applies a write to a plan.
+//! What a write asks for, taken at its word. How much of that is granted is for `rule.rs`.
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Concern, Draft, Guard, Item, ItemFault, Listing, Plan, Rules, Write, WriteError, guard};
+use super::{Draft, Item, ItemFault, Plan, Rules, Write, WriteError};
 
 const MAX_ID_CHARS: usize = 64;
 
-/// A write that passed every rule.
-#[derive(Debug)]
-pub struct Accepted {
-    pub plan: Plan,
-    pub concerns: Vec<Concern>,
-    /// Ids that the writer did not send, and so may not know.
-    unknown_ids: HashSet<String>,
-    /// Items that the write omitted and that were kept because its writer's last listing left them out.
-    kept: usize,
-}
-
 impl Plan {
-    /// `unseen` has the ids of the open items that the writer's last listing left out.
-    pub fn apply(&self, write: &Write, unseen: &[String], rules: &Rules) -> Result<Accepted, WriteError> {
+    /// This plan as `write` would have it. No new item gets an id that `current` has.
+    pub(super) fn rewritten(&self, write: &Write, current: &Self, rules: &Rules) -> Result<Self, WriteError> {
         check(write, rules)?;
-        let mut ids = FreshIds::new(self, write);
-        let (items, kept) = if write.merge {
-            (self.merge(&write.drafts, &mut ids)?, 0)
+        let sent = write.drafts.iter().filter_map(|draft| draft.id.as_ref());
+        let mut ids = FreshIds::after(self.items.iter().chain(&current.items), sent);
+        let items = if write.merge {
+            self.merge(&write.drafts, &mut ids)?
         } else {
-            self.replace(&write.drafts, unseen, &mut ids)?
+            self.replace(&write.drafts, &mut ids)?
         };
         check_count(items.len(), rules)?;
-
-        let plan = Plan { items };
-        let concerns = if rules.guard == Guard::Off { Vec::new() } else { guard::inspect(self, &plan) };
-        if rules.guard == Guard::Strict && !concerns.is_empty() {
-            return Err(WriteError::Guarded(concerns));
-        }
-        let mut unknown_ids = ids.assigned;
-        if !write.merge {
-            let sent: HashSet<_> = write.drafts.iter().filter_map(|draft| draft.id.as_ref()).collect();
-            unknown_ids
-                .extend(plan.items.iter().map(|item| &item.id).filter(|id| !sent.contains(id)).cloned());
-        }
-        Ok(Accepted { plan, concerns, unknown_ids, kept })
+        Ok(Self { items })
     }
 
-    fn replace(
-        &self,
-        drafts: &[Draft],
-        unseen: &[String],
-        ids: &mut FreshIds,
-    ) -> Result<(Vec<Item>, usize), WriteError> {
-        let written: HashSet<_> = drafts.iter().filter_map(|draft| draft.content.as_ref()).collect();
-        let kept: Vec<_> = self
-            .open_items()
-            .filter(|item| {
-                !drafts.is_empty() && unseen.contains(&item.id) && !written.contains(&item.content)
-            })
-            .collect();
+    fn replace(&self, drafts: &[Draft], ids: &mut FreshIds) -> Result<Vec<Item>, WriteError> {
         let sent: HashSet<_> = drafts.iter().filter_map(|draft| draft.id.as_ref()).collect();
         let mut unclaimed_ids: HashMap<&String, Vec<&String>> = HashMap::new();
         for item in self.items.iter().rev().filter(|item| !sent.contains(&item.id)) {
@@ -65,13 +31,10 @@ impl Plan {
         let mut items = Vec::new();
         for (index, draft) in drafts.iter().enumerate() {
             let content = required_content(draft, index)?;
-            let id = (draft.id.as_ref().filter(|id| kept.iter().all(|item| item.id != **id)))
-                .or_else(|| unclaimed_ids.get_mut(content)?.pop())
-                .map_or_else(|| ids.assign(), String::clone);
-            items.push(new_item(id, content, draft));
+            let id = draft.id.as_ref().or_else(|| unclaimed_ids.get_mut(content)?.pop());
+            items.push(new_item(id.map_or_else(|| ids.assign(), String::clone), content, draft));
         }
-        items.extend(kept.iter().copied().cloned());
-        Ok((items, kept.len()))
+        Ok(items)
     }
 
     fn merge(&self, drafts: &[Draft], ids: &mut FreshIds) -> Result<Vec<Item>, WriteError> {
@@ -95,24 +58,6 @@ impl Plan {
             }
         }
         Ok(items)
-    }
-}
-
-impl Accepted {
-    /// The tool's result: the checklist, then what was kept and what the guard noticed.
-    /// With `all_ids`, every item shows its id.
-    pub fn result(&self, budget: usize, all_ids: bool) -> Listing {
-        let mut listing = self.plan.checklist(budget, &|item| all_ids || self.unknown_ids.contains(&item.id));
-        if self.kept > 0 {
-            listing.text += &format!(
-                "\nKept {} open item(s) that the last listing had no room for and this call omitted.",
-                self.kept
-            );
-        }
-        for concern in &self.concerns {
-            listing.text += &format!("\nNote: {concern}.");
-        }
-        listing
     }
 }
 
@@ -150,7 +95,7 @@ fn required_content(draft: &Draft, index: usize) -> Result<&String, WriteError> 
 }
 
 fn new_item(id: String, content: &str, draft: &Draft) -> Item {
-    Item { id, content: content.to_owned(), status: draft.status.unwrap_or_default(), note: note_of(draft) }
+    Item::new(id, content.to_owned(), draft.status.unwrap_or_default(), note_of(draft))
 }
 
 fn note_of(draft: &Draft) -> Option<String> {
@@ -158,28 +103,27 @@ fn note_of(draft: &Draft) -> Option<String> {
 }
 
 /// Counts on from the highest numeric id in use, so that a new item never takes a dropped item's id.
-struct FreshIds {
+pub(super) struct FreshIds {
     last: u64,
-    assigned: HashSet<String>,
-    taken: HashSet<String>,
+    taken: HashSet<u64>,
 }
 
 impl FreshIds {
-    fn new(plan: &Plan, write: &Write) -> Self {
-        let sent = write.drafts.iter().filter_map(|draft| draft.id.clone());
-        let taken: HashSet<_> = plan.items.iter().map(|item| item.id.clone()).chain(sent).collect();
-        let last = plan.items.iter().filter_map(|item| item.id.parse::<u32>().ok()).max().unwrap_or(0);
-        Self { last: last.into(), assigned: HashSet::new(), taken }
+    pub fn after<'p>(
+        items: impl Iterator<Item = &'p Item>,
+        sent: impl IntoIterator<Item = &'p String>,
+    ) -> Self {
+        let mut taken: HashSet<u64> = items.filter_map(|item| item.id.parse().ok()).collect();
+        let last = taken.iter().copied().filter(|id| u32::try_from(*id).is_ok()).max().unwrap_or(0);
+        taken.extend(sent.into_iter().filter_map(|id| id.parse::<u64>().ok()));
+        Self { last, taken }
     }
 
-    fn assign(&mut self) -> String {
-        loop {
+    pub fn assign(&mut self) -> String {
+        self.last += 1;
+        while self.taken.contains(&self.last) {
             self.last += 1;
-            let id = self.last.to_string();
-            if !self.taken.contains(&id) {
-                self.assigned.insert(id.clone());
-                return id;
-            }
         }
+        self.last.to_string()
     }
 }

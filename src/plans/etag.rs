@@ -3,7 +3,7 @@
 use crate::session::Session;
 
 pub fn of(session: &Session) -> String {
-    match session.revision {
+    match session.standing.revision {
         Some(revision) => format!("\"{revision:?}\""),
         None => "\"none\"".into(),
     }

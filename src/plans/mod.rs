@@ -12,13 +12,13 @@ pub use self::{page::Page, scope::Scope};
 use crate::{
     config::Config,
     gateway::{Code, Problem, Tenant, check_name},
-    plan::{Draft, Guard, Plan, Rules, Write, WriteError},
-    session::{Author, Id, Revision, Session, SessionId, TurnRecord},
+    plan::{Draft, Rules, Write, WriteError},
+    session::{Author, Bulletin, Id, Revision, Session, SessionId, Standing, TurnRecord},
     store::{self, Logged, Overview, Store},
 };
 
 /// An edit that loses a race with a turn is made again on the newer plan.
-const EDIT_ATTEMPTS: usize = 16;
+const EDIT_ATTEMPTS: usize = 64;
 
 /// The plans that one person may list, read, edit, restore and delete. Every lookup stays within its scope.
 pub struct ScopedPlans {
@@ -36,9 +36,7 @@ pub struct Target {
 
 impl ScopedPlans {
     pub fn new(store: Arc<Store>, config: &Config, scope: Scope) -> Self {
-        // The guard is for the model.
-        let rules = Rules { guard: Guard::Off, ..config.rules() };
-        Self { store, scope, rules, name_chars: config.limits.name_chars }
+        Self { store, scope, rules: config.rules(), name_chars: config.limits.name_chars }
     }
 
     /// The store knows no scope, so ask it only about a session that was found here.
@@ -130,17 +128,21 @@ impl ScopedPlans {
         if_match: Option<&str>,
     ) -> Result<Overview, Problem> {
         let id = target.session.id;
+        let shown = self.store.revision(id, target.session.standing.revision).await?;
         for _ in 0..EDIT_ATTEMPTS {
             let Target { session, is_new } = &target;
             if if_match.is_some_and(|tags| *is_new || !etag::matches(session, tags)) {
                 break;
             }
-            let current = self.store.revision(id, session.revision).await?;
-            let before = current.as_ref().map_or(Plan::NONE, |revision| &revision.plan);
-            let plan = before.apply(write, &[], &self.rules).map_err(bad_plan)?.plan;
+            let Standing { revision: base, bulletin: previous } = session.standing;
+            let current = self.store.revision(id, base).await?;
+            let before = Revision::plan_of(current.as_deref());
+            let plan =
+                before.edit(Revision::plan_of(shown.as_deref()), write, &self.rules).map_err(bad_plan)?;
             let is_unchanged = plan == *before && !is_new;
-            let revision = store::new_id().after(session.revision);
-            let edit = Revision::new(revision, before, plan, Author::Person, Vec::new());
+            let mut edit =
+                Revision::new(store::new_id().after(base), before, plan, Author::Person, Vec::new());
+            edit.bulletin = Some(Bulletin { previous, base, agent: None });
             if is_unchanged || self.store.edit(session, *is_new, &edit).await? {
                 return self.store.overview(id).await?.ok_or_else(not_found);
             }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Page, etag};
 use crate::{
+    plan::{Item, Plan, Provenance},
     session::TurnRecord,
     store::{Logged, Overview},
 };
@@ -27,7 +28,7 @@ pub fn session(overview: &Overview) -> Value {
         "origin": session.origin,
         "revision": overview.number(),
         "etag": etag::of(session),
-        "todos": plan,
+        "todos": todos(plan),
         "summary": plan.summary(),
         "usage": session.billing,
         "created_at": time(session.created_at),
@@ -58,9 +59,14 @@ pub fn revision(logged: &Logged) -> Value {
         "author": revision.author,
         "changes": revision.changes,
         "concerns": revision.concerns,
-        "todos": revision.plan,
+        "todos": todos(&revision.plan),
         "summary": revision.plan.summary(),
     })
+}
+
+/// Whose an item is stays in the store.
+fn todos(plan: &Plan) -> Vec<Item> {
+    plan.items.iter().map(|item| Item { provenance: Provenance::default(), ..item.clone() }).collect()
 }
 
 pub fn time(micros: u64) -> String {

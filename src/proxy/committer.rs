@@ -1,27 +1,53 @@
-//! Writes a turn to the store: its revisions after each hidden round, and all the rest at its end.
+//! Writes a turn to the store: the plan after each hidden round, and all the rest at its end.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use super::Exchange;
+use super::{Exchange, TenantRecords};
 use crate::{
     config::OnFailure,
-    gateway::Problem,
-    recognise::{Destination, Recognised},
-    session::{Billing, Id, Revision, SessionId, State},
-    store::{self, Commit, Store},
-    turn::{Marked, Outcome, Start, ToStore},
+    gateway::{Code, Problem},
+    plan::AgentId,
+    recognise::{self, Destination, Reader, Recognised},
+    session::{Billing, Id, Mark, News, Revision, Session, SessionId, Standing},
+    store::{self, Commit, PlanChange},
+    turn::{Event, Marked, Outcome, Proposal, Start, ToStore},
     wire::Purpose,
 };
 
+/// How often one turn may lose the race for its plan. Each time, someone else has won.
+const MAX_CONFLICTS: u32 = 128;
+const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+
 pub(super) struct Committer<'r> {
-    store: &'r Store,
+    records: TenantRecords<'r>,
     on_failure: OnFailure,
     destination: Destination,
     /// A turn of the conversation: no side request, and no count of tokens.
     is_turn: bool,
-    unsaved: Vec<Arc<Revision>>,
+    turn: Id,
+    agent: Option<AgentId>,
     /// This turn changed the plan, so its commit has to reach the disk.
     has_written: bool,
+    /// The store has failed the turn, which does not wait for it a second time.
+    has_failed: bool,
+    conflicts: u32,
+    has_just_looked: bool,
+}
+
+/// What one transaction adds to the session.
+#[derive(Default)]
+struct Addition<'a> {
+    proposal: Option<&'a Proposal>,
+    revisions_aside: &'a [Arc<Revision>],
+    record: Option<&'a Marked>,
+    billing: Billing,
+}
+
+enum Stored {
+    Yes,
+    Overtaken(Box<News>),
+    /// The session has been deleted.
+    Gone,
 }
 
 impl<'r> Committer<'r> {
@@ -31,9 +57,10 @@ impl<'r> Committer<'r> {
         purpose: Purpose,
         recognised: Recognised<'s>,
     ) -> Result<(Start<'s>, Self), Problem> {
-        let Recognised { start, mut destination, traced_summary } = recognised;
+        let Recognised { start, destination, traced_summary } = recognised;
         let store = &exchange.proxy.store;
         let config = &exchange.settings.config;
+        let tenant = &exchange.caller.tenant;
         if let Some(traced) = traced_summary {
             let turn = Some((Arc::new(traced.record), traced.marks));
             store.commit(Commit { turn, ..Commit::to(&traced.session, false) }).await?;
@@ -41,16 +68,23 @@ impl<'r> Committer<'r> {
         // A summary of unknown origin is kept in a session too.
         let is_stored = purpose != Purpose::Count && (start.side.is_none() || start.summary_prompt.is_some());
         if destination.is_new && is_stored {
-            let tenant = &exchange.caller.tenant.name;
-            exchange.proxy.quotas.admit_session(store, tenant, config.limits.sessions_per_tenant).await?;
+            exchange
+                .proxy
+                .quotas
+                .admit_session(store, &tenant.name, config.limits.sessions_per_tenant)
+                .await?;
         }
         let committer = Self {
-            store,
+            records: TenantRecords { store, tenant, takes_seed: false },
             on_failure: if exchange.is_off() { OnFailure::Bypass } else { config.store.on_failure },
             is_turn: purpose == Purpose::Turn && start.side.is_none(),
-            unsaved: Vec::from_iter(destination.copied_plan.take()),
             destination,
+            turn: start.id,
+            agent: start.agent,
             has_written: false,
+            has_failed: false,
+            conflicts: 0,
+            has_just_looked: false,
         };
         Ok((start, committer))
     }
@@ -62,76 +96,152 @@ impl<'r> Committer<'r> {
         (self.is_turn || is_known).then_some(session.id)
     }
 
-    /// A person's edit, if the latest is not `known`. If the store does not answer, the commit still leaves the
-    /// edit in place.
-    pub async fn edit_since(&self, known: Option<Id>) -> Option<Arc<Revision>> {
-        let session = self.store.session(self.destination.session.id).await.ok()??;
-        if session.edit == known {
-            return None;
+    /// Stores a write before the turn goes on. An error ends the turn.
+    pub async fn save(&mut self, proposal: &Proposal) -> Result<Event, Problem> {
+        if !proposal.changes_anything() {
+            // If the store does not answer, the next turn still brings the news.
+            let news = self.news_if_moved(proposal.from).await.ok().flatten();
+            return Ok(news.map_or(Event::Ready, Event::Overtaken));
         }
-        self.store.revision(session.id, session.edit).await.ok()?
-    }
-
-    /// Lets watchers see a hidden round's write at once. What fails here is left for the commit.
-    pub async fn publish(&mut self, revisions: Vec<Arc<Revision>>, state: &State) {
-        self.add(revisions);
-        if self.unsaved.is_empty() {
-            return;
-        }
-        let commit = Commit { revisions: &self.unsaved, current: Some(state), ..self.empty_commit() };
-        if self.store.commit(commit).await.is_ok() {
-            self.unsaved.clear();
-            self.destination.is_new = false;
-        }
-    }
-
-    pub async fn commit(&mut self, outcome: &Outcome) -> Result<(), Problem> {
-        let committed = self.store_outcome(outcome).await.map_err(Problem::from);
-        match self.on_failure {
-            OnFailure::Bypass => Ok(()),
-            _ => committed,
-        }
-    }
-
-    async fn store_outcome(&mut self, outcome: &Outcome) -> store::Result<()> {
-        match &outcome.to_store {
-            ToStore::Nothing => Ok(()),
-            ToStore::Side { summary: None } if self.destination.is_new => Ok(()),
-            ToStore::Side { summary } => {
-                self.store_aside(summary.as_ref(), Billing { turns: 0, ..outcome.billing }).await
+        match self.store(Addition { proposal: Some(proposal), ..Addition::default() }).await {
+            Ok(Stored::Yes) => Ok(Event::Ready),
+            Ok(Stored::Overtaken(news)) => Ok(Event::Overtaken(news)),
+            Ok(Stored::Gone) => Ok(Event::NotSaved("the user has deleted the plan")),
+            Err(_) if self.on_failure == OnFailure::Bypass => {
+                Ok(Event::NotSaved("the plan could not be stored"))
             }
-            ToStore::Turn { turn, revisions, summary } => {
-                self.add(revisions.clone());
-                let commit = Commit {
-                    copied: &self.destination.copied_turns,
-                    revisions: &self.unsaved,
-                    turn: Some((turn.record.clone(), turn.marks.clone())),
-                    current: Some(&turn.record.state),
-                    billing: outcome.billing,
-                    sync: self.has_written,
-                    ..self.empty_commit()
-                };
-                self.store.commit(commit).await?;
-                match summary {
-                    Some(summary) => self.store_aside(Some(summary), Billing::default()).await,
-                    None => Ok(()),
+            Err(problem) => {
+                self.has_failed = true;
+                Err(problem)
+            }
+        }
+    }
+
+    /// Gives news if nothing was stored because of it, and the turn has to end again.
+    pub async fn commit(&mut self, outcome: &Outcome) -> Result<Option<Box<News>>, Problem> {
+        match self.store_outcome(outcome).await {
+            Ok(Stored::Overtaken(news)) => Ok(Some(news)),
+            Err(problem) if self.on_failure == OnFailure::Refuse => Err(problem),
+            _ => Ok(None),
+        }
+    }
+
+    async fn store_outcome(&mut self, outcome: &Outcome) -> Result<Stored, Problem> {
+        match &outcome.to_store {
+            _ if self.has_failed => Ok(Stored::Yes),
+            ToStore::Nothing => Ok(Stored::Yes),
+            ToStore::Side { summary: None } if self.destination.is_new => Ok(Stored::Yes),
+            ToStore::Side { summary } => {
+                let billing = Billing { turns: 0, ..outcome.billing };
+                self.store(Addition { record: summary.as_ref(), billing, ..Addition::default() }).await
+            }
+            ToStore::Turn { turn, proposal, revisions_aside, summary } => {
+                let proposal = proposal.as_deref();
+                let addition =
+                    Addition { proposal, revisions_aside, record: Some(turn), billing: outcome.billing };
+                match (self.store(addition).await?, summary) {
+                    (Stored::Yes, Some(summary)) => {
+                        self.store(Addition { record: Some(summary), ..Addition::default() }).await
+                    }
+                    (stored, _) => Ok(stored),
                 }
             }
         }
     }
 
-    /// A commit that leaves the session's current branch as it is.
-    async fn store_aside(&self, summary: Option<&Marked>, billing: Billing) -> store::Result<()> {
-        let turn = summary.map(|summary| (summary.record.clone(), summary.marks.clone()));
-        self.store.commit(Commit { turn, billing, ..self.empty_commit() }).await
+    async fn store(&mut self, addition: Addition<'_>) -> Result<Stored, Problem> {
+        while self.conflicts < MAX_CONFLICTS {
+            if self.records.store.commit(self.commit_of(&addition)).await? {
+                self.destination.is_new = false;
+                self.has_just_looked = false;
+                if let Some(proposal) = addition.proposal {
+                    self.destination.session.standing = proposal.to;
+                    self.has_written |= !proposal.revisions.is_empty();
+                }
+                return Ok(Stored::Yes);
+            }
+            self.pause().await;
+
+            let had_plan = self.destination.session.standing.revision.is_some();
+            match (self.records.store.session(self.destination.session.id).await?, addition.proposal) {
+                (Some(session), proposal) if self.is_ours(&session) => {
+                    self.adopt(session);
+                    self.has_just_looked = true;
+                    if let Some(proposal) = proposal {
+                        return Ok(Stored::Overtaken(self.news_since(proposal.from).await?));
+                    }
+                }
+                // A session without a plan is deleted to make room, which must not cost the first plan.
+                (None, Some(_)) if !had_plan => self.destination.is_new = true,
+                _ => {
+                    tracing::info!(session = %self.destination.session.id, "the session was deleted during a turn");
+                    return Ok(Stored::Gone);
+                }
+            }
+        }
+        Err(Code::StoreUnavailable
+            .because("too many agents are writing this plan at once; retry shortly")
+            .retry_after(1))
     }
 
-    fn add(&mut self, revisions: Vec<Arc<Revision>>) {
-        self.unsaved.extend(revisions);
-        self.has_written |= !self.unsaved.is_empty();
+    fn commit_of<'c>(&'c self, addition: &Addition<'c>) -> Commit<'c> {
+        let Destination { session, is_new, copied_turns } = &self.destination;
+        let turn = addition.record.map(|marked| &marked.record).filter(|record| record.summary.is_none());
+        let revisions = addition.proposal.map_or(addition.revisions_aside, |proposal| &proposal.revisions);
+        let is_heard = addition.proposal.is_some() || turn.is_some_and(|turn| turn.is_finished());
+        // Other agents' turns must not hold this one up, so later turns that have just been looked at do not count.
+        let newest_turn = (!self.has_just_looked).then_some(self.turn);
+        Commit {
+            copied: if turn.is_some() { copied_turns } else { &[] },
+            revisions,
+            turn: addition.record.map(|marked| (marked.record.clone(), marked.marks.clone())),
+            change: addition.proposal.map(|it| PlanChange { from: it.from, to: it.to, newest_turn }),
+            agent: if is_heard { self.agent_mark() } else { None },
+            billing: addition.billing,
+            sync: turn.is_some() && (self.has_written || !revisions.is_empty()),
+            ..Commit::to(session, *is_new)
+        }
     }
 
-    fn empty_commit(&self) -> Commit<'_> {
-        Commit::to(&self.destination.session, self.destination.is_new)
+    /// The news, if the plan no longer stands where the turn last saw it.
+    async fn news_if_moved(&mut self, seen: Standing) -> store::Result<Option<Box<News>>> {
+        let session = self.records.store.session(self.destination.session.id).await?;
+        let has_moved = |session: &Session| self.is_ours(session) && session.standing != seen;
+        let Some(session) = session.filter(has_moved) else { return Ok(None) };
+        if self.conflicts >= MAX_CONFLICTS / 2 {
+            return Ok(None);
+        }
+        self.conflicts += 1;
+        self.adopt(session);
+        self.news_since(seen).await.map(Some)
+    }
+
+    async fn news_since(&self, seen: Standing) -> store::Result<Box<News>> {
+        let reader = Reader { turn: self.turn, agent: self.agent, bulletin: seen.bulletin };
+        let marker = &self.records.tenant.marker;
+        Ok(Box::new(recognise::read_news(&self.records, marker, &self.destination.session, reader).await?))
+    }
+
+    /// A name's id is used again after a deletion, and the new session is no concern of a turn of the old one.
+    fn is_ours(&self, session: &Session) -> bool {
+        self.destination.is_new || session.created_at == self.destination.session.created_at
+    }
+
+    fn adopt(&mut self, session: Session) {
+        self.destination.session = session;
+        self.destination.is_new = false;
+    }
+
+    /// Those who keep losing wait for a random time, so that they do not collide again.
+    async fn pause(&mut self) {
+        if self.conflicts > 0 {
+            let longest = Duration::from_millis(self.conflicts.into()).min(LONGEST_PAUSE);
+            tokio::time::sleep(longest.mul_f64(rand::random())).await;
+        }
+        self.conflicts += 1;
+    }
+
+    fn agent_mark(&self) -> Option<Mark> {
+        self.agent.map(|agent| self.records.tenant.marker.agent(agent))
     }
 }

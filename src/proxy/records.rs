@@ -57,9 +57,9 @@ impl Records for TenantRecords<'_> {
 
 impl TenantRecords<'_> {
     async fn own_or_seed(&self, name: &str) -> store::Result<Option<Session>> {
-        match self.tenant.session(self.store, name).await? {
-            None if self.takes_seed => self.tenant.claim_seed(self.store, name).await,
-            own => Ok(own),
+        if self.takes_seed {
+            return self.tenant.session_or_seed(self.store, name).await;
         }
+        self.tenant.session(self.store, name).await
     }
 }

@@ -13,7 +13,7 @@ use super::{
     whole_replies::WholeReplies,
 };
 use crate::{
-    gateway::{Code, Route},
+    gateway::{Code, Problem, Route},
     transport::{
         body::{Body, Reservation},
         headers::{ask_for_plain_reply, remove_body_headers, retry_after},
@@ -92,6 +92,12 @@ impl<'r> Rounds<'r> {
         self.has_client_left = matches!(failure, Stop::Left);
         self.failure = Some(failure);
         event
+    }
+
+    /// Fails the turn between two rounds.
+    pub fn abort(&mut self, problem: Problem) -> Event {
+        self.failure = Some(Stop::Ours(problem));
+        Event::Aborted
     }
 
     pub fn show_plan(&mut self, checklist: &str) {

@@ -36,14 +36,14 @@ pub(super) async fn run(
     // Rounds.
     let mut report = Report::begin(exchange, purpose, &start, client.session);
     let mut rounds = Rounds::new(exchange, route, purpose, &request, &start, report.traceparent(), client);
-    let turn = Turn::new(input(exchange, route, purpose, document, &evidence, start));
+    let mut turn = Turn::new(input(exchange, route, purpose, document, &evidence, start));
     report.add_latency_since(started);
-    let outcome = play(turn, &mut rounds, &mut committer).await;
+    let mut outcome = play(&mut turn, &mut rounds, &mut committer).await;
 
     // Commit.
     let committing = Instant::now();
     let played = rounds.conclude(outcome.conclusion);
-    let committed = Box::pin(committer.commit(&outcome)).await;
+    let committed = Box::pin(commit(turn, &mut outcome, &mut committer)).await;
     Box::pin(rounds.charge()).await;
     report.add_latency_since(committing);
 
@@ -55,25 +55,36 @@ pub(super) async fn run(
 }
 
 /// Does what the turn asks, until it is over.
-async fn play(mut turn: Turn<'_>, rounds: &mut Rounds<'_>, committer: &mut Committer<'_>) -> Box<Outcome> {
+async fn play(turn: &mut Turn<'_>, rounds: &mut Rounds<'_>, committer: &mut Committer<'_>) -> Box<Outcome> {
     let mut event = Event::Ready;
     loop {
         event = match turn.handle(event) {
             Action::Send(round) => rounds.play(round).await,
-            Action::LookForEdit { known } => {
-                committer.edit_since(known).await.map_or(Event::Ready, Event::Edited)
+            Action::Save(proposal) => {
+                Box::pin(committer.save(&proposal)).await.unwrap_or_else(|problem| rounds.abort(problem))
             }
             Action::ShowPlan(checklist) => {
                 rounds.show_plan(&checklist);
                 Event::Ready
             }
-            Action::Publish { revisions, state } => {
-                Box::pin(committer.publish(revisions, &state)).await;
-                Event::Ready
-            }
             Action::End(outcome) => return outcome,
         };
     }
+}
+
+/// If someone else has changed the plan first, the turn makes its last write again on top of that.
+async fn commit(
+    mut turn: Turn<'_>,
+    outcome: &mut Box<Outcome>,
+    committer: &mut Committer<'_>,
+) -> Result<(), Problem> {
+    while let Some(news) = committer.commit(outcome).await? {
+        let Action::End(again) = turn.handle(Event::Overtaken(news)) else {
+            return Err(Code::Internal.because("a turn that had ended went on; please report this"));
+        };
+        *outcome = again;
+    }
+    Ok(())
 }
 
 pub(super) async fn recognise<'r>(
@@ -91,12 +102,13 @@ pub(super) async fn recognise<'r>(
         Purpose::Compact => Some(Side { summarises: true }),
         Purpose::Turn | Purpose::Count => settings.profiles.side(evidence.request, headers),
     };
+    let asks_for_summary = side.is_none() && settings.profiles.asks_for_summary(evidence.request);
     let records = TenantRecords {
         store: &exchange.proxy.store,
         tenant: &exchange.caller.tenant,
         takes_seed: naming.is_some() && purpose == Purpose::Turn && settings.gate.allows_seeds().await,
     };
-    Ok(recognise::recognise(&records, evidence, Claims { naming, side }).await?)
+    Ok(recognise::recognise(&records, evidence, Claims { naming, side, asks_for_summary }).await?)
 }
 
 pub(super) fn input<'r>(

@@ -7,7 +7,7 @@
 //! | The id of a stored response | `link` | `replies.rs` |
 //! | A random id that we relayed | `call_id` | `replies.rs` |
 //! | The whole history up to a reply of ours | `history` | `replies.rs` |
-//! | No tools, and quotes of our replies | `quote` | `quotes.rs` |
+//! | No tools, and quotes of a conversation | `quote` | `quotes.rs` |
 //! | A summary that we relayed | `summary` | `summaries.rs` |
 //! | A long reply that only one session gave | `reply_text` | `replies.rs` |
 //! | A task that a recent call handed out | `sub_agent` | `sub_agents.rs` |
@@ -18,6 +18,7 @@
 //! session's name is a `copy`.
 //!
 //! [`find_turn`] tries those that lead to a turn, and [`find_origin`] those that lead only to a session.
+//! `branches.rs` says which branch a summary is of, and `news.rs` what that branch has missed.
 //! Evidence that fits several sessions decides nothing: a lost plan is better than a stranger's.
 //!
 //! A new rule gets a file here, a line in one of those two functions, and a name in [`Clue`], which the
@@ -25,7 +26,9 @@
 //! and so gets the handling of ties and summaries. `session::Evidence` makes a new kind of mark, both for a
 //! request and for the reply that leaves it.
 
+mod branches;
 mod names;
+mod news;
 mod origin;
 mod quotes;
 mod records;
@@ -39,6 +42,7 @@ mod summarisers;
 mod tests;
 
 pub use self::{
+    news::{Reader, read_again as read_news},
     origin::Destination,
     records::{Lookup, Records},
     summaries::TracedSummary,
@@ -58,6 +62,7 @@ use crate::{
 pub struct Claims {
     pub naming: Option<Naming>,
     pub side: Option<Side>,
+    pub asks_for_summary: bool,
 }
 
 pub struct Recognised<'r> {
@@ -76,7 +81,7 @@ pub async fn recognise<'r>(
         Some(naming) => Some(names::resolve(records, evidence.marker, naming).await?),
         None => None,
     };
-    let mut search = Search::new(records, evidence, named, claims.side);
+    let mut search = Search::new(records, evidence, named, &claims);
     let lead = find_turn(&mut search).await?;
     let traced_summary = summaries::trace_orphan(&mut search, &lead);
     let origin = find_origin(&mut search, lead).await?;
@@ -105,10 +110,10 @@ async fn find_turn(search: &mut Search<'_, '_, impl Records>) -> Result<Lead> {
     }
     let summarised = summaries::summarised_turn(search).await?;
     if let Some(quoted) = quotes::by_quotes(search, &summarised).await? {
-        return Ok(Lead::Turn(quoted));
+        return Ok(quoted);
     }
     match summarised {
-        Lead::Turn(found) => summaries::tip_after(search, found).await.map(Lead::Turn),
+        Lead::Turn(found) => branches::after_summary(search, found).await,
         Lead::Doubt => Ok(Lead::Doubt),
         Lead::Nothing => replies::by_long_text(search).await,
     }

@@ -19,7 +19,7 @@ use crate::{
 pub(super) async fn resolve(records: &impl Records, marker: &Marker, naming: &Naming) -> Result<Named> {
     let stored = records.session_named(&naming.name).await?;
     let Some(agent) = &naming.agent else {
-        return Ok(stored_or(stored, || {
+        return Ok(stored_or(stored, naming, || {
             let parent = naming.parent.as_ref().map(|parent| marker.session(parent, None));
             Session { parent, ..records.new_session(Some(&naming.name)) }
         }));
@@ -27,7 +27,7 @@ pub(super) async fn resolve(records: &impl Records, marker: &Marker, naming: &Na
     let parent = stored.map_or_else(|| marker.session(&naming.name, None), |stored| stored.id);
     let id = marker.session(&parent.to_string(), Some(agent));
     let stored = records.session(id).await?;
-    Ok(stored_or(stored, || Session { id, parent: Some(parent), ..records.new_session(None) }))
+    Ok(stored_or(stored, naming, || Session { id, parent: Some(parent), ..records.new_session(None) }))
 }
 
 /// For a request that holds a turn of `session`. A side request stays with that turn, whatever it is named.
@@ -55,6 +55,6 @@ pub(super) async fn resume(search: &mut Search<'_, '_, impl Records>, session: S
     Ok(Origin::Resumed { session, head })
 }
 
-fn stored_or(stored: Option<Session>, new: impl FnOnce() -> Session) -> Named {
-    Named { is_new: stored.is_none(), session: stored.unwrap_or_else(new) }
+fn stored_or(stored: Option<Session>, naming: &Naming, new: impl FnOnce() -> Session) -> Named {
+    Named { is_new: stored.is_none(), is_shared: naming.is_shared, session: stored.unwrap_or_else(new) }
 }

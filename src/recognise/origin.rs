@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::search::{Found, Named};
-use crate::session::{Clue, Revision, Session, TurnRecord};
+use crate::session::{Clue, Session, TurnRecord};
 
 /// Where a turn comes from.
 pub(super) enum Origin {
@@ -35,11 +35,10 @@ pub struct Destination {
     pub is_new: bool,
     /// What a copy takes with it from the session that it began in.
     pub copied_turns: Vec<Arc<TurnRecord>>,
-    pub copied_plan: Option<Arc<Revision>>,
 }
 
 impl Destination {
     pub(super) fn new(session: Session, is_new: bool) -> Self {
-        Self { session, is_new, copied_turns: Vec::new(), copied_plan: None }
+        Self { session, is_new, copied_turns: Vec::new() }
     }
 }

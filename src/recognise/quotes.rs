@@ -1,15 +1,17 @@
-//! The **`quote`** rule: a side request belongs to the turn whose replies it quotes, and a request without
-//! tools that quotes replies is a side request.
+//! The **`quote`** rule: a side request belongs to the conversation that it quotes, and a request without tools that
+//! quotes replies is a side request.
 //!
 //! Example: one user message, "Sum up this conversation: … assistant: I have moved the parser into its own
 //! module and updated the imports. …". It is billed to that session, and its reply is marked as a summary.
+//!
+//! One that has no profile and asks for no summary, such as for a commit message, belongs to no session.
 
 use super::{
-    Records, replies,
-    search::{Found, Lead, Search},
+    Records, branches, replies,
+    search::{Lead, Search},
 };
 use crate::{
-    session::{Clue, Hit, Hits, Mark, Side},
+    session::{Clue, Hit, Hits, Mark, Side, Summariser},
     store::Result,
 };
 
@@ -17,41 +19,88 @@ use crate::{
 pub(super) async fn by_quotes(
     search: &mut Search<'_, '_, impl Records>,
     summarised: &Lead,
-) -> Result<Option<Found>> {
+) -> Result<Option<Lead>> {
     let is_side = search.side.is_some();
     let request = search.evidence.request;
     let has_tools = !request.tools.is_empty() || request.inherits_tools;
     if search.continues_side || (has_tools && !is_side) {
         return Ok(None);
     }
-    let Some(hit) = newest_quoted_turn(search).await? else { return Ok(None) };
-    if let Lead::Turn(summarised) = summarised
-        && (hit.session != summarised.session || hit.turn <= summarised.turn.id)
-    {
-        return Ok(None);
+    let summarises = search.side.map_or(search.summariser == Summariser::Likely, |side| side.summarises);
+    let is_news = |hit: &Hit| match summarised {
+        Lead::Turn(summarised) => hit.session == summarised.session && hit.turn > summarised.turn.id,
+        _ => true,
+    };
+    let (reply, has_ids) = newest_quoted_reply(search).await?;
+    let mut hit = reply.filter(is_news);
+    if hit.is_none() && summarises {
+        hit = newest_quoted_input(search).await?.filter(is_news);
     }
+    let Some(hit) = hit else { return Ok(None) };
     if search.named.is_some() && !search.is_under_name(hit.session) {
         return Ok(None);
     }
     if !is_side {
         // Replies in their own role make a conversation, however its client has rewritten the rest.
         if let Lead::Turn(found) = replies::by_long_text(search).await? {
-            return Ok(Some(found));
+            return Ok(Some(Lead::Turn(found)));
         }
         search.side = Some(Side { summarises: true });
+        if !summarises {
+            return Ok(Some(Lead::Nothing));
+        }
     }
-    search.load(hit, Clue::Quote, None).await
+    Ok(match search.load(hit, Clue::Quote, None).await? {
+        Some(quoted) if summarises => Some(branches::after_quote(search, quoted, has_ids).await?),
+        quoted => quoted.map(Lead::Turn),
+    })
 }
 
-/// Quoted call ids outrank quoted lines where the two lead to different sessions.
-async fn newest_quoted_turn(search: &mut Search<'_, '_, impl Records>) -> Result<Option<Hit>> {
+/// Also says whether call ids are quoted. Those outrank lines, which a fork may have said again.
+async fn newest_quoted_reply(search: &mut Search<'_, '_, impl Records>) -> Result<(Option<Hit>, bool)> {
     let is_side = search.side.is_some();
     let (ids, lines) = search.lines().quotes(is_side);
     search.look_up([&ids[..], &lines].concat()).await?;
     let by_id = source_of_ids(&search.hits, &ids);
-    let by_line = source_of_lines(&search.hits, &lines);
-    let by_line = by_line.filter(|line| by_id.is_none_or(|id| id.session == line.session));
-    Ok(by_id.into_iter().chain(by_line).max_by_key(|hit| hit.turn))
+    Ok((by_id.or_else(|| source_of_lines(&search.hits, &lines)), by_id.is_some()))
+}
+
+/// For a summariser that is sent only the task and the tools' results.
+///
+/// Strangers share tasks and read the same files, and a conversation's last result has left no mark yet. So if others
+/// have had the task, it takes the results of two turns that nobody else has had.
+async fn newest_quoted_input(search: &mut Search<'_, '_, impl Records>) -> Result<Option<Hit>> {
+    let (tasks, results) = search.lines().inputs();
+    let inputs = [&tasks[..], &results].concat();
+    search.look_up(inputs.clone()).await?;
+    let Some(source) = source_of_lines(&search.hits, &inputs) else { return Ok(None) };
+
+    let only_turn = |mark: &Mark| match search.hits.of(mark) {
+        [only] if only.session == source.session => Some(only.turn),
+        _ => None,
+    };
+    let mut own_results: Vec<_> = results.iter().filter_map(only_turn).collect();
+    own_results.sort_unstable();
+    own_results.dedup();
+    if own_results.len() >= 2 {
+        return answered_turn(search, source).await;
+    }
+    if !tasks.iter().any(|task| only_turn(task).is_some()) {
+        return Ok(None);
+    }
+    // A text that has the task and none of the work that followed it is no transcript.
+    let has_result = results.iter().any(|result| !search.hits.of(result).is_empty());
+    if has_result {
+        return answered_turn(search, source).await;
+    }
+    Ok(search.records.turns_after(source.session, source.turn).await?.is_empty().then_some(source))
+}
+
+/// Forks are sent the same result, so it shows only the turn whose call it answers.
+async fn answered_turn(search: &Search<'_, '_, impl Records>, hit: Hit) -> Result<Option<Hit>> {
+    let Some(turn) = search.turn(hit).await? else { return Ok(None) };
+    let begins_history = matches!(turn.recognised_by, Clue::Summary | Clue::Name);
+    Ok(Some(Hit { turn: turn.parent.filter(|_| !begins_history).unwrap_or(turn.id), ..hit }))
 }
 
 /// The newest turn among `ids`, if they are all of one session.

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::Records;
+use super::{Claims, Records};
 use crate::{
-    session::{Clue, Evidence, Hit, Hits, Lines, Mark, Session, SessionId, Side, TurnRecord},
+    session::{Clue, Evidence, Hit, Hits, Lines, Mark, Session, SessionId, Side, Summariser, TurnRecord},
     store::Result,
 };
 
@@ -13,12 +13,16 @@ pub(super) struct Search<'s, 'r, R> {
     pub evidence: &'s Evidence<'r>,
     pub named: Option<Named>,
     pub side: Option<Side>,
+    /// What its reply is, if it is marked as a summary.
+    pub summariser: Summariser,
     /// Every mark that has been looked up, so that none is looked up twice.
     pub hits: Hits,
     /// Read only if a rule asks, since that costs more than all the rest.
     pub lines: Option<Lines<'r>>,
     /// The request goes on from a side request's reply, so that reply is no summary to it.
     pub continues_side: bool,
+    /// The summary in the request that led to a turn.
+    pub summary: Option<Arc<TurnRecord>>,
     /// A summary in the request whose conversation is not known.
     pub orphan: Option<Arc<TurnRecord>>,
 }
@@ -28,6 +32,7 @@ pub(super) struct Search<'s, 'r, R> {
 pub(super) struct Named {
     pub session: Session,
     pub is_new: bool,
+    pub is_shared: bool,
 }
 
 /// What a rule came to.
@@ -47,15 +52,22 @@ pub(super) struct Found {
 }
 
 impl<'s, 'r, R: Records> Search<'s, 'r, R> {
-    pub fn new(records: &'s R, evidence: &'s Evidence<'r>, named: Option<Named>, side: Option<Side>) -> Self {
+    pub fn new(records: &'s R, evidence: &'s Evidence<'r>, named: Option<Named>, claims: &Claims) -> Self {
+        let summariser = match claims.side {
+            Some(_) => Summariser::Known,
+            None if claims.asks_for_summary => Summariser::Likely,
+            None => Summariser::Unlikely,
+        };
         Self {
             records,
             evidence,
             named,
-            side,
+            side: claims.side,
+            summariser,
             hits: Hits::default(),
             lines: None,
             continues_side: false,
+            summary: None,
             orphan: None,
         }
     }
@@ -84,6 +96,11 @@ impl<'s, 'r, R: Records> Search<'s, 'r, R> {
 
     pub fn lines(&mut self) -> &Lines<'r> {
         self.lines.get_or_insert_with(|| Lines::new(self.evidence.request, self.evidence.marker))
+    }
+
+    /// Whether the request is of one of the agents that may share this session's plan.
+    pub fn shares(&self, id: SessionId) -> bool {
+        self.named.as_ref().is_some_and(|named| named.is_shared && named.session.id == id)
     }
 
     /// Whether the request's name covers this session: it is the name's own, or an unnamed sub-agent's of it.

@@ -1,14 +1,12 @@
 //! Loads the branch and the plan that a turn starts with, once its origin is known.
 
-use std::sync::Arc;
-
 use super::{
-    Destination, Origin, Records,
+    Destination, Origin, Reader, Records, news,
     search::{Found, Named, Search},
 };
 use crate::{
-    plan::Plan,
-    session::{Author, Clue, Id, Revision, Session},
+    plan::AgentId,
+    session::{Clue, Id, News, Revision, Session},
     store::Result,
     turn::{PlanSource, Start},
 };
@@ -20,10 +18,15 @@ pub(super) async fn load<'r>(
     let records = search.records;
     let (mut start, destination) = match origin {
         Origin::New { session, clue } => {
-            (Start::new(records.new_id(), clue), Destination::new(session, true))
+            let mut start = Start::new(records.new_id(), clue);
+            start.agent = new_agent(search, &session, start.id);
+            (start, Destination::new(session, true))
         }
         Origin::Continued { session, found } => {
-            (after(records, &session, found).await?, Destination::new(session, false))
+            let mut start = after(records, &session, found).await?;
+            start.agent = start.agent.or(new_agent(search, &session, start.id));
+            start.news = missed_by_branch(search, &session, &start).await?;
+            (start, Destination::new(session, false))
         }
         Origin::Resumed { session, head } => {
             let mut start = match head {
@@ -33,29 +36,27 @@ pub(super) async fn load<'r>(
                 }
                 None => Start::new(records.new_id(), Clue::Name),
             };
-            take_current_plan(records, &mut start, &session).await?;
+            join(search, &mut start, &session).await?;
             (start, Destination::new(session, false))
         }
-        Origin::Copied { source, found, named } => copy(records, &source, found, *named).await?,
+        Origin::Copied { source, found, named } => copy(search, &source, found, *named).await?,
     };
     start.side = search.side;
     Ok((start, destination))
 }
 
-/// Starts after a turn of `session`, with the plan as it stood there unless a person has edited it since.
+/// Starts after a turn of `session`, with the plan as it stood there.
 async fn after<'r>(records: &impl Records, session: &Session, found: Found) -> Result<Start<'r>> {
     let Found { turn, clue, position, .. } = found;
     let id = records.new_id().after(Some(turn.id).max(session.head));
     let mut start = Start::new(id, clue);
     start.position = position;
     start.linked = clue == Clue::Link;
-    start.missed_edit = session.edit.filter(|edit| turn.state.edit != Some(*edit));
-    start.plan = records.revision(session.id, start.missed_edit.or(turn.state.revision)).await?;
-    if start.missed_edit.is_none()
-        && let Some(mirrored) = &turn.mirrored
-    {
+    start.agent = turn.state.agent;
+    start.plan = records.revision(session.id, turn.state.revision).await?;
+    if let Some(mirrored) = &turn.mirrored {
         let before = records.revision(session.id, mirrored.before).await?;
-        start.before_mirroring = Some(before.map(|before| before.plan.clone()).unwrap_or_default());
+        start.before_mirroring = Some(Revision::plan_of(before.as_deref()).clone());
     }
     start.branch = records.ancestry(session.id, turn.parent, turn.reach).await?;
     start.branch.insert(0, turn);
@@ -64,27 +65,26 @@ async fn after<'r>(records: &impl Records, session: &Session, found: Found) -> R
 
 /// The name gets the branch that its request holds, and that branch's plan unless it has one of its own.
 async fn copy<'r>(
-    records: &impl Records,
+    search: &Search<'_, 'r, impl Records>,
     source: &Session,
     found: Found,
     named: Named,
 ) -> Result<(Start<'r>, Destination)> {
-    let mut start = after(records, source, found).await?;
+    let mut start = after(search.records, source, found).await?;
     start.clue = Clue::Copy;
     start.id = start.id.after(named.session.head);
 
     let mut destination = Destination::new(named.session, named.is_new);
     destination.copied_turns = start.branch.clone();
     let session = &mut destination.session;
-    let is_only_a_copy = session.origin == Some(source.id) && session.edit.is_none();
-    if session.revision.is_some() && !is_only_a_copy {
-        take_current_plan(records, &mut start, session).await?;
+    if session.standing.revision.is_some() && session.origin != Some(source.id) {
+        join(search, &mut start, session).await?;
     } else {
-        let id = Id::new(start.id.micros(), records.new_id().random());
-        let copy_of = |plan: &Plan| Revision::new(id, Plan::NONE, plan.clone(), Author::Copy, Vec::new());
-        start.plan = start.plan.map(|revision| Arc::new(copy_of(&revision.plan)));
-        start.plan_source = PlanSource::Copy;
-        destination.copied_plan = start.plan.clone();
+        start.plan_source =
+            PlanSource::Copy { news_of_source: missed_by_branch(search, source, &start).await? };
+        // The agent is named after the turn that is copied, so that a retry is the same agent.
+        start.agent = new_agent(search, session, start.parent().map_or(start.id, |parent| parent.id));
+        start.news = missed_since(search, session, &start, None).await?;
     }
     if named.is_new {
         session.origin.get_or_insert(source.id);
@@ -92,8 +92,35 @@ async fn copy<'r>(
     Ok((start, destination))
 }
 
-async fn take_current_plan(records: &impl Records, start: &mut Start<'_>, session: &Session) -> Result<()> {
-    start.plan_source = PlanSource::Session { revision: session.revision, edit: session.edit };
-    start.plan = records.revision(session.id, session.revision).await?;
+/// A conversation that is new to `session` takes its current plan.
+async fn join(search: &Search<'_, '_, impl Records>, start: &mut Start<'_>, session: &Session) -> Result<()> {
+    start.agent = new_agent(search, session, start.id);
+    start.news = missed_since(search, session, start, session.standing.bulletin).await?;
+    start.plan.clone_from(&start.news.current);
+    start.plan_source = PlanSource::Session;
+    start.before_mirroring = None;
     Ok(())
+}
+
+fn new_agent(search: &Search<'_, '_, impl Records>, session: &Session, first_turn: Id) -> Option<AgentId> {
+    let agent = AgentId { arrived: first_turn.micros(), tag: first_turn.random() as u32 };
+    search.shares(session.id).then_some(agent)
+}
+
+async fn missed_by_branch(
+    search: &Search<'_, '_, impl Records>,
+    session: &Session,
+    start: &Start<'_>,
+) -> Result<News> {
+    missed_since(search, session, start, start.parent().and_then(|parent| parent.state.bulletin)).await
+}
+
+async fn missed_since(
+    search: &Search<'_, '_, impl Records>,
+    session: &Session,
+    start: &Start<'_>,
+    bulletin: Option<Id>,
+) -> Result<News> {
+    let reader = Reader { turn: start.id, agent: start.agent, bulletin };
+    news::read(search.records, search.evidence.marker, session, reader).await
 }

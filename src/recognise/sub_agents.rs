@@ -4,6 +4,8 @@
 //! Example: a reply calls `task(prompt: "Find every use of parse()")`, and a request then opens with the user
 //! message "Find every use of parse()".
 
+use std::time::Duration;
+
 use super::{Origin, Records, search::Search};
 use crate::{
     session::{Clue, SessionId, TurnRecord},
@@ -12,6 +14,8 @@ use crate::{
 
 /// A call is recent until this many turns have followed it.
 const RECENT_TURNS: usize = 32;
+/// From the start of the turn that hands out the work to the first request of the sub-agent.
+const LONGEST_START: Duration = Duration::from_mins(15);
 
 /// The session whose recent call had this conversation's task in its arguments.
 pub(super) async fn delegator(search: &mut Search<'_, '_, impl Records>) -> Result<Option<SessionId>> {
@@ -34,8 +38,8 @@ pub(super) async fn delegator(search: &mut Search<'_, '_, impl Records>) -> Resu
     Ok(None)
 }
 
-/// Under a shared name there is a second sign: the newcomer lacks a tool that `head` is waiting on, so it
-/// cannot be the agent that has to run it.
+/// Under a name there is a second sign, for a task in other words: `head` has just handed out work by a tool that
+/// the newcomer lacks.
 pub(super) async fn is_under_shared_name(
     search: &mut Search<'_, '_, impl Records>,
     head: &TurnRecord,
@@ -43,7 +47,9 @@ pub(super) async fn is_under_shared_name(
     if search.side.is_some() {
         return Ok(false);
     }
-    Ok(search.evidence.lacks_tool_awaited_by(head) || delegator(search).await?.is_some())
+    let waited = Duration::from_micros(search.records.new_id().micros().saturating_sub(head.id.micros()));
+    let is_awaited = waited < LONGEST_START && search.evidence.lacks_tool_awaited_by(head);
+    Ok(is_awaited || delegator(search).await?.is_some())
 }
 
 pub(super) fn child_of(search: &Search<'_, '_, impl Records>, parent: SessionId) -> Origin {

@@ -2,20 +2,16 @@
 //! the branch that was summarised.
 //!
 //! Example: a client asks the model to sum up turn 40, and then starts over with "Here is what happened so
-//! far: …" and that text. The request goes on from turn 40, or from a later turn of the same branch.
+//! far: …" and that text. The request goes on from turn 40.
 
-use std::{
-    cmp::Reverse,
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 
 use super::{
-    Records,
+    Records, branches,
     search::{Found, Lead, Search},
 };
 use crate::{
-    session::{Clue, Hit, Hits, Id, Mark, Session, TurnRecord},
+    session::{Clue, Hit, Hits, Mark, Session, Summariser, TurnRecord},
     store::Result,
 };
 
@@ -73,7 +69,32 @@ pub(super) async fn summarised_turn(search: &mut Search<'_, '_, impl Records>) -
         return Ok(Lead::Nothing);
     };
     let found = search.load(Hit { turn: summarised, ..newest.hit }, Clue::Summary, None).await?;
-    Ok(found.map_or(Lead::Nothing, Lead::Turn))
+    let Some(found) = found else { return Ok(Lead::Nothing) };
+    // A summariser that was known only by a shared name could have been any agent's, so the name alone decides.
+    let is_anyones = newest.record.recognised_by == Clue::Name && search.shares(found.session);
+    if is_anyones || !has_replaced_history(search, &newest.record, &found).await? {
+        return Ok(Lead::Nothing);
+    }
+    search.summary = Some(newest.record.clone());
+    Ok(Lead::Turn(found))
+}
+
+/// A summary that no profile vouches for may have been made for a person, and pasted here. It has replaced a history
+/// only if the request is from the same kind of agent, and the conversation has not gone on without it.
+async fn has_replaced_history(
+    search: &Search<'_, '_, impl Records>,
+    summary: &TurnRecord,
+    summarised: &Found,
+) -> Result<bool> {
+    if summary.summariser == Summariser::Known {
+        return Ok(true);
+    }
+    let is_same_client = summarised.turn.client.is_none_or(|client| client == search.evidence.client());
+    let next_turns = branches::next_turns_since(search, summarised, summary).await?;
+    let is_in_use = next_turns.iter().any(|turn| turn.recognised_by == Clue::Summary);
+    // The next summariser is sent this summary too, and is not the agent.
+    let is_summariser = search.side.is_some() || search.summariser == Summariser::Likely;
+    Ok(if is_same_client { is_in_use || next_turns.is_empty() } else { is_in_use && is_summariser })
 }
 
 /// A summary outranks a reply in the request that is older than the summarised turn, because clients keep
@@ -86,30 +107,11 @@ pub(super) async fn weigh_against(search: &mut Search<'_, '_, impl Records>, fou
         Lead::Turn(summarised)
             if summarised.session == found.session && summarised.turn.id > found.turn.id =>
         {
-            tip_after(search, summarised).await.map(Lead::Turn)
+            branches::after_summary(search, summarised).await
         }
         Lead::Doubt if may_be_a_likeness(search, &found) => Ok(Lead::Doubt),
         _ => Ok(Lead::Turn(found)),
     }
-}
-
-/// The newest turn of the summarised branch, short of an earlier attempt at this same request.
-pub(super) async fn tip_after(search: &Search<'_, '_, impl Records>, mut found: Found) -> Result<Found> {
-    let request = search.evidence.request;
-    let later = search.records.turns_after(found.session, found.turn.id).await?;
-    let path = path_to_tip(found.turn.id, &later);
-    let turns = search.records.ancestry(found.session, path.last().copied(), path.len()).await?;
-
-    let outline = search.evidence.outline();
-    // A client that keeps a `compaction` item keeps what followed it too, so without that it has branched.
-    let has_branched = request.compactions().next().is_some() && request.replies().next().is_none();
-    for turn in turns.into_iter().rev() {
-        if turn.recognised_by == Clue::Summary && (has_branched || turn.outline == outline) {
-            break;
-        }
-        found.turn = turn;
-    }
-    Ok(found)
 }
 
 /// A summary whose conversation was not known joins the first one that is seen with it.
@@ -153,7 +155,7 @@ async fn candidates(search: &mut Search<'_, '_, impl Records>, marks: &[Mark]) -
     for (hit, _) in likeliest {
         let Some(record) = search.turn(hit).await? else { continue };
         let is_listed = search.hits.sessions.get(&hit.session).is_none_or(|session| session.listed);
-        let is_guess = record.parent.is_none() && is_listed;
+        let is_guess = (record.parent.is_none() && is_listed) || record.summariser == Summariser::Unlikely;
         let summary = record.summary.as_deref().unwrap_or_default();
         let Some(lines) = search.lines().quoted_from(summary, !is_guess) else { continue };
         let fit = Fit {
@@ -178,26 +180,4 @@ fn is_in_doubt(best: &Candidate, candidates: &[Candidate], hits: &Hits) -> bool 
     // Stock lines list only some of their sessions, so with nothing else to go by a rival may be out of sight.
     let has_rare_line = best.lines.iter().any(|line| hits.of(line).len() < Hits::LIMIT);
     candidates.iter().any(is_rival) || !(best.fit.is_under_name || has_rare_line)
-}
-
-/// The way from `root` down to its newest descendant. `later` has the turns after it and their parents, oldest first.
-fn path_to_tip(root: Id, later: &[(Id, Option<Id>)]) -> Vec<Id> {
-    let mut descendants = HashSet::from([root]);
-    let mut parents = HashMap::new();
-    let mut tip = root;
-    for (turn, parent) in later {
-        if let Some(parent) = parent.filter(|parent| descendants.contains(parent))
-            && descendants.insert(*turn)
-        {
-            parents.insert(*turn, parent);
-            tip = *turn;
-        }
-    }
-    let mut path = Vec::new();
-    while let Some(parent) = parents.get(&tip) {
-        path.push(tip);
-        tip = *parent;
-    }
-    path.reverse();
-    path
 }

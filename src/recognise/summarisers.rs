@@ -2,6 +2,7 @@
 //!
 //! A client's profile says so, or the `quote` rule does. A summariser that has no profile ends in a user message
 //! and has no tools. Example: the whole conversation again, without its tools, and then "Sum this up."
+//! Such a reply leads back to its conversation only if the prompt asks for a summary.
 
 use super::{Records, search::Search};
 use crate::{
@@ -22,7 +23,7 @@ pub(super) async fn prompt<'r>(
     let (_, quoted_lines) = lines.quotes(true);
     let marks = lines.summary_marks().chain(quoted_lines).collect();
     search.look_up(marks).await?;
-    Ok(search.lines.map(|lines| SummaryPrompt { lines, hits: search.hits }))
+    Ok(search.lines.map(|lines| SummaryPrompt { lines, hits: search.hits, summariser: search.summariser }))
 }
 
 fn may_summarise(search: &Search<'_, '_, impl Records>, start: &Start<'_>) -> bool {

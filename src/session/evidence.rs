@@ -1,11 +1,13 @@
 //! The marks that a request bears, and the marks that its reply leaves behind.
 
 use super::{
-    Mark, Marker, TurnRecord,
+    Mark, Marker, TurnRecord, compaction,
+    delegation::Delegations,
     history::{ClientReply, HistoryHasher, ReplyMarks, flattened_id_marks, id_marks, random_call_ids},
     lines,
     record::Outline,
-    text::squash,
+    rewritten_ids::Likeness,
+    text::{self, squash},
 };
 use crate::wire::{Entry, Kind, Object, Reply, Request, Role};
 
@@ -39,7 +41,33 @@ impl<'r> Evidence<'r> {
     pub fn history_marks(&self, at: usize) -> (Vec<Mark>, Vec<Mark>) {
         let window = |mark| self.history.window(mark);
         let [whole, rewritten @ ..] = self.history.through(at).marks();
-        (vec![whole, window(whole)], [rewritten, rewritten.map(window)].concat())
+        let rejoined = self.history.through_rejoined(at).map(|forms| forms.marks());
+        let rewritten: Vec<_> = rewritten.into_iter().chain(rejoined.into_iter().flatten()).collect();
+        let windows = rewritten.iter().copied().map(window).collect();
+        (vec![whole, window(whole)], [rewritten, windows].concat())
+    }
+
+    /// Of the pieces of its call's id, and of a sketch of its history, for clients that rewrite ids.
+    pub fn rewritten_id_marks(&self, at: usize) -> (Vec<Mark>, Vec<Mark>) {
+        let (mut pieces, mut sketches) = (Vec::new(), Vec::new());
+        for (start, reply) in self.readings(at) {
+            let Some(likeness) = Likeness::of(&reply, self.marker) else { continue };
+            pieces.extend(likeness.pieces_of_returned(&reply, self.marker));
+            sketches.push(likeness.sketch(&self.request.entries[..start], self.marker));
+        }
+        (pieces, sketches)
+    }
+
+    /// Whether that reply is the one of `turn`, with its ids rewritten.
+    pub fn has_rewritten_ids_of(&self, turn: &TurnRecord, at: usize) -> bool {
+        let Some(sent) = turn.reply.likeness else { return false };
+        let mut returned = self.readings(at).filter_map(|(_, reply)| Likeness::of(&reply, self.marker));
+        returned.any(|returned| returned.is_rewritten(sent))
+    }
+
+    /// Of a summary that the upstream made within it.
+    pub fn compaction_mark(&self, at: usize) -> Option<Mark> {
+        compaction::of_returned(&self.request.entries[at], self.marker)
     }
 
     /// Of the history through that reply without its last line, then without two, and so on.
@@ -60,14 +88,29 @@ impl<'r> Evidence<'r> {
         if self.request.api.facts().replies_are_items {
             found_by.items = self.marks_of_other_items(rounds);
         }
+        found_by.ids.extend(compaction::of_sent(rounds, self.marker));
         let mut marks = found_by.ids.clone();
-        if !reply.has_random_call_id() {
+        if let Some(likeness) = found_by.likeness {
+            // A request with a link has no history to sketch, and the upstream would refuse a rewritten id.
+            if self.request.link.is_none() {
+                marks.extend(likeness.piece_of_sent(reply, self.marker));
+                marks.push(likeness.sketch(&self.request.entries, self.marker));
+            }
+        } else {
             marks.extend(self.history.marks_for(reply));
+            marks.extend(ClientReply::as_refused(rounds).iter().flat_map(|it| self.history.marks_for(it)));
         }
         marks.extend(reply.text_mark(self.marker));
-        marks.extend(lines::quote_marks(reply, self.marker));
-        marks.extend(lines::task_marks(reply, self.marker));
+        marks.extend(lines::input_marks(self.request, self.marker));
+        let delegations = Delegations::in_reply(reply, self.marker);
+        marks.extend(delegations.tasks);
+        found_by.awaits = delegations.tools;
         (found_by, marks)
+    }
+
+    /// The marks by which a side request that quotes the reply of these rounds is traced to it.
+    pub fn marks_for_quotes(&self, rounds: &[Reply]) -> Vec<Mark> {
+        lines::quote_marks(&ClientReply::relayed(rounds), self.marker)
     }
 
     /// The mark by which a request shows that it merely continues this side request.
@@ -92,7 +135,16 @@ impl<'r> Evidence<'r> {
             && (now.entries <= parent.outline.entries || now.opening != parent.outline.opening)
     }
 
-    /// Whether `turn` asked its client to run a tool that this request lacks.
+    /// What kind of agent the request is from: the names of its tools, or else how its system prompt begins.
+    pub fn client(&self) -> Mark {
+        if !self.request.tools.is_empty() {
+            return self.marker.mark("client", self.request.tools.iter().map(|tool| tool.name.raw()));
+        }
+        let system = self.request.entries.iter().find(|entry| entry.role == Role::System);
+        self.marker.mark("client", system.and_then(|entry| text::lines(&entry.text()).next()))
+    }
+
+    /// Whether `turn` handed out work by a tool that this request lacks.
     pub fn lacks_tool_awaited_by(&self, turn: &TurnRecord) -> bool {
         let tools: Vec<_> =
             self.request.tools.iter().map(|tool| self.marker.mark("tool", [&*tool.name.text()])).collect();
@@ -106,6 +158,13 @@ impl<'r> Evidence<'r> {
             _ if entry.role == Role::Result => None,
             _ => Some(self.marker.mark("type", [entry.node.get("type").raw()])),
         }
+    }
+
+    /// The replies that may end at `at`, each with the position where it would begin.
+    fn readings(&self, at: usize) -> impl Iterator<Item = (usize, ClientReply<'r>)> {
+        let entries = &self.request.entries;
+        let rejoined = ClientReply::rejoined(entries, at).map(|reply| (at - 1, reply));
+        [(at, ClientReply::in_entry(&entries[at]))].into_iter().chain(rejoined)
     }
 
     fn marks_of_other_items(&self, rounds: &[Reply]) -> Vec<Mark> {

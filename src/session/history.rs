@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Mark, Marker,
+    rewritten_ids::Likeness,
     text::{canonical_arguments, id_like_words, is_random, squash},
 };
 use crate::wire::{Entry, Kind, Reply, Request, Role};
@@ -40,11 +41,14 @@ pub struct Call<'a> {
 #[serde(default)]
 pub struct ReplyMarks {
     pub(super) ids: Vec<Mark>,
-    /// Set unless a call's id is random, in which case nothing else counts.
+    /// Set unless a call's id is random.
     pub(super) content: Option<Content>,
+    /// Set if one is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) likeness: Option<Likeness>,
     /// The reply was cut short or empty, so the client may not have kept it.
     pub(super) unfinished: bool,
-    /// The tools that the client was asked to run.
+    /// The tools by which it may have started a sub-agent.
     pub(super) awaits: Vec<Mark>,
     /// The ids and the types of its items that a request would not show to be the model's.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -80,6 +84,24 @@ impl<'a> ClientReply<'a> {
         Self { text: entry.text(), calls: calls.collect(), item_ids: item_ids(entry).collect() }
     }
 
+    /// The one reply that the entry at `at` and the one before it may be: some clients send text and calls apart.
+    pub(super) fn rejoined(entries: &[Entry<'a>], at: usize) -> Option<Self> {
+        let (said, called) = (entries.get(at.checked_sub(1)?)?, entries.get(at)?);
+        let are_replies = said.role == Role::Assistant && called.role == Role::Assistant;
+        if !are_replies || said.calls().next().is_some() || called.calls().next().is_none() {
+            return None;
+        }
+        let called = Self::in_entry(called);
+        Some(Self { text: said.text() + called.text, ..called })
+    }
+
+    /// A refusal as it reads if the client sends it back as text.
+    pub(super) fn as_refused(rounds: &'a [Reply]) -> Option<Self> {
+        let refusal = rounds.last().map(|last| last.refusal.as_str()).filter(|text| !text.is_empty())?;
+        let relayed = Self::relayed(rounds);
+        Some(Self { text: relayed.text + refusal, ..relayed })
+    }
+
     /// What the client was sent of these rounds.
     pub fn relayed(rounds: &'a [Reply]) -> Self {
         let parts = |kind| rounds.iter().flat_map(move |reply| reply.of_kind(kind));
@@ -109,8 +131,8 @@ impl<'a> ClientReply<'a> {
             ids: calls.take(MAX_IDS).chain(items.take(2)).map(|id| marker.id(id)).collect(),
             content: (!self.has_random_call_id()).then(|| self.content(marker)),
             unfinished: !finished || (self.calls.is_empty() && self.text.trim().is_empty()),
-            awaits: self.calls.iter().take(MAX_IDS).map(|call| marker.mark("tool", [&*call.name])).collect(),
-            items: Vec::new(),
+            likeness: if self.has_random_call_id() { Likeness::of(self, marker) } else { None },
+            ..ReplyMarks::default()
         }
     }
 
@@ -206,6 +228,12 @@ impl<'r> HistoryHasher<'r> {
     /// The history up to and including the reply at `at`.
     pub fn through(&self, at: usize) -> Forms {
         self.fold(0, at, self.digest(at))
+    }
+
+    /// The same, if that reply may be the second half of one.
+    pub fn through_rejoined(&self, at: usize) -> Option<Forms> {
+        let reply = ClientReply::rejoined(&self.request.entries, at)?;
+        Some(self.fold(0, at - 1, reply.forms(self.marker)))
     }
 
     /// The same, with that reply cut short by one line, then by two and so on. smolagents adds lines to a text reply.

@@ -1,11 +1,9 @@
-//! Marks of single lines: a summary's, a quoted reply's, and a sub-agent's task.
+//! Marks of single lines: a summary's, and those that a summariser or a sub-agent is sent.
 //!
 //! Clients prefix lines, so a line is known by its end. The writer marks the longest of three ends that it
 //! has, and the reader tries all three. A summary's line is then checked in full, since many lines end alike.
 
 use std::collections::{HashMap, HashSet};
-
-use serde_json::Value;
 
 use super::{ClientReply, Hits, Mark, Marker, SummaryLine, text};
 use crate::wire::{Entry, Kind, Reply, Request, Role};
@@ -15,6 +13,7 @@ const ENDS: [usize; 3] = [24, 48, 96];
 const MAX_REQUEST_LINES: usize = 2048;
 const MAX_SUMMARY_LINES: usize = 64;
 const MAX_QUOTED_LINES: usize = 3;
+const MAX_SEARCHED_LINES: usize = 32;
 const MAX_QUOTED_IDS: usize = 64;
 
 /// The lines of a request, other than those of tool results.
@@ -114,6 +113,12 @@ impl<'r> Lines<'r> {
         (ids, lines.flat_map(|(_, line)| ends("quote", line, self.marker)).collect())
     }
 
+    /// Marks of the tasks, and of the tools' results, that the request may quote.
+    pub fn inputs(&self) -> (Vec<Mark>, Vec<Mark>) {
+        let marks = |domain| self.long.iter().flat_map(|(_, line)| ends(domain, line, self.marker)).collect();
+        (marks("opening"), marks("result line"))
+    }
+
     /// Marks under which a call's arguments may have carried this conversation's task.
     pub fn tasks(&self) -> Vec<Mark> {
         let asked = self.request.entries.iter().take_while(|entry| entry.role != Role::Assistant);
@@ -136,27 +141,16 @@ pub(super) fn quote_marks(reply: &ClientReply<'_>, marker: &Marker) -> Vec<Mark>
     lines.take(MAX_QUOTED_LINES).filter_map(|line| longest_end("quote", &line, marker)).collect()
 }
 
-/// For each call, a mark of the last line of its longest argument, in case that is a sub-agent's task.
-pub(super) fn task_marks(reply: &ClientReply<'_>, marker: &Marker) -> Vec<Mark> {
-    fn longest(value: &Value) -> &str {
-        match value {
-            Value::String(text) => text,
-            Value::Array(items) => {
-                items.iter().map(longest).max_by_key(|text| text.len()).unwrap_or_default()
-            }
-            Value::Object(members) => {
-                members.values().map(longest).max_by_key(|text| text.len()).unwrap_or_default()
-            }
-            _ => "",
-        }
-    }
-    let task = |arguments: &str| {
-        let arguments = serde_json::from_str(arguments).ok()?;
-        let prose = Some(longest(&arguments).trim()).filter(|text| text.contains(' ') || !text.is_ascii())?;
-        let line = text::lines(prose).next_back()?;
-        longest_end("task", &line, marker).or_else(|| (line.len() >= 8).then(|| marker.mark("task", [&line])))
-    };
-    reply.calls.iter().take(8).filter_map(|call| task(&call.arguments)).collect()
+/// Marks by which a summariser that is sent no reply is traced: lines of an agent's task, or one of a tool's result.
+pub(super) fn input_marks(request: &Request<'_>, marker: &Marker) -> Vec<Mark> {
+    let is_opening =
+        !request.tools.is_empty() && request.link.is_none() && request.replies().next().is_none();
+    let (role, domain, count) =
+        if is_opening { (Role::User, "opening", MAX_QUOTED_LINES) } else { (Role::Result, "result line", 1) };
+    let Some(input) = request.since_last_reply().find(|entry| entry.role == role) else { return Vec::new() };
+    let text = input.text();
+    let lines = from_both_ends(text::lines(&text)).take(MAX_SEARCHED_LINES);
+    lines.filter_map(|line| longest_end(domain, &line, marker)).take(count).collect()
 }
 
 fn is_long(line: &[u8]) -> bool {
@@ -168,7 +162,7 @@ fn ends(domain: &str, line: &[u8], marker: &Marker) -> impl DoubleEndedIterator<
         .filter_map(move |length| Some(marker.mark(domain, [&line[line.len().checked_sub(*length)?..]])))
 }
 
-fn longest_end(domain: &str, line: &[u8], marker: &Marker) -> Option<Mark> {
+pub(super) fn longest_end(domain: &str, line: &[u8], marker: &Marker) -> Option<Mark> {
     ends(domain, line, marker).next_back()
 }
 
@@ -177,7 +171,7 @@ fn compaction(content: &str, marker: &Marker) -> Mark {
     marker.mark("compaction", [content])
 }
 
-fn from_both_ends<T>(mut items: impl DoubleEndedIterator<Item = T>) -> impl Iterator<Item = T> {
+pub(super) fn from_both_ends<T>(mut items: impl DoubleEndedIterator<Item = T>) -> impl Iterator<Item = T> {
     let mut from_back = true;
     std::iter::from_fn(move || {
         from_back = !from_back;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{SessionId, id::hex};
+use crate::plan::AgentId;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -49,6 +50,11 @@ impl Marker {
     /// The mark of a response's id, or of a conversation's.
     pub fn link(&self, id: &str) -> Mark {
         self.mark("link", [id])
+    }
+
+    /// The mark that says when an agent was last heard from. It leads to an id of that time, and not to a turn.
+    pub fn agent(&self, agent: AgentId) -> Mark {
+        self.mark("agent", [&agent.arrived.to_be_bytes()[..], &agent.tag.to_be_bytes()])
     }
 
     /// A named session's id follows from its name, so processes that meet a new name at once agree on it.

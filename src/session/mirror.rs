@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Id;
 use crate::{
-    plan::{Draft, Guard, Plan, Rules, Status, Write},
+    plan::{Draft, Guard, Knowledge, Plan, Rules, Status, Write, Writer},
     wire::{Entry, Part, Request, Role, Tool},
 };
 
@@ -126,18 +126,28 @@ impl NativeTool {
 }
 
 impl Mirrored {
-    /// `before` after these calls. With the request that answers them, those that failed are left out.
+    /// `before` after these calls, by the rule of every write. With the request that answers them, those that failed
+    /// are left out. Also gives what the writer then knows.
     pub fn replay(
         &self,
         before: &Plan,
+        writer: Writer<'_>,
         tools: &[&NativeTool],
         answered_in: Option<&Request<'_>>,
         rules: &Rules,
-    ) -> Plan {
-        self.calls.iter().fold(before.clone(), |plan, call| {
+    ) -> (Plan, Knowledge) {
+        let rules = Rules { guard: Guard::Off, ..*rules };
+        let mut plan = before.clone();
+        let mut knowledge = writer.knowledge.clone();
+        for call in &self.calls {
             let result = answered_in.and_then(|request| call.result_in(request));
-            call.apply(&plan, tools, result, rules).unwrap_or(plan)
-        })
+            let Some(write) = call.write(&plan, tools, result, &rules) else { continue };
+            if let Ok(accepted) = plan.apply(&write, Writer { knowledge: &knowledge, ..writer }, &rules) {
+                knowledge.note_written(&accepted);
+                plan = accepted.plan;
+            }
+        }
+        (plan, knowledge)
     }
 }
 
@@ -151,14 +161,14 @@ impl MirroredCall {
         request.since_last_reply().find(|entry| entry.role == Role::Result && entry.call_id.text() == self.id)
     }
 
-    /// `plan` after this call, unless it is no write or its `result` shows that it failed.
-    fn apply(
+    /// What this call writes to `plan`, unless it is no write or its `result` shows that it failed.
+    fn write(
         &self,
         plan: &Plan,
         tools: &[&NativeTool],
         result: Option<&Entry<'_>>,
         rules: &Rules,
-    ) -> Option<Plan> {
+    ) -> Option<Write> {
         let arguments = serde_json::from_str(&self.arguments).ok()?;
         let mut named = tools.iter().filter(|tool| tool.name == self.name);
         let (tool, mut write) = named.find_map(|tool| Some((tool, tool.write(&arguments, plan, result)?)))?;
@@ -171,7 +181,7 @@ impl MirroredCall {
         {
             *text = text.chars().take(rules.max_item_chars).collect();
         }
-        plan.apply(&write, &[], &Rules { guard: Guard::Off, ..*rules }).ok().map(|accepted| accepted.plan)
+        Some(write)
     }
 
     pub fn is_for(name: &str, tools: &[&NativeTool]) -> bool {

@@ -3,6 +3,8 @@
 //! The rules that decide from marks are in `recognise`.
 
 mod clue;
+mod compaction;
+mod delegation;
 mod evidence;
 mod history;
 mod hits;
@@ -10,11 +12,15 @@ mod id;
 mod lines;
 mod mark;
 mod mirror;
+mod news;
 mod placement;
 mod profiles;
 mod record;
+mod revision;
+mod rewritten_ids;
 mod rung;
 mod text;
+mod user_line;
 
 pub use self::{
     clue::Clue,
@@ -25,11 +31,12 @@ pub use self::{
     lines::Lines,
     mark::{Mark, Marker},
     mirror::{Mirrored, MirroredCall, NativeTool},
+    news::{News, OthersChange},
     placement::Placement,
     profiles::{Naming, Profiles, Side},
-    record::{
-        Author, Billing, Continuation, CountedListing, Revision, Session, State, SummaryLine, Task,
-        TurnRecord,
-    },
+    record::{Billing, Continuation, Session, Standing, State, Summariser, SummaryLine, Task, TurnRecord},
+    revision::{Author, Bulletin, CountedListing, Revision},
     rung::{Footing, Rung, Shed},
+    text::is_random,
+    user_line::UserLine,
 };

@@ -98,17 +98,20 @@ impl Evidence<'_> {
     pub fn next_turn(&self, children: &[Arc<TurnRecord>], at: usize) -> Option<(Arc<TurnRecord>, Placement)> {
         let entries = &self.request.entries;
         let next_reply = (at + 1..entries.len()).find(|at| entries[*at].role == Role::Assistant);
-        let place =
-            |turn: &TurnRecord| match next_reply.and_then(|reply| Some((reply, self.fit(turn, reply)?))) {
-                Some((reply, fit)) => Some((
-                    fit,
-                    Placement { tail: self.find_tail(turn, at + 1..reply), reply: Some(reply), lead: 0 },
-                )),
-                None => Some((
-                    Fit::Unfinished,
-                    self.place_unfinished(turn, at + 1..next_reply.unwrap_or(entries.len()))?,
-                )),
-            };
+        let fitting = |turn: &TurnRecord| {
+            let reply = next_reply.map(|first| first + usize::from(self.is_split_at(turn, first + 1)))?;
+            Some((reply, self.fit(turn, reply)?))
+        };
+        let place = |turn: &TurnRecord| match fitting(turn) {
+            Some((reply, fit)) => Some((
+                fit,
+                Placement { tail: self.find_tail(turn, at + 1..reply), reply: Some(reply), lead: 0 },
+            )),
+            None => Some((
+                Fit::Unfinished,
+                self.place_unfinished(turn, at + 1..next_reply.unwrap_or(entries.len()))?,
+            )),
+        };
         let placed =
             children.iter().filter_map(|turn| place(turn).map(|(fit, placement)| (fit, placement, turn)));
         let best = placed.max_by_key(|(fit, placement, turn)| (*fit, placement.tail.is_some(), turn.id));
@@ -124,7 +127,7 @@ impl Evidence<'_> {
             Some(_) => self.is_item_of(turn, outer),
             None => false,
         };
-        let mut first = at;
+        let mut first = at - usize::from(self.is_split_at(turn, at));
         while first > 0 && joins(first, first - 1) {
             first -= 1;
         }
@@ -139,6 +142,13 @@ impl Evidence<'_> {
         }
     }
 
+    /// Whether the entry at `at` has this turn's calls, and the one before it its text.
+    fn is_split_at(&self, turn: &TurnRecord, at: usize) -> bool {
+        let sent = turn.reply.content.map(|it| it.exact).or(turn.reply.likeness.map(|it| it.content));
+        let rejoined = ClientReply::rejoined(&self.request.entries, at);
+        rejoined.is_some_and(|reply| Some(reply.content(self.marker).exact) == sent)
+    }
+
     /// Whether the entry at `at`, which its role does not give to the model, is an item of this turn's reply.
     fn is_item_of(&self, turn: &TurnRecord, at: usize) -> bool {
         let items = &turn.reply.items;
@@ -150,9 +160,14 @@ impl Evidence<'_> {
         let entry = &self.request.entries[at];
         let has_id = |marks: Vec<Mark>| marks.iter().any(|mark| turn.reply.ids.contains(mark));
         if !turn.reply.ids.is_empty()
-            && (has_id(id_marks(entry, self.marker)) || has_id(flattened_id_marks(entry, self.marker)))
+            && (has_id(id_marks(entry, self.marker))
+                || has_id(flattened_id_marks(entry, self.marker))
+                || has_id(Vec::from_iter(self.compaction_mark(at))))
         {
             return Some(Fit::Exact);
+        }
+        if self.has_rewritten_ids_of(turn, at) {
+            return Some(Fit::Shape);
         }
         let (sent, reply) = (turn.reply.content?, ClientReply::in_entry(entry));
         match reply.content(self.marker) {

@@ -3,8 +3,12 @@
 use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 
-use super::NativeTool;
+use super::{NativeTool, lines::from_both_ends};
 use crate::wire::{Document, Request, Role};
+
+/// A prompt's instructions are taken to be within so many lines of its ends, and so many bytes of a line's start.
+const INSTRUCTION_LINES: usize = 6;
+const INSTRUCTION_BYTES: usize = 512;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -13,6 +17,8 @@ pub struct Profiles {
     session: Vec<SessionHeaders>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     side: Vec<SideRule>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    purpose: Vec<PurposeRule>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tool: Vec<NativeTool>,
 }
@@ -36,6 +42,13 @@ struct SideRule {
     summary: bool,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct PurposeRule {
+    words: Vec<String>,
+    summary: bool,
+}
+
 /// A client's housekeeping call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Side {
@@ -51,6 +64,8 @@ pub struct Naming {
     pub agent: Option<String>,
     /// The name of the session that `name` is a sub-agent of.
     pub parent: Option<String>,
+    /// It is a name of ours and picks no sub-agent, so the conversations under it work one plan.
+    pub is_shared: bool,
 }
 
 impl Profiles {
@@ -60,6 +75,7 @@ impl Profiles {
     pub fn before(mut self, others: Self) -> Self {
         self.session.extend(others.session);
         self.side.extend(others.side);
+        self.purpose.extend(others.purpose);
         self.tool.extend(others.tool);
         self
     }
@@ -73,11 +89,11 @@ impl Profiles {
         let theirs = self.session.iter().find_map(|rule| {
             let name = value(Some(&rule.header))?;
             let parent = value(rule.parent_header.as_ref()).filter(|parent| *parent != name);
-            Some(Naming { name, agent: value(rule.agent_header.as_ref()), parent })
+            Some(Naming { name, agent: value(rule.agent_header.as_ref()), parent, is_shared: false })
         });
         let Some(name) = ours else { return theirs };
         let agent = theirs.and_then(|theirs| theirs.agent.or(theirs.parent.map(|_| theirs.name)));
-        Some(Naming { name, agent, parent: None })
+        Some(Naming { name, is_shared: agent.is_none(), agent, parent: None })
     }
 
     /// Markers count in the system prompt and in a closing user message, never in a tool result.
@@ -101,6 +117,29 @@ impl Profiles {
                     .is_some_and(|value| !value.is_empty() && !rule.except.contains(&value))
         })?;
         Some(Side { summarises: rule.summary })
+    }
+
+    /// Whether a request without tools asks for a summary. The first sentence that names any purpose decides.
+    pub fn asks_for_summary(&self, request: &Request<'_>) -> bool {
+        if !request.tools.is_empty() || request.inherits_tools {
+            return false;
+        }
+        let system = request.entries.iter().find(|entry| entry.role == Role::System);
+        let tail = request.tail().map(|at| &request.entries[at]).filter(|entry| entry.role == Role::User);
+        // A request that replays the conversation may still have the agent's own system prompt.
+        let prompts = if request.replies().next().is_some() { [tail, system] } else { [system, tail] };
+        let purpose = prompts.into_iter().flatten().find_map(|entry| self.purpose_of(&entry.text()));
+        purpose.is_some_and(|rule| rule.summary)
+    }
+
+    fn purpose_of(&self, prompt: &str) -> Option<&PurposeRule> {
+        let lines = from_both_ends(prompt.lines().filter(|line| !line.trim().is_empty()));
+        let starts =
+            lines.take(INSTRUCTION_LINES).map(|line| &line[..line.floor_char_boundary(INSTRUCTION_BYTES)]);
+        starts.flat_map(|line| line.split(". ")).find_map(|sentence| {
+            let sentence = sentence.to_lowercase();
+            self.purpose.iter().find(|rule| rule.words.iter().any(|word| sentence.contains(word.as_str())))
+        })
     }
 
     /// The client's own todo tools, among those that `request` declares and those that it has `inherited`.

@@ -1,12 +1,10 @@
-//! What is stored. Turns and revisions are immutable, and are kept as JSON: a new field needs a default.
-
-use std::sync::OnceLock;
+//! What is stored. Turns are immutable, and are kept as JSON: a new field needs a default.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Clue, Footing, Id, Mark, Mirrored, Rung, SessionId, history::ReplyMarks};
+use super::{Clue, Footing, Id, Mark, Mirrored, Rung, SessionId, UserLine, history::ReplyMarks};
 use crate::{
-    plan::{Changes, Concern, Listing, Plan, RecitationStyle, tokens},
+    plan::{AgentId, Knowledge},
     wire::{Api, Hidden, Recitation, ToolResult},
 };
 
@@ -23,14 +21,20 @@ pub struct Session {
     pub listed: bool,
     /// The most recent turn.
     pub head: Option<Id>,
-    /// The current plan: that of the most recently active branch, or a person's later edit.
-    pub revision: Option<Id>,
-    /// A person's latest edit. Every branch takes it up on its next turn.
-    pub edit: Option<Id>,
+    pub standing: Standing,
     /// Microseconds since the epoch.
     pub created_at: u64,
     pub active_at: u64,
     pub billing: Billing,
+}
+
+/// Where a session's plan stands. A write is stored only if this is still what its writer read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Standing {
+    /// The current plan: that of the most recently active branch, or a person's later edit.
+    pub revision: Option<Id>,
+    /// The latest change that every branch takes up on its next turn. It is stored as `edit`.
+    pub bulletin: Option<Id>,
 }
 
 /// Totals as the upstream bills them, hidden rounds included.
@@ -47,43 +51,6 @@ pub struct Billing {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Revision {
-    pub id: Id,
-    pub plan: Plan,
-    pub author: Author,
-    #[serde(default)]
-    pub changes: Changes,
-    #[serde(default)]
-    pub concerns: Vec<Concern>,
-    /// Without ids and with them, so that a revision is counted once.
-    #[serde(skip)]
-    recitations: [OnceLock<Counted>; 2],
-}
-
-#[derive(Clone, Debug)]
-pub struct CountedListing {
-    pub listing: Listing,
-    pub tokens: usize,
-}
-
-#[derive(Clone, Debug)]
-struct Counted {
-    budget: usize,
-    recitation: Option<CountedListing>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Author {
-    Model,
-    /// Mirrored from the client's own todo tool.
-    ClientTool,
-    Person,
-    /// Taken from the session that this one was forked from.
-    Copy,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TurnRecord {
     pub id: Id,
     pub parent: Option<Id>,
@@ -92,6 +59,11 @@ pub struct TurnRecord {
     /// How many ancestors back the oldest turn is whose insertions were still in this one's request.
     pub reach: usize,
     pub outline: Outline,
+    /// What kind of agent sent it, and the end of what the user had just said, if anything.
+    #[serde(default)]
+    pub client: Option<Mark>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user_line: Option<UserLine>,
     pub reply: ReplyMarks,
     pub offered_tool: bool,
     /// Where its last round stood, and the rungs that refusals took it down to.
@@ -116,6 +88,8 @@ pub struct TurnRecord {
     /// Set on a summariser's side request, which is no part of its parent's branch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<Vec<SummaryLine>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub summariser: Summariser,
     pub state: State,
 }
 
@@ -126,6 +100,19 @@ pub struct Outline {
     pub entries: usize,
     /// Bytes before the first reply.
     pub opening: usize,
+}
+
+/// How sure it is that a reply was made to replace a history.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Summariser {
+    /// A client's profile says so, or the route does.
+    #[default]
+    Known,
+    /// The prompt asks for a summary, which may be meant for a person.
+    Likely,
+    /// The reply leads nowhere. It can only cast doubt on a summary that reads the same.
+    Unlikely,
 }
 
 /// One of the lines by which a summary is known.
@@ -157,18 +144,20 @@ pub struct Continuation {
 #[serde(default)]
 pub struct State {
     pub revision: Option<Id>,
-    /// The last edit by a person that this branch has taken up.
-    pub edit: Option<Id>,
-    /// The model has not been told of that edit yet.
-    pub edit_untold: bool,
+    /// The last bulletin that this branch has taken up.
+    #[serde(rename = "edit")]
+    pub bulletin: Option<Id>,
+    /// The conversation that the branch is part of, in a plan that agents share.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentId>,
+    #[serde(flatten)]
+    pub knowledge: Knowledge,
     /// The wording of our tool, from when it was first offered.
     pub wording: Option<usize>,
     pub had_tools: bool,
     pub used_tool: bool,
     /// The upstream works only without our tool. Read from older turns; a new refusal goes in `footing`.
     pub tool_refused: bool,
-    /// The open items that the last listing left out.
-    pub unseen: Vec<String>,
     /// The revision last listed for the model, and the turns since.
     #[serde(rename = "shown")]
     pub listed: Option<Id>,
@@ -201,40 +190,10 @@ impl Session {
             origin: None,
             listed: true,
             head: None,
-            revision: None,
-            edit: None,
+            standing: Standing::default(),
             created_at: now,
             active_at: now,
             billing: Billing::default(),
-        }
-    }
-}
-
-impl Revision {
-    pub fn new(id: Id, before: &Plan, plan: Plan, author: Author, concerns: Vec<Concern>) -> Self {
-        Self {
-            id,
-            changes: Changes::between(before, &plan),
-            plan,
-            author,
-            concerns,
-            recitations: Default::default(),
-        }
-    }
-
-    /// The recitation, unless nothing is open.
-    pub fn recitation(&self, budget: usize, with_ids: bool) -> Option<CountedListing> {
-        let count = || {
-            let listing = self.plan.recitation(
-                budget,
-                RecitationStyle { with_ids, edited_by_person: self.author == Author::Person },
-            );
-            listing.map(|listing| CountedListing { tokens: tokens::count(&listing.text), listing })
-        };
-        match self.recitations[usize::from(with_ids)].get_or_init(|| Counted { budget, recitation: count() })
-        {
-            counted if counted.budget == budget => counted.recitation.clone(),
-            _ => count(),
         }
     }
 }
@@ -254,6 +213,16 @@ impl TurnRecord {
     pub fn inserted_bytes(&self) -> usize {
         let recited = self.recitation.as_ref().map_or(0, |recitation| recitation.text.len());
         recited + self.hidden.as_ref().map_or(0, Hidden::size)
+    }
+
+    /// Whether the client got a whole reply.
+    pub fn is_finished(&self) -> bool {
+        !self.reply.unfinished
+    }
+
+    /// Whether its reply had a random call id.
+    pub fn has_call_id(&self) -> bool {
+        self.reply.content.is_none()
     }
 
     pub fn has_insertions(&self) -> bool {

@@ -37,7 +37,7 @@ pub(super) fn canonical_arguments(arguments: &str) -> Vec<u8> {
 }
 
 /// Whether no other conversation is likely to have this id. `call_0` and `functions.read:3` recur.
-pub(super) fn is_random(id: &str, tool_name: &str) -> bool {
+pub fn is_random(id: &str, tool_name: &str) -> bool {
     let id = match id.split_once(tool_name).filter(|_| tool_name.len() > 2) {
         Some((before, after)) => [before, after],
         None => [id, ""],

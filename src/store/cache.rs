@@ -49,6 +49,15 @@ impl<T> Cache<T> {
         }
     }
 
+    pub fn forget(&self, session: SessionId) {
+        self.entries.retain(|(of, _), entry| {
+            if *of == session {
+                self.size.fetch_sub(entry.size, Relaxed);
+            }
+            *of != session
+        });
+    }
+
     /// Frees an eighth: first of what has not been used since the last sweep, then of anything.
     fn sweep(&self) {
         let is_full = || self.size.load(Relaxed) > self.limit - self.limit / 8;

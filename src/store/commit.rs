@@ -3,28 +3,39 @@
 use std::sync::Arc;
 
 use super::{
-    Durability, Result, Statement, Store, engine::sql, now, plans::append_revision, sessions::creation,
-    to_json,
+    Durability, Result, Row, Statement, Store, engine::sql, new_id, now, plans::append_revision,
+    sessions::creation, to_json,
 };
-use crate::session::{Billing, Mark, Revision, Session, State, TurnRecord};
+use crate::session::{Billing, Id, Mark, Revision, Session, SessionId, Standing, TurnRecord};
 
 /// What a turn adds to its session, at its end or after a hidden round.
 pub struct Commit<'c> {
     pub session: &'c Session,
-    /// Without this, a commit to a session that has been deleted is dropped.
+    /// Without this, a commit to a session that has been deleted is dropped, even if a new one has its id.
     pub creates: bool,
     /// Another session's turns, which this one's branch begins with.
     pub copied: &'c [Arc<TurnRecord>],
     pub revisions: &'c [Arc<Revision>],
     pub turn: Option<(Arc<TurnRecord>, Vec<Mark>)>,
-    /// Makes this branch the session's current one, unless a person has edited the plan since.
-    pub current: Option<&'c State>,
+    pub change: Option<PlanChange>,
+    /// The mark of an agent that is heard from by this commit.
+    pub agent: Option<Mark>,
     pub billing: Billing,
     pub sync: bool,
 }
 
+/// A move of the session's plan. If the session is not as this expects, nothing of the commit is stored.
+#[derive(Clone, Copy)]
+pub struct PlanChange {
+    pub from: Standing,
+    pub to: Standing,
+    /// No turn that began after this one has been committed.
+    pub newest_turn: Option<Id>,
+}
+
 impl Store {
-    pub async fn commit(&self, commit: Commit<'_>) -> Result<()> {
+    /// Says whether it was stored.
+    pub async fn commit(&self, commit: Commit<'_>) -> Result<bool> {
         let id = commit.session.id;
         let revisions = commit
             .revisions
@@ -57,25 +68,47 @@ impl Store {
                 Statement { required: own.is_some_and(|own| own.id == turn.id), ..insert }
             }));
             if let Some((turn, marks)) = &commit.turn {
-                statements.extend(marks.iter().map(|mark| {
-                    sql!(
-                        "INSERT INTO marks VALUES (?1, ?2, ?3) ON CONFLICT (mark, session) DO UPDATE SET turn = excluded.turn",
-                        *mark, id, turn.id
-                    )
-                }));
+                statements.extend(marks.iter().map(|mark| lead(*mark, id, turn.id)));
             }
+            statements.extend(commit.agent.map(|mark| lead(mark, id, new_id())));
             statements
         };
         let durability = if commit.sync { Durability::Synced } else { Durability::Committed };
-        self.write_patiently(statements, durability).await?;
+        if !self.write_patiently(statements, durability).await? && !self.has_stored(&commit).await? {
+            return Ok(false);
+        }
         for (revision, json) in &revisions {
             self.revisions.put(id, revision.id, Arc::clone(revision), json.len());
         }
         for (turn, json) in &turns {
             self.turns.put(id, turn.id, Arc::clone(turn), json.len());
         }
-        Ok(())
+        Ok(true)
     }
+
+    /// Whether an earlier try at `commit` worked, though its answer was lost.
+    async fn has_stored(&self, commit: &Commit<'_>) -> Result<bool> {
+        let session = commit.session.id;
+        let query = match (&commit.turn, commit.revisions.last()) {
+            (Some((turn, _)), _) => {
+                sql!("SELECT id FROM turns WHERE session = ?1 AND id = ?2", session, turn.id)
+            }
+            (_, Some(last)) => {
+                sql!("SELECT id FROM revisions WHERE session = ?1 AND id = ?2", session, last.id)
+            }
+            _ => return Ok(false),
+        };
+        Ok(self.one(query.lookup(), Row::take::<Id>).await?.is_some())
+    }
+}
+
+fn lead(mark: Mark, session: SessionId, turn: Id) -> Statement {
+    sql!(
+        "INSERT INTO marks VALUES (?1, ?2, ?3) ON CONFLICT (mark, session) DO UPDATE SET turn = excluded.turn",
+        mark,
+        session,
+        turn
+    )
 }
 
 impl<'c> Commit<'c> {
@@ -87,7 +120,8 @@ impl<'c> Commit<'c> {
             copied: &[],
             revisions: &[],
             turn: None,
-            current: None,
+            change: None,
+            agent: None,
             billing: Billing::default(),
             sync: false,
         }
@@ -96,33 +130,39 @@ impl<'c> Commit<'c> {
     /// Comes first, so that it locks the session's row.
     fn progress(&self) -> Statement {
         let billing = self.billing;
-        let state = self.current;
+        let change = self.change;
         // PostgreSQL refuses a sum that overflows, and an upstream can report any count.
         let credible = |tokens: u64| tokens.min(u32::MAX.into());
         let head = match &self.turn {
-            Some((turn, _)) if state.is_some() => Some(turn.id),
+            Some((turn, _)) if turn.summary.is_none() => Some(turn.id),
             _ => None,
         };
         sql!(
-            "UPDATE sessions SET active_at = ?2, head = coalesce(?3, head),
-                 revision = CASE WHEN ?4 = 1 AND edit IS NOT DISTINCT FROM ?5 THEN ?6 ELSE revision END,
+            "UPDATE sessions SET active_at = ?2, head = CASE WHEN head IS NULL OR head < ?3 THEN ?3 ELSE head END,
+                 revision = CASE WHEN ?4 = 1 THEN ?5 ELSE revision END,
+                 edit = CASE WHEN ?4 = 1 THEN ?6 ELSE edit END,
                  turns = turns + ?7, rounds = rounds + ?8, prompt_tokens = prompt_tokens + ?9,
                  cached_tokens = cached_tokens + ?10, completion_tokens = completion_tokens + ?11,
                  recited_tokens = recited_tokens + ?12, tool_tokens = tool_tokens + ?13
-             WHERE id = ?1",
+             WHERE id = ?1 AND created_at = ?14 AND (?4 = 0 OR (revision IS NOT DISTINCT FROM ?15
+                 AND edit IS NOT DISTINCT FROM ?16 AND coalesce(head <= ?17, TRUE)))",
             self.session.id,
             now(),
             head,
-            u64::from(state.is_some()),
-            state.and_then(|state| state.edit),
-            state.and_then(|state| state.revision),
+            u64::from(change.is_some()),
+            change.and_then(|change| change.to.revision),
+            change.and_then(|change| change.to.bulletin),
             billing.turns,
             billing.rounds,
             credible(billing.prompt_tokens),
             credible(billing.cached_tokens),
             credible(billing.completion_tokens),
             billing.recited_tokens,
-            billing.tool_tokens
+            billing.tool_tokens,
+            self.session.created_at,
+            change.and_then(|change| change.from.revision),
+            change.and_then(|change| change.from.bulletin),
+            change.and_then(|change| change.newest_turn)
         )
         .required()
     }

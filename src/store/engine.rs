@@ -1,5 +1,7 @@
 //! What a database has to provide. Every query is written once, in the SQL that both engines speak.
 
+use std::sync::{Arc, OnceLock};
+
 use async_trait::async_trait;
 
 use crate::session::{Id, Mark, SessionId};
@@ -10,7 +12,29 @@ pub(super) trait Engine: Send + Sync {
     async fn read(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>>;
 
     /// Applies all of the statements, or none and gives `false` if a required one changes no row.
-    async fn write(&self, statements: Vec<Statement>, durability: Durability) -> Result<bool>;
+    /// It asks `decision` just before it commits.
+    async fn write(
+        &self,
+        statements: Vec<Statement>,
+        durability: Durability,
+        decision: Decision,
+    ) -> Result<bool>;
+}
+
+/// Whether a write is committed or called off. The first to say decides.
+#[derive(Clone, Default)]
+pub(super) struct Decision(Arc<OnceLock<bool>>);
+
+impl Decision {
+    /// Says whether the write may be committed.
+    pub fn commit(&self) -> bool {
+        *self.0.get_or_init(|| true)
+    }
+
+    /// Says whether that was in time.
+    pub fn call_off(&self) -> bool {
+        !*self.0.get_or_init(|| false)
+    }
 }
 
 pub type Result<T> = std::result::Result<T, StoreError>;
@@ -21,6 +45,8 @@ pub struct StoreError {
     message: String,
     /// The connection was lost, so trying again may work.
     pub(super) is_transient: bool,
+    /// The write may have been applied.
+    pub is_in_doubt: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -86,7 +112,11 @@ impl Statement {
 
 impl StoreError {
     pub(super) fn new(message: impl ToString) -> Self {
-        Self { message: message.to_string(), is_transient: false }
+        Self { message: message.to_string(), is_transient: false, is_in_doubt: false }
+    }
+
+    pub(super) fn in_doubt() -> Self {
+        Self { is_in_doubt: true, ..Self::new("no answer to a commit (store.timeout)") }
     }
 }
 

@@ -22,10 +22,10 @@ use std::{
 
 use self::{
     cache::Cache,
-    engine::{Durability, Engine, Row, Statement, sql},
+    engine::{Decision, Durability, Engine, Row, Statement, sql},
 };
 pub use self::{
-    commit::Commit,
+    commit::{Commit, PlanChange},
     engine::{Result, StoreError},
     feed::{Change, Feed},
     keys::{Key, KeyLimits, KeyUsage},
@@ -119,11 +119,24 @@ impl Store {
     }
 
     async fn read(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
-        self.timed("read", self.engine.read(statements)).await
+        measured("read", within(self.timeout, self.engine.read(statements))).await
     }
 
+    /// A write that runs out of time is called off, so that it is not applied after it has been refused. One that is
+    /// already being committed cannot be, and gets as long again.
     async fn write(&self, statements: Vec<Statement>, durability: Durability) -> Result<bool> {
-        self.timed("write", self.engine.write(statements, durability)).await
+        let decision = Decision::default();
+        let mut writing = self.engine.write(statements, durability, decision.clone());
+        let in_time = async {
+            match tokio::time::timeout(self.timeout, &mut writing).await {
+                Ok(outcome) => outcome,
+                Err(_) if decision.call_off() => Err(timed_out(self.timeout)),
+                Err(_) => {
+                    tokio::time::timeout(self.timeout, writing).await.map_err(|_| StoreError::in_doubt())?
+                }
+            }
+        };
+        measured("write", in_time).await
     }
 
     /// A write that waits out a restart of the database. It may be applied twice, so it must be idempotent.
@@ -142,19 +155,21 @@ impl Store {
             }
         }
     }
+}
 
-    async fn timed<T>(&self, operation: &'static str, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let started = Instant::now();
-        let outcome = within(self.timeout, work).await;
-        metrics().store_operation(operation, started.elapsed(), outcome.is_ok());
-        outcome
-    }
+async fn measured<T>(operation: &'static str, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let started = Instant::now();
+    let outcome = work.await;
+    metrics().store_operation(operation, started.elapsed(), outcome.is_ok());
+    outcome
 }
 
 async fn within<T>(timeout: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let timed_out =
-        |_| StoreError::new(format!("no answer in {} (store.timeout)", humantime::format_duration(timeout)));
-    tokio::time::timeout(timeout, work).await.map_err(timed_out)?
+    tokio::time::timeout(timeout, work).await.map_err(|_| timed_out(timeout))?
+}
+
+fn timed_out(timeout: Duration) -> StoreError {
+    StoreError::new(format!("no answer in {} (store.timeout)", humantime::format_duration(timeout)))
 }
 
 /// Microseconds since the epoch, the unit of every stored time.

@@ -62,7 +62,7 @@ impl Store {
             Row::take_record,
         );
         Ok(found.await?.flatten().map(|(revision, size)| {
-            let revision = Arc::new(revision);
+            let revision = Arc::new(Revision::upgraded(revision));
             self.revisions.put(session, id, Arc::clone(&revision), size);
             revision
         }))
@@ -108,13 +108,18 @@ impl Store {
         self.all(page, overview).await
     }
 
-    /// Makes `edit` the plan of every branch, if the current revision is still `session.revision`.
+    /// Makes `edit` the session's plan and its latest bulletin, if it still stands as `session` has it.
     pub async fn edit(&self, session: &Session, creates: bool, edit: &Revision) -> Result<bool> {
         let mut statements = Vec::from_iter(creates.then(|| creation(session)));
         statements.push(
             sql!(
-                "UPDATE sessions SET revision = ?2, edit = ?2, active_at = ?3 WHERE id = ?1 AND revision IS NOT DISTINCT FROM ?4",
-                session.id, edit.id, now(), session.revision
+                "UPDATE sessions SET revision = ?2, edit = ?2, active_at = ?3
+                 WHERE id = ?1 AND revision IS NOT DISTINCT FROM ?4 AND edit IS NOT DISTINCT FROM ?5",
+                session.id,
+                edit.id,
+                now(),
+                session.standing.revision,
+                session.standing.bulletin
             )
             .required(),
         );

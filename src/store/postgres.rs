@@ -13,7 +13,7 @@ use tokio_postgres::{
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::{
-    engine::{Durability, Engine, Result, Row, Statement, StoreError, Value},
+    engine::{Decision, Durability, Engine, Result, Row, Statement, StoreError, Value},
     schema,
 };
 
@@ -71,7 +71,7 @@ impl Engine for Postgres {
     }
 
     /// Every commit is as durable as the server is set to make it.
-    async fn write(&self, statements: Vec<Statement>, _: Durability) -> Result<bool> {
+    async fn write(&self, statements: Vec<Statement>, _: Durability, decision: Decision) -> Result<bool> {
         self.leased(async |client| {
             // Prepared first, so that the pipeline sends them in order.
             let mut prepared = Vec::new();
@@ -86,8 +86,15 @@ impl Engine for Postgres {
             let changed = pipelined(sent.collect()).await?;
             let applied =
                 statements.iter().zip(changed).all(|(statement, changed)| !statement.required || changed > 0);
+            let applied = applied && decision.commit();
             if applied {
-                transaction.commit().await?
+                transaction.commit().await.map_err(|error| {
+                    // Only the server's own refusal shows that nothing was stored.
+                    let is_in_doubt = error.as_db_error().is_none();
+                    let mut error = StoreError::from(error);
+                    error.is_in_doubt = is_in_doubt;
+                    error
+                })?
             } else {
                 transaction.rollback().await?
             }

@@ -1,7 +1,7 @@
 //! Finds, creates and deletes sessions.
 
 use super::{Durability, Result, Row, Statement, Store, engine::sql, now};
-use crate::session::{Billing, Hit, Hits, Mark, Session, SessionId};
+use crate::session::{Billing, Hit, Hits, Mark, Session, SessionId, Standing};
 
 /// `SELECT`s the columns that [`session`] takes, from `sessions AS s`, and then `$rest`.
 macro_rules! select_session {
@@ -75,25 +75,22 @@ impl Store {
 
     /// Says whether there was such a session.
     pub async fn delete(&self, id: SessionId) -> Result<bool> {
-        self.write(deletion(id, u64::MAX), Durability::Synced).await
+        let existed = self.write(deletion(id, u64::MAX), Durability::Synced).await?;
+        self.turns.forget(id);
+        self.revisions.forget(id);
+        Ok(existed)
     }
 
     /// Gives a session that has a plan but no turns to another tenant, unless someone else was first.
-    pub async fn hand_over(&self, from: SessionId, to: SessionId, tenant: &str) -> Result<()> {
-        let statements = vec![
-            tombstone(from),
-            sql!(
-                "UPDATE sessions SET id = ?2, tenant = ?3, active_at = ?4
-                 WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM sessions WHERE id = ?2)",
-                from,
-                to,
-                tenant,
-                now()
-            )
-            .required(),
-            sql!("UPDATE revisions SET session = ?2 WHERE session = ?1", from, to),
-        ];
-        self.write(statements, Durability::Synced).await.map(drop)
+    pub async fn hand_over(&self, id: SessionId, from: &str, to: &str) -> Result<()> {
+        let update = sql!(
+            "UPDATE sessions SET tenant = ?3, active_at = ?4 WHERE id = ?1 AND tenant = ?2",
+            id,
+            from,
+            to,
+            now()
+        );
+        self.write(vec![update], Durability::Synced).await.map(drop)
     }
 }
 
@@ -106,8 +103,7 @@ pub(super) fn session(row: &mut Row) -> Result<Session> {
         origin: row.take()?,
         listed: row.take::<u64>()? != 0,
         head: row.take()?,
-        revision: row.take()?,
-        edit: row.take()?,
+        standing: Standing { revision: row.take()?, bulletin: row.take()? },
         created_at: row.take()?,
         active_at: row.take()?,
         billing: Billing {

@@ -101,7 +101,7 @@ fn has_reason_to_climb(input: &Input<'_>, footing: &Footing) -> bool {
         || model_of(input) != footing.model
         || (has_shrunk && request.link.is_none())
         || matches!(input.start.clue, Clue::Summary | Clue::Name)
-        || input.start.missed_edit.is_some()
+        || input.start.news.has_edit()
 }
 
 fn model_of(input: &Input<'_>) -> Mark {

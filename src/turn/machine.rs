@@ -8,10 +8,10 @@ use super::{
     record::Played,
     refusal::{self, Cause},
     stop_guard,
-    working_plan::Effect,
+    working_plan::{Effect, Written},
 };
 use crate::{
-    plan::{Write, tool},
+    plan::{Focus, Write, WriteError, tool},
     session::{Billing, CountedListing},
     wire::{Finish, Kind, Purpose, Reply, ToolResult},
 };
@@ -33,8 +33,8 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(30);
 ///
 /// ```text
 /// Ready                → Send (the client's request, with our tool)
-/// Replied(todo_write)  → LookForEdit
-/// Ready                → Publish (the new plan)
+/// Replied(todo_write)  → Save (the new plan)
+/// Overtaken(an edit)   → Save (the same write, on top of the edit)
 /// Ready                → Send (the same request, then the call and our result)
 /// Replied(shell)       → End (complete)
 /// ```
@@ -46,13 +46,22 @@ pub struct Turn<'r> {
     stage: Stage,
     /// Actions that are decided, and not yet handed out.
     queue: VecDeque<Action>,
-    /// A reply that waits until it is known whether a person has edited the plan.
-    unjudged: Option<Reply>,
+    /// The last reply, while what it did to the plan is not stored.
+    pending: Option<Pending<'r>>,
     /// The last hidden round's, to notice a model that repeats itself. `None` for one that could not be read.
     last_writes: Vec<Option<Write>>,
     was_silent: bool,
     retries: u32,
     billing: Billing,
+}
+
+/// What it takes to run a reply's writes again, if someone else's come first.
+struct Pending<'r> {
+    reply: Reply,
+    writes: Vec<Result<Write, WriteError>>,
+    before: WorkingPlan<'r>,
+    /// What the writes came to, if the reply is not judged until they are saved.
+    unjudged: Option<Vec<Written>>,
 }
 
 /// How far a model has gone in calling only our tool.
@@ -81,7 +90,7 @@ impl<'r> Turn<'r> {
             sender,
             stage: Stage::Open,
             queue: VecDeque::new(),
-            unjudged: None,
+            pending: None,
             last_writes: Vec::new(),
             was_silent: false,
             retries: 0,
@@ -93,17 +102,29 @@ impl<'r> Turn<'r> {
     pub fn handle(&mut self, event: Event) -> Action {
         let request = self.input.request().root;
         match event {
-            Event::Ready => {}
-            Event::Edited(edit) => self.plan.take_edit(edit),
+            Event::Ready => self.judge_saved(),
+            Event::Overtaken(news) => {
+                if let Some((reply, writes)) = self.take_back() {
+                    self.plan.catch_up(&news);
+                    self.run_writes(reply, writes);
+                }
+            }
+            Event::NotSaved(reason) => {
+                if let Some((reply, writes)) = self.take_back() {
+                    let written = writes.iter().map(|_| self.plan.reject(reason)).collect();
+                    self.judge(reply, writes, written);
+                }
+            }
             // A compacted history may repeat old calls of ours, which must not run again.
             Event::Replied(reply) if self.input.purpose == Purpose::Compact => {
                 self.end_with_unrun(reply, Conclusion::Complete);
             }
-            Event::Replied(reply) if self.depends_on_plan(&reply) => {
-                self.unjudged = Some(reply);
-                return Action::LookForEdit { known: self.plan.state().edit };
+            Event::Replied(reply) => {
+                self.bill(&reply);
+                self.sender.ladder.note_answered();
+                let writes = reply.of_kind(Kind::OurCall).map(|call| Write::parse(&call.text)).collect();
+                self.run_writes(reply, writes);
             }
-            Event::Replied(reply) => self.judge(reply),
             Event::BrokeOff(reply) => self.end_with_unrun(reply, Conclusion::Failed),
             Event::Refused { status, body, retry_after } => match refusal::cause_of(status, &body, request) {
                 Cause::Passing => self.retry(retry_after),
@@ -115,36 +136,70 @@ impl<'r> Turn<'r> {
                 cause => self.step_down(cause),
             },
             Event::Unanswered => self.retry(None),
-            Event::Aborted => self.end(Conclusion::Failed),
+            Event::Aborted => {
+                if let Some((reply, _)) = self.take_back() {
+                    self.transcript.push_unrun(reply);
+                }
+                self.end(Conclusion::Failed);
+            }
             // The client may go on from a context that we have changed, though nothing answered it.
             Event::ClientLeft if self.sender.context.recitation.is_some() => {
                 self.end_with_record(Conclusion::Failed)
             }
             Event::ClientLeft => self.end(Conclusion::Failed),
         }
-        if let Some(reply) = self.unjudged.take() {
-            self.judge(reply);
-        }
         self.queue.pop_front().unwrap_or_else(|| self.ending(Conclusion::Failed, ToStore::Nothing))
     }
 
-    /// Whether what follows `reply` depends on the plan, so that a person's edit has to be known first.
-    fn depends_on_plan(&self, reply: &Reply) -> bool {
-        let writes =
-            reply.has(Kind::OurCall) || reply.of_kind(Kind::Call).any(|call| self.plan.mirrors(&call.name));
-        let may_be_reminded = self.input.options.stop_guard && !reply.has(Kind::Call);
-        self.input.changes_session() && (writes || may_be_reminded)
+    /// Writes are saved before the model or the client hears of them. Those of a reply that ends the turn go with
+    /// its commit, so that both are stored or neither is.
+    fn run_writes(&mut self, reply: Reply, writes: Vec<Result<Write, WriteError>>) {
+        let options = &self.input.options;
+        let is_mirrored = reply.of_kind(Kind::Call).any(|call| self.plan.mirrors(&call.name));
+        let may_go_on = !reply.has(Kind::Call) && (!writes.is_empty() || options.stop_guard);
+        let saves_first = may_go_on || (options.shows_plan && !writes.is_empty());
+        let may_change = !writes.is_empty() || is_mirrored || self.plan.proposal().changes_anything();
+        let is_contested =
+            self.input.changes_session() && !self.plan.is_superseded() && (saves_first || may_change);
+
+        let before = is_contested.then(|| self.plan.clone());
+        let written = self.plan.run(&writes);
+        self.plan.mirror(&reply);
+        match before {
+            Some(before) if saves_first => {
+                self.queue.push_back(Action::Save(self.plan.proposal()));
+                self.pending = Some(Pending { reply, writes, before, unjudged: Some(written) });
+            }
+            Some(before) => {
+                self.pending =
+                    Some(Pending { reply: reply.clone(), writes: writes.clone(), before, unjudged: None });
+                self.judge(reply, writes, written);
+            }
+            None => self.judge(reply, writes, written),
+        }
+    }
+
+    fn judge_saved(&mut self) {
+        let saved = self.pending.take_if(|pending| pending.unjudged.is_some());
+        if let Some(Pending { reply, writes, unjudged: Some(written), .. }) = saved {
+            self.plan.note_saved();
+            self.judge(reply, writes, written);
+        }
+    }
+
+    /// Undoes what the pending reply did.
+    fn take_back(&mut self) -> Option<(Reply, Vec<Result<Write, WriteError>>)> {
+        let Pending { reply, writes, before, .. } = self.pending.take()?;
+        self.plan.roll_back(before);
+        self.transcript.take_back_last();
+        Some((reply, writes))
     }
 
     /// Decides from the calls that a round made, whatever reason the upstream gave for stopping.
-    fn judge(&mut self, mut reply: Reply) {
-        self.bill(&reply);
-        self.sender.ladder.note_answered();
-        let writes: Vec<_> = reply.of_kind(Kind::OurCall).map(|call| Write::parse(&call.text)).collect();
-        let written = self.plan.run(&writes);
+    fn judge(&mut self, mut reply: Reply, writes: Vec<Result<Write, WriteError>>, written: Vec<Written>) {
         let effects: Vec<_> = written.iter().map(|written| written.effect).collect();
-        let results = self.transcript.answer(&mut reply, written.into_iter().map(|written| written.text));
-        self.plan.mirror(&reply);
+        let results =
+            self.transcript.answer(&self.input, &mut reply, written.into_iter().map(|written| written.text));
         if effects.contains(&Effect::Changed) {
             self.show_plan();
         }
@@ -279,16 +334,13 @@ impl<'r> Turn<'r> {
     fn show_plan(&mut self) {
         let is_wanted = self.input.options.shows_plan && !self.input.keeps_out;
         if is_wanted && !self.input.is_side() && self.input.request().choices == 1 {
-            let checklist = self.plan.current().checklist(usize::MAX, &|_| false);
+            let checklist = self.plan.current().checklist(usize::MAX, &Focus::default(), &|_| false);
             self.queue.push_back(Action::ShowPlan(checklist.text));
         }
     }
 
     fn next_round(&mut self) {
-        if self.input.changes_session() {
-            let revisions = self.plan.take_unsaved();
-            self.queue.push_back(Action::Publish { revisions, state: self.plan.state().clone() });
-        }
+        self.pending = None;
         self.retries = 0;
         self.send(Attempt::Next);
     }
@@ -326,13 +378,21 @@ impl<'r> Turn<'r> {
         let footing =
             self.sender.footing(&self.input, &self.transcript, finished, self.plan.state().used_tool);
         self.plan.set_footing(footing);
-        let revisions = self.plan.take_unsaved();
+        let proposal = (finished && self.pending.is_some()).then(|| self.plan.proposal());
+        if proposal.is_some() {
+            self.plan.note_saved();
+        }
         let Self { input, plan, sender, transcript, .. } = &*self;
         let played = Played { input, plan, sender, transcript, finished };
         let to_store = match input.purpose {
             Purpose::Count => ToStore::Nothing,
             _ if input.is_side() => ToStore::Side { summary: played.summary() },
-            _ => ToStore::Turn { turn: played.record(), revisions, summary: played.summary() },
+            _ => ToStore::Turn {
+                turn: played.record(),
+                proposal: proposal.map(Box::new),
+                revisions_aside: plan.unsaved().to_vec(),
+                summary: played.summary(),
+            },
         };
         self.queue.push_back(self.ending(conclusion, to_store));
     }

@@ -12,6 +12,7 @@ mod options;
 mod recitation;
 mod record;
 mod refusal;
+mod revisions;
 mod sender;
 mod start;
 mod steps;
@@ -27,7 +28,7 @@ pub use self::{
     machine::Turn,
     options::{History, Native, Options, When},
     start::{PlanSource, Start, SummaryPrompt},
-    steps::{Action, Attempt, Conclusion, Event, Marked, Outcome, Round, ToStore},
+    steps::{Action, Attempt, Conclusion, Event, Marked, Outcome, Proposal, Round, ToStore},
 };
 use self::{
     context::Context, earlier::Earlier, ladder::Ladder, sender::Sender, transcript::Transcript,

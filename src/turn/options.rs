@@ -1,5 +1,7 @@
 //! The settings that shape a turn.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::plan::Rules;
@@ -15,6 +17,8 @@ pub struct Options {
     pub own_message: bool,
     /// Hidden rounds before the model is told to go on with the work.
     pub hidden_rounds: usize,
+    /// How long an idle agent keeps the item that it has in progress.
+    pub claim_time: Duration,
     pub stop_guard: bool,
     pub shows_plan: bool,
     /// The most that earlier turns' insertions may add to a request. Past it they are shed.

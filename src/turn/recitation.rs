@@ -1,4 +1,4 @@
-//! When a plan that has open items is recited, and which earlier recitations stay. The stop guard's reminder
+//! When a plan is recited, and which earlier recitations stay. The stop guard's reminder
 //! always has one.
 //!
 //! How a recitation reads is for `plan/checklist.rs`, and where it goes in a request for `wire/rewrite.rs`.
@@ -26,6 +26,7 @@ pub(super) fn is_due(input: &Input<'_>, plan: &WorkingPlan<'_>) -> bool {
     may_end_request(input)
         && (state.turns_since_listed >= input.options.every
             || state.listed != state.revision
+            || state.knowledge.has_news()
             || may_be_lost())
 }
 
@@ -52,7 +53,7 @@ pub(super) fn is_redundant(
 ) -> bool {
     let request = input.request();
     let (Some(parent), Some(tail)) = (input.start.parent(), request.tail()) else { return false };
-    if parent.state.revision != plan.state().revision {
+    if parent.state.revision != plan.state().revision || plan.has_news() {
         return false;
     }
     if rewrite.our_result_follows(tail) {

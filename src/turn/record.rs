@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Input, Marked, Sender, Transcript, WorkingPlan};
 use crate::{
-    session::{ClientReply, Id, TurnRecord},
+    session::{ClientReply, Id, Mark, Summariser, TurnRecord, UserLine},
     wire::{Hidden, Link},
 };
 
@@ -23,6 +23,10 @@ impl Played<'_> {
         let Input { evidence, start, .. } = self.input;
         let replies = self.transcript.replies();
         let (reply, mut marks) = evidence.marks_of_reply(replies, self.finished);
+        // A summary comes back in every later transcript, where it must not pass for the newest reply.
+        if start.summary_prompt.as_ref().is_none_or(|prompt| prompt.summariser == Summariser::Unlikely) {
+            marks.extend(evidence.marks_for_quotes(replies));
+        }
         let continuation = self.transcript.continuation(&self.sender.setup, self.client_tools());
         if continuation.is_some() {
             let response_ids = replies.iter().filter_map(|reply| reply.response_id.as_deref());
@@ -38,6 +42,8 @@ impl Played<'_> {
             recognised_by: start.clue,
             reach: self.sender.earlier.reach(self.input, self.plan.state().footing.shed),
             outline: evidence.outline(),
+            client: self.client(),
+            user_line: UserLine::of(evidence.request, evidence.marker),
             reply,
             offered_tool: self.plan.is_tool_offered(),
             rung: self.sender.ladder.rung,
@@ -49,6 +55,7 @@ impl Played<'_> {
             mirrored: self.plan.mirrored().cloned(),
             continuation,
             summary: None,
+            summariser: Summariser::default(),
             state: self.plan.state().clone(),
         };
         Marked { record: Arc::new(record), marks }
@@ -74,6 +81,7 @@ impl Played<'_> {
             // A turn that only may be a summariser's has a record of its own too.
             id: Id::new(start.id.micros(), !start.id.random()),
             summary: Some(lines),
+            summariser: prompt.summariser,
             hidden: None,
             mirrored: None,
             continuation: None,
@@ -81,6 +89,13 @@ impl Played<'_> {
             ..Arc::unwrap_or_clone(self.record().record)
         };
         Some(Marked { record: Arc::new(record), marks })
+    }
+
+    fn client(&self) -> Option<Mark> {
+        match self.input.start.parent() {
+            Some(parent) if self.input.request().inherits_tools => parent.client,
+            _ => Some(self.input.evidence.client()),
+        }
     }
 
     fn kept_from_client(&self) -> Option<Hidden> {

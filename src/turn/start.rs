@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::{
-    plan::Plan,
-    session::{Clue, Hits, Id, Lines, Revision, Side, TurnRecord},
+    plan::{AgentId, Plan},
+    session::{Clue, Hits, Id, Lines, News, Revision, Side, Summariser, TurnRecord},
     wire::Request,
 };
 
@@ -18,30 +18,32 @@ pub struct Start<'r> {
     pub position: Option<usize>,
     /// The request names that turn's response or conversation instead of holding its history.
     pub linked: bool,
+    /// Set in a plan that agents share.
+    pub agent: Option<AgentId>,
+    /// The plan before `news`.
     pub plan: Option<Arc<Revision>>,
     pub plan_source: PlanSource,
-    /// A person's edit that the branch has not taken up yet.
-    pub missed_edit: Option<Id>,
+    pub news: News,
     /// The plan before the calls that the last turn mirrored, if those may still need undoing.
     pub before_mirroring: Option<Plan>,
     /// Set if the reply may be a summary.
     pub summary_prompt: Option<SummaryPrompt<'r>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PlanSource {
-    /// The plan as the last turn left it, or the edit that it missed.
+    /// The plan as the last turn left it.
     Branch,
-    /// The session's current plan and latest edit, whatever the branch had.
-    Session { revision: Option<Id>, edit: Option<Id> },
+    /// The session's current plan, which this conversation has not seen.
+    Session,
     /// A copy of the plan that the branch had in another session.
-    Copy,
+    Copy { news_of_source: News },
 }
 
 /// A summariser's request: its lines, and what they led to.
 pub struct SummaryPrompt<'r> {
     pub lines: Lines<'r>,
     pub hits: Hits,
+    pub summariser: Summariser,
 }
 
 impl Start<'_> {
@@ -54,9 +56,10 @@ impl Start<'_> {
             branch: Vec::new(),
             position: None,
             linked: false,
+            agent: None,
             plan: None,
             plan_source: PlanSource::Branch,
-            missed_edit: None,
+            news: News::default(),
             before_mirroring: None,
             summary_prompt: None,
         }

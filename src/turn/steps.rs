@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 
 use crate::{
-    session::{Billing, Id, Mark, Revision, Rung, State, TurnRecord},
+    session::{Billing, Mark, News, Revision, Rung, Standing, TurnRecord},
     wire::{Pieces, Reply, Setup},
 };
 
@@ -31,8 +31,10 @@ pub enum Event {
     /// The round failed in a way that no other attempt would mend.
     Aborted,
     ClientLeft,
-    /// A person has edited the plan.
-    Edited(Arc<Revision>),
+    /// The proposal was not stored, because others have changed the session.
+    Overtaken(Box<News>),
+    /// The proposal cannot be stored, for this reason, but the turn is to go on.
+    NotSaved(&'static str),
 }
 
 /// What the driver is to do next.
@@ -40,14 +42,27 @@ pub enum Event {
 pub enum Action {
     /// Play a round, and report how it went.
     Send(Round),
-    /// Report `Edited` if the session's latest edit is not `known`, and `Ready` if it is.
-    LookForEdit { known: Option<Id> },
+    /// Store this, and report `Ready`. Failing that, report `Overtaken`, `NotSaved` or `Aborted`.
+    Save(Proposal),
     /// Add this checklist to the client's reply, and report `Ready`.
     ShowPlan(String),
-    /// Store these revisions for watchers to see, and report `Ready`, whether or not that worked.
-    Publish { revisions: Vec<Arc<Revision>>, state: State },
-    /// Commit this, and only then finish the client's reply. The turn is over.
+    /// Commit this, and only then finish the client's reply. The turn is over, unless the commit's proposal is
+    /// `Overtaken`: then the turn ends again.
     End(Box<Outcome>),
+}
+
+/// A change of the session's plan, which holds only if that still stands at `from`.
+#[derive(Debug)]
+pub struct Proposal {
+    pub revisions: Vec<Arc<Revision>>,
+    pub from: Standing,
+    pub to: Standing,
+}
+
+impl Proposal {
+    pub fn changes_anything(&self) -> bool {
+        self.from != self.to
+    }
 }
 
 #[derive(Debug)]
@@ -98,10 +113,11 @@ pub enum ToStore {
     Side {
         summary: Option<Marked>,
     },
-    /// `revisions` are those that have not been published.
     Turn {
         turn: Marked,
-        revisions: Vec<Arc<Revision>>,
+        proposal: Option<Box<Proposal>>,
+        /// Revisions that only this branch has.
+        revisions_aside: Vec<Arc<Revision>>,
         summary: Option<Marked>,
     },
 }

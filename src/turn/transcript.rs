@@ -1,9 +1,10 @@
 //! The rounds of a turn so far: what the model replied, and how we answered.
 
+use super::Input;
 use crate::{
     plan::{Write, tool},
-    session::{Continuation, Id},
-    wire::{Dialect, Document, HiddenRound, Kind, LastRound, Part, Reply, Setup, ToolResult},
+    session::{Continuation, Id, is_random},
+    wire::{Dialect, Document, Hidden, HiddenRound, Kind, LastRound, Part, Reply, Setup, ToolResult},
 };
 
 pub(super) struct Transcript {
@@ -65,16 +66,41 @@ impl Transcript {
     }
 
     /// Pairs `texts` with our calls in `reply`, and makes those calls fit to be replayed.
-    pub fn answer(&mut self, reply: &mut Reply, texts: impl Iterator<Item = String>) -> Vec<ToolResult> {
-        let ours = reply.parts.iter_mut().filter(|part| part.kind == Kind::OurCall);
+    pub fn answer(
+        &mut self,
+        input: &Input<'_>,
+        reply: &mut Reply,
+        texts: impl Iterator<Item = String>,
+    ) -> Vec<ToolResult> {
+        let ours: Vec<_> =
+            (0..reply.parts.len()).filter(|at| reply.parts[*at].kind == Kind::OurCall).collect();
         let mut results = Vec::new();
-        for (call, text) in ours.zip(texts) {
+        for (at, text) in ours.into_iter().zip(texts) {
             self.calls_answered += 1;
+            let keeps_id = self.has_own_id(input, reply, &reply.parts[at]);
+            let call = &mut reply.parts[at];
             let is_of_markup = call.call_id.is_empty();
-            make_replayable(call, self.turn.nth(self.calls_answered));
-            results.push(ToolResult { call_id: call.call_id.clone(), text, is_of_markup });
+            let mut models_call_id = None;
+            if !keeps_id {
+                let id = fresh_id(&call.call_id, self.turn.nth(self.calls_answered));
+                models_call_id = Some(std::mem::replace(&mut call.call_id, id)).filter(|id| !id.is_empty());
+            }
+            make_replayable(call);
+            results.push(ToolResult { call_id: call.call_id.clone(), text, is_of_markup, models_call_id });
         }
         results
+    }
+
+    /// Whether no other call has this one's id, or is likely to get it later, as one would `call_0`.
+    fn has_own_id(&self, input: &Input<'_>, reply: &Reply, call: &Part) -> bool {
+        let id = &call.call_id;
+        let in_this_turn = self.replies.iter().chain([reply]).flat_map(|reply| &reply.parts);
+        let mut clients = input.request().replies().flat_map(|(_, reply)| reply.calls());
+        let earlier = input.start.branch.iter().filter_map(|turn| turn.hidden.as_ref());
+        is_random(id, &call.name)
+            && in_this_turn.filter(|part| part.call_id == *id).count() == 1
+            && !clients.any(|call| call.call_id.is(id))
+            && !earlier.flat_map(Hidden::results).any(|result| result.call_id == *id)
     }
 
     pub fn push_hidden(&mut self, reply: Reply, results: Vec<ToolResult>, reminder: Option<String>) {
@@ -87,6 +113,13 @@ impl Transcript {
     pub fn push_last(&mut self, reply: Reply, results: Vec<ToolResult>) {
         self.last_results = Some(results);
         self.replies.push(reply);
+    }
+
+    /// Undoes [`Self::push_last`], if that was done.
+    pub fn take_back_last(&mut self) {
+        if self.last_results.take().is_some() {
+            self.replies.pop();
+        }
     }
 
     /// Ends with a round whose calls of ours were not run.
@@ -113,7 +146,12 @@ impl Transcript {
         Some(Continuation {
             response_id: self.replies[last].response_id.clone()?,
             client_previous_id: setup.previous_response_id.clone(),
-            owed: owed.into_iter().flatten().filter(|result| !result.is_of_markup).cloned().collect(),
+            owed: owed
+                .into_iter()
+                .flatten()
+                .filter(|result| !result.is_of_markup)
+                .map(ToolResult::for_stored_call)
+                .collect(),
             client_tools,
             added_tool: setup.added_tool,
         })
@@ -121,8 +159,8 @@ impl Transcript {
 }
 
 /// A model imitates its history, so that has the call as it should have been.
-/// Some servers parse the arguments in a history, and all of them pair a result with its call by id.
-fn make_replayable(call: &mut Part, spare_id: Id) {
+/// Some servers parse the arguments in a history.
+fn make_replayable(call: &mut Part) {
     tool::NAME.clone_into(&mut call.name);
     let is_object = || call.text.trim_start().starts_with('{') && Document::parse(call.text.clone()).is_ok();
     if let Some(repaired) = Write::repaired(&call.text) {
@@ -130,8 +168,14 @@ fn make_replayable(call: &mut Part, spare_id: Id) {
     } else if !is_object() {
         call.text = "{}".into();
     }
-    if call.call_id.is_empty() {
-        // Nine alphanumerics, the only form that Mistral takes.
-        call.call_id = format!("{:09x}", spare_id.random() & 0xF_FFFF_FFFF);
+}
+
+/// An id of the same form as `old`, since some models go by that: `todo_write:0` gets another number.
+/// Where there is no such form it is nine alphanumerics, the only one that Mistral takes.
+fn fresh_id(old: &str, spare: Id) -> String {
+    let stem = old.trim_end_matches(|c: char| c.is_ascii_digit());
+    if stem.ends_with([':', '_', '-']) {
+        return format!("{stem}{}", 100_000_000 + spare.random() % 900_000_000);
     }
+    format!("{:09x}", spare.random() & 0xF_FFFF_FFFF)
 }

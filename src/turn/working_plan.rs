@@ -1,12 +1,14 @@
 //! The plan while a turn lasts, and what the model knows of it.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use super::{Input, PlanSource};
+use super::{Input, PlanSource, Proposal, revisions::Revisions};
 use crate::{
-    plan::{Accepted, Concern, Listing, Plan, Rules, Write, WriteError, tool},
+    plan::{
+        Accepted, AgentId, Concern, Focus, Knowledge, Listing, Plan, Rules, Write, WriteError, Writer, tool,
+    },
     session::{
-        Author, CountedListing, Footing, Id, Mirrored, MirroredCall, NativeTool, Revision, State, Task,
+        Author, CountedListing, Footing, Id, Mirrored, MirroredCall, NativeTool, News, Revision, State, Task,
     },
     wire::{Kind, Reply, Request, Role},
 };
@@ -15,13 +17,15 @@ use crate::{
 const MAX_WRITES: usize = 64;
 
 /// The one owner of a branch's [`State`]: it takes that over from the last turn, and nothing else changes it.
+#[derive(Clone)]
 pub(super) struct WorkingPlan<'r> {
     state: State,
-    /// The state before this turn did anything.
+    /// The state before this turn told the model anything.
     inherited: State,
-    revision: Option<Arc<Revision>>,
-    /// Revisions that have not been handed out for storing.
-    unsaved: Vec<Arc<Revision>>,
+    revisions: Revisions,
+    /// The other agents whose claims count.
+    claimants: Vec<AgentId>,
+    claim_time: Duration,
     mirrored: Option<Mirrored>,
     /// Our last result lists the plan as it now is.
     just_listed: bool,
@@ -32,7 +36,6 @@ pub(super) struct WorkingPlan<'r> {
     native_tools: Vec<&'r NativeTool>,
     turn: Id,
     rules: Rules,
-    revisions_made: usize,
     calls_run: usize,
 }
 
@@ -54,11 +57,12 @@ impl<'r> WorkingPlan<'r> {
     pub fn open(input: &Input<'r>) -> Self {
         let start = &input.start;
         let request = input.request();
-        let mut plan = Self {
+        let mut this = Self {
             state: State::default(),
             inherited: State::default(),
-            revision: start.plan.clone(),
-            unsaved: Vec::new(),
+            revisions: Revisions::new(start),
+            claimants: Vec::new(),
+            claim_time: input.options.claim_time,
             mirrored: None,
             just_listed: false,
             ids_known: false,
@@ -66,30 +70,39 @@ impl<'r> WorkingPlan<'r> {
             native_tools: input.native_tools.clone(),
             turn: start.id,
             rules: input.options.rules,
-            revisions_made: 0,
             calls_run: 0,
         };
         if let Some(parent) = start.parent() {
-            plan.state = parent.state.clone();
+            this.state = parent.state.clone();
             // What one API's upstream refused says nothing of another's.
-            plan.state.tool_refused &= parent.api == request.api;
+            this.state.tool_refused &= parent.api == request.api;
         }
-        if let Some(edit) = start.missed_edit {
-            plan.note_edit(edit);
-        }
-        let follows_branch = plan.take_from(start.plan_source);
-        plan.inherited = plan.state.clone();
-
+        this.state.agent = start.agent;
         if request.since_last_reply().any(|entry| entry.role == Role::User) {
-            plan.state.task = Task::default();
+            this.state.task = Task::default();
         }
-        if follows_branch
-            && let Some(before) = &start.before_mirroring
-            && let Some(mirrored) = start.parent().and_then(|parent| parent.mirrored.as_ref())
-        {
-            plan.confirm(mirrored, before, request);
+
+        let mut plan = this.current().clone();
+        let mut author = Author::Branch;
+        if let Some(corrected) = this.corrected_by_results(input) {
+            plan = corrected;
+            author = Author::ClientTool;
         }
-        plan
+        match &start.plan_source {
+            PlanSource::Branch => {}
+            PlanSource::Session => {
+                this.state.knowledge = Knowledge::of_newcomer(&plan);
+                this.forget_ids();
+            }
+            PlanSource::Copy { news_of_source } => {
+                plan = this.hear(plan, news_of_source);
+                author = Author::Copy;
+                this.revisions.leave_behind();
+            }
+        }
+        this.rebase(plan, &start.news, author);
+        this.inherited = this.state.clone();
+        this
     }
 
     pub fn state(&self) -> &State {
@@ -101,7 +114,7 @@ impl<'r> WorkingPlan<'r> {
     }
 
     pub fn current(&self) -> &Plan {
-        self.revision.as_ref().map_or(Plan::NONE, |revision| &revision.plan)
+        self.revisions.plan()
     }
 
     pub fn mirrored(&self) -> Option<&Mirrored> {
@@ -116,15 +129,42 @@ impl<'r> WorkingPlan<'r> {
         self.tool_offered
     }
 
-    /// The recitation of the plan as it stands, unless nothing is open.
-    pub fn recitation(&self) -> Option<CountedListing> {
-        let uses_ids = self.tool_offered || self.native_tools.iter().any(|tool| tool.needs_ids());
-        self.revision.as_ref()?.recitation(self.rules.budget, uses_ids && !self.ids_known)
+    /// Whether there is more to tell than a checklist of this revision has said.
+    pub fn has_news(&self) -> bool {
+        self.state.knowledge.has_news() || !self.taken().is_empty()
     }
 
-    /// Revisions made since this was last called.
-    pub fn take_unsaved(&mut self) -> Vec<Arc<Revision>> {
-        std::mem::take(&mut self.unsaved)
+    /// The recitation of the plan as it stands, unless there is nothing to say.
+    pub fn recitation(&self) -> Option<CountedListing> {
+        let uses_ids = self.tool_offered || self.native_tools.iter().any(|tool| tool.needs_ids());
+        self.revisions.own()?.recitation(
+            self.rules.budget,
+            self.focus(self.current()),
+            uses_ids && !self.ids_known,
+        )
+    }
+
+    pub fn is_superseded(&self) -> bool {
+        self.revisions.is_superseded()
+    }
+
+    pub fn proposal(&self) -> Proposal {
+        self.revisions.proposal()
+    }
+
+    pub fn note_saved(&mut self) {
+        self.revisions.note_saved();
+        self.state.bulletin = self.revisions.bulletin();
+    }
+
+    pub fn unsaved(&self) -> &[Arc<Revision>] {
+        self.revisions.unsaved()
+    }
+
+    /// Goes back to how things were before a write that was not stored.
+    pub fn roll_back(&mut self, mut before: Self) {
+        before.revisions.skip_ids_of(&self.revisions);
+        *self = before;
     }
 
     /// The wording of our tool, which a branch keeps from when it was first offered.
@@ -147,7 +187,7 @@ impl<'r> WorkingPlan<'r> {
         self.state.listed = None;
         self.just_listed = false;
         if !was_sent {
-            self.state.edit_untold = self.inherited.edit_untold;
+            self.state.knowledge = self.inherited.knowledge.clone();
         }
     }
 
@@ -162,10 +202,9 @@ impl<'r> WorkingPlan<'r> {
 
     /// The model is given `listing`.
     pub fn note_listed(&mut self, listing: &Listing) {
-        self.state.unseen.clone_from(&listing.unseen);
+        self.state.knowledge.note_listed(self.revisions.plan(), listing);
         self.state.listed = self.state.revision;
         self.state.turns_since_listed = 0;
-        self.state.edit_untold = false;
     }
 
     /// The stop guard has spoken.
@@ -175,40 +214,62 @@ impl<'r> WorkingPlan<'r> {
         self.state.task.closed_at_reminder = summary.completed + summary.cancelled;
     }
 
-    /// Puts a person's edit in place of the plan.
-    pub fn take_edit(&mut self, edit: Arc<Revision>) {
-        self.note_edit(edit.id);
-        self.revision = Some(edit);
+    /// Takes up what others have done during the turn.
+    pub fn catch_up(&mut self, news: &News) {
+        self.rebase(self.current().clone(), news, Author::Branch);
     }
 
     /// Runs the calls of one reply.
     pub fn run(&mut self, writes: &[Result<Write, WriteError>]) -> Vec<Written> {
-        // Every call of this reply was written before the model could read of the edit.
-        let is_stale = self.state.edit_untold;
-        let run_one = |write: &Result<Write, WriteError>| {
+        let mut last_listing = None;
+        let mut results = Vec::new();
+        for write in writes {
             self.calls_run += 1;
             self.state.used_tool = true;
-            match write {
-                _ if is_stale => self.reject_as_stale(),
-                _ if self.calls_run > MAX_WRITES => {
-                    self.reject(&format_args!("more than {MAX_WRITES} calls in one turn"))
+            let applied = match write {
+                _ if self.calls_run > MAX_WRITES => Err(format!("more than {MAX_WRITES} calls in one turn")),
+                Ok(write) => self.write(write).map_err(|fault| fault.to_string()),
+                Err(fault) => Err(fault.to_string()),
+            };
+            results.push(match applied {
+                Ok((listing, effect)) => {
+                    self.just_listed = true;
+                    Written { text: last_listing.insert(listing).text.clone(), effect }
                 }
-                Ok(write) => self.write(write),
-                Err(fault) => self.reject(fault),
-            }
-        };
-        writes.iter().map(run_one).collect()
+                Err(fault) => self.reject(&fault),
+            });
+        }
+        // Only now, since every call of the reply was written before the model could read any of the results.
+        if let Some(listing) = last_listing {
+            self.note_listed(&listing);
+        }
+        results
+    }
+
+    /// Answers a call without running it.
+    pub fn reject(&mut self, fault: &str) -> Written {
+        self.state.used_tool = true;
+        self.just_listed = false;
+        Written { text: format!("Error: {fault}. The plan was not changed."), effect: Effect::Rejected }
     }
 
     /// Follows the calls to the client's own todo tool that `reply` has.
     pub fn mirror(&mut self, reply: &Reply) {
         let native = reply.of_kind(Kind::Call).filter(|call| self.mirrors(&call.name));
         let calls: Vec<_> = native.map(MirroredCall::of).collect();
-        if calls.is_empty() || self.state.edit_untold {
+        if calls.is_empty() {
             return;
         }
         let mirrored = Mirrored { before: self.state.revision, calls };
-        self.adopt(mirrored.replay(self.current(), &self.native_tools, None, &self.rules));
+        let taken = self.taken();
+        let (plan, knowledge) =
+            mirrored.replay(self.current(), self.writer(&taken), &self.native_tools, None, &self.rules);
+        self.state.knowledge = knowledge;
+        if plan != *self.current() {
+            self.revise(plan, Author::ClientTool, Vec::new());
+            self.state.ids_given_in = None;
+            self.just_listed = false;
+        }
         self.mirrored = Some(mirrored);
     }
 
@@ -217,33 +278,22 @@ impl<'r> WorkingPlan<'r> {
         MirroredCall::is_for(tool_name, &self.native_tools)
     }
 
-    /// Says whether the plan is still the one that the branch had.
-    fn take_from(&mut self, source: PlanSource) -> bool {
-        match source {
-            PlanSource::Branch => true,
-            PlanSource::Copy => {
-                self.state.revision = self.revision.as_ref().map(|copy| copy.id);
-                self.state.edit = None;
-                true
-            }
-            PlanSource::Session { revision, edit } => {
-                let is_same = self.state.revision == revision;
-                if !is_same {
-                    self.forget_ids();
-                    self.state.edit_untold = edit.is_some() && revision == edit;
-                }
-                self.state.revision = revision;
-                self.state.edit = edit;
-                is_same
-            }
-        }
+    fn rebase(&mut self, plan: Plan, news: &News, author: Author) {
+        let plan = self.hear(plan, news);
+        self.revisions.rebase(plan, news, author);
+        self.state.revision = self.revisions.own().map(|own| own.id);
+        self.state.bulletin = self.revisions.bulletin();
+        let claimants =
+            news.at_work.iter().filter(|(_, idle)| Duration::from_micros(*idle) < self.claim_time);
+        self.claimants = claimants.map(|(agent, _)| *agent).collect();
     }
 
-    fn note_edit(&mut self, edit: Id) {
-        self.state.revision = Some(edit);
-        self.state.edit = Some(edit);
-        self.state.edit_untold = true;
-        self.forget_ids();
+    fn hear(&mut self, plan: Plan, news: &News) -> Plan {
+        if !news.changes.is_empty() {
+            self.forget_ids();
+            self.just_listed = false;
+        }
+        news.apply(plan, &mut self.state.knowledge)
     }
 
     fn forget_ids(&mut self) {
@@ -251,43 +301,60 @@ impl<'r> WorkingPlan<'r> {
         self.ids_known = false;
     }
 
-    /// Applies the last turn's mirrored calls again, now that their results are known.
-    fn confirm(&mut self, mirrored: &Mirrored, before: &Plan, request: &Request<'_>) {
-        let is_answered = mirrored.calls.iter().any(|call| call.result_in(request).is_some());
-        if is_answered && mirrored.calls.iter().all(|call| self.mirrors(&call.name)) {
-            self.adopt(mirrored.replay(before, &self.native_tools, Some(request), &self.rules));
-        }
+    fn taken(&self) -> Vec<String> {
+        self.taken_in(self.current())
     }
 
-    /// Takes the list that the client's own tool has made.
-    fn adopt(&mut self, plan: Plan) {
-        if plan != *self.current() {
-            self.revise(plan, Author::ClientTool, Vec::new());
-            self.state.ids_given_in = None;
-            self.state.unseen.clear();
-            self.just_listed = false;
-        }
+    fn taken_in(&self, plan: &Plan) -> Vec<String> {
+        let is_claimed = |agent| self.claimants.contains(&agent);
+        let taken = plan.items.iter().filter(|item| item.provenance.started_by.is_some_and(is_claimed));
+        taken.map(|item| item.id.clone()).collect()
     }
 
-    fn write(&mut self, write: &Write) -> Written {
-        let accepted = match self.current().apply(write, &self.state.unseen, &self.rules) {
-            Ok(accepted) => accepted,
-            Err(fault) => return self.reject(&fault),
-        };
+    fn focus(&self, plan: &Plan) -> Focus {
+        Focus { taken: self.taken_in(plan), ..self.state.knowledge.focus(plan) }
+    }
+
+    fn writer<'w>(&'w self, taken: &'w [String]) -> Writer<'w> {
+        Writer { knowledge: &self.state.knowledge, agent: self.state.agent, taken }
+    }
+
+    /// The plan, if the results of the calls that the last turn mirrored show that they did something else.
+    fn corrected_by_results(&mut self, input: &Input<'_>) -> Option<Plan> {
+        let before = input.start.before_mirroring.as_ref()?;
+        let mirrored = input.start.parent()?.mirrored.as_ref()?;
+        let is_answered = mirrored.calls.iter().any(|call| call.result_in(input.request()).is_some());
+        if !is_answered || !mirrored.calls.iter().all(|call| self.mirrors(&call.name)) {
+            return None;
+        }
+        let knows_all = Knowledge::default();
+        let writer = Writer { agent: self.state.agent, ..Writer::alone(&knows_all) };
+        let replay = |request| mirrored.replay(before, writer, &self.native_tools, request, &self.rules).0;
+        let corrected = self.current().following(&replay(None), &replay(Some(input.request())));
+        if corrected == *self.current() {
+            return None;
+        }
+        self.forget_ids();
+        self.state.task.touched_plan = true;
+        Some(corrected)
+    }
+
+    fn write(&mut self, write: &Write) -> Result<(Listing, Effect), WriteError> {
+        let accepted = self.current().apply(write, self.writer(&self.taken()), &self.rules)?;
+        self.state.knowledge.note_written(&accepted);
         let listing = self.list_with_needed_ids(write, &accepted);
-        let effect = if accepted.plan == *self.current() { Effect::Unchanged } else { Effect::Changed };
-        if effect == Effect::Changed {
-            self.revise(accepted.plan, Author::Model, accepted.concerns);
+        if accepted.plan == *self.current() {
+            return Ok((listing, Effect::Unchanged));
         }
-        self.note_listed(&listing);
-        self.just_listed = true;
-        Written { text: listing.text, effect }
+        self.revise(accepted.plan, Author::Model, accepted.concerns);
+        Ok((listing, Effect::Changed))
     }
 
     /// The result of a write, with the ids that the model lacks. Notes whether it then has them all.
     fn list_with_needed_ids(&mut self, write: &Write, accepted: &Accepted) -> Listing {
         let relies_on_ids = write.merge && !self.current().items.is_empty();
-        let listing = accepted.result(self.rules.budget, relies_on_ids && !self.ids_known);
+        let listing =
+            accepted.result(self.rules.budget, relies_on_ids && !self.ids_known, self.focus(&accepted.plan));
         let sent_every_id = write.drafts.iter().all(|draft| draft.id.is_some())
             && accepted.plan.items.len() == write.drafts.len();
         if !listing.unseen.is_empty() && !sent_every_id {
@@ -299,29 +366,9 @@ impl<'r> WorkingPlan<'r> {
         listing
     }
 
-    fn reject(&mut self, fault: &dyn std::fmt::Display) -> Written {
-        self.just_listed = false;
-        Written { text: format!("Error: {fault}. The plan was not changed."), effect: Effect::Rejected }
-    }
-
-    fn reject_as_stale(&mut self) -> Written {
-        let listing = self.current().checklist(self.rules.budget, &|_| true);
-        self.note_listed(&listing);
-        self.just_listed = true;
-        let text = format!(
-            "Error: the user edited the plan before this write, so it was not applied. The plan is now:\n{}",
-            listing.text
-        );
-        Written { text, effect: Effect::Rejected }
-    }
-
     fn revise(&mut self, plan: Plan, author: Author, concerns: Vec<Concern>) {
-        self.revisions_made += 1;
-        let id = self.turn.nth(self.revisions_made);
-        let revision = Arc::new(Revision::new(id, self.current(), plan, author, concerns));
-        self.state.revision = Some(id);
+        self.revisions.revise(plan, author, concerns);
+        self.state.revision = self.revisions.own().map(|own| own.id);
         self.state.task.touched_plan = true;
-        self.unsaved.push(revision.clone());
-        self.revision = Some(revision);
     }
 }

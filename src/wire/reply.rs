@@ -28,6 +28,8 @@ pub struct Reply {
     /// The id by which a later request can continue from this round.
     pub response_id: Option<String>,
     pub finish: Finish,
+    /// Why the model declined, where that is not among the parts.
+    pub refusal: String,
     /// Calls to the server's own tools.
     pub hosted_calls: u64,
     /// The id of the sandbox that those ran in, which the next request has to name.

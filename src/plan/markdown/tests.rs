@@ -10,7 +10,7 @@ use crate::plan::{
 const STATUSES: [Status; 5] = [Pending, InProgress, Completed, Blocked, Cancelled];
 
 fn item(id: &str, content: &str, status: Status, note: Option<&str>) -> Item {
-    Item { id: id.into(), content: content.into(), status, note: note.map(Into::into) }
+    Item::new(id.into(), content.into(), status, note.map(Into::into))
 }
 
 fn drafts(file: impl AsRef<[u8]>) -> Vec<Draft> {
@@ -236,7 +236,7 @@ fn plan() -> impl Strategy<Value = Plan> {
     prop::collection::btree_map(text(), fields, 1..4).prop_map(|items| Plan {
         items: items
             .into_iter()
-            .map(|(id, (content, status, note))| Item { id, content, status, note })
+            .map(|(id, (content, status, note))| Item::new(id, content, status, note))
             .collect(),
     })
 }
@@ -277,7 +277,7 @@ proptest! {
     fn any_plan_reads_back_unchanged(plan in plan()) {
         let file = plan.to_markdown();
         prop_assert!(!file.contains(|c: char| c.is_control() && c != '\n'));
-        let written = plan.items.into_iter().map(|Item { id, content, status, note }| {
+        let written = plan.items.into_iter().map(|Item { id, content, status, note, .. }| {
             Draft { id: Some(id), content: Some(content), status: Some(status), note }
         });
         prop_assert_eq!(drafts(&file), written.collect::<Vec<_>>(), "{}", file);

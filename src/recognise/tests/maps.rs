@@ -14,7 +14,9 @@ use serde_json::Value;
 
 use crate::{
     recognise::{Claims, Lookup, Recognised, Records, recognise},
-    session::{Clue, Evidence, Hit, Hits, Id, Mark, Revision, Session, SessionId, TurnRecord},
+    session::{
+        Clue, Evidence, Hit, Hits, Id, Mark, Revision, Session, SessionId, Standing, State, TurnRecord,
+    },
     turn::{
         Marked, ToStore,
         tests::kit::{OPTIONS, drive, marker, plain_turn, replied},
@@ -60,15 +62,15 @@ impl Maps {
 
         let turn = plain_turn(&document, &evidence, OPTIONS, start);
         let notes = drive(turn, vec![replied(parts)], None);
-        let revisions = destination.copied_plan.into_iter().chain(notes.revisions);
-        self.revisions.extend(revisions.map(|revision| (revision.id, revision)));
+        self.revisions.extend(notes.revisions.into_iter().map(|revision| (revision.id, revision)));
         let mut session = destination.session;
         let records = match notes.outcome.to_store {
             ToStore::Nothing => [None, None],
             ToStore::Side { summary } => [None, summary],
             ToStore::Turn { turn, summary, .. } => {
                 session.head = Some(turn.record.id);
-                session.revision = turn.record.state.revision;
+                let State { revision, bulletin, .. } = turn.record.state;
+                session.standing = Standing { revision, bulletin };
                 [Some(turn), summary]
             }
         };

@@ -23,11 +23,11 @@ fn unnamed() -> Claims {
 }
 
 fn named(name: &str) -> Claims {
-    Claims { naming: Some(Naming { name: name.into(), ..Naming::default() }), side: None }
+    Claims { naming: Some(Naming { name: name.into(), ..Naming::default() }), ..unnamed() }
 }
 
 fn summariser() -> Claims {
-    Claims { naming: None, side: Some(Side { summarises: true }) }
+    Claims { side: Some(Side { summarises: true }), ..unnamed() }
 }
 
 /// The request after a task and a call for each of `ids`.
@@ -141,7 +141,10 @@ fn a_request_without_tools_that_quotes_a_reply_is_a_side_request() {
     maps.turn(unnamed(), after("Fix it", &[ID]), [text(LONG_TEXT)]);
     let quoting = [user(&format!("Sum this up.\nassistant: {LONG_TEXT}"))];
 
-    let side = maps.ask(unnamed(), json!({"messages": quoting}));
+    let aside = maps.ask(unnamed(), json!({"messages": quoting}));
+    assert_starts_afresh(&aside, &first, Clue::New);
+    assert!(aside.is_side);
+    let side = maps.ask(Claims { asks_for_summary: true, ..unnamed() }, json!({"messages": quoting}));
     assert_continues(&side, &first, Clue::Quote, "Parse");
     assert!(side.is_side);
     assert_starts_afresh(&maps.ask(unnamed(), with_tools(&quoting)), &first, Clue::New);
@@ -159,9 +162,10 @@ fn a_task_from_a_recent_call_makes_a_child_with_no_plan() {
 }
 
 #[test]
-fn a_name_alone_resumes_unless_the_newcomer_lacks_the_awaited_tool() {
+fn a_name_alone_resumes_unless_the_newcomer_lacks_a_tool_that_has_just_delegated() {
     let mut maps = Maps::default();
-    let first = maps.begin(named("job"), "Fix it", "Parse", ID);
+    let delegating = [write(&["Parse"]), call(ID, json!({"prompt": "Find the uses"}))];
+    let first = maps.turn(named("job"), after("Fix it", &[]), delegating);
     let without_tools = json!({"messages": [user("Look around")]});
     assert_starts_afresh(&maps.ask(named("job"), without_tools), &first, Clue::SubAgent);
     assert_continues(&maps.ask(named("job"), after("Carry on", &[])), &first, Clue::Name, "Parse");

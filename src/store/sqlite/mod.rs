@@ -14,7 +14,7 @@ use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{
-    engine::{Durability, Engine, Result, Row, Statement, StoreError},
+    engine::{Decision, Durability, Engine, Result, Row, Statement, StoreError},
     schema,
 };
 
@@ -35,6 +35,7 @@ pub(super) struct Sqlite {
 struct Job<T> {
     statements: Vec<Statement>,
     durability: Durability,
+    decision: Decision,
     reply: oneshot::Sender<Result<T>>,
 }
 
@@ -62,11 +63,17 @@ impl Sqlite {
 impl Engine for Sqlite {
     async fn read(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
         let is_lookup = statements.iter().all(|statement| statement.is_lookup);
-        submit(if is_lookup { &self.lookups } else { &self.reads }, statements, Durability::Committed).await
+        let queue = if is_lookup { &self.lookups } else { &self.reads };
+        submit(queue, statements, Durability::Committed, Decision::default()).await
     }
 
-    async fn write(&self, statements: Vec<Statement>, durability: Durability) -> Result<bool> {
-        submit(&self.writes, statements, durability).await
+    async fn write(
+        &self,
+        statements: Vec<Statement>,
+        durability: Durability,
+        decision: Decision,
+    ) -> Result<bool> {
+        submit(&self.writes, statements, durability, decision).await
     }
 }
 
@@ -74,9 +81,10 @@ async fn submit<T>(
     queue: &mpsc::Sender<Job<T>>,
     statements: Vec<Statement>,
     durability: Durability,
+    decision: Decision,
 ) -> Result<T> {
     let (reply, answer) = oneshot::channel();
-    _ = queue.send(Job { statements, durability, reply }).await;
+    _ = queue.send(Job { statements, durability, decision, reply }).await;
     answer.await.map_err(|_| StoreError::new("the store's thread has stopped"))?
 }
 

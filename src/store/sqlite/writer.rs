@@ -43,7 +43,7 @@ fn commit(connection: &Connection, batch: &[Job<bool>]) -> Vec<Result<bool>> {
         let outcome = statements::write(connection, || {
             for (at, job) in batch.iter().enumerate().filter(|(at, _)| failures[*at].is_none()) {
                 running = Some(at);
-                if !statements::execute(connection, &job.statements)? {
+                if !statements::execute(connection, &job.statements)? || !job.decision.commit() {
                     return Ok(false);
                 }
             }
@@ -62,7 +62,7 @@ mod tests {
     use tokio::sync::oneshot;
 
     use super::*;
-    use crate::store::engine::{Statement, sql};
+    use crate::store::engine::{Decision, Statement, sql};
 
     #[test]
     fn a_job_that_fails_leaves_nothing_and_the_rest_of_its_batch_is_applied_once() {
@@ -72,6 +72,7 @@ mod tests {
         let job = |statements: Vec<Statement>| Job {
             statements,
             durability: Durability::Synced,
+            decision: Decision::default(),
             reply: oneshot::channel().0,
         };
 
@@ -105,7 +106,7 @@ mod tests {
         for durability in [Durability::Synced, Durability::Committed, Durability::Synced, Durability::Synced]
         {
             let note = sql!("INSERT INTO levels SELECT * FROM pragma_synchronous");
-            assert!(super::super::submit(&jobs, vec![note], durability).await.unwrap());
+            assert!(super::super::submit(&jobs, vec![note], durability, Decision::default()).await.unwrap());
         }
         drop(jobs);
 

@@ -1,12 +1,12 @@
 //! Chat requests, replies, and a driver that only takes notes.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 
 use crate::{
     plan::{Guard, Rules, tool},
-    session::{Clue, Evidence, Id, Marker, Revision, TurnRecord},
+    session::{Clue, Evidence, Id, Marker, News, Revision, TurnRecord},
     turn::{Action, Attempt, Event, History, Input, Native, Options, Outcome, Start, ToStore, Turn, When},
     wire::{Api, Document, Kind, Part, Purpose, Reply, Request, json::quote},
 };
@@ -20,6 +20,7 @@ pub const OPTIONS: Options = Options {
     every: 1,
     own_message: false,
     hidden_rounds: 4,
+    claim_time: Duration::from_secs(60),
     stop_guard: false,
     shows_plan: false,
     max_restored_bytes: 1 << 20,
@@ -105,8 +106,8 @@ pub fn plain_turn<'r>(
     })
 }
 
-/// Answers each round with the next of `rounds`, and the first look for an edit with `edit`.
-pub fn drive(mut turn: Turn<'_>, rounds: Vec<Event>, mut edit: Option<Arc<Revision>>) -> Notes {
+/// Answers each round with the next of `rounds`, and the first proposal with `news`.
+pub fn drive(mut turn: Turn<'_>, rounds: Vec<Event>, mut news: Option<News>) -> Notes {
     let mut rounds = rounds.into_iter();
     let (mut actions, mut attempts, mut requests, mut revisions) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -118,20 +119,26 @@ pub fn drive(mut turn: Turn<'_>, rounds: Vec<Event>, mut edit: Option<Arc<Revisi
                 requests.push(serde_json::from_slice(&round.body.joined()).unwrap());
                 ("send", rounds.next().expect("the turn wants another round"))
             }
-            Action::LookForEdit { .. } => ("look", edit.take().map_or(Event::Ready, Event::Edited)),
+            Action::Save(proposal) => match news.take() {
+                Some(news) => ("overtaken", Event::Overtaken(news.into())),
+                None => {
+                    revisions.extend(proposal.revisions);
+                    ("save", Event::Ready)
+                }
+            },
             Action::ShowPlan(_) => ("show", Event::Ready),
-            Action::Publish { revisions: published, .. } => {
-                revisions.extend(published);
-                ("publish", Event::Ready)
-            }
-            Action::End(outcome) => break *outcome,
+            Action::End(outcome) => match news.take() {
+                Some(news) => ("overtaken", Event::Overtaken(news.into())),
+                None => break *outcome,
+            },
         };
         actions.push(name);
         event = next;
     };
     assert!(rounds.next().is_none(), "the turn ended early");
-    if let ToStore::Turn { revisions: last, .. } = &outcome.to_store {
-        revisions.extend(last.iter().cloned());
+    if let ToStore::Turn { proposal, revisions_aside, .. } = &outcome.to_store {
+        let proposed = proposal.iter().flat_map(|proposal| &proposal.revisions);
+        revisions.extend(proposed.chain(revisions_aside).cloned());
     }
     Notes { actions, attempts, requests, revisions, outcome }
 }
@@ -140,15 +147,15 @@ pub fn drive(mut turn: Turn<'_>, rounds: Vec<Event>, mut edit: Option<Arc<Revisi
 pub struct Chat {
     pub options: Options,
     pub messages: Vec<Value>,
-    /// An edit that a person makes during the next turn.
-    pub edit: Option<Arc<Revision>>,
+    /// What others do during the next turn.
+    pub news: Option<News>,
     branch: Vec<Arc<TurnRecord>>,
     plan: Option<Arc<Revision>>,
 }
 
 impl Chat {
     pub fn new() -> Self {
-        Self { options: OPTIONS, messages: vec![user("Go")], edit: None, branch: Vec::new(), plan: None }
+        Self { options: OPTIONS, messages: vec![user("Go")], news: None, branch: Vec::new(), plan: None }
     }
 
     /// A chat in which the model has planned `items`, and has then called the client's tool.
@@ -171,8 +178,9 @@ impl Chat {
         let mut start = Start::new(Id::new(self.branch.len() as u64 + 1, 0), Clue::History);
         start.branch = self.branch.clone();
         start.plan = self.plan.clone();
+        start.news.current = self.plan.clone();
         let turn = plain_turn(&document, &evidence, self.options, start);
-        let notes = drive(turn, rounds.into(), self.edit.take());
+        let notes = drive(turn, rounds.into(), self.news.take());
         if let ToStore::Turn { turn, .. } = &notes.outcome.to_store {
             self.branch.insert(0, turn.record.clone());
             self.plan = notes.revisions.last().cloned().or(self.plan.take());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::kit::*;
 use crate::{
     plan::{Plan, Write},
-    session::{Author, Id, Revision},
+    session::{Author, Id, News, OthersChange, Revision},
     turn::{Attempt, Conclusion, History},
 };
 
@@ -19,9 +19,9 @@ fn a_reply_without_our_call_ends_the_turn() {
 }
 
 #[test]
-fn a_write_alone_is_published_and_answered_in_another_round() {
+fn a_write_alone_is_saved_and_answered_in_another_round() {
     let notes = Chat::new().turn([replied([write(&["Parse"])]), replied([work("call_1")])]);
-    assert_eq!(notes.actions, ["send", "look", "publish", "send"]);
+    assert_eq!(notes.actions, ["send", "save", "send"]);
     assert_eq!(notes.attempts, [Attempt::First, Attempt::Next]);
     assert!(notes.messages(1).starts_with(notes.messages(0)));
     assert_eq!(notes.last_text(1), "☐ Parse [id: 1]\n(0/1 completed, 0 in progress, 1 pending)");
@@ -33,7 +33,7 @@ fn a_write_alone_is_published_and_answered_in_another_round() {
 fn a_write_beside_the_clients_call_is_answered_in_the_next_turn() {
     let mut chat = Chat::new();
     let first = chat.turn([replied([write(&["Parse"]), work("call_1")])]);
-    assert_eq!(first.actions, ["send", "look"]);
+    assert_eq!(first.actions, ["send"]);
 
     chat.messages.extend(worked("call_1"));
     let second = chat.turn([replied([text("Done")])]);
@@ -55,17 +55,30 @@ fn each_request_ends_with_the_plan_and_keeps_earlier_recitations_unless_told_not
 }
 
 #[test]
-fn a_write_made_without_knowing_of_an_edit_is_rejected() {
-    let write_by_person = Write::parse(r#"{"todos": [{"content": "Theirs"}]}"#).unwrap();
-    let plan = Plan::NONE.apply(&write_by_person, &[], &OPTIONS.rules).unwrap().plan;
-    let mut chat = Chat::new();
-    chat.edit = Some(Arc::new(Revision::new(Id::new(9, 9), Plan::NONE, plan, Author::Person, Vec::new())));
+fn a_write_that_an_edit_overtakes_is_made_again_on_top_of_it() {
+    let by_person = Write::parse(r#"{"todos": [{"content": "Theirs"}]}"#).unwrap();
+    let plan = Plan::NONE.edit(Plan::NONE, &by_person, &OPTIONS.rules).unwrap();
+    let edit = Arc::new(Revision::new(Id::new(9, 9), Plan::NONE, plan, Author::Person, Vec::new()));
+    let hidden = vec![replied([write(&["Mine"])]), replied([text("Noted")])];
+    let last = vec![replied([write(&["Mine"]), work("call_1")])];
+    for rounds in [hidden, last] {
+        let mut chat = Chat::new();
+        let changes = vec![OthersChange::Step { base: None, revision: edit.clone() }];
+        chat.news = Some(News { changes, current: Some(edit.clone()), ..News::default() });
+        let notes = chat.turn(rounds);
 
-    let notes = chat.turn([replied([write(&["Mine"])]), replied([text("Noted")])]);
-    assert!(notes.last_text(1).starts_with("Error: the user edited the plan"));
-    assert!(notes.last_text(1).contains("☐ Theirs"));
-    assert_eq!(notes.record().state.revision, Some(Id::new(9, 9)));
-    assert!(notes.revisions.is_empty());
+        let [revision] = &notes.revisions[..] else { panic!("{:?}", notes.revisions) };
+        let texts: Vec<_> = revision.plan.items.iter().map(|item| &item.content).collect();
+        assert_eq!(texts, ["Theirs", "Mine"]);
+        assert!(
+            notes
+                .record()
+                .last_listing()
+                .unwrap()
+                .ends_with("Kept as the user has just set them: \"Theirs\".")
+        );
+        assert_eq!(notes.outcome.billing.rounds, notes.requests.len() as u64);
+    }
 }
 
 #[test]
@@ -82,7 +95,7 @@ fn the_checklist_is_shown_before_the_next_round_and_only_for_a_change() {
     let mut chat = Chat::new();
     chat.options.shows_plan = true;
     let notes = chat.turn([replied([write(&["Parse"])]), replied([write(&["Parse"]), work("call_1")])]);
-    assert_eq!(notes.actions, ["send", "look", "show", "publish", "send", "look"]);
+    assert_eq!(notes.actions, ["send", "save", "show", "send", "save"]);
 }
 
 #[test]

@@ -26,8 +26,8 @@ pub(super) struct Message {
     thinking: String,
     fields: Map<String, Value>,
     stitchers: HashMap<String, Stitcher>,
-    /// The model has declined to answer.
-    pub refuses: bool,
+    /// Why the model has declined to answer.
+    pub refusal: String,
     pub size: usize,
 }
 
@@ -39,8 +39,9 @@ impl Message {
                 self.absorb_thinking(value);
             } else if is_replayed(&key) {
                 self.absorb_field(&key, value);
+            } else if key == "refusal" {
+                self.refusal += &value.text();
             } else {
-                self.refuses |= key == "refusal" && !value.is_blank();
                 continue;
             }
             self.size += key.len() + value.span().len();

@@ -21,14 +21,15 @@ pub(super) fn read(reply: Json<'_>, setup: &Setup) -> Reply {
     message.absorb(message_of(reply));
     message.text.visible = texts(message_of(reply).get("content")).map(Json::text).collect();
     let reason = reply.get("choices").first().get("finish_reason");
-    let finish = if message.refuses { Finish::Interrupted } else { finish_of(reason) };
+    let refusal = std::mem::take(&mut message.refusal);
+    let finish = if refusal.is_empty() { finish_of(reason) } else { Finish::Interrupted };
     let (mut parts, fields) = message.finish();
     for call in message_of(reply).get("tool_calls").items() {
         let mut part = Part::default();
         calls::absorb(&mut part, &mut Stitcher::default(), call);
         parts.push(Part { kind: setup.kind_of_call(&part.name), ..part });
     }
-    Reply { parts, fields, usage: USAGE.read(reply.get("usage")), finish, ..Reply::default() }
+    Reply { parts, fields, usage: USAGE.read(reply.get("usage")), finish, refusal, ..Reply::default() }
 }
 
 pub(super) fn lift_calls(reply: Json<'_>, setup: &Setup, edits: &mut Edits) {

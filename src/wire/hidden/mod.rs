@@ -39,13 +39,16 @@ pub struct LastRound {
     pub results: Vec<ToolResult>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolResult {
     pub call_id: String,
     pub text: String,
     /// The call was markup in the text, so an upstream that stored the reply has no call to pair this with.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_of_markup: bool,
+    /// The id that the model gave the call, if we replay it under another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub models_call_id: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -137,8 +140,9 @@ impl HiddenRound {
         }
         let (of_markup, of_calls): (Vec<_>, Vec<_>) =
             self.results.iter().partition(|result| result.is_of_markup);
-        let mut elements =
-            dialect.result_elements(of_calls.iter().map(|result| dialect.tool_result(result)).collect());
+        let mut elements = dialect.result_elements(
+            of_calls.iter().map(|result| dialect.tool_result(&result.for_stored_call())).collect(),
+        );
         elements.extend(of_markup.iter().map(|result| dialect.user_message(&result.text)));
         elements
     }
@@ -264,6 +268,13 @@ impl Hidden {
 }
 
 impl ToolResult {
+    /// The result for an upstream that has stored the call as the model made it.
+    pub fn for_stored_call(&self) -> Self {
+        let mut result = self.clone();
+        result.call_id = result.models_call_id.take().unwrap_or(result.call_id);
+        result
+    }
+
     pub fn recite(&mut self, recitation: &str) {
         self.text = format!("{}{BLANK_LINE}{recitation}", self.text);
     }

@@ -20,33 +20,6 @@ async fn an_edit_reaches_every_branch_marked_as_the_users() {
 }
 
 #[tokio::test]
-async fn a_write_in_flight_is_rejected_with_the_edited_plan() {
-    let rig = Rig::start().await;
-    for is_mixed in [false, true] {
-        for mut agent in rig.streaming_agents() {
-            agent.say("Build it", [plan(&["A"]).and_work()]).await;
-            agent.push_results("ok");
-            let (gate, stale) = (Gate::default(), plan(&["Stale"]));
-            let rounds = if is_mixed {
-                vec![stale.and_work().held_after(1, &gate)]
-            } else {
-                vec![stale.held_after(1, &gate), work()]
-            };
-            let live = agent.begin(rounds).await.open().await;
-            edit(&agent, "- [ ] Mine").await;
-            gate.release();
-            agent.finish(live).await;
-
-            assert_eq!(agent.stored_plan().await, ["Mine"]);
-            agent.go_on([work()]).await;
-            agent.assert_ends_with(&["Mine"]);
-            let result = our_results(agent.last_round()).pop().unwrap();
-            assert!(result.contains("the user edited the plan") && result.contains("☐ Mine"), "{result}");
-        }
-    }
-}
-
-#[tokio::test]
 async fn a_turn_in_flight_that_writes_nothing_does_not_undo_an_edit() {
     let (mut agent, gate) = (planned(&Rig::start().await, &["A"]).await, Gate::default());
     agent.push_results("ok");
@@ -65,6 +38,7 @@ async fn a_plan_can_be_written_before_the_agent_starts() {
         let path = format!("/sessions/job-{by_admin}/todo.md");
         let put = if by_admin { rig.proxy.admin("PUT", &path) } else { as_owner(&agent, "PUT", &path) };
         assert_eq!(put.body("1. [ ] First\n2. [ ] Second").send().await.status, 201);
+        let written = rig.proxy.admin("GET", &format!("/sessions/job-{by_admin}")).send().await.ok();
 
         agent
             .say(
@@ -74,10 +48,13 @@ async fn a_plan_can_be_written_before_the_agent_starts() {
             .await;
         agent.assert_ends_with(&["First", "Second"]);
         assert_eq!(agent.stored_plan().await, ["☑ First", "Second"]);
+        assert_eq!(written["id"], agent.session, "the plan keeps its id");
+        assert_eq!(as_owner(&agent, "GET", &path).send().await.status, 200);
 
         let mut stranger = rig.agent(Api::Chat, true).named(&format!("job-{by_admin}"));
         stranger.say("Get going", [work()]).await;
         stranger.assert_ends_with(&[]);
+        assert_ne!(stranger.session, agent.session);
     }
 }
 

@@ -5,6 +5,7 @@ mod commands;
 mod edits;
 mod events;
 mod guard;
+mod one_rule;
 mod plan_dir;
 mod show_plan;
 mod stop_guard;
@@ -23,8 +24,8 @@ fn on_session(agent: &Agent, method: &str, rest: &str) -> http::Request {
     as_owner(agent, method, &format!("/sessions/{}{rest}", agent.session))
 }
 
-async fn edit(agent: &Agent, markdown: &'static str) {
-    assert_eq!(on_session(agent, "PUT", "/todo.md").body(markdown).send().await.status, 200);
+async fn edit(agent: &Agent, markdown: &str) {
+    assert_eq!(on_session(agent, "PUT", "/todo.md").body(markdown.to_owned()).send().await.status, 200);
 }
 
 async fn planned(rig: &Rig, items: &[&str]) -> Agent {

@@ -33,3 +33,27 @@ async fn each_plan_is_a_read_only_file_under_its_id_whatever_its_name() {
     assert_eq!(on_session(&agent, "DELETE", "").send().await.status, 204);
     eventually("the folder to go", async || fs::read_dir(&dir).unwrap().next().is_none().then_some(())).await;
 }
+
+#[tokio::test]
+async fn a_deleted_plan_leaves_no_file_behind() {
+    let dir = tempfile::tempdir().unwrap();
+    let rig = Rig::with(|launch| launch.flags(&["--plan-dir", dir.path().to_str().unwrap()])).await;
+    let has_folders = async |count| {
+        eventually("the folders", async || (fs::read_dir(&dir).unwrap().count() == count).then_some(()))
+            .await;
+    };
+    let mut agent = rig.agent(Api::Chat, true).named("job");
+    agent.say("Build it", [plan(&["A"]).and_work()]).await;
+    let other = planned(&rig, &["B"]).await;
+    has_folders(2).await;
+
+    // The name is used again at once, without a plan.
+    assert_eq!(on_session(&agent, "DELETE", "").send().await.status, 204);
+    agent.afresh(Api::Chat).say("Just chat", [Reply::text("Hello")]).await;
+    has_folders(1).await;
+
+    rig.proxy.kill();
+    crate::gateway::operator::Operator::of(&rig.proxy).ok(&["rm", &other.session]).await;
+    rig.proxy.restart().await;
+    has_folders(0).await;
+}

@@ -3,8 +3,11 @@
 mod branches;
 mod mirroring;
 mod names;
+mod rewritten;
+mod shared;
 mod side_requests;
 mod simulation;
+mod strangers;
 mod sub_agents;
 mod summaries;
 
@@ -45,4 +48,14 @@ fn restart_from(agent: &mut Agent, summary: &str) {
 
 async fn recognised_by(agent: &Agent) -> String {
     string(&agent.stored().await["last_turn"]["recognised_by"]).to_owned()
+}
+
+/// Changes the id of the call that waits, as a client may before it answers.
+fn rewrite_id(agent: &mut Agent, rewrite: fn(&str) -> String) {
+    for call in &mut agent.waiting {
+        let new = rewrite(&call.id);
+        agent.history =
+            serde_json::from_str(&json!(agent.history).to_string().replace(&call.id, &new)).unwrap();
+        call.id = new;
+    }
 }

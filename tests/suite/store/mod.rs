@@ -25,6 +25,8 @@ mod backup;
 mod cluster;
 mod failover;
 mod first_release;
+mod interleavings;
+mod late_commits;
 mod postgres;
 mod queries;
 mod replicas;

@@ -89,7 +89,9 @@ impl Sample {
             let next = format!("After {}", conversation.open_items[0]);
             agent.go_on([plan(&[&next]), work()]).await;
             agent.assert_append_only();
-            assert_eq!(agent.stored_plan().await, [&*next]);
+            let persons = conversation.open_items.iter().filter(|item| *item == "Fuzz it");
+            let open: Vec<_> = [&next].into_iter().chain(persons).map(String::as_str).collect();
+            assert_eq!(agent.stored_plan().await, open);
             let log =
                 rig.proxy.admin("GET", &format!("/sessions/{}/revisions", agent.session)).send().await.ok();
             assert_eq!(
@@ -97,7 +99,7 @@ impl Sample {
                 json!(["Read", "Parse", "Test"])
             );
             agent.push_results("ok");
-            *conversation = Conversation::of(&agent, &[&next]);
+            *conversation = Conversation::of(&agent, &open);
         }
     }
 }

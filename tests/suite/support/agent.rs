@@ -260,6 +260,22 @@ impl Agent {
         elements(&self.stored().await["todos"]).iter().map(line).collect()
     }
 
+    /// The last recitation, and the last result of our tool, in the upstream's last context.
+    pub fn last_recitation(&self) -> String {
+        super::recitations(self.last_round()).pop().unwrap_or_default()
+    }
+
+    pub fn last_result(&self) -> String {
+        super::our_results(self.last_round()).pop().unwrap_or_default()
+    }
+
+    /// Begins a streamed turn, whose first round the upstream holds until the gate is released.
+    pub async fn stall(&mut self, first: Reply) -> (http::Live, super::Gate) {
+        self.push_results("ok");
+        let gate = super::Gate::default();
+        (self.begin([first.held_after(1, &gate)]).await.open().await, gate)
+    }
+
     pub fn last_round(&self) -> &Seen {
         self.rounds.last().expect("nothing has reached the upstream")
     }

@@ -36,7 +36,7 @@ pub use self::{
     context::{assert_extends, open_items, our_results, recitations},
     dialect::Dialect,
     proxy::{Launch, Proxy},
-    script::{AndPlan, TOOL, event, failure, plan, stream, todos, work, write},
+    script::{AndPlan, TOOL, event, failure, plan, set, stream, todos, work, write},
 };
 
 pub const APIS: [Api; 3] = [Api::Chat, Api::Responses, Api::Messages];

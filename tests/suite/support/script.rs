@@ -22,6 +22,12 @@ pub fn plan(items: &[&str]) -> Reply {
     write(todos(items))
 }
 
+/// A call to our tool that sets the status of the items with these texts.
+pub fn set(statuses: &[(&str, &str)]) -> Reply {
+    let todos = statuses.iter().map(|(content, status)| json!({"content": content, "status": status}));
+    write(json!({"merge": true, "todos": todos.collect::<Vec<_>>()}))
+}
+
 pub fn write(arguments: Value) -> Reply {
     Reply::call(TOOL, arguments)
 }

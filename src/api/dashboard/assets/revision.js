@@ -12,6 +12,7 @@ const AUTHORS = {
   person: "A person",
   client_tool: "The agent’s todo tool",
   copy: "Copied at the fork",
+  branch: "A retry, rewind or fork",
 };
 
 const CHANGES = {

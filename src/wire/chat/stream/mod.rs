@@ -287,10 +287,11 @@ impl Splicer for Stream {
             said_anything: round.message.says_anything(),
             chars: round.message.text.visible.chars().count(),
         });
-        let finish = if round.message.refuses { Finish::Interrupted } else { round.finish };
+        let refusal = std::mem::take(&mut round.message.refusal);
+        let finish = if refusal.is_empty() { round.finish } else { Finish::Interrupted };
         let (mut parts, fields) = std::mem::take(&mut round.message).finish();
         parts.extend(std::mem::take(&mut round.choices[0].calls).into_parts());
-        (Reply { parts, fields, usage: round.usage, finish, ..Reply::default() }, ending)
+        (Reply { parts, fields, usage: round.usage, finish, refusal, ..Reply::default() }, ending)
     }
 
     /// Another round can follow text too, which is better than an error that names our tool.

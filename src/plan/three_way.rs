@@ -1,0 +1,132 @@
+//! Lines up two plans that came from one, so that the changes of both can be kept.
+
+use std::collections::HashSet;
+
+use super::{
+    Item, Plan, Status,
+    pairing::{Ids, old_places},
+    write::FreshIds,
+};
+
+/// One item as each plan has it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Row<'p> {
+    pub base: Option<&'p Item>,
+    pub ours: Option<&'p Item>,
+    pub theirs: Option<&'p Item>,
+}
+
+impl<'p> Row<'p> {
+    /// Whether `item` differs from the base. An item that both sides added began as pending, with no note.
+    pub fn is_changed(&self, item: &Item) -> bool {
+        match self.base {
+            Some(base) => !base.reads_as(item),
+            None => item.status != Status::Pending || item.note.is_some(),
+        }
+    }
+
+    /// Theirs if they added, changed or removed the item, and otherwise ours.
+    pub fn preferring_theirs(&self) -> Option<&'p Item> {
+        match (self.base, self.ours, self.theirs) {
+            (None, ours, None) => ours,
+            (Some(_), _, None) => None,
+            (None, None, theirs) => theirs,
+            (_, ours, Some(theirs)) => {
+                let is_theirs = self.is_changed(theirs) || ours.is_some_and(|ours| ours.reads_as(theirs));
+                if is_theirs { Some(theirs) } else { ours }
+            }
+        }
+    }
+
+    /// The id that only our side has given the item.
+    fn our_new_id(&self) -> Option<&'p String> {
+        let ours = &self.ours?.id;
+        let Some(theirs) = self.theirs else { return Some(ours) };
+        let base = &self.base?.id;
+        (theirs.id == *base && ours != base).then_some(ours)
+    }
+}
+
+impl Plan {
+    /// This plan after the change from `before` to `after`, which wins where both have changed an item.
+    ///
+    /// Example: this plan is `☑ A, B`, and the change is from `A, B` to `A, C`. That gives `☑ A, C`.
+    pub fn following(&self, before: &Self, after: &Self) -> Self {
+        if self == before {
+            return after.clone();
+        }
+        let rows = line_up(before, self, after, Ids::MayBeReused);
+        assemble(rows.into_iter().filter_map(|row| Some((row, row.preferring_theirs()?.clone()))).collect())
+    }
+}
+
+/// A row for each item that `ours` or `theirs` has. The order is theirs, unless only we have reordered.
+pub(super) fn line_up<'p>(base: &'p Plan, ours: &'p Plan, theirs: &'p Plan, our_ids: Ids) -> Vec<Row<'p>> {
+    let mut rows: Vec<_> = base.items.iter().map(|item| Row { base: Some(item), ..Row::default() }).collect();
+    let mut their_order = Vec::new();
+    for (item, place) in theirs.items.iter().zip(old_places(base, theirs, Ids::MayBeReused)) {
+        let at = place.unwrap_or_else(|| add_row(&mut rows));
+        rows[at].theirs = Some(item);
+        their_order.push(at);
+    }
+    let mut our_order = Vec::new();
+    for (item, place) in ours.items.iter().zip(old_places(base, ours, our_ids)) {
+        let is_their_twin = |row: &Row<'_>| {
+            let is_free = row.base.is_none() && row.ours.is_none();
+            is_free && row.theirs.is_some_and(|theirs| theirs.content == item.content)
+        };
+        let place = place.or_else(|| rows.iter().position(is_their_twin));
+        let at = place.unwrap_or_else(|| add_row(&mut rows));
+        rows[at].ours = Some(item);
+        our_order.push(at);
+    }
+
+    let is_reordered = |order: &[usize]| !order.iter().filter(|at| **at < base.items.len()).is_sorted();
+    let order = if is_reordered(&our_order) && !is_reordered(&their_order) {
+        weave(our_order, &their_order, &rows)
+    } else {
+        weave(their_order, &our_order, &rows)
+    };
+    order.into_iter().map(|at| rows[at]).collect()
+}
+
+/// The plan of these items. An id that only our side gave yields to one of theirs.
+pub(super) fn assemble(chosen: Vec<(Row<'_>, Item)>) -> Plan {
+    let their_id = |row: &Row<'_>| row.theirs.map(|theirs| theirs.id.clone());
+    let settled = chosen.iter().filter(|(row, _)| row.our_new_id().is_none());
+    let mut used: HashSet<_> = settled.filter_map(|(row, _)| their_id(row)).collect();
+    let versions = chosen.iter().flat_map(|(row, _)| [row.base, row.ours, row.theirs]).flatten();
+    let mut fresh = FreshIds::after(versions, []);
+
+    let mut items = Vec::new();
+    for (row, mut item) in chosen {
+        let id = match row.our_new_id() {
+            Some(ours) => [ours.clone()].into_iter().chain(their_id(&row)).find(|id| used.insert(id.clone())),
+            None => their_id(&row),
+        };
+        item.id = id.unwrap_or_else(|| fresh.assign());
+        items.push(item);
+    }
+    Plan { items }
+}
+
+fn add_row(rows: &mut Vec<Row<'_>>) -> usize {
+    rows.push(Row::default());
+    rows.len() - 1
+}
+
+/// Puts into `order` what only `other` has: after what came before it there, and after what `order` added there.
+fn weave(mut order: Vec<usize>, other: &[usize], rows: &[Row<'_>]) -> Vec<usize> {
+    let is_added_by_one = |row: Row<'_>| row.base.is_none() && (row.ours.is_none() || row.theirs.is_none());
+    let mut next = 0;
+    for row in other {
+        if let Some(at) = order.iter().position(|placed| placed == row) {
+            next = next.max(at + 1);
+            continue;
+        }
+        next += order[next..].iter().take_while(|at| is_added_by_one(rows[**at])).count();
+        order.insert(next, *row);
+        next += 1;
+    }
+    order
+}
