@@ -4,7 +4,9 @@ use std::{collections::VecDeque, time::Duration};
 
 use super::{
     Action, Attempt, Conclusion, Event, Input, Outcome, Round, Sender, ToStore, Transcript, WorkingPlan,
-    handover, recitation,
+    handover,
+    loop_guard::{LoopGuard, Stage},
+    recitation,
     record::Played,
     refusal::{self, Cause},
     stop_guard,
@@ -43,13 +45,11 @@ pub struct Turn<'r> {
     plan: WorkingPlan<'r>,
     sender: Sender<'r>,
     transcript: Transcript,
-    stage: Stage,
+    loop_guard: LoopGuard,
     /// Actions that are decided, and not yet handed out.
     queue: VecDeque<Action>,
     /// The last reply, while what it did to the plan is not stored.
     pending: Option<Pending<'r>>,
-    /// The last hidden round's, to notice a model that repeats itself. `None` for one that could not be read.
-    last_writes: Vec<Option<Write>>,
     was_silent: bool,
     retries: u32,
     billing: Billing,
@@ -62,16 +62,6 @@ struct Pending<'r> {
     before: WorkingPlan<'r>,
     /// What the writes came to, if the reply is not judged until they are saved.
     unjudged: Option<Vec<Written>>,
-}
-
-/// How far a model has gone in calling only our tool.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
-    Open,
-    /// It has been told to go on with the work.
-    Nudged,
-    /// It has lost the tool, and has one round left.
-    Last,
 }
 
 impl<'r> Turn<'r> {
@@ -88,10 +78,9 @@ impl<'r> Turn<'r> {
             input,
             plan,
             sender,
-            stage: Stage::Open,
+            loop_guard: LoopGuard::default(),
             queue: VecDeque::new(),
             pending: None,
-            last_writes: Vec::new(),
             was_silent: false,
             retries: 0,
         };
@@ -206,7 +195,9 @@ impl<'r> Turn<'r> {
 
         if !results.is_empty() && !reply.has(Kind::Call) {
             let writes = writes.into_iter().map(Result::ok).collect();
-            let is_looping = self.is_looping(writes, &effects);
+            let earlier_rounds = self.transcript.hidden().len();
+            let is_looping = self.loop_guard.is_idle(writes, &effects, earlier_rounds)
+                || earlier_rounds + 1 >= self.input.options.hidden_rounds;
             self.hide_round(reply, results, is_looping);
         } else if results.is_empty()
             && let Some(reminder) = self.prompt_after_silence(&reply).or_else(|| self.reminder_after(&reply))
@@ -215,20 +206,11 @@ impl<'r> Turn<'r> {
             self.next_round();
         } else {
             self.transcript.push_last(reply, results);
-            match self.stage {
+            match self.loop_guard.stage {
                 Stage::Last => self.end_at_round_limit(),
                 _ => self.end(Conclusion::Complete),
             }
         }
-    }
-
-    /// A small model varies how it words a write that it repeats, so one that changes nothing counts too.
-    fn is_looping(&mut self, writes: Vec<Option<Write>>, effects: &[Effect]) -> bool {
-        let earlier_rounds = self.transcript.hidden().len();
-        let repeats = writes == self.last_writes;
-        let changes_nothing = earlier_rounds > 0 && effects.iter().all(|effect| *effect == Effect::Unchanged);
-        self.last_writes = writes;
-        repeats || changes_nothing || earlier_rounds + 1 >= self.input.options.hidden_rounds
     }
 
     /// Answers a round that called only our tool. A model that loops is nudged once, and then loses the tool.
@@ -249,14 +231,14 @@ impl<'r> Turn<'r> {
         if ends_turn {
             return self.end(Conclusion::Complete);
         }
-        match self.stage {
+        match self.loop_guard.stage {
             Stage::Last => return self.end_at_round_limit(),
             Stage::Nudged => {
-                self.stage = Stage::Last;
+                self.loop_guard.stage = Stage::Last;
                 self.sender.withdraw_tool(&self.input, &mut self.plan, &mut self.transcript);
                 self.billing.recited_tokens += self.sender.context.recited_tokens as u64;
             }
-            Stage::Open if is_looping => self.stage = Stage::Nudged,
+            Stage::Open if is_looping => self.loop_guard.stage = Stage::Nudged,
             Stage::Open => {}
         }
         self.next_round();
@@ -273,7 +255,7 @@ impl<'r> Turn<'r> {
 
     /// The stop guard's message, if the turn should not end with `reply`.
     fn reminder_after(&mut self, reply: &Reply) -> Option<String> {
-        let is_unhindered = self.stage == Stage::Open && self.sender.ladder.rung.has_tool();
+        let is_unhindered = self.loop_guard.stage == Stage::Open && self.sender.ladder.rung.has_tool();
         if !is_unhindered || !stop_guard::objects_to(reply, &self.input, &self.plan) {
             return None;
         }

@@ -1,11 +1,13 @@
 //! One turn as a state machine. It is the same for every API, and does no I/O.
 
 mod bypass;
+mod claims;
 mod context;
 mod earlier;
 mod handover;
 mod input;
 mod ladder;
+mod loop_guard;
 mod machine;
 mod offer;
 mod options;

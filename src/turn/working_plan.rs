@@ -1,12 +1,10 @@
 //! The plan while a turn lasts, and what the model knows of it.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use super::{Input, PlanSource, Proposal, revisions::Revisions};
+use super::{Input, PlanSource, Proposal, claims::TakenItems, revisions::Revisions};
 use crate::{
-    plan::{
-        Accepted, AgentId, Concern, Focus, Knowledge, Listing, Plan, Rules, Write, WriteError, Writer, tool,
-    },
+    plan::{Accepted, Concern, Focus, Knowledge, Listing, Plan, Rules, Write, WriteError, Writer, tool},
     session::{
         Author, CountedListing, Footing, Id, Mirrored, MirroredCall, NativeTool, News, Revision, State, Task,
     },
@@ -23,9 +21,7 @@ pub(super) struct WorkingPlan<'r> {
     /// The state before this turn told the model anything.
     inherited: State,
     revisions: Revisions,
-    /// The other agents whose claims count.
-    claimants: Vec<AgentId>,
-    claim_time: Duration,
+    claims: TakenItems,
     mirrored: Option<Mirrored>,
     /// Our last result lists the plan as it now is.
     just_listed: bool,
@@ -61,8 +57,7 @@ impl<'r> WorkingPlan<'r> {
             state: State::default(),
             inherited: State::default(),
             revisions: Revisions::new(start),
-            claimants: Vec::new(),
-            claim_time: input.options.claim_time,
+            claims: TakenItems::lapsing_after(input.options.claim_time),
             mirrored: None,
             just_listed: false,
             ids_known: false,
@@ -283,9 +278,7 @@ impl<'r> WorkingPlan<'r> {
         self.revisions.rebase(plan, news, author);
         self.state.revision = self.revisions.own().map(|own| own.id);
         self.state.bulletin = self.revisions.bulletin();
-        let claimants =
-            news.at_work.iter().filter(|(_, idle)| Duration::from_micros(*idle) < self.claim_time);
-        self.claimants = claimants.map(|(agent, _)| *agent).collect();
+        self.claims.update(news);
     }
 
     fn hear(&mut self, plan: Plan, news: &News) -> Plan {
@@ -302,17 +295,11 @@ impl<'r> WorkingPlan<'r> {
     }
 
     fn taken(&self) -> Vec<String> {
-        self.taken_in(self.current())
-    }
-
-    fn taken_in(&self, plan: &Plan) -> Vec<String> {
-        let is_claimed = |agent| self.claimants.contains(&agent);
-        let taken = plan.items.iter().filter(|item| item.provenance.started_by.is_some_and(is_claimed));
-        taken.map(|item| item.id.clone()).collect()
+        self.claims.taken_in(self.current())
     }
 
     fn focus(&self, plan: &Plan) -> Focus {
-        Focus { taken: self.taken_in(plan), ..self.state.knowledge.focus(plan) }
+        Focus { taken: self.claims.taken_in(plan), ..self.state.knowledge.focus(plan) }
     }
 
     fn writer<'w>(&'w self, taken: &'w [String]) -> Writer<'w> {
