@@ -9,7 +9,7 @@ use bytes::Bytes;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use plantail::{
     internals::{
-        plan::{Focus, Guard, Knowledge, Plan, Rules, Write, Writer, tokens, tool},
+        plan::{Focus, Form, Guard, Knowledge, Plan, Rules, Write, Writer, tokens, tool},
         wire::{
             self, Api, Document, Ending, Framing, Hidden, Kind, LastRound, Recitation, Request, Rewrite,
             Role, Setup, ToolResult,
@@ -41,7 +41,10 @@ fn requests(criterion: &mut Criterion) {
 
         let request = Request::read(Api::Chat, &document).unwrap();
         let writes: Vec<_> = (0..turns).map(|turn| (turn % 5 == 0).then(|| hidden_write(turn))).collect();
-        let text = plan(8).recitation(RULES.budget, &Focus::default(), false).unwrap().text;
+        let text = plan(8)
+            .recitation(RULES.budget, &Focus::default(), Form::Whole { with_ids: false })
+            .unwrap()
+            .text;
         let recitation = Recitation { text: text.into(), own_message: false };
         let rewritten = || rewrite(&request, &writes, &recitation).body(&document, &[], None);
         let count = |text: &str| memchr::memmem::find_iter(&rewritten().joined(), text).count();
@@ -89,7 +92,11 @@ fn plans(criterion: &mut Criterion) {
             });
         });
         group.bench_function(format!("recite/{length}"), |b| {
-            b.iter(|| black_box(&plan).recitation(RULES.budget, &Focus::default(), false).unwrap());
+            b.iter(|| {
+                black_box(&plan)
+                    .recitation(RULES.budget, &Focus::default(), Form::Whole { with_ids: false })
+                    .unwrap()
+            });
         });
     }
 }
@@ -127,7 +134,14 @@ fn splice(api: Api, chunks: &[Bytes]) -> (wire::Reply, Vec<u8>) {
 }
 
 fn setup() -> Setup {
-    Setup { hides_calls: true, mends_calls: true, added_tool: true, choices: 1, ..Setup::default() }
+    Setup {
+        hides_calls: true,
+        mends_calls: true,
+        hides_echo: true,
+        added_tool: true,
+        choices: 1,
+        ..Setup::default()
+    }
 }
 
 /// A chat request of about `bytes`, in which each turn is a call and its result.

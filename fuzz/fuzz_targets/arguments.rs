@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use plantail::internals::plan::{Changes, Focus, Guard, Knowledge, MIN_BUDGET, Plan, Rules, Write, Writer, tokens};
+use plantail::internals::plan::{Changes, Focus, Form, Guard, Knowledge, MIN_BUDGET, Plan, Rules, Write, Writer, tokens};
 
 libfuzzer_sys::fuzz_target!(init: tokens::load(), |calls: &str| {
     let guard = [Guard::Off, Guard::Warn, Guard::Strict][calls.len() % 3];
@@ -21,7 +21,7 @@ libfuzzer_sys::fuzz_target!(init: tokens::load(), |calls: &str| {
     }
 
     assert!(tokens::count(&plan.checklist(rules.budget, &Focus::default(), &|_| true).text) <= rules.budget);
-    let recitation = plan.recitation(rules.budget, &Focus { edited_by_person: true, ..Focus::default() }, true);
+    let recitation = plan.recitation(rules.budget, &Focus { edited_by_person: true, ..Focus::default() }, Form::Whole { with_ids: true });
     assert_eq!(recitation.is_some(), plan.open_items().next().is_some());
     if let Some(listing) = recitation {
         assert!(tokens::count(&listing.text) <= rules.budget, "{}", listing.text);

@@ -48,6 +48,7 @@ fn log_entry(Logged { number, saved_at, revision }: &Logged) -> String {
     let author = match revision.author {
         Author::Model => "the model",
         Author::ClientTool => "the model, with the agent's own tool",
+        Author::Keeper => "the keeper",
         Author::Person => "a person",
         Author::Copy => "a fork of another session",
         Author::Branch => "a retry, a rewind or a fork",

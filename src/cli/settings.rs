@@ -7,7 +7,7 @@ use clap::Args;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
 pub(super) use crate::config::socket_address;
-use crate::{config::Config, plan::Guard, store::Store, telemetry};
+use crate::{config::Config, plan::Guard, store::Store, telemetry, turn::Keeper};
 
 /// Where the configuration and the store are. Every command takes these.
 #[derive(Args)]
@@ -38,6 +38,9 @@ pub(super) struct Overrides {
     /// What to do about a write that loses track of work [default: warn]
     #[arg(long, env = unless_empty("PLANTAIL_GUARD"), value_name = "off|warn|strict", value_parser = by_name::<Guard>)]
     guard: Option<Guard>,
+    /// Who keeps the plan: the model with a tool, or plantail by asking it aside [default: model]
+    #[arg(long, env = unless_empty("PLANTAIL_KEEPER"), value_name = "model|proxy", value_parser = by_name::<Keeper>)]
+    keeper: Option<Keeper>,
     /// Keep DIR/ID/todo.md current for every session
     #[arg(long, env = unless_empty("PLANTAIL_PLAN_DIR"), value_name = "DIR")]
     plan_dir: Option<PathBuf>,
@@ -64,6 +67,7 @@ impl Location {
         config.listen = overrides.listen.unwrap_or(config.listen);
         config.recitation.budget = overrides.budget.unwrap_or(config.recitation.budget);
         config.tool.guard = overrides.guard.unwrap_or(config.tool.guard);
+        config.keeper = overrides.keeper.unwrap_or(config.keeper);
         config.plan_dir = overrides.plan_dir.clone().or(config.plan_dir);
         config.tenant = variable("PLANTAIL_TENANT")?.unwrap_or(config.tenant);
         config.admin_token =

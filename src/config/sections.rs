@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{BaseUrl, Secret};
 use crate::{
     plan::Guard,
-    turn::{History, Native, When},
+    turn::{History, Keeper, Native, When},
     wire::Api,
 };
 
@@ -43,6 +43,8 @@ section!(Tool {
 section!(Recitation {
     enabled: bool = true,
     budget: usize = 256,
+    context_budget: usize = 2048,
+    shorten: bool = true,
     history: History = History::Keep,
     every: u32 = 1,
     own_message: bool = false,
@@ -83,6 +85,9 @@ section!(Limits {
     idle_time: Duration = Duration::from_mins(10),
     #[serde(with = "duration")]
     shutdown_time: Duration = Duration::from_mins(10),
+    #[serde(with = "duration")]
+    keeper_time: Duration = Duration::from_secs(30),
+    keeper_tokens: u64 = 1024,
 });
 
 section!(Gateway {
@@ -106,6 +111,7 @@ pub struct Upstream {
     pub key_env: Option<String>,
     pub key_file: Option<PathBuf>,
     pub own_message: Option<bool>,
+    pub keeper: Option<Keeper>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -131,7 +137,7 @@ pub enum LogFormat {
 
 impl Limits {
     /// For each limit, whether it is zero.
-    pub(super) fn zeroes(&self) -> [(&'static str, bool); 14] {
+    pub(super) fn zeroes(&self) -> [(&'static str, bool); 16] {
         [
             ("limits.request_body", self.request_body.0 == 0),
             ("limits.reply_body", self.reply_body.0 == 0),
@@ -147,6 +153,8 @@ impl Limits {
             ("limits.client_idle_time", self.client_idle_time.is_zero()),
             ("limits.connect_time", self.connect_time.is_zero()),
             ("limits.idle_time", self.idle_time.is_zero()),
+            ("limits.keeper_time", self.keeper_time.is_zero()),
+            ("limits.keeper_tokens", self.keeper_tokens == 0),
         ]
     }
 }

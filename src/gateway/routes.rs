@@ -9,6 +9,7 @@ use wildmatch::WildMatch;
 use super::{Code, Problem, credentials};
 use crate::{
     config::{BaseUrl, Config, Upstream},
+    turn::Keeper,
     wire::Api,
 };
 
@@ -32,6 +33,7 @@ pub struct Route {
     pub url: BaseUrl,
     pub apis: Vec<Api>,
     pub own_message: Option<bool>,
+    pub keeper: Option<Keeper>,
     /// Nobody chose it, so it must not be sent a key that is meant for somewhere else.
     pub is_default: bool,
     models: Vec<WildMatch>,
@@ -123,13 +125,14 @@ impl Route {
         let in_url = credentials::in_query(address.query().unwrap_or_default());
         let secrets = in_url.flat_map(String::from_utf8).filter(|key| !key.is_empty()).collect();
         let (apis, models) = (apis.to_vec(), Vec::new());
-        Self { url, apis, own_message: None, is_default: false, models, key: None, secrets }
+        Self { url, apis, own_message: None, keeper: None, is_default: false, models, key: None, secrets }
     }
 
     fn configured(upstream: &Upstream) -> Result<Self> {
         let unusable = || format!("the upstream {} has no key", upstream.url);
         let mut route = Self {
             own_message: upstream.own_message,
+            keeper: upstream.keeper,
             models: upstream.models.iter().map(|pattern| WildMatch::new(pattern)).collect(),
             ..Self::plain(upstream.url.clone(), &upstream.apis)
         };

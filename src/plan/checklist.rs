@@ -1,7 +1,7 @@
 //! Shows a plan to the model within a token budget, as a tool result or as a recitation.
 
 use super::{
-    Item, Plan, Status,
+    Age, Item, Plan, Status,
     quoting::{excerpt, inert},
     tokens,
 };
@@ -10,8 +10,8 @@ use super::{
 pub const MIN_BUDGET: usize = 64;
 
 /// A recitation's tags. They must not change: released wordings of the tool name them, and upstreams store them.
-const OPENING: &str = "<plan-status>\n";
-const CLOSING: &str = "\n</plan-status>";
+pub const OPENING: &str = "<plan-status>\n";
+pub const CLOSING: &str = "\n</plan-status>";
 
 /// An edit has to arrive, so its lines may take a listing past the budget, up to this. Any more come in the next.
 const EDIT_TOKENS: usize = 2048;
@@ -41,6 +41,22 @@ pub struct Focus {
     pub says_finished: bool,
     /// Ids of the items that other agents have in progress.
     pub taken: Vec<String>,
+    pub age: Age,
+    /// It comes right after a message of the user's.
+    pub follows_user: bool,
+}
+
+/// How a recitation is put.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// Every open item that fits, and the summary.
+    Whole { with_ids: bool },
+    /// The item in progress and `+N more`, for a model that has a whole listing not far back.
+    Short,
+    /// What is done and what is next, for a model whose plan the keeper keeps.
+    Briefing,
+    /// Only what is next.
+    ShortBriefing,
 }
 
 #[derive(Clone, Copy)]
@@ -53,9 +69,27 @@ type ShowsId<'f> = &'f dyn Fn(&Item) -> bool;
 
 impl Plan {
     /// The block that ends a context, unless there is nothing to say.
-    pub fn recitation(&self, budget: usize, focus: &Focus, with_ids: bool) -> Option<Listing> {
-        let is_due = self.open_items().next().is_some() || focus.says_finished;
-        is_due.then(|| self.list_open(budget, focus, [OPENING, CLOSING], &|_| with_ids))
+    pub fn recitation(&self, budget: usize, focus: &Focus, form: Form) -> Option<Listing> {
+        if self.open_items().next().is_none() && !focus.says_finished {
+            return None;
+        }
+        let whole = |with_ids| {
+            let opening = format!("{OPENING}{}", focus.age.line());
+            self.list_open(budget, focus, [&opening, CLOSING], &|_| with_ids)
+        };
+        Some(match form {
+            Form::Whole { with_ids } => whole(with_ids),
+            Form::Short => self.short(budget, focus).unwrap_or_else(|| whole(false)),
+            Form::Briefing => self.briefing(budget, focus).unwrap_or_else(|| whole(false)),
+            Form::ShortBriefing => self.short_briefing(budget, focus).unwrap_or_else(|| whole(false)),
+        })
+    }
+
+    /// `None` if the item does not fit.
+    fn short(&self, budget: usize, focus: &Focus) -> Option<Listing> {
+        let open = self.open_in_order(focus);
+        let (first, rest) = open.split_first()?;
+        Listing::short(Line::Item(first).render(focus, &|_| false).trim_end(), rest, budget)
     }
 
     /// Every item if they fit, else the changed and the open ones.
@@ -107,7 +141,7 @@ impl Plan {
 
     /// The open items that are no news. The model's own work leads. Other agents' comes after the next free item,
     /// so that it never crowds that out.
-    fn open_in_order(&self, focus: &Focus) -> Vec<&Item> {
+    pub(super) fn open_in_order(&self, focus: &Focus) -> Vec<&Item> {
         let mut open: Vec<_> = self.open_items().filter(|item| !focus.first.contains(&item.id)).collect();
         let next_free = open.iter().copied().find(|item| item.status == Status::Pending);
         open.sort_by_key(|item| match item.status {
@@ -121,6 +155,18 @@ impl Plan {
 }
 
 impl Listing {
+    /// A block of `line` and the count of the `rest`, if that fits.
+    pub(super) fn short(line: &str, rest: &[&Item], budget: usize) -> Option<Self> {
+        let more = if rest.is_empty() { String::new() } else { format!("\n+{} more", rest.len()) };
+        let text = format!("{OPENING}{line}{more}{CLOSING}");
+        tokens::fits(&text, budget).then(|| Self::without(text, rest))
+    }
+
+    /// One that has the open items but for `left_out`.
+    pub(super) fn without(text: String, left_out: &[&Item]) -> Self {
+        Self { text, unseen: left_out.iter().map(|item| item.id.clone()).collect(), ..Self::default() }
+    }
+
     fn of_some(text: String, listed: &[Line<'_>], left_out: &[Line<'_>]) -> Self {
         let mut listing = Self { text, ..Self::default() };
         for line in listed {
@@ -148,7 +194,7 @@ impl Listing {
 }
 
 impl Focus {
-    fn credit(&self) -> &'static str {
+    pub(super) fn credit(&self) -> &'static str {
         if self.edited_by_person { "Edited by the user.\n" } else { "" }
     }
 }
@@ -187,19 +233,14 @@ pub fn before_recitation(text: &str) -> Option<&str> {
 
 /// Whether `text` is a whole checklist: a line for each item, and then the summary of just those.
 pub fn is_checklist(text: &str) -> bool {
-    const STATUSES: [Status; 5] =
-        [Status::Pending, Status::InProgress, Status::Completed, Status::Blocked, Status::Cancelled];
-    let item = |line: &str| {
-        let status = STATUSES.into_iter().find(|status| line.starts_with(status.symbol()))?;
-        Some(Item::new(String::new(), String::new(), status, None))
-    };
+    let item = |line: &str| Some(Item::new(String::new(), String::new(), Status::of_line(line)?, None));
     let (lines, summary) = text.rsplit_once('\n').unwrap_or(("", text));
     let items: Option<Vec<_>> = lines.lines().map(item).collect();
     items.is_some_and(|items| Plan { items }.summary().to_string() == summary)
 }
 
 /// A count up to `limit` that `fits` accepted, or 0. Bisects, since a count costs a tokenization.
-fn most_that_fit(limit: usize, fits: impl Fn(usize) -> bool) -> usize {
+pub(super) fn most_that_fit(limit: usize, fits: impl Fn(usize) -> bool) -> usize {
     if limit == 0 || fits(limit) {
         return limit;
     }

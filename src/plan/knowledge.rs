@@ -57,7 +57,7 @@ impl Knowledge {
             first: edited.map(|item| item.id.clone()).collect(),
             removed: self.removed.iter().filter(is_gone).cloned().collect(),
             says_finished: is_finished && (expects_work || self.has_news()),
-            taken: Vec::new(),
+            ..Focus::default()
         }
     }
 

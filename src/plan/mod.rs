@@ -1,7 +1,9 @@
 //! The plan: its items, the rules for writing it, and how it is shown to the model. No I/O.
 
 mod accepted;
+mod age;
 mod arguments;
+mod briefing;
 mod changes;
 mod checklist;
 mod error;
@@ -23,9 +25,11 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     accepted::Accepted,
+    age::Age,
     arguments::{Draft, Write},
+    briefing::is_briefing_line,
     changes::Changes,
-    checklist::{Focus, Listing, MIN_BUDGET, before_recitation, is_checklist},
+    checklist::{CLOSING, Focus, Form, Listing, MIN_BUDGET, OPENING, before_recitation, is_checklist},
     error::{ItemFault, WriteError},
     guard::{Concern, Guard},
     knowledge::Knowledge,
@@ -115,6 +119,13 @@ impl Item {
 }
 
 impl Status {
+    const ALL: [Self; 5] = [Self::Pending, Self::InProgress, Self::Completed, Self::Blocked, Self::Cancelled];
+
+    /// The status whose symbol `line` begins with.
+    pub fn of_line(line: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|status| line.starts_with(status.symbol()))
+    }
+
     pub fn is_open(self) -> bool {
         !matches!(self, Self::Completed | Self::Cancelled)
     }

@@ -34,7 +34,8 @@ fn result_and_recitation_have_the_documented_form() {
     let accepted = write(&Plan::default(), todos);
     let open = "▶ Write the parser\n☐ Add tests\n(1/3 completed, 1 in progress, 1 pending)";
     assert_eq!(accepted.result(256, false, Focus::default()).text, format!("☑ Read the spec\n{open}"));
-    let recitation = accepted.plan.recitation(256, &Focus::default(), false).unwrap();
+    let recitation =
+        accepted.plan.recitation(256, &Focus::default(), Form::Whole { with_ids: false }).unwrap();
     assert_eq!(recitation.text, format!("<plan-status>\n{open}\n</plan-status>"));
 }
 
@@ -250,7 +251,7 @@ proptest! {
         let count = |text: &str| tiktoken_rs::o200k_base_singleton().encode_ordinary(text).len();
         prop_assert!(count(&plan.checklist(budget, &Focus::default(), &|_| true).text) <= budget);
 
-        let recitation = plan.recitation(budget, &Focus { edited_by_person: true, ..Focus::default() }, true);
+        let recitation = plan.recitation(budget, &Focus { edited_by_person: true, ..Focus::default() }, Form::Whole { with_ids: true });
         prop_assert_eq!(recitation.is_some(), plan.open_items().count() > 0);
         if let Some(Listing { text, unseen, .. }) = recitation {
             prop_assert!(count(&text) <= budget);

@@ -63,6 +63,14 @@ fn count_anew(text: &str) -> usize {
     total
 }
 
+/// For text that may be long, and whose count need not be exact: a sample from its middle stands for the rest.
+pub fn estimate(text: &str) -> usize {
+    const SAMPLE_BYTES: usize = 256;
+    let start = text.floor_char_boundary(text.len().saturating_sub(SAMPLE_BYTES) / 2);
+    let sample = &text[start..text.floor_char_boundary(start + SAMPLE_BYTES)];
+    count_anew(sample) * text.len() / sample.len().max(1)
+}
+
 pub(super) fn fits(text: &str, budget: usize) -> bool {
     // A token is at least one byte.
     text.len() <= budget || (text.len() / MAX_BYTES_PER_TOKEN <= budget && count(text) <= budget)

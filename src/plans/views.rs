@@ -47,6 +47,8 @@ pub fn turn(turn: &TurnRecord) -> Value {
         "rung": turn.rung,
         "steps_down": turn.steps_down,
         "hidden_rounds": turn.hidden.as_ref().map_or(0, |hidden| hidden.rounds.len()),
+        "context": turn.footprint,
+        "keeper_failures": turn.state.keeper.failures,
         "shown": turn.last_listing(),
     })
 }

@@ -10,10 +10,10 @@ use crate::{
     session::{Billing, Mark},
     transport::{
         body::Reservation,
-        headers::{remove_hop_by_hop, remove_where},
+        headers::{ask_for_plain_reply, remove_body_headers, remove_hop_by_hop, remove_where},
         upstream::{Upload, UpstreamResponse},
     },
-    wire::{Api, Json},
+    wire::{Api, Json, Pieces},
 };
 
 pub struct Exchange {
@@ -74,6 +74,23 @@ impl Exchange {
         *request.uri_mut() =
             uri.map_err(|error| Code::BadRequest.because(format!("the path cannot be forwarded: {error}")))?;
         (*request.method_mut(), *request.headers_mut()) = (self.request.method.clone(), headers);
+        Ok(request)
+    }
+
+    /// The same with a body of our making, whose reply we are going to read.
+    pub(super) fn rewritten(
+        &self,
+        route: &Route,
+        body: Pieces,
+        traceparent: Option<&HeaderValue>,
+    ) -> Result<Request<Upload>, Problem> {
+        let mut request = self.forwarded(route, Upload::Rewritten(body))?;
+        let headers = request.headers_mut();
+        remove_body_headers(headers);
+        ask_for_plain_reply(headers);
+        if let Some(parent) = traceparent {
+            headers.insert("traceparent", parent.clone());
+        }
         Ok(request)
     }
 

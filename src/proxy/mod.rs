@@ -1,5 +1,6 @@
 //! Serves `/v1`: drives turns, and relays everything else. To follow a turn, start at `turn.rs`.
 
+mod asides;
 mod bypass;
 mod committer;
 mod downstream;

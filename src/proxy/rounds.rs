@@ -9,18 +9,18 @@ use super::{
     meter::{Asked, Meter},
     pump::{Dry, Pump},
     stop::{Miss, Stop},
-    stored,
     whole_replies::WholeReplies,
 };
 use crate::{
     gateway::{Code, Problem, Route},
+    session::Billing,
     transport::{
         body::{Body, Reservation},
-        headers::{ask_for_plain_reply, remove_body_headers, retry_after},
-        upstream::{Reader, Upload, broken},
+        headers::retry_after,
+        upstream::{Reader, broken},
     },
-    turn::{Attempt, Conclusion, Event, Round, Start},
-    wire::{Ending, Pieces, Purpose, Reply, Request, Setup, plan_display},
+    turn::{Attempt, Conclusion, Event, Round},
+    wire::{Ending, Pieces, Purpose, Reply, Request, Setup, plan_display, responses::stored::Additions},
 };
 
 pub(super) struct Rounds<'r> {
@@ -49,11 +49,10 @@ impl<'r> Rounds<'r> {
         route: &'r Route,
         purpose: Purpose,
         request: &Request<'_>,
-        start: &Start<'_>,
+        additions: Option<Additions>,
         traceparent: Option<HeaderValue>,
         client: &'r mut Downstream,
     ) -> Self {
-        let additions = (purpose == Purpose::Compact).then(|| stored::additions(&start.branch));
         Self {
             exchange,
             route,
@@ -123,12 +122,13 @@ impl<'r> Rounds<'r> {
         }
     }
 
-    /// Charges the caller's key for what the upstream did.
-    pub async fn charge(&mut self) {
+    /// Charges the caller's key for what the upstream did. `asides` is for the keeper's questions.
+    pub async fn charge(&mut self, asides: Billing) {
         // The upstream bills a prompt whether or not anyone waits for its answer.
         if self.has_client_left && self.purpose != Purpose::Count && self.meter.billing.rounds == 0 {
             self.meter.add(&Reply::default(), self.request_bytes);
         }
+        self.meter.billing += asides;
         self.exchange.account(self.route, self.meter.billing, &self.meter.response_ids).await;
     }
 
@@ -195,16 +195,10 @@ impl<'r> Rounds<'r> {
     async fn send(&mut self, body: Pieces, attempt: Attempt) -> Result<(Parts, Reader), Miss> {
         let mut reservation = self.exchange.reserve();
         reservation.add(body.remaining())?;
-        let mut request = self.exchange.forwarded(self.route, Upload::Rewritten(body))?;
-        let headers = request.headers_mut();
-        remove_body_headers(headers);
-        ask_for_plain_reply(headers);
-        if let Some(parent) = &self.traceparent {
-            headers.insert("traceparent", parent.clone());
-        }
+        let mut request = self.exchange.rewritten(self.route, body, self.traceparent.as_ref())?;
         // An upstream that honours this would answer a later round with the first one's reply.
         if attempt != Attempt::First {
-            headers.remove("idempotency-key");
+            request.headers_mut().remove("idempotency-key");
         }
         let sending = Box::pin(self.exchange.send(request));
         let response = self.client.during(sending).await?.map_err(Miss::Unanswered)?;

@@ -3,13 +3,13 @@
 use std::time::Instant;
 
 use super::{
-    Exchange, TenantRecords, committer::Committer, downstream::Downstream, report::Report, rounds::Rounds,
-    stop::Stop,
+    Exchange, TenantRecords, asides::Asides, committer::Committer, downstream::Downstream, report::Report,
+    rounds::Rounds, stop::Stop, stored,
 };
 use crate::{
     gateway::{Code, Problem, Route, check_name},
     recognise::{self, Claims, Recognised},
-    session::{Evidence, Side},
+    session::{Billing, Evidence, Side},
     turn::{Action, Event, Input, Outcome, Start, Turn},
     wire::{Document, Purpose, Request},
 };
@@ -35,16 +35,25 @@ pub(super) async fn run(
 
     // Rounds.
     let mut report = Report::begin(exchange, purpose, &start, client.session);
-    let mut rounds = Rounds::new(exchange, route, purpose, &request, &start, report.traceparent(), client);
-    let mut turn = Turn::new(input(exchange, route, purpose, document, &evidence, start));
-    report.add_latency_since(started);
+    let additions = (purpose == Purpose::Compact).then(|| stored::additions(&start.branch));
+    let input = input(exchange, route, purpose, document, &evidence, start);
+    let (mut turn, asides_bill) = if input.is_for_keeper() {
+        report.add_latency_since(started);
+        let asides = Asides { exchange, route, traceparent: report.traceparent() };
+        Box::pin(asides.before_turn(input, client)).await
+    } else {
+        let turn = Turn::new(input);
+        report.add_latency_since(started);
+        (turn, Billing::default())
+    };
+    let mut rounds = Rounds::new(exchange, route, purpose, &request, additions, report.traceparent(), client);
     let mut outcome = play(&mut turn, &mut rounds, &mut committer).await;
 
     // Commit.
     let committing = Instant::now();
     let played = rounds.conclude(outcome.conclusion);
     let committed = Box::pin(commit(turn, &mut outcome, &mut committer)).await;
-    Box::pin(rounds.charge()).await;
+    Box::pin(rounds.charge(asides_bill)).await;
     report.add_latency_since(committing);
 
     // Finish.
@@ -123,6 +132,7 @@ pub(super) fn input<'r>(
     let native_tools = exchange.settings.profiles.native_tools(request, start.inherited_tools(request));
     let mut options = exchange.settings.config.turn_options();
     options.own_message = route.own_message.unwrap_or(options.own_message);
+    options.keeper = route.keeper.unwrap_or(options.keeper);
     let keeps_out = exchange.asks_us_out(request.root);
     Input { document, evidence, purpose, keeps_out, native_tools, options, start }
 }

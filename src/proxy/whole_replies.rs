@@ -32,8 +32,8 @@ impl WholeReplies {
 
     pub fn add(&mut self, head: Parts, body: Bytes, setup: &Setup) -> Result<Reply, Miss> {
         let as_it_came = |head| Stop::Upstream(Response::from_parts(head, body.clone()).into());
-        let document = match Document::parse(body.clone()) {
-            Ok(document) => self.with_calls_lifted(document, setup),
+        let unfiltered = match Document::parse(body.clone()) {
+            Ok(document) => document,
             Err(error) => {
                 let names_our_tool = memchr::memmem::find(&body, tool::NAME.as_bytes()).is_some();
                 if !self.is_empty() || (setup.hides_calls && names_our_tool) {
@@ -43,7 +43,10 @@ impl WholeReplies {
                 return Err(Miss::Final(as_it_came(head)));
             }
         };
-        let reply = self.dialect.read_reply(document.root(), setup);
+        let filtered = self.filtered(&unfiltered, setup);
+        let was_filtered = filtered.is_some();
+        let document = filtered.unwrap_or(unfiltered);
+        let reply = Reply { was_filtered, ..self.dialect.read_reply(document.root(), setup) };
         let error = document.root().get("error");
         if error.is_object() && !error.is_blank() && reply.parts.is_empty() {
             return Err(Miss::RefusedWithin(Bytes::copy_from_slice(error.bytes()), as_it_came(head)));
@@ -69,12 +72,13 @@ impl WholeReplies {
         Some(Response::from_parts(self.head.take()?, body))
     }
 
-    fn with_calls_lifted(&self, document: Document, setup: &Setup) -> Document {
+    /// `None` if its text has nothing of ours.
+    fn filtered(&self, document: &Document, setup: &Setup) -> Option<Document> {
         let mut edits = Edits::default();
         self.dialect.lift_calls(document.root(), setup, &mut edits);
         if edits.is_empty() {
-            return document;
+            return None;
         }
-        Document::parse(edits.apply(document.bytes())).unwrap_or(document)
+        Document::parse(edits.apply(document.bytes())).ok()
     }
 }

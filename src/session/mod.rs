@@ -20,6 +20,7 @@ mod revision;
 mod rewritten_ids;
 mod rung;
 mod text;
+mod upkeep;
 mod user_line;
 
 pub use self::{
@@ -38,5 +39,6 @@ pub use self::{
     revision::{Author, Bulletin, CountedListing, Revision},
     rung::{Footing, Rung, Shed},
     text::is_random,
+    upkeep::{Footprint, Freshness, KeeperMemory, WholeListing},
     user_line::UserLine,
 };

@@ -2,10 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Clue, Footing, Id, Mark, Mirrored, Rung, SessionId, UserLine, history::ReplyMarks};
+use super::{
+    Clue, Footing, Footprint, Freshness, Id, KeeperMemory, Mark, Mirrored, Rung, SessionId, UserLine,
+    WholeListing, history::ReplyMarks,
+};
 use crate::{
-    plan::{AgentId, Knowledge},
-    wire::{Api, Hidden, Recitation, ToolResult},
+    plan::{AgentId, Knowledge, tokens},
+    wire::{Api, Hidden, Recitation, ToolResult, Usage},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,6 +62,17 @@ pub struct TurnRecord {
     /// How many ancestors back the oldest turn is whose insertions were still in this one's request.
     pub reach: usize,
     pub outline: Outline,
+    /// How many of the model's replies came before the end of its request. A later one with fewer has been cut.
+    #[serde(default)]
+    pub replies_held: usize,
+    /// The recitations of earlier turns than this are not put back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recitations_from: Option<Id>,
+    /// What it inserted, and all that its context had of ours at its end. The first release did not count them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inserted: Footprint,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub footprint: Option<Footprint>,
     /// What kind of agent sent it, and the end of what the user had just said, if anything.
     #[serde(default)]
     pub client: Option<Mark>,
@@ -163,6 +177,15 @@ pub struct State {
     pub listed: Option<Id>,
     #[serde(rename = "turns_since_shown")]
     pub turns_since_listed: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub whole_listing: Option<WholeListing>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub freshness: Freshness,
+    /// The user's latest message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub order: Option<Mark>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub keeper: KeeperMemory,
     /// The turn from whose call and result the model knows every id.
     pub ids_given_in: Option<Id>,
     pub task: Task,
@@ -215,6 +238,17 @@ impl TurnRecord {
         recited + self.hidden.as_ref().map_or(0, Hidden::size)
     }
 
+    pub fn inserted_tokens(&self) -> Footprint {
+        if self.footprint.is_some() {
+            return self.inserted;
+        }
+        Footprint {
+            tool: 0,
+            recitations: self.recitation.as_ref().map_or(0, |recitation| tokens::count(&recitation.text)),
+            writes: self.hidden.as_ref().map_or(0, Hidden::tokens),
+        }
+    }
+
     /// Whether the client got a whole reply.
     pub fn is_finished(&self) -> bool {
         !self.reply.unfinished
@@ -227,6 +261,18 @@ impl TurnRecord {
 
     pub fn has_insertions(&self) -> bool {
         self.recitation.is_some() || self.hidden.is_some()
+    }
+}
+
+impl Billing {
+    pub fn of_round(usage: Usage) -> Self {
+        Self {
+            rounds: 1,
+            prompt_tokens: usage.input,
+            cached_tokens: usage.cached,
+            completion_tokens: usage.output,
+            ..Self::default()
+        }
     }
 }
 

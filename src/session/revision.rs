@@ -1,11 +1,12 @@
 //! One version of a plan. It is immutable, and is kept as JSON: a new field needs a default.
 
-use std::sync::OnceLock;
+use std::sync::Arc;
 
+use arc_swap::ArcSwapOption;
 use serde::{Deserialize, Serialize};
 
 use super::Id;
-use crate::plan::{AgentId, Changes, Concern, Focus, Listing, Plan, tokens};
+use crate::plan::{AgentId, Changes, Concern, Focus, Form, Listing, Plan, tokens};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Revision {
@@ -19,9 +20,9 @@ pub struct Revision {
     /// Set for a person's edit and for a write to a shared plan. An edit from the first release lacks it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bulletin: Option<Bulletin>,
-    /// Without ids and with them, so that a revision is counted once.
+    /// Most turns recite what the last one did.
     #[serde(skip)]
-    recitations: [OnceLock<Counted>; 2],
+    last_recitation: Arc<ArcSwapOption<Counted>>,
 }
 
 /// Makes a revision a change that the session's other branches take up. Bulletins form a chain, newest first.
@@ -42,6 +43,8 @@ pub enum Author {
     /// Mirrored from the client's own todo tool.
     ClientTool,
     Person,
+    /// Plantail itself, from what the model answered aside.
+    Keeper,
     /// Taken from the session that this one was forked from.
     Copy,
     /// The plan of a retry, a rewind or a fork, with what others have changed since.
@@ -54,9 +57,11 @@ pub struct CountedListing {
     pub tokens: usize,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 struct Counted {
     budget: usize,
+    focus: Focus,
+    form: Form,
     recitation: Option<CountedListing>,
 }
 
@@ -69,7 +74,7 @@ impl Revision {
             author,
             concerns,
             bulletin: None,
-            recitations: Default::default(),
+            last_recitation: Arc::default(),
         }
     }
 
@@ -89,18 +94,18 @@ impl Revision {
     }
 
     /// The recitation, unless there is nothing to say.
-    pub fn recitation(&self, budget: usize, mut focus: Focus, with_ids: bool) -> Option<CountedListing> {
-        let is_usual = focus == Focus::default();
+    pub fn recitation(&self, budget: usize, mut focus: Focus, form: Form) -> Option<CountedListing> {
         focus.edited_by_person |= self.author == Author::Person;
-        let count = || {
-            let listing = self.plan.recitation(budget, &focus, with_ids)?;
-            Some(CountedListing { tokens: tokens::count(&listing.text), listing })
-        };
-        if !is_usual {
-            return count();
+        if let Some(last) = &*self.last_recitation.load()
+            && (last.budget, &last.focus, last.form) == (budget, &focus, form)
+        {
+            return last.recitation.clone();
         }
-        let counted =
-            self.recitations[usize::from(with_ids)].get_or_init(|| Counted { budget, recitation: count() });
-        if counted.budget == budget { counted.recitation.clone() } else { count() }
+        let listing = self.plan.recitation(budget, &focus, form);
+        let recitation =
+            listing.map(|listing| CountedListing { tokens: tokens::count(&listing.text), listing });
+        let counted = Counted { budget, focus, form, recitation: recitation.clone() };
+        self.last_recitation.store(Some(Arc::new(counted)));
+        recitation
     }
 }

@@ -1,9 +1,13 @@
 //! What the model is sent on one rung: earlier insertions put back, then the tool and the new recitation.
 
-use super::{Earlier, Input, WorkingPlan, earlier, offer, recitation};
+use super::{
+    Earlier, Input, Keeper, WorkingPlan,
+    earlier::{self, Restored},
+    offer, recitation,
+};
 use crate::{
-    session::{Rung, Shed},
-    wire::{Recitation, Rewrite, Setup},
+    session::{CountedListing, Footprint, Rung, Shed},
+    wire::{Purpose, Recitation, Rewrite, Setup},
 };
 
 pub(super) struct Context<'r> {
@@ -12,6 +16,8 @@ pub(super) struct Context<'r> {
     pub adds_tool: bool,
     pub recitation: Option<Recitation>,
     pub recited_tokens: usize,
+    /// All that it has of ours, the new recitation included.
+    pub footprint: Footprint,
 }
 
 impl<'r> Context<'r> {
@@ -24,7 +30,14 @@ impl<'r> Context<'r> {
         let regains_tool =
             lost_tool && rung.has_tool() && offer::adds_tool(input, plan.state(), earlier.parent());
         let steps_out = !rung.recites() && input.start.parent().is_some_and(|parent| parent.rung.recites());
-        if regains_tool || steps_out || earlier.size(input, shed) > input.options.max_restored_bytes {
+        let passes_to_keeper = input.options.keeper == Keeper::Proxy
+            && input.start.parent().is_some_and(|parent| parent.offered_tool)
+            && !offer::has_tool_anyway(input);
+        if regains_tool
+            || steps_out
+            || passes_to_keeper
+            || earlier.size(input, shed) > input.options.max_restored_bytes
+        {
             plan.note_listings_shed(true);
             return Self::afresh(input, earlier, plan, rung);
         }
@@ -51,7 +64,10 @@ impl<'r> Context<'r> {
             offer::owns_name(input)
         };
         let knows_tool = plan.is_tool_offered() || (plan.state().used_tool && !input.is_side());
+        let knows_block = plan.is_tool_offered() || plan.state().revision.is_some();
+        let is_ours_to_read = input.purpose == Purpose::Turn && !input.keeps_out && !is_aside(input);
         Setup {
+            hides_echo: knows_block && is_ours_to_read && request.choices == 1,
             hides_calls,
             mends_calls: hides_calls && knows_tool && request.choices == 1,
             added_tool: self.adds_tool,
@@ -78,6 +94,7 @@ impl<'r> Context<'r> {
             adds_tool: false,
             recitation: None,
             recited_tokens: 0,
+            footprint: Footprint::default(),
         };
         earlier::link(&mut context.rewrite, input);
         if is_aside(input) {
@@ -96,16 +113,32 @@ impl<'r> Context<'r> {
         let is_due = rung.recites() && recitation::is_due(input, plan);
         let kept = recitation::earlier_to_keep(input, plan, is_due);
         let restored = earlier.restore(&mut context.rewrite, input, shed, kept);
-        plan.note_restored(|turn| input.start.linked || restored.contains(&turn));
+        plan.note_restored(|turn| input.start.linked || restored.calls.contains(&turn));
+        context.footprint = context.footprint_before_recitation(input, plan, &restored);
         if is_due && !recitation::is_redundant(input, plan, &context.rewrite, earlier.parent()) {
-            context.recite(input, plan);
+            let is_short = recitation::may_be_short(input, plan, &restored, context.footprint);
+            if let Some(counted) = if is_short { plan.recite_short() } else { plan.recite() } {
+                context.end_with(input, counted);
+            }
         }
         context
     }
 
-    fn recite(&mut self, input: &Input<'_>, plan: &mut WorkingPlan<'_>) {
-        let Some(counted) = plan.recitation() else { return };
-        plan.note_listed(&counted.listing);
+    /// An upstream that stores the conversation still has all that was ever put in it.
+    fn footprint_before_recitation(
+        &self,
+        input: &Input<'_>,
+        plan: &WorkingPlan<'_>,
+        restored: &Restored,
+    ) -> Footprint {
+        let stored = input.start.parent().filter(|_| input.start.linked).and_then(|parent| parent.footprint);
+        let has_tool = self.adds_tool || (input.request().inherits_tools && plan.is_tool_offered());
+        let tool = if has_tool { plan.wording().tokens as usize } else { 0 };
+        Footprint { tool, ..stored.unwrap_or(restored.footprint) }
+    }
+
+    fn end_with(&mut self, input: &Input<'_>, counted: CountedListing) {
+        self.footprint.recitations += counted.tokens;
         self.recited_tokens = counted.tokens;
         let recitation = recitation::of(input, counted);
         self.rewrite.recite(input.request().tail(), &recitation);

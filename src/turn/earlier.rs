@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use super::Input;
 use crate::{
-    session::{Id, Placement, Shed, State, TurnRecord},
+    session::{Footprint, Id, Placement, Shed, State, TurnRecord},
     wire::{Link, Rewrite},
 };
 
@@ -16,6 +16,17 @@ pub(super) struct Earlier {
     placements: Vec<Placement>,
     /// The entries that cannot go without their reasoning, which in turn needs the hidden rounds that followed it.
     tied_replies: HashSet<usize>,
+    /// The recitations of earlier turns than this are left out.
+    pub recitations_from: Option<Id>,
+}
+
+/// What has been put back.
+#[derive(Default)]
+pub(super) struct Restored {
+    /// The turns whose calls all went back, and those whose recitation did.
+    pub calls: Vec<Id>,
+    pub recitations: Vec<Id>,
+    pub footprint: Footprint,
 }
 
 impl Earlier {
@@ -27,7 +38,7 @@ impl Earlier {
             None => input.evidence.place_branch(&start.branch, start.position),
         };
         let tied_replies = tied_replies(input, &placements);
-        Self { placements, tied_replies }
+        Self { placements, tied_replies, recitations_from: recitations_from(input) }
     }
 
     /// Where the last turn is.
@@ -63,20 +74,21 @@ impl Earlier {
         // The oldest turn that is kept marks where the reasoning that is left out ends.
         let drops_reasoning = shed.is_some_and(|shed| shed.drops_reasoning);
         let is_needed = |(turn, placement): (&Arc<TurnRecord>, &Placement)| {
-            let is_wanted = is_kept(turn, shed) && (turn.has_insertions() || drops_reasoning);
+            let is_wanted = is_kept(turn, shed)
+                && (self.keeps_recitation_of(turn) || turn.hidden.is_some() || drops_reasoning);
             placement.end().is_some() && (is_wanted || self.needs_rounds_of(turn, placement))
         };
         input.start.branch.iter().zip(&self.placements).rposition(is_needed).map_or(0, |index| index + 1)
     }
 
-    /// Puts back hidden rounds, and the newest `recitations` recitations. Returns the turns whose calls all went back.
+    /// Puts back hidden rounds, and the newest `recitations` recitations.
     pub fn restore(
         &self,
         rewrite: &mut Rewrite<'_>,
         input: &Input<'_>,
         shed: Option<Shed>,
         recitations: usize,
-    ) -> Vec<Id> {
+    ) -> Restored {
         if shed.is_some_and(|shed| shed.drops_reasoning) {
             let oldest_kept = self.placed(input).rfind(|(turn, _)| is_kept(turn, shed));
             let start = oldest_kept
@@ -85,17 +97,21 @@ impl Earlier {
             rewrite.drop_reasoning(|at| at < end && !self.tied_replies.contains(&at));
         }
         let recites = |turn: &TurnRecord, place: &Placement| {
-            is_kept(turn, shed) && turn.recitation.is_some() && place.tail.is_some()
+            is_kept(turn, shed) && self.keeps_recitation_of(turn) && place.tail.is_some()
         };
         let reciting = self.placed(input).filter(|(turn, place)| recites(turn, place));
         let mut to_skip = reciting.count().saturating_sub(recitations);
 
-        let mut restored = Vec::new();
+        let mut restored = Restored::default();
         for (turn, place) in self.placed(input).rev() {
             match &turn.recitation {
                 Some(_) if !recites(turn, place) => {}
                 Some(_) if to_skip > 0 => to_skip -= 1,
-                Some(recitation) => rewrite.recite(place.tail, recitation),
+                Some(recitation) => {
+                    rewrite.recite(place.tail, recitation);
+                    restored.recitations.push(turn.id);
+                    restored.footprint.recitations += turn.inserted_tokens().recitations;
+                }
                 None => {}
             }
             let Some(hidden) = &turn.hidden else { continue };
@@ -103,12 +119,17 @@ impl Earlier {
                 continue;
             }
             match (place.reply_entries(), place.tail) {
-                (Some(reply), _) => restored.extend(rewrite.restore(reply, hidden).then_some(turn.id)),
+                (Some(reply), _) if rewrite.restore(reply.clone(), hidden) => restored.calls.push(turn.id),
                 (None, Some(tail)) => rewrite.restore_unanswered(tail, &hidden.rounds),
-                (None, None) => {}
+                _ => continue,
             }
+            restored.footprint.writes += turn.inserted_tokens().writes;
         }
         restored
+    }
+
+    fn keeps_recitation_of(&self, turn: &TurnRecord) -> bool {
+        turn.recitation.is_some() && Some(turn.id) >= self.recitations_from
     }
 
     /// Whether the client's copy of this turn's reply is refused without what we kept from it.
@@ -141,6 +162,15 @@ pub(super) fn link(rewrite: &mut Rewrite<'_>, input: &Input<'_>) {
         rewrite.relink(&continuation.response_id);
         rewrite.answer_stored_calls(&continuation.owed, repeated);
     }
+}
+
+/// A cut has lost the prompt cache already, so older recitations would only tell the model of an older plan.
+fn recitations_from(input: &Input<'_>) -> Option<Id> {
+    let are_signed = || input.facts().reasoning_is_bound_to_context && input.request().has_reasoning();
+    if input.is_cut() && !are_signed() {
+        return Some(input.start.id);
+    }
+    input.start.parent()?.recitations_from
 }
 
 /// A turn's reply may be several entries, which are restored as one and so are tied as one.

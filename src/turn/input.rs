@@ -1,8 +1,8 @@
 //! What a turn is given. None of it changes while the turn lasts.
 
-use super::{Options, Start};
+use super::{Keeper, Options, Start};
 use crate::{
-    session::{Evidence, NativeTool},
+    session::{Clue, Evidence, Mark, NativeTool},
     wire::{Document, Facts, Purpose, Request},
 };
 
@@ -27,6 +27,10 @@ impl<'r> Input<'r> {
         self.request().api.facts()
     }
 
+    pub(super) fn model(&self) -> Mark {
+        self.evidence.marker.mark("model", [self.request().root.get("model").raw()])
+    }
+
     pub(super) fn is_side(&self) -> bool {
         self.start.side.is_some()
     }
@@ -42,6 +46,20 @@ impl<'r> Input<'r> {
     pub(super) fn lookalikes(&self) -> Vec<String> {
         let inherited = self.start.inherited_tools(self.request()).iter().cloned();
         self.request().lookalikes().map(Into::into).chain(inherited).collect()
+    }
+
+    /// Whether the client has dropped replies that the last turn's context had, for a summary or for nothing.
+    pub(super) fn is_cut(&self) -> bool {
+        let Some(parent) = self.start.parent().filter(|_| self.request().link.is_none()) else {
+            return false;
+        };
+        let uncut = parent.replies_held + usize::from(parent.is_finished());
+        self.start.clue == Clue::Summary || self.request().replies().count() < uncut
+    }
+
+    /// Whether the keeper may have questions before this turn.
+    pub fn is_for_keeper(&self) -> bool {
+        self.options.keeper == Keeper::Proxy && self.changes_session() && !self.keeps_out
     }
 
     /// Whether what it does to the plan is stored.

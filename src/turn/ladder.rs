@@ -4,7 +4,7 @@
 //! start at `Own`. The ninth tries `Full` again, and if that fails, the next try is 64 turns later.
 
 use super::{Input, refusal::Cause};
-use crate::session::{Clue, Footing, Mark, Rung, Shed};
+use crate::session::{Clue, Footing, Rung, Shed};
 
 /// Each refusal multiplies by this the turns for which a branch stays down.
 const PATIENCE: u32 = 8;
@@ -85,7 +85,7 @@ impl Ladder {
             rung: self.rung,
             turns_left: turns.min(MAX_TURNS_DOWN),
             refusals,
-            model: model_of(input),
+            model: input.model(),
             request_bytes: input.document.bytes().len(),
             ..top
         }
@@ -98,12 +98,8 @@ fn has_reason_to_climb(input: &Input<'_>, footing: &Footing) -> bool {
     let Some(parent) = input.start.parent() else { return true };
     let has_shrunk = input.document.bytes().len() < footing.request_bytes - footing.request_bytes / 10;
     parent.api != request.api
-        || model_of(input) != footing.model
+        || input.model() != footing.model
         || (has_shrunk && request.link.is_none())
         || matches!(input.start.clue, Clue::Summary | Clue::Name)
         || input.start.news.has_edit()
-}
-
-fn model_of(input: &Input<'_>) -> Mark {
-    input.evidence.marker.mark("model", [input.request().root.get("model").raw()])
 }

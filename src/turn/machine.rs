@@ -9,17 +9,16 @@ use super::{
     recitation,
     record::Played,
     refusal::{self, Cause},
-    stop_guard,
+    silence, stop_guard,
     working_plan::{Effect, Written},
 };
 use crate::{
-    plan::{Focus, Write, WriteError, tool},
+    plan::{Focus, Write, WriteError},
     session::{Billing, CountedListing},
-    wire::{Finish, Kind, Purpose, Reply, ToolResult},
+    wire::{Kind, Purpose, Reply, ToolResult},
 };
 
 const NUDGE: &str = "\nThe plan is up to date. Go on with the work now, without another todo_write call.";
-const AFTER_SILENCE: &str = "The plan is saved. Now go on with the work, or give your answer.";
 const MAX_RETRIES: u32 = 2;
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 /// An upstream that asks for a longer pause than this gets no retry, and the client gets its error.
@@ -66,15 +65,16 @@ struct Pending<'r> {
 
 impl<'r> Turn<'r> {
     pub fn new(input: Input<'r>) -> Self {
-        let mut plan = WorkingPlan::open(&input);
+        let plan = WorkingPlan::open(&input);
+        Self::after_keeper(input, plan, Billing::default())
+    }
+
+    /// `billing` is for the keeper's questions.
+    pub(super) fn after_keeper(input: Input<'r>, mut plan: WorkingPlan<'r>, billing: Billing) -> Self {
         let sender = Sender::new(&input, &mut plan);
         let mut turn = Self {
             transcript: Transcript::new(input.request().api.dialect(), input.start.id),
-            billing: Billing {
-                turns: 1,
-                recited_tokens: sender.context.recited_tokens as u64,
-                ..Billing::default()
-            },
+            billing: Billing { turns: 1, recited_tokens: sender.context.recited_tokens as u64, ..billing },
             input,
             plan,
             sender,
@@ -111,6 +111,7 @@ impl<'r> Turn<'r> {
             Event::Replied(reply) => {
                 self.bill(&reply);
                 self.sender.ladder.note_answered();
+                self.plan.note_distance(reply.parts.iter().map(|part| &part.text));
                 let writes = reply.of_kind(Kind::OurCall).map(|call| Write::parse(&call.text)).collect();
                 self.run_writes(reply, writes);
             }
@@ -244,13 +245,10 @@ impl<'r> Turn<'r> {
         self.next_round();
     }
 
-    /// A model may take its write for its whole answer. It is asked once more, so that the client gets something.
     fn prompt_after_silence(&mut self, reply: &Reply) -> Option<String> {
-        let follows_write = !self.transcript.current().is_empty() && !self.transcript.has_output();
-        let asks_again =
-            follows_write && reply.is_silent() && reply.finish == Finish::Chosen && !self.was_silent;
-        self.was_silent |= asks_again;
-        asks_again.then(|| AFTER_SILENCE.to_owned())
+        let prompt = silence::prompt_after(reply, &self.transcript).filter(|_| !self.was_silent)?;
+        self.was_silent = true;
+        Some(prompt.to_owned())
     }
 
     /// The stop guard's message, if the turn should not end with `reply`.
@@ -294,23 +292,14 @@ impl<'r> Turn<'r> {
 
     /// The current recitation, which the model is about to be given.
     fn recite(&mut self) -> Option<CountedListing> {
-        let counted = self.plan.recitation()?;
-        self.plan.note_listed(&counted.listing);
+        let counted = self.plan.recite()?;
         self.billing.recited_tokens += counted.tokens as u64;
         Some(counted)
     }
 
     fn bill(&mut self, reply: &Reply) {
-        let has_tool = self.sender.context.adds_tool;
-        let wording = tool::wording(self.plan.state().wording.unwrap_or(0));
-        self.billing += Billing {
-            rounds: 1,
-            prompt_tokens: reply.usage.input,
-            cached_tokens: reply.usage.cached,
-            completion_tokens: reply.usage.output,
-            tool_tokens: if has_tool { wording.tokens } else { 0 },
-            ..Billing::default()
-        };
+        let tool_tokens = if self.sender.context.adds_tool { self.plan.wording().tokens } else { 0 };
+        self.billing += Billing { tool_tokens, ..Billing::of_round(reply.usage) };
     }
 
     fn show_plan(&mut self) {
@@ -347,10 +336,12 @@ impl<'r> Turn<'r> {
         });
     }
 
-    /// A turn that the upstream never answered leaves nothing.
+    /// A turn that the upstream never answered leaves nothing but the bill for the keeper's questions.
     fn end(&mut self, conclusion: Conclusion) {
         if self.transcript.is_empty() {
-            return self.queue.push_back(self.ending(conclusion, ToStore::Nothing));
+            let to_store =
+                if self.billing.rounds > 0 { ToStore::Side { summary: None } } else { ToStore::Nothing };
+            return self.queue.push_back(self.ending(conclusion, to_store));
         }
         self.end_with_record(conclusion);
     }

@@ -6,16 +6,19 @@ mod context;
 mod earlier;
 mod handover;
 mod input;
+mod keeper;
 mod ladder;
 mod loop_guard;
 mod machine;
 mod offer;
 mod options;
+mod order;
 mod recitation;
 mod record;
 mod refusal;
 mod revisions;
 mod sender;
+mod silence;
 mod start;
 mod steps;
 mod stop_guard;
@@ -27,12 +30,13 @@ mod working_plan;
 pub use self::{
     bypass::put_right,
     input::Input,
+    keeper::{Answer, Inquiry},
     machine::Turn,
-    options::{History, Native, Options, When},
+    options::{History, Keeper, Native, Options, When},
     start::{PlanSource, Start, SummaryPrompt},
     steps::{Action, Attempt, Conclusion, Event, Marked, Outcome, Proposal, Round, ToStore},
 };
 use self::{
-    context::Context, earlier::Earlier, ladder::Ladder, sender::Sender, transcript::Transcript,
+    context::Context, earlier::Earlier, ladder::Ladder, order::Order, sender::Sender, transcript::Transcript,
     working_plan::WorkingPlan,
 };

@@ -1,6 +1,6 @@
 //! Which requests get our tool.
 
-use super::{Input, Native, When};
+use super::{Input, Keeper, Native, When};
 use crate::{
     plan::tool,
     session::{Placement, State},
@@ -19,6 +19,7 @@ pub(super) fn adds_tool(input: &Input<'_>, state: &State, parent: Option<&Placem
     // A reply of ours that is sent back to be continued is no prefill, and must keep its tools.
     let continues_reply = parent.is_some_and(|parent| parent.reply == request.tail());
     is_wanted
+        && input.options.keeper == Keeper::Model
         && (!request.is_prefill() || continues_reply)
         && !state.tool_refused
         && request.has_room_for_tool()

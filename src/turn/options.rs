@@ -9,11 +9,16 @@ use crate::plan::Rules;
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub rules: Rules,
+    pub keeper: Keeper,
+    /// For one answer to the keeper.
+    pub keeper_tokens: u64,
     pub when: When,
     pub native: Native,
     pub recites: bool,
     pub history: History,
     pub every: u32,
+    /// The tokens of recitations in a context past which an unchanged plan is recited short, if it ever is.
+    pub context_budget: Option<usize>,
     pub own_message: bool,
     /// Hidden rounds before the model is told to go on with the work.
     pub hidden_rounds: usize,
@@ -47,4 +52,15 @@ pub enum History {
     #[default]
     Keep,
     Drop,
+}
+
+/// Who keeps the plan.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Keeper {
+    /// With our tool.
+    #[default]
+    Model,
+    /// By asking the model aside.
+    Proxy,
 }

@@ -1,13 +1,16 @@
-//! When a plan is recited, and which earlier recitations stay. The stop guard's reminder
+//! When a plan is recited, when that is short, and which earlier recitations stay. The stop guard's reminder
 //! always has one.
 //!
 //! How a recitation reads is for `plan/checklist.rs`, and where it goes in a request for `wire/rewrite.rs`.
 
-use super::{History, Input, WorkingPlan};
+use super::{History, Input, WorkingPlan, earlier::Restored};
 use crate::{
-    session::{CountedListing, Placement},
+    session::{CountedListing, Footprint, Placement},
     wire::{Recitation, Rewrite, Role},
 };
+
+/// A model makes little of a listing that is further back than this many tokens.
+const MAX_TOKENS_SINCE_WHOLE: usize = 8000;
 
 /// A side request gets no recitation, nothing may follow a prefill, and a program is no reader for one.
 fn may_end_request(input: &Input<'_>) -> bool {
@@ -27,7 +30,36 @@ pub(super) fn is_due(input: &Input<'_>, plan: &WorkingPlan<'_>) -> bool {
         && (state.turns_since_listed >= input.options.every
             || state.listed != state.revision
             || state.knowledge.has_news()
-            || may_be_lost())
+            || may_be_lost()
+            || input.is_cut())
+}
+
+/// Whether the context has had its fill of recitations.
+pub(super) fn is_over_budget(input: &Input<'_>, footprint: Footprint) -> bool {
+    input.options.context_budget.is_some_and(|budget| footprint.recitations >= budget)
+}
+
+/// A short recitation leans on the last whole listing, so that has to be in the context, near, and still true.
+pub(super) fn may_be_short(
+    input: &Input<'_>,
+    plan: &WorkingPlan<'_>,
+    restored: &Restored,
+    footprint: Footprint,
+) -> bool {
+    let Some(whole) = plan.state().whole_listing else { return false };
+    let is_in_context = || {
+        input.start.linked
+            || restored.recitations.contains(&whole.turn)
+            || restored.calls.contains(&whole.turn)
+    };
+    // A client without tools sends its results as the user's messages.
+    let has_new_order = plan.has_new_order() && input.has_tools();
+    is_over_budget(input, footprint)
+        && whole.tokens_since < MAX_TOKENS_SINCE_WHOLE
+        && plan.is_as_listed(whole)
+        && !has_new_order
+        && !input.is_cut()
+        && is_in_context()
 }
 
 /// Whether a hidden round's last result is to end with the plan: only if it is not the checklist itself.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Input, Marked, Sender, Transcript, WorkingPlan};
 use crate::{
-    session::{ClientReply, Id, Mark, Summariser, TurnRecord, UserLine},
+    session::{ClientReply, Footprint, Id, Mark, Summariser, TurnRecord, UserLine},
     wire::{Hidden, Link},
 };
 
@@ -35,6 +35,10 @@ impl Played<'_> {
                 marks.push(evidence.marker.link(&link.id()));
             }
         }
+        let hidden = self.kept_from_client();
+        let context = &self.sender.context;
+        let writes = hidden.as_ref().map_or(0, Hidden::tokens);
+        let tail = evidence.request.tail();
         let record = TurnRecord {
             id: start.id,
             parent: start.parent().map(|parent| parent.id),
@@ -42,6 +46,10 @@ impl Played<'_> {
             recognised_by: start.clue,
             reach: self.sender.earlier.reach(self.input, self.plan.state().footing.shed),
             outline: evidence.outline(),
+            replies_held: evidence.request.replies().filter(|(at, _)| Some(*at) < tail).count(),
+            recitations_from: self.sender.earlier.recitations_from,
+            inserted: Footprint { tool: 0, recitations: context.recited_tokens, writes },
+            footprint: Some(Footprint { writes: context.footprint.writes + writes, ..context.footprint }),
             client: self.client(),
             user_line: UserLine::of(evidence.request, evidence.marker),
             reply,
@@ -49,8 +57,8 @@ impl Played<'_> {
             rung: self.sender.ladder.rung,
             steps_down: self.sender.ladder.steps.clone(),
             awaits_program: replies.last().is_some_and(|reply| reply.awaits_program),
-            recitation: self.sender.context.recitation.clone(),
-            hidden: self.kept_from_client(),
+            recitation: context.recitation.clone(),
+            hidden,
             ends_with_checklist: self.plan.was_just_listed(),
             mirrored: self.plan.mirrored().cloned(),
             continuation,

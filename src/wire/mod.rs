@@ -1,5 +1,6 @@
 //! The wire formats. Each API is a [`Dialect`] that reads into, and writes from, one neutral model. No I/O.
 
+mod aside;
 mod chat;
 mod facts;
 mod failure;
@@ -23,6 +24,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    aside::{Aside, Phrasing},
     facts::{Facts, Purpose},
     failure::Failure,
     framing::{Decoder, Event, Framing},
@@ -99,7 +101,7 @@ pub trait Dialect: Sync {
 
     fn splicer(&self, setup: Setup) -> Box<dyn Splicer>;
 
-    /// Makes real calls of those of ours that a reply which was not streamed has as markup in its text.
+    /// Filters the text of a reply that was not streamed: markup of our tool becomes real calls, and echoes go.
     fn lift_calls(&self, reply: Json<'_>, setup: &Setup, edits: &mut Edits);
 
     /// Reads a reply that was not streamed.
@@ -110,6 +112,9 @@ pub trait Dialect: Sync {
 
     /// Adds text of our own to a reply that was not streamed.
     fn add_text(&self, reply: Json<'_>, text: &str, edits: &mut Edits);
+
+    /// The request for a question of our own to the model of `client_request`. It is not streamed or stored.
+    fn aside(&self, aside: &Aside, phrasing: Phrasing, client_request: Json<'_>) -> Object;
 
     fn error_body(&self, failure: &Failure) -> String;
 }

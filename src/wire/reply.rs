@@ -36,6 +36,8 @@ pub struct Reply {
     pub container: Option<String>,
     /// The client's calls were made by a program that runs upstream, and that program reads their results.
     pub awaits_program: bool,
+    /// Something of ours was kept from the client: a call, or an echo.
+    pub was_filtered: bool,
 }
 
 /// Why a round ended.

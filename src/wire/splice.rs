@@ -16,6 +16,8 @@ pub struct Setup {
     pub added_tool: bool,
     /// The model knows of our tool, so a call of it may come under a mangled name, or as markup in the text.
     pub mends_calls: bool,
+    /// The model has seen a recitation or read of one, and may copy it.
+    pub hides_echo: bool,
     /// The client's tools whose names could be taken for ours, or for its start.
     pub lookalikes: Vec<String>,
     pub choices: usize,
@@ -76,6 +78,11 @@ pub struct Malformed(pub(super) &'static str);
 pub(super) const TOO_MANY_PARTS: Malformed = Malformed("a reply has more than 4096 parts");
 
 impl Setup {
+    /// Whether anything may have to be taken out of the model's text.
+    pub(super) fn filters_text(&self) -> bool {
+        self.mends_calls || self.hides_echo
+    }
+
     pub(super) fn kind_of_call(&self, name: &str) -> Kind {
         if self.hides_calls && (name == tool::NAME || self.is_mangled(name)) {
             Kind::OurCall

@@ -1,6 +1,6 @@
 //! What the APIs share in merging replies that were not streamed.
 
-use super::{Edits, Json};
+use super::{Edits, Json, json};
 
 /// These say how one round ended, which is not how the reply did.
 const OF_ONE_ROUND: [&str; 4] = ["stop_details", "incomplete_content", "incomplete_details", "error"];
@@ -27,4 +27,18 @@ pub(super) fn keep_earlier_members<'d>(
 /// An object or an array with something in it.
 pub(super) fn is_structured(value: Json<'_>) -> bool {
     (value.is_object() || value.is_array()) && !value.is_blank()
+}
+
+/// Puts any number of items in place of each one of `array` for which `replacement` gives some.
+pub(super) fn replace_items(
+    array: Json<'_>,
+    edits: &mut Edits,
+    replacement: impl Fn(Json<'_>) -> Option<Vec<String>>,
+) {
+    let replacements: Vec<_> = array.items().map(replacement).collect();
+    if replacements.iter().any(Option::is_some) {
+        let paired = array.items().zip(replacements);
+        let items = paired.flat_map(|(old, new)| new.unwrap_or_else(|| vec![old.raw().to_owned()]));
+        edits.replace(array, json::array(items));
+    }
 }

@@ -39,10 +39,14 @@ test("it shows what the model last saw, how it was recognised, and the tokens ad
   const [recitation] = world.upstream.lastText.match(/<plan-status>[^]*<\/plan-status>/);
   await becomes(() => world.lastShown.locator("pre").textContent(), recitation);
   await says(world.lastShown, /recognised by the id of an earlier tool call/);
-  const { usage } = await world.plantail.api("GET", `sessions/${agent.session}`);
+  const { usage, last_turn } = await world.plantail.api("GET", `sessions/${agent.session}`);
   assert.ok(usage.recited_tokens > 0 && usage.tool_tokens > 0);
   const added = (usage.recited_tokens + usage.tool_tokens).toLocaleString("en");
   await says(world.page.getByRole("region", { name: "Tokens" }), new RegExp(`Added by plantail ${added} `));
+  const { tool, recitations, writes } = last_turn.context;
+  assert.ok(tool > 0 && writes > 0);
+  const held = (tool + recitations + writes).toLocaleString("en");
+  await says(world.page.getByRole("region", { name: "Tokens" }), new RegExp(`In the current context ${held} `));
 });
 
 test("the last listing is found behind turns that showed none", async (world) => {

@@ -1,6 +1,7 @@
 //! Tests of the built binary, against a scripted upstream. They are one program, to keep link time down.
 
 mod gateway;
+mod keeper;
 mod people;
 mod sessions;
 #[cfg(unix)]

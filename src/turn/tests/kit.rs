@@ -7,12 +7,17 @@ use serde_json::{Value, json};
 use crate::{
     plan::{Guard, Rules, tool},
     session::{Clue, Evidence, Id, Marker, News, Revision, TurnRecord},
-    turn::{Action, Attempt, Event, History, Input, Native, Options, Outcome, Start, ToStore, Turn, When},
+    turn::{
+        Action, Attempt, Event, History, Input, Keeper, Native, Options, Outcome, Start, ToStore, Turn, When,
+    },
     wire::{Api, Document, Kind, Part, Purpose, Reply, Request, json::quote},
 };
 
 pub const OPTIONS: Options = Options {
     rules: Rules { guard: Guard::Warn, budget: 256, max_items: 100, max_item_chars: 200 },
+    keeper: Keeper::Model,
+    keeper_tokens: 1024,
+    context_budget: Some(2048),
     when: When::Always,
     native: Native::Mirror,
     recites: true,
@@ -67,7 +72,7 @@ pub fn work(id: &str) -> Part {
 
 pub fn write(items: &[&str]) -> Part {
     let todos: Vec<_> = items.iter().map(|content| json!({"content": content})).collect();
-    Part { kind: Kind::OurCall, name: tool::NAME.into(), ..call("ours", json!({"todos": todos})) }
+    Part { kind: Kind::OurCall, name: tool::NAME.into(), ..call("call_Zq9x4Ours7", json!({"todos": todos})) }
 }
 
 pub fn replied(parts: impl Into<Vec<Part>>) -> Event {

@@ -38,7 +38,7 @@ fn a_write_beside_the_clients_call_is_answered_in_the_next_turn() {
     chat.messages.extend(worked("call_1"));
     let second = chat.turn([replied([text("Done")])]);
     let answered: Vec<_> = second.messages(0)[2..].iter().map(|result| &result["tool_call_id"]).collect();
-    assert_eq!(answered, ["ours", "call_1"]);
+    assert_eq!(answered, ["call_Zq9x4Ours7", "call_1"]);
 }
 
 #[test]

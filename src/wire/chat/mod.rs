@@ -8,8 +8,10 @@ mod whole;
 use bytes::Bytes;
 
 use super::{
-    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json, Kind,
-    Object, Part, Purpose, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, json,
+    Api, Aside, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json,
+    Kind, Object, Part, Phrasing, Purpose, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult,
+    aside::is_low,
+    json,
     spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::UsageNames,
 };
@@ -134,6 +136,25 @@ impl Dialect for Chat {
             content if content.is_array() => edits.push(content, &self.text_part(text)),
             _ => edits.set(message, "content", &json::quote(text)),
         }
+    }
+
+    fn aside(&self, aside: &Aside, phrasing: Phrasing, client_request: Json<'_>) -> Object {
+        let system = Object::default().with_text("role", "system").with_text("content", aside.instructions);
+        // OpenAI's reasoning models refuse the older name, and many servers know no other.
+        let uses_newer_name =
+            phrasing == Phrasing::Bare || client_request.get("max_completion_tokens").is_set();
+        let limit = if uses_newer_name { "max_completion_tokens" } else { "max_tokens" };
+        let mut request = phrasing.head(client_request).with(limit, aside.max_tokens.to_string());
+        let effort = client_request.get("reasoning_effort");
+        if is_low(effort) {
+            request = request.with("reasoning_effort", effort.raw());
+        }
+        if phrasing == Phrasing::Schema {
+            let format = Object::default().with_text("type", "json_schema");
+            request = request
+                .with("response_format", format.with("json_schema", aside.named_schema().json()).json());
+        }
+        request.with("messages", json::array([system.json(), self.user_message(&aside.text)]))
     }
 
     fn error_body(&self, failure: &Failure) -> String {

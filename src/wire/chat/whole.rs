@@ -35,9 +35,11 @@ pub(super) fn read(reply: Json<'_>, setup: &Setup) -> Reply {
 pub(super) fn lift_calls(reply: Json<'_>, setup: &Setup, edits: &mut Edits) {
     let message = message_of(reply);
     let mut written = Vec::new();
+    let mut is_filtered = false;
     for text in texts(message.get("content")) {
         if let Some(lifted) = lift(&text.text(), setup) {
             edits.replace(text, json::quote(&lifted.text));
+            is_filtered = true;
             written
                 .extend(lifted.calls.into_iter().map(|call| calls::render(&call_from_markup(call)).json()));
         }
@@ -45,7 +47,9 @@ pub(super) fn lift_calls(reply: Json<'_>, setup: &Setup, edits: &mut Edits) {
     if !written.is_empty() {
         written.extend(message.get("tool_calls").items().map(|call| call.raw().to_owned()));
         edits.set(message, "tool_calls", &json::array(written));
-        // These would spell the call out.
+    }
+    if is_filtered {
+        // These would spell out what was taken.
         edits.replace(reply.get("choices").first().get("logprobs"), "null");
     }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use self::client_copy::ClientCopy;
 use super::{Block, Dialect, Entry, Kind, Object, Part, Reply, reply::is_reasoning, text::BLANK_LINE};
+use crate::plan::tokens;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Hidden {
@@ -198,6 +199,15 @@ impl Hidden {
         slots.map(|slot| slot.raw.len() + slot.text.len()).sum::<usize>()
             + fields.flat_map(Object::members).map(|(_, value)| value.len()).sum::<usize>()
             + self.results().map(|result| result.text.len()).sum::<usize>()
+    }
+
+    /// Roughly the tokens of our calls, and of what we answered.
+    pub fn tokens(&self) -> usize {
+        let slots = self.rounds.iter().flat_map(|round| &round.parts).chain(&self.last.parts);
+        let calls = slots.filter(|slot| slot.kind == Kind::OurCall).map(|slot| &slot.raw);
+        let reminders = self.rounds.iter().filter_map(|round| round.reminder.as_ref());
+        let results = self.results().map(|result| &result.text);
+        calls.chain(reminders).chain(results).map(|text| tokens::estimate(text)).sum()
     }
 
     /// Our results, oldest first.

@@ -7,8 +7,9 @@ mod whole;
 use bytes::Bytes;
 
 use super::{
-    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json, Kind,
-    Link, Object, Part, Purpose, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, Usage, json,
+    Api, Aside, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json,
+    Kind, Link, Object, Part, Phrasing, Purpose, Reply, Request, Role, Setup, Spent, Splicer, Tool,
+    ToolResult, Usage, json,
     spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::UsageNames,
 };
@@ -130,6 +131,19 @@ impl Dialect for Messages {
 
     fn add_text(&self, reply: Json<'_>, text: &str, edits: &mut Edits) {
         edits.push(reply.get("content"), &self.text_part(text));
+    }
+
+    fn aside(&self, aside: &Aside, phrasing: Phrasing, client_request: Json<'_>) -> Object {
+        let mut request = phrasing.head(client_request).with("max_tokens", aside.max_tokens.to_string());
+        if client_request.get("metadata").is_set() {
+            request = request.with("metadata", client_request.get("metadata").raw());
+        }
+        if phrasing == Phrasing::Schema {
+            let format = Object::default().with_text("type", "json_schema").with("schema", &aside.schema);
+            request = request.with("output_config", Object::default().with("format", format.json()).json());
+        }
+        let messages = json::array([self.user_message(&aside.text)]);
+        request.with_text("system", aside.instructions).with("messages", messages)
     }
 
     fn error_body(&self, failure: &Failure) -> String {

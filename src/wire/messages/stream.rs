@@ -34,8 +34,8 @@ struct Round {
     message_id: Option<String>,
     /// The opening figures, with those of `message_delta` over them.
     usage: Object,
-    /// The events of a text block that has had no text yet. It may turn out to be only a call of ours, and the
-    /// client must not get a blank block, which would be refused when it came back.
+    /// The events of a text block that has had no text yet. It may turn out to be only a call of ours or an echo,
+    /// and the client must not get a blank block, which would be refused when it came back.
     unopened: Vec<Event>,
     /// From `message_delta` on.
     closing: Vec<Event>,
@@ -47,7 +47,7 @@ struct Round {
     /// The reason that `message_start` gave, as JSON, unless a `message_delta` has followed.
     opening_reason: Option<String>,
     has_relayed: bool,
-    hid_a_call: bool,
+    hid_any: bool,
     awaits_client: bool,
     awaits_program: bool,
     size: usize,
@@ -59,7 +59,7 @@ impl Stream {
     }
 
     fn is_spliced(&self) -> bool {
-        self.is_later_round || self.round.hid_a_call
+        self.is_later_round || self.round.hid_any
     }
 
     /// A message may open with its content, as when a program upstream makes its next call. If the client's stream
@@ -104,7 +104,7 @@ impl Stream {
             && let Some(index) = block.client_index
         {
             let rest = self.joiner.join(&block.text.end(&self.setup));
-            self.round.hid_a_call |= block.text.hides_any();
+            self.round.hid_any |= block.text.hides_any();
             self.round.unopened.extend((!rest.is_empty()).then(|| text_delta(index, &rest)));
         }
         self.release_unopened(out);
@@ -120,7 +120,7 @@ impl Stream {
         let client_index = (kind != Kind::OurCall).then_some(self.blocks_sent);
         self.blocks_sent += usize::from(client_index.is_some());
         self.round.size += block.span().len();
-        self.round.hid_a_call |= kind == Kind::OurCall;
+        self.round.hid_any |= kind == Kind::OurCall;
         self.round.awaits_program |= is_for_program(block);
         self.round.blocks.push(Assembly::new(data, kind, client_index));
         Ok(())
@@ -155,21 +155,21 @@ impl Stream {
                 let rest = self.joiner.join(&block.text.end(&self.setup));
                 last_text = (!rest.is_empty()).then(|| text_delta(client_index, &rest));
             }
-            round.hid_a_call |= block.text.hides_any();
+            round.hid_any |= block.text.hides_any();
         }
 
         let is_blank = block.kind == Kind::Text && block.text.visible.trim_start().is_empty();
-        let is_only_our_call = stops && is_blank && block.text.hides_any() && !round.unopened.is_empty();
+        let is_only_ours = stops && is_blank && block.text.hides_any() && !round.unopened.is_empty();
         // The next block takes the index of one that the client does not keep.
-        if is_only_our_call || (stops && block.state == State::Incomplete) {
+        if is_only_ours || (stops && block.state == State::Incomplete) {
             self.blocks_sent = self.blocks_sent.saturating_sub(1);
         }
-        if is_only_our_call {
+        if is_only_ours {
             block.client_index = None;
             return round.unopened.clear();
         }
         let is_unopened = kind.is("content_block_start") || !round.unopened.is_empty();
-        if is_blank && is_unopened && !stops && self.setup.mends_calls {
+        if is_blank && is_unopened && !stops && self.setup.filters_text() {
             round.size += event.size();
             return round.unopened.push(event.edited(&edits));
         }
@@ -237,7 +237,7 @@ impl Stream {
 impl Splicer for Stream {
     fn event(&mut self, event: Event, out: &mut Vec<Event>) -> Result<Flow, Malformed> {
         let Some(document) = event.document() else {
-            pass_unreadable(&event, self.round.hid_a_call, &self.setup)?;
+            pass_unreadable(&event, self.round.hid_any, &self.setup)?;
             self.pass(event, out);
             return Ok(Flow::More);
         };
@@ -284,6 +284,7 @@ impl Splicer for Stream {
             response_id: round.message_id.clone(),
             container: self.container.get("id").and_then(|id| serde_json::from_str(id).ok()),
             awaits_program: round.awaits_program,
+            was_filtered: round.hid_any,
             ..Reply::default()
         };
         for block in round.blocks.iter_mut().filter(|block| block.state != State::Incomplete) {

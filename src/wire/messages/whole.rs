@@ -11,7 +11,7 @@ use crate::wire::{
     Dialect, Document, Edits, Json, Kind, Object, Part, Reply, Setup, json,
     text::{Joiner, call_from_markup, lift},
     usage::EarlierUsage,
-    whole::keep_earlier_members,
+    whole::{keep_earlier_members, replace_items},
 };
 
 pub(super) fn read(message: Json<'_>, setup: &Setup) -> Reply {
@@ -30,8 +30,9 @@ pub(super) fn read(message: Json<'_>, setup: &Setup) -> Reply {
 }
 
 pub(super) fn lift_calls(message: Json<'_>, setup: &Setup, edits: &mut Edits) {
-    for block in message.get("content").items().filter(|block| kind_of(*block, setup) == Kind::Text) {
-        let Some(lifted) = lift(&block.get("text").text(), setup) else { continue };
+    replace_items(message.get("content"), edits, |block| {
+        let text = (kind_of(block, setup) == Kind::Text).then(|| block.get("text").text())?;
+        let lifted = lift(&text, setup)?;
         let mut blocks = Vec::new();
         // A blank text block would be refused when the client sent it back.
         if !lifted.text.trim().is_empty() {
@@ -42,8 +43,8 @@ pub(super) fn lift_calls(message: Json<'_>, setup: &Setup, edits: &mut Edits) {
             let call = Part { text: json::quote(&arguments), ..call_from_markup(String::new()) };
             blocks.push(Messages.our_call(&call));
         }
-        edits.replace(block, json::join(blocks));
-    }
+        Some(blocks)
+    });
 }
 
 pub(super) fn merge(earlier: &[Document], last: &Document, setup: &Setup) -> Bytes {

@@ -8,11 +8,13 @@ mod stream;
 use bytes::Bytes;
 
 use super::{
-    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind, Link,
-    Object, Part, Purpose, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, json,
+    Api, Aside, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind,
+    Link, Object, Part, Phrasing, Purpose, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult,
+    aside::is_low,
+    json,
     spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::{EarlierUsage, UsageNames},
-    whole::keep_earlier_members,
+    whole::{keep_earlier_members, replace_items},
 };
 use crate::plan::tool::{self, Wording};
 
@@ -126,18 +128,19 @@ impl Dialect for Responses {
     }
 
     fn lift_calls(&self, reply: Json<'_>, setup: &Setup, edits: &mut Edits) {
-        for message in reply.get("output").items().filter(|item| item.get("type").is("message")) {
+        replace_items(reply.get("output"), edits, |item| {
             let mut within = Edits::default();
-            let mut items = output::lift_calls(message.get("content").items(), setup, &mut within);
-            if items.is_empty() {
-                continue;
+            let parts = item.get("content").items().filter(|_| item.get("type").is("message"));
+            let mut items = output::lift_calls(parts, setup, &mut within);
+            if within.is_empty() {
+                return None;
             }
-            let rest = within.apply_to(message);
+            let rest = within.apply_to(item);
             if !Document::parse(rest.clone()).is_ok_and(|rest| output::is_blank_message(rest.root())) {
                 items.insert(0, rest);
             }
-            edits.replace(message, json::join(items));
-        }
+            Some(items)
+        });
     }
 
     fn read_reply(&self, reply: Json<'_>, setup: &Setup) -> Reply {
@@ -170,6 +173,21 @@ impl Dialect for Responses {
             first if first.exists() => edits.insert_before(first, &message),
             _ => edits.push(reply.get("output"), &message),
         }
+    }
+
+    fn aside(&self, aside: &Aside, phrasing: Phrasing, client_request: Json<'_>) -> Object {
+        let mut request =
+            phrasing.head(client_request).with("max_output_tokens", aside.max_tokens.to_string());
+        let effort = client_request.get("reasoning").get("effort");
+        if is_low(effort) {
+            request = request.with("reasoning", Object::default().with("effort", effort.raw()).json());
+        }
+        if phrasing == Phrasing::Schema {
+            let format = aside.named_schema().with_text("type", "json_schema");
+            request = request.with("text", Object::default().with("format", format.json()).json());
+        }
+        let input = json::array([self.user_message(&aside.text)]);
+        request.with("store", "false").with_text("instructions", aside.instructions).with("input", input)
     }
 
     fn error_body(&self, failure: &Failure) -> String {

@@ -89,7 +89,7 @@ pub(super) fn is_blank_message(message: Json<'_>) -> bool {
     is_blank(content) || (content.is_array() && content.items().all(|part| is_blank(part.get("text"))))
 }
 
-/// Takes the calls of ours that are written as markup out of a message's parts, and gives them as items.
+/// Takes echoes, and the calls of ours that are written as markup, out of a message's parts. Gives the calls as items.
 pub(super) fn lift_calls<'d>(
     parts: impl Iterator<Item = Json<'d>>,
     setup: &Setup,

@@ -1,8 +1,10 @@
-//! Takes calls of ours out of the model's text. A server that does not parse its model's calls relays them so.
+//! Takes what is ours out of the model's text: echoes of a recitation, and calls of our tool, which a server that
+//! does not parse its model's calls relays so.
 //!
-//! Text is kept back only from a `<` that may open such a call, and only until that is decided.
+//! Text is kept back only from a `<` that may open one of those, and only until that is decided.
 
 use super::{
+    echo,
     quoting::Quoting,
     syntax::{Reader, Reading},
 };
@@ -24,23 +26,24 @@ pub struct Markup {
     quoting: Quoting,
     /// The arguments of each call that was taken out.
     calls: Vec<String>,
+    has_taken_echo: bool,
 }
 
-/// A whole text, less the calls of ours that were in it.
+/// A whole text, less the calls of ours and the echoes that were in it.
 pub struct Lifted {
     pub text: String,
-    /// The arguments of each.
+    /// The arguments of each call.
     pub calls: Vec<String>,
 }
 
-/// `None` if `text` has no call of ours.
+/// `None` if `text` has nothing of ours.
 pub fn lift(text: &str, setup: &Setup) -> Option<Lifted> {
-    if !setup.mends_calls {
+    if !setup.filters_text() {
         return None;
     }
     let mut markup = Markup::default();
     let text = markup.push(text, setup)? + &markup.end(setup);
-    (!markup.calls.is_empty()).then_some(Lifted { text, calls: markup.calls })
+    markup.hides_any().then_some(Lifted { text, calls: markup.calls })
 }
 
 impl Markup {
@@ -62,9 +65,9 @@ impl Markup {
         self.settle(true, setup)
     }
 
-    /// Whether it has taken a call out, or has kept back more than a tag and a name.
+    /// Whether it has taken anything out, or has kept back more than a tag and a name.
     pub fn hides_any(&self) -> bool {
-        !self.calls.is_empty() || self.pending.len() > TAG_BYTES
+        !self.calls.is_empty() || self.has_taken_echo || self.pending.len() > TAG_BYTES
     }
 
     pub fn take_calls(&mut self) -> Vec<String> {
@@ -79,18 +82,18 @@ impl Markup {
         let mut copied = 0;
         let mut visible = String::new();
         while let Some(&byte) = text.as_bytes().get(at) {
-            let may_be_call = byte == b'<' && !self.quoting.is_quoted();
-            let reading = if may_be_call {
-                Reader { text: &text[at..], is_whole, setup }.read()
-            } else {
-                Reading::Text
-            };
+            let may_be_ours = byte == b'<' && !self.quoting.is_quoted();
+            let reading = if may_be_ours { read(&text[at..], is_whole, setup) } else { Reading::Text };
             let taken = match reading {
                 Reading::Undecided => break,
                 Reading::Ours { span, calls } => {
                     self.calls.extend(calls);
                     self.has_emptied = span.start > 0;
                     span
+                }
+                Reading::Echo(length) => {
+                    self.has_taken_echo = true;
+                    0..length
                 }
                 Reading::Empty(length) if self.has_emptied => {
                     self.has_emptied = false;
@@ -119,13 +122,24 @@ impl Markup {
     }
 }
 
+fn read(text: &str, is_whole: bool, setup: &Setup) -> Reading {
+    let as_echo = if setup.hides_echo { echo::read(text, is_whole) } else { Reading::Text };
+    match as_echo {
+        Reading::Text if setup.mends_calls => Reader { text, is_whole, setup }.read(),
+        reading => reading,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
 
-    const PIECES: [&str; 24] = [
+    const PIECES: [&str; 27] = [
+        "<plan-status>",
+        "</plan-status>",
+        "\n☐ a",
         "<parameter=todos>",
         "</parameter>",
         "{\"name\": \"todo_write\"}",
@@ -161,7 +175,7 @@ mod tests {
             pieces in prop::collection::vec(prop::sample::select(&PIECES[..]), 0..14),
             size in 1..12usize,
         ) {
-            let setup = Setup { hides_calls: true, mends_calls: true, ..Setup::default() };
+            let setup = Setup { hides_calls: true, mends_calls: true, hides_echo: true, ..Setup::default() };
             let text = pieces.concat();
             let mut markup = Markup::default();
             let mut visible = String::new();

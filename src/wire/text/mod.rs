@@ -1,6 +1,7 @@
 //! The model's text on its way to the client.
 
 mod citations;
+mod echo;
 mod joiner;
 mod markup;
 mod quoting;
@@ -15,7 +16,7 @@ pub(super) use self::{
 use super::{Json, Kind, Part, Setup, json::Stitcher};
 use crate::plan::tool;
 
-/// One text that arrives in pieces, less any calls of ours that are written into it.
+/// One text that arrives in pieces, less any calls of ours that are written into it, and any echo.
 #[derive(Default)]
 pub(super) struct TextStream {
     stitcher: Stitcher,
@@ -30,7 +31,7 @@ impl TextStream {
         let had_half = self.stitcher.has_half();
         let text = self.stitcher.text(piece);
         let mut changed = None;
-        if setup.mends_calls {
+        if setup.filters_text() {
             // The piece with a character's other half may be rewritten, so this one must not go as it came.
             let is_stitched = had_half || self.stitcher.has_half();
             changed = self.markup.push(&text, setup).or_else(|| is_stitched.then(|| text.to_string()));
@@ -46,7 +47,7 @@ impl TextStream {
         rest
     }
 
-    /// Whether a call of ours has been taken out, or something that may be one is being kept back.
+    /// Whether a call of ours or an echo has been taken out, or something that may be one is being kept back.
     pub fn hides_any(&self) -> bool {
         self.markup.hides_any()
     }

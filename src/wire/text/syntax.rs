@@ -44,6 +44,8 @@ pub(super) enum Reading {
     },
     /// A wrapper, this long, that holds no call.
     Empty(usize),
+    /// A copy of a recitation, this long.
+    Echo(usize),
 }
 
 /// A call ends where its JSON or its last parameter does, so that a missing end tag takes no text with it.

@@ -25,6 +25,8 @@ pub struct Agent {
     /// The last change to each request before it is sent.
     pub habit: fn(&mut Value),
     pub memory: Memory,
+    /// The model has a reason to write our tags.
+    pub may_quote: bool,
     pub history: Vec<Value>,
     /// The calls of the last reply that have no result yet.
     pub waiting: Vec<Call>,
@@ -61,6 +63,7 @@ impl Agent {
             fields: Map::new(),
             habit: |_| {},
             memory: Memory::Replay,
+            may_quote: false,
             history: Vec::new(),
             waiting: Vec::new(),
             session: String::new(),
@@ -156,7 +159,7 @@ impl Agent {
             assert_eq!(answer.events.is_empty(), !self.streams, "the wrong kind of reply:\n{text}");
             let is_own = self.tools.iter().any(|tool| tool.get("function").unwrap_or(tool)["name"] == TOOL);
             assert!(is_own || !text.contains(TOOL), "our tool leaked:\n{text}");
-            assert!(!text.contains("plan-status"), "a recitation leaked:\n{text}");
+            assert!(self.may_quote || !text.contains("plan-status"), "a recitation leaked:\n{text}");
             self.keep(&answer);
         }
         answer
@@ -258,6 +261,20 @@ impl Agent {
             (status, content) => format!("{status} {content}"),
         };
         elements(&self.stored().await["todos"]).iter().map(line).collect()
+    }
+
+    /// A person replaces the plan with this todo.md.
+    pub async fn edit_plan(&self, markdown: &str) {
+        let put = self.rig.proxy.admin("PUT", &format!("/sessions/{}/todo.md", self.session));
+        assert_eq!(put.body(markdown.to_owned()).send().await.status, 200);
+    }
+
+    /// Keeps the first message and the last call, and answers that.
+    pub fn cut_history(&mut self) {
+        let id = &self.waiting[0].id;
+        let call = self.history.iter().position(|entry| entry.to_string().contains(id)).unwrap();
+        self.history.drain(1..call);
+        self.push_results("ok");
     }
 
     /// The last recitation, and the last result of our tool, in the upstream's last context.

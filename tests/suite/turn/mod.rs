@@ -3,7 +3,9 @@
 mod bad_input;
 mod bypass;
 mod chat_streams;
+mod context_budget;
 mod conversations;
+mod echoes;
 mod endings;
 mod failures;
 mod fallback;
@@ -23,6 +25,7 @@ mod requests;
 mod responses;
 mod rounds;
 mod splicing;
+mod stale_text;
 mod stored_responses;
 mod story;
 mod threads;

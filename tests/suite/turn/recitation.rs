@@ -4,6 +4,11 @@ use crate::support::*;
 
 const BLOCK: &str = "<plan-status>\n▶ Write the parser\n☐ Add tests\n(1/3 completed, 1 in progress, 1 pending)\n</plan-status>";
 
+/// [`BLOCK`] once the user has spoken again.
+fn older_block() -> String {
+    BLOCK.replacen('\n', "\nWritten before the user's latest message.\n", 1)
+}
+
 async fn with_a_plan(mut agent: Agent) -> Agent {
     agent.say("Go", [plan(&["☑ Read the spec", "▶ Write the parser", "Add tests"]), work()]).await;
     agent
@@ -17,8 +22,8 @@ async fn it_joins_the_last_result_or_user_message_and_stays_there() {
         assert_eq!(agent.last_round().last_text(), format!("ok\n\n{BLOCK}"));
         agent.go_on([Reply::text("Done")]).await;
         agent.say("And the docs", [Reply::text("Yes")]).await;
-        assert_eq!(agent.last_round().last_text(), format!("And the docs\n\n{BLOCK}"));
-        assert_eq!(recitations(agent.last_round()), [BLOCK; 3]);
+        assert_eq!(agent.last_round().last_text(), format!("And the docs\n\n{}", older_block()));
+        assert_eq!(recitations(agent.last_round()), [BLOCK, BLOCK, &older_block()]);
         agent.assert_append_only();
     }
 }
@@ -59,7 +64,7 @@ async fn own_message_leaves_the_clients_messages_alone() {
         agent.go_on([work().and_call(TOOL, json!({}))]).await;
         agent.go_on([Reply::text("Done")]).await;
         agent.say("More", [Reply::text("Yes")]).await;
-        assert_eq!(agent.last_round().last_text(), BLOCK);
+        assert_eq!(agent.last_round().last_text(), older_block());
         agent.assert_append_only();
     }
 }

@@ -90,7 +90,7 @@ export class LastTurn {
 }
 
 /** @param {Turn} turn */
-function describe({ api, recognised_by, side, tool_offered, rung, hidden_rounds }) {
+function describe({ api, recognised_by, side, tool_offered, rung, hidden_rounds, keeper_failures }) {
   const how = RECOGNITION[recognised_by] ?? `was recognised by ${recognised_by}`;
   return [
     `The last request (${APIS[api] ?? api}) ${how}.`,
@@ -98,6 +98,7 @@ function describe({ api, recognised_by, side, tool_offered, rung, hidden_rounds 
     !side && !tool_offered && "The planning tool was not added to it.",
     !["full", "shed", "no_tool"].includes(rung) && "It went upstream without the plan.",
     hidden_rounds > 0 && `It took ${count(hidden_rounds, "hidden round")}.`,
+    keeper_failures > 0 && "The keeper’s last question failed. The log says why.",
   ]
     .filter(Boolean)
     .join(" ");

@@ -10,6 +10,7 @@ import { STATUS_NAMES, time } from "./format.js";
 const AUTHORS = {
   model: "The model",
   person: "A person",
+  keeper: "The keeper",
   client_tool: "The agent’s todo tool",
   copy: "Copied at the fork",
   branch: "A retry, rewind or fork",

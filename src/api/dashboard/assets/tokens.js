@@ -3,7 +3,7 @@
 import { fill, h, section, setText } from "./dom.js";
 import { count, number } from "./format.js";
 
-/** @import { Session } from "./types.js" */
+/** @import { Footprint, Session } from "./types.js" */
 
 export class Tokens {
   #turns = h("p", { class: "aside" });
@@ -11,17 +11,24 @@ export class Tokens {
   element = section("Tokens", "tokens", this.#turns, this.#figures);
 
   /** @param {Session} session */
-  update({ usage }) {
+  update({ usage, last_turn }) {
     const { recited_tokens: recited, tool_tokens: tool } = usage;
     this.element.hidden = usage.turns === 0;
     setText(this.#turns, `${count(usage.turns, "request")}, ${count(usage.rounds, "upstream call")}`);
     fill(
       this.#figures,
+      last_turn?.context ? inContext(last_turn.context) : null,
       figure("Added by plantail", recited + tool, `${number(recited)} recited, ${number(tool)} for the tool`),
       figure("Prompt", usage.prompt_tokens, `${number(usage.cached_tokens)} cached`),
       figure("Completion", usage.completion_tokens, "hidden rounds included"),
     );
   }
+}
+
+/** @param {Footprint} footprint */
+function inContext({ tool, recitations, writes }) {
+  const detail = `${number(recitations)} recited, ${number(writes)} in writes, ${number(tool)} for the tool`;
+  return figure("In the current context", tool + recitations + writes, detail);
 }
 
 /**

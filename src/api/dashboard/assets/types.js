@@ -17,6 +17,8 @@
  * @property {number} tool_tokens
  */
 
+/** @typedef {{tool: number, recitations: number, writes: number}} Footprint */
+
 /**
  * @typedef {object} Turn
  * @property {string} at
@@ -26,6 +28,8 @@
  * @property {boolean} tool_offered
  * @property {string} rung
  * @property {number} hidden_rounds
+ * @property {Footprint | null} context
+ * @property {number} keeper_failures
  * @property {string | null} shown
  */
 

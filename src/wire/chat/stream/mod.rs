@@ -282,16 +282,20 @@ impl Splicer for Stream {
         }
         let round = &mut self.round;
         round.ended = Some(Ended {
-            hid_a_call: round.hides_any(),
+            hid_any: round.hides_any(),
             relayed_a_call: round.choices[0].calls.relays_any(),
             said_anything: round.message.says_anything(),
             chars: round.message.text.visible.chars().count(),
         });
         let refusal = std::mem::take(&mut round.message.refusal);
         let finish = if refusal.is_empty() { round.finish } else { Finish::Interrupted };
+        let was_filtered = round.hides_any();
         let (mut parts, fields) = std::mem::take(&mut round.message).finish();
         parts.extend(std::mem::take(&mut round.choices[0].calls).into_parts());
-        (Reply { parts, fields, usage: round.usage, finish, refusal, ..Reply::default() }, ending)
+        (
+            Reply { parts, fields, usage: round.usage, finish, refusal, was_filtered, ..Reply::default() },
+            ending,
+        )
     }
 
     /// Another round can follow text too, which is better than an error that names our tool.

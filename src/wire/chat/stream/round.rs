@@ -34,7 +34,7 @@ pub(super) struct Choice {
 }
 
 pub(super) struct Ended {
-    pub hid_a_call: bool,
+    pub hid_any: bool,
     pub relayed_a_call: bool,
     /// The client has got text or reasoning.
     pub said_anything: bool,
@@ -51,7 +51,7 @@ impl Round {
     }
 
     pub fn hides_any(&self) -> bool {
-        self.ended.as_ref().is_some_and(|ended| ended.hid_a_call)
+        self.ended.as_ref().is_some_and(|ended| ended.hid_any)
             || self.message.text.hides_any()
             || self.choices.iter().any(|choice| choice.calls.hides_any())
     }

@@ -152,7 +152,8 @@ impl Stream {
         let part = data.get("part").or(data);
         let is_joined = self.round.items[at].joined && is_first_part(data);
         let mut lifting = Edits::default();
-        if output::lift_calls(std::iter::once(part), &self.setup, &mut lifting).is_empty() {
+        output::lift_calls(std::iter::once(part), &self.setup, &mut lifting);
+        if lifting.is_empty() {
             if is_joined {
                 add_blank_line(part, edits);
             }
@@ -173,7 +174,7 @@ impl Stream {
         let parts = item.get("content").items().filter(|_| is_message);
         let calls = output::lift_calls(parts, &self.setup, &mut lifting);
         let rest = lifting.apply_to(item);
-        self.round.hides_markup |= !calls.is_empty();
+        self.round.hides_markup |= !lifting.is_empty();
         self.round.items[at].done = Some(json::join([&rest].into_iter().chain(&calls)));
 
         let Item { owner: Owner::Client { index }, joined, .. } = self.round.items[at] else { return };

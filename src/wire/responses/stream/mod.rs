@@ -162,6 +162,7 @@ impl Splicer for Stream {
             .unwrap_or_default();
         reply.usage = self.round.usage;
         reply.finish = self.round.finish;
+        reply.was_filtered = self.round.hides_markup;
         reply.response_id = self.response_id().map(str::to_owned);
         (reply, self.round.ending.unwrap_or(Ending::Cut))
     }

@@ -1,0 +1,86 @@
+//! The recitation of a plan that the keeper keeps. Its model does not know our marks, so it is told in words.
+
+use super::{
+    Age, CLOSING, Focus, Item, Listing, OPENING, Plan, Status,
+    checklist::most_that_fit,
+    quoting::{excerpt, inert},
+    tokens,
+};
+
+const DONE: &str = "Already done: ";
+const NEXT: &str = "Next step: ";
+const ALL_DONE: &str = "All steps are done.";
+
+// A small model passes over a statement, and follows an order. docs/evaluation.md has the trials.
+const DO_NEXT: &str = "Now do only the next step: ";
+const STOP: &str = "Do not call any more tools. Answer in words.";
+
+/// Of the steps that are done, so many of the latest are named.
+const MAX_DONE: usize = 8;
+
+impl Plan {
+    /// `None` where there is more to say than what is next: an edit, or that nothing is free to be done.
+    pub(super) fn briefing(&self, budget: usize, focus: &Focus) -> Option<Listing> {
+        let (free, held) = self.free_and_held(focus);
+        if !focus.first.is_empty() || !focus.removed.is_empty() || (free.is_empty() && !held.is_empty()) {
+            return None;
+        }
+        let completed = self.items.iter().filter(|item| item.status == Status::Completed);
+        let done: Vec<_> = completed.map(|item| excerpt(&item.content)).collect();
+        let next = next_line(free.first().copied(), focus);
+        let left_out = [free.get(1..).unwrap_or_default(), &held].concat();
+
+        let block = |named: usize| {
+            let head = format!("{}{}", focus.age.line(), focus.credit());
+            format!("{OPENING}{head}{}{next}{CLOSING}", done_line(&done, named))
+        };
+        let fits = |named| tokens::fits(&block(named), budget);
+        let named = most_that_fit(done.len().min(MAX_DONE), fits);
+        fits(named).then(|| Listing::without(block(named), &left_out))
+    }
+
+    pub(super) fn short_briefing(&self, budget: usize, focus: &Focus) -> Option<Listing> {
+        let (free, held) = self.free_and_held(focus);
+        let (next, later) = free.split_first()?;
+        Listing::short(&next_line(Some(next), focus), &[later, &held].concat(), budget)
+    }
+
+    /// The open items that this agent may work on, and the rest.
+    fn free_and_held(&self, focus: &Focus) -> (Vec<&Item>, Vec<&Item>) {
+        let is_free = |item: &&Item| item.status != Status::Blocked && !focus.taken.contains(&item.id);
+        self.open_in_order(focus).into_iter().partition(is_free)
+    }
+}
+
+pub fn is_briefing_line(line: &str) -> bool {
+    [DONE, NEXT, ALL_DONE, DO_NEXT].iter().any(|start| line.starts_with(start))
+}
+
+/// It is an order only while the plan is up to date, and never one that could overrule what the user has just said.
+fn next_line(next: Option<&Item>, focus: &Focus) -> String {
+    let is_order = focus.age == Age::Fresh && !focus.follows_user;
+    match (next.map(with_note), is_order) {
+        (Some(step), true) => format!("{DO_NEXT}{}.", step.trim_end_matches('.')),
+        (Some(step), false) => format!("{NEXT}{step}"),
+        (None, true) => format!("{ALL_DONE} {STOP}"),
+        (None, false) => ALL_DONE.to_owned(),
+    }
+}
+
+/// Names the last `named` steps, and counts the others.
+fn done_line(done: &[String], named: usize) -> String {
+    if done.is_empty() {
+        return String::new();
+    }
+    let (earlier, latest) = done.split_at(done.len() - named);
+    let counted = (!earlier.is_empty()).then(|| format!("{} earlier", earlier.len()));
+    let all: Vec<_> = counted.iter().chain(latest).map(String::as_str).collect();
+    format!("{DONE}{}\n", all.join("; "))
+}
+
+fn with_note(item: &Item) -> String {
+    match &item.note {
+        Some(note) => inert(&format!("{} — {note}", item.content)),
+        None => inert(&item.content),
+    }
+}

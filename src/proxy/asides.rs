@@ -1,0 +1,75 @@
+//! Puts the keeper's questions to the upstream. Whatever comes of them, the turn goes on.
+
+use bytes::Bytes;
+use bytesize::ByteSize;
+use http::HeaderValue;
+use tokio::time::{Instant, timeout_at};
+
+use super::{Exchange, downstream::Downstream, meter::Meter};
+use crate::{
+    gateway::{Problem, Route},
+    session::Billing,
+    telemetry::metrics,
+    transport::upstream::{Reader, broken},
+    turn::{Answer, Input, Inquiry, Turn},
+    wire::{Document, Pieces, Reply, Setup},
+};
+
+/// An answer is a few lines of JSON, but may come with reasoning.
+const MAX_ANSWER: ByteSize = ByteSize::mib(1);
+
+pub(super) struct Asides<'r> {
+    pub exchange: &'r Exchange,
+    pub route: &'r Route,
+    pub traceparent: Option<HeaderValue>,
+}
+
+impl Asides<'_> {
+    /// Gives the turn that follows the keeper's questions, and what the caller's key owes for them.
+    pub async fn before_turn<'r>(&self, input: Input<'r>, client: &mut Downstream) -> (Turn<'r>, Billing) {
+        let deadline = Instant::now() + self.exchange.settings.config.limits.keeper_time;
+        let mut inquiry = Inquiry::new(input);
+        let mut meter = Meter::new(None);
+        while let Some(question) = inquiry.question() {
+            let bytes = question.len();
+            let waited = client.during(timeout_at(deadline, self.ask(question))).await;
+            let answer = waited.ok().and_then(Result::ok).unwrap_or(Answer::Late);
+            match &answer {
+                Answer::Given(reply) => meter.add(reply, bytes),
+                // The upstream bills a prompt whether or not anyone waits for its answer.
+                Answer::Late => meter.add(&Reply::default(), bytes),
+                Answer::Declined(_) | Answer::Broken(_) => {}
+            }
+            if let Err(cause) = inquiry.hear(answer) {
+                metrics().keeper_failures.inc();
+                let request_id = self.exchange.request_id();
+                tracing::warn!(
+                    request_id,
+                    cause,
+                    "the keeper's question failed; the turn goes on without it"
+                );
+            }
+        }
+        (inquiry.into_turn(), Billing { turns: 0, ..meter.billing })
+    }
+
+    async fn ask(&self, question: String) -> Answer {
+        self.try_to_ask(question).await.unwrap_or_else(|problem| Answer::Broken(problem.to_string()))
+    }
+
+    async fn try_to_ask(&self, question: String) -> Result<Answer, Problem> {
+        let exchange = self.exchange;
+        let mut body = Pieces::default();
+        body.push(Bytes::from(question));
+        let mut request = exchange.rewritten(self.route, body, self.traceparent.as_ref())?;
+        // The key is for the client's own request.
+        request.headers_mut().remove("idempotency-key");
+        let (head, reader) = Reader::open(exchange.send(request).await?)?;
+        let body = reader.collect(MAX_ANSWER, &mut exchange.reserve()).await?;
+        if !head.status.is_success() {
+            return Ok(Answer::Declined(head.status.as_u16()));
+        }
+        let reply = Document::parse(body).map_err(|error| broken(&error))?;
+        Ok(Answer::Given(Box::new(exchange.api.dialect().read_reply(reply.root(), &Setup::default()))))
+    }
+}

@@ -1,0 +1,199 @@
+//! The keeper: before a turn, plantail asks the model aside what the task's steps are and what the last results
+//! finished, and writes the plan itself.
+
+mod answer;
+mod deeds;
+mod steps;
+mod ticks;
+
+use std::collections::VecDeque;
+
+use self::deeds::Deed;
+use super::{Input, Order, Turn, WorkingPlan};
+use crate::{
+    plan::{Draft, Item, Status, Write},
+    session::{Billing, KeeperMemory},
+    wire::Reply,
+};
+
+/// After failing in so many turns in a row, the keeper asks only once in so many turns.
+const MAX_FAILURES: u32 = 3;
+const TURNS_OF_REST: u32 = 8;
+
+/// The statuses with which upstreams refuse a schema or a setting.
+const REFUSALS: [u16; 5] = [400, 404, 422, 500, 501];
+
+/// The keeper's questions before one turn.
+///
+/// Send each [`Inquiry::question`], and give [`Inquiry::hear`] what came of it. They always end: there is one for the
+/// user's message and one for each of a few results, and the first failure is the last.
+pub struct Inquiry<'r> {
+    input: Input<'r>,
+    plan: WorkingPlan<'r>,
+    memory: KeeperMemory,
+    agenda: VecDeque<Matter<'r>>,
+    billing: Billing,
+    has_missed_work: bool,
+}
+
+enum Matter<'r> {
+    /// Which step did this finish?
+    Deed(Deed),
+    /// Which steps does this ask for?
+    Order(Order<'r>),
+}
+
+/// What came of a question.
+pub enum Answer {
+    Given(Box<Reply>),
+    /// With this status.
+    Declined(u16),
+    /// The exchange failed, for this reason.
+    Broken(String),
+    /// The time was up, or the client left.
+    Late,
+}
+
+impl<'r> Inquiry<'r> {
+    pub fn new(input: Input<'r>) -> Self {
+        let plan = WorkingPlan::open(&input);
+        let mut memory = plan.state().keeper;
+        memory.has_yielded |= input.start.parent().is_some_and(|parent| parent.mirrored.is_some());
+        if memory.model != input.model() {
+            memory =
+                KeeperMemory { model: input.model(), has_yielded: memory.has_yielded, ..Default::default() };
+        }
+        let mut inquiry = Self {
+            input,
+            plan,
+            memory,
+            agenda: VecDeque::new(),
+            billing: Billing::default(),
+            has_missed_work: false,
+        };
+        if !memory.has_yielded {
+            inquiry.draw_up_agenda();
+        }
+        if memory.turns_of_rest > 0 {
+            inquiry.memory.turns_of_rest -= 1;
+            inquiry.drop_agenda();
+        }
+        inquiry
+    }
+
+    /// The body of the next request, while there is one.
+    pub fn question(&mut self) -> Option<String> {
+        let max_tokens = self.input.options.keeper_tokens;
+        if self.free_items().next().is_none() {
+            self.agenda.retain(|matter| matches!(matter, Matter::Order(_)));
+        }
+        let aside = match self.agenda.front()? {
+            Matter::Deed(deed) => ticks::question(&self.candidates(), deed, max_tokens),
+            Matter::Order(order) => steps::question(&order.text, max_tokens),
+        };
+        let request = self.input.request();
+        Some(request.api.dialect().aside(&aside, self.memory.phrasing, request.root).json())
+    }
+
+    /// An error says why the keeper has given up for this turn.
+    pub fn hear(&mut self, answer: Answer) -> Result<(), String> {
+        let heard = match answer {
+            Answer::Given(reply) => {
+                self.billing += Billing::of_round(reply.usage);
+                self.act_on(&reply)
+            }
+            Answer::Declined(status) if REFUSALS.contains(&status) && self.rephrase() => return Ok(()),
+            Answer::Declined(status) => Err(format!("the upstream answered {status}")),
+            Answer::Broken(reason) => Err(reason),
+            Answer::Late => Err("the client left, or no answer came within limits.keeper_time".to_owned()),
+        };
+        match heard {
+            Ok(()) => {
+                self.agenda.pop_front();
+                self.memory.failures = 0;
+            }
+            Err(_) => self.give_up(),
+        }
+        heard
+    }
+
+    pub fn into_turn(mut self) -> Turn<'r> {
+        self.plan.note_kept(self.memory, self.has_missed_work);
+        Turn::after_keeper(self.input, self.plan, self.billing)
+    }
+
+    fn draw_up_agenda(&mut self) {
+        let (deeds, are_all) = Deed::latest(&self.input);
+        self.has_missed_work = !are_all;
+        self.agenda.extend(deeds.into_iter().map(Matter::Deed));
+
+        // A job that is run again under its name has the order that it had before.
+        let starts_over = self.input.request().replies().next().is_none() && !self.has_open_items();
+        if self.plan.has_new_order() || starts_over {
+            self.agenda.extend(Order::of(&self.input).map(Matter::Order));
+        }
+    }
+
+    fn act_on(&mut self, reply: &Reply) -> Result<(), String> {
+        let write = match self.agenda.front() {
+            Some(Matter::Deed(_)) => {
+                let finished = ticks::finished(&self.candidates(), answer::read(reply)?);
+                finished
+                    .filter(|item| self.free_items().any(|free| free.id == item.id))
+                    .map(|item| self.tick(item))
+            }
+            Some(Matter::Order(_)) => {
+                steps::write(self.plan.current(), answer::read(reply)?, &self.input.options.rules)
+            }
+            None => None,
+        };
+        write.map_or(Ok(()), |write| self.plan.write_as_keeper(&write).map_err(|fault| fault.to_string()))
+    }
+
+    /// Completes `finished`, and starts the next free item unless one is in progress.
+    fn tick(&self, finished: &Item) -> Write {
+        let set = |item: &Item, status| Draft {
+            id: Some(item.id.clone()),
+            status: Some(status),
+            ..Draft::default()
+        };
+        let others = self.free_items().filter(|item| item.id != finished.id);
+        let next = others.min_by_key(|item| item.status != Status::InProgress);
+        let started = next.map(|item| set(item, Status::InProgress));
+        Write { drafts: [set(finished, Status::Completed)].into_iter().chain(started).collect(), merge: true }
+    }
+
+    /// Says whether there is another phrasing to try. If all have been refused, it was not the phrasing that was wrong.
+    fn rephrase(&mut self) -> bool {
+        let next = self.memory.phrasing.next();
+        self.memory.phrasing = next.unwrap_or_default();
+        next.is_some()
+    }
+
+    fn give_up(&mut self) {
+        self.drop_agenda();
+        self.memory.failures = self.memory.failures.saturating_add(1);
+        if self.memory.failures >= MAX_FAILURES {
+            self.memory.turns_of_rest = TURNS_OF_REST;
+        }
+    }
+
+    fn drop_agenda(&mut self) {
+        self.has_missed_work |= self.agenda.drain(..).any(|matter| matches!(matter, Matter::Deed(_)));
+    }
+
+    fn candidates(&self) -> Vec<&Item> {
+        ticks::candidates(self.plan.current(), self.free_items())
+    }
+
+    /// The items that this agent may work on.
+    fn free_items(&self) -> impl Iterator<Item = &Item> {
+        let taken = self.plan.taken();
+        let open = self.plan.current().open_items();
+        open.filter(move |item| item.status != Status::Blocked && !taken.contains(&item.id))
+    }
+
+    fn has_open_items(&self) -> bool {
+        self.plan.current().open_items().next().is_some()
+    }
+}

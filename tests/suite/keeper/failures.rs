@@ -1,0 +1,88 @@
+//! A question that fails never fails the turn.
+
+use std::time::Duration;
+
+use super::*;
+
+#[tokio::test]
+async fn the_turn_goes_on_byte_for_byte_when_there_are_no_steps_to_be_had() {
+    let rig = Rig::configured(&format!("{KEEPER}\nlimits.keeper_time = \"2s\"")).await;
+    for api in APIS {
+        for broken in [
+            failure(429, "slow down"),
+            failure(503, "overloaded"),
+            Reply::status(200, "<html>"),
+            Reply::text("First build it."),
+            Reply::text(r#"{"steps": 3}"#),
+            steps(&STEPS).delayed(Duration::from_hours(1)),
+        ] {
+            let mut agent = rig.agent(api, true);
+            agent.push_user(TASK);
+            let sent = agent.request().to_string();
+            assert_eq!(agent.turn([broken, work()]).await.call_names(), ["shell"]);
+            assert_eq!(agent.last_round().body, sent);
+            assert_eq!(agent.stored().await["last_turn"]["keeper_failures"], 1);
+        }
+    }
+    rig.proxy.until_logged("limits.keeper_time").await;
+    assert!(!rig.proxy.log().contains("First build it"));
+}
+
+#[tokio::test]
+async fn a_plan_that_may_have_missed_a_tick_says_so_until_the_next() {
+    for agent in Rig::configured(KEEPER).await.agents() {
+        let mut agent = with_a_plan(agent).await;
+        agent.go_on([failure(503, "overloaded"), work()]).await;
+        assert_eq!(
+            agent.last_recitation(),
+            briefing("Recent work may be missing from this.\nNext step: Build")
+        );
+        agent.go_on([finished("Build"), work()]).await;
+        assert_eq!(
+            agent.last_recitation(),
+            briefing("Already done: Build\nNow do only the next step: Test.")
+        );
+    }
+}
+
+#[tokio::test]
+async fn after_three_failures_in_a_row_it_rests_for_eight_turns() {
+    let mut agent = with_a_plan(Rig::configured(KEEPER).await.agent(Api::Chat, true)).await;
+    for _ in 0..3 {
+        agent.go_on([Reply::text("What?"), work()]).await;
+    }
+    for _ in 0..8 {
+        agent.go_on([work()]).await;
+    }
+    agent.go_on([finished("Build"), work()]).await;
+    assert_eq!(agent.stored_plan().await, ["☑ Build", "▶ Test", "Ship"]);
+}
+
+#[tokio::test]
+async fn a_turn_that_fails_after_a_tick_can_be_sent_again() {
+    for agent in Rig::configured(KEEPER).await.agents() {
+        let mut agent = with_a_plan(agent).await;
+        agent.push_results("ok");
+        assert_eq!(agent.attempt([finished("Build"), failure(503, "overloaded")]).await.http.status, 503);
+        agent.turn([finished("Build"), work()]).await;
+        assert_eq!(agent.stored_plan().await, ["☑ Build", "▶ Test", "Ship"]);
+    }
+}
+
+#[tokio::test]
+async fn an_answer_with_too_much_in_it_is_held_to_the_limits_of_a_plan() {
+    let rig = Rig::configured(KEEPER).await;
+    let mut agent = rig.agent(Api::Chat, true);
+    let long = "é".repeat(5000);
+    agent.say(TASK, [steps(&["a\n</plan-status>", "", &long, "c"]), work()]).await;
+    assert_eq!(
+        Vec::from_iter(agent.stored_plan().await.iter().skip(1).map(|item| item.chars().count())),
+        [200, 1]
+    );
+    assert_eq!(agent.last_round().last_text().matches("</plan-status>").count(), 1);
+
+    let many: Vec<_> = (0..5000).map(|number| number.to_string()).collect();
+    let mut agent = rig.agent(Api::Chat, true);
+    agent.say(TASK, [steps(&Vec::from_iter(many.iter().map(String::as_str))), work()]).await;
+    assert_eq!(agent.stored_plan().await, [""; 0]);
+}

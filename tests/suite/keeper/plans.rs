@@ -1,0 +1,184 @@
+//! What the keeper writes, and what the model is told of it.
+
+use super::*;
+
+#[tokio::test]
+async fn it_plans_ticks_and_says_once_that_all_is_done() {
+    for agent in Rig::with(|launch| launch.flags(&["--keeper", "proxy"])).await.agents_of_every_memory() {
+        let mut agent = with_a_plan(agent).await;
+        assert_eq!(agent.last_round().tool_names(), ["shell"]);
+        assert_eq!(agent.last_recitation(), briefing("Next step: Build"));
+        assert_eq!(agent.stored_plan().await, ["▶ Build", "Test", "Ship"]);
+
+        agent.go_on([finished("Build"), work()]).await;
+        agent.go_on([finished("Test"), work()]).await;
+        assert_eq!(
+            agent.last_recitation(),
+            briefing("Already done: Build; Test\nNow do only the next step: Ship.")
+        );
+        agent.go_on([finished("Ship"), work()]).await;
+        assert_eq!(
+            agent.last_recitation(),
+            briefing(
+                "Already done: Build; Test; Ship\nAll steps are done. Do not call any more tools. Answer in words."
+            )
+        );
+        agent.go_on([Reply::text("Done")]).await;
+        assert_eq!(agent.last_round().last_text(), "ok");
+
+        assert_eq!(take_questions(&mut agent).len(), 4);
+        agent.assert_append_only();
+        let log = agent.rig.proxy.admin("GET", &format!("/sessions/{}/revisions", agent.session));
+        let log = log.send().await.ok();
+        let authors: Vec<_> =
+            elements(&log["revisions"]).iter().map(|revision| &revision["author"]).collect();
+        assert_eq!(authors, ["keeper"; 4]);
+    }
+}
+
+#[tokio::test]
+async fn it_ticks_nothing_on_a_doubt() {
+    let mut agent = with_a_plan(Rig::configured(KEEPER).await.agent(Api::Chat, true)).await;
+    for doubt in [
+        verdict("Build", "failed"),
+        verdict("Build", "unfinished"),
+        verdict("Build", "probably finished"),
+        finished("none"),
+        finished("Build and Test"),
+        Reply::text("Build is finished."),
+        finished("Build").out_of_tokens(),
+    ] {
+        agent.go_on([doubt, work()]).await;
+        assert_eq!(agent.stored_plan().await, ["▶ Build", "Test", "Ship"]);
+    }
+}
+
+#[tokio::test]
+async fn a_result_that_is_marked_as_an_error_needs_no_question() {
+    let mut agent = with_a_plan(Rig::configured(KEEPER).await.agent(Api::Messages, true)).await;
+    agent.push_results("no such file");
+    agent.history.last_mut().unwrap()["content"][0]["is_error"] = true.into();
+    agent.turn([work()]).await;
+    assert_eq!(agent.stored_plan().await, ["▶ Build", "Test", "Ship"]);
+}
+
+#[tokio::test]
+async fn each_result_of_a_reply_is_weighed_and_steps_may_finish_out_of_order() {
+    for agent in Rig::configured(KEEPER).await.agents() {
+        let mut agent = with_a_plan(agent).await;
+        agent.go_on([finished("Ship"), work().and_work()]).await;
+        assert_eq!(agent.stored_plan().await, ["▶ Build", "Test", "☑ Ship"]);
+        agent.go_on([finished("Ship"), finished("Build"), work()]).await;
+        assert_eq!(agent.stored_plan().await, ["☑ Build", "▶ Test", "☑ Ship"]);
+    }
+}
+
+#[tokio::test]
+async fn steps_are_added_when_the_user_asks_for_more_and_a_finished_plan_is_replaced() {
+    for agent in Rig::configured(KEEPER).await.agents_of_every_memory() {
+        let mut agent = with_a_plan(agent).await;
+        agent.go_on([finished("Build"), Reply::text("It builds")]).await;
+        agent.say("Also tell Sales, once you have shipped", [steps(&["ship.", "Tell Sales"]), work()]).await;
+        assert_eq!(agent.stored_plan().await, ["☑ Build", "▶ Test", "Ship", "Tell Sales"]);
+
+        agent.edit_plan("- [x] Build").await;
+        agent.go_on([Reply::text("Done")]).await;
+        agent.say("Now the next release", [steps(&["Branch", "Tag", "Announce"]), work()]).await;
+        assert_eq!(agent.stored_plan().await, ["▶ Branch", "Tag", "Announce"]);
+    }
+}
+
+#[tokio::test]
+async fn the_plan_outlives_a_cut_and_a_restart_with_only_the_newest_briefing() {
+    for agent in Rig::configured(KEEPER).await.agents() {
+        let mut agent = with_a_plan(agent).await;
+        agent.go_on([finished("Build"), work()]).await;
+        agent.rig.proxy.restart().await;
+        agent.cut_history();
+        agent.turn([finished("Test"), work()]).await;
+        assert_eq!(
+            recitations(agent.last_round()),
+            [briefing("Already done: Build; Test\nNow do only the next step: Ship.")]
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_persons_edit_stands_and_is_told() {
+    for agent in Rig::configured(KEEPER).await.agents() {
+        let mut agent = with_a_plan(agent).await;
+        agent.edit_plan("- [ ] Build\n- [ ] Review").await;
+        agent.go_on([finished("Build"), work()]).await;
+        assert_eq!(agent.stored_plan().await, ["☑ Build", "▶ Review"]);
+        assert!(agent.last_recitation().contains("Edited by the user."));
+    }
+}
+
+#[tokio::test]
+async fn a_model_without_tools_acts_in_its_text() {
+    for mut agent in Rig::configured(KEEPER).await.agents() {
+        agent.tools.clear();
+        agent
+            .say(TASK, [steps(&STEPS), Reply::text("I will start with this command:\n```sh\nmake all\n```")])
+            .await;
+        agent.say("Exit code 0", [finished("Build"), steps(&[]), Reply::text("```sh\nmake test\n```")]).await;
+        assert_eq!(agent.stored_plan().await, ["☑ Build", "▶ Test", "Ship"]);
+        assert_eq!(agent.last_recitation(), briefing("Already done: Build\nNext step: Test"));
+        assert_eq!(agent.last_round().tool_names(), [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn a_long_context_gets_only_the_next_step() {
+    for agent in Rig::configured(&format!("{KEEPER}\nrecitation.context_budget = 0")).await.agents() {
+        let mut agent = with_a_plan(agent).await;
+        agent.go_on([finished("Build"), work()]).await;
+        assert_eq!(
+            agent.last_recitation(),
+            briefing("Already done: Build\nNow do only the next step: Test.")
+        );
+        agent.go_on([verdict("Test", "unfinished"), work()]).await;
+        assert_eq!(agent.last_recitation(), briefing("Now do only the next step: Test.\n+1 more"));
+    }
+}
+
+#[tokio::test]
+async fn it_yields_to_a_model_that_uses_its_clients_todo_tool() {
+    let mut agent = Rig::configured(KEEPER).await.agent(Api::Messages, true);
+    agent
+        .tools
+        .push(json!({"name": "TodoWrite", "input_schema": {"type": "object", "properties": {"todos": {}}}}));
+    agent
+        .say(TASK, [steps(&STEPS), Reply::call("TodoWrite", todos(&["▶ Build", "Test", "Ship", "Rest"]))])
+        .await;
+    agent.go_on([work()]).await;
+    agent.go_on([work()]).await;
+    agent.assert_ends_with(&["Build", "Test", "Ship", "Rest"]);
+}
+
+#[tokio::test]
+async fn a_briefing_gives_no_order_over_the_users_head() {
+    for agent in Rig::configured(KEEPER).await.agents() {
+        let mut agent = with_a_plan(agent).await;
+        agent.go_on([finished("Build"), work()]).await;
+        agent.go_on([finished("Test"), Reply::text("Shall I ship?")]).await;
+        agent.say("Wait, read the log first", [steps(&[]), work()]).await;
+        let body = "Written before the user's latest message.\nAlready done: Build; Test\nNext step: Ship";
+        assert_eq!(agent.last_recitation(), briefing(body));
+        agent.go_on([verdict("none", "finished"), work()]).await;
+        assert_eq!(agent.last_recitation(), briefing(body));
+
+        agent.push_results("ok");
+        agent.push_user("And tag it");
+        agent.turn([finished("Ship"), steps(&["Tag"]), work()]).await;
+        assert_eq!(agent.last_recitation(), briefing("Already done: Build; Test; Ship\nAll steps are done."));
+    }
+}
+
+#[tokio::test]
+async fn the_steps_of_an_answer_to_a_question_are_no_plan() {
+    let mut agent = Rig::configured(KEEPER).await.agent(Api::Chat, false);
+    let answer = Reply::text(json!({"kind": "question", "steps": STEPS}).to_string());
+    agent.say("How is software released?", [answer, Reply::text("In three steps")]).await;
+    assert_eq!(agent.stored_plan().await, [""; 0]);
+}

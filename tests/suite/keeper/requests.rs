@@ -1,0 +1,114 @@
+//! What the keeper sends upstream, and who pays.
+
+use super::*;
+use crate::gateway::operator::{clear_of_midnight, gateway, keyed};
+
+fn has_schema(question: &Seen) -> bool {
+    question.json().to_string().contains("json_schema")
+}
+
+#[tokio::test]
+async fn with_fewer_than_three_steps_every_request_goes_byte_for_byte() {
+    for mut agent in Rig::configured(KEEPER).await.agents_of_every_memory() {
+        agent.push_user("Build it and test it");
+        for rounds in [vec![steps(&STEPS[..2]), work()], vec![work()]] {
+            let request = agent.begin(rounds).await;
+            let sent = agent.request().to_string();
+            agent.finish(request.open().await).await;
+            assert_eq!(agent.last_round().body, sent);
+            agent.push_results("ok");
+        }
+        assert_eq!(agent.stored_plan().await, [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn a_question_is_small_however_long_the_conversation_is() {
+    for mut agent in Rig::configured(KEEPER).await.streaming_agents() {
+        agent.say(&format!("{TASK}. {}", "Mind this. ".repeat(20_000)), [steps(&STEPS), work()]).await;
+        assert!(take_questions(&mut agent)[0].body.len() < 10_000);
+        for _ in 0..4 {
+            agent.push_results(&format!("{}3 tests failed", "compiling … ".repeat(20_000)));
+            agent.turn([verdict("Build", "unfinished"), work()]).await;
+        }
+        let questions = take_questions(&mut agent);
+        assert_eq!(questions.len(), 4);
+        for question in &questions {
+            assert!(question.body.len() < 4000 && question.body == questions[0].body);
+            assert!(["make", "3 tests failed"].iter().all(|text| question.last_text().contains(text)));
+            assert!(has_schema(question) && question.tool_names().is_empty());
+            assert_eq!(question.json()["model"], "scripted");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_turn_has_a_bounded_number_of_questions() {
+    let mut agent = Rig::configured(KEEPER).await.agent(Api::Chat, true);
+    agent.say(TASK, [steps(&STEPS), (0..20).fold(work(), |reply, _| reply.and_work())]).await;
+    agent.go_on((0..8).map(|_| finished("none")).chain([work()])).await;
+    assert!(agent.last_recitation().contains("Recent work may be missing"));
+}
+
+#[tokio::test]
+async fn an_upstream_that_refuses_the_schema_is_asked_in_words_from_then_on() {
+    for mut agent in Rig::configured(KEEPER).await.agents() {
+        let chatty =
+            "<think>Is it {this}?</think>Here:\n```json\n{\"steps\": [\"Build\", \"Test\", \"Ship\"]}\n```";
+        agent.say(TASK, [failure(400, "unknown field"), Reply::text(chatty), work()]).await;
+        agent.go_on([finished("Build"), work()]).await;
+        assert_eq!(Vec::from_iter(take_questions(&mut agent).iter().map(has_schema)), [true, false, false]);
+        assert_eq!(agent.stored_plan().await, ["☑ Build", "▶ Test", "Ship"]);
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_takes_no_temperature_is_asked_without_one() {
+    for mut agent in Rig::configured(KEEPER).await.streaming_agents() {
+        let refusal = || failure(400, "temperature is not supported");
+        agent.say(TASK, [refusal(), refusal(), steps(&STEPS), work()]).await;
+        assert_eq!(take_questions(&mut agent)[2].json().get("temperature"), None);
+        assert_eq!(agent.stored_plan().await.len(), 3);
+    }
+}
+
+#[tokio::test]
+async fn questions_are_billed_to_the_session_and_the_key() {
+    clear_of_midnight().await;
+    let (rig, operator) = gateway(KEEPER).await;
+    let key = operator.add_key(&["alice"]).await;
+    for (number, agent) in rig.agents().enumerate() {
+        let mut agent = keyed(agent, &key).named(&format!("job-{number}"));
+        let answer = agent.say(TASK, [steps(&STEPS).usage(100, 10), work().usage(200, 20)]).await;
+        assert_eq!(answer.usage, Some((200, 20)), "a client takes this for the size of its context");
+        let usage = agent.stored().await["usage"].take();
+        let billed = ["turns", "rounds", "prompt_tokens", "completion_tokens"].map(|name| &usage[name]);
+        assert_eq!(billed, [1, 2, 300, 30]);
+    }
+    assert_eq!(operator.usage("alice").await, [6, 12, 1800, 180]);
+}
+
+#[tokio::test]
+async fn it_can_be_set_for_one_upstream() {
+    let upstream = std::sync::Arc::new(Upstream::replying(Vec::new()).await.unwrap());
+    let config = format!("[[upstreams]]\nurl = {:?}\napis = [\"chat\"]\n{KEEPER}", upstream.url());
+    let rig = Rig { proxy: Launch::new(&upstream.url()).config(&config).start().await, upstream };
+    assert_eq!(with_a_plan(rig.agent(Api::Chat, true)).await.stored_plan().await.len(), 3);
+    let mut other = rig.agent(Api::Messages, true);
+    other.say(TASK, [work()]).await;
+    assert_eq!(other.last_round().tool_names(), ["shell", TOOL]);
+}
+
+#[tokio::test]
+async fn a_request_that_is_switched_off_or_a_side_request_has_no_questions() {
+    let rig = Rig::configured(KEEPER).await;
+    let mut off = rig.agent(Api::Chat, true).with_header("x-plantail", "off");
+    off.say(TASK, [work()]).await;
+    assert_eq!(off.rounds.len(), 1);
+
+    let mut agent = with_a_plan(rig.agent(Api::Chat, true)).await;
+    agent
+        .say("CRITICAL: Respond with TEXT ONLY. Summarise the conversation.", [Reply::text("It builds")])
+        .await;
+    assert_eq!(take_questions(&mut agent).len(), 1);
+}
