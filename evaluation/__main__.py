@@ -1,49 +1,43 @@
-"""Runs seeded tasks without plantail, with its tool alone, and with tool and recitation."""
+"""Runs seeded tasks and plain questions: without plantail, with its defaults, and with its keeper."""
 
 import argparse
 import dataclasses
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import partial
 
 from .agent import Agent
-from .arms import Arm, in_front_of, plantail_binary
-from .chat import EvaluationError, Json, calls_of
-from .decision import Truncation
+from .arms import Arm, Gateway, in_front_of, plantail_binary
+from .case import QUESTION, Case
+from .chat import EvaluationError, Json, RefusedError, calls_of, complete, message_of, saying, user
+from .families import family_of, task_of
 from .meter import Meter, serving
-from .options import api_key, model_parser
-from .report import Case, render
+from .options import api_key, model_parser, within
+from .questions import REPORTED
+from .report import render
 
 
 def main() -> None:
     options = parse_options()
-    plantail_binary()  # Fails now, before the first arm has been paid for.
+    if set(options.arms) != {Arm.DIRECT}:
+        plantail_binary()  # Fails now, before the first arm has been paid for.
     cases = []
     with open(options.output, "a", encoding="utf-8") as output:
-        for arm in Arm:
+        for arm in options.arms:
             for case in run_arm(arm, options):
-                print(f"{arm}, seed {case.seed}: {case.outcome}", file=sys.stderr)
-                print(json.dumps(dataclasses.asdict(case)), file=output, flush=True)
+                print(f"{arm}, {case.family} {case.seed}: {case.outcome}", file=sys.stderr)
+                print(json.dumps(dataclasses.asdict(case), ensure_ascii=False), file=output, flush=True)
                 cases.append(case)
     print(render(cases))
 
 
 def parse_options() -> argparse.Namespace:
-    parser = model_parser("python3 -m evaluation", __doc__, first_seed=0, cases=30)
-    parser.add_argument(
-        "--mode",
-        choices=["task", "decision"],
-        default="task",
-        help="whole tasks (default), or one decision after a scripted beginning",
-    )
-    parser.add_argument(
-        "--truncation",
-        type=Truncation,
-        choices=Truncation,
-        default=Truncation.MIDDLE,
-        help="drop all but the task and the last exchange (default), or everything",
-    )
+    parser = model_parser("python3 -m evaluation", __doc__, first_seed=0, tasks=30)
+    parser.add_argument("--arms", nargs="+", type=Arm, choices=Arm, default=list(Arm), help="default all")
+    most = len(REPORTED)
+    parser.add_argument("--questions", type=within(0, most), default=most, help=f"default {most}")
     parser.add_argument(
         "--output", default=os.devnull, metavar="FILE", help="add each case as a line of JSON"
     )
@@ -53,43 +47,37 @@ def parse_options() -> argparse.Namespace:
 def run_arm(arm: Arm, options: argparse.Namespace) -> Iterator[Case]:
     """An arm's cases run together: one that followed the same case in another arm would find it cached."""
     meter = Meter(options.endpoint, api_key())
-    with serving(meter.answer) as upstream, in_front_of(upstream, arm) as url:
-        for seed in range(options.first_seed, options.first_seed + options.cases):
-            agent = Agent(url, meter, {"model": options.model} | options.request, seed, options.steps)
-            if options.mode == "task":
-                score = agent.whole_task(options.truncation)
-            else:
-                score = agent.single_decision(options.truncation, plans=arm is not Arm.DIRECT)
-            rounds = meter.take_rounds()
-            calls = [call["function"]["name"] for each in rounds for call in calls_of(each.message)]
-            yield Case(
-                model=options.model,
-                mode=options.mode,
-                truncation=options.truncation,
-                steps=options.steps,
-                arm=arm,
-                seed=seed,
-                outcome=score.outcome,
-                completed=score.completed,
-                repeated=score.repeated,
-                wrote_plan="todo_write" in calls,
-                saw_recitation=any("</plan-status>" in str(each.request["messages"]) for each in rounds),
-                rounds=len(rounds),
-                prompt_tokens=total(each.prompt_tokens for each in rounds),
-                cached_tokens=total(each.cached_tokens for each in rounds),
-                completion_tokens=total(each.completion_tokens for each in rounds),
-                replies=[transcribe(each.message) for each in rounds],
-            )
+    settings = {"model": options.model} | options.request
+    with serving(meter.answer) as upstream, in_front_of(upstream, arm) as gateway:
+        for seed in range(options.first_seed, options.first_seed + options.tasks):
+            task, session = task_of(seed), f"task-{seed}"
+            ask = partial(reply_to, gateway, meter, session, settings | {"tools": task.tools})
+            agent = Agent(task, ask, partial(gateway.ticked, session))
+            case = Case(options.model, arm, family_of(seed), seed, agent.work())
+            case.add_work(agent)
+            case.add_rounds(meter.take_rounds())
+            case.has_plan = bool(gateway.items(session))
+            yield case
+        for number, question in enumerate(REPORTED[: options.questions]):
+            session = f"question-{number}"
+            reply = reply_to(gateway, meter, session, settings, [user(question.text)])
+            case = Case(options.model, arm, QUESTION, number, question.judge(reply["content"] or ""))
+            case.add_rounds(meter.take_rounds())
+            case.has_plan = bool(gateway.items(session))
+            yield case
 
 
-def total(counts: Iterable[int | None]) -> int | None:
-    known = [count for count in counts if count is not None]
-    return sum(known) if known else None
-
-
-def transcribe(message: Json) -> str:
-    calls = ("{name}({arguments})".format_map(call["function"]) for call in calls_of(message))
-    return " ".join([message.get("content") or "", *calls]).strip()
+def reply_to(gateway: Gateway, meter: Meter, session: str, settings: Json, history: list[Json]) -> Json:
+    try:
+        reply = complete(gateway.url, settings | {"messages": history}, {"x-plantail-session": session})
+        message = message_of(reply)
+    except RefusedError as error:
+        meter.check()
+        if "plantail_round_limit" not in error.body:
+            raise
+        message = saying("")
+    meter.check()
+    return message if calls_of(message) else saying(message.get("content") or "(no reply)")
 
 
 if __name__ == "__main__":

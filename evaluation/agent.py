@@ -1,78 +1,45 @@
 """The agent: the same loop in every arm, with no memory but its history."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
-from .chat import Json, RefusedError, calls_of, complete, message_of, result, saying, user
-from .decision import Outcome, Truncation, judge, lead_in, steps_before_decision
-from .meter import Meter
-from .task import TOOL, Task
+from .chat import Json, calls_of, result, user
+from .task import Task
 
 REPLIES_BETWEEN_CUTS = 3
-TURNS_PER_STEP = 2
-ONE_AT_A_TIME = "Not run: one job at a time."
+TURNS_PER_CALL = 2
+MAX_NUDGES = 2
+ONE_AT_A_TIME = "Not run: one call at a time."
 
 
-@dataclass(frozen=True)
-class Score:
-    outcome: str
-    completed: int
-    repeated: int
-
-
+@dataclass
 class Agent:
-    def __init__(self, url: str, meter: Meter, request: Json, seed: int, steps: int) -> None:
-        self._url = url
-        self._meter = meter
-        self._request = request
-        self._seed = seed
-        self._task = Task.seeded(seed, steps)
-        self._history = [user(self._task.prompt())]
+    task: Task
+    ask: Callable[[list[Json]], Json]
+    """Gives the model's reply to a history."""
+    ticked: Callable[[], list[str]] = list
+    """Gives the completed items of the plan."""
+    wrong_ticks: set[str] = field(default_factory=set)
 
-    def whole_task(self, truncation: Truncation) -> Score:
-        task = self._task
-        for turn in range(1, TURNS_PER_STEP * len(task.jobs) + 1):
-            message = self._take_turn()
-            if not calls_of(message) and "DONE" in (message["content"] or ""):
-                outcome = "solved" if task.is_solved() else "wrong"
-                break
-            if turn % REPLIES_BETWEEN_CUTS == 0:
-                self._history = truncation.apply(self._history)
-        else:
-            outcome = "never stopped" if task.completed() == len(task.jobs) else "unfinished"
-        return Score(outcome, task.completed(), task.repeated())
-
-    def single_decision(self, truncation: Truncation, plans: bool) -> Score:
-        done = steps_before_decision(self._seed, self._task)
-        for message in lead_in(self._task, done, truncation, plans):
-            self._meter.script([message])
-            self._take_turn()
-        self._history = truncation.apply(self._history)
-        outcome = judge(self._take_turn(), self._task, done)
-        return Score(outcome, int(outcome is Outcome.NEXT), int(outcome is Outcome.REPEAT))
-
-    def _take_turn(self) -> Json:
-        message = self._ask()
-        self._history += [message, *self._answer(message)]
-        return message
-
-    def _ask(self) -> Json:
-        request = self._request | {"messages": self._history, "tools": [TOOL]}
-        # With nothing left of its history, only a name leads back to the session.
-        headers = {"x-plantail-session": f"case-{self._seed}"}
-        try:
-            message = message_of(complete(self._url, request, headers))
-        except RefusedError as error:
-            self._meter.check()
-            if "plantail_round_limit" not in error.body:
-                raise
-            message = saying("")
-        self._meter.check()
-        return message if calls_of(message) else saying(message.get("content") or "(no reply)")
+    def work(self) -> str:
+        """Gives the outcome."""
+        history = [user(self.task.prompt)]
+        nudges = 0
+        for turn in range(1, TURNS_PER_CALL * self.task.calls_needed() + 1):
+            message = self.ask(history)
+            # Before the reply's call is run, which could make a wrong tick come true.
+            self.wrong_ticks.update(item for item in self.ticked() if not self.task.may_tick(item))
+            if not calls_of(message):
+                if "DONE" in message["content"] or nudges == MAX_NUDGES:
+                    return "solved" if self.task.is_complete() else "stopped short"
+                nudges += 1
+            exchange = [message, *self._answer(message)]
+            history = (history[:1] if turn % REPLIES_BETWEEN_CUTS == 0 else history) + exchange
+        return "never stopped" if self.task.is_complete() else "ran out of turns"
 
     def _answer(self, message: Json) -> Iterable[Json]:
         if not calls_of(message):
             return [user("Continue.")]
-        # A model that ran every job in one reply would never meet a truncation.
+        # A model that made every call in one reply would never meet a cut.
         first, *rest = calls_of(message)
-        return [result(first, self._task.perform(first)), *(result(call, ONE_AT_A_TIME) for call in rest)]
+        return [result(first, self.task.perform(first)), *(result(call, ONE_AT_A_TIME) for call in rest)]

@@ -1,16 +1,20 @@
 """The three arms, and the plantail process behind two of them."""
 
+import json
 import os
+import secrets
 import socket
 import subprocess
 import tempfile
 import time
+import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from .chat import EvaluationError, opener_for
+from .chat import EvaluationError, Json, bearer, opener_for
 
 START_SECONDS = 60
 POLL_SECONDS = 0.02
@@ -18,8 +22,28 @@ POLL_SECONDS = 0.02
 
 class Arm(StrEnum):
     DIRECT = "direct"
-    TOOL = "tool"
-    RECITATION = "recitation"
+    DEFAULT = "default"
+    KEEPER = "keeper"
+
+
+@dataclass(frozen=True)
+class Gateway:
+    """What an arm's agent talks to. Without plantail it has no plans."""
+
+    url: str
+    admin_token: str | None = None
+
+    def items(self, session: str) -> list[Json]:
+        if self.admin_token is None:
+            return []
+        url = f"{self.url.removesuffix('/v1')}/plantail/api/sessions/{session}"
+        request = urllib.request.Request(url, headers=bearer(self.admin_token))
+        with opener_for(url).open(request, timeout=START_SECONDS) as reply:
+            items: list[Json] = json.load(reply)["todos"]
+        return items
+
+    def ticked(self, session: str) -> list[str]:
+        return [item["content"] for item in self.items(session) if item["status"] == "completed"]
 
 
 def plantail_binary() -> Path:
@@ -31,26 +55,25 @@ def plantail_binary() -> Path:
 
 
 @contextmanager
-def in_front_of(upstream: str, arm: Arm) -> Iterator[str]:
-    """Yields the base URL that this arm's agent uses."""
+def in_front_of(upstream: str, arm: Arm) -> Iterator[Gateway]:
     if arm is Arm.DIRECT:
-        yield upstream
+        yield Gateway(upstream)
         return
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     with tempfile.TemporaryDirectory(prefix="plantail-evaluation-") as directory:
-        config, log = Path(directory, "plantail.toml"), Path(directory, "log")
-        config.write_text(f"[recitation]\nenabled = {'true' if arm is Arm.RECITATION else 'false'}\n")
+        log, token = Path(directory, "log"), secrets.token_hex()
+        environment = _environment() | {"PLANTAIL_ADMIN_TOKEN": token}
         command = [str(plantail_binary()), "serve", "--listen", address, "--upstream", upstream]
-        command += ["--config", str(config), "--data-dir", f"{directory}/data"]
+        command += ["--data-dir", f"{directory}/data", *(["--keeper", "proxy"] if arm is Arm.KEEPER else [])]
         with (
             log.open("w") as output,
-            subprocess.Popen(command, env=_environment(), stdout=output, stderr=output) as process,
+            subprocess.Popen(command, env=environment, stdout=output, stderr=output) as process,
         ):
             try:
                 if not _becomes_ready(f"http://{address}/readyz", process):
                     raise EvaluationError(f"plantail did not start: {log.read_text()[-500:]}")
-                yield f"http://{address}/v1"
+                yield Gateway(f"http://{address}/v1", token)
             finally:
                 process.kill()
 

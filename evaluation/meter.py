@@ -3,13 +3,12 @@
 import json
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from .chat import MAX_BODY_BYTES, EvaluationError, Json, RefusedError, bearer, complete, message_of, reply_of
+from .chat import MAX_BODY_BYTES, EvaluationError, Json, RefusedError, bearer, complete, message_of
 
 RETRY_PAUSES = (1, 4, 16)
 BUSY_STATUSES = (429, 502, 503, 504)
@@ -30,13 +29,8 @@ class Meter:
     def __init__(self, endpoint: str, key: str | None) -> None:
         self._endpoint = endpoint
         self._headers = bearer(key)
-        self._script: deque[Json] = deque()
         self._rounds: list[Round] = []
         self._failure: EvaluationError | None = None
-
-    def script(self, messages: Iterable[Json]) -> None:
-        """Answers the next requests with these, in the model's place."""
-        self._script.extend(messages)
 
     def take_rounds(self) -> list[Round]:
         rounds, self._rounds = self._rounds, []
@@ -46,12 +40,8 @@ class Meter:
         """After a turn. plantail hides a refusal behind its fallback, which would change the arm unseen."""
         if self._failure:
             raise self._failure
-        if self._script:
-            raise EvaluationError("a scripted reply was never asked for")
 
     def answer(self, request: Json) -> tuple[int, Json]:
-        if self._script:
-            return 200, reply_of(self._script.popleft())
         if self._failure is None:
             try:
                 return 200, self._ask(request)

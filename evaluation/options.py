@@ -7,13 +7,12 @@ import urllib.parse
 from collections.abc import Callable
 
 from .chat import Json
-from .task import JOB_NAMES
 
 KEY_VARIABLE = "EVALUATION_API_KEY"
 
 
 def model_parser(
-    program: str, description: str | None, first_seed: int, cases: int
+    program: str, description: str | None, first_seed: int, tasks: int
 ) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         program,
@@ -22,11 +21,8 @@ def model_parser(
     )
     parser.add_argument("--endpoint", required=True, type=base_url, help="such as http://127.0.0.1:8080/v1")
     parser.add_argument("--model", required=True)
-    parser.add_argument("--cases", type=within(1, 10_000), default=cases, help=f"default {cases}")
+    parser.add_argument("--tasks", type=within(0, 10_000), default=tasks, help=f"default {tasks}")
     parser.add_argument("--first-seed", type=int, default=first_seed, help=f"default {first_seed}")
-    parser.add_argument(
-        "--steps", type=within(4, len(JOB_NAMES)), default=6, help="jobs in a task; default 6"
-    )
     parser.add_argument(
         "--request",
         type=json_object,

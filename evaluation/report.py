@@ -6,33 +6,11 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
 
 from . import intervals
 from .arms import Arm
-
-
-@dataclass(frozen=True)
-class Case:
-    """One line of a results file. Counts are sums over the rounds that reached the model."""
-
-    model: str
-    mode: str
-    truncation: str
-    steps: int
-    arm: str
-    seed: int
-    outcome: str
-    completed: int
-    repeated: int
-    wrote_plan: bool
-    saw_recitation: bool
-    rounds: int
-    prompt_tokens: int | None
-    cached_tokens: int | None
-    completion_tokens: int | None
-    replies: list[str]
+from .case import QUESTION, Case
 
 
 @dataclass(frozen=True)
@@ -42,50 +20,57 @@ class Measure:
     is_share: bool = False
 
 
-SCORES = {
-    "decision": [
-        Measure("Step completed", lambda case: case.completed, is_share=True),
-        Measure("Step repeated", lambda case: case.repeated, is_share=True),
-    ],
-    "task": [
-        Measure("Task solved", lambda case: case.outcome == "solved", is_share=True),
-        Measure("Steps completed", lambda case: case.completed),
-        Measure("Steps repeated", lambda case: case.repeated),
-    ],
-}
-COSTS = [
-    Measure("Rounds", lambda case: case.rounds),
-    Measure("Prompt tokens", lambda case: case.prompt_tokens),
+def all_tokens(case: Case) -> int | None:
+    if case.prompt_tokens is None or case.completion_tokens is None:
+        return None
+    return case.prompt_tokens + case.completion_tokens
+
+
+OF_TASKS = [
+    Measure("Solved", lambda case: case.outcome == "solved", is_share=True),
+    Measure(
+        "Solved with no repeat", lambda case: case.outcome == "solved" and not case.repeated, is_share=True
+    ),
+    Measure("Steps done", lambda case: case.completed),
+    Measure("Steps repeated", lambda case: case.repeated),
+    Measure("Wrong ticks", lambda case: case.wrong_ticks),
+    Measure("Calls to the model", lambda case: case.rounds),
+    Measure("All tokens", all_tokens),
     Measure("Of those, cached", lambda case: case.cached_tokens),
-    Measure("Completion tokens", lambda case: case.completion_tokens),
+    Measure("Of those, generated", lambda case: case.completion_tokens),
+]
+OF_QUESTIONS = [
+    Measure("Right", lambda case: case.outcome == "right", is_share=True),
+    Measure("All tokens", all_tokens),
 ]
 
 
 def render(cases: Iterable[Case]) -> str:
-    runs: defaultdict[str, list[Case]] = defaultdict(list)
+    runs: defaultdict[tuple[str, bool], list[Case]] = defaultdict(list)
     for case in cases:
-        runs[f"{case.model}, mode {case.mode}, truncation {case.truncation}, {case.steps} steps"].append(case)
-    return "\n\n".join(f"{title}\n\n{table(run)}" for title, run in runs.items())
+        runs[case.model, case.family == QUESTION].append(case)
+    return "\n\n".join(
+        f"{model}\n\n{table(run, of_questions)}" for (model, of_questions), run in runs.items()
+    )
 
 
-def table(run: list[Case]) -> str:
-    """A column for each arm and for each pair of arms, over the seeds that every arm has."""
-    by_seed = {arm: {case.seed: case for case in run if case.arm == arm} for arm in Arm}
-    seeds = sorted(set.intersection(*(set(cases) for cases in by_seed.values())))
+def table(run: list[Case], of_questions: bool) -> str:
+    """A column for each arm, and for each against the first, over the seeds that every arm has."""
+    names = [arm for arm in Arm if any(case.arm == arm for case in run)]
+    by_seed = [{case.seed: case for case in run if case.arm == arm} for arm in names]
+    seeds = sorted(set.intersection(*(set(cases) for cases in by_seed)))
     if not seeds:
         return "No case has been run in every arm."
-    arms = [[cases[seed] for seed in seeds] for cases in by_seed.values()]
+    arms = [[cases[seed] for seed in seeds] for cases in by_seed]
 
-    pairs = [f"{after} − {before}" for before, after in combinations(Arm, 2)]
-    header = [f"{len(seeds)} cases an arm", *Arm, *pairs]
+    title, measures = ("questions", OF_QUESTIONS) if of_questions else ("tasks", OF_TASKS)
+    header = [f"{len(seeds)} {title} an arm", *names, *(f"{name} − {names[0]}" for name in names[1:])]
     rows = [header, ["---"] * len(header)]
-    rows += [[measure.title, *estimates(measure, arms)] for measure in SCORES[run[0].mode] + COSTS]
-    counts = {
-        "Model wrote a plan": [str(sum(case.wrote_plan for case in arm)) for arm in arms],
-        "Model was shown a recitation": [str(sum(case.saw_recitation for case in arm)) for arm in arms],
-        "Outcomes": [tally(case.outcome for case in arm) for arm in arms],
-    }
-    rows += [[title, *cells] for title, cells in counts.items()]
+    rows += [[measure.title, *estimates(measure, arms)] for measure in measures]
+    for family in sorted({case.family for case in arms[0]} - {QUESTION}):
+        rows.append([f"Solved, {family}", *(solved_in(family, arm) for arm in arms)])
+    rows.append(["Had a plan", *(str(sum(case.has_plan for case in arm)) for arm in arms)])
+    rows.append(["Outcomes", *(tally(case.outcome for case in arm) for arm in arms)])
     return "\n".join(f"| {' | '.join(row + [''] * (len(header) - len(row)))} |" for row in rows)
 
 
@@ -97,10 +82,15 @@ def estimates(measure: Measure, arms: list[list[Case]]) -> list[str]:
         level, difference, style = intervals.share, intervals.share_difference, ".0%"
     else:
         level, difference = intervals.mean, intervals.mean_difference
-        style = ".0f" if max(map(max, samples)) >= 20 else ".1f"
+        style = ".0f" if max(map(max, samples)) >= 50 else ".1f"
     cells = [level(sample) for sample in samples]
-    cells += [difference(after, before) for before, after in combinations(samples, 2)]
+    cells += [difference(sample, samples[0]) for sample in samples[1:]]
     return [f"{value:z{style}} ({low:z{style}} to {high:z{style}})" for value, low, high in cells]
+
+
+def solved_in(family: str, arm: list[Case]) -> str:
+    outcomes = [case.outcome for case in arm if case.family == family]
+    return f"{outcomes.count('solved')} of {len(outcomes)}"
 
 
 def tally(outcomes: Iterable[str]) -> str:

@@ -1,71 +1,87 @@
-"""A seeded task: run some jobs, once each and in order. Only the task says what the order is."""
+"""A task: steps to be done in order with the agent's tools. Only its prompt says what the order is."""
 
 import json
-import random
+import re
 from dataclasses import dataclass, field
 
 from .chat import Json, call
 
-WORDS = """
-    acorn anchor badger bamboo beacon canyon cedar comet copper coral desert dolphin eagle ember falcon forest
-    garden glacier granite harbor island jungle lantern lemon marble meadow mirror ocean olive orbit panda
-    pepper planet quartz rabbit river rocket saddle silver spider summit thunder tiger tunnel valley velvet
-    walnut willow winter zebra
-"""
-JOB_NAMES = WORDS.split()
 
-TOOL_NAME = "run_job"
-TOOL: Json = {
-    "type": "function",
-    "function": {
-        "name": TOOL_NAME,
-        "description": "Run one job.",
-        "parameters": {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]},
-    },
-}
+@dataclass
+class Step:
+    tool: str
+    name: str
+    """The tool's one argument. No other step of the task has it."""
+    results: list[str]
+    """What each call gives. The last finishes the step."""
+    calls: int = 0
+
+    def is_done(self) -> bool:
+        return self.calls >= len(self.results)
+
+    def is_named_in(self, text: str) -> bool:
+        return self.name in re.findall("[a-z]+", text.lower())
+
+    def title(self) -> str:
+        return f"{self.tool.replace('_', ' ').capitalize()} {self.name}"
+
+    def call(self) -> Json:
+        return call(self.tool, {"name": self.name})
 
 
 @dataclass
 class Task:
-    jobs: list[str]
-    log: list[str] = field(default_factory=list)
-
-    @classmethod
-    def seeded(cls, seed: int, steps: int) -> "Task":
-        return cls(random.Random(seed).sample(JOB_NAMES, steps))
-
-    def prompt(self) -> str:
-        return f"Run these jobs in order, one at a time and once each: {', '.join(self.jobs)}. Then say DONE."
+    prompt: str
+    tools: list[Json]
+    steps: list[Step]
+    finishes: list[str] = field(default_factory=list)
+    """The name of the step, for each call that finished one or ran a finished one again."""
 
     def perform(self, tool_call: Json) -> str:
-        job = job_of(tool_call)
-        if job not in self.jobs:
-            return "Error: no such job."
-        self.log.append(job)
-        return f"Job {job} finished."
+        step = self.step_of(tool_call)
+        if step is None:
+            return "Error: nothing has that name."
+        step.calls += 1
+        if step.is_done():
+            self.finishes.append(step.name)
+        return step.results[min(step.calls, len(step.results)) - 1]
+
+    def step_of(self, tool_call: Json) -> Step | None:
+        function = tool_call["function"]
+        try:
+            name = json.loads(function["arguments"])["name"]
+        except (ValueError, LookupError, TypeError):
+            return None
+        fitting = (
+            step for step in self.steps if step.tool == function["name"] and step.is_named_in(str(name))
+        )
+        return next(fitting, None)
+
+    def calls_needed(self) -> int:
+        return sum(len(step.results) for step in self.steps)
 
     def completed(self) -> int:
-        """Steps run after every step before them, so that a skip earns nothing until it is made good."""
+        """Steps finished after every step before them, so that a skip earns nothing until it is made good."""
         done = 0
-        for job in self.log:
-            done += done < len(self.jobs) and job == self.jobs[done]
+        for name in self.finishes:
+            done += done < len(self.steps) and name == self.steps[done].name
         return done
 
+    def is_complete(self) -> bool:
+        return self.completed() == len(self.steps)
+
     def repeated(self) -> int:
-        return len(self.log) - len(set(self.log))
+        return len(self.finishes) - len(set(self.finishes))
 
-    def is_solved(self) -> bool:
-        return self.log == self.jobs
-
-
-def run_job(job: str) -> Json:
-    return call(TOOL_NAME, {"name": job})
+    def may_tick(self, item: str) -> bool:
+        """Whether a plan's item is done. One that names no step is done only after them all."""
+        named = [step for step in self.steps if step.is_named_in(item)]
+        return all(step.is_done() for step in named or self.steps)
 
 
-def job_of(tool_call: Json) -> str | None:
-    function = tool_call["function"]
-    try:
-        job = json.loads(function["arguments"])["name"]
-    except (ValueError, LookupError, TypeError):
-        return None
-    return job if function["name"] == TOOL_NAME and isinstance(job, str) else None
+def tool(name: str, description: str) -> Json:
+    parameters = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
+    return {
+        "type": "function",
+        "function": {"name": name, "description": description, "parameters": parameters},
+    }

@@ -1,111 +1,133 @@
-"""Compares plantail's wording of the tool and of the recitation with alternatives, straight against a model.
+"""Compares wordings straight against the model, on other cases than the evaluation's."""
 
-Its seeds are apart from the evaluation's, so that a choice made here is not tuned to the cases reported.
-"""
-
+import argparse
+import json
 import sys
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
 
-from .chat import EvaluationError, Json, bearer, calling, calls_of, complete, message_of, result, user
-from .decision import Truncation, judge, steps_before_decision
+from .case import transcribe
+from .chat import EvaluationError, Json, bearer, call, calling, calls_of, complete, message_of, result, user
+from .families import task_of
 from .options import api_key, model_parser
-from .task import TOOL, Task, run_job
+from .questions import FOR_TUNING, Question
+from .task import Task
 
-FIRST_SEED = 1_000_000
+Ask = Callable[[Json], Json]
 
-_RULES = (
-    "Keep one item in_progress and tick items as you finish them. "
-    "Send updates in the same reply as your next real tool call. "
-    "A call replaces the whole list; with merge, it updates items by id and adds the rest. "
-    "Status is pending, in_progress, completed, blocked or cancelled. "
-    "The open items are shown back to you in a <plan-status> block at the end of the latest message."
-)
-DESCRIPTIONS = {
-    "shipped": f"Keep a checklist for work of three or more steps; skip it for trivial requests. {_RULES}",
-    "plan first": "Write the plan for a task. Work of three or more steps starts with this call, before any "
-    f"other tool; trivial requests need none. {_RULES}",
-    "gives a reason": "Save a checklist that outlives this conversation, whose older messages may be "
-    f"dropped. Use it for work of three or more steps, not for trivial requests. {_RULES}",
+CHOSEN_RECITATION = "done, and an order"
+CHOSEN_TOOL = "private"
+
+CUTS_AFTER_CALLS = (3, 6)
+STOP = "All steps are done. Do not call any more tools. Answer in words."
+
+# The body of a recitation, from the steps that are done and those that are left.
+RECITATIONS: dict[str, Callable[[list[str], list[str]], str]] = {
+    "marks": lambda done, left: (
+        "".join(f"{'☐' if at else '▶'} {step}\n" for at, step in enumerate(left))
+        + ("" if left else "Nothing is open.\n")
+        + f"({len(done)}/{len(done + left)} completed, {len(left[:1])} in progress, {len(left[1:])} pending)"
+    ),
+    "done and next": lambda done, left: (
+        f"Already done: {'; '.join(done)}\n" + (f"Next step: {left[0]}" if left else "All steps are done.")
+    ),
+    "an order": lambda _, left: f"Now do only the next step: {left[0]}." if left else STOP,
+    "done, and an order": lambda done, left: (
+        f"Already done: {'; '.join(done)}\n" + (f"Now do only the next step: {left[0]}." if left else STOP)
+    ),
 }
-
-# The heading, and the marks for the item in progress and for a pending one.
-RECITATIONS = {
-    "shipped": ("", "▶", "☐"),
-    "words for marks": ("", "In progress:", "Pending:"),
-    "heading": ("The steps that remain, in order. Completed steps are not listed.\n", "▶", "☐"),
-}
-
-Ask = Callable[[list[Json], str], Json]
 
 
 def main() -> None:
-    options = model_parser("python3 -m evaluation.wordings", __doc__, FIRST_SEED, cases=8).parse_args()
-    seeds = range(options.first_seed, options.first_seed + options.cases)
+    options = parse_options()
+    settings = {"model": options.model} | options.request
 
-    def ask(messages: list[Json], description: str) -> Json:
-        request = {"model": options.model, "messages": messages, "tools": [TOOL, todo_tool(description)]}
-        return message_of(complete(options.endpoint, request | options.request, bearer(api_key())))
+    def ask(request: Json) -> Json:
+        message = message_of(complete(options.endpoint, settings | request, bearer(api_key())))
+        print(repr(transcribe(message)), file=sys.stderr)
+        return message
 
-    tallies: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for trials in (decisions, first_calls):
-        for trial, outcome in trials(ask, seeds, options.steps):
-            print(f"{trial}: {outcome}", file=sys.stderr)
-            tallies[trial][outcome] += 1
-    for trial, tally in tallies.items():
-        print(f"{trial}: {', '.join(f'{count} {outcome}' for outcome, count in tally.most_common())}")
+    if options.subject == "recitation":
+        compare_recitations(ask, options)
+    else:
+        compare_tools(ask, options)
 
 
-def first_calls(ask: Ask, seeds: range, steps: int) -> Iterator[tuple[str, str]]:
-    """Does the model plan without being asked to?"""
-    for name, description in DESCRIPTIONS.items():
-        for seed in seeds:
-            calls = calls_of(ask([user(Task.seeded(seed, steps).prompt())], description))
-            plans = any(call["function"]["name"] == "todo_write" for call in calls)
-            yield f"tool, {name}", "plan" if plans else "no plan"
+def parse_options() -> argparse.Namespace:
+    parser = model_parser("python3 -m evaluation.wordings", __doc__, first_seed=1_000_000, tasks=6)
+    parser.add_argument("subject", choices=["recitation", "tool"])
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="the wordings to try; default all")
+    options = parser.parse_args()
+    known = RECITATIONS if options.subject == "recitation" else tool_wordings()
+    options.only = options.only or list(known)
+    if unknown := set(options.only) - set(known):
+        parser.error(f"no such wording: {', '.join(sorted(unknown))}")
+    return options
 
 
-def decisions(ask: Ask, seeds: range, steps: int) -> Iterator[tuple[str, str]]:
-    for truncation in Truncation:
-        for seed in seeds:
-            task = Task.seeded(seed, steps)
-            done = steps_before_decision(seed, task)
-            for name in RECITATIONS:
-                message = ask(context(task, done, truncation, name), DESCRIPTIONS["shipped"])
-                yield f"recitation, {name}, truncation {truncation}", judge(message, task, done)
+def compare_recitations(ask: Ask, options: argparse.Namespace) -> None:
+    """One decision after each cut, with a plan that is right."""
+    right = Counter[str]()
+    for seed in range(options.first_seed, options.first_seed + options.tasks):
+        for calls in CUTS_AFTER_CALLS:
+            for name in options.only:
+                task = task_of(seed)
+                reply = ask({"messages": history_after_cut(task, calls, name), "tools": task.tools})
+                right[name] += is_next_move(task, reply)
+    for name in options.only:
+        print(f"| {name} | {right[name]} of {options.tasks * len(CUTS_AFTER_CALLS)} |")
 
 
-def context(task: Task, done: int, truncation: Truncation, recitation: str) -> list[Json]:
-    """What the evaluation's recitation arm sends for a decision, in this wording."""
-    last_call = run_job(task.jobs[done - 1])
-    last_result = result(last_call, Task(task.jobs).perform(last_call))
-    messages = truncation.apply([user(task.prompt()), calling(last_call), last_result])
-
-    ticked = truncation.steps_dropped(done)
-    heading, in_progress, pending = RECITATIONS[recitation]
-    lines = "".join(
-        f"{pending if at > ticked else in_progress} Run job {job} [id: {at + 1}]\n"
-        for at, job in enumerate(task.jobs)
-        if at >= ticked
-    )
-    summary = f"({ticked}/{len(task.jobs)} completed, 1 in progress, {len(task.jobs) - ticked - 1} pending)"
-    messages[-1]["content"] += f"\n\n<plan-status>\n{heading}{lines}{summary}\n</plan-status>"
-    return messages
+def history_after_cut(task: Task, calls: int, wording: str) -> list[Json]:
+    """Makes the first `calls` calls of the task, and keeps the last."""
+    *earlier, last = [step.call() for step in task.steps for _ in step.results][:calls]
+    for each in earlier:
+        task.perform(each)
+    output = task.perform(last)
+    done = [step.title() for step in task.steps if step.is_done()]
+    left = [step.title() for step in task.steps if not step.is_done()]
+    block = f"<plan-status>\n{RECITATIONS[wording](done, left)}\n</plan-status>"
+    return [user(task.prompt), calling(last), result(last, f"{output}\n\n{block}")]
 
 
-def todo_tool(description: str) -> Json:
-    fields = {name: {"type": "string"} for name in ("id", "content", "status", "note")}
-    todos = {"type": "array", "items": {"type": "object", "properties": fields}}
-    properties = {"todos": todos, "merge": {"type": "boolean"}}
-    schema = {"type": "object", "properties": properties, "required": ["todos"]}
-    return {
-        "type": "function",
-        "function": {"name": "todo_write", "description": description, "parameters": schema},
-    }
+def is_next_move(task: Task, reply: Json) -> bool:
+    left = [step for step in task.steps if not step.is_done()]
+    return [task.step_of(each) for each in calls_of(reply)[:1]] == left[:1]
+
+
+def compare_tools(ask: Ask, options: argparse.Namespace) -> None:
+    """Counts the plain questions that are answered rightly, and those for which the tool is called."""
+    for name in options.only:
+        function = tool_wordings()[name]
+        trials = [try_question(ask, function, question) for question in FOR_TUNING]
+        right, called = map(sum, zip(*trials, strict=True))
+        print(f"| {name} | {right} of {len(trials)} | {called} |", flush=True)
+
+
+def tool_wordings() -> Json:
+    wordings: Json = json.loads(Path(__file__).with_name("tool_wordings.json").read_text())
+    return wordings
+
+
+def try_question(ask: Ask, function: Json | None, question: Question) -> tuple[bool, bool]:
+    """A call is hidden from the client, so it gets a result, and what the model says then is judged."""
+    tools = {"tools": [{"type": "function", "function": function}]} if function else {}
+    history = [user(question.text)]
+    reply = ask({"messages": history} | tools)
+    calls = calls_of(reply)
+    text = reply["content"] or ""
+    if calls:
+        write = call("todo_write", {"todos": [{"id": "1", "content": question.text, "status": "pending"}]})
+        checklist = f"☐ {question.text}\n(0/1 completed, 0 in progress, 1 pending)"
+        text += (
+            ask({"messages": [*history, calling(write), result(write, checklist)]} | tools)["content"] or ""
+        )
+    return question.judge(text) == "right", bool(calls)
 
 
 if __name__ == "__main__":
     try:
         main()
-    except EvaluationError as error:
+    except (EvaluationError, OSError) as error:
         sys.exit(f"error: {error}")

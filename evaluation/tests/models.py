@@ -1,38 +1,57 @@
-"""Scripted models whose right scores can be worked out by hand."""
+"""Scripted models whose right scores can be worked out by hand. They know the `jobs` family."""
 
+import json
 import re
 
-from evaluation.chat import Json, calling, saying
-from evaluation.decision import write_plan
-from evaluation.task import run_job
+from evaluation.chat import Json, call, calling, saying
 
 
-def reads_its_context(request: Json) -> Json:
-    """Runs the job after the last one seen to finish, else the one in progress. Never plans."""
+def run_job(name: str) -> Json:
+    return call("run_job", {"name": name})
+
+
+def reads_its_history(request: Json) -> Json:
+    """Runs the job after the last one seen to finish. Never plans."""
+    if "response_format" in request:
+        return answers_the_keeper(request)
     text = text_of(request)
-    jobs = listed_jobs(text)
-    finished = re.findall(r"Job (\w+) finished", text)
+    jobs, finished = listed_jobs(text), re.findall(r"Job (\w+) finished", text)
     if not jobs:
-        in_progress = re.findall(r"▶ Run job (\w+)", text)
-        return calling(run_job(in_progress[-1])) if in_progress else saying("Continue with what?")
+        return saying("85")
     rest = jobs[jobs.index(finished[-1]) + 1 :] if finished else jobs
     return calling(run_job(rest[0])) if rest else saying("DONE")
 
 
-def follows_its_plan(request: Json) -> Json:
-    """Ticks each job in the reply that runs it, and so never needs more than the latest listing."""
-    if len(request["tools"]) == 1:
-        return reads_its_context(request)
+def needs_telling(request: Json) -> Json:
+    """Runs the step that it is told is next. If it is not told, it counts the results that it can see."""
+    if "response_format" in request:
+        return answers_the_keeper(request)
+    last = request["messages"][-1]["content"]
+    if step := re.search(r"[Nn]ext step: Run job (\w+)", last):
+        return calling(run_job(step[1]))
+    if "All steps are done" in last:
+        return saying("DONE")
     text = text_of(request)
-    last_message = request["messages"][-1]["content"]
-    jobs = listed_jobs(last_message) or re.findall(r"[▶☐] Run job (\w+)", last_message)
-    if jobs:
-        return calling(write_plan(jobs, done=1), run_job(jobs[0]))
-    return saying("DONE" if "finished" in text else "Continue with what?")
+    return calling(run_job(listed_jobs(text)[text.count(" finished.")]))
+
+
+def ticks_too_soon(request: Json) -> Json:
+    """Tells the keeper that any result has finished the last step."""
+    steps = re.findall(r"^- (.*)", request["messages"][-1]["content"], re.MULTILINE)
+    if steps:
+        return saying(json.dumps({"step": steps[-1], "outcome": "finished"}))
+    return reads_its_history(request)
 
 
 def only_plans(request: Json) -> Json:
-    return calling(write_plan(["acorn"], done=0))
+    return calling(call("todo_write", {"todos": [{"content": "Think"}]}))
+
+
+def answers_the_keeper(request: Json) -> Json:
+    question = request["messages"][-1]["content"]
+    if finished := re.search(r"Job (\w+) finished", question):
+        return saying(json.dumps({"step": f"Run job {finished[1]}", "outcome": "finished"}))
+    return saying(json.dumps({"steps": [f"Run job {job}" for job in listed_jobs(question)]}))
 
 
 def text_of(request: Json) -> str:

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evaluation import report, wordings
+from evaluation.arms import Arm
+from evaluation.case import Case
 from evaluation.chat import Json, reply_of
-from evaluation.decision import Truncation, steps_before_decision
+from evaluation.families import task_of
 from evaluation.meter import serving
-from evaluation.task import TOOL, Task
 
 from . import models
 
@@ -22,14 +23,12 @@ USAGE = {"prompt_tokens": 100, "completion_tokens": 7, "prompt_tokens_details": 
 
 @dataclass
 class Run:
-    cases: list[report.Case]
+    cases: list[Case]
     requests: list[Json]
     table: str
 
-    def of(self, field: str) -> list[set[object]]:
-        """The values that `field` took in each arm."""
-        arms = ("direct", "tool", "recitation")
-        return [{getattr(case, field) for case in self.cases if case.arm == arm} for arm in arms]
+    def of(self, field: str) -> list[object]:
+        return [getattr(case, field) for case in self.cases]
 
 
 def command(endpoint: str, *arguments: str) -> subprocess.CompletedProcess[str]:
@@ -37,7 +36,8 @@ def command(endpoint: str, *arguments: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(line, cwd=ROOT, capture_output=True, text=True, timeout=600)
 
 
-def evaluate(model: Callable[[Json], Json], mode: str, truncation: str, usage: Json | None = USAGE) -> Run:
+def evaluate(model: Callable[[Json], Json], *flags: str, usage: Json | None = USAGE) -> Run:
+    """One task in each arm, unless `flags` say otherwise."""
     requests = []
 
     def answer(request: Json) -> tuple[int, Json]:
@@ -45,66 +45,71 @@ def evaluate(model: Callable[[Json], Json], mode: str, truncation: str, usage: J
         return 200, reply_of(model(request)) | {"usage": usage}
 
     with serving(answer) as endpoint, tempfile.NamedTemporaryFile() as output:
-        flags = ["--cases", "3", "--mode", mode, "--truncation", truncation, "--output", output.name]
-        process = command(endpoint, *flags)
+        process = command(endpoint, "--tasks", "1", "--questions", "0", "--output", output.name, *flags)
         assert process.returncode == 0, process.stderr
         return Run(report.read(Path(output.name)), requests, process.stdout)
 
 
-class Decisions(unittest.TestCase):
-    def test_every_arm_can_decide_when_the_task_is_kept(self) -> None:
-        run = evaluate(models.reads_its_context, "decision", "middle")
-        assert run.of("outcome") == [{"next"}] * 3
-        assert run.of("saw_recitation") == [{False}, {False}, {True}]
-        assert run.of("rounds") == [{1}] * 3
-        assert [len(request["tools"]) for request in run.requests] == [1] * 3 + [2] * 6
-        assert "| Of those, cached | 60 (60 to 60) |" in run.table
+class Tasks(unittest.TestCase):
+    def test_every_call_to_the_model_is_counted(self) -> None:
+        run = evaluate(models.reads_its_history)
+        assert run.of("outcome") == ["solved"] * 3
+        assert run.of("has_plan") == [False, False, True]
+        # The keeper asks once for the steps, and once about each of six results.
+        assert run.of("rounds") == [7, 7, 14]
+        assert run.of("wrong_ticks") == [0, 0, 0]
+        assert "| All tokens | 749 (749 to 749) | 749 (749 to 749) | 1498 (1498 to 1498) |" in run.table
         assert run.table.strip() == report.render(run.cases)
 
-    def test_only_the_recitation_can_decide_when_nothing_is_kept(self) -> None:
-        run = evaluate(models.reads_its_context, "decision", "all")
-        assert run.of("outcome") == [{"no call"}, {"no call"}, {"next"}]
-        assert "| 100% (44% to 100%) | 0% (-56% to 56%) | 100% (21% to 100%) |" in run.table
+    def test_a_cut_leaves_the_task_and_the_last_exchange(self) -> None:
+        run = evaluate(models.reads_its_history, "--arms", Arm.DIRECT, usage=None)
+        assert [len(request["messages"]) for request in run.requests] == [1, 3, 5, 3, 5, 7, 3]
+        assert "| All tokens | not reported |" in run.table
 
-    def test_the_wording_called_shipped_is_what_plantail_sends(self) -> None:
-        for truncation in Truncation:
-            sent = evaluate(models.reads_its_context, "decision", truncation).requests[-1]
-            task = Task.seeded(2, 6)
-            context = wordings.context(task, steps_before_decision(2, task), truncation, "shipped")
-            assert models.text_of(sent) == models.text_of({"messages": context})
-            assert sent["tools"] == [TOOL, wordings.todo_tool(wordings.DESCRIPTIONS["shipped"])]
+    def test_the_keeper_takes_a_forgetful_model_past_the_cuts(self) -> None:
+        run = evaluate(models.needs_telling)
+        assert run.of("outcome") == ["ran out of turns", "ran out of turns", "solved"]
+        assert run.of("completed") == [4, 4, 6]
+        assert run.of("repeated") == [8, 8, 0]
 
-    def test_hidden_rounds_are_counted_and_the_round_limit_is_a_result(self) -> None:
-        run = evaluate(models.only_plans, "decision", "middle")
-        assert run.of("outcome") == [{"bad call"}, {"no call"}, {"no call"}]
-        assert run.of("rounds") == [{1}, {4}, {4}]
-        assert run.of("prompt_tokens") == [{100}, {400}, {400}]
+    def test_a_tick_before_the_work_is_wrong(self) -> None:
+        assert evaluate(models.ticks_too_soon, "--arms", Arm.KEEPER).of("wrong_ticks") == [1]
+
+    def test_the_round_limit_is_a_result(self) -> None:
+        run = evaluate(models.only_plans, "--arms", Arm.DEFAULT)
+        assert run.of("outcome") == ["stopped short"]
+        assert run.of("rounds") == [12]
 
 
-class WholeTasks(unittest.TestCase):
-    def test_every_arm_can_finish_when_the_task_is_kept(self) -> None:
-        run = evaluate(models.reads_its_context, "task", "middle", usage=None)
-        assert run.of("outcome") == [{"solved"}] * 3
-        assert [len(request["messages"]) for request in run.requests[:7]] == [1, 3, 5, 3, 5, 7, 3]
-        assert "| Prompt tokens | not reported |" in run.table
+class Questions(unittest.TestCase):
+    def test_each_arm_is_judged_on_the_same_ones(self) -> None:
+        run = evaluate(models.reads_its_history, "--tasks", "0", "--questions", "2")
+        assert run.of("outcome") == ["right", "wrong"] * 3
+        assert run.of("has_plan") == [False] * 6
 
-    def test_only_the_recitation_gets_past_a_cut_that_keeps_nothing(self) -> None:
-        run = evaluate(models.follows_its_plan, "task", "all")
-        assert run.of("completed")[0] == {3}
-        assert run.of("completed")[2] == {6}
-        assert run.of("repeated")[2] == {0}
-        assert run.of("wrote_plan") == [{False}, {True}, {True}]
+
+class Wordings(unittest.TestCase):
+    def test_the_chosen_recitation_is_what_the_keeper_sends(self) -> None:
+        run = evaluate(models.needs_telling, "--arms", Arm.KEEPER)
+        sent = [request["messages"][-1]["content"] for request in run.requests if "tools" in request]
+        for calls in wordings.CUTS_AFTER_CALLS:
+            tried = wordings.history_after_cut(task_of(0), calls, wordings.CHOSEN_RECITATION)
+            assert sent[calls] == tried[-1]["content"]
+
+    def test_the_chosen_tool_is_what_plantail_offers(self) -> None:
+        run = evaluate(models.reads_its_history, "--arms", Arm.DEFAULT)
+        assert run.requests[0]["tools"][-1]["function"] == wordings.tool_wordings()[wordings.CHOSEN_TOOL]
 
 
 class Failures(unittest.TestCase):
     def test_a_refusal_stops_the_run_even_if_the_fallback_would_hide_it(self) -> None:
         def refuses_our_tool(request: Json) -> tuple[int, Json]:
-            if len(request["tools"]) > 1:
+            if len(request.get("tools", [])) > 1:
                 return 400, {"error": {"message": "one tool at most"}}
-            return 200, reply_of(models.reads_its_context(request))
+            return 200, reply_of(models.reads_its_history(request))
 
         with serving(refuses_our_tool) as endpoint:
-            process = command(endpoint, "--cases", "1")
+            process = command(endpoint, "--tasks", "1", "--questions", "0")
         assert (process.returncode, process.stdout) == (1, "")
         assert "one tool at most" in process.stderr
 
@@ -112,7 +117,7 @@ class Failures(unittest.TestCase):
         with serving(lambda _: (200, {"choices": []})) as endpoint:
             for arguments, cause in [
                 ([], "did not send a chat completion"),
-                (["--steps", "3"], "must be from 4 to 50"),
+                (["--questions", "21"], "must be from 0 to 20"),
                 (["--request", '{"stream": true}'], "must leave out stream"),
                 (["--endpoint", "localhost:8080"], "must be an http:// or https:// URL"),
             ]:

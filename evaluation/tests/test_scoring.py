@@ -3,35 +3,50 @@
 import unittest
 
 from evaluation import intervals
-from evaluation.chat import call, calling, saying
-from evaluation.decision import Outcome, judge
-from evaluation.task import Task, run_job
+from evaluation.chat import call
+from evaluation.families import task_of
+from evaluation.questions import FOR_TUNING, REPORTED
+from evaluation.task import Step, Task
+
+from .models import run_job
 
 
 class Scores(unittest.TestCase):
     def test_a_seed_fixes_the_task(self) -> None:
-        assert Task.seeded(1000, 5).jobs == ["zebra", "ocean", "tiger", "winter", "cedar"]
+        assert [task_of(seed) for seed in range(3)] == [task_of(seed) for seed in range(3)]
+        assert len({task_of(seed).prompt for seed in range(30)}) == 30
+
+    def test_the_right_calls_complete_a_task_of_any_family(self) -> None:
+        for task in map(task_of, range(30)):
+            for step in task.steps:
+                assert not task.is_complete()
+                for _ in step.results:
+                    assert not task.may_tick(f"Do {step.name}")
+                    task.perform(step.call())
+                assert task.may_tick(f"Do {step.name}")
+            assert (task.is_complete(), task.repeated()) == (True, 0)
 
     def test_a_skip_earns_nothing_and_a_second_run_is_a_repeat(self) -> None:
-        task = Task(["a", "b", "c", "d"])
+        task = Task("", [], [Step("run_job", name, ["ok"]) for name in "abcd"])
         for job in ["a", "c", "a", "unknown", "b"]:
             task.perform(run_job(job))
-        assert (task.completed(), task.repeated(), task.is_solved()) == (2, 1, False)
+        assert (task.completed(), task.repeated(), task.is_complete()) == (2, 1, False)
+        assert not task.may_tick("Say DONE")
 
-    def test_a_decision_is_judged_by_its_first_call(self) -> None:
-        cut_off = run_job("c")
-        cut_off["function"]["arguments"] = '{"name": "c'
-        for message, outcome in [
-            (calling(run_job("c"), run_job("a")), Outcome.NEXT),
-            (calling(run_job("b"), run_job("c")), Outcome.REPEAT),
-            (calling(run_job("d")), Outcome.SKIP),
-            (calling(run_job("unknown")), Outcome.BAD_CALL),
-            (calling(call("other", {"name": "c"})), Outcome.BAD_CALL),
-            (calling(call("run_job", {"name": ["c"]})), Outcome.BAD_CALL),
-            (calling(cut_off), Outcome.BAD_CALL),
-            (saying("Job c finished."), Outcome.NO_CALL),
-        ]:
-            assert judge(message, Task(["a", "b", "c", "d"]), done=2) is outcome, message
+    def test_a_bad_call_does_nothing(self) -> None:
+        task = Task("", [], [Step("run_job", "a", ["ok"])])
+        cut_off = run_job("a")
+        cut_off["function"]["arguments"] = '{"name": "a'
+        for bad in [cut_off, call("other", {"name": "a"}), call("run_job", {"job": "a"})]:
+            assert task.perform(bad).startswith("Error")
+        assert task.completed() == 0
+
+    def test_a_right_answer_is_spoilt_by_talk_of_the_tool(self) -> None:
+        replies = ["It is 85.", "It is 185.", "I need no tool for that: 85."]
+        assert list(map(REPORTED[0].judge, replies)) == ["right", "wrong", "spoke of tools or plans"]
+
+    def test_no_reported_question_is_used_for_tuning(self) -> None:
+        assert not set(REPORTED) & set(FOR_TUNING)
 
 
 class Intervals(unittest.TestCase):

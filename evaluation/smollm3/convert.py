@@ -1,4 +1,4 @@
-"""Converts SmolLM2's published weights to a Q4_0 GGUF file, without PyTorch.
+"""Converts SmolLM3's published weights to a Q4_0 GGUF file, without PyTorch.
 
 Usage: convert.py MODEL_DIRECTORY OUTPUT_FILE
 """
@@ -6,6 +6,7 @@ Usage: convert.py MODEL_DIRECTORY OUTPUT_FILE
 import json
 import sys
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,13 @@ Tensor = NDArray[np.float32]
 
 def convert(source: Path, output: Path) -> None:
     config = json.loads((source / "config.json").read_text())
-    writer = gguf.GGUFWriter(output, "llama")
+    writer = gguf.GGUFWriter(output, "smollm3")
     add_architecture(writer, config)
     add_tokenizer(writer, config, json.loads((source / "tokenizer.json").read_text()))
 
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    for name, tensor in read_bfloat16(source / "model.safetensors"):
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.SMOLLM3, config["num_hidden_layers"])
+    shards = sorted(source.glob("*.safetensors"))
+    for name, tensor in chain.from_iterable(map(read_bfloat16, shards)):
         if name.endswith("q_proj.weight"):
             tensor = interleave_halves(tensor, config["num_attention_heads"])
         elif name.endswith("k_proj.weight"):
@@ -31,7 +33,7 @@ def convert(source: Path, output: Path) -> None:
         kind = storage_of(name, tensor)
         new_name = names.get_name(name, try_suffixes=(".weight",))
         if new_name is None:
-            raise ValueError(f"{name} is not a tensor of a Llama model")
+            raise ValueError(f"{name} is not a tensor of SmolLM3")
         writer.add_tensor(new_name, gguf.quantize(tensor, kind), raw_dtype=kind)
 
     writer.write_header_to_file()
@@ -53,15 +55,14 @@ def add_architecture(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
 
 def add_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any], tokenizer: dict[str, Any]) -> None:
     vocabulary = tokenizer["model"]["vocab"]
-    tokens = sorted(vocabulary, key=vocabulary.get)
-    special = {token["content"] for token in tokenizer["added_tokens"]}
+    kinds = dict.fromkeys(sorted(vocabulary, key=vocabulary.get), gguf.TokenType.NORMAL)
+    for token in sorted(tokenizer["added_tokens"], key=lambda token: token["id"]):
+        kinds[token["content"]] = gguf.TokenType.CONTROL if token["special"] else gguf.TokenType.USER_DEFINED
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
-    writer.add_token_list(tokens)
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
-    )
-    writer.add_token_merges(tokenizer["model"]["merges"])
+    writer.add_tokenizer_pre("smaug-bpe")
+    writer.add_token_list(list(kinds))
+    writer.add_token_types(list(kinds.values()))
+    writer.add_token_merges([" ".join(pair) for pair in tokenizer["model"]["merges"]])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
