@@ -17,6 +17,9 @@ pub enum Age {
 }
 
 impl Age {
+    pub(super) const WARNINGS: [Self; 4] =
+        [Self::OverTwentyTurns, Self::OverADay, Self::BeforeUsersMessage, Self::Behind];
+
     /// Of a plan that was last written so long ago.
     pub fn after(turns: u32, time: Duration) -> Self {
         if time > Duration::from_hours(24) {

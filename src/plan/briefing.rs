@@ -1,7 +1,7 @@
 //! The recitation of a plan that the keeper keeps. Its model does not know our marks, so it is told in words.
 
 use super::{
-    Age, CLOSING, Focus, Item, Listing, OPENING, Plan, Status,
+    CLOSING, Focus, Item, Listing, OPENING, Plan, Status,
     checklist::most_that_fit,
     quoting::{excerpt, inert},
     tokens,
@@ -14,6 +14,8 @@ const ALL_DONE: &str = "All steps are done.";
 // A small model passes over a statement, and follows an order. docs/evaluation.md has the trials.
 const DO_NEXT: &str = "Now do only the next step: ";
 const STOP: &str = "Do not call any more tools. Answer in words.";
+
+pub(super) const LINE_STARTS: [&str; 4] = [DONE, NEXT, ALL_DONE, DO_NEXT];
 
 /// Of the steps that are done, so many of the latest are named.
 const MAX_DONE: usize = 8;
@@ -52,14 +54,9 @@ impl Plan {
     }
 }
 
-pub fn is_briefing_line(line: &str) -> bool {
-    [DONE, NEXT, ALL_DONE, DO_NEXT].iter().any(|start| line.starts_with(start))
-}
-
 /// It is an order only while the plan is up to date, and never one that could overrule what the user has just said.
 fn next_line(next: Option<&Item>, focus: &Focus) -> String {
-    let is_order = focus.age == Age::Fresh && !focus.follows_user;
-    match (next.map(with_note), is_order) {
+    match (next.map(with_note), focus.is_sure) {
         (Some(step), true) => format!("{DO_NEXT}{}.", step.trim_end_matches('.')),
         (Some(step), false) => format!("{NEXT}{step}"),
         (None, true) => format!("{ALL_DONE} {STOP}"),

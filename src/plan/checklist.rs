@@ -13,6 +13,11 @@ pub const MIN_BUDGET: usize = 64;
 pub const OPENING: &str = "<plan-status>\n";
 pub const CLOSING: &str = "\n</plan-status>";
 
+const CREDIT: &str = "Edited by the user.\n";
+const REMOVED: &str = "Removed: ";
+const NOTHING_OPEN: &str = "Nothing is open.\n";
+pub(super) const LINE_STARTS: [&str; 3] = [CREDIT, REMOVED, NOTHING_OPEN];
+
 /// An edit has to arrive, so its lines may take a listing past the budget, up to this. Any more come in the next.
 const EDIT_TOKENS: usize = 2048;
 
@@ -42,8 +47,8 @@ pub struct Focus {
     /// Ids of the items that other agents have in progress.
     pub taken: Vec<String>,
     pub age: Age,
-    /// It comes right after a message of the user's.
-    pub follows_user: bool,
+    /// The plan has no warning of age, and the user has not just spoken.
+    pub is_sure: bool,
 }
 
 /// How a recitation is put.
@@ -116,7 +121,7 @@ impl Plan {
         let summary = self.summary();
         let block = |listed: &[String]| {
             let more = match lines[listed.len()..].iter().filter_map(|line| line.open_item()).count() {
-                0 if focus.says_finished => "Nothing is open.\n".to_owned(),
+                0 if focus.says_finished => NOTHING_OPEN.to_owned(),
                 0 => String::new(),
                 count => format!("+{count} more\n"),
             };
@@ -195,7 +200,7 @@ impl Listing {
 
 impl Focus {
     pub(super) fn credit(&self) -> &'static str {
-        if self.edited_by_person { "Edited by the user.\n" } else { "" }
+        if self.edited_by_person { CREDIT } else { "" }
     }
 }
 
@@ -210,7 +215,7 @@ impl<'p> Line<'p> {
     fn render(self, focus: &Focus, shows_id: ShowsId<'_>) -> String {
         let item = match self {
             Self::Item(item) => item,
-            Self::Removed(text) => return format!("Removed: {}\n", excerpt(text)),
+            Self::Removed(text) => return format!("{REMOVED}{}\n", excerpt(text)),
         };
         let mut text = item.content.clone();
         if shows_id(item) {

@@ -30,6 +30,15 @@ pub struct Knowledge {
     removed: Vec<String>,
 }
 
+/// What there is to tell of a person's edits: the last three fields of [`Knowledge`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Untold {
+    has_edit: bool,
+    edited: Vec<String>,
+    removed: Vec<String>,
+}
+
 impl Knowledge {
     /// A model that has been shown nothing. A finished plan is never recited, and a new list may replace it.
     pub fn of_newcomer(plan: &Plan) -> Self {
@@ -44,6 +53,19 @@ impl Knowledge {
     /// Whether there is something of a person's edit to tell.
     pub fn has_news(&self) -> bool {
         self.edit_untold || !self.edited.is_empty() || !self.removed.is_empty()
+    }
+
+    pub fn untold(&self) -> Untold {
+        Untold { has_edit: self.edit_untold, edited: self.edited.clone(), removed: self.removed.clone() }
+    }
+
+    /// The model has not heard this after all.
+    pub fn retell(&mut self, untold: &Untold) {
+        self.edit_untold |= untold.has_edit;
+        for (texts, more) in [(&mut self.edited, &untold.edited), (&mut self.removed, &untold.removed)] {
+            texts.retain(|text| !more.contains(text));
+            texts.extend(more.iter().take(MAX_REMOVED).cloned());
+        }
     }
 
     /// What the next listing of `plan` has to say.

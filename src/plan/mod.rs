@@ -9,6 +9,7 @@ mod checklist;
 mod error;
 mod guard;
 mod knowledge;
+mod listing_lines;
 mod markdown;
 mod pairing;
 mod provenance;
@@ -27,12 +28,12 @@ pub use self::{
     accepted::Accepted,
     age::Age,
     arguments::{Draft, Write},
-    briefing::is_briefing_line,
     changes::Changes,
     checklist::{CLOSING, Focus, Form, Listing, MIN_BUDGET, OPENING, before_recitation, is_checklist},
     error::{ItemFault, WriteError},
     guard::{Concern, Guard},
-    knowledge::Knowledge,
+    knowledge::{Knowledge, Untold},
+    listing_lines::{DECIDING_BYTES, is_listing_line},
     provenance::{AgentId, Provenance},
     rule::Writer,
 };

@@ -142,6 +142,11 @@ impl Judge<'_> {
         // Work that is done outranks work that another agent has only begun.
         let closes_begun = !is_open && self.is_anothers(current) && !self.writer.knowledge.is_edited(current);
         if !row.is_changed(current) || written.reads_as(current) || (changes_it && closes_begun) {
+            // New words could take a person's item away as surely as leaving it out.
+            let is_reworded = written.content != current.content;
+            if is_reworded && current.provenance.by_person && current.status.is_open() {
+                return (Item { content: current.content.clone(), ..written }, Some(Why::PersonsItem));
+            }
             return (written, None);
         }
         (current.clone(), Some(self.changer_of(row, current)))

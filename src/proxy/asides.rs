@@ -50,7 +50,8 @@ impl Asides<'_> {
                 );
             }
         }
-        (inquiry.into_turn(), Billing { turns: 0, ..meter.billing })
+        let billing = Billing { turns: 0, ..meter.billing };
+        (inquiry.into_turn(billing), billing)
     }
 
     async fn ask(&self, question: String) -> Answer {

@@ -82,6 +82,11 @@ impl Downstream {
         }
     }
 
+    /// Whether it has left before its reply began.
+    pub fn has_left(&self) -> bool {
+        self.head.as_ref().is_some_and(|head| head.is_closed())
+    }
+
     pub async fn fail(&mut self, problem: Problem) {
         match &mut self.stream {
             Some(stream) => stream.fail(&problem.into_failure()).await,

@@ -125,7 +125,8 @@ impl<'r> Rounds<'r> {
     /// Charges the caller's key for what the upstream did. `asides` is for the keeper's questions.
     pub async fn charge(&mut self, asides: Billing) {
         // The upstream bills a prompt whether or not anyone waits for its answer.
-        if self.has_client_left && self.purpose != Purpose::Count && self.meter.billing.rounds == 0 {
+        let was_abandoned = self.has_client_left && self.request_bytes > 0;
+        if was_abandoned && self.purpose != Purpose::Count && self.meter.billing.rounds == 0 {
             self.meter.add(&Reply::default(), self.request_bytes);
         }
         self.meter.billing += asides;
@@ -147,6 +148,9 @@ impl<'r> Rounds<'r> {
     async fn attempt(&mut self, round: Round) -> Result<Reply, Miss> {
         self.failure = None;
         self.setup = round.setup;
+        if self.client.has_left() {
+            return Err(Miss::Final(Stop::Left));
+        }
         self.request_bytes = round.body.remaining();
         self.lead_in(round.attempt).await?;
         let (head, mut reader) = self.send(round.body, round.attempt).await?;

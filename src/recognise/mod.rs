@@ -40,6 +40,7 @@ mod summaries;
 mod summarisers;
 #[cfg(test)]
 mod tests;
+mod twins;
 
 pub use self::{
     news::{Reader, read_again as read_news},

@@ -3,9 +3,10 @@
 use super::{
     Destination, Origin, Reader, Records, news,
     search::{Found, Named, Search},
+    twins,
 };
 use crate::{
-    plan::AgentId,
+    plan::{AgentId, Untold},
     session::{Clue, Id, News, Revision, Session},
     store::Result,
     turn::{PlanSource, Start},
@@ -23,8 +24,9 @@ pub(super) async fn load<'r>(
             (start, Destination::new(session, true))
         }
         Origin::Continued { session, found } => {
+            let has_twin = twins::has_twin(search, &found).await?;
             let mut start = after(records, &session, found).await?;
-            start.agent = start.agent.or(new_agent(search, &session, start.id));
+            start.agent = start.agent.filter(|_| !has_twin).or(new_agent(search, &session, start.id));
             start.news = missed_by_branch(search, &session, &start).await?;
             (start, Destination::new(session, false))
         }
@@ -36,7 +38,8 @@ pub(super) async fn load<'r>(
                 }
                 None => Start::new(records.new_id(), Clue::Name),
             };
-            join(search, &mut start, &session).await?;
+            let unheard = unheard_by_last_turn(search, &session, &start).await?;
+            join(search, &mut start, &session, unheard).await?;
             (start, Destination::new(session, false))
         }
         Origin::Copied { source, found, named } => copy(search, &source, found, *named).await?,
@@ -78,7 +81,7 @@ async fn copy<'r>(
     destination.copied_turns = start.branch.clone();
     let session = &mut destination.session;
     if session.standing.revision.is_some() && session.origin != Some(source.id) {
-        join(search, &mut start, session).await?;
+        join(search, &mut start, session, Untold::default()).await?;
     } else {
         start.plan_source =
             PlanSource::Copy { news_of_source: missed_by_branch(search, source, &start).await? };
@@ -93,13 +96,32 @@ async fn copy<'r>(
 }
 
 /// A conversation that is new to `session` takes its current plan.
-async fn join(search: &Search<'_, '_, impl Records>, start: &mut Start<'_>, session: &Session) -> Result<()> {
+async fn join(
+    search: &Search<'_, '_, impl Records>,
+    start: &mut Start<'_>,
+    session: &Session,
+    untold: Untold,
+) -> Result<()> {
     start.agent = new_agent(search, session, start.id);
     start.news = missed_since(search, session, start, session.standing.bulletin).await?;
     start.plan.clone_from(&start.news.current);
-    start.plan_source = PlanSource::Session;
+    start.plan_source = PlanSource::Session { untold };
     start.before_mirroring = None;
     Ok(())
+}
+
+/// The edits that the session's last turn did not get to hear of. Whoever takes over from it has to.
+async fn unheard_by_last_turn(
+    search: &Search<'_, '_, impl Records>,
+    session: &Session,
+    start: &Start<'_>,
+) -> Result<Untold> {
+    let Some(last) = start.parent() else { return Ok(Untold::default()) };
+    let mut knowledge = last.state.knowledge.clone();
+    knowledge.retell(&last.state.told_in_result);
+    let plan = Revision::plan_of(start.plan.as_deref()).clone();
+    missed_by_branch(search, session, start).await?.apply(plan, &mut knowledge);
+    Ok(knowledge.untold())
 }
 
 fn new_agent(search: &Search<'_, '_, impl Records>, session: &Session, first_turn: Id) -> Option<AgentId> {

@@ -79,21 +79,27 @@ pub(super) async fn summarised_turn(search: &mut Search<'_, '_, impl Records>) -
     Ok(Lead::Turn(found))
 }
 
-/// A summary that no profile vouches for may have been made for a person, and pasted here. It has replaced a history
-/// only if the request is from the same kind of agent, and the conversation has not gone on without it.
+/// A summary may have been pasted here by a person. It has replaced a history if the request is from the same kind of
+/// agent, and the conversation has not gone on without it. If a profile vouches for it, one of those is enough.
 async fn has_replaced_history(
     search: &Search<'_, '_, impl Records>,
     summary: &TurnRecord,
     summarised: &Found,
 ) -> Result<bool> {
-    if summary.summariser == Summariser::Known {
-        return Ok(true);
-    }
-    let is_same_client = summarised.turn.client.is_none_or(|client| client == search.evidence.client());
-    let next_turns = branches::next_turns_since(search, summarised, summary).await?;
-    let is_in_use = next_turns.iter().any(|turn| turn.recognised_by == Clue::Summary);
+    let client = search.evidence.client();
+    let is_same_client = summarised.turn.client.is_none_or(|theirs| theirs == client);
     // The next summariser is sent this summary too, and is not the agent.
     let is_summariser = search.side.is_some() || search.summariser == Summariser::Likely;
+    let is_vouched_for = summary.summariser == Summariser::Known;
+    if is_vouched_for && (is_same_client || is_summariser || search.is_under_name(summarised.session)) {
+        return Ok(true);
+    }
+    let next_turns = branches::next_turns_since(search, summarised, summary).await?;
+    let mut users = next_turns.iter().filter(|turn| turn.recognised_by == Clue::Summary);
+    if is_vouched_for {
+        return Ok(next_turns.is_empty() || users.any(|turn| turn.client == Some(client)));
+    }
+    let is_in_use = users.next().is_some();
     Ok(if is_same_client { is_in_use || next_turns.is_empty() } else { is_in_use && is_summariser })
 }
 

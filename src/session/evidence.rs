@@ -144,10 +144,12 @@ impl<'r> Evidence<'r> {
         self.marker.mark("client", system.and_then(|entry| text::lines(&entry.text()).next()))
     }
 
-    /// Whether `turn` handed out work by a tool that this request lacks.
+    /// Whether `turn` handed out work by a tool that this request lacks. A todo tool hands out none, whatever its name.
     pub fn lacks_tool_awaited_by(&self, turn: &TurnRecord) -> bool {
-        let tools: Vec<_> =
-            self.request.tools.iter().map(|tool| self.marker.mark("tool", [&*tool.name.text()])).collect();
+        let mark = |name: &str| self.marker.mark("tool", [name]);
+        let declared = self.request.tools.iter().map(|tool| mark(&tool.name.text()));
+        let mirrored = turn.mirrored.iter().flat_map(|mirrored| &mirrored.calls).map(|call| mark(&call.name));
+        let tools: Vec<_> = declared.chain(mirrored).collect();
         turn.api == self.request.api && turn.reply.awaits.iter().any(|tool| !tools.contains(tool))
     }
 

@@ -4,7 +4,7 @@ use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 
 use super::{NativeTool, lines::from_both_ends};
-use crate::wire::{Document, Request, Role};
+use crate::wire::{Document, Entry, Request, Role};
 
 /// A prompt's instructions are taken to be within so many lines of its ends, and so many bytes of a line's start.
 const INSTRUCTION_LINES: usize = 6;
@@ -119,7 +119,7 @@ impl Profiles {
         Some(Side { summarises: rule.summary })
     }
 
-    /// Whether a request without tools asks for a summary. The first sentence that names any purpose decides.
+    /// Whether a request without tools asks for a summary. The first instruction that names any purpose decides.
     pub fn asks_for_summary(&self, request: &Request<'_>) -> bool {
         if !request.tools.is_empty() || request.inherits_tools {
             return false;
@@ -128,17 +128,21 @@ impl Profiles {
         let tail = request.tail().map(|at| &request.entries[at]).filter(|entry| entry.role == Role::User);
         // A request that replays the conversation may still have the agent's own system prompt.
         let prompts = if request.replies().next().is_some() { [tail, system] } else { [system, tail] };
-        let purpose = prompts.into_iter().flatten().find_map(|entry| self.purpose_of(&entry.text()));
+        let purpose = prompts.into_iter().flatten().find_map(|entry| self.purpose_of(entry));
         purpose.is_some_and(|rule| rule.summary)
     }
 
-    fn purpose_of(&self, prompt: &str) -> Option<&PurposeRule> {
-        let lines = from_both_ends(prompt.lines().filter(|line| !line.trim().is_empty()));
-        let starts =
-            lines.take(INSTRUCTION_LINES).map(|line| &line[..line.floor_char_boundary(INSTRUCTION_BYTES)]);
-        starts.flat_map(|line| line.split(". ")).find_map(|sentence| {
-            let sentence = sentence.to_lowercase();
-            self.purpose.iter().find(|rule| rule.words.iter().any(|word| sentence.contains(word.as_str())))
+    /// A system prompt is one instruction. A user's message may hold a transcript, so each line is one of its own.
+    fn purpose_of(&self, prompt: &Entry<'_>) -> Option<&PurposeRule> {
+        let text = prompt.text();
+        let lines = from_both_ends(text.lines().filter(|line| !line.trim().is_empty()));
+        let start_of = |line: &str| line[..line.floor_char_boundary(INSTRUCTION_BYTES)].to_lowercase();
+        let mut instructions: Vec<_> = lines.take(INSTRUCTION_LINES).map(start_of).collect();
+        if prompt.role == Role::System {
+            instructions = vec![instructions.join("\n")];
+        }
+        instructions.iter().find_map(|instruction| {
+            self.purpose.iter().find(|rule| rule.words.iter().any(|word| instruction.contains(word.as_str())))
         })
     }
 

@@ -7,7 +7,7 @@ use super::{
     WholeListing, history::ReplyMarks,
 };
 use crate::{
-    plan::{AgentId, Knowledge, tokens},
+    plan::{AgentId, Knowledge, Untold, tokens},
     wire::{Api, Hidden, Recitation, ToolResult, Usage},
 };
 
@@ -181,6 +181,9 @@ pub struct State {
     pub whole_listing: Option<WholeListing>,
     #[serde(skip_serializing_if = "is_default")]
     pub freshness: Freshness,
+    /// The edits that this turn's results told of. A client that cuts its history now takes those results with it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub told_in_result: Untold,
     /// The user's latest message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub order: Option<Mark>,
@@ -247,6 +250,12 @@ impl TurnRecord {
             recitations: self.recitation.as_ref().map_or(0, |recitation| tokens::count(&recitation.text)),
             writes: self.hidden.as_ref().map_or(0, Hidden::tokens),
         }
+    }
+
+    /// Whether the two had like requests, and replies that no random id tells apart.
+    pub fn looks_like(&self, other: &Self) -> bool {
+        let content = |turn: &Self| turn.reply.content.map(|content| content.exact);
+        self.outline == other.outline && content(self).is_some() && content(self) == content(other)
     }
 
     /// Whether the client got a whole reply.

@@ -14,8 +14,8 @@ use crate::wire::{Entry, Kind, Role};
 const PIECE_BYTES: usize = 8;
 const MAX_PIECES: usize = 96;
 
-/// A sketch has the opening messages and so many of the last, each by its length and so much of each end. That costs
-/// the same however long the history is.
+/// A sketch has the opening messages and so many of the last, so it costs the same however long the history is.
+/// Results can be large, so it has only their length and so much of each end.
 const SKETCHED_ENTRIES: usize = 8;
 const SKETCHED_BYTES: usize = 128;
 
@@ -56,14 +56,14 @@ impl Likeness {
 
     /// The mark of this reply after `history`.
     pub fn sketch(self, history: &[Entry<'_>], marker: &Marker) -> Mark {
-        let spoken = || history.iter().filter(|entry| entry.role != Role::System);
-        let opening = spoken().take_while(|entry| entry.role != Role::Assistant).take(SKETCHED_ENTRIES);
+        let opening = history.iter().take_while(|entry| entry.role != Role::Assistant).take(SKETCHED_ENTRIES);
         let mut sketch = self.content.to_bytes().to_vec();
-        sketch.extend((spoken().count() as u64).to_le_bytes());
-        for entry in opening.chain(spoken().rev().take(SKETCHED_ENTRIES)) {
+        sketch.extend((history.len() as u64).to_le_bytes());
+        for entry in opening.chain(history.iter().rev().take(SKETCHED_ENTRIES)) {
             for block in entry.blocks.iter().filter(|block| matches!(block.kind, Kind::Text | Kind::Call)) {
                 let text = block.text.raw().as_bytes();
-                let end = text.len().min(SKETCHED_BYTES);
+                let end =
+                    if entry.role == Role::Result { text.len().min(SKETCHED_BYTES) } else { text.len() };
                 sketch.extend((text.len() as u64).to_le_bytes());
                 sketch.extend_from_slice(&text[..end]);
                 sketch.extend_from_slice(&text[end.max(text.len() - end)..]);

@@ -112,7 +112,8 @@ impl Played<'_> {
             last: self.transcript.last_round(),
             unsigned: false,
         };
-        (!hidden.rounds.is_empty() || !hidden.last.results.is_empty()).then_some(hidden)
+        (!hidden.rounds.is_empty() || !hidden.last.results.is_empty() || hidden.last.was_emptied)
+            .then_some(hidden)
     }
 
     fn client_tools(&self) -> Vec<String> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    plan::{AgentId, Plan},
+    plan::{AgentId, Plan, Untold},
     session::{Clue, Hits, Id, Lines, News, Revision, Side, Summariser, TurnRecord},
     wire::Request,
 };
@@ -34,7 +34,7 @@ pub enum PlanSource {
     /// The plan as the last turn left it.
     Branch,
     /// The session's current plan, which this conversation has not seen.
-    Session,
+    Session { untold: Untold },
     /// A copy of the plan that the branch had in another session.
     Copy { news_of_source: News },
 }

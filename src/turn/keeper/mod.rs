@@ -8,10 +8,10 @@ mod ticks;
 
 use std::collections::VecDeque;
 
-use self::deeds::Deed;
-use super::{Input, Order, Turn, WorkingPlan};
+use self::{deeds::Deed, steps::Steps, ticks::Verdict};
+use super::{Input, Order, Turn, WorkingPlan, working_plan::Covers};
 use crate::{
-    plan::{Draft, Item, Status, Write},
+    plan::{Draft, Item, Status, Write, WriteError},
     session::{Billing, KeeperMemory},
     wire::Reply,
 };
@@ -32,7 +32,8 @@ pub struct Inquiry<'r> {
     plan: WorkingPlan<'r>,
     memory: KeeperMemory,
     agenda: VecDeque<Matter<'r>>,
-    billing: Billing,
+    /// The plan had open items before this turn ticked any.
+    was_under_way: bool,
     has_missed_work: bool,
 }
 
@@ -63,14 +64,9 @@ impl<'r> Inquiry<'r> {
             memory =
                 KeeperMemory { model: input.model(), has_yielded: memory.has_yielded, ..Default::default() };
         }
-        let mut inquiry = Self {
-            input,
-            plan,
-            memory,
-            agenda: VecDeque::new(),
-            billing: Billing::default(),
-            has_missed_work: false,
-        };
+        let was_under_way = plan.current().open_items().next().is_some();
+        let mut inquiry =
+            Self { was_under_way, input, plan, memory, agenda: VecDeque::new(), has_missed_work: false };
         if !memory.has_yielded {
             inquiry.draw_up_agenda();
         }
@@ -98,10 +94,7 @@ impl<'r> Inquiry<'r> {
     /// An error says why the keeper has given up for this turn.
     pub fn hear(&mut self, answer: Answer) -> Result<(), String> {
         let heard = match answer {
-            Answer::Given(reply) => {
-                self.billing += Billing::of_round(reply.usage);
-                self.act_on(&reply)
-            }
+            Answer::Given(reply) => self.act_on(&reply),
             Answer::Declined(status) if REFUSALS.contains(&status) && self.rephrase() => return Ok(()),
             Answer::Declined(status) => Err(format!("the upstream answered {status}")),
             Answer::Broken(reason) => Err(reason),
@@ -117,9 +110,10 @@ impl<'r> Inquiry<'r> {
         heard
     }
 
-    pub fn into_turn(mut self) -> Turn<'r> {
+    /// `billing` is for the questions.
+    pub fn into_turn(mut self, billing: Billing) -> Turn<'r> {
         self.plan.note_kept(self.memory, self.has_missed_work);
-        Turn::after_keeper(self.input, self.plan, self.billing)
+        Turn::after_keeper(self.input, self.plan, billing)
     }
 
     fn draw_up_agenda(&mut self) {
@@ -128,26 +122,42 @@ impl<'r> Inquiry<'r> {
         self.agenda.extend(deeds.into_iter().map(Matter::Deed));
 
         // A job that is run again under its name has the order that it had before.
-        let starts_over = self.input.request().replies().next().is_none() && !self.has_open_items();
+        let starts_over = self.input.request().replies().next().is_none() && !self.was_under_way;
         if self.plan.has_new_order() || starts_over {
             self.agenda.extend(Order::of(&self.input).map(Matter::Order));
         }
     }
 
     fn act_on(&mut self, reply: &Reply) -> Result<(), String> {
-        let write = match self.agenda.front() {
-            Some(Matter::Deed(_)) => {
-                let finished = ticks::finished(&self.candidates(), answer::read(reply)?);
-                finished
-                    .filter(|item| self.free_items().any(|free| free.id == item.id))
-                    .map(|item| self.tick(item))
-            }
-            Some(Matter::Order(_)) => {
-                steps::write(self.plan.current(), answer::read(reply)?, &self.input.options.rules)
-            }
-            None => None,
+        let written = match self.agenda.front() {
+            Some(Matter::Deed(_)) => self.act_on_verdict(answer::read(reply)?),
+            Some(Matter::Order(_)) => self.act_on_steps(answer::read(reply)?),
+            None => Ok(()),
         };
-        write.map_or(Ok(()), |write| self.plan.write_as_keeper(&write).map_err(|fault| fault.to_string()))
+        written.map_err(|fault| fault.to_string())
+    }
+
+    fn act_on_verdict(&mut self, verdict: Verdict) -> Result<(), WriteError> {
+        let is_free = |item: &&Item| self.free_items().any(|free| free.id == item.id);
+        let Some(finished) = ticks::finished(&self.candidates(), verdict).filter(is_free) else {
+            return Ok(());
+        };
+        let write = self.tick(finished);
+        // Without tools a result comes as the user's message. One that has finished a step is no order.
+        let is_message = !self.input.has_tools();
+        let covers = Covers { users_message: is_message, missed_work: finished.status == Status::InProgress };
+        if is_message {
+            self.agenda.retain(|matter| matches!(matter, Matter::Deed(_)));
+        }
+        self.plan.write_as_keeper(&write, covers)
+    }
+
+    fn act_on_steps(&mut self, answer: Steps) -> Result<(), WriteError> {
+        let rules = &self.input.options.rules;
+        let Some(write) = steps::write(self.plan.current(), self.was_under_way, answer, rules) else {
+            return Ok(());
+        };
+        self.plan.write_as_keeper(&write, Covers { users_message: true, missed_work: !write.merge })
     }
 
     /// Completes `finished`, and starts the next free item unless one is in progress.
@@ -191,9 +201,5 @@ impl<'r> Inquiry<'r> {
         let taken = self.plan.taken();
         let open = self.plan.current().open_items();
         open.filter(move |item| item.status != Status::Blocked && !taken.contains(&item.id))
-    }
-
-    fn has_open_items(&self) -> bool {
-        self.plan.current().open_items().next().is_some()
     }
 }

@@ -34,11 +34,10 @@ pub(super) fn question(message: &str, max_tokens: u64) -> Aside {
 }
 
 /// The steps join a plan that is under way, and replace one that is finished.
-pub(super) fn write(plan: &Plan, answer: Steps, rules: &Rules) -> Option<Write> {
+pub(super) fn write(plan: &Plan, is_under_way: bool, answer: Steps, rules: &Rules) -> Option<Write> {
     if answer.kind.is_some_and(|kind| !kind.eq_ignore_ascii_case("order")) {
         return None;
     }
-    let is_under_way = plan.open_items().next().is_some();
     let most_chars = MAX_STEP_CHARS.min(rules.max_item_chars);
     let is_planned = |step: &str| is_under_way && plan.items.iter().any(|item| is_same(&item.content, step));
     let texts = answer.steps.iter().map(|step| step.trim().chars().take(most_chars).collect::<String>());

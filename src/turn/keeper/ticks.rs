@@ -52,11 +52,16 @@ pub(super) fn question(candidates: &[&Item], deed: &Deed, max_tokens: u64) -> As
     Aside { instructions: INSTRUCTIONS, text, schema: schema.json(), max_tokens }
 }
 
-/// Anything but a listed step, word for word, and a plain "finished" is a doubt.
+/// Anything but a listed step, word for word, and a plain "finished" is a doubt. So is a text that several steps have,
+/// unless one of them is in progress.
 pub(super) fn finished<'p>(candidates: &[&'p Item], verdict: Verdict) -> Option<&'p Item> {
-    let is_named =
-        |item: &&Item| item.status.is_open() && label(item).eq_ignore_ascii_case(verdict.step.trim());
-    candidates.iter().copied().find(is_named).filter(|_| verdict.outcome.eq_ignore_ascii_case(FINISHED))
+    let is_named = |item: &&Item| label(item).eq_ignore_ascii_case(verdict.step.trim());
+    let named: Vec<_> = candidates.iter().copied().filter(is_named).collect();
+    let meant = match named[..] {
+        [only] => Some(only),
+        _ => named.into_iter().find(|item| item.status == Status::InProgress),
+    };
+    meant.filter(|item| item.status.is_open() && verdict.outcome.eq_ignore_ascii_case(FINISHED))
 }
 
 /// OpenAI refuses a line break or a double quote among a schema's choices.

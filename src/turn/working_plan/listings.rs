@@ -81,9 +81,10 @@ impl WorkingPlan<'_> {
     }
 
     fn recitation(&self, form: Form) -> Option<CountedListing> {
-        let focus =
-            Focus { age: self.age(), follows_user: self.has_new_order(), ..self.focus(self.current()) };
-        self.revisions.own()?.recitation(self.rules.budget, focus, form)
+        let own = self.revisions.own()?;
+        let is_sure = self.state.freshness.age(own.id, self.turn) == Age::Fresh && !self.has_new_order;
+        let focus = Focus { age: self.age(), is_sure, ..self.focus(self.current()) };
+        own.recitation(self.rules.budget, focus, form)
     }
 
     fn is_briefed(&self) -> bool {

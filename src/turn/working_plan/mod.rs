@@ -5,7 +5,7 @@ mod writes;
 
 use std::sync::Arc;
 
-pub(super) use self::writes::{Effect, Written};
+pub(super) use self::writes::{Covers, Effect, Written};
 use super::{
     Input, Keeper, Order, PlanSource, Proposal, claims::TakenItems, recitation, revisions::Revisions,
 };
@@ -68,6 +68,10 @@ impl<'r> WorkingPlan<'r> {
             // What one API's upstream refused says nothing of another's.
             this.state.tool_refused &= parent.api == request.api;
         }
+        let told_in_result = std::mem::take(&mut this.state.told_in_result);
+        if input.is_cut() {
+            this.state.knowledge.retell(&told_in_result);
+        }
         this.state.agent = start.agent;
         if request.since_last_reply().any(|entry| entry.role == Role::User) {
             this.state.task = Task::default();
@@ -86,8 +90,9 @@ impl<'r> WorkingPlan<'r> {
         }
         match &start.plan_source {
             PlanSource::Branch => {}
-            PlanSource::Session => {
+            PlanSource::Session { untold } => {
                 this.state.knowledge = Knowledge::of_newcomer(&plan);
+                this.state.knowledge.retell(untold);
                 this.forget_ids();
             }
             PlanSource::Copy { news_of_source } => {

@@ -18,6 +18,13 @@ pub(in crate::turn) struct Written {
     pub effect: Effect,
 }
 
+/// Which doubts about the plan a write of the keeper's settles. It has seen one message or result, and not the rest.
+#[derive(Clone, Copy)]
+pub(in crate::turn) struct Covers {
+    pub users_message: bool,
+    pub missed_work: bool,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::turn) enum Effect {
     Changed,
@@ -48,6 +55,7 @@ impl WorkingPlan<'_> {
         }
         // Only now, since every call of the reply was written before the model could read any of the results.
         if let Some(listing) = last_listing {
+            self.state.told_in_result = self.state.knowledge.untold();
             self.note_listed(&listing);
         }
         results
@@ -87,7 +95,7 @@ impl WorkingPlan<'_> {
     }
 
     /// The keeper sees the plan as it is, and the model has yet to hear of what it writes.
-    pub fn write_as_keeper(&mut self, write: &Write) -> Result<(), WriteError> {
+    pub fn write_as_keeper(&mut self, write: &Write, covers: Covers) -> Result<(), WriteError> {
         let (knows_all, taken) = (Knowledge::default(), self.taken());
         let writer = Writer { knowledge: &knows_all, agent: self.state.agent, taken: &taken };
         let plan = self.current().apply(write, writer, &Rules { guard: Guard::Off, ..self.rules })?.plan;
@@ -95,7 +103,10 @@ impl WorkingPlan<'_> {
             self.state.knowledge.note_change(self.revisions.plan());
             self.revise(plan, Author::Keeper, Vec::new());
             self.forget_ids();
+            let before = self.state.freshness;
             self.note_fresh();
+            self.state.freshness.user_has_spoken = before.user_has_spoken && !covers.users_message;
+            self.state.freshness.is_behind = before.is_behind && !covers.missed_work;
         }
         Ok(())
     }

@@ -29,6 +29,9 @@ pub struct HiddenRound {
     /// A user message that follows the round.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reminder: Option<String>,
+    /// Its text was an echo, which is not replayed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    was_echo: bool,
 }
 
 /// The outline of the round that ended the turn.
@@ -38,6 +41,9 @@ pub struct LastRound {
     fields: Object,
     /// One for each of our calls, in order.
     pub results: Vec<ToolResult>,
+    /// All its text was ours, so the client may hold an empty message, which some upstreams refuse.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_emptied: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -104,6 +110,7 @@ impl HiddenRound {
         Self {
             parts: reply.parts.iter().map(slot).collect(),
             fields: reply.fields.clone(),
+            was_echo: reply.was_filtered && results.is_empty(),
             results,
             reminder: None,
         }
@@ -124,6 +131,10 @@ impl HiddenRound {
         let message = Object::default().with_text("role", "assistant").with_all(&self.fields);
         let mut elements =
             if is_replayable(&parts) { dialect.reply_elements(message, &parts) } else { Vec::new() };
+        if elements.is_empty() && self.was_echo {
+            // Some chat templates refuse two messages of the user's in a row.
+            elements.push(Object::default().with_text("role", "assistant").with_text("content", "…").json());
+        }
         elements.extend(self.answer(dialect));
         elements
     }
@@ -161,7 +172,8 @@ impl HiddenRound {
 impl LastRound {
     pub fn new(reply: &Reply, results: Vec<ToolResult>, dialect: &dyn Dialect) -> Self {
         let parts = reply.parts.iter().map(|part| Slot::new(part, dialect)).collect();
-        Self { parts, fields: reply.fields.clone(), results }
+        let was_emptied = reply.was_filtered && reply.of_kind(Kind::Text).all(|part| part.text.is_empty());
+        Self { parts, fields: reply.fields.clone(), results, was_emptied }
     }
 
     /// For each of our calls, how many of the client's came before it.
@@ -229,7 +241,7 @@ impl Hidden {
     ) -> Option<Restored> {
         let mut copy = ClientCopy::new(reply);
         let mixed = answered && self.last.is_mixed_with(&copy);
-        if self.rounds.is_empty() && !mixed && !self.unsigned {
+        if self.rounds.is_empty() && !mixed && !self.unsigned && !self.last.was_emptied {
             return None;
         }
         // A client that drops reasoning gets it back only where it belongs to a call of ours.

@@ -1,7 +1,7 @@
 //! A recitation that the model has copied into its own text.
 
 use super::syntax::Reading;
-use crate::plan::{self, Status};
+use crate::plan::{self, is_listing_line};
 
 const OPENING: &str = plan::OPENING.trim_ascii();
 const CLOSING: &str = plan::CLOSING.trim_ascii();
@@ -17,15 +17,15 @@ pub(super) fn read(text: &str, is_whole: bool) -> Reading {
         return if is_open_ended && OPENING.starts_with(text) { Reading::Undecided } else { Reading::Text };
     };
     let start = body.trim_start_matches([' ', '\r']);
-    if start.is_empty() && is_open_ended {
+    if is_open_ended && start.len() < plan::DECIDING_BYTES && !start.contains('\n') {
         return Reading::Undecided;
     }
     // A sentence that names the tag is no echo.
-    if !start.starts_with('\n') && Status::of_line(start).is_none() {
+    if !start.starts_with('\n') && !is_listing_line(start) {
         return Reading::Text;
     }
     let rest = match start.split_once(CLOSING) {
-        Some((inside, rest)) if !inside.contains(OPENING) => rest,
+        Some((inside, rest)) if !inside.contains(OPENING) && !goes_on_to_prose(inside) => rest,
         None if is_open_ended => return Reading::Undecided,
         _ => match listing_length(start.split(OPENING).next().unwrap_or_default()) {
             0 => return Reading::Text,
@@ -38,20 +38,18 @@ pub(super) fn read(text: &str, is_whole: bool) -> Reading {
     }
 }
 
-/// An echo without its closing tag takes only the lines up to the last that reads as a listing's.
+/// A closing tag after a new paragraph of the model's own is not the echo's.
+fn goes_on_to_prose(inside: &str) -> bool {
+    let mut later = inside.lines().skip(1).skip_while(|line| !line.trim().is_empty());
+    later.any(|line| !line.trim().is_empty() && !is_listing_line(line))
+}
+
+/// An echo without its closing tag ends before the first line that does not read as a listing's.
 fn listing_length(body: &str) -> usize {
-    let is_listed = |line: &str| {
-        Status::of_line(line).is_some() || line.starts_with(['+', '(']) || plan::is_briefing_line(line)
-    };
-    let (mut at, mut end) = (0, 0);
-    for (number, line) in body.split_inclusive('\n').enumerate() {
-        if number > 0 && line.trim().is_empty() {
-            break;
-        }
-        at += line.len();
-        if is_listed(line) {
-            end = at;
-        }
+    let listing = body.strip_prefix('\n').unwrap_or(body);
+    let lines = listing.split_inclusive('\n').take_while(|line| is_listing_line(line));
+    match lines.map(str::len).sum() {
+        0 => 0,
+        length => body.len() - listing.len() + length,
     }
-    end
 }

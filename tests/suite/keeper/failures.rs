@@ -86,3 +86,12 @@ async fn an_answer_with_too_much_in_it_is_held_to_the_limits_of_a_plan() {
     agent.say(TASK, [steps(&Vec::from_iter(many.iter().map(String::as_str))), work()]).await;
     assert_eq!(agent.stored_plan().await, [""; 0]);
 }
+
+#[tokio::test]
+async fn a_tick_of_another_step_leaves_a_missed_one_in_doubt() {
+    let mut agent = with_a_plan(Rig::configured(KEEPER).await.agent(Api::Chat, false)).await;
+    agent.go_on([failure(429, "slow down"), work()]).await;
+    agent.go_on([finished("Test"), work()]).await;
+    let body = "Recent work may be missing from this.\nAlready done: Test\nNext step: Build";
+    assert_eq!(agent.last_recitation(), briefing(body));
+}

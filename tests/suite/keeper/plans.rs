@@ -121,7 +121,7 @@ async fn a_model_without_tools_acts_in_its_text() {
         agent
             .say(TASK, [steps(&STEPS), Reply::text("I will start with this command:\n```sh\nmake all\n```")])
             .await;
-        agent.say("Exit code 0", [finished("Build"), steps(&[]), Reply::text("```sh\nmake test\n```")]).await;
+        agent.say("Exit code 0", [finished("Build"), Reply::text("```sh\nmake test\n```")]).await;
         assert_eq!(agent.stored_plan().await, ["☑ Build", "▶ Test", "Ship"]);
         assert_eq!(agent.last_recitation(), briefing("Already done: Build\nNext step: Test"));
         assert_eq!(agent.last_round().tool_names(), [""; 0]);
@@ -169,8 +169,8 @@ async fn a_briefing_gives_no_order_over_the_users_head() {
         assert_eq!(agent.last_recitation(), briefing(body));
 
         agent.push_results("ok");
-        agent.push_user("And tag it");
-        agent.turn([finished("Ship"), steps(&["Tag"]), work()]).await;
+        agent.push_user("And read it again");
+        agent.turn([finished("Ship"), steps(&[]), work()]).await;
         assert_eq!(agent.last_recitation(), briefing("Already done: Build; Test; Ship\nAll steps are done."));
     }
 }
@@ -181,4 +181,35 @@ async fn the_steps_of_an_answer_to_a_question_are_no_plan() {
     let answer = Reply::text(json!({"kind": "question", "steps": STEPS}).to_string());
     agent.say("How is software released?", [answer, Reply::text("In three steps")]).await;
     assert_eq!(agent.stored_plan().await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_tick_does_not_make_an_order_of_a_step_that_the_user_has_spoken_against() {
+    let mut agent = with_a_plan(Rig::configured(KEEPER).await.agent(Api::Chat, false)).await;
+    agent.go_on([finished("Build"), Reply::text("It builds")]).await;
+    agent.say("Do not ship it", [steps(&[]), work()]).await;
+    agent.go_on([finished("Test"), work()]).await;
+    let body = "Written before the user's latest message.\nAlready done: Build; Test\nNext step: Ship";
+    assert_eq!(agent.last_recitation(), briefing(body));
+}
+
+#[tokio::test]
+async fn steps_that_come_with_the_last_result_still_join_the_plan() {
+    let mut agent = with_a_plan(Rig::configured(KEEPER).await.agent(Api::Chat, false)).await;
+    agent.go_on([finished("Build"), work()]).await;
+    agent.go_on([finished("Test"), work()]).await;
+    agent.push_results("ok");
+    agent.push_user("And tag it");
+    agent.turn([finished("Ship"), steps(&["Tag"]), work()]).await;
+    assert_eq!(agent.stored_plan().await, ["☑ Build", "☑ Test", "☑ Ship", "Tag"]);
+}
+
+#[tokio::test]
+async fn of_two_steps_with_one_text_only_that_in_progress_is_ticked() {
+    let mut agent = Rig::configured(KEEPER).await.agent(Api::Chat, false);
+    agent.say("Test it, fix it, and test it", [steps(&["Test", "Fix", "Test"]), work()]).await;
+    for _ in 0..2 {
+        agent.go_on([finished("Test"), work()]).await;
+        assert_eq!(agent.stored_plan().await, ["☑ Test", "▶ Fix", "Test"]);
+    }
 }

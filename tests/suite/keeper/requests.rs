@@ -112,3 +112,19 @@ async fn a_request_that_is_switched_off_or_a_side_request_has_no_questions() {
         .await;
     assert_eq!(take_questions(&mut agent).len(), 1);
 }
+
+#[tokio::test]
+async fn a_client_that_leaves_during_a_question_pays_only_for_that() {
+    clear_of_midnight().await;
+    let (rig, operator) = gateway(KEEPER).await;
+    let mut agent = keyed(rig.agent(Api::Chat, false), &operator.add_key(&["alice"]).await);
+    agent.push_user(&"Mind this. ".repeat(20_000));
+    let request = agent.begin([steps(&STEPS).held_after(0, &Gate::default())]).await;
+    let waiting = tokio::spawn(request.send());
+    eventually("the question", async || rig.upstream.seen().pop()).await;
+    waiting.abort();
+
+    let charged = async || Some(operator.usage("alice").await).filter(|usage| usage[1] > 0);
+    let [_, rounds, prompt_tokens, _] = eventually("the charge", charged).await;
+    assert!(rounds == 1 && prompt_tokens < 3000, "{rounds} rounds, {prompt_tokens} tokens");
+}

@@ -146,3 +146,46 @@ async fn the_log_says_who_changed_what_and_any_revision_can_be_restored() {
     agent.go_on([work()]).await;
     agent.assert_ends_with(&["B"]);
 }
+
+#[tokio::test]
+async fn an_edit_that_the_last_agent_never_heard_reaches_the_one_that_takes_over() {
+    let mut first = Rig::start().await.agent(Api::Chat, true).named("job");
+    first.say("Migrate", [plan(&["☑ Copy", "▶ Drop"]).and_work()]).await;
+    edit(&first, "- [x] Copy\n- [-] Drop").await;
+    let mut second = first.afresh(Api::Chat);
+    second.say("The rows are copied, so drop the table", [work()]).await;
+    assert!(second.last_recitation().contains("Edited by the user.\n☒ Drop"));
+
+    let mut third = first.afresh(Api::Chat);
+    third.say("Something else", [work()]).await;
+    assert_eq!(recitations(third.last_round()), [""; 0]);
+}
+
+#[tokio::test]
+async fn an_edit_that_was_told_in_a_result_is_told_again_if_that_is_cut_away() {
+    let mut agent = Rig::start().await.agent(Api::Chat, true).named("job");
+    agent.say("Migrate", [plan(&["▶ Copy", "Drop"]).and_work()]).await;
+    let (live, gate) = agent.stall(set(&[("Copy", "completed")]).and_work()).await;
+    edit(&agent, "- [~] Copy\n- [-] Drop").await;
+    gate.release();
+    agent.finish(live).await;
+
+    let mut cut = agent.clone();
+    cut.cut_history();
+    cut.turn([work()]).await;
+    assert!(cut.last_recitation().contains("Edited by the user.\n☒ Drop"));
+}
+
+#[tokio::test]
+async fn a_model_cannot_reword_a_persons_open_item() {
+    let mut agent = planned(&Rig::start().await, &["A"]).await;
+    edit(&agent, "- [ ] Do not drop the old table").await;
+    let id = agent.stored().await["todos"][0]["id"].take();
+    for (text, is_merge) in [("Write tests", true), ("Drop the old table", false)] {
+        agent
+            .go_on([write(json!({"todos": [{"id": id, "content": text}], "merge": is_merge})), work()])
+            .await;
+        assert_eq!(agent.stored_plan().await, ["Do not drop the old table"]);
+        assert!(agent.last_result().contains("can only be completed or cancelled"));
+    }
+}

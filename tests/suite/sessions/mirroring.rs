@@ -116,3 +116,13 @@ async fn intercept_runs_the_clients_todo_write_here() {
         agent.assert_append_only();
     }
 }
+
+#[tokio::test]
+async fn a_call_of_a_todo_tool_makes_no_sub_agent_of_the_next_newcomer() {
+    let mut first = Rig::start().await.agent(Api::Chat, true).named("job");
+    let mut second = first.afresh(Api::Chat);
+    declare(&mut first, "TaskCreate", &json!({"subject": 0}));
+    first.say("Plan it", [Reply::call("TaskCreate", json!({"subject": "Write the docs"}))]).await;
+    second.say("Work the plan", [work()]).await;
+    second.assert_ends_with(&["Write the docs"]);
+}

@@ -154,3 +154,24 @@ async fn a_compaction_block_that_is_all_that_comes_back() {
         }
     }
 }
+
+#[tokio::test]
+async fn with_hashed_ids_any_difference_in_the_prompts_tells_two_conversations_apart() {
+    let rules = "Follow the conventions of the team at every step. ".repeat(10);
+    for differs_in_system in [false, true] {
+        let base = Rig::start().await.agent(Api::Chat, true);
+        let mut agents = ["1111", "2222"].map(|ticket| (base.afresh(Api::Chat), ticket));
+        for (agent, ticket) in &mut agents {
+            let mut task = format!("{rules}Ticket {ticket}. {rules}");
+            if differs_in_system {
+                agent.system = std::mem::replace(&mut task, "Fix it".into());
+            }
+            agent.say(&task, [plan(&[ticket]).and_work().call_id(random_id())]).await;
+        }
+        for (agent, ticket) in &mut agents {
+            rewrite_id(agent, |id| blake3::hash(id.as_bytes()).to_hex()[..40].to_owned());
+            agent.go_on([work()]).await;
+            agent.assert_ends_with(&[ticket]);
+        }
+    }
+}

@@ -146,3 +146,16 @@ async fn a_name_hands_the_plan_on_after_a_call_that_nobody_answers() {
         next.assert_ends_with(&["A"]);
     }
 }
+
+#[tokio::test]
+async fn two_agents_that_cannot_be_told_apart_undo_none_of_each_others_ticks() {
+    let mut x = Rig::start().await.agent(Api::Chat, true).named("job");
+    x.rig.upstream.set_strict(false);
+    let mut y = x.afresh(Api::Chat);
+    x.say("Work the plan", [plan(&["A", "B", "C"]).and_work().call_id("call_0")]).await;
+    y.say("Work the plan", [work().call_id("call_0")]).await;
+    x.go_on([set(&[("A", "completed")]).and_work()]).await;
+    y.go_on([work()]).await;
+    y.assert_ends_with(&["B", "C"]);
+    assert_eq!(y.stored_plan().await, ["☑ A", "B", "C"]);
+}

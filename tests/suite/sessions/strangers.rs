@@ -17,6 +17,7 @@ async fn a_reply_that_turns_up_elsewhere_leads_nobody_in_and_seeds_no_copy() {
     let prompts = [
         "You write commit messages.",
         "Summarize these changes as a commit message.",
+        "Summarize the change below. Reply with only a git commit message.",
         "Give this conversation a title.",
         "What does this mean?",
     ];
@@ -131,4 +132,15 @@ async fn a_summariser_that_is_sent_only_the_task_and_results_is_traced_if_they_a
             agent.assert_ends_with(&Vec::from_iter(is_traced.then_some(item)));
         }
     }
+}
+
+#[tokio::test]
+async fn a_known_summary_that_another_kind_of_client_pastes_later_leads_nobody_in() {
+    let mut agent = Rig::start().await.agent(Api::Chat, true);
+    agent.say("Build it", [plan(&["A"]).and_work()]).await;
+    agent.clone().say(SUMMARISE, [Reply::text(SUMMARY)]).await;
+    agent.go_on([work()]).await;
+    let mut translator = agent.afresh(Api::Chat);
+    translator.tools.clear();
+    assert_is_stranger(translator, &agent, &format!("Translate this.\n{}", as_kept(SUMMARY))).await;
 }
