@@ -11,7 +11,7 @@ use super::{
     sub_agents,
 };
 use crate::{
-    session::{Marker, Naming, Session},
+    session::{Clue, Marker, Naming, Session},
     store::Result,
 };
 
@@ -36,12 +36,22 @@ pub(super) fn continue_or_copy(
     session: Session,
     found: Found,
 ) -> Origin {
-    match &search.named {
-        Some(named) if search.side.is_none() && !search.is_under_name(session.id) => {
-            Origin::Copied { source: session, found, named: Box::new(named.clone()) }
+    let other_name =
+        search.named.as_ref().filter(|_| search.side.is_none() && !search.is_under_name(session.id));
+    match other_name {
+        Some(named) if named.is_new && has_gone_on_elsewhere(search, &found) => {
+            Origin::New { session: named.session.clone(), clue: Clue::New }
         }
-        _ => Origin::Continued { session, found },
+        Some(named) => Origin::Copied { source: session, found, named: Box::new(named.clone()) },
+        None => Origin::Continued { session, found },
     }
+}
+
+/// Later calls that no session knows may be of a copy that has been deleted, which must not be made again.
+fn has_gone_on_elsewhere(search: &Search<'_, '_, impl Records>, found: &Found) -> bool {
+    let last_call = search.evidence.request.replies().rfind(|(_, reply)| reply.calls().next().is_some());
+    // A client may send a reply's text and its calls as two messages.
+    last_call.zip(found.position).is_some_and(|((last, _), at)| last > at + 1)
 }
 
 /// For a request that names `session` and holds no known turn: a resumed run, unless it is a sub-agent.

@@ -67,3 +67,17 @@ async fn our_name_beats_the_clients_header() {
     next_run.say("Carry on", [Reply::text("Fine")]).await;
     next_run.assert_ends_with(&["A"]);
 }
+
+#[tokio::test]
+async fn a_copy_that_is_deleted_is_not_made_again() {
+    for mut agent in Rig::start().await.agents() {
+        agent.say("Build it", [plan(&["A"]).and_work()]).await;
+        let mut agent = agent.named("job");
+        agent.go_on([work()]).await;
+        agent.assert_ends_with(&["A"]);
+        let path = format!("/sessions/{}", agent.session);
+        assert_eq!(agent.rig.proxy.admin("DELETE", &path).send().await.status, 204);
+        agent.go_on([work()]).await;
+        agent.assert_ends_with(&[]);
+    }
+}
