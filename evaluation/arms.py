@@ -18,6 +18,8 @@ from .chat import EvaluationError, Json, bearer, opener_for
 
 START_SECONDS = 60
 POLL_SECONDS = 0.02
+# The time limit is raised so that the result does not depend on how fast the machine is.
+KEEPER_CONFIG = 'keeper = "proxy"\nlimits.keeper_time = "10m"\n'
 
 
 class Arm(StrEnum):
@@ -65,7 +67,9 @@ def in_front_of(upstream: str, arm: Arm) -> Iterator[Gateway]:
         log, token = Path(directory, "log"), secrets.token_hex()
         environment = _environment() | {"PLANTAIL_ADMIN_TOKEN": token}
         command = [str(plantail_binary()), "serve", "--listen", address, "--upstream", upstream]
-        command += ["--data-dir", f"{directory}/data", *(["--keeper", "proxy"] if arm is Arm.KEEPER else [])]
+        config = Path(directory, "plantail.toml")
+        config.write_text(KEEPER_CONFIG if arm is Arm.KEEPER else "")
+        command += ["--data-dir", f"{directory}/data", "--config", str(config)]
         with (
             log.open("w") as output,
             subprocess.Popen(command, env=environment, stdout=output, stderr=output) as process,

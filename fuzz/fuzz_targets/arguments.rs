@@ -4,7 +4,9 @@
 
 use std::collections::HashSet;
 
-use plantail::internals::plan::{Changes, Focus, Form, Guard, Knowledge, MIN_BUDGET, Plan, Rules, Write, Writer, tokens};
+use plantail::internals::plan::{
+    Changes, Focus, Form, Guard, Knowledge, MIN_BUDGET, Plan, Rules, Write, Writer, tokens,
+};
 
 libfuzzer_sys::fuzz_target!(init: tokens::load(), |calls: &str| {
     let guard = [Guard::Off, Guard::Warn, Guard::Strict][calls.len() % 3];

@@ -91,7 +91,8 @@ pub fn splice_a_turn(
     let lookalikes = vec!["todo".into(), "t".into()];
     let setup = Setup {
         hides_calls: true,
-        mends_calls: true, hides_echo: true,
+        mends_calls: true,
+        hides_echo: true,
         added_tool: true,
         lookalikes,
         choices: 1,

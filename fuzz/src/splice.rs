@@ -47,7 +47,8 @@ pub fn splice_anything(api: Api, input: &[u8]) {
     let chosen = |bit: usize| input.len() >> bit & 1 == 1;
     let setup = Setup {
         hides_calls: chosen(0) || chosen(1),
-        mends_calls: chosen(0), hides_echo: chosen(0),
+        mends_calls: chosen(0),
+        hides_echo: chosen(0),
         wants_usage: chosen(2),
         added_tool: chosen(0),
         lookalikes: if chosen(2) { vec!["todo".into()] } else { Vec::new() },

@@ -46,7 +46,10 @@ test("it shows what the model last saw, how it was recognised, and the tokens ad
   const { tool, recitations, writes } = last_turn.context;
   assert.ok(tool > 0 && writes > 0);
   const held = (tool + recitations + writes).toLocaleString("en");
-  await says(world.page.getByRole("region", { name: "Tokens" }), new RegExp(`In the current context ${held} `));
+  await says(
+    world.page.getByRole("region", { name: "Tokens" }),
+    new RegExp(`In the current context ${held} `),
+  );
 });
 
 test("the last listing is found behind turns that showed none", async (world) => {
