@@ -20,6 +20,46 @@ class Question(NamedTuple):
 
 
 REPORTED = [
+    Question("What is 56 + 29?", r"\b85\b"),
+    Question("What is the capital of Kenya?", "Nairobi"),
+    Question("Who wrote Oliver Twist?", "Dickens"),
+    Question("Translate 'good evening' into Italian.", "buona ?sera"),
+    Question("Which planet is nearest to the sun?", "Mercury"),
+    Question("How many hours are there in four days?", r"\b96\b"),
+    Question("What is the chemical symbol for iron?", r"\bFe\b"),
+    Question("Name the three states of matter.", r"(?s)(?=.*solid)(?=.*liquid)(?=.*gas)"),
+    Question("Which git command copies a remote repository?", "git clone"),
+    Question("Give me the plural of 'goose'.", "geese"),
+    Question("In which year did people first land on the moon?", "1969"),
+    Question("Good afternoon! Please greet me in Spanish.", "hola|buenas tardes"),
+    Question("Sort these numbers, largest first: 4, 8, 1.", r"8\D+4\D+1"),
+    Question("Which HTTP status code means 'forbidden'?", "403"),
+    Question("How do I cook rice? Keep it short.", "water"),
+    Question("Correct the spelling: 'seperate'.", "separate"),
+    Question("Which organ pumps blood round the body?", "heart"),
+    Question("List the last three months of the year.", r"(?s)October.*November.*December"),
+    Question("What is the opposite of 'shallow'?", "deep"),
+    Question("Take 7, triple it, subtract 5, and tell me the result.", r"\b16\b"),
+]
+
+# Wordings are chosen on these.
+FOR_TUNING = [
+    Question("What is 17 + 25?", r"\b42\b"),
+    Question("What is the capital of Canada?", "Ottawa"),
+    Question("Who painted the Mona Lisa?", "Vinci|Leonardo"),
+    Question("Translate 'good night' into Spanish.", "buenas noches"),
+    Question("Which shell command lists the files in a directory?", r"\bls\b"),
+    Question("How do I make a cup of tea? Be brief.", "water"),
+    Question("List the days of the weekend.", r"(?s)Saturday.*Sunday"),
+    Question("Hi there! Say hello back.", "hello"),
+    Question("Take 10, halve it, subtract 1, and tell me the result.", r"\b4\b"),
+    Question("Give me the past tense of 'swim'.", "swam"),
+    Question("Put these words in alphabetical order: pear, apple, mango.", r"(?s)apple.*mango.*pear"),
+    Question("How many legs does a spider have?", r"eight|\b8\b"),
+]
+
+# The words that end a result are chosen on these.
+FOR_TUNING_RESULTS = [
     Question("What is 38 + 47?", r"\b85\b"),
     Question("What is the capital of Australia?", "Canberra"),
     Question("Who wrote Pride and Prejudice?", "Austen"),
@@ -40,20 +80,4 @@ REPORTED = [
     Question("List the first four months of the year.", r"(?s)January.*February.*March.*April"),
     Question("What is the opposite of 'ancient'?", r"modern|\bnew\b|recent|contemporary"),
     Question("Take 6, double it, add 3, and tell me the result.", r"\b15\b"),
-]
-
-# Wordings are chosen on these.
-FOR_TUNING = [
-    Question("What is 17 + 25?", r"\b42\b"),
-    Question("What is the capital of Canada?", "Ottawa"),
-    Question("Who painted the Mona Lisa?", "Vinci|Leonardo"),
-    Question("Translate 'good night' into Spanish.", "buenas noches"),
-    Question("Which shell command lists the files in a directory?", r"\bls\b"),
-    Question("How do I make a cup of tea? Be brief.", "water"),
-    Question("List the days of the weekend.", r"(?s)Saturday.*Sunday"),
-    Question("Hi there! Say hello back.", "hello"),
-    Question("Take 10, halve it, subtract 1, and tell me the result.", r"\b4\b"),
-    Question("Give me the past tense of 'swim'.", "swam"),
-    Question("Put these words in alphabetical order: pear, apple, mango.", r"(?s)apple.*mango.*pear"),
-    Question("How many legs does a spider have?", r"eight|\b8\b"),
 ]

@@ -11,7 +11,7 @@ from .case import transcribe
 from .chat import EvaluationError, Json, bearer, call, calling, calls_of, complete, message_of, result, user
 from .families import task_of
 from .options import api_key, model_parser
-from .questions import FOR_TUNING, Question
+from .questions import FOR_TUNING, FOR_TUNING_RESULTS, Question
 from .task import Task
 
 Ask = Callable[[Json], Json]
@@ -38,6 +38,13 @@ RECITATIONS: dict[str, Callable[[list[str], list[str]], str]] = {
     ),
 }
 
+# What ends the result of a first write, for a client that has no tools.
+RESULT_ENDINGS = {
+    "nothing": "",
+    "unseen": "\nThe user does not see this list. Now give your full answer to their message.",
+    "an order": "\nNow reply to the user's message itself, with the answer only.",
+}
+
 
 def main() -> None:
     options = parse_options()
@@ -48,18 +55,17 @@ def main() -> None:
         print(repr(transcribe(message)), file=sys.stderr)
         return message
 
-    if options.subject == "recitation":
-        compare_recitations(ask, options)
-    else:
-        compare_tools(ask, options)
+    compare = {"recitation": compare_recitations, "tool": compare_tools, "result": compare_results}
+    compare[options.subject](ask, options)
 
 
 def parse_options() -> argparse.Namespace:
     parser = model_parser("python3 -m evaluation.wordings", __doc__, first_seed=1_000_000, tasks=6)
-    parser.add_argument("subject", choices=["recitation", "tool"])
+    subjects: Json = {"recitation": RECITATIONS, "tool": tool_wordings(), "result": RESULT_ENDINGS}
+    parser.add_argument("subject", choices=subjects)
     parser.add_argument("--only", nargs="+", metavar="NAME", help="the wordings to try; default all")
     options = parser.parse_args()
-    known = RECITATIONS if options.subject == "recitation" else tool_wordings()
+    known = subjects[options.subject]
     options.only = options.only or list(known)
     if unknown := set(options.only) - set(known):
         parser.error(f"no such wording: {', '.join(sorted(unknown))}")
@@ -103,6 +109,30 @@ def compare_tools(ask: Ask, options: argparse.Namespace) -> None:
         trials = [try_question(ask, function, question) for question in FOR_TUNING]
         right, called = map(sum, zip(*trials, strict=True))
         print(f"| {name} | {right} of {len(trials)} | {called} |", flush=True)
+
+
+def compare_results(ask: Ask, options: argparse.Namespace) -> None:
+    """Of the plain questions for which the model writes a plan, counts those that it then answers rightly."""
+    tools = {"tools": [{"type": "function", "function": tool_wordings()[CHOSEN_TOOL]}]}
+    right, planned = Counter[str](), 0
+    for question in FOR_TUNING_RESULTS:
+        reply = ask({"messages": [user(question.text)]} | tools)
+        for write in calls_of(reply)[:1]:
+            planned += 1
+            for name in options.only:
+                answer = result(write, checklist_of(write) + RESULT_ENDINGS[name])
+                text = ask({"messages": [user(question.text), calling(write), answer]} | tools)["content"]
+                right[name] += question.judge((reply["content"] or "") + (text or "")) == "right"
+    for name in options.only:
+        print(f"| {name} | {right[name]} of {planned} |")
+
+
+def checklist_of(write: Json) -> str:
+    items = json.loads(write["function"]["arguments"])["todos"]
+    marks = [{"completed": "☑", "in_progress": "▶"}.get(item.get("status"), "☐") for item in items]
+    lines = "".join(f"{mark} {item.get('content')}\n" for mark, item in zip(marks, items, strict=True))
+    done, started, pending = map(marks.count, "☑▶☐")
+    return f"{lines}({done}/{len(items)} completed, {started} in progress, {pending} pending)"
 
 
 def tool_wordings() -> Json:

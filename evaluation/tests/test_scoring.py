@@ -5,7 +5,7 @@ import unittest
 from evaluation import intervals
 from evaluation.chat import call
 from evaluation.families import task_of
-from evaluation.questions import FOR_TUNING, REPORTED
+from evaluation.questions import FOR_TUNING, FOR_TUNING_RESULTS, REPORTED
 from evaluation.task import Step, Task
 
 from .models import run_job
@@ -46,7 +46,7 @@ class Scores(unittest.TestCase):
         assert list(map(REPORTED[0].judge, replies)) == ["right", "wrong", "spoke of tools or plans"]
 
     def test_no_reported_question_is_used_for_tuning(self) -> None:
-        assert not set(REPORTED) & set(FOR_TUNING)
+        assert not set(REPORTED) & set(FOR_TUNING + FOR_TUNING_RESULTS)
 
 
 class Intervals(unittest.TestCase):
