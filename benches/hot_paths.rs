@@ -129,7 +129,7 @@ fn splice(api: Api, chunks: &[Bytes]) -> (wire::Reply, Vec<u8>) {
     assert_eq!(ending, Ending::Complete);
     splicer.finish(&mut out);
     let mut sent = Vec::new();
-    out.iter().for_each(|event| Framing::Sse.write(event, &mut sent));
+    out.iter().for_each(|event| Framing::Sse.encoder().write(event, &mut sent));
     (reply, sent)
 }
 

@@ -118,9 +118,13 @@ def compare_results(ask: Ask, options: argparse.Namespace) -> None:
     for question in FOR_TUNING_RESULTS:
         reply = ask({"messages": [user(question.text)]} | tools)
         for write in calls_of(reply)[:1]:
+            try:
+                checklist = checklist_of(write)
+            except (ValueError, KeyError):
+                continue  # The call was cut off, or has no list.
             planned += 1
             for name in options.only:
-                answer = result(write, checklist_of(write) + RESULT_ENDINGS[name])
+                answer = result(write, checklist + RESULT_ENDINGS[name])
                 text = ask({"messages": [user(question.text), calling(write), answer]} | tools)["content"]
                 right[name] += question.judge((reply["content"] or "") + (text or "")) == "right"
     for name in options.only:

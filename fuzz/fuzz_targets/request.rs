@@ -22,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     if let Ok(value) = serde_json::from_slice(body) {
         agrees(document.root(), &value);
     }
-    for api in [Api::Chat, Api::Responses, Api::Messages] {
+    for &api in Api::ALL.iter().filter(|api| api.dialect().reason_to_pass(document.root()).is_none()) {
         if let Ok(request) = Request::read(api, &document) {
             assert_eq!(Rewrite::new(&request).body(&document, &[], None).joined(), body);
             rewrite(&request, &document, body.len());

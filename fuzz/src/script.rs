@@ -84,7 +84,10 @@ pub fn splice_a_turn(
     let count = dice.below(3) + 1;
     let rounds: Vec<_> = (0..count).map(|number| dice.round(number, number + 1 == count)).collect();
     let stream = |(number, round): (usize, &Vec<Piece>)| {
-        let events = render(number, round, &mut dice).into_iter().map(|event| format!("data: {event}\n\n"));
+        let events = render(number, round, &mut dice).into_iter().map(|event| match api {
+            Api::Ollama => format!("{event}\n"),
+            _ => format!("data: {event}\n\n"),
+        });
         events.collect::<String>() + if api == Api::Chat { "data: [DONE]\n\n" } else { "" }
     };
     let streams: Vec<_> = rounds.iter().enumerate().map(stream).collect();
@@ -113,7 +116,8 @@ pub fn splice_a_turn(
     let texts: Vec<_> = rounds.iter().map(|round| text(round)).filter(|text| !text.is_empty()).collect();
     let theirs = calls(&rounds[count - 1]).filter(|call| call.name != tool::NAME).cloned();
     let wanted = Reply { text: texts.join("\n\n"), calls: theirs.collect(), finishes: 1 };
-    let events = events(out.as_bytes()).into_iter().filter(|event| !event.is_end_marker());
+    let events =
+        events(api, out.as_bytes()).into_iter().filter(|event| !event.is_end_marker() && event.size() > 1);
     let events = events.map(|event| serde_json::from_slice(event.document().unwrap().bytes()).unwrap());
     assert_eq!(assemble(&events.collect::<Vec<_>>()), wanted, "{}", story());
 }

@@ -1,6 +1,6 @@
 //! Drives a splicer as the proxy does.
 
-use plantail::internals::wire::{Api, Document, Ending, Event, Failure, Flow, Framing, Kind, Reply, Setup};
+use plantail::internals::wire::{Api, Document, Ending, Event, Failure, Flow, Kind, Reply, Setup};
 
 use crate::is_json;
 
@@ -16,7 +16,7 @@ pub fn splice(api: Api, setup: &Setup, rounds: &[&[u8]], shows_plan: bool) -> (V
             splicer.next_round(&mut out);
         }
         let mut is_readable = true;
-        for event in events(round) {
+        for event in events(api, round) {
             let flow = splicer.event(event, &mut out);
             is_readable = flow.is_ok();
             if !matches!(flow, Ok(Flow::More)) {
@@ -34,12 +34,12 @@ pub fn splice(api: Api, setup: &Setup, rounds: &[&[u8]], shows_plan: bool) -> (V
             (_, Ending::Failed) if is_readable => break,
             _ => {
                 splicer.fail(&failure, &mut out);
-                return (framed(&out), replies);
+                return (framed(api, &out), replies);
             }
         }
     }
     splicer.finish(&mut out);
-    (framed(&out), replies)
+    (framed(api, &out), replies)
 }
 
 /// Any bytes as the rounds of a turn, streamed and whole. All that we write or keep must be valid JSON.
@@ -62,10 +62,11 @@ pub fn splice_anything(api: Api, input: &[u8]) {
     let rounds: Vec<_> = rounds.iter().map(Vec::as_slice).collect();
 
     let (out, mut replies) = splice(api, &setup, &rounds, chosen(5));
-    let upstream: Vec<_> = rounds.iter().flat_map(|round| events(round)).map(|event| raw(&event)).collect();
-    for event in events(&out) {
+    let upstream: Vec<_> =
+        rounds.iter().flat_map(|round| events(api, round)).map(|event| raw(api, &event)).collect();
+    for event in events(api, &out) {
         let is_readable = event.is_end_marker() || event.document().is_some_and(|it| is_json(it.bytes()));
-        let event = raw(&event);
+        let event = raw(api, &event);
         assert!(is_readable || event.is_empty() || upstream.contains(&event), "{}", out.escape_ascii());
     }
 
@@ -84,20 +85,20 @@ pub fn splice_anything(api: Api, input: &[u8]) {
     }
 }
 
-pub fn events(stream: &[u8]) -> Vec<Event> {
-    let mut decoder = Framing::Sse.decoder(usize::MAX);
+pub fn events(api: Api, stream: &[u8]) -> Vec<Event> {
+    let mut decoder = api.facts().framing.decoder(usize::MAX);
     decoder.push(stream);
     let mut events: Vec<_> = std::iter::from_fn(|| decoder.next_event().unwrap()).collect();
     events.extend(decoder.last_event());
     events
 }
 
-fn framed(events: &[Event]) -> Vec<u8> {
+fn framed(api: Api, events: &[Event]) -> Vec<u8> {
     let mut bytes = Vec::new();
-    events.iter().for_each(|event| Framing::Sse.write(event, &mut bytes));
+    events.iter().for_each(|event| api.facts().framing.encoder().write(event, &mut bytes));
     bytes
 }
 
-fn raw(event: &Event) -> Vec<u8> {
-    framed(std::slice::from_ref(event)).trim_ascii().to_vec()
+fn raw(api: Api, event: &Event) -> Vec<u8> {
+    framed(api, std::slice::from_ref(event)).trim_ascii().to_vec()
 }

@@ -12,7 +12,7 @@ use super::{
     terminal::{BAD, GOOD, inert, paint, print},
 };
 use crate::{
-    config::Config,
+    config::{Config, Host},
     gateway::{Route, Routes},
     proxy::Settings,
     store::Store,
@@ -50,7 +50,8 @@ impl Check {
 
         let mut all_good = report("configuration", Ok("valid".into()))?;
         all_good &= report("store", try_store(config).await)?;
-        for route in routes.all() {
+        // Few machines run Ollama, so its default address is no fault if nothing answers there.
+        for route in routes.all().filter(|route| !(route.is_default && route.apis == [Api::Ollama])) {
             all_good &= report(&route.to_string(), try_upstream(&client, route).await)?;
         }
         ensure!(all_good, "not every check passed");
@@ -76,14 +77,16 @@ async fn try_store(config: Config) -> Result<String> {
 /// Lists the models, which costs nothing.
 async fn try_upstream(client: &Client, route: &Route) -> Result<String> {
     let api = route.apis[0];
-    let mut request = Request::get(route.url.join(api, "/models", None)?).body(Bytes::new().into())?;
-    match api {
-        Api::Chat | Api::Responses => {}
-        Api::Messages => {
-            request.headers_mut().insert("anthropic-version", "2023-06-01".try_into()?);
-        }
+    let path = match api {
+        Api::Chat | Api::Responses | Api::Messages => "/v1/models",
+        Api::Gemini => "/v1beta/models",
+        Api::Ollama => "/api/tags",
+    };
+    let mut request = Request::get(route.url.join(api, path, None)?).body(Bytes::new().into())?;
+    if api == Api::Messages {
+        request.headers_mut().insert("anthropic-version", "2023-06-01".try_into()?);
     }
-    route.authorise(api, request.headers_mut(), &mut None);
+    route.authorise(api, Host::Vendor, request.headers_mut(), &mut None);
     match tokio::time::timeout(PATIENCE, client.send(request))
         .await
         .map_err(|_| anyhow!("no answer in time"))??

@@ -29,7 +29,7 @@ pub(super) struct Overrides {
     /// The address to listen on [default: 127.0.0.1:8787; for `run`, a free port]
     #[arg(long, env = unless_empty("PLANTAIL_LISTEN"), value_name = "ADDRESS", value_parser = socket_address)]
     pub listen: Option<SocketAddr>,
-    /// Your provider's base URL, for every API [default: OpenAI, and Anthropic for Messages]
+    /// Your provider's base URL, for every API [default: each API's own vendor]
     #[arg(long, env = unless_empty("PLANTAIL_UPSTREAM"), value_name = "URL", hide_env_values = true)]
     upstream: Option<String>,
     /// The most tokens that a recitation may take [default: 256]

@@ -33,6 +33,11 @@ pub(super) fn complain(error: &anyhow::Error) {
     _ = writeln!(anstream::stderr(), "{} {}", paint(BAD, "error:"), inert(&format!("{error:#}")));
 }
 
+/// On standard error, so that it mixes with nothing that a program reads.
+pub(super) fn remark(text: &str) {
+    _ = writeln!(anstream::stderr(), "{} {text}", paint(DIM, "plantail:"));
+}
+
 pub(super) fn paint(style: Style, text: &str) -> String {
     format!("{style}{text}{style:#}")
 }

@@ -17,21 +17,36 @@ pub struct BaseUrl {
     authority: Authority,
     /// Without a closing slash.
     path: String,
+    /// No version is added to it, or taken from it. It is written with `/.` at its end.
+    is_exact: bool,
     query: Option<String>,
 }
 
 as_string!(BaseUrl);
 
 impl BaseUrl {
-    /// The address of `route`, which is what follows `/v1`.
-    ///
-    /// Anthropic's SDKs add `/v1` to any base URL, and OpenAI's to none. A bare host gets it either way.
-    pub fn join(&self, api: Api, route: &str, query: Option<&str>) -> Result<Uri, http::Error> {
-        let lacks_version = match api {
-            Api::Chat | Api::Responses => self.path.is_empty(),
-            Api::Messages => !self.path.ends_with("/v1"),
+    /// The address for a client's `path`, which begins at plantail's root.
+    pub fn join(&self, api: Api, path: &str, query: Option<&str>) -> Result<Uri, http::Error> {
+        let after_version =
+            path.strip_prefix("/v1").filter(|route| route.is_empty() || route.starts_with('/'));
+        let target = match (api, after_version) {
+            // OpenAI's SDKs add no version to a base URL. We do to a bare host.
+            (Api::Chat | Api::Responses, Some(route)) if self.is_exact || !self.path.is_empty() => {
+                [&self.path, route].concat()
+            }
+            (Api::Messages, Some(_)) => [self.path.strip_suffix("/v1").unwrap_or(&self.path), path].concat(),
+            _ if self.is_exact => [&self.path, path].concat(),
+            _ => [self.root_for(path), path].concat(),
         };
-        let mut target = [&*self.path, if lacks_version { "/v1" } else { "" }, route].concat();
+        self.address_of(target, query)
+    }
+
+    /// The address of a `path` that follows this URL just as it is.
+    pub fn append(&self, path: &str, query: Option<&str>) -> Result<Uri, http::Error> {
+        self.address_of([&self.path, path].concat(), query)
+    }
+
+    fn address_of(&self, mut target: String, query: Option<&str>) -> Result<Uri, http::Error> {
         for (query, separator) in self.query.as_deref().into_iter().chain(query).zip(["?", "&"]) {
             target.extend([separator, query]);
         }
@@ -40,6 +55,18 @@ impl BaseUrl {
             .authority(self.authority.clone())
             .path_and_query(target)
             .build()
+    }
+
+    /// The same URL, to be used as an SDK would use it.
+    pub fn taken_as_written(self) -> Self {
+        Self { is_exact: true, ..self }
+    }
+
+    /// Its path without a version at the end, and without what the client's `path` would repeat.
+    fn root_for(&self, path: &str) -> &str {
+        let root = self.path.strip_suffix("/v1").unwrap_or(&self.path);
+        let first_segment = &path[..path.match_indices('/').nth(1).map_or(path.len(), |(at, _)| at)];
+        root.strip_suffix(first_segment).unwrap_or(root)
     }
 
     pub fn host(&self) -> &str {
@@ -84,26 +111,27 @@ impl FromStr for BaseUrl {
             Some("https") => Scheme::HTTPS,
             _ => return Err(ValueError::NotBaseUrl),
         };
-        let path = uri.path().trim_end_matches('/').to_owned();
+        let written = uri.path().trim_end_matches('/');
+        let is_exact = written.ends_with("/.");
+        let path = written.strip_suffix("/.").unwrap_or(written).to_owned();
         if path.ends_with("/chat/completions")
             || path.ends_with("/v1/responses")
             || path.ends_with("/v1/messages")
         {
             return Err(ValueError::UrlOfRoute);
         }
-        Ok(Self { scheme, authority, path, query: uri.query().map(str::to_owned) })
+        Ok(Self { scheme, authority, path, is_exact, query: uri.query().map(str::to_owned) })
     }
 }
 
 impl fmt::Display for BaseUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}://{}{}",
-            self.scheme,
-            self.authority,
-            if self.path.is_empty() { "/v1" } else { &self.path }
-        )
+        let ending = match (self.is_exact, self.path.is_empty()) {
+            (true, _) => "/.",
+            (false, true) => "/v1",
+            (false, false) => "",
+        };
+        write!(f, "{}://{}{}{ending}", self.scheme, self.authority, self.path)
     }
 }
 

@@ -4,10 +4,12 @@ mod base_url;
 mod error;
 mod file;
 mod sections;
+mod self_signed;
 #[cfg(test)]
 mod tests;
 mod tls;
 mod values;
+mod vendors;
 
 use std::{
     net::{Ipv4Addr, SocketAddr},
@@ -21,6 +23,7 @@ pub use self::{
     base_url::{BaseUrl, is_loopback_host},
     sections::{Limits, Log, LogFormat, OnFailure, Upstream},
     values::{Network, Secret, Tenancy, socket_address},
+    vendors::{Host, VENDORS, Vendor},
 };
 use crate::{
     plan::{MIN_BUDGET, Rules},
@@ -60,9 +63,10 @@ pub struct Config {
     pub clients: Profiles,
     /// Where `plantail run` found each vendor's SDK pointed.
     #[serde(skip)]
-    pub openai_url: Option<BaseUrl>,
+    pub found_urls: Vec<(&'static Vendor, BaseUrl)>,
+    /// The addresses that it found in the agent's own files.
     #[serde(skip)]
-    pub anthropic_url: Option<BaseUrl>,
+    pub found_addresses: Vec<BaseUrl>,
 }
 
 impl Default for Config {
@@ -88,8 +92,8 @@ impl Default for Config {
             tls: None,
             log: Default::default(),
             clients: Profiles::default(),
-            openai_url: None,
-            anthropic_url: None,
+            found_urls: Vec::new(),
+            found_addresses: Vec::new(),
         }
     }
 }
@@ -157,6 +161,10 @@ impl Config {
             self.tls = running.tls;
         }
         self
+    }
+
+    pub fn names_upstreams(&self) -> bool {
+        self.upstream.is_some() || !self.upstreams.is_empty()
     }
 
     pub fn is_loopback(&self) -> bool {

@@ -42,10 +42,12 @@ fn a_base_url_is_joined_as_each_sdk_would() {
         ("localhost:8080/", Api::Chat, "http://localhost:8080/v1/x?q"),
         ("example.com", Api::Messages, "https://example.com/v1/x?q"),
         ("https://h/v1beta/openai/", Api::Chat, "https://h/v1beta/openai/x?q"),
+        ("https://h/.", Api::Chat, "https://h/x?q"),
+        ("https://h/v1", Api::Gemini, "https://h/v1/x?q"),
         ("https://h/anthropic", Api::Messages, "https://h/anthropic/v1/x?q"),
         ("https://h/v1?api-version=2", Api::Messages, "https://h/v1/x?api-version=2&q"),
     ] {
-        assert_eq!(base.parse::<BaseUrl>().unwrap().join(api, "/x", Some("q")).unwrap(), joined);
+        assert_eq!(base.parse::<BaseUrl>().unwrap().join(api, "/v1/x", Some("q")).unwrap(), joined);
     }
     for bad in ["", "ftp://h", "http://user:secret@h", "http://h:99999", "http:// h"] {
         assert!(bad.parse::<BaseUrl>().is_err(), "{bad}");

@@ -5,27 +5,34 @@ use std::{path::Path, sync::Arc};
 use anyhow::{Context, Result, ensure};
 use rustls::{
     ClientConfig, RootCertStore, ServerConfig,
+    client::WebPkiServerVerifier,
     crypto::aws_lc_rs::default_provider,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 
-use super::Config;
+use super::{Config, self_signed};
 
 impl Config {
     /// Trusts the system's roots and `ca_file`.
     pub fn client_tls(&self) -> Result<ClientConfig> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        if let Some(path) = &self.ca_file {
-            for certificate in certificates(path)? {
-                roots
-                    .add(certificate)
-                    .with_context(|| format!("cannot trust a certificate in {}", path.display()))?;
-            }
+        let provider = Arc::new(default_provider());
+        let builder =
+            ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions()?;
+        let Some(path) = &self.ca_file else {
+            return Ok(builder.with_root_certificates(roots).with_no_client_auth());
+        };
+
+        let in_ca_file = certificates(path)?;
+        for certificate in &in_ca_file {
+            roots
+                .add(certificate.clone())
+                .with_context(|| format!("cannot trust a certificate in {}", path.display()))?;
         }
-        let builder = ClientConfig::builder_with_provider(Arc::new(default_provider()))
-            .with_safe_default_protocol_versions()?;
-        Ok(builder.with_root_certificates(roots).with_no_client_auth())
+        let usual = WebPkiServerVerifier::builder_with_provider(roots.into(), provider).build()?;
+        let verifier = Arc::new(self_signed::Verifier { usual, in_ca_file });
+        Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
     }
 
     pub fn server_tls(&self) -> Result<Option<Arc<ServerConfig>>> {

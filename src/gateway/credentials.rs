@@ -3,8 +3,9 @@
 use http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION, request::Parts};
 
 pub(super) const X_API_KEY: HeaderName = HeaderName::from_static("x-api-key");
-static HEADERS: [HeaderName; 4] =
-    [AUTHORIZATION, X_API_KEY, HeaderName::from_static("api-key"), HeaderName::from_static("x-goog-api-key")];
+pub(super) const AZURE_KEY: HeaderName = HeaderName::from_static("api-key");
+pub(super) const GOOGLE_KEY: HeaderName = HeaderName::from_static("x-goog-api-key");
+static HEADERS: [HeaderName; 4] = [AUTHORIZATION, X_API_KEY, AZURE_KEY, GOOGLE_KEY];
 
 /// Every distinct credential in a request, sorted.
 pub(super) fn find(request: &Parts) -> Vec<Vec<u8>> {
@@ -28,7 +29,7 @@ pub(super) fn remove(headers: &mut HeaderMap, query: &mut Option<String>, is_sec
             headers.remove(name);
         }
     }
-    remove_pairs(query, |pair| query_token(pair).is_some_and(|token| is_secret(&token)));
+    remove_parameters(query, |pair| query_token(pair).is_some_and(|token| is_secret(&token)));
 }
 
 /// Takes out every header and query parameter that `has_secret` anywhere in it. Some clients repeat their
@@ -42,10 +43,10 @@ pub(super) fn remove_mentions(
     for name in found.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
         headers.remove(name);
     }
-    remove_pairs(query, |pair| has_secret(pair.as_bytes()));
+    remove_parameters(query, |pair| has_secret(pair.as_bytes()));
 }
 
-fn remove_pairs(query: &mut Option<String>, is_unwanted: impl Fn(&str) -> bool) {
+pub fn remove_parameters(query: &mut Option<String>, is_unwanted: impl Fn(&str) -> bool) {
     if let Some(text) = query.take() {
         let kept: Vec<_> = text.split('&').filter(|pair| !is_unwanted(pair)).collect();
         *query = Some(kept.join("&")).filter(|kept| !kept.is_empty());
@@ -64,5 +65,6 @@ fn token(value: &HeaderValue) -> &[u8] {
 
 fn query_token(pair: &str) -> Option<Vec<u8>> {
     let (name, value) = form_urlencoded::parse(pair.as_bytes()).next()?;
-    matches!(&*name, "key" | "api_key" | "api-key").then(|| value.as_bytes().to_vec())
+    matches!(&*name, "key" | "$key" | "access_token" | "api_key" | "api-key")
+        .then(|| value.as_bytes().to_vec())
 }

@@ -5,8 +5,10 @@ mod credentials;
 mod problem;
 mod quota;
 mod routes;
+mod target;
 mod tenant;
 mod tokens;
+mod vendor_keys;
 
 use std::{
     net::IpAddr,
@@ -22,9 +24,11 @@ use http::{HeaderMap, request::Parts};
 use self::tokens::is_gateway_key;
 pub use self::{
     admin::admin_token,
+    credentials::remove_parameters,
     problem::{Code, Problem},
     quota::{Quotas, TurnSlot},
     routes::{Route, Routes},
+    target::{Endpoint, Target},
     tenant::{Tenant, check_name},
     tokens::{create_key, find_key},
 };

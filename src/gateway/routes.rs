@@ -6,32 +6,37 @@ use anyhow::{Context, Result};
 use http::{HeaderMap, HeaderValue, Method, header::AUTHORIZATION, request::Parts};
 use wildmatch::WildMatch;
 
-use super::{Code, Problem, credentials};
+use super::{Code, Problem, Target, credentials, vendor_keys};
 use crate::{
-    config::{BaseUrl, Config, Upstream},
+    config::{BaseUrl, Config, Host, Upstream, VENDORS},
     turn::Keeper,
     wire::Api,
 };
 
-/// The starts of keys that are neither OpenAI's nor Anthropic's.
-const OTHER_VENDORS: [&str; 11] =
-    ["sk-or-", "gsk_", "xai-", "AIza", "hf_", "csk-", "nvapi-", "pplx-", "fw_", "tgp_", "ghp_"];
-
 /// With a stored key, these would let a caller choose among its accounts, or get round the allow-list.
-const NOT_THE_CALLERS: [&str; 5] =
-    ["openai-organization", "openai-project", "x-http-method-override", "x-http-method", "x-method-override"];
+const NOT_THE_CALLERS: [&str; 6] = [
+    "openai-organization",
+    "openai-project",
+    "x-goog-user-project",
+    "x-http-method-override",
+    "x-http-method",
+    "x-method-override",
+];
 
 /// A shorter key is a placeholder such as `none` or `x`, and hiding it would garble replies.
 const SHORTEST_SECRET: usize = 12;
 
 pub struct Routes {
     routes: Vec<Arc<Route>>,
+    found_addresses: Vec<Arc<Route>>,
     allowed: Vec<WildMatch>,
 }
 
 pub struct Route {
     pub url: BaseUrl,
     pub apis: Vec<Api>,
+    /// Set if it serves only the paths of one kind of host.
+    host: Option<Host>,
     pub own_message: Option<bool>,
     pub keeper: Option<Keeper>,
     /// Nobody chose it, so it must not be sent a key that is meant for somewhere else.
@@ -52,23 +57,25 @@ impl Routes {
         let mut routes = config.upstreams.iter().map(Route::configured).collect::<Result<Vec<_>>>()?;
         routes.extend(config.upstream.iter().map(|url| Route::plain(url.clone(), &[])));
         if routes.is_empty() {
-            for (found, default, apis) in [
-                (&config.openai_url, "https://api.openai.com/v1", &[Api::Chat, Api::Responses][..]),
-                (&config.anthropic_url, "https://api.anthropic.com/v1", &[Api::Messages]),
-            ] {
-                let url = match found {
-                    Some(url) => url.clone(),
-                    None => default.parse()?,
-                };
-                routes.push(Route { is_default: found.is_none(), ..Route::plain(url, apis) });
+            for vendor in VENDORS {
+                let found =
+                    config.found_urls.iter().find(|(of, _)| *of == vendor).map(|(_, url)| url.clone());
+                let is_default = found.is_none();
+                let Some(url) = found.or(vendor.default_url.map(str::parse).transpose()?) else { continue };
+                routes.push(Route { is_default, host: Some(vendor.host), ..Route::plain(url, vendor.apis) });
             }
         }
         let allowed = config.gateway.allow.iter().map(|pattern| WildMatch::new(pattern)).collect();
-        Ok(Self { routes: routes.into_iter().map(Arc::new).collect(), allowed })
+        let found = config.found_addresses.iter().map(|url| Arc::new(Route::plain(url.clone(), &[])));
+        Ok(Self {
+            found_addresses: found.collect(),
+            routes: routes.into_iter().map(Arc::new).collect(),
+            allowed,
+        })
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Arc<Route>> {
-        self.routes.iter()
+        self.routes.iter().chain(&self.found_addresses)
     }
 
     /// Whether the way to a request's upstream depends on what is in its body.
@@ -77,23 +84,26 @@ impl Routes {
     }
 
     /// A request that names no model goes to the first upstream of its API.
-    pub fn choose(&self, api: Api, model: Option<&str>, request: &Parts) -> Result<Arc<Route>, Problem> {
+    pub fn choose(
+        &self,
+        target: &Target,
+        model: Option<&str>,
+        request: &Parts,
+    ) -> Result<Arc<Route>, Problem> {
+        if let Some(at) = target.found_address {
+            let unknown = || Code::NotFound.because("this address was of another `plantail run`");
+            return self.found_addresses.get(at).cloned().ok_or_else(unknown);
+        }
         let model = model.filter(|model| !model.is_empty());
         let serves_model = |route: &Route| {
             route.models.is_empty()
                 || model.is_none_or(|model| route.models.iter().any(|known| known.matches(model)))
         };
-        let route =
-            self.routes.iter().find(|route| route.apis.contains(&api) && serves_model(route)).ok_or_else(
-                || {
-                    let model: String = model.unwrap_or_default().chars().take(100).collect();
-                    Code::NoUpstream.because(format!(
-                        "no upstream serves the model {model:?} on the {} API; see [[upstreams]]",
-                        api.name()
-                    ))
-                },
-            )?;
-        if route.is_default && credentials::find(request).iter().any(|key| is_for_another_vendor(key, api)) {
+        let mut of_host = self.routes.iter().filter(|route| route.serves(target.api, target.host));
+        let Some(route) = of_host.find(|route| serves_model(route)) else {
+            return Err(Code::NoUpstream.because(self.why_none_serves(target, model.unwrap_or_default())));
+        };
+        if route.is_default && vendor_keys::has_another_vendors(request, target.api) {
             let message = format!(
                 "this key is not for {}; start plantail with --upstream and your provider's base URL",
                 route.url.host()
@@ -101,6 +111,17 @@ impl Routes {
             return Err(Code::WrongVendor.because(message));
         }
         Ok(route.clone())
+    }
+
+    fn why_none_serves(&self, target: &Target, model: &str) -> String {
+        if self.routes.iter().all(|route| route.host.is_some()) {
+            return format!(
+                "{:?} has no default address; start plantail with --upstream and yours",
+                target.host
+            );
+        }
+        let model: String = model.chars().take(100).collect();
+        format!("no upstream serves the model {model:?} on the {} API; see [[upstreams]]", target.api.name())
     }
 
     /// Drops the headers of a reply that quote a stored key, as a redirect does one that is in the URL.
@@ -112,8 +133,8 @@ impl Routes {
     }
 
     /// Whether a route that is not a turn may use a credential that tenants share.
-    pub fn allow(&self, method: &Method, route: &str) -> bool {
-        let request = format!("{method} /v1{route}");
+    pub fn allow(&self, method: &Method, path: &str) -> bool {
+        let request = format!("{method} {path}");
         self.allowed.iter().any(|pattern| pattern.matches(&request))
     }
 }
@@ -121,11 +142,21 @@ impl Routes {
 impl Route {
     fn plain(url: BaseUrl, apis: &[Api]) -> Self {
         let apis = if apis.is_empty() { Api::ALL } else { apis };
-        let address = url.join(Api::Chat, "", None).unwrap_or_default();
+        let address = url.join(Api::Chat, "/", None).unwrap_or_default();
         let in_url = credentials::in_query(address.query().unwrap_or_default());
         let secrets = in_url.flat_map(String::from_utf8).filter(|key| !key.is_empty()).collect();
         let (apis, models) = (apis.to_vec(), Vec::new());
-        Self { url, apis, own_message: None, keeper: None, is_default: false, models, key: None, secrets }
+        Self {
+            url,
+            apis,
+            host: None,
+            own_message: None,
+            keeper: None,
+            is_default: false,
+            models,
+            key: None,
+            secrets,
+        }
     }
 
     fn configured(upstream: &Upstream) -> Result<Self> {
@@ -144,21 +175,28 @@ impl Route {
         Ok(route)
     }
 
+    pub fn serves(&self, api: Api, host: Host) -> bool {
+        self.apis.contains(&api) && self.host.is_none_or(|served| served == host)
+    }
+
     /// Whether requests are paid for with a credential of the gateway's.
     pub fn has_key(&self) -> bool {
         !self.secrets.is_empty()
     }
 
     /// Puts the stored credential, if there is one, in place of the caller's.
-    pub fn authorise(&self, api: Api, headers: &mut HeaderMap, query: &mut Option<String>) {
+    pub fn authorise(&self, api: Api, host: Host, headers: &mut HeaderMap, query: &mut Option<String>) {
         if self.has_key() {
             credentials::remove(headers, query, |_| true);
             NOT_THE_CALLERS.iter().for_each(|name| _ = headers.remove(*name));
         }
         let Some(key) = &self.key else { return };
-        match api {
-            Api::Messages => headers.insert(credentials::X_API_KEY, key.bare.clone()),
-            Api::Chat | Api::Responses => headers.insert(AUTHORIZATION, key.bearer.clone()),
+        let is_access_token = key.bare.as_bytes().starts_with(vendor_keys::GOOGLE_ACCESS_TOKEN.as_bytes());
+        match (host, api) {
+            (Host::Azure, _) => headers.insert(credentials::AZURE_KEY, key.bare.clone()),
+            (Host::Vendor, Api::Messages) => headers.insert(credentials::X_API_KEY, key.bare.clone()),
+            (_, Api::Gemini) if !is_access_token => headers.insert(credentials::GOOGLE_KEY, key.bare.clone()),
+            _ => headers.insert(AUTHORIZATION, key.bearer.clone()),
         };
     }
 
@@ -181,6 +219,7 @@ impl std::fmt::Display for Route {
             .apis
             .iter()
             .map(|api| api.name().to_owned())
+            .chain(self.host.filter(|host| *host != Host::Vendor).map(|host| format!("on {host:?}")))
             .chain(self.models.iter().map(WildMatch::to_string))
             .collect();
         write!(f, "{} ({})", self.url, serves.join(", "))
@@ -209,19 +248,6 @@ fn read_key(upstream: &Upstream) -> Result<Option<String>> {
     Ok(Some(key))
 }
 
-fn is_for_another_vendor(key: &[u8], api: Api) -> bool {
-    let begins = |prefix: &str| key.starts_with(prefix.as_bytes());
-    // DeepSeek's and Alibaba's.
-    let is_hexadecimal = begins("sk-") && key.len() == 35 && key[3..].iter().all(u8::is_ascii_hexdigit);
-    let is_anthropics = begins("sk-ant-");
-    let is_openais = begins("sk-") && !is_anthropics;
-    let is_for_another_api = match api {
-        Api::Chat | Api::Responses => is_anthropics,
-        Api::Messages => is_openais,
-    };
-    OTHER_VENDORS.into_iter().any(begins) || is_hexadecimal || is_for_another_api
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -229,24 +255,38 @@ mod tests {
     #[test]
     fn by_default_a_key_reaches_only_its_own_vendor() {
         let routes = Routes::new(&Config::default()).unwrap();
-        let host = |api, key: &str| {
-            let (request, ()) =
-                http::Request::builder().header("x-api-key", key).body(()).unwrap().into_parts();
-            routes
-                .choose(api, Some("m"), &request)
-                .map(|route| route.url.host().to_owned())
-                .map_err(|problem| problem.code)
+        let host = |path: &str, header: &str, key: &str| {
+            let (request, ()) = http::Request::post(path).header(header, key).body(()).unwrap().into_parts();
+            let route = routes.choose(&Target::of(&request, path).unwrap(), Some("m"), &request);
+            route.map(|route| route.url.host().to_owned()).map_err(|problem| problem.code)
         };
-        assert_eq!(host(Api::Chat, "sk-proj-abc"), Ok("api.openai.com".into()));
-        assert_eq!(host(Api::Responses, "sk-proj-abc"), Ok("api.openai.com".into()));
-        assert_eq!(host(Api::Messages, "sk-ant-abc"), Ok("api.anthropic.com".into()));
-        for (api, key) in [
-            (Api::Chat, "sk-ant-abc"),
-            (Api::Chat, "sk-or-v1-abc"),
-            (Api::Responses, "gsk_abc"),
-            (Api::Messages, "sk-proj-abc"),
+        let gemini = "/v1beta/models/m:generateContent";
+        for (path, header, key, expected) in [
+            ("/v1/chat/completions", "x-api-key", "sk-proj-abc", Ok("api.openai.com")),
+            ("/v1/responses", "x-api-key", "sk-proj-abc", Ok("api.openai.com")),
+            ("/v1/messages", "x-api-key", "sk-ant-abc", Ok("api.anthropic.com")),
+            (gemini, "x-goog-api-key", "AIzaabc", Ok("generativelanguage.googleapis.com")),
+            ("/v1/models", "x-goog-api-key", "abc", Ok("generativelanguage.googleapis.com")),
+            ("/api/chat", "authorization", "Bearer abc", Ok("127.0.0.1")),
+            ("/v1/chat/completions", "x-api-key", "sk-ant-abc", Err(Code::WrongVendor)),
+            ("/v1/chat/completions", "x-api-key", "sk-or-v1-abc", Err(Code::WrongVendor)),
+            ("/v1/chat/completions", "api-key", "abc", Err(Code::WrongVendor)),
+            ("/v1/chat/completions", "x-goog-api-key", "abc", Err(Code::WrongVendor)),
+            ("/v1beta/openai/chat/completions", "authorization", "Bearer AIzaabc", Err(Code::WrongVendor)),
+            ("/v1/responses", "x-api-key", "gsk_abc", Err(Code::WrongVendor)),
+            ("/v1/messages", "x-api-key", "sk-proj-abc", Err(Code::WrongVendor)),
+            ("/v1/messages", "authorization", "Bearer ya29.abc", Err(Code::WrongVendor)),
+            (gemini, "x-goog-api-key", "sk-proj-abc", Err(Code::WrongVendor)),
+            ("/api/chat", "authorization", "Bearer sk-ant-abc", Err(Code::WrongVendor)),
+            ("/openai/deployments/d/chat/completions", "authorization", "Bearer abc", Err(Code::NoUpstream)),
+            (
+                "/v1/projects/p/locations/l/publishers/anthropic/models/m:rawPredict",
+                "authorization",
+                "Bearer abc",
+                Err(Code::NoUpstream),
+            ),
         ] {
-            assert_eq!(host(api, key), Err(Code::WrongVendor), "{key}");
+            assert_eq!(host(path, header, key), expected.map(str::to_owned), "{key} at {path}");
         }
     }
 }

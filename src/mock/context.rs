@@ -1,5 +1,6 @@
-//! One reading of a conversation for all three APIs, so that a test's assertions serve each of them.
+//! One reading of a conversation for all the APIs, so that a test's assertions serve each of them.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -78,6 +79,65 @@ pub(super) fn of_responses(request: &Value, items: &[Arc<Value>]) -> Vec<Message
                 last.calls.extend(message.calls);
             }
             _ => context.push(message),
+        }
+    }
+    context
+}
+
+pub(super) fn of_ollama(request: &Value) -> Vec<Message> {
+    let mut context = of_chat(request);
+    for (message, sent) in context.iter_mut().zip(elements(&request["messages"])) {
+        message.reasoning = string(&sent["thinking"]).to_owned();
+        message.call_id = (message.role == Role::Tool).then(|| string(&sent["tool_name"]).to_owned());
+    }
+    paired_by_order(context)
+}
+
+/// The model's adjacent contents become one message.
+pub(super) fn of_gemini(request: &Value) -> Vec<Message> {
+    let mut context = system_prompt(&request["systemInstruction"]["parts"]);
+    for content in elements(&request["contents"]) {
+        let parts = elements(&content["parts"]);
+        if content["role"] == "model" {
+            let mut reply = context
+                .pop_if(|last| last.role == Role::Assistant)
+                .unwrap_or(Message::new(Role::Assistant, &Value::Null));
+            for part in parts {
+                let text = if part["thought"] == true { &mut reply.reasoning } else { &mut reply.text };
+                text.push_str(string(&part["text"]));
+                reply
+                    .calls
+                    .extend(part.get("functionCall").map(|call| Call::new(&call["id"], call, &call["args"])));
+            }
+            context.push(reply);
+            continue;
+        }
+        for result in parts.iter().filter_map(|part| part.get("functionResponse")) {
+            let values = result["response"].as_object().into_iter().flat_map(|members| members.values());
+            let texts: Vec<_> =
+                values.map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned)).collect();
+            context.push(Message::result(&result["name"], &texts.join("\n").into()));
+        }
+        if parts.iter().any(|part| part.get("functionResponse").is_none()) {
+            context.push(Message::new(Role::User, &content["parts"]));
+        }
+    }
+    paired_by_order(context)
+}
+
+/// Where results follow the order of the calls, each pair gets an id of its place. A result comes with its tool's
+/// name for an id, and keeps that if the call in its place is of another tool.
+fn paired_by_order(mut context: Vec<Message>) -> Vec<Message> {
+    let mut waiting = VecDeque::new();
+    for (at, message) in context.iter_mut().enumerate() {
+        for (position, call) in message.calls.iter_mut().enumerate() {
+            call.id = format!("{at}.{position}");
+            waiting.push_back(call.clone());
+        }
+        if let Some(name) = &mut message.call_id
+            && let Some(call) = waiting.pop_front().filter(|call| call.name == *name || name.is_empty())
+        {
+            *name = call.id;
         }
     }
     context

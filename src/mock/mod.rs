@@ -1,7 +1,7 @@
 //! A scripted model server for tests, benches and the demo.
 //!
-//! A script turns each request ([`Seen`]) into an API-neutral [`Reply`], which is rendered as Chat
-//! Completions, Responses or Messages. The module uses nothing else from this crate, so that a mistake in
+//! A script turns each request ([`Seen`]) into an API-neutral [`Reply`], which is rendered in the API
+//! that was called. The module uses nothing else from this crate, so that a mistake in
 //! the proxy's reading of a wire format cannot hide behind the same mistake here.
 //!
 //! The demo needs only a script. What tests need besides, such as the strict validators, is compiled only

@@ -11,6 +11,9 @@ pub(super) fn built_in(seen: &Seen, store: &mut Store) -> Option<Reply> {
     let body = match (seen.method.as_str(), seen.route().as_slice()) {
         ("GET", ["models"]) => Some(list(vec![model()])),
         ("POST", ["messages", "count_tokens"]) => Some(json!({"input_tokens": seen.estimated_tokens()})),
+        ("POST", _) if seen.verb() == Some("countTokens") => {
+            Some(json!({"totalTokens": seen.estimated_tokens()}))
+        }
         ("POST", ["responses", "input_tokens"]) => {
             Some(json!({"object": "response.input_tokens", "input_tokens": seen.estimated_tokens()}))
         }

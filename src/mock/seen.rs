@@ -18,6 +18,8 @@ pub enum Api {
     Chat,
     Responses,
     Messages,
+    Gemini,
+    Ollama,
 }
 
 #[derive(Clone, Debug)]
@@ -40,14 +42,23 @@ impl Seen {
             ["chat", "completions"] => Some(Api::Chat),
             ["responses" | "conversations", ..] => Some(Api::Responses),
             ["messages", ..] => Some(Api::Messages),
-            _ => None,
+            ["api", "chat"] => Some(Api::Ollama),
+            _ => match self.verb()? {
+                "rawPredict" | "streamRawPredict" => Some(Api::Messages),
+                "generateContent" | "streamGenerateContent" | "countTokens" => Some(Api::Gemini),
+                _ => None,
+            },
         }
     }
 
     /// Whether this asks the model for a reply, as opposed to counting tokens or reading the store.
     pub fn is_model_request(&self) -> bool {
-        self.method == Method::POST
-            && matches!(self.route().as_slice(), ["chat", "completions"] | ["responses"] | ["messages"])
+        let is_turn = matches!(
+            self.route().as_slice(),
+            ["chat", "completions"] | ["responses" | "messages"] | ["api", "chat"]
+        );
+        let has_verb_of_turn = self.api().is_some() && self.verb().is_some_and(|verb| verb != "countTokens");
+        self.method == Method::POST && (is_turn || has_verb_of_turn)
     }
 
     /// Everything the model would read, stored history included.
@@ -56,6 +67,8 @@ impl Seen {
             Some(Api::Chat) => context::of_chat(&self.request),
             Some(Api::Responses) => context::of_responses(&self.request, &self.input.items),
             Some(Api::Messages) => context::of_messages(&self.request),
+            Some(Api::Gemini) => context::of_gemini(&self.request),
+            Some(Api::Ollama) => context::of_ollama(&self.request),
             None => Vec::new(),
         }
     }
@@ -65,11 +78,27 @@ impl Seen {
         self.context().pop().map(|message| message.text).unwrap_or_default()
     }
 
-    /// The path's segments after `/v1`, whatever a gateway has put before that.
+    /// The path's segments after `/v1`, whatever a gateway has put before that, and after Azure's own.
     pub(super) fn route(&self) -> Vec<&str> {
         let path = self.path.split_once('?').map_or(self.path.as_str(), |(path, _query)| path);
         let path = path.split_once("/v1/").map_or(path, |(_base, route)| route);
-        path.split('/').filter(|segment| !segment.is_empty()).collect()
+        let segments: Vec<_> = path.split('/').filter(|segment| !segment.is_empty()).collect();
+        match segments.as_slice() {
+            ["openai", "deployments", _, route @ ..] | ["openai", route @ ..] | route => route.to_vec(),
+        }
+    }
+
+    /// What follows the model's name in one of Google's paths.
+    pub(super) fn verb(&self) -> Option<&str> {
+        Some(self.route().last()?.rsplit_once(':')?.1)
+    }
+
+    pub(super) fn streams(&self) -> bool {
+        match self.api() {
+            Some(Api::Gemini) => self.verb() == Some("streamGenerateContent"),
+            Some(Api::Ollama) => self.request["stream"] != false,
+            _ => self.request["stream"] == true,
+        }
     }
 
     /// The usual four bytes a token; a script that cares states its own figures.
@@ -95,6 +124,7 @@ impl Seen {
         elements(&self.request["tools"])
             .iter()
             .chain(additional.flat_map(|item| elements(&item["tools"])))
+            .flat_map(|tool| tool.get("functionDeclarations").map_or(std::slice::from_ref(tool), elements))
             .filter_map(|tool| tool.get(string(&tool["type"])).unwrap_or(tool)["name"].as_str())
             .map(str::to_owned)
             .collect()

@@ -62,7 +62,12 @@ impl Asides<'_> {
         let exchange = self.exchange;
         let mut body = Pieces::default();
         body.push(Bytes::from(question));
-        let mut request = exchange.rewritten(self.route, body, self.traceparent.as_ref())?;
+        let mut request = exchange.rewritten(
+            self.route,
+            &exchange.target.unstreamed_path(),
+            body,
+            self.traceparent.as_ref(),
+        )?;
         // The key is for the client's own request.
         request.headers_mut().remove("idempotency-key");
         let (head, reader) = Reader::open(exchange.send(request).await?)?;
@@ -71,6 +76,6 @@ impl Asides<'_> {
             return Ok(Answer::Declined(head.status.as_u16()));
         }
         let reply = Document::parse(body).map_err(|error| broken(&error))?;
-        Ok(Answer::Given(Box::new(exchange.api.dialect().read_reply(reply.root(), &Setup::default()))))
+        Ok(Answer::Given(Box::new(exchange.target.api.dialect().read_reply(reply.root(), &Setup::default()))))
     }
 }

@@ -11,7 +11,7 @@ use crate::{
     gateway::Route,
     session::Evidence,
     turn::put_right,
-    wire::{Document, Link, Purpose, Request},
+    wire::{Document, Link, Purpose},
 };
 
 /// This is how a client gets past a store that is down, so it does not wait long for one.
@@ -36,7 +36,7 @@ pub(super) async fn need(exchange: &Exchange, route: &Route, document: &Document
 }
 
 async fn find_need(exchange: &Exchange, route: &Route, document: &Document) -> Option<Need> {
-    let request = Request::read(exchange.api, document).ok()?;
+    let request = exchange.read(document).ok()?;
     if request.link.is_none() && request.replies().next().is_none() {
         return None;
     }

@@ -13,7 +13,7 @@ use crate::{
     gateway::Problem,
     session::SessionId,
     transport::body::{Body, Left, Writer},
-    wire::{Api, Event, Failure, Framing, Setup, Splicer},
+    wire::{Api, Encoder, Event, Failure, Framing, Setup, Splicer},
 };
 
 /// Well inside any client's idle timer.
@@ -21,6 +21,7 @@ const KEEP_ALIVE: Duration = Duration::from_secs(5);
 
 pub(super) struct Downstream {
     api: Api,
+    framing: Framing,
     pub session: Option<SessionId>,
     /// Until the reply's head is sent.
     head: Option<oneshot::Sender<Response<Body>>>,
@@ -29,7 +30,7 @@ pub(super) struct Downstream {
 
 pub(super) struct Stream {
     splicer: Box<dyn Splicer>,
-    framing: Framing,
+    encoder: Encoder,
     /// What the splicer has just given. Kept only for its allocation.
     events: Vec<Event>,
     unsent: Vec<u8>,
@@ -38,9 +39,9 @@ pub(super) struct Stream {
 }
 
 impl Downstream {
-    pub fn new(api: Api) -> (Self, oneshot::Receiver<Response<Body>>) {
+    pub fn new(api: Api, framing: Framing) -> (Self, oneshot::Receiver<Response<Body>>) {
         let (head, reply) = oneshot::channel();
-        (Self { api, session: None, head: Some(head), stream: None }, reply)
+        (Self { api, framing, session: None, head: Some(head), stream: None }, reply)
     }
 
     pub fn respond(&mut self, mut response: Response<Body>) {
@@ -59,7 +60,7 @@ impl Downstream {
             let keep_alive = Box::pin(tokio::time::sleep(KEEP_ALIVE));
             Stream {
                 splicer: self.api.dialect().splicer(setup.clone()),
-                framing: self.api.facts().framing,
+                encoder: self.framing.encoder(),
                 events: Vec::new(),
                 unsent: Vec::new(),
                 writer,
@@ -110,7 +111,7 @@ impl Stream {
     pub fn splice<T>(&mut self, step: impl FnOnce(&mut dyn Splicer, &mut Vec<Event>) -> T) -> T {
         let result = step(&mut *self.splicer, &mut self.events);
         for event in self.events.drain(..) {
-            self.framing.write(&event, &mut self.unsent);
+            self.encoder.write(&event, &mut self.unsent);
         }
         result
     }
@@ -162,6 +163,7 @@ impl Stream {
 
     /// Sends what is waiting, and ends the body.
     pub async fn end(&mut self) {
+        self.encoder.end(&mut self.unsent);
         _ = self.writer.end(std::mem::take(&mut self.unsent)).await;
     }
 
@@ -179,7 +181,7 @@ mod tests {
 
     /// What a client gets while the upstream is silent for `seconds`, in the first round or after a hidden one.
     async fn received_during_silence(seconds: u64, is_later_round: bool) -> String {
-        let (mut client, response) = Downstream::new(Api::Messages);
+        let (mut client, response) = Downstream::new(Api::Messages, Framing::Sse);
         let (head, ()) = Response::new(()).into_parts();
         let stream = client.stream_with(head, &Setup::default(), Duration::from_secs(60));
         if is_later_round {

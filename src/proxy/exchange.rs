@@ -1,4 +1,4 @@
-//! One client request under `/v1`, and the upstream requests that are made for it.
+//! One client request to an API, and the upstream requests that are made for it.
 
 use std::{sync::Arc, time::Instant};
 
@@ -6,14 +6,14 @@ use http::{HeaderValue, Request, header, request::Parts};
 
 use super::{Proxy, Settings};
 use crate::{
-    gateway::{Caller, Code, Problem, Route, Tenant, TurnSlot},
+    gateway::{Caller, Code, Endpoint, Problem, Route, Target, Tenant, TurnSlot, remove_parameters},
     session::{Billing, Mark},
     transport::{
         body::Reservation,
         headers::{ask_for_plain_reply, remove_body_headers, remove_hop_by_hop, remove_where},
         upstream::{Upload, UpstreamResponse},
     },
-    wire::{Api, Json, Pieces},
+    wire::{self, Api, BadRequest, Document, Json, Pieces, Purpose},
 };
 
 pub struct Exchange {
@@ -21,9 +21,7 @@ pub struct Exchange {
     pub settings: Arc<Settings>,
     pub caller: Caller,
     pub request: Parts,
-    pub api: Api,
-    /// The path after `/v1`.
-    pub route: String,
+    pub target: Target,
     /// The session name in the path or in our header.
     pub name: Option<String>,
     pub request_id: HeaderValue,
@@ -33,7 +31,37 @@ pub struct Exchange {
 
 impl Exchange {
     pub(super) fn choose_route(&self, model: Option<&str>) -> Result<Arc<Route>, Problem> {
-        self.settings.routes.choose(self.api, model, &self.request)
+        self.settings.routes.choose(&self.target, self.target.model.as_deref().or(model), &self.request)
+    }
+
+    /// Reads the body, together with what the path says of it.
+    pub(super) fn read<'d>(&self, document: &'d Document) -> Result<wire::Request<'d>, BadRequest> {
+        let mut request = wire::Request::read(self.target.api, document)?;
+        request.streams |= self.target.stream.is_some();
+        request.model_in_path.clone_from(&self.target.model);
+        // Gemini counts bare contents, but refuses tools beside them.
+        let is_bare = request.tools.is_empty() && request.root.span() == document.root().span();
+        let counts = self.target.endpoint == Endpoint::Model(Purpose::Count);
+        request.excludes_tools |= self.target.api == Api::Gemini && counts && is_bare;
+        Ok(request)
+    }
+
+    pub(super) fn note_no_plan(&self, reason: &'static str) {
+        self.proxy.traffic.note_no_plan(&self.target.path, reason);
+    }
+
+    /// With a credential that tenants share, refuses a path that is not on the gateway's allow-list.
+    pub(super) fn check_allowed(&self, route: &Route) -> Result<(), Problem> {
+        let target = &self.target;
+        let needs_no_entry = target.is_documented
+            && matches!(target.endpoint, Endpoint::Model(_) | Endpoint::StoredResponse { .. });
+        if needs_no_entry
+            || !self.shares_account(route)
+            || self.settings.routes.allow(&self.request.method, &target.path)
+        {
+            return Ok(());
+        }
+        Err(Code::Forbidden.because("this route is not in the gateway's allow-list (gateway.allow)"))
     }
 
     /// Whether the client has asked us to keep out of this request.
@@ -59,18 +87,29 @@ impl Exchange {
 
     /// The client's request, as the upstream is to get it.
     pub(super) fn forwarded(&self, route: &Route, body: Upload) -> Result<Request<Upload>, Problem> {
-        let (mut headers, mut query) =
-            (self.request.headers.clone(), self.request.uri.query().map(str::to_owned));
+        self.forwarded_to(route, &self.target.path, body)
+    }
+
+    fn forwarded_to(&self, route: &Route, path: &str, body: Upload) -> Result<Request<Upload>, Problem> {
+        let mut headers = self.request.headers.clone();
+        let mut query = self.request.uri.query().map(str::to_owned);
+        if path != self.target.path {
+            // On any path, `alt=sse` asks for events.
+            remove_parameters(&mut query, |pair| pair.ends_with("alt=sse"));
+        }
         remove_hop_by_hop(&mut headers);
         remove_where(&mut headers, |name| {
             name.starts_with("x-plantail") || name == "host" || name == "expect"
         });
         headers.append(header::VIA, self.proxy.via.clone());
         self.settings.gate.remove_own_credentials(&mut headers, &mut query);
-        route.authorise(self.api, &mut headers, &mut query);
+        route.authorise(self.target.api, self.target.host, &mut headers, &mut query);
 
         let mut request = Request::new(body);
-        let uri = route.url.join(self.api, &self.route, query.as_deref());
+        let uri = match self.target.found_address {
+            Some(_) => route.url.append(path, query.as_deref()),
+            None => route.url.join(self.target.api, path, query.as_deref()),
+        };
         *request.uri_mut() =
             uri.map_err(|error| Code::BadRequest.because(format!("the path cannot be forwarded: {error}")))?;
         (*request.method_mut(), *request.headers_mut()) = (self.request.method.clone(), headers);
@@ -81,10 +120,11 @@ impl Exchange {
     pub(super) fn rewritten(
         &self,
         route: &Route,
+        path: &str,
         body: Pieces,
         traceparent: Option<&HeaderValue>,
     ) -> Result<Request<Upload>, Problem> {
-        let mut request = self.forwarded(route, Upload::Rewritten(body))?;
+        let mut request = self.forwarded_to(route, path, Upload::Rewritten(body))?;
         let headers = request.headers_mut();
         remove_body_headers(headers);
         ask_for_plain_reply(headers);
@@ -111,9 +151,9 @@ impl Exchange {
         if self.shares_account(route)
             && !self.proxy.store.is_owned(self.caller.tenant.marker.link(id)).await?
         {
-            return Err(Code::NotFound.because(
-                "no response or conversation with this id was made through this gateway with your key",
-            ));
+            return Err(
+                Code::NotFound.because("nothing with this id was made through this gateway with your key")
+            );
         }
         Ok(())
     }

@@ -20,7 +20,7 @@ use crate::{
         body::{Body, RequestBody, Reservation},
         headers::remove_body_headers,
     },
-    wire::{Document, Json, Purpose, plan_display},
+    wire::{Api, Document, Json, Purpose, plan_display},
 };
 
 /// What each JSON value of a request costs beside its text: its place in the index, and its share of an entry.
@@ -50,11 +50,15 @@ pub(super) async fn serve(
     let (sent, plain) = body.read(&exchange.request.headers, limits, &mut reservation).await?;
     let mut received = match parse(&exchange, plain, &mut reservation) {
         Ok(document) => Received { sent, document, _reservation: reservation },
-        Err(_) if may_go_unread => return relay_unread(exchange, sent.into()).await,
+        Err(_) if may_go_unread || is_guess(&exchange) => return relay_unread(exchange, sent.into()).await,
         Err(problem) => return Err(problem),
     };
     let root = received.document.root();
     let route = permitted_route(&exchange, root).await?;
+    if let Some(reason) = reason_to_pass(&exchange, &received.document) {
+        exchange.note_no_plan(reason);
+        return received.relay(exchange, route, purpose).await;
+    }
     if exchange.asks_us_out(root) {
         match bypass::need(&exchange, &route, &received.document).await {
             Need::Turn => {}
@@ -68,17 +72,50 @@ pub(super) async fn serve(
     }
 
     // A task of its own, so that the turn is still committed when the client leaves.
-    let (client, reply) = Downstream::new(exchange.api);
+    let (client, reply) = Downstream::new(exchange.target.api, exchange.target.framing());
     exchange.proxy.tasks.clone().spawn(Box::pin(answer(exchange, route, purpose, received, client)));
     reply.await.map_err(|_| internal())
+}
+
+/// Whether only the end of its path says that this is a turn, and nothing that we check depends on its body.
+fn is_guess(exchange: &Exchange) -> bool {
+    !exchange.target.is_documented
+        && exchange.caller.key_id().is_none()
+        && !exchange.settings.routes.need_body()
+}
+
+/// Why a request that its upstream may well take is not a turn, if it is not.
+fn reason_to_pass(exchange: &Exchange, document: &Document) -> Option<&'static str> {
+    let is_foreign = !exchange.target.is_documented && exchange.read(document).is_err();
+    let foreign = is_foreign.then_some("its path ends as a turn's does, but its body is of another API");
+    exchange.target.api.dialect().reason_to_pass(document.root()).or(foreign)
 }
 
 /// Upstreams differ on which of two repeated keys counts, so every one is checked.
 async fn permitted_route(exchange: &Exchange, request: Json<'_>) -> Result<Arc<Route>, Problem> {
     let route = exchange.choose_route(Some(&request.get("model").text()))?;
-    for (key, value) in request.members() {
-        if key.is("model") && !Arc::ptr_eq(&route, &exchange.choose_route(Some(&value.text()))?) {
-            return Err(Code::BadRequest.because("the request names two models, on different upstreams"));
+    exchange.check_allowed(&route)?;
+    // Beside an Azure deployment the body may name any model, which matters only if we pay for it.
+    let heeds_body = exchange.target.model.is_none() || route.has_key();
+    let counted = request.get("generateContentRequest").or(request.get("generate_content_request"));
+    for (key, value) in request.members().chain(counted.members()) {
+        if key.is("model") && heeds_body {
+            let model = value.text();
+            let named = Some(
+                model
+                    .strip_prefix("models/")
+                    .filter(|_| exchange.target.api == Api::Gemini)
+                    .unwrap_or(&model),
+            );
+            if !Arc::ptr_eq(
+                &route,
+                &exchange.settings.routes.choose(&exchange.target, named, &exchange.request)?,
+            ) {
+                return Err(Code::BadRequest.because("the request names two models, on different upstreams"));
+            }
+        }
+        if (key.is("cachedContent") || key.is("cached_content")) && !value.is_blank() {
+            exchange.check_owner(&route, &relay::id_of(value)).await?;
         }
         if key.is("previous_response_id") || key.is("conversation") || key.is("thread") {
             let within = value.members().filter(|(key, _)| key.is("id") || key.is("previous_message_id"));
@@ -129,6 +166,7 @@ impl Received {
 
 async fn relay_unread(exchange: Exchange, body: Body) -> Result<Response<Body>, Problem> {
     let route = exchange.choose_route(None)?;
+    exchange.check_allowed(&route)?;
     relay::stream(exchange, &route, body).await
 }
 
@@ -141,7 +179,7 @@ fn parse(exchange: &Exchange, body: Bytes, reservation: &mut Reservation) -> Res
     let document = parse(body)?;
     reservation.add(document.values() * BYTES_PER_VALUE)?;
     let shows_plan = exchange.settings.config.tool.show_plan;
-    let Some(cleaned) = plan_display::remove(exchange.api, &document, shows_plan) else {
+    let Some(cleaned) = plan_display::remove(exchange.target.api, &document, shows_plan) else {
         return Ok(document);
     };
     reservation.add(cleaned.len())?;

@@ -1,10 +1,9 @@
-//! Serves `/v1`: drives turns, and relays everything else. To follow a turn, start at `turn.rs`.
+//! Serves the APIs: drives turns, and relays everything else. To follow a turn, start at `turn.rs`.
 
 mod asides;
 mod bypass;
 mod committer;
 mod downstream;
-mod endpoint;
 mod exchange;
 mod intake;
 mod meter;
@@ -17,38 +16,39 @@ mod shared;
 mod stop;
 mod stored;
 mod tap;
+mod traffic;
 mod turn;
 mod whole_replies;
 
 use http::Response;
 
-use self::endpoint::Endpoint;
 pub use self::{
-    endpoint::api_of,
     exchange::Exchange,
     records::TenantRecords,
     shared::{Proxy, Settings},
 };
 use crate::{
-    gateway::{Code, Problem},
+    gateway::{Code, Endpoint, Problem},
     transport::body::{Body, RequestBody},
-    wire::Api,
 };
 
 pub async fn serve(mut exchange: Exchange, body: RequestBody) -> Result<Response<Body>, Problem> {
-    let endpoint = Endpoint::of(&exchange.request.method, &exchange.route)?;
-    exchange.slot = exchange.proxy.quotas.admit(&exchange.caller, endpoint.runs_model())?;
+    if exchange.target.climbs() {
+        return Err(Code::BadRequest.because("the path has a `..` segment"));
+    }
+    exchange.proxy.traffic.note_request();
+    exchange.slot = exchange.proxy.quotas.admit(&exchange.caller, exchange.target.runs_model())?;
     let is_off = exchange.is_off();
     let wants_websocket =
         exchange.upgrade().is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"));
-    match endpoint {
-        Endpoint::Other if wants_websocket && exchange.route.trim_end_matches('/') == "/responses" => {
+    match exchange.target.endpoint.clone() {
+        Endpoint::Other
+            if wants_websocket && exchange.target.path.trim_end_matches('/').ends_with("/responses") =>
+        {
             Err(Code::NoWebsocket.because("a plan cannot be kept over a WebSocket; use HTTP"))
         }
         Endpoint::Model(purpose) => intake::serve(exchange, purpose, body).await,
-        Endpoint::StoredResponse { id, rest } if !is_off && exchange.api == Api::Responses => {
-            stored::serve(exchange, &id, &rest, body).await
-        }
-        endpoint => relay::other(exchange, &endpoint, body).await,
+        Endpoint::StoredResponse { id } if !is_off => stored::serve(exchange, &id, body).await,
+        _ => relay::other(exchange, body).await,
     }
 }

@@ -11,43 +11,37 @@ use hyper_util::rt::TokioIo;
 use super::{
     Exchange,
     downstream::Downstream,
-    endpoint::Endpoint,
     meter::{Asked, Meter},
     tap::Tap,
 };
 use crate::{
-    gateway::{Code, Problem, Quotas, Route},
+    gateway::{Code, Endpoint, Problem, Quotas, Route},
     transport::{
         body::{Body, Left, RequestBody},
         headers::ask_for_plain_reply,
         upstream::{Reader, Upload, UpstreamResponse, is_labelled_stream},
     },
-    wire::{Api, Document, Purpose},
+    wire::{Api, Document, Json, Purpose},
 };
 
+const WATCHED_BYTES: usize = 64 * 1024;
+
 /// A route that is not a turn. With a credential that tenants share, it must be allowed and its ids the tenant's own.
-pub(super) async fn other(
-    exchange: Exchange,
-    endpoint: &Endpoint,
-    body: RequestBody,
-) -> Result<Response<Body>, Problem> {
+pub(super) async fn other(exchange: Exchange, body: RequestBody) -> Result<Response<Body>, Problem> {
     let route = exchange.choose_route(None)?;
-    let is_shared = exchange.shares_account(&route);
-    if is_shared
-        && !matches!(endpoint, Endpoint::StoredResponse { .. })
-        && !exchange.settings.routes.allow(&exchange.request.method, &exchange.route)
-    {
-        return Err(Code::Forbidden.because("this route is not in the gateway's allow-list (gateway.allow)"));
-    }
-    match endpoint {
-        Endpoint::StoredResponse { id, .. } | Endpoint::Conversation { id } => {
+    exchange.check_allowed(&route)?;
+    let body = watched_for_conversation(&exchange, body.into());
+    match &exchange.target.endpoint {
+        Endpoint::StoredResponse { id, .. } | Endpoint::Object { id } => {
             exchange.check_owner(&route, id).await?
         }
-        Endpoint::NewConversation if is_shared => {
-            let response = whole(&exchange, &route, body.into()).await?;
+        Endpoint::NewObject if exchange.shares_account(&route) => {
+            let response = whole(&exchange, &route, body).await?;
             let created =
                 Document::parse(response.body().clone()).ok().filter(|_| response.status().is_success());
-            if let Some(id) = created.map(|created| created.root().get("id").text().into_owned()) {
+            if let Some(id) =
+                created.map(|created| id_of(created.root().get("id").or(created.root().get("name"))))
+            {
                 exchange.own(&route, id).await;
             }
             return Ok(response.map(Body::from));
@@ -55,12 +49,31 @@ pub(super) async fn other(
         // Such as embeddings and legacy completions.
         Endpoint::Other if exchange.request.method == Method::POST && exchange.caller.key_id().is_some() => {
             Quotas::check_tokens(&exchange.caller)?;
-            return metered(exchange, route, body.into(), None).await;
+            return metered(exchange, route, body, None).await;
         }
         _ if exchange.upgrade().is_some() => Quotas::check_tokens(&exchange.caller)?,
         _ => {}
     }
-    stream(exchange, &route, body.into()).await
+    stream(exchange, &route, body).await
+}
+
+/// The same body. If a message is near its start, the log says that this route keeps no plan.
+fn watched_for_conversation(exchange: &Exchange, body: Body) -> Body {
+    let may_converse = exchange.request.method == Method::POST && exchange.target.endpoint == Endpoint::Other;
+    let content_type = exchange.request.headers.get(header::CONTENT_TYPE);
+    let is_upload = content_type.is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/"));
+    let Body::Relayed(relayed) = body else { return body };
+    let mut bytes_to_read = if may_converse && !is_upload { WATCHED_BYTES } else { 0 };
+    let (proxy, path) = (exchange.proxy.clone(), exchange.target.path.clone());
+    let watched = relayed.inspect_frame(move |frame| {
+        let Some(data) = frame.data_ref() else { return };
+        let read = &data[..data.len().min(bytes_to_read)];
+        bytes_to_read -= read.len();
+        if memchr::memmem::find(read, b"\"role\"").is_some() {
+            proxy.traffic.note_no_plan(&path, "plantail does not know this route as one that takes a turn");
+        }
+    });
+    Body::Relayed(watched.boxed_unsync())
 }
 
 pub(super) async fn stream(
@@ -107,7 +120,7 @@ async fn metered(
 ) -> Result<Response<Body>, Problem> {
     let mut request = exchange.forwarded(&route, Upload::Other(body))?;
     ask_for_plain_reply(request.headers_mut());
-    let (client, response) = Downstream::new(exchange.api);
+    let (client, response) = Downstream::new(exchange.target.api, exchange.target.framing());
     let tasks = exchange.proxy.tasks.clone();
     tasks.spawn(Metered { exchange, route, asked, tap: None, is_settled: false }.run(request, client));
     response.await.map_err(|_| Code::Internal.because("this request met a bug; please report it"))
@@ -146,12 +159,15 @@ impl Metered {
         let limits = &settings.config.limits;
         let mut reservation = self.exchange.reserve();
         let mut has_room = true;
-        // The other routes that report usage do it as chat completions do.
-        let api = if self.asked.is_some() { self.exchange.api } else { Api::Chat };
-        let is_stream = is_labelled_stream(&head.headers, api.facts().framing);
+        let target = &self.exchange.target;
+        let api = match target.api {
+            // Their other routes report usage as chat completions do.
+            Api::Responses | Api::Messages if self.asked.is_none() => Api::Chat,
+            api => api,
+        };
         self.tap = Some(Tap::new(
             api,
-            is_stream,
+            Some(target.framing()).filter(|framing| is_labelled_stream(&head.headers, *framing)),
             self.asked.is_some_and(|asked| asked.is_threaded),
             limits.sse_event.0 as usize,
         ));
@@ -223,6 +239,11 @@ async fn collect(
     let (head, reader) = Reader::open(reply)?;
     let body = reader.collect(exchange.settings.config.limits.reply_body, &mut exchange.reserve()).await?;
     Ok(Response::from_parts(head, route.hide_key_in(body)))
+}
+
+/// Gemini's names are paths, which end in the id.
+pub(super) fn id_of(name: Json<'_>) -> String {
+    name.text().rsplit('/').next().unwrap_or_default().to_owned()
 }
 
 fn upgrade_headers(protocol: &HeaderValue) -> [(header::HeaderName, HeaderValue); 2] {

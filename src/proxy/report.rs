@@ -61,7 +61,7 @@ impl<'r> Report<'r> {
             Err(Stop::ErrorEvent) => ("upstream_error", None, None),
         };
         let report = TurnReport {
-            api: self.exchange.api.name(),
+            api: self.exchange.target.api.name(),
             outcome: verdict,
             recognised_by: self.clue.name(),
             fell_back: outcome.steps_down.iter().any(|rung| !rung.has_tool()),

@@ -62,7 +62,7 @@ impl<'r> Rounds<'r> {
             traceparent,
             setup: Setup::default(),
             request_bytes: 0,
-            whole_replies: WholeReplies::new(exchange.api.dialect(), additions),
+            whole_replies: WholeReplies::new(exchange.target.api.dialect(), additions),
             reservation: exchange.reserve(),
             pump: None,
             meter: Meter::new(Some(Asked::of(request.root))),
@@ -165,7 +165,7 @@ impl<'r> Rounds<'r> {
                 .map_err(Miss::Unanswered)?;
             return Err(Miss::Refused(Response::from_parts(head, body).into()));
         }
-        let framing = self.exchange.api.facts().framing;
+        let framing = self.exchange.target.framing();
         let sniffing = reader.is_stream(&head, framing, self.wants_stream);
         let is_stream = self.client.during(sniffing).await?.map_err(Miss::Unanswered)?;
         if is_stream && self.whole_replies.is_empty() {
@@ -199,7 +199,12 @@ impl<'r> Rounds<'r> {
     async fn send(&mut self, body: Pieces, attempt: Attempt) -> Result<(Parts, Reader), Miss> {
         let mut reservation = self.exchange.reserve();
         reservation.add(body.remaining())?;
-        let mut request = self.exchange.rewritten(self.route, body, self.traceparent.as_ref())?;
+        let mut request = self.exchange.rewritten(
+            self.route,
+            &self.exchange.target.path,
+            body,
+            self.traceparent.as_ref(),
+        )?;
         // An upstream that honours this would answer a later round with the first one's reply.
         if attempt != Attempt::First {
             request.headers_mut().remove("idempotency-key");
@@ -222,7 +227,7 @@ impl<'r> Rounds<'r> {
         let exchange = self.exchange;
         let limits = &exchange.settings.config.limits;
         let stream = self.client.stream_with(head, &self.setup, limits.client_idle_time);
-        let mut pump = Box::new(Pump::new(reader, exchange.api.facts().framing, limits, exchange.reserve()));
+        let mut pump = Box::new(Pump::new(reader, exchange.target.framing(), limits, exchange.reserve()));
         let dry = match pump.run(stream).await {
             Ok(dry) if !pump.has_events() => {
                 return Err(Miss::before_output(dry.into_problem("it is empty")));

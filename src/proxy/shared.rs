@@ -6,6 +6,7 @@ use arc_swap::ArcSwap;
 use http::{HeaderValue, header};
 use tokio_util::task::TaskTracker;
 
+use super::traffic::Traffic;
 use crate::{
     config::{Config, Secret},
     gateway::{self, Code, Gate, Problem, Quotas, Routes},
@@ -21,6 +22,7 @@ pub struct Proxy {
     pub settings: ArcSwap<Settings>,
     pub quotas: Quotas,
     pub buffers: Arc<Buffers>,
+    pub traffic: Traffic,
     /// Work that shutdown waits for.
     pub tasks: TaskTracker,
     pub(super) tracer: Option<Tracer>,
@@ -67,6 +69,7 @@ impl Proxy {
             settings: ArcSwap::from_pointee(settings),
             quotas: Quotas::default(),
             buffers: Arc::default(),
+            traffic: Traffic::default(),
             tasks: TaskTracker::new(),
             tracer,
             via: format!("1.1 plantail-{:012x}", rand::random::<u64>() >> 16).try_into()?,

@@ -18,10 +18,10 @@ const MAX_TURNS: usize = 2048;
 pub(super) async fn serve(
     mut exchange: Exchange,
     id: &str,
-    rest: &str,
     body: RequestBody,
 ) -> Result<Response<Body>, Problem> {
     let route = exchange.choose_route(None)?;
+    exchange.check_allowed(&route)?;
     exchange.check_owner(&route, id).await?;
     let (store, mark, mut hits) =
         (&exchange.proxy.store, exchange.caller.tenant.marker.link(id), Hits::default());
@@ -34,7 +34,7 @@ pub(super) async fn serve(
         return relay::stream(exchange, &route, body.into()).await;
     };
 
-    exchange.route = format!("/responses/{}{rest}", continuation.response_id);
+    exchange.target.redirect_to_response(&continuation.response_id);
     let mut additions = additions(&branch);
     additions.response_id = Some(id.to_owned());
     additions.rounds = branch[0].hidden.as_ref().map(|hidden| hidden.rounds.clone()).unwrap_or_default();

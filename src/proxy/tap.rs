@@ -1,6 +1,6 @@
 //! Reads along with a reply that goes to the client untouched.
 
-use crate::wire::{Api, Decoder, Document, Ending, Flow, Reply, Setup, Splicer};
+use crate::wire::{Api, Decoder, Document, Ending, Flow, Framing, Reply, Setup, Splicer};
 
 pub(super) struct Tap {
     api: Api,
@@ -19,11 +19,11 @@ enum Tapped {
 }
 
 impl Tap {
-    pub fn new(api: Api, is_stream: bool, stored: bool, max_event_bytes: usize) -> Self {
+    pub fn new(api: Api, stream: Option<Framing>, stored: bool, max_event_bytes: usize) -> Self {
         let setup = Setup { choices: 1, stored, ..Setup::default() };
-        let body = if is_stream {
+        let body = if let Some(framing) = stream {
             Tapped::Stream {
-                decoder: api.facts().framing.decoder(max_event_bytes),
+                decoder: framing.decoder(max_event_bytes),
                 splicer: api.dialect().splicer(setup.clone()),
             }
         } else {

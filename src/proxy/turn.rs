@@ -11,7 +11,7 @@ use crate::{
     recognise::{self, Claims, Recognised},
     session::{Billing, Evidence, Side},
     turn::{Action, Event, Input, Outcome, Start, Turn},
-    wire::{Document, Purpose, Request},
+    wire::{Document, Purpose},
 };
 
 /// An error means that nothing was sent upstream, and that the client has yet to be answered.
@@ -24,19 +24,26 @@ pub(super) async fn run(
 ) -> Result<(), Problem> {
     // Read.
     let started = Instant::now();
-    let request =
-        Request::read(exchange.api, document).map_err(|fault| Code::BadRequest.because(fault.to_string()))?;
+    let request = exchange.read(document).map_err(|fault| Code::BadRequest.because(fault.to_string()))?;
     let evidence = Evidence::new(&request, &exchange.caller.tenant.marker);
 
     // Recognise. This future lives as long as the stream and is as large as its largest step, so those are boxed.
     let recognised = Box::pin(recognise(exchange, purpose, &evidence)).await?;
+    let is_sub_agents = recognised.destination.session.parent.is_some();
     let (start, mut committer) = Box::pin(Committer::admit(exchange, purpose, recognised)).await?;
     client.session = committer.session();
+
+    if let Some(session) =
+        client.session.filter(|_| purpose == Purpose::Turn && start.side.is_none() && !is_sub_agents)
+    {
+        exchange.proxy.traffic.note_turn(session);
+    }
 
     // Rounds.
     let mut report = Report::begin(exchange, purpose, &start, client.session);
     let additions = (purpose == Purpose::Compact).then(|| stored::additions(&start.branch));
     let input = input(exchange, route, purpose, document, &evidence, start);
+    input.obstacle_to_plan().into_iter().for_each(|reason| exchange.note_no_plan(reason));
     let (mut turn, asides_bill) = if input.is_for_keeper() {
         report.add_latency_since(started);
         let asides = Asides { exchange, route, traceparent: report.traceparent() };
@@ -117,7 +124,12 @@ pub(super) async fn recognise<'r>(
         tenant: &exchange.caller.tenant,
         takes_seed: naming.is_some() && purpose == Purpose::Turn && settings.gate.allows_seeds().await,
     };
-    Ok(recognise::recognise(&records, evidence, Claims { naming, side, asks_for_summary }).await?)
+    Ok(recognise::recognise(
+        &records,
+        evidence,
+        Claims { naming, side, asks_for_summary, is_count: purpose == Purpose::Count },
+    )
+    .await?)
 }
 
 pub(super) fn input<'r>(

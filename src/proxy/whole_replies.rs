@@ -7,7 +7,7 @@ use super::stop::{Miss, Stop};
 use crate::{
     plan::tool,
     transport::upstream::broken,
-    wire::{Dialect, Document, Edits, Reply, Setup, responses::stored::Additions},
+    wire::{Dialect, Document, Edits, Reply, Setup, error_within, responses::stored::Additions},
 };
 
 pub(super) struct WholeReplies {
@@ -46,9 +46,9 @@ impl WholeReplies {
         let filtered = self.filtered(&unfiltered, setup);
         let was_filtered = filtered.is_some();
         let document = filtered.unwrap_or(unfiltered);
-        let reply = Reply { was_filtered, ..self.dialect.read_reply(document.root(), setup) };
-        let error = document.root().get("error");
-        if error.is_object() && !error.is_blank() && reply.parts.is_empty() {
+        let mut reply = self.dialect.read_reply(document.root(), setup);
+        reply.was_filtered |= was_filtered;
+        if let Some(error) = error_within(document.root(), setup).filter(|_| reply.parts.is_empty()) {
             return Err(Miss::RefusedWithin(Bytes::copy_from_slice(error.bytes()), as_it_came(head)));
         }
         self.rounds.push(document);

@@ -34,6 +34,7 @@ mod quotes;
 mod records;
 mod replies;
 mod search;
+mod side_shapes;
 mod start;
 mod sub_agents;
 mod summaries;
@@ -64,6 +65,8 @@ pub struct Claims {
     pub naming: Option<Naming>,
     pub side: Option<Side>,
     pub asks_for_summary: bool,
+    /// It only asks for its size, and may leave out its instructions and its tools for that.
+    pub is_count: bool,
 }
 
 pub struct Recognised<'r> {
@@ -84,6 +87,12 @@ pub async fn recognise<'r>(
     };
     let mut search = Search::new(records, evidence, named, &claims);
     let lead = find_turn(&mut search).await?;
+    if search.side.is_none()
+        && !claims.is_count
+        && matches!(&lead, Lead::Turn(found) if side_shapes::is_replayed(evidence, found))
+    {
+        search.side = Some(Side { summarises: true });
+    }
     let traced_summary = summaries::trace_orphan(&mut search, &lead);
     let origin = find_origin(&mut search, lead).await?;
     let (mut start, destination) = start::load(&search, origin).await?;

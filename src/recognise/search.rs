@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Claims, Records};
+use super::{Claims, Records, side_shapes};
 use crate::{
     session::{Clue, Evidence, Hit, Hits, Lines, Mark, Session, SessionId, Side, Summariser, TurnRecord},
     store::Result,
@@ -58,11 +58,13 @@ impl<'s, 'r, R: Records> Search<'s, 'r, R> {
             None if claims.asks_for_summary => Summariser::Likely,
             None => Summariser::Unlikely,
         };
+        let brief =
+            side_shapes::is_brief(evidence.request).then_some(Side { summarises: claims.asks_for_summary });
         Self {
             records,
             evidence,
             named,
-            side: claims.side,
+            side: claims.side.or(brief),
             summariser,
             hits: Hits::default(),
             lines: None,

@@ -86,6 +86,10 @@ impl Server {
         Ok(Self { address, shared, _background: background })
     }
 
+    pub fn proxy(&self) -> Arc<Proxy> {
+        self.shared.proxy.clone()
+    }
+
     pub fn settings(&self) -> Arc<Settings> {
         self.shared.proxy.settings.load_full()
     }
@@ -171,7 +175,8 @@ fn refuse_self_as_upstream(routes: &Routes, address: SocketAddr) -> Result<()> {
         Ok(ip) => ip == address.ip() || (address.ip().is_unspecified() && ip.is_loopback()),
         Err(_) => is_loopback_host(host) && (address.ip().is_loopback() || address.ip().is_unspecified()),
     };
-    match routes.all().find(|route| route.url.port() == address.port() && is_us(route.url.host())) {
+    let mut chosen = routes.all().filter(|route| !route.is_default);
+    match chosen.find(|route| route.url.port() == address.port() && is_us(route.url.host())) {
         Some(route) => bail!("the upstream {} is plantail itself; give your provider's base URL", route.url),
         None => Ok(()),
     }

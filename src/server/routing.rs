@@ -13,7 +13,7 @@ use percent_encoding::percent_decode_str;
 use super::{Shared, browser, peer::Peer};
 use crate::{
     api::{self, dashboard, private},
-    gateway::{Access, Code, Problem},
+    gateway::{Access, Code, Problem, Target},
     plan::tokens,
     proxy::{self, Exchange, Settings},
     telemetry::metrics,
@@ -38,14 +38,18 @@ pub(super) async fn respond(shared: &Shared, request: Request<Incoming>, peer: P
     let (request, body) = request.into_parts();
     let (settings, request_id) = (shared.proxy.settings.load_full(), request_id(&request));
     let body = RequestBody::new(body, settings.config.limits.body_time);
-    let api = split_proxied(request.uri.path())
-        .map_or(Api::Chat, |(_, route)| proxy::api_of(route, &request.headers));
+    let target = split_name(request.uri.path()).and_then(|(_, path)| Target::of(&request, path));
+    let api = target.as_ref().map_or(Api::Chat, |target| target.api);
     let (origin, preflight) = (browser::check(&request, &settings.config), browser::preflight(&request));
 
     let answer = match (&origin, &preflight) {
         (Err(problem), _) => Err(problem.clone()),
         (Ok(Some(_)), Some(_)) => Ok(Response::new(Bytes::new().into())),
-        _ => Visit { shared, settings, request, peer, request_id: request_id.clone() }.route(api, body).await,
+        _ => {
+            Visit { shared, settings, request, peer, request_id: request_id.clone() }
+                .route(target, body)
+                .await
+        }
     };
     let mut response = answer.unwrap_or_else(|problem| {
         // The other messages may quote the request.
@@ -70,7 +74,7 @@ pub(super) async fn respond(shared: &Shared, request: Request<Incoming>, peer: P
 }
 
 impl Visit<'_> {
-    async fn route(self, api: Api, body: RequestBody) -> Answer {
+    async fn route(self, target: Option<Target>, body: RequestBody) -> Answer {
         let (started, proxy, uri) = (Instant::now(), &self.shared.proxy, self.request.uri.clone());
         let path = uri.path();
         if let Some(answer) = self.open_route(path).await {
@@ -94,9 +98,9 @@ impl Visit<'_> {
             )
             .await;
         }
-        let Some((name, route)) = split_proxied(path) else {
+        let (Some((name, _)), Some(target)) = (split_name(path), target) else {
             return Err(Code::NotFound
-                .because("no such route; the base URL ends in /v1, and the dashboard is at /plantail/"));
+                .because("no such route in any API that plantail knows; the dashboard is at /plantail/"));
         };
         let name = match name {
             Some(name) => Some(percent_decode_str(name).collect()),
@@ -109,9 +113,9 @@ impl Visit<'_> {
         if request.method == Method::POST {
             load_tokenizer_soon();
         }
-        let (proxy, route) = (proxy.clone(), route.to_owned());
+        let proxy = proxy.clone();
         proxy::serve(
-            Exchange { proxy, settings, caller, request, api, route, name, request_id, slot: None, started },
+            Exchange { proxy, settings, caller, request, target, name, request_id, slot: None, started },
             body,
         )
         .await
@@ -185,13 +189,12 @@ fn load_tokenizer_soon() {
     STARTED.call_once(|| drop(tokio::task::spawn_blocking(tokens::load)));
 }
 
-/// The name in `/s/NAME/v1/...`, and what follows `/v1`.
-fn split_proxied(path: &str) -> Option<(Option<&str>, &str)> {
-    let (name, path) = match path.strip_prefix("/s/") {
-        Some(named) => named.find('/').map(|at| (Some(&named[..at]), &named[at..]))?,
-        None => (None, path),
-    };
-    path.strip_prefix("/v1").filter(|route| route.starts_with('/')).map(|route| (name, route))
+/// The name in `/s/NAME/...`, and what follows it. `None` for a path that is not for an upstream.
+fn split_name(path: &str) -> Option<(Option<&str>, &str)> {
+    match path.strip_prefix("/s/") {
+        Some(named) => named.find('/').map(|at| (Some(&named[..at]), &named[at..])),
+        None => (path != "/" && !path.starts_with("/plantail/")).then_some((None, path)),
+    }
 }
 
 fn request_id(request: &Parts) -> HeaderValue {

@@ -35,7 +35,7 @@ pub(super) async fn run(proxy: Arc<Proxy>, mut finished: mpsc::Receiver<Value>, 
 }
 
 async fn send(proxy: &Proxy, collector: &BaseUrl, spans: Vec<Value>) -> Result<()> {
-    let route = if collector.to_string().ends_with("/traces") { "" } else { "/traces" };
+    let route = if collector.to_string().ends_with("/traces") { "/v1" } else { "/v1/traces" };
     let request = Request::post(collector.join(Api::Chat, route, None)?)
         .header(CONTENT_TYPE, "application/json")
         .body(Bytes::from(Tracer::message(&spans)).into())?;

@@ -11,6 +11,8 @@ use super::{
 };
 use crate::wire::{Entry, Kind, Object, Reply, Request, Role};
 
+const INSTRUCTION_BYTES: usize = 96;
+
 /// A request, as marks. Where a method takes `at`, that is the position of a reply among its entries.
 pub struct Evidence<'r> {
     pub request: &'r Request<'r>,
@@ -90,13 +92,13 @@ impl<'r> Evidence<'r> {
         }
         found_by.ids.extend(compaction::of_sent(rounds, self.marker));
         let mut marks = found_by.ids.clone();
-        if let Some(likeness) = found_by.likeness {
-            // A request with a link has no history to sketch, and the upstream would refuse a rewritten id.
-            if self.request.link.is_none() {
-                marks.extend(likeness.piece_of_sent(reply, self.marker));
-                marks.push(likeness.sketch(&self.request.entries, self.marker));
-            }
-        } else {
+        // A request with a link has no history to sketch, and the upstream would refuse a rewritten id.
+        if let Some(likeness) = found_by.likeness.filter(|_| self.request.link.is_none()) {
+            marks.extend(likeness.piece_of_sent(reply, self.marker));
+            marks.push(likeness.sketch(&self.request.entries, self.marker));
+        }
+        // Where calls need no ids, clients drop them.
+        if found_by.likeness.is_none() || !self.request.api.facts().needs_call_ids {
             marks.extend(self.history.marks_for(reply));
             marks.extend(ClientReply::as_refused(rounds).iter().flat_map(|it| self.history.marks_for(it)));
         }
@@ -125,7 +127,18 @@ impl<'r> Evidence<'r> {
             tail: self.request.tail().map(|at| self.tail_mark(&entries[at])).unwrap_or_default(),
             entries: entries.len(),
             opening: opening.flat_map(|entry| &entry.blocks).map(|block| block.text.span().len()).sum(),
+            instructions: Some(self.instructions()),
         }
+    }
+
+    /// How its system prompt begins, which says what the model is to be. Clients change what comes further on.
+    pub fn instructions(&self) -> Mark {
+        let system = self.request.entries.first().filter(|entry| entry.role == Role::System);
+        let text = system.and_then(|entry| entry.blocks.first()).map_or(&[][..], |block| block.text.bytes());
+        let start = &text[..text.len().min(INSTRUCTION_BYTES)];
+        // As JSON, a line ends in a backslash and a text in a quote.
+        let first_line = start.split(|byte| b"\\\"".contains(byte)).find(|piece| piece.len() > 1);
+        self.marker.mark("instructions", first_line)
     }
 
     /// Whether the request may hold a summary that `parent`'s did not.
@@ -181,8 +194,12 @@ impl<'r> Evidence<'r> {
         marks
     }
 
-    /// A result is known by its call, since clients shorten old results.
+    /// A result is known by its call, since clients shorten old results. Where calls need no ids, it is known by
+    /// being the last result before its reply.
     pub(super) fn tail_mark(&self, entry: &Entry<'_>) -> Mark {
+        if entry.role == Role::Result && !self.request.api.facts().needs_call_ids {
+            return self.marker.mark("result", [""]);
+        }
         if entry.call_id.is_set() {
             return self.marker.mark("result", [&*entry.call_id.text()]);
         }

@@ -12,10 +12,12 @@ use super::{
     rewritten_ids::Likeness,
     text::{canonical_arguments, id_like_words, is_random, squash},
 };
-use crate::wire::{Entry, Kind, Reply, Request, Role};
+use crate::wire::{Block, Entry, Kind, Part, Reply, Request, Role};
 
 const MAX_IDS: usize = 8;
 const MAX_ADDED_LINES: usize = 4;
+/// A shorter signature is a stand-in, which many conversations have.
+const SIGNATURE_LETTERS: usize = 96;
 const MIN_TEXT_CHARS: usize = 64;
 
 /// A client that keeps only its last few exchanges may come to look like another's beginning. So a turn
@@ -28,6 +30,8 @@ pub struct ClientReply<'a> {
     pub text: Cow<'a, str>,
     pub calls: Vec<Call<'a>>,
     item_ids: Vec<Cow<'a, str>>,
+    /// Of its first call that has one, on its way to the client.
+    signature: Option<&'a str>,
 }
 
 pub struct Call<'a> {
@@ -81,7 +85,12 @@ impl<'a> ClientReply<'a> {
             name: call.name.text(),
             arguments: call.arguments(),
         });
-        Self { text: entry.text(), calls: calls.collect(), item_ids: item_ids(entry).collect() }
+        Self {
+            text: entry.text(),
+            calls: calls.collect(),
+            item_ids: item_ids(entry).collect(),
+            signature: None,
+        }
     }
 
     /// The one reply that the entry at `at` and the one before it may be: some clients send text and calls apart.
@@ -117,6 +126,7 @@ impl<'a> ClientReply<'a> {
                 .chain(parts(Kind::Call))
                 .map(|part| Cow::from(&part.item_id))
                 .collect(),
+            signature: parts(Kind::Call).find_map(Part::signature),
         }
     }
 
@@ -127,8 +137,9 @@ impl<'a> ClientReply<'a> {
     pub(super) fn marks(&self, finished: bool, marker: &Marker) -> ReplyMarks {
         let calls = self.calls.iter().filter(|call| is_random(&call.id, &call.name)).map(|call| &call.id);
         let items = self.item_ids.iter().filter(|id| is_random(id, ""));
+        let ids = calls.take(MAX_IDS).chain(items.take(2)).map(|id| marker.id(id));
         ReplyMarks {
-            ids: calls.take(MAX_IDS).chain(items.take(2)).map(|id| marker.id(id)).collect(),
+            ids: ids.chain(signature_mark(self.signature, marker)).collect(),
             content: (!self.has_random_call_id()).then(|| self.content(marker)),
             unfinished: !finished || (self.calls.is_empty() && self.text.trim().is_empty()),
             likeness: if self.has_random_call_id() { Likeness::of(self, marker) } else { None },
@@ -142,7 +153,7 @@ impl<'a> ClientReply<'a> {
             true => marker.mark("text", [&text]),
             false => marker.mark("names", self.calls.iter().map(|call| &*call.name)),
         };
-        Content { exact: self.forms(marker).replies_only, shape, length: text.len() }
+        Content { exact: self.forms(marker, true).replies_only, shape, length: text.len() }
     }
 
     /// Whether this is the text-only reply `sent`, with something of the client's after it.
@@ -157,13 +168,13 @@ impl<'a> ClientReply<'a> {
         (self.calls.is_empty() && is_long).then(|| marker.mark("text", [squash(&self.text)]))
     }
 
-    fn forms(&self, marker: &Marker) -> Forms {
+    fn forms(&self, marker: &Marker, ids_count: bool) -> Forms {
         let text = squash(&self.text);
         let calls: Vec<_> =
             self.calls.iter().map(|call| (call, canonical_arguments(&call.arguments))).collect();
         let form = |with_ids: bool, with_arguments: bool| {
             let calls = calls.iter().flat_map(|(call, arguments)| {
-                let id = if with_ids { call.id.as_bytes() } else { &[] };
+                let id = if with_ids && ids_count { call.id.as_bytes() } else { &[] };
                 [call.name.as_bytes(), id, if with_arguments { arguments } else { &[] }]
             });
             marker.mark("reply", [&text[..]].into_iter().chain(calls))
@@ -192,7 +203,15 @@ pub(super) fn random_call_ids<'a>(entry: &Entry<'a>) -> impl Iterator<Item = Cow
 /// The marks of the ids that a reply in a request carries.
 pub(super) fn id_marks(entry: &Entry<'_>, marker: &Marker) -> Vec<Mark> {
     let items = item_ids(entry).filter(|id| is_random(id, ""));
-    random_call_ids(entry).take(MAX_IDS).chain(items.take(MAX_IDS)).map(|id| marker.id(&id)).collect()
+    let ids = random_call_ids(entry).take(MAX_IDS).chain(items.take(MAX_IDS)).map(|id| marker.id(&id));
+    ids.chain(signature_mark(entry.calls().find_map(Block::signature), marker)).collect()
+}
+
+/// Gemini gives a call no id, but signs it, and a signature is as good. Clients change its alphabet of base64.
+fn signature_mark(signature: Option<&str>, marker: &Marker) -> Option<Mark> {
+    let letters = signature?.bytes().filter(u8::is_ascii_alphanumeric);
+    let start: Vec<_> = letters.take(SIGNATURE_LETTERS).collect();
+    (start.len() == SIGNATURE_LETTERS).then(|| marker.mark("signature", [start]))
 }
 
 /// The marks of ids in the text of a reply, for clients that flatten calls into text.
@@ -233,26 +252,25 @@ impl<'r> HistoryHasher<'r> {
     /// The same, if that reply may be the second half of one.
     pub fn through_rejoined(&self, at: usize) -> Option<Forms> {
         let reply = ClientReply::rejoined(&self.request.entries, at)?;
-        Some(self.fold(0, at - 1, reply.forms(self.marker)))
+        Some(self.fold(0, at - 1, self.forms(&reply)))
     }
 
     /// The same, with that reply cut short by one line, then by two and so on. smolagents adds lines to a text reply.
     pub fn through_cuts(&self, at: usize) -> Vec<Forms> {
         let reply = ClientReply::in_entry(&self.request.entries[at]);
         let text = if reply.calls.is_empty() { reply.text.trim() } else { "" };
-        let cut =
-            |(end, _)| ClientReply { text: text[..end].into(), ..ClientReply::default() }.forms(self.marker);
+        let cut = |(end, _)| self.forms(&ClientReply { text: text[..end].into(), ..ClientReply::default() });
         text.rmatch_indices('\n').take(MAX_ADDED_LINES).map(|end| self.fold(0, at, cut(end))).collect()
     }
 
     /// The whole request, followed by `reply`.
     pub fn with_new(&self, reply: &ClientReply<'_>) -> Forms {
-        self.fold(0, self.request.entries.len(), reply.forms(self.marker))
+        self.fold(0, self.request.entries.len(), self.forms(reply))
     }
 
     /// The marks that a new reply to this request records.
     pub fn marks_for(&self, reply: &ClientReply<'_>) -> Vec<Mark> {
-        let (end, reply) = (self.request.entries.len(), reply.forms(self.marker));
+        let (end, reply) = (self.request.entries.len(), self.forms(reply));
         let full = self.fold(0, end, reply).marks();
         let starts = [end].into_iter().chain(self.request.replies().rev().map(|(at, _)| at)).take(WINDOWS);
         let windows =
@@ -292,10 +310,15 @@ impl<'r> HistoryHasher<'r> {
         }
     }
 
+    /// Where calls need no ids, clients drop them or make up their own.
+    fn forms(&self, reply: &ClientReply<'_>) -> Forms {
+        reply.forms(self.marker, self.request.api.facts().needs_call_ids)
+    }
+
     fn digest(&self, at: usize) -> Forms {
         let digests = self.digests.get_or_init(|| vec![OnceLock::new(); self.request.entries.len()]);
         *digests[at].get_or_init(|| match &self.request.entries[at] {
-            entry if entry.role == Role::Assistant => ClientReply::in_entry(entry).forms(self.marker),
+            entry if entry.role == Role::Assistant => self.forms(&ClientReply::in_entry(entry)),
             entry => {
                 // Conversations that open with the same words about different images are different.
                 let attachments = entry.of_kind(Kind::Opaque).map(|block| attachment(block.node).to_vec());
@@ -309,8 +332,11 @@ impl<'r> HistoryHasher<'r> {
 fn attachment(part: crate::wire::Json<'_>) -> [u8; 32] {
     let values = part.members().map(|(_, value)| value);
     let nested = part.members().flat_map(|(_, value)| value.members()).map(|(_, value)| value);
-    let longest =
-        values.chain(nested).filter(|value| value.is_string()).max_by_key(|value| value.span().len());
+    let longest = values
+        .chain(nested)
+        .chain([part])
+        .filter(|value| value.is_string())
+        .max_by_key(|value| value.span().len());
     let text = longest.map(|value| value.text()).unwrap_or_default();
     blake3::hash(&text.as_bytes()[text.len().saturating_sub(4096)..]).into()
 }

@@ -1,31 +1,34 @@
 //! Follows a client's own todo tool, so that its list outlives the context too.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Id;
+use super::{Id, text::canonical_arguments};
 use crate::{
     plan::{Draft, Guard, Knowledge, Plan, Rules, Status, Write, Writer},
-    wire::{Entry, Part, Request, Role, Tool},
+    wire::{Block, Entry, Part, Request, Tool},
 };
+
+/// How the result of any tool's failed call may begin.
+const OF_FAILURE: [&str; 3] = ["error", "failed", "invalid"];
 
 /// One way in which one of a client's tools changes its list. `config/clients.toml` explains the fields.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct NativeTool {
-    name: String,
-    when: BTreeMap<String, Vec<String>>,
-    list: Option<String>,
-    content: Vec<String>,
-    status: Option<String>,
-    id: Option<String>,
-    position: Option<String>,
-    note: Option<String>,
-    id_in_result: Option<String>,
-    success: Vec<String>,
-    failure: Vec<String>,
+    pub(super) name: String,
+    pub(super) when: BTreeMap<String, Vec<String>>,
+    pub(super) list: Option<String>,
+    pub(super) content: Vec<String>,
+    pub(super) status: Option<String>,
+    pub(super) id: Option<String>,
+    pub(super) position: Option<String>,
+    pub(super) note: Option<String>,
+    pub(super) id_in_result: Option<String>,
+    pub(super) success: Vec<String>,
+    pub(super) failure: Vec<String>,
 }
 
 /// The calls that a turn mirrored, kept until their results say whether they worked.
@@ -63,10 +66,11 @@ impl NativeTool {
     fn failed(&self, result: &Entry<'_>) -> bool {
         let text = result.text();
         let says = |phrases: &[String]| phrases.iter().any(|phrase| text.contains(phrase.as_str()));
-        let opening = text.trim_start_matches(|c: char| !c.is_alphanumeric()).get(..5);
+        let start = text.trim_start_matches(|c: char| !c.is_alphanumeric());
+        let opens_with =
+            |word: &&str| start.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
         result.is_error()
-            || (!says(&self.success)
-                && (says(&self.failure) || opening.is_some_and(|word| word.eq_ignore_ascii_case("error"))))
+            || (!says(&self.success) && (says(&self.failure) || OF_FAILURE.iter().any(opens_with)))
     }
 
     fn write(&self, arguments: &Value, plan: &Plan, result: Option<&Entry<'_>>) -> Option<Write> {
@@ -106,9 +110,11 @@ impl NativeTool {
         };
         let field = |key: Option<&String>| text(&item[key?]);
         // Some clients accept any status. One that we do not know leaves the item open.
-        let status = field(self.status.as_ref()).map(|status| match status.as_str() {
-            "deleted" => Status::Cancelled,
-            status => Status::parse(status).unwrap_or_default(),
+        let status = self.status.as_ref().and_then(|key| match &item[key] {
+            Value::Bool(true) => Some(Status::Completed),
+            Value::Bool(false) => Some(Status::Pending),
+            status if status == "deleted" || status == "skipped" => Some(Status::Cancelled),
+            status => text(status).map(|status| Status::parse(&status).unwrap_or_default()),
         });
         let content = self.content.iter().find_map(|key| field(Some(key))).or_else(|| text(item));
         Draft { id: field(self.id.as_ref()), content, status, note: field(self.note.as_ref()) }
@@ -132,7 +138,7 @@ impl Mirrored {
         &self,
         before: &Plan,
         writer: Writer<'_>,
-        tools: &[&NativeTool],
+        tools: &[Arc<NativeTool>],
         answered_in: Option<&Request<'_>>,
         rules: &Rules,
     ) -> (Plan, Knowledge) {
@@ -156,16 +162,25 @@ impl MirroredCall {
         Self { id: call.call_id.clone(), name: call.name.clone(), arguments: call.text.clone() }
     }
 
-    /// Ids such as `call_0` recur, so only the results of the last reply count.
+    /// Ids such as `call_0` recur, so only the results of the last reply count. A call that has no id, or whose id
+    /// the client has changed, is known by what it says.
     pub fn result_in<'r>(&self, request: &'r Request<'_>) -> Option<&'r Entry<'r>> {
-        request.since_last_reply().find(|entry| entry.role == Role::Result && entry.call_id.text() == self.id)
+        let results = request.last_results();
+        let by_id = results.iter().find(|(_, result)| !self.id.is_empty() && result.call_id.is(&self.id));
+        let is_alike = |call: &Block<'_>| {
+            call.name.is(&self.name)
+                && canonical_arguments(&call.arguments()) == canonical_arguments(&self.arguments)
+        };
+        by_id
+            .or_else(|| results.iter().find(|(call, _)| call.is_some_and(is_alike)))
+            .map(|(_, result)| *result)
     }
 
     /// What this call writes to `plan`, unless it is no write or its `result` shows that it failed.
     fn write(
         &self,
         plan: &Plan,
-        tools: &[&NativeTool],
+        tools: &[Arc<NativeTool>],
         result: Option<&Entry<'_>>,
         rules: &Rules,
     ) -> Option<Write> {
@@ -184,7 +199,7 @@ impl MirroredCall {
         Some(write)
     }
 
-    pub fn is_for(name: &str, tools: &[&NativeTool]) -> bool {
+    pub fn is_for(name: &str, tools: &[Arc<NativeTool>]) -> bool {
         tools.iter().any(|tool| tool.name == name)
     }
 }

@@ -20,6 +20,7 @@ mod revision;
 mod rewritten_ids;
 mod rung;
 mod text;
+mod todo_shape;
 mod upkeep;
 mod user_line;
 

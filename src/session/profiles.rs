@@ -1,9 +1,11 @@
 //! What is known about particular clients. The facts are data, in `config/clients.toml`.
 
+use std::sync::Arc;
+
 use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 
-use super::{NativeTool, lines::from_both_ends};
+use super::{NativeTool, lines::from_both_ends, todo_shape};
 use crate::wire::{Document, Entry, Request, Role};
 
 /// A prompt's instructions are taken to be within so many lines of its ends, and so many bytes of a line's start.
@@ -13,6 +15,9 @@ const INSTRUCTION_BYTES: usize = 512;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profiles {
+    /// False leaves out what is built in about particular clients.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    built_in: Option<bool>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     session: Vec<SessionHeaders>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -20,7 +25,7 @@ pub struct Profiles {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     purpose: Vec<PurposeRule>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tool: Vec<NativeTool>,
+    tool: Vec<Arc<NativeTool>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,12 +76,14 @@ pub struct Naming {
 impl Profiles {
     pub const BUILT_IN: &str = include_str!("../../config/clients.toml");
 
-    /// These profiles, and after them `others`.
-    pub fn before(mut self, others: Self) -> Self {
-        self.session.extend(others.session);
-        self.side.extend(others.side);
-        self.purpose.extend(others.purpose);
-        self.tool.extend(others.tool);
+    /// These profiles, and after them the built-in ones. The words for purposes are no client's, and always count.
+    pub fn before(mut self, built_in: Self) -> Self {
+        self.purpose.extend(built_in.purpose);
+        if self.built_in != Some(false) {
+            self.session.extend(built_in.session);
+            self.side.extend(built_in.side);
+            self.tool.extend(built_in.tool);
+        }
         self
     }
 
@@ -147,12 +154,18 @@ impl Profiles {
     }
 
     /// The client's own todo tools, among those that `request` declares and those that it has `inherited`.
-    pub fn native_tools(&self, request: &Request<'_>, inherited: &[String]) -> Vec<&NativeTool> {
-        let is_present = |native: &&NativeTool| {
+    pub fn native_tools(&self, request: &Request<'_>, inherited: &[String]) -> Vec<Arc<NativeTool>> {
+        let is_present = |native: &&Arc<NativeTool>| {
             request.tools.iter().any(|tool| native.describes(tool))
                 || inherited.iter().any(|name| name == native.name())
         };
-        self.tool.iter().filter(is_present).collect()
+        let profiled: Vec<_> = self.tool.iter().filter(is_present).cloned().collect();
+        if !profiled.is_empty() {
+            return profiled;
+        }
+        // Of two that look alike, we could not tell which is the plan.
+        let shaped: Vec<_> = request.tools.iter().filter_map(todo_shape::recognise).map(Arc::new).collect();
+        if shaped.len() == 1 { shaped } else { Vec::new() }
     }
 }
 

@@ -114,6 +114,9 @@ pub struct Outline {
     pub entries: usize,
     /// Bytes before the first reply.
     pub opening: usize,
+    /// How its system prompt begins. The first release did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<Mark>,
 }
 
 /// How sure it is that a reply was made to replace a history.

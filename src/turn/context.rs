@@ -22,7 +22,7 @@ pub(super) struct Context<'r> {
 
 impl<'r> Context<'r> {
     /// The context that a turn begins with. It extends the last turn's, unless that cannot or must not go on.
-    pub fn first(input: &Input<'r>, earlier: &Earlier, plan: &mut WorkingPlan<'_>, rung: Rung) -> Self {
+    pub fn first(input: &Input<'r>, earlier: &Earlier, plan: &mut WorkingPlan, rung: Rung) -> Self {
         let shed = plan.inherited().footing.shed;
         let lost_tool =
             input.start.parent().is_some_and(|parent| !parent.rung.has_tool() && !parent.offered_tool);
@@ -45,7 +45,7 @@ impl<'r> Context<'r> {
     }
 
     /// A context without anything that was inserted before.
-    pub fn afresh(input: &Input<'r>, earlier: &Earlier, plan: &mut WorkingPlan<'_>, rung: Rung) -> Self {
+    pub fn afresh(input: &Input<'r>, earlier: &Earlier, plan: &mut WorkingPlan, rung: Rung) -> Self {
         let mut shed = earlier.shed_all(input, plan.inherited());
         match rung {
             Rung::AllReasoning => shed.drops_reasoning = false,
@@ -56,7 +56,7 @@ impl<'r> Context<'r> {
     }
 
     /// How the replies to a turn that begins with this context are read.
-    pub fn setup(&self, input: &Input<'_>, plan: &WorkingPlan<'_>) -> Setup {
+    pub fn setup(&self, input: &Input<'_>, plan: &WorkingPlan) -> Setup {
         let request = input.request();
         let hides_calls = if is_aside(input) {
             input.facts().reasoning_needs_its_calls && !input.start.branch.is_empty() && !input.has_tools()
@@ -84,7 +84,7 @@ impl<'r> Context<'r> {
     fn new(
         input: &Input<'r>,
         earlier: &Earlier,
-        plan: &mut WorkingPlan<'_>,
+        plan: &mut WorkingPlan,
         rung: Rung,
         shed: Option<Shed>,
     ) -> Self {
@@ -128,7 +128,7 @@ impl<'r> Context<'r> {
     fn footprint_before_recitation(
         &self,
         input: &Input<'_>,
-        plan: &WorkingPlan<'_>,
+        plan: &WorkingPlan,
         restored: &Restored,
     ) -> Footprint {
         let stored = input.start.parent().filter(|_| input.start.linked).and_then(|parent| parent.footprint);

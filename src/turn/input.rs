@@ -1,5 +1,7 @@
 //! What a turn is given. None of it changes while the turn lasts.
 
+use std::sync::Arc;
+
 use super::{Keeper, Options, Start};
 use crate::{
     session::{Clue, Evidence, Mark, NativeTool},
@@ -13,7 +15,7 @@ pub struct Input<'r> {
     /// The client has asked us to keep out, so the turn adds only what the request cannot work without.
     pub keeps_out: bool,
     /// The client's own todo tools.
-    pub native_tools: Vec<&'r NativeTool>,
+    pub native_tools: Vec<Arc<NativeTool>>,
     pub options: Options,
     pub start: Start<'r>,
 }
@@ -28,7 +30,9 @@ impl<'r> Input<'r> {
     }
 
     pub(super) fn model(&self) -> Mark {
-        self.evidence.marker.mark("model", [self.request().root.get("model").raw()])
+        let request = self.request();
+        let name = request.model_in_path.as_deref().unwrap_or(request.root.get("model").raw());
+        self.evidence.marker.mark("model", [name])
     }
 
     pub(super) fn is_side(&self) -> bool {
@@ -55,6 +59,16 @@ impl<'r> Input<'r> {
         };
         let uncut = parent.replies_held + usize::from(parent.is_finished());
         self.start.clue == Clue::Summary || self.request().replies().count() < uncut
+    }
+
+    /// Why the model cannot begin a plan in this turn, unless that is what the client or the settings ask for.
+    pub fn obstacle_to_plan(&self) -> Option<&'static str> {
+        let has_other_means = self.start.plan.is_some()
+            || self.options.keeper == Keeper::Proxy
+            || !self.native_tools.is_empty();
+        let is_hindered = self.changes_session() && !has_other_means && !self.request().has_room_for_tool();
+        is_hindered
+            .then_some("its settings allow no further tool, as with JSON mode; `--keeper proxy` needs none")
     }
 
     /// Whether the keeper may have questions before this turn.

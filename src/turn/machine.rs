@@ -41,24 +41,24 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(30);
 /// ```
 pub struct Turn<'r> {
     input: Input<'r>,
-    plan: WorkingPlan<'r>,
+    plan: WorkingPlan,
     sender: Sender<'r>,
     transcript: Transcript,
     loop_guard: LoopGuard,
     /// Actions that are decided, and not yet handed out.
     queue: VecDeque<Action>,
     /// The last reply, while what it did to the plan is not stored.
-    pending: Option<Pending<'r>>,
+    pending: Option<Pending>,
     was_silent: bool,
     retries: u32,
     billing: Billing,
 }
 
 /// What it takes to run a reply's writes again, if someone else's come first.
-struct Pending<'r> {
+struct Pending {
     reply: Reply,
     writes: Vec<Result<Write, WriteError>>,
-    before: WorkingPlan<'r>,
+    before: WorkingPlan,
     /// What the writes came to, if the reply is not judged until they are saved.
     unjudged: Option<Vec<Written>>,
 }
@@ -70,7 +70,7 @@ impl<'r> Turn<'r> {
     }
 
     /// `billing` is for the keeper's questions.
-    pub(super) fn after_keeper(input: Input<'r>, mut plan: WorkingPlan<'r>, billing: Billing) -> Self {
+    pub(super) fn after_keeper(input: Input<'r>, mut plan: WorkingPlan, billing: Billing) -> Self {
         let sender = Sender::new(&input, &mut plan);
         let mut turn = Self {
             transcript: Transcript::new(input.request().api.dialect(), input.start.id),

@@ -23,7 +23,7 @@ fn may_end_request(input: &Input<'_>) -> bool {
 /// Whether the turn's first request is to end with the plan.
 ///
 /// An unchanged plan is recited each `every`th turn, and at once if the last listing may have been compacted away.
-pub(super) fn is_due(input: &Input<'_>, plan: &WorkingPlan<'_>) -> bool {
+pub(super) fn is_due(input: &Input<'_>, plan: &WorkingPlan) -> bool {
     let state = plan.state();
     let may_be_lost = || input.start.parent().is_none_or(|parent| input.evidence.was_rewritten_since(parent));
     may_end_request(input)
@@ -42,7 +42,7 @@ pub(super) fn is_over_budget(input: &Input<'_>, footprint: Footprint) -> bool {
 /// A short recitation leans on the last whole listing, so that has to be in the context, near, and still true.
 pub(super) fn may_be_short(
     input: &Input<'_>,
-    plan: &WorkingPlan<'_>,
+    plan: &WorkingPlan,
     restored: &Restored,
     footprint: Footprint,
 ) -> bool {
@@ -63,12 +63,12 @@ pub(super) fn may_be_short(
 }
 
 /// Whether a hidden round's last result is to end with the plan: only if it is not the checklist itself.
-pub(super) fn follows_result(input: &Input<'_>, plan: &WorkingPlan<'_>) -> bool {
+pub(super) fn follows_result(input: &Input<'_>, plan: &WorkingPlan) -> bool {
     is_enabled(input) && !plan.was_just_listed()
 }
 
 /// How many of the newest earlier recitations go back in. With `drop`, one stays while it is all the model has.
-pub(super) fn earlier_to_keep(input: &Input<'_>, plan: &WorkingPlan<'_>, is_due: bool) -> usize {
+pub(super) fn earlier_to_keep(input: &Input<'_>, plan: &WorkingPlan, is_due: bool) -> usize {
     let state = plan.state();
     match input.options.history {
         History::Keep => usize::MAX,
@@ -79,7 +79,7 @@ pub(super) fn earlier_to_keep(input: &Input<'_>, plan: &WorkingPlan<'_>, is_due:
 /// Whether the last message already is a todo tool's result that lists the current plan.
 pub(super) fn is_redundant(
     input: &Input<'_>,
-    plan: &WorkingPlan<'_>,
+    plan: &WorkingPlan,
     rewrite: &Rewrite<'_>,
     parent_placement: Option<&Placement>,
 ) -> bool {

@@ -11,7 +11,7 @@ use crate::{
 /// A turn that has no more rounds to play.
 pub(super) struct Played<'t> {
     pub input: &'t Input<'t>,
-    pub plan: &'t WorkingPlan<'t>,
+    pub plan: &'t WorkingPlan,
     pub sender: &'t Sender<'t>,
     pub transcript: &'t Transcript,
     /// False if the client did not get a whole reply.

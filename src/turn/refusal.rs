@@ -29,6 +29,11 @@ const TOO_LONG: [&str; 15] = [
     "reduce the length",
 ];
 
+/// Groq and Gemini check the model's calls themselves, and so does Ollama.
+const OF_A_BOTCHED_CALL: [&str; 3] =
+    ["tool_use_failed", "malformed_function_call", "error parsing tool call"];
+/// Gemini answers 400 to a key that is wrong.
+const OF_THE_KEY: [&str; 1] = ["api_key_invalid"];
 const OF_TOOLS: [&str; 2] = ["tool", "function"];
 /// A local server answers 500 when its chat template cannot render a history.
 const OF_TEMPLATES: [&str; 2] = ["template", "jinja"];
@@ -47,8 +52,8 @@ pub(super) enum Cause {
     TooLong,
     /// Reasoning that does not fit the context that it is in.
     Reasoning,
-    /// Something that says nothing about the next reply: a call that the model got wrong, which Groq checks
-    /// itself, or a fault of the server's within a reply.
+    /// Something that says nothing about the next reply: a call that the model got wrong, or a fault of the
+    /// server's within a reply.
     Chance,
     /// A request that has tools.
     Tools,
@@ -74,9 +79,9 @@ pub(super) fn cause_of(status: u16, body: &Bytes, request: Json<'_>) -> Cause {
         || (status == 429 && says(&[TOO_LARGE]))
     {
         Cause::TooLong
-    } else if !is_refusal {
+    } else if !is_refusal || says(&OF_THE_KEY) {
         if is_passing { Cause::Passing } else { Cause::Lasting }
-    } else if text.contains("tool_use_failed") {
+    } else if says(&OF_A_BOTCHED_CALL) {
         Cause::Chance
     } else if text.contains("signature") || (says(&OF_REASONING) && says(&OF_HISTORY)) {
         Cause::Reasoning
@@ -111,7 +116,8 @@ pub(super) fn cause_within(body: &Bytes, request: Json<'_>) -> Cause {
 fn is_unrelated(status: u16, body: &Bytes, request: Json<'_>) -> bool {
     let text = match Document::parse(body.clone()) {
         Ok(document) => {
-            let error = document.root().get("error").or(document.root());
+            let body = document.root().first().or(document.root());
+            let error = body.get("error").or(body);
             let texts =
                 [error, error.get("message"), error.get("param"), error.get("detail")].map(Json::text);
             lowercase(texts.join(" ").as_bytes())

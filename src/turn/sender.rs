@@ -17,7 +17,7 @@ pub(super) struct Sender<'r> {
 }
 
 impl<'r> Sender<'r> {
-    pub fn new(input: &Input<'r>, plan: &mut WorkingPlan<'_>) -> Self {
+    pub fn new(input: &Input<'r>, plan: &mut WorkingPlan) -> Self {
         plan.note_request(input.request());
         let earlier = Earlier::find(input);
         let ladder = Ladder::new(input, plan.inherited().footing);
@@ -36,7 +36,7 @@ impl<'r> Sender<'r> {
         &mut self,
         cause: Cause,
         input: &Input<'r>,
-        plan: &mut WorkingPlan<'_>,
+        plan: &mut WorkingPlan,
         transcript: &mut Transcript,
     ) -> bool {
         let mut rungs = self.ladder.below(cause).peekable();
@@ -59,12 +59,7 @@ impl<'r> Sender<'r> {
     }
 
     /// Takes our tool away from a model that does nothing but call it.
-    pub fn withdraw_tool(
-        &mut self,
-        input: &Input<'r>,
-        plan: &mut WorkingPlan<'_>,
-        transcript: &mut Transcript,
-    ) {
+    pub fn withdraw_tool(&mut self, input: &Input<'r>, plan: &mut WorkingPlan, transcript: &mut Transcript) {
         let rung = self.ladder.rung.max(Rung::NoTool);
         plan.note_listings_shed(true);
         self.context = Context::afresh(input, &self.earlier, plan, rung);

@@ -8,7 +8,7 @@ const REMINDER: &str = "The plan still has open items. Go on with them, or recor
     set an item to blocked or cancelled, with a note.";
 
 /// Whether the turn should not end with `reply`.
-pub(super) fn objects_to(reply: &Reply, input: &Input<'_>, plan: &WorkingPlan<'_>) -> bool {
+pub(super) fn objects_to(reply: &Reply, input: &Input<'_>, plan: &WorkingPlan) -> bool {
     input.options.stop_guard
         && !input.is_side()
         && stops(reply)
@@ -26,13 +26,13 @@ fn stops(reply: &Reply) -> bool {
 }
 
 /// Without tools of its own, an agent acts on the model's text, so text is no sign of stopping.
-fn can_go_on(input: &Input<'_>, plan: &WorkingPlan<'_>) -> bool {
+fn can_go_on(input: &Input<'_>, plan: &WorkingPlan) -> bool {
     let can_write_plan = plan.is_tool_offered() || !input.native_tools.is_empty();
     can_write_plan && input.has_tools()
 }
 
 /// A second reminder is only for a model that closed an item after the first.
-fn is_worth_it(plan: &WorkingPlan<'_>) -> bool {
+fn is_worth_it(plan: &WorkingPlan) -> bool {
     let task = plan.state().task;
     let summary = plan.current().summary();
     let has_progressed = summary.completed + summary.cancelled > task.closed_at_reminder;

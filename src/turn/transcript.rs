@@ -77,9 +77,9 @@ impl Transcript {
         let mut results = Vec::new();
         for (at, text) in ours.into_iter().zip(texts) {
             self.calls_answered += 1;
-            let keeps_id = self.has_own_id(input, reply, &reply.parts[at]);
+            let keeps_id = !input.facts().needs_call_ids || self.has_own_id(input, reply, &reply.parts[at]);
             let call = &mut reply.parts[at];
-            let is_of_markup = call.call_id.is_empty();
+            let is_of_markup = call.call_id.is_empty() && input.facts().needs_call_ids;
             let mut models_call_id = None;
             if !keeps_id {
                 let id = fresh_id(&call.call_id, self.turn.nth(self.calls_answered));

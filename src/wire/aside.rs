@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::{Json, Object};
 
 /// Members of the client's request that hold for ours too: who answers, under what terms, and whether it thinks.
-const CARRIED: [&str; 8] = [
+const CARRIED: [&str; 10] = [
     "model",
+    "anthropic_version",
+    "keep_alive",
     "provider",
     "inference_geo",
     "user",
@@ -49,13 +51,20 @@ impl Phrasing {
         }
     }
 
-    /// What the request begins with, on any API.
+    /// What the request begins with, on an API whose settings are members of its own.
     pub(super) fn head(self, client_request: Json<'_>) -> Object {
-        let members = CARRIED.into_iter().zip(client_request.pick(CARRIED));
-        let set = members.filter(|(_, value)| value.is_set());
-        let head = set.fold(Object::default(), |head, (key, value)| head.with(key, value.raw()));
-        if self == Self::Bare { head } else { head.with("temperature", "0") }
+        self.tempered(carried(client_request))
     }
+
+    pub(super) fn tempered(self, settings: Object) -> Object {
+        if self == Self::Bare { settings } else { settings.with("temperature", "0") }
+    }
+}
+
+pub(super) fn carried(client_request: Json<'_>) -> Object {
+    let members = CARRIED.into_iter().zip(client_request.pick(CARRIED));
+    let set = members.filter(|(_, value)| value.is_set());
+    set.fold(Object::default(), |head, (key, value)| head.with(key, value.raw()))
 }
 
 impl Aside {

@@ -5,13 +5,15 @@ use super::Framing;
 pub struct Facts {
     /// In logs, metrics and settings.
     pub name: &'static str,
-    /// The first segments of its routes, after `/v1`.
-    pub route_roots: &'static [&'static str],
-    /// The routes that take a conversation, by `POST`.
-    pub model_routes: &'static [(&'static [&'static str], Purpose)],
     pub framing: Framing,
     /// The request's member that holds the conversation.
     pub history_key: &'static str,
+    /// The member of a message that holds its parts.
+    pub parts_key: &'static str,
+    /// A result names its call by an id. Where it need not, results follow the order of the calls.
+    pub needs_call_ids: bool,
+    /// Clients keep a streamed reply as it came, with a message for each chunk.
+    pub replies_come_back_in_pieces: bool,
     /// A reply is a run of items in the history, and not the parts of one message.
     pub replies_are_items: bool,
     /// The client gets a hidden round's reasoning, and the upstream refuses that without the calls that

@@ -1,6 +1,6 @@
 //! An error on its way to the client.
 
-use super::{Document, Object};
+use super::{Document, Json, Object, Setup, gemini};
 
 /// An error, before it is given an API's shape.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,7 +19,12 @@ impl Failure {
             message: format!("the upstream answered with status {status}"),
         };
         if let Ok(document) = Document::parse(body) {
-            let error = document.root().get("error").or(document.root());
+            // Gemini puts it in an array when that is how it streams, and Ollama's is only a string.
+            let body = document.root().first().or(document.root());
+            let error = body.get("error").or(body);
+            if error.is_string() {
+                failure.message = error.text().into_owned();
+            }
             for (field, value) in [(&mut failure.code, "code"), (&mut failure.message, "message")] {
                 if error.get(value).is_string() {
                     *field = error.get(value).text().into_owned();
@@ -39,4 +44,10 @@ impl Failure {
             .with_text("code", &self.code);
         Object::default().with("error", error.json()).json()
     }
+}
+
+/// The error in a reply whose status said that all was well.
+pub fn error_within<'d>(reply: Json<'d>, setup: &Setup) -> Option<Json<'d>> {
+    let error = Some(reply.get("error")).filter(|error| error.is_object() || error.is_string());
+    error.filter(|error| !error.is_blank()).or_else(|| gemini::botched_call_of_ours(reply, setup))
 }

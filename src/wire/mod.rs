@@ -2,12 +2,15 @@
 
 mod aside;
 mod chat;
+mod chunked;
 mod facts;
 mod failure;
 mod framing;
+mod gemini;
 mod hidden;
 pub mod json;
 mod messages;
+mod ollama;
 mod our_name;
 pub mod plan_display;
 mod reply;
@@ -26,8 +29,8 @@ use serde::{Deserialize, Serialize};
 pub use self::{
     aside::{Aside, Phrasing},
     facts::{Facts, Purpose},
-    failure::Failure,
-    framing::{Decoder, Event, Framing},
+    failure::{Failure, error_within},
+    framing::{Decoder, Encoder, Event, Framing},
     hidden::{Hidden, HiddenRound, LastRound, ToolResult},
     json::{Document, Edits, Json, Object, Pieces},
     reply::{Finish, Kind, Part, Reply},
@@ -46,6 +49,8 @@ pub enum Api {
     Chat,
     Responses,
     Messages,
+    Gemini,
+    Ollama,
 }
 
 impl Api {
@@ -56,6 +61,8 @@ impl Api {
             Self::Chat => &chat::Chat,
             Self::Responses => &responses::Responses,
             Self::Messages => &messages::Messages,
+            Self::Gemini => &gemini::Gemini,
+            Self::Ollama => &ollama::Ollama,
         }
     }
 
@@ -74,6 +81,9 @@ impl Api {
 pub trait Dialect: Sync {
     fn facts(&self) -> &'static Facts;
 
+    /// Why a request that the API takes has no conversation that we could add to, if that is so.
+    fn reason_to_pass(&self, root: Json<'_>) -> Option<&'static str>;
+
     /// `root` is an object.
     fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, BadRequest>;
 
@@ -84,6 +94,8 @@ pub trait Dialect: Sync {
 
     /// The history element for a message of the user's.
     fn user_message(&self, text: &str) -> String;
+
+    fn model_message(&self, text: &str) -> String;
 
     /// Our call as it is replayed. Its arguments are a JSON object.
     fn our_call(&self, call: &Part) -> String;
@@ -119,9 +131,9 @@ pub trait Dialect: Sync {
     fn error_body(&self, failure: &Failure) -> String;
 }
 
-/// A user message in the form that all of today's APIs take.
-fn plain_user_message(text: &str) -> String {
-    Object::default().with_text("role", "user").with_text("content", text).json()
+/// A message in the form that most APIs take.
+fn plain_message(role: &str, text: &str) -> String {
+    Object::default().with_text("role", role).with_text("content", text).json()
 }
 
 fn typed_text(kind: &str, text: &str) -> String {

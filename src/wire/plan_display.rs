@@ -2,6 +2,8 @@
 //!
 //! It is known by its form, so it is gone before anything else reads the request.
 
+use std::collections::HashSet;
+
 use bytes::Bytes;
 
 use super::{Api, Block, Document, Edits, Kind, Request, json, text::BLANK_LINE};
@@ -26,7 +28,7 @@ pub fn remove(api: Api, document: &Document, is_shown: bool) -> Option<Bytes> {
     }
     let request = Request::read(api, document).ok()?;
     let mut edits = Edits::default();
-    let mut items = Vec::new();
+    let mut spent = HashSet::new();
     for (_, reply) in request.replies() {
         let rests: Vec<_> = reply.blocks.iter().map(|block| (block, rest_of(block, is_shown))).collect();
         let is_spent = |rest: &Option<String>| rest.as_ref().is_some_and(|rest| rest.trim().is_empty());
@@ -34,23 +36,15 @@ pub fn remove(api: Api, document: &Document, is_shown: bool) -> Option<Bytes> {
         if !replies_are_items && rests.iter().all(|(_, rest)| is_spent(rest)) {
             continue;
         }
-        let mut spent = Vec::new();
         for (block, rest) in rests {
             match rest {
-                _ if is_spent(&rest) && !block.node.is_string() => spent.push(block.node.span()),
+                _ if is_spent(&rest) && !block.node.is_string() => _ = spent.insert(block.node.span().start),
                 Some(rest) => edits.replace(block.text, json::quote(&rest)),
                 None => {}
             }
         }
-        if replies_are_items {
-            items.extend(spent);
-        } else {
-            edits.retain(reply.content, |part| !spent.contains(&part.span()));
-        }
     }
-    edits.retain(request.history, |item| {
-        items.binary_search_by_key(&item.span().start, |span| span.start).is_err()
-    });
+    request.remove(&spent, &mut edits);
     (!edits.is_empty()).then(|| edits.apply(document.bytes()))
 }
 

@@ -1,8 +1,10 @@
 //! What the model replied in one round, read the same way whatever its API.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Object, Usage};
+use super::{Document, Json, Object, Usage, gemini};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -65,6 +67,13 @@ pub struct Part {
     pub extra: Object,
 }
 
+impl Part {
+    /// Gemini's signature for the thinking that led to it, as JSON.
+    pub fn signature(&self) -> Option<&str> {
+        self.extra.get(gemini::SIGNATURE)
+    }
+}
+
 impl Reply {
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Part> {
         self.parts.iter().filter(move |part| part.kind == kind)
@@ -89,9 +98,18 @@ impl Reply {
 }
 
 pub(super) fn is_reasoning(part: &str) -> bool {
-    Object::parse(part).get("type").is_some_and(is_reasoning_type)
+    Document::parse(part.to_owned()).is_ok_and(|part| is_reasoning_part(part.root()))
 }
 
-pub(super) fn is_reasoning_type(kind: &str) -> bool {
+pub(super) fn is_reasoning_part(part: Json<'_>) -> bool {
+    let kind = type_of(part);
     kind.contains("thinking") || kind.contains("reasoning")
+}
+
+/// What kind of part it is, in the upstream's own word; empty if that cannot be told.
+pub(super) fn type_of(part: Json<'_>) -> Cow<'_, str> {
+    match part.get("type") {
+        kind if kind.exists() => kind.text(),
+        _ => gemini::type_of(part),
+    }
 }

@@ -1,8 +1,11 @@
 //! A request, read the same way whatever its API. It points into the client's bytes and copies nothing.
 
-use std::borrow::Cow;
+use std::{
+    borrow::Cow,
+    collections::{HashMap, HashSet},
+};
 
-use super::{Api, Document, Json, Kind, Object, our_name, reply::is_reasoning_type};
+use super::{Api, Document, Edits, Json, Kind, Object, gemini, our_name, reply::is_reasoning_part};
 
 /// OpenAI refuses a 129th tool.
 const MAX_TOOLS: usize = 128;
@@ -15,7 +18,7 @@ pub struct BadRequest(pub(super) &'static str);
 pub struct Request<'d> {
     pub api: Api,
     pub root: Json<'d>,
-    /// The conversation: `messages` or `input`.
+    /// The conversation: `messages`, `input` or `contents`.
     pub history: Json<'d>,
     pub entries: Vec<Entry<'d>>,
     pub tools: Vec<Tool<'d>>,
@@ -25,6 +28,10 @@ pub struct Request<'d> {
     pub excludes_tools: bool,
     pub choices: usize,
     pub streams: bool,
+    /// The most tokens that the reply may have.
+    pub reply_limit: Option<u64>,
+    /// Set where the path names the model.
+    pub model_in_path: Option<String>,
     /// It asks for a stream that ends in its usage.
     pub wants_usage: bool,
     /// The upstream keeps the reply, so that a later request can name it.
@@ -43,6 +50,7 @@ pub enum Link<'d> {
 
 pub struct Tool<'d> {
     pub name: Json<'d>,
+    pub description: Json<'d>,
     pub schema: Json<'d>,
 }
 
@@ -74,7 +82,7 @@ pub struct Entry<'d> {
 pub struct Block<'d> {
     pub kind: Kind,
     pub node: Json<'d>,
-    /// The text, or a call's arguments as a string or an object.
+    /// The text. A call's arguments, and a result, may be an object instead.
     pub text: Json<'d>,
     pub call_id: Json<'d>,
     pub item_id: Json<'d>,
@@ -102,6 +110,8 @@ impl<'d> Request<'d> {
             excludes_tools: false,
             choices: 1,
             streams: false,
+            reply_limit: None,
+            model_in_path: None,
             wants_usage: false,
             is_stored: false,
             inherits_tools: false,
@@ -126,6 +136,34 @@ impl<'d> Request<'d> {
     /// What the client has added since the model's last reply, newest first.
     pub fn since_last_reply(&self) -> impl Iterator<Item = &Entry<'d>> {
         self.entries.iter().rev().take_while(|entry| entry.role != Role::Assistant)
+    }
+
+    /// The results since the last reply, oldest first, each with its call if the request has that.
+    ///
+    /// A result whose id is no call's answers the call in its position.
+    pub fn last_results(&self) -> Vec<(Option<&Block<'d>>, &Entry<'d>)> {
+        let calls: Vec<_> = self.replies().next_back().iter().flat_map(|(_, reply)| reply.calls()).collect();
+        let with_ids = calls.iter().filter(|call| !call.call_id.is_blank());
+        let by_id: HashMap<_, _> = with_ids.map(|call| (call.call_id.text(), *call)).collect();
+        let mut results: Vec<_> =
+            self.since_last_reply().filter(|entry| entry.role == Role::Result).collect();
+        results.reverse();
+        let call_of = |at, result: &Entry<'d>| by_id.get(&result.call_id.text()).or(calls.get(at)).copied();
+        results.into_iter().enumerate().map(|(at, result)| (call_of(at, result), result)).collect()
+    }
+
+    /// Takes parts or items of replies out of the history. `starts` says where they begin in the document.
+    pub(super) fn remove(&self, starts: &HashSet<usize>, edits: &mut Edits) {
+        let facts = self.api.facts();
+        let is_kept = |node: Json<'_>| !starts.contains(&node.span().start);
+        let is_emptied_piece = |message: Json<'_>| {
+            let parts = message.get(facts.parts_key);
+            facts.replies_come_back_in_pieces && !parts.is_blank() && !parts.items().any(is_kept)
+        };
+        edits.retain(self.history, |element| is_kept(element) && !is_emptied_piece(element));
+        for element in self.history.items() {
+            edits.retain(element.get(facts.parts_key), is_kept);
+        }
     }
 
     /// The id of the stored reply that it continues; empty if it names none.
@@ -189,6 +227,13 @@ impl<'d> Request<'d> {
     }
 }
 
+impl<'d> Tool<'d> {
+    pub(super) fn new(definition: Json<'d>, schema: Json<'d>) -> Self {
+        let [name, description] = definition.pick(["name", "description"]);
+        Self { name, description, schema }
+    }
+}
+
 impl<'d> Entry<'d> {
     /// Whether it is a reply with items whose ids we cannot take away: references, and the server's own calls.
     pub fn has_items_tied_to_reasoning(&self) -> bool {
@@ -225,7 +270,7 @@ impl<'d> Entry<'d> {
 
     /// All of its text, a block to a line.
     pub fn text(&self) -> Cow<'d, str> {
-        let texts = self.of_kind(Kind::Text).map(|block| block.text.text());
+        let texts = self.of_kind(Kind::Text).map(|block| text_or_json(block.text));
         texts.reduce(|all, next| Cow::Owned(all.into_owned() + "\n" + &next)).unwrap_or_default()
     }
 
@@ -249,7 +294,7 @@ impl<'d> Entry<'d> {
     }
 
     pub fn is_error(&self) -> bool {
-        self.node.get("is_error").is_true()
+        self.node.get("is_error").is_true() || gemini::reports_error(self.node)
     }
 }
 
@@ -268,17 +313,22 @@ impl<'d> Block<'d> {
     }
 
     pub(super) fn is_reasoning(&self) -> bool {
-        self.kind == Kind::Opaque && is_reasoning_type(&self.node.get("type").text())
+        self.kind == Kind::Opaque && is_reasoning_part(self.node)
+    }
+
+    /// Gemini's signature for the thinking that led to it, as JSON.
+    pub fn signature(&self) -> Option<&'d str> {
+        Some(gemini::signature(self.node)).filter(|signature| signature.is_string()).map(Json::raw)
     }
 
     /// A call's arguments as JSON text.
     pub fn arguments(&self) -> Cow<'d, str> {
-        arguments(self.text)
+        text_or_json(self.text)
     }
 }
 
-/// Arguments are a string of JSON on OpenAI's APIs, and an object on Anthropic's and on some servers.
-pub(super) fn arguments(value: Json<'_>) -> Cow<'_, str> {
+/// Arguments and results are a string on some APIs and servers, and an object on others.
+pub(super) fn text_or_json(value: Json<'_>) -> Cow<'_, str> {
     if value.is_object() { Cow::Borrowed(value.raw()) } else { value.text() }
 }
 

@@ -10,6 +10,9 @@ use super::{
 };
 use crate::plan::tool::Wording;
 
+/// Where a recitation goes in a tool's result that is an object.
+const PLAN_MEMBER: &str = "plan_status";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Recitation {
     pub text: Arc<str>,
@@ -78,25 +81,20 @@ impl<'r> Rewrite<'r> {
 
     /// Removes the reasoning from the replies at the chosen positions, since they lack what it was made with.
     pub fn drop_reasoning(&mut self, is_chosen: impl Fn(usize) -> bool) {
+        let are_items = self.dialect.facts().replies_are_items;
         let replies = self.request.replies().filter(|(at, _)| is_chosen(*at)).map(|(_, reply)| reply);
-        if !self.dialect.facts().replies_are_items {
-            // A message that has nothing else would be left empty, which is refused.
-            for reply in replies.filter(|reply| !reply.blocks.iter().all(Block::is_reasoning)) {
-                let mut blocks = reply.blocks.iter();
-                self.edits.retain(reply.content, |_| !blocks.next().is_some_and(Block::is_reasoning));
-            }
-            return;
-        }
+        // A message that has nothing else would be left empty, which is refused.
+        let replies = replies.filter(|reply| are_items || !reply.blocks.iter().all(Block::is_reasoning));
         let mut reasoning = HashSet::new();
         for block in replies.flat_map(|reply| &reply.blocks) {
             if block.is_reasoning() {
                 reasoning.insert(block.node.span().start);
-            } else if block.kind == Kind::Text || block.node.get("call_id").is_set() {
+            } else if are_items && (block.kind == Kind::Text || block.node.get("call_id").is_set()) {
                 // Its id would tie it to the reasoning.
                 self.edits.remove(block.node, &["id"]);
             }
         }
-        self.edits.retain(self.request.history, |item| !reasoning.contains(&item.span().start));
+        self.request.remove(&reasoning, &mut self.edits);
     }
 
     /// Whether a result of ours now follows the entry at `at`, and so ends a context that it ended.
@@ -196,10 +194,14 @@ impl<'r> Rewrite<'r> {
 
     /// Adds `text` to the end of an entry, unless its content has no known form.
     fn extend(&mut self, entry: &Entry<'_>, text: &str) -> bool {
+        let has_text_content = self.dialect.facts().parts_key == "content";
         match entry.of_kind(Kind::Text).next_back() {
+            Some(block) if block.text.is_object() => {
+                self.edits.set(block.text, PLAN_MEMBER, &json::quote(text))
+            }
             Some(block) => self.edits.append_text(block.text, &[BLANK_LINE, text]),
             None if entry.content.is_array() => self.edits.push(entry.content, &self.dialect.text_part(text)),
-            None if !entry.content.is_set() && entry.node.is_object() => {
+            None if !entry.content.is_set() && entry.node.is_object() && has_text_content => {
                 self.edits.set(entry.node, "content", &json::quote(text));
             }
             None => return false,

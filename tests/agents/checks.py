@@ -21,17 +21,19 @@ def scenario_faults(model):
         yield "no turn followed a compaction"
 
 
-def proxy_faults(model, client_received, is_named):
-    """Broken promises in a run through plantail."""
+def proxy_faults(model, client_received, is_named, has_profiles):
+    """Broken promises in a run through plantail. Without profiles a plan may be lost, which the table counts."""
     untraceable = model.scenario.name in model.client.untraceable and not is_named
     recited = set()
     for number, seen in enumerate(model.seen):
         blocks = {_identity(m) for m in seen.request["context"] if OPEN_TAG in m["text"]}
         if seen.kind in ("summary", "side"):
-            if blocks - recited:
+            if blocks - recited and has_profiles:
                 yield f"request {number}: a {seen.kind} request got a new recitation"
             continue
         recited |= blocks
+        if seen.kind == "refused" or (not has_profiles and not blocks):
+            continue
         if untraceable and seen.after_compaction:
             fault = "a recitation in a conversation that cannot be traced" if blocks else None
         else:

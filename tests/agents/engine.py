@@ -1,5 +1,6 @@
 """Runs one scenario: a real client, started several times, against the scripted model."""
 
+import contextlib
 import dataclasses
 import json
 import shutil
@@ -26,9 +27,9 @@ PROMPTS = [
 class Bench:
     """An upstream, and maybe plantail, shared by a client's runs so that plans could cross over."""
 
-    def __init__(self, stack, name, proxied):
+    def __init__(self, stack, name, proxied, has_profiles):
         CAPTURES.mkdir(exist_ok=True)
-        self.model = None
+        self.model, self.has_profiles = None, has_profiles
         self.upstream = stack.enter_context(
             ScriptedUpstream(lambda request: self.model(request), strict=True)
         )
@@ -36,7 +37,9 @@ class Bench:
         if proxied:
             data_dir = stack.enter_context(tempfile.TemporaryDirectory())
             log = stack.enter_context((CAPTURES / f"{name}.log").open("wb"))
-            proxy = Proxy(self.upstream.url, data_dir, env={"PLANTAIL_LOG": "debug"}, log=log)
+            config = Path(data_dir) / "plantail.toml"
+            config.write_text(f"clients.built_in = {json.dumps(has_profiles)}\nlog.level = 'debug'\n")
+            proxy = Proxy(self.upstream.url, data_dir, flags=["--config", str(config)], log=log)
             stack.enter_context(proxy)
             self.tap = stack.enter_context(Tap(proxy.origin))
             self.url = self.tap.url
@@ -51,7 +54,7 @@ class Bench:
         faults += checks.scenario_faults(self.model)
         self.upstream.refusals.clear()
         if self.tap:
-            faults += checks.proxy_faults(self.model, self.tap.received, is_named)
+            faults += checks.proxy_faults(self.model, self.tap.received, is_named, self.has_profiles)
             self.tap.connections.clear()
         _capture(f"{name}.{'with' if self.tap else 'without'}", self.model.seen)
         return self.model.seen, faults
@@ -71,10 +74,25 @@ class Bench:
         for (mode, steps), prompt in zip(model.scenario.starts, PROMPTS, strict=False):
             model.start(mode, steps)
             headers = next((seen.request["headers"] for seen in model.seen if seen.kind == "turn"), {})
-            status, output = execute(client.command(mode, prompt, headers), client.home / "project", env)
+            is_undone = mode == "fork" and client.forks_by_copy
+            with _put_back(client.home) if is_undone else contextlib.nullcontext():
+                status, output = execute(client.command(mode, prompt, headers), client.home / "project", env)
             if status or not model.finished:
                 yield f"{mode}: status {status}, {len(model.thread.steps)} steps unplayed\n{output[-1500:]}"
                 return
+            if client.compaction_prompt and model.is_full:
+                execute(
+                    client.command("resume", client.compaction_prompt, headers), client.home / "project", env
+                )
+
+
+@contextlib.contextmanager
+def _put_back(home):
+    with tempfile.TemporaryDirectory() as copy:
+        shutil.copytree(home, copy, dirs_exist_ok=True)
+        yield
+        shutil.rmtree(home)
+        shutil.copytree(copy, home)
 
 
 def _capture(name, seen):

@@ -9,6 +9,7 @@ from prose import Prose
 from scenarios import ANSWER, DELEGATE, FULL, PLAN, SUB_AGENT, TICK, WORK, Do
 
 MAX_REQUESTS = 50
+TOO_LONG = "This model's maximum context length is 128000 tokens."
 OUR_TOOL = "todo_write"
 SUB_TASK = "Survey the currency tables and report which of them are still read by anything."
 
@@ -39,7 +40,7 @@ class Seen:
     """One upstream request, with what the model knew to be true when it came."""
 
     request: dict
-    kind: str  # turn, hidden, summary, side or unscripted
+    kind: str  # turn, hidden, summary, side, refused or unscripted
     thread: str = ""
     open_items: list[str] = field(default_factory=list)
     after_compaction: bool = False
@@ -59,7 +60,7 @@ class Model:
         self.main = self.thread = Thread("main")
         self.child = Thread("sub-agent")
         self.seen = []
-        self.compacted = False
+        self.compacted = self.is_full = False
 
     def start(self, mode, steps):
         main = self.main
@@ -74,11 +75,16 @@ class Model:
         seen = Seen(request, self.client.classify(request))
         self.seen.append(seen)
         if seen.kind == "summary":
-            self.compacted = True
+            self.compacted, self.is_full = True, False
             summary = {"text": self.prose.fill(self.client.summary)}
             seen.reply = {"parts": [summary], "prompt_tokens": self.client.summary_tokens}
         elif seen.kind == "side":
             seen.reply = {"parts": [{"text": "Billing service clean-up"}]}
+        elif self.is_full and self.client.compacts_on_refusal:
+            seen.kind, seen.reply = (
+                "refused",
+                {"status": 400, "body": json.dumps({"error": {"message": TOO_LONG}})},
+            )
         else:
             seen.reply = self._turn(seen)
         return self.client.encode(request, seen.reply)
@@ -103,6 +109,7 @@ class Model:
         step = thread.steps.popleft()
         if step == ANSWER | FULL and self.client.goes_on_after_compacting:
             thread.steps.appendleft(ANSWER)
+        self.is_full |= FULL in step
         parts = []
         # A model cannot update a plan that it has lost.
         if PLAN in step or (TICK in step and seen.has_plan):

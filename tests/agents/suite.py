@@ -10,18 +10,25 @@ import process
 import table
 from clients import (
     agents_sdk,
+    aider,
     claude,
+    cline,
     codex,
     codex_default,
+    crew,
+    gemini,
     langchain,
+    mini,
+    open_hands,
     opencode,
+    pi,
     pydantic_ai,
     qwen,
     shipit,
     smolagents,
     vercel,
 )
-from clients.base import Library
+from clients.base import Apart, Library
 from engine import Bench
 from scenarios import SCENARIOS
 
@@ -40,6 +47,14 @@ CLIENTS = {
     "agents-sdk-chained": agents_sdk.Chained,
     "pydantic-ai": pydantic_ai.PydanticAi,
     "vercel": vercel.Vercel,
+    "gemini": gemini.Gemini,
+    "cline": cline.Cline,
+    "pi": pi.Pi,
+    "aider": aider.Aider,
+    "openhands": open_hands.OpenHands,
+    "mini": mini.WithTool,
+    "mini-text": mini.InText,
+    "crewai": crew.CrewAi,
 }
 GROUPS = {
     "all": list(CLIENTS),
@@ -55,14 +70,21 @@ def parse_arguments():
     parser.add_argument("--scenario", choices=[scenario.name for scenario in SCENARIOS])
     parser.add_argument("--only", choices=SIDES, help="run only with plantail, or only without")
     parser.add_argument("--jobs", type=int, default=1, help="how many clients run at once")
-    parser.add_argument("--needs-node", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--no-profiles", action="store_true", help="turn the built-in client profiles off")
+    parser.add_argument("--needs", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     names = [options.clients] if isinstance(options.clients, str) else options.clients
     options.clients = dict.fromkeys(client for name in names for client in GROUPS.get(name, [name]))
     return options
 
 
-def run_variant(name, todo_tool, side, scenarios):
+def installation_for(client):
+    if issubclass(client, Apart):
+        return client.environment
+    return "python" if issubclass(client, Library) else "node"
+
+
+def run_variant(name, todo_tool, side, scenarios, has_profiles):
     """Returns the requests that the table counts, and the number of failed runs."""
     client, variant = CLIENTS[name], f"{name}.{todo_tool or 'plain'}"
     requests, failures = [], 0
@@ -77,7 +99,7 @@ def run_variant(name, todo_tool, side, scenarios):
         return seen
 
     with contextlib.ExitStack() as stack:
-        bench = Bench(stack, variant, proxied=side == "with")
+        bench = Bench(stack, variant, proxied=side == "with", has_profiles=has_profiles)
         for scenario in scenarios:
             if scenario.needs and not getattr(client, scenario.needs):
                 continue
@@ -89,22 +111,23 @@ def run_variant(name, todo_tool, side, scenarios):
 
 def main():
     options = parse_arguments()
-    if options.needs_node:
-        print("no" if set(options.clients) <= set(GROUPS["python"]) else "yes")
+    if options.needs:
+        print("needs:", *{installation_for(CLIENTS[name]) for name in options.clients})
         return None
     process.preload(module for name in options.clients for module in CLIENTS[name].imports)
     scenarios = [scenario for scenario in SCENARIOS if options.scenario in (None, scenario.name)]
     variants = [(name, tool) for name in options.clients for tool in (None, *CLIENTS[name].todo_tools)]
     runs = [(*variant, side) for variant in variants for side in SIDES if options.only in (None, side)]
     with ThreadPoolExecutor(options.jobs) as pool:
-        results = list(pool.map(lambda run: run_variant(*run, scenarios), runs))
+        results = list(pool.map(lambda run: run_variant(*run, scenarios, not options.no_profiles), runs))
     requests = {run: seen for run, (seen, _) in zip(runs, results, strict=True)}
     failures = sum(failed for _, failed in results)
     rows = [
         table.row(CLIENTS[name], tool, *(requests.get((name, tool, side), []) for side in SIDES))
         for name, tool in variants
     ]
-    print("", table.HEADER, *rows, sep="\n")
+    of_each_side = ([seen for run in runs if run[-1] == side for seen in requests[run]] for side in SIDES)
+    print("", table.HEADER, *rows, table.total(*of_each_side), sep="\n")
     return f"{failures} failed; the requests and the log are in target/agents/captures" if failures else None
 
 

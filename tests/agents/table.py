@@ -2,9 +2,10 @@
 
 import importlib.metadata
 import json
+import re
 from pathlib import Path
 
-from clients.base import Library
+from clients.base import Apart, Library
 
 HEADER = """\
 | Client | Version | Own todo tool in use | Without plantail | With plantail \
@@ -15,7 +16,15 @@ HEADER = """\
 def row(client, todo_tool, without, through):
     """`without` and `through` hold every request of the client's scenarios."""
     tool = f"`{todo_tool}`" if todo_tool else "none"
-    cells = [client.title, _version(client), tool, _share(without), _share(through)]
+    return _line([client.title, _version(client), tool], without, through)
+
+
+def total(without, through):
+    return _line(["**All**", "", ""], without, through)
+
+
+def _line(labels, without, through):
+    cells = [*labels, _share(without), _share(through)]
     cells += (_share([seen for seen in run if seen.after_compaction]) for run in (without, through))
     return f"| {' | '.join(cells)} |"
 
@@ -26,6 +35,9 @@ def _share(requests):
 
 
 def _version(client):
+    if issubclass(client, Apart):
+        lock = Path(__file__).with_name("apart") / f"{client.environment}.in"
+        return re.search(rf"^{client.package}==(.*)", lock.read_text(), re.MULTILINE)[1]
     if issubclass(client, Library):
         return importlib.metadata.version(client.package)
     return json.loads(Path(__file__).with_name("package.json").read_text())["dependencies"][client.package]

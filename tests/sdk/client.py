@@ -19,6 +19,15 @@ from harness import Json, clean_environment
 LANGUAGES = ("python", "node")
 APIS = ("chat", "responses", "responses-chained", "messages")
 MODES = ("helper", "raw", "unstreamed")
+# The API and the mode of each client that is run only in Python.
+PYTHON_ONLY = (
+    *(("gemini", mode) for mode in MODES),
+    ("ollama", "raw"),
+    ("ollama", "unstreamed"),
+    ("azure-chat", "helper"),
+    ("azure-chat", "unstreamed"),
+    ("azure-responses-chained", "helper"),
+)
 
 TURN_SECONDS = 300
 

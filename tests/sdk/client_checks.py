@@ -21,13 +21,14 @@ def check_turn(api: str, mode: str, turn: Turn, report: Json) -> Reply:
     for hidden in (PLAN_TOOL, "plan-status", ITEM_WORD):
         assert hidden not in everything
 
-    read, check_stream = _DIALECTS[api.removesuffix("-chained")]
+    api = api.removeprefix("azure-").removesuffix("-chained")
+    read, check_stream = _DIALECTS[api]
     reply = read(report["reply"])
     if mode != "unstreamed":
         check_stream(report["events"], reply)
 
     texts = [text for round_ in turn.rounds if (text := round_.joined("text"))]
-    if api == "chat":
+    if api in ("chat", "gemini", "ollama"):
         assert reply.text == "\n\n".join(texts)
     else:
         # Separate blocks need no blank line between them.
@@ -92,6 +93,29 @@ def _check_message_stream(events: list[Json], reply: Reply) -> None:
     assert started == stopped == list(range(len(started)))
 
 
+def _read_gemini(reply: Json) -> Reply:
+    parts, usage = reply["parts"], reply["usage"]
+    text = "".join(part.get("text", "") for part in parts if not part.get("thought"))
+    calls = [("", call["name"], call["args"]) for part in parts if (call := part.get("function_call"))]
+    return Reply(text, calls, (usage["prompt_token_count"], usage["candidates_token_count"]))
+
+
+def _check_gemini_stream(chunks: list[Json], _: Reply) -> None:
+    assert len({chunk["response_id"] for chunk in chunks}) == 1
+    finishes = [chunk["candidates"][0].get("finish_reason") for chunk in chunks]
+    assert finishes == [None] * (len(chunks) - 1) + ["STOP"]
+
+
+def _read_ollama(reply: Json) -> Reply:
+    message, last = reply["message"], reply["last"]
+    calls = [("", call["function"]["name"], call["function"]["arguments"]) for call in message["tool_calls"]]
+    return Reply(message["content"], calls, (last["prompt_eval_count"], last["eval_count"]))
+
+
+def _check_ollama_stream(chunks: list[Json], _: Reply) -> None:
+    assert [chunk["done"] for chunk in chunks] == [False] * (len(chunks) - 1) + [True]
+
+
 def _of_type(kind: str, objects: list[Json]) -> list[Json]:
     return [candidate for candidate in objects if candidate["type"] == kind]
 
@@ -100,4 +124,6 @@ _DIALECTS = {
     "chat": (_read_chat, _check_chat_stream),
     "responses": (_read_response, _check_response_stream),
     "messages": (_read_message, _check_message_stream),
+    "gemini": (_read_gemini, _check_gemini_stream),
+    "ollama": (_read_ollama, _check_ollama_stream),
 }

@@ -5,14 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from client import APIS, LANGUAGES, MODES, Client
+from client import APIS, LANGUAGES, MODES, PYTHON_ONLY, Client
 from client_checks import check_turn
 from conversation import CLIENT_TOOL, ENDING, PLAN_TOOL, WITHOUT_A_PLAN, WORK, Turn, rounds_of, turns_of
 from harness import Json, Proxy, ScriptedUpstream
 from upstream_checks import check_ends_with_open_items, check_extends
 
 every_client = pytest.mark.parametrize(
-    ("language", "api", "mode"), list(itertools.product(LANGUAGES, APIS, MODES))
+    ("language", "api", "mode"),
+    [*itertools.product(LANGUAGES, APIS, MODES), *(("python", *client) for client in PYTHON_ONLY)],
 )
 
 
@@ -33,7 +34,7 @@ def test_through_the_proxy(language: str, api: str, mode: str, tmp_path: Path) -
     through_the_proxy(language, api, mode, turns_of(WORK + ENDING), tmp_path)
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", [*APIS, "gemini", "ollama"])
 def test_more_than_fifty_turns(api: str, tmp_path: Path) -> None:
     turns = turns_of(6 * WORK + ENDING)
     assert len(turns) > 50

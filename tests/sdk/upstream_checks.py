@@ -10,10 +10,10 @@ OPENING, CLOSING = "<plan-status>", "</plan-status>"
 
 def check_extends(before: Json, said: Round, after: Json) -> None:
     """`after` is `before`, then the model's reply just as it was given, then something new."""
-    for fixed in ("tools", "system", "instructions"):
+    for fixed in ("tools", "system", "instructions", "systemInstruction"):
         assert after["body"].get(fixed) == before["body"].get(fixed)
     if "previous_response_id" not in after["body"]:
-        history = "input" if after["api"] == "responses" else "messages"
+        history = {"responses": "input", "gemini": "contents"}.get(after["api"], "messages")
         assert after["body"][history][: len(before["body"][history])] == before["body"][history]
 
     known = len(before["context"])

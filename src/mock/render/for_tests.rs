@@ -11,12 +11,16 @@ use crate::mock::store::Input;
 use crate::mock::{Api, Reply, Seen};
 
 impl Reply {
-    /// The events, or the one body, that an upstream would send for `request`.
+    /// The events, or the one body, that an upstream would send for `request`. Its `stream` counts on Gemini too.
     pub fn render(self, api: Api, request: &Value) -> Vec<Bytes> {
+        let streams = request["stream"] == true;
         let path = match api {
             Api::Chat => "/v1/chat/completions",
             Api::Responses => "/v1/responses",
             Api::Messages => "/v1/messages",
+            Api::Gemini if streams => "/v1beta/models/scripted:streamGenerateContent?alt=sse",
+            Api::Gemini => "/v1beta/models/scripted:generateContent",
+            Api::Ollama => "/api/chat",
         };
         let seen = Seen {
             method: Method::POST,

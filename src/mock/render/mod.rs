@@ -3,7 +3,9 @@
 mod chat;
 #[cfg(feature = "internals")]
 mod for_tests;
+mod gemini;
 mod messages;
+mod ollama;
 pub(super) mod responses;
 
 use std::sync::Mutex;
@@ -31,10 +33,14 @@ pub(super) fn for_request(seen: &Seen, mut reply: Reply, store: &Mutex<Store>) -
     let Some(api) = seen.api().filter(|_| seen.is_model_request()) else {
         return error(seen, 404, "no such route");
     };
-    let streamed = seen.request["stream"] == true;
+    let streamed = seen.streams();
     reply.body = match api {
         Api::Chat if streamed => chat::events(seen, &reply),
         Api::Chat => whole(&chat::completion(seen, &reply)),
+        Api::Gemini if streamed => gemini::events(seen, &reply),
+        Api::Gemini => whole(&gemini::response(seen, &reply)),
+        Api::Ollama if streamed => ollama::lines(seen, &reply),
+        Api::Ollama => whole(&ollama::response(seen, &reply)),
         Api::Messages => {
             let message = messages::message(seen, &reply);
             #[cfg(feature = "internals")]
@@ -52,7 +58,12 @@ pub(super) fn for_request(seen: &Seen, mut reply: Reply, store: &Mutex<Store>) -
         }
     };
     reply.status = Some(200);
-    if streamed { reply.header("content-type", "text/event-stream; charset=utf-8") } else { reply }
+    match api {
+        _ if !streamed => reply,
+        Api::Gemini if !gemini::wants_events(seen) => reply,
+        Api::Ollama => reply.header("content-type", "application/x-ndjson"),
+        _ => reply.header("content-type", "text/event-stream; charset=utf-8"),
+    }
 }
 
 /// An error in the shape of the API that was called.
@@ -63,6 +74,10 @@ pub(super) fn error(seen: &Seen, status: u16, message: &str) -> Reply {
             let error = json!({"type": kind, "message": message});
             json!({"type": "error", "error": error, "request_id": random_id("req_")})
         }
+        Some(Api::Gemini) => {
+            json!({"error": {"code": status, "message": message, "status": "INVALID_ARGUMENT"}})
+        }
+        Some(Api::Ollama) => json!({"error": message}),
         _ => json!({"error": {"message": message, "type": kind, "param": null, "code": null}}),
     };
     Reply::status(status, body)
@@ -99,4 +114,9 @@ fn tokens(seen: &Seen, reply: &Reply) -> (u64, u64) {
 
 fn call_id(fixed: &Option<String>, prefix: &str) -> String {
     fixed.clone().unwrap_or_else(|| random_id(prefix))
+}
+
+/// On some APIs arguments can only be an object.
+fn object_of(arguments: &str) -> Value {
+    serde_json::from_str(arguments).ok().filter(Value::is_object).unwrap_or(json!({}))
 }

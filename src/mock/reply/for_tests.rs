@@ -35,7 +35,7 @@ impl Reply {
         self
     }
 
-    /// Signs the first call as Gemini does. Chat only.
+    /// Signs the first call as Gemini does, on its own API or on chat.
     pub fn thought_signature(mut self, signature: impl Into<String>) -> Self {
         self.thought_signature = Some(signature.into());
         self

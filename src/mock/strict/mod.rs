@@ -1,5 +1,6 @@
 //! The requests that real upstreams refuse, by their documented rules.
 
+mod gemini;
 mod messages;
 mod responses;
 
@@ -23,6 +24,8 @@ pub(super) fn check(seen: &Seen, store: &Store) -> Verdict {
         Api::Chat => chat_replies_are_not_empty(seen)?,
         Api::Responses => responses::check(seen, store)?,
         Api::Messages => messages::check(&seen.request)?,
+        Api::Gemini => gemini::check(seen)?,
+        Api::Ollama => ollama_types_are_kept(seen)?,
     }
     if let Some(name) = first_repeat(seen.tool_names().iter().map(String::as_str)) {
         return Err(format!("repeated tool name '{name}'"));
@@ -39,6 +42,15 @@ fn chat_replies_are_not_empty(seen: &Seen) -> Verdict {
             && message["function_call"].is_null()
     });
     empty.map_or(Ok(()), |index| Err(format!("messages.{index}: empty assistant message")))
+}
+
+fn ollama_types_are_kept(seen: &Seen) -> Verdict {
+    let mistyped = elements(&seen.request["messages"]).iter().position(|message| {
+        let mut calls = elements(&message["tool_calls"]).iter();
+        !(message["content"].is_string() || message["content"].is_null())
+            || calls.any(|call| !call["function"]["arguments"].is_object())
+    });
+    mistyped.map_or(Ok(()), |index| Err(format!("messages.{index}: cannot unmarshal")))
 }
 
 fn calls_match_results(seen: &Seen, api: Api) -> Verdict {

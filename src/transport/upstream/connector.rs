@@ -1,4 +1,4 @@
-//! Opens connections: TCP, through `HTTPS_PROXY` if that applies, then TLS, all within one time limit.
+//! Opens connections: TCP, through a proxy if one applies, then TLS, all within one time limit.
 
 use std::{
     io,
@@ -8,17 +8,15 @@ use std::{
 };
 
 use futures_util::{FutureExt, TryFutureExt, future::BoxFuture};
-use http::{Uri, uri::Scheme};
+use http::Uri;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream};
-use hyper_util::{
-    client::{
-        legacy::connect::{HttpConnector, proxy::Tunnel},
-        proxy::matcher::Matcher,
-    },
-    rt::TokioIo,
-};
-use tokio::net::TcpStream;
+use hyper_util::client::legacy::connect::{HttpConnector, proxy::Tunnel};
 use tower_service::Service;
+
+use super::{
+    proxies::{Proxies, is_plain},
+    socket::Socket,
+};
 
 /// A model may think for minutes, and NAT gateways forget a silent connection.
 const TCP_KEEPALIVE: Duration = Duration::from_secs(30);
@@ -38,16 +36,21 @@ pub struct Connector {
 #[derive(Clone)]
 struct Dialer {
     tcp: HttpConnector,
-    proxies: Arc<Matcher>,
+    proxies: Arc<Proxies>,
 }
 
 impl Connector {
-    pub fn new(tls: rustls::ClientConfig, offers_http2: bool, patience: Duration) -> Self {
+    pub(super) fn new(
+        tls: rustls::ClientConfig,
+        proxies: Arc<Proxies>,
+        offers_http2: bool,
+        patience: Duration,
+    ) -> Self {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(TCP_KEEPALIVE));
-        let dialer = Dialer { tcp, proxies: Arc::new(proxies_from_env()) };
+        let dialer = Dialer { tcp, proxies };
         let builder = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1();
         Self {
             secure: if offers_http2 {
@@ -61,7 +64,7 @@ impl Connector {
 }
 
 impl Service<Uri> for Connector {
-    type Response = MaybeHttpsStream<TokioIo<TcpStream>>;
+    type Response = MaybeHttpsStream<Socket>;
     type Error = BoxError;
     type Future = BoxFuture<'static, Result<Self::Response, BoxError>>;
 
@@ -76,7 +79,7 @@ impl Service<Uri> for Connector {
 }
 
 impl Service<Uri> for Dialer {
-    type Response = TokioIo<TcpStream>;
+    type Response = Socket;
     type Error = BoxError;
     type Future = BoxFuture<'static, Result<Self::Response, BoxError>>;
 
@@ -85,34 +88,22 @@ impl Service<Uri> for Dialer {
     }
 
     fn call(&mut self, uri: Uri) -> Self::Future {
-        let Some(proxy) = self.proxies.intercept(&uri) else {
-            return self.tcp.call(uri).err_into().boxed();
+        let socket = |is_to_proxy| move |tcp| Socket { tcp, is_to_proxy };
+        let Some(proxy) = self.proxies.for_upstream(&uri) else {
+            return self.tcp.call(uri).map_ok(socket(false)).err_into().boxed();
         };
-        if proxy.uri().scheme() != Some(&Scheme::HTTP) {
+        if !is_plain(proxy.uri()) {
             return async { Err(ProxyError("it must have an http:// URL".into()).into()) }.boxed();
+        }
+        // Proxies open tunnels only to the ports of TLS.
+        if is_plain(&uri) {
+            let connecting = self.tcp.call(proxy.uri().clone()).map_ok(socket(true));
+            return connecting.map_err(|error| ProxyError(error.to_string()).into()).boxed();
         }
         let mut tunnel = Tunnel::new(proxy.uri().clone(), self.tcp.clone());
         if let Some(credential) = proxy.basic_auth() {
             tunnel = tunnel.with_auth(credential.clone());
         }
-        tunnel.call(uri).map_err(|error| ProxyError(error.to_string()).into()).boxed()
+        tunnel.call(uri).map_ok(socket(false)).map_err(|error| ProxyError(error.to_string()).into()).boxed()
     }
-}
-
-/// `Matcher::from_env` lets an empty variable hide its other spelling, and its `*` leaves out addresses.
-fn proxies_from_env() -> Matcher {
-    let first_of = |names: &[&str]| {
-        names
-            .iter()
-            .find_map(|name| std::env::var(name).ok().filter(|text| !text.is_empty()))
-            .unwrap_or_default()
-    };
-    let direct = first_of(&["NO_PROXY", "no_proxy"]);
-    if direct.split(',').any(|host| host.trim() == "*") {
-        return Matcher::builder().build();
-    }
-    Matcher::builder()
-        .https(first_of(&["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"]))
-        .no(direct)
-        .build()
 }

@@ -1,7 +1,9 @@
 //! The HTTP client for upstreams.
 
 mod connector;
+mod proxies;
 mod reply;
+mod socket;
 mod upload;
 
 use std::{
@@ -11,7 +13,11 @@ use std::{
     time::Duration,
 };
 
-use http::{Request, Uri, header::UPGRADE, uri::Scheme};
+use http::{
+    Request, Uri,
+    header::{PROXY_AUTHORIZATION, UPGRADE},
+    uri::Scheme,
+};
 use http_body_util::BodyExt;
 use hyper_util::{
     client::legacy,
@@ -19,7 +25,10 @@ use hyper_util::{
 };
 use tokio::sync::watch;
 
-use self::connector::{Connector, ProxyError};
+use self::{
+    connector::{Connector, ProxyError},
+    proxies::{Proxies, is_plain},
+};
 pub use self::{
     reply::{Reader, ReplyBody, UpstreamResponse, broken, check_size, is_labelled_stream},
     upload::Upload,
@@ -41,6 +50,7 @@ type Pool = legacy::Client<Connector, Upload>;
 
 pub struct Client {
     connector: Connector,
+    proxies: Arc<Proxies>,
     /// For plain HTTP, and for upgrades.
     http1: Pool,
     /// A reply holds a reference to its pool, so the count of references is the count of streams.
@@ -51,15 +61,24 @@ pub struct Client {
 impl Client {
     pub fn new(config: &Config) -> anyhow::Result<Self> {
         let (tls, connect_time) = (config.client_tls()?, config.limits.connect_time);
+        let proxies = Arc::new(Proxies::from_env());
         Ok(Self {
-            http1: pool(Connector::new(tls.clone(), false, connect_time)),
-            connector: Connector::new(tls, true, connect_time),
+            http1: pool(Connector::new(tls.clone(), proxies.clone(), false, connect_time)),
+            connector: Connector::new(tls, proxies.clone(), true, connect_time),
+            proxies,
             negotiated: Mutex::default(),
             idle_time: config.limits.idle_time,
         })
     }
 
-    pub async fn send(&self, request: Request<Upload>) -> Result<UpstreamResponse, Problem> {
+    pub async fn send(&self, mut request: Request<Upload>) -> Result<UpstreamResponse, Problem> {
+        // Within a tunnel, the upstream would get the proxy's password.
+        if is_plain(request.uri())
+            && let Some(credential) =
+                self.proxies.for_upstream(request.uri()).and_then(|proxy| proxy.basic_auth().cloned())
+        {
+            request.headers_mut().insert(PROXY_AUTHORIZATION, credential);
+        }
         let may_use_http2 =
             request.uri().scheme() == Some(&Scheme::HTTPS) && !request.headers().contains_key(UPGRADE);
         let (pool, uri) = (may_use_http2.then(|| self.pool_with_room()), request.uri().clone());
@@ -135,6 +154,7 @@ fn explain(error: &legacy::Error, uri: &Uri) -> Problem {
             Some(rustls::Error::InvalidMessage(_)) => {
                 "if it does not speak TLS, begin --upstream with http://"
             }
+            _ if cause.is::<ProxyError>() && is_plain(uri) => "check http_proxy, or add the host to NO_PROXY",
             _ if cause.is::<ProxyError>() => "check HTTPS_PROXY, or add the host to NO_PROXY",
             _ => remedy,
         };

@@ -2,7 +2,7 @@
 
 use crate::{
     turn::{Input, Order},
-    wire::{Entry, Role},
+    wire::{Block, Entry},
 };
 
 /// The keeper asks about so many results in one turn.
@@ -20,21 +20,19 @@ impl Deed {
     pub fn latest(input: &Input<'_>) -> (Vec<Self>, bool) {
         let request = input.request();
         let reply = request.replies().next_back().map(|(_, reply)| reply);
-        let results: Vec<_> = request.since_last_reply().filter(|entry| entry.role == Role::Result).collect();
+        let results = request.last_results();
         if results.is_empty() {
             // The last results before a summary went only to the summariser.
             let are_summarised = reply.is_none() && input.is_cut() && Order::of(input).is_none();
             return (Vec::from_iter(reply.and_then(|reply| Self::in_text(reply, input))), !are_summarised);
         }
-        let sound: Vec<_> = results.into_iter().rev().filter(|result| !result.is_error()).collect();
-        let deeds = sound.iter().take(MAX_DEEDS).map(|result| Self::of_call(reply, result));
+        let sound: Vec<_> = results.into_iter().filter(|(_, result)| !result.is_error()).collect();
+        let deeds = sound.iter().take(MAX_DEEDS).map(|(call, result)| Self::of_call(*call, result));
         (deeds.collect(), sound.len() <= MAX_DEEDS)
     }
 
     /// An upstream that stores the conversation has the call, and the request only its result.
-    fn of_call(reply: Option<&Entry<'_>>, result: &Entry<'_>) -> Self {
-        let call =
-            reply.and_then(|reply| reply.calls().find(|call| call.call_id.text() == result.call_id.text()));
+    fn of_call(call: Option<&Block<'_>>, result: &Entry<'_>) -> Self {
         let action = call.map(|call| format!("{}({})", call.name.text(), call.arguments()));
         Self::new(action.as_deref().unwrap_or("(not shown)"), &result.text())
     }

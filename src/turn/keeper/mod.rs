@@ -29,7 +29,7 @@ const REFUSALS: [u16; 5] = [400, 404, 422, 500, 501];
 /// user's message and one for each of a few results, and the first failure is the last.
 pub struct Inquiry<'r> {
     input: Input<'r>,
-    plan: WorkingPlan<'r>,
+    plan: WorkingPlan,
     memory: KeeperMemory,
     agenda: VecDeque<Matter<'r>>,
     /// The plan had open items before this turn ticked any.

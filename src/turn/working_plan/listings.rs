@@ -7,7 +7,7 @@ use crate::{
     turn::Keeper,
 };
 
-impl WorkingPlan<'_> {
+impl WorkingPlan {
     pub fn was_just_listed(&self) -> bool {
         self.just_listed
     }

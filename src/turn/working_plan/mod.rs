@@ -17,7 +17,7 @@ use crate::{
 
 /// The one owner of a branch's [`State`]: it takes that over from the last turn, and nothing else changes it.
 #[derive(Clone)]
-pub(super) struct WorkingPlan<'r> {
+pub(super) struct WorkingPlan {
     state: State,
     /// The state before this turn told the model anything.
     inherited: State,
@@ -35,14 +35,14 @@ pub(super) struct WorkingPlan<'r> {
     /// Recitations may be short, so the tokens since the last whole one are counted.
     counts_distance: bool,
     keeper: Keeper,
-    native_tools: Vec<&'r NativeTool>,
+    native_tools: Vec<Arc<NativeTool>>,
     turn: Id,
     rules: Rules,
     calls_run: usize,
 }
 
-impl<'r> WorkingPlan<'r> {
-    pub fn open(input: &Input<'r>) -> Self {
+impl WorkingPlan {
+    pub fn open(input: &Input<'_>) -> Self {
         let start = &input.start;
         let request = input.request();
         let last_footprint = start.parent().and_then(|parent| parent.footprint).unwrap_or_default();

@@ -32,7 +32,7 @@ pub(in crate::turn) enum Effect {
     Rejected,
 }
 
-impl WorkingPlan<'_> {
+impl WorkingPlan {
     /// Runs the calls of one reply.
     pub fn run(&mut self, writes: &[Result<Write, WriteError>]) -> Vec<Written> {
         let mut last_listing = None;

@@ -5,7 +5,7 @@ use crate::wire::{
     Edits, Json, Kind, Malformed, Object, Part, Setup,
     json::Stitcher,
     our_name,
-    request::arguments,
+    request::text_or_json,
     splice::{MAX_PARTS, TOO_MANY_PARTS},
 };
 
@@ -122,7 +122,7 @@ impl Calls {
         let same_id = candidates().find(|(_, call)| !id.is_empty() && call.part.call_id == id);
         let (at, call) = same_id.or_else(|| candidates().next())?;
         let (name, more) =
-            (payload(fragment).get("name").text(), arguments(payload(fragment).get("arguments")));
+            (payload(fragment).get("name").text(), text_or_json(payload(fragment).get("arguments")));
         let new_id = !id.is_empty() && !call.part.call_id.is_empty() && call.part.call_id != id;
         // Gemini may send neither index nor id. Then a name after finished arguments is all there is to go by.
         let starts_over = || {
@@ -181,7 +181,7 @@ pub(super) fn absorb(call: &mut Part, stitcher: &mut Stitcher, fragment: Json<'_
         name => call.name += &name,
     }
     let more = payload.get("arguments").or(payload.get("input"));
-    call.text += &if more.is_string() { stitcher.text(more) } else { arguments(more) };
+    call.text += &if more.is_string() { stitcher.text(more) } else { text_or_json(more) };
     for (key, value) in fragment.members() {
         if !value.is_blank() && !STRUCTURAL.iter().any(|name| key.is(name)) {
             call.extra = std::mem::take(&mut call.extra).with(&key.text(), value.raw());

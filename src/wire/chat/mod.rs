@@ -9,7 +9,7 @@ use bytes::Bytes;
 
 use super::{
     Api, Aside, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json,
-    Kind, Object, Part, Phrasing, Purpose, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult,
+    Kind, Object, Part, Phrasing, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult,
     aside::is_low,
     json,
     spent::{MIN_OUTPUT_TOKENS, reduce},
@@ -19,10 +19,11 @@ use crate::plan::tool::{self, Wording};
 
 const FACTS: Facts = Facts {
     name: "chat",
-    route_roots: &["chat"],
-    model_routes: &[(&["chat", "completions"], Purpose::Turn)],
     framing: Framing::Sse,
     history_key: "messages",
+    parts_key: "content",
+    needs_call_ids: true,
+    replies_come_back_in_pieces: false,
     replies_are_items: false,
     reasoning_needs_its_calls: false,
     reasoning_is_bound_to_context: false,
@@ -42,13 +43,18 @@ impl Dialect for Chat {
         &FACTS
     }
 
+    fn reason_to_pass(&self, _: Json<'_>) -> Option<&'static str> {
+        None
+    }
+
     fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, BadRequest> {
         let mut request = Request::of_messages(Api::Chat, root)?;
         request.entries.extend(request.history.items().map(entry));
         request.tools = (request.tool_list.items().map(payload).chain(root.get("functions").items()))
-            .map(|function| Tool { name: function.get("name"), schema: function.get("parameters") })
+            .map(|function| Tool::new(function, function.get("parameters")))
             .collect();
         request.streams = root.get("stream").is_true();
+        request.reply_limit = root.get("max_completion_tokens").or(root.get("max_tokens")).number();
         request.wants_usage = root.get("stream_options").get("include_usage").is_true();
         request.choices = root.get("n").number().map_or(1, |n| n.clamp(1, 128) as usize);
         request.excludes_tools = request.choices > 1
@@ -74,7 +80,11 @@ impl Dialect for Chat {
     }
 
     fn user_message(&self, text: &str) -> String {
-        super::plain_user_message(text)
+        super::plain_message("user", text)
+    }
+
+    fn model_message(&self, text: &str) -> String {
+        super::plain_message("assistant", text)
     }
 
     fn our_call(&self, call: &Part) -> String {
@@ -162,26 +172,23 @@ impl Dialect for Chat {
     }
 }
 
-fn entry(message: Json<'_>) -> Entry<'_> {
+pub(super) fn entry(message: Json<'_>) -> Entry<'_> {
     let [role, content, call_id, calls] = message.pick(["role", "content", "tool_call_id", "tool_calls"]);
     let mut entry = Entry::new(Role::named(role), message, content);
     match entry.role {
         Role::Result => entry.call_id = call_id,
         Role::Assistant => {
             entry.blocks.reserve_exact(calls.items().count());
-            entry.blocks.extend(calls.items().map(|call| {
-                let [name, arguments, input] = payload(call).pick(["name", "arguments", "input"]);
-                Block {
-                    text: arguments.or(input),
-                    call_id: call.get("id"),
-                    name,
-                    ..Block::new(Kind::Call, call)
-                }
-            }));
+            entry.blocks.extend(calls.items().map(call));
         }
         _ => {}
     }
     entry
+}
+
+pub(super) fn call(call: Json<'_>) -> Block<'_> {
+    let [name, arguments, input] = payload(call).pick(["name", "arguments", "input"]);
+    Block { text: arguments.or(input), call_id: call.get("id"), name, ..Block::new(Kind::Call, call) }
 }
 
 /// The `function` of a tool or a call, or its `custom` twin.

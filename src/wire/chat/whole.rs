@@ -136,8 +136,7 @@ fn joined_content(messages: &[Json<'_>]) -> Option<Member> {
         joiner.next_round();
     }
     let content = if pieces.iter().all(|piece| piece.starts_with('"')) {
-        let insides = pieces.iter().map(|piece| &piece[1..piece.len() - 1]);
-        format!("\"{}\"", insides.collect::<String>())
+        json::concatenated(pieces.iter().map(String::as_str))
     } else {
         json::array(pieces.iter().map(|piece| text_as_part(piece)))
     };

@@ -18,6 +18,11 @@ impl Event {
         Self { name: name.map(Bytes::from), data: Some(data.into()), frame: None }
     }
 
+    /// A line break, which means nothing between events or between the elements of an array.
+    pub fn blank() -> Self {
+        Self { name: None, data: None, frame: Some(Bytes::from_static(b"\n")) }
+    }
+
     pub fn is_named(&self, name: &str) -> bool {
         self.name.as_deref() == Some(name.as_bytes())
     }

@@ -1,6 +1,8 @@
 //! How the events of a stream lie in its bytes. Splicers take events and give events, and know none of this.
 
+mod array;
 mod event;
+mod lines;
 mod sse;
 
 pub use self::event::Event;
@@ -9,6 +11,10 @@ pub use self::event::Event;
 pub enum Framing {
     /// Server-sent events.
     Sse,
+    /// NDJSON.
+    Lines,
+    /// One JSON array.
+    Array,
 }
 
 /// Splits a byte stream into events, however it is cut.
@@ -21,6 +27,12 @@ pub trait Decoder: Send {
     fn buffered(&self) -> usize;
 }
 
+/// Makes one byte stream of events.
+pub struct Encoder {
+    framing: Framing,
+    has_elements: bool,
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("an event is over the limit of {0} bytes (limits.sse_event)")]
 pub struct EventTooLarge(usize);
@@ -29,23 +41,20 @@ impl Framing {
     pub fn decoder(self, max_event_bytes: usize) -> Box<dyn Decoder> {
         match self {
             Self::Sse => Box::new(sse::SseDecoder::new(max_event_bytes)),
+            Self::Lines => Box::new(lines::LineDecoder::new(max_event_bytes)),
+            Self::Array => Box::new(array::ArrayDecoder::new(max_event_bytes)),
         }
     }
 
-    /// An event that has not been edited keeps the bytes that it came in.
-    pub fn write(self, event: &Event, out: &mut Vec<u8>) {
-        if let Some(frame) = &event.frame {
-            return out.extend_from_slice(frame);
-        }
-        let data = event.data.as_deref().unwrap_or_default();
-        match self {
-            Self::Sse => sse::write(event.name.as_deref(), data, out),
-        }
+    pub fn encoder(self) -> Encoder {
+        Encoder { framing: self, has_elements: false }
     }
 
     pub fn media_type(self) -> &'static str {
         match self {
             Self::Sse => "text/event-stream",
+            Self::Lines => "application/x-ndjson",
+            Self::Array => "application/json",
         }
     }
 
@@ -55,6 +64,76 @@ impl Framing {
         match self {
             // `data:`, `event:` or a comment.
             Self::Sse => matches!(opener, Some(b'd' | b'e' | b':')),
+            // One document is a stream of one line, unless it is laid out over several.
+            Self::Lines => start.trim_ascii_start().starts_with(b"{\""),
+            Self::Array => opener == Some(b'['),
+        }
+    }
+}
+
+impl Encoder {
+    /// An event that has not been edited keeps the bytes that it came in.
+    pub fn write(&mut self, event: &Event, out: &mut Vec<u8>) {
+        if let Some(frame) = &event.frame {
+            return out.extend_from_slice(frame);
+        }
+        let data = event.data.as_deref().unwrap_or_default();
+        match self.framing {
+            Framing::Sse => sse::write(event.name.as_deref(), data, out),
+            Framing::Lines => lines::write(data, out),
+            Framing::Array => {
+                let is_first = !std::mem::replace(&mut self.has_elements, true);
+                out.extend_from_slice(if is_first { b"[" } else { b"\n,\r\n" });
+                out.extend_from_slice(data);
+            }
+        }
+    }
+
+    pub fn end(&self, out: &mut Vec<u8>) {
+        if self.framing == Framing::Array {
+            out.extend_from_slice(if self.has_elements { b"\n]" } else { b"[]" });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const DOCUMENTS: [&str; 3] = [r#"{"a":"}\"{é\\"}"#, r#"{"b":[{"c":"]\n"}]}"#, "{}"];
+
+    proptest! {
+        #![proptest_config(crate::seeded(64))]
+
+        #[test]
+        fn any_chunking_gives_back_the_documents_that_were_written(
+            framing in prop::sample::select(&[Framing::Sse, Framing::Lines, Framing::Array]),
+            size in 1..40usize,
+        ) {
+            let (mut encoder, mut stream) = (framing.encoder(), Vec::new());
+            for document in DOCUMENTS {
+                encoder.write(&Event::new(None, document.into()), &mut stream);
+            }
+            encoder.end(&mut stream);
+            prop_assert!(framing.begins(&stream));
+
+            let (mut decoder, mut read) = (framing.decoder(40), Vec::new());
+            for chunk in stream.chunks(size) {
+                decoder.push(chunk);
+                read.extend(std::iter::from_fn(|| decoder.next_event().unwrap()?.data));
+            }
+            prop_assert_eq!(read, DOCUMENTS);
+        }
+    }
+
+    #[test]
+    fn an_endless_event_is_refused() {
+        for framing in [Framing::Sse, Framing::Lines, Framing::Array] {
+            let mut decoder = framing.decoder(8);
+            decoder.push(br#"{"a":"123456789"#);
+            assert!(decoder.next_event().is_err(), "{framing:?}");
         }
     }
 }

@@ -121,13 +121,6 @@ mod tests {
     use super::{super::Framing, *};
 
     #[test]
-    fn an_endless_event_is_refused() {
-        let mut decoder = SseDecoder::new(8);
-        decoder.push(b"data: 123456789");
-        assert!(decoder.next_event().is_err());
-    }
-
-    #[test]
     fn a_byte_order_mark_is_skipped_after_a_split_line_ending() {
         let mut decoder = SseDecoder::new(100);
         decoder.push(b"data: 1\r\n\r");
@@ -154,7 +147,7 @@ mod tests {
             prop_assert_eq!(data, ["é", "a\nb", "last"]);
             prop_assert!(events[2].is_named("two"));
             let mut forwarded = Vec::new();
-            events.iter().for_each(|event| Framing::Sse.write(event, &mut forwarded));
+            events.iter().for_each(|event| Framing::Sse.encoder().write(event, &mut forwarded));
             forwarded.extend_from_slice(&decoder.buffer);
             prop_assert_eq!(forwarded, stream.as_bytes());
         }

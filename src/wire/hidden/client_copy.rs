@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use super::Slot;
-use crate::wire::{Block, Edits, Entry, Kind, Object, Role, json, text::BLANK_LINE};
+use crate::wire::{
+    Block, Document, Edits, Entry, Facts, Kind, Object, Role, gemini, json, reply::type_of, text::BLANK_LINE,
+};
 
 /// The blocks of the client's copy that no round has claimed yet.
 #[derive(Default)]
@@ -13,13 +15,17 @@ pub(super) struct ClientCopy<'d> {
 
 pub(super) struct CopiedBlock<'d> {
     block: Block<'d>,
-    /// What is left of its text, once the start has been claimed.
+    /// Its text, once the start has been claimed or further pieces have been joined to it.
     rest: Option<String>,
+    /// An earlier round has claimed its start, and with it any signature that it bears.
+    is_cut: bool,
+    /// It is a piece of a text, so even whitespace is something.
+    is_piece: bool,
 }
 
 impl<'d> ClientCopy<'d> {
     /// An entry that is not the model's by its role is one item of a type that we do not know.
-    pub fn new(reply: &[Entry<'d>]) -> Self {
+    pub fn new(reply: &[Entry<'d>], facts: &Facts) -> Self {
         let mut blocks = Vec::new();
         for entry in reply {
             if entry.role == Role::Assistant {
@@ -28,7 +34,26 @@ impl<'d> ClientCopy<'d> {
                 blocks.push(Block { item_id: entry.node.get("id"), ..Block::new(Kind::Opaque, entry.node) });
             }
         }
-        Self { blocks: blocks.into_iter().map(|block| CopiedBlock { block, rest: None }).collect() }
+        let mut copy = Self::default();
+        for block in blocks {
+            match copy.blocks.last_mut() {
+                Some(last)
+                    if facts.replies_come_back_in_pieces
+                        && is_plain_text(&last.block)
+                        && is_plain_text(&block) =>
+                {
+                    let start = last.block.text;
+                    *last.rest.get_or_insert_with(|| start.text().into_owned()) += &block.text.text();
+                }
+                _ => copy.blocks.push(CopiedBlock {
+                    block,
+                    rest: None,
+                    is_cut: false,
+                    is_piece: facts.replies_come_back_in_pieces,
+                }),
+            }
+        }
+        copy
     }
 
     pub fn blocks(&self) -> impl Iterator<Item = &Block<'d>> {
@@ -48,13 +73,11 @@ impl<'d> ClientCopy<'d> {
         if let Some(at) = by_id.or_else(|| self.first_of_type(slot)) {
             return Some(self.blocks.remove(at).block);
         }
-        let text = Some(slot.text.trim()).filter(|text| !text.is_empty())?;
-        let copied = self.first_text()?;
-        // Clients trim, so whitespace at the ends may be missing.
+        let copied = self.first_text().filter(|_| !slot.text.is_empty())?;
         let whole = copied.text();
-        let rest = whole.trim_start().strip_prefix(text)?;
-        copied.rest =
-            Some(rest.strip_prefix(&slot.text[slot.text.trim_end().len()..]).unwrap_or(rest).to_owned());
+        let as_sent = whole.strip_prefix(&slot.text).filter(|_| copied.is_piece);
+        copied.rest = Some(as_sent.or_else(|| after_trimmed(&whole, &slot.text))?.to_owned());
+        copied.is_cut = true;
         copied.is_spent().then_some(copied.block)
     }
 
@@ -76,11 +99,11 @@ impl<'d> ClientCopy<'d> {
         if slot.kind != Kind::Opaque {
             return None;
         }
-        let part = Object::parse(&slot.raw);
-        let kind = part.get("type")?;
+        let part = Document::parse(slot.raw.clone()).ok()?;
+        let kind = Some(type_of(part.root())).filter(|kind| !kind.is_empty())?;
         self.blocks().position(|block| {
             let lacks_id = slot.item_id.is_empty() || !block.item_id.is_set();
-            lacks_id && block.node.get("type").raw() == kind
+            lacks_id && type_of(block.node) == kind
         })
     }
 
@@ -95,17 +118,36 @@ impl CopiedBlock<'_> {
     }
 
     fn is_spent(&self) -> bool {
-        self.block.kind == Kind::Text && self.text().trim().is_empty()
+        let text = || self.text();
+        self.block.kind == Kind::Text
+            && if self.is_piece { text().is_empty() } else { text().trim().is_empty() }
     }
 
     pub fn render(&self, extra: &Object) -> (Kind, String) {
+        if self.is_cut && gemini::is_signed(self.block.node) {
+            return (Kind::Text, Object::default().with_text("text", &self.text()).with_all(extra).json());
+        }
         let mut edits = Edits::default();
         if let Some(rest) = &self.rest {
             edits.replace(self.block.text, json::quote(rest));
         }
         if self.block.kind != Kind::Reference {
-            extra.members().for_each(|(key, value)| edits.set(self.block.node, key, value));
+            // The client may have kept a signature under its other spelling.
+            let missing = extra.members().filter(|(key, _)| !gemini::has_respelled(self.block.node, key));
+            missing.for_each(|(key, value)| edits.set(self.block.node, key, value));
         }
         (self.block.kind, edits.apply_to(self.block.node))
     }
+}
+
+/// Whether it is text that may be joined to its neighbours.
+fn is_plain_text(block: &Block<'_>) -> bool {
+    block.kind == Kind::Text && !gemini::is_signed(block.node)
+}
+
+/// What follows `start` in `whole`. Clients trim, so whitespace at the ends may be missing.
+fn after_trimmed<'t>(whole: &'t str, start: &str) -> Option<&'t str> {
+    let words = Some(start.trim()).filter(|words| !words.is_empty())?;
+    let rest = whole.trim_start().strip_prefix(words)?;
+    Some(rest.strip_prefix(&start[start.trim_end().len()..]).unwrap_or(rest))
 }

@@ -133,7 +133,7 @@ impl HiddenRound {
             if is_replayable(&parts) { dialect.reply_elements(message, &parts) } else { Vec::new() };
         if elements.is_empty() && self.was_echo {
             // Some chat templates refuse two messages of the user's in a row.
-            elements.push(Object::default().with_text("role", "assistant").with_text("content", "…").json());
+            elements.push(dialect.model_message("…"));
         }
         elements.extend(self.answer(dialect));
         elements
@@ -198,7 +198,8 @@ impl Hidden {
         let first_call = self.last.parts.iter().find(|slot| matches!(slot.kind, Kind::Call | Kind::OurCall));
         let has_signature = |slot: &Slot| {
             Object::parse(&slot.raw).members().any(|(key, value)| {
-                key.contains("signature") || (key == "extra_content" && value.contains("signature"))
+                key.to_ascii_lowercase().contains("signature")
+                    || (key == "extra_content" && value.contains("signature"))
             })
         };
         first_call.is_some_and(|slot| slot.kind == Kind::OurCall && has_signature(slot))
@@ -239,7 +240,7 @@ impl Hidden {
         answered: bool,
         dialect: &dyn Dialect,
     ) -> Option<Restored> {
-        let mut copy = ClientCopy::new(reply);
+        let mut copy = ClientCopy::new(reply, dialect.facts());
         let mixed = answered && self.last.is_mixed_with(&copy);
         if self.rounds.is_empty() && !mixed && !self.unsigned && !self.last.was_emptied {
             return None;

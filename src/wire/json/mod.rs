@@ -227,6 +227,12 @@ fn push_quoted(text: &str, out: &mut String) {
     out.push('"');
 }
 
+/// One JSON string of all those among `values` that are JSON strings.
+pub fn concatenated<'v>(values: impl IntoIterator<Item = &'v str>) -> String {
+    let insides = values.into_iter().filter_map(|value| value.strip_prefix('"')?.strip_suffix('"'));
+    format!("\"{}\"", insides.collect::<String>())
+}
+
 /// An array of values that already are JSON.
 pub fn array<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
     let mut out = String::from("[");

@@ -8,8 +8,8 @@ use bytes::Bytes;
 
 use super::{
     Api, Aside, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json,
-    Kind, Link, Object, Part, Phrasing, Purpose, Reply, Request, Role, Setup, Spent, Splicer, Tool,
-    ToolResult, Usage, json,
+    Kind, Link, Object, Part, Phrasing, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, Usage,
+    json,
     spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::UsageNames,
 };
@@ -17,10 +17,11 @@ use crate::plan::tool::{self, Wording};
 
 const FACTS: Facts = Facts {
     name: "messages",
-    route_roots: &["messages"],
-    model_routes: &[(&["messages"], Purpose::Turn), (&["messages", "count_tokens"], Purpose::Count)],
     framing: Framing::Sse,
     history_key: "messages",
+    parts_key: "content",
+    needs_call_ids: true,
+    replies_come_back_in_pieces: false,
     replies_are_items: false,
     reasoning_needs_its_calls: false,
     reasoning_is_bound_to_context: true,
@@ -40,14 +41,18 @@ impl Dialect for Messages {
         &FACTS
     }
 
+    fn reason_to_pass(&self, _: Json<'_>) -> Option<&'static str> {
+        None
+    }
+
     fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, BadRequest> {
         let mut request = Request::of_messages(Api::Messages, root)?;
         request.entries.extend(Entry::preamble(root.get("system")));
         request.history.items().for_each(|message| read_message(message, &mut request.entries));
         let tools = request.tool_list.items();
-        request.tools =
-            tools.map(|tool| Tool { name: tool.get("name"), schema: tool.get("input_schema") }).collect();
+        request.tools = tools.map(|tool| Tool::new(tool, tool.get("input_schema"))).collect();
         request.streams = root.get("stream").is_true();
+        request.reply_limit = root.get("max_tokens").number();
         request.excludes_tools =
             root.get("output_config").get("format").or(root.get("output_format")).is_set();
         let thread = root.get("thread");
@@ -70,7 +75,11 @@ impl Dialect for Messages {
     }
 
     fn user_message(&self, text: &str) -> String {
-        super::plain_user_message(text)
+        super::plain_message("user", text)
+    }
+
+    fn model_message(&self, text: &str) -> String {
+        super::plain_message("assistant", text)
     }
 
     fn our_call(&self, call: &Part) -> String {

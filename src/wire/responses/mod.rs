@@ -9,7 +9,7 @@ use bytes::Bytes;
 
 use super::{
     Api, Aside, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind,
-    Link, Object, Part, Phrasing, Purpose, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult,
+    Link, Object, Part, Phrasing, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult,
     aside::is_low,
     json,
     spent::{MIN_OUTPUT_TOKENS, reduce},
@@ -20,14 +20,11 @@ use crate::plan::tool::{self, Wording};
 
 const FACTS: Facts = Facts {
     name: "responses",
-    route_roots: &["responses", "conversations"],
-    model_routes: &[
-        (&["responses"], Purpose::Turn),
-        (&["responses", "input_tokens"], Purpose::Count),
-        (&["responses", "compact"], Purpose::Compact),
-    ],
     framing: Framing::Sse,
     history_key: "input",
+    parts_key: "content",
+    needs_call_ids: true,
+    replies_come_back_in_pieces: false,
     replies_are_items: true,
     reasoning_needs_its_calls: true,
     reasoning_is_bound_to_context: false,
@@ -45,6 +42,10 @@ pub(super) struct Responses;
 impl Dialect for Responses {
     fn facts(&self) -> &'static Facts {
         &FACTS
+    }
+
+    fn reason_to_pass(&self, _: Json<'_>) -> Option<&'static str> {
+        None
     }
 
     fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, BadRequest> {
@@ -71,6 +72,7 @@ impl Dialect for Responses {
             }
         }
         request.streams = root.get("stream").is_true();
+        request.reply_limit = root.get("max_output_tokens").number();
         request.is_stored = !root.get("store").is_false();
         request.excludes_tools = root.get("text").get("format").get("type").text().starts_with("json");
         let (previous, conversation) = (root.get("previous_response_id"), root.get("conversation"));
@@ -96,7 +98,11 @@ impl Dialect for Responses {
     }
 
     fn user_message(&self, text: &str) -> String {
-        super::plain_user_message(text)
+        super::plain_message("user", text)
+    }
+
+    fn model_message(&self, text: &str) -> String {
+        super::plain_message("assistant", text)
     }
 
     fn our_call(&self, call: &Part) -> String {
@@ -197,7 +203,10 @@ impl Dialect for Responses {
 
 fn read_tools<'d>(list: Json<'d>, tools: &mut Vec<Tool<'d>>) {
     for tool in list.items() {
-        tools.push(Tool { name: tool.get("name").or(tool.get("type")), schema: tool.get("parameters") });
+        tools.push(Tool {
+            name: tool.get("name").or(tool.get("type")),
+            ..Tool::new(tool, tool.get("parameters"))
+        });
         // A namespace holds tools of its own. The document's depth limit bounds this.
         read_tools(tool.get("tools"), tools);
     }

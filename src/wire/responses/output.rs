@@ -8,7 +8,7 @@ use crate::{
     plan::tool,
     wire::{
         Dialect, Edits, Finish, Json, Kind, Object, Part, Reply, Setup, json,
-        request::arguments,
+        request::text_or_json,
         text::{BLANK_LINE, Joiner, call_from_markup, lift, shift_citations},
     },
 };
@@ -49,7 +49,7 @@ fn part(item: Json<'_>, kind: Kind, keeps_id: bool, setup: &Setup) -> Part {
         Kind::Call | Kind::OurCall => {
             part.call_id = call_id_of(item).text().into_owned();
             part.name = name_of(item).text().into_owned();
-            part.text = arguments(arguments_of(item)).into_owned();
+            part.text = text_or_json(arguments_of(item)).into_owned();
             let is_extra = |key: &str| match kind {
                 Kind::OurCall => !matches!(key, "type" | "call_id" | "name" | "arguments"),
                 _ => key == "id",

@@ -35,6 +35,9 @@ class Client:
     works_in_text = False
     reasons = False  # whether replies carry signed reasoning, which the strict upstream checks
     goes_on_after_compacting = False  # even if the turn had ended
+    compacts_on_refusal = False  # it goes on until the upstream says that the context is too long
+    compaction_prompt = None  # the command by which its user has it compact, if nothing else does
+    forks_by_copy = False  # it cannot fork, so its home is put back after a start that stands for one
 
     def __init__(self, home, todo_tool):
         self.home, self.todo_tool = home, todo_tool
@@ -89,3 +92,22 @@ class Library(Client):
 
     def command(self, mode, prompt, headers):
         return [sys.executable, "-m", type(self).__module__, mode, prompt, self.todo_tool or ""]
+
+
+class Apart(Client):
+    """A Python program whose dependencies conflict with the others', so that it has its own environment."""
+
+    environment: str  # the name of its lock file in `apart`
+    forks_by_copy = True
+
+    def configure(self, base_url):
+        return super().configure(base_url) | {
+            "PYTHONPATH": str(Path(__file__).parents[1]),
+            "PYTHONPYCACHEPREFIX": str(TARGET / "pycache"),
+            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+            "OTEL_SDK_DISABLED": "true",
+        }
+
+    def command(self, mode, prompt, headers):
+        python = TARGET / "apart" / self.environment / "bin/python"
+        return [python, "-m", type(self).__module__, mode, prompt, self.todo_tool or ""]

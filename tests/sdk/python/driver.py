@@ -6,20 +6,23 @@ from typing import Any
 
 import anthropic
 import openai
+from other_apis import Gemini, Ollama
+from shared import MODEL, SCHEMA, SYSTEM, TOOL, Json
 
-Json = dict[str, Any]
-
-MODEL = "scripted"
-SYSTEM = "You are a careful engineer."
-TOOL = {"name": "read_file", "description": "Reads a file."}
-SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
 # A retry would hide a failed turn.
 OPTIONS: Json = {"api_key": "test-key", "max_retries": 0, "timeout": 30}
 
 
-class Chat:
-    def __init__(self, origin: str) -> None:
-        self.api = openai.OpenAI(base_url=f"{origin}/v1", **OPTIONS).chat.completions
+class Agent:
+    history: list[Any]
+
+    def add_user(self, text: str) -> None:
+        self.history.append({"role": "user", "content": text})
+
+
+class Chat(Agent):
+    def __init__(self, client: openai.OpenAI) -> None:
+        self.api = client.chat.completions
         self.history: list[Any] = [{"role": "system", "content": SYSTEM}]
 
     def add_results(self, results: list[Json]) -> None:
@@ -57,9 +60,9 @@ class Chat:
         return {"role": "assistant", "content": text or None, **({"tool_calls": calls} if calls else {})}
 
 
-class Responses:
-    def __init__(self, origin: str, chained: bool) -> None:
-        self.api = openai.OpenAI(base_url=f"{origin}/v1", **OPTIONS).responses
+class Responses(Agent):
+    def __init__(self, client: openai.OpenAI, chained: bool) -> None:
+        self.api = client.responses
         self.chained = chained
         self.state: Json = {} if chained else {"store": False, "include": ["reasoning.encrypted_content"]}
         self.history: list[Any] = []
@@ -93,7 +96,7 @@ class Responses:
         return events, response
 
 
-class Messages:
+class Messages(Agent):
     def __init__(self, origin: str) -> None:
         self.api = anthropic.Anthropic(base_url=origin, **OPTIONS).messages
         self.history: list[Any] = []
@@ -140,20 +143,28 @@ class Messages:
 
 
 def plain(model: Any) -> Json:
+    if not hasattr(model, "to_dict"):
+        return model.model_dump(mode="json", exclude_none=True)
     return model.to_dict(mode="json", warnings=False)
 
 
 def main() -> None:
     origin, api, mode = sys.argv[1:]
+    if api.startswith("azure-"):
+        client = openai.AzureOpenAI(azure_endpoint=origin, api_version="2025-04-01-preview", **OPTIONS)
+    else:
+        client = openai.OpenAI(base_url=f"{origin}/v1", **OPTIONS)
     agent = {
-        "chat": lambda: Chat(origin),
-        "responses": lambda: Responses(origin, chained=False),
-        "responses-chained": lambda: Responses(origin, chained=True),
+        "chat": lambda: Chat(client),
+        "responses": lambda: Responses(client, chained=False),
+        "responses-chained": lambda: Responses(client, chained=True),
         "messages": lambda: Messages(origin),
-    }[api]()
+        "gemini": lambda: Gemini(origin),
+        "ollama": lambda: Ollama(origin),
+    }[api.removeprefix("azure-")]()
     for step in map(json.loads, sys.stdin):
         if "user" in step:
-            agent.history.append({"role": "user", "content": step["user"]})
+            agent.add_user(step["user"])
         else:
             agent.add_results(step["results"])
         events, reply = agent.turn(mode)

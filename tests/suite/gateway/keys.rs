@@ -11,10 +11,16 @@ async fn a_key_stands_in_for_the_stored_credential() {
         let mut agent = keyed(agent, &key).with_header("openai-project", "someone-elses");
         agent.say("Go", [plan(&["a"]), work()]).await;
         let bearer = format!("Bearer {STORED_KEY}");
-        let wanted =
-            if agent.api == Api::Messages { [None, Some(STORED_KEY)] } else { [Some(&*bearer), None] };
+        let wanted = match agent.api {
+            Api::Messages => [None, Some(STORED_KEY), None],
+            Api::Gemini => [None, None, Some(STORED_KEY)],
+            _ => [Some(&*bearer), None, None],
+        };
         for round in &agent.rounds {
-            assert_eq!([round.header("authorization"), round.header("x-api-key")], wanted);
+            assert_eq!(
+                ["authorization", "x-api-key", "x-goog-api-key"].map(|name| round.header(name)),
+                wanted
+            );
             assert_eq!(round.header("openai-project"), None);
         }
         assert_eq!(agent.stored().await["tenant"], "key:alice");

@@ -4,6 +4,7 @@ mod check;
 mod keys;
 pub mod operator;
 mod ownership;
+mod paths;
 mod quotas;
 mod secrets;
 mod telemetry;

@@ -65,11 +65,11 @@ async fn a_turn_holds_its_slot_until_it_ends_or_its_client_leaves() {
 async fn hidden_rounds_are_charged_and_a_spent_key_has_no_way_round() {
     clear_of_midnight().await;
     let (rig, operator) = gateway("[gateway]\nallow = [\"*\"]").await;
-    let key = operator.add_key(&["alice", "--tokens-per-day", "1980"]).await;
+    let key = operator.add_key(&["alice", "--tokens-per-day", "3300"]).await;
     for agent in rig.agents() {
         keyed(agent, &key).say("Go", [plan(&["a"]).usage(100, 10), work().usage(200, 20)]).await;
     }
-    assert_eq!(operator.usage("alice").await, [6, 12, 1800, 180]);
+    assert_eq!(operator.usage("alice").await, [10, 20, 3000, 300]);
 
     rig.proxy.restart().await;
     for mut agent in rig.agents().map(|agent| keyed(agent, &key)) {
@@ -82,6 +82,8 @@ async fn hidden_rounds_are_charged_and_a_spent_key_has_no_way_round() {
             "/v1/responses/compact",
             "/v1/embeddings",
             "/v1/completions",
+            "/api/generate",
+            "/v1beta/models/m:embedContent",
             "/v1/chat/%63ompletions",
             "/v1//messages/",
         ] {
@@ -114,13 +116,13 @@ async fn requests_that_go_through_untouched_are_charged() {
         });
         agent.attempt([failure(500, "Not charged")]).await;
     }
-    assert_eq!(operator.usage("alice").await, [6, 6, 600, 60]);
+    assert_eq!(operator.usage("alice").await, [10, 10, 1000, 100]);
 
     let vectors = json!({"data": [{"embedding": [0.5]}], "usage": {"prompt_tokens": 7}});
     rig.upstream.push(Reply::status(200, &vectors));
     let embed = http::post(&rig.proxy.url("/v1/embeddings")).header("x-api-key", &key);
     assert_eq!(embed.json(json!({"input": "text"})).send().await.ok(), vectors);
-    assert_eq!(operator.usage("alice").await, [6, 7, 607, 60]);
+    assert_eq!(operator.usage("alice").await, [10, 11, 1007, 100]);
 }
 
 #[tokio::test]
@@ -129,7 +131,7 @@ async fn what_follows_the_last_event_of_an_untouched_stream_is_relayed_too() {
     let (mut agent, gate) =
         (off(keyed(rig.agent(Api::Responses, true), &operator.add_key(&["alice"]).await)), Gate::new());
     agent.push_user("Go");
-    let mut pieces = Reply::text("Yes").usage(100, 10).render(agent.api, &agent.request());
+    let mut pieces = Reply::text("Yes").usage(100, 10).rendered_for(&agent);
     let (count, sent) = (pieces.len(), [&pieces.concat()[..], b"data: [DONE]\n\n"].concat());
     pieces.push("data: [DONE]\n\n".into());
     let mut live = agent.begin([stream(pieces).held_after(count, &gate)]).await.open().await;
@@ -201,7 +203,7 @@ async fn hanging_up_is_charged() {
         // Just before the event that has the count of output tokens.
         agent.push_user("Go");
         let reply = Reply::text("four".repeat(500)).usage(100, 500);
-        let events = reply.clone().render(agent.api, &agent.request()).len();
+        let events = reply.clone().rendered_for(&agent).len();
         let mut live = agent.begin([reply.held_after(events - 2, &Gate::new())]).await.open().await;
         live.until("content_block_stop").await;
         drop(live);

@@ -90,7 +90,7 @@ async fn steps_are_added_when_the_user_asks_for_more_and_a_finished_plan_is_repl
 
 #[tokio::test]
 async fn the_plan_outlives_a_cut_and_a_restart_with_only_the_newest_briefing() {
-    for agent in Rig::configured(KEEPER).await.agents() {
+    for agent in Rig::configured(KEEPER).await.agents_with_ids() {
         let mut agent = with_a_plan(agent).await;
         agent.go_on([finished("Build"), work()]).await;
         agent.rig.proxy.restart().await;

@@ -4,7 +4,8 @@ use super::*;
 use crate::gateway::operator::{clear_of_midnight, gateway, keyed};
 
 fn has_schema(question: &Seen) -> bool {
-    question.json().to_string().contains("json_schema")
+    let (request, text) = (question.json(), question.json().to_string());
+    text.contains("json_schema") || text.contains("responseJsonSchema") || request["format"].is_object()
 }
 
 #[tokio::test]
@@ -37,7 +38,7 @@ async fn a_question_is_small_however_long_the_conversation_is() {
             assert!(question.body.len() < 4000 && question.body == questions[0].body);
             assert!(["make", "3 tests failed"].iter().all(|text| question.last_text().contains(text)));
             assert!(has_schema(question) && question.tool_names().is_empty());
-            assert_eq!(question.json()["model"], "scripted");
+            assert!(question.json()["model"] == "scripted" || question.path == Api::Gemini.path());
         }
     }
 }
@@ -85,7 +86,7 @@ async fn questions_are_billed_to_the_session_and_the_key() {
         let billed = ["turns", "rounds", "prompt_tokens", "completion_tokens"].map(|name| &usage[name]);
         assert_eq!(billed, [1, 2, 300, 30]);
     }
-    assert_eq!(operator.usage("alice").await, [6, 12, 1800, 180]);
+    assert_eq!(operator.usage("alice").await, [10, 20, 3000, 300]);
 }
 
 #[tokio::test]

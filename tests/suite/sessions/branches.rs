@@ -4,7 +4,7 @@ use super::*;
 
 #[tokio::test]
 async fn a_retry_a_rewind_and_a_fork_each_see_the_plan_as_it_stood() {
-    for mut agent in Rig::start().await.agents() {
+    for mut agent in Rig::start().await.agents_with_ids() {
         agent.say("Build it", [plan(&["A", "B", "C"]).and_work()]).await;
         agent.go_on([work()]).await;
         agent.push_results("ok");
@@ -60,7 +60,7 @@ async fn twins_get_a_new_session_and_never_each_others_plan() {
 
 #[tokio::test]
 async fn the_system_prompt_the_task_and_old_results_may_change() {
-    for mut agent in Rig::start().await.agents() {
+    for mut agent in Rig::start().await.agents_with_ids() {
         agent.rig.upstream.set_strict(false);
         agent.say("Build it", [plan(&["A"]), work()]).await;
         agent.go_on([work()]).await;

@@ -5,13 +5,7 @@ use super::*;
 fn declare(agent: &mut Agent, name: &str, parameters: &Value) {
     let properties: serde_json::Map<_, _> =
         parameters.as_object().unwrap().keys().map(|key| (key.clone(), json!({}))).collect();
-    let (mut tool, schema) = (agent.api.tool(name), json!({"type": "object", "properties": properties}));
-    match agent.api {
-        Api::Chat => tool["function"]["parameters"] = schema,
-        Api::Responses => tool["parameters"] = schema,
-        Api::Messages => tool["input_schema"] = schema,
-    }
-    agent.tools.push(tool);
+    agent.tools.push(agent.api.tool_with(name, "", json!({"type": "object", "properties": properties})));
 }
 
 fn list(key: &str, text: &str) -> Value {
@@ -125,4 +119,15 @@ async fn a_call_of_a_todo_tool_makes_no_sub_agent_of_the_next_newcomer() {
     first.say("Plan it", [Reply::call("TaskCreate", json!({"subject": "Write the docs"}))]).await;
     second.say("Work the plan", [work()]).await;
     second.assert_ends_with(&["Write the docs"]);
+}
+
+#[tokio::test]
+async fn qwen_codes_failed_write_is_undone() {
+    let mut agent = Rig::start().await.agent(Api::Chat, true);
+    declare(&mut agent, TOOL, &list("todos", "content"));
+    agent.say("Build it", [plan(&["▶ A", "B"])]).await;
+    agent.go_on([plan(&["☑ A", "☑ B"])]).await;
+    agent.push_results("Tool output: Failed to modify todos. An error occurred during the operation.");
+    agent.turn([work()]).await;
+    assert_eq!(agent.stored_plan().await, ["▶ A", "B"]);
 }

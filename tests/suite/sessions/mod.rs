@@ -10,6 +10,8 @@ mod simulation;
 mod strangers;
 mod sub_agents;
 mod summaries;
+mod todo_shapes;
+mod without_ids;
 
 use crate::support::*;
 

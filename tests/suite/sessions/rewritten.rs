@@ -20,7 +20,7 @@ const REWRITES: [fn(&str) -> String; 5] = [
 async fn ids_that_are_shortened_repunctuated_added_to_or_hashed() {
     let rig = Rig::start().await;
     for rewrite in REWRITES {
-        for mut agent in rig.agents() {
+        for mut agent in rig.agents_with_ids() {
             agent.say("Build it", [plan(&["A", "B"]), work().call_id(random_id())]).await;
             for (list, open) in [(&["☑ A", "B"][..], &["A", "B"][..]), (&["☑ A", "B", "C"], &["B"])] {
                 rewrite_id(&mut agent, rewrite);

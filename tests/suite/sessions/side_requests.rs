@@ -61,3 +61,73 @@ async fn a_header_or_a_users_own_marker_makes_one() {
         agent.assert_ends_with(expected);
     }
 }
+
+async fn listed_sessions(agent: &Agent) -> usize {
+    elements(&agent.http("GET", "/plantail/api/sessions").send().await.ok()["sessions"]).len()
+}
+
+#[tokio::test]
+async fn a_conversation_replayed_without_its_tools_under_other_instructions_is_one() {
+    for mut agent in Rig::start().await.agents() {
+        agent.say("Build it", [plan(&["A"]), work()]).await;
+        agent.go_on([work()]).await;
+        let mut side = agent.clone();
+        (side.system, side.tools) = ("You condense transcripts.".into(), Vec::new());
+        side.push_user("Now.");
+
+        side.turn([Reply::text(SUMMARY)]).await;
+        assert!(
+            side.last_round().tool_names().is_empty()
+                && !side.last_round().last_text().contains("plan-status")
+        );
+        assert_eq!(agent.stored().await["usage"]["turns"], 2);
+
+        restart_from(&mut agent, SUMMARY);
+        agent.turn([work()]).await;
+        agent.assert_ends_with(&["A"]);
+        assert_eq!(listed_sessions(&agent).await, 1);
+    }
+}
+
+#[tokio::test]
+async fn a_last_step_without_tools_is_a_turn_even_if_its_instructions_have_grown() {
+    for mut agent in Rig::start().await.agents() {
+        agent.say("Build it", [plan(&["A"]), work()]).await;
+        agent.system += "\nYou are out of steps.";
+        agent.tools.clear();
+        agent.go_on([Reply::text("I got this far")]).await;
+        agent.assert_ends_with(&["A"]);
+    }
+}
+
+#[tokio::test]
+async fn a_request_without_tools_is_one_if_its_reply_may_have_at_most_64_tokens() {
+    let rig = Rig::start().await;
+    for (api, limit) in APIS.into_iter().flat_map(|api| [(api, 64), (api, 65)]) {
+        let mut agent = rig.agent(api, false);
+        agent.tools.clear();
+        match api {
+            Api::Chat | Api::Messages => agent.set("max_tokens", limit),
+            Api::Responses => agent.set("max_output_tokens", limit),
+            Api::Gemini => agent.set("generationConfig", json!({"maxOutputTokens": limit})),
+            Api::Ollama => agent.set("options", json!({"num_predict": limit})),
+        }
+        agent.say("Is this spam?", [Reply::text("No")]).await;
+        let turns = usize::from(limit > 64);
+        assert_eq!((agent.last_round().tool_names().len(), listed_sessions(&agent).await), (turns, turns));
+    }
+}
+
+#[tokio::test]
+async fn a_summariser_that_quotes_a_chat_without_tools_is_one_with_no_profile() {
+    let edit = "I will change the exporter so that every amount is parsed as a Decimal first.";
+    let mut agent = Rig::configured("clients.built_in = false").await.agent(Api::Chat, true);
+    agent.tools.clear();
+    agent.say("Build it", [plan(&["A"]), Reply::text(edit)]).await;
+    let mut side = agent.afresh(Api::Chat);
+    (side.system, side.tools) = ("*Briefly* summarize this partial conversation.".into(), Vec::new());
+    side.push_user(&format!("# USER\nBuild it\n# ASSISTANT\n{edit}\n"));
+    let sent = side.request().to_string();
+    side.turn([Reply::text(SUMMARY)]).await;
+    assert_eq!((&side.last_round().body[..], listed_sessions(&agent).await), (sent.as_bytes(), 1));
+}

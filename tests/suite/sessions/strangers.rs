@@ -123,7 +123,7 @@ async fn compact_results(agent: &mut Agent, item: &str, files: &[&str]) {
 
 #[tokio::test]
 async fn a_summariser_that_is_sent_only_the_task_and_results_is_traced_if_they_are_one_sessions() {
-    for first in Rig::start().await.agents() {
+    for first in Rig::start().await.agents_with_ids() {
         let runs =
             [("A", &[][..], true), ("B", &["a"], false), ("C", &["b", "c"], true), ("D", &["b", "c"], false)];
         for (item, files, is_traced) in runs {

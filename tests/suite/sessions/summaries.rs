@@ -27,7 +27,9 @@ async fn through_two_compactions_and_a_restart() {
 #[tokio::test]
 async fn a_summariser_with_no_profile_is_known_by_what_it_quotes() {
     for quotes_id in [true, false] {
-        for mut agent in Rig::start().await.agents() {
+        for mut agent in
+            Rig::start().await.agents().filter(|agent| !quotes_id || APIS_WITH_IDS.contains(&agent.api))
+        {
             agent.say("Build it", [Reply::text(NARRATION).and_plan(&["A", "B"]).and_work()]).await;
             let quote = if quotes_id { format!("called {}", agent.waiting[0].id) } else { NARRATION.into() };
             // The summariser is not shown this later turn, whose plan is the one that counts.

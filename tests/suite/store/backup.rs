@@ -51,7 +51,7 @@ async fn everything_moves_there_from_sqlite_and_back(engine: Engine) {
 
 async fn export_of_three_sessions() -> String {
     let rig = Rig::start().await;
-    for mut agent in rig.streaming_agents() {
+    for mut agent in rig.agents_with_ids().filter(|agent| agent.streams) {
         agent.say("Go", [plan(&["a"]), work()]).await;
     }
     Operator::of(&rig.proxy).ok(&["export"]).await

@@ -53,7 +53,7 @@ impl Sample {
             agent
         };
         let mut conversations = Vec::new();
-        for agent in rig.streaming_agents() {
+        for agent in rig.agents_with_ids().filter(|agent| agent.streams) {
             conversations.push(Conversation::of(&begun(agent).await, &["Parse", "Test"]));
         }
         let summarised = compacted(&begun(rig.agent(Api::Chat, true)).await).await;

@@ -13,6 +13,7 @@ pub struct Agent {
     pub rig: Rig,
     pub api: Api,
     pub streams: bool,
+    pub model: String,
     /// Not sent if empty.
     pub key: String,
     /// What comes before `/v1`, such as `/s/NAME`.
@@ -55,6 +56,7 @@ impl Agent {
             rig,
             api,
             streams,
+            model: "scripted".into(),
             key: format!("test-key-{:032x}", rand::random::<u128>()),
             prefix: String::new(),
             headers: Vec::new(),
@@ -145,7 +147,7 @@ impl Agent {
         }
         rounds.into_iter().for_each(|reply| self.rig.upstream.push(reply));
         self.seen_before = self.rig.upstream.seen_count();
-        self.http("POST", self.api.path()).json(self.request())
+        self.http("POST", &self.path()).json(self.request())
     }
 
     /// Reads the rest of a reply and keeps it. It must be well formed, leak nothing and use up the script.
@@ -197,13 +199,21 @@ impl Agent {
         }
     }
 
+    pub fn path(&self) -> String {
+        self.api.path_for(&self.model, self.streams)
+    }
+
     /// The body of the next turn.
     pub fn request(&self) -> Value {
         let mut request = self.api.request(&self.system, &self.history);
-        if !self.tools.is_empty() {
-            request["tools"] = self.tools.clone().into();
+        match self.api {
+            _ if self.tools.is_empty() => {}
+            Api::Gemini => request["tools"] = json!([{"functionDeclarations": self.tools}]),
+            _ => request["tools"] = self.tools.clone().into(),
         }
-        request["stream"] = self.streams.into();
+        if self.api != Api::Gemini {
+            (request["model"], request["stream"]) = (self.model.as_str().into(), self.streams.into());
+        }
         if self.api == Api::Chat && self.streams {
             request["stream_options"] = json!({"include_usage": true});
         }
@@ -224,16 +234,15 @@ impl Agent {
 
     /// `reply` as the upstream would send it to this agent, with `edit` made to each event or to the body.
     pub fn edited(&self, reply: Reply, mut edit: impl FnMut(&mut Value)) -> Reply {
-        let rendered = String::from_utf8(reply.render(self.api, &self.request()).concat()).unwrap();
+        let rendered = String::from_utf8(super::AndPlan::rendered_for(reply, self).concat()).unwrap();
         if !self.streams {
             let mut body = serde_json::from_str(&rendered).unwrap();
             edit(&mut body);
             return Reply::status(200, body);
         }
-        super::stream(super::events(&rendered).into_iter().map(|mut event| {
-            edit(&mut event.data);
-            super::event(&event.data)
-        }))
+        let mut events = super::events(&rendered);
+        events.iter_mut().for_each(|event| edit(&mut event.data));
+        super::stream_on(self.api, events.iter().map(|event| &event.data))
     }
 
     /// A request under this agent's prefix, with its key and headers.
@@ -242,6 +251,7 @@ impl Agent {
         let request = match self.api {
             _ if self.key.is_empty() => request,
             Api::Messages => request.header("x-api-key", &self.key).header("anthropic-version", "2023-06-01"),
+            Api::Gemini => request.header("x-goog-api-key", &self.key),
             _ => request.bearer(&self.key),
         };
         self.headers.iter().fold(request, |request, (name, value)| request.header(name, value))
@@ -272,7 +282,7 @@ impl Agent {
     /// Keeps the first message and the last call, and answers that.
     pub fn cut_history(&mut self) {
         let id = &self.waiting[0].id;
-        let call = self.history.iter().position(|entry| entry.to_string().contains(id)).unwrap();
+        let call = self.history.iter().rposition(|entry| entry.to_string().contains(id)).unwrap();
         self.history.drain(1..call);
         self.push_results("ok");
     }

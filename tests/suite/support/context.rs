@@ -69,7 +69,10 @@ fn assert_begins_with<T: PartialEq + std::fmt::Debug>(whole: &[T], start: &[T]) 
 }
 
 fn history(request: &Value) -> Vec<Value> {
-    elements(request.get("messages").unwrap_or(&request["input"])).iter().map(without_cache_markers).collect()
+    elements(request.get("messages").or(request.get("contents")).unwrap_or(&request["input"]))
+        .iter()
+        .map(without_cache_markers)
+        .collect()
 }
 
 /// Clients move these from turn to turn, and the model does not see them.

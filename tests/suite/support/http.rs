@@ -140,7 +140,7 @@ impl Response {
     /// Checks an error of the proxy's own, and gives its message.
     #[track_caller]
     pub fn assert_error(&self, status: u16, code: &str) -> String {
-        let error = &self.json()["error"];
+        let error = &super::answer::error_of(&self.json());
         assert_eq!((self.status, error["code"].as_str()), (status, Some(code)), "{error}");
         error["message"].as_str().expect("an error has a message").to_owned()
     }

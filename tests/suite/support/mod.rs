@@ -36,10 +36,15 @@ pub use self::{
     context::{assert_extends, open_items, our_results, recitations},
     dialect::Dialect,
     proxy::{Launch, Proxy},
-    script::{AndPlan, TOOL, event, failure, plan, set, stream, todos, work, write},
+    script::{
+        AndPlan, TOOL, event, event_on, failure, plan, set, stream, stream_as, stream_on, stream_type, todos,
+        work, write,
+    },
 };
 
-pub const APIS: [Api; 3] = [Api::Chat, Api::Responses, Api::Messages];
+pub const APIS: [Api; 5] = [Api::Chat, Api::Responses, Api::Messages, Api::Gemini, Api::Ollama];
+/// Those on which a result names its call by an id, and a turn's route is under `/v1`.
+pub const APIS_WITH_IDS: [Api; 3] = [Api::Chat, Api::Responses, Api::Messages];
 
 /// The limit of every wait. Only a failing test reaches it.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -88,7 +93,7 @@ impl Rig {
         let proxy = Launch::new(&upstreams[0].url()).config(&config).start().await;
         let agent = |(model, upstream): (usize, _)| {
             let mut agent = Self { proxy: proxy.clone(), upstream }.agent(APIS[model / 2], model % 2 == 0);
-            agent.set("model", model.to_string());
+            agent.model = model.to_string();
             agent
         };
         upstreams.into_iter().enumerate().map(agent).collect()
@@ -117,6 +122,10 @@ impl Rig {
         self.agents().chain(linked.flat_map(move |memory| {
             rig.agents_on(Api::Responses).map(move |agent| agent.remembering(memory))
         }))
+    }
+
+    pub fn agents_with_ids(&self) -> impl Iterator<Item = Agent> + use<> {
+        self.agents().filter(|agent| APIS_WITH_IDS.contains(&agent.api))
     }
 
     pub fn streaming_agents(&self) -> impl Iterator<Item = Agent> + use<> {

@@ -1,6 +1,6 @@
 //! The replies that scripts are made of.
 
-use super::{Reply, Value, json};
+use super::{Agent, Api, Reply, Value, json};
 
 pub const TOOL: &str = "todo_write";
 
@@ -47,6 +47,31 @@ pub fn stream(pieces: impl IntoIterator<Item = impl Into<bytes::Bytes>>) -> Repl
     Reply::raw(200, &[("content-type", "text/event-stream")], pieces)
 }
 
+/// A stream of exactly these pieces, labelled as `api` labels one.
+pub fn stream_as(api: Api, pieces: impl IntoIterator<Item = impl Into<bytes::Bytes>>) -> Reply {
+    Reply::raw(200, &[("content-type", stream_type(api))], pieces)
+}
+
+pub fn stream_type(api: Api) -> &'static str {
+    if api == Api::Ollama { "application/x-ndjson" } else { "text/event-stream" }
+}
+
+/// A stream of these events, framed as `api` frames them.
+pub fn stream_on<'e>(api: Api, events: impl IntoIterator<Item = &'e Value>) -> Reply {
+    stream_as(api, events.into_iter().map(|data| event_on(api, data)))
+}
+
+pub fn event_on(api: Api, data: &Value) -> String {
+    if api == Api::Ollama {
+        format!(
+            "{data}
+"
+        )
+    } else {
+        event(data)
+    }
+}
+
 /// An event with this data, named after its `type` if it has one.
 pub fn event(data: &Value) -> String {
     let name = data["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default();
@@ -54,11 +79,19 @@ pub fn event(data: &Value) -> String {
 }
 
 pub trait AndPlan {
+    /// Its events, or its one body, as the upstream would send them to `agent`.
+    fn rendered_for(self, agent: &Agent) -> Vec<bytes::Bytes>;
     fn and_plan(self, items: &[&str]) -> Reply;
     fn and_work(self) -> Reply;
 }
 
 impl AndPlan for Reply {
+    fn rendered_for(self, agent: &Agent) -> Vec<bytes::Bytes> {
+        let mut request = agent.request();
+        request["stream"] = agent.streams.into();
+        self.render(agent.api, &request)
+    }
+
     fn and_plan(self, items: &[&str]) -> Reply {
         self.and_call(TOOL, todos(items))
     }

@@ -42,9 +42,9 @@ async fn requests_are_read_and_replies_spliced_in_every_coding() {
         for mut agent in rig.agents() {
             agent.push_user(&(0..2500).map(|_| format!("{:x} ", rand::random::<u128>())).collect::<String>());
             let (request, kind) =
-                (agent.request(), if agent.streams { "text/event-stream" } else { "application/json" });
+                (agent.request(), if agent.streams { stream_type(agent.api) } else { "application/json" });
             let rounds = [plan(&["a"]), Reply::text("hi")].map(|reply| {
-                let body = compress(coding, &reply.render(agent.api, &request).concat());
+                let body = compress(coding, &reply.rendered_for(&agent).concat());
                 Reply::raw(
                     200,
                     &[("content-type", kind), ("content-encoding", coding)],

@@ -11,14 +11,18 @@ const STREAM_HEAD: &str =
 /// One character, so that it comes in one event.
 const SAID: &str = "~";
 
+fn stream_head(api: Api) -> String {
+    STREAM_HEAD.replace("text/event-stream", stream_type(api))
+}
+
 /// The start of a sound reply, up to some text.
 fn opening(api: Api, streams: bool) -> Vec<u8> {
     if !streams {
         return b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ntransfer-encoding: chunked\r\n\r\n1\r\n{\r\n".into();
     }
-    let events = Reply::text(SAID).render(api, &serde_json::from_str(&turn_body(api, true)).unwrap());
+    let events = Reply::text(SAID).and_work().render(api, &json!({"stream": true}));
     let last = events.iter().position(|event| text(event).contains(SAID)).unwrap();
-    [STREAM_HEAD.as_bytes(), &chunk(events[..=last].concat())].concat()
+    [stream_head(api).as_bytes(), &chunk(events[..=last].concat())].concat()
 }
 
 fn kinds() -> impl Iterator<Item = (Api, bool)> {
@@ -138,7 +142,7 @@ async fn garbage_in_place_of_http_or_within_it_is_an_error() {
             (b"SSH-2.0-OpenSSH_9.2\r\n".into(), "plantail_upstream_unreachable"),
             (b"HTTP/1.1 200 OK\r\ncontent-length: many\r\n\r\n".into(), "plantail_upstream_unreachable"),
             ([opening(api, streams), noise.clone()].concat(), "plantail_upstream_broken"),
-            ([STREAM_HEAD.as_bytes(), &chunk(&noise), &chunk("")].concat(), "plantail_upstream_broken"),
+            ([stream_head(api).as_bytes(), &chunk(&noise), &chunk("")].concat(), "plantail_upstream_broken"),
             (coded("gzip").into(), "plantail_upstream_broken"),
             (coded("br").into(), "plantail_upstream_broken"),
         ] {

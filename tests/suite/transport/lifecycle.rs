@@ -57,8 +57,8 @@ async fn it_says_where_it_listens_and_answers_health_checks() {
         assert_eq!(http::request("HEAD", &rig.proxy.url(path)).send().await.status, 200);
         http::post(&rig.proxy.url(path)).send().await.assert_error(405, "plantail_method_not_allowed");
     }
-    let reply = http::post(&rig.proxy.url("/chat/completions")).send().await;
-    assert_has(&reply.assert_error(404, "plantail_not_found"), "/v1");
+    let reply = http::post(&rig.proxy.url("/nothing/here")).send().await;
+    assert_has(&reply.assert_error(404, "plantail_not_found"), "/plantail/");
 
     let second = Launch::new(&rig.upstream.url()).listen(&rig.proxy.address().to_string());
     assert_has(&second.refusal().await, "--listen");

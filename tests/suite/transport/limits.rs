@@ -49,7 +49,7 @@ async fn reply_body_and_sse_event() {
     for mut agent in rig.agents() {
         agent.say("Go", [Reply::text("x".repeat(2000))]).await;
         let (reply, limit) = match agent.streams {
-            true => (stream([format!("data: {}", "x".repeat(65 * 1024))]), "limits.sse_event"),
+            true => (stream_as(agent.api, [format!("data: {}", "x".repeat(65 * 1024))]), "limits.sse_event"),
             false => (Reply::text("x".repeat(256 * 1024)), "limits.reply_body"),
         };
         agent.push_user("More");

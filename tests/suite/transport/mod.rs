@@ -12,6 +12,7 @@ mod lifecycle;
 mod limits;
 mod relaying;
 mod run;
+mod run_connects;
 mod settings;
 mod slow_clients;
 mod storage;

@@ -13,9 +13,9 @@ use super::kit::*;
 use crate::support::*;
 
 /// `plantail run` of a shell that tells its variables, and then waits for its input to end.
-struct Running {
+pub struct Running {
     child: Child,
-    variables: HashMap<String, String>,
+    pub variables: HashMap<String, String>,
 }
 
 /// In a process group of its own, so that it is never in the foreground of the terminal that runs the tests.
@@ -28,12 +28,26 @@ fn run(home: &TempDir, flags: &[&str], command: &[&str]) -> std::process::Comman
 
 impl Running {
     async fn start(home: &TempDir, flags: &[&str], variables: &[(&str, &str)]) -> Self {
-        let script = "trap 'exit 41' HUP; trap 'exit 42' INT; trap 'exit 43' TERM; env; echo; read line";
-        let mut command = Command::from(run(home, flags, &["sh", "-c", script]));
+        Self::start_as("agent", home, flags, variables).await
+    }
+
+    /// It has the name `program`, and tells its arguments as the variable `ARGUMENTS`.
+    pub async fn start_as(program: &str, home: &TempDir, flags: &[&str], variables: &[(&str, &str)]) -> Self {
+        let script = "trap 'exit 41' HUP; trap 'exit 42' INT; trap 'exit 43' TERM; env; echo \"ARGUMENTS=$*\"; echo; read line";
+        let program = home.path().join(program);
+        // Written by another process, since a file that one of our threads has open cannot be run.
+        let mut write = std::process::Command::new("sh");
+        write
+            .args(["-c", "printf '#!/bin/sh\\n%s' \"$1\" > \"$0\"; chmod +x \"$0\""])
+            .arg(&program)
+            .arg(script);
+        assert!(write.status().unwrap().success());
+        let mut command = Command::from(run(home, flags, &[program.to_str().unwrap(), "go"]));
         command
             .envs(variables.iter().copied())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
             .kill_on_drop(true);
         let mut child = command.spawn().unwrap();
         let (mut lines, mut variables) =
@@ -47,7 +61,7 @@ impl Running {
     }
 
     /// As each vendor's SDK would.
-    async fn turn(&self, api: Api, key: &str) -> http::Response {
+    pub async fn turn(&self, api: Api, key: &str) -> http::Response {
         let url = match api {
             Api::Messages => format!("{}/v1/messages", self.variables["ANTHROPIC_BASE_URL"]),
             _ => format!("{}{}", self.variables["OPENAI_BASE_URL"], &api.path()["/v1".len()..]),
@@ -55,12 +69,13 @@ impl Running {
         http::post(&url).bearer(key).json(turn_body(api, false)).send().await
     }
 
-    async fn end(mut self) {
-        patiently("the run to end", self.child.wait()).await.unwrap();
+    /// Gives what the run said on standard error.
+    pub async fn end(self) -> String {
+        text(&patiently("the run to end", self.child.wait_with_output()).await.unwrap().stderr)
     }
 }
 
-async fn upstream() -> Upstream {
+pub async fn upstream() -> Upstream {
     Upstream::start(|_| Reply::text("hi")).await.unwrap()
 }
 
@@ -76,7 +91,7 @@ async fn each_api_goes_where_the_variable_that_it_replaces_pointed() {
         assert_eq!(running.variables["OPENAI_API_BASE"], running.variables["OPENAI_BASE_URL"]);
         let ([to_openai, to_anthropic], upstreams) =
             ([openai.seen_count(), anthropic.seen_count()], [&openai, &anthropic]);
-        for api in APIS {
+        for api in APIS_WITH_IDS {
             upstreams[usize::from(api == Api::Messages)].preempt(Reply::status(200, "{}"));
             assert!(running.turn(api, "key").await.header("x-plantail-session").is_some());
         }
@@ -135,7 +150,7 @@ async fn it_exits_as_its_command_did_and_leaves_the_terminal_to_it() {
         ("--session= ", &["true"], 1, "the session name is empty"),
         ("--session=..", &["true"], 1, "only dots"),
     ] {
-        let output = output(run(&home, &["--upstream", &url, flag], command)).await;
+        let output = output(run(&home, &["--upstream", &url, "--quiet", flag], command)).await;
         assert_eq!(
             (output.status.code(), &*text(&output.stdout)),
             (Some(code), if code == 0 { "--help" } else { "" })

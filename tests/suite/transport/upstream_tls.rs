@@ -1,4 +1,4 @@
-//! How upstreams are reached: TLS, HTTP/2, the pool, and `HTTPS_PROXY`.
+//! How upstreams are reached: TLS, HTTP/2, the pool, and HTTP proxies.
 
 use std::sync::Arc;
 
@@ -44,7 +44,7 @@ async fn turns_go_over_tls_in_either_protocol_and_share_connections() {
         // A round may begin before the last one's connection is back, so HTTP/1.1 can need a few.
         let connections = secured.front.connections();
         assert!(connections.iter().all(|agreed| agreed == protocol), "{connections:?}");
-        assert!(connections.len() <= if protocol == H2 { 1 } else { 6 }, "18 rounds took {connections:?}");
+        assert!(connections.len() <= if protocol == H2 { 1 } else { 6 }, "30 rounds took {connections:?}");
     }
 }
 
@@ -192,7 +192,7 @@ async fn a_proxy_that_refuses_is_named_and_not_gone_around() {
 
 /// The proxy never answers, so a request that went to it would fail.
 #[tokio::test]
-async fn no_proxy_and_plain_http_go_direct() {
+async fn no_proxy_and_plain_http_to_loopback_go_direct() {
     let (secured, port) = (Secured::start(H2).await, Port::open().await);
     let by_address = TlsFront::start(&secured.upstream, &secured.authority.issue("127.0.0.1"), H2).await;
     for (upstream, direct) in [
@@ -202,7 +202,50 @@ async fn no_proxy_and_plain_http_go_direct() {
         (secured.upstream.url(), ""),
     ] {
         let launch = Launch::new(&upstream).config(&secured.authority.trusted()).variable("no_proxy", direct);
+        let launch = launch.variable("http_proxy", &format!("http://{}", port.address));
         let proxy = launch.variable("HTTPS_PROXY", &format!("http://{}", port.address)).start().await;
         assert_eq!(status(&proxy, "/v1/models").await, 200, "{direct}");
     }
+}
+
+#[tokio::test]
+async fn a_self_signed_certificate_is_trusted_if_it_is_in_ca_file_and_still_has_to_be_right() {
+    let (secured, file) = (Secured::start(H2).await, tempfile::NamedTempFile::new().unwrap());
+    for (name, year, is_listed, cause) in [
+        ("localhost", 4000, true, None),
+        ("localhost", 4000, false, Some("set ca_file")),
+        ("other.test", 4000, true, Some("not valid for name")),
+        ("localhost", 2001, true, Some("expired")),
+    ] {
+        let identity = Identity::self_signed(name, year);
+        std::fs::write(
+            &file,
+            if is_listed { identity.cert.clone() } else { Identity::self_signed(name, year).cert },
+        )
+        .unwrap();
+        let front = TlsFront::start(&secured.upstream, &identity, H2).await;
+        let proxy = Launch::new(&front.url()).config(&format!("ca_file = {:?}", file.path())).start().await;
+        let reply = http::get(&proxy.url("/v1/models")).send().await;
+        match cause {
+            Some(cause) => assert_has(&reply.assert_error(502, "plantail_upstream_unreachable"), cause),
+            None => _ = reply.ok(),
+        }
+    }
+}
+
+/// The upstream's name is never looked up: only the proxy, on loopback, is connected to.
+#[tokio::test]
+async fn http_proxy_is_sent_the_whole_url_of_a_plain_upstream() {
+    let port = Port::open().await;
+    let launch = Launch::new("http://model.invalid:8000/v1")
+        .variable("http_proxy", &format!("me:pw@{}", port.address));
+    let proxy = launch.start().await;
+    let answer = async {
+        let mut wire = port.accept().await;
+        let head = wire.head().await;
+        assert!(head.starts_with("GET http://model.invalid:8000/v1/models HTTP/1.1"), "{head}");
+        assert_has(&head, "proxy-authorization: Basic bWU6cHc=");
+        wire.send("HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\n{}").await;
+    };
+    assert_eq!(tokio::join!(status(&proxy, "/v1/models"), answer).0, 200);
 }

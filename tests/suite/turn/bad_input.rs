@@ -28,7 +28,12 @@ async fn a_body_that_is_no_request_is_refused_by_name() {
             let message = reply.assert_error(400, "plantail_bad_request");
             assert!(message.contains(cause), "{message:?} does not name {cause}");
             assert_eq!(reply.header("content-type"), Some("application/json"));
-            assert_eq!(reply.json()["error"]["type"], "invalid_request_error");
+            let error = &reply.json()["error"];
+            match api {
+                Api::Gemini => assert_eq!(error["status"], "INVALID_ARGUMENT"),
+                Api::Ollama => assert!(error.is_string()),
+                _ => assert_eq!(error["type"], "invalid_request_error"),
+            }
             assert_eq!(reply.json()["type"] == "error", api == Api::Messages, "only Anthropic's has a type");
         }
         assert_eq!((agent.stored().await, rig.upstream.seen_count()), (stored, seen));

@@ -121,7 +121,7 @@ async fn a_whole_listing_is_never_much_more_than_8000_tokens_back() {
 
 #[tokio::test]
 async fn a_cut_is_followed_by_a_whole_listing() {
-    for agent in Rig::configured(NO_ROOM).await.agents() {
+    for agent in Rig::configured(NO_ROOM).await.agents_with_ids() {
         let mut agent = with_a_plan(agent).await;
         agent.go_on([work()]).await;
         agent.cut_history();
@@ -151,7 +151,7 @@ async fn shortening_can_be_switched_off() {
 
 #[tokio::test]
 async fn the_api_says_what_is_ours_in_the_current_context() {
-    for agent in Rig::start().await.agents() {
+    for agent in Rig::start().await.agents_with_ids() {
         let mut agent = with_a_plan(agent).await;
         for _ in 0..3 {
             agent.go_on([work()]).await;

@@ -70,7 +70,11 @@ fn check_replay(said: &Round, replayed: &Message, api: Api) {
             .filter_map(|piece| if let Piece::Reasoning(text) = piece { Some(&**text) } else { None });
         assert_eq!(
             replayed.reasoning,
-            reasoning.collect::<Vec<_>>().join(if api == Api::Chat { "" } else { "\n" })
+            reasoning.collect::<Vec<_>>().join(if matches!(api, Api::Responses | Api::Messages) {
+                "\n"
+            } else {
+                ""
+            })
         );
     }
 }

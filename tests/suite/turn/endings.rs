@@ -61,7 +61,7 @@ async fn the_upstreams_end_marker_is_relayed_and_the_finish_does_not_wait_for_it
             let (mut agent, gate) = (rig.agent(api, true), Gate::new());
             let reply = Reply::text("ok");
             let before_marker = events_until(&agent, &reply, last);
-            let events = reply.render(api, &agent.request()).into_iter().chain(["data: [DONE]\n\n".into()]);
+            let events = reply.rendered_for(&agent).into_iter().chain(["data: [DONE]\n\n".into()]);
             let marked = stream(events.collect::<Vec<_>>()).held_after(before_marker, &gate);
             agent.push_user("Go");
             let rounds = std::iter::repeat_n(plan(&["a"]), hidden_rounds).chain([marked]);
@@ -117,7 +117,7 @@ async fn a_last_event_that_the_sdks_do_not_need_may_be_missing() {
     let rig = Rig::start().await;
     for (api, in_its_place) in [(Api::Messages, ""), (Api::Messages, "[DONE]"), (Api::Responses, "[DONE]")] {
         let mut agent = rig.agent(api, true);
-        let mut events = Reply::text("Hello").render(api, &agent.request());
+        let mut events = Reply::text("Hello").rendered_for(&agent);
         events.pop();
         events.extend((!in_its_place.is_empty()).then(|| event(&in_its_place.into()).into()));
         agent.push_user("Go");

@@ -42,6 +42,8 @@ async fn a_stream_that_stops_at_any_event_never_looks_complete() {
             Api::Chat => r#""finish_reason":"tool_calls""#,
             Api::Responses => "response.completed",
             Api::Messages => r#""stop_reason":"tool_use""#,
+            Api::Gemini => "finishReason",
+            Api::Ollama => "done_reason",
         };
         for events in 1..events_until(&agent, &reply, finish) {
             let mut agent = rig.agent(api, true);
@@ -117,7 +119,7 @@ async fn a_turn_is_stored_by_the_time_the_client_sees_its_end() {
 
 #[tokio::test]
 async fn a_retry_sees_the_plan_as_it_stood() {
-    for mut agent in Rig::start().await.agents() {
+    for mut agent in Rig::start().await.agents_with_ids() {
         agent.say("Go", [plan(&["a", "b"]), work()]).await;
         let mut retry = agent.clone();
         agent.go_on([plan(&["☑ a", "b"]).and_work()]).await;

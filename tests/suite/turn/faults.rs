@@ -72,7 +72,9 @@ async fn each_piece_of_text_is_forwarded_as_it_comes() {
     for (piece, hidden_rounds) in pieces.into_iter().flat_map(|piece| [(piece, 0), (piece, 1)]) {
         for mut agent in rig.streaming_agents() {
             let (reply, gate) = (Reply::text(pieces.concat()), Gate::new());
-            let rendered = reply.clone().render(agent.api, &agent.request());
+            // Gemini's last piece comes with the finish, which waits for the commit.
+            let reply = if agent.api == Api::Gemini { reply.and_work() } else { reply };
+            let rendered = reply.clone().rendered_for(&agent);
             let at =
                 rendered.iter().position(|event| String::from_utf8_lossy(event).contains(piece)).unwrap();
             let rounds =
@@ -122,7 +124,7 @@ async fn usage_has_the_last_prompt_and_all_completions() {
     for mut agent in Rig::start().await.agents() {
         let answer = agent.say("Go", [plan(&["a"]).usage(1000, 30), Reply::text("hi").usage(1100, 5)]).await;
         assert_eq!(answer.usage, Some((1100, 35)));
-        if agent.api != Api::Messages {
+        if matches!(agent.api, Api::Chat | Api::Responses) {
             assert_eq!(answer.reply["usage"]["total_tokens"], 1135);
         }
         let billed = &agent.stored().await["usage"];

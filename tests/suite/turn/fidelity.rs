@@ -46,18 +46,27 @@ async fn a_request_gains_the_tool_and_the_recitation_and_nothing_else() {
     for api in APIS {
         let mut agent = rig.agent(api, false).named("bytes");
         agent.say("Go", [plan(&["a"]), Reply::text("Planned")]).await;
-        let definition = format!(",{}", agent.last_round().json()["tools"][1]);
+        let sent = agent.last_round().json();
+        let tool = json!(agent.request()["tools"][0]);
+        let definition = format!(
+            ",{}",
+            if api == Api::Gemini { &sent["tools"][0]["functionDeclarations"][1] } else { &sent["tools"][1] }
+        );
 
         let members = (odd_json(), odd_json(), select(&["\n", "\r\n\t", " ", ""][..])).prop_flat_map(
             move |(one, two, gap)| {
-                let message = format!(
-                    r#"{{"content"{gap}:"caf\u00e9 \/ \ud83e\udd80", "x":{one},"role":"us\u0065r"}}"#
-                );
+                let text = r#""caf\u00e9 \/ \ud83e\udd80""#;
+                let content = if api == Api::Gemini {
+                    format!(r#""parts":[{{"text"{gap}:{text}}}]"#)
+                } else {
+                    format!(r#""content"{gap}:{text}"#)
+                };
+                let message = format!(r#"{{{content}, "x":{one},"role":"us\u0065r"}}"#);
                 let members = vec![
                     format!(r#""{}":[{gap}{message}{gap}]"#, api.history_key()),
-                    format!(r#""t\u006fols"{gap}:[{:#}{gap}]"#, api.tool("shell")),
+                    format!(r#""t\u006fols"{gap}:[{:#}{gap}]"#, tool),
                     format!(r#""unknown":{gap}{two}"#),
-                    r#""seed":18446744073709551617,"temperature":1.00"#.to_owned(),
+                    r#""stream":false,"seed":18446744073709551617,"temperature":1.00"#.to_owned(),
                 ];
                 Just(members)
                     .prop_shuffle()
@@ -79,8 +88,11 @@ async fn a_request_gains_the_tool_and_the_recitation_and_nothing_else() {
 
 /// `reply` as it is rendered, but with `odd` as a field of every event, and a comment between the events.
 fn with_odd_field(agent: &Agent, reply: Reply, odd: &str) -> String {
-    let rendered = String::from_utf8(reply.render(agent.api, &agent.request()).concat()).unwrap();
+    let rendered = String::from_utf8(reply.rendered_for(agent).concat()).unwrap();
     match agent.streams {
+        true if agent.api == Api::Ollama => {
+            rendered.replace("{\"model\"", &format!("{{ \"odd\" :{odd},\"model\""))
+        }
         true => rendered
             .replace("data: {", &format!("data:{{ \"odd\" :{odd},"))
             .replace("}\n\n", "}\n\n: wait\n\n"),
@@ -89,7 +101,7 @@ fn with_odd_field(agent: &Agent, reply: Reply, odd: &str) -> String {
 }
 
 fn raw(agent: &Agent, body: &str) -> Reply {
-    if agent.streams { stream([body.to_owned()]) } else { Reply::status(200, body) }
+    if agent.streams { stream_as(agent.api, [body.to_owned()]) } else { Reply::status(200, body) }
 }
 
 #[tokio::test]

@@ -83,8 +83,11 @@ async fn a_later_reply_that_cannot_be_read_ends_in_an_error() {
     let rig = Rig::start().await;
     for body in ["{\"choices\":[", "<html>Bad gateway</html>", "{\"text\":\"\u{1}\"}"] {
         for mut agent in rig.agents() {
-            let garbage =
-                if agent.streams { stream([format!("data: {body}\n\n")]) } else { Reply::status(200, body) };
+            let garbage = if agent.streams {
+                stream_as(agent.api, [format!("data: {body}\n\n")])
+            } else {
+                Reply::status(200, body)
+            };
             agent.push_user("Go");
             let request = agent.begin([Reply::text("Planning").and_plan(&["a"]), garbage]).await;
             let answer = Answer::read(agent.api, request.send().await);
@@ -102,8 +105,7 @@ async fn a_reply_with_a_value_of_the_wrong_type_anywhere_gets_an_answer() {
     for api in APIS {
         let mut agent = rig.agent(api, false);
         agent.push_user("Go");
-        let rendered =
-            Reply::text("Planning").and_plan(&["a"]).reasoning("Hmm").render(api, &agent.request());
+        let rendered = Reply::text("Planning").and_plan(&["a"]).reasoning("Hmm").rendered_for(&agent);
         let sound: Value = serde_json::from_slice(&rendered[0]).unwrap();
         for place in (0..places(&sound).len()).flat_map(|place| [place; 2]) {
             let spoiled = with_junk_at(&sound, |_| place, &junk.next().unwrap());
@@ -120,10 +122,10 @@ async fn a_reply_with_a_value_of_the_wrong_type_anywhere_gets_an_answer() {
 async fn a_broken_event_of_our_call_is_not_passed_on() {
     for mut agent in Rig::start().await.streaming_agents() {
         agent.push_user("Go");
-        let mut events = plan(&["secret"]).render(agent.api, &agent.request());
+        let mut events = plan(&["secret"]).rendered_for(&agent);
         let opening = events.iter_mut().find(|event| String::from_utf8_lossy(event).contains(TOOL)).unwrap();
-        *opening = [&opening[..opening.len() - 3], b"\n\n"].concat().into();
-        let answer = agent.attempt([stream(events)]).await;
+        *opening = [&opening[..opening.trim_ascii_end().len() - 1], b"\n\n"].concat().into();
+        let answer = agent.attempt([stream_as(agent.api, events)]).await;
         assert_eq!(answer.code(), "plantail_upstream_broken");
         assert!(!answer.http.text().contains(TOOL));
     }
@@ -134,12 +136,12 @@ async fn an_error_event_in_a_later_round_ends_the_stream() {
     let error = json!({"type": "error", "error": {"type": "overloaded_error", "code": "busy", "message": "Overloaded"}});
     for mut agent in Rig::start().await.streaming_agents() {
         agent.push_user("Go");
-        let mut events = Reply::text("It began").render(agent.api, &agent.request());
+        let mut events = Reply::text("It began").and_work().rendered_for(&agent);
         events.truncate(2);
         let mut error = error.clone();
         error["sequence_number"] = 2.into();
-        events.push(event(&error).into());
-        let answer = agent.attempt([plan(&["a"]), stream(events)]).await;
+        events.push(event_on(agent.api, &error).into());
+        let answer = agent.attempt([plan(&["a"]), stream_as(agent.api, events)]).await;
         assert_eq!((answer.message(), &answer.finish), ("Overloaded", &Finish::Missing));
     }
 }

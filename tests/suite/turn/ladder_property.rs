@@ -55,13 +55,17 @@ fn model(seen: &Seen, plans_alone: bool) -> Reply {
 }
 
 fn refusal(seen: &Seen, way: Way) -> Reply {
+    let api = seen.api().unwrap();
+    let streams = seen.json()["stream"] == true || seen.path.contains("alt=sse");
     let error = json!({"type": "error", "error": {"type": "invalid_request_error", "message": "refused"}});
     match way {
         Way::Status(status, message) => failure(status, message),
-        _ if seen.json()["stream"] != true => Reply::status(200, error),
-        Way::Within => stream([event(&error)]),
+        _ if !streams => Reply::status(200, error),
+        Way::Within => stream_on(api, [&error]),
+        // These have no event before their first output.
+        Way::AfterOpening if !APIS_WITH_IDS.contains(&api) => stream_on(api, [&error]),
         Way::AfterOpening => {
-            let mut events = Reply::empty().render(seen.api().unwrap(), &seen.json());
+            let mut events = Reply::empty().render(api, &seen.json());
             events.truncate(1);
             stream(events.into_iter().chain([event(&error).into()]))
         }

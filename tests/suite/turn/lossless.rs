@@ -40,9 +40,15 @@ async fn a_compaction_block_is_replayed_whole() {
 
 #[tokio::test]
 async fn a_refusal_beside_our_call_is_not_played_on() {
-    for mut agent in Rig::start().await.agents() {
+    // Ollama has no such ending.
+    for mut agent in Rig::start().await.agents().filter(|agent| agent.api != Api::Ollama) {
         let refusing = agent.edited(Reply::text("No").and_plan(&["a"]), |data| {
-            for place in ["/choices/0/finish_reason", "/stop_reason", "/delta/stop_reason"] {
+            for place in [
+                "/choices/0/finish_reason",
+                "/stop_reason",
+                "/delta/stop_reason",
+                "/candidates/0/finishReason",
+            ] {
                 if let Some(reason) = data.pointer_mut(place).filter(|reason| reason.is_string()) {
                     *reason = if place.contains("choices") { "content_filter" } else { "refusal" }.into();
                 }
@@ -83,6 +89,13 @@ async fn the_block_after_an_incomplete_one_has_its_index() {
 async fn the_output_limit_is_shared_among_the_rounds() {
     for mut agent in Rig::start().await.agents() {
         let key = if agent.api == Api::Responses { "max_output_tokens" } else { "max_tokens" };
+        let place = match agent.api {
+            Api::Gemini => "/generationConfig/maxOutputTokens".into(),
+            Api::Ollama => "/options/num_predict".into(),
+            _ => format!("/{key}"),
+        };
+        agent.set("generationConfig", json!({"maxOutputTokens": 100}));
+        agent.set("options", json!({"num_predict": 100}));
         agent.set(key, 100);
         let last = agent.edited(Reply::text("hi"), |data| {
             let response = if data.get("response").is_some() { &mut data["response"] } else { data };
@@ -93,7 +106,11 @@ async fn the_output_limit_is_shared_among_the_rounds() {
         let answer = agent.say("Go", [plan(&["a"]).usage(9, 30), plan(&["b"]).usage(9, 90), last]).await;
         assert!(agent.api != Api::Responses || answer.reply[key] == 100, "the echo is the client's limit");
         assert_eq!(
-            agent.rounds.iter().map(|round| round.json()[key].clone()).collect::<Vec<_>>(),
+            agent
+                .rounds
+                .iter()
+                .map(|round| round.json().pointer(&place).unwrap().clone())
+                .collect::<Vec<_>>(),
             [100, 70, 16]
         );
     }
@@ -229,7 +246,7 @@ async fn an_emoji_that_is_split_between_deltas_is_replayed_whole() {
         // The scripted upstream cuts after every eighth character, and so between the two marks.
         let reply =
             Reply::text("Planning aaaaaa«»bbbbbbb").and_raw_call(TOOL, r#"{"todos":[{"content":"a«»"}]}"#);
-        let events = reply.render(agent.api, &agent.request()).into_iter().map(|event| {
+        let events = reply.rendered_for(&agent).into_iter().map(|event| {
             let event = String::from_utf8(event.into()).unwrap();
             assert!(!event.contains("«»"));
             event.replace('«', r"\ud83d").replace('»', r"\ude00")

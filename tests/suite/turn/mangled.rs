@@ -164,7 +164,11 @@ async fn arguments_with_one_meaning_are_repaired_and_replayed_so() {
     ];
     let rig = Rig::start().await;
     for arguments in cases {
-        for mut agent in rig.streaming_agents() {
+        // On some APIs arguments can only be an object.
+        let is_object = serde_json::from_str::<Value>(&arguments).is_ok_and(|it| it.is_object());
+        for mut agent in
+            rig.streaming_agents().filter(|agent| is_object || APIS_WITH_IDS.contains(&agent.api))
+        {
             let answer = agent.say("Go", [Reply::raw_call(TOOL, &arguments), work()]).await;
             assert_was_run(&agent, &answer).await;
         }
@@ -201,7 +205,7 @@ async fn text_that_was_held_is_sent_even_if_no_event_ends_its_part() {
     let rig = Rig::start().await;
     for api in [Api::Responses, Api::Messages] {
         let mut agent = rig.agent(api, true);
-        let mut events = Reply::text("if a <").render(api, &agent.request());
+        let mut events = Reply::text("if a <").rendered_for(&agent);
         let ends = ["content_block_stop", "output_text.done", "content_part.done"];
         events.retain(|event| !ends.iter().any(|end| String::from_utf8_lossy(event).contains(end)));
         agent.push_user("Go");

@@ -201,7 +201,7 @@ async fn our_errors_have_its_shape_before_and_during_a_stream() {
 async fn thinking_that_broke_off_is_not_replayed() {
     let mut agent = Rig::start().await.agent(Api::Messages, true);
     let second = Reply::text("Two").and_reasoning("Unsigned");
-    let events = second.clone().render(agent.api, &agent.request()).len();
+    let events = second.clone().rendered_for(&agent).len();
     agent.push_user("Go");
     let mut answer = agent.attempt([plan(&["a"]).reasoning("Hmm"), second.ended_after(events - 4)]).await;
     assert_eq!(answer.reply["content"].as_array_mut().unwrap().pop().unwrap()["signature"], "");

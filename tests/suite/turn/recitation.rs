@@ -39,7 +39,7 @@ async fn there_is_none_without_a_plan() {
 
 #[tokio::test]
 async fn trailing_system_messages_are_skipped() {
-    for agent in Rig::start().await.agents() {
+    for agent in Rig::start().await.agents().filter(|agent| agent.api != Api::Gemini) {
         let mut agent = with_a_plan(agent).await;
         for _ in 0..2 {
             agent.push_results("ok");

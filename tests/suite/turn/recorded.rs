@@ -1,5 +1,5 @@
 //! Replies recorded from real providers. They are others' data, so they live outside the repository:
-//! `PLANTAIL_RECORDED` names a directory with `chat`, `responses` and `messages` in it.
+//! `PLANTAIL_RECORDED` names a directory with a folder for each API.
 
 use std::{fs, path::PathBuf};
 
@@ -17,7 +17,7 @@ struct Recording {
 fn recordings() -> Vec<Recording> {
     let root = PathBuf::from(std::env::var_os("PLANTAIL_RECORDED").expect("PLANTAIL_RECORDED"));
     let mut all = Vec::new();
-    for (api, folder) in APIS.into_iter().zip(["chat", "responses", "messages"]) {
+    for (api, folder) in APIS.into_iter().zip(["chat", "responses", "messages", "gemini", "ollama"]) {
         for file in fs::read_dir(root.join(folder)).unwrap().map(|entry| entry.unwrap().path()) {
             let name = file.file_stem().unwrap().to_string_lossy().into_owned();
             let status =
@@ -56,7 +56,7 @@ fn framed(api: Api, lines: &str) -> Vec<String> {
 
 impl Recording {
     fn reply(&self) -> Reply {
-        let kind = if self.streams { "text/event-stream" } else { "application/json" };
+        let kind = if self.streams { stream_type(self.api) } else { "application/json" };
         let pieces = self.body.as_bytes().chunks(997).map(<[u8]>::to_vec);
         Reply::raw(self.status, &[("content-type", kind)], pieces)
     }
@@ -84,6 +84,10 @@ impl Recording {
     }
 
     fn with_call_renamed(&self, call: &Call) -> Self {
+        if !APIS_WITH_IDS.contains(&self.api) {
+            let named = |name: &str| format!("\"name\":\"{name}\"");
+            return Self { body: self.body.replacen(&named(&call.name), &named(TOOL), 1), ..self.clone() };
+        }
         let rename_in = |json: &str| {
             let mut data = serde_json::from_str(json).ok()?;
             rename(&mut data, call);
@@ -116,7 +120,8 @@ fn rename(value: &mut Value, call: &Call) {
 
 /// The strings that a provider needs back, wherever they are in a reply.
 fn seals(value: &Value) -> Vec<&str> {
-    let is_seal = |key: &str| key.contains("signature") || key == "encrypted_content" || key == "data";
+    let is_seal =
+        |key: &str| key.to_lowercase().contains("signature") || key == "encrypted_content" || key == "data";
     match value {
         Value::Array(items) => items.iter().flat_map(seals).collect(),
         Value::Object(fields) => (fields.iter())

@@ -9,7 +9,8 @@ fn text_part(api: Api, text: &str) -> Value {
 fn image_part(api: Api) -> Value {
     let url = "data:image/png;base64,iVBORw0KGgo=";
     match api {
-        Api::Chat => json!({"type": "image_url", "image_url": {"url": url}}),
+        Api::Gemini => json!({"inlineData": {"mimeType": "image/png", "data": "iVBORw0KGgo="}}),
+        Api::Chat | Api::Ollama => json!({"type": "image_url", "image_url": {"url": url}}),
         Api::Responses => json!({"type": "input_image", "image_url": url}),
         Api::Messages => {
             json!({"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "iVBORw0KGgo="}})
@@ -20,6 +21,9 @@ fn image_part(api: Api) -> Value {
 /// Where the last element of a history has its content: that of a user message, or of its one result.
 fn last_content(history: &mut [Value]) -> &mut Value {
     let last = history.last_mut().unwrap();
+    if last["parts"].is_array() {
+        return &mut last["parts"][0]["functionResponse"]["response"]["output"];
+    }
     match last["content"][0]["type"] == "tool_result" {
         true => &mut last["content"][0]["content"],
         false if last["output"].is_null() => &mut last["content"],
@@ -48,13 +52,13 @@ async fn converse(agent: &mut Agent) {
 }
 
 fn history(request: &mut Value) -> &mut Vec<Value> {
-    let key = if request["input"].is_array() { "input" } else { "messages" };
+    let key = ["input", "contents", "messages"].into_iter().find(|key| request[key].is_array()).unwrap();
     request[key].as_array_mut().unwrap()
 }
 
 #[tokio::test]
 async fn content_may_be_a_string_or_parts_with_or_without_text() {
-    for mut agent in Rig::start().await.agents() {
+    for mut agent in Rig::start().await.agents_with_ids() {
         let (api, image) = (agent.api, image_part(agent.api));
         agent.say("Go", [plan(&["a"]), work()]).await;
         let contents = [
@@ -94,6 +98,9 @@ async fn a_result_may_be_empty() {
     for mut agent in Rig::start().await.agents() {
         agent.say("Go", [plan(&["a"]), work()]).await;
         for content in [json!(""), json!([]), Value::Null] {
+            if agent.api == Api::Ollama && content.is_array() {
+                continue;
+            }
             agent.push_results("x");
             *last_content(&mut agent.history) = content;
             agent.turn([work()]).await;
@@ -135,9 +142,13 @@ async fn fields_may_be_null_or_missing() {
             assert_eq!(agent.last_round().tool_names(), [TOOL]);
         }
     }
-    for mut agent in APIS.map(|api| rig.agent(api, false)) {
-        agent.habit =
-            |request| request.as_object_mut().unwrap().retain(|key, _| key == "messages" || key == "input");
+    for mut agent in APIS.map(|api| rig.agent(api, api == Api::Ollama)) {
+        agent.habit = |request| {
+            request
+                .as_object_mut()
+                .unwrap()
+                .retain(|key, _| ["messages", "input", "contents"].contains(&&**key))
+        };
         converse(&mut agent).await;
     }
 }
@@ -157,7 +168,7 @@ async fn a_client_may_trim_merge_and_reserialise_what_it_replays() {
                 }
                 message.as_object_mut().unwrap().shift_remove("id");
                 for place in ["/arguments", "/tool_calls/0/function/arguments"] {
-                    if let Some(arguments) = message.pointer_mut(place) {
+                    if let Some(arguments) = message.pointer_mut(place).filter(|it| it.is_string()) {
                         *arguments = string(arguments).replace(':', " : ").into();
                     }
                 }

@@ -168,7 +168,7 @@ async fn items_that_were_never_marked_done_are_taken_from_the_last_event() {
     let mut agent = Rig::start().await.agent(Api::Responses, true);
     agent.push_user("Go");
     let without_done = |reply: Reply| {
-        let events = reply.render(agent.api, &agent.request()).into_iter();
+        let events = reply.rendered_for(&agent).into_iter();
         stream(events.filter(|event| !event.starts_with(b"event: response.output_item.done")))
     };
     let rounds = [Reply::text("One").and_plan(&["a"]), Reply::text("Two").and_work()].map(without_done);

@@ -16,7 +16,7 @@ fn nudged(agent: &Agent) -> Vec<bool> {
 
 /// How many events of `reply` it takes to send `text`.
 pub fn events_until(agent: &Agent, reply: &Reply, text: &str) -> usize {
-    let events = reply.clone().render(agent.api, &agent.request());
+    let events = reply.clone().rendered_for(agent);
     1 + events.iter().position(|event| String::from_utf8_lossy(event).contains(text)).unwrap()
 }
 
@@ -115,8 +115,15 @@ async fn hidden_work_keeps_the_client_awake_with_real_events() {
             Api::Chat => event.data["choices"][0]["delta"] == json!({}),
             Api::Responses => event.name == "response.in_progress",
             Api::Messages => event.name == "ping",
+            Api::Ollama => event.data["message"] == json!({"role": "assistant", "content": ""}),
+            Api::Gemini => false,
         };
-        live.until_it(|so_far| events(&so_far.text()).iter().skip(2).any(is_no_op)).await;
+        // Gemini's clients keep every event, so they get a blank line.
+        let has_blank_line = |text: &str| api == Api::Gemini && text.ends_with("\r\n\r\n\n");
+        live.until_it(|so_far| {
+            has_blank_line(&so_far.text()) || events(&so_far.text()).iter().skip(2).any(is_no_op)
+        })
+        .await;
         gate.release();
         assert_eq!(agent.finish(live).await.text, "Planning\n\nhi");
     }
@@ -125,7 +132,7 @@ async fn hidden_work_keeps_the_client_awake_with_real_events() {
 
 #[tokio::test]
 async fn the_clients_call_streams_as_soon_as_its_name_is_known() {
-    for mut agent in Rig::start().await.streaming_agents() {
+    for mut agent in Rig::start().await.agents_with_ids().filter(|agent| agent.streams) {
         let (reply, gate) = (plan(&["a"]).and_raw_call("shell", r#"{"pppppppppppppppppp":1}"#), Gate::new());
         let held = reply.clone().held_after(events_until(&agent, &reply, "pppppppp"), &gate);
         agent.push_user("Go");

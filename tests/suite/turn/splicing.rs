@@ -1,6 +1,6 @@
 //! Properties of the splicers, in this process: a socket would merge the pieces that these tests cut.
 
-use plantail::internals::wire::{self, Ending, Flow, Framing, Kind, Setup};
+use plantail::internals::wire::{self, Ending, Flow, Kind, Setup};
 use proptest::{collection::vec, prelude::*, sample::Index};
 
 use super::{
@@ -15,13 +15,15 @@ fn splice(api: Api, rounds: &[Vec<&[u8]>]) -> (String, Option<Ending>) {
         Api::Chat => wire::Api::Chat,
         Api::Responses => wire::Api::Responses,
         Api::Messages => wire::Api::Messages,
+        Api::Gemini => wire::Api::Gemini,
+        Api::Ollama => wire::Api::Ollama,
     };
     let setup =
         Setup { hides_calls: true, mends_calls: true, added_tool: true, choices: 1, ..Setup::default() };
     let (mut splicer, mut out) = (api.dialect().splicer(setup), Vec::new());
     let mut ending = None;
     for (number, pieces) in rounds.iter().enumerate() {
-        let mut decoder = Framing::Sse.decoder(1 << 20);
+        let mut decoder = api.facts().framing.decoder(1 << 20);
         let mut events = Vec::new();
         for piece in pieces {
             decoder.push(piece);
@@ -31,7 +33,7 @@ fn splice(api: Api, rounds: &[Vec<&[u8]>]) -> (String, Option<Ending>) {
             match splicer.event(event, &mut out) {
                 Ok(Flow::More) => splicer.keep_alive(&mut out),
                 Ok(Flow::RoundOver) => break,
-                Err(_) => return (framed(&out), None),
+                Err(_) => return (framed(api, &out), None),
             }
         }
         let (reply, how) = splicer.end_round(true, &mut out);
@@ -42,12 +44,12 @@ fn splice(api: Api, rounds: &[Vec<&[u8]>]) -> (String, Option<Ending>) {
         }
         splicer.next_round(&mut out);
     }
-    (framed(&out), ending)
+    (framed(api, &out), ending)
 }
 
-fn framed(events: &[wire::Event]) -> String {
+fn framed(api: wire::Api, events: &[wire::Event]) -> String {
     let mut bytes = Vec::new();
-    events.iter().for_each(|event| Framing::Sse.write(event, &mut bytes));
+    events.iter().for_each(|event| api.facts().framing.encoder().write(event, &mut bytes));
     String::from_utf8(bytes).unwrap()
 }
 
@@ -91,7 +93,9 @@ proptest! {
         line_end in prop::sample::select(&["\n", "\r\n", "\r"][..]),
         sizes in vec(prop_oneof![1..4usize, 1..400usize], 1..8),
     ) {
-        let streams: Vec<_> = streams(api, &turn).iter().map(|stream| stream.replace('\n', line_end)).collect();
+        // A line of NDJSON ends only in a line feed.
+        let line_end = if api == Api::Ollama && line_end == "\r" { "\n" } else { line_end };
+        let streams: Vec<_> = streams(api, &turn).iter().map(|stream| stream.replace('\r', "").replace('\n', line_end)).collect();
         let pieces: Vec<_> = streams.iter().map(|stream| cut(stream.as_bytes(), &sizes)).collect();
         let (at_once, (in_pieces, ending)) = (splice(api, &whole(&streams)).0, splice(api, &pieces));
         prop_assert_eq!(ending, Some(Ending::Complete));
@@ -120,10 +124,13 @@ proptest! {
             let data = &mut event.get_mut(&mut rounds[round]).data;
             *data = with_junk_at(data, |places| place.index(places), &junk);
         }
-        let frame = |event: &Event| format!("event: {}\ndata: {}\n\n", event.name, event.data).replace("data: \"[DONE]\"", "data: [DONE]");
+        let frame = |event: &Event| match api {
+            Api::Ollama => format!("{}\n", event.data),
+            _ => format!("event: {}\ndata: {}\n\n", event.name, event.data).replace("data: \"[DONE]\"", "data: [DONE]"),
+        };
         let streams: Vec<String> = rounds.iter().map(|round| round.iter().map(frame).collect()).collect();
         let (out, _) = splice(api, &whole(&streams));
-        for data in out.lines().filter_map(|line| line.strip_prefix("data: ")).filter(|data| *data != "[DONE]") {
+        for data in out.lines().filter_map(|line| line.strip_prefix(if api == Api::Ollama { "" } else { "data: " })).filter(|data| *data != "[DONE]") {
             prop_assert!(serde_json::from_str::<Value>(data).is_ok(), "{}", data);
         }
     }

@@ -11,7 +11,7 @@ async fn with_a_plan(mut agent: Agent) -> Agent {
 
 #[tokio::test]
 async fn recitations_from_before_a_cut_stay_out() {
-    for agent in Rig::start().await.agents() {
+    for agent in Rig::start().await.agents_with_ids() {
         let mut agent = with_a_plan(agent).await;
         for _ in 0..3 {
             agent.go_on([work()]).await;

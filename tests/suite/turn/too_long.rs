@@ -20,7 +20,9 @@ async fn old_insertions_are_shed_once_and_the_plan_and_the_tool_stay() {
         agent.go_on([failure(400, FULL), work().reasoning("Kept")]).await;
         assert_eq!(steps_down(&agent).await, json!(["shed"]));
         let shed = agent.last_round();
-        assert_eq!((recitations(shed).len(), our_results(shed).len()), (1, 0));
+        // On Gemini our call bears the signature that the client's needs, so that turn stays.
+        let kept = if agent.api == Api::Gemini { 2 } else { 0 };
+        assert_eq!((recitations(shed).len(), our_results(shed).len()), (1, kept));
         assert_eq!(shed.tool_names(), ["shell", TOOL]);
         agent.assert_ends_with(&["a", "b"]);
 
@@ -57,7 +59,7 @@ async fn a_later_round_that_is_too_long_goes_on_from_the_recitation() {
 async fn a_client_that_keeps_to_80_percent_of_the_context_always_fits() {
     const LIMIT: usize = 16_000;
     let rig = Rig::scripted(|seen| if seen.body.len() > LIMIT { failure(400, FULL) } else { work() }).await;
-    for mut agent in APIS.map(|api| rig.agent(api, false)) {
+    for mut agent in APIS_WITH_IDS.map(|api| rig.agent(api, false)) {
         agent.say("Go", [long_plan().and_work()]).await;
         for _ in 0..40 {
             agent.push_results(&"word ".repeat(100));

@@ -13,7 +13,8 @@ async fn it_goes_last_and_nothing_else_in_the_request_changes() {
 
         assert_eq!(agent.last_round().tool_names(), ["shell", "read", TOOL]);
         let mut received = agent.last_round().json();
-        received["tools"].as_array_mut().unwrap().pop();
+        let list = if agent.api == Api::Gemini { "/tools/0/functionDeclarations" } else { "/tools" };
+        received.pointer_mut(list).unwrap().as_array_mut().unwrap().pop();
         assert_eq!(received, sent);
     }
 }
@@ -76,7 +77,9 @@ async fn a_rejected_write_is_explained_to_the_model_and_changes_nothing() {
 #[tokio::test]
 async fn arguments_that_were_cut_off_are_rejected_and_replayed_as_an_empty_object() {
     // Messages has arguments as text only in a stream.
-    for mut agent in Rig::start().await.agents().filter(|agent| agent.streams || agent.api != Api::Messages) {
+    for mut agent in
+        Rig::start().await.agents_with_ids().filter(|agent| agent.streams || agent.api != Api::Messages)
+    {
         let cut = Reply::raw_call(TOOL, r#"{"todos": [{"content": "a"#).out_of_tokens();
         let answer = agent.say("Go", [cut, Reply::text("hi")]).await;
         assert_eq!(answer.finish, Finish::Stop);

@@ -2,10 +2,12 @@
 //! would trip one of those is listed as a flaw.
 
 mod chat;
+mod gemini;
 mod messages;
+mod ollama;
 mod responses;
 
-use super::{Api, Call, Value, elements, http, string};
+use super::{Api, Call, Value, elements, http, json, string};
 
 #[derive(Clone, Debug, Default)]
 pub struct Answer {
@@ -43,8 +45,13 @@ pub struct Event {
     pub data: Value,
 }
 
-/// The whole events of an SSE body, without comments.
+/// The whole events of an SSE body, without comments, or the whole lines of an NDJSON one.
 pub fn events(body: &str) -> Vec<Event> {
+    if !body.contains("data:") {
+        let lines = body.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.starts_with('{'));
+        let data = lines.map(|line| serde_json::from_str(line).unwrap_or_else(|_| line.into()));
+        return data.map(|data| Event { name: String::new(), data }).collect();
+    }
     let body = body.replace("\r\n", "\n").replace('\r', "\n");
     let event = |block: &str| {
         let field = |name| -> Vec<_> { block.lines().filter_map(|line| line.strip_prefix(name)).collect() };
@@ -57,7 +64,9 @@ pub fn events(body: &str) -> Vec<Event> {
 
 impl Answer {
     pub fn read(api: Api, http: http::Response) -> Self {
-        let is_stream = http.header("content-type").is_some_and(|kind| kind.starts_with("text/event-stream"));
+        let is_stream = http
+            .header("content-type")
+            .is_some_and(|kind| kind.starts_with("text/event-stream") || kind.ends_with("ndjson"));
         let mut answer =
             if is_stream { Self::of_stream(api, &http.text()) } else { Self::of_body(api, &http) };
         answer.require(!http.broken, "the connection broke");
@@ -71,6 +80,8 @@ impl Answer {
             Api::Chat => chat::assemble(&events, &mut answer),
             Api::Responses => responses::assemble(&events, &mut answer),
             Api::Messages => messages::assemble(&events, &mut answer),
+            Api::Gemini => gemini::assemble(&events, &mut answer),
+            Api::Ollama => ollama::assemble(&events, &mut answer),
         };
         answer.events = events;
         answer.interpret(api)
@@ -81,7 +92,7 @@ impl Answer {
             Self { reply: serde_json::from_slice(&http.body).unwrap_or_default(), ..Self::default() };
         answer.require(answer.reply.is_object(), "the body is not a JSON object");
         if http.status != 200 {
-            answer.error = Some(answer.reply["error"].clone());
+            answer.error = Some(error_of(&answer.reply));
             return answer;
         }
         answer.interpret(api)
@@ -93,6 +104,8 @@ impl Answer {
             Api::Chat => chat::read(&reply, &mut self),
             Api::Responses => responses::read(&reply, &mut self),
             Api::Messages => messages::read(&reply, &mut self),
+            Api::Gemini => gemini::read(&reply, &mut self),
+            Api::Ollama => ollama::read(&reply, &mut self),
         }
         if self.error.is_none() {
             self.require(self.finish != Finish::Missing, "neither a finish nor an error");
@@ -126,6 +139,17 @@ impl Answer {
 
     fn read_usage(&mut self, usage: &Value, prompt: &str, completion: &str) {
         self.usage = usage[prompt].as_u64().zip(usage[completion].as_u64());
+    }
+}
+
+/// An error in the form that it has on OpenAI's APIs.
+pub fn error_of(body: &Value) -> Value {
+    match &body["error"] {
+        Value::String(message) => json!({"message": message, "code": body["code"]}),
+        error if error["details"].is_array() => {
+            json!({"message": error["message"], "code": error["details"][0]["reason"]})
+        }
+        error => error.clone(),
     }
 }
 

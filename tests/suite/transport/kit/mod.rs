@@ -10,7 +10,7 @@ use std::{process::Output, sync::Arc};
 pub use self::{
     census::{Census, gauge},
     link::{Link, read_all},
-    tls::{Authority, H2, HTTP1, TlsFront},
+    tls::{Authority, H2, HTTP1, Identity, TlsFront},
     wire::{Port, Wire, chunk},
 };
 use crate::support::*;
@@ -36,7 +36,7 @@ pub fn turn_body(api: Api, streams: bool) -> String {
 }
 
 pub fn turn(proxy: &Proxy, api: Api, streams: bool) -> http::Request {
-    http::post(&proxy.url(api.path())).json(turn_body(api, streams))
+    http::post(&proxy.url(&api.path_for("scripted", streams))).json(turn_body(api, streams))
 }
 
 /// A chat turn as it is on the wire.

@@ -90,6 +90,17 @@ impl Authority {
     }
 }
 
+impl Identity {
+    /// Marked as a CA, as `openssl req -x509` marks it.
+    pub fn self_signed(name: &str, until_year: i32) -> Self {
+        let (mut params, key) =
+            (CertificateParams::new([name.to_owned()]).unwrap(), KeyPair::generate().unwrap());
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.not_after = rcgen::date_time_ymd(until_year, 1, 1);
+        Self { cert: params.self_signed(&key).unwrap().pem(), key: key.serialize_pem() }
+    }
+}
+
 impl TlsFront {
     pub async fn start(upstream: &Arc<Upstream>, identity: &Identity, protocol: &str) -> Self {
         let chain = vec![CertificateDer::from_pem_slice(identity.cert.as_bytes()).unwrap()];

@@ -1,0 +1,57 @@
+//! What this process has seen of its clients, so that it can say when one is going without a plan.
+
+use std::sync::{
+    Mutex,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use dashmap::DashSet;
+
+use crate::session::SessionId;
+
+/// Clients choose the paths, so only so many are told of, and only so much of each.
+const MAX_NOTICES: usize = 64;
+const MAX_PATH_BYTES: usize = 200;
+
+#[derive(Default)]
+pub struct Traffic {
+    has_requests: AtomicBool,
+    last_session: Mutex<Option<SessionId>>,
+    notices: DashSet<(String, &'static str)>,
+}
+
+impl Traffic {
+    pub fn has_requests(&self) -> bool {
+        self.has_requests.load(Relaxed)
+    }
+
+    /// That of the latest turn that was no side request and no sub-agent's.
+    pub fn last_session(&self) -> Option<SessionId> {
+        *self.last_session.lock().ok()?
+    }
+
+    /// Why conversations have passed with no plan.
+    pub fn reasons_for_no_plan(&self) -> Vec<String> {
+        self.notices.iter().map(|notice| format!("{}: {}", notice.0, notice.1)).collect()
+    }
+
+    pub(super) fn note_request(&self) {
+        if !self.has_requests() {
+            self.has_requests.store(true, Relaxed);
+        }
+    }
+
+    pub(super) fn note_turn(&self, session: SessionId) {
+        if let Ok(mut last) = self.last_session.lock() {
+            *last = Some(session);
+        }
+    }
+
+    /// Logs this once for each path and reason. `path` has no query, which could hold a key.
+    pub(super) fn note_no_plan(&self, path: &str, reason: &'static str) {
+        let path = &path[..path.floor_char_boundary(MAX_PATH_BYTES)];
+        if self.notices.len() < MAX_NOTICES && self.notices.insert((path.to_owned(), reason)) {
+            tracing::warn!(path, reason, "a conversation passed with no plan; this is logged only once");
+        }
+    }
+}

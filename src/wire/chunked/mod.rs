@@ -1,0 +1,64 @@
+//! Replies that come as a run of chunks, each of which has the shape of a whole reply and holds only whole calls.
+//!
+//! Gemini's and Ollama's are such. One splicer serves both, and reads a reply that was not streamed as one chunk.
+
+mod round;
+mod stream;
+
+use bytes::Bytes;
+
+pub(super) use self::stream::Stream;
+use super::{Block, Dialect, Document, Edits, Event, Finish, Json, Object, Reply, Setup, Splicer, Usage};
+
+/// Where an API keeps things in a chunk.
+pub(super) trait Chunks: Dialect + Default + Send + 'static {
+    /// The members that say whose reply it is. A chunk of our own making repeats them.
+    const ENVELOPE: &[&str];
+    /// The counts that add up over rounds. Input stays the last round's, since clients read it as the context size.
+    const SUMMED: &[&str];
+    /// The chunk that finishes a reply is the last of its stream.
+    const ENDS_AT_FINISH: bool;
+
+    /// Its text, its calls and what else it has, in order.
+    fn blocks(chunk: Json<'_>) -> Vec<Block<'_>>;
+    /// The members of a block that have to go back with it.
+    fn seal(block: &Block<'_>) -> Object;
+    /// Reasoning that sits beside the blocks.
+    fn thinking(chunk: Json<'_>) -> Json<'_>;
+    /// `None` unless the chunk finishes the reply.
+    fn finish(chunk: Json<'_>) -> Option<Finish>;
+    /// The object that holds its counts, if it has any.
+    fn counts(chunk: Json<'_>) -> Option<Json<'_>>;
+    fn usage(counts: Json<'_>) -> Usage;
+
+    /// Takes blocks out. `calls_before` says how many calls the client has got in this round.
+    fn remove(chunk: Json<'_>, removed: &[Block<'_>], calls_before: usize, edits: &mut Edits);
+    /// Makes a later round's chunk one of the same reply.
+    fn align(chunk: Json<'_>, envelope: &Object, earlier_output: u64, edits: &mut Edits);
+    /// A finishing chunk as one that leaves the reply open, and as one that does nothing but finish it.
+    fn without_finish(chunk: Json<'_>) -> String;
+    fn only_finish(chunk: Json<'_>) -> String;
+
+    fn text_chunk(envelope: &Object, text: &str) -> String;
+    fn keep_alive(envelope: &Object) -> Event;
+    /// The last of `chunks`, with the content of all of them.
+    fn joined(chunks: &[Json<'_>]) -> String;
+}
+
+pub(super) fn read_whole<C: Chunks>(reply: Json<'_>, setup: &Setup) -> Reply {
+    Stream::<C>::new(setup.clone()).whole_round(reply, &mut Vec::new())
+}
+
+pub(super) fn merge_whole<C: Chunks>(earlier: &[Document], last: &Document, setup: &Setup) -> Bytes {
+    let (mut stream, mut events) = (Stream::<C>::new(setup.clone()), Vec::new());
+    for round in earlier {
+        stream.whole_round(round.root(), &mut events);
+        stream.next_round(&mut events);
+    }
+    if !stream.whole_round(last.root(), &mut events).was_filtered && earlier.is_empty() {
+        return last.bytes().clone();
+    }
+    stream.finish(&mut events);
+    let chunks: Vec<_> = events.iter().filter_map(Event::document).collect();
+    C::joined(&chunks.iter().map(Document::root).collect::<Vec<_>>()).into()
+}

@@ -1,0 +1,129 @@
+//! Where things are in a `GenerateContentResponse`. Only the first candidate is read.
+
+use super::{
+    Gemini, content,
+    part::{SIGNATURE, block},
+};
+use crate::{
+    plan::tool,
+    wire::{Block, Dialect, Edits, Event, Finish, Json, Object, Setup, Usage, chunked::Chunks, json},
+};
+
+/// What stands where nothing else is left. The Python SDK forgets a whole exchange if a chunk has no part.
+const BLANK_PART: &str = r#"{"text":""}"#;
+
+impl Chunks for Gemini {
+    const ENVELOPE: &[&str] = &["modelVersion", "responseId"];
+    const SUMMED: &[&str] = &["candidatesTokenCount", "thoughtsTokenCount"];
+    const ENDS_AT_FINISH: bool = false;
+
+    fn blocks(chunk: Json<'_>) -> Vec<Block<'_>> {
+        parts_of(chunk).items().map(block).collect()
+    }
+
+    fn seal(block: &Block<'_>) -> Object {
+        match block.node.get(SIGNATURE) {
+            signature if signature.is_set() => Object::default().with(SIGNATURE, signature.raw()),
+            _ => Object::default(),
+        }
+    }
+
+    fn thinking(chunk: Json<'_>) -> Json<'_> {
+        chunk.absent()
+    }
+
+    fn finish(chunk: Json<'_>) -> Option<Finish> {
+        if chunk.get("promptFeedback").get("blockReason").is_set() {
+            return Some(Finish::Interrupted);
+        }
+        match &*candidate_of(chunk).get("finishReason").text() {
+            "" | "FINISH_REASON_UNSPECIFIED" => None,
+            "STOP" => Some(Finish::Chosen),
+            "MAX_TOKENS" => Some(Finish::OutOfTokens),
+            _ => Some(Finish::Interrupted),
+        }
+    }
+
+    fn counts(chunk: Json<'_>) -> Option<Json<'_>> {
+        Some(chunk.get("usageMetadata")).filter(|counts| counts.get("promptTokenCount").is_set())
+    }
+
+    fn usage(counts: Json<'_>) -> Usage {
+        let names =
+            ["promptTokenCount", "cachedContentTokenCount", "candidatesTokenCount", "thoughtsTokenCount"];
+        let [input, cached, spoken, reasoning] = counts.pick(names).map(|count| count.number().unwrap_or(0));
+        Usage { input, cached, output: spoken.saturating_add(reasoning), reasoning }
+    }
+
+    fn remove(chunk: Json<'_>, removed: &[Block<'_>], _: usize, edits: &mut Edits) {
+        let parts = parts_of(chunk);
+        let mut starts = removed.iter().map(|block| block.node.span().start).peekable();
+        if !removed.is_empty() && removed.len() == parts.items().count() {
+            edits.replace(parts, json::array([BLANK_PART]));
+        } else {
+            edits.retain(parts, |part| starts.next_if_eq(&part.span().start).is_none());
+        }
+        // These would spell out what was taken.
+        edits.remove(candidate_of(chunk), &["logprobsResult"]);
+    }
+
+    fn align(chunk: Json<'_>, envelope: &Object, earlier_output: u64, edits: &mut Edits) {
+        if let Some(id) = envelope.get("responseId") {
+            edits.replace(chunk.get("responseId"), id);
+        }
+        let total = chunk.get("usageMetadata").get("totalTokenCount");
+        if let Some(count) = total.number() {
+            edits.replace(total, count.saturating_add(earlier_output).to_string());
+        }
+    }
+
+    fn without_finish(chunk: Json<'_>) -> String {
+        let mut edits = Edits::default();
+        edits.remove(candidate_of(chunk), &["finishReason", "finishMessage"]);
+        edits.apply_to(chunk)
+    }
+
+    fn only_finish(chunk: Json<'_>) -> String {
+        let mut edits = Edits::default();
+        edits.replace(parts_of(chunk), json::array([BLANK_PART]));
+        edits.apply_to(chunk)
+    }
+
+    fn text_chunk(envelope: &Object, text: &str) -> String {
+        let candidate = Object::default().with("content", Self.model_message(text)).with("index", "0");
+        Object::default().with("candidates", json::array([candidate.json()])).with_all(envelope).json()
+    }
+
+    /// A chunk would end up in the client's history, and the Python SDK fails on a comment.
+    fn keep_alive(_: &Object) -> Event {
+        Event::blank()
+    }
+
+    fn joined(chunks: &[Json<'_>]) -> String {
+        let Some(last) = chunks.last() else { return Object::default().json() };
+        let all = chunks.iter().flat_map(|chunk| parts_of(*chunk).items());
+        let mut parts: Vec<_> = all.map(Json::raw).filter(|part| *part != BLANK_PART).collect();
+        if parts.is_empty() {
+            parts.push(BLANK_PART);
+        }
+        let mut edits = Edits::default();
+        edits.set(candidate_of(*last), "content", &content("model", parts));
+        edits.apply_to(*last)
+    }
+}
+
+/// The candidate, if it ended because the model wrote a call of our tool that the server could not parse.
+pub fn botched_call_of_ours<'d>(chunk: Json<'d>, setup: &Setup) -> Option<Json<'d>> {
+    let candidate = candidate_of(chunk);
+    let is_ours = || setup.hides_calls && candidate.get("finishMessage").text().contains(tool::NAME);
+    (candidate.get("finishReason").is("MALFORMED_FUNCTION_CALL") && is_ours()).then_some(candidate)
+}
+
+pub(super) fn parts_of(chunk: Json<'_>) -> Json<'_> {
+    candidate_of(chunk).get("content").get("parts")
+}
+
+fn candidate_of(chunk: Json<'_>) -> Json<'_> {
+    let mut candidates = chunk.get("candidates").items();
+    candidates.find(|candidate| candidate.get("index").number().unwrap_or(0) == 0).unwrap_or(chunk.absent())
+}

@@ -1,0 +1,168 @@
+//! Gemini's `generateContent`, at Google's own host and on Vertex.
+
+mod chunks;
+mod part;
+mod request;
+
+use bytes::Bytes;
+
+use self::part::member;
+pub(super) use self::{
+    chunks::botched_call_of_ours,
+    part::{SIGNATURE, has_respelled, is_signed, reports_error, signature, type_of},
+};
+use super::{
+    Aside, BadRequest, Dialect, Document, Edits, Facts, Failure, Framing, Json, Kind, Object, Part, Phrasing,
+    Reply, Request, Setup, Spent, Splicer, ToolResult, chunked, json,
+    spent::{MIN_OUTPUT_TOKENS, reduce},
+};
+use crate::plan::tool::{self, Wording};
+
+const FACTS: Facts = Facts {
+    name: "gemini",
+    framing: Framing::Sse,
+    history_key: "contents",
+    parts_key: "parts",
+    needs_call_ids: false,
+    replies_come_back_in_pieces: true,
+    replies_are_items: false,
+    reasoning_needs_its_calls: false,
+    reasoning_is_bound_to_context: false,
+};
+
+#[derive(Default)]
+pub(super) struct Gemini;
+
+impl Dialect for Gemini {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    fn reason_to_pass(&self, root: Json<'_>) -> Option<&'static str> {
+        request::has_unlisted_contents(root)
+            .then_some("it has an object in place of a list of contents or of parts")
+    }
+
+    fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, BadRequest> {
+        request::read(root)
+    }
+
+    /// Some models refuse a second list of declarations, so ours joins the client's if there is one.
+    fn tool_definition(&self, wording: &Wording, request: &Request<'_>) -> String {
+        let named =
+            Object::default().with_text("name", tool::NAME).with_text("description", wording.description);
+        let declaration = named.with("parameters", wording.schema).json();
+        if request.tools.is_empty() {
+            return Object::default().with("functionDeclarations", json::array([declaration])).json();
+        }
+        declaration
+    }
+
+    fn text_part(&self, text: &str) -> String {
+        Object::default().with_text("text", text).json()
+    }
+
+    fn user_message(&self, text: &str) -> String {
+        content("user", [self.text_part(text)])
+    }
+
+    fn model_message(&self, text: &str) -> String {
+        content("model", [self.text_part(text)])
+    }
+
+    fn our_call(&self, call: &Part) -> String {
+        let function = naming_our_tool(&call.call_id).with("args", &call.text);
+        Object::default().with("functionCall", function.json()).with_all(&call.extra).json()
+    }
+
+    fn tool_result(&self, result: &ToolResult) -> String {
+        let response = Object::default().with_text("output", &result.text);
+        let function = naming_our_tool(&result.call_id).with("response", response.json());
+        Object::default().with("functionResponse", function.json()).json()
+    }
+
+    fn reply_elements(&self, _: Object, parts: &[(Kind, String)]) -> Vec<String> {
+        vec![content("model", parts.iter().map(|(_, raw)| raw))]
+    }
+
+    fn result_elements(&self, results: Vec<String>) -> Vec<String> {
+        vec![content("user", results)]
+    }
+
+    fn carry_over(&self, request: Json<'_>, spent: &Spent, edits: &mut Edits) {
+        let limit = member(member(request, "generationConfig"), "maxOutputTokens");
+        reduce(limit, spent.output_tokens, MIN_OUTPUT_TOKENS, edits);
+    }
+
+    fn splicer(&self, setup: Setup) -> Box<dyn Splicer> {
+        Box::new(chunked::Stream::<Self>::new(setup))
+    }
+
+    /// Reading and merging go through the splicer, which filters as it goes.
+    fn lift_calls(&self, _: Json<'_>, _: &Setup, _: &mut Edits) {}
+
+    fn read_reply(&self, reply: Json<'_>, setup: &Setup) -> Reply {
+        chunked::read_whole::<Self>(reply, setup)
+    }
+
+    fn merge_replies(&self, earlier: &[Document], last: &Document, setup: &Setup) -> Bytes {
+        chunked::merge_whole::<Self>(earlier, last, setup)
+    }
+
+    fn add_text(&self, reply: Json<'_>, text: &str, edits: &mut Edits) {
+        edits.push(chunks::parts_of(reply), &self.text_part(text));
+    }
+
+    fn aside(&self, aside: &Aside, phrasing: Phrasing, client_request: Json<'_>) -> Object {
+        let mut settings =
+            phrasing.tempered(Object::default()).with("maxOutputTokens", aside.max_tokens.to_string());
+        if phrasing == Phrasing::Schema {
+            settings = settings.with_text("responseMimeType", "application/json");
+            settings = settings.with("responseJsonSchema", &aside.schema);
+        }
+        // Thinking would use up the answer's few tokens. A model that cannot do without it refuses this.
+        if phrasing != Phrasing::Bare {
+            settings = settings.with("thinkingConfig", r#"{"thinkingBudget":0}"#);
+        }
+        let mut request = Object::default();
+        for key in ["safetySettings", "labels"] {
+            if member(client_request, key).is_set() {
+                request = request.with(key, member(client_request, key).raw());
+            }
+        }
+        request
+            .with("systemInstruction", self.user_message(aside.instructions))
+            .with("contents", json::array([self.user_message(&aside.text)]))
+            .with("generationConfig", settings.json())
+    }
+
+    fn error_body(&self, failure: &Failure) -> String {
+        let status = match failure.status {
+            401 => "UNAUTHENTICATED",
+            403 => "PERMISSION_DENIED",
+            404 => "NOT_FOUND",
+            429 => "RESOURCE_EXHAUSTED",
+            502 | 503 => "UNAVAILABLE",
+            408 | 504 => "DEADLINE_EXCEEDED",
+            500.. => "INTERNAL",
+            _ => "INVALID_ARGUMENT",
+        };
+        let detail = Object::default().with_text("@type", "type.googleapis.com/google.rpc.ErrorInfo");
+        let error = Object::default()
+            .with("code", failure.status.to_string())
+            .with_text("message", &failure.message)
+            .with_text("status", status)
+            .with("details", json::array([detail.with_text("reason", &failure.code).json()]));
+        Object::default().with("error", error.json()).json()
+    }
+}
+
+fn content<T: AsRef<str>>(role: &str, parts: impl IntoIterator<Item = T>) -> String {
+    Object::default().with_text("role", role).with("parts", json::array(parts)).json()
+}
+
+/// It has an id only if the model gave one, since a host that gives none may refuse one.
+fn naming_our_tool(call_id: &str) -> Object {
+    let named = Object::default().with_text("name", tool::NAME);
+    if call_id.is_empty() { named } else { named.with_text("id", call_id) }
+}

@@ -1,0 +1,43 @@
+use super::{Answer, Event, Finish, call, error_of};
+use crate::support::{Value, elements, json, string};
+
+pub(super) fn assemble(events: &[Event], answer: &mut Answer) -> Value {
+    let (mut reply, mut parts) = (json!({}), Vec::new());
+    for Event { data: chunk, .. } in events {
+        answer.require(chunk.is_object(), "an event is not a JSON object");
+        if !chunk["error"].is_null() {
+            answer.error = Some(error_of(chunk));
+            continue;
+        }
+        let own = elements(&chunk["candidates"][0]["content"]["parts"]);
+        answer.require(!own.is_empty(), "a chunk has no part");
+        answer.require(reply["candidates"][0]["finishReason"].is_null(), "a chunk after the finish");
+        answer.require(
+            reply["responseId"].is_null() || reply["responseId"] == chunk["responseId"],
+            "the id changed",
+        );
+        parts.extend_from_slice(own);
+        reply = chunk.clone();
+    }
+    if let Some(kept) = reply.pointer_mut("/candidates/0/content/parts") {
+        *kept = parts.into();
+    }
+    reply
+}
+
+pub(super) fn read(reply: &Value, answer: &mut Answer) {
+    let candidate = &reply["candidates"][0];
+    for part in elements(&candidate["content"]["parts"]) {
+        let text = if part["thought"] == true { &mut answer.reasoning } else { &mut answer.text };
+        text.push_str(string(&part["text"]));
+        answer.calls.extend(part.get("functionCall").map(|it| call(&it["name"], &it["name"], &it["args"])));
+    }
+    answer.read_usage(&reply["usageMetadata"], "promptTokenCount", "candidatesTokenCount");
+    answer.finish = match candidate["finishReason"].as_str() {
+        None => Finish::Missing,
+        Some("STOP") if answer.calls.is_empty() => Finish::Stop,
+        Some("STOP") => Finish::Calls,
+        Some("MAX_TOKENS") => Finish::OutOfTokens,
+        Some(other) => Finish::Other(other.to_owned()),
+    };
+}

@@ -1,0 +1,165 @@
+//! What is particular to Gemini's API.
+
+use crate::support::*;
+
+fn parts(seen: &Seen, content: usize) -> Vec<Value> {
+    elements(&seen.json()["contents"][content]["parts"]).to_vec()
+}
+
+fn chunk(parts: Value, finish: Option<&str>) -> Value {
+    json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": finish}]})
+}
+
+#[tokio::test]
+async fn a_signature_goes_back_on_the_call_that_had_it_and_no_id_is_made_up() {
+    for mut agent in Rig::start().await.agents_on(Api::Gemini) {
+        let rounds =
+            [plan(&["A"]).thought_signature("one"), plan(&["▶ A"]).and_work().thought_signature("two")];
+        agent.say("Build it", rounds).await;
+        agent.go_on([work()]).await;
+        let sent = agent.last_round();
+        assert_eq!(
+            parts(sent, 1),
+            [json!({"functionCall": {"name": TOOL, "args": todos(&["A"])}, "thoughtSignature": "one"})]
+        );
+        let signatures: Vec<_> = parts(sent, 3).iter().map(|part| part["thoughtSignature"].clone()).collect();
+        assert_eq!(signatures, [json!("two"), Value::Null]);
+        let answered: Vec<_> =
+            parts(sent, 4).iter().map(|part| part["functionResponse"]["name"].clone()).collect();
+        assert_eq!(answered, [TOOL, "shell"]);
+
+        // The client's call is refused without ours, which bears its signature.
+        let mut agent = agent.with_header("x-plantail", "off");
+        agent.go_on([work()]).await;
+        assert_eq!(parts(agent.last_round(), 3)[0]["thoughtSignature"], "two");
+    }
+}
+
+#[tokio::test]
+async fn a_signature_on_text_stays_in_its_own_round_when_the_client_joins_the_text() {
+    let mut agent = Rig::start().await.agent(Api::Gemini, true);
+    let ours = json!({"functionCall": {"name": TOOL, "args": todos(&["A"])}});
+    let first = [
+        chunk(json!([{"text": "Let me ", "thoughtSignature": "one"}]), None),
+        chunk(json!([{"text": "plan."}, ours]), Some("STOP")),
+    ];
+    let answer = agent.say("Build it", [stream_on(Api::Gemini, &first), Reply::text("Planned.")]).await;
+    agent.history.truncate(1);
+    agent.history.push(json!({"role": "model", "parts": [{"text": answer.text, "thoughtSignature": "one"}]}));
+    agent.say("Go on", [work()]).await;
+    assert_eq!(
+        parts(agent.last_round(), 1)[..2],
+        [json!({"text": "Let me ", "thoughtSignature": "one"}), json!({"text": "plan."})]
+    );
+    assert_eq!(parts(agent.last_round(), 3), [json!({"text": "Planned."})]);
+}
+
+#[tokio::test]
+async fn a_stream_that_is_one_json_array_is_spliced_too() {
+    let rig = Rig::start().await;
+    let mut agent = rig.agent(Api::Gemini, true);
+    agent.push_user("Build it");
+    for (rounds, key, last) in [
+        (
+            vec![plan(&["A"]), Reply::text("Planned it").and_work()],
+            "/candidates/0/finishReason",
+            json!("STOP"),
+        ),
+        (vec![plan(&["A"]), failure(401, "expired")], "/error/code", json!(401)),
+    ] {
+        rounds.into_iter().for_each(|reply| rig.upstream.push(reply));
+        let reply =
+            agent.http("POST", "/v1beta/models/m:streamGenerateContent").json(agent.request()).send().await;
+        assert!(!reply.text().contains(TOOL), "{}", reply.text());
+        assert_eq!(elements(&reply.ok()).last().unwrap().pointer(key), Some(&last));
+    }
+}
+
+#[tokio::test]
+async fn names_in_snake_case_and_a_result_that_is_an_object_are_understood() {
+    let mut agent = Rig::start().await.agent(Api::Gemini, false);
+    agent.rig.upstream.set_strict(false);
+    agent.set("tools", json!([{"function_declarations": agent.tools}]));
+    agent.say("Build it", [plan(&["A"]), work()]).await;
+    assert_eq!(agent.last_round().json()["tools"][0]["function_declarations"][1]["name"], TOOL);
+    agent.history[1] = json!({"role": "model", "parts": [{"function_call": {"name": "shell", "args": {"command": "make"}}}]});
+    agent.history.push(json!({"parts": [{"function_response": {"name": "shell", "response": {"code": 0}}}]}));
+    agent.turn([work()]).await;
+    let response = &parts(agent.last_round(), 4)[0]["function_response"]["response"];
+    assert_eq!(response["code"], 0);
+    assert!(string(&response["plan_status"]).starts_with("<plan-status>\n☐ A"), "{response}");
+}
+
+#[tokio::test]
+async fn a_request_that_functions_would_spoil_goes_as_it_came_and_the_log_says_so_once() {
+    let rig = Rig::start().await;
+    for (key, value) in [
+        ("cachedContent", json!("cachedContents/abc")),
+        ("tools", json!([{"googleSearch": {}}])),
+        ("generationConfig", json!({"responseMimeType": "application/json"})),
+        ("generationConfig", json!({"responseModalities": ["TEXT", "IMAGE"]})),
+    ] {
+        let mut agent = rig.agent(Api::Gemini, false);
+        agent.tools.clear();
+        agent.set(key, value);
+        agent.push_user("Go");
+        let sent = agent.request().to_string();
+        agent.turn([Reply::text("{}")]).await;
+        assert_eq!(agent.last_round().body, sent);
+    }
+    assert_eq!(rig.proxy.log().matches("passed with no plan").count(), 1, "{}", rig.proxy.log());
+}
+
+#[tokio::test]
+async fn contents_that_are_not_in_a_list_pass() {
+    let (agent, body) =
+        (Rig::start().await.agent(Api::Gemini, false), json!({"contents": {"parts": {"text": "Hi"}}}));
+    agent.rig.upstream.push(Reply::text("Hello"));
+    agent.http("POST", &agent.path()).json(&body).send().await.ok();
+    assert_eq!(agent.rig.upstream.seen()[0].body, body.to_string());
+}
+
+#[tokio::test]
+async fn a_count_has_what_a_turn_would_as_far_as_its_form_allows() {
+    let mut agent = Rig::start().await.agent(Api::Gemini, false);
+    agent.say("Build it", [plan(&["A"]), work()]).await;
+    agent.push_results("ok");
+    for (body, has_tool) in [
+        (json!({"contents": agent.history}), false),
+        (json!({"generateContentRequest": agent.request()}), true),
+    ] {
+        let counted = agent.http("POST", "/v1beta/models/scripted:countTokens").json(body).send().await.ok();
+        let sent = agent.rig.upstream.seen().pop().unwrap().json().to_string();
+        assert_eq!(counted["totalTokens"], sent.len().div_ceil(4));
+        assert_eq!((sent.contains("☐ A"), sent.contains("private notes")), (true, has_tool));
+    }
+    assert_eq!(
+        (agent.stored().await["usage"]["turns"].clone(), agent.rig.upstream.refusals()),
+        (json!(1), vec![])
+    );
+}
+
+#[tokio::test]
+async fn a_call_of_ours_that_the_server_could_not_parse_is_asked_for_again() {
+    let botched = json!({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL", "finishMessage": "default_api.todo_write(todos=["}]});
+    for mut agent in Rig::start().await.agents_on(Api::Gemini) {
+        let first =
+            if agent.streams { stream_on(Api::Gemini, [&botched]) } else { Reply::status(200, &botched) };
+        assert_eq!(agent.say("Build it", [first, work()]).await.call_names(), ["shell"]);
+    }
+}
+
+#[tokio::test]
+async fn thoughts_add_up_and_count_as_output() {
+    for mut agent in Rig::start().await.agents_on(Api::Gemini) {
+        let counts = json!({"promptTokenCount": 100, "candidatesTokenCount": 5, "thoughtsTokenCount": 20, "totalTokenCount": 125});
+        let rounds = [plan(&["A"]), work()]
+            .map(|reply| agent.edited(reply, |chunk| chunk["usageMetadata"] = counts.clone()));
+        let total = agent.say("Build it", rounds).await.reply["usageMetadata"].clone();
+        assert_eq!(
+            total,
+            json!({"promptTokenCount": 100, "candidatesTokenCount": 10, "thoughtsTokenCount": 40, "totalTokenCount": 150})
+        );
+        assert_eq!(agent.stored().await["usage"]["completion_tokens"], 50);
+    }
+}
