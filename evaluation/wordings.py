@@ -18,6 +18,7 @@ Ask = Callable[[Json], Json]
 
 CHOSEN_RECITATION = "done, and an order"
 CHOSEN_TOOL = "private"
+CHOSEN_RESULT_ENDING = "an order"
 
 CUTS_AFTER_CALLS = (3, 6)
 STOP = "All steps are done. Do not call any more tools. Answer in words."

@@ -100,6 +100,12 @@ class Wordings(unittest.TestCase):
         run = evaluate(models.reads_its_history, "--arms", Arm.DEFAULT)
         assert run.requests[0]["tools"][-1]["function"] == wordings.tool_wordings()[wordings.CHOSEN_TOOL]
 
+    def test_the_chosen_ending_is_what_a_plain_question_gets(self) -> None:
+        run = evaluate(models.only_plans, "--arms", Arm.DEFAULT, "--tasks", "0", "--questions", "1")
+        *_, write, result = run.requests[1]["messages"]
+        ending = wordings.RESULT_ENDINGS[wordings.CHOSEN_RESULT_ENDING]
+        assert result["content"] == wordings.checklist_of(write["tool_calls"][0]) + ending
+
 
 class Failures(unittest.TestCase):
     def test_a_refusal_stops_the_run_even_if_the_fallback_would_hide_it(self) -> None:

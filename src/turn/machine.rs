@@ -19,6 +19,8 @@ use crate::{
 };
 
 const NUDGE: &str = "\nThe plan is up to date. Go on with the work now, without another todo_write call.";
+/// A model that is offered only our tool may plan a plain question, and then talk about its plan.
+const BACK_TO_QUESTION: &str = "\nNow reply to the user's message itself, with the answer only.";
 const MAX_RETRIES: u32 = 2;
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 /// An upstream that asks for a longer pause than this gets no retry, and the client gets its error.
@@ -217,8 +219,11 @@ impl<'r> Turn<'r> {
     /// Answers a round that called only our tool. A model that loops is nudged once, and then loses the tool.
     fn hide_round(&mut self, reply: Reply, mut results: Vec<ToolResult>, is_looping: bool) {
         if let Some(last) = results.last_mut() {
+            let is_first_write = self.input.start.plan.is_none() && self.transcript.is_empty();
             if is_looping {
                 last.text += NUDGE;
+            } else if is_first_write && !self.input.has_tools() && self.plan.was_just_listed() {
+                last.text += BACK_TO_QUESTION;
             }
             if self.sender.ladder.rung.recites()
                 && recitation::follows_result(&self.input, &self.plan)

@@ -22,7 +22,7 @@ def scenario_faults(model):
 
 
 def proxy_faults(model, client_received, is_named, has_profiles):
-    """Broken promises in a run through plantail. Without profiles a plan may be lost, which the table counts."""
+    """Broken promises in a run through plantail. Without profiles, a lost plan is only counted."""
     untraceable = model.scenario.name in model.client.untraceable and not is_named
     recited = set()
     for number, seen in enumerate(model.seen):

@@ -80,10 +80,6 @@ class Bench:
             if status or not model.finished:
                 yield f"{mode}: status {status}, {len(model.thread.steps)} steps unplayed\n{output[-1500:]}"
                 return
-            if client.compaction_prompt and model.is_full:
-                execute(
-                    client.command("resume", client.compaction_prompt, headers), client.home / "project", env
-                )
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from clients.base import call
 from prose import Prose
 from scenarios import ANSWER, DELEGATE, FULL, PLAN, SUB_AGENT, TICK, WORK, Do
 
-MAX_REQUESTS = 50
+MAX_REQUESTS = 100
 TOO_LONG = "This model's maximum context length is 128000 tokens."
 OUR_TOOL = "todo_write"
 SUB_TASK = "Survey the currency tables and report which of them are still read by anything."

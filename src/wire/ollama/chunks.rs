@@ -88,6 +88,8 @@ impl Chunks for Ollama {
             message = message.with("thinking", text("thinking"));
         }
         let calls = values("tool_calls").flat_map(Json::items).map(Json::raw).collect();
-        Object::of(*last).with("message", with_calls(message, calls).json()).json()
+        let mut edits = Edits::default();
+        edits.set(*last, "message", &with_calls(message, calls).json());
+        edits.apply_to(*last)
     }
 }

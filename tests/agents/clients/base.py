@@ -36,7 +36,6 @@ class Client:
     reasons = False  # whether replies carry signed reasoning, which the strict upstream checks
     goes_on_after_compacting = False  # even if the turn had ended
     compacts_on_refusal = False  # it goes on until the upstream says that the context is too long
-    compaction_prompt = None  # the command by which its user has it compact, if nothing else does
     forks_by_copy = False  # it cannot fork, so its home is put back after a start that stands for one
 
     def __init__(self, home, todo_tool):

@@ -10,7 +10,7 @@ class Cline(Client):
     package = "cline"
     summary_marker = "Summarize the provided coding session"
     summary = sections("## Goal", "## State", "## Highlights", "## Next", "## Files")
-    compaction_prompt = "/compact"
+    compacts_on_refusal = True
     forks_by_copy = True
 
     def configure(self, base_url):

@@ -28,7 +28,7 @@ def main():
         role="Engineer",
         goal="Keep the billing service in good order",
         backstory="Careful.",
-        llm=LLM(model="openai/scripted"),
+        llm=LLM(model="openai/gpt-4o"),
         tools=[tool("read_notes")(program.read_notes)],
         max_iter=40,
     )

@@ -17,7 +17,6 @@ class Gemini(Client):
     )
     full = 900_000
     reasons = True
-    compaction_prompt = "/compress"
     forks_by_copy = True
 
     def configure(self, base_url):
