@@ -17,6 +17,7 @@ def scenario_faults(model):
     if model.client.todo_tool and model.client.todo_tool not in calls:
         yield "the client's todo tool was never used"
     must_compact = model.scenario.compacts and model.client.compacts
+    must_compact &= model.scenario.name not in model.client.uncompacted
     if must_compact and not any(seen.after_compaction for seen in model.seen):
         yield "no turn followed a compaction"
 

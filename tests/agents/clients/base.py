@@ -26,6 +26,7 @@ class Client:
     todo_failure = None  # in the result of a write that it refused
     summary = None  # the format it asks for, with {} for prose
     compacts = True
+    uncompacted = ()  # scenarios in which it cannot be made to
     summary_marker = None
     summary_tokens = None  # prompt tokens to report with the summary
     side_markers = ()

@@ -4,7 +4,7 @@ import json
 
 from clients.base import NPM, Client, call
 
-TAGS = ["overall_goal", "active_constraints", "key_knowledge", "artifact_trail", "recent_actions"]
+TAGS = ["overall_goal", "key_knowledge"]
 
 
 class Gemini(Client):
@@ -15,7 +15,6 @@ class Gemini(Client):
     summary = (
         "<state_snapshot>\n" + "".join(f"<{tag}>\n{{}}\n</{tag}>\n" for tag in TAGS) + "</state_snapshot>"
     )
-    full = 900_000
     reasons = True
     forks_by_copy = True
 
@@ -25,6 +24,8 @@ class Gemini(Client):
             "privacy": {"usageStatisticsEnabled": False},
             "telemetry": {"enabled": False},
             "general": {"enableAutoUpdate": False},
+            # About 200 tokens. It then compacts whenever it is resumed, by its own count of the history.
+            "model": {"compressionThreshold": 0.0002},
             "useWriteTodos": bool(self.todo_tool),
         }
         self.write_file(".gemini/settings.json", json.dumps(settings))
@@ -38,6 +39,9 @@ class Gemini(Client):
         session = [] if mode == "new" else ["--resume", "latest"]
         flags = ["--model", "gemini-2.5-pro", "--yolo", "--skip-trust"]
         return [NPM / "node_modules/.bin/gemini", *flags, *session, "-p", prompt]
+
+    def encode(self, request, reply):
+        return reply | {"prompt_tokens": 100}
 
     def work(self, path):
         return call("read_file", file_path=path)
