@@ -33,8 +33,13 @@ pub(super) async fn by_quotes(
     };
     let (reply, has_ids) = newest_quoted_reply(search).await?;
     let mut hit = reply.filter(is_news);
-    if hit.is_none() && summarises {
-        hit = newest_quoted_input(search).await?.filter(is_news);
+    if summarises && !(has_ids && hit.is_some()) {
+        let input = newest_quoted_input(search).await?.filter(is_news);
+        // A file that one agent reads may have a line that another's model said.
+        if hit.zip(input).is_some_and(|(reply, input)| reply.session != input.session) {
+            return Ok(None);
+        }
+        hit = hit.or(input);
     }
     let Some(hit) = hit else { return Ok(None) };
     if search.named.is_some() && !search.is_under_name(hit.session) {

@@ -177,11 +177,14 @@ async fn candidates(search: &mut Search<'_, '_, impl Records>, marks: &[Mark]) -
 /// Whether another session's summary fits as well as `best`, or might.
 fn is_in_doubt(best: &Candidate, candidates: &[Candidate], hits: &Hits) -> bool {
     let is_rival = |other: &Candidate| {
+        // Some clients sum up a history in parts, of which one may not have been traced.
+        let both_lead_somewhere =
+            !other.is_guess && other.record.parent.is_some() && best.record.parent.is_some();
         // A summary that has joined a session keeps its id, and is no rival to itself.
         other.hit.session != best.hit.session
             && other.hit.turn != best.hit.turn
             && other.fit >= best.fit
-            && (!other.is_guess || other.lines.iter().any(|line| best.lines.contains(line)))
+            && (both_lead_somewhere || other.lines.iter().any(|line| best.lines.contains(line)))
     };
     // Stock lines list only some of their sessions, so with nothing else to go by a rival may be out of sight.
     let has_rare_line = best.lines.iter().any(|line| hits.of(line).len() < Hits::LIMIT);

@@ -25,6 +25,7 @@ def scenario_faults(model):
 def proxy_faults(model, client_received, is_named, has_profiles):
     """Broken promises in a run through plantail. Without profiles, a lost plan is only counted."""
     untraceable = model.scenario.name in model.client.untraceable and not is_named
+    may_lose_plan = not has_profiles or (model.scenario.name in model.client.ambiguous and not is_named)
     recited = set()
     for number, seen in enumerate(model.seen):
         blocks = {_identity(m) for m in seen.request["context"] if OPEN_TAG in m["text"]}
@@ -33,7 +34,7 @@ def proxy_faults(model, client_received, is_named, has_profiles):
                 yield f"request {number}: a {seen.kind} request got a new recitation"
             continue
         recited |= blocks
-        if seen.kind == "refused" or (not has_profiles and not blocks):
+        if seen.kind == "refused" or (may_lose_plan and not blocks):
             continue
         if untraceable and seen.after_compaction:
             fault = "a recitation in a conversation that cannot be traced" if blocks else None

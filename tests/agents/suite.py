@@ -104,7 +104,7 @@ def run_variant(name, todo_tool, side, scenarios, has_profiles):
             if scenario.needs and not getattr(client, scenario.needs):
                 continue
             requests += run(f"{variant}.{scenario.name}", scenario)
-            if side == "with" and scenario.name in client.untraceable:
+            if side == "with" and scenario.name in client.untraceable + client.ambiguous:
                 run(f"{variant}.{scenario.name}.named", scenario, is_named=True)
     return requests, failures
 

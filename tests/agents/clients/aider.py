@@ -16,6 +16,7 @@ class Aider(Apart):
     summary_marker = "*Briefly* summarize this partial conversation"
     summary = "I asked you to tidy the billing service. {}\n\n{}\n\n{}"
     side_markers = ("one-line Git commit messages",)
+    ambiguous = ("terse",)
     works_in_text = True
 
     def configure(self, base_url):

@@ -33,6 +33,7 @@ class Client:
     full = 190_000  # reported prompt tokens that make it compact
     delegate = None  # task -> the parts that run a sub-agent
     untraceable = ()  # scenarios in which compaction leaves no trace, so that only a name keeps the plan
+    ambiguous = ()  # those in which its replies are word for word another scenario's, with the same effect
     works_in_text = False
     reasons = False  # whether replies carry signed reasoning, which the strict upstream checks
     goes_on_after_compacting = False  # even if the turn had ended

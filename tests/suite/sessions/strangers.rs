@@ -144,3 +144,20 @@ async fn a_known_summary_that_another_kind_of_client_pastes_later_leads_nobody_i
     translator.tools.clear();
     assert_is_stranger(translator, &agent, &format!("Translate this.\n{}", as_kept(SUMMARY))).await;
 }
+
+#[tokio::test]
+async fn a_result_that_repeats_a_strangers_reply_does_not_lead_a_summariser_there() {
+    const SAID: &str =
+        "Timestamps reach the writer in local time, although the adapter documents them as UTC.";
+    let rig = Rig::start().await;
+    let mut stranger = rig.agent(Api::Chat, true);
+    stranger.say("Look into the clock", [plan(&["Theirs"]).and_text(SAID).and_work()]).await;
+
+    let task = "Move the whole of the billing service over to integer cents, and keep its tests passing.";
+    let mut agent = stranger.afresh(Api::Chat);
+    agent.say(task, [plan(&["Mine"]).and_work()]).await;
+    ask_aside(&agent, &format!("{SUMMARISE}\n{task}\n{SAID}"), SUMMARY).await;
+    restart_from(&mut agent, SUMMARY);
+    agent.turn([work()]).await;
+    assert_ne!(agent.session, stranger.session);
+}
