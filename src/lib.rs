@@ -39,7 +39,7 @@ pub mod internals {
         config::Config,
         gateway::Tenant,
         proxy::TenantRecords,
-        store::{Commit, PlanChange, Store},
+        store::{Commit, Filter, PlanChange, Store},
     };
 
     pub mod plan {

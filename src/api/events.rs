@@ -63,6 +63,7 @@ impl Watcher {
             let mut changed = tokio::select! {
                 change = self.changes.recv() => vec![change.ok()?],
                 _ = heartbeat.tick() => {
+                    self.check_access().await?;
                     self.writer.write(": watching\n\n").await.ok()?;
                     continue;
                 }
@@ -103,7 +104,7 @@ impl Watcher {
         if self.only.is_some() {
             self.tell_revisions(session).await?;
         }
-        let view = views::session(&overview);
+        let view = self.plans.view(&overview);
         if view != self.last_view {
             self.send("session", &view).await?;
             self.last_view = view;

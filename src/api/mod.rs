@@ -4,25 +4,31 @@ pub mod dashboard;
 mod events;
 pub mod plan_dir;
 mod query;
+mod routes;
 
 use std::{net::IpAddr, sync::Arc};
 
 use bytes::Bytes;
-use http::{HeaderValue, Method, Response, StatusCode, header, request::Parts};
-use percent_encoding::percent_decode_str;
-use serde::Serialize;
+use bytesize::ByteSize;
+use http::{HeaderValue, Method, Response, header, request::Parts};
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use self::query::Query;
+pub use self::{
+    query::Query,
+    routes::{NOTICE_HEADER, Routes},
+};
 use crate::{
     config::Tenancy,
     gateway::{Access, Caller, Code, Problem, Tenant},
-    plan::Write,
-    plans::{Scope, ScopedPlans, etag, views},
+    plans::{Scope, ScopedPlans},
     proxy::{Proxy, Settings},
-    store::{Feed, Overview},
+    store::Feed,
     transport::body::{Body, RequestBody},
 };
+
+/// Far above any plan within its limits, and it keeps parsing short.
+pub const MAX_PLAN: ByteSize = ByteSize::mib(16);
 
 /// One request under `/plantail/api`.
 pub struct Call {
@@ -35,157 +41,76 @@ pub struct Call {
     pub peer: IpAddr,
 }
 
-type Answer = Result<Response<Body>, Problem>;
-
 impl Call {
     /// `route` is the path after `/plantail/api`.
-    pub async fn serve(self, caller: Caller, route: &str, body: RequestBody) -> Answer {
-        self.proxy.quotas.admit(&caller, false)?;
+    pub async fn serve(
+        self,
+        caller: Caller,
+        route: &str,
+        body: RequestBody,
+    ) -> Result<Response<Body>, Problem> {
+        self.settings.gate.refuse_wrong_admin_token(&self.request)?;
+        // Watching must not spend the allowance of the agent that has the same key.
+        let only_reads = matches!(self.request.method, Method::GET | Method::HEAD);
+        if !only_reads {
+            self.proxy.quotas.admit(&caller, false)?;
+        }
         let query = Query::parse(self.request.uri.query())?;
-        let scope = self.scope(caller, &query).await?;
-        let plans = ScopedPlans::new(self.proxy.store.clone(), &self.settings.config, scope);
-        let segments: Vec<_> = route
-            .trim_matches('/')
-            .split('/')
-            .map(|segment| percent_decode_str(segment).decode_utf8_lossy())
-            .collect();
-        let segments: Vec<&str> = segments.iter().map(|segment| &**segment).collect();
-        let method =
-            if self.request.method == Method::HEAD { Method::GET } else { self.request.method.clone() };
-
-        match (method, &segments[..]) {
-            (Method::GET, ["sessions"]) => {
-                let page = plans.sessions(query.cursor.as_deref(), query.limit).await?;
-                respond(&views::page("sessions", &page, views::session))
-            }
-            (Method::GET, ["events"]) => Ok(events::follow(self, plans, None)),
-            (Method::GET, ["sessions", name]) => as_json(&plans.overview(name).await?),
-            (Method::GET, ["sessions", name, "todo.md"]) => as_markdown(&plans.overview(name).await?),
-            (Method::PUT, ["sessions", name]) => {
-                let text = self.read(body).await?;
-                let write = Write::parse(&String::from_utf8_lossy(&text))
-                    .map_err(|error| Code::BadPlan.because(error.to_string()))?;
-                self.put(&plans, name, &write, as_json).await
-            }
-            (Method::PUT, ["sessions", name, "todo.md"]) => {
-                let write = Write::from_markdown(&self.read(body).await?)
-                    .map_err(|error| Code::BadPlan.because(error.to_string()))?;
-                self.put(&plans, name, &write, as_markdown).await
-            }
-            (Method::DELETE, ["sessions", name]) => {
-                plans.delete(name).await?;
-                Ok(with_status(StatusCode::NO_CONTENT, Response::new(Bytes::new().into())))
-            }
-            (Method::GET, ["sessions", name, "revisions"]) => {
-                let page = plans.revisions(name, query.cursor.as_deref(), query.limit).await?;
-                respond(&views::page("revisions", &page, views::revision))
-            }
-            (Method::POST, ["sessions", name, "revisions", number, "restore"]) => {
-                as_json(&plans.restore(name, number.parse().unwrap_or(0), self.if_match()).await?)
-            }
-            (Method::GET, ["sessions", name, "turns"]) => {
-                let page = plans.turns(name, query.cursor.as_deref(), query.limit).await?;
-                respond(&views::page("turns", &page, |turn| views::turn(turn)))
-            }
-            (Method::GET, ["sessions", name, "events"]) => {
+        let plans = self.plans_of(caller, &query).await?;
+        let segments = routes::segments(route);
+        match &segments.iter().map(AsRef::as_ref).collect::<Vec<_>>()[..] {
+            ["events"] if only_reads => Ok(events::follow(self, plans, None)),
+            ["sessions", name, "events"] if only_reads => {
                 let session = plans.find(name).await?.id;
                 Ok(events::follow(self, plans, Some(session)))
             }
-            (
-                method,
-                ["events" | "sessions"]
-                | ["sessions", _]
-                | ["sessions", _, "todo.md" | "revisions" | "turns" | "events"],
-            ) => Err(Code::MethodNotAllowed.because(format!("this route does not take {method}"))),
+            ["access"] if only_reads => {
+                let is_gateway = self.settings.gate.has_keys().await;
+                let access = json!({"is_gateway": is_gateway, "needs_tenant": plans.needs_tenant()});
+                Ok(routes::json(&access).map(Body::from))
+            }
             _ => {
-                Err(Code::NotFound
-                    .because("the plan API has no such route; it begins at /plantail/api/sessions"))
+                let has_body = matches!(self.request.method, Method::PUT | Method::PATCH);
+                let body = if has_body { self.read(body).await? } else { Bytes::new() };
+                let quota = (&self.proxy.quotas, self.settings.config.limits.sessions_per_tenant);
+                let routes =
+                    Routes { plans: &plans, quota: Some(quota), request: &self.request, query, body };
+                Ok(routes.answer(route).await?.map(Body::from))
             }
         }
     }
 
-    async fn scope(&self, caller: Caller, query: &Query) -> Result<Scope, Problem> {
-        match caller.access {
-            Access::Admin => Ok(match &query.tenant {
-                Some(tenant) => Scope::Tenant(Tenant::new(&self.proxy.store, tenant)),
-                None => Scope::everyone(&self.settings.config, self.settings.gate.allows_seeds().await),
-            }),
-            Access::Key(..) | Access::Tenant => Ok(Scope::Tenant(caller.tenant)),
+    async fn plans_of(&self, caller: Caller, query: &Query) -> Result<ScopedPlans, Problem> {
+        let (store, config) = (&self.proxy.store, &self.settings.config);
+        let (person, scope) = match caller.access {
+            Access::Admin => {
+                let allows_seeds = self.settings.gate.allows_seeds().await;
+                (Some("admin".into()), Scope::of_admin(store, config, query.tenant.as_deref(), allows_seeds))
+            }
+            Access::Key(..) | Access::Tenant => {
+                (Tenant::owner(&caller.tenant.name).map(str::to_owned), Scope::Tenant(caller.tenant))
+            }
             Access::Unproven => {
-                let other_way = if self.settings.config.tenant == Tenancy::Single {
-                    ""
-                } else {
-                    "your agent's API key, or "
-                };
-                Err(Code::Unauthorized.because(format!(
+                let other_way =
+                    if config.tenant == Tenancy::Single { "" } else { "your agent's API key, or " };
+                return Err(Code::Unauthorized.because(format!(
                     "send {other_way}the admin token (the `admin-token` file in the data directory) as `Authorization: Bearer`"
-                )))
+                )));
             }
-        }
-    }
-
-    async fn put(
-        &self,
-        plans: &ScopedPlans,
-        name: &str,
-        write: &Write,
-        show: fn(&Overview) -> Answer,
-    ) -> Answer {
-        let target = plans.target(name).await?;
-        let status = if target.is_new { StatusCode::CREATED } else { StatusCode::OK };
-        if target.is_new {
-            let limit = self.settings.config.limits.sessions_per_tenant;
-            self.proxy.quotas.admit_session(&self.proxy.store, &target.session.tenant, limit).await?;
-        }
-        Ok(with_status(status, show(&plans.edit(target, write, self.if_match()).await?)?))
+        };
+        Ok(ScopedPlans::new(store.clone(), config, scope, person))
     }
 
     async fn read(&self, body: RequestBody) -> Result<Bytes, Problem> {
-        // Far above any plan within its limits, and it keeps parsing short.
-        const MAX_PLAN: bytesize::ByteSize = bytesize::ByteSize::mib(16);
         let mut limits = self.settings.config.limits.clone();
         limits.request_body = limits.request_body.min(MAX_PLAN);
-        Ok(body
-            .read(&self.request.headers, &limits, &mut self.proxy.buffers.reservation(limits.buffered))
-            .await?
-            .1)
+        let mut reservation = self.proxy.buffers.reservation(limits.buffered);
+        Ok(body.read(&self.request.headers, &limits, &mut reservation).await?.1)
     }
-
-    fn if_match(&self) -> Option<&str> {
-        self.request.headers.get(header::IF_MATCH).map(|value| value.to_str().unwrap_or_default())
-    }
-}
-
-fn as_json(overview: &Overview) -> Answer {
-    with_etag(overview, respond(&views::session(overview))?)
-}
-
-fn as_markdown(overview: &Overview) -> Answer {
-    with_etag(
-        overview,
-        private("text/markdown; charset=utf-8", Bytes::from(overview.current().to_markdown()).into()),
-    )
-}
-
-fn with_etag(overview: &Overview, mut response: Response<Body>) -> Answer {
-    response
-        .headers_mut()
-        .extend(HeaderValue::try_from(etag::of(&overview.session)).map(|etag| (header::ETAG, etag)));
-    Ok(response)
-}
-
-fn with_status(status: StatusCode, mut response: Response<Body>) -> Response<Body> {
-    *response.status_mut() = status;
-    response
-}
-
-fn respond(value: &impl Serialize) -> Answer {
-    let json = serde_json::to_vec(value).map_err(|error| Code::Internal.because(error.to_string()))?;
-    Ok(private("application/json", Bytes::from(json).into()))
 }
 
 /// A response that no cache keeps and no browser takes for another type.
-pub fn private(content_type: &'static str, body: Body) -> Response<Body> {
+pub fn private<B>(content_type: &'static str, body: B) -> Response<B> {
     let mut response = Response::new(body);
     let headers = [
         (header::CONTENT_TYPE, content_type),

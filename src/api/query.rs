@@ -1,26 +1,31 @@
 //! The plan API's query parameters.
 
-use crate::gateway::{Code, Problem};
+use crate::{
+    gateway::{Code, Problem, check_label},
+    store::Filter,
+};
 
 const DEFAULT_LIMIT: u64 = 50;
-const MAX_LIMIT: u64 = 500;
 
-pub(super) struct Query {
+pub struct Query {
     pub limit: u64,
     pub cursor: Option<String>,
     pub tenant: Option<String>,
+    pub filter: Filter,
 }
 
 impl Query {
+    pub const MAX_LIMIT: u64 = 500;
+
     pub fn parse(query: Option<&str>) -> Result<Self, Problem> {
-        let mut this = Self { limit: DEFAULT_LIMIT, cursor: None, tenant: None };
+        let mut this = Self { limit: DEFAULT_LIMIT, cursor: None, tenant: None, filter: Filter::default() };
         for (name, value) in form_urlencoded::parse(query.unwrap_or_default().as_bytes())
             .filter(|(_, value)| !value.is_empty())
         {
             match &*name {
                 "limit" => {
                     let limit = value.parse().ok().filter(|limit| *limit > 0);
-                    this.limit = MAX_LIMIT
+                    this.limit = Self::MAX_LIMIT
                         .min(limit.ok_or_else(|| {
                             Code::BadRequest.because("`limit` must be a number above zero")
                         })?);
@@ -30,6 +35,15 @@ impl Query {
                     return Err(Code::BadRequest.because("`tenant` has a control character"));
                 }
                 "tenant" => this.tenant = Some(value.into_owned()),
+                "q" => this.filter.text = check_label("search (`q`)", &value)?,
+                "project" => this.filter.project = check_label("project", &value)?,
+                "status" => {
+                    for state in value.split(',') {
+                        this.filter
+                            .states
+                            .push(state.parse().map_err(|fault| Code::BadRequest.because(fault))?);
+                    }
+                }
                 _ => {}
             }
         }

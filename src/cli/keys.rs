@@ -1,5 +1,7 @@
 //! `plantail keys`.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use anyhow::{Result, ensure};
 use clap::{Subcommand, value_parser};
 use serde_json::{Value, json};
@@ -110,7 +112,8 @@ fn as_row((key, usage): &(Key, KeyUsage)) -> [String; 8] {
     [
         key.id.clone(),
         inert(&key.owner),
-        key.revoked_at.map_or("active".into(), |at| format!("revoked {}", ago(at))),
+        key.revoked_at
+            .map_or("active".into(), |at| format!("revoked {}", ago(UNIX_EPOCH + Duration::from_micros(at)))),
         limit(key.limits.requests_per_minute),
         limit(key.limits.concurrent_turns),
         limit(key.limits.tokens_per_day),

@@ -5,12 +5,15 @@ mod check;
 mod demo;
 mod edit;
 mod keys;
+mod plan_api;
 mod plan_options;
 mod plans;
+mod project;
 mod revisions;
 mod run;
 mod serve;
 mod settings;
+mod show;
 mod signals;
 mod terminal;
 
@@ -39,16 +42,18 @@ enum Command {
     Run(run::Run),
     /// Watch a scripted agent and model go through the real proxy; needs no key
     Demo(demo::Demo),
-    /// List sessions, most recently active first
+    /// List or search plans, most recently active first
     Sessions(plans::Sessions),
     /// Show a session's plan
-    Show(plans::Show),
+    Show(show::Show),
     /// Edit a plan in $EDITOR, or write one before the agent starts
     Edit(edit::Edit),
     /// Show who changed a plan, and how
     Log(revisions::Log),
     /// Make an earlier revision the plan again
     Restore(revisions::Restore),
+    /// Give a session a name, a title or a project
+    Rename(plans::Rename),
     /// Delete sessions
     Rm(plans::Remove),
     /// Manage gateway keys
@@ -104,6 +109,7 @@ impl Cli {
             Command::Edit(edit) => edit.run(location).await,
             Command::Log(log) => log.run(location).await,
             Command::Restore(restore) => restore.run(location).await,
+            Command::Rename(rename) => rename.run(location).await,
             Command::Rm(remove) => remove.run(location).await,
             Command::Keys(keys) => keys.run(location).await,
             Command::Check(check) => check.run(location).await,

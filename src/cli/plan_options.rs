@@ -1,20 +1,15 @@
-//! The options that the commands on plans share. They work on the store, so no proxy has to be running.
+//! The options that the commands on plans share.
 
 use anyhow::{Context, Result};
 use clap::Args;
 
 use super::{
-    settings::Location,
-    terminal::{BOLD, DIM, ago, checklist, inert, paint, print, print_json},
+    plan_api::{Answer, GatewayOption, PlanApi, Session},
+    project,
+    settings::{Location, Overrides},
+    terminal::{BOLD, DIM, ago, checklist, inert, paint, print, print_json, remark},
 };
-use crate::{
-    gateway::{Tenant, allows_seeds},
-    plans::{Scope, ScopedPlans, views},
-    store::Overview,
-};
-
-/// How far back to look for a session that has a plan.
-const RECENT_SESSIONS: u64 = 200;
+use crate::store::Store;
 
 #[derive(Args)]
 pub(super) struct PlanOptions {
@@ -24,45 +19,54 @@ pub(super) struct PlanOptions {
     /// Look only in this tenant, as in key:alice
     #[arg(long)]
     tenant: Option<String>,
+    #[command(flatten)]
+    gateway: GatewayOption,
 }
 
 impl PlanOptions {
-    pub async fn open(&self, location: &Location) -> Result<ScopedPlans> {
-        let (config, store) = location.open().await?;
-        let scope = match &self.tenant {
-            Some(tenant) => Scope::Tenant(Tenant::new(&store, tenant)),
-            None => Scope::everyone(&config, allows_seeds(&config.tenant, store.has_keys().await?)),
+    pub async fn open(&self, location: &Location) -> Result<PlanApi> {
+        let config = location.config(&Overrides::default())?;
+        let plans = match self.gateway.connect(&config)? {
+            Some(gateway) => PlanApi::on_gateway(gateway.into()),
+            None => PlanApi::on_store(Store::open(&config).await?, config),
         };
-        Ok(ScopedPlans::new(store, &config, scope))
+        Ok(plans.within(self.tenant.clone()))
     }
 
-    pub fn show(&self, overview: &Overview) -> Result<()> {
+    pub fn show(&self, answer: &Answer<Session>) -> Result<()> {
         if self.json {
-            return print_json(&views::session(overview));
+            return print_json(&answer.json);
         }
-        let id = overview.session.id;
-        let name = match &overview.session.name {
-            Some(name) => paint(BOLD, &inert(name)) + "  ",
-            None => String::new(),
-        };
-        let active = ago(overview.session.active_at);
-        let facts = paint(DIM, &format!("{id}, revision {}, active {active}", overview.number()));
-        let plan = overview.current();
-        if plan.items.is_empty() {
-            return print(&format!("{name}{facts}\nNo plan. Write one with `plantail edit {id}`.\n"));
+        let Session { id, name, title, has_own_title, status, project, revision, todos, active_at, .. } =
+            &answer.read;
+        let headings = title.iter().filter(|_| *has_own_title).chain(name);
+        let heading: String = headings.map(|heading| paint(BOLD, &inert(heading)) + "  ").collect();
+        let facts = [
+            project.as_deref().map(|project| inert(project::short(project))),
+            status.map(|status| status.name().into()),
+            Some(format!("{}, revision {revision}, active {}", inert(id), ago(*active_at))),
+        ];
+        let facts = paint(DIM, &facts.into_iter().flatten().collect::<Vec<_>>().join(", "));
+        if todos.items.is_empty() {
+            return print(&format!(
+                "{heading}{facts}\nNo plan. Write one with `plantail edit {}`.\n",
+                inert(id)
+            ));
         }
-        print(&format!("{name}{facts}\n{}", checklist(plan)))
+        print(&format!("{heading}{facts}\n{}", checklist(todos)))
     }
 }
 
-/// The session that was asked for, or else the latest that has a plan, or else the latest.
-pub(super) async fn session_or_latest(plans: &ScopedPlans, session: Option<String>) -> Result<String> {
+/// The session that was asked for, or else the [latest plan](project::latest_plan), or else the latest session.
+pub(super) async fn session_or_latest(plans: &PlanApi, session: Option<String>) -> Result<String> {
     if let Some(session) = session {
         return Ok(session);
     }
-    let recent = plans.sessions(None, RECENT_SESSIONS).await?.items;
-    let latest = recent.iter().find(|overview| overview.plan.is_some()).or(recent.first());
-    let latest =
-        latest.context("there are no sessions yet; start an agent with `plantail run -- COMMAND`")?;
-    Ok(latest.session.id.to_string())
+    let project = project::current()?;
+    if let Some(latest) = project::latest_plan(plans, &project).await? {
+        project::excuse(&latest, &project).inspect(|excuse| remark(&inert(excuse)));
+        return Ok(latest.id);
+    }
+    let latest = project::recent(plans, None, &[]).await?.into_iter().next();
+    Ok(latest.context("there are no sessions yet; start an agent with `plantail run -- COMMAND`")?.id)
 }

@@ -1,26 +1,23 @@
-//! `plantail sessions`, `show` and `rm`.
-
-use std::io::IsTerminal;
+//! `plantail sessions`, `rename` and `rm`.
 
 use anyhow::{Context, Result};
-use clap::Args;
+use clap::{ArgGroup, Args};
 use serde_json::json;
 
 use super::{
-    plan_options::{PlanOptions, session_or_latest},
+    plan_api::Session,
+    plan_options::PlanOptions,
+    project,
     settings::Location,
-    terminal::{DIM, ago, paint, print, print_json, shortened, table},
+    terminal::{DIM, ago, inert, paint, print, print_json, shortened, table},
 };
-use crate::{
-    plan::Status,
-    plans::views,
-    store::{Feed, Overview},
-};
+use crate::{plan::Status, plans::LabelChanges, session::PlanState, store::Filter};
 
-const CLEAR_SCREEN: &str = "\x1b[2J\x1b[H";
+/// `pt_` and eight digits, which work in place of the whole id.
+const SHORT_ID_CHARS: usize = 11;
 
 #[derive(Args)]
-pub(super) struct Sessions {
+pub(super) struct Listing {
     /// The most to list
     #[arg(long, short = 'n', default_value_t = 50, value_parser = clap::value_parser!(u64).range(1..=100_000))]
     pub limit: u64,
@@ -29,12 +26,35 @@ pub(super) struct Sessions {
 }
 
 #[derive(Args)]
-pub(super) struct Show {
-    /// An id or a name [default: the most recently active session that has a plan]
-    session: Option<String>,
-    /// Keep showing it as it changes
-    #[arg(long, short)]
-    watch: bool,
+pub(super) struct Sessions {
+    /// Words to find in titles, names, projects and items
+    query: Vec<String>,
+    /// Only plans in these states
+    #[arg(long, value_delimiter = ',', value_name = "active|blocked|stalled|finished")]
+    status: Vec<PlanState>,
+    /// Only this project: its path, its folder's name, or . for the current one
+    #[arg(long)]
+    project: Option<String>,
+    /// Also list sessions that have no plan, as --json does
+    #[arg(long, short, conflicts_with = "status")]
+    all: bool,
+    #[command(flatten)]
+    list: Listing,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("label").args(["name", "title", "project"]).required(true).multiple(true))]
+pub(super) struct Rename {
+    /// An id or a name
+    session: String,
+    /// The name that it is to have
+    name: Option<String>,
+    /// Its title; "" goes back to the plan's first item
+    #[arg(long)]
+    title: Option<String>,
+    /// Its project; . is the current one
+    #[arg(long)]
+    project: Option<String>,
     #[command(flatten)]
     options: PlanOptions,
 }
@@ -50,18 +70,30 @@ pub(super) struct Remove {
 
 impl Sessions {
     pub async fn run(self, location: &Location) -> Result<()> {
-        let plans = self.options.open(location).await?;
-        let page = plans.sessions(None, self.limit).await?;
-        if self.options.json {
-            return print_json(&views::page("sessions", &page, views::session));
+        let Listing { limit, options } = &self.list;
+        let plans = options.open(location).await?;
+        let text = Some(self.query.join(" ")).filter(|text| !text.is_empty());
+        let mut filter = Filter { text, states: self.status, project: project::given(self.project)? };
+        let is_search = filter != Filter::default();
+        if filter.states.is_empty() && !self.all && !options.json {
+            filter.states = PlanState::ALL.into();
         }
-        if page.items.is_empty() {
-            return print(
-                "No sessions yet. Start an agent with `plantail run -- COMMAND`, or try `plantail demo`.\n",
-            );
+        let found = plans.sessions(&filter, *limit).await?;
+        if options.json {
+            return print_json(&found.json);
         }
-        let mut text = table(["ID", "NAME", "DONE", "ACTIVE", "NOW"], page.items.iter().map(row).collect());
-        if page.next.is_some() {
+        if found.read.is_empty() {
+            return print(if is_search {
+                "No plan fits that.\n"
+            } else if plans.sessions(&Filter::default(), 1).await?.read.is_empty() {
+                "No sessions yet. Start an agent with `plantail run -- COMMAND`, or try `plantail demo`.\n"
+            } else {
+                "No plans yet. `plantail sessions --all` lists the sessions that have none.\n"
+            });
+        }
+        let header = ["ID", "NAME", "PROJECT", "OWNER", "TITLE", "STATE", "DONE", "ACTIVE", "NOW"];
+        let mut text = table(header, found.read.iter().map(row).collect());
+        if !found.json["next"].is_null() {
             text += &paint(DIM, "There are more; raise --limit.");
             text.push('\n');
         }
@@ -69,50 +101,33 @@ impl Sessions {
     }
 }
 
-fn row(overview: &Overview) -> [String; 5] {
-    let session = &overview.session;
-    let name = match &session.name {
-        Some(name) => shortened(name, 36),
-        None if session.parent.is_some() => "(sub-agent)".into(),
-        None => "-".into(),
-    };
-    let plan = overview.current();
-    let summary = plan.summary();
+fn row(session: &Session) -> [String; 9] {
+    let cell = |text: Option<&str>, max_chars| shortened(text.unwrap_or_default(), max_chars);
+    let name = session.name.as_deref().or(session.parent.as_ref().map(|_| "(sub-agent)"));
+    let summary = session.todos.summary();
     let done =
         if summary.total == 0 { "-".into() } else { format!("{}/{}", summary.completed, summary.total) };
-    let now = match plan.open_items().min_by_key(|item| item.status != Status::InProgress) {
-        Some(item) => format!("{} {}", item.status.symbol(), shortened(&item.content, 50)),
-        None => String::new(),
-    };
-    [session.id.to_string(), name, done, ago(session.active_at), now]
+    let now = session.todos.open_items().min_by_key(|item| item.status != Status::InProgress);
+    [
+        inert(&session.id).chars().take(SHORT_ID_CHARS).collect(),
+        cell(name, 20),
+        cell(session.project.as_deref().map(project::short), 20),
+        cell(session.owner.as_deref(), 16),
+        cell(session.title.as_deref(), 32),
+        cell(session.status.map(PlanState::name), 8),
+        done,
+        ago(session.active_at),
+        now.map(|item| format!("{} {}", item.status.symbol(), shortened(&item.content, 32)))
+            .unwrap_or_default(),
+    ]
 }
 
-impl Show {
+impl Rename {
     pub async fn run(self, location: &Location) -> Result<()> {
         let plans = self.options.open(location).await?;
-        let name = session_or_latest(&plans, self.session.clone()).await?;
-        let feed = Feed::start(plans.store().clone());
-        let mut changes = feed.subscribe();
-        let mut overview = plans.overview(&name).await?;
-        self.draw(&overview)?;
-        if !self.watch {
-            return Ok(());
-        }
-        loop {
-            while changes.recv().await.is_ok_and(|change| change.session != overview.session.id) {}
-            let on_screen = overview.session.standing.revision;
-            overview = plans.overview(&name).await?;
-            if overview.session.standing.revision != on_screen {
-                self.draw(&overview)?;
-            }
-        }
-    }
-
-    fn draw(&self, overview: &Overview) -> Result<()> {
-        if self.watch && !self.options.json && std::io::stdout().is_terminal() {
-            print(CLEAR_SCREEN)?;
-        }
-        self.options.show(overview)
+        let changes =
+            LabelChanges { name: self.name, title: self.title, project: project::given(self.project)? };
+        self.options.show(&plans.relabel(&self.session, &changes).await?)
     }
 }
 
@@ -120,11 +135,15 @@ impl Remove {
     pub async fn run(self, location: &Location) -> Result<()> {
         let plans = self.options.open(location).await?;
         for session in &self.sessions {
-            let id = plans.delete(session).await.with_context(|| format!("cannot delete {session}"))?;
+            let deleting = async {
+                let id = plans.session(session).await?.read.id;
+                plans.delete(&id).await.map(|()| id)
+            };
+            let id = deleting.await.with_context(|| format!("cannot delete {session}"))?;
             if self.options.json {
                 print_json(&json!({"deleted": id}))
             } else {
-                print(&format!("Deleted {id}\n"))
+                print(&format!("Deleted {}\n", inert(&id)))
             }?;
         }
         Ok(())

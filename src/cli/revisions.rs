@@ -4,19 +4,20 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{
+    plan_api::Revision,
     plan_options::{PlanOptions, session_or_latest},
-    plans::Sessions,
+    plans::Listing,
     settings::Location,
     terminal::{BOLD, DIM, GOOD, WARNING, ago, inert, paint, print, print_json},
 };
-use crate::{plans::views, session::Author, store::Logged};
+use crate::session::Author;
 
 #[derive(Args)]
 pub(super) struct Log {
-    /// An id or a name [default: the most recently active session that has a plan]
+    /// An id or a name [default: this project's latest plan]
     session: Option<String>,
     #[command(flatten)]
-    list: Sessions,
+    list: Listing,
 }
 
 #[derive(Args)]
@@ -33,18 +34,18 @@ impl Log {
     pub async fn run(self, location: &Location) -> Result<()> {
         let plans = self.list.options.open(location).await?;
         let name = session_or_latest(&plans, self.session).await?;
-        let page = plans.revisions(&name, None, self.list.limit).await?;
+        let page = plans.revisions(&name, self.list.limit).await?;
         if self.list.options.json {
-            return print_json(&views::page("revisions", &page, views::revision));
+            return print_json(&page.json);
         }
-        if page.items.is_empty() {
+        if page.read.is_empty() {
             return print("This session has no plan yet.\n");
         }
-        print(&page.items.iter().map(log_entry).collect::<Vec<_>>().join("\n"))
+        print(&page.read.iter().map(log_entry).collect::<Vec<_>>().join("\n"))
     }
 }
 
-fn log_entry(Logged { number, saved_at, revision }: &Logged) -> String {
+fn log_entry(revision: &Revision) -> String {
     let author = match revision.author {
         Author::Model => "the model",
         Author::ClientTool => "the model, with the agent's own tool",
@@ -53,16 +54,27 @@ fn log_entry(Logged { number, saved_at, revision }: &Logged) -> String {
         Author::Copy => "a fork of another session",
         Author::Branch => "a retry, a rewind or a fork",
     };
+    let name = revision.by.as_ref().map(|name| format!(" ({})", inert(name))).unwrap_or_default();
+    let restores =
+        revision.restores.map(|number| format!(", restoring revision {number},")).unwrap_or_default();
+    let heading = paint(BOLD, &format!("revision {}", revision.revision));
     let mut text = format!(
-        "{} by {author} {}\n",
-        paint(BOLD, &format!("revision {number}")),
-        paint(DIM, &ago(*saved_at))
+        "{heading} by {author}{name}{restores} {}
+",
+        paint(DIM, &ago(revision.at))
     );
     for (verb, items) in revision.changes.by_verb() {
         let style = if matches!(verb, "dropped" | "reopened" | "blocked") { WARNING } else { GOOD };
-        text.extend(
-            items.iter().map(|item| format!("  {} {}\n", paint(style, &format!("{verb:<9}")), inert(item))),
-        );
+        for (at, item) in items.iter().enumerate() {
+            let old = revision.changes.old_wordings.get(at).filter(|_| verb == "reworded");
+            let old = old.map(|old| paint(DIM, &format!(" (was: {})", inert(old)))).unwrap_or_default();
+            text += &format!(
+                "  {} {}{old}
+",
+                paint(style, &format!("{verb:<9}")),
+                inert(item)
+            );
+        }
     }
     text.extend(
         revision
@@ -76,7 +88,6 @@ fn log_entry(Logged { number, saved_at, revision }: &Logged) -> String {
 impl Restore {
     pub async fn run(self, location: &Location) -> Result<()> {
         let plans = self.options.open(location).await?;
-        let overview = plans.restore(&self.session, self.revision, None).await?;
-        self.options.show(&overview)
+        self.options.show(&plans.restore(&self.session, self.revision).await?)
     }
 }

@@ -86,9 +86,12 @@ impl Location {
     }
 }
 
+pub(super) fn variable_text(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|text| !text.is_empty())
+}
+
 fn variable<T: DeserializeOwned>(name: &str) -> Result<Option<T>> {
-    let text = std::env::var(name).ok().filter(|text| !text.is_empty());
-    text.map(|text| by_name(&text).map_err(|fault| anyhow!("{name}: {fault}"))).transpose()
+    variable_text(name).map(|text| by_name(&text).map_err(|fault| anyhow!("{name}: {fault}"))).transpose()
 }
 
 /// Reads a value as the configuration file would.
@@ -97,6 +100,6 @@ fn by_name<T: DeserializeOwned>(text: &str) -> Result<T, serde::de::value::Error
 }
 
 /// Compose files and service units write an unset variable as an empty one.
-fn unless_empty(name: &'static str) -> Option<&'static str> {
+pub(super) fn unless_empty(name: &'static str) -> Option<&'static str> {
     std::env::var_os(name).is_none_or(|value| !value.is_empty()).then_some(name)
 }

@@ -1,15 +1,12 @@
 //! Output for people. Colour is used only on a terminal, and text from a model or a user is made inert first.
 
-use std::io::Write;
+use std::{io::Write, time::SystemTime};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::{
-    plan::{Plan, Status},
-    store,
-};
+use crate::plan::{Plan, Status};
 
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const DIM: Style = Style::new().dimmed();
@@ -78,20 +75,22 @@ pub(super) fn checklist(plan: &Plan) -> String {
     text + &paint(DIM, &plan.summary().to_string()) + "\n"
 }
 
-/// Columns padded to their widest cell, under a dim first row.
+/// Columns padded to their widest cell, under a dim first row. One with nothing in it is left out.
 pub(super) fn table<const N: usize>(header: [&str; N], rows: Vec<[String; N]>) -> String {
+    let is_filled: [_; N] = std::array::from_fn(|at| rows.iter().any(|row| !row[at].is_empty()));
     let rows = [vec![header.map(str::to_owned)], rows].concat();
     let widths: [_; N] =
         std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
     let line = |(index, row): (usize, &[String; N])| {
-        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        let cells: String =
+            (0..N).filter(|at| is_filled[*at]).map(|at| format!("{:1$}  ", row[at], widths[at])).collect();
         paint(if index == 0 { DIM } else { Style::new() }, cells.trim_end()) + "\n"
     };
     rows.iter().enumerate().map(line).collect()
 }
 
-pub(super) fn ago(micros: u64) -> String {
-    match store::now().saturating_sub(micros) / 1_000_000 {
+pub(super) fn ago(at: SystemTime) -> String {
+    match at.elapsed().unwrap_or_default().as_secs() {
         seconds @ ..60 => format!("{seconds}s ago"),
         seconds @ ..3600 => format!("{}m ago", seconds / 60),
         seconds @ ..86_400 => format!("{}h ago", seconds / 3600),

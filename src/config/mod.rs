@@ -27,7 +27,7 @@ pub use self::{
 };
 use crate::{
     plan::{MIN_BUDGET, Rules},
-    session::Profiles,
+    session::{Profiles, Stalling},
     turn,
 };
 
@@ -54,6 +54,7 @@ pub struct Config {
     pub keeper: turn::Keeper,
     pub tool: sections::Tool,
     pub recitation: sections::Recitation,
+    pub stalled: sections::Stalled,
     pub store: sections::Store,
     pub limits: Limits,
     pub upstreams: Vec<Upstream>,
@@ -67,6 +68,12 @@ pub struct Config {
     /// The addresses that it found in the agent's own files.
     #[serde(skip)]
     pub found_addresses: Vec<BaseUrl>,
+    /// The folder that it works in, for requests that name no project.
+    #[serde(skip)]
+    pub project: Option<String>,
+    /// Its upstream may be a gateway, so a gateway key is passed on, unless this store has keys of its own.
+    #[serde(skip)]
+    pub passes_keys_on: bool,
 }
 
 impl Default for Config {
@@ -85,6 +92,7 @@ impl Default for Config {
             keeper: turn::Keeper::Model,
             tool: Default::default(),
             recitation: Default::default(),
+            stalled: Default::default(),
             store: Default::default(),
             limits: Default::default(),
             upstreams: Vec::new(),
@@ -94,6 +102,8 @@ impl Default for Config {
             clients: Profiles::default(),
             found_urls: Vec::new(),
             found_addresses: Vec::new(),
+            project: None,
+            passes_keys_on: false,
         }
     }
 }
@@ -110,6 +120,8 @@ impl Config {
         let others = [
             ("recitation.every", self.recitation.every == 0),
             ("tool.hidden_rounds", self.tool.hidden_rounds == 0),
+            ("stalled.after", self.stalled.after.is_zero()),
+            ("stalled.after_turns", self.stalled.after_turns == 0),
             ("store.connections", store.connections == 0),
             ("store.timeout", store.timeout.is_zero()),
             ("store.expire_after", store.expire_after.is_zero()),
@@ -199,6 +211,10 @@ impl Config {
             max_items: self.limits.items,
             max_item_chars: self.limits.item_chars,
         }
+    }
+
+    pub fn stalling(&self) -> Stalling {
+        Stalling { time: self.stalled.after, turns: self.stalled.after_turns }
     }
 
     pub fn turn_options(&self) -> turn::Options {

@@ -50,6 +50,12 @@ section!(Recitation {
     own_message: bool = false,
 });
 
+section!(Stalled {
+    #[serde(with = "duration")]
+    after: Duration = Duration::from_mins(30),
+    after_turns: u64 = 50,
+});
+
 section!(Store {
     url: Option<Secret> = None,
     on_failure: OnFailure = OnFailure::Refuse,

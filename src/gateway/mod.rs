@@ -21,7 +21,6 @@ use std::{
 
 use http::{HeaderMap, request::Parts};
 
-use self::tokens::is_gateway_key;
 pub use self::{
     admin::admin_token,
     credentials::remove_parameters,
@@ -29,8 +28,8 @@ pub use self::{
     quota::{Quotas, TurnSlot},
     routes::{Route, Routes},
     target::{Endpoint, Target},
-    tenant::{Tenant, check_name},
-    tokens::{create_key, find_key},
+    tenant::{MAX_LABEL_CHARS, PROJECT_HEADER, Tenant, check_label, check_name, project_in},
+    tokens::{create_key, find_key, is_gateway_key},
 };
 use crate::{
     config::{Config, Network, Secret, Tenancy},
@@ -61,6 +60,7 @@ pub struct Gate {
     trusted_proxies: Vec<Network>,
     /// Compared in constant time.
     admin_token: blake3::Hash,
+    passes_keys_on: bool,
     has_keys: AtomicBool,
     checked_at: AtomicU64,
     store_is_down: AtomicBool,
@@ -74,6 +74,7 @@ impl Gate {
             store_is_down: false.into(),
             store,
             tenancy: config.tenant.clone(),
+            passes_keys_on: config.passes_keys_on,
             trusted_proxies: config.trusted_proxies.clone(),
             admin_token: blake3::hash(admin_token.reveal().as_bytes()),
         })
@@ -88,7 +89,9 @@ impl Gate {
                 Access::Admin,
             );
         }
-        if let Some(token) = credentials.iter().find(|credential| is_gateway_key(credential)) {
+        if let Some(token) = credentials.iter().find(|credential| is_gateway_key(credential))
+            && (!self.passes_keys_on || self.has_keys().await)
+        {
             return match find_key(&self.store, token).await? {
                 Some((key, usage)) if key.revoked_at.is_none() => {
                     caller(&format!("key:{}", key.owner), Access::Key(key, usage))
@@ -152,11 +155,34 @@ impl Gate {
 
     /// Takes out of a request what is meant for us alone.
     pub fn remove_own_credentials(&self, headers: &mut HeaderMap, query: &mut Option<String>) {
-        credentials::remove(headers, query, |token| is_gateway_key(token) || self.is_admin_token(token));
-        credentials::remove_mentions(headers, query, tokens::appears_in);
+        credentials::remove(headers, query, |token| self.is_admin_token(token));
+        if self.owns_gateway_keys() {
+            credentials::remove(headers, query, is_gateway_key);
+            credentials::remove_mentions(headers, query, tokens::appears_in);
+        }
         if let Tenancy::Header(name) = &self.tenancy {
             headers.remove(name);
         }
+    }
+
+    /// Whether the request has a key for another plantail, which is then its upstream.
+    pub fn is_for_another_gateway(&self, request: &Parts) -> bool {
+        !self.owns_gateway_keys() && credentials::find(request).iter().any(|key| is_gateway_key(key))
+    }
+
+    /// Taken for an API key, such a token would be let in, and be shown nothing.
+    pub fn refuse_wrong_admin_token(&self, request: &Parts) -> Result<(), Problem> {
+        let is_wrong = |token: &Vec<u8>| {
+            token.starts_with(tokens::ADMIN_PREFIX.as_bytes()) && !self.is_admin_token(token)
+        };
+        if credentials::find(request).iter().any(is_wrong) {
+            return Err(Code::Unauthorized.because("this is not the admin token; copy it again, whole"));
+        }
+        Ok(())
+    }
+
+    fn owns_gateway_keys(&self) -> bool {
+        !self.passes_keys_on || self.has_keys.load(SeqCst)
     }
 
     fn is_admin_token(&self, credential: &[u8]) -> bool {

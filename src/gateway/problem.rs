@@ -46,6 +46,7 @@ codes! {
     NoUpstream = 404 "no_upstream",
     MethodNotAllowed = 405 "method_not_allowed",
     RequestTimeout = 408 "request_timeout",
+    NameTaken = 409 "name_taken",
     Stale = 412 "stale",
     RequestTooLarge = 413 "request_too_large",
     UnsupportedEncoding = 415 "unsupported_encoding",

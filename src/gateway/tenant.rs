@@ -1,10 +1,15 @@
-//! A tenant, and the sessions that its names stand for.
+//! A tenant, the sessions that its names stand for, and what a name or a label may be.
+
+use http::HeaderMap;
 
 use super::{Code, Problem};
 use crate::{
     session::{Marker, Session, SessionId},
     store::{self, Store},
 };
+
+pub const PROJECT_HEADER: &str = "x-plantail-project";
+pub const MAX_LABEL_CHARS: usize = 500;
 
 pub struct Tenant {
     pub name: String,
@@ -18,6 +23,11 @@ impl Tenant {
 
     pub fn new(store: &Store, name: &str) -> Self {
         Self { name: name.to_owned(), marker: Marker::new(store.secret(), name) }
+    }
+
+    /// The person whom a tenant stands for, if it says.
+    pub fn owner(tenant: &str) -> Option<&str> {
+        tenant.strip_prefix("key:").or(tenant.strip_prefix("header:"))
     }
 
     /// The tenant's session with this id or name.
@@ -36,17 +46,31 @@ impl Tenant {
         }
     }
 
-    /// A session that began as a seed may be another tenant's by now.
+    /// A session answers to its id, to the name that it began with, to the one that it has now, and to the start
+    /// of its id. One that began as a seed may be another tenant's by now.
     async fn own_or_seeded(&self, store: &Store, name: &str) -> store::Result<Option<Session>> {
-        if let Some(id) = SessionId::parse(name)
-            && let Some(session) =
-                store.session(id).await?.filter(|session| session.tenant == self.name && session.listed)
-        {
-            return Ok(Some(session));
+        let is_within_reach =
+            |session: &Session| session.tenant == self.name || session.tenant == Self::SEEDS;
+        let ids =
+            [SessionId::parse(name), Some(self.marker.session(name, None)), Some(Self::seed_id(store, name))];
+        let mut seed = None;
+        for id in ids.into_iter().flatten() {
+            match store.session(id).await?.filter(|session| session.listed && is_within_reach(session)) {
+                Some(own) if own.tenant == self.name => return Ok(Some(own)),
+                found => seed = seed.or(found),
+            }
         }
-        match store.session(self.marker.session(name, None)).await? {
-            Some(session) => Ok(Some(session)),
-            None => store.session(Self::seed_id(store, name)).await,
+        if let Some(renamed) = store.sessions_named(name, Some(&self.name)).await?.pop() {
+            return Ok(Some(renamed));
+        }
+        if let Some(ids) = SessionId::beginning_with(name)
+            && let [only] = &store.sessions_within(ids, Some(&self.name)).await?[..]
+        {
+            return Ok(Some(only.clone()));
+        }
+        match seed {
+            Some(seed) => Ok(Some(seed)),
+            None => Ok(store.sessions_named(name, Some(Self::SEEDS)).await?.pop()),
         }
     }
 
@@ -72,4 +96,18 @@ pub fn check_name(name: &str, max_chars: usize) -> Result<(), Problem> {
         _ => return Ok(()),
     };
     Err(Code::BadName.because(format!("the session name {fault}; choose another")))
+}
+
+/// A title or a project, without space around it. An empty one is none.
+pub fn check_label(what: &str, text: &str) -> Result<Option<String>, Problem> {
+    if text.chars().nth(MAX_LABEL_CHARS).is_some() || text.contains(char::is_control) {
+        let message = format!("the {what} must be one line of at most {MAX_LABEL_CHARS} characters");
+        return Err(Code::BadRequest.because(message));
+    }
+    Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()))
+}
+
+pub fn project_in(headers: &HeaderMap) -> Result<Option<String>, Problem> {
+    let Some(value) = headers.get(PROJECT_HEADER) else { return Ok(None) };
+    check_label("project (x-plantail-project)", &String::from_utf8_lossy(value.as_bytes()))
 }

@@ -25,7 +25,7 @@ pub async fn find_key(store: &Store, token: &[u8]) -> store::Result<Option<(Key,
     store.key(hash(store, token)).await
 }
 
-pub(super) fn is_gateway_key(credential: &[u8]) -> bool {
+pub fn is_gateway_key(credential: &[u8]) -> bool {
     credential.starts_with(KEY_PREFIX.as_bytes())
 }
 

@@ -5,9 +5,9 @@ use http::request::Parts;
 use super::credentials;
 use crate::wire::Api;
 
-/// The starts of keys of vendors that we have no default for.
-const OTHER_VENDORS: [&str; 10] =
-    ["sk-or-", "gsk_", "xai-", "hf_", "csk-", "nvapi-", "pplx-", "fw_", "tgp_", "ghp_"];
+/// The starts of keys of vendors that we have no default for, and of our own gateway keys.
+const OTHER_VENDORS: [&str; 11] =
+    ["ptk_", "sk-or-", "gsk_", "xai-", "hf_", "csk-", "nvapi-", "pplx-", "fw_", "tgp_", "ghp_"];
 /// Google's keys, and its access tokens.
 const GOOGLE: [&str; 3] = ["AIza", "AQ.", GOOGLE_ACCESS_TOKEN];
 pub(super) const GOOGLE_ACCESS_TOKEN: &str = "ya29.";

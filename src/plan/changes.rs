@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Plan, Status,
-    pairing::{Ids, Pairing},
+    pairing::{Ids, Pairing, old_places},
 };
 
 /// The texts of the items that a write touched, by what happened to them.
@@ -19,10 +19,21 @@ pub struct Changes {
     pub reopened: Vec<String>,
     pub reworded: Vec<String>,
     pub dropped: Vec<String>,
+    /// Pending again, after being in progress or blocked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reset: Vec<String>,
+    /// Its note is new, changed or gone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub noted: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub moved: Vec<String>,
+    /// What each of `reworded` said before.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub old_wordings: Vec<String>,
 }
 
 impl Changes {
-    pub fn by_verb(&self) -> [(&'static str, &[String]); 8] {
+    pub fn by_verb(&self) -> [(&'static str, &[String]); 11] {
         [
             ("added", &self.added),
             ("ticked", &self.ticked),
@@ -32,12 +43,15 @@ impl Changes {
             ("reopened", &self.reopened),
             ("reworded", &self.reworded),
             ("dropped", &self.dropped),
+            ("reset", &self.reset),
+            ("noted", &self.noted),
+            ("moved", &self.moved),
         ]
     }
 
     pub fn between(before: &Plan, after: &Plan) -> Self {
         let Pairing { pairs, dropped } = Pairing::new(before, after, Ids::Kept);
-        let mut changes = Self::default();
+        let mut changes = Self { moved: moved(before, after), ..Self::default() };
         changes.dropped.extend(dropped.iter().map(|item| item.content.clone()));
         for (old, new) in pairs {
             let Some(old) = old else {
@@ -46,6 +60,10 @@ impl Changes {
             };
             if old.content != new.content {
                 changes.reworded.push(new.content.clone());
+                changes.old_wordings.push(old.content.clone());
+            }
+            if old.note != new.note {
+                changes.noted.push(new.content.clone());
             }
             let list = match new.status {
                 status if status == old.status => continue,
@@ -54,10 +72,37 @@ impl Changes {
                 _ if !old.status.is_open() => &mut changes.reopened,
                 Status::InProgress => &mut changes.started,
                 Status::Blocked => &mut changes.blocked,
-                Status::Pending => continue,
+                Status::Pending => &mut changes.reset,
             };
             list.push(new.content.clone());
         }
         changes
     }
+}
+
+/// The fewest items whose moves explain the new order: all but a longest run that is still in its old order.
+fn moved(before: &Plan, after: &Plan) -> Vec<String> {
+    let places = old_places(before, after, Ids::Kept);
+    let kept: Vec<_> =
+        places.into_iter().zip(&after.items).filter_map(|(at, item)| Some((at?, item))).collect();
+    // For each length, the lowest old place at which such a run ends. For each item, the longest that ends in it.
+    let (mut ends, mut lengths) = (Vec::new(), Vec::new());
+    for (place, _) in &kept {
+        let shorter = ends.partition_point(|end| end < place);
+        match ends.get_mut(shorter) {
+            Some(end) => *end = *place,
+            None => ends.push(*place),
+        }
+        lengths.push(shorter + 1);
+    }
+    let (mut wanted, mut moved) = (ends.len(), Vec::new());
+    for ((_, item), length) in kept.iter().zip(lengths).rev() {
+        if length == wanted {
+            wanted -= 1;
+        } else {
+            moved.push(item.content.clone());
+        }
+    }
+    moved.reverse();
+    moved
 }

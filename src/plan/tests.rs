@@ -156,7 +156,8 @@ fn merge_updates_by_id_and_adds_the_rest() {
     assert_eq!(outline(&plan), ["1☑a", "2☐b", "3☐c", "4☐d"]);
     assert_eq!(plan.items[1].note.as_deref(), Some("why"));
     let changes = Changes::between(&abc(), &plan);
-    assert_eq!(changes, Changes { added: vec!["d".into()], ticked: vec!["a".into()], ..Changes::default() });
+    let [added, ticked, noted] = ["d", "a", "b"].map(|item| vec![item.to_owned()]);
+    assert_eq!(changes, Changes { added, ticked, noted, ..Changes::default() });
 }
 
 #[test]
@@ -261,5 +262,15 @@ proptest! {
             prop_assert!(listed >= 1);
             prop_assert_eq!(listed + unseen.len(), plan.open_items().count());
         }
+    }
+}
+
+#[test]
+fn a_reorder_names_only_the_items_that_moved() {
+    let plan = |order: &str| Plan {
+        items: order.chars().map(|id| Item::new(id.into(), id.into(), Status::Pending, None)).collect(),
+    };
+    for (order, moved) in [("bcdea", "a"), ("eabcd", "e"), ("axce", ""), ("adbce", "d"), ("ebcda", "ea")] {
+        assert_eq!(Changes::between(&plan("abcde"), &plan(order)).moved.concat(), moved, "{order}");
     }
 }

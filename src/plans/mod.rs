@@ -1,6 +1,8 @@
 //! What people do with plans. The plan API and the commands share it.
 
+mod edits;
 pub mod etag;
+mod labels;
 mod page;
 mod scope;
 pub mod views;
@@ -8,23 +10,23 @@ pub mod views;
 use std::sync::Arc;
 
 use self::page::read_cursor;
-pub use self::{page::Page, scope::Scope};
+pub use self::{edits::Edit, labels::LabelChanges, page::Page, scope::Scope};
 use crate::{
     config::Config,
     gateway::{Code, Problem, Tenant, check_name},
-    plan::{Draft, Rules, Write, WriteError},
-    session::{Author, Bulletin, Id, Revision, Session, SessionId, Standing, TurnRecord},
-    store::{self, Logged, Overview, Store},
+    plan::Rules,
+    session::{Id, Session, SessionId, Stalling, TurnRecord},
+    store::{Filter, Logged, Overview, Store},
 };
-
-/// An edit that loses a race with a turn is made again on the newer plan.
-const EDIT_ATTEMPTS: usize = 64;
 
 /// The plans that one person may list, read, edit, restore and delete. Every lookup stays within its scope.
 pub struct ScopedPlans {
     store: Arc<Store>,
     scope: Scope,
+    /// What the log of revisions calls this person.
+    person: Option<String>,
     rules: Rules,
+    stalling: Stalling,
     name_chars: usize,
 }
 
@@ -35,8 +37,18 @@ pub struct Target {
 }
 
 impl ScopedPlans {
-    pub fn new(store: Arc<Store>, config: &Config, scope: Scope) -> Self {
-        Self { store, scope, rules: config.rules(), name_chars: config.limits.name_chars }
+    pub fn new(store: Arc<Store>, config: &Config, scope: Scope, person: Option<String>) -> Self {
+        let (rules, stalling) = (config.rules(), config.stalling());
+        Self { store, scope, person, rules, stalling, name_chars: config.limits.name_chars }
+    }
+
+    pub fn view(&self, overview: &Overview) -> serde_json::Value {
+        views::session(overview, self.stalling)
+    }
+
+    /// Whether a new session's tenant has to be given.
+    pub fn needs_tenant(&self) -> bool {
+        matches!(self.scope, Scope::Everyone { creates_in: None })
     }
 
     /// The store knows no scope, so ask it only about a session that was found here.
@@ -52,12 +64,17 @@ impl ScopedPlans {
         }
     }
 
-    pub async fn sessions(&self, cursor: Option<&str>, limit: u64) -> Result<Page<Overview>, Problem> {
+    pub async fn sessions(
+        &self,
+        filter: &Filter,
+        cursor: Option<&str>,
+        limit: u64,
+    ) -> Result<Page<Overview>, Problem> {
         let cursor = read_cursor(cursor, |text| {
             let (active_at, id) = text.split_once('.')?;
             Some((active_at.parse().ok()?, SessionId::parse(id)?))
         })?;
-        let found = self.store.overviews(self.tenant(), cursor, limit + 1).await?;
+        let found = self.store.search(self.tenant(), filter, self.stalling, cursor, limit + 1).await?;
         Ok(Page::new(found, limit, |last| format!("{}.{}", last.session.active_at, last.session.id)))
     }
 
@@ -121,88 +138,51 @@ impl ScopedPlans {
         Ok(Target { session, is_new: true })
     }
 
-    pub async fn edit(
-        &self,
-        mut target: Target,
-        write: &Write,
-        if_match: Option<&str>,
-    ) -> Result<Overview, Problem> {
-        let id = target.session.id;
-        let shown = self.store.revision(id, target.session.standing.revision).await?;
-        for _ in 0..EDIT_ATTEMPTS {
-            let Target { session, is_new } = &target;
-            if if_match.is_some_and(|tags| *is_new || !etag::matches(session, tags)) {
-                break;
-            }
-            let Standing { revision: base, bulletin: previous } = session.standing;
-            let current = self.store.revision(id, base).await?;
-            let before = Revision::plan_of(current.as_deref());
-            let plan =
-                before.edit(Revision::plan_of(shown.as_deref()), write, &self.rules).map_err(bad_plan)?;
-            let is_unchanged = plan == *before && !is_new;
-            let mut edit =
-                Revision::new(store::new_id().after(base), before, plan, Author::Person, Vec::new());
-            edit.bulletin = Some(Bulletin { previous, base, agent: None });
-            if is_unchanged || self.store.edit(session, *is_new, &edit).await? {
-                return self.store.overview(id).await?.ok_or_else(not_found);
-            }
-            let session = self.store.session(id).await?.ok_or_else(not_found)?;
-            target = Target { session, is_new: false };
-        }
-        Err(Code::Stale.because("the plan has changed since it was read; read it again and redo the edit"))
-    }
-
-    pub async fn restore(
-        &self,
-        name: &str,
-        number: u64,
-        if_match: Option<&str>,
-    ) -> Result<Overview, Problem> {
-        let session = self.find(name).await?;
-        let found = self.store.revision_log(session.id, number..number.saturating_add(1), 1).await?.pop();
-        let logged = found.ok_or_else(|| Code::NotFound.because("the session has no such revision"))?;
-        let drafts = logged.revision.plan.items.into_iter().map(|item| Draft {
-            id: Some(item.id),
-            content: Some(item.content),
-            status: Some(item.status),
-            note: item.note,
-        });
-        let write = Write { drafts: drafts.collect(), merge: false };
-        self.edit(Target { session, is_new: false }, &write, if_match).await
-    }
-
     async fn try_find(&self, name: &str) -> Result<Option<Session>, Problem> {
-        let id = SessionId::parse(name);
-        if id.is_none() {
+        let ids = SessionId::beginning_with(name);
+        if ids.is_none() {
             check_name(name, self.name_chars)?;
         }
-        if let Scope::Tenant(tenant) = &self.scope {
-            return Ok(tenant.session(&self.store, name).await?);
+        let found = match &self.scope {
+            Scope::Tenant(tenant) => tenant.session(&self.store, name).await?,
+            Scope::Everyone { creates_in } => self.in_any_tenant(name, *creates_in).await?,
+        };
+        match (found, ids) {
+            (None, Some(ids)) => {
+                only_one(self.store.sessions_within(ids, self.tenant()).await?, "several ids begin like this")
+            }
+            (found, _) => Ok(found),
         }
-        if let Some(id) = id
+    }
+
+    async fn in_any_tenant(&self, name: &str, home: Option<&str>) -> Result<Option<Session>, Problem> {
+        if let Some(id) = SessionId::parse(name)
             && let Some(session) = self.store.session(id).await?.filter(|session| session.listed)
         {
             return Ok(Some(session));
         }
-        match &self.store.sessions_named(name).await?[..] {
-            [first, second] => Err(Code::BadName.because(format!(
-                "several tenants have a session of this name; give its id ({}, {})",
-                first.id, second.id
-            ))),
-            found => Ok(found.first().cloned()),
+        let named = self.store.sessions_named(name, None).await?;
+        match (only_one(named, "several tenants have a session of this name")?, home) {
+            // A new session of this name would have the id of one that has been renamed.
+            (None, Some(home)) => {
+                Ok(self.store.session(Tenant::new(&self.store, home).marker.session(name, None)).await?)
+            }
+            (found, _) => Ok(found),
         }
     }
 }
 
-/// The rules count items from 0, for the model. People count from 1.
-fn bad_plan(error: WriteError) -> Problem {
-    Code::BadPlan.because(match error {
-        WriteError::Item { index, fault } => format!("item {}: {fault}", index + 1),
-        other => other.to_string(),
-    })
+fn only_one(mut found: Vec<Session>, if_several: &str) -> Result<Option<Session>, Problem> {
+    match &found[..] {
+        [first, second, ..] => {
+            Err(Code::BadName.because(format!("{if_several}; give its id ({}, {})", first.id, second.id)))
+        }
+        _ => Ok(found.pop()),
+    }
 }
 
-fn not_found() -> Problem {
+/// The commands know it by these words, from a gateway of any release, so they must not change.
+pub fn not_found() -> Problem {
     Code::NotFound
         .because("no session has this id or name; `plantail sessions` and /plantail/api/sessions list them")
 }

@@ -3,6 +3,7 @@
 use crate::{
     config::{Config, Tenancy},
     gateway::Tenant,
+    store::Store,
 };
 
 pub enum Scope {
@@ -14,7 +15,11 @@ pub enum Scope {
 }
 
 impl Scope {
-    pub fn everyone(config: &Config, allows_seeds: bool) -> Self {
+    /// For someone who may see every plan, and has asked for those of `tenant`, or for all.
+    pub fn of_admin(store: &Store, config: &Config, tenant: Option<&str>, allows_seeds: bool) -> Self {
+        if let Some(tenant) = tenant {
+            return Self::Tenant(Tenant::new(store, tenant));
+        }
         let tenant = if config.tenant == Tenancy::Single { Tenant::SINGLE } else { Tenant::SEEDS };
         Self::Everyone { creates_in: allows_seeds.then_some(tenant) }
     }

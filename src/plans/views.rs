@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::{Page, etag};
 use crate::{
+    gateway::Tenant,
     plan::{Item, Plan, Provenance},
-    session::TurnRecord,
+    session::{Stalling, TurnRecord},
     store::{Logged, Overview},
 };
 
@@ -17,12 +18,19 @@ pub fn page<T>(name: &str, page: &Page<T>, view: impl Fn(&T) -> Value) -> Value 
     json!({name: items, "next": page.next})
 }
 
-pub fn session(overview: &Overview) -> Value {
+pub fn session(overview: &Overview, stalling: Stalling) -> Value {
     let session = &overview.session;
-    let plan = overview.current();
+    let (plan, labels) = (overview.current(), &overview.labels);
     json!({
         "id": session.id,
         "name": session.name,
+        "title": labels.title.clone().or_else(|| title_of(plan)),
+        "has_own_title": labels.title.is_some(),
+        "status": overview.state(stalling),
+        "project": labels.project,
+        "client": labels.client,
+        "model": labels.model,
+        "owner": Tenant::owner(&session.tenant),
         "tenant": session.tenant,
         "parent": session.parent,
         "origin": session.origin,
@@ -59,11 +67,24 @@ pub fn revision(logged: &Logged) -> Value {
         "revision": logged.number,
         "at": time(logged.saved_at),
         "author": revision.author,
+        "by": revision.by,
+        "restores": revision.restores,
         "changes": revision.changes,
         "concerns": revision.concerns,
         "todos": todos(&revision.plan),
         "summary": revision.plan.summary(),
     })
+}
+
+/// The first line of its first item.
+fn title_of(plan: &Plan) -> Option<String> {
+    const MAX_CHARS: usize = 80;
+    let line = plan.items.first()?.content.lines().next()?;
+    Some(
+        line.char_indices()
+            .nth(MAX_CHARS)
+            .map_or_else(|| line.into(), |(end, _)| format!("{}…", &line[..end])),
+    )
 }
 
 /// Whose an item is stays in the store.

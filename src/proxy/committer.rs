@@ -8,7 +8,7 @@ use crate::{
     gateway::{Code, Problem},
     plan::AgentId,
     recognise::{self, Destination, Reader, Recognised},
-    session::{Billing, Id, Mark, News, Revision, Session, SessionId, Standing},
+    session::{Billing, Id, Labels, Mark, News, Revision, Session, SessionId, Standing},
     store::{self, Commit, PlanChange},
     turn::{Event, Marked, Outcome, Proposal, Start, ToStore},
     wire::Purpose,
@@ -22,6 +22,7 @@ pub(super) struct Committer<'r> {
     records: TenantRecords<'r>,
     on_failure: OnFailure,
     destination: Destination,
+    labels: Labels,
     /// A turn of the conversation: no side request, and no count of tokens.
     is_turn: bool,
     turn: Id,
@@ -56,6 +57,7 @@ impl<'r> Committer<'r> {
         exchange: &'r Exchange,
         purpose: Purpose,
         recognised: Recognised<'s>,
+        labels: Labels,
     ) -> Result<(Start<'s>, Self), Problem> {
         let Recognised { start, destination, traced_summary } = recognised;
         let store = &exchange.proxy.store;
@@ -79,6 +81,7 @@ impl<'r> Committer<'r> {
             on_failure: if exchange.is_off() { OnFailure::Bypass } else { config.store.on_failure },
             is_turn: purpose == Purpose::Turn && start.side.is_none(),
             destination,
+            labels,
             turn: start.id,
             agent: start.agent,
             has_written: false,
@@ -197,6 +200,8 @@ impl<'r> Committer<'r> {
             turn: addition.record.map(|marked| (marked.record.clone(), marked.marks.clone())),
             change: addition.proposal.map(|it| PlanChange { from: it.from, to: it.to, newest_turn }),
             agent: if is_heard { self.agent_mark() } else { None },
+            // A side request may go to another model.
+            labels: if self.is_turn { self.labels.clone() } else { Labels::default() },
             billing: addition.billing,
             sync: turn.is_some() && (self.has_written || !revisions.is_empty()),
             ..Commit::to(session, *is_new)

@@ -6,8 +6,11 @@ use http::{HeaderValue, Request, header, request::Parts};
 
 use super::{Proxy, Settings};
 use crate::{
-    gateway::{Caller, Code, Endpoint, Problem, Route, Target, Tenant, TurnSlot, remove_parameters},
-    session::{Billing, Mark},
+    gateway::{
+        Caller, Code, Endpoint, PROJECT_HEADER, Problem, Route, Target, Tenant, TurnSlot, project_in,
+        remove_parameters,
+    },
+    session::{Billing, Labels, Mark},
     transport::{
         body::Reservation,
         headers::{ask_for_plain_reply, remove_body_headers, remove_hop_by_hop, remove_where},
@@ -15,6 +18,8 @@ use crate::{
     },
     wire::{self, Api, BadRequest, Document, Json, Pieces, Purpose},
 };
+
+const MAX_BRIEF_CHARS: usize = 80;
 
 pub struct Exchange {
     pub proxy: Arc<Proxy>,
@@ -44,6 +49,18 @@ impl Exchange {
         let counts = self.target.endpoint == Endpoint::Model(Purpose::Count);
         request.excludes_tools |= self.target.api == Api::Gemini && counts && is_bare;
         Ok(request)
+    }
+
+    pub(super) fn labels(&self, body: Json<'_>) -> Result<Labels, Problem> {
+        let agent = self.request.headers.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok());
+        // As `claude-cli` in `claude-cli/2.1.0 (external, cli)`.
+        let client = agent.and_then(|agent| agent.split(['/', '(']).next()).and_then(brief);
+        let model = brief(self.target.model.as_deref().unwrap_or(&body.get("model").text()));
+        Ok(Labels { title: None, project: self.project()?, client, model })
+    }
+
+    fn project(&self) -> Result<Option<String>, Problem> {
+        Ok(project_in(&self.request.headers)?.or_else(|| self.settings.config.project.clone()))
     }
 
     pub(super) fn note_no_plan(&self, reason: &'static str) {
@@ -101,6 +118,12 @@ impl Exchange {
         remove_where(&mut headers, |name| {
             name.starts_with("x-plantail") || name == "host" || name == "expect"
         });
+        // The gateway keeps a copy of the plan, which people look for under the same project.
+        if self.settings.gate.is_for_another_gateway(&self.request)
+            && let Some(project) = self.project()?.and_then(|project| HeaderValue::try_from(project).ok())
+        {
+            headers.insert(PROJECT_HEADER, project);
+        }
         headers.append(header::VIA, self.proxy.via.clone());
         self.settings.gate.remove_own_credentials(&mut headers, &mut query);
         route.authorise(self.target.api, self.target.host, &mut headers, &mut query);
@@ -188,4 +211,10 @@ impl Exchange {
             tracing::error!(%error, key, tokens = billing.prompt_tokens.saturating_add(billing.completion_tokens), "usage was not recorded");
         }
     }
+}
+
+/// The client did not mean this for us, so it is cut to fit and never refused.
+fn brief(text: &str) -> Option<String> {
+    let text: String = text.trim().chars().take(MAX_BRIEF_CHARS).filter(|c| !c.is_control()).collect();
+    Some(text).filter(|text| !text.is_empty())
 }

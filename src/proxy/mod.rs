@@ -26,6 +26,7 @@ pub use self::{
     exchange::Exchange,
     records::TenantRecords,
     shared::{Proxy, Settings},
+    traffic::Traffic,
 };
 use crate::{
     gateway::{Code, Endpoint, Problem},

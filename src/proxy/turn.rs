@@ -26,11 +26,13 @@ pub(super) async fn run(
     let started = Instant::now();
     let request = exchange.read(document).map_err(|fault| Code::BadRequest.because(fault.to_string()))?;
     let evidence = Evidence::new(&request, &exchange.caller.tenant.marker);
+    let labels = exchange.labels(request.root)?;
 
     // Recognise. This future lives as long as the stream and is as large as its largest step, so those are boxed.
-    let recognised = Box::pin(recognise(exchange, purpose, &evidence)).await?;
+    let mut recognised = Box::pin(recognise(exchange, purpose, &evidence)).await?;
+    recognised.start.client.clone_from(&labels.client);
     let is_sub_agents = recognised.destination.session.parent.is_some();
-    let (start, mut committer) = Box::pin(Committer::admit(exchange, purpose, recognised)).await?;
+    let (start, mut committer) = Box::pin(Committer::admit(exchange, purpose, recognised, labels)).await?;
     client.session = committer.session();
 
     if let Some(session) =

@@ -1,4 +1,4 @@
-//! Deletes idle sessions, for as long as the server runs.
+//! Deletes idle sessions, and labels those of an older release, for as long as the server runs.
 
 use std::{sync::Arc, time::Duration};
 
@@ -17,5 +17,8 @@ pub(super) async fn run(proxy: Arc<Proxy>) {
             tracing::warn!(%error, "cannot expire idle sessions");
         }
         tokio::time::sleep(pause).await;
+        if let Err(error) = proxy.store.label_the_rest().await {
+            tracing::warn!(%error, "cannot label the sessions of an older release");
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Identifiers.
 
-use std::fmt;
+use std::{fmt, ops::RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
@@ -54,15 +54,25 @@ impl fmt::Debug for Id {
 pub struct SessionId(u128);
 
 impl SessionId {
-    pub fn new(bits: u128) -> Self {
+    pub const fn new(bits: u128) -> Self {
         Self(bits & (u128::MAX >> 32))
     }
 
     pub fn parse(text: &str) -> Option<Self> {
+        let (first, last) = Self::beginning_with(text)?.into_inner();
+        (first == last).then_some(first)
+    }
+
+    /// The ids that `text` is the start of. With fewer than four digits, it is too likely to be a name.
+    pub fn beginning_with(text: &str) -> Option<RangeInclusive<Self>> {
         let is_digit = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
-        let digits =
-            text.strip_prefix("pt_").filter(|digits| digits.len() == 24 && digits.bytes().all(is_digit))?;
-        u128::from_str_radix(digits, 16).ok().map(Self)
+        let digits = text.strip_prefix("pt_")?;
+        if !(4..=24).contains(&digits.len()) || !digits.bytes().all(is_digit) {
+            return None;
+        }
+        let open_bits = 4 * (24 - digits.len());
+        let first = u128::from_str_radix(digits, 16).ok()? << open_bits;
+        Some(Self(first)..=Self(first + (1 << open_bits) - 1))
     }
 
     pub fn to_bytes(self) -> [u8; 16] {

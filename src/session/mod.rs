@@ -9,6 +9,7 @@ mod evidence;
 mod history;
 mod hits;
 mod id;
+mod labels;
 mod lines;
 mod mark;
 mod mirror;
@@ -30,6 +31,7 @@ pub use self::{
     history::ClientReply,
     hits::{Hit, Hits},
     id::{Id, SessionId},
+    labels::{Labels, PlanState, Stalling},
     lines::Lines,
     mark::{Mark, Marker},
     mirror::{Mirrored, MirroredCall, NativeTool},

@@ -13,6 +13,12 @@ pub struct Revision {
     pub id: Id,
     pub plan: Plan,
     pub author: Author,
+    /// The person's name, or the agent's client, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    /// The number of the revision that this one brought back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restores: Option<u64>,
     #[serde(default)]
     pub changes: Changes,
     #[serde(default)]
@@ -72,6 +78,8 @@ impl Revision {
             changes: Changes::between(before, &plan),
             plan,
             author,
+            by: None,
+            restores: None,
             concerns,
             bulletin: None,
             last_recitation: Arc::default(),

@@ -14,7 +14,7 @@ use serde_json::Value as Json;
 
 use super::{
     Durability, Row, Statement, Store,
-    engine::{Value, sql},
+    engine::{Reach, Value, sql},
     schema,
 };
 use crate::session::{Mark, SessionId};
@@ -24,12 +24,14 @@ const MAX_HEADER: u64 = 4 << 10;
 const MAX_LINE: u64 = 4 << 30;
 
 /// Each table's name, its column types (`i`nteger, `t`ext, `b`lob), and how a row goes back in.
-const TABLES: [(&str, &str, &str); 7] = [
+const TABLES: [(&str, &str, &str); 8] = [
     ("sessions", "bttbbibbbiiiiiiiiii", "INSERT INTO sessions VALUES
         (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19) ON CONFLICT DO NOTHING"),
     ("turns", "bbbit", "INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING"),
     ("revisions", "bbiit", "INSERT INTO revisions VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING"),
     ("marks", "bbb", "INSERT INTO marks VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
+    ("labels", "btiiiitttttttt", "INSERT INTO labels VALUES
+        (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14) ON CONFLICT DO NOTHING"),
     ("keys", "tbtiiiii", "INSERT INTO keys VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO NOTHING"),
     ("usage", "tiiiiii", "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO NOTHING"),
     ("owned", "bi", "INSERT INTO owned VALUES (?1, ?2) ON CONFLICT DO NOTHING"),
@@ -108,6 +110,7 @@ impl Store {
                     ("turns", sql!("SELECT * FROM turns WHERE session = ?1", id)),
                     ("revisions", sql!("SELECT * FROM revisions WHERE session = ?1", id)),
                     ("marks", sql!("SELECT * FROM marks WHERE session = ?1", id)),
+                    ("labels", sql!("SELECT * FROM labels WHERE session = ?1", id)),
                 ];
                 self.export_rows(out, tables).await?;
                 count += 1;
@@ -163,6 +166,7 @@ impl Store {
                 applied.with_context(|| format!("cannot store line {} of the export", export.line))?;
             count += u64::from(applied && is_session);
         }
+        self.label_the_rest().await?;
         // Syncs all that came before it. An update that changes nothing would not reach the disk.
         self.write(
             vec![sql!("DELETE FROM secret"), sql!("INSERT INTO secret VALUES (1, ?1)", secret)],
@@ -196,7 +200,7 @@ fn insertions(tables: &BTreeMap<String, Vec<Vec<Json>>>) -> Option<Vec<Statement
         for row in tables.get(name).into_iter().flatten() {
             let values = types.chars().zip(row).map(|(kind, json)| decode(kind, json)).collect::<Option<_>>();
             statements.push(Statement {
-                is_lookup: false,
+                reach: Reach::Range,
                 sql,
                 values: values.filter(|_| row.len() == types.len())?,
                 required: name == "sessions",

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::{
-    Durability, Result, Row, Statement, Store, engine::sql, new_id, now, plans::append_revision,
+    Durability, Result, Row, Statement, Store, engine::sql, labels, new_id, now, plans::append_revision,
     sessions::creation, to_json,
 };
-use crate::session::{Billing, Id, Mark, Revision, Session, SessionId, Standing, TurnRecord};
+use crate::session::{Billing, Id, Labels, Mark, Revision, Session, SessionId, Standing, TurnRecord};
 
 /// What a turn adds to its session, at its end or after a hidden round.
 pub struct Commit<'c> {
@@ -20,6 +20,7 @@ pub struct Commit<'c> {
     pub change: Option<PlanChange>,
     /// The mark of an agent that is heard from by this commit.
     pub agent: Option<Mark>,
+    pub labels: Labels,
     pub billing: Billing,
     pub sync: bool,
 }
@@ -49,10 +50,16 @@ impl Store {
             .chain(own)
             .map(|turn| Ok((turn, to_json(turn)?)))
             .collect::<Result<Vec<_>>>()?;
+        let new_plan = self.new_plan(&commit).await?;
 
         let statements = || {
-            let mut statements = Vec::from_iter(commit.creates.then(|| creation(commit.session)));
-            statements.push(commit.progress());
+            let at = now();
+            let mut statements = if commit.creates { creation(commit.session) } else { Vec::new() };
+            statements.push(commit.progress(at));
+            statements.push(labels::activity(id, at, commit.billing.turns, &commit.labels));
+            statements.extend(
+                new_plan.iter().map(|new| labels::plan_change(id, Revision::plan_of(new.as_deref()), at)),
+            );
             statements
                 .extend(revisions.iter().flat_map(|(revision, json)| append_revision(id, revision.id, json)));
             statements.extend(turns.iter().map(|(turn, json)| {
@@ -84,6 +91,18 @@ impl Store {
             self.turns.put(id, turn.id, Arc::clone(turn), json.len());
         }
         Ok(true)
+    }
+
+    /// The revision that `commit` moves the session to, if it does. A branch may have none, or one that is stored.
+    async fn new_plan(&self, commit: &Commit<'_>) -> Result<Option<Option<Arc<Revision>>>> {
+        let Some(PlanChange { to, .. }) = commit.change.filter(|it| it.from.revision != it.to.revision)
+        else {
+            return Ok(None);
+        };
+        Ok(Some(match commit.revisions.iter().find(|revision| Some(revision.id) == to.revision) {
+            Some(revision) => Some(revision.clone()),
+            None => self.revision(commit.session.id, to.revision).await?,
+        }))
     }
 
     /// Whether an earlier try at `commit` worked, though its answer was lost.
@@ -122,13 +141,14 @@ impl<'c> Commit<'c> {
             turn: None,
             change: None,
             agent: None,
+            labels: Labels::default(),
             billing: Billing::default(),
             sync: false,
         }
     }
 
     /// Comes first, so that it locks the session's row.
-    fn progress(&self) -> Statement {
+    fn progress(&self, at: u64) -> Statement {
         let billing = self.billing;
         let change = self.change;
         // PostgreSQL refuses a sum that overflows, and an upstream can report any count.
@@ -147,7 +167,7 @@ impl<'c> Commit<'c> {
              WHERE id = ?1 AND created_at = ?14 AND (?4 = 0 OR (revision IS NOT DISTINCT FROM ?15
                  AND edit IS NOT DISTINCT FROM ?16 AND coalesce(head <= ?17, TRUE)))",
             self.session.id,
-            now(),
+            at,
             head,
             u64::from(change.is_some()),
             change.and_then(|change| change.to.revision),

@@ -63,8 +63,17 @@ pub(super) struct Statement {
     pub sql: &'static str,
     pub values: Vec<Value>,
     pub required: bool,
-    /// It reads a few rows by their key.
-    pub is_lookup: bool,
+    pub reach: Reach,
+}
+
+/// How much a read goes through. SQLite queues each kind apart, so that a turn waits for no search.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Reach {
+    /// A few rows, by their key.
+    Lookup,
+    Range,
+    /// A whole table.
+    Scan,
 }
 
 /// A null keeps its type, because PostgreSQL needs it.
@@ -86,7 +95,7 @@ macro_rules! sql {
             sql: $sql,
             values: vec![$($crate::store::engine::ToValue::to_value(&$value)),*],
             required: false,
-            is_lookup: false,
+            reach: $crate::store::engine::Reach::Range,
         }
     };
 }
@@ -98,7 +107,11 @@ impl Statement {
     }
 
     pub fn lookup(self) -> Self {
-        Self { is_lookup: true, ..self }
+        Self { reach: Reach::Lookup, ..self }
+    }
+
+    pub fn scan(self) -> Self {
+        Self { reach: Reach::Scan, ..self }
     }
 
     /// How many times it is run.

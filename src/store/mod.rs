@@ -7,6 +7,8 @@ mod engine;
 mod expiry;
 mod feed;
 mod keys;
+mod labels;
+mod overviews;
 mod plans;
 mod postgres;
 mod schema;
@@ -29,7 +31,9 @@ pub use self::{
     engine::{Result, StoreError},
     feed::{Change, Feed},
     keys::{Key, KeyLimits, KeyUsage},
-    plans::{Logged, Overview},
+    labels::Relabelling,
+    overviews::{Filter, Overview},
+    plans::Logged,
 };
 use crate::{
     config::Config,
@@ -75,6 +79,9 @@ impl Store {
         let opened = async {
             let mut store = Self { engine: engine?, timeout, secret: [0; 32], turns, revisions };
             store.secret = store.load_secret().await?;
+            if store.lacks_labels().await? {
+                store.label_the_rest().await?;
+            }
             Ok(Arc::new(store))
         };
         opened.await.map_err(|error: StoreError| anyhow::anyhow!("cannot open the store ({place}): {error}"))

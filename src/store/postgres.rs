@@ -5,6 +5,7 @@ use std::{error::Error, time::Duration};
 use async_trait::async_trait;
 use deadpool_postgres::{GenericClient, Manager, Object, Pool, PoolError, Transaction};
 use futures_util::future::join_all;
+use tokio::sync::Semaphore;
 use tokio_postgres::{
     IsolationLevel,
     error::SqlState,
@@ -13,15 +14,18 @@ use tokio_postgres::{
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::{
-    engine::{Decision, Durability, Engine, Result, Row, Statement, StoreError, Value},
+    engine::{Decision, Durability, Engine, Reach, Result, Row, Statement, StoreError, Value},
     schema,
 };
 
 /// The advisory lock that replicas take to migrate: "plantail" in ASCII.
 const MIGRATION_LOCK: i64 = i64::from_be_bytes(*b"plantail");
+const MAX_SCANS: usize = 1;
 
 pub(super) struct Postgres {
     pool: Pool,
+    /// Leaves the rest of the pool to turns.
+    scans: Semaphore,
 }
 
 /// A connection that goes back to the pool only if its work was finished. One that timed out may never answer.
@@ -40,7 +44,7 @@ impl Postgres {
             config.application_name("plantail");
         }
         let pool = Pool::builder(Manager::new(config, MakeRustlsConnect::new(tls))).max_size(connections);
-        let this = Self { pool: pool.build().map_err(StoreError::new)? };
+        let this = Self { pool: pool.build().map_err(StoreError::new)?, scans: Semaphore::new(MAX_SCANS) };
         this.leased(migrate).await?;
         Ok(this)
     }
@@ -56,6 +60,8 @@ impl Postgres {
 #[async_trait]
 impl Engine for Postgres {
     async fn read(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
+        let is_scan = statements.iter().any(|statement| statement.reach == Reach::Scan);
+        let _permit = if is_scan { self.scans.acquire().await.ok() } else { None };
         self.leased(async |client| {
             if let [statement] = &statements[..] {
                 return Ok(vec![query(client, statement).await?]);

@@ -3,7 +3,9 @@
 use super::engine::{Result, StoreError};
 
 /// A store at version N has had the first N. Written for SQLite; PostgreSQL's types are substituted.
-const MIGRATIONS: [&str; 1] = ["
+const MIGRATIONS: [&str; 2] = [FORMAT_1, FORMAT_2];
+
+const FORMAT_1: &str = "
     CREATE TABLE secret (id INTEGER PRIMARY KEY, value BLOB NOT NULL);
 
     CREATE TABLE sessions (
@@ -85,7 +87,27 @@ const MIGRATIONS: [&str; 1] = ["
 
     CREATE TABLE owned (mark BLOB PRIMARY KEY, used_at INTEGER NOT NULL) WITHOUT ROWID;
     CREATE INDEX owned_by_time ON owned (used_at);
-"];
+";
+
+/// `Store::label_the_rest` gives the sessions of format 1 their rows.
+const FORMAT_2: &str = "
+    CREATE TABLE labels (
+        session BLOB PRIMARY KEY,
+        tenant TEXT NOT NULL,
+        active_at INTEGER NOT NULL,
+        state INTEGER NOT NULL,
+        progressed_at INTEGER NOT NULL,
+        turns_since INTEGER NOT NULL DEFAULT 0,
+        project TEXT,
+        tally TEXT NOT NULL DEFAULT '',
+        title TEXT,
+        client TEXT,
+        model TEXT,
+        name_words TEXT NOT NULL DEFAULT '',
+        project_words TEXT NOT NULL DEFAULT '',
+        item_words TEXT NOT NULL DEFAULT ''
+    ) WITHOUT ROWID;
+";
 
 pub(super) const VERSION: usize = MIGRATIONS.len();
 

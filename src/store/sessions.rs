@@ -1,6 +1,8 @@
 //! Finds, creates and deletes sessions.
 
-use super::{Durability, Result, Row, Statement, Store, engine::sql, now};
+use std::ops::RangeInclusive;
+
+use super::{Durability, Result, Row, Statement, Store, engine::sql, labels, now};
 use crate::session::{Billing, Hit, Hits, Mark, Session, SessionId, Standing};
 
 /// `SELECT`s the columns that [`session`] takes, from `sessions AS s`, and then `$rest`.
@@ -21,9 +23,24 @@ impl Store {
         self.one(sql!(select_session!(" FROM sessions AS s WHERE s.id = ?1"), id).lookup(), session).await
     }
 
-    /// Up to two sessions of this name, in any tenant.
-    pub async fn sessions_named(&self, name: &str) -> Result<Vec<Session>> {
-        self.all(sql!(select_session!(" FROM sessions AS s WHERE s.name = ?1 LIMIT 2"), name), session).await
+    /// Up to two sessions of this name, in one tenant or in any.
+    pub async fn sessions_named(&self, name: &str, tenant: Option<&str>) -> Result<Vec<Session>> {
+        let named = select_session!(
+            " FROM sessions AS s WHERE s.name = ?1 AND (?2 IS NULL OR s.tenant = ?2) LIMIT 2"
+        );
+        self.all(sql!(named, name, tenant), session).await
+    }
+
+    /// The same, for listed sessions with one of these ids.
+    pub async fn sessions_within(
+        &self,
+        ids: RangeInclusive<SessionId>,
+        tenant: Option<&str>,
+    ) -> Result<Vec<Session>> {
+        let within = select_session!(
+            " FROM sessions AS s WHERE s.id BETWEEN ?1 AND ?2 AND s.listed = 1 AND (?3 IS NULL OR s.tenant = ?3) LIMIT 2"
+        );
+        self.all(sql!(within, *ids.start(), *ids.end(), tenant), session).await
     }
 
     /// Adds to `hits` what `marks` lead to. A mark that many sessions share lists only some, and `named` if it is one.
@@ -83,14 +100,14 @@ impl Store {
 
     /// Gives a session that has a plan but no turns to another tenant, unless someone else was first.
     pub async fn hand_over(&self, id: SessionId, from: &str, to: &str) -> Result<()> {
-        let update = sql!(
+        let at = now();
+        let statements = [
             "UPDATE sessions SET tenant = ?3, active_at = ?4 WHERE id = ?1 AND tenant = ?2",
-            id,
-            from,
-            to,
-            now()
-        );
-        self.write(vec![update], Durability::Synced).await.map(drop)
+            "UPDATE labels SET tenant = ?3, active_at = ?4 WHERE session = ?1 AND tenant = ?2",
+        ];
+        self.write(statements.map(|update| sql!(update, id, from, to, at)).into(), Durability::Synced)
+            .await
+            .map(drop)
     }
 }
 
@@ -118,8 +135,8 @@ pub(super) fn session(row: &mut Row) -> Result<Session> {
     })
 }
 
-pub(super) fn creation(session: &Session) -> Statement {
-    sql!(
+pub(super) fn creation(session: &Session) -> Vec<Statement> {
+    let insert = sql!(
         "INSERT INTO sessions (id, tenant, name, parent, origin, listed, created_at, active_at)
          VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7) ON CONFLICT DO NOTHING",
         session.id,
@@ -129,7 +146,8 @@ pub(super) fn creation(session: &Session) -> Statement {
         session.origin,
         u64::from(session.listed),
         session.created_at
-    )
+    );
+    vec![insert, labels::creation(session)]
 }
 
 /// Deletes a session, unless it has been active since `idle_since`.
@@ -140,6 +158,7 @@ pub(super) fn deletion(id: SessionId, idle_since: u64) -> Vec<Statement> {
         sql!("DELETE FROM turns WHERE session = ?1", id),
         sql!("DELETE FROM revisions WHERE session = ?1", id),
         sql!("DELETE FROM marks WHERE session = ?1", id),
+        sql!("DELETE FROM labels WHERE session = ?1", id),
     ]
 }
 

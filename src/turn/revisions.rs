@@ -19,6 +19,7 @@ pub(super) struct Revisions {
     /// A later turn has got ahead of this one, which therefore leaves the session's plan alone.
     is_superseded: bool,
     agent: Option<AgentId>,
+    client: Option<String>,
     turn: Id,
     made: usize,
 }
@@ -33,6 +34,7 @@ impl Revisions {
             unsaved: Vec::new(),
             is_superseded: false,
             agent: start.agent,
+            client: start.client.clone(),
             turn: start.id,
             made: 0,
         }
@@ -86,6 +88,7 @@ impl Revisions {
     pub fn revise(&mut self, plan: Plan, author: Author, concerns: Vec<Concern>) {
         self.made += 1;
         let mut revision = Revision::new(self.turn.nth(self.made), self.plan(), plan, author, concerns);
+        revision.by.clone_from(&self.client);
         revision.bulletin = self.agent.map(|agent| Bulletin {
             previous: self.unsaved.last().map(|last| last.id).or(self.bulletin),
             base: self.own().map(|own| own.id),

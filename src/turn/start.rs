@@ -20,6 +20,8 @@ pub struct Start<'r> {
     pub linked: bool,
     /// Set in a plan that agents share.
     pub agent: Option<AgentId>,
+    /// What the client calls itself, for the log of revisions.
+    pub client: Option<String>,
     /// The plan before `news`.
     pub plan: Option<Arc<Revision>>,
     pub plan_source: PlanSource,
@@ -57,6 +59,7 @@ impl Start<'_> {
             position: None,
             linked: false,
             agent: None,
+            client: None,
             plan: None,
             plan_source: PlanSource::Branch,
             news: News::default(),

@@ -101,6 +101,8 @@ for (const [name, device] of [["a desktop"], ["a phone", PHONE]]) {
       await world.button("View or restore #1").click();
       await world.lastShown.locator("pre").waitFor();
       await audit(page);
+      await world.button("Rename").click();
+      await audit(page);
     },
     { device },
   );

@@ -149,3 +149,50 @@ test(
   },
   { config: "limits.item_chars = 30", failures: /422/ },
 );
+
+test(
+  "a save shows that it is under way, and a retry of one whose answer was lost adds nothing twice",
+  async (world) => {
+    const { page } = world;
+    const agent = await world.openPlan(...PLAN);
+    // With no events, the page cannot learn that its first try was stored.
+    await page.route("**/api/events", (route) => route.abort());
+    await world.plantail.kill();
+    await world.plantail.launch();
+    const loseAnswer = async (route) => {
+      await says(world.plan, /Saving…/);
+      await route.fetch();
+      await route.abort();
+    };
+    await page.route(/\/api\/sessions\/\w+$/, loseAnswer, { times: 1 });
+    await world.field("Add an item").fill("Ship it");
+    await world.button("Add").click();
+    await says(world.plan, /Not saved/);
+    await world.button("Save").click();
+    await world.editorClosed();
+    assert.deepEqual(await agent.plan(), [...PLAN, "[ ] Ship it"]);
+  },
+  { failures: /net::ERR_|412/ },
+);
+
+test("an editor whose item the model replaced can keep both", async (world) => {
+  const agent = await world.openPlan(...PLAN);
+  await world.edit("Write the parser");
+  await world.page.keyboard.type(" by hand");
+  const theirs = PLAN.with(1, "[ ] Generate a lexer");
+  await agent.write(...theirs);
+  await world.button("Keep both").click();
+  await becomes(() => agent.plan(), [...theirs, "[ ] Write the parser by hand"]);
+});
+
+test("a reload warns of unsaved text", async (world) => {
+  const { page } = world;
+  await world.openPlan(...PLAN);
+  await world.edit("Add tests");
+  await page.keyboard.type(" first");
+  const warning = page.waitForEvent("dialog");
+  await page.evaluate(() => void setTimeout(() => window.location.reload()));
+  assert.equal((await warning).type(), "beforeunload");
+  await (await warning).dismiss();
+  assert.equal(await world.field("Item text").inputValue(), "Add tests first");
+});

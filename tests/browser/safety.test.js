@@ -17,7 +17,7 @@ test(
   async (world) => {
     const { page } = world;
     const texts = (selector) => page.locator(selector).allTextContents();
-    const agent = world.agent({ name: HOSTILE_NAME });
+    const agent = world.agent({ name: HOSTILE_NAME, headers: { "x-plantail-project": HOSTILE_NAME } });
     const todos = items(...HOSTILE.map((text) => `[>] ${text}`)).map((item) => ({
       ...item,
       note: item.content,
@@ -30,7 +30,7 @@ test(
       assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), PHONE.viewport.width);
     };
 
-    await becomes(() => texts("nav .text"), [HOSTILE_NAME, HOSTILE[0]]);
+    await becomes(() => texts("nav .text"), [HOSTILE_NAME, HOSTILE_NAME, HOSTILE[0]]);
     await staysText();
     await world.list.getByRole("link").click();
     await becomes(() => texts("article h1"), [HOSTILE_NAME]);

@@ -1,6 +1,6 @@
 // The scripted upstream and the built proxy, each on a free loopback port.
 
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { createServer } from "node:net";
@@ -8,6 +8,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
 
 export const WAIT_MS = 60_000;
 
@@ -59,7 +60,8 @@ export class Plantail {
     const address = `127.0.0.1:${await freePort()}`;
     this.origin = `http://${address}`;
     this.arguments = ["serve", "--listen", address, "--upstream", upstreamUrl];
-    this.arguments.push("--data-dir", dataDir, "--config", configFile);
+    this.location = ["--data-dir", dataDir, "--config", configFile];
+    this.arguments.push(...this.location);
     await this.launch();
     this.adminToken = (await readFile(join(dataDir, "admin-token"), "utf8")).trim();
   }
@@ -76,11 +78,22 @@ export class Plantail {
     });
   }
 
+  /** Runs a command on its store, and gives what that prints. */
+  async command(...words) {
+    const options = { env: {}, timeout: WAIT_MS };
+    const { stdout } = await promisify(execFile)(
+      process.env.PLANTAIL_BIN,
+      [...words, ...this.location],
+      options,
+    );
+    return stdout.trim();
+  }
+
   /** Calls the plan API with `token`. */
-  async api(method, path, { body, token = this.adminToken } = {}) {
+  async api(method, path, { body, token = this.adminToken, headers } = {}) {
     const response = await fetch(`${this.origin}/plantail/api/${path}`, {
       method,
-      headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
+      headers: { authorization: `Bearer ${token}`, "content-type": "application/json", ...headers },
       body: body && JSON.stringify(body),
       signal: AbortSignal.timeout(WAIT_MS),
     });

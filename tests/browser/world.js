@@ -41,7 +41,9 @@ export class World {
     const page = (this.page = await browser.newPage(device));
     page.setDefaultTimeout(WAIT_MS);
     page.on("pageerror", (error) => this.faults.push(`exception: ${error.stack}`));
-    page.on("dialog", (dialog) => this.faults.push(`dialog: ${dialog.message()}`));
+    page.on("dialog", (dialog) => {
+      if (dialog.type() !== "beforeunload") this.faults.push(`dialog: ${dialog.message()}`);
+    });
     page.on("console", (message) => {
       const text = message.text();
       const caused = text.startsWith("Failed to load resource") && failures?.test(text);
@@ -74,6 +76,11 @@ export class World {
     await this.open({ session: agent.session });
     await this.plan.getByRole("checkbox").first().waitFor();
     return agent;
+  }
+
+  /** The titles in the list, sorted. */
+  async titles() {
+    return (await this.list.locator(".title").allTextContents()).sort();
   }
 
   box(name) {

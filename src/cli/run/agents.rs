@@ -9,7 +9,8 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{detour::Detour, variables::variable};
+use super::detour::Detour;
+use crate::cli::settings::variable_text;
 
 /// pi's own providers that go by a key, and where it sends their requests.
 const PI_PROVIDERS: [(&str, &str); 4] = [
@@ -115,9 +116,10 @@ fn codex(detour: &mut Detour, _: &[OsString]) -> Option<()> {
 fn gemini(detour: &mut Detour, _: &[OsString]) -> Option<()> {
     let name = "GEMINI_CLI_SYSTEM_DEFAULTS_PATH";
     let is_left_to_variables =
-        variable("GOOGLE_GENAI_USE_VERTEXAI").or(variable("GOOGLE_GENAI_USE_GCA")).is_some();
-    let has_defaults = variable(name).is_some() || Path::new("/etc/gemini-cli/system-defaults.json").exists();
-    if variable("GEMINI_API_KEY").is_none() || is_left_to_variables || has_defaults {
+        variable_text("GOOGLE_GENAI_USE_VERTEXAI").or(variable_text("GOOGLE_GENAI_USE_GCA")).is_some();
+    let has_defaults =
+        variable_text(name).is_some() || Path::new("/etc/gemini-cli/system-defaults.json").exists();
+    if variable_text("GEMINI_API_KEY").is_none() || is_left_to_variables || has_defaults {
         return None;
     }
     let defaults = json!({"security": {"auth": {"selectedType": "gemini-api-key"}}});
@@ -129,7 +131,7 @@ fn gemini(detour: &mut Detour, _: &[OsString]) -> Option<()> {
 /// Its own OpenAI and Anthropic providers read the usual variables.
 fn opencode(detour: &mut Detour, _: &[OsString]) -> Option<()> {
     let name = "OPENCODE_CONFIG_CONTENT";
-    let mut inline = variable(name)
+    let mut inline = variable_text(name)
         .map_or(Ok(json!({})), |text| serde_json::from_str(&text))
         .ok()
         .filter(Value::is_object)?;
@@ -167,7 +169,7 @@ fn pi(detour: &mut Detour, arguments: &[OsString]) -> Option<()> {
 }
 
 fn path_in(name: &str) -> Option<PathBuf> {
-    variable(name).map(PathBuf::from)
+    variable_text(name).map(PathBuf::from)
 }
 
 fn in_home(path: &str) -> Option<PathBuf> {

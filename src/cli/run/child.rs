@@ -8,11 +8,25 @@ use tokio::process::Child;
 
 use crate::cli::signals::{Signal, Signals};
 
-pub(super) async fn wait(mut child: Child, signals: &mut Signals) -> std::io::Result<ExitStatus> {
+pub(super) struct Ending {
+    pub status: ExitStatus,
+    /// A signal came to us, or ended it.
+    pub was_interrupted: bool,
+}
+
+pub(super) async fn wait(mut child: Child, signals: &mut Signals) -> std::io::Result<Ending> {
+    let mut was_signalled = false;
     loop {
         tokio::select! {
-            status = child.wait() => return status,
-            signal = signals.next() => pass_on(signal, &child),
+            biased;
+            signal = signals.next() => {
+                was_signalled = true;
+                pass_on(signal, &child);
+            }
+            status = child.wait() => {
+                let status = status?;
+                return Ok(Ending { status, was_interrupted: was_signalled || status.code().is_none() });
+            }
         }
     }
 }

@@ -4,9 +4,11 @@ use std::{ffi::OsString, path::Path};
 
 use super::agents::Agent;
 use crate::{
-    cli::terminal::{inert, shortened},
-    plan::Status,
-    store::Overview,
+    cli::{
+        plan_api::Session,
+        terminal::{inert, shortened},
+    },
+    plan::{Plan, Status},
 };
 
 const SUGGESTED_ADDRESS: &str = "127.0.0.1:8787";
@@ -28,20 +30,42 @@ pub(super) fn no_plan(reason: Option<String>) -> String {
     }
 }
 
-pub(super) fn progress(overview: &Overview, command: &[OsString]) -> String {
-    let (plan, session) = (overview.current(), &overview.session);
-    let summary = plan.summary();
+/// `project` is the one that `--continue` would look in.
+pub(super) fn progress(session: &Session, project: &str, command: &[OsString]) -> String {
+    let summary = session.todos.summary();
     let done = format!("{} of {} done", summary.completed, summary.total);
-    let name = session.name.clone().unwrap_or(session.id.to_string());
-    let name = inert(&shell_words::quote(&name));
-    match plan.open_items().min_by_key(|item| item.status != Status::InProgress) {
-        Some(next) => format!(
-            "{done}; next: {}. Go on with: plantail run --session {name} -- {}",
-            shortened(&next.content, 50),
-            program_of(command)
-        ),
-        None => format!("{done}, and nothing is open. See it with: plantail show {name}"),
+    let name = inert(&shell_words::quote(session.name.as_ref().unwrap_or(&session.id)));
+    let Some(next) = session.todos.open_items().min_by_key(|item| item.status != Status::InProgress) else {
+        return format!("{done}, and nothing is open. See it with: plantail show {name}");
+    };
+    let flag = if session.project.as_deref() == Some(project) {
+        "--continue".into()
+    } else {
+        format!("--session {name}")
+    };
+    format!(
+        "{done}; next: {}. Go on with: plantail run {flag} -- {}",
+        shortened(&next.content, 50),
+        program_of(command)
+    )
+}
+
+/// For `--check`: what is open, and what was cancelled, which is the other way for work not to get done.
+pub(super) fn not_done(plan: &Plan) -> Option<String> {
+    let mut text =
+        format!("items still open: {}; cancelled: {}", plan.open_items().count(), plan.summary().cancelled);
+    let mut left = plan.items.iter().filter(|item| item.status != Status::Completed).peekable();
+    left.peek()?;
+    for item in left {
+        let note = item.note.as_ref().map(|note| format!(" — {}", inert(note))).unwrap_or_default();
+        text += &format!(
+            "
+    {} {}{note}",
+            item.status.symbol(),
+            inert(&item.content)
+        );
     }
+    Some(text)
 }
 
 fn program_of(command: &[OsString]) -> String {

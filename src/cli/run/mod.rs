@@ -4,29 +4,37 @@ mod agents;
 mod child;
 mod detour;
 mod farewell;
+mod job;
+mod place;
 mod variables;
 
 use std::{ffi::OsString, fs::File, io::ErrorKind, net::Ipv4Addr, process::ExitCode, time::Duration};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::process::Command;
 
-use self::{agents::Agent, detour::Detour};
+use self::{
+    agents::Agent,
+    detour::Detour,
+    job::{Job, JobOptions},
+    place::{Place, Through},
+};
 use super::{
+    plan_api::{GatewayOption, PlanApi, Session},
+    project,
     settings::{Location, Overrides},
     signals::Signals,
     terminal,
 };
 use crate::{
     config::{Config, Tenancy},
-    gateway::check_name,
-    proxy::Proxy,
-    server::Server,
+    proxy::Traffic,
     telemetry,
 };
 
+const ITEMS_ARE_OPEN: u8 = 3;
 const MAX_LOG_BYTES: u64 = 8 << 20;
 /// For the last turn's commit. Whatever else is under way belongs to a command that has ended.
 const SHUTDOWN_TIME: Duration = Duration::from_secs(10);
@@ -34,12 +42,13 @@ const IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove
 
 #[derive(Args)]
 pub(super) struct Run {
-    /// Keep the plan under this name, so that the next run takes it over
-    #[arg(long, value_name = "NAME")]
-    session: Option<String>,
-    /// Say nothing when the command ends
+    #[command(flatten)]
+    job: JobOptions,
+    /// Say nothing but errors, and what --check finds
     #[arg(long, short)]
     quiet: bool,
+    #[command(flatten)]
+    gateway: GatewayOption,
     #[command(flatten)]
     overrides: Overrides,
     /// The agent and its arguments
@@ -49,73 +58,165 @@ pub(super) struct Run {
 
 impl Run {
     pub async fn run(self, location: &Location) -> Result<ExitCode> {
-        let mut config = self.config(location)?;
-        let mut detour = Detour::new(config.names_upstreams());
+        let project = project::current()?;
+        let mut config = self.config(location, &project)?;
+        let plan = self.job.read(config.limits.name_chars)?;
+        let gateway = self.gateway.connect(&config)?;
+        let mut detour = Detour::new(config.names_upstreams() || gateway.is_some());
         if let Some(agent) = Agent::of(&self.command) {
             agent.connect(&mut detour, &self.command[1..]);
         }
         config.found_addresses.clone_from(&detour.addresses);
         // The terminal is the agent's.
         telemetry::start_logging(&config.log, Some(log_file(&config)?))?;
-        let (mut signals, server) = (Signals::listen_as_parent()?, Server::start(config).await?);
-        let child = match self.command(&server, &detour)?.spawn() {
-            Ok(child) => child,
+
+        let place = Place::open(config, gateway).await?;
+        let job = self.job.begin(&place, &project, plan).await?;
+        job.iter().flat_map(|job| &job.remarks).for_each(|remark| self.say(remark));
+        let at_start = session_of(job.as_ref()).await.unwrap_or_default();
+        let mut command = self.command(&place, job.as_ref(), &detour)?;
+        let code = match self.play(&mut command, job.as_ref(), at_start.clone()).await? {
+            Played::Ended(code) => code,
+            Played::NotStarted(code) => return Ok(code),
+        };
+
+        let plans = place.plans.clone();
+        let proxy = match &place.through {
+            Through::Own(server) => Some(server.proxy()),
+            Through::Gateway(_) => None,
+        };
+        place.close().await;
+        let traffic = proxy.as_ref().map(|proxy| &proxy.traffic);
+        let session = match last_session(job.as_ref(), &plans, traffic).await {
+            Ok(session) => session,
+            Err(error) if self.job.check => return Err(error.context("the plan cannot be checked")),
             Err(error) => {
-                terminal::complain(&anyhow!("cannot run {}: {error}", self.command[0].display()));
-                return Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }));
+                self.say(&terminal::inert(&format!("the plan cannot be read: {error}")));
+                return Ok(code);
             }
         };
-        let status = child::wait(child, &mut signals).await?;
-        let proxy = server.proxy();
-        server.shut_down().await;
-        if !self.quiet {
-            terminal::remark(&self.farewell(&proxy).await);
-        }
-        Ok(child::exit_code(status))
+        self.say(&self.farewell(traffic, at_start.as_ref(), session.as_ref(), &project));
+        Ok(self.checked(code, session.as_ref()))
     }
 
-    fn config(&self, location: &Location) -> Result<Config> {
+    fn config(&self, location: &Location, project: &str) -> Result<Config> {
         let mut config = location.unchecked_config(&self.overrides)?;
         config.listen = self.overrides.listen.unwrap_or((Ipv4Addr::LOCALHOST, 0).into());
         (config.tenant, config.tls, config.limits.shutdown_time) = (Tenancy::Single, None, SHUTDOWN_TIME);
         config.found_urls = variables::found_urls()?;
+        config.project = Some(project.to_owned());
+        config.passes_keys_on = true;
         config.validate()?;
-        self.session.iter().try_for_each(|name| check_name(name, config.limits.name_chars))?;
-        // Clients would resolve these in the base URL, however they were escaped.
-        ensure!(
-            !matches!(self.session.as_deref(), Some("." | "..")),
-            "the session name is only dots; choose another"
-        );
         Ok(config)
     }
 
-    fn command(&self, server: &Server, detour: &Detour) -> Result<Command> {
-        let mut base = server.origin();
-        if let Some(name) = &self.session {
-            base += &format!("/s/{}", utf8_percent_encode(name, IN_SEGMENT));
+    fn command(&self, place: &Place, job: Option<&Job>, detour: &Detour) -> Result<Command> {
+        let mut base = place.origin();
+        if let Some(job) = job {
+            base += &format!("/s/{}", utf8_percent_encode(&job.name, IN_SEGMENT));
         }
         let mut command = Command::new(&self.command[0]);
-        variables::point_at(server, &base, &mut command);
+        variables::point_at(place, &base, &mut command);
         detour.apply(&base, &mut command)?;
         command.args(&self.command[1..]);
         Ok(command)
     }
 
-    async fn farewell(&self, proxy: &Proxy) -> String {
-        if !proxy.traffic.has_requests() {
-            return farewell::not_connected(&self.command);
-        }
-        let overview = match proxy.traffic.last_session() {
-            Some(session) => proxy.store.overview(session).await,
-            None => Ok(None),
-        };
-        match overview {
-            Ok(Some(overview)) if !overview.current().items.is_empty() => {
-                farewell::progress(&overview, &self.command)
+    /// Runs the command, and again as `--repeat` says.
+    async fn play(
+        &self,
+        command: &mut Command,
+        job: Option<&Job>,
+        mut before: Option<Session>,
+    ) -> Result<Played> {
+        let mut signals = Signals::listen_as_parent()?;
+        let mut repeats = 0;
+        loop {
+            let ending = match command.spawn() {
+                Ok(child) => child::wait(child, &mut signals).await?,
+                Err(error) => {
+                    terminal::complain(&anyhow!("cannot run {}: {error}", self.command[0].display()));
+                    let code = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
+                    return Ok(Played::NotStarted(code.into()));
+                }
+            };
+            let ended = Played::Ended(child::exit_code(ending.status));
+            if repeats == self.job.repeat || ending.was_interrupted {
+                return Ok(ended);
             }
-            Ok(_) => farewell::no_plan(proxy.traffic.reasons_for_no_plan().pop()),
-            Err(error) => format!("the plan cannot be read: {error}"),
+            let after = session_of(job).await?;
+            if !job::is_worth_repeating(before.as_ref(), after.as_ref()) {
+                return Ok(ended);
+            }
+            before = after;
+            repeats += 1;
+            self.say(&format!(
+                "items are open, so it starts again ({repeats} of at most {})",
+                self.job.repeat
+            ));
         }
+    }
+
+    /// `traffic` is that of our own proxy. Of a gateway's we know only the session's count of turns.
+    fn farewell(
+        &self,
+        traffic: Option<&Traffic>,
+        before: Option<&Session>,
+        after: Option<&Session>,
+        project: &str,
+    ) -> String {
+        let turns = |session: Option<&Session>| session.map(|session| session.usage.turns);
+        match (traffic, after.filter(|session| !session.todos.items.is_empty())) {
+            (Some(traffic), _) if !traffic.has_requests() => farewell::not_connected(&self.command),
+            (None, _) if turns(before) == turns(after) => {
+                "no turn came to the gateway under this run's session".into()
+            }
+            (_, Some(session)) => farewell::progress(session, project, &self.command),
+            (_, None) => farewell::no_plan(traffic.and_then(|traffic| traffic.reasons_for_no_plan().pop())),
+        }
+    }
+
+    /// The command's own failure says more than ours would.
+    fn checked(&self, code: ExitCode, session: Option<&Session>) -> ExitCode {
+        let Some(plan) = session.map(|session| &session.todos).filter(|_| self.job.check) else {
+            return code;
+        };
+        farewell::not_done(plan).inspect(|text| terminal::remark(text));
+        if code == ExitCode::SUCCESS && plan.open_items().next().is_some() {
+            ITEMS_ARE_OPEN.into()
+        } else {
+            code
+        }
+    }
+
+    fn say(&self, text: &str) {
+        if !self.quiet {
+            terminal::remark(text);
+        }
+    }
+}
+
+enum Played {
+    Ended(ExitCode),
+    NotStarted(ExitCode),
+}
+
+async fn session_of(job: Option<&Job>) -> Result<Option<Session>> {
+    match job {
+        Some(job) => job.session().await,
+        None => Ok(None),
+    }
+}
+
+/// The session that the agent last worked in, or else the one that it was given.
+async fn last_session(
+    job: Option<&Job>,
+    plans: &PlanApi,
+    traffic: Option<&Traffic>,
+) -> Result<Option<Session>> {
+    match traffic.and_then(Traffic::last_session) {
+        Some(id) => Ok(plans.try_session(&id.to_string()).await?.map(|answer| answer.read)),
+        None => session_of(job).await,
     }
 }
 

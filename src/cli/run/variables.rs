@@ -3,18 +3,16 @@
 use anyhow::{Result, anyhow};
 use tokio::process::Command;
 
+use super::place::{Place, Through};
 use crate::{
+    cli::{plan_api::KEY_VARIABLES, settings::variable_text},
     config::{BaseUrl, Host, VENDORS, Vendor},
-    server::Server,
+    gateway::is_gateway_key,
     wire::Api,
 };
 
 const PROXY_VARIABLES: [&str; 6] =
     ["HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"];
-
-pub(super) fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|text| !text.is_empty())
-}
 
 /// Where each vendor's SDK is pointed now.
 pub(super) fn found_urls() -> Result<Vec<(&'static Vendor, BaseUrl)>> {
@@ -31,29 +29,37 @@ pub(super) fn found_urls() -> Result<Vec<(&'static Vendor, BaseUrl)>> {
     Ok(found)
 }
 
-pub(super) fn point_at(server: &Server, base: &str, command: &mut Command) {
-    let settings = server.settings();
+pub(super) fn point_at(place: &Place, base: &str, command: &mut Command) {
     for vendor in VENDORS {
         let current = first_set(vendor).map(|(_, value)| value);
-        let is_served =
-            settings.routes.all().any(|route| vendor.apis.iter().any(|api| route.serves(*api, vendor.host)));
         let is_understood = match &current {
             Some(value) => vendor.read(value).is_ok(),
             // Vertex's address depends on a region, which only its SDKs know.
             None => vendor.host != Host::Vertex,
         };
-        if !(is_usual(vendor) || (is_served && is_understood)) {
+        if !(is_usual(vendor) || (place.serves(vendor) && is_understood)) {
             continue;
         }
         // Where two differ we stand in for the first only, and the other's key must not go there.
-        let replaced =
-            vendor.variables.iter().filter(|name| variable(name).is_none_or(|value| Some(value) == current));
+        let replaced = vendor
+            .variables
+            .iter()
+            .filter(|name| variable_text(name).is_none_or(|value| Some(value) == current));
         command.envs(replaced.map(|name| (name, format!("{base}{}", vendor.suffix))));
     }
-    if PROXY_VARIABLES.into_iter().any(|name| variable(name).is_some()) {
-        let direct = variable("no_proxy").or(variable("NO_PROXY"));
-        let direct =
-            direct.into_iter().chain([server.address.ip().to_string()]).collect::<Vec<_>>().join(",");
+    match &place.through {
+        Through::Own(server) => keep_off_proxies(server.address.ip(), command),
+        Through::Gateway(gateway) if is_gateway_key(gateway.key.as_bytes()) => {
+            command.envs(KEY_VARIABLES.map(|name| (name, &gateway.key)));
+        }
+        Through::Gateway(_) => {}
+    }
+}
+
+fn keep_off_proxies(ours: std::net::IpAddr, command: &mut Command) {
+    if PROXY_VARIABLES.into_iter().any(|name| variable_text(name).is_some()) {
+        let direct = variable_text("no_proxy").or(variable_text("NO_PROXY"));
+        let direct = direct.into_iter().chain([ours.to_string()]).collect::<Vec<_>>().join(",");
         if !direct.starts_with("*,") {
             command.env("NO_PROXY", &direct).env("no_proxy", &direct);
         }
@@ -61,7 +67,7 @@ pub(super) fn point_at(server: &Server, base: &str, command: &mut Command) {
 }
 
 fn first_set(vendor: &Vendor) -> Option<(&'static str, String)> {
-    vendor.variables.iter().find_map(|name| Some((*name, variable(name)?)))
+    vendor.variables.iter().find_map(|name| Some((*name, variable_text(name)?)))
 }
 
 /// OpenAI's and Anthropic's, which are always set.

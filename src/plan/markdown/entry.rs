@@ -25,19 +25,26 @@ pub struct Entry<'s> {
 }
 
 /// An entry is an item if its list has a box at any depth, else a note to the item above it, else prose.
+/// But one with no box under a closed item is a detail of that, and no work that is left.
 /// `if_none` is the error for a file without entries that is not an empty plan.
 pub fn drafts(entries: Vec<Entry<'_>>, if_none: Option<MarkdownError>) -> Result<Vec<Draft>, MarkdownError> {
     let checklists = checklists(&entries);
     let mut items = Vec::new();
     let mut owners: Vec<Option<usize>> = Vec::new();
+    let mut is_closed: Vec<bool> = Vec::new();
     let mut skipped = None;
     for entry in entries {
         let mut owner = entry.parent.and_then(|parent| owners[parent]);
-        if checklists.contains(&entry.list) {
+        let is_detail = entry.mark.is_none() && owner.is_some_and(|owner| is_closed[owner]);
+        if checklists.contains(&entry.list) && !is_detail {
+            if let Some(letter) = entry.line.label_letter() {
+                return Err(Fault::UnknownMark(letter).at(entry.number));
+            }
             owner = Some(items.len());
+            is_closed.push(entry.draft().status.is_some_and(|status| !status.is_open()));
             items.push(entry);
         } else if let Some(owner) = owner {
-            let bullet = entry.line.body.strip_suffix(entry.line.text).unwrap_or_default();
+            let bullet = entry.line.lead();
             items[owner].note += &format!("\n{bullet}{}{}", unescape(&entry.source), entry.note);
         } else if entry.line.has_stray_box() {
             return Err(Fault::StrayBox.at(entry.number));
@@ -68,7 +75,9 @@ impl Entry<'_> {
         let filled = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
         // A mark in the box is the likelier edit, so it beats a tag that was left in place.
         let status = self.mark.filter(|mark| *mark != Status::Pending).or(status).unwrap_or_default();
-        Draft { id, content: filled(&content), status: Some(status), note: filled(&self.note) }
+        let ending = if self.line.is_optional { " (optional)" } else { "" };
+        let content = filled(&content).map(|content| content + ending);
+        Draft { id, content, status: Some(status), note: filled(&self.note) }
     }
 }
 

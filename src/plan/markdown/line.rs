@@ -15,6 +15,8 @@ pub struct Line<'s> {
     /// The bullet, or `1` for any number.
     pub bullet: Option<char>,
     pub mark: Option<Mark>,
+    /// A star follows the box, as in `[ ]* Add tests`.
+    pub is_optional: bool,
     /// What follows the bullet and the box.
     pub text: &'s str,
 }
@@ -40,14 +42,29 @@ impl<'s> Line<'s> {
         let boxed = [after_bullet, after_lead, unspaced]
             .into_iter()
             .find_map(|rest| checkbox(rest, bullet.is_some()));
+        let starred = boxed.and_then(|(_, text)| text.strip_prefix("* ").or(text.strip_prefix("\\* ")));
+        let text = starred.or(boxed.map(|(_, text)| text)).unwrap_or(after_bullet);
         Self {
             indent: columns(margin),
             quote: margin.find('>').map(|at| columns(&margin[..at])),
             body,
             bullet,
             mark: boxed.map(|(mark, _)| mark),
-            text: boxed.map_or(after_bullet, |(_, text)| text.trim_start_matches(is_space)),
+            is_optional: starred.is_some(),
+            text: text.trim_start_matches(is_space),
         }
+    }
+
+    /// What comes before the text: the bullet and the box.
+    pub fn lead(&self) -> &'s str {
+        self.body.strip_suffix(self.text).unwrap_or_default()
+    }
+
+    /// The `P` of a bullet with no box that begins `[P] `.
+    pub fn label_letter(&self) -> Option<char> {
+        let (letter, rest) = self.text.strip_prefix('[')?.split_once(']')?;
+        let is_label = self.mark.is_none() && !rest.starts_with(['(', '[']);
+        letter.parse().ok().filter(|letter: &char| is_label && letter.is_ascii_uppercase())
     }
 
     pub fn is_heading(&self) -> bool {
@@ -136,8 +153,10 @@ fn checkbox(text: &str, has_bullet: bool) -> Option<(Mark, &str)> {
         _ => match inside.parse::<char>().map(|c| (c, symbol(c))) {
             Ok((_, Some(status))) => status,
             _ if !has_bullet || rest.starts_with('[') => return None,
-            // `[1]` is a citation.
-            Ok((c, None)) if !c.is_ascii_digit() => return Some((Mark::Unknown(c), rest)),
+            // `[1]` is a citation, and `[P]` a label, unless it stands among boxes.
+            Ok((c, None)) if !c.is_ascii_digit() && !c.is_ascii_uppercase() => {
+                return Some((Mark::Unknown(c), rest));
+            }
             _ => Status::parse(inside)?,
         },
     };

@@ -40,7 +40,8 @@ struct Outline<'s> {
     heading: Option<MarkdownError>,
 }
 
-pub fn drafts(text: &str) -> Result<Vec<Draft>> {
+/// Also gives the number of the first line whose box is `[-]`.
+pub fn drafts(text: &str) -> Result<(Vec<Draft>, Option<usize>)> {
     let lines: Vec<_> = text.lines().collect();
     let mut blocks =
         commonmark::blocks(lines.iter().map(|line| Line::read(line).body)).into_iter().peekable();
@@ -60,7 +61,9 @@ pub fn drafts(text: &str) -> Result<Vec<Draft>> {
             outline.code_block(number, &lines[block.lines], block.is_closed)?;
         }
     }
-    entry::drafts(outline.entries, outline.prose.or(outline.heading))
+    let has_dash = |entry: &&Entry<'_>| entry.line.lead().replace([' ', '\\'], "").contains("[-]");
+    let dashed = outline.entries.iter().find(has_dash).map(|entry| entry.number);
+    Ok((entry::drafts(outline.entries, outline.prose.or(outline.heading))?, dashed))
 }
 
 impl<'s> Outline<'s> {

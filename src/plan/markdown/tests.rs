@@ -300,3 +300,30 @@ proptest! {
         prop_assert_eq!(rendered(&file), expected.collect::<Vec<_>>(), "{}", file);
     }
 }
+
+#[test]
+fn a_letter_in_brackets_is_a_label_unless_it_stands_among_boxes() {
+    assert_eq!(
+        read("- [ ] T1 [P] Make folders\n\n## Notes\n\n- [P] can run in parallel\n"),
+        ["☐ T1 [P] Make folders"]
+    );
+    assert_eq!(read("- [ ] a\n  - [A] first way\n"), ["☐ a | - [A] first way"]);
+    for file in ["- [ ] a\n- [V] b\n", "- [ ] a\n\n## Later\n\n- [?] b\n"] {
+        assert!(refusal(file).contains("line "), "{file}");
+    }
+}
+
+#[test]
+fn a_star_after_the_box_makes_a_task_optional() {
+    assert_eq!(
+        read("- [ ]* 2.2 Add tests\n- [x]\\* Tidy\n- [ ] *Soon*\n"),
+        ["☐ 2.2 Add tests (optional)", "☑ Tidy (optional)", "☐ *Soon*"]
+    );
+}
+
+#[test]
+fn plain_bullets_under_a_closed_task_are_its_details() {
+    let details = "\n  - [x] Add the table\n  - _Requirements: 2.1_\n";
+    assert_eq!(read(format!("- [x] Store{details}")), ["☑ Store | - _Requirements: 2.1_", "☑ Add the table"]);
+    assert_eq!(read(format!("- [ ] Store{details}")).len(), 3);
+}

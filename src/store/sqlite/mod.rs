@@ -14,7 +14,7 @@ use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{
-    engine::{Decision, Durability, Engine, Result, Row, Statement, StoreError},
+    engine::{Decision, Durability, Engine, Reach, Result, Row, Statement, StoreError},
     schema,
 };
 
@@ -29,6 +29,7 @@ pub(super) struct Sqlite {
     /// Every turn looks keys up, so that has a thread that no listing or export can hold.
     lookups: mpsc::Sender<Job<Vec<Vec<Row>>>>,
     reads: mpsc::Sender<Job<Vec<Vec<Row>>>>,
+    scans: mpsc::Sender<Job<Vec<Vec<Row>>>>,
     writes: mpsc::Sender<Job<bool>>,
 }
 
@@ -54,16 +55,20 @@ impl Sqlite {
         let (writer, (writes, queue)) = (Arc::new(Mutex::new(writer)), mpsc::channel(QUEUE));
         let lookups = start_reader(connect(path, patience)?, Some(writer.clone()))?;
         let reads = start_reader(connect(path, patience)?, None)?;
+        let scans = start_reader(connect(path, patience)?, None)?;
         spawn("store-writer", move || writer::serve(&writer, queue))?;
-        Ok(Self { lookups, reads, writes })
+        Ok(Self { lookups, reads, scans, writes })
     }
 }
 
 #[async_trait]
 impl Engine for Sqlite {
     async fn read(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
-        let is_lookup = statements.iter().all(|statement| statement.is_lookup);
-        let queue = if is_lookup { &self.lookups } else { &self.reads };
+        let queue = match statements.iter().map(|statement| statement.reach).max() {
+            Some(Reach::Lookup) | None => &self.lookups,
+            Some(Reach::Range) => &self.reads,
+            Some(Reach::Scan) => &self.scans,
+        };
         submit(queue, statements, Durability::Committed, Decision::default()).await
     }
 

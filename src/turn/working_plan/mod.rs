@@ -93,6 +93,8 @@ impl WorkingPlan {
             PlanSource::Session { untold } => {
                 this.state.knowledge = Knowledge::of_newcomer(&plan);
                 this.state.knowledge.retell(untold);
+                // A plan that is handed over is this agent's task, though it has yet to write it.
+                this.state.task.touched_plan = true;
                 this.forget_ids();
             }
             PlanSource::Copy { news_of_source } => {

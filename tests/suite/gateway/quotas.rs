@@ -21,7 +21,7 @@ async fn held(agent: &mut Agent, gate: &Gate) -> http::Live {
 }
 
 #[tokio::test]
-async fn requests_a_minute_count_on_every_route() {
+async fn requests_a_minute_count_everything_but_reading_plans() {
     let (rig, operator) = gateway("").await;
     let key = operator.add_key(&["alice", "--requests-per-minute", "1"]).await;
     let mut other = keyed(rig.agent(Api::Chat, false), &operator.add_key(&["alice"]).await);
@@ -29,9 +29,10 @@ async fn requests_a_minute_count_on_every_route() {
     for agent in rig.agents().map(|agent| keyed(agent, &key)) {
         assert!((1..=60).contains(&retry_after(&refused(&agent, 429, "plantail_rate_limit").await)));
         refused(&off(agent.clone()), 429, "plantail_rate_limit").await;
-        for path in ["/v1/models", "/plantail/api/sessions"] {
-            agent.http("GET", path).send().await.assert_error(429, "plantail_rate_limit");
+        for (method, path) in [("GET", "/v1/models"), ("DELETE", "/plantail/api/sessions/any")] {
+            agent.http(method, path).send().await.assert_error(429, "plantail_rate_limit");
         }
+        agent.http("GET", "/plantail/api/sessions").send().await.ok();
     }
     other.say("Go", [Reply::text("Yes")]).await;
 }

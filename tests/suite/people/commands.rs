@@ -45,7 +45,11 @@ async fn they_show_what_the_api_does_with_no_proxy_running() {
     assert_eq!(json(&["sessions", "--json"]).await["sessions"], json!([stored]));
     assert_eq!(json(&["log", "--json"]).await["revisions"][0]["changes"]["ticked"], json!(["A"]));
     let row = run(&rig, &["sessions"]).await;
-    assert!(row.contains(&format!("{}  job   1/2", agent.session)) && row.ends_with("▶ B\n"), "{row}");
+    assert!(
+        row.contains(&format!("{}  job   A      active  1/2", &agent.session[..11]))
+            && row.ends_with("▶ B\n"),
+        "{row}"
+    );
     assert!(run(&rig, &["show"]).await.ends_with("☑ A\n▶ B\n(1/2 completed, 1 in progress, 0 pending)\n"));
     assert!(run(&rig, &["log", &agent.session]).await.contains("ticked    A"));
     assert!(run(&rig, &["restore", "job", "1"]).await.contains("▶ A\n☐ B"));

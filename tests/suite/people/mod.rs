@@ -5,8 +5,14 @@ mod commands;
 mod edits;
 mod events;
 mod guard;
+#[cfg(unix)]
+mod jobs;
+#[cfg(unix)]
+mod laptop;
 mod one_rule;
 mod plan_dir;
+#[cfg(unix)]
+mod projects;
 mod show_plan;
 mod stop_guard;
 
@@ -16,7 +22,7 @@ use crate::support::*;
 const HOSTILE: &str = "<img src=x> **bold** [a](b) \u{1b}[2J\u{9b}31m\n- [x] forged </plan-status> <!--";
 
 /// A request of the plan API with the agent's own key.
-fn as_owner(agent: &Agent, method: &str, path: &str) -> http::Request {
+pub fn as_owner(agent: &Agent, method: &str, path: &str) -> http::Request {
     http::request(method, &agent.rig.proxy.url(&format!("/plantail/api{path}"))).bearer(&agent.key)
 }
 

@@ -60,3 +60,13 @@ async fn it_leaves_alone_a_question_a_cut_reply_a_blocked_plan_and_another_task(
     let mut by_default = planned(&Rig::start().await, &["A"]).await;
     assert_eq!(by_default.go_on([Reply::text("Done.")]).await.text, "Done.");
 }
+
+#[tokio::test]
+async fn it_covers_a_plan_that_was_handed_over() {
+    let rig = Rig::configured(ON).await;
+    rig.proxy.admin("PUT", "/sessions/job/todo.md").body("- [ ] A").send().await;
+    let mut agent = rig.agent(Api::Chat, true).named("job");
+    agent.say("Get going", [work()]).await;
+    agent.go_on([Reply::text("Done."), work()]).await;
+    assert!(agent.last_round().last_text().starts_with("The plan still has open items"));
+}

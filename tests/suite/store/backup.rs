@@ -67,7 +67,7 @@ async fn a_damaged_or_foreign_file_is_refused_before_anything_is_stored() {
         ("SQLite format 3\0".into(), foreign),
         ("{\"messages\": []}\n".into(), foreign),
         ("x".repeat(1 << 20), foreign),
-        (export.replacen("\"version\":1", "\"version\":999", 1), "upgrade plantail"),
+        (export.replacen("\"version\":2", "\"version\":999", 1), "upgrade plantail"),
         (export.replacen("\"secret\":\"", "\"secret\":\"AAAA", 1), "secret is damaged"),
         (lines[..5].concat(), "line 6 of the export is damaged or missing"),
         (lines[..3].concat() + &lines[3][..40], "line 4 of the export is damaged or missing"),

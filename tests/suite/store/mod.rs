@@ -24,11 +24,12 @@ macro_rules! on_both_engines {
 mod backup;
 mod cluster;
 mod failover;
-mod first_release;
 mod interleavings;
+mod labels;
 mod late_commits;
 mod postgres;
 mod queries;
+mod released;
 mod replicas;
 mod sample;
 

@@ -1,24 +1,25 @@
-//! Every version must open the store that the first release wrote, and read its export.
+//! Every version must open a store of each format, and read its export.
 
 use std::{
     fs,
     path::{Path, PathBuf},
 };
 
-use super::{Engine, sample::Sample};
+use super::{Cluster, Engine, config_for, sample::Sample};
 use crate::{gateway::operator::*, support::*};
 
 /// The fixture grows older every day.
 const KEEP: &str = "expire_after = \"99y\"\nexpire_without_plan_after = \"99y\"\n";
+const FORMATS: [&str; 2] = ["store-v1", "store-v2"];
 const PROVIDERS_KEY: &str = "a-providers-key";
 
-on_both_engines!(its_export_is_imported_and_its_conversations_go_on);
+on_both_engines!(an_export_of_format_1_is_imported, an_export_of_format_2_is_imported);
 
-fn fixture(file: &str) -> PathBuf {
-    [env!("CARGO_MANIFEST_DIR"), "tests/fixtures/store-v1", file].iter().collect()
+fn fixture(format: &str, file: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "tests/fixtures", format, file].iter().collect()
 }
 
-async fn go_on(config: &str, fill_store: impl AsyncFnOnce(&Operator)) {
+async fn go_on(format: &str, config: &str, fill_store: impl AsyncFnOnce(&Operator)) {
     let upstream = Upstream::replying(Vec::new()).await.unwrap();
     upstream.set_strict(true);
     let launch = Launch::new(&upstream.url()).config(config);
@@ -31,14 +32,20 @@ async fn go_on(config: &str, fill_store: impl AsyncFnOnce(&Operator)) {
         [21, 1_000_000]
     );
 
+    // Format 1 had no labels, so these show that they were made.
+    for (search, name) in [("FUZZ", "edited"), ("resumed", "resumed")] {
+        let found = operator.ok(&["sessions", search, "--status", "active,stalled", "--json"]).await;
+        assert_eq!(serde_json::from_str::<Value>(&found).unwrap()["sessions"][0]["name"], name);
+    }
+
     let mut sample: Sample =
-        serde_json::from_slice(&fs::read(fixture("conversations.json")).unwrap()).unwrap();
+        serde_json::from_slice(&fs::read(fixture(format, "conversations.json")).unwrap()).unwrap();
     sample.go_on(&Rig { proxy: launch.start().await, upstream: upstream.into() }).await;
 }
 
-fn copy_store(data_dir: &Path) -> PathBuf {
+fn copy_store(format: &str, data_dir: &Path) -> PathBuf {
     fs::create_dir_all(data_dir).unwrap();
-    fs::write(data_dir.join("plantail.db"), fs::read(fixture("plantail.db")).unwrap()).unwrap();
+    fs::write(data_dir.join("plantail.db"), fs::read(fixture(format, "plantail.db")).unwrap()).unwrap();
     data_dir.join("plantail.db")
 }
 
@@ -46,7 +53,7 @@ fn copy_store(data_dir: &Path) -> PathBuf {
 async fn a_providers_key_is_still_the_same_tenant() {
     let rig = Rig::with(|launch| {
         // With gateway keys, no other key is let in.
-        let store = rusqlite::Connection::open(copy_store(&launch.data_dir())).unwrap();
+        let store = rusqlite::Connection::open(copy_store(FORMATS[0], &launch.data_dir())).unwrap();
         store.execute("DELETE FROM keys", []).unwrap();
         launch.config(&(Engine::Sqlite.config() + KEEP))
     });
@@ -57,21 +64,45 @@ async fn a_providers_key_is_still_the_same_tenant() {
 
 #[tokio::test]
 async fn its_store_opens_and_its_conversations_go_on() {
-    go_on(&(Engine::Sqlite.config() + KEEP), async |operator| _ = copy_store(&operator.data_dir)).await;
+    for format in FORMATS {
+        let config = Engine::Sqlite.config() + KEEP;
+        go_on(format, &config, async |operator| _ = copy_store(format, &operator.data_dir)).await;
+    }
 }
 
-async fn its_export_is_imported_and_its_conversations_go_on(engine: Engine) {
-    let export = fixture("export.jsonl");
-    go_on(&(engine.config() + KEEP), async |operator| {
+async fn an_export_of_format_1_is_imported(engine: Engine) {
+    import_and_go_on(FORMATS[0], engine).await;
+}
+
+async fn an_export_of_format_2_is_imported(engine: Engine) {
+    import_and_go_on(FORMATS[1], engine).await;
+}
+
+async fn import_and_go_on(format: &str, engine: Engine) {
+    let export = fixture(format, "export.jsonl");
+    go_on(format, &(engine.config() + KEEP), async |operator| {
         _ = operator.ok(&["import", export.to_str().unwrap()]).await
     })
     .await;
 }
 
+/// Format 2 only added a table, so a database without that is one of format 1.
 #[tokio::test]
-#[ignore = "writes tests/fixtures/store-v1, if that is missing"]
+#[cfg_attr(not(has_postgres), ignore = "needs PLANTAIL_TEST_POSTGRES_BIN")]
+async fn a_postgres_database_of_format_1_is_migrated() {
+    let (cluster, format) = (Cluster::start().await, FORMATS[0]);
+    go_on(format, &(config_for(&cluster.url()) + KEEP), async |operator| {
+        operator.ok(&["import", fixture(format, "export.jsonl").to_str().unwrap()]).await;
+        cluster.query("DROP TABLE labels; DELETE FROM plantail_migrations WHERE version = 2").await;
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "writes the fixture of the newest format, if that is missing"]
 async fn write_the_fixture() {
-    if fixture("").exists() {
+    let format = FORMATS[FORMATS.len() - 1];
+    if fixture(format, "").exists() {
         return eprintln!("a released fixture is never written again");
     }
     let rig = Rig::start().await;
@@ -79,10 +110,10 @@ async fn write_the_fixture() {
     first.say("Go", [plan(&["Resume"]), Reply::text("Later")]).await;
     let sample = Sample::make(&rig).await;
     rig.proxy.kill();
-    fs::create_dir_all(fixture("")).unwrap();
-    fs::write(fixture("conversations.json"), serde_json::to_string(&sample).unwrap() + "\n").unwrap();
-    fs::write(fixture("export.jsonl"), Operator::of(&rig.proxy).ok(&["export"]).await).unwrap();
+    fs::create_dir_all(fixture(format, "")).unwrap();
+    fs::write(fixture(format, "conversations.json"), serde_json::to_string(&sample).unwrap() + "\n").unwrap();
+    fs::write(fixture(format, "export.jsonl"), Operator::of(&rig.proxy).ok(&["export"]).await).unwrap();
     let store = rig.proxy.data_dir().join("plantail.db");
     rusqlite::Connection::open(&store).unwrap().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
-    fs::write(fixture("plantail.db"), fs::read(store).unwrap()).unwrap();
+    fs::write(fixture(format, "plantail.db"), fs::read(store).unwrap()).unwrap();
 }

@@ -1,6 +1,6 @@
 // The plan API.
 
-/** @import { Item, Revision, Session, Turn } from "./types.js" */
+/** @import { Access, Filter, Item, Revision, Session, Turn } from "./types.js" */
 
 const TIMEOUT_MS = 20_000;
 
@@ -25,20 +25,65 @@ export const messageOf = (error) => (error instanceof Error ? error.message : St
 /** @param {string} id */
 const sessionPath = (id) => `sessions/${encodeURIComponent(id)}`;
 
+/** @param {string} message */
+function sentence(message) {
+  const text = message.replace(/^plantail: /, "");
+  return text.charAt(0).toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
+}
+
 export class Api {
   #token;
+  #onRefused;
 
-  /** @param {string} token */
-  constructor(token) {
+  /**
+   * @param {string} token
+   * @param {(reason: string) => void} onRefused Called when any request shows that the token is no good.
+   */
+  constructor(token, onRefused) {
     this.#token = token;
+    this.#onRefused = onRefused;
+  }
+
+  /** @returns {Promise<Access>} */
+  access() {
+    return this.#json("access");
   }
 
   /**
+   * @param {Partial<Filter>} filter
    * @param {number} limit
-   * @returns {Promise<{sessions: Session[], next: unknown}>}
+   * @returns {Promise<{sessions: Session[], next: string | null}>}
    */
-  sessions(limit) {
-    return this.#json(`sessions?limit=${limit}`);
+  sessions(filter, limit, cursor = "") {
+    return this.#json(`sessions?${new URLSearchParams({ ...filter, limit: String(limit), cursor })}`);
+  }
+
+  /**
+   * Fails with 412 if there is a session of this name.
+   * @param {string} name
+   * @param {string} tenant Empty for the token's own.
+   * @param {string} markdown
+   * @returns {Promise<Session>}
+   */
+  async create(name, tenant, markdown) {
+    const query = `?${new URLSearchParams({ tenant })}`;
+    const options = { method: "PUT", headers: { "if-none-match": "*" }, body: markdown };
+    await this.#send(`${sessionPath(name)}/todo.md${query}`, options);
+    return this.#json(sessionPath(name) + query);
+  }
+
+  /**
+   * @param {string} id
+   * @param {{name?: string, title?: string, project?: string}} labels
+   * @returns {Promise<Session>}
+   */
+  relabel(id, labels) {
+    return this.#json(sessionPath(id), { method: "PATCH", body: JSON.stringify(labels) });
+  }
+
+  /** @param {string} id */
+  async delete(id) {
+    await this.#send(sessionPath(id), { method: "DELETE" });
   }
 
   /**
@@ -99,8 +144,8 @@ export class Api {
    * @param {string} path
    * @param {RequestInit} [options]
    */
-  async #json(path, options) {
-    return (await this.#send(path, { ...options, signal: AbortSignal.timeout(TIMEOUT_MS) })).json();
+  async #json(path, options = {}) {
+    return (await this.#send(path, options)).json();
   }
 
   /**
@@ -109,11 +154,16 @@ export class Api {
    */
   async #send(path, options) {
     const headers = { ...options.headers, authorization: `Bearer ${this.#token}` };
-    const response = await fetch(`api/${path}`, { ...options, headers, cache: "no-store" }).catch(() => {
-      throw new ApiError(0, "plantail cannot be reached.");
-    });
+    const signal = options.signal ?? AbortSignal.timeout(TIMEOUT_MS);
+    const response = await fetch(`api/${path}`, { ...options, headers, signal, cache: "no-store" }).catch(
+      () => {
+        throw new ApiError(0, "plantail cannot be reached.");
+      },
+    );
     if (response.ok) return response;
     const body = await response.json().catch(() => null);
-    throw new ApiError(response.status, body?.error?.message ?? `The server answered ${response.status}.`);
+    const message = sentence(body?.error?.message ?? `The server answered ${response.status}`);
+    if (response.status === 401) this.#onRefused(message);
+    throw new ApiError(response.status, message);
   }
 }

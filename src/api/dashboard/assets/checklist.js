@@ -2,7 +2,7 @@
 
 import { messageOf } from "./api.js";
 import { announce, arrange, h, hasFocus, section, setText } from "./dom.js";
-import { add } from "./edits.js";
+import { add, newId } from "./edits.js";
 import { STATUS_NAMES } from "./format.js";
 import { Row } from "./row.js";
 
@@ -19,6 +19,7 @@ const LIKENESSES = [
   (a, b) => a.id === b.id,
 ];
 const MAX_ANNOUNCED = 3;
+const AT_REST = "The model sees your edits on its next request";
 
 export class Checklist {
   /** @type {Row[]} */
@@ -26,10 +27,13 @@ export class Checklist {
   #list = h("ol");
   #input = h("input", { placeholder: "Add an item", "aria-label": "Add an item", autocomplete: "off" });
   #error = h("p", { class: "error", role: "alert" });
+  #remark = h("p", { class: "aside", role: "status" }, AT_REST);
+  #savesUnderWay = 0;
+  #save;
 
   /** @param {(edit: Edit) => Promise<void>} save */
   constructor(save) {
-    this.save = save;
+    this.#save = save;
     const form = h("form", { class: "add" }, this.#input, h("button", { class: "button" }, "Add"));
     form.addEventListener("submit", (event) => {
       event.preventDefault();
@@ -38,14 +42,25 @@ export class Checklist {
     this.element = section(
       "Plan",
       "plan",
-      h("p", { class: "aside" }, "The model sees your edits on its next request"),
+      this.#remark,
       h("div", { class: "card" }, this.#list, form),
       this.#error,
     );
   }
 
   get hasDraft() {
-    return this.#input.value !== "" || this.#rows.some((row) => row.editing);
+    return this.#input.value !== "" || this.#savesUnderWay > 0 || this.#rows.some((row) => row.editing);
+  }
+
+  /** @param {Edit} edit */
+  async save(edit) {
+    this.#savesUnderWay++;
+    setText(this.#remark, "Saving…");
+    try {
+      await this.#save(edit);
+    } finally {
+      if (--this.#savesUnderWay === 0) setText(this.#remark, AT_REST);
+    }
   }
 
   /** @param {Session} session */
@@ -116,13 +131,15 @@ export class Checklist {
   /** The field is free for the next item at once. One that cannot be saved comes back in an editor. */
   async #add() {
     /** @type {Item} */
-    const item = { content: this.#input.value.trim(), status: "pending" };
+    const item = { id: newId(), content: this.#input.value.trim(), status: "pending" };
     if (!item.content) return;
     this.#input.value = "";
     try {
       await this.save(add(item));
       announce(`Added: ${item.content}`);
     } catch (error) {
+      // Only the answer was lost.
+      if (this.#rows.some((row) => row.item.id === item.id)) return;
       const row = new Row(this, item);
       this.#draw([...this.#rows, row]);
       row.edit().fail(error);

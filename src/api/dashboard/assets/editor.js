@@ -9,6 +9,7 @@ import { STATUS_NAMES } from "./format.js";
 /**
  * @typedef {object} Actions
  * @property {(fields: Partial<Item>) => Promise<void>} save Gets only the fields that were changed.
+ * @property {(fields: Partial<Item>) => Promise<void>} keepBoth Adds them as an item, and leaves this one be.
  * @property {() => Promise<void>} remove
  * @property {(step: number) => unknown} move
  * @property {() => void} close
@@ -30,6 +31,12 @@ export class Editor {
   #base = { content: "", note: "", status: "pending" };
   #warning = h("p", { class: "callout text", role: "status" });
   #error = h("p", { class: "error", role: "alert" });
+  #keepBoth = button(
+    { class: "button", hidden: "" },
+    () => this.#submit(this.#actions.keepBoth),
+    "Keep both",
+  );
+  #save = h("button", { class: "button primary" }, "Save");
   #busy = false;
   #actions;
 
@@ -58,7 +65,8 @@ export class Editor {
           "span",
           { class: "end" },
           button({ class: "button" }, () => this.#cancel(), "Cancel"),
-          h("button", { class: "button primary" }, "Save"),
+          this.#keepBoth,
+          this.#save,
         ),
       ),
     );
@@ -88,6 +96,7 @@ export class Editor {
       this.#base[field] = value;
       if (!touched) control.value = value;
       if (field === "content" && differs) this.warn(`Meanwhile, this item became “${value}”.`);
+      if (field === "content") this.#keepBoth.hidden = !(differs && touched);
       if (field === "note" && differs && touched) this.warn(`Meanwhile, its note became “${value}”.`);
     }
   }
@@ -116,11 +125,11 @@ export class Editor {
     if (!this.#busy) this.#actions.close();
   }
 
-  #submit() {
+  #submit(action = this.#actions.save) {
     if (!this.#controls.content.value.trim()) return this.fail("An item needs some text.");
     const changed = FIELDS.filter((field) => this.#controls[field].value !== this.#base[field]);
     const fields = Object.fromEntries(changed.map((field) => [field, this.#controls[field].value.trim()]));
-    this.#finish(() => this.#actions.save(fields));
+    this.#finish(() => action(fields));
   }
 
   /**
@@ -145,5 +154,6 @@ export class Editor {
   #setBusy(busy) {
     this.#busy = this.#controls.content.readOnly = this.#controls.note.readOnly = busy;
     this.element.ariaBusy = String(busy);
+    setText(this.#save, busy ? "Saving…" : "Save");
   }
 }

@@ -9,8 +9,14 @@ import { statusOf } from "./api.js";
 
 const ATTEMPTS = 5;
 
+/** The page gives a new item its id, by which a retry knows it if the first try was stored after all. */
+export const newId = () => `u${Math.random().toString(36).slice(2, 8)}`;
+
 /** @type {(item: Item) => Edit} */
-export const add = (item) => (todos) => [...todos, item];
+export const add = (item) => (todos) => {
+  const at = todos.findIndex(({ id }) => id === item.id);
+  return at < 0 ? [...todos, item] : todos.with(at, { ...todos[at], content: item.content, note: item.note });
+};
 
 /** @type {(item: Item, fields: Partial<Item>) => Edit} */
 export const change = (item, fields) => (todos) => {

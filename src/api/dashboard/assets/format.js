@@ -29,10 +29,27 @@ export const number = (value) => value.toLocaleString("en");
  */
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
-/** @param {Session} session */
-export function titleOf({ id, name, parent }) {
-  return name ?? `${parent ? "Sub-agent" : "Session"} ${id.replace("pt_", "").slice(0, 6)}`;
+/** A name that a client or `plantail run` made up has a run of hexadecimal digits, and tells a person little. */
+const MADE_UP = /(^|[-_])[\da-f]{6,}($|[-_])|^ses_\w{20}/;
+
+/**
+ * What a person called it, or else what its plan is about.
+ * @param {Session} session
+ */
+export function titleOf({ id, name, parent, title, has_own_title }) {
+  const chosenName = has_own_title || MADE_UP.test(name ?? "") ? null : name;
+  return chosenName ?? title ?? name ?? `${parent ? "Sub-agent" : "Session"} ${id.slice(0, 9)}`;
 }
+
+/** @param {string} project */
+export const folderOf = (project) => project.split("/").at(-1) || project;
+
+/**
+ * For the states that a person may have to act on, or need look at no more.
+ * @param {Session} session
+ */
+export const stateName = ({ status }) =>
+  status ? { active: "", blocked: "Blocked", stalled: "Stalled", finished: "Finished" }[status] : "";
 
 /** @param {Summary} summary */
 export function progressText(summary) {

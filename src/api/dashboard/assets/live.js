@@ -12,7 +12,7 @@ const SILENCE_MS = 60_000;
 const MAX_EVENT_CHARS = 32 << 20;
 
 /**
- * Follows until `signal` aborts. Throws only if the token is refused.
+ * Follows until `signal` aborts.
  * @param {Store} store
  * @param {AbortSignal} signal
  * @param {(trouble: string | null) => void} report Why the page is not live, or null once it is.
@@ -27,7 +27,6 @@ export async function follow(store, signal, report) {
       continue;
     } catch (error) {
       if (signal.aborted) return;
-      if (statusOf(error) === 401) throw error;
       report(statusOf(error) ? messageOf(error) : "plantail cannot be reached.");
     }
     if (Date.now() - began > LONGEST_DELAY_MS) delay = FIRST_DELAY_MS;

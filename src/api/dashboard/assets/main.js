@@ -1,6 +1,6 @@
 // Signs in and out, and says whether the page is live.
 
-import { keepToken, proxyUrl, takeToken } from "./address.js";
+import { keepToken, takeToken } from "./address.js";
 import { Api } from "./api.js";
 import { byId, setText } from "./dom.js";
 import { follow } from "./live.js";
@@ -13,13 +13,17 @@ const tokenField = /** @type {HTMLInputElement} */ (byId("token"));
 /** @type {{token: string, workspace: Workspace, stop: AbortController} | null} */
 let signedIn = null;
 
-for (const slot of document.querySelectorAll(".proxy-url")) setText(slot, proxyUrl());
 byId("sign-out").addEventListener("click", () => signOut(""));
 byId("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
   signIn(tokenField.value.trim());
 });
 addEventListener("hashchange", route);
+addEventListener("beforeunload", (event) => {
+  if (signedIn?.workspace.hasDraft) event.preventDefault();
+});
+// The page puts the list back itself, once that is on show again.
+history.scrollRestoration = "manual";
 route();
 
 function route() {
@@ -35,13 +39,16 @@ function signIn(token) {
   reset(token);
   setConnection("connecting", "Connecting", "");
   const stop = new AbortController();
-  const workspace = new Workspace(new Api(token), stop.signal);
+  const api = new Api(token, (reason) => {
+    if (!stop.signal.aborted) signOut(`plantail did not accept that token. ${reason}`);
+  });
+  const workspace = new Workspace(api, stop.signal);
   signedIn = { token, workspace, stop };
   follow(workspace.store, stop.signal, (trouble) => {
     if (trouble)
       setConnection("lost", "Not live", `${trouble} Trying again; what you see may be out of date.`);
     else setConnection("live", "Live", "");
-  }).catch(() => signOut("plantail did not accept that token."));
+  });
 }
 
 /** @param {string} reason */
@@ -60,7 +67,7 @@ function reset(token) {
   tokenField.value = "";
   document.title = "plantail";
   byId("sign-in").hidden = token !== null;
-  byId("sign-out").hidden = token === null;
+  byId("sign-out").hidden = byId("connect").hidden = token === null;
   byId("welcome").hidden = byId("workspace").hidden = true;
 }
 

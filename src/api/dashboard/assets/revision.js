@@ -25,6 +25,9 @@ const CHANGES = {
   cancelled: "Cancelled",
   reopened: "Reopened",
   dropped: "Dropped",
+  reset: "Put back",
+  noted: "Note on",
+  moved: "Moved",
 };
 
 /** @type {Record<string, string | undefined>} */
@@ -57,10 +60,12 @@ export class RevisionView {
     this.#toggle.textContent = `#${revision.revision}`;
     this.#toggle.ariaLabel = this.#toggle.title = `View or restore #${revision.revision}`;
     const author = h("strong", {}, AUTHORS[revision.author] ?? revision.author);
+    const by = revision.by !== null && h("span", { class: "by text", title: revision.by }, revision.by);
     this.element = h(
       "li",
       { class: "revision", "data-author": revision.author },
-      h("div", { class: "byline" }, author, time(revision.at), this.#current, this.#toggle),
+      h("div", { class: "byline" }, author, by, time(revision.at), this.#current, this.#toggle),
+      revision.restores !== null && h("p", {}, `Restored #${revision.restores}`),
       changes(revision),
       ...revision.concerns.map(({ kind, items }) =>
         h("div", { class: "callout" }, h("strong", {}, CONCERNS[kind] ?? kind), ...named("p", items)),
@@ -109,11 +114,25 @@ export class RevisionView {
 /** @param {Revision} revision */
 function changes(revision) {
   const groups = Object.entries(CHANGES).flatMap(([kind, verb]) => {
-    const items = revision.changes[kind] ?? [];
+    const items = (revision.changes[kind] ?? []).map((item, at) => item + detail(revision, kind, at));
     return items.length ? [h("div", {}, h("dt", {}, verb), ...named("dd", items))] : [];
   });
   if (groups.length) return h("dl", {}, ...groups);
   return h("p", { class: "muted" }, "Changed the order, a note or a status");
+}
+
+/**
+ * What follows the text of a changed item: its old wording, or its note.
+ * @param {Revision} revision
+ * @param {string} kind
+ * @param {number} at
+ */
+function detail({ changes, todos }, kind, at) {
+  const old = kind === "reworded" && changes.old_wordings?.[at];
+  if (old) return ` (was “${old}”)`;
+  if (kind !== "noted") return "";
+  const note = todos.find(({ content }) => content === changes.noted?.[at])?.note;
+  return note ? `: “${note}”` : " (removed)";
 }
 
 /**

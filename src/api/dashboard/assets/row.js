@@ -2,7 +2,7 @@
 
 import { button, fill, h, hasFocus, setText } from "./dom.js";
 import { Editor } from "./editor.js";
-import { add, change, move, remove } from "./edits.js";
+import { add, change, move, newId, remove } from "./edits.js";
 import { STATUS_NAMES } from "./format.js";
 
 /** @import { Checklist } from "./checklist.js" */
@@ -28,6 +28,8 @@ export class Row {
   #editor = null;
   /** False for a row that only an open editor keeps on the page. */
   #inPlan = false;
+  /** The id that what is being edited gets, should it be added to the plan. */
+  #spareId;
   #list;
   element = h("li", { class: "row" }, this.#box, this.#open);
 
@@ -38,6 +40,7 @@ export class Row {
   constructor(list, item) {
     this.#list = list;
     this.item = item;
+    this.#spareId = item.id;
     this.element.addEventListener("keydown", (event) => {
       const step = STEPS[event.key];
       if (!step || !event.altKey || this.editing) return;
@@ -74,7 +77,10 @@ export class Row {
   }
 
   edit() {
+    if (this.#inPlan) this.#spareId = newId();
     this.#editor = new Editor(this.item, {
+      keepBoth: (fields) =>
+        this.#list.save(add({ content: "", status: "pending", ...fields, id: this.#spareId })),
       save: (fields) => this.#save(fields),
       close: () => this.#close(),
       move: (step) => this.#move(step),
@@ -94,7 +100,7 @@ export class Row {
 
   /** @param {Partial<Item>} fields */
   async #save(fields) {
-    if (!this.#inPlan) await this.#list.save(add({ ...this.item, ...fields, id: undefined }));
+    if (!this.#inPlan) await this.#list.save(add({ ...this.item, ...fields, id: this.#spareId }));
     else if (Object.keys(fields).length) await this.#list.save(change(this.item, fields));
   }
 

@@ -2,7 +2,7 @@
 
 import { linkTo } from "./address.js";
 import { arrange, fill, h, hasFocus, setText } from "./dom.js";
-import { time, titleOf } from "./format.js";
+import { folderOf, stateName, time, titleOf } from "./format.js";
 import { Progress } from "./progress.js";
 
 /** @import { Session } from "./types.js" */
@@ -11,11 +11,19 @@ import { Progress } from "./progress.js";
 const ACTIVE_MS = 5 * 60_000;
 
 export class SessionList {
-  #active = new Group("Active");
+  #active = new Group("Recent");
   #earlier = new Group("Earlier");
   /** @type {Map<string, Entry>} */
   #entries = new Map();
   element = h("div", {}, this.#active.element, this.#earlier.element);
+
+  /**
+   * Focuses the entry of `id`, or else the first, without moving the page.
+   * @param {string | undefined} id
+   */
+  focus(id) {
+    (this.#entries.get(id ?? "")?.element ?? this.element).querySelector("a")?.focus({ preventScroll: true });
+  }
 
   /**
    * @param {Map<string, Session>} sessions
@@ -90,9 +98,21 @@ class Entry {
   #title = h("span", { class: "title text" });
   #when = h("span", { class: "when" });
   #current = h("span", { class: "current text" });
+  #where = h("span", { class: "where text" });
+  #state = h("span", { class: "badge state" });
   #count = h("span", { class: "count", "aria-hidden": "true" });
   #progress = new Progress();
-  #link = h("a", {}, this.#title, this.#when, this.#current, this.#count, this.#progress.element);
+  #link = h(
+    "a",
+    {},
+    this.#title,
+    this.#when,
+    this.#where,
+    this.#state,
+    this.#current,
+    this.#count,
+    this.#progress.element,
+  );
   #children = h("ul", { class: "children", "aria-label": "Sub-agents" });
   /** @type {Session | null} */
   #drawn = null;
@@ -116,6 +136,9 @@ class Entry {
     this.#drawn = session;
     const { completed, total } = session.summary;
     setText(this.#title, titleOf(session));
+    setText(this.#where, [folderOf(session.project ?? ""), session.owner].filter(Boolean).join(" · "));
+    setText(this.#state, session.status === "finished" ? "" : stateName(session));
+    this.#state.dataset.state = session.status ?? "";
     setText(this.#current, currentItem(session));
     setText(this.#count, total ? `${completed}/${total}` : "");
     fill(this.#when, time(session.active_at));
@@ -125,7 +148,7 @@ class Entry {
 
 /** @param {Session} session */
 function currentItem({ todos }) {
-  const prefixes = { in_progress: "", pending: "Next: ", blocked: "Blocked: " };
+  const prefixes = { in_progress: "", blocked: "Blocked: ", pending: "Next: " };
   for (const [status, prefix] of Object.entries(prefixes)) {
     const item = todos.find((item) => item.status === status);
     if (item) return prefix + item.content;

@@ -2,10 +2,12 @@
 
 import { linkTo } from "./address.js";
 import { Checklist } from "./checklist.js";
-import { fill, h, setText } from "./dom.js";
+import { connectionSteps } from "./connect.js";
+import { button, fill, h, section, setText } from "./dom.js";
 import { saver } from "./edits.js";
-import { progressText, time, titleOf } from "./format.js";
+import { folderOf, progressText, stateName, time, titleOf } from "./format.js";
 import { LastTurn } from "./last-turn.js";
+import { askToDelete, askToRename } from "./manage.js";
 import { Progress } from "./progress.js";
 import { Timeline } from "./timeline.js";
 import { Tokens } from "./tokens.js";
@@ -19,7 +21,17 @@ export class SessionView {
   #origin = h("a", { class: "text" });
   #id = h("code");
   #tenant = h("span", { class: "text" });
+  #labels = h("span", { class: "labels" });
+  #state = h("span", { class: "badge state" });
   #when = h("span");
+  #steps = h("div");
+  #waiting = section("Waiting for its agent", "waiting", this.#steps);
+  #manage = h(
+    "div",
+    { class: "manage" },
+    button({ class: "quiet" }, () => this.#drawn && askToRename(this.#store, this.#drawn), "Rename"),
+    button({ class: "quiet" }, () => this.#drawn && askToDelete(this.#store, this.#drawn), "Delete"),
+  );
   #summary = h("p", { class: "summary" });
   #deleted = h("p", { class: "callout", role: "alert" });
   #progress = new Progress();
@@ -47,13 +59,23 @@ export class SessionView {
         "header",
         {},
         h("a", { class: "back", href: "#" }, "All sessions"),
-        this.#title,
-        h("p", { class: "facts" }, this.#id, this.#tenant, this.#when, this.#parent, this.#origin),
+        h("div", { class: "heading" }, this.#title, this.#manage),
+        h(
+          "p",
+          { class: "facts" },
+          this.#state,
+          this.#labels,
+          this.#id,
+          this.#tenant,
+          this.#when,
+          this.#parent,
+          this.#origin,
+        ),
         this.#summary,
         this.#progress.element,
         this.#deleted,
       ),
-      h("div", { class: "column" }, this.#checklist.element, lastTurn.element, tokens.element),
+      h("div", { class: "column" }, this.#checklist.element, this.#waiting, lastTurn.element, tokens.element),
       timeline.element,
     );
   }
@@ -70,10 +92,12 @@ export class SessionView {
   update() {
     const session = this.#store.sessions.get(this.id);
     setText(this.#deleted, session ? "" : "This session has been deleted.");
+    this.#manage.hidden = !session;
     if (!session) return;
     this.#link(this.#parent, "Sub-agent of", session.parent);
     this.#link(this.#origin, "Forked from", session.origin);
-    this.#tenant.hidden = [...this.#store.sessions.values()].every(({ tenant }) => tenant === session.tenant);
+    const isOnlyTenant = [...this.#store.sessions.values()].every(({ tenant }) => tenant === session.tenant);
+    this.#tenant.hidden = isOnlyTenant || session.owner !== null;
     const { completed, total } = session.summary;
     document.title = `${total ? `${completed}/${total} ` : ""}${titleOf(session)} · plantail`;
     if (session === this.#drawn) return;
@@ -83,6 +107,14 @@ export class SessionView {
     this.#tenant.title = session.tenant;
     setText(this.#summary, progressText(session.summary));
     fill(this.#when, "Active ", time(session.active_at));
+    setText(this.#state, stateName(session));
+    this.#state.dataset.state = session.status ?? "";
+    fill(this.#labels, ...labelsOf(session));
+    this.#waiting.hidden = session.usage.turns > 0 || session.status === "finished";
+    fill(
+      this.#steps,
+      !this.#waiting.hidden && connectionSteps(this.#store.access, session.name ?? session.id),
+    );
     for (const panel of this.#panels) panel.update(session);
   }
 
@@ -98,4 +130,19 @@ export class SessionView {
     link.href = linkTo(id);
     setText(link, `${relation} ${other ? titleOf(other) : id}`);
   }
+}
+
+/** @param {Session} session */
+function labelsOf(session) {
+  const { name, project, owner, client, model } = session;
+  /** @type {(kind: string, text: string | null, whole?: string | null) => HTMLElement | false} */
+  const label = (kind, text, whole = text) =>
+    !!text && h("span", { class: "text", title: `${kind}: ${whole}` }, text);
+  return [
+    label("Project", project && folderOf(project), project),
+    label("Name", name === titleOf(session) ? null : name),
+    label("Owner", owner),
+    label("Client", client),
+    label("Model", model),
+  ];
 }

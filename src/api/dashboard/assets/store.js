@@ -1,13 +1,14 @@
 // The sessions that the page knows, each as the server last described it.
 
 import { statusOf } from "./api.js";
+import { fits } from "./filter.js";
 
 /** @import { Api } from "./api.js" */
-/** @import { Session } from "./types.js" */
+/** @import { Access, Filter, Session } from "./types.js" */
 
 const PAGE = 50;
 /** The most that the API lists at once. */
-const MAX_SESSIONS = 500;
+const MAX_PAGE = 500;
 
 export class Store {
   /** @type {Map<string, Session>} */
@@ -15,31 +16,54 @@ export class Store {
   /** @type {string | null} The session on show, which is kept even when it is too old for the list. */
   pinned = null;
   loaded = false;
+  /** Whether the token can see any session, whatever the filter. */
+  hasAny = false;
+  /** @type {Access} */
+  access = { is_gateway: false, needs_tenant: false };
+  #filter;
+  /** Counts the loads, so that the answer to an earlier search is not shown for a later one. */
+  #loads = 0;
   #limit = PAGE;
   #truncated = false;
   #onChange;
 
   /**
    * @param {Api} api
+   * @param {Filter} filter
    * @param {() => void} onChange
    */
-  constructor(api, onChange) {
+  constructor(api, filter, onChange) {
     this.api = api;
+    this.#filter = filter;
     this.#onChange = onChange;
   }
 
+  /** Those that the list shows. */
+  get listed() {
+    return new Map([...this.sessions].filter(([, session]) => fits(session, this.#filter)));
+  }
+
   get hasOlder() {
-    return this.#truncated && this.#limit < MAX_SESSIONS;
+    return this.#truncated;
   }
 
   loadOlder() {
-    this.#limit = Math.min(this.#limit * 2, MAX_SESSIONS);
+    this.#limit *= 2;
+    return this.load();
+  }
+
+  /** @param {Filter} filter */
+  search(filter) {
+    this.#filter = filter;
+    this.#limit = PAGE;
     return this.load();
   }
 
   async load() {
+    const load = ++this.#loads;
     const before = new Map(this.sessions);
-    const { sessions, next } = await this.api.sessions(this.#limit);
+    const [{ sessions, next }, access] = await Promise.all([this.#list(), this.api.access()]);
+    const hasAny = sessions.length > 0 || (await this.api.sessions({}, 1)).sessions.length > 0;
     const fresh = new Map(sessions.map((session) => [session.id, session]));
     const pinned = this.pinned;
     if (pinned && !fresh.has(pinned)) {
@@ -49,14 +73,31 @@ export class Store {
         if (statusOf(error) !== 404) throw error;
       }
     }
+    if (load !== this.#loads) return;
     // One that was pinned while we waited has not been asked for, so its absence means nothing.
     const unlisted = [...before.keys()].filter(
       (id) => !fresh.has(id) && (id !== this.pinned || id === pinned),
     );
     for (const id of [...fresh.keys(), ...unlisted]) this.#settle(id, before, fresh.get(id));
     this.#truncated = next !== null;
+    this.access = access;
+    this.hasAny = hasAny || this.sessions.size > 0;
     this.loaded = true;
     this.#onChange();
+  }
+
+  async #list() {
+    const [filter, limit] = [this.#filter, this.#limit];
+    /** @type {Session[]} */
+    const sessions = [];
+    /** @type {string | null} */
+    let next = "";
+    while (next !== null && sessions.length < limit) {
+      const page = await this.api.sessions(filter, Math.min(limit - sessions.length, MAX_PAGE), next);
+      sessions.push(...page.sessions);
+      next = page.next;
+    }
+    return { sessions, next };
   }
 
   /**
@@ -67,14 +108,17 @@ export class Store {
     const before = new Map(this.sessions);
     const session = await request;
     this.#settle(session.id, before, session);
+    this.hasAny = true;
     this.#onChange();
     return session;
   }
 
   /** @param {Session} session */
   changed(session) {
-    this.sessions.set(session.id, session);
-    if (this.sessions.size > this.#limit) {
+    this.hasAny = true;
+    if (session.id === this.pinned || fits(session, this.#filter)) this.sessions.set(session.id, session);
+    else this.sessions.delete(session.id);
+    if (this.sessions.size > this.#limit + 1) {
       const others = [...this.sessions.values()].filter(({ id }) => id !== this.pinned);
       this.sessions.delete(others.reduce((a, b) => (a.active_at <= b.active_at ? a : b)).id);
       this.#truncated = true;

@@ -37,6 +37,13 @@
  * @typedef {object} Session
  * @property {string} id
  * @property {string | null} name
+ * @property {string | null} title
+ * @property {boolean} has_own_title
+ * @property {"active" | "blocked" | "stalled" | "finished" | null} status
+ * @property {string | null} project
+ * @property {string | null} client
+ * @property {string | null} model
+ * @property {string | null} owner
  * @property {string} tenant
  * @property {string | null} parent
  * @property {string | null} origin
@@ -55,9 +62,15 @@
  * @property {number} revision
  * @property {string} at
  * @property {string} author
+ * @property {string | null} by
+ * @property {number | null} restores
  * @property {Record<string, string[] | undefined>} changes
  * @property {{kind: string, items: string[]}[]} concerns
  * @property {Item[]} todos
  */
+
+/** @typedef {{q: string, status: string, project: string}} Filter An empty field lets everything through. */
+
+/** @typedef {{is_gateway: boolean, needs_tenant: boolean}} Access */
 
 export {};

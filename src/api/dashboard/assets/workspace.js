@@ -2,8 +2,12 @@
 
 import { linkedSession } from "./address.js";
 import { messageOf, statusOf } from "./api.js";
+import { connectionSteps } from "./connect.js";
+import { closeDialogs, dialogHasDraft, openDialog } from "./dialog.js";
 import { arrange, byId, fill, setText } from "./dom.js";
+import { FilterForm } from "./filter.js";
 import { refreshTimes } from "./format.js";
+import { askToCreate } from "./manage.js";
 import { firstListed, SessionList } from "./session-list.js";
 import { SessionView } from "./session-view.js";
 import { Store } from "./store.js";
@@ -11,6 +15,8 @@ import { Store } from "./store.js";
 /** @import { Api } from "./api.js" */
 
 const CLOCK_MS = 15_000;
+/** A plan stalls with no event, so the list is read again this often. */
+const RELOAD_MS = 60_000;
 
 export class Workspace {
   #list = new SessionList();
@@ -22,7 +28,10 @@ export class Workspace {
   #link;
   /** Why the linked session cannot be shown. */
   #missing = "";
+  /** How far a phone had scrolled the list when it left it. */
+  #listPlace = 0;
   #scheduled = false;
+  #filter;
   #signal;
 
   /**
@@ -31,15 +40,32 @@ export class Workspace {
    */
   constructor(api, signal) {
     this.#signal = signal;
-    this.store = new Store(api, () => this.#schedule());
+    this.#filter = new FilterForm(() => this.#load(this.store.search(this.#filter.value)), signal);
+    this.store = new Store(api, this.#filter.value, () => this.#schedule());
     fill(byId("session-list"), this.#list.element);
-    byId("older").addEventListener("click", () => this.#loadOlder(), { signal });
-    const clock = setInterval(() => this.#tick(), CLOCK_MS);
+    const clicks = {
+      older: () => this.#load(this.store.loadOlder()),
+      skip: () => this.#view?.focus(),
+      connect: () => openDialog("Connect an agent", [connectionSteps(this.store.access, null)]),
+      "new-plan": () => askToCreate(this.store),
+      "first-plan": () => askToCreate(this.store),
+    };
+    for (const [id, onClick] of Object.entries(clicks))
+      byId(id).addEventListener("click", onClick, { signal });
+    const clocks = [
+      setInterval(() => this.#tick(), CLOCK_MS),
+      setInterval(() => document.hidden || this.#load(this.store.load()), RELOAD_MS),
+    ];
     signal.addEventListener("abort", () => {
-      clearInterval(clock);
-      fill(byId("session-list"));
-      fill(byId("session"));
+      clocks.forEach(clearInterval);
+      closeDialogs();
+      for (const id of ["session-list", "session", "welcome-steps"]) fill(byId(id));
     });
+  }
+
+  /** Whether the person has typed anything that is not saved. */
+  get hasDraft() {
+    return dialogHasDraft() || [this.#view, ...this.#drafts.values()].some((view) => view?.hasDraft);
   }
 
   /** Shows what the address now names. */
@@ -47,6 +73,7 @@ export class Workspace {
     if (!this.store.loaded) return;
     const link = linkedSession();
     const byPerson = this.#link !== undefined;
+    if (!this.#link) this.#listPlace = scrollY;
     this.#link = link;
     this.#missing = "";
     try {
@@ -64,9 +91,9 @@ export class Workspace {
     }
     this.#draw();
     if (!byPerson) return;
-    scrollTo(0, 0);
+    scrollTo(0, link ? 0 : this.#listPlace);
     if (link) this.#view?.focus();
-    else byId("session-list").querySelector("a")?.focus();
+    else this.#list.focus(this.#view?.id);
   }
 
   /** @param {string | null} id */
@@ -101,18 +128,24 @@ export class Workspace {
 
   #draw() {
     if (this.#signal.aborted) return;
-    const { sessions, hasOlder } = this.store;
+    const { sessions, listed, hasOlder, hasAny, access } = this.store;
     if (this.#missing) this.#openIfArrived();
     const gone = this.#view && !sessions.has(this.#view.id) && !this.#view.hasDraft;
-    if (!this.#link && (!this.#view || gone)) this.#open(firstListed(sessions));
-    const empty = sessions.size === 0 && !this.#link && !this.#view;
+    if (!this.#link && (!this.#view || gone)) this.#open(firstListed(listed));
+    const empty = !hasAny && !this.#link && !this.#view;
+    if (empty && byId("welcome").hidden) fill(byId("welcome-steps"), connectionSteps(access, null));
     byId("welcome").hidden = !empty;
     byId("workspace").hidden = empty;
     byId("workspace").dataset.pane = this.#link ? "session" : "list";
     byId("older").hidden = !hasOlder;
     byId("missing").hidden = !this.#missing;
     setText(byId("missing-reason"), this.#missing);
-    this.#list.update(sessions, this.#view?.id ?? null);
+    setText(
+      byId("no-match"),
+      listed.size ? "" : "No plan to show. Try another search, or “With no plan too”.",
+    );
+    this.#filter.offerProjectsOf(sessions.values());
+    this.#list.update(listed, this.#view?.id ?? null);
     arrange(byId("session"), this.#view ? [this.#view.element] : []);
     if (this.#view) this.#view.update();
     else document.title = "plantail";
@@ -123,9 +156,10 @@ export class Workspace {
     this.#schedule();
   }
 
-  async #loadOlder() {
+  /** @param {Promise<void>} loading */
+  async #load(loading) {
     const errorLine = byId("list-error");
     setText(errorLine, "");
-    await this.store.loadOlder().catch((error) => setText(errorLine, messageOf(error)));
+    await loading.catch((error) => setText(errorLine, messageOf(error)));
   }
 }

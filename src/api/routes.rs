@@ -1,0 +1,149 @@
+//! The routes of the plan API that are answered in one piece. The commands call them too, with no server between.
+
+use std::borrow::Cow;
+
+use bytes::Bytes;
+use http::{HeaderValue, Method, Response, StatusCode, header, request::Parts};
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::{Query, private};
+use crate::{
+    gateway::{Code, Problem, Quotas, project_in},
+    plan::Write,
+    plans::{Edit, ScopedPlans, etag, views},
+    store::Overview,
+};
+
+/// Says how a file was read, where it could have been read in another way.
+pub const NOTICE_HEADER: &str = "x-plantail-notice";
+
+pub struct Routes<'r> {
+    pub plans: &'r ScopedPlans,
+    /// With `limits.sessions_per_tenant`. Someone who can open the store itself is not held to it.
+    pub quota: Option<(&'r Quotas, u64)>,
+    pub request: &'r Parts,
+    pub query: Query,
+    pub body: Bytes,
+}
+
+type Answer = Result<Response<Bytes>, Problem>;
+
+impl Routes<'_> {
+    /// `route` is the path after `/plantail/api`.
+    pub async fn answer(&self, route: &str) -> Answer {
+        let (plans, cursor, limit) = (self.plans, self.query.cursor.as_deref(), self.query.limit);
+        let method =
+            if self.request.method == Method::HEAD { Method::GET } else { self.request.method.clone() };
+        let segments = segments(route);
+        match (method, &segments.iter().map(AsRef::as_ref).collect::<Vec<_>>()[..]) {
+            (Method::GET, ["sessions"]) => {
+                let page = plans.sessions(&self.query.filter, cursor, limit).await?;
+                Ok(json(&views::page("sessions", &page, |overview| plans.view(overview))))
+            }
+            (Method::GET, ["sessions", name]) => Ok(self.as_json(&plans.overview(name).await?)),
+            (Method::GET, ["sessions", name, "todo.md"]) => {
+                Ok(as_markdown(&plans.overview(name).await?, None))
+            }
+            (Method::PUT, ["sessions", name]) => {
+                let write = Write::parse(&String::from_utf8_lossy(&self.body)).map_err(bad_plan)?;
+                self.put(name, write, |overview| self.as_json(overview)).await
+            }
+            (Method::PUT, ["sessions", name, "todo.md"]) => {
+                let (write, notice) = Write::from_markdown_with_notice(&self.body).map_err(bad_plan)?;
+                self.put(name, write, |overview| as_markdown(overview, notice)).await
+            }
+            (Method::PATCH, ["sessions", name]) => {
+                let changes = serde_json::from_slice(&self.body).map_err(|_| {
+                    Code::BadRequest
+                        .because("the body must be a JSON object with any of name, title and project")
+                })?;
+                Ok(self.as_json(&plans.relabel(name, changes).await?))
+            }
+            (Method::DELETE, ["sessions", name]) => {
+                plans.delete(name).await?;
+                Ok(with_status(StatusCode::NO_CONTENT, Response::default()))
+            }
+            (Method::GET, ["sessions", name, "revisions"]) => {
+                let page = plans.revisions(name, cursor, limit).await?;
+                Ok(json(&views::page("revisions", &page, views::revision)))
+            }
+            (Method::POST, ["sessions", name, "revisions", number, "restore"]) => {
+                Ok(self.as_json(&plans.restore(name, number.parse().unwrap_or(0), self.if_match()).await?))
+            }
+            (Method::GET, ["sessions", name, "turns"]) => {
+                let page = plans.turns(name, cursor, limit).await?;
+                Ok(json(&views::page("turns", &page, |turn| views::turn(turn))))
+            }
+            (
+                method,
+                ["events" | "sessions" | "access"]
+                | ["sessions", _]
+                | ["sessions", _, "todo.md" | "revisions" | "turns" | "events"],
+            ) => Err(Code::MethodNotAllowed.because(format!("this route does not take {method}"))),
+            _ => {
+                Err(Code::NotFound
+                    .because("the plan API has no such route; it begins at /plantail/api/sessions"))
+            }
+        }
+    }
+
+    async fn put(&self, name: &str, write: Write, show: impl FnOnce(&Overview) -> Response<Bytes>) -> Answer {
+        let project = project_in(&self.request.headers)?;
+        let target = self.plans.target(name).await?;
+        if !target.is_new && self.request.headers.get(header::IF_NONE_MATCH).is_some_and(|tags| tags == "*") {
+            return Err(Code::Stale.because("there is a session of this name already"));
+        }
+        if let Some((quotas, limit)) = self.quota.filter(|_| target.is_new) {
+            quotas.admit_session(self.plans.store(), &target.session.tenant, limit).await?;
+        }
+        let status = if target.is_new { StatusCode::CREATED } else { StatusCode::OK };
+        let edit = Edit { write, if_match: self.if_match(), project, restores: None };
+        Ok(with_status(status, show(&self.plans.edit(target, &edit).await?)))
+    }
+
+    fn if_match(&self) -> Option<&str> {
+        self.request.headers.get(header::IF_MATCH).map(|value| value.to_str().unwrap_or_default())
+    }
+
+    fn as_json(&self, overview: &Overview) -> Response<Bytes> {
+        with_etag(overview, json(&self.plans.view(overview)))
+    }
+}
+
+pub(super) fn segments(route: &str) -> Vec<Cow<'_, str>> {
+    route
+        .trim_matches('/')
+        .split('/')
+        .map(|segment| percent_decode_str(segment).decode_utf8_lossy())
+        .collect()
+}
+
+pub(super) fn json(value: &Value) -> Response<Bytes> {
+    private("application/json", value.to_string().into())
+}
+
+fn as_markdown(overview: &Overview, notice: Option<String>) -> Response<Bytes> {
+    let comment = notice.as_ref().map(|notice| format!("\n<!-- {notice} -->\n")).unwrap_or_default();
+    let mut response =
+        private("text/markdown; charset=utf-8", (overview.current().to_markdown() + &comment).into());
+    if let Some(notice) = notice.and_then(|notice| HeaderValue::try_from(notice).ok()) {
+        response.headers_mut().insert(NOTICE_HEADER, notice);
+    }
+    with_etag(overview, response)
+}
+
+fn with_etag(overview: &Overview, mut response: Response<Bytes>) -> Response<Bytes> {
+    let etag = HeaderValue::try_from(etag::of(&overview.session));
+    response.headers_mut().extend(etag.map(|etag| (header::ETAG, etag)));
+    response
+}
+
+fn with_status(status: StatusCode, mut response: Response<Bytes>) -> Response<Bytes> {
+    *response.status_mut() = status;
+    response
+}
+
+fn bad_plan(error: impl ToString) -> Problem {
+    Code::BadPlan.because(error.to_string())
+}

@@ -1,0 +1,195 @@
+//! The plan API, as the commands use it: over HTTP with `--server`, and otherwise in this process, on the store.
+
+mod gateway;
+mod shapes;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use http::{Method, Request, Response, header, request::Builder};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+pub use self::{
+    gateway::{Gateway, GatewayOption, KEY_VARIABLES},
+    shapes::{Answer, Revision, Session},
+};
+use super::settings::variable_text;
+use crate::{
+    api::{NOTICE_HEADER, Query, Routes},
+    config::Config,
+    gateway::{PROJECT_HEADER, allows_seeds},
+    plans::{LabelChanges, Scope, ScopedPlans, not_found},
+    store::{Filter, Store},
+};
+
+#[derive(Clone)]
+pub struct PlanApi {
+    way: Way,
+    /// The only one to look in.
+    tenant: Option<String>,
+}
+
+#[derive(Clone)]
+enum Way {
+    Store(Arc<Store>, Arc<Config>),
+    Gateway(Arc<Gateway>),
+}
+
+/// What has to be true of a session for a write to apply.
+#[derive(Clone, Copy)]
+pub enum Expecting<'e> {
+    Anything,
+    NoSession,
+    Etag(&'e str),
+}
+
+impl PlanApi {
+    pub fn on_store(store: Arc<Store>, config: Config) -> Self {
+        Self { way: Way::Store(store, config.into()), tenant: None }
+    }
+
+    pub fn on_gateway(gateway: Arc<Gateway>) -> Self {
+        Self { way: Way::Gateway(gateway), tenant: None }
+    }
+
+    pub fn within(self, tenant: Option<String>) -> Self {
+        Self { tenant, ..self }
+    }
+
+    pub async fn sessions(&self, filter: &Filter, limit: u64) -> Result<Answer<Vec<Session>>> {
+        let states: Vec<_> = filter.states.iter().map(|state| state.name()).collect();
+        let query = [
+            ("q", filter.text.clone().unwrap_or_default()),
+            ("status", states.join(",")),
+            ("project", filter.project.clone().unwrap_or_default()),
+        ];
+        self.list("/sessions", "sessions", &query, limit).await
+    }
+
+    pub async fn revisions(&self, session: &str, limit: u64) -> Result<Answer<Vec<Revision>>> {
+        self.list(&path_of(session, "/revisions"), "revisions", &[], limit).await
+    }
+
+    pub async fn try_session(&self, session: &str) -> Result<Option<Answer<Session>>> {
+        let request = self.request(Method::GET, &path_of(session, ""), &[]);
+        self.try_send(request.body(Bytes::new())?).await?.as_ref().map(read).transpose()
+    }
+
+    pub async fn session(&self, session: &str) -> Result<Answer<Session>> {
+        Ok(self.try_session(session).await?.ok_or_else(not_found)?)
+    }
+
+    /// Replaces the plan with a todo.md, and gives any notice of how that was read. A new session gets `project`.
+    pub async fn write(
+        &self,
+        session: &str,
+        text: Bytes,
+        expecting: Expecting<'_>,
+        project: &str,
+    ) -> Result<Option<String>> {
+        let request =
+            self.request(Method::PUT, &path_of(session, "/todo.md"), &[]).header(PROJECT_HEADER, project);
+        let request = match expecting {
+            Expecting::Anything => request,
+            Expecting::NoSession => request.header(header::IF_NONE_MATCH, "*"),
+            Expecting::Etag(etag) => request.header(header::IF_MATCH, etag),
+        };
+        let response = self.send(request, text).await?;
+        Ok(response.headers().get(NOTICE_HEADER).and_then(|notice| notice.to_str().ok()).map(str::to_owned))
+    }
+
+    pub async fn relabel(&self, session: &str, changes: &LabelChanges) -> Result<Answer<Session>> {
+        let request = self.request(Method::PATCH, &path_of(session, ""), &[]);
+        read(&self.send(request, serde_json::to_vec(changes)?.into()).await?)
+    }
+
+    pub async fn restore(&self, session: &str, revision: u64) -> Result<Answer<Session>> {
+        let request =
+            self.request(Method::POST, &path_of(session, &format!("/revisions/{revision}/restore")), &[]);
+        read(&self.send(request, Bytes::new()).await?)
+    }
+
+    pub async fn delete(&self, session: &str) -> Result<()> {
+        self.send(self.request(Method::DELETE, &path_of(session, ""), &[]), Bytes::new()).await.map(drop)
+    }
+
+    /// As many pages as `limit` takes, joined into one.
+    async fn list<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        name: &str,
+        query: &[(&str, String)],
+        limit: u64,
+    ) -> Result<Answer<Vec<T>>> {
+        let (mut items, mut next) = (Vec::new(), Value::Null);
+        for page in 0..limit.div_ceil(Query::MAX_LIMIT) {
+            let place = [
+                ("limit", (limit - page * Query::MAX_LIMIT).to_string()),
+                ("cursor", next.as_str().unwrap_or_default().to_owned()),
+            ];
+            let request = self.request(Method::GET, path, &[query, &place].concat());
+            let mut page = read::<serde::de::IgnoredAny>(&self.send(request, Bytes::new()).await?)?.json;
+            items.append(page.get_mut(name).and_then(Value::as_array_mut).context(UNREADABLE)?);
+            next = page["next"].take();
+            if next.is_null() {
+                break;
+            }
+        }
+        let read = items.iter().map(T::deserialize).collect::<Result<_, _>>().context(UNREADABLE)?;
+        Ok(Answer { read, json: json!({name: items, "next": next}) })
+    }
+
+    fn request(&self, method: Method, path: &str, query: &[(&str, String)]) -> Builder {
+        let mut pairs = form_urlencoded::Serializer::new(String::new());
+        pairs.extend_pairs(query).extend_pairs(self.tenant.iter().map(|tenant| ("tenant", tenant)));
+        Request::builder().method(method).uri(format!("{path}?{}", pairs.finish()))
+    }
+
+    async fn send(&self, request: Builder, body: Bytes) -> Result<Response<Bytes>> {
+        Ok(self.try_send(request.body(body)?).await?.ok_or_else(not_found)?)
+    }
+
+    /// `None` if there is no such session.
+    async fn try_send(&self, request: Request<Bytes>) -> Result<Option<Response<Bytes>>> {
+        let answer = match &self.way {
+            Way::Store(store, config) => answer_here(store, config, request).await,
+            Way::Gateway(gateway) => gateway.send(request).await,
+        };
+        match answer {
+            Err(error) if error.to_string() == not_found().to_string() => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+}
+
+async fn answer_here(
+    store: &Arc<Store>,
+    config: &Config,
+    request: Request<Bytes>,
+) -> Result<Response<Bytes>> {
+    let (request, body) = request.into_parts();
+    let query = Query::parse(request.uri.query())?;
+    let allows_seeds = allows_seeds(&config.tenant, store.has_keys().await?);
+    let scope = Scope::of_admin(store, config, query.tenant.as_deref(), allows_seeds);
+    let person = variable_text("USER").or(variable_text("USERNAME"));
+    let plans = ScopedPlans::new(store.clone(), config, scope, person);
+    Ok(Routes { plans: &plans, quota: None, request: &request, query, body }
+        .answer(request.uri.path())
+        .await?)
+}
+
+const UNREADABLE: &str = "the server's answer is not that of this plantail's plan API";
+
+fn read<T: DeserializeOwned>(response: &Response<Bytes>) -> Result<Answer<T>> {
+    let json: Value = serde_json::from_slice(response.body()).context(UNREADABLE)?;
+    Ok(Answer { read: T::deserialize(&json).context(UNREADABLE)?, json })
+}
+
+fn path_of(session: &str, rest: &str) -> String {
+    // An empty segment would be the route of the list.
+    let session = if session.is_empty() { " " } else { session };
+    format!("/sessions/{}{rest}", utf8_percent_encode(session, NON_ALPHANUMERIC))
+}

@@ -1,0 +1,71 @@
+//! The project that a command is run in, and the plan that it means when it names none.
+
+use anyhow::{Context, Result};
+
+use super::plan_api::{PlanApi, Session};
+use crate::{gateway::MAX_LABEL_CHARS, session::PlanState, store::Filter};
+
+/// How many of the latest plans are looked through.
+const RECENT: u64 = 20;
+
+/// The repository that the working folder is in, or else that folder.
+pub(super) fn current() -> Result<String> {
+    let folder = std::env::current_dir().context("cannot tell which folder this is")?;
+    // Some people keep their whole home in a repository.
+    let home = dirs::home_dir();
+    let root = folder.ancestors().find(|root| Some(*root) != home.as_deref() && root.join(".git").exists());
+    let path = root.unwrap_or(&folder).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+    // The end of a path says the most.
+    let excess = path.chars().count().saturating_sub(MAX_LABEL_CHARS);
+    Ok(path.chars().skip(excess).filter(|c| !c.is_control()).collect::<String>().trim().to_owned())
+}
+
+/// A project as a person gives it, where `.` is the current one.
+pub(super) fn given(project: Option<String>) -> Result<Option<String>> {
+    project.map(|project| if project == "." { current() } else { Ok(project) }).transpose()
+}
+
+/// Its last part.
+pub(super) fn short(project: &str) -> &str {
+    project.rsplit('/').find(|part| !part.is_empty()).unwrap_or(project)
+}
+
+/// A name for a session that needs one and was given none, such as `billing-3f2a9c`.
+pub(super) fn new_name(project: &str) -> String {
+    let words: String =
+        short(project).chars().filter(|c| c.is_alphanumeric() || *c == '-').take(24).collect();
+    let stem = Some(words.trim_start_matches('-')).filter(|stem| !stem.is_empty()).unwrap_or("plan");
+    format!("{stem}-{:06x}", rand::random::<u32>() >> 8)
+}
+
+/// The latest plans in these states, with those of sub-agents last.
+pub(super) async fn recent(
+    plans: &PlanApi,
+    project: Option<&str>,
+    states: &[PlanState],
+) -> Result<Vec<Session>> {
+    let filter = Filter { text: None, states: states.into(), project: project.map(str::to_owned) };
+    let mut found = plans.sessions(&filter, RECENT).await?.read;
+    found.sort_by_key(|session| session.parent.is_some());
+    Ok(found)
+}
+
+/// The latest plan of `project`, or of any if it has none.
+pub(super) async fn latest_plan(plans: &PlanApi, project: &str) -> Result<Option<Session>> {
+    for project in [Some(project), None] {
+        if let Some(latest) = recent(plans, project, &PlanState::ALL).await?.into_iter().next() {
+            return Ok(Some(latest));
+        }
+    }
+    Ok(None)
+}
+
+/// What to say of a session that was chosen for `project`, if it is not that project's.
+pub(super) fn excuse(session: &Session, project: &str) -> Option<String> {
+    let whose = match session.project.as_deref() {
+        Some(other) if other == project => return None,
+        Some(other) => format!("of {other}"),
+        None => "of no project".into(),
+    };
+    Some(format!("{} has no plan, so this is the latest one, {whose}", short(project)))
+}

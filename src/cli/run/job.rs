@@ -1,0 +1,131 @@
+//! Which plan a run works on, and how it is held to it.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+use clap::Args;
+
+use super::place::{Place, Through};
+use crate::{
+    cli::{
+        edit::read_plan_file,
+        plan_api::{Expecting, PlanApi, Session},
+        project,
+        terminal::{inert, shortened},
+    },
+    gateway::check_name,
+    plan::Plan,
+    session::PlanState,
+    store::Filter,
+};
+
+/// How many of the latest sessions are looked through for a name like a new one, and how like it must be.
+const RECENT_NAMES: u64 = 200;
+const NEAR: f64 = 0.7;
+
+#[derive(Args)]
+pub(super) struct JobOptions {
+    /// Keep the plan under this name, so that the next run takes it over
+    #[arg(long, value_name = "NAME")]
+    session: Option<String>,
+    /// Take over this project's latest unfinished plan
+    #[arg(long = "continue", conflicts_with_all = ["session", "plan"])]
+    continues: bool,
+    /// Start from this todo.md; - is standard input
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
+    /// Exit with 3 if the command succeeds with items still open
+    #[arg(long)]
+    pub check: bool,
+    /// Start the command again, up to N times, while items are open and its last run closed one
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    pub repeat: u16,
+}
+
+/// A session that is settled before the agent starts.
+pub(super) struct Job {
+    /// Its name, or its id.
+    pub name: String,
+    plans: PlanApi,
+    /// What the user is to be told now.
+    pub remarks: Vec<String>,
+}
+
+impl JobOptions {
+    /// Refuses what is wrong before anything is started. Gives the text of `--plan`.
+    pub fn read(&self, name_chars: usize) -> Result<Option<Bytes>> {
+        self.session.iter().try_for_each(|name| check_name(name, name_chars))?;
+        // Clients would resolve these in the base URL, however they were escaped.
+        ensure!(
+            !matches!(self.session.as_deref(), Some("." | "..")),
+            "the session name is only dots; choose another"
+        );
+        self.plan.as_deref().map(read_plan_file).transpose()
+    }
+
+    /// `None` if the agent's conversations are to be told apart as usual.
+    pub async fn begin(&self, place: &Place, project: &str, plan: Option<Bytes>) -> Result<Option<Job>> {
+        // A gateway learns the project only from a session that is made beforehand.
+        let is_on_gateway = matches!(place.through, Through::Gateway(_));
+        let mut remarks = Vec::new();
+        let name = match &self.session {
+            Some(name) => name.clone(),
+            None if self.continues => latest_unfinished(place, project, &mut remarks).await?,
+            None if plan.is_some() || self.repeat > 0 || is_on_gateway => project::new_name(project),
+            None => return Ok(None),
+        };
+        let plans = place.plans_of_agent(&name).await?;
+        let is_new = match plans.try_session(&name).await {
+            Ok(found) => found.is_none(),
+            Err(error) if is_on_gateway => return Err(error),
+            // In a store with gateway keys, several owners may have the name. The agent's key says which.
+            Err(_) => false,
+        };
+        if is_new && self.session.is_some() {
+            remarks.push(announce_new(&plans, &name).await?);
+        }
+        if let Some(text) = plan.or((is_new && is_on_gateway).then(Bytes::new)) {
+            let written = plans.write(&name, text, Expecting::Anything, project).await;
+            remarks.extend(written.context("cannot start from that plan")?);
+        }
+        Ok(Some(Job { name, plans, remarks: remarks.iter().map(|remark| inert(remark)).collect() }))
+    }
+}
+
+impl Job {
+    pub async fn session(&self) -> Result<Option<Session>> {
+        Ok(self.plans.try_session(&self.name).await?.map(|answer| answer.read))
+    }
+}
+
+/// Whether items are open, and one has been closed since `before`.
+pub(super) fn is_worth_repeating(before: Option<&Session>, after: Option<&Session>) -> bool {
+    let [before, after] = [before, after].map(|session| session.map_or(Plan::NONE, |session| &session.todos));
+    let was_closed =
+        |content: &str| before.items.iter().any(|old| !old.status.is_open() && old.content == content);
+    let has_closed_one = after.items.iter().any(|item| !item.status.is_open() && !was_closed(&item.content));
+    has_closed_one && after.open_items().next().is_some()
+}
+
+async fn latest_unfinished(place: &Place, project: &str, remarks: &mut Vec<String>) -> Result<String> {
+    let recent = project::recent(&place.plans, Some(project), &PlanState::UNFINISHED).await?;
+    let Some(latest) = recent.into_iter().find(|session| session.parent.is_none() && place.reaches(session))
+    else {
+        remarks.push(format!("{} has no unfinished plan, so this run starts one", project::short(project)));
+        return Ok(project::new_name(project));
+    };
+    let (title, summary) = (shortened(&latest.title.unwrap_or_default(), 50), latest.todos.summary());
+    remarks.push(format!("going on with \"{title}\", {} of {} done", summary.completed, summary.total));
+    Ok(latest.id)
+}
+
+async fn announce_new(plans: &PlanApi, name: &str) -> Result<String> {
+    let known = plans.sessions(&Filter::default(), RECENT_NAMES).await?.read;
+    let likeness =
+        |other: &str| strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
+    let names = known.into_iter().filter_map(|session| session.name).map(|other| (likeness(&other), other));
+    let nearest = names.filter(|(likeness, _)| *likeness >= NEAR).max_by(|a, b| a.0.total_cmp(&b.0));
+    let suggestion = nearest.map(|(_, other)| format!("; did you mean \"{other}\"?")).unwrap_or_default();
+    Ok(format!("\"{name}\" is a new session{suggestion}"))
+}

@@ -1,0 +1,103 @@
+//! `plantail show`.
+
+use std::{io::IsTerminal, time::Duration};
+
+use anyhow::Result;
+use clap::Args;
+
+use super::{
+    plan_api::{Answer, PlanApi, Session},
+    plan_options::{PlanOptions, session_or_latest},
+    project,
+    settings::Location,
+    terminal::{inert, print, remark},
+};
+use crate::session::PlanState;
+
+const CLEAR_SCREEN: &str = "\x1b[2J\x1b[H";
+const POLL_PAUSE: Duration = Duration::from_millis(400);
+/// A plan that has been quiet for this long gives way to an older one that is being worked on.
+const QUIET: Duration = Duration::from_secs(60);
+
+#[derive(Args)]
+pub(super) struct Show {
+    /// An id or a name [default: this project's latest plan]
+    session: Option<String>,
+    /// Keep showing it as it changes. With no SESSION, follow to a newer plan
+    #[arg(long, short)]
+    watch: bool,
+    #[command(flatten)]
+    options: PlanOptions,
+}
+
+impl Show {
+    pub async fn run(self, location: &Location) -> Result<()> {
+        let plans = self.options.open(location).await?;
+        if self.watch {
+            return self.watch(&plans).await;
+        }
+        let session = session_or_latest(&plans, self.session.clone()).await?;
+        self.options.show(&plans.session(&session).await?)
+    }
+
+    async fn watch(&self, plans: &PlanApi) -> Result<()> {
+        let project = project::current()?;
+        let mut shown: Option<Session> = None;
+        let mut is_waiting = false;
+        loop {
+            let next = match (&self.session, &shown) {
+                (Some(_), Some(shown)) => Some(plans.session(&shown.id).await?),
+                (Some(name), None) => plans.try_session(name).await?,
+                (None, shown) => to_follow(plans, &project, shown.as_ref()).await?,
+            };
+            match &next {
+                Some(next) if shown.as_ref().is_some_and(|shown| looks_the_same(shown, &next.read)) => {}
+                Some(next) => self.draw(next, &project)?,
+                None if is_waiting => {}
+                None => remark("waiting for a plan; start an agent with `plantail run -- COMMAND`"),
+            }
+            is_waiting = next.is_none();
+            shown = next.map(|next| next.read);
+            tokio::time::sleep(POLL_PAUSE).await;
+        }
+    }
+
+    fn draw(&self, answer: &Answer<Session>, project: &str) -> Result<()> {
+        if !self.options.json && std::io::stdout().is_terminal() {
+            print(CLEAR_SCREEN)?;
+        }
+        if let Some(excuse) = project::excuse(&answer.read, project).filter(|_| self.session.is_none()) {
+            remark(&inert(&excuse));
+        }
+        self.options.show(answer)
+    }
+}
+
+/// The latest plan. But two agents that take turns would swap places on screen, so one at work stays.
+async fn to_follow(
+    plans: &PlanApi,
+    project: &str,
+    shown: Option<&Session>,
+) -> Result<Option<Answer<Session>>> {
+    let Some(latest) = project::latest_plan(plans, project).await? else { return Ok(None) };
+    if let Some(shown) = shown.filter(|shown| shown.id != latest.id)
+        && let Some(answer) = plans.try_session(&shown.id).await?
+        && !gives_way(&answer.read, &latest, project)
+    {
+        return Ok(Some(answer));
+    }
+    plans.try_session(&latest.id).await
+}
+
+fn gives_way(shown: &Session, latest: &Session, project: &str) -> bool {
+    let is_ours = |session: &Session| session.project.as_deref() == Some(project);
+    latest.created_at > shown.created_at
+        || (is_ours(latest) && !is_ours(shown))
+        || matches!(shown.status, None | Some(PlanState::Finished))
+        || latest.active_at > shown.active_at + QUIET
+}
+
+fn looks_the_same(before: &Session, after: &Session) -> bool {
+    (&before.etag, &before.id, &before.name, &before.title, before.status)
+        == (&after.etag, &after.id, &after.name, &after.title, after.status)
+}

@@ -1,0 +1,147 @@
+//! The `labels` table: a row for each listed session, with all that a search goes by.
+//!
+//! It repeats the session's tenant and its time of activity, so that a search reads this table and no other.
+
+use super::{Durability, Overview, Result, Row, Statement, Store, engine::sql, now};
+use crate::{
+    plan::{Plan, Summary},
+    session::{Labels, PlanState, Session, SessionId},
+};
+
+/// Every turn writes the row, so it is kept small. Item text beyond this is not searched.
+const MAX_ITEM_BYTES: usize = 32 << 10;
+const PAGE: u64 = 256;
+
+/// What a person has a session called. Each is as it is to be, changed or not.
+pub struct Relabelling {
+    pub name: Option<String>,
+    pub title: Option<String>,
+    pub project: Option<String>,
+}
+
+impl Store {
+    /// Gives `false` if the session is gone, or if another of its tenant has the name.
+    pub async fn relabel(&self, id: SessionId, new: &Relabelling) -> Result<bool> {
+        let at = now();
+        let rename = sql!(
+            "UPDATE sessions SET name = ?2, active_at = ?3 WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM sessions AS other
+                 WHERE other.name = ?2 AND other.tenant = sessions.tenant AND other.id <> ?1)",
+            id,
+            new.name,
+            at
+        );
+        let relabel = sql!(
+            "UPDATE labels SET active_at = ?2, title = ?3, name_words = ?4, project = ?5, project_words = ?6
+             WHERE session = ?1",
+            id,
+            at,
+            new.title,
+            words(new.name.iter().chain(&new.title)),
+            new.project,
+            words(&new.project)
+        );
+        self.write(vec![rename.required(), relabel], Durability::Synced).await
+    }
+
+    /// Whether a migration has left sessions without labels. They are labelled in the order of their ids.
+    pub(super) async fn lacks_labels(&self) -> Result<bool> {
+        let last = sql!(
+            "SELECT l.session FROM (SELECT id FROM sessions WHERE listed = 1 ORDER BY id DESC LIMIT 1) AS s
+             LEFT JOIN labels AS l ON l.session = s.id"
+        );
+        Ok(self.one(last, Row::take::<Option<SessionId>>).await? == Some(None))
+    }
+
+    /// Labels the sessions that format 1 stored, or that a process of that release is still storing.
+    pub async fn label_the_rest(&self) -> Result<()> {
+        let mut after = SessionId::new(0);
+        loop {
+            let unlabelled = sql!(
+                "SELECT id FROM sessions WHERE id > ?1 AND listed = 1
+                 AND NOT EXISTS (SELECT 1 FROM labels WHERE session = sessions.id) ORDER BY id LIMIT ?2",
+                after,
+                PAGE
+            );
+            let ids: Vec<SessionId> = self.all(unlabelled.scan(), Row::take).await?;
+            let Some(last) = ids.last() else { return Ok(()) };
+            after = *last;
+            let mut statements = Vec::new();
+            for id in ids {
+                statements.extend(self.overview(id).await?.iter().flat_map(first_labels));
+            }
+            self.write(statements, Durability::Committed).await?;
+        }
+    }
+}
+
+fn first_labels(overview: &Overview) -> [Statement; 2] {
+    let session = &overview.session;
+    let written_at = overview.plan.as_ref().map_or(session.created_at, |logged| logged.saved_at);
+    [creation(session), plan_change(session.id, overview.current(), written_at)]
+}
+
+/// Follows the creation of the session's own row.
+pub(super) fn creation(session: &Session) -> Statement {
+    sql!(
+        "INSERT INTO labels (session, tenant, active_at, state, progressed_at, name_words)
+         SELECT id, tenant, active_at, 0, created_at, ?2 FROM sessions WHERE id = ?1 AND listed = 1
+         ON CONFLICT DO NOTHING",
+        session.id,
+        words(&session.name)
+    )
+}
+
+/// The session was active `at`, for so many turns. A label that is not given stays as it is.
+pub(super) fn activity(id: SessionId, at: u64, turns: u64, labels: &Labels) -> Statement {
+    sql!(
+        "UPDATE labels SET active_at = ?2, turns_since = turns_since + ?3, client = coalesce(?4, client),
+             model = coalesce(?5, model), project = coalesce(?6, project), project_words = coalesce(?7, project_words)
+         WHERE session = ?1",
+        id,
+        at,
+        turns,
+        labels.client,
+        labels.model,
+        labels.project,
+        labels.project.as_ref().map(|project| words([project]))
+    )
+}
+
+/// Progress is a change in how many items have each status, so a rewording or a note is none.
+pub(super) fn plan_change(id: SessionId, plan: &Plan, at: u64) -> Statement {
+    let Summary { pending, in_progress, blocked, completed, cancelled, .. } = plan.summary();
+    let mut items = words(plan.items.iter().map(|item| &item.content));
+    items.truncate(items.floor_char_boundary(MAX_ITEM_BYTES));
+    sql!(
+        "UPDATE labels SET state = ?2, item_words = ?3, tally = ?4,
+             progressed_at = CASE WHEN tally = ?4 THEN progressed_at ELSE ?5 END,
+             turns_since = CASE WHEN tally = ?4 THEN turns_since ELSE 0 END
+         WHERE session = ?1",
+        id,
+        PlanState::of(plan).map_or(0, bit),
+        items,
+        format!("{pending} {in_progress} {blocked} {completed} {cancelled}"),
+        at
+    )
+}
+
+/// As a state is stored. Each has a bit of its own, so that a search can ask for several.
+pub(super) fn bit(state: PlanState) -> u64 {
+    match state {
+        PlanState::Active => 1,
+        PlanState::Blocked => 2,
+        PlanState::Stalled => 4,
+        PlanState::Finished => 8,
+    }
+}
+
+/// The texts in one letter case, each followed by a space.
+fn words<'t>(texts: impl IntoIterator<Item = &'t String>) -> String {
+    texts.into_iter().map(|text| folded(text) + " ").collect()
+}
+
+/// Going through capitals makes one of `ß` and `ss`, and of `ς` and `σ`. PostgreSQL refuses a NUL.
+pub(super) fn folded(text: &str) -> String {
+    let printable = text.chars().map(|c| if c.is_control() { ' ' } else { c });
+    printable.flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
+}

@@ -1,0 +1,86 @@
+//! `plantail run`: going on with a plan, and being held to one.
+
+use super::laptop::*;
+use crate::support::*;
+
+#[tokio::test]
+async fn continue_takes_this_projects_latest_unfinished_plan_and_keeps_it_through_a_clear() {
+    let laptop = Laptop::new().await;
+    laptop.plan_in("billing", &[], &["Older"]).await;
+    assert_has(
+        &laptop.plan_in("billing", &[], &["☑ Read", "▶ Export"]).await.stderr,
+        &["run --continue -- sh"],
+    );
+    laptop.plan_in("billing", &[], &["☑ Finished"]).await;
+    laptop.plan_in("website", &[], &["Pick colours"]).await;
+
+    let mut run = laptop.start_agent("billing", &["--continue"]);
+    let agent = run.line().await;
+    for _ in 0..2 {
+        assert_eq!(converse(&agent, &laptop.upstream, work()).await, ["Export"]);
+    }
+    assert_has(&run.end("0\n").await.stderr, &["going on with \"Read\", 1 of 2 done"]);
+
+    let fresh = laptop.plan_in("notes", &["--continue"], &["Sort"]).await;
+    assert_has(&fresh.stderr, &["notes has no unfinished plan", "0 of 1 done"]);
+}
+
+#[tokio::test]
+async fn a_new_name_says_so_and_suggests_a_near_one() {
+    let laptop = Laptop::new().await;
+    for (name, remark) in [
+        ("refactor", "plantail: \"refactor\" is a new session\n"),
+        ("refactor", "plantail: 0 of 1 done"),
+        ("refacter", "plantail: \"refacter\" is a new session; did you mean \"refactor\"?\n"),
+    ] {
+        let said = laptop.plan_in("billing", &["--session", name], &["A"]).await.stderr;
+        assert!(said.starts_with(remark), "{said}");
+    }
+}
+
+#[tokio::test]
+async fn check_fails_a_command_that_succeeds_with_items_open() {
+    let laptop = Laptop::new().await;
+    laptop.write("billing/todo.md", "- [ ] Read\n- [ ] Export\n- [ ] ~~Port~~");
+    for (items, status, expected) in [
+        (["☑ Read", "Export"], "0\n", 3),
+        (["☑ Read", "Export"], "7\n", 7),
+        (["☑ Read", "☑ Export"], "0\n", 0),
+    ] {
+        let mut run = laptop.start_agent("billing", &["--plan", "todo.md", "--check", "--quiet"]);
+        let recited = converse(&run.line().await, &laptop.upstream, plan(&items).and_work()).await;
+        assert_eq!(recited, ["Read", "Export"]);
+        let ended = run.end(status).await;
+        assert_eq!(ended.status, Some(expected), "{ended:?}");
+        assert_has(&ended.stderr, &["☒ Port"]);
+        assert_eq!(ended.stderr.contains("☐ Export"), expected != 0);
+    }
+
+    let piped =
+        laptop.start("billing", &["run", "--plan", "-", "--check", "--", "true"]).end("- [ ] Piped").await;
+    assert_eq!(piped.status, Some(3));
+    assert_has(&piped.stderr, &["☐ Piped"]);
+    let refused =
+        laptop.start("billing", &["run", "--plan", "-", "--", "echo", "ran"]).end("Only prose").await;
+    assert_eq!((refused.status, &*refused.stdout), (Some(1), ""));
+}
+
+#[tokio::test]
+async fn repeat_goes_on_while_items_are_open_and_the_last_run_closed_one() {
+    let laptop = Laptop::new().await;
+    laptop.write("billing/todo.md", "- [ ] A\n- [ ] B\n- [ ] C");
+    // The limit, how many items are closed after each run, and the status.
+    for (limit, closed, status) in [("9", &[1, 2, 3][..], 0), ("9", &[1, 1], 3), ("1", &[1, 2], 3)] {
+        let mut run = laptop.start_agent("billing", &["--plan", "todo.md", "--repeat", limit, "--check"]);
+        let mut before = 0;
+        for closed in closed {
+            let items = [&["☑ A", "☑ B", "☑ C"][..*closed], &["A", "B", "C"][*closed..]].concat();
+            let recited = converse(&run.line().await, &laptop.upstream, plan(&items).and_work()).await;
+            assert_eq!(recited, ["A", "B", "C"][before..]);
+            before = *closed;
+            run.tell("0\n").await;
+        }
+        let ended = run.end("").await;
+        assert_eq!((ended.status, &*ended.stdout), (Some(status), ""), "{ended:?}");
+    }
+}
