@@ -17,6 +17,7 @@ class OpenHands(Apart):
     todo_tools = ("task_tracker",)
     summary_marker = "You are maintaining a context-aware state summary"
     summary = "USER_CONTEXT: {}\n\nCOMPLETED: {}\n\nCURRENT_STATE: {}\n\nCODE_STATE: {}"
+    uncompacted = ("text",)  # it has too few events
 
     def work(self, path):
         return call("file_editor", command="view", path=str(self.home / "project" / path))
