@@ -47,7 +47,7 @@ pub struct Event {
 
 /// The whole events of an SSE body, without comments, or the whole lines of an NDJSON one.
 pub fn events(body: &str) -> Vec<Event> {
-    if body.starts_with('{') {
+    if body.starts_with('{') || !body.contains("data:") {
         let lines = body.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.starts_with('{'));
         let data = lines.map(|line| serde_json::from_str(line).unwrap_or_else(|_| line.into()));
         return data.map(|data| Event { name: String::new(), data }).collect();
