@@ -15,6 +15,7 @@ class Gemini:
         tools = [{"function_declarations": [{**TOOL, "parameters_json_schema": SCHEMA}]}]
         self.config = {"system_instruction": SYSTEM, "tools": tools}
         self.chat = self.client.chats.create(model=MODEL, config=self.config)
+        self.part = genai.types.Part
         self.history: list[Any] = []
 
     def add_user(self, text: str) -> None:
@@ -27,7 +28,8 @@ class Gemini:
     def turn(self, mode: str) -> tuple[list[Any], Any]:
         request = {"model": MODEL, "contents": self.history, "config": self.config}
         if mode == "helper":
-            chunks = list(self.chat.send_message_stream(self.history.pop()["parts"]))
+            message = [self.part(**part) for part in self.history.pop()["parts"]]
+            chunks = list(self.chat.send_message_stream(message))
         elif mode == "raw":
             chunks = list(self.client.models.generate_content_stream(**request))
         else:
