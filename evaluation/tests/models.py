@@ -44,7 +44,7 @@ def ticks_too_soon(request: Json) -> Json:
 
 
 def only_plans(request: Json) -> Json:
-    return calling(call("todo_write", {"todos": [{"content": "Think"}]}))
+    return calling(call("todo_write", {"todos": [{"id": "1", "content": "Think"}]}))
 
 
 def answers_the_keeper(request: Json) -> Json:
