@@ -1,4 +1,4 @@
-//! Turns a file that a person saved, todo.md or the configuration, into text.
+//! Text as people write and read it: decoding their files, and shortening a line.
 
 use std::borrow::Cow;
 
@@ -18,4 +18,9 @@ pub fn decode(bytes: &[u8]) -> Decoded<'_> {
     let unmarked = bytes.chunks(2).find_map(|unit| UTF_16_BRACKETS.iter().find(|it| it.0 == unit));
     let (text, _, is_malformed) = unmarked.map_or(UTF_8, |it| it.1).decode(bytes);
     Decoded { text, is_malformed }
+}
+
+/// The first `max_chars` of `text`, and an ellipsis if there are more.
+pub fn shortened(text: &str, max_chars: usize) -> String {
+    text.char_indices().nth(max_chars).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }

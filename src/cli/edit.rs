@@ -44,10 +44,7 @@ impl Edit {
                 let current = plans.try_session(&name).await?.map(|answer| answer.read);
                 let Some(draft) = Draft::edit(current.as_ref().map_or(Plan::NONE, |it| &it.todos)).await?
                 else {
-                    return print(
-                        "Nothing was changed.
-",
-                    );
+                    return print("Nothing was changed.\n");
                 };
                 let expecting = current.as_ref().map_or(Expecting::NoSession, |it| Expecting::Etag(&it.etag));
                 match plans.write(&name, draft.text, expecting, &project).await {

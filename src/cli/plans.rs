@@ -11,7 +11,7 @@ use super::{
     settings::Location,
     terminal::{DIM, ago, inert, paint, print, print_json, shortened, table},
 };
-use crate::{plan::Status, plans::LabelChanges, session::PlanState, store::Filter};
+use crate::{plans::LabelChanges, session::PlanState, store::Filter};
 
 /// `pt_` and eight digits, which work in place of the whole id.
 const SHORT_ID_CHARS: usize = 11;
@@ -107,7 +107,7 @@ fn row(session: &Session) -> [String; 9] {
     let summary = session.todos.summary();
     let done =
         if summary.total == 0 { "-".into() } else { format!("{}/{}", summary.completed, summary.total) };
-    let now = session.todos.open_items().min_by_key(|item| item.status != Status::InProgress);
+    let now = session.todos.current_item();
     [
         inert(&session.id).chars().take(SHORT_ID_CHARS).collect(),
         cell(name, 20),

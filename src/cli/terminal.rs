@@ -50,8 +50,7 @@ pub(super) fn inert(text: &str) -> String {
 }
 
 pub(super) fn shortened(text: &str, max_chars: usize) -> String {
-    let text = inert(text);
-    text.char_indices().nth(max_chars).map_or_else(|| text.clone(), |(end, _)| format!("{}…", &text[..end]))
+    crate::text::shortened(&inert(text), max_chars)
 }
 
 pub(super) fn checklist(plan: &Plan) -> String {

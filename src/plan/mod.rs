@@ -95,6 +95,11 @@ impl Plan {
         self.items.iter().filter(|item| item.status.is_open())
     }
 
+    /// The first item in progress, or else the first open one.
+    pub fn current_item(&self) -> Option<&Item> {
+        self.open_items().min_by_key(|item| item.status != Status::InProgress)
+    }
+
     pub fn summary(&self) -> Summary {
         let count = |status| self.items.iter().filter(|item| item.status == status).count();
         Summary {

@@ -80,11 +80,7 @@ pub fn revision(logged: &Logged) -> Value {
 fn title_of(plan: &Plan) -> Option<String> {
     const MAX_CHARS: usize = 80;
     let line = plan.items.first()?.content.lines().next()?;
-    Some(
-        line.char_indices()
-            .nth(MAX_CHARS)
-            .map_or_else(|| line.into(), |(end, _)| format!("{}…", &line[..end])),
-    )
+    Some(crate::text::shortened(line, MAX_CHARS))
 }
 
 /// Whose an item is stays in the store.

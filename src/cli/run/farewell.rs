@@ -35,7 +35,7 @@ pub(super) fn progress(session: &Session, project: &str, command: &[OsString]) -
     let summary = session.todos.summary();
     let done = format!("{} of {} done", summary.completed, summary.total);
     let name = inert(&shell_words::quote(session.name.as_ref().unwrap_or(&session.id)));
-    let Some(next) = session.todos.open_items().min_by_key(|item| item.status != Status::InProgress) else {
+    let Some(next) = session.todos.current_item() else {
         return format!("{done}, and nothing is open. See it with: plantail show {name}");
     };
     let flag = if session.project.as_deref() == Some(project) {
@@ -58,12 +58,7 @@ pub(super) fn not_done(plan: &Plan) -> Option<String> {
     left.peek()?;
     for item in left {
         let note = item.note.as_ref().map(|note| format!(" — {}", inert(note))).unwrap_or_default();
-        text += &format!(
-            "
-    {} {}{note}",
-            item.status.symbol(),
-            inert(&item.content)
-        );
+        text += &format!("\n    {} {}{note}", item.status.symbol(), inert(&item.content));
     }
     Some(text)
 }
