@@ -155,11 +155,13 @@ impl Gate {
 
     /// Takes out of a request what is meant for us alone.
     pub fn remove_own_credentials(&self, headers: &mut HeaderMap, query: &mut Option<String>) {
-        credentials::remove(headers, query, |token| self.is_admin_token(token));
-        if self.owns_gateway_keys() {
-            credentials::remove(headers, query, is_gateway_key);
-            credentials::remove_mentions(headers, query, tokens::appears_in);
-        }
+        let owns_keys = self.owns_gateway_keys();
+        let prefixes: &[_] =
+            if owns_keys { &[tokens::ADMIN_PREFIX, tokens::KEY_PREFIX] } else { &[tokens::ADMIN_PREFIX] };
+        credentials::remove(headers, query, |token| {
+            (owns_keys && is_gateway_key(token)) || self.is_admin_token(token)
+        });
+        credentials::remove_mentions(headers, query, |text| tokens::appears_in(text, prefixes));
         if let Tenancy::Header(name) = &self.tenancy {
             headers.remove(name);
         }

@@ -2,7 +2,7 @@
 
 use crate::store::{self, Key, KeyLimits, KeyUsage, Store};
 
-const KEY_PREFIX: &str = "ptk_";
+pub(super) const KEY_PREFIX: &str = "ptk_";
 pub(super) const ADMIN_PREFIX: &str = "pta_";
 const DIGITS: usize = 48;
 
@@ -29,11 +29,11 @@ pub fn is_gateway_key(credential: &[u8]) -> bool {
     credential.starts_with(KEY_PREFIX.as_bytes())
 }
 
-/// Whether a token of ours is anywhere in `text`.
-pub(super) fn appears_in(text: &[u8]) -> bool {
+/// Whether a token of ours with one of `prefixes` is anywhere in `text`.
+pub(super) fn appears_in(text: &[u8], prefixes: &[&str]) -> bool {
     memchr::memchr_iter(b'_', text).any(|at| {
         let (before, after) = text.split_at(at + 1);
-        [KEY_PREFIX, ADMIN_PREFIX].iter().any(|prefix| before.ends_with(prefix.as_bytes()))
+        prefixes.iter().any(|prefix| before.ends_with(prefix.as_bytes()))
             && after.get(..DIGITS).is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit))
     })
 }

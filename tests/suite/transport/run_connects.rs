@@ -150,3 +150,15 @@ async fn it_ends_with_one_line_of_how_the_plan_stands() {
         assert!(said.lines().count() == 1 && !said.contains('\u{1b}'), "{said:?}");
     }
 }
+
+#[tokio::test]
+async fn it_forwards_no_mention_of_an_admin_token() {
+    let (home, upstream) = (TempDir::new().unwrap(), upstream().await);
+    let running = Running::start_as("agent", &home, &["--upstream", &upstream.url()], &[]).await;
+    let url = format!("{}/chat/completions", running.variables["OPENAI_BASE_URL"]);
+    let request =
+        http::post(&url).header("x-note", &format!("pta_{}", "0".repeat(48))).header("x-kept", "yes");
+    request.json(turn_body(Api::Chat, false)).send().await.ok();
+    let seen = upstream.seen().pop().unwrap();
+    assert_eq!([seen.header("x-note"), seen.header("x-kept")], [None, Some("yes")]);
+}
