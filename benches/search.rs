@@ -66,6 +66,7 @@ async fn measure(config: Config) {
         ("A word that one plan has", text("77777"), 1),
         ("A word that every plan has", text("REVIEW"), 50),
         ("Both", text("review 77777"), 1),
+        ("A word that no plan has, of common letters", text("export"), 0),
         ("A state that ten have", Filter { states: vec![PlanState::Blocked], ..Filter::default() }, 10),
         ("A project", Filter { project: Some("project-7".into()), ..Filter::default() }, 50),
     ] {

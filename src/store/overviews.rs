@@ -57,6 +57,39 @@ macro_rules! select_overview {
     };
 }
 
+/// A condition on `labels`: the term in this parameter is absent, or is among the session's words.
+macro_rules! has_term {
+    ($term:literal) => {
+        concat!(
+            "(", $term, " IS NULL OR strpos(item_words, ", $term, ") > 0 OR strpos(name_words, ", $term, ") > 0",
+            " OR strpos(project_words, ", $term, ") > 0) AND "
+        )
+    };
+}
+
+/// A page of the sessions `$among` that fit a search. The conditions that reject most come first.
+///
+/// The `+ 0` keeps the outer query off the index of activity, which it would walk to its end.
+macro_rules! select_fitting {
+    ($among:literal) => {
+        select_overview!(concat!(
+            "s.id IN (SELECT session FROM labels WHERE ",
+            $among,
+            has_term!("?9"),
+            has_term!("?10"),
+            has_term!("?11"),
+            has_term!("?12"),
+            "(?8 IS NULL OR project = ?8 OR (strpos(project, ?8) > 0
+                 AND substr(project, length(project) - length(?8)) = '/' || ?8))
+             AND (?5 = 0 OR ?5 & CASE WHEN state = 1 AND (progressed_at < ?6 OR turns_since >= ?7) THEN 4
+                 ELSE state END <> 0)
+             AND (?1 IS NULL OR tenant = ?1) AND active_at <= ?2 AND (active_at < ?2 OR session < ?3)
+             ORDER BY active_at DESC, session DESC LIMIT ?4)
+             ORDER BY s.active_at + 0 DESC, s.id DESC"
+        ))
+    };
+}
+
 impl Overview {
     pub fn current(&self) -> &Plan {
         self.plan.as_ref().map_or(Plan::NONE, |logged| &logged.revision.plan)
@@ -103,7 +136,9 @@ impl Store {
         self.all(page.scan(), overview).await
     }
 
-    /// The same, of those that fit `filter`. It reads `labels` once, however few or many fit.
+    /// The same, of those that fit `filter`.
+    ///
+    /// What many sessions fit fills its page from the latest ones. Anything else reads `labels` once.
     pub async fn search(
         &self,
         tenant: Option<&str>,
@@ -116,36 +151,22 @@ impl Store {
             return self.overviews(tenant, cursor, limit).await;
         }
         let (active_at, id) = cursor.unwrap_or(FROM_THE_TOP);
-        let [first, second, third, rest] = patterns(filter.text.as_deref().unwrap_or_default());
-        // The `+ 0` keeps the outer query off the index of activity, which it would walk to its end.
-        let page = sql!(
-            select_overview!(
-                "s.id IN (SELECT session FROM labels
-                 WHERE (?1 IS NULL OR tenant = ?1) AND active_at <= ?2 AND (active_at < ?2 OR session < ?3)
-                 AND (?5 = 0 OR ?5 & CASE WHEN state = 1 AND (progressed_at < ?6 OR turns_since >= ?7) THEN 4
-                     ELSE state END <> 0)
-                 AND (?8 IS NULL OR project = ?8 OR substr(project, length(project) - length(?8)) = '/' || ?8)
-                 AND (?9 IS NULL OR name_words || project_words || item_words LIKE ?9 ESCAPE '!')
-                 AND (?10 IS NULL OR name_words || project_words || item_words LIKE ?10 ESCAPE '!')
-                 AND (?11 IS NULL OR name_words || project_words || item_words LIKE ?11 ESCAPE '!')
-                 AND (?12 IS NULL OR name_words || project_words || item_words LIKE ?12 ESCAPE '!')
-                 ORDER BY active_at DESC, session DESC LIMIT ?4)
-                 ORDER BY s.active_at + 0 DESC, s.id DESC"
-            ),
-            tenant,
-            active_at,
-            id,
-            limit,
-            filter.states.iter().fold(0, |bits, state| bits | bit(*state)),
-            stalled_before(stalling),
-            stalling.turns,
-            filter.project,
-            first,
-            second,
-            third,
-            rest
+        let [first, second, third, rest] = terms(filter.text.as_deref().unwrap_or_default());
+        let states = filter.states.iter().fold(0, |bits, state| bits | bit(*state));
+        let page = |query| {
+            let before = stalled_before(stalling);
+            let (turns, project) = (stalling.turns, &filter.project);
+            sql!(query, tenant, active_at, id, limit, states, before, turns, *project, first, second, third, rest)
+        };
+
+        let among_latest = select_fitting!(
+            "session IN (SELECT id FROM sessions WHERE active_at <= ?2 ORDER BY active_at DESC, id DESC LIMIT 1000) AND "
         );
-        self.all(page.scan(), overview).await
+        let latest = self.all(page(among_latest).scan(), overview).await?;
+        if latest.len() as u64 == limit {
+            return Ok(latest);
+        }
+        self.all(page(select_fitting!("")).scan(), overview).await
     }
 }
 
@@ -153,12 +174,10 @@ fn stalled_before(stalling: Stalling) -> u64 {
     now().saturating_sub(micros(stalling.time))
 }
 
-/// A `LIKE` pattern for each word, in which `%` and `_` are only themselves.
-fn patterns(text: &str) -> [Option<String>; MAX_TERMS] {
-    let escaped = folded(text).replace('!', "!!").replace('%', "!%").replace('_', "!_");
-    let spaced = escaped.split_whitespace().collect::<Vec<_>>().join(" ");
+fn terms(text: &str) -> [Option<String>; MAX_TERMS] {
+    let spaced = folded(text).split_whitespace().collect::<Vec<_>>().join(" ");
     let mut terms = spaced.splitn(MAX_TERMS, ' ').filter(|term| !term.is_empty());
-    std::array::from_fn(|_| terms.next().map(|term| format!("%{term}%")))
+    std::array::from_fn(|_| terms.next().map(str::to_owned))
 }
 
 fn overview(row: &mut Row) -> Result<Overview> {

@@ -10,7 +10,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, TransactionBehavior, functions::{Context, FunctionFlags}};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{
@@ -138,7 +138,15 @@ fn connect(path: &Path, patience: Duration) -> Result<Connection> {
     connection.execute_batch(
         "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864;",
     )?;
+    let is_pure = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
+    connection.create_scalar_function("strpos", 2, is_pure, |call| Ok(position(call)))?;
     Ok(connection)
+}
+
+/// PostgreSQL's `strpos`, counting bytes. SQLite's own `instr` and `LIKE` go through a text a byte at a time.
+fn position(call: &Context<'_>) -> i64 {
+    let [text, wanted] = [0, 1].map(|argument| call.get_raw(argument).as_bytes().unwrap_or_default());
+    memchr::memmem::find(text, wanted).map_or(0, |at| at as i64 + 1)
 }
 
 /// SQLite does not wait for the lock that this needs, and processes do start together.
