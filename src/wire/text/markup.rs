@@ -1,7 +1,7 @@
 //! Takes what is ours out of the model's text: echoes of a recitation, and calls of our tool, which a server that
 //! does not parse its model's calls relays so.
 //!
-//! Text is kept back only from a `<` that may open one of those, and only until that is decided.
+//! Text is kept back only from a `<`, or a leading `{`, that may open one of those, and only until that is decided.
 
 use super::{
     echo,
@@ -17,7 +17,9 @@ const TAG_BYTES: usize = 64;
 
 #[derive(Default)]
 pub struct Markup {
-    /// Begins with a `<` that is not decided yet.
+    /// Something other than space has turned out to be text.
+    has_begun: bool,
+    /// Begins with a `<` or a `{` that is not decided yet.
     pending: String,
     /// Its length when it was last read.
     read_bytes: usize,
@@ -49,7 +51,7 @@ pub fn lift(text: &str, setup: &Setup) -> Option<Lifted> {
 impl Markup {
     /// Gives what the client gets in place of `piece`, if that differs.
     pub fn push(&mut self, piece: &str, setup: &Setup) -> Option<String> {
-        if self.pending.is_empty() && !piece.contains('<') {
+        if self.has_begun && self.pending.is_empty() && !piece.contains('<') {
             piece.bytes().for_each(|byte| self.quoting.follow(byte));
             return None;
         }
@@ -82,7 +84,7 @@ impl Markup {
         let mut copied = 0;
         let mut visible = String::new();
         while let Some(&byte) = text.as_bytes().get(at) {
-            let may_be_ours = byte == b'<' && !self.quoting.is_quoted();
+            let may_be_ours = (byte == b'<' && !self.quoting.is_quoted()) || (byte == b'{' && !self.has_begun);
             let reading = if may_be_ours { read(&text[at..], is_whole, setup) } else { Reading::Text };
             let taken = match reading {
                 Reading::Undecided => break,
@@ -101,6 +103,7 @@ impl Markup {
                 }
                 Reading::Text | Reading::Empty(_) => {
                     self.has_emptied = false;
+                    self.has_begun |= !byte.is_ascii_whitespace();
                     self.quoting.follow(byte);
                     at += 1;
                     continue;
@@ -136,7 +139,8 @@ mod tests {
 
     use super::*;
 
-    const PIECES: [&str; 27] = [
+    const PIECES: [&str; 28] = [
+        "{\"name\": \"todo_write\", \"arguments\": {}}",
         "<plan-status>",
         "</plan-status>",
         "\n☐ a",

@@ -7,7 +7,7 @@
 //! <function_calls><invoke name="todo_write"><parameter name="todos">[…]</parameter></invoke></function_calls>
 //! ```
 //!
-//! `<function=…>` and `<invoke …>` also stand alone.
+//! `<function=…>` and `<invoke …>` also stand alone, and so does the JSON of the first, at the start of a text.
 
 use std::ops::Range;
 
@@ -31,7 +31,7 @@ const PARAMETERS: [Tags; 3] =
 /// A tool's name is within this many bytes of where it could first be.
 const MAX_HEAD_BYTES: usize = 256;
 
-/// What a text that begins with `<` turns out to be.
+/// What a text that begins with `<` or `{` turns out to be.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Reading {
     /// More has to come before it can be told.
@@ -65,6 +65,7 @@ impl Reader<'_> {
     pub fn read(&self) -> Reading {
         match WRAPPERS.iter().find(|(opening, _)| self.text.starts_with(opening)) {
             Some(tags) => self.wrapper(*tags),
+            None if self.text.starts_with('{') => self.bare_json(),
             None if WRAPPERS.iter().any(|(opening, _)| self.may_become(0, opening)) => Reading::Undecided,
             None => self.element(0).unwrap_or(Reading::Text),
         }
@@ -89,6 +90,21 @@ impl Reader<'_> {
             Some(Reading::Ours { span, calls }) => Reading::Ours { span: opening.len()..span.end, calls },
             Some(reading) => reading,
             None => Reading::Empty(opening.len()),
+        }
+    }
+
+    /// With no tag to say that it is a call, it has to begin with our name and have arguments.
+    fn bare_json(&self) -> Reading {
+        const OPENING: &str = r#"{"name":""#;
+        let head: String = self.head(0).split_whitespace().collect();
+        let may_be_call = head.starts_with(OPENING) || OPENING.starts_with(&head);
+        match leading_name(&head[1..]) {
+            None if may_be_call && self.is_head_open(0) => Reading::Undecided,
+            Some(name) if may_be_call && self.is_ours(name) => match self.json_calls(0) {
+                Reading::Ours { calls, .. } if calls == ["null"] || calls == [""] => Reading::Text,
+                reading => reading,
+            },
+            _ => Reading::Text,
         }
     }
 

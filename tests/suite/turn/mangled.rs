@@ -90,6 +90,17 @@ async fn a_call_written_as_markup_is_run_and_hidden() {
 }
 
 #[tokio::test]
+async fn a_text_that_begins_with_the_calls_json_is_run_and_hidden() {
+    for mut agent in Rig::start().await.agents() {
+        agent.tools.clear();
+        let call = format!("{{\"name\": \"todo_write\", \"parameters\": {}}}", todos(&ITEMS));
+        let answer = agent.say("Go", [Reply::text(call), Reply::text("Answer")]).await;
+        assert_eq!(answer.text, "Answer");
+        assert_was_run(&agent, &answer).await;
+    }
+}
+
+#[tokio::test]
 async fn markup_beside_real_calls_works_with_any_memory() {
     let rig = Rig::start().await;
     let threads = rig.agents_on(Api::Messages).map(|agent| agent.remembering(Memory::Thread));
@@ -116,6 +127,9 @@ async fn other_markup_and_quoted_markup_reach_the_client_as_they_came() {
         format!("<think>\nI could write {ours}\n</think>"),
         "Qwen opens a call with <function=todo_write> and then lists its parameters.".to_owned(),
         ours.replace(TOOL, "shell"),
+        json!({"name": TOOL, "description": "A structured answer about tools"}).to_string(),
+        json!({"name": "shell", "arguments": {}}).to_string(),
+        format!("A call is {}", json!({"name": TOOL, "arguments": {}})),
         "<tool_call></tool_call> and a < b, <tool".to_owned(),
     ];
     let rig = Rig::start().await;
