@@ -24,6 +24,7 @@ mod telemetry;
 mod text;
 mod transport;
 mod turn;
+mod webhooks;
 mod wire;
 
 /// Runs the `plantail` command with this process's arguments.

@@ -30,6 +30,8 @@ use crate::{
 /// Far above any plan within its limits, and it keeps parsing short.
 pub const MAX_PLAN: ByteSize = ByteSize::mib(16);
 
+pub const OPENAPI: &str = include_str!("openapi.json");
+
 /// One request under `/plantail/api`.
 pub struct Call {
     pub proxy: Arc<Proxy>,
@@ -72,7 +74,7 @@ impl Call {
             _ => {
                 let has_body = matches!(self.request.method, Method::PUT | Method::PATCH);
                 let body = if has_body { self.read(body).await? } else { Bytes::new() };
-                let quota = (&self.proxy.quotas, self.settings.config.limits.sessions_per_tenant);
+                let quota = (&self.proxy.session_quota, self.settings.config.limits.sessions_per_tenant);
                 let routes =
                     Routes { plans: &plans, quota: Some(quota), request: &self.request, query, body };
                 Ok(routes.answer(route).await?.map(Body::from))
@@ -84,13 +86,12 @@ impl Call {
         let (store, config) = (&self.proxy.store, &self.settings.config);
         let (person, scope) = match caller.access {
             Access::Admin => {
-                let allows_seeds = self.settings.gate.allows_seeds().await;
-                (Some("admin".into()), Scope::of_admin(store, config, query.tenant.as_deref(), allows_seeds))
+                (Some("admin".into()), Scope::of_admin(store, config, query.tenant.as_deref()).await?)
             }
             Access::Key(..) | Access::Tenant => {
                 (Tenant::owner(&caller.tenant.name).map(str::to_owned), Scope::Tenant(caller.tenant))
             }
-            Access::Unproven => {
+            Access::Unproven | Access::Metrics(_) => {
                 let other_way =
                     if config.tenant == Tenancy::Single { "" } else { "your agent's API key, or " };
                 return Err(Code::Unauthorized.because(format!(
@@ -103,9 +104,15 @@ impl Call {
 
     async fn read(&self, body: RequestBody) -> Result<Bytes, Problem> {
         let mut limits = self.settings.config.limits.clone();
+        let is_lower = MAX_PLAN < limits.request_body;
         limits.request_body = limits.request_body.min(MAX_PLAN);
         let mut reservation = self.proxy.buffers.reservation(limits.buffered);
-        Ok(body.read(&self.request.headers, &limits, &mut reservation).await?.1)
+        match body.read(&self.request.headers, &limits, &mut reservation).await {
+            Err(problem) if problem.code == Code::RequestTooLarge && is_lower => Err(problem
+                .code
+                .because(format!("the body is over {MAX_PLAN}, the most that the plan API takes"))),
+            read => Ok(read?.1),
+        }
     }
 }
 

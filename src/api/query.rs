@@ -2,23 +2,26 @@
 
 use crate::{
     gateway::{Code, Problem, check_label},
+    plans::UsageQuery,
     store::Filter,
 };
 
 const DEFAULT_LIMIT: u64 = 50;
 
+#[derive(Default)]
 pub struct Query {
     pub limit: u64,
     pub cursor: Option<String>,
     pub tenant: Option<String>,
     pub filter: Filter,
+    pub usage: UsageQuery,
 }
 
 impl Query {
     pub const MAX_LIMIT: u64 = 500;
 
     pub fn parse(query: Option<&str>) -> Result<Self, Problem> {
-        let mut this = Self { limit: DEFAULT_LIMIT, cursor: None, tenant: None, filter: Filter::default() };
+        let mut this = Self { limit: DEFAULT_LIMIT, ..Self::default() };
         for (name, value) in form_urlencoded::parse(query.unwrap_or_default().as_bytes())
             .filter(|(_, value)| !value.is_empty())
         {
@@ -44,6 +47,10 @@ impl Query {
                             .push(state.parse().map_err(|fault| Code::BadRequest.because(fault))?);
                     }
                 }
+                "by" => this.usage.by = Some(value.into_owned()),
+                "days" => this.usage.days = Some(value.into_owned()),
+                "from" => this.usage.from = Some(value.into_owned()),
+                "to" => this.usage.to = Some(value.into_owned()),
                 _ => {}
             }
         }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Query, private};
 use crate::{
-    gateway::{Code, Problem, Quotas, project_in},
+    gateway::{Code, Problem, SessionQuota, project_in},
     plan::Write,
     plans::{Edit, ScopedPlans, etag, views},
     store::Overview,
@@ -21,7 +21,7 @@ pub const NOTICE_HEADER: &str = "x-plantail-notice";
 pub struct Routes<'r> {
     pub plans: &'r ScopedPlans,
     /// With `limits.sessions_per_tenant`. Someone who can open the store itself is not held to it.
-    pub quota: Option<(&'r Quotas, u64)>,
+    pub quota: Option<(&'r SessionQuota, u64)>,
     pub request: &'r Parts,
     pub query: Query,
     pub body: Bytes,
@@ -75,16 +75,12 @@ impl Routes<'_> {
                 let page = plans.turns(name, cursor, limit).await?;
                 Ok(json(&views::page("turns", &page, |turn| views::turn(turn))))
             }
-            (
-                method,
-                ["events" | "sessions" | "access"]
-                | ["sessions", _]
-                | ["sessions", _, "todo.md" | "revisions" | "turns" | "events"],
-            ) => Err(Code::MethodNotAllowed.because(format!("this route does not take {method}"))),
-            _ => {
-                Err(Code::NotFound
-                    .because("the plan API has no such route; it begins at /plantail/api/sessions"))
-            }
+            (Method::GET, ["usage"]) => Ok(json(&plans.usage(&self.query.usage).await?)),
+            (method, route) => Err(match methods_of(route) {
+                Some(allowed) => Problem::wrong_method(allowed, format!("this route does not take {method}")),
+                None => Code::NotFound
+                    .because("the plan API has no such route; it begins at /plantail/api/sessions"),
+            }),
         }
     }
 
@@ -94,9 +90,12 @@ impl Routes<'_> {
         if !target.is_new && self.request.headers.get(header::IF_NONE_MATCH).is_some_and(|tags| tags == "*") {
             return Err(Code::Stale.because("there is a session of this name already"));
         }
-        if let Some((quotas, limit)) = self.quota.filter(|_| target.is_new) {
-            quotas.admit_session(self.plans.store(), &target.session.tenant, limit).await?;
-        }
+        let _slot = match self.quota.filter(|_| target.is_new) {
+            Some((quota, limit)) => {
+                Some(quota.admit(self.plans.store(), &target.session.tenant, limit).await?)
+            }
+            None => None,
+        };
         let status = if target.is_new { StatusCode::CREATED } else { StatusCode::OK };
         let edit = Edit { write, if_match: self.if_match(), project, restores: None };
         Ok(with_status(status, show(&self.plans.edit(target, &edit).await?)))
@@ -108,6 +107,18 @@ impl Routes<'_> {
 
     fn as_json(&self, overview: &Overview) -> Response<Bytes> {
         with_etag(overview, json(&self.plans.view(overview)))
+    }
+}
+
+fn methods_of(route: &[&str]) -> Option<&'static str> {
+    match route {
+        ["events" | "sessions" | "access" | "usage"] | ["sessions", _, "revisions" | "turns" | "events"] => {
+            Some("GET, HEAD")
+        }
+        ["sessions", _] => Some("GET, HEAD, PUT, PATCH, DELETE"),
+        ["sessions", _, "todo.md"] => Some("GET, HEAD, PUT"),
+        ["sessions", _, "revisions", _, "restore"] => Some("POST"),
+        _ => None,
     }
 }
 

@@ -54,8 +54,7 @@ pub(super) async fn import(location: &Location, file: Option<PathBuf>) -> Result
             open_verified(&path).with_context(|| format!("nothing was imported from {}", path.display()))?,
         ),
     };
-    let store = location.open().await?.1;
-    let count = store.import(&mut input).await?;
+    let count = Store::import(&location.config(&Overrides::default())?, &mut input).await?;
     eprintln!("Imported {count} session(s). Restart any plantail that was already using this store.");
     Ok(())
 }

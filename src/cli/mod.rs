@@ -16,6 +16,7 @@ mod settings;
 mod show;
 mod signals;
 mod terminal;
+mod usage;
 
 use std::{io::ErrorKind, path::PathBuf, process::ExitCode};
 
@@ -56,6 +57,8 @@ enum Command {
     Rename(plans::Rename),
     /// Delete sessions
     Rm(plans::Remove),
+    /// Add up tokens by owner, model or day
+    Usage(usage::Usage),
     /// Manage gateway keys
     #[command(subcommand)]
     Keys(keys::Keys),
@@ -85,6 +88,7 @@ pub fn main() -> ExitCode {
     let outcome = runtime.enable_all().build().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(cli.run());
         runtime.shutdown_background();
+        crate::telemetry::flush_log();
         outcome
     });
     outcome.unwrap_or_else(|error| {
@@ -111,6 +115,7 @@ impl Cli {
             Command::Restore(restore) => restore.run(location).await,
             Command::Rename(rename) => rename.run(location).await,
             Command::Rm(remove) => remove.run(location).await,
+            Command::Usage(usage) => usage.run(location).await,
             Command::Keys(keys) => keys.run(location).await,
             Command::Check(check) => check.run(location).await,
             Command::Export { file } => backup::export(location, file).await,

@@ -18,16 +18,27 @@ pub(super) async fn serve(location: &Location, overrides: &Overrides) -> Result<
     // A closed standard output is no reason not to serve.
     _ = terminal::print(&greeting(&server)?);
 
-    while signals.next().await == Signal::HangUp {
+    let last = loop {
+        let signal = signals.next().await;
+        if signal != Signal::HangUp {
+            break signal;
+        }
         match async { server.reload(location.config(overrides)?).await }.await {
             Ok(false) => tracing::info!("reloaded the configuration"),
             Ok(true) => tracing::warn!("reloaded the configuration, but some changes need a restart"),
             Err(error) => tracing::error!(error = format!("{error:#}"), "kept the old configuration"),
         }
-    }
+    };
     tracing::info!("finishing the replies under way; interrupt again to stop now");
+    let stop = async {
+        // An interrupt comes from a person at a terminal, with no balancer to wait for.
+        if last == Signal::Terminate {
+            server.drain().await;
+        }
+        server.shut_down().await;
+    };
     tokio::select! {
-        () = server.shut_down() => {}
+        () = stop => {}
         () = async { while signals.next().await != Signal::Interrupt {} } => {}
     }
     Ok(())

@@ -27,4 +27,8 @@ pub enum ValueError {
     NotTenancy,
     #[error("expected an address or a range, such as 10.0.0.0/8")]
     NotNetwork,
+    #[error("expected a URL that begins with https:// or http://, and has no user name or password")]
+    NotWebhookUrl,
+    #[error("expected whsec_ and base64; make one with `echo whsec_$(openssl rand -base64 32)`")]
+    NotSigningKey,
 }

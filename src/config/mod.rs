@@ -10,6 +10,7 @@ mod tests;
 mod tls;
 mod values;
 mod vendors;
+mod webhook;
 
 use std::{
     net::{Ipv4Addr, SocketAddr},
@@ -24,6 +25,7 @@ pub use self::{
     sections::{Limits, Log, LogFormat, OnFailure, Upstream},
     values::{Network, Secret, Tenancy, socket_address},
     vendors::{Host, VENDORS, Vendor},
+    webhook::{SigningKey, Webhook},
 };
 use crate::{
     plan::{MIN_BUDGET, Rules},
@@ -58,6 +60,7 @@ pub struct Config {
     pub store: sections::Store,
     pub limits: Limits,
     pub upstreams: Vec<Upstream>,
+    pub webhooks: Vec<Webhook>,
     pub gateway: sections::Gateway,
     pub tls: Option<sections::Tls>,
     pub log: Log,
@@ -96,6 +99,7 @@ impl Default for Config {
             store: Default::default(),
             limits: Default::default(),
             upstreams: Vec::new(),
+            webhooks: Vec::new(),
             gateway: Default::default(),
             tls: None,
             log: Default::default(),
@@ -146,6 +150,15 @@ impl Config {
         for upstream in &self.upstreams {
             let has_both = upstream.key_env.is_some() && upstream.key_file.is_some();
             ensure!(!has_both, "the upstream {} has both key_env and key_file; keep one", upstream.url);
+        }
+        for (at, webhook) in self.webhooks.iter().enumerate() {
+            let url = &webhook.url;
+            ensure!(
+                !webhook.states().is_empty(),
+                "the webhook {url} has no events; leave `events` out for all"
+            );
+            let is_repeated = self.webhooks[..at].iter().any(|earlier| earlier.url == *url);
+            ensure!(!is_repeated, "two webhooks have the URL {url}; give one the events of both");
         }
         match self.tenant {
             Tenancy::Header(_) => ensure!(

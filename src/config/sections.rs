@@ -90,6 +90,8 @@ section!(Limits {
     #[serde(with = "duration")]
     idle_time: Duration = Duration::from_mins(10),
     #[serde(with = "duration")]
+    drain_time: Duration = Duration::ZERO,
+    #[serde(with = "duration")]
     shutdown_time: Duration = Duration::from_mins(10),
     #[serde(with = "duration")]
     keeper_time: Duration = Duration::from_secs(30),

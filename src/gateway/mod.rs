@@ -5,6 +5,7 @@ mod credentials;
 mod problem;
 mod quota;
 mod routes;
+mod session_quota;
 mod target;
 mod tenant;
 mod tokens;
@@ -27,13 +28,14 @@ pub use self::{
     problem::{Code, Problem},
     quota::{Quotas, TurnSlot},
     routes::{Route, Routes},
+    session_quota::{SessionQuota, SessionSlot},
     target::{Endpoint, Target},
-    tenant::{MAX_LABEL_CHARS, PROJECT_HEADER, Tenant, check_label, check_name, project_in},
-    tokens::{create_key, find_key, is_gateway_key},
+    tenant::{MAX_LABEL_CHARS, PROJECT_HEADER, Tenant, check_label, check_name, check_owner, project_in},
+    tokens::{create_key, find_key, is_gateway_key, rotate_key},
 };
 use crate::{
     config::{Config, Network, Secret, Tenancy},
-    store::{self, Key, KeyUsage, Store},
+    store::{self, Key, KeyUsage, Store, StoreError},
 };
 
 /// How long it is believed that no gateway key exists. Keys themselves are never cached.
@@ -42,11 +44,15 @@ const OPEN_FOR: Duration = Duration::from_millis(250);
 pub struct Caller {
     pub tenant: Tenant,
     pub access: Access,
+    /// The store has failed this request already, so a turn does not wait for it again.
+    pub store_failure: Option<StoreError>,
 }
 
 pub enum Access {
     Admin,
     Key(Key, KeyUsage),
+    /// A key that is for `/metrics` alone.
+    Metrics(Key),
     /// Has proved which tenant it is, by a provider's credential or through an auth proxy.
     Tenant,
     /// Has sent nothing that a web page could not.
@@ -61,15 +67,14 @@ pub struct Gate {
     /// Compared in constant time.
     admin_token: blake3::Hash,
     passes_keys_on: bool,
-    has_keys: AtomicBool,
     checked_at: AtomicU64,
     store_is_down: AtomicBool,
 }
 
 impl Gate {
     pub async fn new(config: &Config, admin_token: &Secret, store: Arc<Store>) -> store::Result<Self> {
+        store.has_keys().await?;
         Ok(Self {
-            has_keys: store.has_keys().await?.into(),
             checked_at: AtomicU64::new(0),
             store_is_down: false.into(),
             store,
@@ -82,39 +87,62 @@ impl Gate {
 
     pub async fn identify(&self, request: &Parts, peer: IpAddr) -> Result<Caller, Problem> {
         let credentials = credentials::find(request);
-        let caller = |tenant: &str, access| Ok(Caller { tenant: Tenant::new(&self.store, tenant), access });
+        let caller = |tenant: &str, access| Caller {
+            tenant: Tenant::new(&self.store, tenant),
+            access,
+            store_failure: None,
+        };
         if credentials.iter().any(|credential| self.is_admin_token(credential)) {
-            return caller(
-                if self.tenancy == Tenancy::Single { Tenant::SINGLE } else { "admin" },
-                Access::Admin,
-            );
+            let tenant = if self.tenancy == Tenancy::Single { Tenant::SINGLE } else { Tenant::ADMIN };
+            return Ok(caller(tenant, Access::Admin));
         }
         if let Some(token) = credentials.iter().find(|credential| is_gateway_key(credential))
             && (!self.passes_keys_on || self.has_keys().await)
         {
-            return match find_key(&self.store, token).await? {
-                Some((key, usage)) if key.revoked_at.is_none() => {
-                    caller(&format!("key:{}", key.owner), Access::Key(key, usage))
-                }
-                _ => {
-                    Err(Code::Unauthorized
-                        .because("this gateway key is unknown or revoked; ask for a new one"))
-                }
-            };
+            let (key, usage) = self.valid_key(token).await?;
+            let tenant = format!("key:{}", key.owner);
+            return Ok(caller(
+                &tenant,
+                if key.is_for_metrics { Access::Metrics(key) } else { Access::Key(key, usage) },
+            ));
         }
-        if self.has_keys().await {
+        let store_failure = self.look_for_keys().await.err();
+        if self.store.has_had_keys() {
             return Err(Code::Unauthorized
                 .because("this gateway needs a gateway key (`plantail keys add`) as the API key"));
         }
+        let (tenant, access) = self.tenant_without_key(&credentials, request, peer)?;
+        Ok(Caller { store_failure, ..caller(&tenant, access) })
+    }
+
+    async fn valid_key(&self, token: &[u8]) -> Result<(Key, KeyUsage), Problem> {
+        let found = find_key(&self.store, token).await?;
+        let fault = match &found {
+            Some((key, usage)) if key.revoked_at.is_none() && !key.has_expired() => {
+                return Ok((key.clone(), *usage));
+            }
+            Some((key, _)) if key.revoked_at.is_none() => "has expired",
+            _ => "is unknown or revoked",
+        };
+        let problem = Code::Unauthorized.because(format!("this gateway key {fault}; ask for a new one"));
+        Err(problem.of_key(found.as_ref().map(|(key, _)| &*key.id)))
+    }
+
+    fn tenant_without_key(
+        &self,
+        credentials: &[Vec<u8>],
+        request: &Parts,
+        peer: IpAddr,
+    ) -> Result<(String, Access), Problem> {
         match &self.tenancy {
-            Tenancy::Single => caller(Tenant::SINGLE, Access::Unproven),
-            Tenancy::Credential if credentials.is_empty() => caller("anonymous", Access::Unproven),
+            Tenancy::Single => Ok((Tenant::SINGLE.into(), Access::Unproven)),
+            Tenancy::Credential if credentials.is_empty() => Ok((Tenant::ANONYMOUS.into(), Access::Unproven)),
             Tenancy::Credential => {
                 let hash = blake3::keyed_hash(
                     self.store.secret(),
                     &[b"credentials\n", &credentials.join(&b'\n')[..]].concat(),
                 );
-                caller(&format!("credential:{}", &hash.to_hex()[..32]), Access::Tenant)
+                Ok((format!("credential:{}", &hash.to_hex()[..Tenant::CREDENTIAL_DIGITS]), Access::Tenant))
             }
             Tenancy::Header(_) if !self.trusted_proxies.iter().any(|network| network.contains(peer)) => {
                 Err(Code::Forbidden
@@ -122,7 +150,7 @@ impl Gate {
             }
             Tenancy::Header(name) => match &request.headers.get_all(name).iter().collect::<Vec<_>>()[..] {
                 [value] if (1..=256).contains(&value.len()) => {
-                    caller(&format!("header:{}", value.as_bytes().escape_ascii()), Access::Tenant)
+                    Ok((format!("header:{}", value.as_bytes().escape_ascii()), Access::Tenant))
                 }
                 _ => Err(Code::Unauthorized
                     .because(format!("the auth proxy must set one {name} header, of at most 256 bytes"))),
@@ -132,25 +160,30 @@ impl Gate {
 
     /// While the store is down, the last answer stands.
     pub async fn has_keys(&self) -> bool {
-        let now = store::now();
-        if !self.has_keys.load(SeqCst)
-            && Duration::from_micros(now.abs_diff(self.checked_at.load(SeqCst))) >= OPEN_FOR
-        {
-            // No request goes by an answer that is too old, unless there is little hope of a newer one.
-            if self.store_is_down.load(SeqCst) {
-                self.checked_at.store(now, SeqCst);
-            }
-            let found = self.store.has_keys().await;
-            self.store_is_down.store(found.is_err(), SeqCst);
-            self.has_keys.fetch_or(found.unwrap_or(false), SeqCst);
-            self.checked_at.store(now, SeqCst);
-        }
-        self.has_keys.load(SeqCst)
+        _ = self.look_for_keys().await;
+        self.store.has_had_keys()
     }
 
-    /// [`allows_seeds`], for this gateway as it is now.
-    pub async fn allows_seeds(&self) -> bool {
-        allows_seeds(&self.tenancy, self.has_keys().await)
+    async fn look_for_keys(&self) -> store::Result<()> {
+        let now = store::now();
+        if self.store.has_had_keys()
+            || Duration::from_micros(now.abs_diff(self.checked_at.load(SeqCst))) < OPEN_FOR
+        {
+            return Ok(());
+        }
+        // No request goes by an answer that is too old, unless there is little hope of a newer one.
+        if self.store_is_down.load(SeqCst) {
+            self.checked_at.store(now, SeqCst);
+        }
+        let found = self.store.has_keys().await;
+        self.store_is_down.store(found.is_err(), SeqCst);
+        self.checked_at.store(now, SeqCst);
+        found.map(drop)
+    }
+
+    /// [`allows_seeds`], as of the last look for keys.
+    pub fn allows_seeds(&self) -> bool {
+        allows_seeds(&self.tenancy, self.store.has_had_keys())
     }
 
     /// Takes out of a request what is meant for us alone.
@@ -184,7 +217,7 @@ impl Gate {
     }
 
     fn owns_gateway_keys(&self) -> bool {
-        !self.passes_keys_on || self.has_keys.load(SeqCst)
+        !self.passes_keys_on || self.store.has_had_keys()
     }
 
     fn is_admin_token(&self, credential: &[u8]) -> bool {
@@ -200,7 +233,7 @@ pub fn allows_seeds(tenancy: &Tenancy, has_gateway_keys: bool) -> bool {
 impl Caller {
     pub fn key_id(&self) -> Option<&str> {
         match &self.access {
-            Access::Key(key, _) => Some(&key.id),
+            Access::Key(key, _) | Access::Metrics(key) => Some(&key.id),
             _ => None,
         }
     }

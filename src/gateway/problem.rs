@@ -15,6 +15,15 @@ pub struct Problem {
     pub code: Code,
     message: String,
     retry_after: Option<u64>,
+    allowed_methods: Option<&'static str>,
+    /// For the log alone.
+    asker: Option<Box<Asker>>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Asker {
+    key: Option<String>,
+    model: Option<String>,
 }
 
 macro_rules! codes {
@@ -56,6 +65,7 @@ codes! {
     ConcurrencyLimit = 429 "concurrency_limit",
     TokenLimit = 429 "token_limit",
     SessionLimit = 429 "session_limit",
+    HeadersTooLarge = 431 "headers_too_large",
     Internal = 500 "internal",
     UpstreamUnreachable = 502 "upstream_unreachable",
     UpstreamBroken = 502 "upstream_broken",
@@ -70,7 +80,7 @@ codes! {
 
 impl Code {
     pub fn because(self, message: impl Into<String>) -> Problem {
-        Problem { code: self, message: message.into(), retry_after: None }
+        Problem { code: self, message: message.into(), retry_after: None, allowed_methods: None, asker: None }
     }
 
     pub fn name(self) -> &'static str {
@@ -83,6 +93,29 @@ impl Problem {
         Self { retry_after: Some(seconds.max(1)), ..self }
     }
 
+    pub fn wrong_method(allowed: &'static str, message: impl Into<String>) -> Self {
+        Self { allowed_methods: Some(allowed), ..Code::MethodNotAllowed.because(message) }
+    }
+
+    pub fn of_key(mut self, id: Option<&str>) -> Self {
+        self.asker.get_or_insert_default().key = id.map(str::to_owned);
+        self
+    }
+
+    pub fn of_model(mut self, model: Option<String>) -> Self {
+        self.asker.get_or_insert_default().model = model;
+        self
+    }
+
+    pub fn log_refusal(&self, request_id: &str) {
+        // The other messages may quote the request.
+        let is_upstreams = matches!(self.code, Code::UpstreamUnreachable | Code::UpstreamTimeout);
+        let error = is_upstreams.then(|| tracing::field::display(self));
+        let key = self.asker.as_ref().and_then(|asker| asker.key.as_deref());
+        let model = self.asker.as_ref().and_then(|asker| asker.model.as_deref());
+        tracing::warn!(request_id, code = self.code.name(), key, model, error, "refused");
+    }
+
     /// For a stream that has begun. Counts the error, since it is about to be told.
     pub fn into_failure(self) -> Failure {
         let (status, code) = self.code.describe();
@@ -91,14 +124,17 @@ impl Problem {
     }
 
     pub fn into_response(self, api: Api) -> Response<Bytes> {
-        let (code, retry_after, failure) = (self.code, self.retry_after, self.into_failure());
+        let Self { code, retry_after, allowed_methods, .. } = self;
+        let failure = self.into_failure();
         let mut response = Response::new(api.dialect().error_body(&failure).into());
         *response.status_mut() =
             StatusCode::from_u16(failure.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let headers = response.headers_mut();
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.extend(retry_after.map(|seconds| (header::RETRY_AFTER, seconds.into())));
+        headers.extend(allowed_methods.map(|methods| (header::ALLOW, HeaderValue::from_static(methods))));
         match code {
+            Code::NoWebsocket => _ = headers.insert(header::UPGRADE, HeaderValue::from_static("HTTP/1.1")),
             Code::Unauthorized => {
                 _ = headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
             }

@@ -10,6 +10,7 @@ use crate::{
 
 pub const PROJECT_HEADER: &str = "x-plantail-project";
 pub const MAX_LABEL_CHARS: usize = 500;
+const MAX_OWNER_CHARS: usize = 200;
 
 pub struct Tenant {
     pub name: String,
@@ -20,6 +21,9 @@ impl Tenant {
     pub const SINGLE: &str = "single";
     /// Holds plans that were written before it was known whose agent would use them.
     pub const SEEDS: &str = "seed";
+    pub(super) const ADMIN: &str = "admin";
+    pub(super) const ANONYMOUS: &str = "anonymous";
+    pub(super) const CREDENTIAL_DIGITS: usize = 32;
 
     pub fn new(store: &Store, name: &str) -> Self {
         Self { name: name.to_owned(), marker: Marker::new(store.secret(), name) }
@@ -28,6 +32,24 @@ impl Tenant {
     /// The person whom a tenant stands for, if it says.
     pub fn owner(tenant: &str) -> Option<&str> {
         tenant.strip_prefix("key:").or(tenant.strip_prefix("header:"))
+    }
+
+    /// The tenant that a person has named. One that no request could be of is refused, or a plan would wait there for
+    /// nobody, unless an earlier release has let one be put there.
+    pub async fn named(store: &Store, name: &str) -> Result<Self, Problem> {
+        let is_digit = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+        let is_possible = match name.split_once(':') {
+            Some(("key", owner)) => check_owner(owner).is_ok_and(|checked| checked == owner),
+            Some(("header", value)) => !value.is_empty() && value.is_ascii(),
+            Some(("credential", hash)) => hash.len() == Self::CREDENTIAL_DIGITS && hash.bytes().all(is_digit),
+            _ => [Self::SINGLE, Self::SEEDS, Self::ADMIN, Self::ANONYMOUS].contains(&name),
+        };
+        if is_possible || store.count_sessions(name).await? > 0 {
+            return Ok(Self::new(store, name));
+        }
+        Err(Code::BadRequest.because(format!(
+            "no key could be of the tenant {name:?}; a gateway key's is key:OWNER, and each session gives its own"
+        )))
     }
 
     /// The tenant's session with this id or name.
@@ -96,6 +118,15 @@ pub fn check_name(name: &str, max_chars: usize) -> Result<(), Problem> {
         _ => return Ok(()),
     };
     Err(Code::BadName.because(format!("the session name {fault}; choose another")))
+}
+
+/// A gateway key's owner, without space around it.
+pub fn check_owner(owner: &str) -> Result<&str, Problem> {
+    if !(1..=MAX_OWNER_CHARS).contains(&owner.trim().chars().count()) || owner.contains(char::is_control) {
+        return Err(Code::BadRequest
+            .because(format!("the owner must be 1 to {MAX_OWNER_CHARS} characters on one line")));
+    }
+    Ok(owner.trim())
 }
 
 /// A title or a project, without space around it. An empty one is none.

@@ -1,6 +1,6 @@
 //! The tokens that we issue: gateway keys, which are stored by their hash, and the admin token.
 
-use crate::store::{self, Key, KeyLimits, KeyUsage, Store};
+use crate::store::{self, Key, KeyUsage, Store};
 
 pub(super) const KEY_PREFIX: &str = "ptk_";
 pub(super) const ADMIN_PREFIX: &str = "pta_";
@@ -9,15 +9,22 @@ const DIGITS: usize = 48;
 /// Stores a new gateway key. The token is given once, here.
 ///
 /// The first key closes the gateway, so this returns only when every replica has had to notice it.
-pub async fn create_key(store: &Store, owner: String, limits: KeyLimits) -> store::Result<(Key, String)> {
+pub async fn create_key(store: &Store, terms: Key) -> store::Result<(Key, String)> {
     let (id, token) = (format!("key_{:010x}", rand::random::<u64>() >> 24), random(KEY_PREFIX));
-    let key = Key { id, owner, created_at: store::now(), revoked_at: None, limits };
+    let key = Key { id, created_at: store::now(), ..terms };
     let is_first = !store.has_keys().await?;
     store.add_key(&key, hash(store, token.as_bytes())).await?;
     if is_first {
         tokio::time::sleep(super::OPEN_FOR).await;
     }
     Ok((key, token))
+}
+
+/// Gives the key's new token. The old one is refused from now on.
+pub async fn rotate_key(store: &Store, key: &Key) -> store::Result<String> {
+    let token = random(KEY_PREFIX);
+    store.rehash_key(&key.id, hash(store, token.as_bytes())).await?;
+    Ok(token)
 }
 
 /// The key that has this token, revoked or not, and its usage today.

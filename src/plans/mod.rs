@@ -5,12 +5,13 @@ pub mod etag;
 mod labels;
 mod page;
 mod scope;
+mod usage;
 pub mod views;
 
 use std::sync::Arc;
 
 use self::page::read_cursor;
-pub use self::{edits::Edit, labels::LabelChanges, page::Page, scope::Scope};
+pub use self::{edits::Edit, labels::LabelChanges, page::Page, scope::Scope, usage::UsageQuery};
 use crate::{
     config::Config,
     gateway::{Code, Problem, Tenant, check_name},

@@ -2,7 +2,7 @@
 
 use crate::{
     config::{Config, Tenancy},
-    gateway::Tenant,
+    gateway::{Problem, Tenant, allows_seeds},
     store::Store,
 };
 
@@ -16,11 +16,12 @@ pub enum Scope {
 
 impl Scope {
     /// For someone who may see every plan, and has asked for those of `tenant`, or for all.
-    pub fn of_admin(store: &Store, config: &Config, tenant: Option<&str>, allows_seeds: bool) -> Self {
+    pub async fn of_admin(store: &Store, config: &Config, tenant: Option<&str>) -> Result<Self, Problem> {
         if let Some(tenant) = tenant {
-            return Self::Tenant(Tenant::new(store, tenant));
+            return Ok(Self::Tenant(Tenant::named(store, tenant).await?));
         }
+        let allows_seeds = allows_seeds(&config.tenant, store.has_keys().await?);
         let tenant = if config.tenant == Tenancy::Single { Tenant::SINGLE } else { Tenant::SEEDS };
-        Self::Everyone { creates_in: allows_seeds.then_some(tenant) }
+        Ok(Self::Everyone { creates_in: allows_seeds.then_some(tenant) })
     }
 }

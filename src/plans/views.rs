@@ -93,3 +93,8 @@ pub fn time(micros: u64) -> String {
     const LATEST: Duration = Duration::from_secs(253_402_300_799);
     humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_micros(micros).min(LATEST)).to_string()
 }
+
+/// The inverse of [`time`].
+pub fn parse_time(text: &str) -> Option<u64> {
+    humantime::parse_rfc3339(text).ok()?.duration_since(UNIX_EPOCH).ok()?.as_micros().try_into().ok()
+}

@@ -25,7 +25,7 @@ pub(super) struct Asides<'r> {
 }
 
 impl Asides<'_> {
-    /// Gives the turn that follows the keeper's questions, and what the caller's key owes for them.
+    /// Gives the turn that follows the keeper's questions, and what they cost.
     pub async fn before_turn<'r>(&self, input: Input<'r>, client: &mut Downstream) -> (Turn<'r>, Billing) {
         let deadline = Instant::now() + self.exchange.settings.config.limits.keeper_time;
         let mut inquiry = Inquiry::new(input);
@@ -50,8 +50,7 @@ impl Asides<'_> {
                 );
             }
         }
-        let billing = Billing { turns: 0, ..meter.billing };
-        (inquiry.into_turn(billing), billing)
+        (inquiry.into_turn(), Billing { turns: 0, ..meter.billing })
     }
 
     async fn ask(&self, question: String) -> Answer {

@@ -5,11 +5,11 @@ use std::{sync::Arc, time::Duration};
 use super::{Exchange, TenantRecords};
 use crate::{
     config::OnFailure,
-    gateway::{Code, Problem},
+    gateway::{Code, Problem, SessionSlot},
     plan::AgentId,
     recognise::{self, Destination, Reader, Recognised},
     session::{Billing, Id, Labels, Mark, News, Revision, Session, SessionId, Standing},
-    store::{self, Commit, PlanChange},
+    store::{self, Charge, Commit, PlanChange},
     turn::{Event, Marked, Outcome, Proposal, Start, ToStore},
     wire::Purpose,
 };
@@ -22,6 +22,8 @@ pub(super) struct Committer<'r> {
     records: TenantRecords<'r>,
     on_failure: OnFailure,
     destination: Destination,
+    /// A new session's place among its tenant's, until it is stored.
+    slot: Option<SessionSlot>,
     labels: Labels,
     /// A turn of the conversation: no side request, and no count of tokens.
     is_turn: bool,
@@ -33,6 +35,8 @@ pub(super) struct Committer<'r> {
     has_failed: bool,
     conflicts: u32,
     has_just_looked: bool,
+    /// The turn's charge has been stored with it.
+    pub has_charged: bool,
 }
 
 /// What one transaction adds to the session.
@@ -41,7 +45,7 @@ struct Addition<'a> {
     proposal: Option<&'a Proposal>,
     revisions_aside: &'a [Arc<Revision>],
     record: Option<&'a Marked>,
-    billing: Billing,
+    charge: Option<&'a Charge>,
 }
 
 enum Stored {
@@ -69,18 +73,17 @@ impl<'r> Committer<'r> {
         }
         // A summary of unknown origin is kept in a session too.
         let is_stored = purpose != Purpose::Count && (start.side.is_none() || start.summary_prompt.is_some());
+        let mut slot = None;
         if destination.is_new && is_stored {
-            exchange
-                .proxy
-                .quotas
-                .admit_session(store, &tenant.name, config.limits.sessions_per_tenant)
-                .await?;
+            let limit = config.limits.sessions_per_tenant;
+            slot = Some(exchange.proxy.session_quota.admit(store, &tenant.name, limit).await?);
         }
         let committer = Self {
             records: TenantRecords { store, tenant, takes_seed: false },
-            on_failure: if exchange.is_off() { OnFailure::Bypass } else { config.store.on_failure },
+            on_failure: exchange.on_store_failure(),
             is_turn: purpose == Purpose::Turn && start.side.is_none(),
             destination,
+            slot,
             labels,
             turn: start.id,
             agent: start.agent,
@@ -88,6 +91,7 @@ impl<'r> Committer<'r> {
             has_failed: false,
             conflicts: 0,
             has_just_looked: false,
+            has_charged: false,
         };
         Ok((start, committer))
     }
@@ -101,53 +105,63 @@ impl<'r> Committer<'r> {
 
     /// Stores a write before the turn goes on. An error ends the turn.
     pub async fn save(&mut self, proposal: &Proposal) -> Result<Event, Problem> {
+        if !self.has_failed {
+            match self.try_to_save(proposal).await {
+                Ok(event) => return Ok(event),
+                Err(problem) => {
+                    self.has_failed = true;
+                    if self.on_failure == OnFailure::Refuse {
+                        return Err(problem);
+                    }
+                }
+            }
+        }
+        Ok(if proposal.changes_anything() {
+            Event::NotSaved("the plan could not be stored")
+        } else {
+            Event::Ready
+        })
+    }
+
+    async fn try_to_save(&mut self, proposal: &Proposal) -> Result<Event, Problem> {
         if !proposal.changes_anything() {
-            // If the store does not answer, the next turn still brings the news.
-            let news = self.news_if_moved(proposal.from).await.ok().flatten();
-            return Ok(news.map_or(Event::Ready, Event::Overtaken));
+            return Ok(self.news_if_moved(proposal.from).await?.map_or(Event::Ready, Event::Overtaken));
         }
-        match self.store(Addition { proposal: Some(proposal), ..Addition::default() }).await {
-            Ok(Stored::Yes) => Ok(Event::Ready),
-            Ok(Stored::Overtaken(news)) => Ok(Event::Overtaken(news)),
-            Ok(Stored::Gone) => Ok(Event::NotSaved("the user has deleted the plan")),
-            Err(_) if self.on_failure == OnFailure::Bypass => {
-                Ok(Event::NotSaved("the plan could not be stored"))
-            }
-            Err(problem) => {
-                self.has_failed = true;
-                Err(problem)
-            }
-        }
+        Ok(match self.store(Addition { proposal: Some(proposal), ..Addition::default() }).await? {
+            Stored::Yes => Event::Ready,
+            Stored::Overtaken(news) => Event::Overtaken(news),
+            Stored::Gone => Event::NotSaved("the user has deleted the plan"),
+        })
     }
 
     /// Gives news if nothing was stored because of it, and the turn has to end again.
-    pub async fn commit(&mut self, outcome: &Outcome) -> Result<Option<Box<News>>, Problem> {
-        match self.store_outcome(outcome).await {
+    pub async fn commit(&mut self, outcome: &Outcome, charge: &Charge) -> Result<Option<Box<News>>, Problem> {
+        match self.store_outcome(outcome, charge).await {
             Ok(Stored::Overtaken(news)) => Ok(Some(news)),
             Err(problem) if self.on_failure == OnFailure::Refuse => Err(problem),
             _ => Ok(None),
         }
     }
 
-    async fn store_outcome(&mut self, outcome: &Outcome) -> Result<Stored, Problem> {
+    async fn store_outcome(&mut self, outcome: &Outcome, charge: &Charge) -> Result<Stored, Problem> {
+        let charged = Addition { charge: Some(charge), ..Addition::default() };
         match &outcome.to_store {
             _ if self.has_failed => Ok(Stored::Yes),
-            ToStore::Nothing => Ok(Stored::Yes),
-            ToStore::Side { summary: None } if self.destination.is_new => Ok(Stored::Yes),
-            ToStore::Side { summary } => {
-                let billing = Billing { turns: 0, ..outcome.billing };
-                self.store(Addition { record: summary.as_ref(), billing, ..Addition::default() }).await
+            // A bill alone begins no session.
+            ToStore::Nothing | ToStore::Side { summary: None } => {
+                let has_bill = charge.billing.rounds > 0 && !self.destination.is_new;
+                if has_bill { self.store(charged).await } else { Ok(Stored::Yes) }
             }
+            ToStore::Side { summary } => self.store(Addition { record: summary.as_ref(), ..charged }).await,
             ToStore::Turn { turn, proposal, revisions_aside, summary } => {
                 let proposal = proposal.as_deref();
-                let addition =
-                    Addition { proposal, revisions_aside, record: Some(turn), billing: outcome.billing };
-                match (self.store(addition).await?, summary) {
-                    (Stored::Yes, Some(summary)) => {
-                        self.store(Addition { record: Some(summary), ..Addition::default() }).await
-                    }
-                    (stored, _) => Ok(stored),
+                let stored =
+                    self.store(Addition { proposal, revisions_aside, record: Some(turn), ..charged }).await?;
+                // The turn is stored, so its client must not be told that it has failed.
+                if let (Stored::Yes, Some(summary)) = (&stored, summary) {
+                    _ = self.store(Addition { record: Some(summary), ..Addition::default() }).await;
                 }
+                Ok(stored)
             }
         }
     }
@@ -156,6 +170,8 @@ impl<'r> Committer<'r> {
         while self.conflicts < MAX_CONFLICTS {
             if self.records.store.commit(self.commit_of(&addition)).await? {
                 self.destination.is_new = false;
+                self.slot = None;
+                self.has_charged |= addition.charge.is_some();
                 self.has_just_looked = false;
                 if let Some(proposal) = addition.proposal {
                     self.destination.session.standing = proposal.to;
@@ -194,6 +210,7 @@ impl<'r> Committer<'r> {
         let is_heard = addition.proposal.is_some() || turn.is_some_and(|turn| turn.is_finished());
         // Other agents' turns must not hold this one up, so later turns that have just been looked at do not count.
         let newest_turn = (!self.has_just_looked).then_some(self.turn);
+        let billing = addition.charge.map(|charge| charge.billing).unwrap_or_default();
         Commit {
             copied: if turn.is_some() { copied_turns } else { &[] },
             revisions,
@@ -202,7 +219,8 @@ impl<'r> Committer<'r> {
             agent: if is_heard { self.agent_mark() } else { None },
             // A side request may go to another model.
             labels: if self.is_turn { self.labels.clone() } else { Labels::default() },
-            billing: addition.billing,
+            billing: Billing { turns: turn.is_some().into(), ..billing },
+            charge: addition.charge,
             sync: turn.is_some() && (self.has_written || !revisions.is_empty()),
             ..Commit::to(session, *is_new)
         }

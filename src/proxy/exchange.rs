@@ -6,11 +6,13 @@ use http::{HeaderValue, Request, header, request::Parts};
 
 use super::{Proxy, Settings};
 use crate::{
+    config::OnFailure,
     gateway::{
         Caller, Code, Endpoint, PROJECT_HEADER, Problem, Route, Target, Tenant, TurnSlot, project_in,
         remove_parameters,
     },
-    session::{Billing, Labels, Mark},
+    session::{Billing, Labels},
+    store::{self, Charge},
     transport::{
         body::Reservation,
         headers::{ask_for_plain_reply, remove_body_headers, remove_hop_by_hop, remove_where},
@@ -29,6 +31,8 @@ pub struct Exchange {
     pub target: Target,
     /// The session name in the path or in our header.
     pub name: Option<String>,
+    /// As it is logged and reported, once the body has been read.
+    pub model: Option<String>,
     pub request_id: HeaderValue,
     pub slot: Option<TurnSlot>,
     pub started: Instant,
@@ -51,12 +55,15 @@ impl Exchange {
         Ok(request)
     }
 
-    pub(super) fn labels(&self, body: Json<'_>) -> Result<Labels, Problem> {
+    pub(super) fn model_in(&self, body: Json<'_>) -> Option<String> {
+        brief(self.target.model.as_deref().unwrap_or(&body.get("model").text()))
+    }
+
+    pub(super) fn labels(&self) -> Result<Labels, Problem> {
         let agent = self.request.headers.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok());
         // As `claude-cli` in `claude-cli/2.1.0 (external, cli)`.
         let client = agent.and_then(|agent| agent.split(['/', '(']).next()).and_then(brief);
-        let model = brief(self.target.model.as_deref().unwrap_or(&body.get("model").text()));
-        Ok(Labels { title: None, project: self.project()?, client, model })
+        Ok(Labels { title: None, project: self.project()?, client, model: self.model.clone() })
     }
 
     fn project(&self) -> Result<Option<String>, Problem> {
@@ -92,6 +99,10 @@ impl Exchange {
     /// The same, or `body` is of a request whose reply comes too late for us to act on.
     pub(super) fn asks_us_out(&self, body: Json<'_>) -> bool {
         self.is_off() || body.get("background").is_true()
+    }
+
+    pub(super) fn on_store_failure(&self) -> OnFailure {
+        if self.is_off() { OnFailure::Bypass } else { self.settings.config.store.on_failure }
     }
 
     pub(super) fn upgrade(&self) -> Option<&HeaderValue> {
@@ -181,15 +192,23 @@ impl Exchange {
         Ok(())
     }
 
-    /// Charges the caller's gateway key and makes `ids` its tenant's, once the upstream's work is over.
-    pub(super) async fn account(&self, route: &Route, billing: Billing, ids: &[String]) {
-        self.record(route, billing, ids).await;
-        self.release_slot();
+    /// `ids` become the tenant's with it.
+    pub(super) fn charge(&self, route: &Route, billing: Billing, ids: &[String]) -> Charge {
+        let tenant = &self.caller.tenant;
+        let ids = ids.iter().filter(|_| self.shares_account(route));
+        Charge {
+            tenant: tenant.name.clone(),
+            key: self.caller.key_id().map(str::to_owned),
+            model: self.model.clone(),
+            day: store::now() / store::DAY,
+            billing,
+            owned: ids.map(|id| tenant.marker.link(id)).collect(),
+        }
     }
 
     /// Makes a new response or conversation the tenant's.
     pub(super) async fn own(&self, route: &Route, id: String) {
-        self.record(route, Billing::default(), &[id]).await;
+        self.proxy.store.account(self.charge(route, Billing::default(), &[id])).await;
     }
 
     /// Comes before the end of the reply, which the client may answer with its next turn at once.
@@ -199,17 +218,6 @@ impl Exchange {
 
     pub(super) fn request_id(&self) -> &str {
         self.request_id.to_str().unwrap_or_default()
-    }
-
-    async fn record(&self, route: &Route, billing: Billing, ids: &[String]) {
-        let ids = ids.iter().filter(|_| self.shares_account(route));
-        let owned: Vec<Mark> = ids.map(|id| self.caller.tenant.marker.link(id)).collect();
-        let key = self.caller.key_id().filter(|_| billing.rounds > 0);
-        if (key.is_some() || !owned.is_empty())
-            && let Err(error) = self.proxy.store.account(key, billing, &owned).await
-        {
-            tracing::error!(%error, key, tokens = billing.prompt_tokens.saturating_add(billing.completion_tokens), "usage was not recorded");
-        }
     }
 }
 

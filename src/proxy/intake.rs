@@ -1,6 +1,6 @@
 //! Takes in a request that holds a conversation, and makes it a turn or relays it.
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::FutureExt;
@@ -25,6 +25,8 @@ use crate::{
 
 /// What each JSON value of a request costs beside its text: its place in the index, and its share of an entry.
 const BYTES_PER_VALUE: usize = 64;
+/// How long a refusal waits for the body, which has the model that its log line names.
+const REFUSAL_PATIENCE: Duration = Duration::from_secs(1);
 
 /// A request's body as it was sent, and as we read it.
 struct Received {
@@ -48,11 +50,31 @@ pub(super) async fn serve(
     }
     let mut reservation = exchange.reserve();
     let (sent, plain) = body.read(&exchange.request.headers, limits, &mut reservation).await?;
-    let mut received = match parse(&exchange, plain, &mut reservation) {
+    let received = match parse(&exchange, plain, &mut reservation) {
         Ok(document) => Received { sent, document, _reservation: reservation },
         Err(_) if may_go_unread || is_guess(&exchange) => return relay_unread(exchange, sent.into()).await,
         Err(problem) => return Err(problem),
     };
+    let model = exchange.model_in(received.document.root());
+    exchange.model.clone_from(&model);
+    dispatch(exchange, purpose, received).await.map_err(|problem| problem.of_model(model))
+}
+
+pub(super) async fn model_of_refused(exchange: &Exchange, body: RequestBody) -> Option<String> {
+    if !exchange.target.runs_model() {
+        return None;
+    }
+    let mut reservation = exchange.reserve();
+    let reading = body.read(&exchange.request.headers, &exchange.settings.config.limits, &mut reservation);
+    let (_, plain) = tokio::time::timeout(REFUSAL_PATIENCE, reading).await.ok()?.ok()?;
+    exchange.model_in(parse(exchange, plain, &mut reservation).ok()?.root())
+}
+
+async fn dispatch(
+    mut exchange: Exchange,
+    purpose: Purpose,
+    mut received: Received,
+) -> Result<Response<Body>, Problem> {
     let root = received.document.root();
     let route = permitted_route(&exchange, root).await?;
     if let Some(reason) = reason_to_pass(&exchange, &received.document) {
@@ -141,7 +163,8 @@ async fn answer(
     let request_id = exchange.request_id();
     let on_failure = exchange.settings.config.store.on_failure;
     if problem.code != Code::StoreUnavailable || on_failure != OnFailure::Bypass {
-        tracing::warn!(request_id, code = problem.code.name(), "refused");
+        let problem = problem.of_key(exchange.caller.key_id()).of_model(exchange.model.clone());
+        problem.log_refusal(request_id);
         exchange.release_slot();
         return client.fail(problem).await;
     }

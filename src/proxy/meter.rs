@@ -1,8 +1,9 @@
-//! What a gateway key is charged, and which stored responses become its tenant's.
+//! The one count of what a request has cost. Its session, its key, the metrics, its log line and its span all get this.
 
 use super::tap::Tap;
 use crate::{
     session::Billing,
+    turn::Added,
     wire::{Ending, Json, Reply},
 };
 
@@ -43,11 +44,19 @@ impl Meter {
     }
 
     pub fn add(&mut self, reply: &Reply, request_bytes: usize) {
-        let output = match reply.usage.output {
+        let estimated_output = match reply.usage.output {
             0 => self.background_tokens.unwrap_or_else(|| self.estimate_output(reply)),
-            reported => reported,
+            _ => 0,
         };
-        self.charge(reply, request_bytes, output);
+        self.charge(reply, request_bytes, estimated_output);
+    }
+
+    /// We have added nothing to the bill of a request that no model has read.
+    pub fn add_ours(&mut self, added: Added) {
+        if self.billing.turns > 0 {
+            self.billing.recited_tokens += added.recited_tokens;
+            self.billing.tool_tokens += added.tool_tokens;
+        }
     }
 
     /// For a round that was cut short. What it reported is the count as of its first event.
@@ -55,8 +64,7 @@ impl Meter {
         if reply.usage.output == 0 {
             return self.add(reply, request_bytes);
         }
-        let output = reply.usage.output.max(self.estimate_output(reply));
-        self.charge(reply, request_bytes, output);
+        self.charge(reply, request_bytes, self.estimate_output(reply).saturating_sub(reply.usage.output));
     }
 
     /// `asked` is `None` for a route whose request we do not read, which pays only what its reply reports.
@@ -65,7 +73,7 @@ impl Meter {
         let mut meter = Self::new(asked);
         match asked {
             None => {
-                meter.charge(&reply, 0, reply.usage.output);
+                meter.charge(&reply, 0, 0);
                 meter.billing.turns = 0;
             }
             Some(asked) if ending == Ending::Cut => meter.add_part(&reply, asked.bytes),
@@ -74,14 +82,18 @@ impl Meter {
         meter
     }
 
-    fn charge(&mut self, reply: &Reply, request_bytes: usize, output: u64) {
-        let input = if reply.usage.input > 0 { reply.usage.input } else { estimate(request_bytes) };
+    /// `estimated_output` is beyond what the reply reports.
+    fn charge(&mut self, reply: &Reply, request_bytes: usize, estimated_output: u64) {
+        let usage = reply.usage;
+        let estimated_input = if usage.input == 0 { estimate(request_bytes) } else { 0 };
+        let sum = |counts: &[u64]| counts.iter().map(|count| MAX_TOKENS.min(*count)).sum();
         self.billing += Billing {
             turns: u64::from(self.billing.turns == 0),
             rounds: 1,
-            prompt_tokens: input.min(MAX_TOKENS),
-            cached_tokens: reply.usage.cached.min(MAX_TOKENS),
-            completion_tokens: output.min(MAX_TOKENS),
+            prompt_tokens: sum(&[usage.input, usage.apart.input, estimated_input]),
+            cached_tokens: sum(&[usage.cached, usage.apart.cached]),
+            completion_tokens: sum(&[usage.output, usage.apart.output, estimated_output]),
+            estimated_tokens: sum(&[estimated_input, estimated_output]),
             ..Billing::default()
         };
         self.response_ids.extend(reply.response_id.clone());

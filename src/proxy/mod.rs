@@ -29,7 +29,7 @@ pub use self::{
     traffic::Traffic,
 };
 use crate::{
-    gateway::{Code, Endpoint, Problem},
+    gateway::{Code, Endpoint, Problem, TurnSlot},
     transport::body::{Body, RequestBody},
 };
 
@@ -38,7 +38,12 @@ pub async fn serve(mut exchange: Exchange, body: RequestBody) -> Result<Response
         return Err(Code::BadRequest.because("the path has a `..` segment"));
     }
     exchange.proxy.traffic.note_request();
-    exchange.slot = exchange.proxy.quotas.admit(&exchange.caller, exchange.target.runs_model())?;
+    exchange.slot = match admit(&exchange).await {
+        Ok(slot) => slot,
+        Err(problem) => {
+            return Err(problem.of_model(Box::pin(intake::model_of_refused(&exchange, body)).await));
+        }
+    };
     let is_off = exchange.is_off();
     let wants_websocket =
         exchange.upgrade().is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"));
@@ -52,4 +57,13 @@ pub async fn serve(mut exchange: Exchange, body: RequestBody) -> Result<Response
         Endpoint::StoredResponse { id } if !is_off => stored::serve(exchange, &id, body).await,
         _ => relay::other(exchange, body).await,
     }
+}
+
+/// A key buys no tokens that could not be charged to it.
+async fn admit(exchange: &Exchange) -> Result<Option<TurnSlot>, Problem> {
+    let runs_model = exchange.target.runs_model();
+    if runs_model && exchange.caller.key_id().is_some() {
+        exchange.proxy.store.check_writable().await?;
+    }
+    exchange.proxy.quotas.admit(&exchange.caller, runs_model)
 }

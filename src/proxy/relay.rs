@@ -12,6 +12,7 @@ use super::{
     Exchange,
     downstream::Downstream,
     meter::{Asked, Meter},
+    report,
     tap::Tap,
 };
 use crate::{
@@ -49,6 +50,7 @@ pub(super) async fn other(exchange: Exchange, body: RequestBody) -> Result<Respo
         // Such as embeddings and legacy completions.
         Endpoint::Other if exchange.request.method == Method::POST && exchange.caller.key_id().is_some() => {
             Quotas::check_tokens(&exchange.caller)?;
+            exchange.proxy.store.check_writable().await?;
             return metered(exchange, route, body, None).await;
         }
         _ if exchange.upgrade().is_some() => Quotas::check_tokens(&exchange.caller)?,
@@ -203,7 +205,14 @@ impl Metered {
     async fn settle(&mut self) {
         if !std::mem::replace(&mut self.is_settled, true) {
             let meter = Meter::of_untouched(self.asked, self.tap.take());
-            self.exchange.account(&self.route, meter.billing, &meter.response_ids).await;
+            let exchange = &self.exchange;
+            exchange
+                .proxy
+                .store
+                .account(exchange.charge(&self.route, meter.billing, &meter.response_ids))
+                .await;
+            exchange.release_slot();
+            report::untouched(exchange, meter.billing);
         }
     }
 }

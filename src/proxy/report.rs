@@ -1,4 +1,4 @@
-//! A turn's line in the log, its metrics and its span.
+//! A request's line in the log, its metrics and its span.
 
 use std::time::{Duration, Instant};
 
@@ -6,14 +6,16 @@ use http::HeaderValue;
 
 use super::{Exchange, stop::Stop};
 use crate::{
-    session::{Clue, Rung, SessionId},
-    telemetry::{Span, TurnReport, metrics},
+    gateway::Route,
+    session::{Billing, Clue, Rung, SessionId},
+    telemetry::{Span, Subject, TurnReport, metrics},
     turn::{Outcome, Start},
     wire::Purpose,
 };
 
 pub(super) struct Report<'r> {
     exchange: &'r Exchange,
+    route: &'r Route,
     purpose: Purpose,
     session: Option<SessionId>,
     clue: Clue,
@@ -25,12 +27,14 @@ pub(super) struct Report<'r> {
 impl<'r> Report<'r> {
     pub fn begin(
         exchange: &'r Exchange,
+        route: &'r Route,
         purpose: Purpose,
         start: &Start<'_>,
         session: Option<SessionId>,
     ) -> Self {
         Self {
             exchange,
+            route,
             purpose,
             session,
             clue: start.clue,
@@ -49,7 +53,7 @@ impl<'r> Report<'r> {
         self.added_latency += began.elapsed();
     }
 
-    pub fn finish(self, outcome: &Outcome, ending: &Result<(), Stop>) {
+    pub fn finish(self, outcome: &Outcome, billing: Billing, ending: &Result<(), Stop>) {
         if self.purpose == Purpose::Count {
             return;
         }
@@ -66,7 +70,7 @@ impl<'r> Report<'r> {
             recognised_by: self.clue.name(),
             fell_back: outcome.steps_down.iter().any(|rung| !rung.has_tool()),
             steps_down: outcome.steps_down.iter().map(|rung| rung.name()).collect(),
-            billing: outcome.billing,
+            billing,
             added_latency: self.added_latency,
         };
         let session = self.session.map(|session| session.to_string()).unwrap_or_default();
@@ -74,6 +78,7 @@ impl<'r> Report<'r> {
         tracing::info!(
             session = %session,
             api = report.api,
+            model = self.exchange.model,
             outcome = verdict,
             status,
             error,
@@ -82,9 +87,10 @@ impl<'r> Report<'r> {
             recited = outcome.recited,
             fallback = report.fell_back.then_some(true),
             rung = (outcome.rung != Rung::Full).then(|| outcome.rung.name()),
-            rounds = report.billing.rounds,
-            prompt_tokens = report.billing.prompt_tokens,
-            completion_tokens = report.billing.completion_tokens,
+            rounds = billing.rounds,
+            prompt_tokens = billing.prompt_tokens,
+            completion_tokens = billing.completion_tokens,
+            estimated_tokens = estimated(billing),
             ms = self.exchange.started.elapsed().as_millis() as u64,
             key = self.exchange.caller.key_id(),
             request_id,
@@ -92,7 +98,33 @@ impl<'r> Report<'r> {
         );
         metrics().turn(&report);
         if let Some(span) = self.span {
-            span.finish(&report, &session, request_id);
+            let subject = Subject {
+                api: self.exchange.target.api,
+                model: self.exchange.model.as_deref(),
+                upstream: &self.route.url,
+                session: &session,
+                request_id,
+            };
+            span.finish(&report, &subject);
         }
     }
+}
+
+/// For a request that was not a turn, and was charged.
+pub(super) fn untouched(exchange: &Exchange, billing: Billing) {
+    tracing::info!(
+        api = exchange.target.api.name(),
+        model = exchange.model,
+        prompt_tokens = billing.prompt_tokens,
+        completion_tokens = billing.completion_tokens,
+        estimated_tokens = estimated(billing),
+        key = exchange.caller.key_id(),
+        request_id = exchange.request_id(),
+        "charged"
+    );
+    metrics().tokens(billing);
+}
+
+fn estimated(billing: Billing) -> Option<u64> {
+    Some(billing.estimated_tokens).filter(|tokens| *tokens > 0)
 }

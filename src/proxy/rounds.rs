@@ -14,12 +14,13 @@ use super::{
 use crate::{
     gateway::{Code, Problem, Route},
     session::Billing,
+    store::Charge,
     transport::{
         body::{Body, Reservation},
         headers::retry_after,
         upstream::{Reader, broken},
     },
-    turn::{Attempt, Conclusion, Event, Round},
+    turn::{Added, Attempt, Conclusion, Event, Round},
     wire::{Ending, Pieces, Purpose, Reply, Request, Setup, plan_display, responses::stored::Additions},
 };
 
@@ -122,15 +123,16 @@ impl<'r> Rounds<'r> {
         }
     }
 
-    /// Charges the caller's key for what the upstream did. `asides` is for the keeper's questions.
-    pub async fn charge(&mut self, asides: Billing) {
+    /// What the turn has cost. `asides` is for the keeper's questions.
+    pub fn charge(&mut self, added: Added, asides: Billing) -> Charge {
         // The upstream bills a prompt whether or not anyone waits for its answer.
         let was_abandoned = self.has_client_left && self.request_bytes > 0;
         if was_abandoned && self.purpose != Purpose::Count && self.meter.billing.rounds == 0 {
             self.meter.add(&Reply::default(), self.request_bytes);
         }
+        self.meter.add_ours(added);
         self.meter.billing += asides;
-        self.exchange.account(self.route, self.meter.billing, &self.meter.response_ids).await;
+        self.exchange.charge(self.route, self.meter.billing, &self.meter.response_ids)
     }
 
     pub async fn finish(&mut self, ending: Result<(), Stop>) {

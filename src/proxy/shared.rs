@@ -9,7 +9,7 @@ use tokio_util::task::TaskTracker;
 use super::traffic::Traffic;
 use crate::{
     config::{Config, Secret},
-    gateway::{self, Code, Gate, Problem, Quotas, Routes},
+    gateway::{self, Code, Gate, Problem, Quotas, Routes, SessionQuota},
     session::Profiles,
     store::Store,
     telemetry::Tracer,
@@ -21,6 +21,7 @@ pub struct Proxy {
     pub store: Arc<Store>,
     pub settings: ArcSwap<Settings>,
     pub quotas: Quotas,
+    pub session_quota: SessionQuota,
     pub buffers: Arc<Buffers>,
     pub traffic: Traffic,
     /// Work that shutdown waits for.
@@ -46,7 +47,7 @@ impl Settings {
         let routes = Routes::new(&config)?;
         let gate = Gate::new(&config, &admin_token, store.clone()).await?;
         anyhow::ensure!(
-            config.is_loopback() || !routes.all().any(|route| route.has_key()) || gate.has_keys().await,
+            config.is_loopback() || !routes.all().any(|route| route.has_key()) || store.has_had_keys(),
             "anyone who can reach {} could spend the stored upstream key; make a gateway key first (`plantail keys add`), \
              or listen on loopback",
             config.listen
@@ -68,6 +69,7 @@ impl Proxy {
             store,
             settings: ArcSwap::from_pointee(settings),
             quotas: Quotas::default(),
+            session_quota: SessionQuota::default(),
             buffers: Arc::default(),
             traffic: Traffic::default(),
             tasks: TaskTracker::new(),

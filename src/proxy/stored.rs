@@ -12,9 +12,6 @@ use crate::{
     wire::{Document, Setup, responses::stored::Additions},
 };
 
-/// How far back a response's input items are cleaned.
-const MAX_TURNS: usize = 2048;
-
 pub(super) async fn serve(
     mut exchange: Exchange,
     id: &str,
@@ -27,7 +24,7 @@ pub(super) async fn serve(
         (&exchange.proxy.store, exchange.caller.tenant.marker.link(id), Hits::default());
     store.look_up(vec![mark], None, &mut hits).await?;
     let branch = match hits.of(&mark).first() {
-        Some(hit) => store.ancestry(hit.session, Some(hit.turn), MAX_TURNS).await?,
+        Some(hit) => store.ancestry(hit.session, Some(hit.turn), TurnRecord::MAX_STORED_TURNS).await?,
         None => Vec::new(),
     };
     let Some(continuation) = branch.first().and_then(|turn| turn.continuation.as_ref()) else {

@@ -7,9 +7,11 @@ use super::{
     rounds::Rounds, stop::Stop, stored,
 };
 use crate::{
+    config::OnFailure,
     gateway::{Code, Problem, Route, check_name},
     recognise::{self, Claims, Recognised},
     session::{Billing, Evidence, Side},
+    store::Charge,
     turn::{Action, Event, Input, Outcome, Start, Turn},
     wire::{Document, Purpose},
 };
@@ -24,9 +26,14 @@ pub(super) async fn run(
 ) -> Result<(), Problem> {
     // Read.
     let started = Instant::now();
+    exchange.caller.store_failure.clone().map_or(Ok(()), Err)?;
     let request = exchange.read(document).map_err(|fault| Code::BadRequest.because(fault.to_string()))?;
     let evidence = Evidence::new(&request, &exchange.caller.tenant.marker);
-    let labels = exchange.labels(request.root)?;
+    let labels = exchange.labels()?;
+
+    if exchange.on_store_failure() == OnFailure::Refuse && purpose != Purpose::Count {
+        exchange.proxy.store.check_writable().await?;
+    }
 
     // Recognise. This future lives as long as the stream and is as large as its largest step, so those are boxed.
     let mut recognised = Box::pin(recognise(exchange, purpose, &evidence)).await?;
@@ -42,7 +49,7 @@ pub(super) async fn run(
     }
 
     // Rounds.
-    let mut report = Report::begin(exchange, purpose, &start, client.session);
+    let mut report = Report::begin(exchange, route, purpose, &start, client.session);
     let additions = (purpose == Purpose::Compact).then(|| stored::additions(&start.branch));
     let input = input(exchange, route, purpose, document, &evidence, start);
     input.obstacle_to_plan().into_iter().for_each(|reason| exchange.note_no_plan(reason));
@@ -61,13 +68,18 @@ pub(super) async fn run(
     // Commit.
     let committing = Instant::now();
     let played = rounds.conclude(outcome.conclusion);
-    let committed = Box::pin(commit(turn, &mut outcome, &mut committer)).await;
-    Box::pin(rounds.charge(asides_bill)).await;
+    let charge = rounds.charge(outcome.added, asides_bill);
+    let billing = charge.billing;
+    let committed = Box::pin(commit(turn, &mut outcome, &charge, &mut committer)).await;
+    if !committer.has_charged {
+        Box::pin(exchange.proxy.store.account(charge)).await;
+    }
+    exchange.release_slot();
     report.add_latency_since(committing);
 
     // Finish.
     let ending = played.and(committed.map_err(Stop::Ours));
-    report.finish(&outcome, &ending);
+    report.finish(&outcome, billing, &ending);
     rounds.finish(ending).await;
     Ok(())
 }
@@ -94,9 +106,10 @@ async fn play(turn: &mut Turn<'_>, rounds: &mut Rounds<'_>, committer: &mut Comm
 async fn commit(
     mut turn: Turn<'_>,
     outcome: &mut Box<Outcome>,
+    charge: &Charge,
     committer: &mut Committer<'_>,
 ) -> Result<(), Problem> {
-    while let Some(news) = committer.commit(outcome).await? {
+    while let Some(news) = committer.commit(outcome, charge).await? {
         let Action::End(again) = turn.handle(Event::Overtaken(news)) else {
             return Err(Code::Internal.because("a turn that had ended went on; please report this"));
         };
@@ -124,7 +137,7 @@ pub(super) async fn recognise<'r>(
     let records = TenantRecords {
         store: &exchange.proxy.store,
         tenant: &exchange.caller.tenant,
-        takes_seed: naming.is_some() && purpose == Purpose::Turn && settings.gate.allows_seeds().await,
+        takes_seed: naming.is_some() && purpose == Purpose::Turn && settings.gate.allows_seeds(),
     };
     Ok(recognise::recognise(
         &records,

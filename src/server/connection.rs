@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use http::{HeaderValue, Request, Version, header::CONNECTION};
+use http::{HeaderValue, Request, StatusCode, Version, header::CONNECTION};
 use hyper::service::service_fn;
 use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
@@ -29,8 +29,9 @@ use tokio_util::io::InspectReader;
 use super::{Shared, peer::Peer, routing, small_reads::SmallReads};
 use crate::{config::Limits, telemetry::metrics};
 
-/// Also bounds a request's headers. A connection keeps its read buffer for as long as it is open.
-const MAX_READ_BUFFER: usize = 64 * 1024;
+/// A connection keeps its read buffer for as long as it is open.
+const MAX_READ_BUFFER: usize = routing::MAX_HEADER_BYTES;
+const FIRST_REQUEST_TIME: Duration = Duration::from_secs(1);
 
 /// Counts a socket for as long as it is open. After an upgrade, that is longer than we speak HTTP on it.
 struct Slot {
@@ -45,24 +46,23 @@ struct Activity {
 }
 
 pub(super) fn spawn(shared: Arc<Shared>, socket: TcpStream, peer: Peer, permit: OwnedSemaphorePermit) {
-    // One that comes during shutdown only gets to hear about it, and is not waited for.
-    let awaited = (!shared.stopping.is_cancelled()).then(|| shared.proxy.tasks.token());
+    let awaited = shared.proxy.tasks.token();
     let slot = Slot::new(permit);
     tokio::spawn(async move {
-        let (limits, is_awaited) = (shared.proxy.settings.load().config.limits.clone(), awaited.is_some());
+        let limits = shared.proxy.settings.load().config.limits.clone();
         _ = socket.set_nodelay(true);
         let mut socket = Box::pin(TimeoutWriter::new(InspectReader::new(socket, move |_| slot.keep())));
         socket.as_mut().set_timeout_pinned(Some(limits.client_idle_time));
         match shared.tls.load_full() {
-            None => Box::pin(serve(&shared, socket, peer, &limits, is_awaited)).await,
+            None => Box::pin(serve(&shared, socket, peer, &limits)).await,
             Some(tls) => {
                 let handshake = Box::pin(timeout(limits.header_time, TlsAcceptor::from(tls).accept(socket)));
                 let socket = tokio::select! {
                     socket = handshake => socket,
-                    () = shared.stopping.cancelled(), if is_awaited => return,
+                    () = until_stop(&shared, None) => return,
                 };
                 if let Ok(Ok(socket)) = socket {
-                    Box::pin(serve(&shared, socket, peer, &limits, is_awaited)).await;
+                    Box::pin(serve(&shared, socket, peer, &limits)).await;
                 }
             }
         }
@@ -75,7 +75,6 @@ async fn serve(
     socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     peer: Peer,
     limits: &Limits,
-    is_awaited: bool,
 ) {
     let (activity, patience) = (Arc::new(Activity::default()), limits.client_idle_time);
     let service = service_fn(|request: Request<_>| {
@@ -85,7 +84,8 @@ async fn serve(
             match stream {
                 // A stream that is not read leaves the socket writable, so the socket's timer cannot see it.
                 Some(stream) => response = response.map(|body| body.abandoned_if_unread(patience, stream)),
-                None if peer.is_excess || !is_awaited => {
+                None if response.status() == StatusCode::SWITCHING_PROTOCOLS => {}
+                None if peer.is_excess || shared.draining.is_cancelled() => {
                     response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
                 }
                 None => {}
@@ -104,7 +104,7 @@ async fn serve(
         biased;
         _ = connection.as_mut() => return,
         () = activity.idle_for(header_time) => {}
-        () = shared.stopping.cancelled(), if is_awaited => {}
+        () = until_stop(shared, Some(&activity)) => {}
     }
     connection.as_mut().graceful_shutdown();
     // A client that has stopped taking part would never let the shutdown finish.
@@ -112,6 +112,14 @@ async fn serve(
         biased;
         _ = connection => {}
         () = activity.idle_for(header_time) => {}
+    }
+}
+
+/// A client that has just connected is about to ask, and would take a close for a failure.
+async fn until_stop(shared: &Shared, activity: Option<&Activity>) {
+    shared.stopping.cancelled().await;
+    if !activity.is_some_and(|activity| activity.is_http1.load(Relaxed)) {
+        sleep(FIRST_REQUEST_TIME).await;
     }
 }
 

@@ -2,39 +2,32 @@
 
 mod browser;
 mod connection;
-mod expiry;
+mod listener;
 mod peer;
 mod routing;
 mod small_reads;
 mod span_export;
+mod upkeep;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use arc_swap::ArcSwapOption;
-use tokio::{
-    net::{TcpListener, TcpSocket},
-    sync::Semaphore,
-    task::JoinSet,
-};
+use tokio::{task::JoinSet, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-use self::peer::Peer;
 use crate::{
     api::plan_dir::PlanDir,
     config::{Config, is_loopback_host},
     gateway::Routes,
     proxy::{Proxy, Settings},
     store::{Feed, Store},
-    telemetry::Tracer,
+    telemetry::{Collector, Tracer},
+    webhooks,
 };
 
-const BACKLOG: u32 = 4096;
-/// Connections beyond `limits.connections`, for saying so and for health checks. Any more wait in the backlog.
-const EXCESS_CONNECTIONS: usize = 64;
-/// How many connections get a read buffer of full size.
-const ROOMY_CONNECTIONS: usize = 128;
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+/// For the last spans, events and charges. It outlasts an attempt at a webhook, which would else be made twice.
+const CLOSING_TIME: Duration = webhooks::SEND_TIME.saturating_add(Duration::from_secs(5));
 
 /// Serves until it is shut down or dropped.
 pub struct Server {
@@ -42,18 +35,24 @@ pub struct Server {
     shared: Arc<Shared>,
     /// Dropping these stops them.
     _background: JoinSet<()>,
+    /// These have work to finish after the last request, and end once `closing` is cancelled.
+    finishers: JoinSet<()>,
+    closing: CancellationToken,
 }
 
 struct Shared {
     proxy: Arc<Proxy>,
     feed: Feed,
     tls: ArcSwapOption<rustls::ServerConfig>,
+    /// Readiness fails, and no connection is kept for another request.
+    draining: CancellationToken,
+    /// The listener and idle connections are closed.
     stopping: CancellationToken,
 }
 
 impl Server {
     pub async fn start(config: Config) -> Result<Self> {
-        let listener = listen(config.listen).with_context(|| {
+        let listener = listener::bind(config.listen).with_context(|| {
             format!("cannot listen on {}; choose another address with --listen", config.listen)
         })?;
         let address = listener.local_addr()?;
@@ -65,11 +64,20 @@ impl Server {
         let config = settings.config.clone();
         let feed = Feed::start(store.clone());
         let mut background = JoinSet::new();
-        let (tracer, spans) = config.log.otlp_endpoint.as_ref().map(|_| Tracer::new()).unzip();
+        webhooks::register(&store, &config).await?;
+        // The variables may be meant for another program, so they are no reason not to serve.
+        let collector = Collector::new(&config.log).unwrap_or_else(|error| {
+            tracing::warn!(error = format!("{error:#}"), "no spans will be sent");
+            None
+        });
+        let (tracer, spans) = collector.as_ref().map(|_| Tracer::new()).unzip();
         let proxy = Arc::new(Proxy::new(store.clone(), settings, tracer)?);
-        background.spawn(expiry::run(proxy.clone()));
-        if let Some((spans, collector)) = spans.zip(config.log.otlp_endpoint) {
-            background.spawn(span_export::run(proxy.clone(), spans, collector));
+        background.spawn(upkeep::sweep(proxy.clone()));
+        let (mut finishers, closing) = (JoinSet::new(), CancellationToken::new());
+        finishers.spawn(upkeep::settle_backlog(store.clone(), closing.clone()));
+        finishers.spawn(webhooks::run(proxy.clone(), closing.clone()));
+        if let Some((spans, collector)) = spans.zip(collector) {
+            finishers.spawn(span_export::run(proxy.clone(), spans, collector, closing.clone()));
         }
         if let Some(dir) = config.plan_dir {
             std::fs::create_dir_all(&dir)
@@ -80,10 +88,12 @@ impl Server {
             proxy,
             feed,
             tls: ArcSwapOption::new(tls),
+            draining: CancellationToken::new(),
             stopping: CancellationToken::new(),
         });
-        background.spawn(accept(listener, shared.clone(), config.limits.connections));
-        Ok(Self { address, shared, _background: background })
+        let accepting = listener::accept(listener, shared.clone(), config.limits.connections);
+        background.spawn(shared.proxy.tasks.track_future(accepting));
+        Ok(Self { address, shared, _background: background, finishers, closing })
     }
 
     pub fn proxy(&self) -> Arc<Proxy> {
@@ -112,60 +122,36 @@ impl Server {
         let tls = config.server_tls()?;
         let settings = Settings::new(config, &self.shared.proxy.store).await?;
         refuse_self_as_upstream(&settings.routes, self.address)?;
+        webhooks::register(&self.shared.proxy.store, &settings.config).await?;
         self.shared.tls.store(tls);
         self.shared.proxy.settings.store(Arc::new(settings));
         Ok(needs_restart)
     }
 
-    /// Fails readiness, refuses new requests, and waits for those under way.
+    /// Fails readiness, and goes on serving while a balancer notices.
+    pub async fn drain(&self) {
+        self.shared.draining.cancel();
+        tokio::time::sleep(self.settings().config.limits.drain_time).await;
+    }
+
+    /// Stops listening, waits for the requests under way, and leaves the store whole.
     pub async fn shut_down(self) {
-        let proxy = &self.shared.proxy;
-        let settings = self.settings();
+        let (proxy, settings) = (self.proxy(), self.settings());
+        self.shared.draining.cancel();
         self.shared.stopping.cancel();
         proxy.tasks.close();
-        if tokio::time::timeout(settings.config.limits.shutdown_time, proxy.tasks.wait()).await.is_err() {
+        if timeout(settings.config.limits.shutdown_time, proxy.tasks.wait()).await.is_err() {
             tracing::warn!("limits.shutdown_time has passed; cutting the replies still under way");
         }
+        self.closing.cancel();
+        _ = timeout(CLOSING_TIME, self.finishers.join_all()).await;
+        proxy.store.abandon_backlog();
         if let Some(dir) = &settings.config.plan_dir {
             _ = PlanDir::flush(dir, &proxy.store).await;
         }
-    }
-}
-
-fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(cfg!(unix))?;
-    // Accepted sockets inherit it.
-    socket.set_keepalive(true)?;
-    socket.bind(address)?;
-    socket.listen(BACKLOG)
-}
-
-async fn accept(listener: TcpListener, shared: Arc<Shared>, limit: u32) {
-    let limit = limit.min(1 << 24) as usize;
-    let slots = Arc::new(Semaphore::new(limit));
-    let excess = Arc::new(Semaphore::new(EXCESS_CONNECTIONS));
-    loop {
-        let (socket, address) = match listener.accept().await {
-            Ok(accepted) => accepted,
-            Err(error) => {
-                tracing::warn!(%error, "cannot accept a connection");
-                tokio::time::sleep(ACCEPT_RETRY).await;
-                continue;
-            }
-        };
-        let (permit, is_excess) = tokio::select! {
-            biased;
-            Ok(permit) = slots.clone().acquire_owned() => (permit, false),
-            Ok(permit) = excess.clone().acquire_owned(), if slots.available_permits() == 0 => (permit, true),
-        };
-        let is_one_of_many = limit - slots.available_permits() > ROOMY_CONNECTIONS;
-        connection::spawn(
-            shared.clone(),
-            socket,
-            Peer { address: address.ip(), is_excess, is_one_of_many },
-            permit,
-        );
+        if let Err(error) = proxy.store.checkpoint().await {
+            tracing::warn!(%error, "plantail.db is not whole without plantail.db-wal");
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{
     sync::{Arc, Once},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use bytes::Bytes;
@@ -13,7 +13,7 @@ use percent_encoding::percent_decode_str;
 use super::{Shared, browser, peer::Peer};
 use crate::{
     api::{self, dashboard, private},
-    gateway::{Access, Code, Problem, Target},
+    gateway::{Access, Caller, Code, Problem, Target},
     plan::tokens,
     proxy::{self, Exchange, Settings},
     telemetry::metrics,
@@ -21,6 +21,9 @@ use crate::{
     wire::Api,
 };
 
+pub(super) const MAX_HEADER_BYTES: usize = 64 << 10;
+/// A scrape matters most when the store is stalled, and then has the counts of plans from before.
+const COUNTING_TIME: Duration = Duration::from_secs(2);
 const MAX_REQUEST_ID_BYTES: usize = 128;
 const TEXT: &str = "text/plain; charset=utf-8";
 
@@ -43,6 +46,10 @@ pub(super) async fn respond(shared: &Shared, request: Request<Incoming>, peer: P
     let (origin, preflight) = (browser::check(&request, &settings.config), browser::preflight(&request));
 
     let answer = match (&origin, &preflight) {
+        // hyper's own limit is on its buffer, which one read can overfill.
+        _ if header_bytes(&request) > MAX_HEADER_BYTES => {
+            Err(Code::HeadersTooLarge.because("the request's headers are over 64 KiB"))
+        }
         (Err(problem), _) => Err(problem.clone()),
         (Ok(Some(_)), Some(_)) => Ok(Response::new(Bytes::new().into())),
         _ => {
@@ -52,10 +59,7 @@ pub(super) async fn respond(shared: &Shared, request: Request<Incoming>, peer: P
         }
     };
     let mut response = answer.unwrap_or_else(|problem| {
-        // The other messages may quote the request.
-        let is_upstreams = matches!(problem.code, Code::UpstreamUnreachable | Code::UpstreamTimeout);
-        let error = is_upstreams.then(|| tracing::field::display(&problem));
-        tracing::warn!(request_id = request_id.to_str().ok(), code = problem.code.name(), error, "refused");
+        problem.log_refusal(request_id.to_str().unwrap_or_default());
         problem.into_response(api).map(Body::from)
     });
     // A relayed reply has the upstream's version.
@@ -75,12 +79,10 @@ pub(super) async fn respond(shared: &Shared, request: Request<Incoming>, peer: P
 
 impl Visit<'_> {
     async fn route(self, target: Option<Target>, body: RequestBody) -> Answer {
-        let (started, proxy, uri) = (Instant::now(), &self.shared.proxy, self.request.uri.clone());
-        let path = uri.path();
-        if let Some(answer) = self.open_route(path).await {
+        let (started, proxy) = (Instant::now(), &self.shared.proxy);
+        if let Some(answer) = self.open_route(self.request.uri.path()).await {
             return answer;
         }
-        self.refuse_if_stopping()?;
         if self.peer.is_excess {
             let limit = self.settings.config.limits.connections;
             let message = format!("{limit} connections are open already (limits.connections); retry shortly");
@@ -88,7 +90,23 @@ impl Visit<'_> {
         }
         proxy.refuse_loop(&self.request.headers)?;
         let caller = self.settings.gate.identify(&self.request, self.peer.address).await?;
+        let key = caller.key_id().map(str::to_owned);
+        self.serve(caller, target, body, started).await.map_err(|problem| problem.of_key(key.as_deref()))
+    }
+
+    async fn serve(
+        self,
+        caller: Caller,
+        target: Option<Target>,
+        body: RequestBody,
+        started: Instant,
+    ) -> Answer {
+        if matches!(caller.access, Access::Metrics(_)) {
+            return Err(Code::Forbidden.because("this key is for /metrics only"));
+        }
         let Self { shared, settings, request, peer: Peer { address: peer, .. }, request_id } = self;
+        let (proxy, uri) = (&shared.proxy, request.uri.clone());
+        let path = uri.path();
 
         if let Some(route) = path.strip_prefix("/plantail/api/") {
             let (feed, stopping) = (shared.feed.clone(), shared.stopping.clone());
@@ -115,7 +133,18 @@ impl Visit<'_> {
         }
         let proxy = proxy.clone();
         proxy::serve(
-            Exchange { proxy, settings, caller, request, target, name, request_id, slot: None, started },
+            Exchange {
+                proxy,
+                settings,
+                caller,
+                request,
+                target,
+                name,
+                model: None,
+                request_id,
+                slot: None,
+                started,
+            },
             body,
         )
         .await
@@ -126,11 +155,9 @@ impl Visit<'_> {
         let text = |content_type, text: Bytes| private(content_type, text.into());
         let answer = match path {
             "/healthz" => Ok(text(TEXT, "ok\n".into())),
-            "/readyz" => self.check_readiness().await.map(|()| text(TEXT, "ready\n".into())),
-            "/metrics" => self.check_metrics_access().await.map(|()| {
-                metrics().buffered_bytes.set(self.shared.proxy.buffers.reserved_bytes() as i64);
-                text("application/openmetrics-text; version=1.0.0; charset=utf-8", metrics().render().into())
-            }),
+            "/readyz" => Box::pin(self.check_readiness()).await.map(|()| text(TEXT, "ready\n".into())),
+            "/metrics" => Box::pin(self.scrape()).await,
+            "/plantail/api/openapi.json" => Ok(text("application/json", api::OPENAPI.into())),
             "/" | "/plantail" => {
                 let mut response = text(TEXT, "The dashboard is at /plantail/\n".into());
                 *response.status_mut() = StatusCode::TEMPORARY_REDIRECT;
@@ -151,17 +178,32 @@ impl Visit<'_> {
         Some(if only_reads {
             answer
         } else {
-            Err(Code::MethodNotAllowed.because("this route takes only GET; the base URL ends in /v1"))
+            Err(Problem::wrong_method("GET, HEAD", "this route takes only GET; the base URL ends in /v1"))
         })
     }
 
     async fn check_readiness(&self) -> Result<(), Problem> {
-        self.refuse_if_stopping()?;
-        match self.shared.proxy.store.ping().await {
+        if self.shared.draining.is_cancelled() {
+            return Err(Code::ShuttingDown.because("this process is shutting down").retry_after(1));
+        }
+        match self.shared.proxy.store.probe().await {
             // It still serves, and taking every replica out of rotation would defeat that.
             Err(_) if self.settings.config.store.on_failure == crate::config::OnFailure::Bypass => Ok(()),
-            pinged => Ok(pinged?),
+            probed => Ok(probed?),
         }
+    }
+
+    async fn scrape(&self) -> Answer {
+        self.check_metrics_access().await?;
+        let proxy = &self.shared.proxy;
+        let counting = proxy.store.count_plans(self.settings.config.stalling());
+        if let Ok(Ok(counts)) = tokio::time::timeout(COUNTING_TIME, counting).await {
+            counts.into_iter().for_each(|(state, count)| metrics().plans(state, count));
+        }
+        metrics().buffered_bytes.set(proxy.buffers.reserved_bytes() as i64);
+        let accept = self.request.headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
+        let (content_type, text) = metrics().render(accept.unwrap_or_default());
+        Ok(private(content_type, Bytes::from(text).into()))
     }
 
     async fn check_metrics_access(&self) -> Result<(), Problem> {
@@ -170,15 +212,8 @@ impl Visit<'_> {
             return Ok(());
         }
         match gate.identify(&self.request, self.peer.address).await?.access {
-            Access::Admin | Access::Key(..) => Ok(()),
+            Access::Admin | Access::Key(..) | Access::Metrics(_) => Ok(()),
             _ => Err(Code::Unauthorized.because("/metrics needs the admin token or a gateway key")),
-        }
-    }
-
-    fn refuse_if_stopping(&self) -> Result<(), Problem> {
-        match self.shared.stopping.is_cancelled() {
-            true => Err(Code::ShuttingDown.because("this process is shutting down; retry").retry_after(1)),
-            false => Ok(()),
         }
     }
 }
@@ -195,6 +230,10 @@ fn split_name(path: &str) -> Option<(Option<&str>, &str)> {
         Some(named) => named.find('/').map(|at| (Some(&named[..at]), &named[at..])),
         None => (path != "/" && !path.starts_with("/plantail/")).then_some((None, path)),
     }
+}
+
+fn header_bytes(request: &Parts) -> usize {
+    request.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum()
 }
 
 fn request_id(request: &Parts) -> HeaderValue {

@@ -3,44 +3,46 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
-use bytes::Bytes;
-use http::{Request, header::CONTENT_TYPE};
 use serde_json::Value;
-use tokio::{
-    sync::mpsc,
-    time::{sleep, timeout},
-};
+use tokio::{sync::mpsc, time::timeout};
+use tokio_util::sync::CancellationToken;
 
-use crate::{config::BaseUrl, proxy::Proxy, telemetry::Tracer, wire::Api};
+use crate::{proxy::Proxy, telemetry::Collector};
 
 const SPANS_PER_MESSAGE: usize = 512;
 /// Lets a batch gather.
 const PAUSE: Duration = Duration::from_millis(200);
-const SEND_TIME: Duration = Duration::from_secs(10);
 
-pub(super) async fn run(proxy: Arc<Proxy>, mut finished: mpsc::Receiver<Value>, collector: BaseUrl) {
+/// Once `closing` is cancelled, it sends those that are left, and ends.
+pub(super) async fn run(
+    proxy: Arc<Proxy>,
+    mut finished: mpsc::Receiver<Value>,
+    collector: Collector,
+    closing: CancellationToken,
+) {
     loop {
         let mut spans = Vec::new();
-        let count = finished.recv_many(&mut spans, SPANS_PER_MESSAGE).await;
+        let count = tokio::select! {
+            biased;
+            count = finished.recv_many(&mut spans, SPANS_PER_MESSAGE) => count,
+            () = closing.cancelled() => 0,
+        };
         if count == 0 {
             return;
         }
-        if let Err(error) = send(&proxy, &collector, spans).await {
+        if let Err(error) = send(&proxy, &collector, &spans).await {
             tracing::warn!(%error, dropped = count, "the trace collector did not take the spans");
         }
         if count < SPANS_PER_MESSAGE {
-            sleep(PAUSE).await;
+            _ = timeout(PAUSE, closing.cancelled()).await;
         }
     }
 }
 
-async fn send(proxy: &Proxy, collector: &BaseUrl, spans: Vec<Value>) -> Result<()> {
-    let route = if collector.to_string().ends_with("/traces") { "/v1" } else { "/v1/traces" };
-    let request = Request::post(collector.join(Api::Chat, route, None)?)
-        .header(CONTENT_TYPE, "application/json")
-        .body(Bytes::from(Tracer::message(&spans)).into())?;
+async fn send(proxy: &Proxy, collector: &Collector, spans: &[Value]) -> Result<()> {
     let settings = proxy.settings.load_full();
-    let reply = timeout(SEND_TIME, settings.client.send(request)).await??;
+    let reply =
+        timeout(collector.timeout, settings.client.send(collector.request(spans).map(Into::into))).await??;
     ensure!(reply.status().is_success(), "it answered {}", reply.status());
     Ok(())
 }

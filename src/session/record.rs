@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     plan::{AgentId, Knowledge, Untold, tokens},
-    wire::{Api, Hidden, Recitation, ToolResult, Usage},
+    wire::{Api, Hidden, Recitation, ToolResult},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -51,6 +51,8 @@ pub struct Billing {
     pub completion_tokens: u64,
     pub recited_tokens: u64,
     pub tool_tokens: u64,
+    /// How many of the prompt and completion tokens are our estimate, because the upstream did not say.
+    pub estimated_tokens: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -228,6 +230,14 @@ impl Session {
 }
 
 impl TurnRecord {
+    /// How far back a stored response's input items are cleaned.
+    pub const MAX_STORED_TURNS: usize = 2048;
+
+    /// How many of its ancestors a request that follows it may need.
+    pub fn ancestors_needed(&self) -> usize {
+        if self.continuation.is_some() { self.reach.max(Self::MAX_STORED_TURNS) } else { self.reach }
+    }
+
     /// The last listing of the plan that this turn gave the model.
     pub fn last_listing(&self) -> Option<&str> {
         let result = self
@@ -276,18 +286,6 @@ impl TurnRecord {
     }
 }
 
-impl Billing {
-    pub fn of_round(usage: Usage) -> Self {
-        Self {
-            rounds: 1,
-            prompt_tokens: usage.input,
-            cached_tokens: usage.cached,
-            completion_tokens: usage.output,
-            ..Self::default()
-        }
-    }
-}
-
 impl std::ops::AddAssign for Billing {
     fn add_assign(&mut self, more: Self) {
         for (total, more) in [
@@ -298,6 +296,7 @@ impl std::ops::AddAssign for Billing {
             (&mut self.completion_tokens, more.completion_tokens),
             (&mut self.recited_tokens, more.recited_tokens),
             (&mut self.tool_tokens, more.tool_tokens),
+            (&mut self.estimated_tokens, more.estimated_tokens),
         ] {
             *total = total.saturating_add(more);
         }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Durability, Result, Row, Statement, Store, engine::sql, labels, new_id, now, plans::append_revision,
-    sessions::creation, to_json,
+    Charge, Durability, Result, Row, Statement, Store, StoreError, engine::sql, labels, new_id, now,
+    plans::append_revision, sessions::creation, to_json,
 };
 use crate::session::{Billing, Id, Labels, Mark, Revision, Session, SessionId, Standing, TurnRecord};
 
@@ -21,7 +21,10 @@ pub struct Commit<'c> {
     /// The mark of an agent that is heard from by this commit.
     pub agent: Option<Mark>,
     pub labels: Labels,
+    /// What the session is billed.
     pub billing: Billing,
+    /// What its tenant and its key are.
+    pub charge: Option<&'c Charge>,
     pub sync: bool,
 }
 
@@ -57,9 +60,8 @@ impl Store {
             let mut statements = if commit.creates { creation(commit.session) } else { Vec::new() };
             statements.push(commit.progress(at));
             statements.push(labels::activity(id, at, commit.billing.turns, &commit.labels));
-            statements.extend(
-                new_plan.iter().map(|new| labels::plan_change(id, Revision::plan_of(new.as_deref()), at)),
-            );
+            statements
+                .extend(new_plan.iter().flat_map(|new| labels::revision_change(id, new.as_deref(), at)));
             statements
                 .extend(revisions.iter().flat_map(|(revision, json)| append_revision(id, revision.id, json)));
             statements.extend(turns.iter().map(|(turn, json)| {
@@ -78,6 +80,7 @@ impl Store {
                 statements.extend(marks.iter().map(|mark| lead(*mark, id, turn.id)));
             }
             statements.extend(commit.agent.map(|mark| lead(mark, id, new_id())));
+            statements.extend(commit.charge.into_iter().flat_map(Charge::statements));
             statements
         };
         let durability = if commit.sync { Durability::Synced } else { Durability::Committed };
@@ -117,7 +120,7 @@ impl Store {
             }
             _ => return Ok(false),
         };
-        Ok(self.one(query.lookup(), Row::take::<Id>).await?.is_some())
+        Ok(self.one(query.lookup(), Row::take::<Id>).await.map_err(StoreError::doubted)?.is_some())
     }
 }
 
@@ -143,6 +146,7 @@ impl<'c> Commit<'c> {
             agent: None,
             labels: Labels::default(),
             billing: Billing::default(),
+            charge: None,
             sync: false,
         }
     }
@@ -151,8 +155,6 @@ impl<'c> Commit<'c> {
     fn progress(&self, at: u64) -> Statement {
         let billing = self.billing;
         let change = self.change;
-        // PostgreSQL refuses a sum that overflows, and an upstream can report any count.
-        let credible = |tokens: u64| tokens.min(u32::MAX.into());
         let head = match &self.turn {
             Some((turn, _)) if turn.summary.is_none() => Some(turn.id),
             _ => None,
@@ -163,7 +165,8 @@ impl<'c> Commit<'c> {
                  edit = CASE WHEN ?4 = 1 THEN ?6 ELSE edit END,
                  turns = turns + ?7, rounds = rounds + ?8, prompt_tokens = prompt_tokens + ?9,
                  cached_tokens = cached_tokens + ?10, completion_tokens = completion_tokens + ?11,
-                 recited_tokens = recited_tokens + ?12, tool_tokens = tool_tokens + ?13
+                 recited_tokens = recited_tokens + ?12, tool_tokens = tool_tokens + ?13,
+                 estimated_tokens = estimated_tokens + ?18
              WHERE id = ?1 AND created_at = ?14 AND (?4 = 0 OR (revision IS NOT DISTINCT FROM ?15
                  AND edit IS NOT DISTINCT FROM ?16 AND coalesce(head <= ?17, TRUE)))",
             self.session.id,
@@ -174,15 +177,16 @@ impl<'c> Commit<'c> {
             change.and_then(|change| change.to.bulletin),
             billing.turns,
             billing.rounds,
-            credible(billing.prompt_tokens),
-            credible(billing.cached_tokens),
-            credible(billing.completion_tokens),
+            billing.prompt_tokens,
+            billing.cached_tokens,
+            billing.completion_tokens,
             billing.recited_tokens,
             billing.tool_tokens,
             self.session.created_at,
             change.and_then(|change| change.from.revision),
             change.and_then(|change| change.from.bulletin),
-            change.and_then(|change| change.newest_turn)
+            change.and_then(|change| change.newest_turn),
+            billing.estimated_tokens
         )
         .required()
     }

@@ -19,6 +19,11 @@ pub(super) trait Engine: Send + Sync {
         durability: Durability,
         decision: Decision,
     ) -> Result<bool>;
+
+    /// Puts all that is stored where a copy of the database would find it.
+    async fn checkpoint(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Whether a write is committed or called off. The first to say decides.
@@ -129,7 +134,11 @@ impl StoreError {
     }
 
     pub(super) fn in_doubt() -> Self {
-        Self { is_in_doubt: true, ..Self::new("no answer to a commit (store.timeout)") }
+        Self::new("no answer to a commit (store.timeout)").doubted()
+    }
+
+    pub(super) fn doubted(self) -> Self {
+        Self { is_in_doubt: true, ..self }
     }
 }
 
@@ -234,6 +243,12 @@ impl<const N: usize> FromValue for [u8; N] {
     fn from_value(value: Value) -> Option<Self> {
         let Value::Blob(bytes) = value else { return None };
         bytes?.try_into().ok()
+    }
+}
+
+impl ToValue for Vec<u8> {
+    fn to_value(&self) -> Value {
+        Value::Blob(Some(self.clone()))
     }
 }
 

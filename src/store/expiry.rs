@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Durability, Result, Row, Statement, Store, engine::sql, micros, now, sessions::deletion};
+use super::{
+    Durability, Result, Row, Statement, Store, deliveries, engine::sql, micros, now, sessions::deletion,
+};
+use crate::session::SessionId;
 
 const BATCH: u64 = 256;
 /// Bounds one sweep. The next takes what is left.
@@ -11,9 +14,10 @@ const TOMBSTONE_LIFE: Duration = Duration::from_secs(600);
 
 impl Store {
     pub async fn expire(&self, with_plan: Duration, without_plan: Duration) -> Result<()> {
-        let ago = |age| now().saturating_sub(micros(age));
+        let began_at = now();
+        let ago = |age| began_at.saturating_sub(micros(age));
         let idle = sql!(
-            "SELECT id, active_at FROM sessions WHERE active_at < ?3
+            "SELECT id, active_at, revisions FROM sessions WHERE active_at < ?3
              AND active_at < CASE WHEN revisions = 0 THEN ?2 ELSE ?1 END LIMIT ?4",
             ago(with_plan),
             ago(without_plan),
@@ -21,32 +25,46 @@ impl Store {
             BATCH
         );
         for _ in 0..MAX_BATCHES {
-            if self.delete_found(idle.clone()).await? == 0 {
+            if self.delete_found(idle.clone(), "expired").await? == 0 {
                 break;
             }
         }
-        let statements = vec![
+        let mut statements = vec![
             sql!("DELETE FROM deletions WHERE deleted_at < ?1", ago(TOMBSTONE_LIFE)),
             sql!("DELETE FROM owned WHERE used_at < ?1", ago(with_plan)),
         ];
-        self.write(statements, Durability::Committed).await.map(drop)
+        statements.extend(deliveries::expiry());
+        self.write(statements, Durability::Committed).await?;
+        self.prune(ago(with_plan)).await
     }
 
     /// Deletes up to `count` of a tenant's oldest sessions that never had a plan. Says how many.
     pub async fn make_room(&self, tenant: &str, count: u64) -> Result<u64> {
         let oldest = sql!(
-            "SELECT id, active_at FROM sessions WHERE tenant = ?1 AND revisions = 0 ORDER BY active_at LIMIT ?2",
+            "SELECT id, active_at, revisions FROM sessions WHERE tenant = ?1 AND revisions = 0 ORDER BY active_at LIMIT ?2",
             tenant,
             count.min(BATCH)
         );
-        self.delete_found(oldest).await
+        self.delete_found(oldest, "limits.sessions_per_tenant").await
     }
 
     /// Each in a transaction of its own, so that turns are not kept waiting.
-    async fn delete_found(&self, sessions: Statement) -> Result<u64> {
+    async fn delete_found(&self, sessions: Statement, reason: &str) -> Result<u64> {
+        let found = |row: &mut Row| Ok((row.take::<SessionId>()?, row.take()?, row.take::<u64>()?));
         let mut deleted = 0;
-        for (id, active_at) in self.all(sessions, |row: &mut Row| Ok((row.take()?, row.take()?))).await? {
-            deleted += u64::from(self.write(deletion(id, active_at), Durability::Committed).await?);
+        for (session, active_at, revisions) in self.all(sessions, found).await? {
+            if !self.write(deletion(session, active_at), Durability::Committed).await? {
+                continue;
+            }
+            deleted += 1;
+            if revisions > 0 {
+                let idle = Duration::from_secs(now().saturating_sub(active_at) / 1_000_000);
+                let idle = humantime::format_duration(idle).to_string();
+                tracing::info!(%session, revisions, idle, reason, "deleted a session and its plan");
+            }
+        }
+        if deleted > 0 {
+            tracing::info!(sessions = deleted, reason, "deleted idle sessions");
         }
         Ok(deleted)
     }

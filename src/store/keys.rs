@@ -1,20 +1,20 @@
-//! Gateway keys, what each has used, and which stored responses are whose.
+//! Gateway keys, and what each has used.
+
+use std::sync::atomic::Ordering::SeqCst;
 
 use serde::Serialize;
 
-use super::{Durability, Result, Row, Store, engine::sql, now};
-use crate::session::{Billing, Mark};
+use super::{DAY, Durability, Result, Row, Store, engine::sql, now};
 
-const DAY: u64 = 86_400_000_000;
-/// A minute. Spares most turns a second write.
-const RENEW_AFTER: u64 = 60_000_000;
-
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Key {
     pub id: String,
     pub owner: String,
     pub created_at: u64,
     pub revoked_at: Option<u64>,
+    pub expires_at: Option<u64>,
+    /// It opens `/metrics` and nothing else, and does not make a gateway need keys.
+    pub is_for_metrics: bool,
     pub limits: KeyLimits,
 }
 
@@ -38,7 +38,8 @@ pub struct KeyUsage {
 macro_rules! select_keys {
     ($which:expr) => {
         concat!(
-            "SELECT k.id, k.owner, k.created_at, k.revoked_at, k.requests_per_minute, k.concurrent_turns, k.tokens_per_day,
+            "SELECT k.id, k.owner, k.created_at, k.revoked_at, k.expires_at, k.metrics_only,
+                 k.requests_per_minute, k.concurrent_turns, k.tokens_per_day,
                  CAST(sum(u.turns) AS BIGINT), CAST(sum(u.rounds) AS BIGINT), CAST(sum(u.prompt_tokens) AS BIGINT),
                  CAST(sum(u.cached_tokens) AS BIGINT), CAST(sum(u.completion_tokens) AS BIGINT)
              FROM keys AS k LEFT JOIN usage AS u ON u.key = k.id AND u.day >= ?1 ",
@@ -52,16 +53,38 @@ impl Store {
     pub async fn add_key(&self, key: &Key, hash: [u8; 32]) -> Result<()> {
         let KeyLimits { requests_per_minute, concurrent_turns, tokens_per_day } = key.limits;
         let insert = sql!(
-            "INSERT INTO keys VALUES (?1, ?2, ?3, ?4, NULL, ?5, ?6, ?7)",
+            "INSERT INTO keys VALUES (?1, ?2, ?3, ?4, NULL, ?5, ?6, ?7, ?8, ?9)",
             key.id,
             hash,
             key.owner,
             key.created_at,
             requests_per_minute,
             concurrent_turns,
-            tokens_per_day
+            tokens_per_day,
+            key.expires_at,
+            u64::from(key.is_for_metrics)
         );
         self.write(vec![insert], Durability::Synced).await.map(drop)
+    }
+
+    /// Stores its limits and its expiry.
+    pub async fn update_key(&self, key: &Key) -> Result<()> {
+        let update = sql!(
+            "UPDATE keys SET requests_per_minute = ?2, concurrent_turns = ?3, tokens_per_day = ?4, expires_at = ?5
+             WHERE id = ?1",
+            key.id,
+            key.limits.requests_per_minute,
+            key.limits.concurrent_turns,
+            key.limits.tokens_per_day,
+            key.expires_at
+        );
+        self.write(vec![update], Durability::Synced).await.map(drop)
+    }
+
+    /// It keeps its id, and so its limits and its usage.
+    pub async fn rehash_key(&self, id: &str, hash: [u8; 32]) -> Result<()> {
+        let update = sql!("UPDATE keys SET hash = ?2 WHERE id = ?1", id, hash);
+        self.write(vec![update], Durability::Synced).await.map(drop)
     }
 
     /// The row stays, so that revoking the last key does not open the gateway to everyone.
@@ -70,8 +93,19 @@ impl Store {
         self.write(vec![revoke.required()], Durability::Synced).await
     }
 
+    /// Whether every request needs a gateway key.
     pub async fn has_keys(&self) -> Result<bool> {
-        Ok(self.one(sql!("SELECT id FROM keys LIMIT 1").lookup(), Row::take::<String>).await?.is_some())
+        if !self.has_had_keys() {
+            let any = sql!("SELECT id FROM keys WHERE metrics_only = 0 LIMIT 1");
+            let is_found = self.one(any.lookup(), Row::take::<String>).await?.is_some();
+            self.has_had_keys.fetch_or(is_found, SeqCst);
+        }
+        Ok(self.has_had_keys())
+    }
+
+    /// The same, as of the last time that was asked.
+    pub fn has_had_keys(&self) -> bool {
+        self.has_had_keys.load(SeqCst)
     }
 
     /// The key with this hash, and its usage today (UTC).
@@ -83,41 +117,11 @@ impl Store {
     pub async fn keys(&self, days: u64) -> Result<Vec<(Key, KeyUsage)>> {
         self.all(sql!(select_keys!(""), (now() / DAY + 1).saturating_sub(days)), key).await
     }
+}
 
-    /// Adds to a key's usage, and notes the marks of ids that a tenant was given or has used.
-    pub async fn account(&self, key: Option<&str>, billing: Billing, owned: &[Mark]) -> Result<()> {
-        let charge = |key: &str| {
-            sql!(
-                "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (key, day) DO UPDATE SET
-                     turns = usage.turns + ?3, rounds = usage.rounds + ?4, prompt_tokens = usage.prompt_tokens + ?5,
-                     cached_tokens = usage.cached_tokens + ?6, completion_tokens = usage.completion_tokens + ?7",
-                key, now() / DAY, billing.turns, billing.rounds, billing.prompt_tokens, billing.cached_tokens, billing.completion_tokens
-            )
-        };
-        let own = |mark: &Mark| {
-            sql!(
-                "INSERT INTO owned VALUES (?1, ?2) ON CONFLICT (mark) DO UPDATE SET used_at = ?2",
-                *mark,
-                now()
-            )
-        };
-        // If the database is lost in mid-commit, a turn may be charged twice; the other way is not at all.
-        self.write_patiently(
-            || key.map(charge).into_iter().chain(owned.iter().map(own)).collect(),
-            Durability::Committed,
-        )
-        .await
-        .map(drop)
-    }
-
-    /// Asking counts as a use, so a conversation's id expires only when it is idle.
-    pub async fn is_owned(&self, mark: Mark) -> Result<bool> {
-        let used_at =
-            self.one(sql!("SELECT used_at FROM owned WHERE mark = ?1", mark).lookup(), Row::take).await?;
-        if used_at.is_some_and(|used_at: u64| now().saturating_sub(used_at) > RENEW_AFTER) {
-            self.account(None, Billing::default(), &[mark]).await?;
-        }
-        Ok(used_at.is_some())
+impl Key {
+    pub fn has_expired(&self) -> bool {
+        self.expires_at.is_some_and(|at| at <= now())
     }
 }
 
@@ -138,6 +142,8 @@ fn key(row: &mut Row) -> Result<(Key, KeyUsage)> {
         owner: row.take()?,
         created_at: row.take()?,
         revoked_at: row.take()?,
+        expires_at: row.take()?,
+        is_for_metrics: row.take::<u64>()? != 0,
         limits: KeyLimits {
             requests_per_minute: row.take()?,
             concurrent_turns: row.take()?,

@@ -2,10 +2,10 @@
 //!
 //! It repeats the session's tenant and its time of activity, so that a search reads this table and no other.
 
-use super::{Durability, Overview, Result, Row, Statement, Store, engine::sql, now};
+use super::{Durability, Overview, Result, Row, Statement, Store, deliveries, engine::sql, now};
 use crate::{
     plan::{Plan, Summary},
-    session::{Labels, PlanState, Session, SessionId},
+    session::{Author, Labels, PlanState, Revision, Session, SessionId},
 };
 
 /// Every turn writes the row, so it is kept small. Item text beyond this is not searched.
@@ -107,15 +107,26 @@ pub(super) fn activity(id: SessionId, at: u64, turns: u64, labels: &Labels) -> S
     )
 }
 
+/// Follows the move of the session's row to `revision`. A plan that is only copied is no news to a webhook.
+pub(super) fn revision_change(id: SessionId, revision: Option<&Revision>, at: u64) -> Vec<Statement> {
+    let plan = Revision::plan_of(revision);
+    let is_copy = revision.is_some_and(|revision| revision.author == Author::Copy);
+    let entered = PlanState::of(plan).filter(|state| *state != PlanState::Active && !is_copy);
+    // The event goes by the state that the labels had.
+    let event = entered.map(|state| deliveries::event(id, state, at));
+    event.into_iter().chain([plan_change(id, plan, at)]).collect()
+}
+
 /// Progress is a change in how many items have each status, so a rewording or a note is none.
-pub(super) fn plan_change(id: SessionId, plan: &Plan, at: u64) -> Statement {
+fn plan_change(id: SessionId, plan: &Plan, at: u64) -> Statement {
     let Summary { pending, in_progress, blocked, completed, cancelled, .. } = plan.summary();
     let mut items = words(plan.items.iter().map(|item| &item.content));
     items.truncate(items.floor_char_boundary(MAX_ITEM_BYTES));
     sql!(
         "UPDATE labels SET state = ?2, item_words = ?3, tally = ?4,
              progressed_at = CASE WHEN tally = ?4 THEN progressed_at ELSE ?5 END,
-             turns_since = CASE WHEN tally = ?4 THEN turns_since ELSE 0 END
+             turns_since = CASE WHEN tally = ?4 THEN turns_since ELSE 0 END,
+             stall_told = CASE WHEN tally = ?4 THEN stall_told ELSE 0 END
          WHERE session = ?1",
         id,
         PlanState::of(plan).map_or(0, bit),
@@ -133,6 +144,15 @@ pub(super) fn bit(state: PlanState) -> u64 {
         PlanState::Stalled => 4,
         PlanState::Finished => 8,
     }
+}
+
+pub(super) fn bits(states: &[PlanState]) -> u64 {
+    states.iter().fold(0, |bits, state| bits | bit(*state))
+}
+
+pub(super) fn take_state(row: &mut Row) -> Result<Option<PlanState>> {
+    let stored: u64 = row.take()?;
+    Ok(PlanState::ALL.into_iter().find(|state| bit(*state) == stored))
 }
 
 /// The texts in one letter case, each followed by a space.

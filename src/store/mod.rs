@@ -1,39 +1,52 @@
-//! What outlives the process: sessions, their turns and revisions, marks, and gateway keys.
+//! What outlives the process: sessions, their turns and revisions, marks, gateway keys, usage and events.
 
 mod backup;
 mod cache;
 mod commit;
+mod deliveries;
 mod engine;
 mod expiry;
 mod feed;
+mod health;
 mod keys;
 mod labels;
 mod overviews;
 mod plans;
 mod postgres;
+mod pruning;
 mod schema;
+mod search;
 mod sessions;
+mod spending;
 mod sqlite;
 mod turn_tree;
+mod witness;
 
 use std::{
-    path::PathBuf,
-    sync::Arc,
-    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
+    sync::{Arc, atomic::AtomicBool},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
+
+use tokio::time::{Instant, timeout, timeout_at};
 
 use self::{
     cache::Cache,
     engine::{Decision, Durability, Engine, Row, Statement, sql},
+    health::Health,
+    spending::Backlog,
+    witness::Witness,
 };
 pub use self::{
     commit::{Commit, PlanChange},
+    deliveries::Delivery,
     engine::{Result, StoreError},
     feed::{Change, Feed},
-    keys::{Key, KeyLimits, KeyUsage},
+    keys::{Key, KeyUsage},
     labels::Relabelling,
-    overviews::{Filter, Overview},
+    overviews::Overview,
     plans::Logged,
+    search::Filter,
+    spending::{Charge, DAY, Grouping},
 };
 use crate::{
     config::Config,
@@ -42,6 +55,8 @@ use crate::{
 };
 
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
+/// A commit that is under way when its time is up gets this share of it again, since its outcome would be unknown.
+const GRACE_SHARE: u32 = 10;
 
 pub struct Store {
     engine: Box<dyn Engine>,
@@ -50,55 +65,85 @@ pub struct Store {
     secret: [u8; 32],
     turns: Cache<TurnRecord>,
     revisions: Cache<Revision>,
+    health: Health,
+    backlog: Backlog,
+    /// Once it has been seen to have a gateway key, no loss of that opens the gateway.
+    has_had_keys: AtomicBool,
 }
 
 impl Store {
     /// Opens, creates or migrates the store that `config` names.
     pub async fn open(config: &Config) -> anyhow::Result<Arc<Self>> {
+        Self::open_before(Witness::of(config), config).await
+    }
+
+    async fn open_before(witness: Witness, config: &Config) -> anyhow::Result<Arc<Self>> {
         let timeout = config.store.timeout;
         let (place, engine): (_, Result<Box<dyn Engine>>) = match &config.store.url {
             Some(url) => {
-                let opening = postgres::Postgres::open(
-                    url.reveal(),
-                    config.store.connections,
-                    timeout,
-                    config.client_tls()?,
-                );
+                let tls = config.client_tls()?;
+                let opening = postgres::Postgres::open(url.reveal(), config.store.connections, timeout, tls);
                 ("PostgreSQL".into(), within(timeout, opening).await.map(|engine| Box::new(engine) as _))
             }
             None => {
-                let path: PathBuf = config.create_data_dir()?.join("plantail.db");
-                (
-                    path.display().to_string(),
-                    sqlite::Sqlite::open(path, timeout).await.map(|engine| Box::new(engine) as _),
-                )
+                let path = config.create_data_dir()?.join("plantail.db");
+                // Opening an empty file would discard the WAL beside it.
+                let opening = async {
+                    if !path.metadata().is_ok_and(|file| file.len() > 0) {
+                        witness.allow_empty_store()?;
+                    }
+                    sqlite::Sqlite::open(path.clone(), timeout).await
+                };
+                (path.display().to_string(), opening.await.map(|engine| Box::new(engine) as _))
             }
         };
+        let opened = async { Self::on(engine?, config, &witness).await };
+        let store =
+            opened.await.map_err(|error| anyhow::anyhow!("cannot open the store ({place}): {error}"))?;
+        witness.note_store(config);
+        Ok(Arc::new(store))
+    }
+
+    async fn on(engine: Box<dyn Engine>, config: &Config, witness: &Witness) -> Result<Self> {
         let cache = usize::try_from(config.store.cache.as_u64()).unwrap_or(usize::MAX);
-        let (turns, revisions) = (Cache::new(cache / 4 * 3), Cache::new(cache / 4));
-        let opened = async {
-            let mut store = Self { engine: engine?, timeout, secret: [0; 32], turns, revisions };
-            store.secret = store.load_secret().await?;
-            if store.lacks_labels().await? {
-                store.label_the_rest().await?;
-            }
-            Ok(Arc::new(store))
+        let mut store = Self {
+            engine,
+            timeout: config.store.timeout,
+            secret: [0; 32],
+            turns: Cache::new(cache / 4 * 3),
+            revisions: Cache::new(cache / 4),
+            health: Health::default(),
+            backlog: Backlog::default(),
+            has_had_keys: false.into(),
         };
-        opened.await.map_err(|error: StoreError| anyhow::anyhow!("cannot open the store ({place}): {error}"))
+        store.secret = match store.stored_secret().await? {
+            Some(secret) => secret,
+            None => {
+                witness.allow_empty_store()?;
+                store.create_secret().await?
+            }
+        };
+        if store.lacks_labels().await? {
+            store.label_the_rest().await?;
+        }
+        Ok(store)
     }
 
     pub fn secret(&self) -> &[u8; 32] {
         &self.secret
     }
 
-    pub async fn ping(&self) -> Result<()> {
-        self.stored_secret().await.map(drop)
+    /// Gives several steps that depend on the store one `store.timeout` between them.
+    pub async fn in_time<T>(&self, steps: impl Future<Output = Result<T>>) -> Result<T> {
+        within(self.timeout, steps).await
     }
 
-    async fn load_secret(&self) -> Result<[u8; 32]> {
-        if let Some(secret) = self.stored_secret().await? {
-            return Ok(secret);
-        }
+    /// Moves SQLite's WAL into the database file.
+    pub async fn checkpoint(&self) -> Result<()> {
+        self.in_time(self.engine.checkpoint()).await
+    }
+
+    async fn create_secret(&self) -> Result<[u8; 32]> {
         let insert =
             sql!("INSERT INTO secret VALUES (1, ?1) ON CONFLICT DO NOTHING", rand::random::<[u8; 32]>());
         self.write(vec![insert], Durability::Synced).await?;
@@ -126,24 +171,32 @@ impl Store {
     }
 
     async fn read(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
-        measured("read", within(self.timeout, self.engine.read(statements))).await
+        self.watched("read", self.in_time(self.engine.read(statements))).await
     }
 
-    /// A write that runs out of time is called off, so that it is not applied after it has been refused. One that is
-    /// already being committed cannot be, and gets as long again.
     async fn write(&self, statements: Vec<Statement>, durability: Durability) -> Result<bool> {
+        self.write_by(Instant::now() + self.timeout, statements, durability).await
+    }
+
+    /// A write that runs out of time is called off, so that it is not applied after it has been refused.
+    async fn write_by(
+        &self,
+        deadline: Instant,
+        statements: Vec<Statement>,
+        durability: Durability,
+    ) -> Result<bool> {
         let decision = Decision::default();
         let mut writing = self.engine.write(statements, durability, decision.clone());
         let in_time = async {
-            match tokio::time::timeout(self.timeout, &mut writing).await {
+            match timeout_at(deadline, &mut writing).await {
                 Ok(outcome) => outcome,
                 Err(_) if decision.call_off() => Err(timed_out(self.timeout)),
                 Err(_) => {
-                    tokio::time::timeout(self.timeout, writing).await.map_err(|_| StoreError::in_doubt())?
+                    timeout(self.timeout / GRACE_SHARE, writing).await.map_err(|_| StoreError::in_doubt())?
                 }
             }
         };
-        measured("write", in_time).await
+        self.watched("write", in_time).await
     }
 
     /// A write that waits out a restart of the database. It may be applied twice, so it must be idempotent.
@@ -152,27 +205,36 @@ impl Store {
         statements: impl Fn() -> Vec<Statement>,
         durability: Durability,
     ) -> Result<bool> {
-        let started = Instant::now();
+        let deadline = Instant::now() + self.timeout;
+        let mut is_in_doubt = false;
         loop {
-            match self.write(statements(), durability).await {
-                Err(error) if error.is_transient && started.elapsed() < self.timeout => {
-                    tokio::time::sleep(RETRY_PAUSE).await
-                }
-                outcome => return outcome,
+            let mut error = match self.write_by(deadline, statements(), durability).await {
+                Ok(applied) => return Ok(applied),
+                Err(error) => error,
+            };
+            // That a later try has failed says nothing of an earlier one.
+            is_in_doubt |= error.is_in_doubt;
+            error.is_in_doubt = is_in_doubt;
+            if !error.is_transient || Instant::now() + RETRY_PAUSE >= deadline {
+                return Err(error);
             }
+            tokio::time::sleep(RETRY_PAUSE).await;
         }
+    }
+
+    async fn watched<T>(&self, operation: &'static str, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let started = Instant::now();
+        let outcome = work.await;
+        metrics().store_operation(operation, started.elapsed(), outcome.is_ok());
+        if outcome.is_err() {
+            self.health.note_failure();
+        }
+        outcome
     }
 }
 
-async fn measured<T>(operation: &'static str, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let started = Instant::now();
-    let outcome = work.await;
-    metrics().store_operation(operation, started.elapsed(), outcome.is_ok());
-    outcome
-}
-
-async fn within<T>(timeout: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::time::timeout(timeout, work).await.map_err(|_| timed_out(timeout))?
+async fn within<T>(time: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(time, work).await.map_err(|_| timed_out(time))?
 }
 
 fn timed_out(timeout: Duration) -> StoreError {

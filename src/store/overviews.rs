@@ -1,9 +1,9 @@
-//! Sessions as people see them: one, a page of the latest, or those that a search finds.
+//! Sessions as people see them: one, or a page of the latest.
 
 use super::{
     Logged, Result, Row, Store,
     engine::sql,
-    labels::{bit, folded},
+    labels::take_state,
     micros, now,
     plans::logged,
     sessions::{select_session, session},
@@ -12,9 +12,6 @@ use crate::{
     plan::Plan,
     session::{Labels, PlanState, Session, SessionId, Stalling, TurnRecord},
 };
-
-/// The query has a place for each. The last takes the rest of the text, as a phrase.
-const MAX_TERMS: usize = 4;
 
 /// A session with its labels, its current plan and its last turn.
 pub struct Overview {
@@ -27,21 +24,10 @@ pub struct Overview {
     turns_since: u64,
 }
 
-/// A session has to fit all of it.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Filter {
-    /// Words that are each somewhere in its title, name, project or items.
-    pub text: Option<String>,
-    /// Any of these. None at all lets every session through, even one with no plan.
-    pub states: Vec<PlanState>,
-    /// Its project, or the end of that after a slash.
-    pub project: Option<String>,
-}
-
 /// A place in a list: the `active_at` and the id of the session before it.
 pub type Cursor = (u64, SessionId);
 
-const FROM_THE_TOP: Cursor = (u64::MAX, SessionId::new(0));
+pub(super) const FROM_THE_TOP: Cursor = (u64::MAX, SessionId::new(0));
 
 macro_rules! select_overview {
     ($rest:expr) => {
@@ -56,39 +42,7 @@ macro_rules! select_overview {
         )
     };
 }
-
-/// A condition on `labels`: the term in this parameter is absent, or is among the session's words.
-macro_rules! has_term {
-    ($term:literal) => {
-        concat!(
-            "(", $term, " IS NULL OR strpos(item_words, ", $term, ") > 0 OR strpos(name_words, ", $term, ") > 0",
-            " OR strpos(project_words, ", $term, ") > 0) AND "
-        )
-    };
-}
-
-/// A page of the sessions `$among` that fit a search. The conditions that reject most come first.
-///
-/// The `+ 0` keeps the outer query off the index of activity, which it would walk to its end.
-macro_rules! select_fitting {
-    ($among:literal) => {
-        select_overview!(concat!(
-            "s.id IN (SELECT session FROM labels WHERE ",
-            $among,
-            has_term!("?9"),
-            has_term!("?10"),
-            has_term!("?11"),
-            has_term!("?12"),
-            "(?8 IS NULL OR project = ?8 OR (strpos(project, ?8) > 0
-                 AND substr(project, length(project) - length(?8)) = '/' || ?8))
-             AND (?5 = 0 OR ?5 & CASE WHEN state = 1 AND (progressed_at < ?6 OR turns_since >= ?7) THEN 4
-                 ELSE state END <> 0)
-             AND (?1 IS NULL OR tenant = ?1) AND active_at <= ?2 AND (active_at < ?2 OR session < ?3)
-             ORDER BY active_at DESC, session DESC LIMIT ?4)
-             ORDER BY s.active_at + 0 DESC, s.id DESC"
-        ))
-    };
-}
+pub(super) use select_overview;
 
 impl Overview {
     pub fn current(&self) -> &Plan {
@@ -136,51 +90,25 @@ impl Store {
         self.all(page.scan(), overview).await
     }
 
-    /// The same, of those that fit `filter`.
-    ///
-    /// What many sessions fit fills its page from the latest ones. Anything else reads `labels` once.
-    pub async fn search(
-        &self,
-        tenant: Option<&str>,
-        filter: &Filter,
-        stalling: Stalling,
-        cursor: Option<Cursor>,
-        limit: u64,
-    ) -> Result<Vec<Overview>> {
-        if *filter == Filter::default() {
-            return self.overviews(tenant, cursor, limit).await;
-        }
-        let (active_at, id) = cursor.unwrap_or(FROM_THE_TOP);
-        let [first, second, third, rest] = terms(filter.text.as_deref().unwrap_or_default());
-        let states = filter.states.iter().fold(0, |bits, state| bits | bit(*state));
-        let page = |query| {
-            let before = stalled_before(stalling);
-            let (turns, project) = (stalling.turns, &filter.project);
-            sql!(query, tenant, active_at, id, limit, states, before, turns, *project, first, second, third, rest)
-        };
-
-        let among_latest = select_fitting!(
-            "session IN (SELECT id FROM sessions WHERE active_at <= ?2 ORDER BY active_at DESC, id DESC LIMIT 1000) AND "
+    /// How many plans are in each state, in all tenants.
+    pub async fn count_plans(&self, stalling: Stalling) -> Result<[(PlanState, u64); 4]> {
+        let counts = sql!(
+            "SELECT CASE WHEN state = 1 AND (progressed_at < ?1 OR turns_since >= ?2) THEN 4 ELSE state END, count(*)
+             FROM labels GROUP BY 1",
+            stalled_before(stalling),
+            stalling.turns
         );
-        let latest = self.all(page(among_latest).scan(), overview).await?;
-        if latest.len() as u64 == limit {
-            return Ok(latest);
-        }
-        self.all(page(select_fitting!("")).scan(), overview).await
+        let counts = self.all(counts.scan(), |row| Ok((take_state(row)?, row.take()?))).await?;
+        let count = |state| counts.iter().find(|found| found.0 == Some(state)).map_or(0, |found| found.1);
+        Ok(PlanState::ALL.map(|state| (state, count(state))))
     }
 }
 
-fn stalled_before(stalling: Stalling) -> u64 {
+pub(super) fn stalled_before(stalling: Stalling) -> u64 {
     now().saturating_sub(micros(stalling.time))
 }
 
-fn terms(text: &str) -> [Option<String>; MAX_TERMS] {
-    let spaced = folded(text).split_whitespace().collect::<Vec<_>>().join(" ");
-    let mut terms = spaced.splitn(MAX_TERMS, ' ').filter(|term| !term.is_empty());
-    std::array::from_fn(|_| terms.next().map(str::to_owned))
-}
-
-fn overview(row: &mut Row) -> Result<Overview> {
+pub(super) fn overview(row: &mut Row) -> Result<Overview> {
     Ok(Overview {
         session: session(row)?,
         plan: logged(row)?,

@@ -31,6 +31,15 @@ impl Store {
         }))
     }
 
+    pub async fn logged_revision(&self, session: SessionId, id: Option<Id>) -> Result<Option<Logged>> {
+        let found = sql!(
+            "SELECT number, saved_at, record FROM revisions WHERE session = ?1 AND id = ?2",
+            session,
+            id
+        );
+        Ok(self.one(found, logged).await?.flatten())
+    }
+
     /// The revisions with these numbers, newest first.
     pub async fn revision_log(
         &self,
@@ -70,7 +79,7 @@ impl Store {
         );
         statements.extend(append_revision(session.id, edit.id, &to_json(edit)?));
         statements.push(labels::activity(session.id, at, 0, labels));
-        statements.push(labels::plan_change(session.id, &edit.plan, at));
+        statements.extend(labels::revision_change(session.id, Some(edit), at));
         self.write(statements, Durability::Synced).await
     }
 }

@@ -1,14 +1,16 @@
 //! The shared store. A transaction's statements are pipelined, so it costs three round trips however long it is.
+//!
+//! No statement is prepared under a name, since a pooler such as PgBouncer gives each transaction any connection.
 
 use std::{error::Error, time::Duration};
 
 use async_trait::async_trait;
-use deadpool_postgres::{GenericClient, Manager, Object, Pool, PoolError, Transaction};
+use deadpool_postgres::{Manager, Object, Pool, PoolError, Transaction};
 use futures_util::future::join_all;
 use tokio::sync::Semaphore;
 use tokio_postgres::{
-    IsolationLevel,
-    error::SqlState,
+    Client, IsolationLevel,
+    error::{DbError, Severity, SqlState},
     types::{ToSql, Type},
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -69,7 +71,8 @@ impl Engine for Postgres {
             let snapshot =
                 client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).start().await?;
             let rows =
-                pipelined(statements.iter().map(|statement| query(&snapshot, statement)).collect()).await?;
+                pipelined(statements.iter().map(|statement| query(snapshot.client(), statement)).collect())
+                    .await?;
             snapshot.commit().await?;
             Ok(rows)
         })
@@ -79,27 +82,19 @@ impl Engine for Postgres {
     /// Every commit is as durable as the server is set to make it.
     async fn write(&self, statements: Vec<Statement>, _: Durability, decision: Decision) -> Result<bool> {
         self.leased(async |client| {
-            // Prepared first, so that the pipeline sends them in order.
-            let mut prepared = Vec::new();
-            for statement in &statements {
-                prepared.push(prepare(client, statement).await?);
-            }
             let transaction = begin_write(client).await?;
-            let sent = statements
-                .iter()
-                .zip(&prepared)
-                .map(|(statement, prepared)| transaction.execute_raw(prepared, parameters(statement)));
+            let sent = statements.iter().map(|statement| execute(transaction.client(), statement));
             let changed = pipelined(sent.collect()).await?;
             let applied =
                 statements.iter().zip(changed).all(|(statement, changed)| !statement.required || changed > 0);
             let applied = applied && decision.commit();
             if applied {
                 transaction.commit().await.map_err(|error| {
-                    // Only the server's own refusal shows that nothing was stored.
-                    let is_in_doubt = error.as_db_error().is_none();
-                    let mut error = StoreError::from(error);
-                    error.is_in_doubt = is_in_doubt;
-                    error
+                    // Only the server's own refusal shows that nothing was stored. A pooler's, or the end of the
+                    // connection, is fatal.
+                    let severity = error.as_db_error().and_then(DbError::parsed_severity);
+                    let error = StoreError::from(error);
+                    if severity == Some(Severity::Error) { error } else { error.doubted() }
                 })?
             } else {
                 transaction.rollback().await?
@@ -138,41 +133,41 @@ async fn begin_write(client: &mut Object) -> Result<Transaction<'_>> {
 
 async fn migrate(client: &mut Object) -> Result<()> {
     let transaction = begin_write(client).await?;
-    let encoding: String = transaction.query_one("SHOW server_encoding", &[]).await?.try_get(0)?;
+    let encoding: String = transaction.query_typed_one("SHOW server_encoding", &[]).await?.try_get(0)?;
     if !matches!(&*encoding, "UTF8" | "SQL_ASCII") {
         return Err(StoreError::new(format!("its encoding is {encoding}; create the database with UTF8")));
     }
-    transaction.execute("SELECT pg_advisory_xact_lock($1)", &[&MIGRATION_LOCK]).await?;
+    transaction.batch_execute(&format!("SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")).await?;
     transaction
         .batch_execute("CREATE TABLE IF NOT EXISTS plantail_migrations (version BIGINT PRIMARY KEY)")
         .await?;
     let version: i64 =
-        transaction.query_one("SELECT count(*) FROM plantail_migrations", &[]).await?.try_get(0)?;
+        transaction.query_typed_one("SELECT count(*) FROM plantail_migrations", &[]).await?.try_get(0)?;
     for (migration, version) in schema::migrations_after(version)?.iter().zip(version + 1..) {
         let migration =
             migration.replace("BLOB", "BYTEA").replace("INTEGER", "BIGINT").replace(" WITHOUT ROWID", "");
         transaction.batch_execute(&migration).await?;
-        transaction.execute("INSERT INTO plantail_migrations VALUES ($1)", &[&version]).await?;
+        transaction.batch_execute(&format!("INSERT INTO plantail_migrations VALUES ({version})")).await?;
     }
     Ok(transaction.commit().await?)
 }
 
-async fn prepare(client: &impl GenericClient, statement: &Statement) -> Result<tokio_postgres::Statement> {
-    let sql = match statement.values[..] {
+fn translated(statement: &Statement) -> String {
+    match statement.values[..] {
         [Value::Each(_)] => {
-            format!(
-                "SELECT found.* FROM unnest($1) AS wanted, LATERAL ({}) AS found",
-                statement.sql.replace("?1", "wanted")
-            )
+            let each = statement.sql.replace("?1", "wanted");
+            format!("SELECT found.* FROM unnest($1) AS wanted, LATERAL ({each}) AS found")
         }
         _ => statement.sql.replace('?', "$"),
-    };
-    let types: Vec<_> = statement.values.iter().map(|value| typed(value).1).collect();
-    Ok(client.prepare_typed_cached(&sql, &types).await?)
+    }
 }
 
-async fn query(client: &impl GenericClient, statement: &Statement) -> Result<Vec<Row>> {
-    let rows = client.query(&prepare(client, statement).await?, &parameters(statement)).await?;
+async fn execute(client: &Client, statement: &Statement) -> Result<u64> {
+    Ok(client.execute_typed(&translated(statement), &parameters(statement)).await?)
+}
+
+async fn query(client: &Client, statement: &Statement) -> Result<Vec<Row>> {
+    let rows = client.query_typed(&translated(statement), &parameters(statement)).await?;
     let convert = |row: &tokio_postgres::Row| {
         let values = row.columns().iter().enumerate().map(|(at, column)| match *column.type_() {
             Type::INT8 => row.try_get(at).map(Value::Int),
@@ -184,8 +179,8 @@ async fn query(client: &impl GenericClient, statement: &Statement) -> Result<Vec
     rows.iter().map(convert).collect()
 }
 
-fn parameters(statement: &Statement) -> Vec<&(dyn ToSql + Sync)> {
-    statement.values.iter().map(|value| typed(value).0).collect()
+fn parameters(statement: &Statement) -> Vec<(&(dyn ToSql + Sync), Type)> {
+    statement.values.iter().map(typed).collect()
 }
 
 fn typed(value: &Value) -> (&(dyn ToSql + Sync), Type) {

@@ -3,7 +3,7 @@
 use super::engine::{Result, StoreError};
 
 /// A store at version N has had the first N. Written for SQLite; PostgreSQL's types are substituted.
-const MIGRATIONS: [&str; 2] = [FORMAT_1, FORMAT_2];
+const MIGRATIONS: [&str; 3] = [FORMAT_1, FORMAT_2, FORMAT_3];
 
 const FORMAT_1: &str = "
     CREATE TABLE secret (id INTEGER PRIMARY KEY, value BLOB NOT NULL);
@@ -108,6 +108,67 @@ const FORMAT_2: &str = "
         item_words TEXT NOT NULL DEFAULT ''
     ) WITHOUT ROWID;
 ";
+
+/// Earlier formats kept only what each key used in a day, and not with which model.
+macro_rules! spending_from_usage {
+    () => {
+        "INSERT INTO spending
+         SELECT u.day, 'key:' || k.owner, '', sum(u.turns), sum(u.rounds), sum(u.prompt_tokens),
+             sum(u.cached_tokens), sum(u.completion_tokens), 0, 0, 0
+         FROM usage AS u JOIN keys AS k ON k.id = u.key
+         WHERE NOT EXISTS (SELECT 1 FROM spending WHERE day = u.day AND tenant = 'key:' || k.owner)
+         GROUP BY u.day, k.owner"
+    };
+}
+pub(super) const SPENDING_FROM_USAGE: &str = spending_from_usage!();
+
+const FORMAT_3: &str = concat!(
+    "
+    ALTER TABLE sessions ADD COLUMN estimated_tokens INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE keys ADD COLUMN expires_at INTEGER;
+    ALTER TABLE keys ADD COLUMN metrics_only INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE labels ADD COLUMN stall_told INTEGER NOT NULL DEFAULT 0;
+    CREATE INDEX labels_that_may_stall ON labels (progressed_at) WHERE state = 1 AND stall_told = 0;
+
+    CREATE TABLE probe (id INTEGER PRIMARY KEY, ballast BLOB NOT NULL);
+
+    CREATE TABLE webhooks (
+        id BLOB PRIMARY KEY,
+        states INTEGER NOT NULL,
+        added_at INTEGER NOT NULL,
+        seen_at INTEGER NOT NULL
+    ) WITHOUT ROWID;
+
+    CREATE TABLE deliveries (
+        webhook BLOB NOT NULL,
+        event BLOB NOT NULL,
+        session BLOB NOT NULL,
+        revision BLOB,
+        state INTEGER NOT NULL,
+        due_at INTEGER NOT NULL,
+        attempts INTEGER NOT NULL DEFAULT 0,
+        body TEXT,
+        PRIMARY KEY (webhook, event)
+    );
+    CREATE INDEX deliveries_by_time ON deliveries (webhook, due_at);
+
+    CREATE TABLE spending (
+        day INTEGER NOT NULL,
+        tenant TEXT NOT NULL,
+        model TEXT NOT NULL,
+        turns INTEGER NOT NULL,
+        rounds INTEGER NOT NULL,
+        prompt_tokens INTEGER NOT NULL,
+        cached_tokens INTEGER NOT NULL,
+        completion_tokens INTEGER NOT NULL,
+        recited_tokens INTEGER NOT NULL,
+        tool_tokens INTEGER NOT NULL,
+        estimated_tokens INTEGER NOT NULL,
+        PRIMARY KEY (day, tenant, model)
+    ) WITHOUT ROWID;
+    ",
+    spending_from_usage!()
+);
 
 pub(super) const VERSION: usize = MIGRATIONS.len();
 

@@ -11,7 +11,7 @@ macro_rules! select_session {
         concat!(
             "SELECT s.id, s.tenant, s.name, s.parent, s.origin, s.listed, s.head, s.revision, s.edit, s.created_at, ",
             "s.active_at, s.turns, s.rounds, s.prompt_tokens, s.cached_tokens, s.completion_tokens, ",
-            "s.recited_tokens, s.tool_tokens",
+            "s.recited_tokens, s.tool_tokens, s.estimated_tokens",
             $($rest),*
         )
     };
@@ -123,15 +123,22 @@ pub(super) fn session(row: &mut Row) -> Result<Session> {
         standing: Standing { revision: row.take()?, bulletin: row.take()? },
         created_at: row.take()?,
         active_at: row.take()?,
-        billing: Billing {
-            turns: row.take()?,
-            rounds: row.take()?,
-            prompt_tokens: row.take()?,
-            cached_tokens: row.take()?,
-            completion_tokens: row.take()?,
-            recited_tokens: row.take()?,
-            tool_tokens: row.take()?,
-        },
+        billing: billing(row)?,
+    })
+}
+
+/// A sum of no rows is null.
+pub(super) fn billing(row: &mut Row) -> Result<Billing> {
+    let mut count = || row.take::<Option<u64>>().map(Option::unwrap_or_default);
+    Ok(Billing {
+        turns: count()?,
+        rounds: count()?,
+        prompt_tokens: count()?,
+        cached_tokens: count()?,
+        completion_tokens: count()?,
+        recited_tokens: count()?,
+        tool_tokens: count()?,
+        estimated_tokens: count()?,
     })
 }
 

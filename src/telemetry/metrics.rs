@@ -3,6 +3,7 @@
 use std::{sync::LazyLock, time::Duration};
 
 use prometheus_client::{
+    encoding::{prometheus_text, text},
     metrics::{
         counter::Counter,
         family::Family,
@@ -12,7 +13,9 @@ use prometheus_client::{
     registry::{Metric, Registry},
 };
 
-use crate::session::Billing;
+use crate::session::{Billing, PlanState};
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 type Times = Family<Labels<1>, Histogram, fn() -> Histogram>;
@@ -25,7 +28,12 @@ pub struct Metrics {
     steps_down: Family<Labels<2>, Counter>,
     recognised: Family<Labels<1>, Counter>,
     tokens: Family<Labels<1>, Counter>,
+    estimated_tokens: Counter,
     recited_tokens: Counter,
+    tool_tokens: Counter,
+    plans: Family<Labels<1>, Gauge>,
+    webhook_attempts: Family<Labels<1>, Counter>,
+    pub(super) dropped_log_lines: Counter,
     added_latency: Times,
     store_time: Times,
     store_errors: Counter,
@@ -75,7 +83,16 @@ impl Metrics {
             fallbacks: add(all, "fallbacks", "Turns that went on without our tool"),
             steps_down: add(all, "steps_down", "Requests sent again with less of ours, by rung"),
             recognised: add(all, "recognised", "Turns, by how their session was recognised"),
-            tokens: add(all, "tokens", "Tokens as the upstream reported them"),
+            tokens: add(all, "tokens", "Tokens that were charged"),
+            estimated_tokens: add(
+                all,
+                "estimated_tokens",
+                "Prompt and completion tokens that were estimated",
+            ),
+            tool_tokens: add(all, "tool_tokens", "Tokens of our tool's definition"),
+            plans: add(all, "plans", "Plans in the store, by state"),
+            webhook_attempts: add(all, "webhook_attempts", "Attempts to send an event, by how they ended"),
+            dropped_log_lines: add(all, "dropped_log_lines", "Lines that the log could not take"),
             recited_tokens: add(all, "recited_tokens", "Tokens of new recitations"),
             added_latency: add_times(all, "added_latency_seconds", "Time that a turn spent in plantail"),
             store_time: add_times(all, "store_seconds", "Time that a store operation took"),
@@ -99,7 +116,13 @@ impl Metrics {
         }
         self.recognised.get_or_create(&[("by", report.recognised_by)]).inc();
         self.added_latency.get_or_create(&[api]).observe(report.added_latency.as_secs_f64());
+        self.tokens(billing);
+    }
+
+    pub fn tokens(&self, billing: Billing) {
+        self.estimated_tokens.inc_by(billing.estimated_tokens);
         self.recited_tokens.inc_by(billing.recited_tokens);
+        self.tool_tokens.inc_by(billing.tool_tokens);
         for (kind, count) in [
             ("prompt", billing.prompt_tokens),
             ("cached", billing.cached_tokens),
@@ -118,12 +141,26 @@ impl Metrics {
         self.errors.get_or_create(&[("code", code)]).inc();
     }
 
-    /// In the OpenMetrics text format.
-    pub fn render(&self) -> String {
+    pub fn plans(&self, state: PlanState, count: u64) {
+        self.plans.get_or_create(&[("state", state.name())]).set(count as i64);
+    }
+
+    pub fn webhook_attempt(&self, outcome: &'static str) {
+        self.webhook_attempts.get_or_create(&[("outcome", outcome)]).inc();
+    }
+
+    /// With its content type: OpenMetrics for a scraper that accepts it, and else Prometheus's older format.
+    pub fn render(&self, accept: &str) -> (&'static str, String) {
         self.tasks.set(tokio::runtime::Handle::current().metrics().num_alive_tasks() as i64);
-        let mut text = String::new();
+        let mut out = String::new();
         // Writing to a string cannot fail.
-        _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
-        text
+        if accept.contains("application/openmetrics-text") {
+            _ = text::encode(&mut out, &self.registry);
+            return (OPEN_METRICS, out);
+        }
+        _ = prometheus_text::encode(&mut out, &self.registry);
+        // There it is a comment, which scripts have looked for.
+        _ = text::encode_eof(&mut out);
+        (prometheus_text::CONTENT_TYPE, out)
     }
 }

@@ -1,4 +1,6 @@
-//! A span for each turn, as OTLP's JSON. The OpenTelemetry SDK would bring a second HTTP stack for this one message.
+//! A span for each turn, by the GenAI conventions, as OTLP's JSON.
+//!
+//! The OpenTelemetry SDK would bring a second HTTP stack for this one message.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -7,10 +9,11 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::TurnReport;
+use crate::{config::BaseUrl, wire::Api};
 
 /// Spans that wait for the collector. More are dropped, so that it can never slow a turn.
 const QUEUE: usize = 4096;
-const SERVER_SPAN: u8 = 2;
+const CLIENT_SPAN: u8 = 3;
 const STATUS_ERROR: u8 = 2;
 
 pub struct Tracer(mpsc::Sender<Value>);
@@ -23,6 +26,15 @@ pub struct Span {
     started_at: SystemTime,
 }
 
+/// What a turn was of.
+pub struct Subject<'s> {
+    pub api: Api,
+    pub model: Option<&'s str>,
+    pub upstream: &'s BaseUrl,
+    pub session: &'s str,
+    pub request_id: &'s str,
+}
+
 /// The caller's span, from its `traceparent` header.
 #[derive(Clone, Copy)]
 struct Parent {
@@ -32,7 +44,7 @@ struct Parent {
 }
 
 impl Tracer {
-    /// The receiver gets finished spans, for [`Tracer::message`].
+    /// The receiver gets finished spans, for [`super::Collector::request`].
     pub fn new() -> (Self, mpsc::Receiver<Value>) {
         let (sender, receiver) = mpsc::channel(QUEUE);
         (Self(sender), receiver)
@@ -49,12 +61,6 @@ impl Tracer {
             started_at: SystemTime::now(),
         })
     }
-
-    /// The body of a request to `/v1/traces`.
-    pub fn message(spans: &[Value]) -> String {
-        let resource = json!({"attributes": [text("service.name", "plantail")]});
-        json!({"resourceSpans": [{"resource": resource, "scopeSpans": [{"scope": {"name": "plantail"}, "spans": spans}]}]}).to_string()
-    }
 }
 
 impl Span {
@@ -63,33 +69,59 @@ impl Span {
         format!("00-{:032x}-{:016x}-01", self.trace, self.id)
     }
 
-    pub fn finish(self, report: &TurnReport, session: &str, request_id: &str) {
+    pub fn finish(self, report: &TurnReport, subject: &Subject<'_>) {
         let nanos =
             |time: SystemTime| time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos().to_string();
-        let count = |key: &str, count: u64| json!({"key": key, "value": {"intValue": count.to_string()}});
+        let (operation, _) = operation_and_provider(subject.api);
         _ = self.queue.try_send(json!({
             "traceId": format!("{:032x}", self.trace),
             "spanId": format!("{:016x}", self.id),
             "parentSpanId": self.parent.map(|parent| format!("{parent:016x}")).unwrap_or_default(),
-            "name": format!("turn {}", report.api),
-            "kind": SERVER_SPAN,
+            "name": format!("{operation} {}", subject.model.unwrap_or_default()).trim_end(),
+            "kind": CLIENT_SPAN,
             "startTimeUnixNano": nanos(self.started_at),
             "endTimeUnixNano": nanos(SystemTime::now()),
             "status": {"code": if report.outcome == "ok" { 0 } else { STATUS_ERROR }},
-            "attributes": [
-                text("plantail.session", session),
-                text("plantail.request_id", request_id),
-                text("plantail.outcome", report.outcome),
-                text("plantail.recognised_by", report.recognised_by),
-                count("plantail.rounds", report.billing.rounds),
-                count("gen_ai.usage.input_tokens", report.billing.prompt_tokens),
-                count("gen_ai.usage.output_tokens", report.billing.completion_tokens),
-            ],
+            "attributes": attributes(report, subject),
         }));
     }
 }
 
-fn text(key: &str, text: &str) -> Value {
+fn attributes(report: &TurnReport, subject: &Subject<'_>) -> Vec<Value> {
+    let count = |key: &str, count: u64| json!({"key": key, "value": {"intValue": count.to_string()}});
+    let ((operation, provider), billing) = (operation_and_provider(subject.api), report.billing);
+    let mut attributes = vec![
+        text("gen_ai.operation.name", operation),
+        text("gen_ai.provider.name", provider),
+        count("gen_ai.usage.input_tokens", billing.prompt_tokens),
+        count("gen_ai.usage.cache_read.input_tokens", billing.cached_tokens),
+        count("gen_ai.usage.output_tokens", billing.completion_tokens),
+        text("server.address", subject.upstream.host()),
+        count("server.port", subject.upstream.port().into()),
+        text("plantail.session", subject.session),
+        text("plantail.request_id", subject.request_id),
+        text("plantail.outcome", report.outcome),
+        text("plantail.recognised_by", report.recognised_by),
+        count("plantail.rounds", billing.rounds),
+        count("plantail.estimated_tokens", billing.estimated_tokens),
+    ];
+    attributes.extend(subject.model.map(|model| text("gen_ai.request.model", model)));
+    attributes.extend((!subject.session.is_empty()).then(|| text("gen_ai.conversation.id", subject.session)));
+    attributes.extend((report.outcome != "ok").then(|| text("error.type", report.outcome)));
+    attributes
+}
+
+/// The conventions name the provider whose API is spoken, whoever serves it.
+fn operation_and_provider(api: Api) -> (&'static str, &'static str) {
+    match api {
+        Api::Chat | Api::Responses => ("chat", "openai"),
+        Api::Messages => ("chat", "anthropic"),
+        Api::Gemini => ("generate_content", "gcp.gemini"),
+        Api::Ollama => ("chat", "ollama"),
+    }
+}
+
+pub(super) fn text(key: &str, text: &str) -> Value {
     json!({"key": key, "value": {"stringValue": text}})
 }
 

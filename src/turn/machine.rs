@@ -3,8 +3,8 @@
 use std::{collections::VecDeque, time::Duration};
 
 use super::{
-    Action, Attempt, Conclusion, Event, Input, Outcome, Round, Sender, ToStore, Transcript, WorkingPlan,
-    handover,
+    Action, Added, Attempt, Conclusion, Event, Input, Outcome, Round, Sender, ToStore, Transcript,
+    WorkingPlan, handover,
     loop_guard::{LoopGuard, Stage},
     recitation,
     record::Played,
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     plan::{Focus, Write, WriteError},
-    session::{Billing, CountedListing},
+    session::CountedListing,
     wire::{Kind, Purpose, Reply, ToolResult},
 };
 
@@ -53,7 +53,7 @@ pub struct Turn<'r> {
     pending: Option<Pending>,
     was_silent: bool,
     retries: u32,
-    billing: Billing,
+    added: Added,
 }
 
 /// What it takes to run a reply's writes again, if someone else's come first.
@@ -68,15 +68,14 @@ struct Pending {
 impl<'r> Turn<'r> {
     pub fn new(input: Input<'r>) -> Self {
         let plan = WorkingPlan::open(&input);
-        Self::after_keeper(input, plan, Billing::default())
+        Self::after_keeper(input, plan)
     }
 
-    /// `billing` is for the keeper's questions.
-    pub(super) fn after_keeper(input: Input<'r>, mut plan: WorkingPlan, billing: Billing) -> Self {
+    pub(super) fn after_keeper(input: Input<'r>, mut plan: WorkingPlan) -> Self {
         let sender = Sender::new(&input, &mut plan);
         let mut turn = Self {
             transcript: Transcript::new(input.request().api.dialect(), input.start.id),
-            billing: Billing { turns: 1, recited_tokens: sender.context.recited_tokens as u64, ..billing },
+            added: Added { recited_tokens: sender.context.recited_tokens as u64, tool_tokens: 0 },
             input,
             plan,
             sender,
@@ -111,7 +110,7 @@ impl<'r> Turn<'r> {
                 self.end_with_unrun(reply, Conclusion::Complete);
             }
             Event::Replied(reply) => {
-                self.bill(&reply);
+                self.count_tool();
                 self.sender.ladder.note_answered();
                 self.plan.note_distance(reply.parts.iter().map(|part| &part.text));
                 let writes = reply.of_kind(Kind::OurCall).map(|call| Write::parse(&call.text)).collect();
@@ -242,7 +241,7 @@ impl<'r> Turn<'r> {
             Stage::Nudged => {
                 self.loop_guard.stage = Stage::Last;
                 self.sender.withdraw_tool(&self.input, &mut self.plan, &mut self.transcript);
-                self.billing.recited_tokens += self.sender.context.recited_tokens as u64;
+                self.added.recited_tokens += self.sender.context.recited_tokens as u64;
             }
             Stage::Open if is_looping => self.loop_guard.stage = Stage::Nudged,
             Stage::Open => {}
@@ -275,9 +274,9 @@ impl<'r> Turn<'r> {
         }
         // A refused request is not billed.
         if !was_answered {
-            self.billing.recited_tokens -= refused_tokens;
+            self.added.recited_tokens -= refused_tokens;
         }
-        self.billing.recited_tokens += self.sender.context.recited_tokens as u64;
+        self.added.recited_tokens += self.sender.context.recited_tokens as u64;
         self.send(Attempt::StepDown(self.sender.ladder.rung));
     }
 
@@ -298,13 +297,15 @@ impl<'r> Turn<'r> {
     /// The current recitation, which the model is about to be given.
     fn recite(&mut self) -> Option<CountedListing> {
         let counted = self.plan.recite()?;
-        self.billing.recited_tokens += counted.tokens as u64;
+        self.added.recited_tokens += counted.tokens as u64;
         Some(counted)
     }
 
-    fn bill(&mut self, reply: &Reply) {
-        let tool_tokens = if self.sender.context.adds_tool { self.plan.wording().tokens } else { 0 };
-        self.billing += Billing { tool_tokens, ..Billing::of_round(reply.usage) };
+    /// Its definition is paid for in each round.
+    fn count_tool(&mut self) {
+        if self.sender.context.adds_tool {
+            self.added.tool_tokens += self.plan.wording().tokens;
+        }
     }
 
     fn show_plan(&mut self) {
@@ -327,7 +328,7 @@ impl<'r> Turn<'r> {
     }
 
     fn end_with_unrun(&mut self, reply: Reply, conclusion: Conclusion) {
-        self.bill(&reply);
+        self.count_tool();
         self.transcript.push_unrun(reply);
         self.end(conclusion);
     }
@@ -341,12 +342,10 @@ impl<'r> Turn<'r> {
         });
     }
 
-    /// A turn that the upstream never answered leaves nothing but the bill for the keeper's questions.
+    /// A turn that the upstream never answered leaves no record.
     fn end(&mut self, conclusion: Conclusion) {
         if self.transcript.is_empty() {
-            let to_store =
-                if self.billing.rounds > 0 { ToStore::Side { summary: None } } else { ToStore::Nothing };
-            return self.queue.push_back(self.ending(conclusion, to_store));
+            return self.queue.push_back(self.ending(conclusion, ToStore::Nothing));
         }
         self.end_with_record(conclusion);
     }
@@ -379,7 +378,7 @@ impl<'r> Turn<'r> {
         Action::End(Box::new(Outcome {
             conclusion,
             to_store,
-            billing: self.billing,
+            added: self.added,
             recited: self.sender.context.recitation.is_some(),
             rung: self.sender.ladder.rung,
             steps_down: self.sender.ladder.steps.clone(),

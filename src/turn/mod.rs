@@ -34,7 +34,7 @@ pub use self::{
     machine::Turn,
     options::{History, Keeper, Native, Options, When},
     start::{PlanSource, Start, SummaryPrompt},
-    steps::{Action, Attempt, Conclusion, Event, Marked, Outcome, Proposal, Round, ToStore},
+    steps::{Action, Added, Attempt, Conclusion, Event, Marked, Outcome, Proposal, Round, ToStore},
 };
 use self::{
     context::Context, earlier::Earlier, ladder::Ladder, order::Order, sender::Sender, transcript::Transcript,

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 
 use crate::{
-    session::{Billing, Mark, News, Revision, Rung, Standing, TurnRecord},
+    session::{Mark, News, Revision, Rung, Standing, TurnRecord},
     wire::{Pieces, Reply, Setup},
 };
 
@@ -89,11 +89,18 @@ pub enum Attempt {
 pub struct Outcome {
     pub conclusion: Conclusion,
     pub to_store: ToStore,
-    pub billing: Billing,
+    pub added: Added,
     pub recited: bool,
     /// Where the last round stood, and the rungs that the turn went down to.
     pub rung: Rung,
     pub steps_down: Vec<Rung>,
+}
+
+/// What we added to a turn's prompts: each recitation once, and the tool's definition in each round.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Added {
+    pub recited_tokens: u64,
+    pub tool_tokens: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,7 +116,7 @@ pub enum Conclusion {
 #[derive(Debug)]
 pub enum ToStore {
     Nothing,
-    /// A side request is billed to its session, and leaves nothing else unless its reply is a summary.
+    /// A side request leaves no record, unless its reply is a summary.
     Side {
         summary: Option<Marked>,
     },

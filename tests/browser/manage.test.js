@@ -102,3 +102,32 @@ test(
   },
   { failures: /401/ },
 );
+
+test("usage is shown by owner, model and day, and a key sees its own", async (world) => {
+  const { page, plantail } = world;
+  const keys = {};
+  for (const owner of ["alice", "<b>bob</b>"]) {
+    keys[owner] = (await plantail.command("keys", "add", owner)).trim();
+    await world.agent({ name: "work", key: keys[owner] }).write("[ ] Read");
+  }
+  const { total, to } = await plantail.api("GET", "usage");
+  const dialog = page.getByRole("dialog");
+  const names = async () => (await dialog.getByRole("rowheader").allTextContents()).sort();
+  await world.open();
+  await world.button("Usage").click();
+  await becomes(names, ["<b>bob</b>", "Total", "alice"]);
+  await says(
+    dialog,
+    new RegExp(`Total 2 ${total.prompt_tokens.toLocaleString("en")} .* ${total.tool_tokens} `),
+  );
+  await world.field("Group").selectOption("model");
+  await becomes(names, ["Total", "scripted"]);
+  await world.field("Group").selectOption("day");
+  await becomes(names, [to, "Total"]);
+
+  await world.button("Close").click();
+  await world.button("Sign out").click();
+  await world.open({ token: keys.alice });
+  await world.button("Usage").click();
+  await becomes(names, ["Total", "alice"]);
+});

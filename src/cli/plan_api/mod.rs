@@ -14,13 +14,13 @@ use serde_json::{Value, json};
 
 pub use self::{
     gateway::{Gateway, GatewayOption, KEY_VARIABLES},
-    shapes::{Answer, Revision, Session},
+    shapes::{Answer, Revision, Session, Usage},
 };
 use super::settings::variable_text;
 use crate::{
     api::{NOTICE_HEADER, Query, Routes},
     config::Config,
-    gateway::{PROJECT_HEADER, allows_seeds},
+    gateway::PROJECT_HEADER,
     plans::{LabelChanges, Scope, ScopedPlans, not_found},
     store::{Filter, Store},
 };
@@ -116,6 +116,10 @@ impl PlanApi {
         self.send(self.request(Method::DELETE, &path_of(session, ""), &[]), Bytes::new()).await.map(drop)
     }
 
+    pub async fn usage(&self, query: &[(&str, String)]) -> Result<Answer<Usage>> {
+        read(&self.send(self.request(Method::GET, "/usage", query), Bytes::new()).await?)
+    }
+
     /// As many pages as `limit` takes, joined into one.
     async fn list<T: DeserializeOwned>(
         &self,
@@ -172,8 +176,7 @@ async fn answer_here(
 ) -> Result<Response<Bytes>> {
     let (request, body) = request.into_parts();
     let query = Query::parse(request.uri.query())?;
-    let allows_seeds = allows_seeds(&config.tenant, store.has_keys().await?);
-    let scope = Scope::of_admin(store, config, query.tenant.as_deref(), allows_seeds);
+    let scope = Scope::of_admin(store, config, query.tenant.as_deref()).await?;
     let person = variable_text("USER").or(variable_text("USERNAME"));
     let plans = ScopedPlans::new(store.clone(), config, scope, person);
     Ok(Routes { plans: &plans, quota: None, request: &request, query, body }

@@ -43,6 +43,22 @@ pub struct Revision {
     pub concerns: Vec<Concern>,
 }
 
+#[derive(Deserialize)]
+pub struct Usage {
+    pub from: String,
+    pub to: String,
+    pub usage: Vec<UsageRow>,
+    pub total: Billing,
+}
+
+#[derive(Deserialize)]
+pub struct UsageRow {
+    #[serde(rename = "owner", alias = "model", alias = "day")]
+    pub name: Option<String>,
+    #[serde(flatten)]
+    pub billing: Billing,
+}
+
 /// An answer as it was read, and as it came, for `--json`.
 pub struct Answer<T> {
     pub read: T,

@@ -62,7 +62,7 @@ impl Place {
     /// The plans that its agent's names stand for. A plan that was written for `name` becomes one of them.
     pub async fn plans_of_agent(&self, name: &str) -> Result<PlanApi> {
         match &self.through {
-            Through::Own(server) if server.settings().gate.allows_seeds().await => {
+            Through::Own(server) if server.settings().gate.allows_seeds() => {
                 let store = &server.proxy().store;
                 Tenant::new(store, Tenant::SINGLE).session_or_seed(store, name).await?;
                 Ok(self.plans.clone().within(Some(Tenant::SINGLE.into())))

@@ -1,18 +1,23 @@
 //! The embedded store. One thread writes, and commits together whatever is waiting; others read.
 
+mod files;
 mod statements;
 mod writer;
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
 use async_trait::async_trait;
-use rusqlite::{Connection, ErrorCode, TransactionBehavior, functions::{Context, FunctionFlags}};
+use rusqlite::{
+    Connection, ErrorCode, TransactionBehavior,
+    functions::{Context, FunctionFlags},
+};
 use tokio::sync::{mpsc, oneshot};
 
+use self::files::{Files, create_private};
 use super::{
     engine::{Decision, Durability, Engine, Reach, Result, Row, Statement, StoreError},
     schema,
@@ -31,6 +36,7 @@ pub(super) struct Sqlite {
     reads: mpsc::Sender<Job<Vec<Vec<Row>>>>,
     scans: mpsc::Sender<Job<Vec<Vec<Row>>>>,
     writes: mpsc::Sender<Job<bool>>,
+    writer: Arc<Mutex<Connection>>,
 }
 
 struct Job<T> {
@@ -56,8 +62,9 @@ impl Sqlite {
         let lookups = start_reader(connect(path, patience)?, Some(writer.clone()))?;
         let reads = start_reader(connect(path, patience)?, None)?;
         let scans = start_reader(connect(path, patience)?, None)?;
-        spawn("store-writer", move || writer::serve(&writer, queue))?;
-        Ok(Self { lookups, reads, scans, writes })
+        let (files, connection) = (Files::of(path), writer.clone());
+        spawn("store-writer", move || writer::serve(&connection, &files, queue))?;
+        Ok(Self { lookups, reads, scans, writes, writer })
     }
 }
 
@@ -79,6 +86,16 @@ impl Engine for Sqlite {
         decision: Decision,
     ) -> Result<bool> {
         submit(&self.writes, statements, durability, decision).await
+    }
+
+    async fn checkpoint(&self) -> Result<()> {
+        let writer = self.writer.clone();
+        let checkpoint = move || {
+            let writer = writer.lock().unwrap_or_else(PoisonError::into_inner);
+            writer.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))
+        };
+        let is_busy: bool = tokio::task::spawn_blocking(checkpoint).await.map_err(StoreError::new)??;
+        if is_busy { Err(StoreError::new("another process is using the database")) } else { Ok(()) }
     }
 }
 
@@ -120,17 +137,6 @@ fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<()> {
     std::thread::Builder::new().name(name.into()).spawn(work).map(drop).map_err(StoreError::new)
 }
 
-/// SQLite gives its other files the mode of this one.
-fn create_private(path: &Path) -> std::io::Result<()> {
-    let mut options = std::fs::File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    match options.write(true).create_new(true).open(path) {
-        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(error),
-        _ => Ok(()),
-    }
-}
-
 fn connect(path: &Path, patience: Duration) -> Result<Connection> {
     let connection = Connection::open(path)?;
     connection.busy_timeout(patience.min(Duration::from_secs(3600)))?;
@@ -139,14 +145,15 @@ fn connect(path: &Path, patience: Duration) -> Result<Connection> {
         "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864;",
     )?;
     let is_pure = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
-    connection.create_scalar_function("strpos", 2, is_pure, |call| Ok(position(call)))?;
+    connection.create_scalar_function("strpos", 2, is_pure, |call| Ok(contains(call)))?;
     Ok(connection)
 }
 
-/// PostgreSQL's `strpos`, counting bytes. SQLite's own `instr` and `LIKE` go through a text a byte at a time.
-fn position(call: &Context<'_>) -> i64 {
-    let [text, wanted] = [0, 1].map(|argument| call.get_raw(argument).as_bytes().unwrap_or_default());
-    memchr::memmem::find(text, wanted).map_or(0, |at| at as i64 + 1)
+/// Stands for PostgreSQL's `strpos`, of which we ask only whether it is above zero. SQLite's own `instr` and `LIKE` go
+/// through a text a byte at a time, and take several times as long.
+fn contains(call: &Context<'_>) -> bool {
+    let [text, wanted] = [0, 1].map(|argument| call.get_raw(argument).as_str().unwrap_or_default());
+    text.contains(wanted)
 }
 
 /// SQLite does not wait for the lock that this needs, and processes do start together.

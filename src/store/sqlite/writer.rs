@@ -5,16 +5,19 @@ use std::sync::{Mutex, PoisonError};
 use rusqlite::Connection;
 use tokio::sync::mpsc;
 
-use super::{Job, statements};
+use super::{Files, Job, statements};
 use crate::store::engine::{Durability, Result};
 
 const MAX_BATCH: usize = 256;
 
-pub(super) fn serve(connection: &Mutex<Connection>, mut queue: mpsc::Receiver<Job<bool>>) {
+pub(super) fn serve(connection: &Mutex<Connection>, files: &Files, mut queue: mpsc::Receiver<Job<bool>>) {
     let mut batch = Vec::new();
     while queue.blocking_recv_many(&mut batch, MAX_BATCH) > 0 {
         // The lock is let go before anyone is woken, so that their next lookup finds it free.
-        let outcomes = commit_durably(&connection.lock().unwrap_or_else(PoisonError::into_inner), &batch);
+        let outcomes = match files.check_in_place() {
+            Ok(()) => commit_durably(&connection.lock().unwrap_or_else(PoisonError::into_inner), &batch),
+            Err(error) => vec![Err(error); batch.len()],
+        };
         for (job, outcome) in batch.drain(..).zip(outcomes) {
             _ = job.reply.send(outcome);
         }
@@ -100,7 +103,7 @@ mod tests {
         connection.execute_batch("CREATE TABLE levels (level INTEGER)").unwrap();
         let (connection, (jobs, queue)) = (Mutex::new(connection), mpsc::channel(1));
         let writer = std::thread::spawn(move || {
-            serve(&connection, queue);
+            serve(&connection, &Files::default(), queue);
             connection.into_inner().unwrap()
         });
         for durability in [Durability::Synced, Durability::Committed, Durability::Synced, Durability::Synced]

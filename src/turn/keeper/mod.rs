@@ -12,7 +12,7 @@ use self::{deeds::Deed, steps::Steps, ticks::Verdict};
 use super::{Input, Order, Turn, WorkingPlan, working_plan::Covers};
 use crate::{
     plan::{Draft, Item, Status, Write, WriteError},
-    session::{Billing, KeeperMemory},
+    session::KeeperMemory,
     wire::Reply,
 };
 
@@ -110,10 +110,9 @@ impl<'r> Inquiry<'r> {
         heard
     }
 
-    /// `billing` is for the questions.
-    pub fn into_turn(mut self, billing: Billing) -> Turn<'r> {
+    pub fn into_turn(mut self) -> Turn<'r> {
         self.plan.note_kept(self.memory, self.has_missed_work);
-        Turn::after_keeper(self.input, self.plan, billing)
+        Turn::after_keeper(self.input, self.plan)
     }
 
     fn draw_up_agenda(&mut self) {

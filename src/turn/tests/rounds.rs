@@ -18,6 +18,13 @@ fn a_reply_without_our_call_ends_the_turn() {
     assert!(notes.record().hidden.is_none());
 }
 
+/// What our tool costs in one round.
+fn tool_tokens() -> u64 {
+    let tokens = Chat::new().turn([replied([work("call_1")])]).outcome.added.tool_tokens;
+    assert!(tokens > 0);
+    tokens
+}
+
 #[test]
 fn a_write_alone_is_saved_and_answered_in_another_round() {
     let notes = Chat::new().turn([replied([write(&["Parse"])]), replied([work("call_1")])]);
@@ -26,7 +33,7 @@ fn a_write_alone_is_saved_and_answered_in_another_round() {
     assert!(notes.messages(1).starts_with(notes.messages(0)));
     assert_eq!(notes.last_text(1), "☐ Parse [id: 1]\n(0/1 completed, 0 in progress, 1 pending)");
     assert_eq!(notes.revisions.len(), 1);
-    assert_eq!(notes.outcome.billing.rounds, 2);
+    assert_eq!(notes.outcome.added.tool_tokens, 2 * tool_tokens());
 }
 
 #[test]
@@ -77,7 +84,7 @@ fn a_write_that_an_edit_overtakes_is_made_again_on_top_of_it() {
                 .unwrap()
                 .ends_with("Kept as the user has just set them: \"Theirs\".")
         );
-        assert_eq!(notes.outcome.billing.rounds, notes.requests.len() as u64);
+        assert_eq!(notes.outcome.added.tool_tokens, notes.requests.len() as u64 * tool_tokens());
     }
 }
 

@@ -52,7 +52,7 @@ impl Chunks for Gemini {
         let names =
             ["promptTokenCount", "cachedContentTokenCount", "candidatesTokenCount", "thoughtsTokenCount"];
         let [input, cached, spoken, reasoning] = counts.pick(names).map(|count| count.number().unwrap_or(0));
-        Usage { input, cached, output: spoken.saturating_add(reasoning), reasoning }
+        Usage { input, cached, output: spoken.saturating_add(reasoning), reasoning, ..Usage::default() }
     }
 
     fn remove(chunk: Json<'_>, removed: &[Block<'_>], _: usize, edits: &mut Edits) {

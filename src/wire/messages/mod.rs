@@ -199,8 +199,19 @@ fn read_message<'d>(message: Json<'d>, entries: &mut Vec<Entry<'d>>) {
     entries.push(entry);
 }
 
-/// `input_tokens` leaves out what was read from the cache or written to it.
+/// The counts at the top are those of the `message` iterations alone.
 fn usage(usage: Json<'_>) -> Usage {
+    let mut total = counts(usage);
+    for other in usage.get("iterations").items().filter(|it| !it.get("type").is("message")).map(counts) {
+        total.apart.input = total.apart.input.saturating_add(other.input);
+        total.apart.cached = total.apart.cached.saturating_add(other.cached);
+        total.apart.output = total.apart.output.saturating_add(other.output);
+    }
+    total
+}
+
+/// `input_tokens` leaves out what was read from the cache or written to it.
+fn counts(usage: Json<'_>) -> Usage {
     let [cached, written] = ["cache_read_input_tokens", "cache_creation_input_tokens"]
         .map(|key| usage.get(key).number().unwrap_or(0));
     let counted = USAGE.read(usage);

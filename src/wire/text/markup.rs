@@ -84,7 +84,8 @@ impl Markup {
         let mut copied = 0;
         let mut visible = String::new();
         while let Some(&byte) = text.as_bytes().get(at) {
-            let may_be_ours = (byte == b'<' && !self.quoting.is_quoted()) || (byte == b'{' && !self.has_begun);
+            let may_be_ours =
+                (byte == b'<' && !self.quoting.is_quoted()) || (byte == b'{' && !self.has_begun);
             let reading = if may_be_ours { read(&text[at..], is_whole, setup) } else { Reading::Text };
             let taken = match reading {
                 Reading::Undecided => break,

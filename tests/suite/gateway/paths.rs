@@ -116,7 +116,7 @@ async fn other_routes_pass_and_one_that_holds_messages_is_logged_once_without_it
         let seen = rig.upstream.seen().pop().unwrap();
         assert_eq!((&*seen.path, seen.json()), (path, body));
     }
-    let log = rig.proxy.log();
+    let log = rig.proxy.whole_log().await;
     let notices: Vec<_> = log.lines().filter(|line| line.contains("passed with no plan")).collect();
     assert!(
         notices.len() == 2 && notices[0].contains("/v1/threads/t/messages") && !log.contains("hunter2"),
@@ -136,7 +136,11 @@ async fn a_key_in_the_query_is_in_no_log_line_whatever_goes_wrong() {
         let reply =
             http::post(&proxy.url(&format!("/v1beta/models/g:{verb}?key=hunter2"))).json(body).send().await;
         assert_eq!((reply.status, reply.json()["error"]["code"].as_u64()), (status, Some(status.into())));
-        assert!(!(reply.text() + &proxy.log()).contains("hunter2"), "{}", proxy.log());
+        assert!(
+            !(reply.text() + &proxy.whole_log().await).contains("hunter2"),
+            "{}",
+            proxy.whole_log().await
+        );
     }
 }
 

@@ -61,10 +61,10 @@ async fn no_credential_is_in_a_log_a_metric_a_trace_an_error_or_the_store() {
     let secrets = [STORED_KEY, ADMIN_TOKEN, CALLERS_KEY, IN_QUERY, &key[4..], &revoked[4..], PROMPT];
     let admin = async |path| http::get(&rig.proxy.url(path)).bearer(ADMIN_TOKEN).send().await.text();
     let spans = eventually("spans", async || Some(collector.seen()).filter(|seen| !seen.is_empty())).await;
-    assert!(rig.proxy.log().contains("recognised"));
+    assert!(rig.proxy.whole_log().await.contains("recognised"));
     for (place, text) in [
         ("a reply", told),
-        ("the log", rig.proxy.log()),
+        ("the log", rig.proxy.whole_log().await),
         ("the greeting", rig.proxy.stdout()),
         ("the metrics", admin("/metrics").await),
         ("the plan API", admin("/plantail/api/sessions?limit=500").await),

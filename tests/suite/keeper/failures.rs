@@ -25,7 +25,7 @@ async fn the_turn_goes_on_byte_for_byte_when_there_are_no_steps_to_be_had() {
         }
     }
     rig.proxy.until_logged("limits.keeper_time").await;
-    assert!(!rig.proxy.log().contains("First build it"));
+    assert!(!rig.proxy.whole_log().await.contains("First build it"));
 }
 
 #[tokio::test]

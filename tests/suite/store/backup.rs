@@ -27,7 +27,7 @@ async fn moved(from: &Rig, to: &Engine) -> Rig {
     let imported = operator.pipe(&["import"], &export).await;
     assert!(imported.worked && imported.stderr.starts_with("Imported 6 session"), "{imported:?}");
     assert_eq!(rows(&operator.ok(&["export"]).await), rows(&export));
-    for table in ["sessions", "turns", "revisions", "marks", "keys", "usage", "owned"] {
+    for table in ["sessions", "turns", "revisions", "marks", "keys", "usage", "owned", "spending"] {
         assert!(rows(&export).iter().any(|row| row.starts_with(table)), "the sample has no {table}");
     }
     Rig { proxy: launch.start().await, ..from.clone() }
@@ -61,17 +61,23 @@ async fn export_of_three_sessions() -> String {
 async fn a_damaged_or_foreign_file_is_refused_before_anything_is_stored() {
     let (export, operator) = (export_of_three_sessions().await, Operator::new(""));
     let lines: Vec<_> = export.split_inclusive('\n').collect();
+    let first_format = include_str!("../../fixtures/store-v1/export.jsonl");
     let foreign = "not a file from `plantail export`";
     for (text, reason) in [
         (String::new(), foreign),
         ("SQLite format 3\0".into(), foreign),
         ("{\"messages\": []}\n".into(), foreign),
         ("x".repeat(1 << 20), foreign),
-        (export.replacen("\"version\":2", "\"version\":999", 1), "upgrade plantail"),
+        (export.replacen("\"version\":3", "\"version\":999", 1), "upgrade plantail"),
         (export.replacen("\"secret\":\"", "\"secret\":\"AAAA", 1), "secret is damaged"),
         (lines[..5].concat(), "line 6 of the export is damaged or missing"),
         (lines[..3].concat() + &lines[3][..40], "line 4 of the export is damaged or missing"),
-        (export.replace(lines[3], ""), "it has 2 of its 3 sessions"),
+        (export.replace(lines[3], ""), "line 4 of the export is damaged, or the one before it is lost"),
+        (export.replace(lines[1], ""), "line 2 of the export is damaged, or the one before it is lost"),
+        (export.replacen("outline", "outlinf", 1), "line 3 of the export is damaged"),
+        (export.replacen("\"version\":3", "\"version\":1", 1), "checksum is wrong"),
+        (export.replacen("\"checksum\"", "\"checksun\"", 1), "line 2 of the export is damaged"),
+        (first_format.replace(first_format.split_inclusive('\n').nth(3).unwrap(), ""), "of its"),
         (export.replacen("\"marks\"", "\"sparks\"", 1), "line 3 of the export is damaged"),
         (export.replacen("\"turns\":[[", "\"turns\":[[1,", 1), "line 3 of the export is damaged"),
         (export.repeat(2), "goes on after its end"),
@@ -88,6 +94,8 @@ async fn an_import_that_was_cut_short_can_be_run_again_but_stores_do_not_mix() {
     let (export, operator) = (export_of_three_sessions().await, Operator::new(""));
     let cut: String = export.split_inclusive('\n').take(3).collect();
     operator.pipe(&["import"], &cut).await.assert_refused("only a part was imported");
+    let damaged = export.replace("outline", "outlinf").replacen("outlinf", "outline", 1);
+    operator.pipe(&["import"], &damaged).await.assert_refused("checksum is wrong");
     for added in ["Imported 2 ", "Imported 0 "] {
         assert!(operator.pipe(&["import"], &export.replace('\n', "\r\n")).await.stderr.starts_with(added));
     }

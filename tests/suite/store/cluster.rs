@@ -59,6 +59,10 @@ impl Cluster {
         panic!("PostgreSQL did not start:\n{}", cluster.log());
     }
 
+    pub fn address(&self) -> std::net::SocketAddr {
+        ([127, 0, 0, 1], self.port).into()
+    }
+
     pub fn url(&self) -> String {
         self.url_of("postgres")
     }

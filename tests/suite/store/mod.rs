@@ -23,15 +23,21 @@ macro_rules! on_both_engines {
 
 mod backup;
 mod cluster;
+mod each_failure;
 mod failover;
 mod interleavings;
 mod labels;
 mod late_commits;
+mod lost;
 mod postgres;
+mod pruning;
 mod queries;
 mod released;
 mod replicas;
+mod saboteur;
 mod sample;
+mod usage;
+mod webhooks;
 
 use self::cluster::Cluster;
 use crate::support::Rig;

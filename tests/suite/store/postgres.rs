@@ -100,5 +100,8 @@ async fn while_it_is_down_turns_are_refused_or_bypassed_and_keys_are_not_guessed
     cluster.crash().await;
     refused(&bypassed, 401, "plantail_unauthorized").await;
     refused(&keyed(bypassed, &key), 503, "plantail_store_unavailable").await;
-    assert!(rig.proxy.log().contains("the store failed") && !rig.proxy.log().contains(PASSWORD));
+    assert!(
+        rig.proxy.whole_log().await.contains("the store failed")
+            && !rig.proxy.whole_log().await.contains(PASSWORD)
+    );
 }

@@ -9,6 +9,7 @@ on_both_engines!(
     edits_seeds_and_deletions,
     lists_come_in_pages,
     idle_sessions_expire,
+    the_cap_holds_for_sessions_that_begin_together,
     the_cap_deletes_only_sessions_without_a_plan,
     usage_and_ownership_are_kept,
 );
@@ -159,6 +160,7 @@ async fn idle_sessions_expire(engine: Engine) {
         rig.proxy.restart().await;
         eventually(setting, async || (listed(&rig.proxy).await == left).then_some(())).await;
     }
+    rig.proxy.until_logged(&format!("deleted a session and its plan session={}", planner.session)).await;
     assert!(!rig.proxy.log().contains("cannot expire"));
     assert!(!Operator::of(&rig.proxy).ok(&["export"]).await.contains("A step"));
 }
@@ -211,4 +213,28 @@ async fn usage_and_ownership_are_kept(engine: Engine) {
     }
     assert_eq!(bob.stored().await["usage"]["turns"], 3);
     assert_eq!(operator.usage("bob").await, [3, 3, 3 * u64::from(u32::MAX), 3]);
+}
+
+async fn the_cap_holds_for_sessions_that_begin_together(engine: Engine) {
+    for (reply, admitted) in [(plan(&["a"]).and_work(), 3), (work(), 12)] {
+        let slow = reply.delayed(std::time::Duration::from_millis(200));
+        let upstream = Upstream::start(move |_| slow.clone()).await.unwrap();
+        let config = engine.config() + "[limits]\nsessions_per_tenant = 3";
+        let rig = Rig {
+            proxy: Launch::new(&upstream.url()).config(&config).start().await,
+            upstream: upstream.into(),
+        };
+        let tenant = keyed(rig.agent(Api::Chat, false), &format!("sk-{admitted}"));
+        let begin = |task: usize| {
+            let mut agent = tenant.clone();
+            agent.push_user(&format!("Task {task}"));
+            agent.http("POST", Api::Chat.path()).json(agent.request()).send()
+        };
+        let mut statuses: Vec<_> =
+            futures_util::future::join_all((0..12).map(begin)).await.iter().map(|it| it.status).collect();
+        statuses.sort_unstable();
+        assert_eq!(statuses, [vec![200; admitted], vec![429; 12 - admitted]].concat());
+        let sessions = tenant.http("GET", "/plantail/api/sessions").send().await.ok();
+        assert!(elements(&sessions["sessions"]).len() <= 3, "{sessions}");
+    }
 }

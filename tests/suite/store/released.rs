@@ -10,10 +10,14 @@ use crate::{gateway::operator::*, support::*};
 
 /// The fixture grows older every day.
 const KEEP: &str = "expire_after = \"99y\"\nexpire_without_plan_after = \"99y\"\n";
-const FORMATS: [&str; 2] = ["store-v1", "store-v2"];
+const FORMATS: [&str; 3] = ["store-v1", "store-v2", "store-v3"];
 const PROVIDERS_KEY: &str = "a-providers-key";
 
-on_both_engines!(an_export_of_format_1_is_imported, an_export_of_format_2_is_imported);
+on_both_engines!(
+    an_export_of_format_1_is_imported,
+    an_export_of_format_2_is_imported,
+    an_export_of_format_3_is_imported
+);
 
 fn fixture(format: &str, file: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "tests/fixtures", format, file].iter().collect()
@@ -31,6 +35,12 @@ async fn go_on(format: &str, config: &str, fill_store: impl AsyncFnOnce(&Operato
         [&keys["keys"][0]["usage"]["rounds"], &keys["keys"][0]["limits"]["tokens_per_day"]],
         [21, 1_000_000]
     );
+
+    // Before format 3, only keys had their usage recorded.
+    let usage: Value =
+        serde_json::from_str(&operator.ok(&["usage", "--json", "--days", "36500"]).await).unwrap();
+    let of_key = elements(&usage["usage"]).iter().find(|row| row["owner"] == keys["keys"][0]["owner"]);
+    assert_eq!(of_key.unwrap()["rounds"], 21);
 
     // Format 1 had no labels, so these show that they were made.
     for (search, name) in [("FUZZ", "edited"), ("resumed", "resumed")] {
@@ -78,6 +88,10 @@ async fn an_export_of_format_2_is_imported(engine: Engine) {
     import_and_go_on(FORMATS[1], engine).await;
 }
 
+async fn an_export_of_format_3_is_imported(engine: Engine) {
+    import_and_go_on(FORMATS[2], engine).await;
+}
+
 async fn import_and_go_on(format: &str, engine: Engine) {
     let export = fixture(format, "export.jsonl");
     go_on(format, &(engine.config() + KEEP), async |operator| {
@@ -86,14 +100,17 @@ async fn import_and_go_on(format: &str, engine: Engine) {
     .await;
 }
 
-/// Format 2 only added a table, so a database without that is one of format 1.
+/// Later formats only added tables and columns, so a database without those is one of format 1.
 #[tokio::test]
 #[cfg_attr(not(has_postgres), ignore = "needs PLANTAIL_TEST_POSTGRES_BIN")]
 async fn a_postgres_database_of_format_1_is_migrated() {
     let (cluster, format) = (Cluster::start().await, FORMATS[0]);
     go_on(format, &(config_for(&cluster.url()) + KEEP), async |operator| {
         operator.ok(&["import", fixture(format, "export.jsonl").to_str().unwrap()]).await;
-        cluster.query("DROP TABLE labels; DELETE FROM plantail_migrations WHERE version = 2").await;
+        let undo = "DROP TABLE labels, probe, webhooks, deliveries, spending;
+                    ALTER TABLE sessions DROP estimated_tokens; ALTER TABLE keys DROP expires_at, DROP metrics_only;
+                    DELETE FROM plantail_migrations WHERE version > 1";
+        cluster.query(undo).await;
     })
     .await;
 }

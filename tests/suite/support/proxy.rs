@@ -150,6 +150,14 @@ impl Proxy {
         self.0.output("stderr")
     }
 
+    /// The same, once it has every line of the requests so far. Lines are written in order, by a thread of their own.
+    pub async fn whole_log(&self) -> String {
+        let marker = format!("marker-{:x}", rand::random::<u64>());
+        http::post(&self.url("/healthz")).header("x-request-id", &marker).send().await;
+        self.until_logged(&marker).await;
+        self.log()
+    }
+
     pub fn stdout(&self) -> String {
         self.0.output("stdout")
     }

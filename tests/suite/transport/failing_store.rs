@@ -4,7 +4,10 @@ use futures_util::future::join_all;
 use rusqlite::Connection;
 
 use super::kit::*;
-use crate::support::*;
+use crate::{
+    gateway::{operator::*, telemetry::metrics},
+    support::*,
+};
 
 const TABLES: [&str; 3] = ["secret", "sessions", "marks"];
 
@@ -52,7 +55,7 @@ async fn turns_are_refused_while_the_store_is_down() {
         reply.assert_error(503, "plantail_store_unavailable");
         assert_eq!((reply.header("retry-after"), agent.rounds.len()), (Some("1"), 1));
     }
-    assert_has(&rig.proxy.log(), "no such table");
+    assert_has(&rig.proxy.whole_log().await, "no such table");
     for (path, wanted) in [("/readyz", 503), ("/healthz", 200), ("/v1/models", 200)] {
         assert_eq!(status(&rig.proxy, path).await, wanted, "{path}");
     }
@@ -138,5 +141,47 @@ async fn a_full_disk_fails_writes_keeps_plans_and_mends_without_a_restart() {
         census.assert_no_leak_but_the_pool().await;
         rig.proxy.restart().await;
         assert_eq!(agents[0].stored_plan().await, ["a"]);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_full_disk_buys_no_more_tokens_and_those_it_bought_are_charged_later() {
+    use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+
+    let (rig, operator) = gateway("").await;
+    let mut agent = keyed(rig.agent(Api::Chat, false), &operator.add_key(&["alice"]).await);
+    agent.say("Go", [plan(&["a"]).and_work().usage(100, 10)]).await;
+    agent.push_results("ok");
+    // There is room for a small write, and none for a turn's.
+    let room = rig.proxy.data_dir().join("plantail.db-wal").metadata().unwrap().len() + 10_000;
+    let (pid, usual) = (Pid::from_raw(rig.proxy.pid().try_into().unwrap()), getrlimit(Resource::Fsize));
+    prlimit(pid, Resource::Fsize, Rlimit { current: Some(room), ..usual }).unwrap();
+
+    assert_eq!(agent.clone().attempt([work().usage(100, 10)]).await.code(), "plantail_store_unavailable");
+    assert_eq!(status(&rig.proxy, "/readyz").await, 503);
+    let other = agent.afresh(Api::Chat);
+    for other in [other.clone(), other.with_header("x-plantail", "off")] {
+        refused(&other, 503, "plantail_store_unavailable").await;
+    }
+
+    prlimit(pid, Resource::Fsize, usual).unwrap();
+    eventually("the charge", async || (operator.usage("alice").await == [2, 2, 200, 20]).then_some(())).await;
+    assert_eq!(status(&rig.proxy, "/readyz").await, 200);
+    assert_recovered(&mut [agent]).await;
+}
+
+/// Its charge is left to the background, whose own failures come a whole timeout later.
+#[tokio::test]
+async fn a_turn_waits_for_a_stalled_store_once() {
+    for on_failure in ["refuse", "bypass"] {
+        let (rig, operator) = gateway(&format!("[store]\ntimeout = '3s'\non_failure = '{on_failure}'")).await;
+        let mut agent = keyed(rig.agent(Api::Chat, false), &operator.add_key(&["alice"]).await);
+        let holder = database(&rig.proxy);
+        holder.execute_batch("BEGIN IMMEDIATE").unwrap();
+        agent.push_user("Go");
+        agent.begin([plan(&["a"]), plan(&["b"]), work()]).await.send().await;
+        drop(holder);
+        assert_eq!(metrics(&rig.proxy).await["plantail_store_errors_total"], 1.0, "{on_failure}");
     }
 }

@@ -1,5 +1,7 @@
 //! Logs, health, reloading and shutting down.
 
+use std::process::Stdio;
+
 use rustix::process::Signal;
 
 use super::kit::*;
@@ -32,7 +34,7 @@ async fn the_log_has_a_line_a_turn_and_nothing_that_was_said() {
             agent.http("GET", "/v1/models?key=SECRET").send().await.ok();
             sessions.push(agent.session.clone());
         }
-        let log = rig.proxy.log();
+        let log = rig.proxy.whole_log().await;
         let printed = rig.proxy.stdout() + &log;
         assert!(!printed.contains("SECRET") && !printed.contains(&rig.proxy.admin_token()), "{printed}");
         for session in sessions {
@@ -55,8 +57,19 @@ async fn it_says_where_it_listens_and_answers_health_checks() {
     for path in ["/healthz", "/readyz"] {
         assert_eq!(status(&rig.proxy, path).await, 200);
         assert_eq!(http::request("HEAD", &rig.proxy.url(path)).send().await.status, 200);
-        http::post(&rig.proxy.url(path)).send().await.assert_error(405, "plantail_method_not_allowed");
     }
+    for (path, allowed) in
+        [("/healthz", "GET, HEAD"), ("/plantail/api/sessions/any/todo.md", "GET, HEAD, PUT")]
+    {
+        let reply = http::post(&rig.proxy.url(path)).bearer("any").send().await;
+        reply.assert_error(405, "plantail_method_not_allowed");
+        assert_eq!(reply.header("allow"), Some(allowed));
+    }
+    let socket = http::get(&rig.proxy.url("/v1/responses"))
+        .header("connection", "upgrade")
+        .header("upgrade", "websocket");
+    let reply = socket.send().await;
+    assert_eq!((reply.status, reply.header("upgrade")), (426, Some("HTTP/1.1")));
     let reply = http::post(&rig.proxy.url("/nothing/here")).send().await;
     assert_has(&reply.assert_error(404, "plantail_not_found"), "/plantail/");
 
@@ -89,14 +102,14 @@ async fn sighup_reloads_and_a_turn_under_way_keeps_its_settings() {
         ("ca_file = 'gone.pem'", "gone.pem"),
     ] {
         reload(&rig.proxy, &format!("{back}{bad}"), "kept the old configuration").await;
-        assert_has(&rig.proxy.log(), cause);
+        assert_has(&rig.proxy.whole_log().await, cause);
         assert_eq!(agent.say("More", []).await.text, "new");
     }
     reload(&rig.proxy, &(toml + "[store]\ntimeout = '1m'"), "need a restart").await;
 }
 
 #[tokio::test]
-async fn sigterm_fails_readiness_finishes_the_streams_and_exits_0() {
+async fn sigterm_stops_listening_finishes_the_streams_and_exits_0() {
     let (rig, gate) = (Rig::configured("[limits]\nheader_time = '10m'").await, Gate::new());
     let (proxy, mut agent) = (&rig.proxy, rig.agent(Api::Messages, true));
     // None of these may hold the shutdown up.
@@ -110,11 +123,9 @@ async fn sigterm_fails_readiness_finishes_the_streams_and_exits_0() {
     let live = held_turn(&mut agent, &gate).await;
 
     proxy.signal(Signal::TERM);
-    eventually("readiness to fail", async || (status(proxy, "/readyz").await == 503).then_some(())).await;
-    assert_eq!(status(proxy, "/healthz").await, 200);
-    let refusal = turn(proxy, Api::Chat, true).send().await;
-    refusal.assert_error(503, "plantail_shutting_down");
-    assert_eq!(["retry-after", "connection"].map(|name| refusal.header(name)), [Some("1"), Some("close")]);
+    let is_refused =
+        async || http::get(&proxy.url("/healthz")).try_open().await.err().filter(|error| error.is_connect());
+    eventually("the listener to close", is_refused).await;
 
     gate.release();
     assert_eq!(agent.finish(live).await.text, "One\n\nTwo");
@@ -122,6 +133,47 @@ async fn sigterm_fails_readiness_finishes_the_streams_and_exits_0() {
     assert_eq!(proxy.exited().await.code(), Some(0));
     proxy.restart().await;
     assert_eq!(agent.stored_plan().await, ["a"]);
+}
+
+#[tokio::test]
+async fn while_it_drains_it_is_not_ready_and_serves_as_before() {
+    let rig = scripted("[limits]\ndrain_time = '10m'", |_| Reply::text("Yes")).await;
+    let proxy = &rig.proxy;
+    proxy.signal(Signal::TERM);
+    eventually("readiness to fail", async || (status(proxy, "/readyz").await == 503).then_some(())).await;
+    assert_eq!(status(proxy, "/healthz").await, 200);
+    let reply = turn(proxy, Api::Chat, true).send().await;
+    assert_eq!((reply.status, reply.header("connection")), (200, Some("close")));
+    proxy.signal(Signal::INT);
+    assert_eq!(proxy.exited().await.code(), Some(0));
+}
+
+#[tokio::test]
+async fn a_log_that_nobody_reads_stops_nothing_and_what_it_loses_is_counted() {
+    use tokio::io::{AsyncBufReadExt, BufReader};
+
+    let (upstream, home) =
+        (Upstream::start(|_| Reply::text("Yes")).await.unwrap(), tempfile::tempdir().unwrap());
+    let mut command = tokio::process::Command::from(Proxy::command(home.path()));
+    command.args(["serve", "--listen", "127.0.0.1:0", "--upstream", &upstream.url()]).kill_on_drop(true);
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut greeting = BufReader::new(child.stdout.take().unwrap()).lines();
+    let first = patiently("its greeting", greeting.next_line()).await.unwrap().unwrap();
+    let origin = first.rsplit(' ').next().unwrap();
+
+    // Each is refused, with a line. There are more than the pipe and the queue hold.
+    let mut wire = Wire::to(origin.trim_start_matches("http://").parse().unwrap(), "").await;
+    for _ in 0..6000 {
+        wire.send("POST /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n").await;
+        assert_eq!(wire.reply().await.status, 405);
+    }
+    http::post(&format!("{origin}/v1/chat/completions")).json(turn_body(Api::Chat, false)).send().await.ok();
+    let metrics = http::get(&format!("{origin}/metrics")).send().await.text();
+    let dropped = metrics.lines().find_map(|line| line.strip_prefix("plantail_dropped_log_lines_total "));
+    assert!(dropped.unwrap().parse::<u64>().unwrap() > 1000, "{dropped:?}");
+
+    let mut log = BufReader::new(child.stderr.take().unwrap()).lines();
+    while !patiently("the log", log.next_line()).await.unwrap().unwrap().contains("dropped lines") {}
 }
 
 #[tokio::test]

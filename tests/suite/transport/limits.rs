@@ -186,3 +186,17 @@ async fn headers_that_are_too_large_or_not_http() {
     }
     census.assert_no_leak().await;
 }
+
+#[tokio::test]
+async fn the_limits_on_headers_and_on_a_plans_body_are_as_stated() {
+    let proxy = Rig::start().await.proxy;
+    for (kib, status) in [(60, 200), (65, 431), (100, 431)] {
+        let request = http::get(&proxy.url("/healthz")).header("x-long", &"a".repeat(kib << 10));
+        assert_eq!(request.send().await.status, status, "{kib} KiB");
+    }
+    let reply = proxy.admin("PUT", "/sessions/job/todo.md").body(vec![b'x'; 17 * MIB]).send().await;
+    assert_has(
+        &reply.assert_error(413, "plantail_request_too_large"),
+        "16.0 MiB, the most that the plan API takes",
+    );
+}

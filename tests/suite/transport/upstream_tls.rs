@@ -103,7 +103,7 @@ async fn a_certificate_that_is_not_right_is_refused_before_anything_is_sent() {
         for request in [turn(&proxy, Api::Chat, true), http::get(&proxy.url("/v1/models"))] {
             assert_has(&request.send().await.assert_error(502, "plantail_upstream_unreachable"), cause);
         }
-        assert_eq!(proxy.log().matches(cause).count(), 2, "{}", proxy.log());
+        assert_eq!(proxy.whole_log().await.matches(cause).count(), 2, "{}", proxy.whole_log().await);
     }
     assert_eq!(upstream.seen_count(), 0);
 }
@@ -186,7 +186,7 @@ async fn a_proxy_that_refuses_is_named_and_not_gone_around() {
         async { port.asked().await.send("HTTP/1.1 407 Proxy Authentication Required\r\n\r\n").await };
     let (reply, ()) = tokio::join!(turn(&proxy, Api::Chat, false).send(), refuse);
     assert_has(&reply.assert_error(502, "plantail_upstream_unreachable"), "check HTTPS_PROXY");
-    assert!(!(reply.text() + &proxy.log()).contains("hunter2"));
+    assert!(!(reply.text() + &proxy.whole_log().await).contains("hunter2"));
     assert_eq!(secured.upstream.seen_count(), 0);
 }
 

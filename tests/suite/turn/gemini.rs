@@ -107,7 +107,12 @@ async fn a_request_that_functions_would_spoil_goes_as_it_came_and_the_log_says_s
         agent.turn([Reply::text("{}")]).await;
         assert_eq!(agent.last_round().body, sent);
     }
-    assert_eq!(rig.proxy.log().matches("passed with no plan").count(), 1, "{}", rig.proxy.log());
+    assert_eq!(
+        rig.proxy.whole_log().await.matches("passed with no plan").count(),
+        1,
+        "{}",
+        rig.proxy.whole_log().await
+    );
 }
 
 #[tokio::test]

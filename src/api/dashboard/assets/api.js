@@ -1,6 +1,6 @@
 // The plan API.
 
-/** @import { Access, Filter, Item, Revision, Session, Turn } from "./types.js" */
+/** @import { Access, Filter, Item, Revision, Session, Turn, UsageReport } from "./types.js" */
 
 const TIMEOUT_MS = 20_000;
 
@@ -47,6 +47,15 @@ export class Api {
   /** @returns {Promise<Access>} */
   access() {
     return this.#json("access");
+  }
+
+  /**
+   * @param {string} by
+   * @param {string} days
+   * @returns {Promise<UsageReport>}
+   */
+  usage(by, days) {
+    return this.#json(`usage?${new URLSearchParams({ by, days })}`);
   }
 
   /**

@@ -67,7 +67,7 @@ function reset(token) {
   tokenField.value = "";
   document.title = "plantail";
   byId("sign-in").hidden = token !== null;
-  byId("sign-out").hidden = byId("connect").hidden = token === null;
+  byId("sign-out").hidden = byId("connect").hidden = byId("usage").hidden = token === null;
   byId("welcome").hidden = byId("workspace").hidden = true;
 }
 

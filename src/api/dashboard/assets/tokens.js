@@ -21,6 +21,7 @@ export class Tokens {
       figure("Added by plantail", recited + tool, `${number(recited)} recited, ${number(tool)} for the tool`),
       figure("Prompt", usage.prompt_tokens, `${number(usage.cached_tokens)} cached`),
       figure("Completion", usage.completion_tokens, "hidden rounds included"),
+      usage.estimated_tokens ? figure("Estimated", usage.estimated_tokens, "the upstream did not say") : null,
     );
   }
 }

@@ -15,6 +15,16 @@
  * @property {number} completion_tokens
  * @property {number} recited_tokens
  * @property {number} tool_tokens
+ * @property {number} estimated_tokens
+ */
+
+/**
+ * @typedef {object} UsageReport
+ * @property {"owner" | "model" | "day"} by
+ * @property {string} from
+ * @property {string} to
+ * @property {(Usage & {owner?: string, model?: string | null, day?: string})[]} usage
+ * @property {Usage} total
  */
 
 /** @typedef {{tool: number, recitations: number, writes: number}} Footprint */

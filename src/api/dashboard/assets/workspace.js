@@ -11,6 +11,7 @@ import { askToCreate } from "./manage.js";
 import { firstListed, SessionList } from "./session-list.js";
 import { SessionView } from "./session-view.js";
 import { Store } from "./store.js";
+import { showUsage } from "./usage.js";
 
 /** @import { Api } from "./api.js" */
 
@@ -47,6 +48,7 @@ export class Workspace {
       older: () => this.#load(this.store.loadOlder()),
       skip: () => this.#view?.focus(),
       connect: () => openDialog("Connect an agent", [connectionSteps(this.store.access, null)]),
+      usage: () => showUsage(api),
       "new-plan": () => askToCreate(this.store),
       "first-plan": () => askToCreate(this.store),
     };

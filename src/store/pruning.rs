@@ -1,0 +1,89 @@
+//! Deletes the old turns of a session that never goes idle.
+//!
+//! A turn is kept as long as an idle session would be, and then for as long as a younger turn's context has it.
+
+use super::{Durability, Result, Row, Store, engine::sql};
+use crate::session::{Id, SessionId};
+
+const PAGE: u64 = 256;
+/// With more branches than this from old turns, a session is left until some of them are old too.
+const MAX_BRANCHES: usize = 256;
+/// In one transaction, so that turns are not kept waiting.
+const BATCH: u64 = 512;
+const MAX_BATCHES: usize = 64;
+
+impl Store {
+    /// A turn is old if it began before `cutoff`.
+    pub(super) async fn prune(&self, cutoff: u64) -> Result<()> {
+        let mut after = SessionId::new(0);
+        loop {
+            let long_lived = sql!(
+                "SELECT id, head FROM sessions WHERE id > ?1 AND created_at < ?2 AND active_at >= ?2
+                 AND EXISTS (SELECT 1 FROM turns WHERE session = sessions.id AND turns.id < ?3) ORDER BY id LIMIT ?4",
+                after,
+                cutoff,
+                Id::new(cutoff, 0),
+                PAGE
+            );
+            let sessions = self.all(long_lived.scan(), |row| Ok((row.take()?, row.take()?))).await?;
+            let Some((last, _)) = sessions.last() else { return Ok(()) };
+            after = *last;
+            for (session, head) in sessions {
+                if let Some(oldest) = self.oldest_needed(session, head, Id::new(cutoff, 0)).await? {
+                    self.delete_turns_before(session, oldest).await?;
+                }
+            }
+        }
+    }
+
+    /// A turn reaches no further back than its parent does. So only the old turns that young ones continue count.
+    async fn oldest_needed(
+        &self,
+        session: SessionId,
+        head: Option<Id>,
+        first_young: Id,
+    ) -> Result<Option<Id>> {
+        let continued = sql!(
+            "SELECT DISTINCT parent FROM turns WHERE session = ?1 AND id >= ?2 AND parent < ?2 LIMIT ?3",
+            session,
+            first_young,
+            MAX_BRANCHES as u64
+        );
+        let continued: Vec<Id> = self.all(continued.scan(), Row::take).await?;
+        if continued.len() == MAX_BRANCHES {
+            return Ok(None);
+        }
+        let mut oldest = first_young;
+        for id in continued.into_iter().chain(head.filter(|head| *head < first_young)) {
+            let Some(turn) = self.ancestry(session, Some(id), 1).await?.pop() else { continue };
+            let context = self.ancestry(session, turn.parent, turn.ancestors_needed()).await?;
+            oldest = oldest.min(context.last().map_or(id, |turn| turn.id));
+        }
+        Ok(Some(oldest))
+    }
+
+    async fn delete_turns_before(&self, session: SessionId, oldest: Id) -> Result<()> {
+        let mut deleted = 0;
+        for _ in 0..MAX_BATCHES {
+            let batch = sql!(
+                "SELECT id FROM turns WHERE session = ?1 AND id < ?2 ORDER BY id LIMIT ?3",
+                session,
+                oldest,
+                BATCH
+            );
+            let batch: Vec<Id> = self.all(batch, Row::take).await?;
+            let Some(&last) = batch.last() else { break };
+            let statements = [
+                "DELETE FROM turns WHERE session = ?1 AND id <= ?2",
+                "DELETE FROM marks WHERE session = ?1 AND turn <= ?2",
+            ];
+            self.write(statements.map(|delete| sql!(delete, session, last)).into(), Durability::Committed)
+                .await?;
+            deleted += batch.len();
+        }
+        if deleted > 0 {
+            tracing::info!(%session, turns = deleted, "deleted old turns that no context has");
+        }
+        Ok(())
+    }
+}

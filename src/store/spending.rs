@@ -1,0 +1,213 @@
+//! What requests have cost: by key, for its daily limit, and by day, tenant and model, for reports.
+
+use std::{
+    collections::VecDeque,
+    ops::RangeInclusive,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use tokio::sync::Notify;
+
+use super::{Durability, Result, Row, Statement, Store, engine::sql, now, sessions::billing};
+use crate::session::{Billing, Mark};
+
+/// In the unit of stored times. Days are UTC's, and are numbered from the epoch.
+pub const DAY: u64 = 86_400_000_000;
+/// A failing store stops new requests, so this is for those that were under way.
+const MAX_BACKLOG: usize = 32_768;
+const MAX_GROUPS: u64 = 10_000;
+/// A minute. Spares most turns a second write.
+const RENEW_AFTER: u64 = 60_000_000;
+
+/// What one request came to.
+#[derive(Clone, Debug, Default)]
+pub struct Charge {
+    pub tenant: String,
+    pub key: Option<String>,
+    pub model: Option<String>,
+    pub day: u64,
+    pub billing: Billing,
+    /// The marks of ids that the tenant was given or has used.
+    pub owned: Vec<Mark>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grouping {
+    Owner,
+    Model,
+    Day,
+}
+
+/// Charges that wait for the store to work again.
+#[derive(Default)]
+pub(super) struct Backlog {
+    charges: Mutex<VecDeque<Charge>>,
+    has_grown: Notify,
+}
+
+/// `$group` and the sums over the days `?1` to `?2`, for the tenant `?3` or for all, and then `$rest`.
+macro_rules! select_spending {
+    ($group:literal, $rest:literal) => {
+        concat!(
+            "SELECT ",
+            $group,
+            ", CAST(sum(turns) AS BIGINT), CAST(sum(rounds) AS BIGINT), CAST(sum(prompt_tokens) AS BIGINT),
+               CAST(sum(cached_tokens) AS BIGINT), CAST(sum(completion_tokens) AS BIGINT),
+               CAST(sum(recited_tokens) AS BIGINT), CAST(sum(tool_tokens) AS BIGINT),
+               CAST(sum(estimated_tokens) AS BIGINT)
+             FROM spending WHERE day BETWEEN ?1 AND ?2 AND (?3 IS NULL OR tenant = ?3) ",
+            $rest
+        )
+    };
+}
+
+impl Store {
+    /// Records a charge that no commit has carried. If the store is failing, that is left for later.
+    pub async fn account(&self, charge: Charge) {
+        let is_empty = charge.billing.rounds == 0 && charge.owned.is_empty();
+        if !is_empty && (self.health.is_suspect() || self.record(&charge).await.is_err()) {
+            self.backlog.add(charge);
+        }
+    }
+
+    /// Waits until a charge is left for later.
+    pub async fn backlog_grows(&self) {
+        self.backlog.has_grown.notified().await;
+    }
+
+    /// Records the charges that were left for later, or stops at the first that fails.
+    pub async fn clear_backlog(&self) -> Result<()> {
+        let waiting = self.backlog.charges().len();
+        for _ in 0..waiting {
+            self.check_writable().await?;
+            let Some(charge) = self.backlog.charges().front().cloned() else { break };
+            self.record(&charge).await?;
+            self.backlog.charges().pop_front();
+        }
+        Ok(())
+    }
+
+    /// Leaves them in the log, for a process that is ending.
+    pub fn abandon_backlog(&self) {
+        self.backlog.charges().drain(..).for_each(|charge| charge.log_loss());
+    }
+
+    /// If the database is lost in mid-commit, a request may be charged twice; the other way is not at all.
+    async fn record(&self, charge: &Charge) -> Result<()> {
+        self.write_patiently(|| charge.statements(), Durability::Committed).await.map(drop)
+    }
+
+    /// Asking counts as a use, so a conversation's id expires only when it is idle.
+    pub async fn is_owned(&self, mark: Mark) -> Result<bool> {
+        let used_at =
+            self.one(sql!("SELECT used_at FROM owned WHERE mark = ?1", mark).lookup(), Row::take).await?;
+        if used_at.is_some_and(|used_at: u64| now().saturating_sub(used_at) > RENEW_AFTER) {
+            self.account(Charge { owned: vec![mark], ..Charge::default() }).await;
+        }
+        Ok(used_at.is_some())
+    }
+
+    /// The total, and each tenant's, model's or day's part of it. Days are newest first, and the rest largest first.
+    pub async fn spending(
+        &self,
+        tenant: Option<&str>,
+        days: RangeInclusive<u64>,
+        by: Grouping,
+    ) -> Result<(Billing, Vec<(String, Billing)>)> {
+        let groups = match by {
+            Grouping::Owner => select_spending!(
+                "tenant",
+                "GROUP BY tenant ORDER BY sum(prompt_tokens + completion_tokens) DESC, tenant LIMIT ?4"
+            ),
+            Grouping::Model => select_spending!(
+                "model",
+                "GROUP BY model ORDER BY sum(prompt_tokens + completion_tokens) DESC, model LIMIT ?4"
+            ),
+            Grouping::Day => select_spending!("CAST(day AS TEXT)", "GROUP BY day ORDER BY day DESC LIMIT ?4"),
+        };
+        let total = select_spending!("CAST('' AS TEXT)", "LIMIT ?4");
+        let queries =
+            [groups, total].map(|query| sql!(query, *days.start(), *days.end(), tenant, MAX_GROUPS).scan());
+        let mut found = self.read(queries.into()).await?;
+        let parts = found.iter_mut().flatten().map(|row| Ok((row.take()?, billing(row)?)));
+        let mut parts: Vec<_> = parts.collect::<Result<_>>()?;
+        Ok((parts.pop().unwrap_or_default().1, parts))
+    }
+}
+
+impl Charge {
+    /// Many turns update these rows, so they come last in a transaction, and always in this order.
+    pub(super) fn statements(&self) -> Vec<Statement> {
+        let own = |mark: &Mark| {
+            sql!(
+                "INSERT INTO owned VALUES (?1, ?2) ON CONFLICT (mark) DO UPDATE SET used_at = ?2",
+                *mark,
+                now()
+            )
+        };
+        let mut statements: Vec<_> = self.owned.iter().map(own).collect();
+        if self.billing.rounds > 0 {
+            statements.extend(self.key.as_deref().map(|key| self.to_key(key)));
+            statements.push(self.to_tenant());
+        }
+        statements
+    }
+
+    fn to_key(&self, key: &str) -> Statement {
+        let Billing { turns, rounds, prompt_tokens, cached_tokens, completion_tokens, .. } = self.billing;
+        sql!(
+            "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (key, day) DO UPDATE SET
+                 turns = usage.turns + ?3, rounds = usage.rounds + ?4, prompt_tokens = usage.prompt_tokens + ?5,
+                 cached_tokens = usage.cached_tokens + ?6, completion_tokens = usage.completion_tokens + ?7",
+            key, self.day, turns, rounds, prompt_tokens, cached_tokens, completion_tokens
+        )
+    }
+
+    fn to_tenant(&self) -> Statement {
+        let billing = self.billing;
+        sql!(
+            "INSERT INTO spending AS s VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
+             ON CONFLICT (day, tenant, model) DO UPDATE SET turns = s.turns + ?4, rounds = s.rounds + ?5,
+                 prompt_tokens = s.prompt_tokens + ?6, cached_tokens = s.cached_tokens + ?7,
+                 completion_tokens = s.completion_tokens + ?8, recited_tokens = s.recited_tokens + ?9,
+                 tool_tokens = s.tool_tokens + ?10, estimated_tokens = s.estimated_tokens + ?11",
+            self.day,
+            self.tenant,
+            self.model.as_deref().unwrap_or_default(),
+            billing.turns,
+            billing.rounds,
+            billing.prompt_tokens,
+            billing.cached_tokens,
+            billing.completion_tokens,
+            billing.recited_tokens,
+            billing.tool_tokens,
+            billing.estimated_tokens
+        )
+    }
+
+    fn log_loss(&self) {
+        let Billing { prompt_tokens, completion_tokens, .. } = self.billing;
+        tracing::error!(
+            key = self.key,
+            model = self.model,
+            prompt_tokens,
+            completion_tokens,
+            "usage was not recorded"
+        );
+    }
+}
+
+impl Backlog {
+    fn add(&self, charge: Charge) {
+        let mut charges = self.charges();
+        if charges.len() == MAX_BACKLOG {
+            return charge.log_loss();
+        }
+        charges.push_back(charge);
+        self.has_grown.notify_one();
+    }
+
+    fn charges(&self) -> MutexGuard<'_, VecDeque<Charge>> {
+        self.charges.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,88 @@
+//! What a webhook is sent: the body, its line for chat tools, and its signature.
+
+use aws_lc_rs::hmac;
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use bytes::Bytes;
+use http::{Request, header};
+use serde_json::json;
+
+use crate::{
+    config::{SigningKey, Webhook},
+    plan::{Item, Plan, Status},
+    plans::views,
+    session::{Id, PlanState, Stalling},
+    store::{self, Delivery, Overview},
+    text::shortened,
+};
+
+const MAX_QUOTED_CHARS: usize = 200;
+const MAX_QUOTED_ITEMS: usize = 5;
+
+/// `overview` has the plan as it was at the event.
+pub(super) fn body(delivery: &Delivery, overview: &Overview, stalling: Stalling) -> String {
+    let state = delivery.state;
+    let mut session = views::session(overview, stalling);
+    session["status"] = state.name().into();
+    let title =
+        ["title", "name", "id"].into_iter().find_map(|label| session[label].as_str()).unwrap_or_default();
+    let owner = session["owner"].as_str().map(|owner| format!(" of {}", quoted(owner))).unwrap_or_default();
+    let text = format!(
+        "The plan {}{owner} is {}. {}",
+        quoted(title),
+        state.name(),
+        details(state, overview.current())
+    );
+    let (kind, at) = (format!("plan.{}", state.name()), views::time(delivery.event.micros()));
+    json!({"type": kind, "event": state, "timestamp": at, "text": text, "session": session}).to_string()
+}
+
+pub(super) fn request(webhook: &Webhook, event: Id, body: String) -> Result<Request<Bytes>, http::Error> {
+    let (id, seconds) = (id(event), store::now() / 1_000_000);
+    let mut request = Request::post(webhook.url.0.clone())
+        .header(header::CONTENT_TYPE, "application/json")
+        .header(header::USER_AGENT, concat!("plantail/", env!("CARGO_PKG_VERSION")))
+        .header("webhook-id", &id)
+        .header("webhook-timestamp", seconds);
+    if let Some(SigningKey(key)) = &webhook.secret {
+        let tag =
+            hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), format!("{id}.{seconds}.{body}").as_bytes());
+        request = request.header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(tag)));
+    }
+    request.body(body.into())
+}
+
+pub(super) fn id(event: Id) -> String {
+    format!("msg_{event:?}")
+}
+
+/// How far the plan has got, and the items that a person should look at.
+fn details(state: PlanState, plan: &Plan) -> String {
+    let is_at_issue = |item: &&Item| match state {
+        PlanState::Blocked => item.status == Status::Blocked,
+        PlanState::Finished => item.status == Status::Cancelled,
+        PlanState::Active | PlanState::Stalled => item.status == Status::InProgress,
+    };
+    let line = |item: &Item| {
+        let note = item.note.as_ref().map(|note| format!(": {}", quoted(note))).unwrap_or_default();
+        format!("\n{} {}{note}", item.status.symbol(), quoted(&item.content))
+    };
+    let lines: String = plan.items.iter().filter(is_at_issue).take(MAX_QUOTED_ITEMS).map(line).collect();
+    let summary = plan.summary();
+    format!("{} of {} items are completed.{lines}", summary.completed, summary.total)
+}
+
+/// `text` as code on one line, so that no chat tool makes a link, a mention or a format of it.
+fn quoted(text: &str) -> String {
+    let spelt = |c: char| match c {
+        // Slack reads these even in code.
+        '&' => "&amp;".into(),
+        '<' => "&lt;".into(),
+        '>' => "&gt;".into(),
+        // A space of no width, for the tools that find a mention in code.
+        '@' => "@\u{200b}".into(),
+        '`' => "'".into(),
+        c if c.is_control() || c.is_whitespace() => " ".into(),
+        c => c.to_string(),
+    };
+    format!("`{}`", shortened(text.trim(), MAX_QUOTED_CHARS).chars().map(spelt).collect::<String>())
+}

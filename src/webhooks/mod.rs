@@ -1,0 +1,149 @@
+//! Sends the events that the store has for each webhook. Replicas claim an attempt before they make it.
+
+mod message;
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, ensure};
+use tokio::{sync::Mutex, task::JoinSet, time::timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    config::{Config, Webhook},
+    proxy::{Proxy, Settings},
+    session::PlanState,
+    store::{self, Delivery, Store},
+    telemetry::metrics,
+};
+
+const PERIOD: Duration = Duration::from_millis(500);
+pub const SEND_TIME: Duration = Duration::from_secs(10);
+/// After this, an attempt's process is taken to have died.
+const CLAIM_TIME: Duration = Duration::from_secs(15);
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_hours(1);
+/// They take three days.
+const MAX_ATTEMPTS: u64 = 84;
+
+/// Tells the store that this server has these webhooks. It forgets one that it is not reminded of.
+pub async fn register(store: &Store, config: &Config) -> store::Result<()> {
+    for webhook in &config.webhooks {
+        store.register_webhook(&webhook.url.reveal(), &webhook.states()).await?;
+    }
+    Ok(())
+}
+
+/// Once `closing` is cancelled, it sends what the last turns have left, and ends.
+pub async fn run(proxy: Arc<Proxy>, closing: CancellationToken) {
+    let mut senders = Senders::default();
+    while timeout(PERIOD, closing.cancelled()).await.is_err() {
+        let settings = proxy.settings.load_full();
+        let config = &settings.config;
+        if config.webhooks.iter().any(|webhook| webhook.states().contains(&PlanState::Stalled)) {
+            // Every other user of the store reports its failure.
+            _ = proxy.store.note_stalls(config.stalling()).await;
+        }
+        senders.start(&proxy);
+    }
+    senders.finish().await;
+    senders.start(&proxy);
+    senders.finish().await;
+}
+
+/// At most one task for each webhook, so that its events go in order and a slow one holds up no other.
+#[derive(Default)]
+struct Senders {
+    tasks: JoinSet<()>,
+    busy: HashMap<String, Arc<Mutex<()>>>,
+}
+
+impl Senders {
+    fn start(&mut self, proxy: &Proxy) {
+        while self.tasks.try_join_next().is_some() {}
+        let settings = proxy.settings.load_full();
+        for webhook in &settings.config.webhooks {
+            let Ok(alone) = self.busy.entry(webhook.url.reveal()).or_default().clone().try_lock_owned()
+            else {
+                continue;
+            };
+            let sender =
+                Sender { store: proxy.store.clone(), settings: settings.clone(), webhook: webhook.clone() };
+            self.tasks.spawn(async move {
+                _ = sender.send_due().await;
+                drop(alone);
+            });
+        }
+    }
+
+    async fn finish(&mut self) {
+        while self.tasks.join_next().await.is_some() {}
+    }
+}
+
+struct Sender {
+    store: Arc<Store>,
+    settings: Arc<Settings>,
+    webhook: Webhook,
+}
+
+impl Sender {
+    /// It begins nothing after two periods, so that neither a reload nor a shutdown waits for a long queue.
+    async fn send_due(&self) -> store::Result<()> {
+        let (started, url) = (Instant::now(), self.webhook.url.reveal());
+        while started.elapsed() < 2 * PERIOD
+            && let Some(delivery) = self.store.due_delivery(&url).await?
+        {
+            match self.body_of(&delivery).await? {
+                None => self.store.remove_delivery(&delivery).await?,
+                Some(body) if self.store.claim(&delivery, &body, CLAIM_TIME).await? => {
+                    self.attempt(&delivery, body).await?
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if the session has been deleted before the first attempt.
+    async fn body_of(&self, delivery: &Delivery) -> store::Result<Option<String>> {
+        if delivery.body.is_some() {
+            return Ok(delivery.body.clone());
+        }
+        let Some(mut overview) = self.store.overview(delivery.session).await? else { return Ok(None) };
+        overview.plan = self.store.logged_revision(delivery.session, delivery.revision).await?;
+        overview.session.standing.revision = delivery.revision;
+        Ok(overview
+            .plan
+            .is_some()
+            .then(|| message::body(delivery, &overview, self.settings.config.stalling())))
+    }
+
+    async fn attempt(&self, delivery: &Delivery, body: String) -> store::Result<()> {
+        let Err(error) = self.post(delivery, body).await else {
+            metrics().webhook_attempt("delivered");
+            return self.store.remove_delivery(delivery).await;
+        };
+        let (url, id, attempt) = (&self.webhook.url, message::id(delivery.event), delivery.attempts + 1);
+        if attempt >= MAX_ATTEMPTS {
+            metrics().webhook_attempt("abandoned");
+            tracing::error!(%url, id, attempt, %error, "a webhook did not take an event, which is given up");
+            return self.store.remove_delivery(delivery).await;
+        }
+        metrics().webhook_attempt("failed");
+        tracing::warn!(%url, id, attempt, %error, "a webhook did not take an event");
+        let pause = FIRST_PAUSE * (1 << delivery.attempts.min(16));
+        self.store.postpone(delivery, pause.min(LONGEST_PAUSE)).await
+    }
+
+    async fn post(&self, delivery: &Delivery, body: String) -> anyhow::Result<()> {
+        let request = message::request(&self.webhook, delivery.event, body)?;
+        let sending = self.settings.client.send(request.map(Into::into));
+        let status = timeout(SEND_TIME, sending).await.context("no answer in time")??.status();
+        ensure!(status.is_success(), "it answered {status}");
+        Ok(())
+    }
+}
