@@ -2,7 +2,7 @@
 
 use crate::{
     gateway::{Code, Problem, check_label},
-    plans::UsageQuery,
+    plans::{UsageQuery, count_in},
     store::Filter,
 };
 
@@ -27,7 +27,7 @@ impl Query {
         {
             match &*name {
                 "limit" => {
-                    let limit = value.parse().ok().filter(|limit| *limit > 0);
+                    let limit = count_in(&value);
                     this.limit = Self::MAX_LIMIT
                         .min(limit.ok_or_else(|| {
                             Code::BadRequest.because("`limit` must be a number above zero")

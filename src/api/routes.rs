@@ -54,7 +54,9 @@ impl Routes<'_> {
                 self.put(name, write, |overview| as_markdown(overview, notice)).await
             }
             (Method::PATCH, ["sessions", name]) => {
-                let changes = serde_json::from_slice(&self.body).map_err(|_| {
+                // serde would take a list for the fields in their order.
+                let object = serde_json::from_slice(&self.body).map(Value::Object);
+                let changes = object.and_then(serde_json::from_value).map_err(|_| {
                     Code::BadRequest
                         .because("the body must be a JSON object with any of name, title and project")
                 })?;

@@ -11,7 +11,13 @@ pub mod views;
 use std::sync::Arc;
 
 use self::page::read_cursor;
-pub use self::{edits::Edit, labels::LabelChanges, page::Page, scope::Scope, usage::UsageQuery};
+pub use self::{
+    edits::Edit,
+    labels::LabelChanges,
+    page::{Page, count_in},
+    scope::Scope,
+    usage::UsageQuery,
+};
 use crate::{
     config::Config,
     gateway::{Code, Problem, Tenant, check_name},

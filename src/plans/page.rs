@@ -1,5 +1,7 @@
 //! Long lists, a page at a time.
 
+use std::num::{IntErrorKind, NonZeroU64};
+
 use crate::gateway::{Code, Problem};
 
 pub struct Page<T> {
@@ -15,6 +17,14 @@ impl<T> Page<T> {
         items.truncate(limit as usize);
         let next = if has_more { items.last().map(cursor_after) } else { None };
         Self { items, next }
+    }
+}
+
+/// A number above zero. One too large to hold means as many as there are.
+pub fn count_in(text: &str) -> Option<u64> {
+    match text.parse::<NonZeroU64>() {
+        Ok(count) => Some(count.get()),
+        Err(error) => (*error.kind() == IntErrorKind::PosOverflow).then_some(u64::MAX),
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde_json::{Value, json};
 
-use super::{ScopedPlans, views};
+use super::{ScopedPlans, count_in, views};
 use crate::{
     gateway::{Code, Problem, Tenant},
     store::{self, DAY, Grouping},
@@ -49,10 +49,7 @@ impl ScopedPlans {
 impl UsageQuery {
     /// It ends today unless `to` is given, and `from` beats `days`.
     fn period(&self) -> Result<RangeInclusive<u64>, Problem> {
-        let days = self
-            .days
-            .as_deref()
-            .map_or(Some(DEFAULT_DAYS), |days| days.parse().ok().filter(|days| *days > 0));
+        let days = self.days.as_deref().map_or(Some(DEFAULT_DAYS), count_in);
         let days = days.ok_or_else(|| Code::BadRequest.because("`days` must be a number above zero"))?;
         let last = self.to.as_deref().map_or(Ok(store::now() / DAY), |to| day("to", to))?;
         let first =

@@ -106,7 +106,7 @@ class Proxy:
         env: Mapping[str, str] | None = None,
         log: IO[bytes] | None = None,
     ) -> None:
-        address = f"127.0.0.1:{_free_port()}"
+        self.address = address = f"127.0.0.1:{free_port()}"
         self.origin = f"http://{address}"
         self.url = f"{self.origin}/v1"
         self._command = [str(PLANTAIL_BIN), "serve", "--listen", address, "--upstream", upstream_url]
@@ -121,11 +121,21 @@ class Proxy:
     def __exit__(self, *_: object) -> None:
         _stop(self._process)
 
-    def kill_and_restart(self) -> None:
-        """`kill -9`, then the same command again: the same port and the same data directory."""
+    def kill(self) -> None:
         self._process.send_signal(signal.SIGKILL)
         self._process.wait(STOP_SECONDS)
+
+    def kill_and_restart(self) -> None:
+        """`kill -9`, then the same command again: the same port and the same data directory."""
+        self.kill()
         self._start()
+
+    def restart(self) -> int:
+        """The same after SIGTERM. Gives the exit status."""
+        self._process.terminate()
+        status = self._process.wait(START_SECONDS)
+        self._start()
+        return status
 
     def _start(self) -> None:
         self._process = subprocess.Popen(
@@ -156,7 +166,7 @@ def clean_environment() -> dict[str, str]:
     }
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
 

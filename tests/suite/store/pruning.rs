@@ -8,8 +8,8 @@ use crate::support::*;
 on_both_engines!(old_turns_go_unless_a_context_has_them);
 
 async fn turns(agent: &Agent) -> usize {
-    let path = format!("/plantail/api/sessions/{}/turns?limit=500", agent.session);
-    elements(&agent.http("GET", &path).send().await.ok()["turns"]).len()
+    let path = format!("/sessions/{}/turns", agent.session);
+    elements(&agent.rig.proxy.admin("GET", &path).send().await.ok()["turns"]).len()
 }
 
 async fn old_turns_go_unless_a_context_has_them(engine: Engine) {

@@ -117,6 +117,12 @@ async fn a_write_that_fails_does_not_fail_those_committed_with_it() {
     assert_eq!(elements(&rig.proxy.admin("GET", "/sessions").send().await.ok()["sessions"]).len(), 8);
 }
 
+/// Whether every request that the upstream has seen is charged.
+#[cfg(target_os = "linux")]
+async fn is_settled(rig: &Rig) -> bool {
+    rig.proxy.admin("GET", "/usage").send().await.ok()["total"]["rounds"] == rig.upstream.seen_count()
+}
+
 /// No file can grow, the log included.
 #[cfg(target_os = "linux")]
 #[tokio::test]
@@ -127,8 +133,11 @@ async fn a_full_disk_fails_writes_keeps_plans_and_mends_without_a_restart() {
         let rig = Rig::configured(&format!("[store]\non_failure = '{on_failure}'")).await;
         let (census, mut agents) = (Census::of(&rig.proxy).await, planners(&rig).await);
         let (pid, usual) = (Pid::from_raw(rig.proxy.pid().try_into().unwrap()), getrlimit(Resource::Fsize));
-        prlimit(pid, Resource::Fsize, Rlimit { current: Some(0), ..usual }).unwrap();
         for agent in &mut agents {
+            // Each meets the full disk in mid-turn.
+            prlimit(pid, Resource::Fsize, usual).unwrap();
+            eventually("its charges", async || is_settled(&rig).await.then_some(())).await;
+            prlimit(pid, Resource::Fsize, Rlimit { current: Some(0), ..usual }).unwrap();
             match on_failure {
                 "refuse" => assert_write_fails(agent).await,
                 _ => assert_eq!(agent.clone().turn([plan(&["b"]).and_work()]).await.call_names(), ["shell"]),
