@@ -30,6 +30,7 @@ pub(super) async fn serve(location: &Location, overrides: &Overrides) -> Result<
         }
     };
     tracing::info!("finishing the replies under way; interrupt again to stop now");
+    let store = server.proxy().store.clone();
     let stop = async {
         // An interrupt comes from a person at a terminal, with no balancer to wait for.
         if last == Signal::Terminate {
@@ -39,7 +40,7 @@ pub(super) async fn serve(location: &Location, overrides: &Overrides) -> Result<
     };
     tokio::select! {
         () = stop => {}
-        () = async { while signals.next().await != Signal::Interrupt {} } => {}
+        () = async { while signals.next().await != Signal::Interrupt {} } => store.abandon_backlog(),
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ mod credentials;
 mod problem;
 mod quota;
 mod routes;
+mod scrapers;
 mod session_quota;
 mod target;
 mod tenant;
@@ -69,6 +70,7 @@ pub struct Gate {
     passes_keys_on: bool,
     checked_at: AtomicU64,
     store_is_down: AtomicBool,
+    scrapers: scrapers::Scrapers,
 }
 
 impl Gate {
@@ -77,6 +79,7 @@ impl Gate {
         Ok(Self {
             checked_at: AtomicU64::new(0),
             store_is_down: false.into(),
+            scrapers: Default::default(),
             store,
             tenancy: config.tenant.clone(),
             passes_keys_on: config.passes_keys_on,
@@ -107,7 +110,7 @@ impl Gate {
             ));
         }
         let store_failure = self.look_for_keys().await.err();
-        if self.store.has_had_keys() {
+        if self.store.is_known_to_have_keys() {
             return Err(Code::Unauthorized
                 .because("this gateway needs a gateway key (`plantail keys add`) as the API key"));
         }
@@ -161,12 +164,12 @@ impl Gate {
     /// While the store is down, the last answer stands.
     pub async fn has_keys(&self) -> bool {
         _ = self.look_for_keys().await;
-        self.store.has_had_keys()
+        self.store.is_known_to_have_keys()
     }
 
     async fn look_for_keys(&self) -> store::Result<()> {
         let now = store::now();
-        if self.store.has_had_keys()
+        if self.store.is_known_to_have_keys()
             || Duration::from_micros(now.abs_diff(self.checked_at.load(SeqCst))) < OPEN_FOR
         {
             return Ok(());
@@ -183,7 +186,7 @@ impl Gate {
 
     /// [`allows_seeds`], as of the last look for keys.
     pub fn allows_seeds(&self) -> bool {
-        allows_seeds(&self.tenancy, self.store.has_had_keys())
+        allows_seeds(&self.tenancy, self.store.is_known_to_have_keys())
     }
 
     /// Takes out of a request what is meant for us alone.
@@ -217,7 +220,7 @@ impl Gate {
     }
 
     fn owns_gateway_keys(&self) -> bool {
-        !self.passes_keys_on || self.store.has_had_keys()
+        !self.passes_keys_on || self.store.is_known_to_have_keys()
     }
 
     fn is_admin_token(&self, credential: &[u8]) -> bool {

@@ -69,6 +69,7 @@ impl SessionQuota {
 }
 
 impl Places {
+    /// It goes on for as long as other turns hold places, so its caller limits its time.
     async fn make_room(
         self: &Arc<Self>,
         store: &Store,
@@ -91,13 +92,17 @@ impl Places {
             // After the limit is lowered, it takes many new sessions to get down to it.
             if deleted > 0 {
                 self.tally().counted.iter_mut().for_each(|(count, _)| *count = count.saturating_sub(deleted));
-                return Ok(self.take_if_under(u64::MAX));
+                return Ok(Some(self.take(&mut self.tally())));
             }
             let Tally { held, dropped, .. } = *self.tally();
-            match (held, dropped) {
-                (0, 0) => attempts += 1,
-                (_, 0) => self.slot_dropped.notified().await,
-                _ => {}
+            let has_moved_since_count = dropped > 0;
+            if has_moved_since_count {
+                continue;
+            }
+            if held > 0 {
+                self.slot_dropped.notified().await;
+            } else {
+                attempts += 1;
             }
         }
         Ok(None)
@@ -114,11 +119,12 @@ impl Places {
 
     fn take_if_under(self: &Arc<Self>, limit: u64) -> Option<SessionSlot> {
         let mut tally = self.tally();
-        if !tally.is_fresh() || tally.taken() >= limit {
-            return None;
-        }
+        (tally.is_fresh() && tally.taken() < limit).then(|| self.take(&mut tally))
+    }
+
+    fn take(self: &Arc<Self>, tally: &mut Tally) -> SessionSlot {
         tally.held += 1;
-        Some(SessionSlot(self.clone()))
+        SessionSlot(self.clone())
     }
 
     fn tally(&self) -> MutexGuard<'_, Tally> {

@@ -3,6 +3,7 @@
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use bytes::Bytes;
+use bytesize::ByteSize;
 use futures_util::FutureExt;
 use http::Response;
 
@@ -14,7 +15,7 @@ use super::{
     relay, turn,
 };
 use crate::{
-    config::OnFailure,
+    config::{Limits, OnFailure},
     gateway::{Code, Problem, Route},
     transport::{
         body::{Body, RequestBody, Reservation},
@@ -25,7 +26,8 @@ use crate::{
 
 /// What each JSON value of a request costs beside its text: its place in the index, and its share of an entry.
 const BYTES_PER_VALUE: usize = 64;
-/// How long a refusal waits for the body, which has the model that its log line names.
+/// A refusal reads the body for the model that its log line names, but has to stay cheap.
+const REFUSAL_BODY: ByteSize = ByteSize::mib(1);
 const REFUSAL_PATIENCE: Duration = Duration::from_secs(1);
 
 /// A request's body as it was sent, and as we read it.
@@ -65,7 +67,8 @@ pub(super) async fn model_of_refused(exchange: &Exchange, body: RequestBody) -> 
         return None;
     }
     let mut reservation = exchange.reserve();
-    let reading = body.read(&exchange.request.headers, &exchange.settings.config.limits, &mut reservation);
+    let limits = Limits { request_body: REFUSAL_BODY, ..exchange.settings.config.limits.clone() };
+    let reading = body.read(&exchange.request.headers, &limits, &mut reservation);
     let (_, plain) = tokio::time::timeout(REFUSAL_PATIENCE, reading).await.ok()?.ok()?;
     exchange.model_in(parse(exchange, plain, &mut reservation).ok()?.root())
 }

@@ -47,7 +47,9 @@ impl Settings {
         let routes = Routes::new(&config)?;
         let gate = Gate::new(&config, &admin_token, store.clone()).await?;
         anyhow::ensure!(
-            config.is_loopback() || !routes.all().any(|route| route.has_key()) || store.has_had_keys(),
+            config.is_loopback()
+                || !routes.all().any(|route| route.has_key())
+                || store.is_known_to_have_keys(),
             "anyone who can reach {} could spend the stored upstream key; make a gateway key first (`plantail keys add`), \
              or listen on loopback",
             config.listen

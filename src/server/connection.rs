@@ -48,7 +48,8 @@ struct Activity {
 pub(super) fn spawn(shared: Arc<Shared>, socket: TcpStream, peer: Peer, permit: OwnedSemaphorePermit) {
     let awaited = shared.proxy.tasks.token();
     let slot = Slot::new(permit);
-    tokio::spawn(async move {
+    let cutting = shared.cutting.clone();
+    tokio::spawn(cutting.run_until_cancelled_owned(async move {
         let limits = shared.proxy.settings.load().config.limits.clone();
         _ = socket.set_nodelay(true);
         let mut socket = Box::pin(TimeoutWriter::new(InspectReader::new(socket, move |_| slot.keep())));
@@ -67,7 +68,7 @@ pub(super) fn spawn(shared: Arc<Shared>, socket: TcpStream, peer: Peer, permit: 
             }
         }
         drop(awaited);
-    });
+    }));
 }
 
 async fn serve(

@@ -26,8 +26,10 @@ use crate::{
     webhooks,
 };
 
-/// For the last spans, events and charges. It outlasts an attempt at a webhook, which would else be made twice.
-const CLOSING_TIME: Duration = webhooks::SEND_TIME.saturating_add(Duration::from_secs(5));
+/// For the turns that are cut to be stored and charged.
+const CHARGING_TIME: Duration = Duration::from_secs(2);
+/// For the last spans, events and charges. An attempt at a webhook that is cut short would be made twice.
+const CLOSING_TIME: Duration = webhooks::CLOSING_TIME;
 
 /// Serves until it is shut down or dropped.
 pub struct Server {
@@ -48,6 +50,8 @@ struct Shared {
     draining: CancellationToken,
     /// The listener and idle connections are closed.
     stopping: CancellationToken,
+    /// Every connection is closed, so its turn ends as if its client had left.
+    cutting: CancellationToken,
 }
 
 impl Server {
@@ -90,6 +94,7 @@ impl Server {
             tls: ArcSwapOption::new(tls),
             draining: CancellationToken::new(),
             stopping: CancellationToken::new(),
+            cutting: CancellationToken::new(),
         });
         let accepting = listener::accept(listener, shared.clone(), config.limits.connections);
         background.spawn(shared.proxy.tasks.track_future(accepting));
@@ -142,6 +147,8 @@ impl Server {
         proxy.tasks.close();
         if timeout(settings.config.limits.shutdown_time, proxy.tasks.wait()).await.is_err() {
             tracing::warn!("limits.shutdown_time has passed; cutting the replies still under way");
+            self.shared.cutting.cancel();
+            _ = timeout(CHARGING_TIME, proxy.tasks.wait()).await;
         }
         self.closing.cancel();
         _ = timeout(CLOSING_TIME, self.finishers.join_all()).await;
@@ -149,9 +156,7 @@ impl Server {
         if let Some(dir) = &settings.config.plan_dir {
             _ = PlanDir::flush(dir, &proxy.store).await;
         }
-        if let Err(error) = proxy.store.checkpoint().await {
-            tracing::warn!(%error, "plantail.db is not whole without plantail.db-wal");
-        }
+        proxy.store.checkpoint().await;
     }
 }
 

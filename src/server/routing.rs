@@ -194,9 +194,10 @@ impl Visit<'_> {
     }
 
     async fn scrape(&self) -> Answer {
-        self.check_metrics_access().await?;
+        let Settings { gate, config, .. } = &*self.settings;
+        gate.check_scraper(&self.request, self.peer.address, config.is_loopback()).await?;
         let proxy = &self.shared.proxy;
-        let counting = proxy.store.count_plans(self.settings.config.stalling());
+        let counting = proxy.store.count_plans(config.stalling());
         if let Ok(Ok(counts)) = tokio::time::timeout(COUNTING_TIME, counting).await {
             counts.into_iter().for_each(|(state, count)| metrics().plans(state, count));
         }
@@ -204,17 +205,6 @@ impl Visit<'_> {
         let accept = self.request.headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
         let (content_type, text) = metrics().render(accept.unwrap_or_default());
         Ok(private(content_type, Bytes::from(text).into()))
-    }
-
-    async fn check_metrics_access(&self) -> Result<(), Problem> {
-        let gate = &self.settings.gate;
-        if self.settings.config.is_loopback() && !gate.has_keys().await {
-            return Ok(());
-        }
-        match gate.identify(&self.request, self.peer.address).await?.access {
-            Access::Admin | Access::Key(..) | Access::Metrics(_) => Ok(()),
-            _ => Err(Code::Unauthorized.because("/metrics needs the admin token or a gateway key")),
-        }
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::{
     Durability, Result, Row, Statement, Store, StoreError,
     engine::sql,
-    labels::{bit, bits, take_state},
+    labels::{bit, bits, is_stalled, take_state},
     micros, new_id, now,
     overviews::stalled_before,
 };
@@ -47,21 +47,26 @@ impl Store {
     pub async fn note_stalls(&self, stalling: Stalling) -> Result<()> {
         let before = stalled_before(stalling);
         let stalled = sql!(
-            "SELECT session FROM labels WHERE state = 1 AND stall_told = 0 AND (progressed_at < ?1 OR turns_since >= ?2)
-             ORDER BY progressed_at DESC LIMIT ?3",
+            concat!(
+                "SELECT session FROM labels WHERE stall_told = 0 AND ",
+                is_stalled!("?1", "?2"),
+                " ORDER BY progressed_at DESC LIMIT ?3"
+            ),
             before,
             stalling.turns,
             MAX_STALLS_AT_ONCE
         );
         for session in self.all(stalled, Row::take::<SessionId>).await? {
             let tell = sql!(
-                "UPDATE labels SET stall_told = 1
-                 WHERE session = ?3 AND state = 1 AND stall_told = 0 AND (progressed_at < ?1 OR turns_since >= ?2)",
+                concat!(
+                    "UPDATE labels SET stall_told = 1 WHERE session = ?3 AND stall_told = 0 AND ",
+                    is_stalled!("?1", "?2")
+                ),
                 before,
                 stalling.turns,
                 session
             );
-            let event = event_if_active_near(stalling.time, session, PlanState::Stalled, now());
+            let event = event(session, PlanState::Stalled, now(), Some(stalling.time));
             self.write(vec![tell.required(), event], Durability::Committed).await?;
         }
         Ok(())
@@ -134,23 +139,20 @@ impl Store {
 }
 
 /// An event for each webhook that wants it, unless the session's labels have that state already.
-pub(super) fn event(session: SessionId, state: PlanState, at: u64) -> Statement {
-    event_if_active_near(WEBHOOK_LIFE, session, state, at)
-}
-
-/// Leaves out a webhook that was added more than `time` after the session was last active, so that a new one does not
-/// hear of every plan that was ever abandoned.
-fn event_if_active_near(time: Duration, session: SessionId, state: PlanState, at: u64) -> Statement {
+///
+/// A stall may be found long after it began. A webhook that was added more than `max_idle` after the session was last
+/// active is left out, so that a new one does not hear of every plan that was ever abandoned.
+pub(super) fn event(session: SessionId, state: PlanState, at: u64, max_idle: Option<Duration>) -> Statement {
     sql!(
         "INSERT INTO deliveries (webhook, event, session, revision, state, due_at)
          SELECT w.id, ?1, s.id, s.revision, ?3, ?4
          FROM sessions AS s JOIN labels AS l ON l.session = s.id CROSS JOIN webhooks AS w
-         WHERE s.id = ?2 AND l.state <> ?3 AND w.states & ?3 <> 0 AND w.added_at <= s.active_at + ?5",
+         WHERE s.id = ?2 AND l.state <> ?3 AND w.states & ?3 <> 0 AND (?5 IS NULL OR w.added_at <= s.active_at + ?5)",
         new_id(),
         session,
         bit(state),
         at,
-        micros(time)
+        max_idle.map(micros)
     )
 }
 

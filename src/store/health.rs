@@ -68,6 +68,8 @@ impl Store {
         if !self.write(vec![probe.required()], Durability::Committed).await? {
             return Err(StoreError::new("the database has been emptied or replaced; restart plantail"));
         }
+        // A replica with no traffic has to know of keys too, before the store can lose them.
+        self.has_keys().await?;
         if was_suspect {
             self.health.is_suspect.store(false, SeqCst);
         }

@@ -95,22 +95,27 @@ impl Store {
 
     /// Whether every request needs a gateway key.
     pub async fn has_keys(&self) -> Result<bool> {
-        if !self.has_had_keys() {
+        if !self.is_known_to_have_keys() {
             let any = sql!("SELECT id FROM keys WHERE metrics_only = 0 LIMIT 1");
             let is_found = self.one(any.lookup(), Row::take::<String>).await?.is_some();
-            self.has_had_keys.fetch_or(is_found, SeqCst);
+            self.is_known_to_have_keys.fetch_or(is_found, SeqCst);
         }
-        Ok(self.has_had_keys())
+        Ok(self.is_known_to_have_keys())
     }
 
-    /// The same, as of the last time that was asked.
-    pub fn has_had_keys(&self) -> bool {
-        self.has_had_keys.load(SeqCst)
+    /// The same without a read, by what this process has seen of the store so far.
+    pub fn is_known_to_have_keys(&self) -> bool {
+        self.is_known_to_have_keys.load(SeqCst)
     }
 
     /// The key with this hash, and its usage today (UTC).
     pub async fn key(&self, hash: [u8; 32]) -> Result<Option<(Key, KeyUsage)>> {
-        self.one(sql!(select_keys!("WHERE k.hash = ?2"), now() / DAY, hash).lookup(), key).await
+        let found =
+            self.one(sql!(select_keys!("WHERE k.hash = ?2"), now() / DAY, hash).lookup(), key).await?;
+        if found.as_ref().is_some_and(|(key, _)| !key.is_for_metrics) {
+            self.is_known_to_have_keys.store(true, SeqCst);
+        }
+        Ok(found)
     }
 
     /// Every key, and its usage over the last `days`, today included.

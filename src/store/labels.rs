@@ -12,6 +12,22 @@ use crate::{
 const MAX_ITEM_BYTES: usize = 32 << 10;
 const PAGE: u64 = 256;
 
+/// In SQL, whether the plan of a row of `labels` is stalled, given the two parameters that say when one is. An active
+/// plan's [`bit`] is 1.
+macro_rules! is_stalled {
+    ($before:literal, $turns:literal) => {
+        concat!("state = 1 AND (progressed_at < ", $before, " OR turns_since >= ", $turns, ")")
+    };
+}
+
+/// The same for the [`bit`] of its state, which is never stored as stalled.
+macro_rules! current_state {
+    ($before:literal, $turns:literal) => {
+        concat!("CASE WHEN ", $crate::store::labels::is_stalled!($before, $turns), " THEN 4 ELSE state END")
+    };
+}
+pub(super) use {current_state, is_stalled};
+
 /// What a person has a session called. Each is as it is to be, changed or not.
 pub struct Relabelling {
     pub name: Option<String>,
@@ -113,7 +129,7 @@ pub(super) fn revision_change(id: SessionId, revision: Option<&Revision>, at: u6
     let is_copy = revision.is_some_and(|revision| revision.author == Author::Copy);
     let entered = PlanState::of(plan).filter(|state| *state != PlanState::Active && !is_copy);
     // The event goes by the state that the labels had.
-    let event = entered.map(|state| deliveries::event(id, state, at));
+    let event = entered.map(|state| deliveries::event(id, state, at, None));
     event.into_iter().chain([plan_change(id, plan, at)]).collect()
 }
 

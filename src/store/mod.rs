@@ -68,7 +68,7 @@ pub struct Store {
     health: Health,
     backlog: Backlog,
     /// Once it has been seen to have a gateway key, no loss of that opens the gateway.
-    has_had_keys: AtomicBool,
+    is_known_to_have_keys: AtomicBool,
 }
 
 impl Store {
@@ -114,7 +114,7 @@ impl Store {
             revisions: Cache::new(cache / 4),
             health: Health::default(),
             backlog: Backlog::default(),
-            has_had_keys: false.into(),
+            is_known_to_have_keys: false.into(),
         };
         store.secret = match store.stored_secret().await? {
             Some(secret) => secret,
@@ -138,9 +138,11 @@ impl Store {
         within(self.timeout, steps).await
     }
 
-    /// Moves SQLite's WAL into the database file.
-    pub async fn checkpoint(&self) -> Result<()> {
-        self.in_time(self.engine.checkpoint()).await
+    /// Moves SQLite's WAL into the database file, for a process that may be the last to write. Nothing is lost if it fails.
+    pub async fn checkpoint(&self) {
+        if let Err(error) = self.in_time(self.engine.checkpoint()).await {
+            tracing::warn!(%error, "plantail.db is not whole without plantail.db-wal");
+        }
     }
 
     async fn create_secret(&self) -> Result<[u8; 32]> {

@@ -3,7 +3,7 @@
 use super::{
     Logged, Result, Row, Store,
     engine::sql,
-    labels::take_state,
+    labels::{current_state, take_state},
     micros, now,
     plans::logged,
     sessions::{select_session, session},
@@ -54,7 +54,7 @@ impl Overview {
         self.plan.as_ref().map_or(0, |logged| logged.number)
     }
 
-    /// [`Store::search`] has the same rule, in SQL.
+    /// `labels::is_stalled` has the same rule, in SQL.
     pub fn state(&self, stalling: Stalling) -> Option<PlanState> {
         let is_stalled = self.progressed_at < stalled_before(stalling) || self.turns_since >= stalling.turns;
         match PlanState::of(self.current()) {
@@ -93,8 +93,7 @@ impl Store {
     /// How many plans are in each state, in all tenants.
     pub async fn count_plans(&self, stalling: Stalling) -> Result<[(PlanState, u64); 4]> {
         let counts = sql!(
-            "SELECT CASE WHEN state = 1 AND (progressed_at < ?1 OR turns_since >= ?2) THEN 4 ELSE state END, count(*)
-             FROM labels GROUP BY 1",
+            concat!("SELECT ", current_state!("?1", "?2"), ", count(*) FROM labels GROUP BY 1"),
             stalled_before(stalling),
             stalling.turns
         );

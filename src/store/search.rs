@@ -3,7 +3,7 @@
 use super::{
     Overview, Result, Row, Store,
     engine::sql,
-    labels::{bits, folded},
+    labels::{bits, current_state, folded},
     overviews::{Cursor, FROM_THE_TOP, overview, select_overview, stalled_before},
     sessions::select_session,
 };
@@ -55,8 +55,9 @@ macro_rules! select_fitting {
             has_term!("?12"),
             "(?8 IS NULL OR project = ?8 OR (strpos(project, ?8) > 0
                  AND substr(project, length(project) - length(?8)) = '/' || ?8))
-             AND (?5 = 0 OR ?5 & CASE WHEN state = 1 AND (progressed_at < ?6 OR turns_since >= ?7) THEN 4
-                 ELSE state END <> 0)
+             AND (?5 = 0 OR ?5 & ",
+            current_state!("?6", "?7"),
+            " <> 0)
              AND (?1 IS NULL OR tenant = ?1) AND active_at <= ?2 AND (active_at < ?2 OR session < ?3)
              ORDER BY active_at DESC, session DESC LIMIT ?4)
              ORDER BY s.active_at + 0 DESC, s.id DESC"

@@ -1,7 +1,7 @@
 //! What requests have cost: by key, for its daily limit, and by day, tenant and model, for reports.
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeMap, VecDeque},
     ops::RangeInclusive,
     sync::{Mutex, MutexGuard, PoisonError},
 };
@@ -89,10 +89,16 @@ impl Store {
 
     /// Leaves them in the log, for a process that is ending.
     pub fn abandon_backlog(&self) {
-        self.backlog.charges().drain(..).for_each(|charge| charge.log_loss());
+        let mut sums = BTreeMap::<_, Billing>::new();
+        for charge in self.backlog.charges().drain(..) {
+            *sums.entry((charge.key, charge.model)).or_default() += charge.billing;
+        }
+        for ((key, model), billing) in sums {
+            Charge { key, model, billing, ..Charge::default() }.log_loss();
+        }
     }
 
-    /// If the database is lost in mid-commit, a request may be charged twice; the other way is not at all.
+    /// If the database is lost in mid-commit, a request may be charged again; the other way is not at all.
     async fn record(&self, charge: &Charge) -> Result<()> {
         self.write_patiently(|| charge.statements(), Durability::Committed).await.map(drop)
     }

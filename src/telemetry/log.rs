@@ -56,8 +56,10 @@ pub fn start_logging(log: &Log, file: Option<File>) -> Result<()> {
 
 /// Waits a little for the lines that are queued.
 pub fn flush_log() {
+    let Some(entries) = ENTRIES.get() else { return };
     let (done, flushed) = sync_channel(1);
-    if ENTRIES.get().is_some_and(|entries| entries.try_send(Entry::Flush(done)).is_ok()) {
+    // The queue may be full, and a send has no time limit.
+    if std::thread::Builder::new().spawn(move || entries.send(Entry::Flush(done))).is_ok() {
         _ = flushed.recv_timeout(FLUSH_TIME);
     }
 }

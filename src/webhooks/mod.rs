@@ -21,7 +21,10 @@ use crate::{
 };
 
 const PERIOD: Duration = Duration::from_millis(500);
-pub const SEND_TIME: Duration = Duration::from_secs(10);
+const SEND_TIME: Duration = Duration::from_secs(10);
+/// The longest that `run` takes to end: it begins its last attempts in the first few seconds.
+pub const CLOSING_TIME: Duration = Duration::from_secs(15);
+const LAST_START: Duration = Duration::from_secs(3);
 /// After this, an attempt's process is taken to have died.
 const CLAIM_TIME: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
@@ -49,7 +52,7 @@ pub async fn run(proxy: Arc<Proxy>, closing: CancellationToken) {
         }
         senders.start(&proxy);
     }
-    senders.finish().await;
+    _ = timeout(LAST_START, senders.finish()).await;
     senders.start(&proxy);
     senders.finish().await;
 }

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
+
 from harness import PLANTAIL_BIN, Proxy, ScriptedUpstream, clean_environment, free_port
 from programs import RECIPES, add_key, eventually, recipe, run, serving
 from traffic import do_job, model, send

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
+
 from harness import Proxy, ScriptedUpstream
 from programs import add_key, eventually, nginx, pgbouncer
 from traffic import Receiver, do_job, model, send

@@ -6,8 +6,9 @@ import threading
 import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from harness import START_SECONDS
 from standardwebhooks import Webhook
+
+from harness import START_SECONDS
 
 SHELL = {"type": "function", "function": {"name": "shell", "parameters": {"type": "object"}}}
 SECRET = "whsec_" + base64.b64encode(b"a key for signing the tests' events").decode()

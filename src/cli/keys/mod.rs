@@ -65,12 +65,21 @@ pub(super) enum Keys {
 impl Keys {
     pub async fn run(self, location: &Location) -> Result<()> {
         let (_, store) = location.open().await?;
+        let only_reads = matches!(self, Self::List { .. });
+        self.run_on(&store).await?;
+        if !only_reads {
+            store.checkpoint().await;
+        }
+        Ok(())
+    }
+
+    async fn run_on(self, store: &Store) -> Result<()> {
         match self {
             Self::Add { owner, terms, metrics_only, json } => {
                 let owner = gateway::check_owner(&owner)?.to_owned();
                 let mut key = Key { owner, is_for_metrics: metrics_only, ..Key::default() };
                 terms.apply_to(&mut key);
-                let (key, token) = gateway::create_key(&store, key).await?;
+                let (key, token) = gateway::create_key(store, key).await?;
                 hand_out("Made", &key, &token, json)
             }
             Self::List { days, json } => list(store.keys(days).await?, json),
@@ -79,21 +88,24 @@ impl Keys {
                     terms != Terms::default(),
                     "give a limit or --expires; `plantail keys set --help` lists them"
                 );
-                for mut key in unrevoked(&store, &wanted).await? {
+                for mut key in unrevoked(store, &wanted).await? {
                     terms.apply_to(&mut key);
                     store.update_key(&key).await?;
                     print(&format!("Changed {} of {}\n", key.id, inert(&key.owner)))?;
                 }
                 Ok(())
             }
-            Self::Rotate { key: wanted, json } => match &unrevoked(&store, &wanted).await?[..] {
-                [key] => hand_out("Rotated", key, &gateway::rotate_key(&store, key).await?, json),
+            Self::Rotate { key: wanted, json } => match &unrevoked(store, &wanted).await?[..] {
+                [key] if key.has_expired() => {
+                    bail!("that key has expired; first run `plantail keys set {} --expires WHEN`", key.id)
+                }
+                [key] => hand_out("Rotated", key, &gateway::rotate_key(store, key).await?, json),
                 several => {
                     bail!("that owner has {} keys; give an id from `plantail keys list`", several.len())
                 }
             },
             Self::Revoke { key: wanted } => {
-                for key in matching(&store, &wanted).await? {
+                for key in matching(store, &wanted).await? {
                     store.revoke_key(&key.id).await?;
                     print(&format!("Revoked {} of {}\n", key.id, inert(&key.owner)))?;
                 }

@@ -179,9 +179,12 @@ async fn answer_here(
     let scope = Scope::of_admin(store, config, query.tenant.as_deref()).await?;
     let person = variable_text("USER").or(variable_text("USERNAME"));
     let plans = ScopedPlans::new(store.clone(), config, scope, person);
-    Ok(Routes { plans: &plans, quota: None, request: &request, query, body }
-        .answer(request.uri.path())
-        .await?)
+    let routes = Routes { plans: &plans, quota: None, request: &request, query, body };
+    let answer = routes.answer(request.uri.path()).await?;
+    if request.method != Method::GET {
+        store.checkpoint().await;
+    }
+    Ok(answer)
 }
 
 const UNREADABLE: &str = "the server's answer is not that of this plantail's plan API";

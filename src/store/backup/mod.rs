@@ -65,6 +65,7 @@ impl Store {
             sql!("INSERT INTO secret VALUES (1, ?1)", export.secret),
         ];
         store.write(last, Durability::Synced).await?;
+        store.checkpoint().await;
         Ok(count)
     }
 

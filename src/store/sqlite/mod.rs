@@ -6,13 +6,13 @@ mod writer;
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
 use async_trait::async_trait;
 use rusqlite::{
-    Connection, ErrorCode, TransactionBehavior,
+    Connection, ErrorCode, OpenFlags, TransactionBehavior,
     functions::{Context, FunctionFlags},
 };
 use tokio::sync::{mpsc, oneshot};
@@ -26,6 +26,8 @@ use super::{
 const QUEUE: usize = 1024;
 /// Turns rewrite the same index pages, and a checkpoint copies each once: at four times SQLite's default, it copies fewer.
 const CHECKPOINT_PAGES: i64 = 4000;
+/// While a checkpoint waits for a reader, no process can write.
+const CHECKPOINT_PATIENCE: Duration = Duration::from_millis(250);
 /// Few enough not to keep the writer waiting.
 const MAX_WARM_KEYS: usize = 16;
 
@@ -36,7 +38,7 @@ pub(super) struct Sqlite {
     reads: mpsc::Sender<Job<Vec<Vec<Row>>>>,
     scans: mpsc::Sender<Job<Vec<Vec<Row>>>>,
     writes: mpsc::Sender<Job<bool>>,
-    writer: Arc<Mutex<Connection>>,
+    path: PathBuf,
 }
 
 struct Job<T> {
@@ -62,9 +64,9 @@ impl Sqlite {
         let lookups = start_reader(connect(path, patience)?, Some(writer.clone()))?;
         let reads = start_reader(connect(path, patience)?, None)?;
         let scans = start_reader(connect(path, patience)?, None)?;
-        let (files, connection) = (Files::of(path), writer.clone());
-        spawn("store-writer", move || writer::serve(&connection, &files, queue))?;
-        Ok(Self { lookups, reads, scans, writes, writer })
+        let files = Files::of(path);
+        spawn("store-writer", move || writer::serve(&writer, &files, queue))?;
+        Ok(Self { lookups, reads, scans, writes, path: path.into() })
     }
 }
 
@@ -89,10 +91,12 @@ impl Engine for Sqlite {
     }
 
     async fn checkpoint(&self) -> Result<()> {
-        let writer = self.writer.clone();
+        let path = self.path.clone();
         let checkpoint = move || {
-            let writer = writer.lock().unwrap_or_else(PoisonError::into_inner);
-            writer.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))
+            // It must not make a new database where ours has been deleted.
+            let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+            connection.busy_timeout(CHECKPOINT_PATIENCE)?;
+            connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))
         };
         let is_busy: bool = tokio::task::spawn_blocking(checkpoint).await.map_err(StoreError::new)??;
         if is_busy { Err(StoreError::new("another process is using the database")) } else { Ok(()) }

@@ -93,16 +93,17 @@ impl Reader<'_> {
         }
     }
 
-    /// With no tag to say that it is a call, it has to begin with our name and have arguments.
+    /// With no tag to say that it is a call, it has to begin with our name, and have arguments and nothing else.
     fn bare_json(&self) -> Reading {
         const OPENING: &str = r#"{"name":""#;
         let head: String = self.head(0).split_whitespace().collect();
         let may_be_call = head.starts_with(OPENING) || OPENING.starts_with(&head);
         match leading_name(&head[1..]) {
             None if may_be_call && self.is_head_open(0) => Reading::Undecided,
-            Some(name) if may_be_call && self.is_ours(name) => match self.json_calls(0) {
-                Reading::Ours { calls, .. } if calls == ["null"] || calls == [""] => Reading::Text,
-                reading => reading,
+            Some(name) if may_be_call && self.is_ours(name) => match self.json_end(0) {
+                None => Reading::Undecided,
+                Some(end) if is_bare_call(&self.text[..end]) => self.json_calls(0),
+                Some(_) => Reading::Text,
             },
             _ => Reading::Text,
         }
@@ -256,6 +257,11 @@ impl Reader<'_> {
     fn is_ours(&self, name: &str) -> bool {
         self.setup.kind_of_call(name) == Kind::OurCall
     }
+}
+
+fn is_bare_call(json: &str) -> bool {
+    let call: Map<String, Value> = serde_json::from_str(json).unwrap_or_default();
+    call.len() == 2 && (call.contains_key("arguments") || call.contains_key("parameters"))
 }
 
 /// Some models write a Python dictionary.

@@ -67,6 +67,7 @@ async fn a_key_that_has_expired_is_refused_until_that_is_lifted() {
         eventually("its expiry", async || Some(list().await).filter(|reply| reply.status != 200)).await;
     assert!(refusal.assert_error(401, "plantail_unauthorized").contains("has expired"));
     assert!(operator.ok(&["keys", "list"]).await.contains("expired"));
+    operator.run(&["keys", "rotate", "alice"]).await.assert_refused("has expired");
     operator.ok(&["keys", "set", "alice", "--expires", "never"]).await;
     list().await.ok();
     for (when, reason) in [("2001-01-01", "has passed"), ("soon", "such as 90d")] {
@@ -107,4 +108,30 @@ async fn a_tenant_that_no_key_could_be_of_is_refused_by_name() {
     let store = rusqlite::Connection::open(rig.proxy.data_dir().join("plantail.db")).unwrap();
     store.execute("UPDATE sessions SET tenant = 'alice'", []).unwrap();
     rig.proxy.admin("GET", "/sessions/job?tenant=alice").send().await.ok();
+}
+
+#[tokio::test]
+async fn while_keys_cannot_be_read_the_last_scrapers_key_still_opens_the_metrics() {
+    let (rig, operator) = gateway("").await;
+    let scrape = async |key: &str| http::get(&rig.proxy.url("/metrics")).bearer(key).send().await.status;
+    let (scraper, revoked) =
+        (operator.add_key(&["prometheus", "--metrics-only"]).await, operator.add_key(&["bob"]).await);
+    assert_eq!([scrape(&scraper).await, scrape(&revoked).await], [200, 200]);
+    operator.ok(&["keys", "revoke", "bob"]).await;
+    assert_eq!(scrape(&revoked).await, 401);
+    let store = rusqlite::Connection::open(rig.proxy.data_dir().join("plantail.db")).unwrap();
+    store.execute("ALTER TABLE keys RENAME TO gone", []).unwrap();
+    assert_eq!([scrape(&scraper).await, scrape(&revoked).await], [200, 503]);
+}
+
+#[tokio::test]
+async fn a_process_that_has_seen_only_keys_knows_that_the_gateway_needs_them() {
+    let (rig, operator) = gateway("").await;
+    rig.proxy.admin("PUT", "/sessions/job/todo.md").body("- [ ] A seed").send().await;
+    let mut agent = keyed(rig.agent(Api::Chat, true), &operator.add_key(&["alice"]).await).named("job");
+    agent.say("Go", [work()]).await;
+    agent.assert_ends_with(&[]);
+    let store = rusqlite::Connection::open(rig.proxy.data_dir().join("plantail.db")).unwrap();
+    store.execute("DELETE FROM keys", []).unwrap();
+    refused(&rig.agent(Api::Chat, true), 401, "plantail_unauthorized").await;
 }

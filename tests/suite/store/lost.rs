@@ -98,3 +98,22 @@ async fn after_a_clean_stop_the_one_file_is_the_whole_store() {
     agent.turn([work()]).await;
     agent.assert_ends_with(&["a"]);
 }
+
+#[tokio::test]
+async fn after_a_command_that_writes_the_one_file_is_the_whole_store() {
+    let operator = Operator::new("");
+    let export_of_copy = async |operator: &Operator| {
+        let copy = Operator::new("");
+        fs::create_dir(&copy.data_dir).unwrap();
+        fs::copy(operator.data_dir.join(FILES[0]), copy.data_dir.join(FILES[0])).unwrap();
+        copy.ok(&["export"]).await
+    };
+    assert!(operator.pipe(&["edit", "job", "--file", "-"], "- [ ] Sweep").await.worked);
+    assert!(export_of_copy(&operator).await.contains("Sweep"));
+    operator.add_key(&["alice"]).await;
+    let export = export_of_copy(&operator).await;
+    assert!(export.contains("alice"));
+    let other = Operator::new("");
+    assert!(other.pipe(&["import"], &export).await.worked);
+    assert_eq!(export_of_copy(&other).await, export);
+}

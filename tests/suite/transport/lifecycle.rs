@@ -188,5 +188,9 @@ async fn a_shutdown_is_cut_short_by_its_limit_or_by_an_interrupt() {
         }
         assert_eq!(rig.proxy.exited().await.code(), Some(0));
         assert!(live.finish().await.broken);
+        if !interrupts {
+            rig.proxy.restart().await;
+            assert_eq!(rig.proxy.admin("GET", "/usage").send().await.ok()["total"]["rounds"], 1);
+        }
     }
 }

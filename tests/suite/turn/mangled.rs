@@ -127,7 +127,7 @@ async fn other_markup_and_quoted_markup_reach_the_client_as_they_came() {
         format!("<think>\nI could write {ours}\n</think>"),
         "Qwen opens a call with <function=todo_write> and then lists its parameters.".to_owned(),
         ours.replace(TOOL, "shell"),
-        json!({"name": TOOL, "description": "A structured answer about tools"}).to_string(),
+        json!({"name": TOOL, "description": "A tool's definition", "parameters": {}}).to_string(),
         json!({"name": "shell", "arguments": {}}).to_string(),
         format!("A call is {}", json!({"name": TOOL, "arguments": {}})),
         "<tool_call></tool_call> and a < b, <tool".to_owned(),
