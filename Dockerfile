@@ -5,11 +5,11 @@ ARG RUNTIME_IMAGE=debian:bookworm-slim
 FROM ${BUILD_IMAGE} AS build
 WORKDIR /plantail
 COPY . .
-RUN cargo build --release --locked --bin plantail
+RUN cargo build --profile dist --locked --bin plantail
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
-COPY --from=build /plantail/target/release/plantail /usr/local/bin/plantail
+COPY --from=build /plantail/target/dist/plantail /usr/local/bin/plantail
 RUN install -d -o 10001 -g 10001 -m 0700 /data
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001:10001

@@ -58,7 +58,8 @@ async fn measure(config: Config) {
         stream::iter(0..SESSIONS).for_each_concurrent(64, |n| add_session(&store, &tenant, n)).await;
     }
     let search = async |filter: &Filter| {
-        store.search(Some("bench"), filter, config.stalling(), None, PAGE).await.unwrap().len()
+        let places = store.search(Some("bench"), filter, config.stalling(), None, PAGE).await.unwrap();
+        store.overviews(places.into_iter().map(|(_, id)| id).collect()).await.unwrap().len()
     };
     let text = |text: &str| Filter { text: Some(text.into()), states: PlanState::ALL.into(), project: None };
     println!("| | Median, ms | Longest, ms |\n|---|--:|--:|");

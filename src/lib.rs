@@ -8,6 +8,7 @@ mod api;
 mod cli;
 mod config;
 mod gateway;
+mod json_tree;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod mock;

@@ -92,7 +92,7 @@ impl Watcher {
     /// A key may have been revoked, or the admin token changed, since the stream began.
     async fn check_access(&self) -> Option<()> {
         let settings = self.call.proxy.settings.load_full();
-        settings.gate.identify(&self.call.request, self.call.peer).await.ok()?;
+        settings.gate.identify(&self.call.request, self.call.peer, None).await.ok()?;
         (settings.admin_token == self.call.settings.admin_token).then_some(())
     }
 
@@ -115,15 +115,14 @@ impl Watcher {
     /// The first call only notes where the log ends, since a watcher is told of what happens after it came.
     async fn tell_revisions(&mut self, session: SessionId) -> Option<()> {
         let store = self.plans.store();
-        let Some(last) = self.last_revision else {
-            let newest = store.revision_log(session, 1..u64::MAX, 1).await.ok()?;
-            self.last_revision = Some(newest.first().map_or(0, |logged| logged.number));
-            return Some(());
-        };
-        let log = store.revision_log(session, last + 1..u64::MAX, MAX_REVISIONS).await.ok()?;
-        for logged in log.iter().rev() {
-            self.send("revision", &views::revision(logged)).await?;
-            self.last_revision = Some(logged.number);
+        let newest =
+            store.revision_log(session, 1..u64::MAX, 1).await.ok()?.first().map_or(0, |it| it.number);
+        let told = self.last_revision.replace(newest).unwrap_or(newest);
+        // One at a time, since each may be megabytes and the watcher may be slow.
+        for number in told.max(newest.saturating_sub(MAX_REVISIONS)) + 1..=newest {
+            if let Some(logged) = store.revision_log(session, number..number + 1, 1).await.ok()?.first() {
+                self.send("revision", &views::revision(logged)).await?;
+            }
         }
         Some(())
     }

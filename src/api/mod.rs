@@ -21,10 +21,11 @@ pub use self::{
 use crate::{
     config::Tenancy,
     gateway::{Access, Caller, Code, Problem, Tenant},
+    plan::Write,
     plans::{Scope, ScopedPlans},
     proxy::{Proxy, Settings},
     store::Feed,
-    transport::body::{Body, RequestBody},
+    transport::body::{Body, RequestBody, Reservation},
 };
 
 /// Far above any plan within its limits, and it keeps parsing short.
@@ -71,15 +72,29 @@ impl Call {
                 let access = json!({"is_gateway": is_gateway, "needs_tenant": plans.needs_tenant()});
                 Ok(routes::json(&access).map(Body::from))
             }
-            _ => {
-                let has_body = matches!(self.request.method, Method::PUT | Method::PATCH);
-                let body = if has_body { self.read(body).await? } else { Bytes::new() };
-                let quota = (&self.proxy.session_quota, self.settings.config.limits.sessions_per_tenant);
-                let routes =
-                    Routes { plans: &plans, quota: Some(quota), request: &self.request, query, body };
-                Ok(routes.answer(route).await?.map(Body::from))
-            }
+            _ => self.answer_whole(plans, query, route.to_owned(), body).await.map(|it| it.map(Body::from)),
         }
+    }
+
+    async fn answer_whole(
+        self,
+        plans: ScopedPlans,
+        query: Query,
+        route: String,
+        body: RequestBody,
+    ) -> Result<Response<Bytes>, Problem> {
+        let proxy = self.proxy.clone();
+        let mut reservation = proxy.buffers.reservation(self.settings.config.limits.buffered);
+        let has_body = matches!(self.request.method, Method::PUT | Method::PATCH);
+        let body = if has_body { self.read(body, &mut reservation).await? } else { Bytes::new() };
+        reservation.add(Write::memory_to_read(&body))?;
+        let bytes = reservation.bytes();
+        let answering = async move {
+            let quota = (&self.proxy.session_quota, self.settings.config.limits.sessions_per_tenant);
+            let routes = Routes { plans: &plans, quota: Some(quota), request: &self.request, query, body };
+            routes.answer(&route, &mut reservation).await
+        };
+        proxy.lanes.run(bytes, answering).await
     }
 
     async fn plans_of(&self, caller: Caller, query: &Query) -> Result<ScopedPlans, Problem> {
@@ -102,12 +117,11 @@ impl Call {
         Ok(ScopedPlans::new(store.clone(), config, scope, person))
     }
 
-    async fn read(&self, body: RequestBody) -> Result<Bytes, Problem> {
+    async fn read(&self, body: RequestBody, reservation: &mut Reservation) -> Result<Bytes, Problem> {
         let mut limits = self.settings.config.limits.clone();
         let is_lower = MAX_PLAN < limits.request_body;
         limits.request_body = limits.request_body.min(MAX_PLAN);
-        let mut reservation = self.proxy.buffers.reservation(limits.buffered);
-        match body.read(&self.request.headers, &limits, &mut reservation).await {
+        match body.read(&self.request.headers, &limits, reservation).await {
             Err(problem) if problem.code == Code::RequestTooLarge && is_lower => Err(problem
                 .code
                 .because(format!("the body is over {MAX_PLAN}, the most that the plan API takes"))),

@@ -39,8 +39,8 @@ impl PlanDir {
 
     /// Brings the sessions that changed last up to date, for a process that is about to end.
     pub async fn flush(dir: &Path, store: &Store) -> Result<()> {
-        for overview in store.overviews(None, None, PAGE).await? {
-            update(dir, overview.session.id, Some(overview)).await;
+        for (_, id) in store.latest(None, None, PAGE).await? {
+            update(dir, id, store.overview(id).await?).await;
         }
         remove_deleted(dir, store).await
     }
@@ -52,11 +52,11 @@ impl PlanDir {
             while !self.changes.is_empty() {
                 self.write_next_change().await?;
             }
-            let page = self.store.overviews(None, cursor, PAGE).await?;
+            let page = self.store.latest(None, cursor, PAGE).await?;
             let Some(last) = page.last() else { break };
-            cursor = Some((last.session.active_at, last.session.id));
-            for overview in page {
-                update(&self.dir, overview.session.id, Some(overview)).await;
+            cursor = Some(*last);
+            for (_, id) in page {
+                update(&self.dir, id, self.store.overview(id).await?).await;
             }
         }
         remove_deleted(&self.dir, &self.store).await?;

@@ -10,9 +10,11 @@ use serde_json::Value;
 use super::{Query, private};
 use crate::{
     gateway::{Code, Problem, SessionQuota, project_in},
+    json_tree,
     plan::Write,
-    plans::{Edit, ScopedPlans, etag, views},
+    plans::{Edit, Page, ScopedPlans, etag},
     store::Overview,
+    transport::body::Reservation,
 };
 
 /// Says how a file was read, where it could have been read in another way.
@@ -30,16 +32,17 @@ pub struct Routes<'r> {
 type Answer = Result<Response<Bytes>, Problem>;
 
 impl Routes<'_> {
-    /// `route` is the path after `/plantail/api`.
-    pub async fn answer(&self, route: &str) -> Answer {
-        let (plans, cursor, limit) = (self.plans, self.query.cursor.as_deref(), self.query.limit);
+    /// `route` is the path after `/plantail/api`. A page takes its memory from `reservation`.
+    pub async fn answer(&self, route: &str, reservation: &mut Reservation) -> Answer {
+        let (plans, cursor) = (self.plans, self.query.cursor.as_deref());
+        let mut page = Page::new(self.query.limit, reservation);
         let method =
             if self.request.method == Method::HEAD { Method::GET } else { self.request.method.clone() };
         let segments = segments(route);
         match (method, &segments.iter().map(AsRef::as_ref).collect::<Vec<_>>()[..]) {
             (Method::GET, ["sessions"]) => {
-                let page = plans.sessions(&self.query.filter, cursor, limit).await?;
-                Ok(json(&views::page("sessions", &page, |overview| plans.view(overview))))
+                plans.sessions(&self.query.filter, cursor, &mut page).await?;
+                Ok(listing("sessions", page))
             }
             (Method::GET, ["sessions", name]) => Ok(self.as_json(&plans.overview(name).await?)),
             (Method::GET, ["sessions", name, "todo.md"]) => {
@@ -55,7 +58,8 @@ impl Routes<'_> {
             }
             (Method::PATCH, ["sessions", name]) => {
                 // serde would take a list for the fields in their order.
-                let object = serde_json::from_slice(&self.body).map(Value::Object);
+                let object =
+                    json_tree::parse(str::from_utf8(&self.body).unwrap_or_default()).map(Value::Object);
                 let changes = object.and_then(serde_json::from_value).map_err(|_| {
                     Code::BadRequest
                         .because("the body must be a JSON object with any of name, title and project")
@@ -67,15 +71,15 @@ impl Routes<'_> {
                 Ok(with_status(StatusCode::NO_CONTENT, Response::default()))
             }
             (Method::GET, ["sessions", name, "revisions"]) => {
-                let page = plans.revisions(name, cursor, limit).await?;
-                Ok(json(&views::page("revisions", &page, views::revision)))
+                plans.revisions(name, cursor, &mut page).await?;
+                Ok(listing("revisions", page))
             }
             (Method::POST, ["sessions", name, "revisions", number, "restore"]) => {
                 Ok(self.as_json(&plans.restore(name, number.parse().unwrap_or(0), self.if_match()).await?))
             }
             (Method::GET, ["sessions", name, "turns"]) => {
-                let page = plans.turns(name, cursor, limit).await?;
-                Ok(json(&views::page("turns", &page, |turn| views::turn(turn))))
+                plans.turns(name, cursor, &mut page).await?;
+                Ok(listing("turns", page))
             }
             (Method::GET, ["usage"]) => Ok(json(&plans.usage(&self.query.usage).await?)),
             (method, route) => Err(match methods_of(route) {
@@ -134,6 +138,10 @@ pub(super) fn segments(route: &str) -> Vec<Cow<'_, str>> {
 
 pub(super) fn json(value: &Value) -> Response<Bytes> {
     private("application/json", value.to_string().into())
+}
+
+fn listing(name: &str, page: Page<'_>) -> Response<Bytes> {
+    private("application/json", page.into_json(name).into())
 }
 
 fn as_markdown(overview: &Overview, notice: Option<String>) -> Response<Bytes> {

@@ -121,7 +121,8 @@ async fn open_in_editor(path: &Path) -> Result<()> {
         shell_words::split(configured.as_deref().unwrap_or(if cfg!(windows) { "notepad" } else { "vi" }))
             .context("cannot read $EDITOR")?;
     let (editor, arguments) = words.split_first().context("$EDITOR names no command")?;
-    let status = tokio::process::Command::new(editor).args(arguments).arg(path).status().await;
+    let status =
+        tokio::process::Command::new(super::program::find(editor)).args(arguments).arg(path).status().await;
     let status = status.with_context(|| format!("cannot run {editor}; set $EDITOR to your editor"))?;
     ensure!(status.success(), "{editor} ended with {status}, so nothing was changed");
     Ok(())

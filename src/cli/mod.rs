@@ -8,6 +8,7 @@ mod keys;
 mod plan_api;
 mod plan_options;
 mod plans;
+mod program;
 mod project;
 mod revisions;
 mod run;

@@ -62,7 +62,7 @@ section!(Store {
     #[serde(with = "duration")]
     timeout: Duration = Duration::from_secs(10),
     connections: usize = 16,
-    cache: ByteSize = ByteSize::mib(32),
+    cache: ByteSize = ByteSize::mib(256),
     #[serde(with = "duration")]
     expire_after: Duration = Duration::from_hours(30 * 24),
     #[serde(with = "duration")]

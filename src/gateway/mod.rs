@@ -36,7 +36,8 @@ pub use self::{
 };
 use crate::{
     config::{Config, Network, Secret, Tenancy},
-    store::{self, Key, KeyUsage, Store, StoreError},
+    session::Session,
+    store::{self, FoundKey, Key, KeyUsage, Store, StoreError},
 };
 
 /// How long it is believed that no gateway key exists. Keys themselves are never cached.
@@ -47,6 +48,8 @@ pub struct Caller {
     pub access: Access,
     /// The store has failed this request already, so a turn does not wait for it again.
     pub store_failure: Option<StoreError>,
+    /// The tenant's session that has the request's name, if that was read together with its key.
+    pub named: Option<Box<Session>>,
 }
 
 pub enum Access {
@@ -88,12 +91,19 @@ impl Gate {
         })
     }
 
-    pub async fn identify(&self, request: &Parts, peer: IpAddr) -> Result<Caller, Problem> {
+    /// `name` is that of the session that the request is for.
+    pub async fn identify(
+        &self,
+        request: &Parts,
+        peer: IpAddr,
+        name: Option<&str>,
+    ) -> Result<Caller, Problem> {
         let credentials = credentials::find(request);
         let caller = |tenant: &str, access| Caller {
             tenant: Tenant::new(&self.store, tenant),
             access,
             store_failure: None,
+            named: None,
         };
         if credentials.iter().any(|credential| self.is_admin_token(credential)) {
             let tenant = if self.tenancy == Tenancy::Single { Tenant::SINGLE } else { Tenant::ADMIN };
@@ -102,12 +112,10 @@ impl Gate {
         if let Some(token) = credentials.iter().find(|credential| is_gateway_key(credential))
             && (!self.passes_keys_on || self.has_keys().await)
         {
-            let (key, usage) = self.valid_key(token).await?;
+            let FoundKey { key, usage, named } = self.valid_key(token, name).await?;
             let tenant = format!("key:{}", key.owner);
-            return Ok(caller(
-                &tenant,
-                if key.is_for_metrics { Access::Metrics(key) } else { Access::Key(key, usage) },
-            ));
+            let access = if key.is_for_metrics { Access::Metrics(key) } else { Access::Key(key, usage) };
+            return Ok(Caller { named: named.map(Box::new), ..caller(&tenant, access) });
         }
         let store_failure = self.look_for_keys().await.err();
         if self.store.is_known_to_have_keys() {
@@ -118,17 +126,16 @@ impl Gate {
         Ok(Caller { store_failure, ..caller(&tenant, access) })
     }
 
-    async fn valid_key(&self, token: &[u8]) -> Result<(Key, KeyUsage), Problem> {
-        let found = find_key(&self.store, token).await?;
-        let fault = match &found {
-            Some((key, usage)) if key.revoked_at.is_none() && !key.has_expired() => {
-                return Ok((key.clone(), *usage));
-            }
-            Some((key, _)) if key.revoked_at.is_none() => "has expired",
-            _ => "is unknown or revoked",
-        };
-        let problem = Code::Unauthorized.because(format!("this gateway key {fault}; ask for a new one"));
-        Err(problem.of_key(found.as_ref().map(|(key, _)| &*key.id)))
+    async fn valid_key(&self, token: &[u8], name: Option<&str>) -> Result<FoundKey, Problem> {
+        let refusal =
+            |fault| Code::Unauthorized.because(format!("this gateway key {fault}; ask for a new one"));
+        let found =
+            find_key(&self.store, token, name).await?.ok_or_else(|| refusal("is unknown or revoked"))?;
+        match &found.key {
+            key if key.revoked_at.is_some() => Err(refusal("is unknown or revoked").of_key(Some(&key.id))),
+            key if key.has_expired() => Err(refusal("has expired").of_key(Some(&key.id))),
+            _ => Ok(found),
+        }
     }
 
     fn tenant_without_key(

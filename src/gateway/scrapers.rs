@@ -32,7 +32,7 @@ impl Gate {
         let stalled =
             |_| Err(Code::StoreUnavailable.because("the store is too slow to check this key").retry_after(1));
         let found =
-            tokio::time::timeout(PATIENCE, self.identify(request, peer)).await.unwrap_or_else(stalled);
+            tokio::time::timeout(PATIENCE, self.identify(request, peer, None)).await.unwrap_or_else(stalled);
         match found.map(|caller| caller.access) {
             Ok(Access::Admin | Access::Key(..) | Access::Metrics(_)) => {
                 if remembered.len() >= MAX_REMEMBERED {

@@ -68,6 +68,11 @@ impl Tenant {
         }
     }
 
+    /// Whether `name` stands for this session of the tenant's, whatever others there are.
+    pub fn is_first_choice(&self, session: &Session, name: &str) -> bool {
+        session.listed && SessionId::parse(name).is_none() && session.id == self.marker.session(name, None)
+    }
+
     /// A session answers to its id, to the name that it began with, to the one that it has now, and to the start
     /// of its id. One that began as a seed may be another tenant's by now.
     async fn own_or_seeded(&self, store: &Store, name: &str) -> store::Result<Option<Session>> {

@@ -1,6 +1,6 @@
 //! The tokens that we issue: gateway keys, which are stored by their hash, and the admin token.
 
-use crate::store::{self, Key, KeyUsage, Store};
+use crate::store::{self, FoundKey, Key, Store};
 
 pub(super) const KEY_PREFIX: &str = "ptk_";
 pub(super) const ADMIN_PREFIX: &str = "pta_";
@@ -27,9 +27,9 @@ pub async fn rotate_key(store: &Store, key: &Key) -> store::Result<String> {
     Ok(token)
 }
 
-/// The key that has this token, revoked or not, and its usage today.
-pub async fn find_key(store: &Store, token: &[u8]) -> store::Result<Option<(Key, KeyUsage)>> {
-    store.key(hash(store, token)).await
+/// The key that has this token, revoked or not, and its owner's session of this `name`.
+pub async fn find_key(store: &Store, token: &[u8], name: Option<&str>) -> store::Result<Option<FoundKey>> {
+    store.key(hash(store, token), name).await
 }
 
 pub fn is_gateway_key(credential: &[u8]) -> bool {

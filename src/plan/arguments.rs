@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{ItemFault, Status, WriteError};
+use crate::json_tree;
 
 /// Where other todo tools keep an item's text, likeliest first.
 const CONTENT_KEYS: [&str; 7] = ["text", "title", "task", "step", "subject", "name", "description"];
@@ -52,7 +53,7 @@ impl Write {
     pub fn repaired(arguments: &str) -> Option<String> {
         let is_repair = |key: &String| CONTENT_KEYS.contains(&&**key) || key == "state" || is_done_key(key);
         let is_plain_item = |todo: &Value| !todo.as_object().is_some_and(|todo| todo.keys().any(is_repair));
-        let plain: Value = serde_json::from_str(arguments).unwrap_or_default();
+        let plain: Value = json_tree::parse(arguments).unwrap_or_default();
         if plain["todos"].as_array().is_some_and(|todos| todos.iter().all(is_plain_item)) {
             return None;
         }
@@ -84,6 +85,7 @@ impl Draft {
 /// The one object of arguments in `text`. A bare list is its `todos`, and junk around it is ignored.
 fn find_arguments(text: &str) -> Result<Value, WriteError> {
     let text = if text.trim().is_empty() { "{}" } else { text };
+    json_tree::check_size(text)?;
     let whole = match serde_json::from_str(text) {
         Ok(Value::String(inner)) => only_value_in(&inner).unwrap_or(Value::Null),
         Ok(whole) => whole,
@@ -110,6 +112,7 @@ fn find_arguments(text: &str) -> Result<Value, WriteError> {
 /// The object or list in `text`, if there is just one that is not empty, and nothing that could be part of it is left over.
 fn only_value_in(text: &str) -> Option<Value> {
     let (before, rest) = text.split_at(text.find(['{', '['])?);
+    json_tree::check_size(rest).ok()?;
     let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
     let mut found = None;
     let mut end = 0;
@@ -133,8 +136,7 @@ fn drafts_of(todos: &[Value], merge: bool) -> Result<Vec<Draft>, WriteError> {
 
 /// `todos` as a string: the list encoded twice, or a Markdown checklist.
 fn drafts_in_text(text: &str, merge: bool) -> Result<Vec<Draft>, WriteError> {
-    let list =
-        serde_json::from_str(text).ok().or_else(|| only_value_in(text).filter(|list| list[0].is_object()));
+    let list = json_tree::parse(text).ok().or_else(|| only_value_in(text).filter(|list| list[0].is_object()));
     if let Some(Value::Array(todos)) = list {
         return drafts_of(&todos, merge);
     }

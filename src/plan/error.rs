@@ -1,6 +1,7 @@
 //! Why a write is refused, in words that let its writer correct it.
 
 use super::{Concern, guard, quoting::excerpt};
+use crate::json_tree::TooManyValues;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum WriteError {
@@ -9,6 +10,8 @@ pub enum WriteError {
     CutOff(String),
     #[error("the arguments are not valid JSON ({0})")]
     NotJson(String),
+    #[error("the arguments have {0}")]
+    TooLarge(#[from] TooManyValues),
     #[error("`todos` is missing; send an array of items")]
     TodosMissing,
     #[error("`todos` must be an array of items")]

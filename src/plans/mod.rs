@@ -3,6 +3,7 @@
 mod edits;
 pub mod etag;
 mod labels;
+mod lists;
 mod page;
 mod scope;
 mod usage;
@@ -10,7 +11,6 @@ pub mod views;
 
 use std::sync::Arc;
 
-use self::page::read_cursor;
 pub use self::{
     edits::Edit,
     labels::LabelChanges,
@@ -22,8 +22,8 @@ use crate::{
     config::Config,
     gateway::{Code, Problem, Tenant, check_name},
     plan::Rules,
-    session::{Id, Session, SessionId, Stalling, TurnRecord},
-    store::{Filter, Logged, Overview, Store},
+    session::{Session, SessionId, Stalling},
+    store::{Overview, Store},
 };
 
 /// The plans that one person may list, read, edit, restore and delete. Every lookup stays within its scope.
@@ -71,20 +71,6 @@ impl ScopedPlans {
         }
     }
 
-    pub async fn sessions(
-        &self,
-        filter: &Filter,
-        cursor: Option<&str>,
-        limit: u64,
-    ) -> Result<Page<Overview>, Problem> {
-        let cursor = read_cursor(cursor, |text| {
-            let (active_at, id) = text.split_once('.')?;
-            Some((active_at.parse().ok()?, SessionId::parse(id)?))
-        })?;
-        let found = self.store.search(self.tenant(), filter, self.stalling, cursor, limit + 1).await?;
-        Ok(Page::new(found, limit, |last| format!("{}.{}", last.session.active_at, last.session.id)))
-    }
-
     pub async fn find(&self, name: &str) -> Result<Session, Problem> {
         self.try_find(name).await?.ok_or_else(not_found)
     }
@@ -92,31 +78,6 @@ impl ScopedPlans {
     pub async fn overview(&self, name: &str) -> Result<Overview, Problem> {
         let session = self.find(name).await?;
         self.store.overview(session.id).await?.ok_or_else(not_found)
-    }
-
-    pub async fn revisions(
-        &self,
-        name: &str,
-        cursor: Option<&str>,
-        limit: u64,
-    ) -> Result<Page<Logged>, Problem> {
-        let before = read_cursor(cursor, |text| text.parse().ok())?.unwrap_or(u64::MAX);
-        let session = self.find(name).await?;
-        let found = self.store.revision_log(session.id, 0..before, limit + 1).await?;
-        Ok(Page::new(found, limit, |last| last.number.to_string()))
-    }
-
-    pub async fn turns(
-        &self,
-        name: &str,
-        cursor: Option<&str>,
-        limit: u64,
-    ) -> Result<Page<Arc<TurnRecord>>, Problem> {
-        let before = read_cursor(cursor, |text| u128::from_str_radix(text, 16).ok())?.unwrap_or(u128::MAX);
-        let before = Id::from_bytes(before.to_be_bytes());
-        let session = self.find(name).await?;
-        let found = self.store.turns_before(session.id, before, limit + 1).await?;
-        Ok(Page::new(found, limit, |last| format!("{:?}", last.id)))
     }
 
     pub async fn delete(&self, name: &str) -> Result<SessionId, Problem> {

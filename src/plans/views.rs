@@ -4,19 +4,13 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 
-use super::{Page, etag};
+use super::etag;
 use crate::{
     gateway::Tenant,
     plan::{Item, Plan, Provenance},
     session::{Stalling, TurnRecord},
     store::{Logged, Overview},
 };
-
-/// A page as `{"sessions": [...], "next": ...}`, where `name` is `sessions`.
-pub fn page<T>(name: &str, page: &Page<T>, view: impl Fn(&T) -> Value) -> Value {
-    let items: Vec<_> = page.items.iter().map(view).collect();
-    json!({name: items, "next": page.next})
-}
 
 pub fn session(overview: &Overview, stalling: Stalling) -> Value {
     let session = &overview.session;

@@ -79,7 +79,7 @@ impl<'r> Committer<'r> {
             slot = Some(exchange.proxy.session_quota.admit(store, &tenant.name, limit).await?);
         }
         let committer = Self {
-            records: TenantRecords { store, tenant, takes_seed: false },
+            records: TenantRecords { store, tenant, takes_seed: false, known: None },
             on_failure: exchange.on_store_failure(),
             is_turn: purpose == Purpose::Turn && start.side.is_none(),
             destination,

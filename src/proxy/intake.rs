@@ -24,8 +24,6 @@ use crate::{
     wire::{Api, Document, Json, Purpose, plan_display},
 };
 
-/// What each JSON value of a request costs beside its text: its place in the index, and its share of an entry.
-const BYTES_PER_VALUE: usize = 64;
 /// A refusal reads the body for the model that its log line names, but has to stay cheap.
 const REFUSAL_BODY: ByteSize = ByteSize::mib(1);
 const REFUSAL_PATIENCE: Duration = Duration::from_secs(1);
@@ -34,27 +32,37 @@ const REFUSAL_PATIENCE: Duration = Duration::from_secs(1);
 struct Received {
     sent: Bytes,
     document: Document,
-    _reservation: Reservation,
+    reservation: Reservation,
 }
 
 pub(super) async fn serve(
-    mut exchange: Exchange,
+    exchange: Exchange,
     purpose: Purpose,
     body: RequestBody,
 ) -> Result<Response<Body>, Problem> {
     let limits = &exchange.settings.config.limits;
-    // Nobody is charged for such a request and no route depends on it, so we need not be able to read it.
-    let may_go_unread =
-        exchange.is_off() && exchange.caller.key_id().is_none() && !exchange.settings.routes.need_body();
-    let is_readable = body.is_readable(&exchange.request.headers, limits);
-    if may_go_unread && !is_readable {
+    if may_go_unread(&exchange) && !body.is_readable(&exchange.request.headers, limits) {
         return relay_unread(exchange, body.into()).await;
     }
     let mut reservation = exchange.reserve();
     let (sent, plain) = body.read(&exchange.request.headers, limits, &mut reservation).await?;
+    let proxy = exchange.proxy.clone();
+    proxy.lanes.run(reservation.bytes(), Box::pin(take_in(exchange, purpose, sent, plain, reservation))).await
+}
+
+/// `plain` is the body that was `sent`, decompressed.
+async fn take_in(
+    mut exchange: Exchange,
+    purpose: Purpose,
+    sent: Bytes,
+    plain: Bytes,
+    mut reservation: Reservation,
+) -> Result<Response<Body>, Problem> {
     let received = match parse(&exchange, plain, &mut reservation) {
-        Ok(document) => Received { sent, document, _reservation: reservation },
-        Err(_) if may_go_unread || is_guess(&exchange) => return relay_unread(exchange, sent.into()).await,
+        Ok(document) => Received { sent, document, reservation },
+        Err(_) if may_go_unread(&exchange) || is_guess(&exchange) => {
+            return relay_unread(exchange, sent.into()).await;
+        }
         Err(problem) => return Err(problem),
     };
     let model = exchange.model_in(received.document.root());
@@ -98,8 +106,14 @@ async fn dispatch(
 
     // A task of its own, so that the turn is still committed when the client leaves.
     let (client, reply) = Downstream::new(exchange.target.api, exchange.target.framing());
-    exchange.proxy.tasks.clone().spawn(Box::pin(answer(exchange, route, purpose, received, client)));
+    let (proxy, bytes) = (exchange.proxy.clone(), received.reservation.bytes());
+    proxy.lanes.spawn(bytes, proxy.tasks.track_future(answer(exchange, route, purpose, received, client)));
     reply.await.map_err(|_| internal())
+}
+
+/// Nobody is charged for such a request and no route depends on it, so we need not be able to read it.
+fn may_go_unread(exchange: &Exchange) -> bool {
+    exchange.is_off() && exchange.caller.key_id().is_none() && !exchange.settings.routes.need_body()
 }
 
 /// Whether only the end of its path says that this is a turn, and nothing that we check depends on its body.
@@ -198,18 +212,21 @@ async fn relay_unread(exchange: Exchange, body: Body) -> Result<Response<Body>, 
 
 /// The request without the checklists that `show_plan` added to its replies.
 fn parse(exchange: &Exchange, body: Bytes, reservation: &mut Reservation) -> Result<Document, Problem> {
-    let parse = |bytes| {
-        Document::parse(bytes)
-            .map_err(|error| Code::BadRequest.because(format!("the request body is not valid JSON: {error}")))
-    };
-    let document = parse(body)?;
-    reservation.add(document.values() * BYTES_PER_VALUE)?;
+    let document = parse_json(body, reservation)?;
     let shows_plan = exchange.settings.config.tool.show_plan;
     let Some(cleaned) = plan_display::remove(exchange.target.api, &document, shows_plan) else {
         return Ok(document);
     };
     reservation.add(cleaned.len())?;
-    parse(cleaned)
+    parse_json(cleaned, reservation)
+}
+
+fn parse_json(bytes: Bytes, reservation: &mut Reservation) -> Result<Document, Problem> {
+    match Document::parse_within(bytes, reservation.room()) {
+        Ok(document) => reservation.add(document.overhead()).map(|()| document),
+        Err(error) if error.is_for_lack_of_room() => Err(reservation.refusal()),
+        Err(error) => Err(Code::BadRequest.because(format!("the request body is not valid JSON: {error}"))),
+    }
 }
 
 fn internal() -> Problem {

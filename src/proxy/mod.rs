@@ -6,6 +6,7 @@ mod committer;
 mod downstream;
 mod exchange;
 mod intake;
+mod lanes;
 mod meter;
 mod pump;
 mod records;

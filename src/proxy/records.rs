@@ -14,6 +14,8 @@ pub struct TenantRecords<'s> {
     pub tenant: &'s Tenant,
     /// A name that the tenant has not used may take over a plan that was written for it.
     pub takes_seed: bool,
+    /// A session of the tenant's that has been read for this request already.
+    pub known: Option<&'s Session>,
 }
 
 impl Records for TenantRecords<'_> {
@@ -57,6 +59,9 @@ impl Records for TenantRecords<'_> {
 
 impl TenantRecords<'_> {
     async fn own_or_seed(&self, name: &str) -> store::Result<Option<Session>> {
+        if let Some(known) = self.known.filter(|known| self.tenant.is_first_choice(known, name)) {
+            return Ok(Some(known.clone()));
+        }
         if self.takes_seed {
             return self.tenant.session_or_seed(self.store, name).await;
         }

@@ -6,7 +6,7 @@ use arc_swap::ArcSwap;
 use http::{HeaderValue, header};
 use tokio_util::task::TaskTracker;
 
-use super::traffic::Traffic;
+use super::{lanes::Lanes, traffic::Traffic};
 use crate::{
     config::{Config, Secret},
     gateway::{self, Code, Gate, Problem, Quotas, Routes, SessionQuota},
@@ -23,6 +23,7 @@ pub struct Proxy {
     pub quotas: Quotas,
     pub session_quota: SessionQuota,
     pub buffers: Arc<Buffers>,
+    pub lanes: Lanes,
     pub traffic: Traffic,
     /// Work that shutdown waits for.
     pub tasks: TaskTracker,
@@ -73,6 +74,7 @@ impl Proxy {
             quotas: Quotas::default(),
             session_quota: SessionQuota::default(),
             buffers: Arc::default(),
+            lanes: Lanes::start()?,
             traffic: Traffic::default(),
             tasks: TaskTracker::new(),
             tracer,

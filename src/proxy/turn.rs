@@ -138,6 +138,7 @@ pub(super) async fn recognise<'r>(
         store: &exchange.proxy.store,
         tenant: &exchange.caller.tenant,
         takes_seed: naming.is_some() && purpose == Purpose::Turn && settings.gate.allows_seeds(),
+        known: exchange.caller.named.as_deref(),
     };
     Ok(recognise::recognise(
         &records,

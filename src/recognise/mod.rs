@@ -86,6 +86,7 @@ pub async fn recognise<'r>(
         None => None,
     };
     let mut search = Search::new(records, evidence, named, &claims);
+    names::note_latest_turn(&mut search).await?;
     let lead = find_turn(&mut search).await?;
     if search.side.is_none()
         && !claims.is_count

@@ -11,7 +11,7 @@ use super::{
     sub_agents,
 };
 use crate::{
-    session::{Clue, Marker, Naming, Session},
+    session::{Clue, Hit, Marker, Naming, Session},
     store::Result,
 };
 
@@ -28,6 +28,21 @@ pub(super) async fn resolve(records: &impl Records, marker: &Marker, naming: &Na
     let id = marker.session(&parent.to_string(), Some(agent));
     let stored = records.session(id).await?;
     Ok(stored_or(stored, naming, || Session { id, parent: Some(parent), ..records.new_session(None) }))
+}
+
+/// A named request mostly continues its session's latest turn. That is in memory, so its ids need no lookup.
+pub(super) async fn note_latest_turn(search: &mut Search<'_, '_, impl Records>) -> Result<()> {
+    let Some(Named { session, .. }) = &search.named else { return Ok(()) };
+    let Some(latest) = search.records.ancestry(session.id, session.head, 1).await?.pop() else {
+        return Ok(());
+    };
+    for mark in latest.id_marks() {
+        if search.hits.note_asked(*mark) {
+            search.hits.add(*mark, Hit { session: session.id, turn: latest.id });
+        }
+    }
+    search.hits.sessions.insert(session.id, session.clone());
+    Ok(())
 }
 
 /// For a request that holds a turn of `session`. A side request stays with that turn, whatever it is named.

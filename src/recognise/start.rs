@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     plan::{AgentId, Untold},
-    session::{Clue, Id, News, Revision, Session},
+    session::{Clue, Id, News, Revision, Session, Stretch},
     store::Result,
     turn::{PlanSource, Start},
 };
@@ -61,8 +61,10 @@ async fn after<'r>(records: &impl Records, session: &Session, found: Found) -> R
         let before = records.revision(session.id, mirrored.before).await?;
         start.before_mirroring = Some(Revision::plan_of(before.as_deref()).clone());
     }
-    start.branch = records.ancestry(session.id, turn.parent, turn.reach).await?;
-    start.branch.insert(0, turn);
+    start.branch.push(turn.clone());
+    for Stretch { newest, count } in turn.context() {
+        start.branch.extend(records.ancestry(session.id, newest, count).await?);
+    }
     Ok(start)
 }
 

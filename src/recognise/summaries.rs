@@ -136,7 +136,7 @@ fn is_ordinary_next_request(search: &Search<'_, '_, impl Records>, found: &Found
     let head = search.hits.sessions.get(&found.session).and_then(|session| session.head);
     head == Some(found.turn.id)
         && !search.side.is_some_and(|side| side.summarises)
-        && !search.evidence.was_rewritten_since(&found.turn)
+        && !search.evidence.may_have_new_summary_since(&found.turn)
         && !may_be_a_likeness(search, found)
 }
 

@@ -13,7 +13,7 @@ use percent_encoding::percent_decode_str;
 use super::{Shared, browser, peer::Peer};
 use crate::{
     api::{self, dashboard, private},
-    gateway::{Access, Caller, Code, Problem, Target},
+    gateway::{Access, Caller, Code, Problem, Target, check_name},
     plan::tokens,
     proxy::{self, Exchange, Settings},
     telemetry::metrics,
@@ -89,7 +89,14 @@ impl Visit<'_> {
             return Err(Code::Overloaded.because(message).retry_after(1));
         }
         proxy.refuse_loop(&self.request.headers)?;
-        let caller = self.settings.gate.identify(&self.request, self.peer.address).await?;
+        let naming = self
+            .settings
+            .profiles
+            .naming(given_name(&self.request).unwrap_or_default(), &self.request.headers);
+        // The store would refuse some of the names that the turn is going to.
+        let max_chars = self.settings.config.limits.name_chars;
+        let wanted = naming.map(|naming| naming.name).filter(|name| check_name(name, max_chars).is_ok());
+        let caller = self.settings.gate.identify(&self.request, self.peer.address, wanted.as_deref()).await?;
         let key = caller.key_id().map(str::to_owned);
         self.serve(caller, target, body, started).await.map_err(|problem| problem.of_key(key.as_deref()))
     }
@@ -116,18 +123,11 @@ impl Visit<'_> {
             )
             .await;
         }
-        let (Some((name, _)), Some(target)) = (split_name(path), target) else {
+        let Some(target) = target else {
             return Err(Code::NotFound
                 .because("no such route in any API that plantail knows; the dashboard is at /plantail/"));
         };
-        let name = match name {
-            Some(name) => Some(percent_decode_str(name).collect()),
-            None => request.headers.get("x-plantail-session").map(|name| name.as_bytes().to_vec()),
-        };
-        let name = name
-            .map(String::from_utf8)
-            .transpose()
-            .map_err(|_| Code::BadName.because("the session name is not UTF-8"))?;
+        let name = given_name(&request)?;
         if request.method == Method::POST {
             load_tokenizer_soon();
         }
@@ -212,6 +212,17 @@ impl Visit<'_> {
 fn load_tokenizer_soon() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| drop(tokio::task::spawn_blocking(tokens::load)));
+}
+
+/// The session name in the path, or in our header.
+fn given_name(request: &Parts) -> Result<Option<String>, Problem> {
+    let name = match split_name(request.uri.path()) {
+        Some((Some(name), _)) => Some(percent_decode_str(name).collect()),
+        _ => request.headers.get("x-plantail-session").map(|name| name.as_bytes().to_vec()),
+    };
+    name.map(String::from_utf8)
+        .transpose()
+        .map_err(|_| Code::BadName.because("the session name is not UTF-8"))
 }
 
 /// The name in `/s/NAME/...`, and what follows it. `None` for a path that is not for an upstream.

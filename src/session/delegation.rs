@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{ClientReply, Mark, Marker, history::Call, lines::longest_end, text};
+use crate::json_tree;
 
 const MAX_CALLS: usize = 8;
 /// A shorter task could be anyone's.
@@ -31,7 +32,7 @@ impl Delegations {
     }
 
     fn add(&mut self, call: &Call<'_>, marker: &Marker) {
-        let Ok(arguments) = serde_json::from_str(&call.arguments) else { return };
+        let Ok(arguments) = json_tree::parse(&call.arguments) else { return };
         let (key, text) = longest_string("", &arguments);
         let is_prose = text.trim().contains(' ') || !text.is_ascii();
         let Some(line) = text::lines(text).next_back().filter(|_| is_prose) else { return };

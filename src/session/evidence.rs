@@ -126,7 +126,7 @@ impl<'r> Evidence<'r> {
         Outline {
             tail: self.request.tail().map(|at| self.tail_mark(&entries[at])).unwrap_or_default(),
             entries: entries.len(),
-            opening: opening.flat_map(|entry| &entry.blocks).map(|block| block.text.span().len()).sum(),
+            opening: text_bytes(opening),
             instructions: Some(self.instructions()),
         }
     }
@@ -141,7 +141,22 @@ impl<'r> Evidence<'r> {
         self.marker.mark("instructions", first_line)
     }
 
-    /// Whether the request may hold a summary that `parent`'s did not.
+    /// Bytes before the first reply, other than the system prompt's.
+    pub fn users_opening(&self) -> usize {
+        let opening = self.request.entries.iter().take_while(|entry| entry.role != Role::Assistant);
+        text_bytes(opening.filter(|entry| entry.role != Role::System))
+    }
+
+    /// Whether the request may hold a summary that `parent`'s did not. It does not if all that has changed is the
+    /// system prompt, as when that tells the time.
+    pub fn may_have_new_summary_since(&self, parent: &TurnRecord) -> bool {
+        let has_lost_nothing = self.request.entries.len() > parent.outline.entries
+            && self.request.replies().count() > parent.replies_held
+            && Some(self.users_opening()) == parent.users_opening;
+        !has_lost_nothing && self.was_rewritten_since(parent)
+    }
+
+    /// Whether the request does more than add to `parent`'s.
     pub fn was_rewritten_since(&self, parent: &TurnRecord) -> bool {
         let now = self.outline();
         self.request.link.is_none()
@@ -205,4 +220,8 @@ impl<'r> Evidence<'r> {
         }
         self.marker.mark("tail", [squash(&entry.text())])
     }
+}
+
+fn text_bytes<'e>(entries: impl Iterator<Item = &'e Entry<'e>>) -> usize {
+    entries.flat_map(|entry| &entry.blocks).map(|block| block.text.span().len()).sum()
 }

@@ -3,7 +3,7 @@
 //! Clients prefix lines, so a line is known by its end. The writer marks the longest of three ends that it
 //! has, and the reader tries all three. A summary's line is then checked in full, since many lines end alike.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{ClientReply, Hits, Mark, Marker, SummaryLine, text};
 use crate::wire::{Entry, Kind, Reply, Request, Role};
@@ -36,7 +36,7 @@ impl<'r> Lines<'r> {
             let room = (MAX_REQUEST_LINES - long.len()).min(MAX_REQUEST_LINES / 2);
             if room > 0 {
                 let text = entry.text();
-                let lines = from_both_ends(text::lines(&text).filter(|line| is_long(line)));
+                let lines = from_both_ends(long_lines(&text));
                 long.extend(lines.take(room).map(|line| (entry.role, line)));
             }
         }
@@ -73,16 +73,15 @@ impl<'r> Lines<'r> {
             return opaque;
         }
         let (mut seen, is_known) = (HashSet::new(), |mark| !hits.of(&mark).is_empty());
+        let in_request = Endings::of(self.long.iter().map(|(_, line)| &line[..]));
         let its_own = |text: Vec<u8>| {
             let whole = Some((text.len(), self.marker.mark("line", [&text])));
             let line = SummaryLine { end: longest_end("summary", &text, self.marker)?, whole };
-            (!self.holds(&line, true)
-                || is_known(line.end)
-                || ends("quote", &text, self.marker).any(is_known))
-            .then_some(line)
+            (!in_request.has(&text) || is_known(line.end) || ends("quote", &text, self.marker).any(is_known))
+                .then_some(line)
         };
         let summary = text::without_analysis(&ClientReply::relayed(rounds).text);
-        text::lines(&summary)
+        long_lines(&summary)
             .filter_map(its_own)
             .filter(|line| seen.insert(line.whole))
             .take(MAX_SUMMARY_LINES)
@@ -137,7 +136,7 @@ impl<'r> Lines<'r> {
 
 /// Marks by which a side request that quotes `reply` is traced to it.
 pub(super) fn quote_marks(reply: &ClientReply<'_>, marker: &Marker) -> Vec<Mark> {
-    let lines = from_both_ends(text::lines(&reply.text).filter(|line| is_long(line)));
+    let lines = from_both_ends(long_lines(&reply.text));
     lines.take(MAX_QUOTED_LINES).filter_map(|line| longest_end("quote", &line, marker)).collect()
 }
 
@@ -153,8 +152,26 @@ pub(super) fn input_marks(request: &Request<'_>, marker: &Marker) -> Vec<Mark> {
     lines.filter_map(|line| longest_end(domain, &line, marker)).take(count).collect()
 }
 
-fn is_long(line: &[u8]) -> bool {
-    line.len() >= ENDS[0]
+fn long_lines(text: &str) -> impl DoubleEndedIterator<Item = Vec<u8>> {
+    text::lines_of_at_least(ENDS[0], text)
+}
+
+/// Lines written backwards and sorted, so that those that end alike are found together.
+struct Endings(BTreeSet<Vec<u8>>);
+
+impl Endings {
+    fn of<'l>(lines: impl Iterator<Item = &'l [u8]>) -> Self {
+        Self(lines.map(Self::backwards).collect())
+    }
+
+    fn has(&self, ending: &[u8]) -> bool {
+        let ending = Self::backwards(ending);
+        self.0.range(ending.clone()..).next().is_some_and(|line| line.starts_with(&ending))
+    }
+
+    fn backwards(line: &[u8]) -> Vec<u8> {
+        line.iter().rev().copied().collect()
+    }
 }
 
 fn ends(domain: &str, line: &[u8], marker: &Marker) -> impl DoubleEndedIterator<Item = Mark> {
@@ -177,4 +194,33 @@ pub(super) fn from_both_ends<T>(mut items: impl DoubleEndedIterator<Item = T>) -
         from_back = !from_back;
         if from_back { items.next_back() } else { items.next() }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        session::mark::MARKS_MADE,
+        wire::{Api, Document, Part},
+    };
+
+    /// Log lines that differ only in how they begin.
+    fn log(numbers: std::ops::Range<usize>) -> String {
+        numbers.map(|number| format!("{number:06} {}\n", "the connection was refused ".repeat(5))).collect()
+    }
+
+    #[test]
+    fn a_reply_that_repeats_its_prompt_costs_a_few_marks_a_line_and_keeps_only_its_own() {
+        let body = serde_json::json!({"messages": [{"role": "user", "content": log(0..500)}]});
+        let (document, marker) =
+            (Document::parse(body.to_string()).unwrap(), Marker::new(&[0; 32], "tenant"));
+        let request = Request::read(Api::Chat, &document).unwrap();
+        let lines = Lines::new(&request, &marker);
+        let text = Part { kind: Kind::Text, text: log(100..503), ..Part::default() };
+
+        MARKS_MADE.set(0);
+        let own = lines.of_summary(&[Reply { parts: vec![text], ..Reply::default() }], &Hits::default());
+        assert_eq!(own.len(), 3);
+        assert!(MARKS_MADE.get() < 403 * 6, "{} marks", MARKS_MADE.get());
+    }
 }

@@ -15,6 +15,12 @@ pub struct Marker {
     key: [u8; 32],
 }
 
+#[cfg(test)]
+thread_local! {
+    /// Lets a test count work.
+    pub(super) static MARKS_MADE: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+}
+
 impl Mark {
     pub fn to_bytes(self) -> [u8; 16] {
         self.0.to_be_bytes()
@@ -31,6 +37,8 @@ impl Marker {
     }
 
     pub fn mark<T: AsRef<[u8]>>(&self, domain: &str, parts: impl IntoIterator<Item = T>) -> Mark {
+        #[cfg(test)]
+        MARKS_MADE.set(MARKS_MADE.get() + 1);
         let mut input = Vec::with_capacity(128);
         input.extend_from_slice(domain.as_bytes());
         for part in parts {

@@ -1,12 +1,13 @@
 //! Follows a client's own todo tool, so that its list outlives the context too.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{cell::LazyCell, collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Id, text::canonical_arguments};
 use crate::{
+    json_tree,
     plan::{Draft, Guard, Knowledge, Plan, Rules, Status, Write, Writer},
     wire::{Block, Entry, Part, Request, Tool},
 };
@@ -88,8 +89,7 @@ impl NativeTool {
             draft.id = draft.id.or_else(|| self.assigned_id(result?));
             return Some(Write { drafts: vec![draft], merge: true });
         };
-        let decoded: Option<Value> =
-            arguments[list].as_str().and_then(|text| serde_json::from_str(text).ok());
+        let decoded: Option<Value> = arguments[list].as_str().and_then(|text| json_tree::parse(text).ok());
         let items = decoded.as_ref().unwrap_or(&arguments[list]).as_array()?;
         let mut drafts: Vec<_> = items.iter().map(|item| self.draft(item)).collect();
         for (draft, _) in drafts.iter_mut().zip(items).filter(|(_, item)| item.is_string()) {
@@ -145,8 +145,9 @@ impl Mirrored {
         let rules = Rules { guard: Guard::Off, ..*rules };
         let mut plan = before.clone();
         let mut knowledge = writer.knowledge.clone();
+        let results = answered_in.map(Request::last_results).unwrap_or_default();
         for call in &self.calls {
-            let result = answered_in.and_then(|request| call.result_in(request));
+            let result = call.result_among(&results);
             let Some(write) = call.write(&plan, tools, result, &rules) else { continue };
             if let Ok(accepted) = plan.apply(&write, Writer { knowledge: &knowledge, ..writer }, &rules) {
                 knowledge.note_written(&accepted);
@@ -162,18 +163,20 @@ impl MirroredCall {
         Self { id: call.call_id.clone(), name: call.name.clone(), arguments: call.text.clone() }
     }
 
-    /// Ids such as `call_0` recur, so only the results of the last reply count. A call that has no id, or whose id
-    /// the client has changed, is known by what it says.
+    /// Ids such as `call_0` recur, so only the results of the last reply count.
     pub fn result_in<'r>(&self, request: &'r Request<'_>) -> Option<&'r Entry<'r>> {
-        let results = request.last_results();
+        self.result_among(&request.last_results())
+    }
+
+    /// A call that has no id, or whose id the client has changed, is known by what it says.
+    fn result_among<'r>(&self, results: &[(Option<&Block<'_>>, &'r Entry<'r>)]) -> Option<&'r Entry<'r>> {
         let by_id = results.iter().find(|(_, result)| !self.id.is_empty() && result.call_id.is(&self.id));
+        let arguments = LazyCell::new(|| canonical_arguments(&self.arguments));
         let is_alike = |call: &Block<'_>| {
-            call.name.is(&self.name)
-                && canonical_arguments(&call.arguments()) == canonical_arguments(&self.arguments)
+            call.name.is(&self.name) && canonical_arguments(&call.arguments()) == *arguments
         };
-        by_id
-            .or_else(|| results.iter().find(|(call, _)| call.is_some_and(is_alike)))
-            .map(|(_, result)| *result)
+        let by_likeness = || results.iter().find(|(call, _)| call.is_some_and(is_alike));
+        by_id.or_else(by_likeness).map(|(_, result)| *result)
     }
 
     /// What this call writes to `plan`, unless it is no write or its `result` shows that it failed.
@@ -184,7 +187,7 @@ impl MirroredCall {
         result: Option<&Entry<'_>>,
         rules: &Rules,
     ) -> Option<Write> {
-        let arguments = serde_json::from_str(&self.arguments).ok()?;
+        let arguments = json_tree::parse(&self.arguments).ok()?;
         let mut named = tools.iter().filter(|tool| tool.name == self.name);
         let (tool, mut write) = named.find_map(|tool| Some((tool, tool.write(&arguments, plan, result)?)))?;
         if result.is_some_and(|result| tool.failed(result)) {

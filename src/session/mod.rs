@@ -38,7 +38,9 @@ pub use self::{
     news::{News, OthersChange},
     placement::Placement,
     profiles::{Naming, Profiles, Side},
-    record::{Billing, Continuation, Session, Standing, State, Summariser, SummaryLine, Task, TurnRecord},
+    record::{
+        Billing, Continuation, Session, Standing, State, Stretch, Summariser, SummaryLine, Task, TurnRecord,
+    },
     revision::{Author, Bulletin, CountedListing, Revision},
     rung::{Footing, Rung, Shed},
     text::is_random,

@@ -61,12 +61,18 @@ pub struct TurnRecord {
     pub parent: Option<Id>,
     pub api: Api,
     pub recognised_by: Clue,
-    /// How many ancestors back the oldest turn is whose insertions were still in this one's request.
+    /// The ancestors whose insertions were still in this one's request: so many from its parent back, and then
+    /// those beyond turns that the client has dropped.
     pub reach: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub further: Vec<Stretch>,
     pub outline: Outline,
     /// How many of the model's replies came before the end of its request. A later one with fewer has been cut.
     #[serde(default)]
     pub replies_held: usize,
+    /// The part of `outline.opening` that is not the system prompt's. The first release did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub users_opening: Option<usize>,
     /// The recitations of earlier turns than this are not put back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recitations_from: Option<Id>,
@@ -107,6 +113,13 @@ pub struct TurnRecord {
     #[serde(default, skip_serializing_if = "is_default")]
     pub summariser: Summariser,
     pub state: State,
+}
+
+/// So many turns, from `newest` back through its ancestors.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Stretch {
+    pub newest: Option<Id>,
+    pub count: usize,
 }
 
 /// Just enough of a request to find its end in a later one, and to notice a retry or a compaction.
@@ -233,9 +246,15 @@ impl TurnRecord {
     /// How far back a stored response's input items are cleaned.
     pub const MAX_STORED_TURNS: usize = 2048;
 
-    /// How many of its ancestors a request that follows it may need.
-    pub fn ancestors_needed(&self) -> usize {
-        if self.continuation.is_some() { self.reach.max(Self::MAX_STORED_TURNS) } else { self.reach }
+    /// The ancestors that the next turn has to find in its request, newest first.
+    pub fn context(&self) -> impl Iterator<Item = Stretch> {
+        [Stretch { newest: self.parent, count: self.reach }].into_iter().chain(self.further.iter().copied())
+    }
+
+    /// Those, and the ones that a request for a stored response may need.
+    pub fn ancestors_needed(&self) -> impl Iterator<Item = Stretch> {
+        let stored = Stretch { newest: self.parent, count: Self::MAX_STORED_TURNS };
+        self.context().chain(self.continuation.is_some().then_some(stored))
     }
 
     /// The last listing of the plan that this turn gave the model.
@@ -274,6 +293,11 @@ impl TurnRecord {
     /// Whether the client got a whole reply.
     pub fn is_finished(&self) -> bool {
         !self.reply.unfinished
+    }
+
+    /// The marks of the random ids in its reply.
+    pub fn id_marks(&self) -> &[Mark] {
+        &self.reply.ids
     }
 
     /// Whether its reply had a random call id.

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::json_tree;
+
 /// Without whitespace or a leading `<think>` block, both of which clients change.
 pub(super) fn squash(text: &str) -> Vec<u8> {
     let spoken = text.trim_start().strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
@@ -30,6 +32,9 @@ pub(super) fn canonical_arguments(arguments: &str) -> Vec<u8> {
             Value::Number(number) => *value = number.as_f64().into(),
             _ => {}
         }
+    }
+    if json_tree::check_size(arguments).is_err() {
+        return squash(arguments);
     }
     let mut value = serde_json::from_str(arguments).unwrap_or_else(|_| Value::Object(Default::default()));
     settle(&mut value);
@@ -62,7 +67,13 @@ pub(super) fn id_like_words(text: &str) -> impl Iterator<Item = &str> {
 
 /// The lines of `text` without tags or whitespace.
 pub(super) fn lines(text: &str) -> impl DoubleEndedIterator<Item = Vec<u8>> {
-    text.lines().map(|line| squash(&without_tags(line))).filter(|line| !line.is_empty())
+    lines_of_at_least(1, text)
+}
+
+/// The same, but only those of which so many bytes are left. A shorter line is passed over without being copied.
+pub(super) fn lines_of_at_least(bytes: usize, text: &str) -> impl DoubleEndedIterator<Item = Vec<u8>> {
+    let candidates = text.lines().filter(move |line| line.len() >= bytes);
+    candidates.map(|line| squash(&without_tags(line))).filter(move |line| line.len() >= bytes)
 }
 
 /// A summary without the summariser's notes to itself, which clients strip.

@@ -252,17 +252,17 @@ impl ToValue for Vec<u8> {
     }
 }
 
-impl ToValue for Vec<Mark> {
-    fn to_value(&self) -> Value {
-        Value::Each(self.iter().map(|mark| mark.to_bytes().to_vec()).collect())
-    }
-}
-
 macro_rules! stored_as_bytes {
     ($($name:ty),*) => {$(
         impl ToValue for $name {
             fn to_value(&self) -> Value {
                 self.to_bytes().to_value()
+            }
+        }
+
+        impl ToValue for Vec<$name> {
+            fn to_value(&self) -> Value {
+                Value::Each(self.iter().map(|key| key.to_bytes().to_vec()).collect())
             }
         }
 

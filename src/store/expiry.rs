@@ -10,23 +10,27 @@ use crate::session::SessionId;
 const BATCH: u64 = 256;
 /// Bounds one sweep. The next takes what is left.
 const MAX_BATCHES: usize = 1024;
+/// The cache then holds only the sessions that are live, however large it may be.
+const CACHE_LIFE: Duration = Duration::from_mins(15);
 const TOMBSTONE_LIFE: Duration = Duration::from_secs(600);
 
 impl Store {
     pub async fn expire(&self, with_plan: Duration, without_plan: Duration) -> Result<()> {
         let began_at = now();
         let ago = |age| began_at.saturating_sub(micros(age));
-        let idle = sql!(
-            "SELECT id, active_at, revisions FROM sessions WHERE active_at < ?3
-             AND active_at < CASE WHEN revisions = 0 THEN ?2 ELSE ?1 END LIMIT ?4",
-            ago(with_plan),
-            ago(without_plan),
-            ago(with_plan.min(without_plan)),
-            BATCH
-        );
-        for _ in 0..MAX_BATCHES {
-            if self.delete_found(idle.clone(), "expired").await? == 0 {
-                break;
+        self.turns.forget_unused_since(ago(CACHE_LIFE));
+        self.revisions.forget_unused_since(ago(CACHE_LIFE));
+
+        // Each has an index to itself, which the `+ 0` keeps the second to.
+        let planned =
+            "SELECT id, active_at, revisions FROM sessions WHERE active_at < ?1 AND revisions > 0 LIMIT ?2";
+        let planless = "SELECT id, active_at, revisions FROM sessions
+                        WHERE revisions = 0 AND created_at < ?1 AND active_at + 0 < ?1 LIMIT ?2";
+        for idle in [sql!(planned, ago(with_plan), BATCH), sql!(planless, ago(without_plan), BATCH)] {
+            for _ in 0..MAX_BATCHES {
+                if self.delete_found(idle.clone(), "expired").await? == 0 {
+                    break;
+                }
             }
         }
         let mut statements = vec![

@@ -4,7 +4,13 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use serde::Serialize;
 
-use super::{DAY, Durability, Result, Row, Store, engine::sql, now};
+use super::{
+    DAY, Durability, Result, Row, Store,
+    engine::sql,
+    now,
+    sessions::{select_session, session},
+};
+use crate::session::Session;
 
 #[derive(Clone, Debug, Default)]
 pub struct Key {
@@ -32,6 +38,13 @@ pub struct KeyUsage {
     pub prompt_tokens: u64,
     pub cached_tokens: u64,
     pub completion_tokens: u64,
+}
+
+pub struct FoundKey {
+    pub key: Key,
+    /// Today's (UTC).
+    pub usage: KeyUsage,
+    pub named: Option<Session>,
 }
 
 /// Keys that fit `$which`, each with its usage from day `?1` on.
@@ -108,14 +121,19 @@ impl Store {
         self.is_known_to_have_keys.load(SeqCst)
     }
 
-    /// The key with this hash, and its usage today (UTC).
-    pub async fn key(&self, hash: [u8; 32]) -> Result<Option<(Key, KeyUsage)>> {
-        let found =
-            self.one(sql!(select_keys!("WHERE k.hash = ?2"), now() / DAY, hash).lookup(), key).await?;
-        if found.as_ref().is_some_and(|(key, _)| !key.is_for_metrics) {
-            self.is_known_to_have_keys.store(true, SeqCst);
-        }
-        Ok(found)
+    /// The key with this hash. Its owner's session that is called `name` comes in the same read, to spare a turn one.
+    pub async fn key(&self, hash: [u8; 32], name: Option<&str>) -> Result<Option<FoundKey>> {
+        let named = select_session!(
+            " FROM keys AS k JOIN sessions AS s ON s.name = ?2 AND s.tenant = 'key:' || k.owner WHERE k.hash = ?1"
+        );
+        let mut queries = vec![sql!(select_keys!("WHERE k.hash = ?2"), now() / DAY, hash).lookup()];
+        queries.extend(name.map(|name| sql!(named, hash, name).lookup()));
+        let mut rows = self.read(queries).await?.into_iter().map(|mut rows| rows.pop());
+        let Some(mut row) = rows.next().flatten() else { return Ok(None) };
+        let (key, usage) = key(&mut row)?;
+        self.is_known_to_have_keys.fetch_or(!key.is_for_metrics, SeqCst);
+        let named = rows.next().flatten().as_mut().map(session).transpose()?;
+        Ok(Some(FoundKey { key, usage, named }))
     }
 
     /// Every key, and its usage over the last `days`, today included.

@@ -68,8 +68,21 @@ impl Store {
         Ok(self.one(last, Row::take::<Option<SessionId>>).await? == Some(None))
     }
 
-    /// Labels the sessions that format 1 stored, or that a process of that release is still storing.
-    pub async fn label_the_rest(&self) -> Result<()> {
+    /// Labels the sessions that a process of format 1 has stored, if any that was active `since` then shows one at work.
+    pub async fn label_any_new(&self, since: u64) -> Result<()> {
+        let unlabelled = sql!(
+            "SELECT id FROM sessions WHERE active_at >= ?1 AND listed = 1
+             AND NOT EXISTS (SELECT 1 FROM labels WHERE session = sessions.id) LIMIT 1",
+            since
+        );
+        match self.one(unlabelled.scan(), Row::take::<SessionId>).await? {
+            Some(_) => self.label_the_rest().await,
+            None => Ok(()),
+        }
+    }
+
+    /// Labels the sessions that format 1 stored.
+    pub(super) async fn label_the_rest(&self) -> Result<()> {
         let mut after = SessionId::new(0);
         loop {
             let unlabelled = sql!(

@@ -41,7 +41,7 @@ pub use self::{
     deliveries::Delivery,
     engine::{Result, StoreError},
     feed::{Change, Feed},
-    keys::{Key, KeyUsage},
+    keys::{FoundKey, Key, KeyUsage},
     labels::Relabelling,
     overviews::Overview,
     plans::Logged,

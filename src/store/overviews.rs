@@ -1,4 +1,4 @@
-//! Sessions as people see them: one, or a page of the latest.
+//! Sessions as people see them.
 
 use super::{
     Logged, Result, Row, Store,
@@ -24,25 +24,14 @@ pub struct Overview {
     turns_since: u64,
 }
 
-/// A place in a list: the `active_at` and the id of the session before it.
-pub type Cursor = (u64, SessionId);
-
-pub(super) const FROM_THE_TOP: Cursor = (u64::MAX, SessionId::new(0));
-
-macro_rules! select_overview {
-    ($rest:expr) => {
-        select_session!(
-            ", r.number, r.saved_at, r.record, t.record, l.title, l.project, l.client, l.model,
-             coalesce(l.progressed_at, s.active_at), coalesce(l.turns_since, 0) FROM sessions AS s
-             LEFT JOIN revisions AS r ON r.session = s.id AND r.id = s.revision
-             LEFT JOIN turns AS t ON t.session = s.id AND t.id = s.head
-             LEFT JOIN labels AS l ON l.session = s.id
-             WHERE s.listed = 1 AND ",
-            $rest
-        )
-    };
-}
-pub(super) use select_overview;
+const SELECT_OVERVIEW: &str = select_session!(
+    ", r.number, r.saved_at, r.record, t.record, l.title, l.project, l.client, l.model,
+     coalesce(l.progressed_at, s.active_at), coalesce(l.turns_since, 0) FROM sessions AS s
+     LEFT JOIN revisions AS r ON r.session = s.id AND r.id = s.revision
+     LEFT JOIN turns AS t ON t.session = s.id AND t.id = s.head
+     LEFT JOIN labels AS l ON l.session = s.id
+     WHERE s.listed = 1 AND s.id = ?1"
+);
 
 impl Overview {
     pub fn current(&self) -> &Plan {
@@ -66,28 +55,12 @@ impl Overview {
 
 impl Store {
     pub async fn overview(&self, id: SessionId) -> Result<Option<Overview>> {
-        self.one(sql!(select_overview!("s.id = ?1"), id), overview).await
+        self.one(sql!(SELECT_OVERVIEW, id), overview).await
     }
 
-    /// One tenant's sessions or everyone's, most recently active first.
-    pub async fn overviews(
-        &self,
-        tenant: Option<&str>,
-        cursor: Option<Cursor>,
-        limit: u64,
-    ) -> Result<Vec<Overview>> {
-        let (active_at, id) = cursor.unwrap_or(FROM_THE_TOP);
-        let page = sql!(
-            select_overview!(
-                "s.active_at <= ?2 AND (s.active_at < ?2 OR s.id < ?3) AND (?1 IS NULL OR s.tenant = ?1)
-                 ORDER BY s.active_at DESC, s.id DESC LIMIT ?4"
-            ),
-            tenant,
-            active_at,
-            id,
-            limit
-        );
-        self.all(page.scan(), overview).await
+    /// Those of these sessions that are still there, in any order.
+    pub async fn overviews(&self, ids: Vec<SessionId>) -> Result<Vec<Overview>> {
+        self.all(sql!(SELECT_OVERVIEW, ids).scan(), overview).await
     }
 
     /// How many plans are in each state, in all tenants.
@@ -107,7 +80,7 @@ pub(super) fn stalled_before(stalling: Stalling) -> u64 {
     now().saturating_sub(micros(stalling.time))
 }
 
-pub(super) fn overview(row: &mut Row) -> Result<Overview> {
+fn overview(row: &mut Row) -> Result<Overview> {
     Ok(Overview {
         session: session(row)?,
         plan: logged(row)?,

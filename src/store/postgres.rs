@@ -1,11 +1,11 @@
-//! The shared store. A transaction's statements are pipelined, so it costs three round trips however long it is.
+//! The shared store. Statements are pipelined, so a read costs one round trip and a write two, however long they are.
 //!
 //! No statement is prepared under a name, since a pooler such as PgBouncer gives each transaction any connection.
 
 use std::{error::Error, time::Duration};
 
 use async_trait::async_trait;
-use deadpool_postgres::{Manager, Object, Pool, PoolError, Transaction};
+use deadpool_postgres::{Manager, Object, Pool, PoolError};
 use futures_util::future::join_all;
 use tokio::sync::Semaphore;
 use tokio_postgres::{
@@ -23,6 +23,8 @@ use super::{
 /// The advisory lock that replicas take to migrate: "plantail" in ASCII.
 const MIGRATION_LOCK: i64 = i64::from_be_bytes(*b"plantail");
 const MAX_SCANS: usize = 1;
+/// Whatever the server's default is: a statement that waited for a lock has to see what its holder wrote.
+const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
 
 pub(super) struct Postgres {
     pool: Pool,
@@ -68,12 +70,12 @@ impl Engine for Postgres {
             if let [statement] = &statements[..] {
                 return Ok(vec![query(client, statement).await?]);
             }
-            let snapshot =
-                client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).start().await?;
-            let rows =
-                pipelined(statements.iter().map(|statement| query(snapshot.client(), statement)).collect())
-                    .await?;
-            snapshot.commit().await?;
+            let begin = client.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ");
+            let queries = pipelined(statements.iter().map(|statement| query(client, statement)).collect());
+            let (begun, rows, ended) = tokio::join!(biased; begin, queries, client.batch_execute("COMMIT"));
+            begun?;
+            let rows = rows?;
+            ended?;
             Ok(rows)
         })
         .await
@@ -82,14 +84,12 @@ impl Engine for Postgres {
     /// Every commit is as durable as the server is set to make it.
     async fn write(&self, statements: Vec<Statement>, _: Durability, decision: Decision) -> Result<bool> {
         self.leased(async |client| {
-            let transaction = begin_write(client).await?;
-            let sent = statements.iter().map(|statement| execute(transaction.client(), statement));
-            let changed = pipelined(sent.collect()).await?;
+            let changed = begin_with(client, &statements).await?;
             let applied =
                 statements.iter().zip(changed).all(|(statement, changed)| !statement.required || changed > 0);
             let applied = applied && decision.commit();
             if applied {
-                transaction.commit().await.map_err(|error| {
+                client.batch_execute("COMMIT").await.map_err(|error| {
                     // Only the server's own refusal shows that nothing was stored. A pooler's, or the end of the
                     // connection, is fatal.
                     let severity = error.as_db_error().and_then(DbError::parsed_severity);
@@ -97,7 +97,7 @@ impl Engine for Postgres {
                     if severity == Some(Severity::Error) { error } else { error.doubted() }
                 })?
             } else {
-                transaction.rollback().await?
+                client.batch_execute("ROLLBACK").await?
             }
             Ok(applied)
         })
@@ -105,10 +105,20 @@ impl Engine for Postgres {
     }
 }
 
+/// Begins a write and gives the rows that each statement has changed. After an error its connection must be closed.
+async fn begin_with(client: &Client, statements: &[Statement]) -> Result<Vec<u64>> {
+    let sent = join_all(statements.iter().map(|statement| execute(client, statement)));
+    let (begun, changed) = tokio::join!(biased; client.batch_execute(BEGIN_WRITE), sent);
+    match begun {
+        Ok(()) => changed.into_iter().collect(),
+        // Outside a transaction, a statement that works is stored at once.
+        Err(error) if changed.iter().any(Result::is_ok) => Err(StoreError::new(error).doubted()),
+        Err(error) => Err(error.into()),
+    }
+}
+
 /// Gives the first error, since those after it only say that the transaction has failed.
-async fn pipelined<T, E>(
-    statements: Vec<impl Future<Output = std::result::Result<T, E>>>,
-) -> std::result::Result<Vec<T>, E> {
+async fn pipelined<T>(statements: Vec<impl Future<Output = Result<T>>>) -> Result<Vec<T>> {
     join_all(statements).await.into_iter().collect()
 }
 
@@ -126,13 +136,9 @@ fn read_url(url: &str) -> Result<tokio_postgres::Config> {
     Ok(url.parse()?)
 }
 
-/// Whatever the server's default is: a statement that waited for a lock has to see what its holder wrote.
-async fn begin_write(client: &mut Object) -> Result<Transaction<'_>> {
-    Ok(client.build_transaction().isolation_level(IsolationLevel::ReadCommitted).start().await?)
-}
-
 async fn migrate(client: &mut Object) -> Result<()> {
-    let transaction = begin_write(client).await?;
+    let transaction =
+        client.build_transaction().isolation_level(IsolationLevel::ReadCommitted).start().await?;
     let encoding: String = transaction.query_typed_one("SHOW server_encoding", &[]).await?.try_get(0)?;
     if !matches!(&*encoding, "UTF8" | "SQL_ASCII") {
         return Err(StoreError::new(format!("its encoding is {encoding}; create the database with UTF8")));

@@ -3,7 +3,7 @@
 //! A turn is kept as long as an idle session would be, and then for as long as a younger turn's context has it.
 
 use super::{Durability, Result, Row, Store, engine::sql};
-use crate::session::{Id, SessionId};
+use crate::session::{Id, SessionId, Stretch};
 
 const PAGE: u64 = 256;
 /// With more branches than this from old turns, a session is left until some of them are old too.
@@ -15,20 +15,23 @@ const MAX_BATCHES: usize = 64;
 impl Store {
     /// A turn is old if it began before `cutoff`.
     pub(super) async fn prune(&self, cutoff: u64) -> Result<()> {
-        let mut after = SessionId::new(0);
+        let mut after = (0, SessionId::new(0));
         loop {
             let long_lived = sql!(
-                "SELECT id, head FROM sessions WHERE id > ?1 AND created_at < ?2 AND active_at >= ?2
-                 AND EXISTS (SELECT 1 FROM turns WHERE session = sessions.id AND turns.id < ?3) ORDER BY id LIMIT ?4",
-                after,
+                "SELECT created_at, id, head FROM sessions WHERE (created_at, id) > (?1, ?2) AND created_at < ?3
+                 AND active_at + 0 >= ?3 AND EXISTS (SELECT 1 FROM turns WHERE session = sessions.id AND turns.id < ?4)
+                 ORDER BY created_at, id LIMIT ?5",
+                after.0,
+                after.1,
                 cutoff,
                 Id::new(cutoff, 0),
                 PAGE
             );
-            let sessions = self.all(long_lived.scan(), |row| Ok((row.take()?, row.take()?))).await?;
+            let sessions =
+                self.all(long_lived.scan(), |row| Ok(((row.take()?, row.take()?), row.take()?))).await?;
             let Some((last, _)) = sessions.last() else { return Ok(()) };
             after = *last;
-            for (session, head) in sessions {
+            for ((_, session), head) in sessions {
                 if let Some(oldest) = self.oldest_needed(session, head, Id::new(cutoff, 0)).await? {
                     self.delete_turns_before(session, oldest).await?;
                 }
@@ -56,8 +59,10 @@ impl Store {
         let mut oldest = first_young;
         for id in continued.into_iter().chain(head.filter(|head| *head < first_young)) {
             let Some(turn) = self.ancestry(session, Some(id), 1).await?.pop() else { continue };
-            let context = self.ancestry(session, turn.parent, turn.ancestors_needed()).await?;
-            oldest = oldest.min(context.last().map_or(id, |turn| turn.id));
+            for Stretch { newest, count } in turn.ancestors_needed() {
+                let context = self.ancestry(session, newest, count).await?;
+                oldest = oldest.min(context.last().map_or(id, |turn| turn.id));
+            }
         }
         Ok(Some(oldest))
     }

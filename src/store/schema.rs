@@ -130,6 +130,11 @@ const FORMAT_3: &str = concat!(
     ALTER TABLE labels ADD COLUMN stall_told INTEGER NOT NULL DEFAULT 0;
     CREATE INDEX labels_that_may_stall ON labels (progressed_at) WHERE state = 1 AND stall_told = 0;
 
+    CREATE INDEX sessions_by_age ON sessions (created_at, id);
+    CREATE INDEX sessions_without_plan ON sessions (created_at) WHERE revisions = 0;
+    DROP INDEX sessions_by_name;
+    CREATE INDEX sessions_by_name ON sessions (name, tenant) WHERE name IS NOT NULL;
+
     CREATE TABLE probe (id INTEGER PRIMARY KEY, ballast BLOB NOT NULL);
 
     CREATE TABLE webhooks (

@@ -1,16 +1,22 @@
-//! Finds sessions by their labels.
+//! Lists sessions, most recently active first, and finds them by their labels.
 
 use super::{
-    Overview, Result, Row, Store,
+    Result, Row, Store,
     engine::sql,
     labels::{bits, current_state, folded},
-    overviews::{Cursor, FROM_THE_TOP, overview, select_overview, stalled_before},
-    sessions::select_session,
+    overviews::stalled_before,
 };
-use crate::session::{PlanState, Stalling};
+use crate::session::{PlanState, SessionId, Stalling};
 
 /// The query has a place for each. The last takes the rest of the text, as a phrase.
 const MAX_TERMS: usize = 4;
+/// A tenant with fewer sessions has them read one by one. With more, it is quicker to go through everyone's.
+const MANY_SESSIONS: u64 = 16_384;
+
+/// A session's place in a list: when it was last active, and its id.
+pub type Place = (u64, SessionId);
+
+const TOP: Place = (u64::MAX, SessionId::new(0));
 
 /// A session has to fit all of it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -41,13 +47,11 @@ macro_rules! has_term {
     };
 }
 
-/// A page of the sessions `$among` that fit a search. The conditions that reject most come first.
-///
-/// The `+ 0` keeps the outer query off the index of activity, which it would walk to its end.
+/// The places of the sessions `$among` that fit a search. The conditions that reject most come first.
 macro_rules! select_fitting {
     ($among:literal) => {
-        select_overview!(concat!(
-            "s.id IN (SELECT session FROM labels WHERE ",
+        concat!(
+            "SELECT active_at, session FROM labels WHERE ",
             $among,
             has_term!("?9"),
             has_term!("?10"),
@@ -59,57 +63,78 @@ macro_rules! select_fitting {
             current_state!("?6", "?7"),
             " <> 0)
              AND (?1 IS NULL OR tenant = ?1) AND active_at <= ?2 AND (active_at < ?2 OR session < ?3)
-             ORDER BY active_at DESC, session DESC LIMIT ?4)
-             ORDER BY s.active_at + 0 DESC, s.id DESC"
-        ))
+             ORDER BY active_at DESC, session DESC LIMIT ?4"
+        )
     };
 }
 
 impl Store {
-    /// Like [`Self::overviews`], of the sessions that fit `filter`.
+    /// The places after `cursor` of one tenant's sessions, or of everyone's.
+    pub async fn latest(
+        &self,
+        tenant: Option<&str>,
+        cursor: Option<Place>,
+        limit: u64,
+    ) -> Result<Vec<Place>> {
+        let (active_at, id) = cursor.unwrap_or(TOP);
+        let query = if self.has_few_sessions(tenant).await? {
+            // The `+ 0` keeps it off the index of activity, which has every tenant's.
+            "SELECT active_at, id FROM sessions WHERE tenant = ?1 AND listed = 1 AND (active_at + 0, id) < (?2, ?3)
+             ORDER BY active_at + 0 DESC, id DESC LIMIT ?4"
+        } else {
+            "SELECT active_at, id FROM sessions WHERE (?1 IS NULL OR tenant = ?1) AND listed = 1
+             AND active_at <= ?2 AND (active_at < ?2 OR id < ?3) ORDER BY active_at DESC, id DESC LIMIT ?4"
+        };
+        self.all(sql!(query, tenant, active_at, id, limit).scan(), place).await
+    }
+
+    /// Like [`Self::latest`], of the sessions that fit `filter`.
     ///
-    /// What many sessions fit fills its page from the latest ones. Anything else reads `labels` once.
+    /// What many sessions fit fills its page from the latest ones. Anything else reads the tenant's labels once.
     pub async fn search(
         &self,
         tenant: Option<&str>,
         filter: &Filter,
         stalling: Stalling,
-        cursor: Option<Cursor>,
+        cursor: Option<Place>,
         limit: u64,
-    ) -> Result<Vec<Overview>> {
+    ) -> Result<Vec<Place>> {
         if *filter == Filter::default() {
-            return self.overviews(tenant, cursor, limit).await;
+            return self.latest(tenant, cursor, limit).await;
         }
-        let (active_at, id) = cursor.unwrap_or(FROM_THE_TOP);
+        let (active_at, id) = cursor.unwrap_or(TOP);
         let terms = self.rarest_first(terms(filter.text.as_deref().unwrap_or_default())).await?;
-        let [first, second, third, fourth]: [_; MAX_TERMS] = std::array::from_fn(|at| terms.get(at).cloned());
+        let [one, two, three, four]: [_; MAX_TERMS] = std::array::from_fn(|at| terms.get(at).cloned());
         let (states, before, turns) = (bits(&filter.states), stalled_before(stalling), stalling.turns);
+        let project = &filter.project;
         let page = |query| {
-            sql!(
-                query,
-                tenant,
-                active_at,
-                id,
-                limit,
-                states,
-                before,
-                turns,
-                filter.project,
-                first,
-                second,
-                third,
-                fourth
-            )
+            let page = sql!(
+                query, tenant, active_at, id, limit, states, before, turns, *project, one, two, three, four
+            );
+            self.all(page.scan(), place)
         };
 
-        let among_latest = select_fitting!(
+        let latest = page(select_fitting!(
             "session IN (SELECT id FROM sessions WHERE active_at <= ?2 ORDER BY active_at DESC, id DESC LIMIT 400) AND "
-        );
-        let latest = self.all(page(among_latest).scan(), overview).await?;
+        ))
+        .await?;
         if latest.len() as u64 == limit {
-            return Ok(latest);
+            Ok(latest)
+        } else if self.has_few_sessions(tenant).await? {
+            page(select_fitting!("session IN (SELECT id FROM sessions WHERE tenant = ?1) AND ")).await
+        } else {
+            page(select_fitting!("")).await
         }
-        self.all(page(select_fitting!("")).scan(), overview).await
+    }
+
+    async fn has_few_sessions(&self, tenant: Option<&str>) -> Result<bool> {
+        let Some(tenant) = tenant else { return Ok(false) };
+        let count = sql!(
+            "SELECT count(*) FROM (SELECT 1 FROM sessions WHERE tenant = ?1 LIMIT ?2) AS own",
+            tenant,
+            MANY_SESSIONS
+        );
+        Ok(self.one(count.scan(), Row::take).await? < Some(MANY_SESSIONS))
     }
 
     /// By a sample of the latest sessions. Most rows are then rejected by the first term alone.
@@ -124,6 +149,10 @@ impl Store {
         }
         Ok(terms)
     }
+}
+
+fn place(row: &mut Row) -> Result<Place> {
+    Ok((row.take()?, row.take()?))
 }
 
 fn terms(text: &str) -> Vec<String> {

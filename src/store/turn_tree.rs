@@ -21,17 +21,15 @@ impl Store {
         while branch.len() < count
             && let Some(id) = tip
         {
-            match self.turns.get(session, id) {
-                Some(turn) => branch.push(turn),
-                None => {
-                    let wanted = (count - branch.len()) as u64;
-                    let page = self.fetch_ancestry(session, id, wanted.min(BRANCH_PAGE)).await?;
-                    if page.is_empty() {
-                        break;
-                    }
-                    branch.extend(page);
-                }
+            let wanted = count - branch.len();
+            let mut page = self.turns.chain(session, id, wanted, |turn| turn.parent);
+            if page.is_empty() {
+                page = self.fetch_ancestry(session, id, BRANCH_PAGE.min(wanted as u64)).await?;
             }
+            if page.is_empty() {
+                break;
+            }
+            branch.append(&mut page);
             tip = branch.last().and_then(|turn| turn.parent);
         }
         Ok(branch)

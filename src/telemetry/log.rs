@@ -21,6 +21,8 @@ use crate::config::{Log, LogFormat};
 
 /// Lines beyond these are dropped.
 const QUEUE: usize = 4096;
+/// Lines that come this close together are written at once, so that a busy proxy does not wake the thread for each.
+const LINGER: Duration = Duration::from_millis(5);
 const FLUSH_TIME: Duration = Duration::from_secs(2);
 
 static ENTRIES: OnceLock<SyncSender<Entry>> = OnceLock::new();
@@ -73,18 +75,26 @@ pub fn level(log: &Log) -> Result<LevelFilter> {
 fn write_all(queued: &Receiver<Entry>, mut out: impl Write) {
     let dropped = &metrics().dropped_log_lines;
     let mut told = 0;
-    for entry in queued {
-        match entry {
-            Entry::Flush(done) => _ = done.send(()),
-            Entry::Line(line) if out.write_all(&line).is_err() => _ = dropped.inc(),
-            // The log works again, so it can say what it lacks. If the queue is still full, that is one line more.
-            Entry::Line(_) if dropped.get() > told => {
-                let so_far = dropped.get();
-                tracing::warn!(lines = so_far - told, "dropped lines that the log could not take");
-                told = if dropped.get() == so_far { so_far } else { told };
-            }
-            Entry::Line(_) => {}
+    for first in queued {
+        if matches!(first, Entry::Line(_)) {
+            std::thread::sleep(LINGER);
         }
+        let (mut lines, mut waiting) = (Vec::new(), Vec::new());
+        for entry in [first].into_iter().chain(queued.try_iter().take(QUEUE)) {
+            match entry {
+                Entry::Line(line) => lines.push(line),
+                Entry::Flush(done) => waiting.push(done),
+            }
+        }
+        if out.write_all(&lines.concat()).is_err() {
+            dropped.inc_by(lines.len() as u64);
+        } else if dropped.get() > told {
+            // The log works again, so it can say what it lacks. If the queue is still full, that is one line more.
+            let so_far = dropped.get();
+            tracing::warn!(lines = so_far - told, "dropped lines that the log could not take");
+            told = if dropped.get() == so_far { so_far } else { told };
+        }
+        waiting.iter().for_each(|done| _ = done.send(()));
     }
 }
 

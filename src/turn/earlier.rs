@@ -1,15 +1,20 @@
 //! The earlier turns of the branch: where they are in the request, and what of theirs is put back.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, ops::Range, sync::Arc};
 
 use super::Input;
 use crate::{
-    session::{Footprint, Id, Placement, Shed, State, TurnRecord},
+    session::{Footprint, Id, Placement, Shed, State, Stretch, TurnRecord},
     wire::{Link, Rewrite},
 };
 
 /// What a turn costs to load, however little it inserted.
 const BYTES_PER_TURN: usize = 256;
+/// A few turns that the request lacks are still looked for in the next. More are not, or a client that keeps its
+/// first exchange and a window of the last would cost more with every turn.
+const MAX_MISSING_TURNS: usize = 16;
+/// Every turn's record lists the gaps that this leaves.
+const MAX_GAPS: usize = 8;
 
 pub(super) struct Earlier {
     /// One for each turn of the branch, newest first. None for a request that holds no history.
@@ -65,12 +70,42 @@ impl Earlier {
 
     /// Roughly the bytes of the turns that the next one would have to load.
     pub fn size(&self, input: &Input<'_>, shed: Option<Shed>) -> usize {
-        let turns = input.start.branch[..self.reach(input, shed)].iter().filter(|turn| is_kept(turn, shed));
-        turns.map(|turn| BYTES_PER_TURN + turn.inserted_bytes()).sum()
+        let turns = self.needed(input, shed).into_iter().flat_map(|stretch| &input.start.branch[stretch]);
+        turns.filter(|turn| is_kept(turn, shed)).map(|turn| BYTES_PER_TURN + turn.inserted_bytes()).sum()
     }
 
-    /// How many turns back the oldest one is that the next turn has to find.
-    pub fn reach(&self, input: &Input<'_>, shed: Option<Shed>) -> usize {
+    /// The turns that the next one has to find: how many from the last turn back, and those beyond gaps.
+    pub fn reach(&self, input: &Input<'_>, shed: Option<Shed>) -> (usize, Vec<Stretch>) {
+        let mut needed = self.needed(input, shed).into_iter();
+        let stretch = |turns: Range<usize>| Stretch {
+            newest: Some(input.start.branch[turns.start].id),
+            count: turns.len(),
+        };
+        (needed.next().unwrap_or_default().len(), needed.map(stretch).collect())
+    }
+
+    /// The same, as positions in the branch. The first begins at 0, and may be empty.
+    fn needed(&self, input: &Input<'_>, shed: Option<Shed>) -> Vec<Range<usize>> {
+        let branch = &input.start.branch;
+        let follows_gap = |at: usize| at > 0 && branch[at - 1].parent != Some(branch[at].id);
+        let mut spare_gaps =
+            MAX_GAPS.saturating_sub(input.start.parent().map_or(0, |parent| parent.further.len()));
+        let (mut stretches, mut current) = (Vec::new(), 0..0);
+        for at in (0..self.depth(input, shed)).filter(|at| self.placements[*at].end().is_some()) {
+            let has_gap = (current.end..=at).any(follows_gap);
+            let opens_gap = !has_gap && at - current.end > MAX_MISSING_TURNS && spare_gaps > 0;
+            if has_gap || opens_gap {
+                stretches.push(std::mem::replace(&mut current, at..at));
+            }
+            spare_gaps -= usize::from(opens_gap);
+            current.end = at + 1;
+        }
+        stretches.push(current);
+        stretches
+    }
+
+    /// How far into the branch the oldest turn is that the next one has to find.
+    fn depth(&self, input: &Input<'_>, shed: Option<Shed>) -> usize {
         // The oldest turn that is kept marks where the reasoning that is left out ends.
         let drops_reasoning = shed.is_some_and(|shed| shed.drops_reasoning);
         let is_needed = |(turn, placement): (&Arc<TurnRecord>, &Placement)| {

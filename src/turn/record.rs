@@ -39,14 +39,17 @@ impl Played<'_> {
         let context = &self.sender.context;
         let writes = hidden.as_ref().map_or(0, Hidden::tokens);
         let tail = evidence.request.tail();
+        let (reach, further) = self.sender.earlier.reach(self.input, self.plan.state().footing.shed);
         let record = TurnRecord {
             id: start.id,
             parent: start.parent().map(|parent| parent.id),
             api: evidence.request.api,
             recognised_by: start.clue,
-            reach: self.sender.earlier.reach(self.input, self.plan.state().footing.shed),
+            reach,
+            further,
             outline: evidence.outline(),
             replies_held: evidence.request.replies().filter(|(at, _)| Some(*at) < tail).count(),
+            users_opening: Some(evidence.users_opening()),
             recitations_from: self.sender.earlier.recitations_from,
             inserted: Footprint { tool: 0, recitations: context.recited_tokens, writes },
             footprint: Some(Footprint { writes: context.footprint.writes + writes, ..context.footprint }),

@@ -12,7 +12,8 @@ pub struct Start<'r> {
     pub id: Id,
     pub clue: Clue,
     pub side: Option<Side>,
-    /// The turn that it continues, then that turn's ancestors as far as they left insertions.
+    /// The turn that it continues, then that turn's ancestors as far as they left insertions. Those that the client
+    /// dropped long ago are left out.
     pub branch: Vec<Arc<TurnRecord>>,
     /// Where the first of those has its reply in the request, if that is known.
     pub position: Option<usize>,

@@ -1,5 +1,10 @@
 //! The rounds of a turn so far: what the model replied, and how we answered.
 
+use std::{
+    borrow::Cow,
+    collections::{HashMap, HashSet},
+};
+
 use super::Input;
 use crate::{
     plan::{Write, tool},
@@ -74,11 +79,12 @@ impl Transcript {
     ) -> Vec<ToolResult> {
         let ours: Vec<_> =
             (0..reply.parts.len()).filter(|at| reply.parts[*at].kind == Kind::OurCall).collect();
+        let own_ids = if ours.is_empty() { HashSet::new() } else { self.own_ids(input, reply) };
         let mut results = Vec::new();
         for (at, text) in ours.into_iter().zip(texts) {
             self.calls_answered += 1;
-            let keeps_id = !input.facts().needs_call_ids || self.has_own_id(input, reply, &reply.parts[at]);
             let call = &mut reply.parts[at];
+            let keeps_id = !input.facts().needs_call_ids || own_ids.contains(&call.call_id);
             let is_of_markup = call.call_id.is_empty() && input.facts().needs_call_ids;
             let mut models_call_id = None;
             if !keeps_id {
@@ -91,16 +97,22 @@ impl Transcript {
         results
     }
 
-    /// Whether no other call has this one's id, or is likely to get it later, as one would `call_0`.
-    fn has_own_id(&self, input: &Input<'_>, reply: &Reply, call: &Part) -> bool {
-        let id = &call.call_id;
-        let in_this_turn = self.replies.iter().chain([reply]).flat_map(|reply| &reply.parts);
-        let mut clients = input.request().replies().flat_map(|(_, reply)| reply.calls());
+    /// The ids of our calls in `reply` that no other call has, or is likely to get later, as one would `call_0`.
+    fn own_ids(&self, input: &Input<'_>, reply: &Reply) -> HashSet<String> {
+        let random = reply.of_kind(Kind::OurCall).filter(|call| is_random(&call.call_id, &call.name));
+        let mut uses: HashMap<_, _> = random.map(|call| (call.call_id.as_str(), 0)).collect();
+
+        let parts = self.replies.iter().chain([reply]).flat_map(|reply| &reply.parts);
+        let in_this_turn = parts.map(|part| Cow::from(&part.call_id));
+        let clients = input.request().replies().flat_map(|(_, reply)| reply.calls());
         let earlier = input.start.branch.iter().filter_map(|turn| turn.hidden.as_ref());
-        is_random(id, &call.name)
-            && in_this_turn.filter(|part| part.call_id == *id).count() == 1
-            && !clients.any(|call| call.call_id.is(id))
-            && !earlier.flat_map(Hidden::results).any(|result| result.call_id == *id)
+        let answered = earlier.flat_map(Hidden::results).map(|result| Cow::from(&result.call_id));
+        for id in in_this_turn.chain(clients.map(|call| call.call_id.text())).chain(answered) {
+            if let Some(count) = uses.get_mut(&*id) {
+                *count += 1;
+            }
+        }
+        uses.into_iter().filter(|(_, count)| *count == 1).map(|(id, _)| id.to_owned()).collect()
     }
 
     pub fn push_hidden(&mut self, reply: Reply, results: Vec<ToolResult>, reminder: Option<String>) {

@@ -65,7 +65,7 @@ impl EarlierUsage {
 
     /// `usage` is a round's, as JSON text.
     pub fn absorb(&mut self, usage: &str, names: &UsageNames) {
-        let Ok(Value::Object(usage)) = serde_json::from_str(usage) else { return };
+        let Ok(Value::Object(usage)) = crate::json_tree::parse(usage) else { return };
         let output = usage.get(names.output).and_then(Value::as_u64);
         self.output = self.output.saturating_add(output.unwrap_or(0));
         for (key, value) in usage {
@@ -81,7 +81,7 @@ impl EarlierUsage {
         }
         for (key, earlier) in self.sums.iter().filter(|(_, earlier)| !earlier.is_null()) {
             let mut sum = earlier.clone();
-            add(&mut sum, serde_json::from_str(usage.get(key).raw()).unwrap_or_default());
+            add(&mut sum, crate::json_tree::parse(usage.get(key).raw()).unwrap_or_default());
             edits.set(usage, key, &sum.to_string());
         }
         let total = usage.get("total_tokens");

@@ -118,7 +118,9 @@ impl Keys {
 async fn matching(store: &Store, wanted: &str) -> Result<Vec<Key>> {
     let mut keys = store.keys(1).await?;
     keys.retain(|(key, _)| key.id == wanted || key.owner == wanted);
-    keys.extend(gateway::find_key(store, wanted.as_bytes()).await?);
+    keys.extend(
+        gateway::find_key(store, wanted.as_bytes(), None).await?.map(|found| (found.key, found.usage)),
+    );
     ensure!(!keys.is_empty(), "no key has that id or owner; `plantail keys list` shows them");
     Ok(keys.into_iter().map(|(key, _)| key).collect())
 }

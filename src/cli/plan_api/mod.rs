@@ -23,6 +23,7 @@ use crate::{
     gateway::PROJECT_HEADER,
     plans::{LabelChanges, Scope, ScopedPlans, not_found},
     store::{Filter, Store},
+    transport::body::Reservation,
 };
 
 #[derive(Clone)]
@@ -129,16 +130,14 @@ impl PlanApi {
         limit: u64,
     ) -> Result<Answer<Vec<T>>> {
         let (mut items, mut next) = (Vec::new(), Value::Null);
-        for page in 0..limit.div_ceil(Query::MAX_LIMIT) {
-            let place = [
-                ("limit", (limit - page * Query::MAX_LIMIT).to_string()),
-                ("cursor", next.as_str().unwrap_or_default().to_owned()),
-            ];
+        while let wanted @ 1.. = limit.saturating_sub(items.len() as u64) {
+            let place =
+                [("limit", wanted.to_string()), ("cursor", next.as_str().unwrap_or_default().to_owned())];
             let request = self.request(Method::GET, path, &[query, &place].concat());
             let mut page = read::<serde::de::IgnoredAny>(&self.send(request, Bytes::new()).await?)?.json;
             items.append(page.get_mut(name).and_then(Value::as_array_mut).context(UNREADABLE)?);
-            next = page["next"].take();
-            if next.is_null() {
+            let previous = std::mem::replace(&mut next, page["next"].take());
+            if next.is_null() || next == previous {
                 break;
             }
         }
@@ -180,7 +179,7 @@ async fn answer_here(
     let person = variable_text("USER").or(variable_text("USERNAME"));
     let plans = ScopedPlans::new(store.clone(), config, scope, person);
     let routes = Routes { plans: &plans, quota: None, request: &request, query, body };
-    let answer = routes.answer(request.uri.path()).await?;
+    let answer = routes.answer(request.uri.path(), &mut Reservation::unlimited()).await?;
     if request.method != Method::GET {
         store.checkpoint().await;
     }

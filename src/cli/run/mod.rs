@@ -115,7 +115,7 @@ impl Run {
         if let Some(job) = job {
             base += &format!("/s/{}", utf8_percent_encode(&job.name, IN_SEGMENT));
         }
-        let mut command = Command::new(&self.command[0]);
+        let mut command = Command::new(super::program::find(&self.command[0]));
         variables::point_at(place, &base, &mut command);
         detour.apply(&base, &mut command)?;
         command.args(&self.command[1..]);

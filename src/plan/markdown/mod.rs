@@ -20,8 +20,11 @@ pub use self::error::MarkdownError;
 use super::{Item, Plan, Status, Write};
 use crate::text::{self, Decoded};
 
-/// Bounds the parser's memory, which grows by up to 100 bytes for each line break and punctuation mark.
+/// The parser's memory grows by up to this much for each line break and punctuation mark, so those have a limit.
+const BYTES_PER_MARKUP: usize = 100;
 const MAX_MARKUP: usize = 1_000_000;
+/// A file is copied as it is decoded, cleaned and masked.
+const COPIES: usize = 3;
 /// Stands where the list would, so that the prose above it is not taken for a failed checklist.
 const EMPTY_PLAN: &str = "<!-- The plan is empty. -->";
 
@@ -35,6 +38,13 @@ impl Plan {
 }
 
 impl Write {
+    /// The most memory that it takes to read these bytes. As JSON they take no more than as a checklist.
+    pub fn memory_to_read(bytes: &[u8]) -> usize {
+        let markup =
+            bytes.iter().filter(|byte| byte.is_ascii_control() || byte.is_ascii_punctuation()).count();
+        markup.min(MAX_MARKUP) * BYTES_PER_MARKUP + bytes.len() * COPIES
+    }
+
     /// A replace with the items of a checklist.
     pub fn from_markdown(bytes: &[u8]) -> Result<Self, MarkdownError> {
         Self::from_markdown_with_notice(bytes).map(|(write, _)| write)

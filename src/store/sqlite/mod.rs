@@ -148,6 +148,8 @@ fn connect(path: &Path, patience: Duration) -> Result<Connection> {
     connection.execute_batch(
         "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864;",
     )?;
+    // On macOS a plain sync leaves the data in the drive's cache. Other systems ignore these.
+    connection.execute_batch("PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON;")?;
     let is_pure = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
     connection.create_scalar_function("strpos", 2, is_pure, |call| Ok(contains(call)))?;
     Ok(connection)

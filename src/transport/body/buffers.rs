@@ -49,15 +49,31 @@ impl Buffers {
 }
 
 impl Reservation {
+    /// For work that shares its process with no request.
+    pub fn unlimited() -> Self {
+        Arc::new(Buffers::default()).reservation(ByteSize(u64::MAX))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes as usize
+    }
+
+    /// How much more it could take now.
+    pub fn room(&self) -> usize {
+        self.limit.0.saturating_sub(self.buffers.reserved_bytes()).try_into().unwrap_or(usize::MAX)
+    }
+
+    pub fn refusal(&self) -> Problem {
+        let message = format!(
+            "with those under way, this request needs more than {} (limits.buffered); retry shortly",
+            self.limit
+        );
+        Code::Overloaded.because(message).retry_after(1)
+    }
+
     pub fn add(&mut self, bytes: usize) -> Result<(), Problem> {
         let fitted = |total: u64| total.checked_add(bytes as u64).filter(|total| *total <= self.limit.0);
-        self.buffers.0.fetch_update(Relaxed, Relaxed, fitted).map_err(|_| {
-            let message = format!(
-                "the requests under way already fill {} (limits.buffered); retry shortly",
-                self.limit
-            );
-            Code::Overloaded.because(message).retry_after(1)
-        })?;
+        self.buffers.0.fetch_update(Relaxed, Relaxed, fitted).map_err(|_| self.refusal())?;
         self.bytes += bytes as u64;
         Ok(())
     }

@@ -10,6 +10,8 @@ use crate::{
 
 /// Writes in one turn. Each is stored whole, so their number is bounded too.
 const MAX_WRITES: usize = 64;
+/// Of a client's own todo tools, in one reply. Some take a call for each item, and each is looked for among all results.
+const MAX_MIRRORED_CALLS: usize = 512;
 
 /// What one call of our tool came to.
 pub(in crate::turn) struct Written {
@@ -71,7 +73,7 @@ impl WorkingPlan {
     /// Follows the calls to the client's own todo tool that `reply` has.
     pub fn mirror(&mut self, reply: &Reply) {
         let native = reply.of_kind(Kind::Call).filter(|call| self.mirrors(&call.name));
-        let calls: Vec<_> = native.map(MirroredCall::of).collect();
+        let calls: Vec<_> = native.take(MAX_MIRRORED_CALLS).map(MirroredCall::of).collect();
         if calls.is_empty() {
             return;
         }

@@ -58,7 +58,7 @@ impl Message {
         let new = if value.is_string() {
             Value::from(self.stitchers.entry(key.to_owned()).or_default().text(value))
         } else {
-            serde_json::from_str(value.raw()).unwrap_or_default()
+            crate::json_tree::parse(value.raw()).unwrap_or_default()
         };
         match (self.fields.get_mut(key), new) {
             (_, Value::Null) => {}

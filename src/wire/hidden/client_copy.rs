@@ -1,16 +1,19 @@
 //! The client's copy of a reply, as the rounds that made it claim their parts.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::VecDeque};
 
 use super::Slot;
 use crate::wire::{
     Block, Document, Edits, Entry, Facts, Kind, Object, Role, gemini, json, reply::type_of, text::BLANK_LINE,
 };
 
+/// Parts are claimed in their order, which clients mostly keep. So one is looked for only among so many.
+const LOOKAHEAD: usize = 256;
+
 /// The blocks of the client's copy that no round has claimed yet.
 #[derive(Default)]
 pub(super) struct ClientCopy<'d> {
-    blocks: Vec<CopiedBlock<'d>>,
+    blocks: VecDeque<CopiedBlock<'d>>,
 }
 
 pub(super) struct CopiedBlock<'d> {
@@ -36,7 +39,7 @@ impl<'d> ClientCopy<'d> {
         }
         let mut copy = Self::default();
         for block in blocks {
-            match copy.blocks.last_mut() {
+            match copy.blocks.back_mut() {
                 Some(last)
                     if facts.replies_come_back_in_pieces
                         && is_plain_text(&last.block)
@@ -45,7 +48,7 @@ impl<'d> ClientCopy<'d> {
                     let start = last.block.text;
                     *last.rest.get_or_insert_with(|| start.text().into_owned()) += &block.text.text();
                 }
-                _ => copy.blocks.push(CopiedBlock {
+                _ => copy.blocks.push_back(CopiedBlock {
                     block,
                     rest: None,
                     is_cut: false,
@@ -61,17 +64,18 @@ impl<'d> ClientCopy<'d> {
     }
 
     pub fn take(&mut self, slot: &Slot) -> Option<CopiedBlock<'d>> {
-        self.blocks.retain(|copied| !copied.is_spent());
-        let at = (self.blocks.iter().position(|copied| slot.is(&copied.block)))
-            .or_else(|| self.blocks.iter().position(|copied| copied.block.kind == slot.kind))?;
-        Some(self.blocks.remove(at))
+        while self.blocks.pop_front_if(|copied| copied.is_spent()).is_some() {}
+        let by_id = self.position(|copied| slot.is(&copied.block) && !copied.is_spent());
+        let at =
+            by_id.or_else(|| self.position(|copied| copied.block.kind == slot.kind && !copied.is_spent()))?;
+        self.blocks.remove(at)
     }
 
     /// Removes what the client holds of a stored part. Returns the block, if all of it went.
     pub fn remove(&mut self, slot: &Slot) -> Option<Block<'d>> {
-        let by_id = self.blocks.iter().position(|copied| slot.is(&copied.block));
+        let by_id = self.position(|copied| slot.is(&copied.block));
         if let Some(at) = by_id.or_else(|| self.first_of_type(slot)) {
-            return Some(self.blocks.remove(at).block);
+            return Some(self.blocks.remove(at)?.block);
         }
         let copied = self.first_text().filter(|_| !slot.text.is_empty())?;
         let whole = copied.text();
@@ -101,14 +105,19 @@ impl<'d> ClientCopy<'d> {
         }
         let part = Document::parse(slot.raw.clone()).ok()?;
         let kind = Some(type_of(part.root())).filter(|kind| !kind.is_empty())?;
-        self.blocks().position(|block| {
+        self.position(|CopiedBlock { block, .. }| {
             let lacks_id = slot.item_id.is_empty() || !block.item_id.is_set();
             lacks_id && type_of(block.node) == kind
         })
     }
 
     fn first_text(&mut self) -> Option<&mut CopiedBlock<'d>> {
-        self.blocks.iter_mut().find(|copied| copied.block.kind == Kind::Text && !copied.is_spent())
+        let at = self.position(|copied| copied.block.kind == Kind::Text && !copied.is_spent())?;
+        self.blocks.get_mut(at)
+    }
+
+    fn position(&self, is_wanted: impl Fn(&CopiedBlock<'d>) -> bool) -> Option<usize> {
+        self.blocks.iter().take(LOOKAHEAD).position(is_wanted)
     }
 }
 

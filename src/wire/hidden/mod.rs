@@ -4,6 +4,8 @@
 
 mod client_copy;
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use self::client_copy::ClientCopy;
@@ -178,17 +180,24 @@ impl LastRound {
 
     /// For each of our calls, how many of the client's came before it.
     pub(super) fn result_positions(&self) -> impl Iterator<Item = usize> {
-        let ours = self.parts.iter().enumerate().filter(|(_, slot)| slot.kind == Kind::OurCall);
-        ours.map(|(at, _)| self.parts[..at].iter().filter(|slot| slot.kind == Kind::Call).count())
+        let mut clients_calls = 0;
+        self.parts.iter().filter_map(move |slot| {
+            clients_calls += usize::from(slot.kind == Kind::Call);
+            (slot.kind == Kind::OurCall).then_some(clients_calls)
+        })
     }
 
     /// Whether the client still has the calls that came with ours, so that the message can be made whole.
     fn is_mixed_with(&self, copy: &ClientCopy<'_>) -> bool {
-        let mut calls = self.parts.iter().filter(|slot| slot.kind == Kind::Call);
-        !self.results.is_empty()
-            && calls.clone().next().is_some()
-            && (calls.clone().count() == copy.blocks().filter(|block| block.kind == Kind::Call).count()
-                || calls.all(|slot| copy.blocks().any(|block| slot.is(block))))
+        let calls = || self.parts.iter().filter(|slot| slot.kind == Kind::Call);
+        let has_as_many =
+            || calls().count() == copy.blocks().filter(|block| block.kind == Kind::Call).count();
+        let has_each = || {
+            let ids = copy.blocks().flat_map(|block| [block.item_id.text(), block.call_id.text()]);
+            let ids: HashSet<_> = ids.filter(|id| !id.is_empty()).collect();
+            calls().all(|slot| ids.contains(&*slot.item_id) || ids.contains(&*slot.call_id))
+        };
+        !self.results.is_empty() && calls().next().is_some() && (has_as_many() || has_each())
     }
 }
 

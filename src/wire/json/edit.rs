@@ -1,6 +1,6 @@
 //! Changes to a JSON document, as replacements of byte ranges. Every other byte stays as it came.
 
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range};
 
 use bytes::{Bytes, BytesMut};
 
@@ -17,7 +17,7 @@ pub struct Edits {
     replacements: Vec<(Range<usize>, Range<usize>)>,
     texts: String,
     /// Where the empty containers end that have been given an element, so that the next gets a comma.
-    filled: Vec<usize>,
+    filled: BTreeSet<usize>,
 }
 
 impl Edits {
@@ -49,10 +49,7 @@ impl Edits {
     pub fn push(&mut self, container: Json<'_>, elements: &str) {
         if container.is_array() || container.is_object() {
             let end = container.span().end - 1;
-            let is_first = container.is_blank() && !self.filled.contains(&end);
-            if is_first {
-                self.filled.push(end);
-            }
+            let is_first = container.is_blank() && self.filled.insert(end);
             self.insert(end, |texts| texts.extend([if is_first { "" } else { "," }, elements]));
         }
     }

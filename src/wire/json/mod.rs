@@ -11,13 +11,14 @@ use std::{borrow::Cow, ops::Range};
 
 use bytes::Bytes;
 
-use self::scan::{ESCAPED, Node};
+use self::scan::{ESCAPED, Index, Node};
 pub use self::{edit::Edits, object::Object, pieces::Pieces, scan::SyntaxError, stitcher::Stitcher};
 
 /// A valid JSON text with the position of every value in it.
 pub struct Document {
     bytes: Bytes,
     nodes: Vec<Node>,
+    listed: usize,
 }
 
 /// A value in a [`Document`], or the absence of one. Reading what is not there gives nothing, never a panic,
@@ -30,20 +31,29 @@ pub struct Json<'d> {
 
 const ABSENT: usize = usize::MAX;
 
+/// A node of the index, which may have twice the room that it needs.
+const BYTES_PER_VALUE: usize = 32;
+/// An element of a request's lists becomes an entry or a block, with its marks and its place.
+const BYTES_PER_LISTED: usize = 224;
+
 impl Document {
     pub fn parse(bytes: impl Into<Bytes>) -> Result<Self, SyntaxError> {
-        let bytes = bytes.into();
-        let nodes = scan::scan(&bytes)?;
-        Ok(Self { bytes, nodes })
+        Self::parse_within(bytes.into(), usize::MAX)
+    }
+
+    /// Gives up before its index takes more than `room` bytes.
+    pub fn parse_within(bytes: Bytes, room: usize) -> Result<Self, SyntaxError> {
+        let Index { nodes, listed } = scan::scan(&bytes, room / BYTES_PER_VALUE)?;
+        Ok(Self { bytes, nodes, listed })
     }
 
     pub fn root(&self) -> Json<'_> {
         Json { document: self, index: 0 }
     }
 
-    /// How many values and keys it has.
-    pub fn values(&self) -> usize {
-        self.nodes.len()
+    /// The most memory, beside its text, that it takes to hold it and read it as a request.
+    pub fn overhead(&self) -> usize {
+        self.nodes.len() * BYTES_PER_VALUE + self.listed * BYTES_PER_LISTED
     }
 
     pub fn bytes(&self) -> &Bytes {

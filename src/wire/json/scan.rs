@@ -8,6 +8,9 @@ use super::strings;
 const MAX_DEPTH: usize = 256;
 /// Bounds the index at 96 MiB, whatever the text is made of.
 const MAX_VALUES: usize = 8 << 20;
+/// The deepest list that is read into entries and blocks: the content of a result, in a message, in the history.
+const DEEPEST_LIST: usize = 5;
+const NO_ROOM: &str = "more values than there is room for";
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// A value or a member's key. Nodes are in document order, so a container's children follow it.
@@ -43,7 +46,20 @@ pub struct SyntaxError {
     offset: usize,
 }
 
-pub(super) fn scan(bytes: &[u8]) -> Result<Vec<Node>, SyntaxError> {
+impl SyntaxError {
+    /// The text may be valid, and only has more values than its reader allowed.
+    pub fn is_for_lack_of_room(&self) -> bool {
+        self.fault == NO_ROOM
+    }
+}
+
+pub(super) struct Index {
+    pub nodes: Vec<Node>,
+    /// The elements of the lists down to [`DEEPEST_LIST`].
+    pub listed: usize,
+}
+
+pub(super) fn scan(bytes: &[u8], max_values: usize) -> Result<Index, SyntaxError> {
     if u32::try_from(bytes.len()).is_err() {
         return Err(SyntaxError { fault: "more than 4 GiB", offset: 0 });
     }
@@ -51,13 +67,14 @@ pub(super) fn scan(bytes: &[u8]) -> Result<Vec<Node>, SyntaxError> {
         return Err(SyntaxError { fault: "invalid UTF-8", offset: error.valid_up_to() });
     }
     let start = if bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-    let mut scanner = Scanner { bytes, nodes: Vec::with_capacity(48 + bytes.len() / 96) };
+    let nodes = Vec::with_capacity(48 + bytes.len() / 96);
+    let mut scanner = Scanner { bytes, nodes, listed: 0, max_values: max_values.min(MAX_VALUES) };
     let scanned = scanner.value(start, 0).and_then(|end| match scanner.next_token(end) {
         (_, at) if at == bytes.len() => Ok(()),
         (_, at) => fail("text after the value", at),
     });
     match scanned {
-        Ok(()) => Ok(scanner.nodes),
+        Ok(()) => Ok(Index { nodes: scanner.nodes, listed: scanner.listed }),
         Err(error) if error.offset < bytes.len() => Err(*error),
         Err(error) => Err(SyntaxError { fault: "an unexpected end", ..*error }),
     }
@@ -67,6 +84,8 @@ pub(super) fn scan(bytes: &[u8]) -> Result<Vec<Node>, SyntaxError> {
 struct Scanner<'b> {
     bytes: &'b [u8],
     nodes: Vec<Node>,
+    listed: usize,
+    max_values: usize,
 }
 
 /// The error is boxed so that the whole fits in registers.
@@ -96,6 +115,8 @@ impl Scanner<'_> {
             loop {
                 if opener == b'{' {
                     at = self.key(at)?;
+                } else if depth <= DEEPEST_LIST {
+                    self.listed += 1;
                 }
                 at = self.value(at, depth + 1)?;
                 (token, at) = self.next_token(at);
@@ -158,8 +179,11 @@ impl Scanner<'_> {
 
     #[inline(always)]
     fn add(&mut self, start: usize, end: usize, tag: u8) -> Scanned {
-        if self.nodes.len() == MAX_VALUES {
-            return fail("more than 8 million values", start);
+        if self.nodes.len() == self.max_values {
+            return fail(
+                if self.max_values == MAX_VALUES { "more than 8 million values" } else { NO_ROOM },
+                start,
+            );
         }
         self.nodes.push(node(start, end, self.nodes.len() + 1, tag));
         Ok(end)

@@ -190,7 +190,7 @@ impl Reader<'_> {
         }
         let Some(end) = self.json_end(at) else { return Reading::Undecided };
         let json = &self.text[at..end];
-        let calls = match serde_json::from_str(json) {
+        let calls = match crate::json_tree::parse(json) {
             Ok(Value::Array(calls)) => calls,
             Ok(call) => vec![call],
             // The model is told what is wrong with the rest.
@@ -260,7 +260,7 @@ impl Reader<'_> {
 }
 
 fn is_bare_call(json: &str) -> bool {
-    let call: Map<String, Value> = serde_json::from_str(json).unwrap_or_default();
+    let call: Map<String, Value> = crate::json_tree::parse(json).unwrap_or_default();
     call.len() == 2 && (call.contains_key("arguments") || call.contains_key("parameters"))
 }
 

@@ -37,6 +37,7 @@ mod replicas;
 mod saboteur;
 mod sample;
 mod usage;
+mod warm_turns;
 mod webhooks;
 
 use self::cluster::Cluster;

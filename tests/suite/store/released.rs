@@ -100,7 +100,7 @@ async fn import_and_go_on(format: &str, engine: Engine) {
     .await;
 }
 
-/// Later formats only added tables and columns, so a database without those is one of format 1.
+/// Later formats only added tables, columns and indexes, so a database without those is one of format 1.
 #[tokio::test]
 #[cfg_attr(not(has_postgres), ignore = "needs PLANTAIL_TEST_POSTGRES_BIN")]
 async fn a_postgres_database_of_format_1_is_migrated() {
@@ -108,6 +108,7 @@ async fn a_postgres_database_of_format_1_is_migrated() {
     go_on(format, &(config_for(&cluster.url()) + KEEP), async |operator| {
         operator.ok(&["import", fixture(format, "export.jsonl").to_str().unwrap()]).await;
         let undo = "DROP TABLE labels, probe, webhooks, deliveries, spending;
+                    DROP INDEX sessions_by_age, sessions_without_plan;
                     ALTER TABLE sessions DROP estimated_tokens; ALTER TABLE keys DROP expires_at, DROP metrics_only;
                     DELETE FROM plantail_migrations WHERE version > 1";
         cluster.query(undo).await;

@@ -12,10 +12,6 @@ const AGENTS: usize = 12;
 /// An agent that gets this far stops. None does before it is cut off, unless the machine is very fast.
 const MAX_STEPS: usize = 200;
 
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().expect(name))
-}
-
 /// Step N writes a plan of N items: beside the agent's call, or in a hidden round.
 fn model(seen: &Seen) -> Reply {
     let step: usize = seen.header("x-step").unwrap().parse().unwrap();

@@ -7,6 +7,8 @@ mod crashes;
 mod demo;
 mod failing_store;
 mod failing_upstream;
+#[cfg(target_os = "linux")]
+mod growth;
 mod kit;
 mod lifecycle;
 mod limits;

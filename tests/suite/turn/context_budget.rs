@@ -57,6 +57,7 @@ async fn share_at_turn_200(mut agent: Agent, result_tokens: usize) -> f64 {
 }
 
 #[tokio::test]
+#[ignore = "takes minutes; `cargo test -- --ignored at_turn_200` runs it"]
 async fn at_turn_200_recitations_are_a_small_share_of_the_context() {
     let rig = Rig::start().await;
     for api in APIS {

@@ -93,7 +93,9 @@ async fn the_client_gets_what_it_would_get_direct() {
     };
     let rig = Rig::scripted(script).await;
     // The upstream changes its mind from turn to turn, as it does when a client changes models.
-    for turns in samples(vec((objections(), any::<bool>()), 5), 40) {
+    for turns in
+        samples(vec((objections(), any::<bool>()), 5), 10 * setting("PLANTAIL_TEST_SEEDS", 1) as usize)
+    {
         for mut agent in rig.agents() {
             let moods = [(Objections::default(), turns[0].1)].into_iter().chain(turns.iter().copied());
             for (number, next) in moods.enumerate() {

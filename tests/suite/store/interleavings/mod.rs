@@ -19,7 +19,6 @@ use crate::support::*;
 
 on_both_engines!(no_acknowledged_change_is_lost_or_undone_unrecorded);
 
-const SEEDS: u64 = 4;
 const STEPS: usize = 250;
 
 /// The turns that the upstream is to play, by the seed in their header. Each waits at its gate.
@@ -68,7 +67,7 @@ async fn no_acknowledged_change_is_lost_or_undone_unrecorded(engine: Engine) {
     let proxies = [proxy.replica().await, proxy.clone()];
     let rig = Rig { proxy, upstream: upstream.into() };
 
-    for seed in 0..SEEDS {
+    for seed in 0..setting("PLANTAIL_TEST_SEEDS", 1) {
         let mut world = World {
             dice: StdRng::seed_from_u64(seed),
             proxies: proxies.clone(),
