@@ -17,7 +17,7 @@ use hyper_util::{
 use rustls::crypto::aws_lc_rs::default_provider;
 use tokio::time::timeout;
 
-use crate::{conversation::Conversation, reply::Reply, script::Delivery};
+use crate::{conversation::Conversation, kind::Kind, reply::Reply, script::Delivery};
 
 const MAX_REPLY_BYTES: usize = 1 << 20;
 const MAX_TURN_TIME: Duration = Duration::from_secs(60);
@@ -28,7 +28,8 @@ const POOL_IDLE_TIME: Duration = Duration::from_secs(3);
 
 pub struct Client {
     http: legacy::Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
-    completions: Uri,
+    kind: Kind,
+    endpoint: Uri,
     authorization: String,
 }
 
@@ -40,7 +41,8 @@ pub struct Timing {
 
 impl Client {
     /// `base_url` is written as for an SDK.
-    pub fn new(base_url: &str, key: &str) -> Result<Self> {
+    pub fn new(base_url: &str, key: &str, kind: Kind) -> Result<Self> {
+        let path = if kind == Kind::Messages { "messages" } else { "chat/completions" };
         let mut roots = rustls::RootCertStore::empty();
         if base_url.starts_with("https:") {
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
@@ -57,7 +59,8 @@ impl Client {
             http: legacy::Client::builder(TokioExecutor::new())
                 .pool_idle_timeout(POOL_IDLE_TIME)
                 .build(connector.wrap_connector(tcp)),
-            completions: format!("{}/chat/completions", base_url.trim_end_matches('/')).parse()?,
+            kind,
+            endpoint: format!("{}/{path}", base_url.trim_end_matches('/')).parse()?,
             authorization: format!("Bearer {key}"),
         })
     }
@@ -74,7 +77,7 @@ impl Client {
         on_first_token: impl FnOnce(),
     ) -> Result<Timing> {
         let (cue, body) = conversation.request(delivery);
-        let exchange = self.exchange(body, delivery != Delivery::Whole, on_first_token);
+        let exchange = self.exchange(cue.conversation, body, delivery != Delivery::Whole, on_first_token);
         let limit = if delivery == Delivery::Held { MAX_HELD_TIME } else { MAX_TURN_TIME };
         let (reply, timing) = timeout(limit, exchange).await.context("a turn did not end")??;
         conversation.accept(&cue, reply)?;
@@ -83,15 +86,19 @@ impl Client {
 
     async fn exchange(
         &self,
+        conversation: u64,
         body: Bytes,
         streams: bool,
         on_first_token: impl FnOnce(),
     ) -> Result<(Reply, Timing)> {
         let request_bytes = body.len();
-        let request = Request::post(&self.completions)
+        let mut request = Request::post(&self.endpoint)
             .header(CONTENT_TYPE, "application/json")
-            .header(AUTHORIZATION, &self.authorization)
-            .body(Full::new(body))?;
+            .header(AUTHORIZATION, &self.authorization);
+        if self.kind.is_named_and_keyed() {
+            request = request.header("x-plantail-session", format!("load-{conversation}"));
+        }
+        let request = request.body(Full::new(body))?;
 
         let started = Instant::now();
         let (head, body) = self.http.request(request).await?.into_parts();
@@ -116,6 +123,7 @@ impl Client {
         let rest = String::from_utf8_lossy(&buffer);
         match (head.status.is_success(), streams) {
             (false, _) => bail!("status {}: {rest:.600}", head.status),
+            (true, false) if self.kind == Kind::Messages => reply.read_message(&rest)?,
             (true, false) => reply.read(&rest)?,
             (true, true) => ensure!(reply.is_done && rest.is_empty(), "the stream lacks its end marker"),
         }

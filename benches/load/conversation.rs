@@ -7,6 +7,7 @@ use bytes::Bytes;
 use serde_json::json;
 
 use crate::{
+    kind::Kind,
     reply::Reply,
     script::{Cue, Delivery},
     text,
@@ -17,6 +18,7 @@ const TURNS_PER_WRITE: u64 = 5;
 
 /// What the conversations of one workload have in common.
 pub struct Shape {
+    kind: Kind,
     opening: String,
     tools: String,
     turn_bytes: usize,
@@ -49,21 +51,30 @@ impl AsRef<[u8]> for Shared {
 
 impl Shape {
     /// Conversations whose request has about `bytes` at `turn`.
-    pub fn new(bytes: usize, turn: f64) -> Self {
+    pub fn new(kind: Kind, bytes: usize, turn: f64) -> Self {
         let tool = |index: u64| {
             let name = if index == 0 { "read_file".into() } else { format!("tool_{index}") };
             let field = |kind: &str| json!({"type": kind, "description": text::words(index, 5)});
             let properties = json!({"path": field("string"), "offset": field("integer")});
             let parameters = json!({"type": "object", "properties": properties, "required": ["path"]});
-            let function =
-                json!({"name": name, "description": text::words(index, 20), "parameters": parameters});
-            json!({"type": "function", "function": function})
+            let description = text::words(index, 20);
+            if kind == Kind::Messages {
+                return json!({"name": name, "description": description, "input_schema": parameters});
+            }
+            json!({"type": "function", "function": {"name": name, "description": description, "parameters": parameters}})
         };
         let tools = json!((0..(bytes as u64 / 8192).clamp(2, 16)).map(tool).collect::<Vec<_>>()).to_string();
-        let system = json!({"role": "system", "content": text::words(0, (bytes / 100).min(1200))});
-        let opening = format!(r#"{{"messages":[{system},{{"role":"user","content":"{} "#, text::words(1, 16));
+        let (system, task) = (text::words(0, (bytes / 100).min(1200)), text::words(1, 16));
+        let opening = match kind {
+            Kind::Messages => format!(
+                r#"{{"max_tokens":1024,"system":"{system}","messages":[{{"role":"user","content":[{{"type":"text","text":"{task} "#
+            ),
+            _ => format!(
+                r#"{{"messages":[{{"role":"system","content":"{system}"}},{{"role":"user","content":"{task} "#
+            ),
+        };
         let turn_bytes = (bytes.saturating_sub(opening.len() + tools.len()) as f64 / turn) as usize;
-        Self { opening, tools, turn_bytes }
+        Self { kind, opening, tools, turn_bytes }
     }
 }
 
@@ -98,6 +109,7 @@ impl<'s> Conversation<'s> {
             delivery,
             starts: if writes { self.step + 1 } else { 0 },
             recited: if self.through_plantail { self.step } else { 0 },
+            ids_recur: self.shape.kind == Kind::RecurringIds,
         };
         let streaming = match delivery {
             Delivery::Whole => "",
@@ -106,7 +118,9 @@ impl<'s> Conversation<'s> {
         let body = Arc::make_mut(&mut self.body);
         _ = write!(body, "{cue}");
         self.history_end = body.len();
-        _ = write!(body, r#""}}],"model":"{MODEL}",{streaming}"tools":{}}}"#, self.shape.tools);
+        let end =
+            if self.shape.kind == Kind::Messages { r#","cache_control":{"type":"ephemeral"}}]"# } else { "" };
+        _ = write!(body, r#""{end}}}],"model":"{MODEL}",{streaming}"tools":{}}}"#, self.shape.tools);
         (cue, Bytes::from_owner(Shared(self.body.clone())))
     }
 
@@ -115,7 +129,8 @@ impl<'s> Conversation<'s> {
         let calls = if self.through_plantail { vec![cue.real_call()] } else { cue.calls() };
         ensure!(reply.text == cue.text(), "the reply's text is {:?}, not {:?}", reply.text, cue.text());
         ensure!(reply.calls == calls, "the reply's calls are {:?}, not {calls:?}", reply.calls);
-        ensure!(reply.finishes == ["tool_calls"], "the reply finishes with {:?}", reply.finishes);
+        let finish = if self.shape.kind == Kind::Messages { "tool_use" } else { "tool_calls" };
+        ensure!(reply.finishes == [finish], "the reply finishes with {:?}", reply.finishes);
         if self.through_plantail {
             ensure!(reply.session.is_some(), "the reply names no session");
             ensure!(self.session.is_none() || self.session == reply.session, "the session has changed");
@@ -131,8 +146,15 @@ impl<'s> Conversation<'s> {
     fn append(&mut self, cue: &Cue) {
         let (body, call) = (Arc::make_mut(&mut self.body), cue.real_call());
         body.truncate(self.history_end);
-        let message = json!({"role": "assistant", "content": cue.text(), "tool_calls": [call.json()]});
-        _ = write!(body, r#""}},{message},{{"role":"tool","tool_call_id":"{}","content":""#, call.id);
+        let id = call.id.clone();
+        _ = if self.shape.kind == Kind::Messages {
+            let message = json!({"role": "assistant", "content": cue.blocks(&[call])});
+            let result = format!(r#"{{"type":"tool_result","tool_use_id":"{id}","content":""#);
+            write!(body, r#""}}]}},{message},{{"role":"user","content":[{result}"#)
+        } else {
+            let message = json!({"role": "assistant", "content": cue.text(), "tool_calls": [call.json()]});
+            write!(body, r#""}},{message},{{"role":"tool","tool_call_id":"{id}","content":""#)
+        };
         self.turn += 1;
         let size = self.shape.opening.len() + self.turn as usize * self.shape.turn_bytes;
         body.extend_from_slice(text::code(cue.seed(), size.saturating_sub(body.len())).as_bytes());

@@ -9,6 +9,7 @@ pub type Readings = Vec<(Measure, f64)>;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Measure {
     Cpu,
+    RoundTrips,
     LatencyP50,
     LatencyP99,
     FirstTokenP50,
@@ -36,6 +37,7 @@ impl Measure {
     pub fn label(self) -> String {
         let label = match self {
             Self::Cpu => "CPU per request, µs",
+            Self::RoundTrips => "Round trips a turn",
             Self::LatencyP50 => "Added latency p50, µs",
             Self::LatencyP99 => "Added latency p99, µs",
             Self::FirstTokenP50 => "Added time to first token p50, µs",

@@ -2,7 +2,9 @@
 
 mod client;
 mod conversation;
+mod database;
 mod figures;
+mod kind;
 mod options;
 mod peer;
 mod process;
@@ -27,6 +29,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
     figures::{Figures, Readings},
+    kind::Kind,
     options::Options,
     peer::Peer,
     rig::Rig,
@@ -84,7 +87,7 @@ async fn measure(rig: &Rig) -> Figures {
 }
 
 async fn soak(rig: &Rig, length: Duration) -> Result<Readings> {
-    let proxy = rig.start(Peer::Plantail).await?;
+    let proxy = rig.start(Peer::Plantail, Kind::Plain).await?;
     let batch = if rig.options.smoke { MEDIUM.token() } else { MEDIUM };
     trials::soak(&proxy, batch, length).await.map_err(|error| proxy.with_log(error))
 }

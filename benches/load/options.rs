@@ -54,14 +54,20 @@ impl Options {
     pub fn resolved(mut self) -> Result<Self> {
         let is_ours = self.url.is_none();
         ensure!(!is_ours || Peer::Plantail.program().is_some(), "PLANTAIL_BIN names no file");
-        ensure!(is_ours || !self.scenarios.contains(&Scenario::Start), "`start` cannot restart a --url");
+        let starts_its_own = |scenario: &Scenario| matches!(scenario, Scenario::Start | Scenario::Kinds);
+        ensure!(
+            is_ours || !self.scenarios.iter().any(starts_its_own),
+            "`start` and `kinds` cannot use a --url"
+        );
         ensure!(is_ours || self.soak.is_none() || self.pid.is_some(), "--soak needs --pid to read memory");
         if self.scenarios.is_empty() && self.soak.is_none() {
             self.scenarios = match self.smoke {
-                true => vec![Scenario::Medium, Scenario::Burst, Scenario::Open, Scenario::Start],
+                true => {
+                    vec![Scenario::Medium, Scenario::Burst, Scenario::Open, Scenario::Kinds, Scenario::Start]
+                }
                 false => Scenario::value_variants().to_vec(),
             };
-            self.scenarios.retain(|scenario| is_ours || *scenario != Scenario::Start);
+            self.scenarios.retain(|scenario| is_ours || !starts_its_own(scenario));
         }
 
         let usual: &[Peer] = match (is_ours, self.smoke) {

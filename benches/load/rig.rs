@@ -14,6 +14,8 @@ use tempfile::TempDir;
 
 use crate::{
     client::Client,
+    database::Database,
+    kind::Kind,
     options::Options,
     peer::{Peer, free_port},
     process::{self, CpuTimes},
@@ -34,7 +36,9 @@ pub struct Rig {
 
 pub struct Proxy {
     pub peer: Peer,
+    pub kind: Kind,
     pub client: Client,
+    pub database: Option<Database>,
     /// When it was started, if that was by us.
     pub started: Option<Instant>,
     pid: Option<u32>,
@@ -64,31 +68,46 @@ impl Rig {
     }
 
     /// A fresh process with an empty store, unless it is the user's own deployment.
-    pub async fn start(&self, peer: Peer) -> Result<Proxy> {
+    pub async fn start(&self, peer: Peer, kind: Kind) -> Result<Proxy> {
         // LiteLLM does not start without a strong key of its own.
-        let key = match peer {
+        let mut key = match peer {
             Peer::Litellm => format!("sk-{:032x}{:032x}", rand::random::<u128>(), rand::random::<u128>()),
             _ => self.options.key.clone(),
         };
-        let at = |url: &str, pid| {
-            let client = Client::new(url, &key)?;
-            anyhow::Ok(Proxy { peer, client, started: None, pid, running: None })
+        let at = |url: &str, key: &str, pid| {
+            let client = Client::new(url, key, kind)?;
+            anyhow::Ok(Proxy { peer, kind, client, database: None, started: None, pid, running: None })
         };
         match (peer, &self.options.url) {
-            (Peer::Direct, _) => return at(&format!("http://{}/v1", self.upstream.address), None),
-            (Peer::Plantail, Some(url)) => return at(url, self.options.pid),
+            (Peer::Direct, _) => return at(&format!("http://{}/v1", self.upstream.address), &key, None),
+            (Peer::Plantail, Some(url)) => return at(url, &key, self.options.pid),
             _ => {}
         }
 
         let (dir, port) = (TempDir::with_prefix_in(peer.name(), &self.dir)?, free_port()?);
-        let log = File::create(dir.path().join("log"))?;
-        let mut command = Command::new("taskset");
-        command.args(["-c", &self.proxy_cpu]).arg(peer.program().context("its program is missing")?);
-        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("HOME", dir.path());
-        command.current_dir(&dir).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0);
+        let database = match Database::socket().filter(|_| kind == Kind::Postgres) {
+            Some(socket) => Some(Database::before(socket).await?),
+            None => None,
+        };
+        let program = peer.program().context("its program is missing")?;
+        let pinned = || {
+            let mut command = Command::new("taskset");
+            command.args(["-c", &self.proxy_cpu]).arg(&program).current_dir(&dir).stdin(Stdio::null());
+            command
+                .env_clear()
+                .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+                .env("HOME", dir.path());
+            command.envs(database.as_ref().map(|database| ("PLANTAIL_STORE", &database.url)));
+            command
+        };
+        if kind.is_named_and_keyed() {
+            key = add_key(pinned()).await?;
+        }
+        let (mut command, log) = (pinned(), File::create(dir.path().join("log"))?);
+        command.stdout(log.try_clone()?).stderr(log).process_group(0);
         peer.configure(&mut command, dir.path(), port, self.upstream.address, &key)?;
 
-        let mut proxy = at(&format!("http://127.0.0.1:{port}/v1"), None)?;
+        let mut proxy = Proxy { database, ..at(&format!("http://127.0.0.1:{port}/v1"), &key, None)? };
         let health = format!("http://127.0.0.1:{port}{}", peer.health_path()).parse()?;
         proxy.started = Some(Instant::now());
         let running = proxy.running.insert(Running { child: command.spawn()?, dir });
@@ -106,6 +125,15 @@ impl Rig {
         outcome.flatten().map_err(|error| proxy.with_log(error))?;
         Ok(proxy)
     }
+}
+
+async fn add_key(mut plantail: Command) -> Result<String> {
+    plantail.args(["keys", "add", "load", "--data-dir", "data"]);
+    let output = tokio::process::Command::from(plantail).output().await?;
+    let said = String::from_utf8(output.stdout)?;
+    let key = said.split_whitespace().find(|word| word.starts_with("ptk_"));
+    key.map(str::to_owned)
+        .with_context(|| format!("no key was made: {}", String::from_utf8_lossy(&output.stderr)))
 }
 
 impl Proxy {

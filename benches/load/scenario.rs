@@ -4,7 +4,9 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use crate::{
+    database::Database,
     figures::{Figures, Readings},
+    kind::Kind,
     peer::Peer,
     rig::{Proxy, Rig},
     script::Delivery::{self, Whole},
@@ -20,6 +22,8 @@ pub const MEDIUM: Workload =
     Workload { bytes: 128 * KB, age: 40, conversations: 64, together: 10, alone: 2, delivery: Whole };
 const LARGE: Workload =
     Workload { bytes: 1024 * KB, age: 80, conversations: 16, together: 10, alone: 4, delivery: Whole };
+/// How many sessions are live at once.
+pub const CROWDS: [u64; 2] = [SMALL.conversations, 5000];
 /// What the scenarios of scale multiply by ten.
 const BASE: Workload =
     Workload { bytes: 32 * KB, age: 20, conversations: 16, together: 10, alone: 0, delivery: Whole };
@@ -47,8 +51,10 @@ pub enum Scenario {
     Body,
     /// Ten times the turns
     Turns,
-    /// Ten times the sessions
+    /// 5,000 live sessions
     Sessions,
+    /// Named and keyed, `call_0` ids, Messages and PostgreSQL, beside the plain turn
+    Kinds,
     /// Start to ready, and idle memory
     Start,
 }
@@ -66,6 +72,7 @@ impl Scenario {
             Self::Body => "Body",
             Self::Turns => "Turns",
             Self::Sessions => "Sessions",
+            Self::Kinds => "Kinds",
             Self::Start => "Start",
         }
     }
@@ -82,7 +89,6 @@ impl Scenario {
             alone,
             ..MEDIUM
         };
-        let crowd = Workload { bytes: 8 * KB, age: 4, conversations: 100, together: 5, ..BASE };
         let lanes = match self {
             Self::Small => self.compare(rig, SMALL),
             Self::Medium => self.compare(rig, MEDIUM),
@@ -92,9 +98,8 @@ impl Scenario {
             Self::Ttft => self.compare(rig, streams(Delivery::FirstToken, 25, 0, 2)),
             Self::Body => self.scale(BASE, Workload { bytes: BASE.bytes * 10, ..BASE }),
             Self::Turns => self.scale(BASE, Workload { bytes: BASE.bytes * 10, age: BASE.age * 10, ..BASE }),
-            Self::Sessions => {
-                self.scale(crowd, Workload { conversations: crowd.conversations * 10, ..crowd })
-            }
+            Self::Sessions => crowds(),
+            Self::Kinds => kinds(),
             Self::Open | Self::Start => return self.on_fresh_processes(rig, figures).await,
         };
         interleave(lanes, rig, figures).await;
@@ -105,14 +110,13 @@ impl Scenario {
         let direct = (workload.alone > 0).then_some(Peer::Direct);
         let lane = |peer| {
             let workload = if peer == Peer::Litellm { workload.thinned() } else { workload };
-            Lane { label: self.label().into(), peer, workload }
+            Lane { label: self.label().into(), peer, kind: Kind::Plain, workload }
         };
         direct.into_iter().chain(rig.options.proxies()).map(lane).collect()
     }
 
     fn scale(self, base: Workload, tenfold: Workload) -> Vec<Lane> {
-        let lane =
-            |factor, workload| Lane { label: self.scaled_label(factor), peer: Peer::Plantail, workload };
+        let lane = |factor, workload| Lane::of_plantail(self.scaled_label(factor), Kind::Plain, workload);
         vec![lane(1, base), lane(10, tenfold)]
     }
 
@@ -131,7 +135,7 @@ impl Scenario {
     }
 
     async fn trial(self, rig: &Rig, peer: Peer) -> Result<Readings> {
-        let proxy = rig.start(peer).await?;
+        let proxy = rig.start(peer, Kind::Plain).await?;
         let readings = match self {
             Self::Open => trials::open_streams(rig, &proxy, rig.options.streams).await,
             _ => trials::start(&proxy).await,
@@ -140,16 +144,39 @@ impl Scenario {
     }
 }
 
+fn crowds() -> Vec<Lane> {
+    let lane = |conversations| {
+        let workload = Workload { conversations, alone: 0, ..SMALL };
+        Lane::of_plantail(crowd_label(conversations), Kind::Plain, workload)
+    };
+    CROWDS.map(lane).into()
+}
+
+pub fn crowd_label(sessions: u64) -> String {
+    format!("{sessions} live sessions")
+}
+
+fn kinds() -> Vec<Lane> {
+    let on_sqlite = [Kind::Plain, Kind::NamedAndKeyed, Kind::RecurringIds, Kind::Messages];
+    let kinds = on_sqlite.into_iter().chain(Database::socket().map(|_| Kind::Postgres));
+    kinds.map(|kind| Lane::of_plantail(kind.label().into(), kind, Workload { alone: 0, ..MEDIUM })).collect()
+}
+
 /// One process under one workload.
 struct Lane {
     label: String,
     peer: Peer,
+    kind: Kind,
     workload: Workload,
 }
 
 impl Lane {
+    fn of_plantail(label: String, kind: Kind, workload: Workload) -> Self {
+        Self { label, peer: Peer::Plantail, kind, workload }
+    }
+
     async fn warm_up(&self, rig: &Rig) -> Result<Proxy> {
-        let proxy = rig.start(self.peer).await?;
+        let proxy = rig.start(self.peer, self.kind).await?;
         if !rig.options.smoke {
             self.workload.token().run(&proxy).await.map_err(|error| proxy.with_log(error))?;
         }
@@ -167,7 +194,7 @@ async fn interleave(lanes: Vec<Lane>, rig: &Rig, figures: &mut Figures) {
         }
     }
     for _ in 0..rig.options.rounds {
-        for (Lane { label, peer, workload }, proxy) in &running {
+        for (Lane { label, peer, workload, .. }, proxy) in &running {
             let workload = if rig.options.smoke { workload.token() } else { *workload };
             figures.record(label, *peer, workload.run(proxy).await.map_err(|error| proxy.with_log(error)));
         }

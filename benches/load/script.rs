@@ -2,7 +2,7 @@
 //! keeps no state and reads next to nothing, and the agent knows what reply to expect.
 
 use rand::{RngExt, SeedableRng, distr::Alphanumeric, rngs::SmallRng};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::text;
 
@@ -36,6 +36,7 @@ pub struct Cue {
     pub starts: u64,
     /// The step that must be recited as in progress; 0 for no recitation.
     pub recited: u64,
+    pub ids_recur: bool,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -56,7 +57,8 @@ impl Cue {
         let (conversation, turn, delivery) = (next()?, next()?, next()?);
         let delivery =
             [Whole, Burst, Paced, FirstToken, Held].into_iter().find(|it| *it as u64 == delivery)?;
-        let cue = Self { conversation, turn, delivery, starts: next()?, recited: next()? };
+        let cue =
+            Self { conversation, turn, delivery, starts: next()?, recited: next()?, ids_recur: next()? > 0 };
         Some((cue, &rest[CLOSING.len()..]))
     }
 
@@ -76,7 +78,17 @@ impl Cue {
     pub fn real_call(&self) -> Call {
         let path = format!("src/{}.rs", text::words(self.seed(), 2).replace(' ', "/"));
         let arguments = json!({"path": path, "offset": self.turn * 40}).to_string();
-        Call { id: call_id(self.seed()), name: "read_file".into(), arguments }
+        let id = if self.ids_recur { "call_0".into() } else { call_id(self.seed()) };
+        Call { id, name: "read_file".into(), arguments }
+    }
+
+    /// The content of a reply on Messages that has this text and these calls.
+    pub fn blocks(&self, calls: &[Call]) -> Value {
+        let tool_use = |call: &Call| {
+            let input: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+            json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input})
+        };
+        [json!({"type": "text", "text": self.text()})].into_iter().chain(calls.iter().map(tool_use)).collect()
     }
 
     pub fn item(&self, step: u64) -> String {
@@ -95,19 +107,21 @@ impl Cue {
         };
         let todos: Vec<_> = (self.starts.saturating_sub(3).max(1)..=self.starts + 5).map(item).collect();
         let arguments = json!({"todos": todos}).to_string();
-        Call { id: call_id(!self.seed()), name: "todo_write".into(), arguments }
+        let id = if self.ids_recur { "call_1".into() } else { call_id(!self.seed()) };
+        Call { id, name: "todo_write".into(), arguments }
     }
 }
 
 impl std::fmt::Display for Cue {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { conversation, turn, delivery, starts, recited } = *self;
-        write!(f, "{OPENING}{conversation} {turn} {} {starts} {recited}{CLOSING}", delivery as u64)
+        let Self { conversation, turn, delivery, starts, recited, ids_recur } = *self;
+        let (delivery, ids_recur) = (delivery as u8, u8::from(ids_recur));
+        write!(f, "{OPENING}{conversation} {turn} {delivery} {starts} {recited} {ids_recur}{CLOSING}")
     }
 }
 
 impl Call {
-    pub fn json(&self) -> serde_json::Value {
+    pub fn json(&self) -> Value {
         json!({"id": self.id, "type": "function", "function": {"name": self.name, "arguments": self.arguments}})
     }
 }

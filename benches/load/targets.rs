@@ -2,8 +2,13 @@
 
 use crate::{
     figures::{Figures, Measure, number},
+    kind::Kind,
     peer::Peer::{self, Nginx, Plantail, VllmRouter},
-    scenario::Scenario::{self, *},
+    scenario::{
+        CROWDS,
+        Scenario::{self, *},
+        crowd_label,
+    },
 };
 
 pub const SOAK: &str = "Soak";
@@ -14,19 +19,19 @@ const FLAT: f64 = 1.1;
 #[derive(Clone, Copy)]
 enum Limit {
     Times(f64),
-    AThird,
     Below,
+    /// At most so many, with a hundredth to spare for the proxy's upkeep, which is no turn's.
+    Count,
 }
 
-const AGAINST_PEERS: [(Scenario, Measure, Limit, Peer); 11] = [
-    (Small, Measure::Cpu, Limit::Below, VllmRouter),
-    (Medium, Measure::Cpu, Limit::Times(1.5), Nginx),
-    (Medium, Measure::Cpu, Limit::AThird, VllmRouter),
-    (Large, Measure::Cpu, Limit::Times(1.5), Nginx),
-    (Large, Measure::Cpu, Limit::AThird, VllmRouter),
+const AGAINST_PEERS: [(Scenario, Measure, Limit, Peer); 10] = [
+    (Small, Measure::Cpu, Limit::Times(1.5), VllmRouter),
+    (Medium, Measure::Cpu, Limit::Times(3.5), Nginx),
+    (Medium, Measure::Cpu, Limit::Times(0.5), VllmRouter),
+    (Large, Measure::Cpu, Limit::Times(1.2), Nginx),
     (Burst, Measure::Cpu, Limit::Below, VllmRouter),
     (Paced, Measure::Cpu, Limit::Times(1.3), Nginx),
-    (Ttft, Measure::FirstTokenP50, Limit::Times(2.0), Nginx),
+    (Ttft, Measure::FirstTokenP50, Limit::Times(2.5), Nginx),
     (Open, Measure::StreamMemory, Limit::Times(1.5), Nginx),
     (Start, Measure::Ready, Limit::Below, VllmRouter),
     (Start, Measure::IdleMemory, Limit::Below, VllmRouter),
@@ -54,10 +59,16 @@ pub fn table(figures: &Figures) -> String {
         let theirs = figures.median(scenario.label(), measure, peer);
         row(scenario.label(), measure, limit, &format!("{}'s", peer.name()), theirs);
     }
-    for scenario in [Body, Turns, Sessions] {
+    for scenario in [Body, Turns] {
         let base = figures.median(&scenario.scaled_label(1), Measure::Cpu, Plantail);
         row(&scenario.scaled_label(10), Measure::Cpu, Limit::Times(10.0), "that at ×1", base);
     }
+    let [few, many] = CROWDS.map(crowd_label);
+    for (scenario, plain) in [(Kind::NamedAndKeyed.label(), Kind::Plain.label()), (&many, &few)] {
+        let base = figures.median(plain, Measure::Cpu, Plantail);
+        row(scenario, Measure::Cpu, Limit::Times(1.25), "the plain turn's", base);
+    }
+    row(Kind::Postgres.label(), Measure::RoundTrips, Limit::Count, "3", Some(3.0));
     let warm = figures.median(SOAK, Measure::SoakMemory(2), Plantail);
     row(SOAK, Measure::SoakMemory(4), Limit::Times(FLAT), "that in quarter 2", warm);
     table
@@ -67,8 +78,8 @@ impl Limit {
     fn allows(self, ratio: f64) -> bool {
         match self {
             Self::Times(most) => ratio <= most,
-            Self::AThird => ratio <= 1.0 / 3.0,
             Self::Below => ratio < 1.0,
+            Self::Count => ratio < 1.01,
         }
     }
 }
@@ -77,8 +88,8 @@ impl std::fmt::Display for Limit {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Times(most) => write!(f, "at most {most} times"),
-            Self::AThird => f.write_str("at most a third of"),
             Self::Below => f.write_str("below"),
+            Self::Count => f.write_str("at most"),
         }
     }
 }

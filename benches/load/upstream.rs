@@ -60,10 +60,12 @@ impl Upstream {
 
 async fn serve(request: Request<Incoming>, gate: Arc<Notify>) -> http::Result<Response<Body>> {
     let whole = |json: Value| Full::from(json.to_string()).boxed_unsync();
+    let is_messages = request.uri().path().ends_with("/messages");
     // vllm-router asks after its workers' health.
     let (status, kind, body) = match request.method() == Method::GET {
         true => (200, "application/json", whole(json!({}))),
         false => match read(request.into_body()).await {
+            Ok((cue, bytes)) if is_messages => (200, "application/json", whole(message(&cue, bytes))),
             Ok((cue, bytes)) if cue.delivery == Delivery::Whole => {
                 (200, "application/json", whole(completion(&cue, bytes)))
             }
@@ -91,7 +93,7 @@ async fn read(mut body: Incoming) -> Result<(Cue, usize)> {
     let tail = pieces.make_contiguous().concat();
     let (cue, rest) = Cue::last_in(&tail).context("the request has no cue")?;
     if cue.recited > 0 {
-        let end = memchr::memmem::find(rest, br#""}]"#).context("the messages do not end")?;
+        let end = memchr::memchr(b'"', rest).context("the last message does not end")?;
         let ending = str::from_utf8(&rest[..end])?;
         let in_progress = format!("▶ {}", cue.item(cue.recited));
         ensure!(
@@ -115,6 +117,14 @@ fn completion(cue: &Cue, request_bytes: usize) -> Value {
         "id": format!("chatcmpl-{:016x}", cue.seed()), "object": "chat.completion", "created": 1_767_225_600,
         "model": MODEL, "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls"}],
         "usage": usage(request_bytes),
+    })
+}
+
+fn message(cue: &Cue, request_bytes: usize) -> Value {
+    json!({
+        "id": format!("msg_{:016x}", cue.seed()), "type": "message", "role": "assistant", "model": MODEL,
+        "content": cue.blocks(&cue.calls()), "stop_reason": "tool_use",
+        "usage": {"input_tokens": request_bytes, "output_tokens": 200},
     })
 }
 

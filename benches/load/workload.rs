@@ -6,6 +6,7 @@ use futures_util::future::try_join_all;
 use crate::{
     client::Timing,
     conversation::{Conversation, Shape},
+    database::Database,
     figures::{Measure, Readings, quantile},
     peer::Peer,
     rig::Proxy,
@@ -42,7 +43,7 @@ impl Workload {
     pub async fn run(self, proxy: &Proxy) -> Result<Readings> {
         let measured = self.together + 2 * self.alone;
         let first = self.age.saturating_sub(measured / 2).max(1);
-        let shape = Shape::new(self.bytes, first as f64 + (measured - 1) as f64 / 2.0);
+        let shape = Shape::new(proxy.kind, self.bytes, first as f64 + (measured - 1) as f64 / 2.0);
         // Only plantail remembers earlier turns. For the others, one turn opens the connections.
         let is_plantail = proxy.peer == Peer::Plantail;
         let made_up = if is_plantail { 0 } else { first - 1 };
@@ -51,9 +52,10 @@ impl Workload {
         play(proxy, &mut crowd, first - made_up, CONNECTIONS, Delivery::Whole).await?;
 
         let mut alone = play(proxy, &mut crowd, self.alone, 1, self.delivery).await?;
-        let before = proxy.cpu_times().await?;
+        let round_trips = || proxy.database.as_ref().map(Database::round_trips);
+        let (before, trips_before) = (proxy.cpu_times().await?, round_trips());
         let together = play(proxy, &mut crowd, self.together, CONNECTIONS, self.delivery).await?;
-        let after = proxy.cpu_times().await?;
+        let (after, trips_after) = (proxy.cpu_times().await?, round_trips());
         alone.extend(play(proxy, &mut crowd, self.alone, 1, self.delivery).await?);
 
         let bytes: usize = alone.iter().chain(&together).map(|timing| timing.request_bytes).sum();
@@ -61,6 +63,9 @@ impl Workload {
             vec![(Measure::Size, bytes as f64 / 1024.0 / (alone.len() + together.len()) as f64)];
         if let Some((before, after)) = before.zip(after).filter(|_| !together.is_empty()) {
             readings.push((Measure::Cpu, after.since(&before).as_secs_f64() * 1e6 / together.len() as f64));
+        }
+        if let Some((before, after)) = trips_before.zip(trips_after) {
+            readings.push((Measure::RoundTrips, (after - before) as f64 / together.len() as f64));
         }
         let micros = |time: fn(&Timing) -> std::time::Duration, share| {
             quantile(&alone.iter().map(|timing| time(timing).as_secs_f64() * 1e6).collect::<Vec<_>>(), share)
