@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{ClientReply, Mark, Marker, history::Call, lines::longest_end, text};
+use super::{ClientReply, Mark, Marker, client_reply::Call, lines::longest_end, text};
 use crate::json_tree;
 
 const MAX_CALLS: usize = 8;

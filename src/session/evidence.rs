@@ -1,9 +1,11 @@
 //! The marks that a request bears, and the marks that its reply leaves behind.
 
 use super::{
-    Mark, Marker, TurnRecord, compaction,
+    Mark, Marker, TurnRecord,
+    client_reply::{ClientReply, ReplyMarks, flattened_id_marks, id_marks, random_call_ids},
+    compaction,
     delegation::Delegations,
-    history::{ClientReply, HistoryHasher, ReplyMarks, flattened_id_marks, id_marks, random_call_ids},
+    history::HistoryHasher,
     lines,
     record::Outline,
     rewritten_ids::Likeness,

@@ -2,6 +2,7 @@
 //!
 //! The rules that decide from marks are in `recognise`.
 
+mod client_reply;
 mod clue;
 mod compaction;
 mod delegation;
@@ -26,9 +27,9 @@ mod upkeep;
 mod user_line;
 
 pub use self::{
+    client_reply::ClientReply,
     clue::Clue,
     evidence::Evidence,
-    history::ClientReply,
     hits::{Hit, Hits},
     id::{Id, SessionId},
     labels::{Labels, PlanState, Stalling},

@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     ClientReply, Evidence, Mark, TurnRecord,
-    history::{flattened_id_marks, id_marks},
+    client_reply::{flattened_id_marks, id_marks},
 };
 use crate::wire::Role;
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Clue, Footing, Footprint, Freshness, Id, KeeperMemory, Mark, Mirrored, Rung, SessionId, UserLine,
-    WholeListing, history::ReplyMarks,
+    WholeListing, client_reply::ReplyMarks,
 };
 use crate::{
     plan::{AgentId, Knowledge, Untold, tokens},

@@ -3,6 +3,7 @@
 mod aside;
 mod chat;
 mod chunked;
+mod entry;
 mod facts;
 mod failure;
 mod framing;
@@ -28,13 +29,14 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     aside::{Aside, Phrasing},
+    entry::{Block, Entry, Role},
     facts::{Facts, Purpose},
     failure::{Failure, error_within},
     framing::{Decoder, Encoder, Event, Framing},
     hidden::{Hidden, HiddenRound, LastRound, ToolResult},
     json::{Document, Edits, Json, Object, Pieces},
     reply::{Finish, Kind, Part, Reply},
-    request::{BadRequest, Block, Entry, Link, Request, Role, Tool},
+    request::{BadRequest, Link, Request, Tool},
     rewrite::{Recitation, Rewrite},
     spent::Spent,
     splice::{Ending, Flow, Malformed, Setup, Splicer},

@@ -3,9 +3,9 @@
 use super::payload;
 use crate::wire::{
     Edits, Json, Kind, Malformed, Object, Part, Setup,
+    entry::text_or_json,
     json::Stitcher,
     our_name,
-    request::text_or_json,
     splice::{MAX_PARTS, TOO_MANY_PARTS},
 };
 

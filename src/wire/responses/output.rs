@@ -7,8 +7,9 @@ use super::{
 use crate::{
     plan::tool,
     wire::{
-        Dialect, Edits, Finish, Json, Kind, Object, Part, Reply, Setup, json,
-        request::text_or_json,
+        Dialect, Edits, Finish, Json, Kind, Object, Part, Reply, Setup,
+        entry::text_or_json,
+        json,
         text::{BLANK_LINE, Joiner, call_from_markup, lift, shift_citations},
     },
 };
