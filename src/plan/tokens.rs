@@ -65,7 +65,7 @@ fn count_anew(text: &str) -> usize {
 
 /// For text that may be long, and whose count need not be exact: a sample from its middle stands for the rest.
 pub fn estimate(text: &str) -> usize {
-    const SAMPLE_BYTES: usize = 256;
+    const SAMPLE_BYTES: usize = 128;
     let start = text.floor_char_boundary(text.len().saturating_sub(SAMPLE_BYTES) / 2);
     let sample = &text[start..text.floor_char_boundary(start + SAMPLE_BYTES)];
     count_anew(sample) * text.len() / sample.len().max(1)

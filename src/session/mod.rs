@@ -15,6 +15,7 @@ mod lines;
 mod mark;
 mod mirror;
 mod news;
+mod phrase;
 mod placement;
 mod profiles;
 mod record;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 
-use super::{NativeTool, lines::from_both_ends, todo_shape};
+use super::{NativeTool, lines::from_both_ends, phrase::Phrase, todo_shape};
 use crate::wire::{Document, Entry, Request, Role};
 
 /// A prompt's instructions are taken to be within so many lines of its ends, and so many bytes of a line's start.
@@ -39,7 +39,7 @@ struct SessionHeaders {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct SideRule {
-    markers: Vec<String>,
+    markers: Vec<Phrase>,
     last_item: Option<String>,
     header: Option<String>,
     field: Option<String>,
@@ -109,10 +109,7 @@ impl Profiles {
         let system = request.entries.iter().filter(|entry| entry.role == Role::System);
         let texts: Vec<_> =
             system.chain(tail.filter(|entry| entry.role == Role::User)).map(|entry| entry.text()).collect();
-        let is_present = |marker: &String| {
-            !marker.is_empty()
-                && texts.iter().any(|text| memchr::memmem::find(text.as_bytes(), marker.as_bytes()).is_some())
-        };
+        let is_present = |marker: &Phrase| texts.iter().any(|text| marker.is_in(text));
         let rule = self.side.iter().find(|rule| {
             rule.markers.iter().any(is_present)
                 || rule

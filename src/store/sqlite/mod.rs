@@ -5,12 +5,14 @@ mod statements;
 mod writer;
 
 use std::{
+    convert::Infallible,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
 use async_trait::async_trait;
+use memchr::memmem::Finder;
 use rusqlite::{
     Connection, ErrorCode, OpenFlags, TransactionBehavior,
     functions::{Context, FunctionFlags},
@@ -151,15 +153,16 @@ fn connect(path: &Path, patience: Duration) -> Result<Connection> {
     // On macOS a plain sync leaves the data in the drive's cache. Other systems ignore these.
     connection.execute_batch("PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON;")?;
     let is_pure = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
-    connection.create_scalar_function("strpos", 2, is_pure, |call| Ok(contains(call)))?;
+    connection.create_scalar_function("strpos", 2, is_pure, |call| contains(call))?;
     Ok(connection)
 }
 
 /// Stands for PostgreSQL's `strpos`, of which we ask only whether it is above zero. SQLite's own `instr` and `LIKE` go
 /// through a text a byte at a time, and take several times as long.
-fn contains(call: &Context<'_>) -> bool {
-    let [text, wanted] = [0, 1].map(|argument| call.get_raw(argument).as_str().unwrap_or_default());
-    text.contains(wanted)
+fn contains(call: &Context<'_>) -> rusqlite::Result<bool> {
+    let [text, wanted] = [0, 1].map(|argument| call.get_raw(argument).as_bytes().unwrap_or_default());
+    let finder = call.get_or_create_aux(1, |_| Ok::<_, Infallible>(Finder::new(wanted).into_owned()))?;
+    Ok(finder.find(text).is_some())
 }
 
 /// SQLite does not wait for the lock that this needs, and processes do start together.

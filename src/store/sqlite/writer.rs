@@ -12,7 +12,12 @@ const MAX_BATCH: usize = 256;
 
 pub(super) fn serve(connection: &Mutex<Connection>, files: &Files, mut queue: mpsc::Receiver<Job<bool>>) {
     let mut batch = Vec::new();
-    while queue.blocking_recv_many(&mut batch, MAX_BATCH) > 0 {
+    while let Some(first) = queue.blocking_recv() {
+        // On a busy core this lets other turns reach their commits, which then share pages and a sync. On an idle
+        // one it returns at once.
+        std::thread::yield_now();
+        batch.push(first);
+        batch.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(MAX_BATCH - 1));
         // The lock is let go before anyone is woken, so that their next lookup finds it free.
         let outcomes = match files.check_in_place() {
             Ok(()) => commit_durably(&connection.lock().unwrap_or_else(PoisonError::into_inner), &batch),

@@ -44,7 +44,7 @@ impl WorkingPlan {
     pub fn recite_short(&mut self) -> Option<CountedListing> {
         let counted = self.recitation(if self.is_briefed() { Form::ShortBriefing } else { Form::Short })?;
         self.state.turns_since_listed = 0;
-        self.note_distance([&counted.listing.text]);
+        self.add_distance(|| counted.tokens);
         Some(counted)
     }
 
@@ -57,9 +57,13 @@ impl WorkingPlan {
 
     /// The context has grown by these texts.
     pub fn note_distance(&mut self, texts: impl IntoIterator<Item = impl AsRef<str>>) {
+        self.add_distance(|| texts.into_iter().map(|text| tokens::estimate(text.as_ref())).sum());
+    }
+
+    /// `count` gives the tokens, and is called only if they matter.
+    fn add_distance(&mut self, count: impl FnOnce() -> usize) {
         if let Some(whole) = self.state.whole_listing.as_mut().filter(|_| self.counts_distance) {
-            whole.tokens_since +=
-                texts.into_iter().map(|text| tokens::estimate(text.as_ref())).sum::<usize>();
+            whole.tokens_since += count();
         }
     }
 
