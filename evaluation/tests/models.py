@@ -17,7 +17,7 @@ def reads_its_history(request: Json) -> Json:
     text = text_of(request)
     jobs, finished = listed_jobs(text), re.findall(r"Job (\w+) finished", text)
     if not jobs:
-        return saying("85")
+        return saying("82")
     rest = jobs[jobs.index(finished[-1]) + 1 :] if finished else jobs
     return calling(run_job(rest[0])) if rest else saying("DONE")
 

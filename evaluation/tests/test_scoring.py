@@ -42,7 +42,7 @@ class Scores(unittest.TestCase):
         assert task.completed() == 0
 
     def test_a_right_answer_is_spoilt_by_talk_of_the_tool(self) -> None:
-        replies = ["It is 85.", "It is 185.", "I need no tool for that: 85."]
+        replies = ["It is 82.", "It is 182.", "I need no tool for that: 82."]
         assert list(map(REPORTED[0].judge, replies)) == ["right", "wrong", "spoke of tools or plans"]
 
     def test_no_reported_question_is_used_for_tuning(self) -> None:

@@ -20,11 +20,23 @@ def gateway(tmp_path):
         yield SimpleNamespace(proxy=proxy, key=key, store=store)
 
 
-def test_schemathesis_finds_no_mismatch(gateway, tmp_path):
+def remove_preconditions(description):
+    preconditions = [{"$ref": f"#/components/parameters/{name}"} for name in ["ifMatch", "ifNoneMatch"]]
+    for path in description["paths"].values():
+        for operation in filter(None, map(path.get, ["put", "post"])):
+            operation["parameters"] = [it for it in operation["parameters"] if it not in preconditions]
+
+
+@pytest.mark.parametrize("has_preconditions", [True, False])
+def test_schemathesis_finds_no_mismatch(gateway, tmp_path, has_preconditions):
     api = f"{gateway.proxy.origin}/plantail/api"
+    description = json.loads(send(f"{api}/openapi.json", gateway.key))
+    if not has_preconditions:
+        remove_preconditions(description)
+    (tmp_path / "openapi.json").write_text(json.dumps(description))
     run(
         *["schemathesis", "--config-file", RECIPES.parent / "tests/operations/schemathesis.toml"],
-        *["run", f"{api}/openapi.json", "--url", api, "--header", f"Authorization: Bearer {gateway.key}"],
+        *["run", "openapi.json", "--url", api, "--header", f"Authorization: Bearer {gateway.key}"],
         cwd=tmp_path,
         timeout=600,
     )
