@@ -18,6 +18,8 @@ pub struct Edits {
     texts: String,
     /// Where the empty containers end that have been given an element, so that the next gets a comma.
     filled: BTreeSet<usize>,
+    /// Where the arrays end that have lost every element, and so count as empty.
+    emptied: BTreeSet<usize>,
 }
 
 impl Edits {
@@ -49,7 +51,8 @@ impl Edits {
     pub fn push(&mut self, container: Json<'_>, elements: &str) {
         if container.is_array() || container.is_object() {
             let end = container.span().end - 1;
-            let is_first = container.is_blank() && self.filled.insert(end);
+            let is_empty = container.is_blank() || self.emptied.contains(&end);
+            let is_first = is_empty && self.filled.insert(end);
             self.insert(end, |texts| texts.extend([if is_first { "" } else { "," }, elements]));
         }
     }
@@ -69,9 +72,13 @@ impl Edits {
         self.retain_spans(members.collect());
     }
 
-    /// Removes elements of `array`, on the same terms as [`Self::remove`].
+    /// Removes elements of `array`. Call it once for an array, and before any [`Self::push`] to that array.
     pub fn retain(&mut self, array: Json<'_>, mut keep: impl FnMut(Json<'_>) -> bool) {
-        self.retain_spans(array.items().map(|item| (item.span(), keep(item))).collect());
+        let elements: Vec<_> = array.items().map(|item| (item.span(), keep(item))).collect();
+        if !elements.is_empty() && elements.iter().all(|(_, is_kept)| !is_kept) {
+            self.emptied.insert(array.span().end - 1);
+        }
+        self.retain_spans(elements);
     }
 
     pub fn append_text(&mut self, string: Json<'_>, pieces: &[&str]) {
@@ -172,6 +179,17 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::wire::json::Document;
+
+    #[test]
+    fn an_array_that_lost_every_element_takes_new_ones() {
+        let document = Document::parse("[1,2]").unwrap();
+        let mut edits = Edits::default();
+        edits.retain(document.root(), |_| false);
+        edits.push(document.root(), "3");
+        edits.push(document.root(), "4");
+        assert_eq!(edits.apply(document.bytes()), "[3,4]");
+    }
 
     proptest! {
         #![proptest_config(crate::seeded(256))]
