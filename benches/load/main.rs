@@ -1,4 +1,4 @@
-//! The load test. `benches/run` builds and starts it; docs/testing.md has the method.
+//! The load test. `benches/run` builds and starts it; docs/benchmarks.md has the method.
 
 mod client;
 mod conversation;

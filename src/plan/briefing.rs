@@ -11,7 +11,7 @@ const DONE: &str = "Already done: ";
 const NEXT: &str = "Next step: ";
 const ALL_DONE: &str = "All steps are done.";
 
-// A small model passes over a statement, and follows an order. docs/evaluation.md has the trials.
+// A small model passes over a statement, and follows an order. docs/evaluation.md says how to compare wordings.
 const DO_NEXT: &str = "Now do only the next step: ";
 const STOP: &str = "Do not call any more tools. Answer in words.";
 

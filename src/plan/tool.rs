@@ -35,7 +35,7 @@ const STRICT_SCHEMA: &str = concat!(
     r#""additionalProperties":false}"#,
 );
 
-/// docs/evaluation.md says how the newest was chosen.
+/// docs/evaluation.md says why the newest reads as it does.
 pub(super) const WORDINGS: [Wording; 2] = [
     Wording {
         description: "Keep a checklist for work of three or more steps; skip it for trivial requests. \

@@ -1,4 +1,4 @@
-"""The table in docs/clients.md."""
+"""The table in docs/real-agents.md."""
 
 import importlib.metadata
 import json

@@ -18,7 +18,7 @@ pub struct Edits {
     texts: String,
     /// Where the empty containers end that have been given an element, so that the next gets a comma.
     filled: BTreeSet<usize>,
-    /// Where the arrays end that have lost every element, and so count as empty.
+    /// Where the containers end that have lost every element, and so count as empty.
     emptied: BTreeSet<usize>,
 }
 
@@ -64,21 +64,17 @@ impl Edits {
         }
     }
 
-    /// Removes members of `object`. Call it once for an object, and add no member to that object.
+    /// Removes members of `object`. Call it once for an object, and before any [`Self::push`] to that object.
     pub fn remove(&mut self, object: Json<'_>, keys: &[&str]) {
         let members = object
             .members()
             .map(|(key, value)| (key.span().start..value.span().end, !keys.iter().any(|name| key.is(name))));
-        self.retain_spans(members.collect());
+        self.retain_spans(object, members.collect());
     }
 
     /// Removes elements of `array`. Call it once for an array, and before any [`Self::push`] to that array.
     pub fn retain(&mut self, array: Json<'_>, mut keep: impl FnMut(Json<'_>) -> bool) {
-        let elements: Vec<_> = array.items().map(|item| (item.span(), keep(item))).collect();
-        if !elements.is_empty() && elements.iter().all(|(_, is_kept)| !is_kept) {
-            self.emptied.insert(array.span().end - 1);
-        }
-        self.retain_spans(elements);
+        self.retain_spans(array, array.items().map(|item| (item.span(), keep(item))).collect());
     }
 
     pub fn append_text(&mut self, string: Json<'_>, pieces: &[&str]) {
@@ -161,8 +157,11 @@ impl Edits {
     }
 
     /// A removed element takes the comma before it, or the one after it if nothing is kept before it.
-    fn retain_spans(&mut self, elements: Vec<(Range<usize>, bool)>) {
+    fn retain_spans(&mut self, container: Json<'_>, elements: Vec<(Range<usize>, bool)>) {
         let first_kept = elements.iter().position(|(_, keep)| *keep).unwrap_or(elements.len());
+        if !elements.is_empty() && first_kept == elements.len() {
+            self.emptied.insert(container.span().end - 1);
+        }
         for (index, (span, _)) in elements.iter().enumerate().filter(|(_, (_, keep))| !keep) {
             let with_comma = match index < first_kept {
                 true => span.start..elements.get(index + 1).map_or(span.end, |(next, _)| next.start),
