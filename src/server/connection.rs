@@ -26,7 +26,12 @@ use tokio_io_timeout::TimeoutWriter;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::io::InspectReader;
 
-use super::{Shared, peer::Peer, routing, small_reads::SmallReads};
+use super::{
+    Shared,
+    peer::Peer,
+    routing,
+    small_reads::{SmallReads, copy_head_out_of_buffer},
+};
 use crate::{config::Limits, telemetry::metrics};
 
 /// A connection keeps its read buffer for as long as it is open.
@@ -78,7 +83,10 @@ async fn serve(
     limits: &Limits,
 ) {
     let (activity, patience) = (Arc::new(Activity::default()), limits.client_idle_time);
-    let service = service_fn(|request: Request<_>| {
+    let service = service_fn(|mut request: Request<_>| {
+        if peer.is_one_of_many {
+            copy_head_out_of_buffer(&mut request);
+        }
         let (shared, stream) = (shared.clone(), activity.note(request.version()));
         Box::pin(async move {
             let mut response = routing::respond(&shared, request, peer).await;

@@ -1,4 +1,4 @@
-//! Keeps a connection's read buffer small.
+//! Keeps a connection to one small read buffer.
 //!
 //! hyper doubles the buffer whenever a read fills it, and holds it for as long as the connection is open.
 //! Its own limit is no help, since that is also the limit on a request's headers.
@@ -9,10 +9,24 @@ use std::{
     task::{Context, Poll},
 };
 
+use http::{HeaderValue, Request, Uri};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 
 /// One less than hyper's first buffer.
 const SMALL_READ: u64 = 8 * 1024 - 1;
+
+/// A request's head points into the buffer that it was read to. While it does, hyper needs a second one.
+pub(super) fn copy_head_out_of_buffer<B>(request: &mut Request<B>) {
+    if let Ok(uri) = Uri::try_from(request.uri().to_string()) {
+        *request.uri_mut() = uri;
+    }
+    for value in request.headers_mut().values_mut() {
+        if let Ok(mut copy) = HeaderValue::from_bytes(value.as_bytes()) {
+            copy.set_sensitive(value.is_sensitive());
+            *value = copy;
+        }
+    }
+}
 
 pub(super) struct SmallReads<S> {
     socket: S,

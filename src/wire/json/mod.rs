@@ -31,7 +31,7 @@ pub struct Json<'d> {
 
 const ABSENT: usize = usize::MAX;
 
-/// A node of the index, which may have twice the room that it needs.
+/// A node of the index, which is held twice while the index grows.
 const BYTES_PER_VALUE: usize = 32;
 /// An element of a request's lists becomes an entry or a block, with its marks and its place.
 const BYTES_PER_LISTED: usize = 224;

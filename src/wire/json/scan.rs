@@ -185,6 +185,10 @@ impl Scanner<'_> {
                 start,
             );
         }
+        if self.nodes.len() == self.nodes.capacity() {
+            // A request's index is held for as long as its stream is open, so it grows by a quarter and not twofold.
+            self.nodes.reserve_exact(self.nodes.len() / 4);
+        }
         self.nodes.push(node(start, end, self.nodes.len() + 1, tag));
         Ok(end)
     }
