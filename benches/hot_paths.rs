@@ -9,7 +9,7 @@ use bytes::Bytes;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use plantail::{
     internals::{
-        plan::{Focus, Form, Guard, Knowledge, Plan, Rules, Write, Writer, tokens, tool},
+        plan::{Focus, Form, Guard, Knowledge, Plan, Rules, Write, Writer, tool},
         wire::{
             self, Api, Document, Ending, Framing, Hidden, Kind, LastRound, Recitation, Request, Rewrite,
             Role, Setup, ToolResult,
@@ -77,7 +77,6 @@ fn streams(criterion: &mut Criterion) {
 }
 
 fn plans(criterion: &mut Criterion) {
-    tokens::load();
     let mut group = criterion.benchmark_group("plan");
     for length in PLAN_LENGTHS {
         let (plan, arguments) = (plan(length), todos(length, 1).to_string());

@@ -8,7 +8,7 @@ use plantail::internals::plan::{
     Changes, Focus, Form, Guard, Knowledge, MIN_BUDGET, Plan, Rules, Write, Writer, tokens,
 };
 
-libfuzzer_sys::fuzz_target!(init: tokens::load(), |calls: &str| {
+libfuzzer_sys::fuzz_target!(|calls: &str| {
     let guard = [Guard::Off, Guard::Warn, Guard::Strict][calls.len() % 3];
     let rules = Rules { guard, budget: MIN_BUDGET + calls.len() % 50, max_items: 12, max_item_chars: 400 };
     let (mut plan, mut knowledge) = (Plan::default(), Knowledge::default());

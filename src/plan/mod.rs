@@ -18,6 +18,7 @@ mod rule;
 #[cfg(test)]
 mod tests;
 mod three_way;
+mod tokenizer;
 pub mod tokens;
 pub mod tool;
 mod write;

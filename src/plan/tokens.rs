@@ -8,18 +8,12 @@ use std::{
     },
 };
 
-/// The tokenizer is slow on long runs of one character and panics on very long ones.
-const MAX_PIECE_BYTES: usize = 8 * 1024;
+use super::tokenizer::TOKENIZER;
 
 /// Text is never this dense in practice, so anything longer is over budget without being counted.
 const MAX_BYTES_PER_TOKEN: usize = 16;
 
-/// Loads the vocabulary, which takes a few hundred milliseconds.
-pub fn load() {
-    tiktoken_rs::o200k_base_singleton();
-}
-
-/// Exact for lines of up to 8 KiB. A longer one is counted in pieces, with one token to spare for each cut.
+/// Exact for lines of up to 8 KiB with words of up to 1 KiB. Others are counted a little high.
 pub fn count(text: &str) -> usize {
     let (mut start, mut total) = (0, 0);
     for (end, _) in text.match_indices('\n') {
@@ -45,22 +39,11 @@ fn count_remembered(line: &str) -> usize {
     if known >> COUNT_BITS == hash >> COUNT_BITS {
         return known as usize % SLOTS.len();
     }
-    let count = count_anew(line);
+    let count = TOKENIZER.count(line);
     if count < SLOTS.len() {
         slot.store(hash >> COUNT_BITS << COUNT_BITS | count as u64, Relaxed);
     }
     count
-}
-
-fn count_anew(text: &str) -> usize {
-    let (mut rest, mut total) = (text, 0);
-    while !rest.is_empty() {
-        let (piece, after) = rest.split_at(rest.floor_char_boundary(MAX_PIECE_BYTES));
-        total += tiktoken_rs::o200k_base_singleton().encode_ordinary(piece).len();
-        total += usize::from(!after.is_empty());
-        rest = after;
-    }
-    total
 }
 
 /// For text that may be long, and whose count need not be exact: a sample from its middle stands for the rest.
@@ -68,7 +51,7 @@ pub fn estimate(text: &str) -> usize {
     const SAMPLE_BYTES: usize = 128;
     let start = text.floor_char_boundary(text.len().saturating_sub(SAMPLE_BYTES) / 2);
     let sample = &text[start..text.floor_char_boundary(start + SAMPLE_BYTES)];
-    count_anew(sample) * text.len() / sample.len().max(1)
+    TOKENIZER.count(sample) * text.len() / sample.len().max(1)
 }
 
 pub(super) fn fits(text: &str, budget: usize) -> bool {

@@ -1,7 +1,7 @@
 //! Sends each request to the part that serves it, and turns errors into HTTP.
 
 use std::{
-    sync::{Arc, Once},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -14,7 +14,6 @@ use super::{Shared, browser, peer::Peer};
 use crate::{
     api::{self, dashboard, private},
     gateway::{Access, Caller, Code, Problem, Target, check_name},
-    plan::tokens,
     proxy::{self, Exchange, Settings},
     telemetry::metrics,
     transport::body::{Body, RequestBody},
@@ -128,9 +127,6 @@ impl Visit<'_> {
                 .because("no such route in any API that plantail knows; the dashboard is at /plantail/"));
         };
         let name = given_name(&request)?;
-        if request.method == Method::POST {
-            load_tokenizer_soon();
-        }
         let proxy = proxy.clone();
         proxy::serve(
             Exchange {
@@ -206,12 +202,6 @@ impl Visit<'_> {
         let (content_type, text) = metrics().render(accept.unwrap_or_default());
         Ok(private(content_type, Bytes::from(text).into()))
     }
-}
-
-/// It loads while the model works on the first turn, and a process that serves no turn never pays for it.
-fn load_tokenizer_soon() {
-    static STARTED: Once = Once::new();
-    STARTED.call_once(|| drop(tokio::task::spawn_blocking(tokens::load)));
 }
 
 /// The session name in the path, or in our header.
