@@ -16,7 +16,8 @@ const MAX_TEXT_BYTES: usize = 8 * 1024;
 /// Merging is quadratic in a word's length.
 const MAX_WORD_BYTES: usize = 1024;
 
-/// Loaded by the first count, so a process that sees no plan never pays for it.
+/// Loaded by the first count, so a process that sees no plan never pays for it. That count holds its worker for
+/// some tens of milliseconds.
 pub(super) static TOKENIZER: LazyLock<Tokenizer> = LazyLock::new(Tokenizer::load);
 
 pub(super) struct Tokenizer {
