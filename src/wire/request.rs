@@ -123,7 +123,7 @@ impl<'d> Request<'d> {
         let is_kept = |node: Json<'_>| !starts.contains(&node.span().start);
         let is_emptied_piece = |message: Json<'_>| {
             let parts = message.get(facts.parts_key);
-            facts.replies_come_back_in_pieces && !parts.is_blank() && !parts.items().any(is_kept)
+            facts.replies_come_back_in_pieces && parts.first().exists() && !parts.items().any(is_kept)
         };
         edits.retain(self.history, |element| is_kept(element) && !is_emptied_piece(element));
         for element in self.history.items() {
@@ -203,5 +203,26 @@ impl<'d> Link<'d> {
     pub fn id(self) -> Cow<'d, str> {
         let (Self::PreviousResponse(id) | Self::Conversation(id)) = self;
         id.text()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_is_removed_only_if_it_has_lost_its_parts() {
+        let thought = r#"{"role":"model","parts":[{"text":"Hm","thought":true}]},"#;
+        for parts in [r#""text""#, "7", "true", "null", "[]", r#"[{"text":"Hi"}]"#] {
+            let body = |first: &str| format!(r#"{{"contents":[{first}{{"role":"user","parts":{parts}}}]}}"#);
+            let document = Document::parse(body(thought)).unwrap();
+            let request = Request::read(Api::Gemini, &document).unwrap();
+            let start = request.entries[0].blocks[0].node.span().start;
+
+            let mut edits = Edits::default();
+            request.remove(&HashSet::from([start]), &mut edits);
+
+            assert_eq!(edits.apply(document.bytes()), body(""));
+        }
     }
 }
