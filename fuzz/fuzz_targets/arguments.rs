@@ -23,7 +23,11 @@ libfuzzer_sys::fuzz_target!(|calls: &str| {
     }
 
     assert!(tokens::count(&plan.checklist(rules.budget, &Focus::default(), &|_| true).text) <= rules.budget);
-    let recitation = plan.recitation(rules.budget, &Focus { edited_by_person: true, ..Focus::default() }, Form::Whole { with_ids: true });
+    let recitation = plan.recitation(
+        rules.budget,
+        &Focus { edited_by_person: true, ..Focus::default() },
+        Form::Whole { with_ids: true },
+    );
     assert_eq!(recitation.is_some(), plan.open_items().next().is_some());
     if let Some(listing) = recitation {
         assert!(tokens::count(&listing.text) <= rules.budget, "{}", listing.text);
