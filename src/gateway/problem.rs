@@ -120,7 +120,12 @@ impl Problem {
     pub fn into_failure(self) -> Failure {
         let (status, code) = self.code.describe();
         metrics().error(code);
-        Failure { status, code: code.into(), message: format!("plantail: {}", self.message) }
+        Failure {
+            status,
+            code: code.into(),
+            message: format!("plantail: {}", self.message),
+            ..Failure::default()
+        }
     }
 
     pub fn into_response(self, api: Api) -> Response<Bytes> {

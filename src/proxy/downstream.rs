@@ -18,6 +18,8 @@ use crate::{
 
 /// Well inside any client's idle timer.
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
+/// `@google/genai` reads a bare error only if it comes in a read of its own. Else it raises one that has no cause.
+const PAUSE_BEFORE_BARE_ERROR: Duration = Duration::from_millis(100);
 
 pub(super) struct Downstream {
     api: Api,
@@ -34,6 +36,8 @@ pub(super) struct Stream {
     /// What the splicer has just given. Kept only for its allocation.
     events: Vec<Event>,
     unsent: Vec<u8>,
+    /// It ends the stream.
+    bare_error: Option<Event>,
     writer: Writer,
     keep_alive: Pin<Box<Sleep>>,
 }
@@ -63,6 +67,7 @@ impl Downstream {
                 encoder: self.framing.encoder(),
                 events: Vec::new(),
                 unsent: Vec::new(),
+                bare_error: None,
                 writer,
                 keep_alive,
             }
@@ -111,7 +116,11 @@ impl Stream {
     pub fn splice<T>(&mut self, step: impl FnOnce(&mut dyn Splicer, &mut Vec<Event>) -> T) -> T {
         let result = step(&mut *self.splicer, &mut self.events);
         for event in self.events.drain(..) {
-            self.encoder.write(&event, &mut self.unsent);
+            if event.is_bare() {
+                self.bare_error = Some(event);
+            } else {
+                self.encoder.write(&event, &mut self.unsent);
+            }
         }
         result
     }
@@ -163,6 +172,11 @@ impl Stream {
 
     /// Sends what is waiting, and ends the body.
     pub async fn end(&mut self) {
+        if let Some(error) = self.bare_error.take() {
+            _ = self.flush().await;
+            tokio::time::sleep(PAUSE_BEFORE_BARE_ERROR).await;
+            self.encoder.write(&error, &mut self.unsent);
+        }
         self.encoder.end(&mut self.unsent);
         _ = self.writer.end(std::mem::take(&mut self.unsent)).await;
     }

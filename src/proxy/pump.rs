@@ -65,7 +65,13 @@ impl<'l> Pump<'l> {
                     }
                     return Ok(Dry::Ended);
                 }
-                Err(cause) => return Ok(Dry::ConnectionFailed(cause)),
+                Err(cause) => {
+                    // An upstream may drop the connection as soon as it has said why.
+                    if let Some(error) = self.decoder.last_event().filter(Event::holds_error) {
+                        self.splice(error, stream)?;
+                    }
+                    return Ok(Dry::ConnectionFailed(cause));
+                }
             }
         }
     }

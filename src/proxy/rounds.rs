@@ -21,7 +21,10 @@ use crate::{
         upstream::{Reader, broken},
     },
     turn::{Added, Attempt, Conclusion, Event, Round},
-    wire::{Ending, Pieces, Purpose, Reply, Request, Setup, plan_display, responses::stored::Additions},
+    wire::{
+        Document, Ending, Pieces, Purpose, Reply, Request, Setup, error_within, plan_display,
+        responses::stored::Additions,
+    },
 };
 
 pub(super) struct Rounds<'r> {
@@ -175,7 +178,23 @@ impl<'r> Rounds<'r> {
         } else if !is_stream && self.client.stream.is_none() {
             self.read_whole(head, reader).await
         } else {
+            if !is_stream {
+                self.refuse_plain_error(head, reader).await?;
+            }
             Err(Miss::Unanswered(broken(&"it streamed one round and not another")))
+        }
+    }
+
+    /// An upstream that fails before its first event may send the error as plain JSON, in a 200.
+    async fn refuse_plain_error(&mut self, head: Parts, reader: Reader) -> Result<(), Miss> {
+        let (limit, mut reservation) =
+            (self.exchange.settings.config.limits.reply_body, self.exchange.reserve());
+        let body =
+            self.client.during(reader.collect(limit, &mut reservation)).await?.map_err(Miss::Unanswered)?;
+        let Ok(document) = Document::parse(body.clone()) else { return Ok(()) };
+        match error_within(document.root(), &self.setup) {
+            Some(error) => Err(Miss::error_within(error, Response::from_parts(head, body), &self.setup)),
+            None => Ok(()),
         }
     }
 
@@ -244,17 +263,20 @@ impl<'r> Rounds<'r> {
         if ending == Ending::Cut {
             return Err(self.broke_off(reply, dry.into_problem("it ended before its last event").into()));
         }
-        let refusal = stream.splice(|splicer, _| splicer.refusal());
+        let error = stream.splice(|splicer, _| splicer.error());
+        let is_refusal = error.as_ref().is_some_and(|error| error.allows_another_round(&self.setup));
         self.pump = Some(pump);
         // A refusal before any work is not billed.
-        if refusal.is_none() || reply.usage.output > 0 || !reply.parts.is_empty() {
+        if !is_refusal || reply.usage.output > 0 || !reply.parts.is_empty() {
             self.meter.add(&reply, self.request_bytes);
         }
-        match (ending, refusal) {
-            (Ending::Failed, Some(error)) => Err(Miss::RefusedWithin(error, Stop::ErrorEvent)),
-            (Ending::Failed, None) => Err(Miss::BrokeOff(reply.into(), Stop::ErrorEvent)),
-            _ => Ok(reply),
-        }
+        let Some(error) = error else { return Ok(reply) };
+        let stop = Stop::ErrorEvent.hiding_our_tool(&error.body, &self.setup);
+        Err(if is_refusal {
+            Miss::RefusedWithin(error.body, stop)
+        } else {
+            Miss::BrokeOff(reply.into(), stop)
+        })
     }
 
     fn broke_off(&mut self, reply: Reply, stop: Stop) -> Miss {

@@ -6,7 +6,7 @@ use http::Response;
 use crate::{
     gateway::{Code, Problem},
     transport::body::Left,
-    wire::Reply,
+    wire::{Json, Reply, Setup},
 };
 
 pub(super) enum Stop {
@@ -16,6 +16,18 @@ pub(super) enum Stop {
     Upstream(Box<Response<Bytes>>),
     /// The upstream ended its stream with an error event of its own.
     ErrorEvent,
+}
+
+impl Stop {
+    /// This way of passing on the upstream's `error`, or an error of ours if that one names our tool.
+    pub fn hiding_our_tool(self, error: &[u8], setup: &Setup) -> Self {
+        if !setup.is_our_tool_named_in(error) {
+            return self;
+        }
+        Self::Ours(
+            Code::UpstreamBroken.because("the upstream failed over the model's update of its plan; retry"),
+        )
+    }
 }
 
 impl From<Left> for Stop {
@@ -42,6 +54,12 @@ pub(super) enum Miss {
 }
 
 impl Miss {
+    /// For a `response` that is not a stream, and has `error` though its status says that all is well.
+    pub fn error_within(error: Json<'_>, response: Response<Bytes>, setup: &Setup) -> Self {
+        let stop = Stop::Upstream(response.into()).hiding_our_tool(error.bytes(), setup);
+        Self::RefusedWithin(Bytes::copy_from_slice(error.bytes()), stop)
+    }
+
     /// Only a failure of the connection is worth another attempt.
     pub fn before_output(problem: Problem) -> Self {
         if problem.code == Code::UpstreamBroken { Self::Unanswered(problem) } else { problem.into() }

@@ -5,7 +5,6 @@ use http::{Response, response::Parts};
 
 use super::stop::{Miss, Stop};
 use crate::{
-    plan::tool,
     transport::upstream::broken,
     wire::{Dialect, Document, Edits, Reply, Setup, error_within, responses::stored::Additions},
 };
@@ -31,16 +30,14 @@ impl WholeReplies {
     }
 
     pub fn add(&mut self, head: Parts, body: Bytes, setup: &Setup) -> Result<Reply, Miss> {
-        let as_it_came = |head| Stop::Upstream(Response::from_parts(head, body.clone()).into());
         let unfiltered = match Document::parse(body.clone()) {
             Ok(document) => document,
             Err(error) => {
-                let names_our_tool = memchr::memmem::find(&body, tool::NAME.as_bytes()).is_some();
-                if !self.is_empty() || (setup.hides_calls && names_our_tool) {
+                if !self.is_empty() || setup.is_our_tool_named_in(&body) {
                     return Err(broken(&error).into());
                 }
                 // The client makes of it what it would have without us.
-                return Err(Miss::Final(as_it_came(head)));
+                return Err(Miss::Final(Stop::Upstream(Response::from_parts(head, body).into())));
             }
         };
         let filtered = self.filtered(&unfiltered, setup);
@@ -48,8 +45,12 @@ impl WholeReplies {
         let document = filtered.unwrap_or(unfiltered);
         let mut reply = self.dialect.read_reply(document.root(), setup);
         reply.was_filtered |= was_filtered;
-        if let Some(error) = error_within(document.root(), setup).filter(|_| reply.parts.is_empty()) {
-            return Err(Miss::RefusedWithin(Bytes::copy_from_slice(error.bytes()), as_it_came(head)));
+        if let Some(error) = error_within(document.root(), setup)
+            && (reply.parts.is_empty() || setup.is_our_tool_named_in(error.bytes()))
+        {
+            // A reply may repeat the request's tools.
+            let shown = self.dialect.merge_replies(&[], &document, setup);
+            return Err(Miss::error_within(error, Response::from_parts(head, shown), setup));
         }
         self.rounds.push(document);
         self.head = Some(head);

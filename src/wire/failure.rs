@@ -1,22 +1,55 @@
 //! An error on its way to the client.
 
+use bytes::Bytes;
+
 use super::{Document, Json, Object, Setup, gemini};
 
 /// An error, before it is given an API's shape.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Failure {
     pub status: u16,
     pub code: String,
     pub message: String,
+    /// The upstream's own error object. It is empty for an error of ours.
+    pub original: Object,
+}
+
+/// The error that the upstream ended a streamed round with.
+pub struct ErrorEvent {
+    pub body: Bytes,
+    pub relayed: Relayed,
+}
+
+/// What the client has got of a round.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Relayed {
+    Nothing,
+    /// Only words, which the splicer can close and another round can follow.
+    Text,
+    /// Something that the client would act on or send back, such as a call or signed reasoning.
+    Binding,
+}
+
+impl ErrorEvent {
+    /// Whether the turn may try another round in this one's place. After text that is done only for an error about our
+    /// tool, which the client would not have met without us.
+    pub fn allows_another_round(&self, setup: &Setup) -> bool {
+        match self.relayed {
+            Relayed::Nothing => true,
+            Relayed::Text => setup.is_our_tool_named_in(&self.body),
+            Relayed::Binding => false,
+        }
+    }
 }
 
 impl Failure {
-    /// An upstream's error reply, for a client whose stream has already begun.
-    pub fn from_upstream(status: u16, body: bytes::Bytes) -> Self {
+    /// An upstream's error reply, for a client whose stream has already begun. It may have come within a 200.
+    pub fn from_upstream(status: u16, body: Bytes) -> Self {
         let mut failure = Self {
-            status,
+            status: if status < 400 { 502 } else { status },
             code: "plantail_upstream_error".into(),
             message: format!("the upstream answered with status {status}"),
+            original: Object::default(),
         };
         if let Ok(document) = Document::parse(body) {
             // Gemini puts it in an array when that is how it streams, and Ollama's is only a string.
@@ -24,6 +57,8 @@ impl Failure {
             let error = body.get("error").or(body);
             if error.is_string() {
                 failure.message = error.text().into_owned();
+            } else if error.is_object() {
+                failure.original = Object::of(error);
             }
             for (field, value) in [(&mut failure.code, "code"), (&mut failure.message, "message")] {
                 if error.get(value).is_string() {

@@ -31,7 +31,7 @@ pub use self::{
     aside::{Aside, Phrasing},
     entry::{Block, Entry, Role},
     facts::{Facts, Purpose},
-    failure::{Failure, error_within},
+    failure::{ErrorEvent, Failure, Relayed, error_within},
     framing::{Decoder, Encoder, Event, Framing},
     hidden::{Hidden, HiddenRound, LastRound, ToolResult},
     json::{Document, Edits, Json, Object, Pieces},

@@ -2,11 +2,13 @@
 
 use bytes::Bytes;
 
-use super::{Event, Failure, Kind, Object, Reply, our_name};
+use super::{ErrorEvent, Event, Failure, Kind, Object, Reply, our_name};
 use crate::plan::tool;
 
 /// Parts of one reply. Bounds the searches that follow a part from event to event.
 pub(super) const MAX_PARTS: usize = 4096;
+/// An error names the tool that it is about near its start.
+const MAX_ERROR_WORDS: usize = 256;
 
 /// What a splicer knows of the request.
 #[derive(Clone, Debug, Default)]
@@ -40,9 +42,8 @@ pub trait Splicer: Send {
     fn event(&mut self, event: Event, out: &mut Vec<Event>) -> Result<Flow, Malformed>;
     /// No more events will come in this round. `is_clean` says that the upstream ended its body in good order.
     fn end_round(&mut self, is_clean: bool, out: &mut Vec<Event>) -> (Reply, Ending);
-    /// The error that a failed round ended in, if the client has got nothing that would stand in another's way.
-    /// `next_round` discards that error, and `finish` passes it on.
-    fn refusal(&self) -> Option<Bytes>;
+    /// The error that the round ended in, after `end_round`. `finish` passes it on; `next_round` and `fail` discard it.
+    fn error(&self) -> Option<ErrorEvent>;
     /// The id by which the upstream stores this round, as soon as that is known.
     fn response_id(&self) -> Option<&str>;
     /// Writes text of our own, after a round in which a call of ours was hidden.
@@ -89,6 +90,14 @@ impl Setup {
         } else {
             Kind::Call
         }
+    }
+
+    /// Whether `text`, such as an error, would tell the client of a tool that it must not see.
+    pub fn is_our_tool_named_in(&self, text: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(text);
+        let words = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
+        let mut words = words.filter(|word| !word.is_empty()).take(MAX_ERROR_WORDS);
+        self.hides_calls && (text.contains(tool::NAME) || words.any(|word| self.is_mangled(word)))
     }
 
     fn is_mangled(&self, name: &str) -> bool {

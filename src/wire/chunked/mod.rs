@@ -18,6 +18,8 @@ pub(super) trait Chunks: Dialect + Default + Send + 'static {
     const SUMMED: &[&str];
     /// The chunk that finishes a reply is the last of its stream.
     const ENDS_AT_FINISH: bool;
+    /// Its SDKs raise only for an error that is [bare](Event::bare).
+    const SENDS_ERRORS_BARE: bool;
 
     /// Its text, its calls and what else it has, in order.
     fn blocks(chunk: Json<'_>) -> Vec<Block<'_>>;
@@ -58,7 +60,7 @@ pub(super) fn merge_whole<C: Chunks>(earlier: &[Document], last: &Document, setu
     if !stream.whole_round(last.root(), &mut events).was_filtered && earlier.is_empty() {
         return last.bytes().clone();
     }
-    stream.finish(&mut events);
+    stream.release_closing(&mut events);
     let chunks: Vec<_> = events.iter().filter_map(Event::document).collect();
     C::joined(&chunks.iter().map(Document::root).collect::<Vec<_>>()).into()
 }

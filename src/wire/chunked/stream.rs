@@ -3,14 +3,11 @@
 use bytes::Bytes;
 
 use super::{Chunks, round::Round};
-use crate::{
-    plan::tool,
-    wire::{
-        Block, Edits, Ending, Event, Failure, Flow, Json, Kind, Malformed, Object, Part, Reply, Setup,
-        Splicer, error_within,
-        splice::{MAX_PARTS, TOO_MANY_PARTS, pass_unreadable},
-        text::Joiner,
-    },
+use crate::wire::{
+    Block, Edits, Ending, ErrorEvent, Event, Failure, Flow, Json, Kind, Malformed, Object, Part, Relayed,
+    Reply, Setup, Splicer, error_within,
+    splice::{MAX_PARTS, TOO_MANY_PARTS, pass_unreadable},
+    text::Joiner,
 };
 
 #[derive(Default)]
@@ -146,7 +143,12 @@ impl<C: Chunks> Stream<C> {
     /// What looked like the end was not. Some gateways finish every chunk.
     fn reopen(&mut self, out: &mut Vec<Event>) {
         self.round.finish = None;
-        if self.is_spliced() { self.release_content(out) } else { out.append(&mut self.round.closing) }
+        if self.is_spliced() { self.release_content(out) } else { self.release_closing(out) }
+    }
+
+    /// Sends the closing chunks as they are.
+    pub(super) fn release_closing(&mut self, out: &mut Vec<Event>) {
+        out.append(&mut self.round.closing);
     }
 
     fn send(&mut self, event: Event, out: &mut Vec<Event>) {
@@ -199,11 +201,13 @@ impl<C: Chunks> Splicer for Stream<C> {
         (self.round.take_reply(), ending)
     }
 
-    /// Another round can follow text too, which is better than an error that names our tool.
-    fn refusal(&self) -> Option<Bytes> {
-        let error = self.round.error.clone()?;
-        let is_ours = self.setup.hides_calls && memchr::memmem::find(&error, tool::NAME.as_bytes()).is_some();
-        (self.round.relayed_calls == 0 && (is_ours || !self.round.says_anything())).then_some(error)
+    fn error(&self) -> Option<ErrorEvent> {
+        let relayed = match &self.round {
+            round if round.relayed_calls > 0 => Relayed::Binding,
+            round if round.says_anything() => Relayed::Text,
+            _ => Relayed::Nothing,
+        };
+        Some(ErrorEvent { body: self.round.error.clone()?, relayed })
     }
 
     fn response_id(&self) -> Option<&str> {
@@ -230,12 +234,16 @@ impl<C: Chunks> Splicer for Stream<C> {
     }
 
     fn finish(&mut self, out: &mut Vec<Event>) {
-        out.append(&mut self.round.closing);
+        match self.round.error.clone() {
+            Some(error) if C::SENDS_ERRORS_BARE => self.fail(&Failure::from_upstream(200, error), out),
+            _ => self.release_closing(out),
+        }
     }
 
     fn fail(&mut self, failure: &Failure, out: &mut Vec<Event>) {
         self.release_content(out);
-        out.push(Event::new(None, self.dialect.error_body(failure)));
+        let error = Event::new(None, self.dialect.error_body(failure));
+        out.push(if C::SENDS_ERRORS_BARE { error.bare() } else { error });
     }
 
     fn keep_alive(&mut self, out: &mut Vec<Event>) {

@@ -53,7 +53,7 @@ impl Decoder for ArrayDecoder {
         if end.unwrap_or(self.buffer.len()) > self.limit {
             return Err(EventTooLarge(self.limit));
         }
-        Ok(end.map(|end| Event { name: None, data: Some(self.buffer.split_to(end).freeze()), frame: None }))
+        Ok(end.map(|end| Event { data: Some(self.buffer.split_to(end).freeze()), ..Event::default() }))
     }
 
     fn last_event(&mut self) -> Option<Event> {

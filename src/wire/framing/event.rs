@@ -4,23 +4,37 @@ use bytes::Bytes;
 
 use crate::wire::json::{Document, Edits};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Event {
     pub(super) name: Option<Bytes>,
     /// `None` for a comment or a stray line end.
     pub(super) data: Option<Bytes>,
     /// The bytes that it came in, until it is edited.
     pub(super) frame: Option<Bytes>,
+    pub(super) is_bare: bool,
 }
 
 impl Event {
     pub fn new(name: Option<&'static str>, data: String) -> Self {
-        Self { name: name.map(Bytes::from), data: Some(data.into()), frame: None }
+        Self { name: name.map(Bytes::from), data: Some(data.into()), ..Self::default() }
+    }
+
+    /// Among server-sent events, this is written with no `data:` before it. That is how Gemini ends a stream that fails.
+    pub fn bare(self) -> Self {
+        Self { is_bare: true, frame: None, ..self }
+    }
+
+    pub fn is_bare(&self) -> bool {
+        self.is_bare
+    }
+
+    pub fn holds_error(&self) -> bool {
+        self.document().is_some_and(|document| document.root().get("error").is_set())
     }
 
     /// A line break, which means nothing between events or between the elements of an array.
     pub fn blank() -> Self {
-        Self { name: None, data: None, frame: Some(Bytes::from_static(b"\n")) }
+        Self { frame: Some(Bytes::from_static(b"\n")), ..Self::default() }
     }
 
     pub fn is_named(&self, name: &str) -> bool {

@@ -43,7 +43,7 @@ impl Decoder for LineDecoder {
 
 fn parse(line: Bytes) -> Event {
     let data = Some(line.slice_ref(line.trim_ascii())).filter(|data| !data.is_empty());
-    Event { name: None, data, frame: Some(line) }
+    Event { data, frame: Some(line), ..Event::default() }
 }
 
 /// In JSON a line break can only be whitespace.

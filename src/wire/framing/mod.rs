@@ -79,6 +79,7 @@ impl Encoder {
         }
         let data = event.data.as_deref().unwrap_or_default();
         match self.framing {
+            Framing::Sse if event.is_bare => lines::write(data, out),
             Framing::Sse => sse::write(event.name.as_deref(), data, out),
             Framing::Lines => lines::write(data, out),
             Framing::Array => {

@@ -94,9 +94,19 @@ fn parse(frame: Bytes) -> Event {
     let data = match first_line {
         Some(line) if more_lines.is_empty() => Some(frame.slice_ref(line)),
         Some(line) => Some([line, &more_lines.concat()].concat().into()),
-        None => None,
+        None => match bare_error(&frame) {
+            Some(error) => return error,
+            None => None,
+        },
     };
-    Event { name, data, frame: Some(frame) }
+    Event { name, data, frame: Some(frame), is_bare: false }
+}
+
+/// An error that stands in a stream as plain JSON, which a reader of events would skip. It loses its frame, so that it is
+/// written in the form that the API's clients do read.
+fn bare_error(frame: &Bytes) -> Option<Event> {
+    let json = Some(frame.trim_ascii()).filter(|text| text.starts_with(b"{"))?;
+    Some(Event { data: Some(frame.slice_ref(json)), ..Event::default() }).filter(Event::holds_error)
 }
 
 pub(super) fn write(name: Option<&[u8]>, data: &[u8], out: &mut Vec<u8>) {

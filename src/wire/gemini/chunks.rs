@@ -4,10 +4,7 @@ use super::{
     Gemini, content,
     part::{SIGNATURE, block},
 };
-use crate::{
-    plan::tool,
-    wire::{Block, Dialect, Edits, Event, Finish, Json, Object, Setup, Usage, chunked::Chunks, json},
-};
+use crate::wire::{Block, Dialect, Edits, Event, Finish, Json, Object, Setup, Usage, chunked::Chunks, json};
 
 /// What stands where nothing else is left. The Python SDK forgets a whole exchange if a chunk has no part.
 const BLANK_PART: &str = r#"{"text":""}"#;
@@ -16,6 +13,7 @@ impl Chunks for Gemini {
     const ENVELOPE: &[&str] = &["modelVersion", "responseId"];
     const SUMMED: &[&str] = &["candidatesTokenCount", "thoughtsTokenCount"];
     const ENDS_AT_FINISH: bool = false;
+    const SENDS_ERRORS_BARE: bool = true;
 
     fn blocks(chunk: Json<'_>) -> Vec<Block<'_>> {
         parts_of(chunk).items().map(block).collect()
@@ -80,6 +78,7 @@ impl Chunks for Gemini {
     fn without_finish(chunk: Json<'_>) -> String {
         let mut edits = Edits::default();
         edits.remove(candidate_of(chunk), &["finishReason", "finishMessage"]);
+        edits.remove(chunk, &["error"]);
         edits.apply_to(chunk)
     }
 
@@ -115,7 +114,7 @@ impl Chunks for Gemini {
 /// The candidate, if it ended because the model wrote a call of our tool that the server could not parse.
 pub fn botched_call_of_ours<'d>(chunk: Json<'d>, setup: &Setup) -> Option<Json<'d>> {
     let candidate = candidate_of(chunk);
-    let is_ours = || setup.hides_calls && candidate.get("finishMessage").text().contains(tool::NAME);
+    let is_ours = || setup.is_our_tool_named_in(candidate.get("finishMessage").bytes());
     (candidate.get("finishReason").is("MALFORMED_FUNCTION_CALL") && is_ours()).then_some(candidate)
 }
 

@@ -136,7 +136,12 @@ impl Dialect for Gemini {
             .with("generationConfig", settings.json())
     }
 
+    /// An error of Gemini's own stays whole, since clients read their pause and their quota in its details. The SDKs
+    /// raise only if `code` is a failing status.
     fn error_body(&self, failure: &Failure) -> String {
+        if let Some(Ok(400..600)) = failure.original.get("code").map(str::parse::<u16>) {
+            return Object::default().with("error", failure.original.json()).json();
+        }
         let status = match failure.status {
             401 => "UNAUTHENTICATED",
             403 => "PERMISSION_DENIED",
@@ -153,7 +158,8 @@ impl Dialect for Gemini {
             .with_text("message", &failure.message)
             .with_text("status", status)
             .with("details", json::array([detail.with_text("reason", &failure.code).json()]));
-        Object::default().with("error", error.json()).json()
+        let others = failure.original.clone().keeping(|key, _| !matches!(key, "code" | "message"));
+        Object::default().with("error", error.with_all(&others).json()).json()
     }
 }
 

@@ -8,8 +8,8 @@ use super::{
     finish_of, fix_stop_reason, usage,
 };
 use crate::wire::{
-    Dialect, Document, Edits, Ending, Event, Failure, Finish, Flow, Json, Kind, Malformed, Object, Reply,
-    Setup, Splicer,
+    Dialect, Document, Edits, Ending, ErrorEvent, Event, Failure, Finish, Flow, Json, Kind, Malformed,
+    Object, Relayed, Reply, Setup, Splicer,
     splice::{MAX_PARTS, TOO_MANY_PARTS, pass_unreadable},
     text::Joiner,
     usage::EarlierUsage,
@@ -298,8 +298,14 @@ impl Splicer for Stream {
         (reply, round.ending.unwrap_or(unstopped))
     }
 
-    fn refusal(&self) -> Option<Bytes> {
-        if self.round.has_relayed { None } else { self.round.error.clone() }
+    fn error(&self) -> Option<ErrorEvent> {
+        let mut blocks = self.round.blocks.iter().filter(|block| block.client_index.is_some());
+        let relayed = match self.round.has_relayed {
+            false => Relayed::Nothing,
+            true if blocks.all(|block| block.kind == Kind::Text) => Relayed::Text,
+            true => Relayed::Binding,
+        };
+        Some(ErrorEvent { body: self.round.error.clone()?, relayed })
     }
 
     fn response_id(&self) -> Option<&str> {
@@ -315,8 +321,15 @@ impl Splicer for Stream {
         self.blocks_sent += 1;
     }
 
-    fn next_round(&mut self, _: &mut Vec<Event>) {
-        // A round that failed may leave a block that the client never got.
+    fn next_round(&mut self, out: &mut Vec<Event>) {
+        // A round that failed may leave a block open, or one that the client never got.
+        if self.round.error.is_some()
+            && self.round.unopened.is_empty()
+            && let Some(Assembly { client_index: Some(index), state: State::Open, .. }) =
+                self.round.blocks.last()
+        {
+            out.push(block_event("content_block_stop", *index, &Object::default()));
+        }
         self.blocks_sent -= usize::from(!self.round.unopened.is_empty()).min(self.blocks_sent);
         self.earlier.absorb(&self.round.usage.json(), &USAGE);
         self.round = Round::default();

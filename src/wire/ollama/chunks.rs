@@ -12,6 +12,7 @@ impl Chunks for Ollama {
     /// With the durations, from which clients work out a rate.
     const SUMMED: &[&str] = &["eval_count", "eval_duration", "load_duration", "total_duration"];
     const ENDS_AT_FINISH: bool = true;
+    const SENDS_ERRORS_BARE: bool = false;
 
     fn blocks(chunk: Json<'_>) -> Vec<Block<'_>> {
         let message = chunk.get("message");

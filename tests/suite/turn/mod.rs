@@ -7,6 +7,7 @@ mod context_budget;
 mod conversations;
 mod echoes;
 mod endings;
+mod error_events;
 mod failures;
 mod fallback;
 mod faults;

@@ -10,16 +10,13 @@ use self::{
     round::{Ended, Round},
 };
 use super::{Chat, USAGE, finish_of};
-use crate::{
-    plan::tool,
-    wire::{
-        Dialect, Edits, Ending, Event, Failure, Finish, Flow, Json, Malformed, Object, Reply, Setup, Splicer,
-        json,
-        splice::pass_unreadable,
-        text::{BLANK_LINE, Joiner, shift_citations},
-        texts,
-        usage::EarlierUsage,
-    },
+use crate::wire::{
+    Dialect, Edits, Ending, ErrorEvent, Event, Failure, Finish, Flow, Json, Malformed, Object, Relayed,
+    Reply, Setup, Splicer, json,
+    splice::pass_unreadable,
+    text::{BLANK_LINE, Joiner, shift_citations},
+    texts,
+    usage::EarlierUsage,
 };
 
 #[derive(Default)]
@@ -298,12 +295,13 @@ impl Splicer for Stream {
         )
     }
 
-    /// Another round can follow text too, which is better than an error that names our tool.
-    fn refusal(&self) -> Option<Bytes> {
-        let ended = self.round.ended.as_ref()?;
-        let error = self.round.error.clone()?;
-        let is_ours = self.setup.hides_calls && memchr::memmem::find(&error, tool::NAME.as_bytes()).is_some();
-        (!ended.relayed_a_call && (is_ours || !ended.said_anything)).then_some(error)
+    fn error(&self) -> Option<ErrorEvent> {
+        let relayed = match self.round.ended.as_ref()? {
+            ended if ended.relayed_a_call => Relayed::Binding,
+            ended if ended.said_anything => Relayed::Text,
+            _ => Relayed::Nothing,
+        };
+        Some(ErrorEvent { body: self.round.error.clone()?, relayed })
     }
 
     fn response_id(&self) -> Option<&str> {
@@ -346,7 +344,9 @@ impl Splicer for Stream {
     }
 
     fn fail(&mut self, failure: &Failure, out: &mut Vec<Event>) {
-        self.release(false, out);
+        if self.round.error.is_none() {
+            self.release(false, out);
+        }
         out.push(Event::new(None, Chat.error_body(failure)));
     }
 

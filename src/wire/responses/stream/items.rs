@@ -2,7 +2,7 @@
 
 use super::{Stream, item, output};
 use crate::wire::{
-    Document, Edits, Event, Json, Malformed, Object, json,
+    Document, Edits, Event, Json, Malformed, Object, Relayed, json,
     splice::{MAX_PARTS, TOO_MANY_PARTS},
     text::{BLANK_LINE, TextStream, shift_citations},
 };
@@ -16,6 +16,15 @@ pub(super) struct Item {
     joined: bool,
     /// The finished item, and after it any calls of ours that were taken out of its text.
     pub done: Option<String>,
+    progress: Progress,
+}
+
+/// How far the client has got with an item, for a round that fails.
+enum Progress {
+    /// It is within the first text of the message with this id.
+    InText(String),
+    WholeMessage,
+    Other,
 }
 
 enum Owner {
@@ -29,11 +38,39 @@ enum Owner {
 
 impl Item {
     fn new(upstream_index: Option<u64>, owner: Owner) -> Self {
-        Self { upstream_index, owner, text: TextStream::default(), joined: false, done: None }
+        Self {
+            upstream_index,
+            owner,
+            text: TextStream::default(),
+            joined: false,
+            done: None,
+            progress: Progress::Other,
+        }
     }
 
     pub fn is_hidden(&self) -> bool {
         !matches!(self.owner, Owner::Client { .. })
+    }
+
+    pub fn relayed(&self) -> Relayed {
+        match self.progress {
+            _ if self.is_hidden() => Relayed::Nothing,
+            Progress::InText(_) | Progress::WholeMessage => Relayed::Text,
+            Progress::Other => Relayed::Binding,
+        }
+    }
+
+    fn note_relayed(&mut self, kind: &str, data: Json<'_>) {
+        self.progress = match kind {
+            "response.output_text.delta" if is_first_part(data) => match self.progress {
+                Progress::InText(_) => return,
+                _ => Progress::InText(data.get("item_id").text().into_owned()),
+            },
+            "response.output_item.done" if data.get("item").get("type").is("message") => {
+                Progress::WholeMessage
+            }
+            _ => Progress::Other,
+        };
     }
 }
 
@@ -96,7 +133,9 @@ impl Stream {
         let Owner::Client { index } = self.round.items[at].owner else { return };
         let mut edits = Edits::default();
         let is_joined = self.round.items[at].joined && is_first_part(data);
-        match &*data.get("type").text() {
+        let kind = data.get("type").text();
+        self.round.items[at].note_relayed(&kind, data);
+        match &*kind {
             "response.output_text.delta" => self.text_delta(at, data, &mut edits),
             "response.output_text.done" | "response.content_part.done" => {
                 self.end_text(at, index, data, out);
@@ -195,6 +234,44 @@ impl Stream {
             output::shift_for_blank_line(message.get("content").first(), &mut edits);
         }
         edits.apply_to(message)
+    }
+
+    /// Ends each message that a failed round left open, with the text that the client has of it.
+    pub(super) fn close_messages(&mut self, out: &mut Vec<Event>) {
+        for at in 0..self.round.items.len() {
+            let Item { progress: Progress::InText(id), owner: Owner::Client { index }, text, joined, .. } =
+                &self.round.items[at]
+            else {
+                continue;
+            };
+            let (index, text) =
+                (*index, format!("{}{}", if *joined { BLANK_LINE } else { "" }, text.visible));
+            let (message, part) = output::our_message(&self.round.response_id, index, &text);
+            let message = message.with_text("id", id);
+            self.close_message(index, &message, &part, out);
+            self.client_items[index] = message.json();
+        }
+    }
+
+    /// Sends the last events of a `message` whose only content is `part`.
+    pub(super) fn close_message(
+        &mut self,
+        index: usize,
+        message: &Object,
+        part: &Object,
+        out: &mut Vec<Event>,
+    ) {
+        let at = Object::default().with("output_index", index.to_string());
+        let within =
+            at.clone().with("item_id", message.get("id").unwrap_or("null")).with("content_index", "0");
+        let text = part.get("text").unwrap_or("null");
+        self.send_new(
+            "response.output_text.done",
+            &within.clone().with("text", text).with("logprobs", "[]"),
+            out,
+        );
+        self.send_new("response.content_part.done", &within.with("part", part.json()), out);
+        self.send_new("response.output_item.done", &at.with("item", message.json()), out);
     }
 
     /// Takes from the terminal event's `output` the items that had no events of their own, or no last one.

@@ -7,8 +7,8 @@ use bytes::Bytes;
 use self::items::Item;
 use super::{USAGE, item, output};
 use crate::wire::{
-    Document, Edits, Ending, Event, Failure, Finish, Flow, Json, Malformed, Object, Reply, Setup, Splicer,
-    Usage, json, splice::pass_unreadable, text::Joiner, usage::EarlierUsage,
+    Document, Edits, Ending, ErrorEvent, Event, Failure, Finish, Flow, Json, Malformed, Object, Relayed,
+    Reply, Setup, Splicer, Usage, json, splice::pass_unreadable, text::Joiner, usage::EarlierUsage,
 };
 
 #[derive(Default)]
@@ -79,8 +79,11 @@ impl Stream {
         self.round.usage = USAGE.read(response.get("usage"));
         response.get("usage").raw().clone_into(&mut self.round.usage_json);
         self.round.finish = output::finish_of(response);
-        if ending == Ending::Failed {
-            self.round.error.get_or_insert_with(|| Bytes::copy_from_slice(response.get("error").bytes()));
+        // The client would get this error after that of an `error` event, so both are held to the same rule.
+        let error = response.get("error").bytes();
+        if ending == Ending::Failed && (self.round.error.is_none() || self.setup.is_our_tool_named_in(error))
+        {
+            self.round.error = Some(Bytes::copy_from_slice(error));
         }
         self.round.terminal = Some(event);
         self.round.ending = Some(ending);
@@ -167,9 +170,10 @@ impl Splicer for Stream {
         (reply, self.round.ending.unwrap_or(Ending::Cut))
     }
 
-    fn refusal(&self) -> Option<Bytes> {
-        let has_relayed = self.round.items.iter().any(|item| !item.is_hidden());
-        if has_relayed || self.round.ending != Some(Ending::Failed) { None } else { self.round.error.clone() }
+    fn error(&self) -> Option<ErrorEvent> {
+        let relayed = self.round.items.iter().map(Item::relayed).max().unwrap_or(Relayed::Nothing);
+        let body = self.round.error.clone().filter(|_| self.round.ending == Some(Ending::Failed))?;
+        Some(ErrorEvent { body, relayed })
     }
 
     fn response_id(&self) -> Option<&str> {
@@ -182,22 +186,23 @@ impl Splicer for Stream {
         let within = at.clone().with("item_id", item.get("id").unwrap_or("null")).with("content_index", "0");
         let opened = item.clone().with_text("status", "in_progress").with("content", "[]");
         for (kind, fields) in [
-            ("response.output_item.added", at.clone().with("item", opened.json())),
+            ("response.output_item.added", at.with("item", opened.json())),
             (
                 "response.content_part.added",
                 within.clone().with("part", part.clone().with_text("text", "").json()),
             ),
-            ("response.output_text.delta", within.clone().with_text("delta", text).with("logprobs", "[]")),
-            ("response.output_text.done", within.clone().with_text("text", text).with("logprobs", "[]")),
-            ("response.content_part.done", within.with("part", part.json())),
-            ("response.output_item.done", at.with("item", item.json())),
+            ("response.output_text.delta", within.with_text("delta", text).with("logprobs", "[]")),
         ] {
             self.send_new(kind, &fields, out);
         }
+        self.close_message(self.client_items.len(), &item, &part, out);
         self.client_items.push(item.json());
     }
 
-    fn next_round(&mut self, _: &mut Vec<Event>) {
+    fn next_round(&mut self, out: &mut Vec<Event>) {
+        if self.round.ending == Some(Ending::Failed) {
+            self.close_messages(out);
+        }
         self.earlier.absorb(&self.round.usage_json, &USAGE);
         self.round = Round::default();
         self.is_later_round = true;

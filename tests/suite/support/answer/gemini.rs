@@ -1,5 +1,19 @@
-use super::{Answer, Event, Finish, call, error_of};
+use super::{Answer, Event, Finish, call, error_of, events};
 use crate::support::{Value, elements, json, string};
+
+/// The events, and the plain JSON that may follow them. That is the only error that `@google/genai` 1 raises.
+pub(super) fn with_bare_error(body: &str, answer: &mut Answer) -> Vec<Event> {
+    let start = if body.starts_with('{') { Some(0) } else { body.find("\n{").map(|at| at + 1) };
+    let (framed, bare) = body.split_at(start.unwrap_or(body.len()));
+    let mut events = events(framed);
+    answer.require(events.iter().all(|event| event.data["error"].is_null()), "an error in a data line");
+    if !bare.is_empty() {
+        let data: Value = serde_json::from_str(bare).unwrap_or_default();
+        answer.require(matches!(data["error"]["code"].as_u64(), Some(400..600)), "an error has no status");
+        events.push(Event { name: String::new(), data });
+    }
+    events
+}
 
 pub(super) fn assemble(events: &[Event], answer: &mut Answer) -> Value {
     let (mut reply, mut parts) = (json!({}), Vec::new());

@@ -75,7 +75,10 @@ impl Answer {
     }
 
     pub fn of_stream(api: Api, body: &str) -> Self {
-        let (mut answer, events) = (Self::default(), events(body));
+        let (mut answer, mut events) = (Self::default(), events(body));
+        if api == Api::Gemini {
+            events = gemini::with_bare_error(body, &mut answer);
+        }
         answer.reply = match api {
             Api::Chat => chat::assemble(&events, &mut answer),
             Api::Responses => responses::assemble(&events, &mut answer),
