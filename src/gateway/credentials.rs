@@ -7,6 +7,16 @@ pub(super) const AZURE_KEY: HeaderName = HeaderName::from_static("api-key");
 pub(super) const GOOGLE_KEY: HeaderName = HeaderName::from_static("x-goog-api-key");
 static HEADERS: [HeaderName; 4] = [AUTHORIZATION, X_API_KEY, AZURE_KEY, GOOGLE_KEY];
 
+/// A shorter key is a placeholder such as `ollama` or `not-needed`.
+const SHORTEST_KEY: usize = 16;
+/// Placeholders from servers' manuals that are not that short.
+const LONG_PLACEHOLDERS: [&[u8]; 2] = [b"sk-no-key-required", b"your-api-key-here"];
+
+/// Whether strangers could not be expected to send the same.
+pub(super) fn is_secret(key: &[u8]) -> bool {
+    key.len() >= SHORTEST_KEY && !LONG_PLACEHOLDERS.contains(&key)
+}
+
 /// Every distinct credential in a request, sorted.
 pub(super) fn find(request: &Parts) -> Vec<Vec<u8>> {
     let in_headers =

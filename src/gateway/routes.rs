@@ -103,9 +103,12 @@ impl Routes {
         let Some(route) = of_host.find(|route| serves_model(route)) else {
             return Err(Code::NoUpstream.because(self.why_none_serves(target, model.unwrap_or_default())));
         };
-        if route.is_default && vendor_keys::has_another_vendors(request, target.api) {
+        if route.is_default
+            && let Some(objection) = vendor_keys::objection(request, target.api)
+        {
             let message = format!(
-                "this key is not for {}; start plantail with --upstream and your provider's base URL",
+                "no upstream was chosen, and nothing was sent to {}, since {objection}; start plantail with \
+                 --upstream and your provider's base URL (it reads no .env file)",
                 route.url.host()
             );
             return Err(Code::WrongVendor.because(message));
@@ -250,43 +253,90 @@ fn read_key(upstream: &Upstream) -> Result<Option<String>> {
 
 #[cfg(test)]
 mod tests {
+    use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+
     use super::*;
 
+    const CHAT: &str = "/v1/chat/completions";
+    const GEMINI: &str = "/v1beta/models/m:generateContent";
+    const HOSTED: [&str; 4] = [CHAT, "/v1/responses", "/v1/messages", GEMINI];
+
+    /// The host that a request with these keys would go to. Nothing connects to it.
+    fn host(config: &Config, path: &str, keys: &[&str]) -> Result<String, Problem> {
+        let headers = ["authorization", "x-api-key"].into_iter().zip(keys);
+        let request =
+            headers.fold(http::Request::post(path), |request, (name, key)| request.header(name, *key));
+        let (request, ()) = request.body(()).unwrap().into_parts();
+        let route =
+            Routes::new(config).unwrap().choose(&Target::of(&request, path).unwrap(), Some("m"), &request);
+        route.map(|route| route.url.host().to_owned())
+    }
+
+    fn login_token(issuer: &str) -> String {
+        format!("Bearer e30.{}.c2ln", BASE64_URL_SAFE_NO_PAD.encode(format!(r#"{{"iss":"{issuer}"}}"#)))
+    }
+
+    #[track_caller]
+    fn assert_refused(path: &str, keys: &[&str]) {
+        let problem = host(&Config::default(), path, keys).expect_err(&format!("{keys:?} at {path}"));
+        assert!(problem.code == Code::WrongVendor && problem.to_string().contains("--upstream"), "{problem}");
+    }
+
     #[test]
-    fn by_default_a_key_reaches_only_its_own_vendor() {
-        let routes = Routes::new(&Config::default()).unwrap();
-        let host = |path: &str, header: &str, key: &str| {
-            let (request, ()) = http::Request::post(path).header(header, key).body(()).unwrap().into_parts();
-            let route = routes.choose(&Target::of(&request, path).unwrap(), Some("m"), &request);
-            route.map(|route| route.url.host().to_owned()).map_err(|problem| problem.code)
-        };
-        let gemini = "/v1beta/models/m:generateContent";
-        for (path, header, key, expected) in [
-            ("/v1/chat/completions", "x-api-key", "sk-proj-abc", Ok("api.openai.com")),
-            ("/v1/responses", "x-api-key", "sk-proj-abc", Ok("api.openai.com")),
-            ("/v1/messages", "x-api-key", "sk-ant-abc", Ok("api.anthropic.com")),
-            (gemini, "x-goog-api-key", "AIzaabc", Ok("generativelanguage.googleapis.com")),
-            ("/v1/models", "x-goog-api-key", "abc", Ok("generativelanguage.googleapis.com")),
-            ("/api/chat", "authorization", "Bearer abc", Ok("127.0.0.1")),
-            ("/v1/chat/completions", "x-api-key", "sk-ant-abc", Err(Code::WrongVendor)),
-            ("/v1/chat/completions", "x-api-key", "sk-or-v1-abc", Err(Code::WrongVendor)),
-            ("/v1/chat/completions", "api-key", "abc", Err(Code::WrongVendor)),
-            ("/v1/chat/completions", "x-goog-api-key", "abc", Err(Code::WrongVendor)),
-            ("/v1beta/openai/chat/completions", "authorization", "Bearer AIzaabc", Err(Code::WrongVendor)),
-            ("/v1/responses", "x-api-key", "gsk_abc", Err(Code::WrongVendor)),
-            ("/v1/messages", "x-api-key", "sk-proj-abc", Err(Code::WrongVendor)),
-            ("/v1/messages", "authorization", "Bearer ya29.abc", Err(Code::WrongVendor)),
-            (gemini, "x-goog-api-key", "sk-proj-abc", Err(Code::WrongVendor)),
-            ("/api/chat", "authorization", "Bearer sk-ant-abc", Err(Code::WrongVendor)),
-            ("/openai/deployments/d/chat/completions", "authorization", "Bearer abc", Err(Code::NoUpstream)),
-            (
-                "/v1/projects/p/locations/l/publishers/anthropic/models/m:rawPredict",
-                "authorization",
-                "Bearer abc",
-                Err(Code::NoUpstream),
-            ),
+    fn by_default_a_makers_key_reaches_that_maker_and_no_other() {
+        let login = login_token("https://auth.openai.com");
+        let openai = ["sk-proj-abc", "sk-svcacct-abc", "sk-abcT3BlbkFJabc", &login];
+        for (paths, maker, keys) in [
+            (&HOSTED[..2], "api.openai.com", &openai[..]),
+            (&HOSTED[2..3], "api.anthropic.com", &["sk-ant-api03-abc", "Bearer sk-ant-oat01-abc"]),
+            (&HOSTED[3..], "generativelanguage.googleapis.com", &["AIzaabc", "AQ.abc", "Bearer ya29.abc"]),
         ] {
-            assert_eq!(host(path, header, key), expected.map(str::to_owned), "{key} at {path}");
+            for key in keys {
+                for path in HOSTED {
+                    match paths.contains(&path) {
+                        true => assert_eq!(host(&Config::default(), path, &[key]).unwrap(), maker),
+                        false => assert_refused(path, &[key]),
+                    }
+                }
+            }
         }
+    }
+
+    #[test]
+    fn by_default_no_maker_gets_a_key_of_unknown_form_or_a_request_without_one() {
+        let (imitation, login) = (format!("sk-{}", "aB3".repeat(16)), login_token("https://login.example"));
+        for path in HOSTED.into_iter().chain(["/v1/models", "/v1/embeddings"]) {
+            assert_refused(path, &[]);
+            for key in
+                ["x", "0123456789abcdef0123456789abcdef", "sk-or-v1-abc", "ptk_abc", &imitation, &login]
+            {
+                assert_refused(path, &[key]);
+            }
+        }
+        assert_refused("/v1/messages", &["Bearer of-a-gateway", "sk-ant-api03-abc"]);
+    }
+
+    #[test]
+    fn by_default_a_local_ollama_gets_no_key_but_a_placeholder_or_its_own() {
+        for keys in [&[][..], &["Bearer ollama"], &["Bearer 0123456789abcdef0123456789abcdef.aB3aB3aB3"]] {
+            assert_eq!(host(&Config::default(), "/api/chat", keys).unwrap(), "127.0.0.1");
+        }
+        assert_refused("/api/chat", &["Bearer sk-ant-api03-abcdefgh"]);
+    }
+
+    #[test]
+    fn azure_and_vertex_have_no_default() {
+        let vertex = "/v1/projects/p/locations/l/publishers/anthropic/models/m:rawPredict";
+        for path in ["/openai/deployments/d/chat/completions", vertex] {
+            assert_eq!(host(&Config::default(), path, &["abc"]).unwrap_err().code, Code::NoUpstream);
+        }
+    }
+
+    #[test]
+    fn under_run_only_an_address_that_was_found_gets_any_key() {
+        let found_urls = vec![(&VENDORS[0], "http://127.0.0.1:9/v1".parse().unwrap())];
+        let config = Config { found_urls, passes_keys_on: true, ..Config::default() };
+        assert_eq!(host(&config, CHAT, &["of-a-provider"]).unwrap(), "127.0.0.1");
+        assert_eq!(host(&config, "/v1/messages", &["of-a-provider"]).unwrap_err().code, Code::WrongVendor);
     }
 }
