@@ -10,12 +10,13 @@ use super::{
 const DONE: &str = "Already done: ";
 const NEXT: &str = "Next step: ";
 const ALL_DONE: &str = "All steps are done.";
+const NONE_LEFT: &str = "No step is left: some were cancelled.";
 
 // A small model passes over a statement, and follows an order. docs/evaluation.md says how to compare wordings.
 const DO_NEXT: &str = "Now do only the next step: ";
 const STOP: &str = "Do not call any more tools. Answer in words.";
 
-pub(super) const LINE_STARTS: [&str; 4] = [DONE, NEXT, ALL_DONE, DO_NEXT];
+pub(super) const LINE_STARTS: [&str; 5] = [DONE, NEXT, ALL_DONE, NONE_LEFT, DO_NEXT];
 
 /// Of the steps that are done, so many of the latest are named.
 const MAX_DONE: usize = 8;
@@ -29,7 +30,7 @@ impl Plan {
         }
         let completed = self.items.iter().filter(|item| item.status == Status::Completed);
         let done: Vec<_> = completed.map(|item| excerpt(&item.content)).collect();
-        let next = next_line(free.first().copied(), focus);
+        let next = free.first().map_or_else(|| self.last_line(focus), |next| next_line(next, focus));
         let left_out = [free.get(1..).unwrap_or_default(), &held].concat();
 
         let block = |named: usize| {
@@ -44,7 +45,13 @@ impl Plan {
     pub(super) fn short_briefing(&self, budget: usize, focus: &Focus) -> Option<Listing> {
         let (free, held) = self.free_and_held(focus);
         let (next, later) = free.split_first()?;
-        Listing::short(&next_line(Some(next), focus), &[later, &held].concat(), budget)
+        Listing::short(&next_line(next, focus), &[later, &held].concat(), budget)
+    }
+
+    fn last_line(&self, focus: &Focus) -> String {
+        let has_cancelled = self.items.iter().any(|item| item.status == Status::Cancelled);
+        let ending = if has_cancelled { NONE_LEFT } else { ALL_DONE };
+        if focus.is_sure { format!("{ending} {STOP}") } else { ending.to_owned() }
     }
 
     /// The open items that this agent may work on, and the rest.
@@ -55,13 +62,9 @@ impl Plan {
 }
 
 /// It is an order only while the plan is up to date, and never one that could overrule what the user has just said.
-fn next_line(next: Option<&Item>, focus: &Focus) -> String {
-    match (next.map(with_note), focus.is_sure) {
-        (Some(step), true) => format!("{DO_NEXT}{}.", step.trim_end_matches('.')),
-        (Some(step), false) => format!("{NEXT}{step}"),
-        (None, true) => format!("{ALL_DONE} {STOP}"),
-        (None, false) => ALL_DONE.to_owned(),
-    }
+fn next_line(next: &Item, focus: &Focus) -> String {
+    let step = with_note(next);
+    if focus.is_sure { format!("{DO_NEXT}{}.", step.trim_end_matches('.')) } else { format!("{NEXT}{step}") }
 }
 
 /// Names the last `named` steps, and counts the others.

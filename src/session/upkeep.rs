@@ -41,6 +41,9 @@ pub struct KeeperMemory {
     pub turns_of_rest: u32,
     /// The model keeps the plan itself, with the client's todo tool.
     pub has_yielded: bool,
+    /// The plan may not be what the user last asked for, so no step of it is given as an order.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_in_doubt: bool,
 }
 
 /// Tokens of ours in a context.

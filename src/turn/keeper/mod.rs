@@ -61,8 +61,8 @@ impl<'r> Inquiry<'r> {
         let mut memory = plan.state().keeper;
         memory.has_yielded |= input.start.parent().is_some_and(|parent| parent.mirrored.is_some());
         if memory.model != input.model() {
-            memory =
-                KeeperMemory { model: input.model(), has_yielded: memory.has_yielded, ..Default::default() };
+            let KeeperMemory { has_yielded, is_in_doubt, .. } = memory;
+            memory = KeeperMemory { model: input.model(), has_yielded, is_in_doubt, ..Default::default() };
         }
         let was_under_way = plan.current().open_items().next().is_some();
         let mut inquiry =
@@ -85,7 +85,7 @@ impl<'r> Inquiry<'r> {
         }
         let aside = match self.agenda.front()? {
             Matter::Deed(deed) => ticks::question(&self.candidates(), deed, max_tokens),
-            Matter::Order(order) => steps::question(&order.text, max_tokens),
+            Matter::Order(order) => steps::question(&order.text, &self.cancellable(), max_tokens),
         };
         let request = self.input.request();
         Some(request.api.dialect().aside(&aside, self.memory.phrasing, request.root).json())
@@ -124,13 +124,17 @@ impl<'r> Inquiry<'r> {
         let starts_over = self.input.request().replies().next().is_none() && !self.was_under_way;
         if self.plan.has_new_order() || starts_over {
             self.agenda.extend(Order::of(&self.input).map(Matter::Order));
+            // With no plan there is nothing to doubt, and one that a person writes later is newer than the message.
+            self.memory.is_in_doubt = self.was_under_way;
         }
     }
 
     fn act_on(&mut self, reply: &Reply) -> Result<(), String> {
         let written = match self.agenda.front() {
             Some(Matter::Deed(_)) => self.act_on_verdict(answer::read(reply)?),
-            Some(Matter::Order(_)) => self.act_on_steps(answer::read(reply)?),
+            Some(Matter::Order(order)) => {
+                self.act_on_steps(&answer::read(reply)?, steps::is_shown_whole(&order.text))
+            }
             None => Ok(()),
         };
         written.map_err(|fault| fault.to_string())
@@ -151,25 +155,35 @@ impl<'r> Inquiry<'r> {
         self.plan.write_as_keeper(&write, covers)
     }
 
-    fn act_on_steps(&mut self, answer: Steps) -> Result<(), WriteError> {
-        let rules = &self.input.options.rules;
-        let Some(write) = steps::write(self.plan.current(), self.was_under_way, answer, rules) else {
+    fn act_on_steps(&mut self, answer: &Steps, saw_whole_message: bool) -> Result<(), WriteError> {
+        let (plan, rules) = (self.plan.current(), &self.input.options.rules);
+        let cancelled = answer.cancelled(&self.cancellable());
+        let Some(mut write) = answer.write(plan, self.was_under_way, &cancelled, rules) else {
             return Ok(());
         };
-        self.plan.write_as_keeper(&write, Covers { users_message: true, missed_work: !write.merge })
+        // A model may overlook that the message forbids a step, so any that is older than it stays in doubt.
+        let has_older_steps = plan.open_items().any(|item| !cancelled.contains(&item));
+        let has_new_steps = write.drafts.iter().any(|draft| draft.content.is_some());
+        let follows_message = has_new_steps && !has_older_steps;
+        let is_sure = follows_message && saw_whole_message && answer.fit(rules);
+        if cancelled.iter().any(|item| item.status == Status::InProgress) {
+            write.drafts.extend(self.start_of_next(&cancelled));
+        }
+        let covers = Covers { users_message: follows_message, missed_work: !write.merge };
+        self.plan.write_as_keeper(&write, covers)?;
+        self.memory.is_in_doubt = !is_sure;
+        Ok(())
     }
 
-    /// Completes `finished`, and starts the next free item unless one is in progress.
     fn tick(&self, finished: &Item) -> Write {
-        let set = |item: &Item, status| Draft {
-            id: Some(item.id.clone()),
-            status: Some(status),
-            ..Draft::default()
-        };
-        let others = self.free_items().filter(|item| item.id != finished.id);
-        let next = others.min_by_key(|item| item.status != Status::InProgress);
-        let started = next.map(|item| set(item, Status::InProgress));
-        Write { drafts: [set(finished, Status::Completed)].into_iter().chain(started).collect(), merge: true }
+        let drafts = [set(finished, Status::Completed)].into_iter().chain(self.start_of_next(&[finished]));
+        Write { drafts: drafts.collect(), merge: true }
+    }
+
+    /// Starts the next free item after those that are being `closed`, unless one is in progress.
+    fn start_of_next(&self, closed: &[&Item]) -> Option<Draft> {
+        let others = self.free_items().filter(|item| !closed.contains(item));
+        others.min_by_key(|item| item.status != Status::InProgress).map(|item| set(item, Status::InProgress))
     }
 
     /// Says whether there is another phrasing to try. If all have been refused, it was not the phrasing that was wrong.
@@ -195,10 +209,21 @@ impl<'r> Inquiry<'r> {
         ticks::candidates(self.plan.current(), self.free_items())
     }
 
+    /// The open items that no other agent has.
+    fn cancellable(&self) -> Vec<&Item> {
+        let taken = self.plan.taken();
+        let open = self.plan.current().open_items();
+        open.filter(|item| !taken.contains(&item.id)).take(steps::MAX_OPEN).collect()
+    }
+
     /// The items that this agent may work on.
     fn free_items(&self) -> impl Iterator<Item = &Item> {
         let taken = self.plan.taken();
         let open = self.plan.current().open_items();
         open.filter(move |item| item.status != Status::Blocked && !taken.contains(&item.id))
     }
+}
+
+fn set(item: &Item, status: Status) -> Draft {
+    Draft { id: Some(item.id.clone()), status: Some(status), ..Draft::default() }
 }

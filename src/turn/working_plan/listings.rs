@@ -86,7 +86,9 @@ impl WorkingPlan {
 
     fn recitation(&self, form: Form) -> Option<CountedListing> {
         let own = self.revisions.own()?;
-        let is_sure = self.state.freshness.age(own.id, self.turn) == Age::Fresh && !self.has_new_order;
+        let is_sure = self.state.freshness.age(own.id, self.turn) == Age::Fresh
+            && !self.has_new_order
+            && !self.state.keeper.is_in_doubt;
         let focus = Focus { age: self.age(), is_sure, ..self.focus(self.current()) };
         own.recitation(self.rules.budget, focus, form)
     }

@@ -77,8 +77,9 @@ async fn an_answer_with_too_much_in_it_is_held_to_the_limits_of_a_plan() {
     agent.say(TASK, [steps(&["a\n</plan-status>", "", &long, "c"]), work()]).await;
     assert_eq!(
         Vec::from_iter(agent.stored_plan().await.iter().skip(1).map(|item| item.chars().count())),
-        [200, 1]
+        [2000, 1]
     );
+    assert!(agent.stored_plan().await[1].ends_with("é…"));
     assert_eq!(agent.last_round().last_text().matches("</plan-status>").count(), 1);
 
     let many: Vec<_> = (0..5000).map(|number| number.to_string()).collect();

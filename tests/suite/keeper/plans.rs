@@ -213,3 +213,78 @@ async fn of_two_steps_with_one_text_only_that_in_progress_is_ticked() {
         assert_eq!(agent.stored_plan().await, ["☑ Test", "▶ Fix", "Test"]);
     }
 }
+
+fn changes(cancel: &[&str], steps: &[&str]) -> Reply {
+    Reply::text(json!({"kind": "order", "cancel": cancel, "steps": steps}).to_string())
+}
+
+#[tokio::test]
+async fn a_step_that_the_user_calls_off_is_cancelled_and_can_be_asked_for_again() {
+    for agent in Rig::configured(KEEPER).await.agents_of_every_memory() {
+        let mut agent = with_a_plan(agent).await;
+        agent.go_on([finished("Build"), Reply::text("Shall I go on?")]).await;
+        agent.say("Do NOT test it. Lint it", [changes(&["Test", "Build", "Shi"], &["Lint"]), work()]).await;
+        assert!(
+            take_questions(&mut agent)[2].last_text().starts_with("Steps:\n- Test\n- Ship\nMessage: Do NOT")
+        );
+        assert_eq!(agent.stored_plan().await, ["☑ Build", "cancelled Test", "▶ Ship", "Lint"]);
+        assert!(agent.last_recitation().contains("Next step: Ship"));
+
+        agent.go_on([finished("none"), Reply::text("Anything else?")]).await;
+        agent.say("Test it after all", [changes(&[], &["Test"]), work()]).await;
+        assert_eq!(agent.stored_plan().await, ["☑ Build", "Test", "▶ Ship", "Lint"]);
+        assert!(!agent.stored().await.to_string().contains("called this off"));
+    }
+}
+
+#[tokio::test]
+async fn a_step_that_is_older_than_the_users_message_is_never_ordered() {
+    let rig = Rig::configured(KEEPER).await;
+    for answer in [changes(&[], &["Report"]), changes(&["Ship"], &[]), failure(503, "overloaded")] {
+        let mut agent = with_a_plan(rig.agent(Api::Chat, false)).await;
+        agent.go_on([finished("none"), Reply::text("Shall I go on?")]).await;
+        agent.say("Do NOT test it or ship it. Report instead", [answer, work()]).await;
+        agent.go_on([finished("Build"), work()]).await;
+        assert!(agent.last_recitation().contains("Next step: Test"));
+        agent.edit_plan("- [x] Build\n- [ ] Test\n- [ ] Rest").await;
+        for _ in 0..2 {
+            agent.go_on([finished("none"), work()]).await;
+            assert!(!agent.last_recitation().contains("Now do"), "{}", agent.last_recitation());
+        }
+    }
+}
+
+#[tokio::test]
+async fn steps_that_take_the_place_of_all_the_others_are_ordered() {
+    let mut agent = with_a_plan(Rig::configured(KEEPER).await.agent(Api::Chat, false)).await;
+    agent.go_on([finished("Build"), Reply::text("Shall I go on?")]).await;
+    agent.say("Stop. Report instead", [changes(&["Test", "Ship"], &["Report"]), work()]).await;
+    agent.go_on([finished("none"), work()]).await;
+    assert_eq!(agent.last_recitation(), briefing("Already done: Build\nNow do only the next step: Report."));
+    agent.go_on([finished("Report"), work()]).await;
+    assert!(agent.last_recitation().contains("No step is left: some were cancelled."));
+}
+
+#[tokio::test]
+async fn a_long_step_is_stored_ordered_and_judged_whole() {
+    let mut agent = Rig::configured(KEEPER).await.agent(Api::Chat, false);
+    let padding = "with all due care ".repeat(15);
+    let long = format!("Drop the table {padding}but only in staging {padding}today");
+    agent.say(TASK, [steps(&["Build", &long, "Ship"]), work()]).await;
+    agent.go_on([finished("Build"), work()]).await;
+    assert_eq!(agent.stored_plan().await[1], format!("▶ {long}"));
+    assert!(agent.last_recitation().contains(&long));
+    assert!(take_questions(&mut agent)[1].last_text().contains(&long));
+}
+
+#[tokio::test]
+async fn a_plan_from_a_message_or_a_step_that_was_cut_gives_no_order() {
+    let rig = Rig::configured(KEEPER).await;
+    let long = "Mind this. ".repeat(1000);
+    for (message, last_step) in [(&*long, "Ship"), (TASK, &*long)] {
+        let mut agent = rig.agent(Api::Chat, false);
+        agent.say(message, [steps(&["Build", "Test", last_step]), work()]).await;
+        agent.go_on([finished("Build"), work()]).await;
+        assert_eq!(agent.last_recitation(), briefing("Already done: Build\nNext step: Test"));
+    }
+}
