@@ -68,6 +68,39 @@ test("a token leaves the address at once, and lasts until signing out", async (w
 });
 
 test(
+  "nothing of a person stays after signing out, in the page, its address or its history",
+  async (world) => {
+    const { page } = world;
+    const agent = await world.openPlan("[>] Secret one");
+    await page.evaluate(() => (location.hash = "session=secret-name"));
+    await page.getByText("This token can see no session").waitFor();
+    await world.list.getByRole("link").click();
+    await world.box("Secret one").waitFor();
+    await agent.write("[x] Secret one", "[>] Secret two");
+    await says(page.locator("#announcer"), /Secret/);
+
+    // The answer to this edit comes only after signing out.
+    let held;
+    await page.route("**/api/sessions/*", (route) =>
+      route.request().method() === "PUT" ? (held = route) : route.continue(),
+    );
+    await world.field("Add an item").fill("Secret three");
+    await page.keyboard.press("Enter");
+    await becomes(() => Boolean(held), true);
+    await world.button("Sign out").click();
+    await Promise.all([page.waitForEvent("requestfinished"), held.continue()]);
+
+    for (let entry = 0; entry < 3; entry++) {
+      if (entry) await page.goBack();
+      await becomes(() => page.url(), world.home);
+      assert.doesNotMatch(await page.content(), /secret|pt_/i);
+      assert.equal(await page.evaluate(() => sessionStorage.length + localStorage.length), 0);
+    }
+  },
+  { failures: /404/ },
+);
+
+test(
   "a key sees its own sessions and nobody else's",
   async (world) => {
     const theirs = world.agent({ name: "theirs", key: "another-key" });

@@ -1,6 +1,7 @@
 // What the address holds: the session to show and, for a moment, the token.
 
 const TOKEN_KEY = "plantail-token";
+const VISIT_KEY = "plantail-visit";
 
 /** Returns the token in use, after moving one in the address to this tab's storage. */
 export function takeToken() {
@@ -15,10 +16,28 @@ export function takeToken() {
   return sessionStorage.getItem(TOKEN_KEY);
 }
 
-/** @param {string | null} token */
+/**
+ * A visit lasts from signing in with a token until signing out, or in with another.
+ * @param {string | null} token
+ */
 export function keepToken(token) {
-  if (token) sessionStorage.setItem(TOKEN_KEY, token);
-  else sessionStorage.removeItem(TOKEN_KEY);
+  if (token === sessionStorage.getItem(TOKEN_KEY)) return;
+  sessionStorage.removeItem(TOKEN_KEY);
+  sessionStorage.removeItem(VISIT_KEY);
+  if (!token) return;
+  sessionStorage.setItem(TOKEN_KEY, token);
+  sessionStorage.setItem(VISIT_KEY, String(Math.random()));
+}
+
+/** Makes this entry of the tab's history the current visit's. */
+export function claimAddress() {
+  history.replaceState({ visit: sessionStorage.getItem(VISIT_KEY) }, "");
+}
+
+/** A page cannot delete its history, so an entry of an ended visit is wiped when it is shown. */
+export function wipeAddressOfEndedVisit() {
+  const visit = history.state?.visit;
+  if (visit && visit !== sessionStorage.getItem(VISIT_KEY)) history.replaceState(null, "", location.pathname);
 }
 
 /** An id or a name. */

@@ -33,14 +33,17 @@ function sentence(message) {
 
 export class Api {
   #token;
+  #signedOut;
   #onRefused;
 
   /**
    * @param {string} token
+   * @param {AbortSignal} signedOut
    * @param {(reason: string) => void} onRefused Called when any request shows that the token is no good.
    */
-  constructor(token, onRefused) {
+  constructor(token, signedOut, onRefused) {
     this.#token = token;
+    this.#signedOut = signedOut;
     this.#onRefused = onRefused;
   }
 
@@ -154,7 +157,7 @@ export class Api {
    * @param {RequestInit} [options]
    */
   async #json(path, options = {}) {
-    return (await this.#send(path, options)).json();
+    return this.#whileSignedIn((await this.#send(path, options)).json());
   }
 
   /**
@@ -164,15 +167,23 @@ export class Api {
   async #send(path, options) {
     const headers = { ...options.headers, authorization: `Bearer ${this.#token}` };
     const signal = options.signal ?? AbortSignal.timeout(TIMEOUT_MS);
-    const response = await fetch(`api/${path}`, { ...options, headers, signal, cache: "no-store" }).catch(
-      () => {
-        throw new ApiError(0, "plantail cannot be reached.");
-      },
-    );
+    const sending = fetch(`api/${path}`, { ...options, headers, signal, cache: "no-store" });
+    const response = await this.#whileSignedIn(sending).catch(() => {
+      throw new ApiError(0, "plantail cannot be reached.");
+    });
     if (response.ok) return response;
-    const body = await response.json().catch(() => null);
+    const body = await this.#whileSignedIn(response.json()).catch(() => null);
     const message = sentence(body?.error?.message ?? `The server answered ${response.status}`);
     if (response.status === 401) this.#onRefused(message);
     throw new ApiError(response.status, message);
+  }
+
+  /**
+   * Never settles after signing out, so that a late answer puts nothing back on the page.
+   * @template T
+   * @param {Promise<T>} answer
+   */
+  #whileSignedIn(answer) {
+    return answer.finally(() => this.#signedOut.aborted && new Promise(() => {}));
   }
 }

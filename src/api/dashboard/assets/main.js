@@ -1,6 +1,6 @@
 // Signs in and out, and says whether the page is live.
 
-import { keepToken, takeToken } from "./address.js";
+import { keepToken, takeToken, wipeAddressOfEndedVisit } from "./address.js";
 import { Api } from "./api.js";
 import { byId, setText } from "./dom.js";
 import { follow } from "./live.js";
@@ -28,6 +28,7 @@ route();
 
 function route() {
   const token = takeToken();
+  wipeAddressOfEndedVisit();
   if (!token) signOut("");
   else if (token === signedIn?.token) signedIn.workspace.navigate();
   else signIn(token);
@@ -39,9 +40,9 @@ function signIn(token) {
   reset(token);
   setConnection("connecting", "Connecting", "");
   const stop = new AbortController();
-  const api = new Api(token, (reason) => {
-    if (!stop.signal.aborted) signOut(`plantail did not accept that token. ${reason}`);
-  });
+  const api = new Api(token, stop.signal, (reason) =>
+    signOut(`plantail did not accept that token. ${reason}`),
+  );
   const workspace = new Workspace(api, stop.signal);
   signedIn = { token, workspace, stop };
   follow(workspace.store, stop.signal, (trouble) => {
@@ -64,6 +65,7 @@ function reset(token) {
   signedIn?.stop.abort();
   signedIn = null;
   keepToken(token);
+  wipeAddressOfEndedVisit();
   tokenField.value = "";
   document.title = "plantail";
   byId("sign-in").hidden = token !== null;

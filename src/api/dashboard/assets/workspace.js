@@ -1,6 +1,6 @@
 // The page once signed in: the list, and the session that the address names.
 
-import { linkedSession } from "./address.js";
+import { claimAddress, linkedSession } from "./address.js";
 import { messageOf, statusOf } from "./api.js";
 import { connectionSteps } from "./connect.js";
 import { closeDialogs, dialogHasDraft, openDialog } from "./dialog.js";
@@ -18,6 +18,8 @@ import { showUsage } from "./usage.js";
 const CLOCK_MS = 15_000;
 /** A plan stalls with no event, so the list is read again this often. */
 const RELOAD_MS = 60_000;
+/** The parts of the page that hold anything of the person's. */
+const FILLED = ["session-list", "session", "welcome-steps", "missing-reason", "list-error", "announcer"];
 
 export class Workspace {
   #list = new SessionList();
@@ -61,7 +63,7 @@ export class Workspace {
     signal.addEventListener("abort", () => {
       clocks.forEach(clearInterval);
       closeDialogs();
-      for (const id of ["session-list", "session", "welcome-steps"]) fill(byId(id));
+      for (const id of FILLED) fill(byId(id));
     });
   }
 
@@ -72,7 +74,8 @@ export class Workspace {
 
   /** Shows what the address now names. */
   async navigate() {
-    if (!this.store.loaded) return;
+    if (!this.store.loaded || this.#signal.aborted) return;
+    claimAddress();
     const link = linkedSession();
     const byPerson = this.#link !== undefined;
     if (!this.#link) this.#listPlace = scrollY;
