@@ -14,6 +14,7 @@ mod json_tree;
 pub mod mock;
 #[cfg(not(feature = "internals"))]
 mod mock;
+mod owner_only;
 mod plan;
 mod plans;
 mod proxy;

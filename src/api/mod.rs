@@ -14,10 +14,7 @@ use http::{HeaderValue, Method, Response, header, request::Parts};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-pub use self::{
-    query::Query,
-    routes::{NOTICE_HEADER, Routes},
-};
+pub use self::{query::Query, routes::Routes};
 use crate::{
     config::Tenancy,
     gateway::{Access, Caller, Code, Problem, Tenant},
@@ -60,7 +57,7 @@ impl Call {
         }
         let query = Query::parse(self.request.uri.query())?;
         let plans = self.plans_of(caller, &query).await?;
-        let segments = routes::segments(route);
+        let segments = routes::segments(route)?;
         match &segments.iter().map(AsRef::as_ref).collect::<Vec<_>>()[..] {
             ["events"] if only_reads => Ok(events::follow(self, plans, None)),
             ["sessions", name, "events"] if only_reads => {

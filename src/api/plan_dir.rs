@@ -11,6 +11,7 @@ use anyhow::Result;
 use tokio::sync::broadcast::Receiver;
 
 use crate::{
+    owner_only,
     session::SessionId,
     store::{Change, Overview, Store},
 };
@@ -108,13 +109,13 @@ async fn update(dir: &Path, id: SessionId, overview: Option<Overview>) {
 
 fn replace(folder: &Path, text: &str) -> io::Result<()> {
     let path = folder.join("todo.md");
+    owner_only::create_folder(folder)?;
     if std::fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
-        return Ok(());
+        return owner_only::restrict(&path);
     }
-    std::fs::create_dir_all(folder)?;
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o444));
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o400));
     let mut file = builder.tempfile_in(folder)?;
     file.write_all(text.as_bytes())?;
     file.persist(path).map(drop).map_err(|failed| failed.error)

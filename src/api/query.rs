@@ -22,9 +22,11 @@ impl Query {
 
     pub fn parse(query: Option<&str>) -> Result<Self, Problem> {
         let mut this = Self { limit: DEFAULT_LIMIT, ..Self::default() };
-        for (name, value) in form_urlencoded::parse(query.unwrap_or_default().as_bytes())
-            .filter(|(_, value)| !value.is_empty())
-        {
+        let query = query.unwrap_or_default();
+        if percent_encoding::percent_decode_str(query).decode_utf8().is_err() {
+            return Err(Code::BadRequest.because("the query is not UTF-8"));
+        }
+        for (name, value) in form_urlencoded::parse(query.as_bytes()).filter(|(_, value)| !value.is_empty()) {
             match &*name {
                 "limit" => {
                     let limit = count_in(&value);

@@ -17,9 +17,6 @@ use crate::{
     transport::body::Reservation,
 };
 
-/// Says how a file was read, where it could have been read in another way.
-pub const NOTICE_HEADER: &str = "x-plantail-notice";
-
 pub struct Routes<'r> {
     pub plans: &'r ScopedPlans,
     /// With `limits.sessions_per_tenant`. Someone who can open the store itself is not held to it.
@@ -38,28 +35,25 @@ impl Routes<'_> {
         let mut page = Page::new(self.query.limit, reservation);
         let method =
             if self.request.method == Method::HEAD { Method::GET } else { self.request.method.clone() };
-        let segments = segments(route);
+        let segments = segments(route)?;
         match (method, &segments.iter().map(AsRef::as_ref).collect::<Vec<_>>()[..]) {
             (Method::GET, ["sessions"]) => {
                 plans.sessions(&self.query.filter, cursor, &mut page).await?;
                 Ok(listing("sessions", page))
             }
             (Method::GET, ["sessions", name]) => Ok(self.as_json(&plans.overview(name).await?)),
-            (Method::GET, ["sessions", name, "todo.md"]) => {
-                Ok(as_markdown(&plans.overview(name).await?, None))
-            }
+            (Method::GET, ["sessions", name, "todo.md"]) => Ok(as_markdown(&plans.overview(name).await?)),
             (Method::PUT, ["sessions", name]) => {
-                let write = Write::parse(&String::from_utf8_lossy(&self.body)).map_err(bad_plan)?;
+                let write = Write::parse(self.json_text()?).map_err(bad_plan)?;
                 self.put(name, write, |overview| self.as_json(overview)).await
             }
             (Method::PUT, ["sessions", name, "todo.md"]) => {
-                let (write, notice) = Write::from_markdown_with_notice(&self.body).map_err(bad_plan)?;
-                self.put(name, write, |overview| as_markdown(overview, notice)).await
+                let write = Write::from_markdown(&self.body).map_err(bad_plan)?;
+                self.put(name, write, as_markdown).await
             }
             (Method::PATCH, ["sessions", name]) => {
                 // serde would take a list for the fields in their order.
-                let object =
-                    json_tree::parse(str::from_utf8(&self.body).unwrap_or_default()).map(Value::Object);
+                let object = json_tree::parse(self.json_text()?).map(Value::Object);
                 let changes = object.and_then(serde_json::from_value).map_err(|_| {
                     Code::BadRequest
                         .because("the body must be a JSON object with any of name, title and project")
@@ -107,6 +101,13 @@ impl Routes<'_> {
         Ok(with_status(status, show(&self.plans.edit(target, &edit).await?)))
     }
 
+    fn json_text(&self) -> Result<&str, Problem> {
+        str::from_utf8(&self.body).map_err(|error| {
+            let byte = error.valid_up_to() + 1;
+            Code::BadRequest.because(format!("the body is not UTF-8 at byte {byte}; send JSON as UTF-8"))
+        })
+    }
+
     fn if_match(&self) -> Option<&str> {
         self.request.headers.get(header::IF_MATCH).map(|value| value.to_str().unwrap_or_default())
     }
@@ -128,12 +129,9 @@ fn methods_of(route: &[&str]) -> Option<&'static str> {
     }
 }
 
-pub(super) fn segments(route: &str) -> Vec<Cow<'_, str>> {
-    route
-        .trim_matches('/')
-        .split('/')
-        .map(|segment| percent_decode_str(segment).decode_utf8_lossy())
-        .collect()
+pub(super) fn segments(route: &str) -> Result<Vec<Cow<'_, str>>, Problem> {
+    let decoded = route.trim_matches('/').split('/').map(|segment| percent_decode_str(segment).decode_utf8());
+    decoded.collect::<Result<_, _>>().map_err(|_| Code::BadName.because("the name in the path is not UTF-8"))
 }
 
 pub(super) fn json(value: &Value) -> Response<Bytes> {
@@ -144,14 +142,8 @@ fn listing(name: &str, page: Page<'_>) -> Response<Bytes> {
     private("application/json", page.into_json(name).into())
 }
 
-fn as_markdown(overview: &Overview, notice: Option<String>) -> Response<Bytes> {
-    let comment = notice.as_ref().map(|notice| format!("\n<!-- {notice} -->\n")).unwrap_or_default();
-    let mut response =
-        private("text/markdown; charset=utf-8", (overview.current().to_markdown() + &comment).into());
-    if let Some(notice) = notice.and_then(|notice| HeaderValue::try_from(notice).ok()) {
-        response.headers_mut().insert(NOTICE_HEADER, notice);
-    }
-    with_etag(overview, response)
+fn as_markdown(overview: &Overview) -> Response<Bytes> {
+    with_etag(overview, private("text/markdown; charset=utf-8", overview.current().to_markdown().into()))
 }
 
 fn with_etag(overview: &Overview, mut response: Response<Bytes>) -> Response<Bytes> {

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytes::Bytes;
 use clap::Args;
 
@@ -14,9 +14,9 @@ use super::{
     plan_options::PlanOptions,
     project,
     settings::Location,
-    terminal::{inert, print, remark},
+    terminal::{inert, print, remark, shortened},
 };
-use crate::{api::MAX_PLAN, plan::Plan};
+use crate::{api::MAX_PLAN, owner_only, plan::Plan, session::PlanState};
 
 const HELP: &str =
     "<!-- One item to a line, such as `- [ ] Add tests`. Tick with [x]. Save and close to apply. -->\n\n";
@@ -38,7 +38,7 @@ impl Edit {
         let plans = self.options.open(location).await?;
         let project = project::current()?;
         let name = self.target(&plans, &project).await?;
-        let notice = match text {
+        match text {
             Some(text) => plans.write(&name, text, Expecting::Anything, &project).await?,
             None => {
                 let current = plans.try_session(&name).await?.map(|answer| answer.read);
@@ -47,51 +47,72 @@ impl Edit {
                     return print("Nothing was changed.\n");
                 };
                 let expecting = current.as_ref().map_or(Expecting::NoSession, |it| Expecting::Etag(&it.etag));
-                match plans.write(&name, draft.text, expecting, &project).await {
-                    Ok(notice) => notice,
-                    Err(error) => {
-                        return Err(anyhow!("{error:#}. Your text is in {}", draft.file.keep()?.display()));
-                    }
+                if let Err(error) = plans.write(&name, draft.text.clone(), expecting, &project).await {
+                    return Err(anyhow!("{error:#}. Your text is in {}", draft.keep().display()));
                 }
             }
-        };
-        notice.inspect(|notice| remark(&inert(notice)));
+        }
         self.options.show(&plans.session(&name).await?)
     }
 
-    /// A file replaces a plan unseen, so it is never put over that of another project.
+    /// With no session given, only a plan of this project is written.
     async fn target(&self, plans: &PlanApi, project: &str) -> Result<String> {
         if let Some(session) = &self.session {
             return Ok(session.clone());
         }
-        let latest = project::latest_plan(plans, project).await?;
-        let is_anothers = |of: &Option<String>| of.as_deref().is_some_and(|of| of != project);
-        let Some(latest) = latest.filter(|latest| self.file.is_none() || !is_anothers(&latest.project))
-        else {
+        if self.file.is_some() {
+            refuse_to_choose(plans, project).await?;
+        }
+        let Some(latest) = project::recent(plans, project, &PlanState::ALL).await?.into_iter().next() else {
             remark(&format!("{} has no plan, so this starts one", inert(project::short(project))));
             return Ok(project::new_name(project));
         };
-        project::excuse(&latest, project).inspect(|excuse| remark(&inert(excuse)));
         Ok(latest.id)
     }
+}
+
+/// A file replaces a plan unseen, and which of several is the latest can change with any agent's next turn.
+async fn refuse_to_choose(plans: &PlanApi, project: &str) -> Result<()> {
+    let mut unfinished = project::recent(plans, project, &PlanState::UNFINISHED).await?;
+    unfinished.retain(|session| session.parent.is_none());
+    if let [first, second, ..] = &unfinished[..] {
+        let [first, second] = [first, second].map(|session| {
+            format!("{} (\"{}\")", session.id, shortened(session.title.as_deref().unwrap_or_default(), 32))
+        });
+        bail!(
+            "{} has several unfinished plans; say which to replace, such as {first} or {second}, or give a new name",
+            project::short(project)
+        );
+    }
+    Ok(())
 }
 
 /// What was saved in the editor.
 struct Draft {
     text: Bytes,
-    file: tempfile::TempPath,
+    /// Editors save by making a new file, and leave backups beside it, so the whole folder is private.
+    folder: tempfile::TempDir,
 }
 
 impl Draft {
+    const FILE: &str = "todo.md";
+
     /// `None` if nothing was changed.
     async fn edit(plan: &Plan) -> Result<Option<Self>> {
         let before = HELP.to_owned() + &plan.to_markdown();
-        let mut file = tempfile::Builder::new().prefix("todo-").suffix(".md").tempfile()?;
-        file.write_all(before.as_bytes())?;
-        let file = file.into_temp_path();
+        let folder = tempfile::Builder::new().prefix("plantail-").tempdir()?;
+        owner_only::restrict(folder.path())?;
+        let file = folder.path().join(Self::FILE);
+        owner_only::open_to_append(&file)?.write_all(before.as_bytes())?;
         open_in_editor(&file).await?;
         let text = read_plan_file(&file)?;
-        Ok((text != before).then_some(Self { text, file }))
+        Ok((text != before).then_some(Self { text, folder }))
+    }
+
+    fn keep(self) -> PathBuf {
+        let file = self.folder.keep().join(Self::FILE);
+        _ = owner_only::restrict(&file);
+        file
     }
 }
 

@@ -9,7 +9,7 @@ use super::{
     settings::{Location, Overrides},
     terminal::{BOLD, DIM, ago, checklist, inert, paint, print, print_json, remark},
 };
-use crate::store::Store;
+use crate::{session::PlanState, store::Store};
 
 #[derive(Args)]
 pub(super) struct PlanOptions {
@@ -57,16 +57,21 @@ impl PlanOptions {
     }
 }
 
-/// The session that was asked for, or else the [latest plan](project::latest_plan), or else the latest session.
+/// The session that was asked for, or else the [latest](project::latest) plan, or else the latest session.
 pub(super) async fn session_or_latest(plans: &PlanApi, session: Option<String>) -> Result<String> {
     if let Some(session) = session {
         return Ok(session);
     }
     let project = project::current()?;
-    if let Some(latest) = project::latest_plan(plans, &project).await? {
+    if let Some(latest) = project::latest(plans, &project, &PlanState::ALL).await? {
         project::excuse(&latest, &project).inspect(|excuse| remark(&inert(excuse)));
         return Ok(latest.id);
     }
-    let latest = project::recent(plans, None, &[]).await?.into_iter().next();
-    Ok(latest.context("there are no sessions yet; start an agent with `plantail run -- COMMAND`")?.id)
+    let latest = project::latest(plans, &project, &[]).await?.with_context(|| {
+        format!(
+            "{} has no plan; `plantail sessions` lists those of other projects, and `plantail run -- COMMAND` starts one",
+            project::short(&project)
+        )
+    })?;
+    Ok(latest.id)
 }

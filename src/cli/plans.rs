@@ -32,7 +32,7 @@ pub(super) struct Sessions {
     /// Only plans in these states
     #[arg(long, value_delimiter = ',', value_name = "active|blocked|stalled|finished")]
     status: Vec<PlanState>,
-    /// Only this project: its path, its folder's name, or . for the current one
+    /// Only this project: its path, its folder's name, . for the current one, or - for none
     #[arg(long)]
     project: Option<String>,
     /// Also list sessions that have no plan, as --json does

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::plan_api::{PlanApi, Session};
-use crate::{gateway::MAX_LABEL_CHARS, session::PlanState, store::Filter};
+use crate::{gateway::MAX_LABEL_CHARS, session::PlanState, store::Filter, text};
 
 /// How many of the latest plans are looked through.
 const RECENT: u64 = 20;
@@ -14,7 +14,8 @@ pub(super) fn current() -> Result<String> {
     // Some people keep their whole home in a repository.
     let home = dirs::home_dir();
     let root = folder.ancestors().find(|root| Some(*root) != home.as_deref() && root.join(".git").exists());
-    let path = root.unwrap_or(&folder).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+    let path = text::spelt_out(root.unwrap_or(&folder).as_os_str().as_encoded_bytes());
+    let path = path.replace(std::path::MAIN_SEPARATOR, "/");
     // The end of a path says the most.
     let excess = path.chars().count().saturating_sub(MAX_LABEL_CHARS);
     Ok(path.chars().skip(excess).filter(|c| !c.is_control()).collect::<String>().trim().to_owned())
@@ -38,22 +39,20 @@ pub(super) fn new_name(project: &str) -> String {
     format!("{stem}-{:06x}", rand::random::<u32>() >> 8)
 }
 
-/// The latest plans in these states, with those of sub-agents last.
-pub(super) async fn recent(
-    plans: &PlanApi,
-    project: Option<&str>,
-    states: &[PlanState],
-) -> Result<Vec<Session>> {
-    let filter = Filter { text: None, states: states.into(), project: project.map(str::to_owned) };
+/// The latest plans of `project` in these states, with those of sub-agents last.
+pub(super) async fn recent(plans: &PlanApi, project: &str, states: &[PlanState]) -> Result<Vec<Session>> {
+    let filter = Filter { text: None, states: states.into(), project: Some(project.to_owned()) };
     let mut found = plans.sessions(&filter, RECENT).await?.read;
+    // A search also finds a project by its end.
+    found.retain(|session| session.project.as_deref().unwrap_or(Filter::NO_PROJECT) == project);
     found.sort_by_key(|session| session.parent.is_some());
     Ok(found)
 }
 
-/// The latest plan of `project`, or of any if it has none.
-pub(super) async fn latest_plan(plans: &PlanApi, project: &str) -> Result<Option<Session>> {
-    for project in [Some(project), None] {
-        if let Some(latest) = recent(plans, project, &PlanState::ALL).await?.into_iter().next() {
+/// For a command that only reads: the latest session of `project` in these states, or else of no project.
+pub(super) async fn latest(plans: &PlanApi, project: &str, states: &[PlanState]) -> Result<Option<Session>> {
+    for project in [project, Filter::NO_PROJECT] {
+        if let Some(latest) = recent(plans, project, states).await?.into_iter().next() {
             return Ok(Some(latest));
         }
     }
@@ -62,10 +61,6 @@ pub(super) async fn latest_plan(plans: &PlanApi, project: &str) -> Result<Option
 
 /// What to say of a session that was chosen for `project`, if it is not that project's.
 pub(super) fn excuse(session: &Session, project: &str) -> Option<String> {
-    let whose = match session.project.as_deref() {
-        Some(other) if other == project => return None,
-        Some(other) => format!("of {other}"),
-        None => "of no project".into(),
-    };
-    Some(format!("{} has no plan, so this is the latest one, {whose}", short(project)))
+    let is_of_none = session.project.is_none();
+    is_of_none.then(|| format!("{} has no plan, so this is the latest one of no project", short(project)))
 }

@@ -79,7 +79,7 @@ async fn to_follow(
     project: &str,
     shown: Option<&Session>,
 ) -> Result<Option<Answer<Session>>> {
-    let Some(latest) = project::latest_plan(plans, project).await? else { return Ok(None) };
+    let Some(latest) = project::latest(plans, project, &PlanState::ALL).await? else { return Ok(None) };
     if let Some(shown) = shown.filter(|shown| shown.id != latest.id)
         && let Some(answer) = plans.try_session(&shown.id).await?
         && !gives_way(&answer.read, &latest, project)

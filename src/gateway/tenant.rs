@@ -145,5 +145,7 @@ pub fn check_label(what: &str, text: &str) -> Result<Option<String>, Problem> {
 
 pub fn project_in(headers: &HeaderMap) -> Result<Option<String>, Problem> {
     let Some(value) = headers.get(PROJECT_HEADER) else { return Ok(None) };
-    check_label("project (x-plantail-project)", &String::from_utf8_lossy(value.as_bytes()))
+    let what = "project (x-plantail-project)";
+    let text = str::from_utf8(value.as_bytes());
+    check_label(what, text.map_err(|_| Code::BadRequest.because(format!("the {what} is not UTF-8")))?)
 }

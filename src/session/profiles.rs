@@ -90,7 +90,7 @@ impl Profiles {
     /// Our name comes first, else the client's header. The client's agent and parent headers pick a child.
     pub fn naming(&self, ours: Option<String>, headers: &HeaderMap) -> Option<Naming> {
         let value = |name: Option<&String>| {
-            Some(String::from_utf8_lossy(headers.get(name?.as_str())?.as_bytes()).trim().to_owned())
+            Some(crate::text::spelt_out(headers.get(name?.as_str())?.as_bytes()).trim().to_owned())
                 .filter(|text| !text.is_empty())
         };
         let theirs = self.session.iter().find_map(|rule| {

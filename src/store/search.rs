@@ -25,8 +25,12 @@ pub struct Filter {
     pub text: Option<String>,
     /// Any of these. None at all lets every session through, even one with no plan.
     pub states: Vec<PlanState>,
-    /// Its project, or the end of that after a slash.
+    /// Its project, the end of that after a slash, or [`Self::NO_PROJECT`].
     pub project: Option<String>,
+}
+
+impl Filter {
+    pub const NO_PROJECT: &str = "-";
 }
 
 /// A condition on `labels`: the term in this parameter is absent, or is among the session's words.
@@ -57,7 +61,7 @@ macro_rules! select_fitting {
             has_term!("?10"),
             has_term!("?11"),
             has_term!("?12"),
-            "(?8 IS NULL OR project = ?8 OR (strpos(project, ?8) > 0
+            "(?8 IS NULL OR coalesce(project, '-') = ?8 OR (strpos(project, ?8) > 0
                  AND substr(project, length(project) - length(?8)) = '/' || ?8))
              AND (?5 = 0 OR ?5 & ",
             current_state!("?6", "?7"),

@@ -18,7 +18,7 @@ pub use self::{
 };
 use super::settings::variable_text;
 use crate::{
-    api::{NOTICE_HEADER, Query, Routes},
+    api::{Query, Routes},
     config::Config,
     gateway::PROJECT_HEADER,
     plans::{LabelChanges, Scope, ScopedPlans, not_found},
@@ -83,14 +83,14 @@ impl PlanApi {
         Ok(self.try_session(session).await?.ok_or_else(not_found)?)
     }
 
-    /// Replaces the plan with a todo.md, and gives any notice of how that was read. A new session gets `project`.
+    /// Replaces the plan with a todo.md. A new session gets `project`.
     pub async fn write(
         &self,
         session: &str,
         text: Bytes,
         expecting: Expecting<'_>,
         project: &str,
-    ) -> Result<Option<String>> {
+    ) -> Result<()> {
         let request =
             self.request(Method::PUT, &path_of(session, "/todo.md"), &[]).header(PROJECT_HEADER, project);
         let request = match expecting {
@@ -98,8 +98,7 @@ impl PlanApi {
             Expecting::NoSession => request.header(header::IF_NONE_MATCH, "*"),
             Expecting::Etag(etag) => request.header(header::IF_MATCH, etag),
         };
-        let response = self.send(request, text).await?;
-        Ok(response.headers().get(NOTICE_HEADER).and_then(|notice| notice.to_str().ok()).map(str::to_owned))
+        self.send(request, text).await.map(drop)
     }
 
     pub async fn relabel(&self, session: &str, changes: &LabelChanges) -> Result<Answer<Session>> {

@@ -87,7 +87,7 @@ impl JobOptions {
         }
         if let Some(text) = plan.or((is_new && is_on_gateway).then(Bytes::new)) {
             let written = plans.write(&name, text, Expecting::Anything, project).await;
-            remarks.extend(written.context("cannot start from that plan")?);
+            written.context("cannot start from that plan")?;
         }
         Ok(Some(Job { name, plans, remarks: remarks.iter().map(|remark| inert(remark)).collect() }))
     }
@@ -109,7 +109,7 @@ pub(super) fn is_worth_repeating(before: Option<&Session>, after: Option<&Sessio
 }
 
 async fn latest_unfinished(place: &Place, project: &str, remarks: &mut Vec<String>) -> Result<String> {
-    let recent = project::recent(&place.plans, Some(project), &PlanState::UNFINISHED).await?;
+    let recent = project::recent(&place.plans, project, &PlanState::UNFINISHED).await?;
     let Some(latest) = recent.into_iter().find(|session| session.parent.is_none() && place.reaches(session))
     else {
         remarks.push(format!("{} has no unfinished plan, so this run starts one", project::short(project)));

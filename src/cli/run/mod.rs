@@ -30,6 +30,7 @@ use super::{
 };
 use crate::{
     config::{Config, Tenancy},
+    owner_only,
     proxy::Traffic,
     telemetry,
 };
@@ -222,11 +223,8 @@ async fn last_session(
 
 fn log_file(config: &Config) -> Result<File> {
     let path = config.create_data_dir()?.join("run.log");
-    let file = File::options()
-        .create(true)
-        .append(true)
-        .open(&path)
-        .with_context(|| format!("cannot open {}", path.display()))?;
+    let file =
+        owner_only::open_to_append(&path).with_context(|| format!("cannot open {}", path.display()))?;
     if file.metadata()?.len() > MAX_LOG_BYTES {
         _ = file.set_len(0);
     }

@@ -6,7 +6,7 @@ use super::{
     commonmark::unescape,
     error::{Fault, MarkdownError},
     label::Label,
-    line::Line,
+    line::{Line, Mark},
 };
 use crate::plan::{Draft, Status};
 
@@ -15,7 +15,6 @@ pub struct Entry<'s> {
     /// Its first line, and the number of that.
     pub line: Line<'s>,
     pub number: usize,
-    pub mark: Option<Status>,
     pub parent: Option<usize>,
     /// The index of the first entry of its list.
     pub list: usize,
@@ -26,8 +25,13 @@ pub struct Entry<'s> {
 
 /// An entry is an item if its list has a box at any depth, else a note to the item above it, else prose.
 /// But one with no box under a closed item is a detail of that, and no work that is left.
+/// `dash` is what `[-]` means in this file, if that is known.
 /// `if_none` is the error for a file without entries that is not an empty plan.
-pub fn drafts(entries: Vec<Entry<'_>>, if_none: Option<MarkdownError>) -> Result<Vec<Draft>, MarkdownError> {
+pub fn drafts(
+    entries: Vec<Entry<'_>>,
+    dash: Option<Status>,
+    if_none: Option<MarkdownError>,
+) -> Result<Vec<Draft>, MarkdownError> {
     let checklists = checklists(&entries);
     let mut items = Vec::new();
     let mut owners: Vec<Option<usize>> = Vec::new();
@@ -35,13 +39,13 @@ pub fn drafts(entries: Vec<Entry<'_>>, if_none: Option<MarkdownError>) -> Result
     let mut skipped = None;
     for entry in entries {
         let mut owner = entry.parent.and_then(|parent| owners[parent]);
-        let is_detail = entry.mark.is_none() && owner.is_some_and(|owner| is_closed[owner]);
+        let is_detail = !entry.has_box() && owner.is_some_and(|owner| is_closed[owner]);
         if checklists.contains(&entry.list) && !is_detail {
             if let Some(letter) = entry.line.label_letter() {
                 return Err(Fault::UnknownMark(letter).at(entry.number));
             }
             owner = Some(items.len());
-            is_closed.push(entry.draft().status.is_some_and(|status| !status.is_open()));
+            is_closed.push(entry.draft(dash)?.status.is_some_and(|status| !status.is_open()));
             items.push(entry);
         } else if let Some(owner) = owner {
             let bullet = entry.line.lead();
@@ -56,7 +60,7 @@ pub fn drafts(entries: Vec<Entry<'_>>, if_none: Option<MarkdownError>) -> Result
 
     let mut drafts = Vec::new();
     for item in items {
-        match item.draft() {
+        match item.draft(dash)? {
             draft if draft.content.is_some() => drafts.push(draft),
             draft if draft.note.is_some() => return Err(Fault::NoteWithoutText.at(item.number)),
             // Editors leave an empty box after the last item.
@@ -70,20 +74,31 @@ pub fn drafts(entries: Vec<Entry<'_>>, if_none: Option<MarkdownError>) -> Result
 }
 
 impl Entry<'_> {
-    fn draft(&self) -> Draft {
+    pub fn has_box(&self) -> bool {
+        self.line.mark.is_some()
+    }
+
+    fn draft(&self, dash: Option<Status>) -> Result<Draft, MarkdownError> {
         let Label { content, id, status } = Label::read(&self.source);
         let filled = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-        // A mark in the box is the likelier edit, so it beats a tag that was left in place.
-        let status = self.mark.filter(|mark| *mark != Status::Pending).or(status).unwrap_or_default();
+        let status = match self.line.mark {
+            Some(Mark::Dash) => {
+                let said = status.filter(|status| matches!(status, Status::InProgress | Status::Cancelled));
+                said.or(dash).ok_or(Fault::UnclearDash.at(self.number))?
+            }
+            // A mark in the box is the likelier edit, so it beats a tag that was left in place.
+            Some(Mark::Status(mark)) if mark != Status::Pending => mark,
+            _ => status.unwrap_or_default(),
+        };
         let ending = if self.line.is_optional { " (optional)" } else { "" };
         let content = filled(&content).map(|content| content + ending);
-        Draft { id, content, status: Some(status), note: filled(&self.note) }
+        Ok(Draft { id, content, status: Some(status), note: filled(&self.note) })
     }
 }
 
 fn checklists(entries: &[Entry<'_>]) -> HashSet<usize> {
     let mut lists = HashSet::new();
-    for boxed in entries.iter().filter(|entry| entry.mark.is_some()) {
+    for boxed in entries.iter().filter(|entry| entry.has_box()) {
         let mut next = Some(boxed);
         while let Some(entry) = next.filter(|entry| lists.insert(entry.list)) {
             next = entry.parent.map(|parent| &entries[parent]);

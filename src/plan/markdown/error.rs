@@ -33,10 +33,12 @@ pub enum Fault {
     #[error("this checkbox does not begin an item; {HOW}")]
     StrayBox,
     #[error(
-        "[{}] is not a status; use [ ], [x], [/] (in progress), [!] (blocked) or [-] (cancelled)",
+        "[{}] is not a status; use [ ], [x], [/] (in progress), [!] (blocked) or [cancelled]",
         .0.escape_debug()
     )]
     UnknownMark(char),
+    #[error("[-] is in progress in some tools and cancelled in others; write [/] or [cancelled]")]
+    UnclearDash,
     #[error("this item has no text")]
     NoText,
     #[error("this item has a note but no text")]

@@ -24,6 +24,8 @@ pub struct Line<'s> {
 #[derive(Clone, Copy)]
 pub enum Mark {
     Status(Status),
+    /// `[-]`, which is cancelled in some tools and in progress in others.
+    Dash,
     Unknown(char),
 }
 
@@ -149,7 +151,7 @@ fn checkbox(text: &str, has_bullet: bool) -> Option<(Mark, &str)> {
         "x" | "X" | "×" | "х" | "Х" | "ｘ" | "√" => Status::Completed,
         "/" | ">" | "~" => Status::InProgress,
         "!" => Status::Blocked,
-        "-" => Status::Cancelled,
+        "-" => return Some((Mark::Dash, rest)),
         _ => match inside.parse::<char>().map(|c| (c, symbol(c))) {
             Ok((_, Some(status))) => status,
             _ if !has_bullet || rest.starts_with('[') => return None,

@@ -7,6 +7,7 @@ mod commonmark;
 mod entry;
 mod error;
 mod escape;
+mod kiro;
 mod label;
 mod line;
 mod outline;
@@ -47,21 +48,13 @@ impl Write {
 
     /// A replace with the items of a checklist.
     pub fn from_markdown(bytes: &[u8]) -> Result<Self, MarkdownError> {
-        Self::from_markdown_with_notice(bytes).map(|(write, _)| write)
-    }
-
-    /// The same, with a sentence for the writer if some of it could have been read in another way.
-    pub fn from_markdown_with_notice(bytes: &[u8]) -> Result<(Self, Option<String>), MarkdownError> {
-        let (mut drafts, dashed) = outline::drafts(&plain_text(bytes)?)?;
+        let mut drafts = outline::drafts(&plain_text(bytes)?)?;
         let mut ids = HashSet::new();
         for draft in &mut drafts {
             // A copied line is a new item.
             draft.id.take_if(|id| !ids.insert(id.clone()));
         }
-        let notice = dashed.map(|line| {
-            format!("[-] was read as cancelled, first on line {line}. For in progress, write [/].")
-        });
-        Ok((Self { drafts, merge: false }, notice))
+        Ok(Self { drafts, merge: false })
     }
 }
 

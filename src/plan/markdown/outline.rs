@@ -7,9 +7,10 @@ use super::{
     commonmark::{self, opens_comment, unescape},
     entry::{self, Entry},
     error::{Fault, MarkdownError},
+    kiro,
     line::{Line, Mark},
 };
-use crate::plan::Draft;
+use crate::plan::{Draft, Status};
 
 type Result<T = ()> = std::result::Result<T, MarkdownError>;
 
@@ -40,8 +41,7 @@ struct Outline<'s> {
     heading: Option<MarkdownError>,
 }
 
-/// Also gives the number of the first line whose box is `[-]`.
-pub fn drafts(text: &str) -> Result<(Vec<Draft>, Option<usize>)> {
+pub fn drafts(text: &str) -> Result<Vec<Draft>> {
     let lines: Vec<_> = text.lines().collect();
     let mut blocks =
         commonmark::blocks(lines.iter().map(|line| Line::read(line).body)).into_iter().peekable();
@@ -61,9 +61,8 @@ pub fn drafts(text: &str) -> Result<(Vec<Draft>, Option<usize>)> {
             outline.code_block(number, &lines[block.lines], block.is_closed)?;
         }
     }
-    let has_dash = |entry: &&Entry<'_>| entry.line.lead().replace([' ', '\\'], "").contains("[-]");
-    let dashed = outline.entries.iter().find(has_dash).map(|entry| entry.number);
-    Ok((entry::drafts(outline.entries, outline.prose.or(outline.heading))?, dashed))
+    let dash = kiro::is_its_form(&lines, &outline.entries).then_some(Status::InProgress);
+    entry::drafts(outline.entries, dash, outline.prose.or(outline.heading))
 }
 
 impl<'s> Outline<'s> {
@@ -102,11 +101,9 @@ impl<'s> Outline<'s> {
     }
 
     fn entry(&mut self, number: usize, line: Line<'s>) -> Result {
-        let mark = match line.mark {
-            Some(Mark::Unknown(mark)) => return Err(Fault::UnknownMark(mark).at(number)),
-            Some(Mark::Status(status)) => Some(status),
-            None => None,
-        };
+        if let Some(Mark::Unknown(mark)) = line.mark {
+            return Err(Fault::UnknownMark(mark).at(number));
+        }
         let index = self.entries.len();
         if index == MAX_ENTRIES {
             return Err(Fault::TooManyEntries(MAX_ENTRIES).at(number));
@@ -117,12 +114,12 @@ impl<'s> Outline<'s> {
         }
         // A blank line and another bullet set a checklist off from a plain list above it.
         let is_joined = self.previous != Previous::Break;
-        let sibling = sibling.filter(|it| is_joined || it.line.bullet == line.bullet || it.mark.is_some());
+        let sibling = sibling.filter(|it| is_joined || it.line.bullet == line.bullet || it.has_box());
         let list = sibling.map_or(index, |sibling| sibling.list);
         let parent = self.open.last().copied();
         let source = line.text.to_owned();
         self.previous = Previous::Label { may_wrap: may_wrap(&line) };
-        self.entries.push(Entry { line, number, mark, parent, list, source, note: String::new() });
+        self.entries.push(Entry { line, number, parent, list, source, note: String::new() });
         self.open.push(index);
         Ok(())
     }

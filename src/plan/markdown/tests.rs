@@ -109,7 +109,7 @@ fn any_bullet_and_any_box_make_an_item() {
         ("[~] ", '▶'),
         ("▶ ", '▶'),
         ("[!] ", '⊘'),
-        ("[-] ", '☒'),
+        ("☒ ", '☒'),
     ];
     for lead in leads {
         for (checkbox, symbol) in boxes {
@@ -118,6 +118,25 @@ fn any_bullet_and_any_box_make_an_item() {
         }
     }
     assert_eq!(read("- [done] a\n- \\[ \\] b\n- [ ] c (Blocked)\n- [ ] ~~d~~"), ["☑ a", "☐ b", "⊘ c", "☒ d"]);
+}
+
+#[test]
+fn a_dash_is_read_only_where_the_line_or_the_form_of_the_file_says_how() {
+    assert_eq!(
+        read("- [-] a (cancelled)\n- [-] ~~b~~\n- [-] c *(in progress)*\n- [cancelled] d"),
+        ["☒ a", "☒ b", "▶ c", "☒ d"]
+    );
+    assert_eq!(read("- [-] a\n  - _Requirements: 1.1_"), ["▶ a | - _Requirements: 1.1_"]);
+    assert_eq!(read("- [-] a\n- [ ]* b\n- [-] ~~c~~"), ["▶ a", "☐ b (optional)", "☒ c"]);
+    assert_eq!(read("# Implementation Plan: Cart\n- [x] 1. a\n  - [-] 1.1 b"), ["☑ 1. a", "▶ 1.1 b"]);
+    for file in ["- [x] a\n- [-] b", "\n[ - ] 1. b", "\n- [-] b (blocked)", "# Implementation Plan\n- [-] b"]
+    {
+        let refusal = refusal(file);
+        assert!(
+            refusal.starts_with("line 2: [-] is") && refusal.ends_with("[/] or [cancelled]"),
+            "{refusal}"
+        );
+    }
 }
 
 #[test]

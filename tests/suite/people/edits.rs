@@ -151,7 +151,7 @@ async fn the_log_says_who_changed_what_and_any_revision_can_be_restored() {
 async fn an_edit_that_the_last_agent_never_heard_reaches_the_one_that_takes_over() {
     let mut first = Rig::start().await.agent(Api::Chat, true).named("job");
     first.say("Migrate", [plan(&["☑ Copy", "▶ Drop"]).and_work()]).await;
-    edit(&first, "- [x] Copy\n- [-] Drop").await;
+    edit(&first, "- [x] Copy\n- [cancelled] Drop").await;
     let mut second = first.afresh(Api::Chat);
     second.say("The rows are copied, so drop the table", [work()]).await;
     assert!(second.last_recitation().contains("Edited by the user.\n☒ Drop"));
@@ -166,7 +166,7 @@ async fn an_edit_that_was_told_in_a_result_is_told_again_if_that_is_cut_away() {
     let mut agent = Rig::start().await.agent(Api::Chat, true).named("job");
     agent.say("Migrate", [plan(&["▶ Copy", "Drop"]).and_work()]).await;
     let (live, gate) = agent.stall(set(&[("Copy", "completed")]).and_work()).await;
-    edit(&agent, "- [~] Copy\n- [-] Drop").await;
+    edit(&agent, "- [~] Copy\n- [cancelled] Drop").await;
     gate.release();
     agent.finish(live).await;
 

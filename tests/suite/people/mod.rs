@@ -3,6 +3,7 @@
 mod api;
 mod commands;
 mod edits;
+mod encodings;
 mod events;
 mod guard;
 #[cfg(unix)]
@@ -10,6 +11,8 @@ mod jobs;
 #[cfg(unix)]
 mod laptop;
 mod one_rule;
+#[cfg(unix)]
+mod owner_only;
 mod plan_dir;
 #[cfg(unix)]
 mod projects;

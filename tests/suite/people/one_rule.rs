@@ -29,7 +29,7 @@ async fn an_unseen_edit_stays_and_the_rest_of_the_write_applies() {
             if !is_mixed {
                 rig.upstream.push(work());
             }
-            edit(&agent, "- [ ] Mine\n- [ ] A\n- [-] B").await;
+            edit(&agent, "- [ ] Mine\n- [ ] A\n- [cancelled] B").await;
             gate.release();
             agent.finish(live).await;
             assert_eq!(agent.stored_plan().await, ["Mine", "☑ A", "cancelled B", "New"]);

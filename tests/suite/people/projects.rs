@@ -12,16 +12,34 @@ async fn two_projects() -> Laptop {
 }
 
 #[tokio::test]
-async fn a_command_means_this_projects_plan_and_says_when_it_takes_another() {
+async fn a_command_means_this_projects_plan_and_never_another_projects() {
     let mut laptop = two_projects().await;
     laptop.variables.push(("EDITOR", "sed -i.old s/invoices/refunds/".into()));
     for (command, text) in [("show", "Export invoices"), ("log", "Use Decimal"), ("edit", "Export refunds")] {
         let own = laptop.ok("billing/docs", &[command]).await;
         assert!(own.stdout.contains(text) && own.stderr.is_empty(), "{own:?}");
     }
-    let elsewhere = laptop.ok("notes", &["show"]).await;
-    assert_has(&elsewhere.stdout, &["Export refunds"]);
-    assert_has(&elsewhere.stderr, &["notes has no plan", "/billing"]);
+    for command in ["show", "log"] {
+        let elsewhere = laptop.start("notes", &[command]).end("").await;
+        assert_eq!((elsewhere.status, &*elsewhere.stdout), (Some(1), ""));
+        assert_has(&elsewhere.stderr, &["notes has no plan"]);
+    }
+
+    laptop.start("notes", &["edit", "loose", "--file", "-"]).end("- [ ] Loose refunds").await;
+    laptop.ok("notes", &["rename", "loose", "--project", ""]).await;
+    laptop.plan_in("website", &[], &["Later refunds"]).await;
+    let of_none = laptop.ok("notes", &["show"]).await;
+    assert_has(&of_none.stdout, &["Loose refunds"]);
+    assert_has(&of_none.stderr, &["notes has no plan", "of no project"]);
+
+    laptop.variables.push(("EDITOR", r#"sh -c 'echo "- [ ] Mine" >> $0'"#.into()));
+    let edited = laptop.ok("notes", &["edit"]).await;
+    laptop.write("diary/todo.md", "- [ ] Mine");
+    for started in [edited, laptop.ok("diary", &["edit", "--file", "todo.md"]).await] {
+        assert_has(&started.stderr, &["this starts one"]);
+        assert_has(&started.stdout, &["revision 1,", "\n☐ Mine\n(0/1"]);
+    }
+    assert_has(&laptop.ok("notes", &["show", "loose"]).await.stdout, &["revision 1,"]);
 }
 
 #[tokio::test]
@@ -66,10 +84,12 @@ async fn watch_waits_for_a_first_plan_and_follows_to_a_newer_one() {
 #[tokio::test]
 async fn a_file_replaces_a_plan_but_never_that_of_another_project() {
     let laptop = two_projects().await;
-    let edited = laptop.start("billing", &["edit", "--file", "-"]).end("- [-] Round\n- [ ] Ship").await;
+    let edited =
+        laptop.start("billing", &["edit", "--file", "-"]).end("- [cancelled] Round\n- [ ] Ship").await;
     assert_has(&edited.stdout, &["☒ Round\n☐ Ship"]);
-    assert_has(&edited.stderr, &["[-] was read as cancelled"]);
-    for (text, fault) in [("", "the file is empty"), ("Only prose", "checklist")] {
+    for (text, fault) in
+        [("", "the file is empty"), ("Only prose", "checklist"), ("- [-] A", "[/] or [cancelled]")]
+    {
         assert_has(&laptop.start("billing", &["edit", "--file", "-"]).end(text).await.stderr, &[fault]);
     }
 
@@ -80,6 +100,16 @@ async fn a_file_replaces_a_plan_but_never_that_of_another_project() {
     }
     let mut run = laptop.start_agent("notes", &["--continue"]);
     assert_eq!(converse(&run.line().await, &laptop.upstream, work()).await, ["Sort them"]);
+}
+
+#[tokio::test]
+async fn a_file_is_not_put_over_one_of_several_unfinished_plans() {
+    let laptop = two_projects().await;
+    laptop.plan_in("website", &[], &["Fix links"]).await;
+    let refused = laptop.start("website", &["edit", "--file", "-"]).end("- [ ] New").await;
+    assert_eq!(refused.status, Some(1));
+    assert_has(&refused.stderr, &["several unfinished plans", "Fix links", "Pick colours"]);
+    assert!(!laptop.ok("website", &["sessions"]).await.stdout.contains("New"));
 }
 
 #[tokio::test]

@@ -90,7 +90,7 @@ async fn a_plan_has_a_state(engine: Engine) {
     assert_state(&agent, "active").await;
     agent.edit_plan("- [x] A\n- [!] B again").await;
     assert_state(&agent, "blocked").await;
-    agent.edit_plan("- [x] A\n- [-] B again").await;
+    agent.edit_plan("- [x] A\n- [cancelled] B again").await;
     assert_state(&agent, "finished").await;
 
     let rig = engine.rig("[stalled]\nafter = \"1us\"").await;

@@ -54,6 +54,11 @@ impl Request {
         self.header("authorization", &format!("Bearer {token}"))
     }
 
+    pub fn header_of_bytes(mut self, name: &'static str, value: &[u8]) -> Self {
+        self.0.headers_mut().insert(name, value.try_into().unwrap());
+        self
+    }
+
     pub fn body(mut self, body: impl Into<Bytes>) -> Self {
         *self.0.body_mut() = body.into();
         self
