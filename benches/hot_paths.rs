@@ -45,7 +45,7 @@ fn requests(criterion: &mut Criterion) {
             .recitation(RULES.budget, &Focus::default(), Form::Whole { with_ids: false })
             .unwrap()
             .text;
-        let recitation = Recitation { text: text.into(), own_message: false };
+        let recitation = Recitation { text: text.into(), own_message: false, follows_results: false };
         let rewritten = || rewrite(&request, &writes, &recitation).body(&document, &[], None);
         let count = |text: &str| memchr::memmem::find_iter(&rewritten().joined(), text).count();
         assert_eq!((count("\\n</plan-status>"), count("\"call_write")), (turns, turns.div_ceil(5) * 2));

@@ -192,6 +192,11 @@ impl Config {
         self.upstream.is_some() || !self.upstreams.is_empty()
     }
 
+    /// Whether this is the proxy of one `plantail run`.
+    pub fn is_of_run(&self) -> bool {
+        self.project.is_some()
+    }
+
     pub fn is_loopback(&self) -> bool {
         self.listen.ip().to_canonical().is_loopback()
     }
@@ -235,7 +240,10 @@ impl Config {
             rules: self.rules(),
             keeper: self.keeper,
             keeper_tokens: self.limits.keeper_tokens,
-            when: self.tool.when,
+            when: match self.tool.when {
+                turn::When::Auto if self.is_of_run() => turn::When::Always,
+                when => when,
+            },
             native: self.tool.native,
             recites: self.recitation.enabled,
             history: self.recitation.history,

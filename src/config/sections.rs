@@ -30,7 +30,7 @@ macro_rules! section {
 }
 
 section!(Tool {
-    when: When = When::Always,
+    when: When = When::Auto,
     guard: Guard = Guard::Warn,
     native: Native = Native::Mirror,
     hidden_rounds: usize = 4,

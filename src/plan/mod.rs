@@ -30,12 +30,15 @@ pub use self::{
     age::Age,
     arguments::{Draft, Write},
     changes::Changes,
-    checklist::{CLOSING, Focus, Form, Listing, MIN_BUDGET, OPENING, before_recitation, is_checklist},
+    checklist::{
+        CLOSING, Focus, Form, Listing, MIN_BUDGET, OPENING, before_recitation, disowning, is_checklist,
+    },
     error::{ItemFault, WriteError},
     guard::{Concern, Guard},
     knowledge::{Knowledge, Untold},
     listing_lines::{DECIDING_BYTES, is_listing_line},
     provenance::{AgentId, Provenance},
+    quoting::has_our_tag,
     rule::Writer,
 };
 

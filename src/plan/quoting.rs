@@ -28,10 +28,19 @@ pub(super) fn inert(text: &str) -> String {
     let mut pieces = flat.split('<');
     let mut out = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        // Skipping everything but letters sees through spaces and invisible characters.
-        let letters = piece.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase());
-        out += if letters.take(10).eq("planstatus".chars()) { "&lt;" } else { "<" };
+        out += if names_our_tag(piece) { "&lt;" } else { "<" };
         out += piece;
     }
     out
+}
+
+/// Whether `text` has a tag that a model could take for a recitation's. It may be JSON, with its `<` escaped.
+pub fn has_our_tag(text: &str) -> bool {
+    ["<", "\\u003c"].iter().any(|opening| text.split(opening).skip(1).any(names_our_tag))
+}
+
+/// `after` follows a `<`. Skipping everything but letters sees through spaces and invisible characters.
+fn names_our_tag(after: &str) -> bool {
+    let letters = after.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase());
+    letters.take(10).eq("planstatus".chars())
 }

@@ -35,8 +35,8 @@ const STRICT_SCHEMA: &str = concat!(
     r#""additionalProperties":false}"#,
 );
 
-/// docs/evaluation.md says why the newest reads as it does.
-pub(super) const WORDINGS: [Wording; 2] = [
+/// docs/testing.md says why the newest reads as it does. It asks for no secrecy, which a model takes for an attack.
+pub(super) const WORDINGS: [Wording; 3] = [
     Wording {
         description: "Keep a checklist for work of three or more steps; skip it for trivial requests. \
             Keep one item in_progress and tick items as you finish them. \
@@ -60,5 +60,18 @@ pub(super) const WORDINGS: [Wording; 2] = [
         schema: SCHEMA,
         strict_schema: STRICT_SCHEMA,
         tokens: 162,
+    },
+    Wording {
+        description: "Your working notes for long jobs. \
+            You can answer any question directly, without this. \
+            For a job of three or more actions, list the steps once, then tick them with merge: true, \
+            sending only id and status, along with your next call. \
+            Without merge, a call replaces the list. \
+            Keep one step in_progress. \
+            Status is pending, in_progress, completed, blocked or cancelled. \
+            Open steps come back in a <plan-status> block.",
+        schema: SCHEMA,
+        strict_schema: STRICT_SCHEMA,
+        tokens: 155,
     },
 ];

@@ -17,6 +17,7 @@ mod shared;
 mod stop;
 mod stored;
 mod tap;
+mod toolless;
 mod traffic;
 mod turn;
 mod whole_replies;

@@ -6,7 +6,7 @@ use arc_swap::ArcSwap;
 use http::{HeaderValue, header};
 use tokio_util::task::TaskTracker;
 
-use super::{lanes::Lanes, traffic::Traffic};
+use super::{lanes::Lanes, toolless::ToollessModels, traffic::Traffic};
 use crate::{
     config::{Config, Secret},
     gateway::{self, Code, Gate, Problem, Quotas, Routes, SessionQuota},
@@ -15,6 +15,8 @@ use crate::{
     telemetry::Tracer,
     transport::{body::Buffers, upstream},
 };
+
+pub(super) const VIA_PREFIX: &str = "1.1 plantail-";
 
 /// What lasts as long as the process.
 pub struct Proxy {
@@ -25,6 +27,7 @@ pub struct Proxy {
     pub buffers: Arc<Buffers>,
     pub lanes: Lanes,
     pub traffic: Traffic,
+    pub(super) toolless_models: ToollessModels,
     /// Work that shutdown waits for.
     pub tasks: TaskTracker,
     pub(super) tracer: Option<Tracer>,
@@ -76,9 +79,10 @@ impl Proxy {
             buffers: Arc::default(),
             lanes: Lanes::start()?,
             traffic: Traffic::default(),
+            toolless_models: ToollessModels::default(),
             tasks: TaskTracker::new(),
             tracer,
-            via: format!("1.1 plantail-{:012x}", rand::random::<u64>() >> 16).try_into()?,
+            via: format!("{VIA_PREFIX}{:012x}", rand::random::<u64>() >> 16).try_into()?,
         })
     }
 

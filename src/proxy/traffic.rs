@@ -7,7 +7,7 @@ use std::sync::{
 
 use dashmap::DashSet;
 
-use crate::session::SessionId;
+use crate::session::{Instructions, SessionId};
 
 /// Clients choose the paths, so only so many are told of, and only so much of each.
 const MAX_NOTICES: usize = 64;
@@ -17,6 +17,7 @@ const MAX_PATH_BYTES: usize = 200;
 pub struct Traffic {
     has_requests: AtomicBool,
     last_session: Mutex<Option<SessionId>>,
+    agent: Mutex<Option<Instructions>>,
     notices: DashSet<(String, &'static str)>,
 }
 
@@ -44,6 +45,17 @@ impl Traffic {
     pub(super) fn note_turn(&self, session: SessionId) {
         if let Ok(mut last) = self.last_session.lock() {
             *last = Some(session);
+        }
+    }
+
+    /// Those of the latest turn that had tools. Only a run notes them.
+    pub(super) fn instructions_of_agent(&self) -> Option<Instructions> {
+        *self.agent.lock().ok()?
+    }
+
+    pub(super) fn note_agent(&self, instructions: Instructions) {
+        if let Ok(mut agent) = self.agent.lock() {
+            *agent = Some(instructions);
         }
     }
 

@@ -4,13 +4,13 @@ use std::time::Instant;
 
 use super::{
     Exchange, TenantRecords, asides::Asides, committer::Committer, downstream::Downstream, report::Report,
-    rounds::Rounds, stop::Stop, stored,
+    rounds::Rounds, shared::VIA_PREFIX, stop::Stop, stored,
 };
 use crate::{
     config::OnFailure,
     gateway::{Code, Problem, Route, check_name},
-    recognise::{self, Claims, Recognised},
-    session::{Billing, Evidence, Side},
+    recognise::{self, Claims, Company, Recognised},
+    session::{Billing, Evidence, Mark, Side},
     store::Charge,
     turn::{Action, Event, Input, Outcome, Start, Turn},
     wire::{Document, Purpose},
@@ -46,6 +46,9 @@ pub(super) async fn run(
         client.session.filter(|_| purpose == Purpose::Turn && start.side.is_none() && !is_sub_agents)
     {
         exchange.proxy.traffic.note_turn(session);
+        if exchange.settings.config.is_of_run() && !request.tools.is_empty() {
+            exchange.proxy.traffic.note_agent(evidence.instructions());
+        }
     }
 
     // Rounds.
@@ -64,6 +67,10 @@ pub(super) async fn run(
     };
     let mut rounds = Rounds::new(exchange, route, purpose, &request, additions, report.traceparent(), client);
     let mut outcome = play(&mut turn, &mut rounds, &mut committer).await;
+
+    if outcome.takes_no_tools {
+        exchange.proxy.toolless_models.add(model_mark(exchange, route));
+    }
 
     // Commit.
     let committing = Instant::now();
@@ -140,10 +147,14 @@ pub(super) async fn recognise<'r>(
         takes_seed: naming.is_some() && purpose == Purpose::Turn && settings.gate.allows_seeds(),
         known: exchange.caller.named.as_deref(),
     };
+    let company = match settings.config.is_of_run() {
+        true => Company::Run(exchange.proxy.traffic.instructions_of_agent()),
+        false => Company::Session,
+    };
     Ok(recognise::recognise(
         &records,
         evidence,
-        Claims { naming, side, asks_for_summary, is_count: purpose == Purpose::Count },
+        Claims { naming, side, asks_for_summary, is_count: purpose == Purpose::Count, company },
     )
     .await?)
 }
@@ -162,5 +173,25 @@ pub(super) fn input<'r>(
     options.own_message = route.own_message.unwrap_or(options.own_message);
     options.keeper = route.keeper.unwrap_or(options.keeper);
     let keeps_out = exchange.asks_us_out(request.root);
-    Input { document, evidence, purpose, keeps_out, native_tools, options, start }
+    let mut hops =
+        exchange.request.headers.get_all(http::header::VIA).iter().filter_map(|via| via.to_str().ok());
+    let is_from_plantail = hops.any(|via| via.contains(VIA_PREFIX));
+    let takes_no_tools =
+        request.tools.is_empty() && exchange.proxy.toolless_models.has(model_mark(exchange, route));
+    Input {
+        document,
+        evidence,
+        purpose,
+        keeps_out,
+        is_from_plantail,
+        takes_no_tools,
+        native_tools,
+        options,
+        start,
+    }
+}
+
+fn model_mark(exchange: &Exchange, route: &Route) -> Mark {
+    let (url, model) = (route.url.to_string(), exchange.model.as_deref().unwrap_or_default());
+    exchange.caller.tenant.marker.mark("upstream model", [&url, exchange.target.api.name(), model])
 }

@@ -47,6 +47,7 @@ pub use self::{
     news::{Reader, read_again as read_news},
     origin::Destination,
     records::{Lookup, Records},
+    side_shapes::Company,
     summaries::TracedSummary,
 };
 use self::{
@@ -67,6 +68,7 @@ pub struct Claims {
     pub asks_for_summary: bool,
     /// It only asks for its size, and may leave out its instructions and its tools for that.
     pub is_count: bool,
+    pub company: Company,
 }
 
 pub struct Recognised<'r> {
@@ -88,11 +90,12 @@ pub async fn recognise<'r>(
     let mut search = Search::new(records, evidence, named, &claims);
     names::note_latest_turn(&mut search).await?;
     let lead = find_turn(&mut search).await?;
-    if search.side.is_none()
-        && !claims.is_count
-        && matches!(&lead, Lead::Turn(found) if side_shapes::is_replayed(evidence, found))
-    {
-        search.side = Some(Side { summarises: true });
+    if search.side.is_none() && !claims.is_count {
+        if matches!(&lead, Lead::Turn(found) if side_shapes::is_replayed(evidence, found)) {
+            search.side = Some(Side { summarises: true });
+        } else if side_shapes::is_beside_agent(&search, &lead, claims.company).await? {
+            search.side = Some(Side { summarises: claims.asks_for_summary });
+        }
     }
     let traced_summary = summaries::trace_orphan(&mut search, &lead);
     let origin = find_origin(&mut search, lead).await?;

@@ -45,6 +45,7 @@ pub(super) async fn load<'r>(
         Origin::Copied { source, found, named } => copy(search, &source, found, *named).await?,
     };
     start.side = search.side;
+    start.is_named = search.named.is_some();
     Ok((start, destination))
 }
 

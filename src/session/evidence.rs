@@ -1,7 +1,7 @@
 //! The marks that a request bears, and the marks that its reply leaves behind.
 
 use super::{
-    Mark, Marker, TurnRecord,
+    Instructions, Mark, Marker, TurnRecord,
     client_reply::{ClientReply, ReplyMarks, flattened_id_marks, id_marks, random_call_ids},
     compaction,
     delegation::Delegations,
@@ -129,12 +129,20 @@ impl<'r> Evidence<'r> {
             tail: self.request.tail().map(|at| self.tail_mark(&entries[at])).unwrap_or_default(),
             entries: entries.len(),
             opening: text_bytes(opening),
-            instructions: Some(self.instructions()),
+            instructions: Some(self.first_instruction()),
+        }
+    }
+
+    pub fn instructions(&self) -> Instructions {
+        let outline = self.outline();
+        Instructions {
+            first_line: self.first_instruction(),
+            bytes: Some(outline.opening - self.users_opening()),
         }
     }
 
     /// How its system prompt begins, which says what the model is to be. Clients change what comes further on.
-    pub fn instructions(&self) -> Mark {
+    fn first_instruction(&self) -> Mark {
         let system = self.request.entries.first().filter(|entry| entry.role == Role::System);
         let text = system.and_then(|entry| entry.blocks.first()).map_or(&[][..], |block| block.text.bytes());
         let start = &text[..text.len().min(INSTRUCTION_BYTES)];

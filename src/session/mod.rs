@@ -26,6 +26,7 @@ mod text;
 mod todo_shape;
 mod upkeep;
 mod user_line;
+mod window;
 
 pub use self::{
     client_reply::ClientReply,
@@ -41,11 +42,13 @@ pub use self::{
     placement::Placement,
     profiles::{Naming, Profiles, Side},
     record::{
-        Billing, Continuation, Session, Standing, State, Stretch, Summariser, SummaryLine, Task, TurnRecord,
+        Billing, Continuation, Instructions, Session, Standing, State, Stretch, Summariser, SummaryLine,
+        Task, TurnRecord,
     },
     revision::{Author, Bulletin, CountedListing, Revision},
     rung::{Footing, Rung, Shed},
     text::is_random,
     upkeep::{Footprint, Freshness, KeeperMemory, WholeListing},
     user_line::UserLine,
+    window::Window,
 };

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Clue, Footing, Footprint, Freshness, Id, KeeperMemory, Mark, Mirrored, Rung, SessionId, UserLine,
-    WholeListing, client_reply::ReplyMarks,
+    WholeListing, Window, client_reply::ReplyMarks,
 };
 use crate::{
     plan::{AgentId, Knowledge, Untold, tokens},
@@ -96,6 +96,9 @@ pub struct TurnRecord {
     /// A program that runs upstream reads the results of its calls.
     #[serde(default, skip_serializing_if = "is_default")]
     pub awaits_program: bool,
+    /// Its reply has a call of the server's own that is unanswered, so nothing may follow the client's results.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub awaits_server: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recitation: Option<Recitation>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -132,6 +135,23 @@ pub struct Outline {
     /// How its system prompt begins. The first release did not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instructions: Option<Mark>,
+}
+
+/// Enough of a system prompt to tell whether another is the same agent's.
+#[derive(Clone, Copy, Debug)]
+pub struct Instructions {
+    pub first_line: Mark,
+    pub bytes: Option<usize>,
+}
+
+impl Instructions {
+    /// An agent changes parts of its prompt from turn to turn. A program that begins all its prompts with the same
+    /// line gives itself away by their lengths.
+    pub fn resemble(self, other: Self) -> bool {
+        const SLACK_BYTES: usize = 1024;
+        let is_near = |(one, other): (usize, usize)| one.max(other) <= 2 * one.min(other) + SLACK_BYTES;
+        self.first_line == other.first_line && self.bytes.zip(other.bytes).is_none_or(is_near)
+    }
 }
 
 /// How sure it is that a reply was made to replace a history.
@@ -212,6 +232,11 @@ pub struct State {
     pub task: Task,
     #[serde(skip_serializing_if = "is_default")]
     pub footing: Footing,
+    /// Recitations go after the results, where the API calls for that. An empty reply to one ends it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recites_after_results: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<Window>,
 }
 
 /// What has happened since the user last spoke.
@@ -288,6 +313,12 @@ impl TurnRecord {
     pub fn looks_like(&self, other: &Self) -> bool {
         let content = |turn: &Self| turn.reply.content.map(|content| content.exact);
         self.outline == other.outline && content(self).is_some() && content(self) == content(other)
+    }
+
+    /// The system prompt of its request, if that was recorded.
+    pub fn instructions(&self) -> Option<Instructions> {
+        let bytes = self.users_opening.map(|users| self.outline.opening.saturating_sub(users));
+        Some(Instructions { first_line: self.outline.instructions?, bytes })
     }
 
     /// Whether the client got a whole reply.

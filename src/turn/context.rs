@@ -6,7 +6,8 @@ use super::{
     offer, recitation,
 };
 use crate::{
-    session::{CountedListing, Footprint, Rung, Shed},
+    plan::{disowning, tokens},
+    session::{Footprint, Rung, Shed},
     wire::{Purpose, Recitation, Rewrite, Setup},
 };
 
@@ -81,7 +82,7 @@ impl<'r> Context<'r> {
         }
     }
 
-    fn new(
+    pub fn new(
         input: &Input<'r>,
         earlier: &Earlier,
         plan: &mut WorkingPlan,
@@ -110,15 +111,19 @@ impl<'r> Context<'r> {
         }
         plan.note_tool_offered(context.adds_tool || offer::has_tool_anyway(input));
 
-        let is_due = rung.recites() && recitation::is_due(input, plan);
+        let is_impersonated = rung.recites() && recitation::is_impersonated(input, plan);
+        let is_due = is_impersonated || (rung.recites() && recitation::is_due(input, plan));
         let kept = recitation::earlier_to_keep(input, plan, is_due);
         let restored = earlier.restore(&mut context.rewrite, input, shed, kept);
         plan.note_restored(|turn| input.start.linked || restored.calls.contains(&turn));
         context.footprint = context.footprint_before_recitation(input, plan, &restored);
-        if is_due && !recitation::is_redundant(input, plan, &context.rewrite, earlier.parent()) {
+        if is_impersonated {
+            let text = disowning(plan.recite().as_ref().map(|counted| &*counted.listing.text));
+            context.end_with(input, plan, tokens::count(&text), text);
+        } else if is_due && !recitation::is_redundant(input, plan, &context.rewrite, earlier.parent()) {
             let is_short = recitation::may_be_short(input, plan, &restored, context.footprint);
             if let Some(counted) = if is_short { plan.recite_short() } else { plan.recite() } {
-                context.end_with(input, counted);
+                context.end_with(input, plan, counted.tokens, counted.listing.text);
             }
         }
         context
@@ -137,10 +142,10 @@ impl<'r> Context<'r> {
         Footprint { tool, ..stored.unwrap_or(restored.footprint) }
     }
 
-    fn end_with(&mut self, input: &Input<'_>, counted: CountedListing) {
-        self.footprint.recitations += counted.tokens;
-        self.recited_tokens = counted.tokens;
-        let recitation = recitation::of(input, counted);
+    fn end_with(&mut self, input: &Input<'_>, plan: &WorkingPlan, tokens: usize, text: String) {
+        self.footprint.recitations += tokens;
+        self.recited_tokens = tokens;
+        let recitation = recitation::of(input, plan, text);
         self.rewrite.recite(input.request().tail(), &recitation);
         self.recitation = Some(recitation);
     }

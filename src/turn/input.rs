@@ -14,6 +14,10 @@ pub struct Input<'r> {
     pub purpose: Purpose,
     /// The client has asked us to keep out, so the turn adds only what the request cannot work without.
     pub keeps_out: bool,
+    /// It has come through another plantail, whose recitations are no forgeries.
+    pub is_from_plantail: bool,
+    /// Its model has lately refused this tenant a request whose only tool was ours.
+    pub takes_no_tools: bool,
     /// The client's own todo tools.
     pub native_tools: Vec<Arc<NativeTool>>,
     pub options: Options,

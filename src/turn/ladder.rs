@@ -27,6 +27,8 @@ impl Ladder {
             Rung::Own
         } else if inherited.turns_left > 0 && !has_reason_to_climb(input, &inherited) {
             inherited.rung
+        } else if input.takes_no_tools && !input.start.parent().is_some_and(|parent| parent.offered_tool) {
+            Rung::NoTool
         } else {
             Rung::Full
         };
@@ -59,6 +61,11 @@ impl Ladder {
 
     pub fn note_answered(&mut self) {
         self.is_untried = false;
+    }
+
+    /// Whether it is the tool that was refused, whatever the error said, by a model that has never used it.
+    pub fn has_shown_tools_refused(&self, used_tool: bool) -> bool {
+        matches!(self.causes[..], [Cause::Tools | Cause::Request]) && self.rung == Rung::NoTool && !used_tool
     }
 
     /// What the branch is to remember. A turn that failed on every rung has learnt nothing.

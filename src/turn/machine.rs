@@ -2,6 +2,8 @@
 
 use std::{collections::VecDeque, time::Duration};
 
+use bytes::Buf;
+
 use super::{
     Action, Added, Attempt, Conclusion, Event, Input, Outcome, Round, Sender, ToStore, Transcript,
     WorkingPlan, handover,
@@ -9,13 +11,13 @@ use super::{
     recitation,
     record::Played,
     refusal::{self, Cause},
-    silence, stop_guard,
+    room, silence, stop_guard,
     working_plan::{Effect, Written},
 };
 use crate::{
     plan::{Focus, Write, WriteError},
     session::CountedListing,
-    wire::{Kind, Purpose, Reply, ToolResult},
+    wire::{Finish, Kind, Purpose, Reply, ToolResult},
 };
 
 const NUDGE: &str = "\nThe plan is up to date. Go on with the work now, without another todo_write call.";
@@ -53,6 +55,8 @@ pub struct Turn<'r> {
     pending: Option<Pending>,
     was_silent: bool,
     retries: u32,
+    /// The size of the last round's request.
+    sent_bytes: usize,
     added: Added,
 }
 
@@ -72,9 +76,10 @@ impl<'r> Turn<'r> {
     }
 
     pub(super) fn after_keeper(input: Input<'r>, mut plan: WorkingPlan) -> Self {
-        let sender = Sender::new(&input, &mut plan);
+        let mut transcript = Transcript::new(input.request().api.dialect(), input.start.id);
+        let sender = Sender::new(&input, &mut plan, &mut transcript);
         let mut turn = Self {
-            transcript: Transcript::new(input.request().api.dialect(), input.start.id),
+            transcript,
             added: Added { recited_tokens: sender.context.recited_tokens as u64, tool_tokens: 0 },
             input,
             plan,
@@ -84,6 +89,7 @@ impl<'r> Turn<'r> {
             pending: None,
             was_silent: false,
             retries: 0,
+            sent_bytes: 0,
         };
         turn.send(Attempt::First);
         turn
@@ -112,6 +118,7 @@ impl<'r> Turn<'r> {
             Event::Replied(reply) => {
                 self.count_tool();
                 self.sender.ladder.note_answered();
+                self.note_count(&reply);
                 self.plan.note_distance(reply.parts.iter().map(|part| &part.text));
                 let writes = reply.of_kind(Kind::OurCall).map(|call| Write::parse(&call.text)).collect();
                 self.run_writes(reply, writes);
@@ -201,21 +208,49 @@ impl<'r> Turn<'r> {
             let is_looping = self.loop_guard.is_idle(writes, &effects, earlier_rounds)
                 || earlier_rounds + 1 >= self.input.options.hidden_rounds;
             self.hide_round(reply, results, is_looping);
+        } else if self.is_silenced_by_recitation(&reply) {
+            self.ask_again_after_silence(reply);
         } else if results.is_empty()
+            && !self.input.request().is_limit_spent_by(self.transcript.replies().iter().chain([&reply]))
             && let Some(reminder) = self.prompt_after_silence(&reply).or_else(|| self.reminder_after(&reply))
         {
             self.transcript.push_hidden(reply, results, Some(reminder));
             self.next_round();
         } else {
+            // A reply that ran out of tokens says so itself.
+            let is_at_limit = self.loop_guard.stage == Stage::Last && reply.finish != Finish::OutOfTokens;
             self.transcript.push_last(reply, results);
-            match self.loop_guard.stage {
-                Stage::Last => self.end_at_round_limit(),
-                _ => self.end(Conclusion::Complete),
-            }
+            if is_at_limit { self.end_at_round_limit() } else { self.end(Conclusion::Complete) }
         }
     }
 
-    /// Answers a round that called only our tool. A model that loops is nudged once, and then loses the tool.
+    /// Text after a result can make a model take its turn to be over. A body that counts no prompt is no model's reply.
+    fn is_silenced_by_recitation(&self, reply: &Reply) -> bool {
+        let recitation = self.sender.context.recitation.as_ref();
+        recitation.is_some_and(|recitation| recitation.follows_results)
+            && self.transcript.is_empty()
+            && reply.is_silent()
+            && reply.usage.input > 0
+            && !reply.was_filtered
+            && reply.finish == Finish::Chosen
+    }
+
+    /// The branch recites inside results from now on. The client has been sent any reasoning that the reply had,
+    /// which is signed together with this context, so then the context has to stay.
+    fn ask_again_after_silence(&mut self, reply: Reply) {
+        self.was_silent = true;
+        self.plan.recite_inside_results();
+        let prompt = reply.parts.iter().any(|part| !part.raw.is_empty()).then(|| silence::GO_ON.to_owned());
+        if prompt.is_none() {
+            self.sender.recite_inside_result(&self.input, &mut self.plan);
+            self.added.recited_tokens += self.sender.context.recited_tokens as u64;
+        }
+        self.transcript.push_hidden(reply, Vec::new(), prompt);
+        self.next_round();
+    }
+
+    /// Answers a round that called only our tool. A model that loops is nudged once, and then loses the tool. So does
+    /// one that has spent the request's limit.
     fn hide_round(&mut self, reply: Reply, mut results: Vec<ToolResult>, is_looping: bool) {
         if let Some(last) = results.last_mut() {
             let is_first_write = self.input.start.plan.is_none() && self.transcript.is_empty();
@@ -236,15 +271,16 @@ impl<'r> Turn<'r> {
         if ends_turn {
             return self.end(Conclusion::Complete);
         }
+        let is_spent = self.input.request().is_limit_spent_by(self.transcript.replies().iter());
         match self.loop_guard.stage {
             Stage::Last => return self.end_at_round_limit(),
-            Stage::Nudged => {
+            Stage::Open if !is_spent && !is_looping => {}
+            Stage::Open if !is_spent => self.loop_guard.stage = Stage::Nudged,
+            Stage::Open | Stage::Nudged => {
                 self.loop_guard.stage = Stage::Last;
                 self.sender.withdraw_tool(&self.input, &mut self.plan, &mut self.transcript);
                 self.added.recited_tokens += self.sender.context.recited_tokens as u64;
             }
-            Stage::Open if is_looping => self.loop_guard.stage = Stage::Nudged,
-            Stage::Open => {}
         }
         self.next_round();
     }
@@ -301,6 +337,12 @@ impl<'r> Turn<'r> {
         Some(counted)
     }
 
+    fn note_count(&mut self, reply: &Reply) {
+        let (state, is_first) = (self.plan.state(), self.transcript.is_empty());
+        let window = room::window_after(&self.input, state, is_first, self.sent_bytes, reply.usage.input);
+        self.plan.set_window(window);
+    }
+
     /// Its definition is paid for in each round.
     fn count_tool(&mut self) {
         if self.sender.context.adds_tool {
@@ -319,11 +361,15 @@ impl<'r> Turn<'r> {
     fn next_round(&mut self) {
         self.pending = None;
         self.retries = 0;
+        if self.sender.fit_window(&self.input, &mut self.plan, &mut self.transcript) {
+            self.added.recited_tokens += self.sender.context.recited_tokens as u64;
+        }
         self.send(Attempt::Next);
     }
 
     fn send(&mut self, attempt: Attempt) {
         let body = self.sender.body(&self.input, &self.transcript);
+        self.sent_bytes = body.remaining();
         self.queue.push_back(Action::Send(Round { body, attempt, setup: self.sender.setup.clone() }));
     }
 
@@ -381,6 +427,9 @@ impl<'r> Turn<'r> {
             added: self.added,
             recited: self.sender.context.recitation.is_some(),
             rung: self.sender.ladder.rung,
+            takes_no_tools: conclusion == Conclusion::Complete
+                && !self.input.has_tools()
+                && self.sender.ladder.has_shown_tools_refused(self.plan.state().used_tool),
             steps_down: self.sender.ladder.steps.clone(),
         }))
     }

@@ -17,6 +17,7 @@ mod recitation;
 mod record;
 mod refusal;
 mod revisions;
+mod room;
 mod sender;
 mod silence;
 mod start;

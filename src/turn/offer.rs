@@ -11,7 +11,7 @@ pub(super) fn adds_tool(input: &Input<'_>, state: &State, parent: Option<&Placem
     let request = input.request();
     let is_wanted = if request.tools.is_empty() {
         // A client that has taken its own tools away wants an answer in text.
-        input.options.when == When::Always && !state.had_tools
+        !state.had_tools && wants_plan_without_tools(input, state)
     } else {
         // A client with a todo tool of its own gets no second one, unless the branch began with ours.
         state.wording.is_some() || input.native_tools.is_empty()
@@ -25,6 +25,15 @@ pub(super) fn adds_tool(input: &Input<'_>, state: &State, parent: Option<&Placem
         && request.has_room_for_tool()
         && !request.inherits_tools
         && !request.declares(tool::NAME)
+}
+
+/// Plain chat would pay for the tool in every call, and a small model would plan its answer to every question.
+fn wants_plan_without_tools(input: &Input<'_>, state: &State) -> bool {
+    match input.options.when {
+        When::Always => true,
+        When::Auto => input.start.is_named || state.wording.is_some(),
+        When::WithTools => false,
+    }
 }
 
 /// Whether a call of `todo_write` is ours to run. It is not if the client has such a tool, or may have.

@@ -33,7 +33,9 @@ pub struct Options {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum When {
+    /// A request without tools gets ours only if its session has a name, or under `run`.
     #[default]
+    Auto,
     Always,
     WithTools,
 }

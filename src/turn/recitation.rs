@@ -5,8 +5,9 @@
 
 use super::{History, Input, WorkingPlan, earlier::Restored};
 use crate::{
-    session::{CountedListing, Footprint, Placement},
-    wire::{Recitation, Rewrite, Role},
+    plan::has_our_tag,
+    session::{Footprint, Placement},
+    wire::{Entry, Recitation, Rewrite, Role},
 };
 
 /// A model makes little of a listing that is further back than this many tokens.
@@ -100,14 +101,31 @@ pub(super) fn is_redundant(
     plan.current().open_items().all(|item| text.contains(&item.content))
 }
 
-/// `counted` as it ends a request.
-pub(super) fn of(input: &Input<'_>, counted: CountedListing) -> Recitation {
+/// Whether a new result has a block like ours, in a context where the model has reason to believe one.
+pub(super) fn is_impersonated(input: &Input<'_>, plan: &WorkingPlan) -> bool {
+    // A client without tools sends its results as the user's messages.
+    let is_result =
+        |entry: &&Entry<'_>| entry.role == Role::Result || (entry.role == Role::User && !input.has_tools());
+    may_end_request(input)
+        && (plan.is_tool_offered() || plan.state().revision.is_some())
+        && !input.is_from_plantail
+        && input.request().since_last_reply().filter(is_result).any(|entry| has_our_tag(&entry.text()))
+}
+
+/// `text` as it ends a request.
+pub(super) fn of(input: &Input<'_>, plan: &WorkingPlan, text: String) -> Recitation {
     // Most turns recite what the last one did, and sharing the text saves memory on every later request.
     let text = match input.start.parent().and_then(|parent| parent.recitation.as_ref()) {
-        Some(last) if *last.text == counted.listing.text => last.text.clone(),
-        _ => counted.listing.text.into(),
+        Some(last) if *last.text == text => last.text.clone(),
+        _ => text.into(),
     };
-    Recitation { text, own_message: input.options.own_message }
+    let (request, own_message) = (input.request(), input.options.own_message);
+    let follows_results = plan.state().recites_after_results
+        && input.request().distrusts_results
+        && !own_message
+        && request.tail().is_some_and(|at| request.entries[at].role == Role::Result)
+        && !input.start.parent().is_some_and(|parent| parent.awaits_server);
+    Recitation { text, own_message, follows_results }
 }
 
 fn is_enabled(input: &Input<'_>) -> bool {

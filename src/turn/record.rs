@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Input, Marked, Sender, Transcript, WorkingPlan};
 use crate::{
     session::{ClientReply, Footprint, Id, Mark, Summariser, TurnRecord, UserLine},
-    wire::{Hidden, Link},
+    wire::{Hidden, Link, Reply},
 };
 
 /// A turn that has no more rounds to play.
@@ -60,6 +60,8 @@ impl Played<'_> {
             rung: self.sender.ladder.rung,
             steps_down: self.sender.ladder.steps.clone(),
             awaits_program: replies.last().is_some_and(|reply| reply.awaits_program),
+            awaits_server: self.input.request().distrusts_results
+                && replies.last().is_some_and(Reply::awaits_server),
             recitation: context.recitation.clone(),
             hidden,
             ends_with_checklist: self.plan.was_just_listed(),

@@ -1,6 +1,8 @@
 //! The requests of a turn: the context that they share, and the rung that it stands on.
 
-use super::{Context, Earlier, Input, Ladder, Transcript, WorkingPlan, refusal::Cause};
+use bytes::Buf;
+
+use super::{Context, Earlier, Input, Ladder, Transcript, WorkingPlan, refusal::Cause, room::Room};
 use crate::{
     session::{Footing, Rung, Shed},
     wire::{Link, Pieces, Setup, Spent},
@@ -17,13 +19,53 @@ pub(super) struct Sender<'r> {
 }
 
 impl<'r> Sender<'r> {
-    pub fn new(input: &Input<'r>, plan: &mut WorkingPlan) -> Self {
+    pub fn new(input: &Input<'r>, plan: &mut WorkingPlan, transcript: &mut Transcript) -> Self {
         plan.note_request(input.request());
         let earlier = Earlier::find(input);
         let ladder = Ladder::new(input, plan.inherited().footing);
         let context = Context::first(input, &earlier, plan, ladder.rung);
-        let setup = context.setup(input, plan);
-        Self { earlier, ladder, context, setup, refused: Vec::new() }
+        let mut sender = Self { earlier, ladder, context, setup: Setup::default(), refused: Vec::new() };
+        sender.fit_window(input, plan, transcript);
+        sender.setup = sender.context.setup(input, plan);
+        sender
+    }
+
+    /// Goes down to the first rung whose request fits a window that the upstream would enforce silently. Says whether
+    /// the context has changed.
+    pub fn fit_window(
+        &mut self,
+        input: &Input<'r>,
+        plan: &mut WorkingPlan,
+        transcript: &mut Transcript,
+    ) -> bool {
+        let Some(room) = Room::of(input, plan.state()) else { return false };
+        if !self.ladder.rung.recites() || room.takes(self.body(input, transcript).remaining()) {
+            return false;
+        }
+        // A model that loses its task whatever we do needs its plan all the more.
+        let is_cut_anyway = room.cuts(input.document.bytes().len());
+        if is_cut_anyway && !transcript.is_empty() {
+            return false;
+        }
+        let current = self.ladder.rung;
+        for rung in [Rung::Shed, Rung::NoTool, Rung::Own].into_iter().filter(|rung| *rung >= current) {
+            plan.note_listings_shed(!transcript.is_empty());
+            let context = Context::afresh(input, &self.earlier, plan, rung);
+            let bytes = body(input, &context, rung, transcript, true).remaining();
+            if is_cut_anyway || rung == Rung::Own || room.takes(bytes) {
+                self.context = context;
+                self.ladder.step_to(rung, None);
+                transcript.abandon();
+                break;
+            }
+        }
+        true
+    }
+
+    /// Makes the turn's first context again, with its recitation inside the last result.
+    pub fn recite_inside_result(&mut self, input: &Input<'r>, plan: &mut WorkingPlan) {
+        plan.note_listings_shed(false);
+        self.context = Context::new(input, &self.earlier, plan, self.ladder.rung, self.context.shed);
     }
 
     /// The request for the round after those of `transcript`.

@@ -4,6 +4,7 @@ use super::Transcript;
 use crate::wire::{Finish, Reply};
 
 const AFTER_WRITE: &str = "The plan is saved. Now go on with the work, or give your answer.";
+pub(super) const GO_ON: &str = "Go on with the work, or give your answer.";
 const AFTER_ECHO: &str = "Do not repeat the plan. Go on with the work, or give your answer.";
 
 /// A model may take its write for its whole answer, or a copy of the recitation.

@@ -12,6 +12,7 @@ pub struct Start<'r> {
     pub id: Id,
     pub clue: Clue,
     pub side: Option<Side>,
+    pub is_named: bool,
     /// The turn that it continues, then that turn's ancestors as far as they left insertions. Those that the client
     /// dropped long ago are left out.
     pub branch: Vec<Arc<TurnRecord>>,
@@ -56,6 +57,7 @@ impl Start<'_> {
             id,
             clue,
             side: None,
+            is_named: false,
             branch: Vec::new(),
             position: None,
             linked: false,

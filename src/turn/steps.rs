@@ -94,6 +94,8 @@ pub struct Outcome {
     /// Where the last round stood, and the rungs that the turn went down to.
     pub rung: Rung,
     pub steps_down: Vec<Rung>,
+    /// The model refused a request whose only tool was ours, and answered it without.
+    pub takes_no_tools: bool,
 }
 
 /// What we added to a turn's prompts: each recitation once, and the tool's definition in each round.

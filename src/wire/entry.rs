@@ -93,6 +93,11 @@ impl<'d> Entry<'d> {
         }
     }
 
+    /// Whether it is a result that is one block of a message, and not an element of the history.
+    pub(super) fn is_result_within_message(&self) -> bool {
+        self.role == Role::Result && self.node.span() != self.last_element.span()
+    }
+
     /// Whether it is one item that we carry whole.
     fn is_opaque(&self) -> bool {
         self.blocks.first().is_some_and(|block| block.node.span() == self.node.span())

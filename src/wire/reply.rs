@@ -87,6 +87,14 @@ impl Reply {
         self.of_kind(Kind::Text).any(|part| !part.text.trim().is_empty())
     }
 
+    /// Whether a call of the server's own is still unanswered. The upstream then takes nothing but results next.
+    pub fn awaits_server(&self) -> bool {
+        let opaque: Vec<_> = self.of_kind(Kind::Opaque).map(|part| Object::parse(&part.raw)).collect();
+        let is_call = |part: &&Object| part.get("type").is_some_and(|kind| kind.ends_with("tool_use\""));
+        let is_answered = |call: &Object| opaque.iter().any(|part| part.get("tool_use_id") == call.get("id"));
+        !opaque.iter().filter(is_call).all(is_answered)
+    }
+
     /// Whether it has nothing but reasoning and blank text.
     pub fn is_silent(&self) -> bool {
         self.parts.iter().all(|part| match part.kind {

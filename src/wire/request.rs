@@ -30,6 +30,14 @@ pub struct Request<'d> {
     pub streams: bool,
     /// The most tokens that the reply may have.
     pub reply_limit: Option<u64>,
+    /// The tokens that the model is to think with. No round's limit may be less.
+    pub thinking_budget: u64,
+    /// The size of the model's context, if the request sets it.
+    pub window: Option<u64>,
+    /// The upstream may drop the oldest messages of a context that is too long, and say nothing.
+    pub may_be_cut_silently: bool,
+    /// The model is trained to distrust orders inside a tool's result, so a recitation goes after the results.
+    pub distrusts_results: bool,
     /// Set where the path names the model.
     pub model_in_path: Option<String>,
     /// It asks for a stream that ends in its usage.
@@ -76,6 +84,10 @@ impl<'d> Request<'d> {
             choices: 1,
             streams: false,
             reply_limit: None,
+            thinking_budget: 0,
+            window: None,
+            may_be_cut_silently: false,
+            distrusts_results: false,
             model_in_path: None,
             wants_usage: false,
             is_stored: false,

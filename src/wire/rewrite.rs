@@ -18,6 +18,9 @@ pub struct Recitation {
     pub text: Arc<str>,
     /// A user message of its own, instead of the end of the last message.
     pub own_message: bool,
+    /// A block of its own after the results that end the last message, instead of the end of the last result.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub follows_results: bool,
 }
 
 /// Additions at one place keep the order in which they are made, so make them oldest first.
@@ -104,10 +107,11 @@ impl<'r> Rewrite<'r> {
 
     /// Ends with `recitation` the context whose last entry is at `tail`.
     pub fn recite(&mut self, tail: Option<usize>, recitation: &Recitation) {
-        let Recitation { text, own_message } = recitation;
+        let Recitation { text, own_message, follows_results } = recitation;
         if let Some((after, results)) = &mut self.closing_results
             && Some(*after) == tail
             && !own_message
+            && !follows_results
             && let Some(result) = results.last_mut()
         {
             result.recite(text);
@@ -115,6 +119,9 @@ impl<'r> Rewrite<'r> {
         }
         self.place_closing_results();
         match tail.filter(|at| Some(*at) > self.stored_through).map(|at| &self.request.entries[at]) {
+            Some(entry) if *follows_results && entry.is_result_within_message() => {
+                self.edits.insert_after(entry.node, &self.dialect.text_part(text))
+            }
             Some(entry) if !own_message && entry.takes_text() && self.extend(entry, text) => {}
             Some(entry) if self.request.history.is_array() => {
                 self.edits.insert_after(entry.last_element, &self.dialect.user_message(text))
@@ -192,10 +199,11 @@ impl<'r> Rewrite<'r> {
         this.edits.apply_in_pieces(document.bytes())
     }
 
-    /// Adds `text` to the end of an entry, unless its content has no known form.
+    /// Adds `text` to the end of an entry, unless its content has no known form or no room for it.
     fn extend(&mut self, entry: &Entry<'_>, text: &str) -> bool {
         let has_text_content = self.dialect.facts().parts_key == "content";
         match entry.of_kind(Kind::Text).next_back() {
+            Some(block) if block.text.get(PLAN_MEMBER).exists() => return false,
             Some(block) if block.text.is_object() => {
                 self.edits.set(block.text, PLAN_MEMBER, &json::quote(text))
             }

@@ -105,6 +105,8 @@ pub fn plain_turn<'r>(
         evidence,
         purpose: Purpose::Turn,
         keeps_out: false,
+        is_from_plantail: false,
+        takes_no_tools: false,
         native_tools,
         options,
         start,

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     plan::{Knowledge, Plan, Rules, tool},
-    session::{Author, Footing, Freshness, Id, Mirrored, NativeTool, News, Revision, State, Task},
+    session::{Author, Footing, Freshness, Id, Mirrored, NativeTool, News, Revision, State, Task, Window},
     wire::{Request, Role},
 };
 
@@ -67,6 +67,9 @@ impl WorkingPlan {
             this.state = parent.state.clone();
             // What one API's upstream refused says nothing of another's.
             this.state.tool_refused &= parent.api == request.api;
+        }
+        if start.parent().is_none() || matches!(start.plan_source, PlanSource::Session { .. }) {
+            this.state.recites_after_results = input.request().distrusts_results;
         }
         let told_in_result = std::mem::take(&mut this.state.told_in_result);
         if input.is_cut() {
@@ -178,6 +181,15 @@ impl WorkingPlan {
 
     pub fn set_footing(&mut self, footing: Footing) {
         self.state.footing = footing;
+    }
+
+    pub fn set_window(&mut self, window: Option<Window>) {
+        self.state.window = window;
+    }
+
+    /// The model has met a recitation after its results with silence.
+    pub fn recite_inside_results(&mut self) {
+        self.state.recites_after_results = false;
     }
 
     /// The stop guard has spoken.

@@ -55,9 +55,13 @@ impl Dialect for Chat {
             .collect();
         request.streams = root.get("stream").is_true();
         request.reply_limit = root.get("max_completion_tokens").or(root.get("max_tokens")).number();
+        request.may_be_cut_silently = true;
         request.wants_usage = root.get("stream_options").get("include_usage").is_true();
         request.choices = root.get("n").number().map_or(1, |n| n.clamp(1, 128) as usize);
+        // Azure ignores `data_sources` in a request that has tools, and reports no error.
+        let searches = !root.get("data_sources").or(root.get("dataSources")).is_blank();
         request.excludes_tools = request.choices > 1
+            || (searches && request.tools.is_empty())
             || !root.get("functions").is_blank()
             || root.get("response_format").get("type").text().starts_with("json");
         Ok(request)

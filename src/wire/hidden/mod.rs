@@ -165,6 +165,7 @@ impl HiddenRound {
     fn answer(&self, dialect: &dyn Dialect) -> Vec<String> {
         match &self.reminder {
             Some(reminder) => vec![dialect.user_message(reminder)],
+            None if self.results.is_empty() => Vec::new(),
             None => dialect
                 .result_elements(self.results.iter().map(|result| dialect.tool_result(result)).collect()),
         }

@@ -27,6 +27,9 @@ const FACTS: Facts = Facts {
     reasoning_is_bound_to_context: true,
 };
 
+/// The least budget for thinking that the API takes.
+const MIN_THINKING_TOKENS: u64 = 1024;
+
 const USAGE: UsageNames = UsageNames {
     input: "input_tokens",
     input_details: "input_tokens_details",
@@ -53,6 +56,8 @@ impl Dialect for Messages {
         request.tools = tools.map(|tool| Tool::new(tool, tool.get("input_schema"))).collect();
         request.streams = root.get("stream").is_true();
         request.reply_limit = root.get("max_tokens").number();
+        request.distrusts_results = true;
+        request.thinking_budget = root.get("thinking").get("budget_tokens").number().unwrap_or(0);
         request.excludes_tools =
             root.get("output_config").get("format").or(root.get("output_format")).is_set();
         let thread = root.get("thread");
@@ -107,7 +112,15 @@ impl Dialect for Messages {
 
     fn carry_over(&self, request: Json<'_>, spent: &Spent, edits: &mut Edits) {
         // The limit has to exceed the budget for thinking, and changing that budget would cost the cache.
-        let thinking = request.get("thinking").get("budget_tokens").number().unwrap_or(0);
+        let budget = request.get("thinking").get("budget_tokens");
+        let mut thinking = budget.number().unwrap_or(0);
+        // Only a last round can go past twice the limit, and that has lost the cache together with our tool.
+        let twice = request.get("max_tokens").number().unwrap_or(u64::MAX).saturating_mul(2);
+        let most = twice.saturating_sub(spent.output_tokens.saturating_add(1)).max(MIN_THINKING_TOKENS);
+        if thinking > most {
+            thinking = most;
+            edits.replace(budget, thinking.to_string());
+        }
         let floor = MIN_OUTPUT_TOKENS.max(thinking.saturating_add(1));
         reduce(request.get("max_tokens"), spent.output_tokens, floor, edits);
 

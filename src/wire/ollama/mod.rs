@@ -45,6 +45,8 @@ impl Dialect for Ollama {
         request.tools = functions.map(|function| Tool::new(function, function.get("parameters"))).collect();
         request.streams = !root.get("stream").is_false();
         request.reply_limit = root.get("options").get("num_predict").number().filter(|limit| *limit > 0);
+        request.may_be_cut_silently = true;
+        request.window = root.get("options").get("num_ctx").number().filter(|size| *size > 0);
         request.excludes_tools = !root.get("format").is_blank();
         Ok(request)
     }

@@ -123,7 +123,7 @@ async fn another_tenant_with_the_same_history_or_name_gets_nothing() {
 #[tokio::test]
 async fn a_client_may_add_lines_to_a_text_reply() {
     let mut agent = Rig::start().await.agent(Api::Chat, false);
-    agent.tools.clear();
+    agent = agent.without_tools();
     let step = || Reply::text("Thought: I should read the notes in this folder first.\n<code>\nread()\n");
     agent.say("Build it", [plan(&["A"]), step()]).await;
     for _ in 0..3 {

@@ -104,7 +104,7 @@ async fn a_last_step_without_tools_is_a_turn_even_if_its_instructions_have_grown
 async fn a_request_without_tools_is_one_if_its_reply_may_have_at_most_64_tokens() {
     let rig = Rig::start().await;
     for (api, limit) in APIS.into_iter().flat_map(|api| [(api, 64), (api, 65)]) {
-        let mut agent = rig.agent(api, false);
+        let mut agent = rig.agent(api, false).with_header("x-plantail-session", "job");
         agent.tools.clear();
         match api {
             Api::Chat | Api::Messages => agent.set("max_tokens", limit),
@@ -130,4 +130,42 @@ async fn a_summariser_that_quotes_a_chat_without_tools_is_one_with_no_profile() 
     let sent = side.request().to_string();
     side.turn([Reply::text(SUMMARY)]).await;
     assert_eq!((&side.last_round().body[..], listed_sessions(&agent).await), (sent.as_bytes(), 1));
+}
+
+const CLASSIFIER: &str = "You judge whether a command is safe.";
+
+async fn assert_untouched(mut check: Agent, system: &str, text: &str) {
+    (check.system, check.tools) = (system.into(), Vec::new());
+    check.push_user(text);
+    let sent = check.request().to_string();
+    check.turn([Reply::text("Safe")]).await;
+    assert_eq!(check.last_round().body, sent);
+}
+
+#[tokio::test]
+async fn beside_an_agent_with_tools_a_request_with_none_and_other_instructions_is_one() {
+    let rig = Rig::start().await;
+    let by_header = rig.agents().map(|agent| agent.with_header("x-claude-code-session-id", "s1"));
+    for mut agent in rig.agents().map(|agent| agent.named("job")).chain(by_header) {
+        agent.say("Build it", [plan(&["Drop the table"]), work()]).await;
+        assert_untouched(agent.afresh(agent.api), CLASSIFIER, "rm -rf build").await;
+        let same_first_line = format!("{}\n{}", agent.system, CLASSIFIER.repeat(50));
+        assert_untouched(agent.afresh(agent.api), &same_first_line, "rm -rf build").await;
+        assert_eq!(agent.stored().await["usage"]["turns"], 1);
+
+        let mut restarted = agent.afresh(agent.api);
+        restarted.tools.clear();
+        restarted.say("Sum up where we are", [Reply::text("Here")]).await;
+        restarted.assert_ends_with(&["Drop the table"]);
+    }
+}
+
+#[tokio::test]
+async fn a_check_that_quotes_the_agents_summary_is_one() {
+    for agent in Rig::start().await.agents() {
+        let mut agent = agent.named("job");
+        agent.say("Build it", [plan(&["A"]), work()]).await;
+        agent.clone().say(SUMMARISE, [Reply::text(SUMMARY)]).await;
+        assert_untouched(agent.afresh(agent.api), CLASSIFIER, &format!("{SUMMARY}\nrm -rf build")).await;
+    }
 }

@@ -87,6 +87,12 @@ impl Agent {
         self
     }
 
+    /// An agent that acts on the model's text. Only a name gets it our tool.
+    pub fn without_tools(mut self) -> Self {
+        self.tools.clear();
+        self.named(&format!("job-{:x}", rand::random::<u64>()))
+    }
+
     pub fn remembering(mut self, memory: Memory) -> Self {
         self.memory = memory;
         self

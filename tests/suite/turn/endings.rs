@@ -96,7 +96,7 @@ async fn an_action_in_text_beside_a_write_reaches_the_client_alone() {
         "ls -l",
     ] {
         for mut agent in rig.agents_of_every_memory() {
-            agent.tools.clear();
+            agent = agent.without_tools();
             let answer = agent.say("Go", [Reply::text(action).and_plan(&["a"]).reasoning("Hmm")]).await;
             assert_eq!((&*answer.text, answer.finish), (action, Finish::Stop));
             agent

@@ -15,7 +15,7 @@ async fn a_session_whose_upstream_refuses_tools_goes_on_without_ours() {
     let rig = Rig::start().await;
     for refusal in refusals() {
         for mut agent in rig.agents() {
-            agent.tools.clear();
+            agent = agent.without_tools();
             agent.push_user("Hello");
             let sent = agent.request().to_string();
             assert_eq!(agent.turn([refusal.clone(), Reply::text("hi").reasoning("Hmm")]).await.text, "hi");
@@ -26,7 +26,7 @@ async fn a_session_whose_upstream_refuses_tools_goes_on_without_ours() {
             agent.turn([Reply::text("hi again")]).await;
             assert_eq!(agent.last_round().body, sent);
 
-            let mut other = agent.afresh(agent.api);
+            let mut other = agent.afresh(agent.api).named("other");
             other.say("Another matter", [Reply::text("Yes")]).await;
             assert_eq!(other.last_round().tool_names(), ["shell", TOOL]);
         }
@@ -95,10 +95,10 @@ async fn some_requests_get_the_recitation_but_no_tool() {
 }
 
 #[tokio::test]
-async fn a_turn_with_no_tools_gets_ours_unless_a_setting_says_otherwise() {
+async fn a_named_turn_with_no_tools_gets_ours_unless_a_setting_says_otherwise() {
     for (config, expected) in [("", vec![TOOL]), ("tool.when = \"with_tools\"", vec![])] {
         for mut agent in Rig::configured(config).await.agents() {
-            agent.tools.clear();
+            agent = agent.without_tools();
             agent.say("Go", [Reply::text("hi")]).await;
             assert_eq!(agent.last_round().tool_names(), expected);
         }

@@ -32,7 +32,8 @@ async fn a_mixed_reply_is_restored_whole_in_either_order() {
             assert_eq!((answer.call_names(), &answer.finish), (vec!["shell"], &Finish::Calls));
             agent.go_on([Reply::text("Done")]).await;
 
-            let context = agent.last_round().context();
+            let mut context = agent.last_round().context();
+            context.pop_if(|last| agent.api == Api::Messages && last.role == Role::User);
             let [.., restored, first, second] = &context[..] else { panic!("{context:?}") };
             assert_eq!(restored.reasoning, "Hmm");
             assert_eq!(restored.calls.iter().map(|call| &call.name).collect::<Vec<_>>(), order);

@@ -136,7 +136,7 @@ async fn a_count_has_what_a_turn_would_as_far_as_its_form_allows() {
         let counted = agent.http("POST", "/v1beta/models/scripted:countTokens").json(body).send().await.ok();
         let sent = agent.rig.upstream.seen().pop().unwrap().json().to_string();
         assert_eq!(counted["totalTokens"], sent.len().div_ceil(4));
-        assert_eq!((sent.contains("☐ A"), sent.contains("private notes")), (true, has_tool));
+        assert_eq!((sent.contains("☐ A"), sent.contains("working notes")), (true, has_tool));
     }
     assert_eq!(
         (agent.stored().await["usage"]["turns"].clone(), agent.rig.upstream.refusals()),

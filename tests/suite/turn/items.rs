@@ -101,7 +101,8 @@ async fn a_result_that_must_stand_alone_is_followed_by_the_recitation() {
             agent.push_results("");
             agent.history[2]["content"][0]["content"] = json!([block]);
             agent.turn([work()]).await;
-            assert!(last_history(&agent).contains(&agent.history[2]), "the result was changed");
+            let result = &last_history(&agent).pop().unwrap()["content"][0];
+            assert_eq!(*result, agent.history[2]["content"][0], "the result was changed");
             agent.assert_ends_with(&["a"]);
             agent.go_on([work()]).await;
             agent.assert_append_only();

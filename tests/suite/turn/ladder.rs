@@ -19,7 +19,7 @@ async fn a_model_without_tools_may_be_refused_with_404() {
         _ => failure(404, "No endpoints found that support tool use."),
     };
     for mut agent in Rig::scripted(script).await.agents() {
-        agent.tools.clear();
+        agent = agent.without_tools();
         for _ in 0..4 {
             assert_eq!(agent.say("Hi", []).await.text, "Hello");
         }
@@ -85,7 +85,8 @@ async fn a_json_result_that_the_recitation_spoils_goes_as_it_came() {
         for _ in 0..3 {
             agent.push_results(r#"{"rows": 3}"#);
             agent.turn([]).await;
-            assert_eq!(agent.last_round().last_text(), r#"{"rows": 3}"#);
+            let result = agent.last_round().context().into_iter().rfind(|message| message.role == Role::Tool);
+            assert_eq!(result.unwrap().text, r#"{"rows": 3}"#);
         }
     }
 }

@@ -271,3 +271,31 @@ async fn a_later_round_that_is_asked_to_wait_too_long_is_not_retried() {
         assert_eq!((answer.http.status, answer.http.header(name), agent.rounds.len()), (429, Some(value), 2));
     }
 }
+
+#[tokio::test]
+async fn once_the_limit_is_spent_one_last_round_follows_and_twice_the_limit_is_not_passed() {
+    for mut agent in Rig::start().await.agents_on(Api::Messages) {
+        agent.set("max_tokens", 8192);
+        agent.set("thinking", json!({"type": "enabled", "budget_tokens": 8000}));
+        let last_round = |agent: &Agent| {
+            let request = agent.last_round().json();
+            (
+                agent.last_round().tool_names().len(),
+                request["max_tokens"].clone(),
+                request["thinking"]["budget_tokens"].clone(),
+            )
+        };
+        // Less than the budget is left, but rounds as short as these do not spend it.
+        agent.say("Go", [plan(&["a"]).usage(10, 500), plan(&["a", "b"]).usage(10, 500), work()]).await;
+        assert_eq!(last_round(&agent), (2, json!(8001), json!(8000)));
+
+        agent.go_on([plan(&["a", "b", "c"]).usage(10, 8000), work()]).await;
+        assert_eq!(last_round(&agent), (1, json!(8001), json!(8000)));
+
+        let rounds =
+            [plan(&["☑ a", "b", "c"]).usage(10, 4000), plan(&["☑ a", "☑ b", "c"]).usage(10, 8000), work()];
+        agent.go_on(rounds).await;
+        assert_eq!(last_round(&agent), (1, json!(4384), json!(4383)));
+        agent.assert_ends_with(&["c"]);
+    }
+}

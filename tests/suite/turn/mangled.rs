@@ -77,7 +77,7 @@ async fn a_call_written_as_markup_is_run_and_hidden() {
     for markup in markups() {
         for (before, expected) in [("", "Answer"), ("Let me plan.", "Let me plan.\n\nAnswer")] {
             for mut agent in rig.agents() {
-                agent.tools.clear();
+                agent = agent.without_tools();
                 let answer =
                     agent.say("Go", [Reply::text(format!("{before}{markup}")), Reply::text("Answer")]).await;
                 assert_eq!(answer.text, expected);
@@ -92,7 +92,7 @@ async fn a_call_written_as_markup_is_run_and_hidden() {
 #[tokio::test]
 async fn a_text_that_begins_with_the_calls_json_is_run_and_hidden() {
     for mut agent in Rig::start().await.agents() {
-        agent.tools.clear();
+        agent = agent.without_tools();
         let call = format!("{{\"name\": \"todo_write\", \"parameters\": {}}}", todos(&ITEMS));
         let answer = agent.say("Go", [Reply::text(call), Reply::text("Answer")]).await;
         assert_eq!(answer.text, "Answer");

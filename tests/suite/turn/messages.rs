@@ -57,7 +57,7 @@ async fn thinking_goes_back_where_the_model_produced_it() {
             "thinking text tool_use",
             "tool_result",
             "thinking tool_use thinking tool_use",
-            "tool_result tool_result",
+            "tool_result tool_result text",
         ];
         assert_eq!(shape, expected);
         assert_eq!(agent.rounds.len(), 3);

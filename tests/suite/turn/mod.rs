@@ -1,5 +1,6 @@
 //! A turn, on all three APIs: our tool, hidden rounds, the recitation, and what each side may see.
 
+mod after_results;
 mod bad_input;
 mod bypass;
 mod chat_streams;
@@ -13,6 +14,7 @@ mod fallback;
 mod faults;
 mod faults_of_plans;
 mod fidelity;
+mod forgeries;
 mod garbage;
 mod gemini;
 mod items;
@@ -22,11 +24,13 @@ mod lossless;
 mod mangled;
 mod messages;
 mod ollama;
+mod plain_chat;
 mod recitation;
 mod recorded;
 mod requests;
 mod responses;
 mod rounds;
+mod silent_windows;
 mod splicing;
 mod stale_text;
 mod stored_responses;

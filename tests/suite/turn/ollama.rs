@@ -44,7 +44,7 @@ async fn a_request_that_only_loads_a_model_passes() {
 #[tokio::test]
 async fn a_model_without_tools_still_answers_and_an_error_is_a_string() {
     for mut agent in Rig::start().await.agents_on(Api::Ollama) {
-        agent.tools.clear();
+        agent = agent.without_tools();
         let refusal = Reply::status(400, json!({"error": "library/gemma does not support tools"}));
         assert_eq!(agent.say("Hi", [refusal, Reply::text("Hello")]).await.text, "Hello");
     }

@@ -9,6 +9,11 @@ fn older_block() -> String {
     BLOCK.replacen('\n', "\nWritten before the user's latest message.\n", 1)
 }
 
+/// The text that ends a context whose last result is "ok". On Messages the block follows that result.
+fn after_result(api: Api) -> String {
+    if api == Api::Messages { BLOCK.to_owned() } else { format!("ok\n\n{BLOCK}") }
+}
+
 async fn with_a_plan(mut agent: Agent) -> Agent {
     agent.say("Go", [plan(&["☑ Read the spec", "▶ Write the parser", "Add tests"]), work()]).await;
     agent
@@ -19,7 +24,7 @@ async fn it_joins_the_last_result_or_user_message_and_stays_there() {
     for agent in Rig::start().await.agents() {
         let mut agent = with_a_plan(agent).await;
         agent.go_on([work().and_work()]).await;
-        assert_eq!(agent.last_round().last_text(), format!("ok\n\n{BLOCK}"));
+        assert_eq!(agent.last_round().last_text(), after_result(agent.api));
         agent.go_on([Reply::text("Done")]).await;
         agent.say("And the docs", [Reply::text("Yes")]).await;
         assert_eq!(agent.last_round().last_text(), format!("And the docs\n\n{}", older_block()));
@@ -47,7 +52,7 @@ async fn trailing_system_messages_are_skipped() {
             agent.turn([work()]).await;
             let context = agent.last_round().context();
             let texts: Vec<_> = context[context.len() - 2..].iter().map(|message| &*message.text).collect();
-            assert_eq!(texts, [&format!("ok\n\n{BLOCK}"), "Be brief."]);
+            assert_eq!(texts, [&after_result(agent.api), "Be brief."]);
         }
         agent.assert_append_only();
     }
@@ -77,7 +82,8 @@ async fn own_message_can_be_set_for_one_upstream() {
     for agent in rig.agents() {
         let mut agent = with_a_plan(agent).await;
         agent.go_on([work()]).await;
-        assert_eq!(agent.last_round().last_text() == BLOCK, agent.api == Api::Chat);
+        let expected = if agent.api == Api::Chat { BLOCK.to_owned() } else { after_result(agent.api) };
+        assert_eq!(agent.last_round().last_text(), expected);
     }
 }
 

@@ -79,8 +79,12 @@ async fn content_may_be_a_string_or_parts_with_or_without_text() {
                 agent.assert_ends_with(&["a"]);
 
                 let mut received = agent.last_round().json();
+                let follows = api == Api::Messages && as_result;
+                if follows {
+                    history(&mut received).last_mut().unwrap()["content"].as_array_mut().unwrap().pop();
+                }
                 let received = last_content(history(&mut received));
-                let added = usize::from(content == json!([image]));
+                let added = usize::from(content == json!([image]) && !follows);
                 assert_eq!(
                     elements(received).len(),
                     elements(&content).len() + added,
@@ -136,7 +140,7 @@ async fn fields_may_be_null_or_missing() {
         converse(&mut agent).await;
     }
     for tools in [Value::Null, json!([])] {
-        for mut agent in rig.agents() {
+        for mut agent in rig.agents().map(|agent| agent.named("job")) {
             agent.set("tools", tools.clone());
             converse(&mut agent).await;
             assert_eq!(agent.last_round().tool_names(), [TOOL]);

@@ -99,6 +99,7 @@ async fn several_calls_apply_in_order_and_each_gets_a_result() {
         agent.go_on([Reply::text("hi")]).await;
         let firsts: Vec<_> = agent.last_round().context()[3..]
             .iter()
+            .filter(|it| it.role == Role::Tool)
             .map(|it| it.text.lines().next().unwrap().to_owned())
             .collect();
         assert_eq!(firsts, ["☐ a", "ok", "☑ a", "ok"]);
