@@ -71,7 +71,7 @@ async fn try_store(config: Config) -> Result<String> {
     let store = Store::open(&config).await?;
     let kind = if config.store.url.is_some() { "PostgreSQL" } else { "SQLite" };
     Settings::new(config, &store).await?;
-    Ok(format!("{kind} answers"))
+    Ok(format!("{kind} answers; {}", store.retention().await?))
 }
 
 /// Lists the models, which costs nothing.

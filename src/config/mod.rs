@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     base_url::{BaseUrl, is_loopback_host},
-    sections::{Limits, Log, LogFormat, OnFailure, Upstream},
+    sections::{Expiry, Limits, Log, LogFormat, OnFailure, Upstream},
     values::{Network, Secret, Tenancy, socket_address},
     vendors::{Host, VENDORS, Vendor},
     webhook::{SigningKey, Webhook},
@@ -121,6 +121,7 @@ impl Config {
             "the budget (recitation.budget) is {budget} tokens; the least is {MIN_BUDGET}"
         );
         let store = &self.store;
+        let at_once = Some(Expiry::After(std::time::Duration::ZERO));
         let others = [
             ("recitation.every", self.recitation.every == 0),
             ("tool.hidden_rounds", self.tool.hidden_rounds == 0),
@@ -128,8 +129,8 @@ impl Config {
             ("stalled.after_turns", self.stalled.after_turns == 0),
             ("store.connections", store.connections == 0),
             ("store.timeout", store.timeout.is_zero()),
-            ("store.expire_after", store.expire_after.is_zero()),
-            ("store.expire_without_plan_after", store.expire_without_plan_after.is_zero()),
+            ("store.expire_after", store.expire_after == at_once),
+            ("store.expire_without_plan_after", store.expire_without_plan_after == at_once),
         ];
         if let Some((name, _)) = others.into_iter().chain(self.limits.zeroes()).find(|(_, is_zero)| *is_zero)
         {

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use bytesize::ByteSize;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::IntoDeserializer};
 
 use super::{BaseUrl, Secret};
 use crate::{
@@ -63,10 +63,8 @@ section!(Store {
     timeout: Duration = Duration::from_secs(10),
     connections: usize = 16,
     cache: ByteSize = ByteSize::mib(256),
-    #[serde(with = "duration")]
-    expire_after: Duration = Duration::from_hours(30 * 24),
-    #[serde(with = "duration")]
-    expire_without_plan_after: Duration = Duration::from_hours(24),
+    expire_after: Option<Expiry> = None,
+    expire_without_plan_after: Option<Expiry> = None,
 });
 
 section!(Limits {
@@ -141,6 +139,38 @@ pub enum OnFailure {
 pub enum LogFormat {
     Text,
     Json,
+}
+
+/// An age that the store is to remember, or the word that has it forget one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expiry {
+    Default,
+    After(Duration),
+}
+
+impl From<Duration> for Expiry {
+    fn from(age: Duration) -> Self {
+        Self::After(age)
+    }
+}
+
+impl Serialize for Expiry {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Default => serializer.serialize_str("default"),
+            Self::After(age) => duration::serialize(age, serializer),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Expiry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match String::deserialize(deserializer) {
+            Ok(text) if text == "default" => Ok(Self::Default),
+            // What is not a string gets the same advice as a string that is not a time.
+            text => duration::deserialize(text.unwrap_or_default().into_deserializer()).map(Self::After),
+        }
+    }
 }
 
 impl Limits {

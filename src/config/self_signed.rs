@@ -19,6 +19,7 @@ use rustls::{
 pub(super) struct Verifier {
     pub usual: Arc<WebPkiServerVerifier>,
     pub in_ca_file: Vec<CertificateDer<'static>>,
+    pub checks_name: bool,
 }
 
 impl ServerCertVerifier for Verifier {
@@ -33,10 +34,16 @@ impl ServerCertVerifier for Verifier {
         match self.usual.verify_server_cert(own, intermediates, name, ocsp, now) {
             // webpki has checked its dates by then.
             Err(error) if is_for_being_a_ca(&error) && self.in_ca_file.contains(own) => {
-                verify_server_name(&ParsedCertificate::try_from(own)?, name)?;
+                if self.checks_name {
+                    verify_server_name(&ParsedCertificate::try_from(own)?, name)?;
+                }
                 Ok(ServerCertVerified::assertion())
             }
             Err(error) if is_for_being_a_ca(&error) => Err(CertificateError::UnknownIssuer.into()),
+            // The name is checked last.
+            Err(Error::InvalidCertificate(
+                CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
+            )) if !self.checks_name => Ok(ServerCertVerified::assertion()),
             verdict => verdict,
         }
     }

@@ -68,6 +68,7 @@ impl Server {
         let config = settings.config.clone();
         let feed = Feed::start(store.clone());
         let mut background = JoinSet::new();
+        store.set_retention(&config).await?;
         webhooks::register(&store, &config).await?;
         // The variables may be meant for another program, so they are no reason not to serve.
         let collector = Collector::new(&config.log).unwrap_or_else(|error| {

@@ -5,35 +5,23 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::{
-    proxy::Proxy,
-    store::{self, Store},
-    webhooks,
-};
+use crate::{proxy::Proxy, store::Store, webhooks};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
-/// A minute, for other hosts' clocks and for slow commits.
-const CLOCK_SKEW_MICROS: u64 = 60_000_000;
 const BACKLOG_PAUSE: Duration = Duration::from_millis(500);
 
-/// Deletes idle sessions, labels those of an older release, and keeps the webhooks from being forgotten.
+/// Deletes idle sessions, and keeps the webhooks from being forgotten.
 pub(super) async fn sweep(proxy: Arc<Proxy>) {
-    let settings = proxy.settings.load().config.store.clone();
-    let with_plan = settings.expire_after;
-    let without_plan = settings.expire_without_plan_after;
-    let pause = (with_plan.min(without_plan) / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-    let mut labelled_until = 0;
+    let mut pause = LONGEST_PAUSE;
     loop {
-        if let Err(error) = proxy.store.expire(with_plan, without_plan).await {
-            tracing::warn!(%error, "cannot expire idle sessions");
+        match proxy.store.expire().await {
+            Ok(kept) => {
+                pause = (kept.with_plan.min(kept.without_plan) / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+            }
+            Err(error) => tracing::warn!(%error, "cannot expire idle sessions"),
         }
         tokio::time::sleep(pause).await;
-        let began_at = store::now();
-        match proxy.store.label_any_new(labelled_until).await {
-            Ok(()) => labelled_until = began_at.saturating_sub(CLOCK_SKEW_MICROS),
-            Err(error) => tracing::warn!(%error, "cannot label the sessions of an older release"),
-        }
         if let Err(error) = webhooks::register(&proxy.store, &proxy.settings.load_full().config).await {
             tracing::warn!(%error, "cannot renew the webhooks");
         }

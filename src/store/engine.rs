@@ -24,6 +24,11 @@ pub(super) trait Engine: Send + Sync {
     async fn checkpoint(&self) -> Result<()> {
         Ok(())
     }
+
+    /// Takes what has been deleted out of the database's files, if those are ours to change.
+    async fn erase(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Whether a write is committed or called off. The first to say decides.

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::{
-    Durability, Result, Row, Statement, Store, deliveries, engine::sql, micros, now, sessions::deletion,
+    Durability, Result, Retention, Row, Statement, Store, deliveries, engine::sql, micros, now,
+    sessions::deletion,
 };
 use crate::session::SessionId;
 
@@ -15,31 +16,42 @@ const CACHE_LIFE: Duration = Duration::from_mins(15);
 const TOMBSTONE_LIFE: Duration = Duration::from_secs(600);
 
 impl Store {
-    pub async fn expire(&self, with_plan: Duration, without_plan: Duration) -> Result<()> {
+    /// Says which rule it went by.
+    pub async fn expire(&self) -> Result<Retention> {
+        let retention = self.retention().await?;
+        let Retention { with_plan, without_plan, spares_work } = retention;
         let began_at = now();
         let ago = |age| began_at.saturating_sub(micros(age));
         self.turns.forget_unused_since(ago(CACHE_LIFE));
         self.revisions.forget_unused_since(ago(CACHE_LIFE));
 
-        // Each has an index to itself, which the `+ 0` keeps the second to.
-        let planned =
-            "SELECT id, active_at, revisions FROM sessions WHERE active_at < ?1 AND revisions > 0 LIMIT ?2";
+        // Each has an index to itself, which the `+ 0` keeps the second to. State 0 is an empty plan, and 8 a finished one.
+        let planned = "SELECT id, active_at, revisions FROM sessions WHERE active_at < ?1 AND revisions > 0
+                       AND (?3 = 0 OR listed = 0 OR (SELECT by_person FROM labels
+                           WHERE session = sessions.id AND state IN (0, 8)) = 0) LIMIT ?2";
         let planless = "SELECT id, active_at, revisions FROM sessions
                         WHERE revisions = 0 AND created_at < ?1 AND active_at + 0 < ?1 LIMIT ?2";
-        for idle in [sql!(planned, ago(with_plan), BATCH), sql!(planless, ago(without_plan), BATCH)] {
+        let planned = sql!(planned, ago(with_plan), BATCH, u64::from(spares_work)).scan();
+        for idle in [planned, sql!(planless, ago(without_plan), BATCH)] {
             for _ in 0..MAX_BATCHES {
                 if self.delete_found(idle.clone(), "expired").await? == 0 {
                     break;
                 }
             }
         }
-        let mut statements = vec![
-            sql!("DELETE FROM deletions WHERE deleted_at < ?1", ago(TOMBSTONE_LIFE)),
-            sql!("DELETE FROM owned WHERE used_at < ?1", ago(with_plan)),
-        ];
+        let mut statements = vec![sql!("DELETE FROM owned WHERE used_at < ?1", ago(with_plan))];
+        // A tombstone stays until its session is erased, so that a crash or a busy database only puts that off.
+        let last_deletion =
+            self.one(sql!("SELECT max(deleted_at) FROM deletions"), Row::take::<Option<u64>>).await?;
+        if let Some(deleted_at) = last_deletion.flatten()
+            && self.erase_deleted_by(deleted_at).await
+        {
+            statements.push(sql!("DELETE FROM deletions WHERE deleted_at < ?1", ago(TOMBSTONE_LIFE)));
+        }
         statements.extend(deliveries::expiry());
         self.write(statements, Durability::Committed).await?;
-        self.prune(ago(with_plan)).await
+        self.prune(ago(with_plan)).await?;
+        Ok(retention)
     }
 
     /// Deletes up to `count` of a tenant's oldest sessions that never had a plan. Says how many.

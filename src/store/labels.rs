@@ -2,15 +2,14 @@
 //!
 //! It repeats the session's tenant and its time of activity, so that a search reads this table and no other.
 
-use super::{Durability, Overview, Result, Row, Statement, Store, deliveries, engine::sql, now};
+use super::{Durability, Result, Row, Statement, Store, deliveries, engine::sql, now};
 use crate::{
-    plan::{Plan, Summary},
+    plan::Summary,
     session::{Author, Labels, PlanState, Revision, Session, SessionId},
 };
 
 /// Every turn writes the row, so it is kept small. Item text beyond this is not searched.
 const MAX_ITEM_BYTES: usize = 32 << 10;
-const PAGE: u64 = 256;
 
 /// In SQL, whether the plan of a row of `labels` is stalled, given the two parameters that say when one is. An active
 /// plan's [`bit`] is 1.
@@ -58,62 +57,13 @@ impl Store {
         );
         self.write(vec![rename.required(), relabel], Durability::Synced).await
     }
-
-    /// Whether a migration has left sessions without labels. They are labelled in the order of their ids.
-    pub(super) async fn lacks_labels(&self) -> Result<bool> {
-        let last = sql!(
-            "SELECT l.session FROM (SELECT id FROM sessions WHERE listed = 1 ORDER BY id DESC LIMIT 1) AS s
-             LEFT JOIN labels AS l ON l.session = s.id"
-        );
-        Ok(self.one(last, Row::take::<Option<SessionId>>).await? == Some(None))
-    }
-
-    /// Labels the sessions that a process of format 1 has stored, if any that was active `since` then shows one at work.
-    pub async fn label_any_new(&self, since: u64) -> Result<()> {
-        let unlabelled = sql!(
-            "SELECT id FROM sessions WHERE active_at >= ?1 AND listed = 1
-             AND NOT EXISTS (SELECT 1 FROM labels WHERE session = sessions.id) LIMIT 1",
-            since
-        );
-        match self.one(unlabelled.scan(), Row::take::<SessionId>).await? {
-            Some(_) => self.label_the_rest().await,
-            None => Ok(()),
-        }
-    }
-
-    /// Labels the sessions that format 1 stored.
-    pub(super) async fn label_the_rest(&self) -> Result<()> {
-        let mut after = SessionId::new(0);
-        loop {
-            let unlabelled = sql!(
-                "SELECT id FROM sessions WHERE id > ?1 AND listed = 1
-                 AND NOT EXISTS (SELECT 1 FROM labels WHERE session = sessions.id) ORDER BY id LIMIT ?2",
-                after,
-                PAGE
-            );
-            let ids: Vec<SessionId> = self.all(unlabelled.scan(), Row::take).await?;
-            let Some(last) = ids.last() else { return Ok(()) };
-            after = *last;
-            let mut statements = Vec::new();
-            for id in ids {
-                statements.extend(self.overview(id).await?.iter().flat_map(first_labels));
-            }
-            self.write(statements, Durability::Committed).await?;
-        }
-    }
-}
-
-fn first_labels(overview: &Overview) -> [Statement; 2] {
-    let session = &overview.session;
-    let written_at = overview.plan.as_ref().map_or(session.created_at, |logged| logged.saved_at);
-    [creation(session), plan_change(session.id, overview.current(), written_at)]
 }
 
 /// Follows the creation of the session's own row.
 pub(super) fn creation(session: &Session) -> Statement {
     sql!(
-        "INSERT INTO labels (session, tenant, active_at, state, progressed_at, name_words)
-         SELECT id, tenant, active_at, 0, created_at, ?2 FROM sessions WHERE id = ?1 AND listed = 1
+        "INSERT INTO labels (session, tenant, active_at, state, progressed_at, name_words, by_person)
+         SELECT id, tenant, active_at, 0, created_at, ?2, 0 FROM sessions WHERE id = ?1 AND listed = 1
          ON CONFLICT DO NOTHING",
         session.id,
         words(&session.name)
@@ -143,11 +93,16 @@ pub(super) fn revision_change(id: SessionId, revision: Option<&Revision>, at: u6
     let entered = PlanState::of(plan).filter(|state| *state != PlanState::Active && !is_copy);
     // The event goes by the state that the labels had.
     let event = entered.map(|state| deliveries::event(id, state, at, None));
-    event.into_iter().chain([plan_change(id, plan, at)]).collect()
+    event.into_iter().chain([plan_change(id, revision, at)]).collect()
 }
 
 /// Progress is a change in how many items have each status, so a rewording or a note is none.
-fn plan_change(id: SessionId, plan: &Plan, at: u64) -> Statement {
+///
+/// Once a person has written in a session's plan, the session is theirs for good, and does not expire by default.
+pub(super) fn plan_change(id: SessionId, revision: Option<&Revision>, at: u64) -> Statement {
+    let plan = Revision::plan_of(revision);
+    let is_by_person = revision.is_some_and(|revision| revision.author == Author::Person)
+        || plan.items.iter().any(|item| item.provenance.by_person);
     let Summary { pending, in_progress, blocked, completed, cancelled, .. } = plan.summary();
     let mut items = words(plan.items.iter().map(|item| &item.content));
     items.truncate(items.floor_char_boundary(MAX_ITEM_BYTES));
@@ -155,13 +110,15 @@ fn plan_change(id: SessionId, plan: &Plan, at: u64) -> Statement {
         "UPDATE labels SET state = ?2, item_words = ?3, tally = ?4,
              progressed_at = CASE WHEN tally = ?4 THEN progressed_at ELSE ?5 END,
              turns_since = CASE WHEN tally = ?4 THEN turns_since ELSE 0 END,
-             stall_told = CASE WHEN tally = ?4 THEN stall_told ELSE 0 END
+             stall_told = CASE WHEN tally = ?4 THEN stall_told ELSE 0 END,
+             by_person = CASE WHEN ?6 = 1 THEN 1 ELSE by_person END
          WHERE session = ?1",
         id,
         PlanState::of(plan).map_or(0, bit),
         items,
         format!("{pending} {in_progress} {blocked} {completed} {cancelled}"),
-        at
+        at,
+        u64::from(is_by_person)
     )
 }
 

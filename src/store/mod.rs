@@ -5,6 +5,7 @@ mod cache;
 mod commit;
 mod deliveries;
 mod engine;
+mod erasure;
 mod expiry;
 mod feed;
 mod health;
@@ -14,12 +15,14 @@ mod overviews;
 mod plans;
 mod postgres;
 mod pruning;
+mod retention;
 mod schema;
 mod search;
 mod sessions;
 mod spending;
 mod sqlite;
 mod turn_tree;
+mod upgrade;
 mod witness;
 
 use std::{
@@ -32,6 +35,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use self::{
     cache::Cache,
     engine::{Decision, Durability, Engine, Row, Statement, sql},
+    erasure::Eraser,
     health::Health,
     spending::Backlog,
     witness::Witness,
@@ -45,6 +49,7 @@ pub use self::{
     labels::Relabelling,
     overviews::Overview,
     plans::Logged,
+    retention::Retention,
     search::Filter,
     spending::{Charge, DAY, Grouping},
 };
@@ -67,6 +72,7 @@ pub struct Store {
     revisions: Cache<Revision>,
     health: Health,
     backlog: Backlog,
+    eraser: Eraser,
     /// Once it has been seen to have a gateway key, no loss of that opens the gateway.
     is_known_to_have_keys: AtomicBool,
 }
@@ -81,8 +87,7 @@ impl Store {
         let timeout = config.store.timeout;
         let (place, engine): (_, Result<Box<dyn Engine>>) = match &config.store.url {
             Some(url) => {
-                let tls = config.client_tls()?;
-                let opening = postgres::Postgres::open(url.reveal(), config.store.connections, timeout, tls);
+                let opening = postgres::Postgres::open(url.reveal(), config);
                 ("PostgreSQL".into(), within(timeout, opening).await.map(|engine| Box::new(engine) as _))
             }
             None => {
@@ -114,6 +119,7 @@ impl Store {
             revisions: Cache::new(cache / 4),
             health: Health::default(),
             backlog: Backlog::default(),
+            eraser: Eraser::default(),
             is_known_to_have_keys: false.into(),
         };
         store.secret = match store.stored_secret().await? {
@@ -123,9 +129,7 @@ impl Store {
                 store.create_secret().await?
             }
         };
-        if store.lacks_labels().await? {
-            store.label_the_rest().await?;
-        }
+        store.upgrade_if_due().await?;
         Ok(store)
     }
 

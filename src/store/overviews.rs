@@ -26,11 +26,10 @@ pub struct Overview {
 
 const SELECT_OVERVIEW: &str = select_session!(
     ", r.number, r.saved_at, r.record, t.record, l.title, l.project, l.client, l.model,
-     coalesce(l.progressed_at, s.active_at), coalesce(l.turns_since, 0) FROM sessions AS s
+     l.progressed_at, l.turns_since FROM sessions AS s JOIN labels AS l ON l.session = s.id
      LEFT JOIN revisions AS r ON r.session = s.id AND r.id = s.revision
      LEFT JOIN turns AS t ON t.session = s.id AND t.id = s.head
-     LEFT JOIN labels AS l ON l.session = s.id
-     WHERE s.listed = 1 AND s.id = ?1"
+     WHERE s.id = ?1"
 );
 
 impl Overview {

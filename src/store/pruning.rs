@@ -1,6 +1,6 @@
-//! Deletes the old turns of a session that never goes idle.
+//! Deletes the old turns of a session that stays: one that never goes idle, or whose plan does not expire.
 //!
-//! A turn is kept as long as an idle session would be, and then for as long as a younger turn's context has it.
+//! A turn is kept as long as an idle session would be, and then for as long as an active session's context has it.
 
 use super::{Durability, Result, Row, Store, engine::sql};
 use crate::session::{Id, SessionId, Stretch};
@@ -18,8 +18,9 @@ impl Store {
         let mut after = (0, SessionId::new(0));
         loop {
             let long_lived = sql!(
-                "SELECT created_at, id, head FROM sessions WHERE (created_at, id) > (?1, ?2) AND created_at < ?3
-                 AND active_at + 0 >= ?3 AND EXISTS (SELECT 1 FROM turns WHERE session = sessions.id AND turns.id < ?4)
+                "SELECT created_at, id, CASE WHEN active_at >= ?3 THEN head END FROM sessions
+                 WHERE (created_at, id) > (?1, ?2) AND created_at < ?3 AND (active_at + 0 >= ?3 OR revisions > 0)
+                 AND EXISTS (SELECT 1 FROM turns WHERE session = sessions.id AND turns.id < ?4)
                  ORDER BY created_at, id LIMIT ?5",
                 after.0,
                 after.1,
@@ -39,7 +40,8 @@ impl Store {
         }
     }
 
-    /// A turn reaches no further back than its parent does. So only the old turns that young ones continue count.
+    /// A turn reaches no further back than its parent does. So only the old turns that young ones continue count,
+    /// and the `head` of a session that is active.
     async fn oldest_needed(
         &self,
         session: SessionId,

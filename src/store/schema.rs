@@ -3,7 +3,7 @@
 use super::engine::{Result, StoreError};
 
 /// A store at version N has had the first N. Written for SQLite; PostgreSQL's types are substituted.
-const MIGRATIONS: [&str; 3] = [FORMAT_1, FORMAT_2, FORMAT_3];
+const MIGRATIONS: [&str; 4] = [FORMAT_1, FORMAT_2, FORMAT_3, FORMAT_4];
 
 const FORMAT_1: &str = "
     CREATE TABLE secret (id INTEGER PRIMARY KEY, value BLOB NOT NULL);
@@ -89,7 +89,6 @@ const FORMAT_1: &str = "
     CREATE INDEX owned_by_time ON owned (used_at);
 ";
 
-/// `Store::label_the_rest` gives the sessions of format 1 their rows.
 const FORMAT_2: &str = "
     CREATE TABLE labels (
         session BLOB PRIMARY KEY,
@@ -174,6 +173,14 @@ const FORMAT_3: &str = concat!(
     ",
     spending_from_usage!()
 );
+
+/// `upgrade.rs` does the rest: it fills in `by_person`, and gives the sessions of format 1 their labels.
+const FORMAT_4: &str = "
+    CREATE TABLE settings (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
+    INSERT INTO settings SELECT 'upgrading', 1 WHERE EXISTS (SELECT 1 FROM sessions);
+    ALTER TABLE labels ADD COLUMN by_person INTEGER;
+    CREATE INDEX deliveries_by_session ON deliveries (session);
+";
 
 pub(super) const VERSION: usize = MIGRATIONS.len();
 

@@ -95,6 +95,9 @@ impl Store {
         let existed = self.write(deletion(id, u64::MAX), Durability::Synced).await?;
         self.turns.forget(id);
         self.revisions.forget(id);
+        if existed {
+            self.erase_deleted_by(now()).await;
+        }
         Ok(existed)
     }
 
@@ -166,10 +169,11 @@ pub(super) fn deletion(id: SessionId, idle_since: u64) -> Vec<Statement> {
         sql!("DELETE FROM revisions WHERE session = ?1", id),
         sql!("DELETE FROM marks WHERE session = ?1", id),
         sql!("DELETE FROM labels WHERE session = ?1", id),
+        sql!("DELETE FROM deliveries WHERE session = ?1", id),
     ]
 }
 
-/// Tells the change feed.
+/// Tells the change feed, and the sweep that there is something to erase.
 fn tombstone(id: SessionId) -> Statement {
     sql!("INSERT INTO deletions SELECT id, tenant, ?2 FROM sessions WHERE id = ?1 AND listed = 1", id, now())
 }

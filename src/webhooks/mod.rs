@@ -111,7 +111,7 @@ impl Sender {
         Ok(())
     }
 
-    /// `None` if the session has been deleted before the first attempt.
+    /// `None` if the session has just been deleted.
     async fn body_of(&self, delivery: &Delivery) -> store::Result<Option<String>> {
         if delivery.body.is_some() {
             return Ok(delivery.body.clone());

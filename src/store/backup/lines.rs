@@ -35,7 +35,8 @@ pub(super) struct Writer<'o> {
 pub(super) struct Reader<'i> {
     input: &'i mut dyn BufRead,
     so_far: blake3::Hasher,
-    needs_checksums: bool,
+    /// Of the store that it came from.
+    pub version: usize,
     pub secret: [u8; 32],
     /// The number of the last line read, and of those so far that were sessions'.
     pub line: u64,
@@ -68,14 +69,14 @@ impl<'o> Writer<'o> {
 impl<'i> Reader<'i> {
     pub fn open(input: &'i mut dyn BufRead) -> Result<Self> {
         let so_far = blake3::Hasher::new();
-        let mut this = Self { input, so_far, needs_checksums: false, secret: [0; 32], line: 0, sessions: 0 };
+        let mut this = Self { input, so_far, version: 0, secret: [0; 32], line: 0, sessions: 0 };
         let Some(Line::Plantail { version, secret }) = this.take(MAX_HEADER)? else {
             bail!("this is not a file from `plantail export`")
         };
         ensure!(version <= schema::VERSION, "the export's format is version {version}; upgrade plantail");
         let secret = BASE64_STANDARD.decode(secret).ok().and_then(|secret| secret.try_into().ok());
         this.secret = secret.context("the export's secret is damaged")?;
-        this.needs_checksums = version >= FIRST_VERSION_WITH_CHECKSUMS;
+        this.version = version;
         Ok(this)
     }
 
@@ -114,7 +115,7 @@ impl<'i> Reader<'i> {
                 "line {} of the export is damaged, or the one before it is lost: its checksum is wrong",
                 self.line
             ),
-            None if self.needs_checksums => return Ok(None),
+            None if self.version >= FIRST_VERSION_WITH_CHECKSUMS => return Ok(None),
             None => {}
         }
         Ok(serde_json::from_slice(&json).ok())

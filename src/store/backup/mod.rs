@@ -22,8 +22,12 @@ impl Store {
     /// Says how many sessions it wrote.
     pub async fn export(&self, out: &mut dyn Write) -> Result<u64> {
         let mut out = Writer::begin(out, &self.secret)?;
-        let keys = [("keys", sql!("SELECT * FROM keys")), ("usage", sql!("SELECT * FROM usage"))];
-        self.export_rows(&mut out, keys).await?;
+        let first = [
+            ("keys", sql!("SELECT * FROM keys")),
+            ("usage", sql!("SELECT * FROM usage")),
+            ("settings", sql!("SELECT * FROM settings")),
+        ];
+        self.export_rows(&mut out, first).await?;
         let sessions = self.export_sessions(&mut out).await?;
         self.export_owned(&mut out).await?;
         for day in self.all(sql!("SELECT DISTINCT day FROM spending ORDER BY day"), Row::take::<u64>).await? {
@@ -47,6 +51,10 @@ impl Store {
         let mut line = export.next_line().context("nothing was imported")?;
         let store = Self::open_before(Witness::of(config).overlooked(), config).await?;
         store.adopt(export.secret).await?;
+        let is_old = export.version < schema::VERSION;
+        if is_old {
+            store.note_upgrade_due().await?;
+        }
 
         let mut count = 0;
         while let Some(statements) = line {
@@ -57,13 +65,12 @@ impl Store {
             count += u64::from(applied && is_session);
             line = export.next_line().context("only a part was imported")?;
         }
-        store.label_the_rest().await?;
+        if is_old {
+            store.write(vec![sql!(schema::SPENDING_FROM_USAGE)], Durability::Committed).await?;
+            store.upgrade().await?;
+        }
         // Syncs all that came before it. An update that changes nothing would not reach the disk.
-        let last = vec![
-            sql!(schema::SPENDING_FROM_USAGE),
-            sql!("DELETE FROM secret"),
-            sql!("INSERT INTO secret VALUES (1, ?1)", export.secret),
-        ];
+        let last = vec![sql!("DELETE FROM secret"), sql!("INSERT INTO secret VALUES (1, ?1)", export.secret)];
         store.write(last, Durability::Synced).await?;
         store.checkpoint().await;
         Ok(count)

@@ -12,20 +12,21 @@ use crate::store::engine::{Reach, Row, Statement, Value};
 pub(super) type Tables = BTreeMap<String, Vec<Vec<Json>>>;
 
 /// Each table's name, its column types (`i`nteger, `t`ext, `b`lob), and how a row goes back in. An older format lacks
-/// the columns after the `+`.
-const TABLES: [(&str, &str, &str); 9] = [
+/// the columns after one of the `+`.
+const TABLES: [(&str, &str, &str); 10] = [
     ("sessions", "bttbbibbbiiiiiiiiii+i", "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10,
         ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, coalesce(?20, 0)) ON CONFLICT DO NOTHING"),
     ("turns", "bbbit", "INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING"),
     ("revisions", "bbiit", "INSERT INTO revisions VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING"),
     ("marks", "bbb", "INSERT INTO marks VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
-    ("labels", "btiiiitttttttt+i", "INSERT INTO labels VALUES
-        (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, coalesce(?15, 0)) ON CONFLICT DO NOTHING"),
+    ("labels", "btiiiitttttttt+i+i", "INSERT INTO labels VALUES
+        (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, coalesce(?15, 0), ?16) ON CONFLICT DO NOTHING"),
     ("keys", "tbtiiiii+ii", "INSERT INTO keys VALUES
         (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, coalesce(?10, 0)) ON CONFLICT DO NOTHING"),
     ("usage", "tiiiiii", "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO NOTHING"),
     ("spending", "ittiiiiiiii", "INSERT INTO spending VALUES
         (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT DO NOTHING"),
+    ("settings", "ti", "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT DO NOTHING"),
     ("owned", "bi", "INSERT INTO owned VALUES (?1, ?2) ON CONFLICT DO NOTHING"),
 ];
 
@@ -46,12 +47,15 @@ pub(super) fn insertions(tables: &Tables) -> Option<Vec<Statement>> {
 }
 
 fn values_of(row: &[Json], types: &str) -> Option<Vec<Value>> {
-    let (first, added) = types.split_once('+').unwrap_or((types, ""));
-    if row.len() != first.len() && row.len() != first.len() + added.len() {
+    let mut lengths = types.split('+').scan(0, |length, added| {
+        *length += added.len();
+        Some(*length)
+    });
+    if !lengths.any(|length| length == row.len()) {
         return None;
     }
     let padded = row.iter().chain(std::iter::repeat(&Json::Null));
-    first.chars().chain(added.chars()).zip(padded).map(|(kind, json)| decode(kind, json)).collect()
+    types.chars().filter(|kind| *kind != '+').zip(padded).map(|(kind, json)| decode(kind, json)).collect()
 }
 
 fn encode(value: Value) -> Json {

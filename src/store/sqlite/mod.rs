@@ -2,6 +2,7 @@
 
 mod files;
 mod statements;
+mod tidying;
 mod writer;
 
 use std::{
@@ -14,7 +15,7 @@ use std::{
 use async_trait::async_trait;
 use memchr::memmem::Finder;
 use rusqlite::{
-    Connection, ErrorCode, OpenFlags, TransactionBehavior,
+    Connection, ErrorCode, TransactionBehavior,
     functions::{Context, FunctionFlags},
 };
 use tokio::sync::{mpsc, oneshot};
@@ -28,8 +29,10 @@ use super::{
 const QUEUE: usize = 1024;
 /// Turns rewrite the same index pages, and a checkpoint copies each once: at four times SQLite's default, it copies fewer.
 const CHECKPOINT_PAGES: i64 = 4000;
-/// While a checkpoint waits for a reader, no process can write.
-const CHECKPOINT_PATIENCE: Duration = Duration::from_millis(250);
+/// How long an erasure waits for other processes, at most. A command that ends waits for it too.
+const ERASURE_PATIENCE: Duration = Duration::from_secs(3);
+/// The first format whose deleted rows were zeroed.
+const FIRST_WITH_SECURE_DELETE: usize = 4;
 /// Few enough not to keep the writer waiting.
 const MAX_WARM_KEYS: usize = 16;
 
@@ -61,7 +64,11 @@ impl Sqlite {
         let mut writer = connect(path, patience)?;
         writer.pragma_update(None, "wal_autocheckpoint", CHECKPOINT_PAGES)?;
         enter_wal_mode(&writer, patience)?;
-        migrate(&mut writer)?;
+        if (1..FIRST_WITH_SECURE_DELETE).contains(&migrate(&mut writer)?)
+            && let Err(error) = tidying::rewrite(path, ERASURE_PATIENCE)
+        {
+            tracing::warn!(%error, "text that an older release deleted is still in the store's files");
+        }
         let (writer, (writes, queue)) = (Arc::new(Mutex::new(writer)), mpsc::channel(QUEUE));
         let lookups = start_reader(connect(path, patience)?, Some(writer.clone()))?;
         let reads = start_reader(connect(path, patience)?, None)?;
@@ -94,14 +101,14 @@ impl Engine for Sqlite {
 
     async fn checkpoint(&self) -> Result<()> {
         let path = self.path.clone();
-        let checkpoint = move || {
-            // It must not make a new database where ours has been deleted.
-            let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-            connection.busy_timeout(CHECKPOINT_PATIENCE)?;
-            connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))
-        };
-        let is_busy: bool = tokio::task::spawn_blocking(checkpoint).await.map_err(StoreError::new)??;
-        if is_busy { Err(StoreError::new("another process is using the database")) } else { Ok(()) }
+        tokio::task::spawn_blocking(move || tidying::checkpoint(&path)).await.map_err(StoreError::new)?
+    }
+
+    async fn erase(&self) -> Result<()> {
+        let path = self.path.clone();
+        tokio::task::spawn_blocking(move || tidying::erase(&path, ERASURE_PATIENCE))
+            .await
+            .map_err(StoreError::new)?
     }
 }
 
@@ -150,6 +157,7 @@ fn connect(path: &Path, patience: Duration) -> Result<Connection> {
     connection.execute_batch(
         "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864;",
     )?;
+    connection.execute_batch("PRAGMA secure_delete = ON")?;
     // On macOS a plain sync leaves the data in the drive's cache. Other systems ignore these.
     connection.execute_batch("PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON;")?;
     let is_pure = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
@@ -181,15 +189,18 @@ fn enter_wal_mode(connection: &Connection, patience: Duration) -> Result<()> {
     }
 }
 
-fn migrate(connection: &mut Connection) -> Result<()> {
+/// Gives the version that it found.
+fn migrate(connection: &mut Connection) -> Result<usize> {
     let pending = |connection: &Connection| {
         schema::migrations_after(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
     };
     if pending(connection)?.is_empty() {
-        return Ok(());
+        return Ok(schema::VERSION);
     }
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    pending(&transaction)?.iter().try_for_each(|migration| transaction.execute_batch(migration))?;
+    let migrations = pending(&transaction)?;
+    migrations.iter().try_for_each(|migration| transaction.execute_batch(migration))?;
     transaction.pragma_update(None, "user_version", schema::VERSION as i64)?;
-    Ok(transaction.commit()?)
+    transaction.commit()?;
+    Ok(schema::VERSION - migrations.len())
 }

@@ -86,11 +86,16 @@ impl Cluster {
 
     /// From now on it takes only TLS connections, with SCRAM.
     pub async fn require_tls(&self, certificate: &str, key: &str) {
+        self.offer_tls(certificate, key, "hostssl").await;
+    }
+
+    /// It has TLS from now on, and takes the connections that `pg_hba.conf` calls `kind`.
+    pub async fn offer_tls(&self, certificate: &str, key: &str, kind: &str) {
         self.shut_down().await;
         self.write("data/server.crt", certificate);
         self.write("data/server.key", key);
         self.write("data/postgresql.conf", &format!("{SETTINGS}ssl = on\n"));
-        self.write("data/pg_hba.conf", "hostssl all all 127.0.0.1/32 scram-sha-256\n");
+        self.write("data/pg_hba.conf", &format!("{kind} all all 127.0.0.1/32 scram-sha-256\n"));
         self.resume().await;
     }
 

@@ -24,6 +24,7 @@ macro_rules! on_both_engines {
 mod backup;
 mod cluster;
 mod each_failure;
+mod erasure;
 mod failover;
 mod interleavings;
 mod labels;
@@ -34,6 +35,7 @@ mod pruning;
 mod queries;
 mod released;
 mod replicas;
+mod retention;
 mod saboteur;
 mod sample;
 mod usage;

@@ -51,5 +51,8 @@ async fn prune_older_than(engine: &Engine, rig: &Rig, since: std::time::Instant,
     }
     let store = Store::open(&config).await.unwrap();
     let age = since.elapsed() + before;
-    store.expire(age, age).await.unwrap();
+    (config.store.expire_after, config.store.expire_without_plan_after) =
+        (Some(age.into()), Some(age.into()));
+    store.set_retention(&config).await.unwrap();
+    store.expire().await.unwrap();
 }

@@ -10,13 +10,14 @@ use crate::{gateway::operator::*, support::*};
 
 /// The fixture grows older every day.
 const KEEP: &str = "expire_after = \"99y\"\nexpire_without_plan_after = \"99y\"\n";
-const FORMATS: [&str; 3] = ["store-v1", "store-v2", "store-v3"];
+const FORMATS: [&str; 4] = ["store-v1", "store-v2", "store-v3", "store-v4"];
 const PROVIDERS_KEY: &str = "a-providers-key";
 
 on_both_engines!(
     an_export_of_format_1_is_imported,
     an_export_of_format_2_is_imported,
-    an_export_of_format_3_is_imported
+    an_export_of_format_3_is_imported,
+    an_export_of_format_4_is_imported
 );
 
 fn fixture(format: &str, file: &str) -> PathBuf {
@@ -46,6 +47,13 @@ async fn go_on(format: &str, config: &str, fill_store: impl AsyncFnOnce(&Operato
     for (search, name) in [("FUZZ", "edited"), ("resumed", "resumed")] {
         let found = operator.ok(&["sessions", search, "--status", "active,stalled", "--json"]).await;
         assert_eq!(serde_json::from_str::<Value>(&found).unwrap()["sessions"][0]["name"], name);
+    }
+
+    // Only format 4 records whose plan it is, which says whether it may expire.
+    let export = operator.ok(&["export"]).await;
+    let lines = export.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["rows"].take());
+    for rows in lines.filter(|rows| rows["labels"][0].is_array()) {
+        assert_eq!(rows["labels"][0][15], u64::from(rows["sessions"][0][2] == "edited"), "{format}");
     }
 
     let mut sample: Sample =
@@ -92,6 +100,10 @@ async fn an_export_of_format_3_is_imported(engine: Engine) {
     import_and_go_on(FORMATS[2], engine).await;
 }
 
+async fn an_export_of_format_4_is_imported(engine: Engine) {
+    import_and_go_on(FORMATS[3], engine).await;
+}
+
 async fn import_and_go_on(format: &str, engine: Engine) {
     let export = fixture(format, "export.jsonl");
     go_on(format, &(engine.config() + KEEP), async |operator| {
@@ -107,7 +119,7 @@ async fn a_postgres_database_of_format_1_is_migrated() {
     let (cluster, format) = (Cluster::start().await, FORMATS[0]);
     go_on(format, &(config_for(&cluster.url()) + KEEP), async |operator| {
         operator.ok(&["import", fixture(format, "export.jsonl").to_str().unwrap()]).await;
-        let undo = "DROP TABLE labels, probe, webhooks, deliveries, spending;
+        let undo = "DROP TABLE labels, probe, webhooks, deliveries, spending, settings;
                     DROP INDEX sessions_by_age, sessions_without_plan;
                     ALTER TABLE sessions DROP estimated_tokens; ALTER TABLE keys DROP expires_at, DROP metrics_only;
                     DELETE FROM plantail_migrations WHERE version > 1";
@@ -116,6 +128,8 @@ async fn a_postgres_database_of_format_1_is_migrated() {
     .await;
 }
 
+/// Until a format is released, its fixture can be made anew: delete its folder, and run
+/// `cargo test --test suite write_the_fixture -- --ignored`.
 #[tokio::test]
 #[ignore = "writes the fixture of the newest format, if that is missing"]
 async fn write_the_fixture() {

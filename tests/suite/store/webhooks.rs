@@ -7,6 +7,7 @@ on_both_engines!(
     a_plan_that_enters_a_state_is_told_once_by_one_replica,
     a_plan_that_stalls_is_told_once_until_it_moves,
     an_event_is_sent_again_as_it_was_after_a_kill,
+    an_event_that_waits_goes_with_its_session,
 );
 
 async fn receiver() -> Upstream {
@@ -95,7 +96,7 @@ async fn an_event_is_sent_again_as_it_was_after_a_kill(engine: Engine) {
     let mut agent = rig.agent(Api::Chat, true);
     agent.say("Go", [plan(&["☑ a"]).and_work()]).await;
     rig.proxy.until_logged("a webhook did not take an event").await;
-    rig.proxy.admin("DELETE", &format!("/sessions/{}", agent.session)).send().await;
+    agent.go_on([plan(&["☑ a", "▶ b"]).and_work()]).await;
     rig.proxy.restart().await;
 
     let seen = until_told(&receiver, 2).await;
@@ -103,6 +104,24 @@ async fn an_event_is_sent_again_as_it_was_after_a_kill(engine: Engine) {
     assert!(seen[1].header("webhook-signature").unwrap().starts_with("v1,"));
     let shown = rig.proxy.log() + &Operator::of(&rig.proxy).ok(&["check", "--offline"]).await;
     assert!(!shown.contains("PRIVATE") && !shown.contains("c2VjcmV0"), "{shown}");
+}
+
+async fn an_event_that_waits_goes_with_its_session(engine: Engine) {
+    let receiver = Upstream::start(|_| Reply::status(500, "{}")).await.unwrap();
+    let rig = engine.rig(&webhook(&receiver, "")).await;
+    let mut agent = rig.agent(Api::Chat, true);
+    agent.say("Go", [plan(&["☑ Deleted"]).and_work()]).await;
+    until_told(&receiver, 1).await;
+    stop(&rig.proxy).await;
+    Operator::of(&rig.proxy).ok(&["rm", &agent.session]).await;
+    let before = receiver.seen_count();
+
+    // The deleted event would be due before this one's third attempt.
+    rig.proxy.restart().await;
+    rig.agent(Api::Chat, true).say("Go", [plan(&["☑ Kept"]).and_work()]).await;
+    for seen in &until_told(&receiver, before + 3).await[before..] {
+        assert_eq!(seen.json()["session"]["title"], "Kept");
+    }
 }
 
 #[tokio::test]

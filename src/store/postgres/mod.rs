@@ -2,10 +2,13 @@
 //!
 //! No statement is prepared under a name, since a pooler such as PgBouncer gives each transaction any connection.
 
-use std::{error::Error, time::Duration};
+mod connector;
+mod url;
+
+use std::error::Error;
 
 use async_trait::async_trait;
-use deadpool_postgres::{Manager, Object, Pool, PoolError};
+use deadpool_postgres::{Manager, ManagerConfig, Object, Pool, PoolError};
 use futures_util::future::join_all;
 use tokio::sync::Semaphore;
 use tokio_postgres::{
@@ -13,12 +16,12 @@ use tokio_postgres::{
     error::{DbError, Severity, SqlState},
     types::{ToSql, Type},
 };
-use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::{
     engine::{Decision, Durability, Engine, Reach, Result, Row, Statement, StoreError, Value},
     schema,
 };
+use crate::config::Config;
 
 /// The advisory lock that replicas take to migrate: "plantail" in ASCII.
 const MIGRATION_LOCK: i64 = i64::from_be_bytes(*b"plantail");
@@ -36,18 +39,14 @@ pub(super) struct Postgres {
 struct Lease(Option<Object>);
 
 impl Postgres {
-    pub async fn open(
-        url: &str,
-        connections: usize,
-        patience: Duration,
-        tls: rustls::ClientConfig,
-    ) -> Result<Self> {
-        let mut config = read_url(url)?;
-        config.connect_timeout(patience).tcp_user_timeout(patience);
+    pub async fn open(url: &str, settings: &Config) -> Result<Self> {
+        let (mut config, connector) = url::read(url, settings)?;
+        config.connect_timeout(settings.store.timeout).tcp_user_timeout(settings.store.timeout);
         if config.get_application_name().is_none() {
             config.application_name("plantail");
         }
-        let pool = Pool::builder(Manager::new(config, MakeRustlsConnect::new(tls))).max_size(connections);
+        let manager = Manager::from_connect(config, connector, ManagerConfig::default());
+        let pool = Pool::builder(manager).max_size(settings.store.connections);
         let this = Self { pool: pool.build().map_err(StoreError::new)?, scans: Semaphore::new(MAX_SCANS) };
         this.leased(migrate).await?;
         Ok(this)
@@ -120,20 +119,6 @@ async fn begin_with(client: &Client, statements: &[Statement]) -> Result<Vec<u64
 /// Gives the first error, since those after it only say that the transaction has failed.
 async fn pipelined<T>(statements: Vec<impl Future<Output = Result<T>>>) -> Result<Vec<T>> {
     join_all(statements).await.into_iter().collect()
-}
-
-fn read_url(url: &str) -> Result<tokio_postgres::Config> {
-    // Certificates are always verified, which is all that these modes add to `require`.
-    let url =
-        url.replace("sslmode=verify-full", "sslmode=require").replace("sslmode=verify-ca", "sslmode=require");
-    // The parser would take the rest of such a password for a host, and errors may quote that.
-    if url.matches('@').nth(1).is_some() {
-        return Err(StoreError::new("its URL has two `@`; in a user name or password, write %40"));
-    }
-    if url.contains("sslrootcert=") {
-        return Err(StoreError::new("its URL has sslrootcert; name that file in ca_file instead"));
-    }
-    Ok(url.parse()?)
 }
 
 async fn migrate(client: &mut Object) -> Result<()> {
@@ -209,8 +194,11 @@ impl From<tokio_postgres::Error> for StoreError {
         // A database's `detail` may quote a row.
         let mut this = match (error.as_db_error(), error.source()) {
             (Some(refusal), _) => Self::new(refusal.message()),
-            (None, Some(cause)) if cause.to_string().contains("certificate") => {
-                Self::new(format!("{error}: {cause}; if the server has its own CA, set ca_file"))
+            (None, Some(cause)) if cause.to_string().contains("certificate") => Self::new(format!(
+                "{error}: {cause}; if the server has its own CA, name that in sslrootcert or ca_file"
+            )),
+            (None, Some(cause)) if cause.to_string().contains("does not support TLS") => {
+                Self::new(format!("{error}: {cause}; to use it in the clear, put sslmode=disable in its URL"))
             }
             (None, Some(cause)) => Self::new(format!("{error}: {cause}")),
             (None, None) => Self::new(&error),

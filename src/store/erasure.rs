@@ -1,0 +1,45 @@
+//! Takes what has been deleted out of the database's files.
+
+use std::time::Duration;
+
+use tokio::{sync::Mutex, time::Instant};
+
+use super::{Store, now};
+
+/// Writes wait for an erasure, so the next is put off by this many times as long as the last took.
+const REST_FACTOR: u32 = 3;
+const LONGEST_REST: Duration = Duration::from_secs(2);
+
+/// Locked during an erasure, so that deletions that come together share the next.
+#[derive(Default)]
+pub(super) struct Eraser(Mutex<Last>);
+
+#[derive(Default)]
+struct Last {
+    /// When the last one that worked began.
+    began_at: u64,
+    rests_until: Option<Instant>,
+}
+
+impl Store {
+    /// Says whether all that was deleted by `time` is gone. If not, the next sweep tries again.
+    pub(super) async fn erase_deleted_by(&self, time: u64) -> bool {
+        let erasing = async {
+            let mut last = self.eraser.0.lock().await;
+            if last.began_at > time {
+                return Ok(());
+            }
+            if let Some(end) = last.rests_until {
+                tokio::time::sleep_until(end).await;
+            }
+            let (began_at, started) = (now(), Instant::now());
+            let outcome = self.engine.erase().await;
+            last.rests_until = Some(Instant::now() + (started.elapsed() * REST_FACTOR).min(LONGEST_REST));
+            outcome.map(|()| last.began_at = began_at)
+        };
+        let outcome = self.in_time(erasing).await;
+        outcome
+            .inspect_err(|error| tracing::warn!(%error, "deleted text is still in the store's files"))
+            .is_ok()
+    }
+}

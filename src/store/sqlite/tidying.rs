@@ -1,0 +1,57 @@
+//! Work on the database's files as a whole. It has a connection of its own, so that it holds up no read.
+
+use std::{
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use rusqlite::{Connection, OpenFlags};
+
+use crate::store::engine::{Result, StoreError};
+
+/// While a checkpoint waits for a reader, no process can write. So it soon gives way for as long again.
+const CHECKPOINT_PATIENCE: Duration = Duration::from_millis(250);
+/// Writes wait while the file is rewritten, so a larger one is not.
+const MAX_REWRITTEN_BYTES: i64 = 32 << 20;
+
+/// Moves the WAL into the database, and empties it.
+pub(super) fn checkpoint(path: &Path) -> Result<()> {
+    empty_wal(&open(path)?, Duration::ZERO)
+}
+
+/// `secure_delete` has zeroed each deleted row. But when SQLite moves a row between pages it may leave a copy in the
+/// unused part of one, which only a rewrite removes.
+pub(super) fn erase(path: &Path, patience: Duration) -> Result<()> {
+    let connection = open(path)?;
+    connection.busy_timeout(patience)?;
+    let used = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+    if connection.query_row(used, [], |row| row.get::<_, i64>(0))? <= MAX_REWRITTEN_BYTES {
+        connection.execute_batch("PRAGMA temp_store = MEMORY; VACUUM")?;
+    }
+    empty_wal(&connection, patience)
+}
+
+/// For a store that was written without `secure_delete`, and so may have old text anywhere.
+pub(super) fn rewrite(path: &Path, patience: Duration) -> Result<()> {
+    let connection = open(path)?;
+    connection.busy_timeout(patience)?;
+    connection.execute_batch("VACUUM")?;
+    empty_wal(&connection, patience)
+}
+
+/// It must not make a new database where ours has been deleted.
+fn open(path: &Path) -> Result<Connection> {
+    Ok(Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?)
+}
+
+fn empty_wal(connection: &Connection, patience: Duration) -> Result<()> {
+    connection.busy_timeout(CHECKPOINT_PATIENCE)?;
+    let started = Instant::now();
+    while connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0))? {
+        if started.elapsed() >= patience {
+            return Err(StoreError::new("another process is using the database"));
+        }
+        std::thread::sleep(CHECKPOINT_PATIENCE);
+    }
+    Ok(())
+}
