@@ -4,19 +4,84 @@ use serde::{Deserialize, Serialize};
 
 use super::{Json, Object};
 
-/// Members of the client's request that hold for ours too: who answers, under what terms, and whether it thinks.
-const CARRIED: [&str; 10] = [
-    "model",
-    "anthropic_version",
-    "keep_alive",
-    "provider",
-    "inference_geo",
-    "user",
-    "safety_identifier",
-    "chat_template_kwargs",
-    "enable_thinking",
-    "think",
+/// Every member of the client's request holds for ours too, unless it is about the conversation. So one that we have
+/// never seen, which may say how the user's words are to be kept or billed, goes along with them.
+///
+/// These hold the conversation, lead to it, or bring more into it.
+const OF_THE_CONVERSATION: [&str; 23] = [
+    "messages",
+    "input",
+    "contents",
+    "system",
+    "systeminstruction",
+    "instructions",
+    "prompt",
+    "documents",
+    "previousresponseid",
+    "conversation",
+    "thread",
+    "container",
+    "cachedcontent",
+    "contextmanagement",
+    "compaction",
+    "truncation",
+    "diagnostics",
+    "continuefinalmessage",
+    "addgenerationprompt",
+    "mcpservers",
+    "datasources",
+    "websearchoptions",
+    "searchparameters",
 ];
+
+/// These shape the reply to it. Ours has a shape of its own.
+const OF_THE_REPLY: [&str; 39] = [
+    "stream",
+    "streamoptions",
+    "background",
+    "include",
+    "n",
+    "candidatecount",
+    "bestof",
+    "echo",
+    "stop",
+    "stopsequences",
+    "logitbias",
+    "logprobs",
+    "toplogprobs",
+    "responselogprobs",
+    "temperature",
+    "topp",
+    "topk",
+    "maxtokens",
+    "maxcompletiontokens",
+    "maxoutputtokens",
+    "mintokens",
+    "text",
+    "format",
+    "responseformat",
+    "outputformat",
+    "responsemimetype",
+    "structuredoutputs",
+    "prediction",
+    "audio",
+    "modalities",
+    "responsemodalities",
+    "speechconfig",
+    "imageconfig",
+    "thinkingconfig",
+    "taskbudget",
+    "plugins",
+    "generationconfig",
+    "outputconfig",
+    "options",
+];
+
+/// A member whose name has one of these is about the model's tools, or constrains its reply.
+const TELLING_WORDS: [&str; 5] = ["tool", "function", "schema", "grammar", "guided"];
+
+/// Far more than any API has. Each is compared with those before it.
+const MAX_CARRIED: usize = 256;
 
 /// A higher effort is left out, since thinking would use up the answer's few tokens.
 const LOW_EFFORTS: [&str; 3] = ["none", "minimal", "low"];
@@ -61,10 +126,33 @@ impl Phrasing {
     }
 }
 
-pub(super) fn carried(client_request: Json<'_>) -> Object {
-    let members = CARRIED.into_iter().zip(client_request.pick(CARRIED));
-    let set = members.filter(|(_, value)| value.is_set());
-    set.fold(Object::default(), |head, (key, value)| head.with(key, value.raw()))
+/// The members of a client's request, or of a group of settings in it, that hold for ours.
+pub(super) fn carried(settings: Json<'_>) -> Object {
+    let kept = settings.members().filter(|(key, value)| is_carried(&key.text(), *value));
+    kept.take(MAX_CARRIED).fold(Object::default(), |head, (key, value)| head.with(&key.text(), value.raw()))
+}
+
+fn is_carried(key: &str, value: Json<'_>) -> bool {
+    // Gemini takes `system_instruction` and `systemInstruction` alike.
+    let name = key.to_ascii_lowercase().replace('_', "");
+    match &*name {
+        "effort" | "reasoningeffort" => is_low(value),
+        "thinking" | "reasoning" => is_switched_off(value),
+        name => {
+            let holds_messages = value.items().any(|item| item.get("role").is_string());
+            !OF_THE_CONVERSATION.contains(&name)
+                && !OF_THE_REPLY.contains(&name)
+                && !TELLING_WORDS.iter().any(|word| name.contains(word))
+                && !holds_messages
+        }
+    }
+}
+
+fn is_switched_off(thinking: Json<'_>) -> bool {
+    thinking.is_false()
+        || thinking.get("type").is("disabled")
+        || thinking.get("enabled").is_false()
+        || is_low(thinking.get("effort"))
 }
 
 impl Aside {
@@ -74,6 +162,6 @@ impl Aside {
     }
 }
 
-pub(super) fn is_low(effort: Json<'_>) -> bool {
+fn is_low(effort: Json<'_>) -> bool {
     LOW_EFFORTS.iter().any(|low| effort.is(low))
 }

@@ -9,9 +9,7 @@ use bytes::Bytes;
 
 use super::{
     Api, Aside, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json,
-    Kind, Object, Part, Phrasing, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult,
-    aside::is_low,
-    json,
+    Kind, Object, Part, Phrasing, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, json,
     spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::UsageNames,
 };
@@ -159,10 +157,6 @@ impl Dialect for Chat {
             phrasing == Phrasing::Bare || client_request.get("max_completion_tokens").is_set();
         let limit = if uses_newer_name { "max_completion_tokens" } else { "max_tokens" };
         let mut request = phrasing.head(client_request).with(limit, aside.max_tokens.to_string());
-        let effort = client_request.get("reasoning_effort");
-        if is_low(effort) {
-            request = request.with("reasoning_effort", effort.raw());
-        }
         if phrasing == Phrasing::Schema {
             let format = Object::default().with_text("type", "json_schema");
             request = request

@@ -13,7 +13,9 @@ pub(super) use self::{
 };
 use super::{
     Aside, BadRequest, Dialect, Document, Edits, Facts, Failure, Framing, Json, Kind, Object, Part, Phrasing,
-    Reply, Request, Setup, Spent, Splicer, ToolResult, chunked, json,
+    Reply, Request, Setup, Spent, Splicer, ToolResult,
+    aside::carried,
+    chunked, json,
     spent::{MIN_OUTPUT_TOKENS, reduce},
 };
 use crate::plan::tool::{self, Wording};
@@ -114,8 +116,9 @@ impl Dialect for Gemini {
     }
 
     fn aside(&self, aside: &Aside, phrasing: Phrasing, client_request: Json<'_>) -> Object {
-        let mut settings =
-            phrasing.tempered(Object::default()).with("maxOutputTokens", aside.max_tokens.to_string());
+        let mut settings = phrasing
+            .head(member(client_request, "generationConfig"))
+            .with("maxOutputTokens", aside.max_tokens.to_string());
         if phrasing == Phrasing::Schema {
             settings = settings.with_text("responseMimeType", "application/json");
             settings = settings.with("responseJsonSchema", &aside.schema);
@@ -124,13 +127,7 @@ impl Dialect for Gemini {
         if phrasing != Phrasing::Bare {
             settings = settings.with("thinkingConfig", r#"{"thinkingBudget":0}"#);
         }
-        let mut request = Object::default();
-        for key in ["safetySettings", "labels"] {
-            if member(client_request, key).is_set() {
-                request = request.with(key, member(client_request, key).raw());
-            }
-        }
-        request
+        carried(client_request)
             .with("systemInstruction", self.user_message(aside.instructions))
             .with("contents", json::array([self.user_message(&aside.text)]))
             .with("generationConfig", settings.json())

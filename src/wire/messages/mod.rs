@@ -9,6 +9,7 @@ use bytes::Bytes;
 use super::{
     Api, Aside, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json,
     Kind, Link, Object, Part, Phrasing, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, Usage,
+    aside::carried,
     json,
     spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::UsageNames,
@@ -157,12 +158,13 @@ impl Dialect for Messages {
 
     fn aside(&self, aside: &Aside, phrasing: Phrasing, client_request: Json<'_>) -> Object {
         let mut request = phrasing.head(client_request).with("max_tokens", aside.max_tokens.to_string());
-        if client_request.get("metadata").is_set() {
-            request = request.with("metadata", client_request.get("metadata").raw());
-        }
+        let mut output = carried(client_request.get("output_config"));
         if phrasing == Phrasing::Schema {
             let format = Object::default().with_text("type", "json_schema").with("schema", &aside.schema);
-            request = request.with("output_config", Object::default().with("format", format.json()).json());
+            output = output.with("format", format.json());
+        }
+        if !output.is_empty() {
+            request = request.with("output_config", output.json());
         }
         let messages = json::array([self.user_message(&aside.text)]);
         request.with_text("system", aside.instructions).with("messages", messages)

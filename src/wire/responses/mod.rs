@@ -9,9 +9,7 @@ use bytes::Bytes;
 
 use super::{
     Api, Aside, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind,
-    Link, Object, Part, Phrasing, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult,
-    aside::is_low,
-    json,
+    Link, Object, Part, Phrasing, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, json,
     spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::{EarlierUsage, UsageNames},
     whole::{keep_earlier_members, replace_items},
@@ -184,10 +182,6 @@ impl Dialect for Responses {
     fn aside(&self, aside: &Aside, phrasing: Phrasing, client_request: Json<'_>) -> Object {
         let mut request =
             phrasing.head(client_request).with("max_output_tokens", aside.max_tokens.to_string());
-        let effort = client_request.get("reasoning").get("effort");
-        if is_low(effort) {
-            request = request.with("reasoning", Object::default().with("effort", effort.raw()).json());
-        }
         if phrasing == Phrasing::Schema {
             let format = aside.named_schema().with_text("type", "json_schema");
             request = request.with("text", Object::default().with("format", format.json()).json());

@@ -129,3 +129,39 @@ async fn a_client_that_leaves_during_a_question_pays_only_for_that() {
     let [_, rounds, prompt_tokens, _] = eventually("the charge", charged).await;
     assert!(rounds == 1 && prompt_tokens < 3000, "{rounds} rounds, {prompt_tokens} tokens");
 }
+
+#[tokio::test]
+async fn a_question_has_every_field_of_the_request_that_is_not_about_the_conversation() {
+    let rig = Rig::configured(KEEPER).await;
+    rig.upstream.set_strict(false);
+    let terms = json!({"store": false, "billing_policy": {"pool": "team"}, "never_seen": ["a"], "service_tier": "flex"});
+    let of_conversation = json!({
+        "parallel_tool_calls": true,
+        "newToolPolicy": "all",
+        "stop_sequences": ["}"],
+        "earlier": [{"role": "user", "content": "A secret"}],
+        "thinking": {"type": "enabled", "budget_tokens": 2048},
+    });
+    for mut agent in rig.agents() {
+        [&terms, &of_conversation].map(|fields| agent.fields.extend(fields.as_object().unwrap().clone()));
+        let group = match agent.api {
+            Api::Gemini => Some("generationConfig"),
+            Api::Messages => Some("output_config"),
+            Api::Ollama => Some("options"),
+            _ => None,
+        };
+        group.inspect(|group| agent.set(group, json!({"never_seen": 1, "stop": ["}"]})));
+        agent.say(TASK, [failure(400, "no schema"), steps(&STEPS), work()]).await;
+
+        let questions = take_questions(&mut agent);
+        assert_eq!(questions.len(), 2);
+        for question in questions.iter().map(Seen::json) {
+            terms.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(question[key], *value));
+            for key in of_conversation.as_object().unwrap().keys().map(String::as_str).chain(["tools"]) {
+                assert_eq!(question.get(key), None, "{key}");
+            }
+            assert_ne!(question["stream"], true);
+            assert!(group.is_none_or(|it| question[it]["never_seen"] == 1 && question[it]["stop"].is_null()));
+        }
+    }
+}
