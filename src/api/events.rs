@@ -101,6 +101,9 @@ impl Watcher {
             self.send("deleted", &json!({"id": session})).await?;
             return self.only.is_none().then_some(());
         };
+        if !self.plans.covers(&overview) {
+            return Some(());
+        }
         if self.only.is_some() {
             self.tell_revisions(session).await?;
         }

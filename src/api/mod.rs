@@ -111,7 +111,7 @@ impl Call {
                 )));
             }
         };
-        Ok(ScopedPlans::new(store.clone(), config, scope, person))
+        Ok(ScopedPlans::new(store.clone(), config, scope, person).at_port_of(self.proxy.run.clone()))
     }
 
     async fn read(&self, body: RequestBody, reservation: &mut Reservation) -> Result<Bytes, Problem> {

@@ -75,7 +75,7 @@ impl Tenant {
 
     /// A session answers to its id, to the name that it began with, to the one that it has now, and to the start
     /// of its id. One that began as a seed may be another tenant's by now.
-    async fn own_or_seeded(&self, store: &Store, name: &str) -> store::Result<Option<Session>> {
+    pub async fn own_or_seeded(&self, store: &Store, name: &str) -> store::Result<Option<Session>> {
         let is_within_reach =
             |session: &Session| session.tenant == self.name || session.tenant == Self::SEEDS;
         let ids =

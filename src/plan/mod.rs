@@ -37,7 +37,7 @@ pub use self::{
     guard::{Concern, Guard},
     knowledge::{Knowledge, Untold},
     listing_lines::{DECIDING_BYTES, is_listing_line},
-    provenance::{AgentId, Provenance},
+    provenance::{AgentId, DroppedWork, Party, Provenance},
     quoting::has_our_tag,
     rule::Writer,
 };

@@ -1,6 +1,11 @@
-//! Whose an item is.
+//! Whose an item is, and what has been given up by someone whose it was not.
 
 use serde::{Deserialize, Serialize};
+
+use super::{
+    Plan,
+    pairing::{Ids, Pairing},
+};
 
 /// One of the conversations that work a shared plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -11,18 +16,76 @@ pub struct AgentId {
     pub tag: u32,
 }
 
+/// Someone who writes to a plan.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Party {
+    Person,
+    /// The one conversation of a plan that is not shared.
+    #[default]
+    Model,
+    Agent(AgentId),
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Provenance {
     /// A person wrote or changed the item, so no model may drop it while it is open.
     pub by_person: bool,
+    #[serde(skip_serializing_if = "Party::is_model")]
+    pub added_by: Party,
     /// The agent that has the item in progress, in a shared plan.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_by: Option<AgentId>,
+    /// Set while the item is cancelled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cancelled_by: Option<Party>,
+}
+
+/// An item that a model's write removed with its work not done.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DroppedWork {
+    pub content: String,
+    /// It was not that model's own.
+    pub abandoned: bool,
+}
+
+impl Party {
+    pub fn of_model(agent: Option<AgentId>) -> Self {
+        agent.map_or(Self::Model, Self::Agent)
+    }
+
+    fn is_model(&self) -> bool {
+        *self == Self::Model
+    }
 }
 
 impl Provenance {
     pub(super) fn is_plain(&self) -> bool {
         *self == Self::default()
+    }
+
+    /// Whether the item was cancelled by a model whose own it was not.
+    pub fn is_abandoned(&self) -> bool {
+        self.cancelled_by.is_some_and(|party| !self.may_be_given_up_by(party))
+    }
+
+    /// A person may give up any item, and a model those that are its own.
+    fn may_be_given_up_by(&self, party: Party) -> bool {
+        party == Party::Person || (party == self.added_by && !self.by_person)
+    }
+}
+
+impl DroppedWork {
+    /// What `writer` left undone by making `after` of `before`. Other work under an item's id is not that item.
+    pub fn between(before: &Plan, after: &Plan, writer: Party) -> Vec<Self> {
+        let dropped = Pairing::new(before, after, Ids::MayBeReused).dropped.into_iter();
+        dropped
+            .filter(|item| item.status.is_open() || item.provenance.is_abandoned())
+            .map(|item| Self {
+                content: item.content.clone(),
+                abandoned: item.provenance.is_abandoned() || !item.provenance.may_be_given_up_by(writer),
+            })
+            .collect()
     }
 }

@@ -5,7 +5,7 @@
 //! The plan becomes `☑ A, ☒ B, C`, and the result says that B and C were kept for the user.
 
 use super::{
-    Accepted, AgentId, Concern, Draft, Guard, Item, Knowledge, Plan, Provenance, Rules, Status, Write,
+    Accepted, AgentId, Concern, Draft, Guard, Item, Knowledge, Party, Plan, Provenance, Rules, Status, Write,
     WriteError,
     accepted::{Kept, Why},
     guard,
@@ -75,8 +75,17 @@ impl Plan {
             let item = row.preferring_theirs()?;
             let old = row.ours.map(|old| old.provenance).unwrap_or_default();
             let stays_started = is_in_progress(row.ours) && item.status == Status::InProgress;
+            let is_changed = row.ours.is_none_or(|old| !old.reads_as(item));
+            let is_cancelled = item.status == Status::Cancelled;
             let provenance = Provenance {
-                by_person: old.by_person || row.ours.is_none_or(|old| !old.reads_as(item)),
+                by_person: old.by_person || is_changed,
+                added_by: if row.ours.is_some() { old.added_by } else { Party::Person },
+                // Whoever changes a cancelled item and leaves it so has agreed to that.
+                cancelled_by: if is_changed {
+                    is_cancelled.then_some(Party::Person)
+                } else {
+                    old.cancelled_by
+                },
                 started_by: if stays_started { old.started_by } else { None },
             };
             Some(Item { provenance, ..item.clone() })
@@ -202,7 +211,14 @@ impl Judge<'_> {
             Status::InProgress => self.writer.agent,
             _ => None,
         };
-        Provenance { started_by, ..old }
+        let writer = Party::of_model(self.writer.agent);
+        let cancelled_by = match (row.theirs.map(|current| current.status), item.status) {
+            (Some(Status::Cancelled), Status::Cancelled) => old.cancelled_by,
+            (_, Status::Cancelled) => Some(writer),
+            _ => None,
+        };
+        let added_by = if row.theirs.is_some() { old.added_by } else { writer };
+        Provenance { added_by, started_by, cancelled_by, ..old }
     }
 
     /// The guard looks only at what is the writer's own doing.

@@ -39,7 +39,8 @@ impl ScopedPlans {
             revision.bulletin = Some(Bulletin { previous, base, agent: None });
             revision.by.clone_from(&self.person);
             revision.restores = edit.restores;
-            let labels = Labels { project: edit.project.clone().filter(|_| *is_new), ..Labels::default() };
+            let project = edit.project.as_ref().or(self.run.as_ref().map(|run| &run.project));
+            let labels = Labels { project: project.filter(|_| *is_new).cloned(), ..Labels::default() };
             if is_unchanged || self.store.edit(session, *is_new, &revision, &labels).await? {
                 return self.store.overview(id).await?.ok_or_else(not_found);
             }

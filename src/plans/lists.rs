@@ -24,14 +24,24 @@ impl ScopedPlans {
         })?;
         let cursor_after = |(active_at, id): &(u64, SessionId)| format!("{active_at}.{id}");
         let wanted = page.wanted();
-        let places = self.store.search(self.tenant(), filter, self.stalling, cursor, wanted).await?;
+        let mut filter = filter.clone();
+        // Even a cursor would tell what words another project's plans have.
+        if let Some(run) = &self.run {
+            let is_ours =
+                |asked: &String| run.project == *asked || run.project.ends_with(&format!("/{asked}"));
+            if !filter.project.as_ref().is_none_or(is_ours) {
+                return Ok(());
+            }
+            filter.project = Some(run.project.clone());
+        }
+        let places = self.store.search(self.tenant(), &filter, self.stalling, cursor, wanted).await?;
         for slice in places.chunks(SLICE) {
             if page.wanted() == 0 {
                 break;
             }
             let mut overviews = self.store.overviews(slice.iter().map(|(_, id)| *id).collect()).await?;
             // Since it was found, a session may have been deleted, or a seed been taken by a tenant.
-            overviews.retain(|it| self.tenant().is_none_or(|tenant| it.session.tenant == tenant));
+            overviews.retain(|overview| self.covers(overview));
             for place in slice {
                 if let Some(overview) = overviews.iter().find(|it| it.session.id == place.1) {
                     page.offer(&self.view(overview), cursor_after(place))?;

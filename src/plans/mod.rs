@@ -5,6 +5,7 @@ pub mod etag;
 mod labels;
 mod lists;
 mod page;
+mod run_scope;
 mod scope;
 mod usage;
 pub mod views;
@@ -15,6 +16,7 @@ pub use self::{
     edits::Edit,
     labels::LabelChanges,
     page::{Page, count_in},
+    run_scope::RunScope,
     scope::Scope,
     usage::UsageQuery,
 };
@@ -30,6 +32,8 @@ use crate::{
 pub struct ScopedPlans {
     store: Arc<Store>,
     scope: Scope,
+    /// Narrows the scope, at the port of a run.
+    run: Option<Arc<RunScope>>,
     /// What the log of revisions calls this person.
     person: Option<String>,
     rules: Rules,
@@ -46,7 +50,17 @@ pub struct Target {
 impl ScopedPlans {
     pub fn new(store: Arc<Store>, config: &Config, scope: Scope, person: Option<String>) -> Self {
         let (rules, stalling) = (config.rules(), config.stalling());
-        Self { store, scope, person, rules, stalling, name_chars: config.limits.name_chars }
+        Self { store, scope, run: None, person, rules, stalling, name_chars: config.limits.name_chars }
+    }
+
+    pub fn at_port_of(self, run: Option<Arc<RunScope>>) -> Self {
+        Self { run, ..self }
+    }
+
+    /// Whether a session that was not found here by its name is in scope.
+    pub fn covers(&self, overview: &Overview) -> bool {
+        self.tenant().is_none_or(|tenant| overview.session.tenant == tenant)
+            && self.run.as_ref().is_none_or(|run| run.covers(overview))
     }
 
     pub fn view(&self, overview: &Overview) -> serde_json::Value {
@@ -106,7 +120,16 @@ impl ScopedPlans {
         Ok(Target { session, is_new: true })
     }
 
+    /// A name that leads out of a run's reach is not free either.
     async fn try_find(&self, name: &str) -> Result<Option<Session>, Problem> {
+        let found = self.look_up(name).await?;
+        match (&self.run, &found) {
+            (Some(run), Some(session)) if !run.reaches(&self.store, session).await? => Err(not_found()),
+            _ => Ok(found),
+        }
+    }
+
+    async fn look_up(&self, name: &str) -> Result<Option<Session>, Problem> {
         let ids = SessionId::beginning_with(name);
         if ids.is_none() {
             check_name(name, self.name_chars)?;

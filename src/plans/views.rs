@@ -15,6 +15,7 @@ use crate::{
 pub fn session(overview: &Overview, stalling: Stalling) -> Value {
     let session = &overview.session;
     let (plan, labels) = (overview.current(), &overview.labels);
+    let abandoned = plan.items.iter().filter(|item| item.provenance.is_abandoned());
     json!({
         "id": session.id,
         "name": session.name,
@@ -31,6 +32,7 @@ pub fn session(overview: &Overview, stalling: Stalling) -> Value {
         "revision": overview.number(),
         "etag": etag::of(session),
         "todos": todos(plan),
+        "abandoned": abandoned.map(|item| &item.id).collect::<Vec<_>>(),
         "summary": plan.summary(),
         "usage": session.billing,
         "created_at": time(session.created_at),
@@ -65,6 +67,7 @@ pub fn revision(logged: &Logged) -> Value {
         "restores": revision.restores,
         "changes": revision.changes,
         "concerns": revision.concerns,
+        "dropped_work": revision.dropped_work,
         "todos": todos(&revision.plan),
         "summary": revision.plan.summary(),
     })

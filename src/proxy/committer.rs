@@ -7,6 +7,7 @@ use crate::{
     config::OnFailure,
     gateway::{Code, Problem, SessionSlot},
     plan::AgentId,
+    plans::RunScope,
     recognise::{self, Destination, Reader, Recognised},
     session::{Billing, Id, Labels, Mark, News, Revision, Session, SessionId, Standing},
     store::{self, Charge, Commit, PlanChange},
@@ -20,6 +21,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 
 pub(super) struct Committer<'r> {
     records: TenantRecords<'r>,
+    run: Option<&'r RunScope>,
     on_failure: OnFailure,
     destination: Destination,
     /// A new session's place among its tenant's, until it is stored.
@@ -80,6 +82,7 @@ impl<'r> Committer<'r> {
         }
         let committer = Self {
             records: TenantRecords { store, tenant, takes_seed: false, known: None },
+            run: exchange.proxy.run.as_deref(),
             on_failure: exchange.on_store_failure(),
             is_turn: purpose == Purpose::Turn && start.side.is_none(),
             destination,
@@ -93,7 +96,15 @@ impl<'r> Committer<'r> {
             has_just_looked: false,
             has_charged: false,
         };
+        committer.tell_run();
         Ok((start, committer))
+    }
+
+    /// A run keeps track of the sessions that its turns were in, and of which of them had a plan.
+    fn tell_run(&self) {
+        if let Some(run) = self.run.filter(|_| self.is_turn) {
+            run.note_turn(&self.destination.session);
+        }
     }
 
     /// `None` for a side request that belongs to no session we know.
@@ -177,6 +188,7 @@ impl<'r> Committer<'r> {
                     self.destination.session.standing = proposal.to;
                     self.has_written |= !proposal.revisions.is_empty();
                 }
+                self.tell_run();
                 return Ok(Stored::Yes);
             }
             self.pause().await;

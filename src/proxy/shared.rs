@@ -10,6 +10,7 @@ use super::{lanes::Lanes, toolless::ToollessModels, traffic::Traffic};
 use crate::{
     config::{Config, Secret},
     gateway::{self, Code, Gate, Problem, Quotas, Routes, SessionQuota},
+    plans::RunScope,
     session::Profiles,
     store::Store,
     telemetry::Tracer,
@@ -27,6 +28,8 @@ pub struct Proxy {
     pub buffers: Arc<Buffers>,
     pub lanes: Lanes,
     pub traffic: Traffic,
+    /// Set in the proxy of a `plantail run`.
+    pub run: Option<Arc<RunScope>>,
     pub(super) toolless_models: ToollessModels,
     /// Work that shutdown waits for.
     pub tasks: TaskTracker,
@@ -73,6 +76,7 @@ impl Proxy {
     pub fn new(store: Arc<Store>, settings: Settings, tracer: Option<Tracer>) -> anyhow::Result<Self> {
         Ok(Self {
             store,
+            run: settings.config.project.clone().map(|project| Arc::new(RunScope::new(project))),
             settings: ArcSwap::from_pointee(settings),
             quotas: Quotas::default(),
             session_quota: SessionQuota::default(),

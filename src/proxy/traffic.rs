@@ -7,7 +7,7 @@ use std::sync::{
 
 use dashmap::DashSet;
 
-use crate::session::{Instructions, SessionId};
+use crate::session::Instructions;
 
 /// Clients choose the paths, so only so many are told of, and only so much of each.
 const MAX_NOTICES: usize = 64;
@@ -16,7 +16,7 @@ const MAX_PATH_BYTES: usize = 200;
 #[derive(Default)]
 pub struct Traffic {
     has_requests: AtomicBool,
-    last_session: Mutex<Option<SessionId>>,
+    has_turns: AtomicBool,
     agent: Mutex<Option<Instructions>>,
     notices: DashSet<(String, &'static str)>,
 }
@@ -26,9 +26,9 @@ impl Traffic {
         self.has_requests.load(Relaxed)
     }
 
-    /// That of the latest turn that was no side request and no sub-agent's.
-    pub fn last_session(&self) -> Option<SessionId> {
-        *self.last_session.lock().ok()?
+    /// Whether any of those was a turn, and not a list of models, say.
+    pub fn has_turns(&self) -> bool {
+        self.has_turns.load(Relaxed)
     }
 
     /// Why conversations have passed with no plan.
@@ -42,9 +42,9 @@ impl Traffic {
         }
     }
 
-    pub(super) fn note_turn(&self, session: SessionId) {
-        if let Ok(mut last) = self.last_session.lock() {
-            *last = Some(session);
+    pub(super) fn note_turn(&self) {
+        if !self.has_turns() {
+            self.has_turns.store(true, Relaxed);
         }
     }
 

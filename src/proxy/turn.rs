@@ -42,11 +42,10 @@ pub(super) async fn run(
     let (start, mut committer) = Box::pin(Committer::admit(exchange, purpose, recognised, labels)).await?;
     client.session = committer.session();
 
-    if let Some(session) =
-        client.session.filter(|_| purpose == Purpose::Turn && start.side.is_none() && !is_sub_agents)
-    {
-        exchange.proxy.traffic.note_turn(session);
-        if exchange.settings.config.is_of_run() && !request.tools.is_empty() {
+    if purpose == Purpose::Turn {
+        exchange.proxy.traffic.note_turn();
+        let is_agents = start.side.is_none() && !is_sub_agents && !request.tools.is_empty();
+        if exchange.settings.config.is_of_run() && is_agents {
             exchange.proxy.traffic.note_agent(evidence.instructions());
         }
     }
@@ -132,9 +131,12 @@ pub(super) async fn recognise<'r>(
 ) -> Result<Recognised<'r>, Problem> {
     let settings = &exchange.settings;
     let headers = &exchange.request.headers;
-    let naming = settings.profiles.naming(exchange.name.clone(), headers);
+    let mut naming = settings.profiles.naming(exchange.name.clone(), headers);
     if let Some(naming) = &naming {
         check_name(&naming.name, settings.config.limits.name_chars)?;
+    }
+    if let (Some(run), Some(naming)) = (&exchange.proxy.run, &mut naming) {
+        naming.name = run.name_within(&exchange.proxy.store, &exchange.caller.tenant, &naming.name).await?;
     }
     let side = match purpose {
         Purpose::Compact => Some(Side { summarises: true }),

@@ -14,7 +14,7 @@ use super::{Shared, browser, peer::Peer};
 use crate::{
     api::{self, dashboard, private},
     gateway::{Access, Caller, Code, Problem, Target, check_name},
-    proxy::{self, Exchange, Settings},
+    proxy::{self, Exchange, Proxy, Settings},
     telemetry::metrics,
     transport::body::{Body, RequestBody},
     wire::Api,
@@ -88,10 +88,8 @@ impl Visit<'_> {
             return Err(Code::Overloaded.because(message).retry_after(1));
         }
         proxy.refuse_loop(&self.request.headers)?;
-        let naming = self
-            .settings
-            .profiles
-            .naming(given_name(&self.request).unwrap_or_default(), &self.request.headers);
+        let name = session_name(proxy, &self.request).await.unwrap_or_default();
+        let naming = self.settings.profiles.naming(name, &self.request.headers);
         // The store would refuse some of the names that the turn is going to.
         let max_chars = self.settings.config.limits.name_chars;
         let wanted = naming.map(|naming| naming.name).filter(|name| check_name(name, max_chars).is_ok());
@@ -126,7 +124,7 @@ impl Visit<'_> {
             return Err(Code::NotFound
                 .because("no such route in any API that plantail knows; the dashboard is at /plantail/"));
         };
-        let name = given_name(&request)?;
+        let name = session_name(proxy, &request).await?;
         let proxy = proxy.clone();
         proxy::serve(
             Exchange {
@@ -202,6 +200,14 @@ impl Visit<'_> {
         let (content_type, text) = metrics().render(accept.unwrap_or_default());
         Ok(private(content_type, Bytes::from(text).into()))
     }
+}
+
+/// At the port of a run that has a session, a request that gives no name belongs to that.
+async fn session_name(proxy: &Proxy, request: &Parts) -> Result<Option<String>, Problem> {
+    Ok(match (given_name(request)?, &proxy.run) {
+        (None, Some(run)) => run.session().await.map(str::to_owned),
+        (name, _) => name,
+    })
 }
 
 /// The session name in the path, or in our header.

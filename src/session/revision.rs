@@ -6,7 +6,7 @@ use arc_swap::ArcSwapOption;
 use serde::{Deserialize, Serialize};
 
 use super::Id;
-use crate::plan::{AgentId, Changes, Concern, Focus, Form, Listing, Plan, tokens};
+use crate::plan::{AgentId, Changes, Concern, DroppedWork, Focus, Form, Listing, Plan, tokens};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Revision {
@@ -23,6 +23,8 @@ pub struct Revision {
     pub changes: Changes,
     #[serde(default)]
     pub concerns: Vec<Concern>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped_work: Vec<DroppedWork>,
     /// Set for a person's edit and for a write to a shared plan. An edit from the first release lacks it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bulletin: Option<Bulletin>,
@@ -81,6 +83,7 @@ impl Revision {
             by: None,
             restores: None,
             concerns,
+            dropped_work: Vec::new(),
             bulletin: None,
             last_recitation: Arc::default(),
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Proposal, Start};
 use crate::{
-    plan::{AgentId, Concern, Plan},
+    plan::{AgentId, Concern, DroppedWork, Party, Plan},
     session::{Author, Bulletin, Id, News, Revision, Standing},
 };
 
@@ -89,6 +89,11 @@ impl Revisions {
         self.made += 1;
         let mut revision = Revision::new(self.turn.nth(self.made), self.plan(), plan, author, concerns);
         revision.by.clone_from(&self.client);
+        // What a branch of an unshared plan loses as it catches up, someone else has removed.
+        if author != Author::Branch || self.agent.is_some() {
+            revision.dropped_work =
+                DroppedWork::between(self.plan(), &revision.plan, Party::of_model(self.agent));
+        }
         revision.bulletin = self.agent.map(|agent| Bulletin {
             previous: self.unsaved.last().map(|last| last.id).or(self.bulletin),
             base: self.own().map(|own| own.id),

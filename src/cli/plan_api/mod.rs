@@ -5,7 +5,7 @@ mod shapes;
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use http::{Method, Request, Response, header, request::Builder};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -25,6 +25,10 @@ use crate::{
     store::{Filter, Store},
     transport::body::Reservation,
 };
+
+/// For the lists that are read up to an entry, and not up to a number.
+const PAGE: u64 = 100;
+const MAX_PAGES: usize = 1000;
 
 #[derive(Clone)]
 pub struct PlanApi {
@@ -72,6 +76,20 @@ impl PlanApi {
 
     pub async fn revisions(&self, session: &str, limit: u64) -> Result<Answer<Vec<Revision>>> {
         self.list(&path_of(session, "/revisions"), "revisions", &[], limit).await
+    }
+
+    /// The most recently active sessions, for as long as they are wanted.
+    pub async fn sessions_while(&self, is_wanted: impl Fn(&Session) -> bool) -> Result<Vec<Session>> {
+        self.list_while("/sessions", "sessions", is_wanted).await
+    }
+
+    /// The newest revisions, for as long as they are wanted.
+    pub async fn revisions_while(
+        &self,
+        session: &str,
+        is_wanted: impl Fn(&Revision) -> bool,
+    ) -> Result<Vec<Revision>> {
+        self.list_while(&path_of(session, "/revisions"), "revisions", is_wanted).await
     }
 
     pub async fn try_session(&self, session: &str) -> Result<Option<Answer<Session>>> {
@@ -130,10 +148,7 @@ impl PlanApi {
     ) -> Result<Answer<Vec<T>>> {
         let (mut items, mut next) = (Vec::new(), Value::Null);
         while let wanted @ 1.. = limit.saturating_sub(items.len() as u64) {
-            let place =
-                [("limit", wanted.to_string()), ("cursor", next.as_str().unwrap_or_default().to_owned())];
-            let request = self.request(Method::GET, path, &[query, &place].concat());
-            let mut page = read::<serde::de::IgnoredAny>(&self.send(request, Bytes::new()).await?)?.json;
+            let mut page = self.page(path, query, wanted, &next).await?;
             items.append(page.get_mut(name).and_then(Value::as_array_mut).context(UNREADABLE)?);
             let previous = std::mem::replace(&mut next, page["next"].take());
             if next.is_null() || next == previous {
@@ -142,6 +157,37 @@ impl PlanApi {
         }
         let read = items.iter().map(T::deserialize).collect::<Result<_, _>>().context(UNREADABLE)?;
         Ok(Answer { read, json: json!({name: items, "next": next}) })
+    }
+
+    async fn list_while<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        name: &str,
+        is_wanted: impl Fn(&T) -> bool,
+    ) -> Result<Vec<T>> {
+        let (mut wanted, mut next) = (Vec::new(), Value::Null);
+        for _ in 0..MAX_PAGES {
+            let mut page = self.page(path, &[], PAGE, &next).await?;
+            page.get(name).context(UNREADABLE)?;
+            for entry in serde_json::from_value::<Vec<T>>(page[name].take()).context(UNREADABLE)? {
+                if !is_wanted(&entry) {
+                    return Ok(wanted);
+                }
+                wanted.push(entry);
+            }
+            next = page["next"].take();
+            if next.is_null() {
+                return Ok(wanted);
+            }
+        }
+        bail!("there are more than {MAX_PAGES} pages of {name} to read")
+    }
+
+    async fn page(&self, path: &str, query: &[(&str, String)], limit: u64, cursor: &Value) -> Result<Value> {
+        let place =
+            [("limit", limit.to_string()), ("cursor", cursor.as_str().unwrap_or_default().to_owned())];
+        let request = self.request(Method::GET, path, &[query, &place].concat());
+        Ok(read::<serde::de::IgnoredAny>(&self.send(request, Bytes::new()).await?)?.json)
     }
 
     fn request(&self, method: Method, path: &str, query: &[(&str, String)]) -> Builder {

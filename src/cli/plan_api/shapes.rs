@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use serde::Deserialize;
 
 use crate::{
-    plan::{Changes, Concern, Plan},
+    plan::{Changes, Concern, DroppedWork, Plan},
     session::{Author, Billing, PlanState},
 };
 
@@ -21,9 +21,13 @@ pub struct Session {
     pub owner: Option<String>,
     pub tenant: String,
     pub parent: Option<String>,
+    pub origin: Option<String>,
     pub revision: u64,
     pub etag: String,
     pub todos: Plan,
+    /// The ids of the items that were cancelled by a model whose own they were not.
+    #[serde(default)]
+    pub abandoned: Vec<String>,
     pub usage: Billing,
     #[serde(with = "humantime_serde")]
     pub created_at: SystemTime,
@@ -41,6 +45,8 @@ pub struct Revision {
     pub restores: Option<u64>,
     pub changes: Changes,
     pub concerns: Vec<Concern>,
+    #[serde(default)]
+    pub dropped_work: Vec<DroppedWork>,
 }
 
 #[derive(Deserialize)]

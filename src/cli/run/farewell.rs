@@ -3,12 +3,9 @@
 use std::{ffi::OsString, path::Path};
 
 use super::agents::Agent;
-use crate::{
-    cli::{
-        plan_api::Session,
-        terminal::{inert, shortened},
-    },
-    plan::{Plan, Status},
+use crate::cli::{
+    plan_api::Session,
+    terminal::{inert, shortened},
 };
 
 const SUGGESTED_ADDRESS: &str = "127.0.0.1:8787";
@@ -48,19 +45,6 @@ pub(super) fn progress(session: &Session, project: &str, command: &[OsString]) -
         shortened(&next.content, 50),
         program_of(command)
     )
-}
-
-/// For `--check`: what is open, and what was cancelled, which is the other way for work not to get done.
-pub(super) fn not_done(plan: &Plan) -> Option<String> {
-    let mut text =
-        format!("items still open: {}; cancelled: {}", plan.open_items().count(), plan.summary().cancelled);
-    let mut left = plan.items.iter().filter(|item| item.status != Status::Completed).peekable();
-    left.peek()?;
-    for item in left {
-        let note = item.note.as_ref().map(|note| format!(" — {}", inert(note))).unwrap_or_default();
-        text += &format!("\n    {} {}{note}", item.status.symbol(), inert(&item.content));
-    }
-    Some(text)
 }
 
 fn program_of(command: &[OsString]) -> String {

@@ -35,7 +35,7 @@ pub(super) struct JobOptions {
     /// Start from this todo.md; - is standard input
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
-    /// Exit with 3 if the command succeeds with items still open
+    /// Exit with 3 if the command succeeds with work not done, in any plan of the run
     #[arg(long)]
     pub check: bool,
     /// Start the command again, up to N times, while items are open and its last run closed one

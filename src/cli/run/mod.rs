@@ -1,10 +1,12 @@
 //! `plantail run`.
 
 mod agents;
+mod check;
 mod child;
 mod detour;
 mod farewell;
 mod job;
+mod outcome;
 mod place;
 mod variables;
 
@@ -17,12 +19,14 @@ use tokio::process::Command;
 
 use self::{
     agents::Agent,
+    check::Findings,
     detour::Detour,
     job::{Job, JobOptions},
+    outcome::{Outcome, Outset},
     place::{Place, Through},
 };
 use super::{
-    plan_api::{GatewayOption, PlanApi, Session},
+    plan_api::{GatewayOption, Session},
     project,
     settings::{Location, Overrides},
     signals::Signals,
@@ -35,7 +39,7 @@ use crate::{
     telemetry,
 };
 
-const ITEMS_ARE_OPEN: u8 = 3;
+const WORK_IS_NOT_DONE: u8 = 3;
 const MAX_LOG_BYTES: u64 = 8 << 20;
 /// For the last turn's commit. Whatever else is under way belongs to a command that has ended.
 const SHUTDOWN_TIME: Duration = Duration::from_secs(10);
@@ -74,9 +78,10 @@ impl Run {
         let place = Place::open(config, gateway).await?;
         let job = self.job.begin(&place, &project, plan).await?;
         job.iter().flat_map(|job| &job.remarks).for_each(|remark| self.say(remark));
-        let at_start = session_of(job.as_ref()).await.unwrap_or_default();
+        let outset = Outset::read(&place, job.as_ref()).await?;
+        place.settle(job.as_ref().map(|job| job.name.clone()));
         let mut command = self.command(&place, job.as_ref(), &detour)?;
-        let code = match self.play(&mut command, job.as_ref(), at_start.clone()).await? {
+        let code = match self.play(&mut command, job.as_ref(), outset.session.clone()).await? {
             Played::Ended(code) => code,
             Played::NotStarted(code) => return Ok(code),
         };
@@ -88,16 +93,22 @@ impl Run {
         };
         place.close().await;
         let traffic = proxy.as_ref().map(|proxy| &proxy.traffic);
-        let session = match last_session(job.as_ref(), &plans, traffic).await {
-            Ok(session) => session,
+        let outcome = match Outcome::read(&plans, proxy.as_deref(), &outset).await {
+            Ok(outcome) => outcome,
             Err(error) if self.job.check => return Err(error.context("the plan cannot be checked")),
             Err(error) => {
                 self.say(&terminal::inert(&format!("the plan cannot be read: {error}")));
                 return Ok(code);
             }
         };
-        self.say(&self.farewell(traffic, at_start.as_ref(), session.as_ref(), &project));
-        Ok(self.checked(code, session.as_ref()))
+        self.say(&self.farewell(traffic, &outcome, &project));
+        if !self.job.check {
+            return Ok(code);
+        }
+        let findings = Findings::of(&plans, &outset, &outcome).await.context("the plan cannot be checked")?;
+        findings.remarks.iter().for_each(|remark| terminal::remark(remark));
+        // The command's own failure says more than ours would.
+        Ok(if findings.fails && code == ExitCode::SUCCESS { WORK_IS_NOT_DONE.into() } else { code })
     }
 
     fn config(&self, location: &Location, project: &str) -> Result<Config> {
@@ -158,35 +169,14 @@ impl Run {
         }
     }
 
-    /// `traffic` is that of our own proxy. Of a gateway's we know only the session's count of turns.
-    fn farewell(
-        &self,
-        traffic: Option<&Traffic>,
-        before: Option<&Session>,
-        after: Option<&Session>,
-        project: &str,
-    ) -> String {
-        let turns = |session: Option<&Session>| session.map(|session| session.usage.turns);
-        match (traffic, after.filter(|session| !session.todos.items.is_empty())) {
+    /// `traffic` is that of our own proxy.
+    fn farewell(&self, traffic: Option<&Traffic>, outcome: &Outcome, project: &str) -> String {
+        match (traffic, outcome.main_plan()) {
             (Some(traffic), _) if !traffic.has_requests() => farewell::not_connected(&self.command),
-            (None, _) if turns(before) == turns(after) => {
-                "no turn came to the gateway under this run's session".into()
-            }
+            (None, _) if !outcome.has_turns => "no turn came to the gateway under this run's session".into(),
             (_, Some(session)) => farewell::progress(session, project, &self.command),
+            (_, None) if !outcome.gone.is_empty() => "the plan is no longer there".into(),
             (_, None) => farewell::no_plan(traffic.and_then(|traffic| traffic.reasons_for_no_plan().pop())),
-        }
-    }
-
-    /// The command's own failure says more than ours would.
-    fn checked(&self, code: ExitCode, session: Option<&Session>) -> ExitCode {
-        let Some(plan) = session.map(|session| &session.todos).filter(|_| self.job.check) else {
-            return code;
-        };
-        farewell::not_done(plan).inspect(|text| terminal::remark(text));
-        if code == ExitCode::SUCCESS && plan.open_items().next().is_some() {
-            ITEMS_ARE_OPEN.into()
-        } else {
-            code
         }
     }
 
@@ -206,18 +196,6 @@ async fn session_of(job: Option<&Job>) -> Result<Option<Session>> {
     match job {
         Some(job) => job.session().await,
         None => Ok(None),
-    }
-}
-
-/// The session that the agent last worked in, or else the one that it was given.
-async fn last_session(
-    job: Option<&Job>,
-    plans: &PlanApi,
-    traffic: Option<&Traffic>,
-) -> Result<Option<Session>> {
-    match traffic.and_then(Traffic::last_session) {
-        Some(id) => Ok(plans.try_session(&id.to_string()).await?.map(|answer| answer.read)),
-        None => session_of(job).await,
     }
 }
 

@@ -38,6 +38,13 @@ impl Place {
         })
     }
 
+    /// Its own port serves nobody until it knows which session the run has, if any.
+    pub fn settle(&self, session: Option<String>) {
+        if let Through::Own(server) = &self.through {
+            server.proxy().run.iter().for_each(|run| run.settle(session.clone()));
+        }
+    }
+
     pub fn origin(&self) -> String {
         match &self.through {
             Through::Own(server) => server.origin(),

@@ -75,11 +75,25 @@ impl Laptop {
 
 /// A new conversation of one turn, by the agent that told `line`. Gives the open items that the model was recited.
 pub async fn converse(line: &str, upstream: &Upstream, reply: Reply) -> Vec<String> {
+    converse_with(&[], line, upstream, [reply]).await
+}
+
+/// The same with these headers, and with hidden rounds.
+pub async fn converse_with(
+    headers: &[(&str, &str)],
+    line: &str,
+    upstream: &Upstream,
+    rounds: impl IntoIterator<Item = Reply>,
+) -> Vec<String> {
     let (url, key) = line.split_once(' ').unwrap();
     let task = format!("Task {}", rand::random::<u64>());
     let body = json!({"model": "m", "messages": [{"role": "user", "content": task}], "tools": [Api::Chat.tool("shell")]});
-    upstream.push(reply);
-    http::post(&format!("{url}/chat/completions")).bearer(key).json(body).send().await.ok();
+    rounds.into_iter().for_each(|reply| upstream.push(reply));
+    let mut request = http::post(&format!("{url}/chat/completions")).bearer(key).json(body);
+    for (name, value) in headers {
+        request = request.header(name, value);
+    }
+    request.send().await.ok();
     open_items(&upstream.seen().pop().unwrap())
 }
 

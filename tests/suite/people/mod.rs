@@ -1,6 +1,8 @@
 //! What people do with plans: watch, edit and guard them.
 
 mod api;
+#[cfg(unix)]
+mod check;
 mod commands;
 mod edits;
 mod encodings;
@@ -16,6 +18,8 @@ mod owner_only;
 mod plan_dir;
 #[cfg(unix)]
 mod projects;
+#[cfg(unix)]
+mod run_port;
 mod show_plan;
 mod stop_guard;
 
