@@ -7,6 +7,7 @@ mod sessions;
 #[cfg(unix)]
 mod store;
 mod support;
+mod transcripts;
 #[cfg(unix)]
 mod transport;
 mod turn;
