@@ -22,6 +22,11 @@ struct Last {
 }
 
 impl Store {
+    /// Whether an erasure that began after `time` has worked. It is for the commands, which have no log.
+    pub async fn has_erased_since(&self, time: u64) -> bool {
+        self.eraser.0.lock().await.began_at >= time
+    }
+
     /// Says whether all that was deleted by `time` is gone. If not, the next sweep tries again.
     pub(super) async fn erase_deleted_by(&self, time: u64) -> bool {
         let erasing = async {

@@ -22,7 +22,7 @@ use crate::{
     config::Config,
     gateway::PROJECT_HEADER,
     plans::{LabelChanges, Scope, ScopedPlans, not_found},
-    store::{Filter, Store},
+    store::{self, Filter, Store},
     transport::body::Reservation,
 };
 
@@ -224,7 +224,13 @@ async fn answer_here(
     let person = variable_text("USER").or(variable_text("USERNAME"));
     let plans = ScopedPlans::new(store.clone(), config, scope, person);
     let routes = Routes { plans: &plans, quota: None, request: &request, query, body };
+    let asked_at = store::now();
     let answer = routes.answer(request.uri.path(), &mut Reservation::unlimited()).await?;
+    if request.method == Method::DELETE && !store.has_erased_since(asked_at).await {
+        eprintln!(
+            "The text is still in the store's files, which are busy. The next sweep of `serve` or `run` erases it."
+        );
+    }
     if request.method != Method::GET {
         store.checkpoint().await;
     }

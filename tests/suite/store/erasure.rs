@@ -54,6 +54,27 @@ async fn an_expired_plan_leaves_no_text() {
 }
 
 #[tokio::test]
+async fn an_erasure_that_a_reader_holds_up_is_told_and_done_by_the_next_sweep() {
+    let upstream = Upstream::replying(Vec::new()).await.unwrap();
+    let launch = Launch::new(&upstream.url());
+    let operator = Operator::before(&launch, "");
+    for name in ["first", "second"] {
+        assert!(operator.pipe(&["edit", name, "--file", "-"], "- [ ] swordfish").await.worked);
+    }
+    assert_eq!(operator.run(&["rm", "first"]).await.stderr, "");
+
+    let reader = rusqlite::Connection::open(operator.data_dir.join("plantail.db")).unwrap();
+    reader.execute_batch("BEGIN; CREATE TEMP TABLE seen AS SELECT id FROM sessions").unwrap();
+    let ran = operator.run(&["rm", "second"]).await;
+    assert!(ran.worked && ran.stderr.contains("still in the store's files"), "{ran:?}");
+    // It stays open, since the last connection to close would empty the WAL itself.
+    reader.execute_batch("ROLLBACK").unwrap();
+
+    let _proxy = launch.start().await;
+    eventually("its erasure", async || (!is_in_a_file(&operator.data_dir, "swordfish")).then_some(())).await;
+}
+
+#[tokio::test]
 async fn in_a_store_that_is_too_large_to_rewrite_the_rows_are_zeroed() {
     let operator = Operator::new("");
     assert!(operator.pipe(&["edit", "job", "--file", "-"], "- [ ] swordfish").await.worked);
