@@ -89,7 +89,7 @@ impl World {
     }
 
     fn records(&self) -> TenantRecords<'_> {
-        TenantRecords { store: &self.store, tenant: &self.tenant, takes_seed: false, known: None }
+        TenantRecords { store: &self.store, tenant: &self.tenant, seed: None, known: None }
     }
 }
 

@@ -98,6 +98,7 @@ section!(Limits {
 
 section!(Gateway {
     allow: Vec<String> = vec!["GET /v1/models".into(), "GET /v1/models/*".into()],
+    shared_ids: Vec<String> = Vec::new(),
 });
 
 section!(Log {

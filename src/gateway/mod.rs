@@ -2,6 +2,7 @@
 
 mod admin;
 mod credentials;
+pub mod ids;
 mod problem;
 mod quota;
 mod routes;
@@ -46,6 +47,8 @@ const OPEN_FOR: Duration = Duration::from_millis(250);
 pub struct Caller {
     pub tenant: Tenant,
     pub access: Access,
+    /// Strangers may be the same tenant, so a name would be anyone's who guessed it.
+    pub is_nameless: bool,
     /// The store has failed this request already, so a turn does not wait for it again.
     pub store_failure: Option<StoreError>,
     /// The tenant's session that has the request's name, if that was read together with its key.
@@ -59,7 +62,7 @@ pub enum Access {
     Metrics(Key),
     /// Has proved which tenant it is, by a provider's credential or through an auth proxy.
     Tenant,
-    /// Has sent nothing that a web page could not.
+    /// Has sent nothing that a web page could not, or off loopback, nothing that a stranger could not.
     Unproven,
 }
 
@@ -71,6 +74,7 @@ pub struct Gate {
     /// Compared in constant time.
     admin_token: blake3::Hash,
     passes_keys_on: bool,
+    is_loopback: bool,
     checked_at: AtomicU64,
     store_is_down: AtomicBool,
     scrapers: scrapers::Scrapers,
@@ -86,6 +90,7 @@ impl Gate {
             store,
             tenancy: config.tenant.clone(),
             passes_keys_on: config.passes_keys_on,
+            is_loopback: config.is_loopback(),
             trusted_proxies: config.trusted_proxies.clone(),
             admin_token: blake3::hash(admin_token.reveal().as_bytes()),
         })
@@ -102,6 +107,7 @@ impl Gate {
         let caller = |tenant: &str, access| Caller {
             tenant: Tenant::new(&self.store, tenant),
             access,
+            is_nameless: false,
             store_failure: None,
             named: None,
         };
@@ -123,7 +129,8 @@ impl Gate {
                 .because("this gateway needs a gateway key (`plantail keys add`) as the API key"));
         }
         let (tenant, access) = self.tenant_without_key(&credentials, request, peer)?;
-        Ok(Caller { store_failure, ..caller(&tenant, access) })
+        let is_nameless = !self.is_loopback && matches!(access, Access::Unproven);
+        Ok(Caller { store_failure, is_nameless, ..caller(&tenant, access) })
     }
 
     async fn valid_key(&self, token: &[u8], name: Option<&str>) -> Result<FoundKey, Problem> {
@@ -152,7 +159,9 @@ impl Gate {
                     self.store.secret(),
                     &[b"credentials\n", &credentials.join(&b'\n')[..]].concat(),
                 );
-                Ok((format!("credential:{}", &hash.to_hex()[..Tenant::CREDENTIAL_DIGITS]), Access::Tenant))
+                let is_proof = self.is_loopback || credentials.iter().any(|key| credentials::is_secret(key));
+                let access = if is_proof { Access::Tenant } else { Access::Unproven };
+                Ok((format!("credential:{}", &hash.to_hex()[..Tenant::CREDENTIAL_DIGITS]), access))
             }
             Tenancy::Header(_) if !self.trusted_proxies.iter().any(|network| network.contains(peer)) => {
                 Err(Code::Forbidden

@@ -30,6 +30,7 @@ pub struct Routes {
     routes: Vec<Arc<Route>>,
     found_addresses: Vec<Arc<Route>>,
     allowed: Vec<WildMatch>,
+    shared_ids: Vec<WildMatch>,
 }
 
 pub struct Route {
@@ -71,6 +72,7 @@ impl Routes {
             found_addresses: found.collect(),
             routes: routes.into_iter().map(Arc::new).collect(),
             allowed,
+            shared_ids: config.gateway.shared_ids.iter().map(|pattern| WildMatch::new(pattern)).collect(),
         })
     }
 
@@ -139,6 +141,11 @@ impl Routes {
     pub fn allow(&self, method: &Method, path: &str) -> bool {
         let request = format!("{method} {path}");
         self.allowed.iter().any(|pattern| pattern.matches(&request))
+    }
+
+    /// Whether every tenant may name this id on an account that they share.
+    pub fn share(&self, id: &str) -> bool {
+        self.shared_ids.iter().any(|pattern| pattern.matches(id))
     }
 }
 

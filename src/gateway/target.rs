@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use http::{Method, request::Parts};
 use percent_encoding::percent_decode_str;
 
+use super::ids;
 use crate::{
     config::Host,
     wire::{Api, Framing, Purpose},
@@ -43,6 +44,8 @@ pub struct Target {
     pub found_address: Option<usize>,
     /// The model or the deployment, where the path names one.
     pub model: Option<String>,
+    /// The stored thing that the path names, and whether the path ends there.
+    pub object: Option<(String, bool)>,
     /// A vendor documents all of the path, and not only its end.
     pub is_documented: bool,
     /// Set where the path asks for a stream.
@@ -97,7 +100,16 @@ impl Target {
             _ if api == Api::Ollama => "",
             _ => "/v1",
         };
+        let object = match &endpoint {
+            Endpoint::Model(_) => None,
+            Endpoint::StoredResponse { id } => Some(id.clone()),
+            Endpoint::Object { id } if api == Api::Gemini => Some(format!("cachedContents/{id}")),
+            Endpoint::Object { id } => Some(id.clone()),
+            Endpoint::NewObject | Endpoint::Other => ids::in_route(api, route),
+        };
+        let ends_in = |id: &String| segments.iter().position(|it| it == id) == Some(segments.len() - 1);
         Some(Self {
+            object: object.map(|id| (id.clone(), ends_in(&id))),
             api,
             host,
             endpoint,

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Exchange, TenantRecords};
+use super::{Exchange, TenantRecords, seed::Seed};
 use crate::{
     config::OnFailure,
     gateway::{Code, Problem, SessionSlot},
@@ -22,6 +22,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 pub(super) struct Committer<'r> {
     records: TenantRecords<'r>,
     run: Option<&'r RunScope>,
+    seed: &'r Seed,
     on_failure: OnFailure,
     destination: Destination,
     /// A new session's place among its tenant's, until it is stored.
@@ -81,7 +82,8 @@ impl<'r> Committer<'r> {
             slot = Some(exchange.proxy.session_quota.admit(store, &tenant.name, limit).await?);
         }
         let committer = Self {
-            records: TenantRecords { store, tenant, takes_seed: false, known: None },
+            records: TenantRecords { store, tenant, seed: None, known: None },
+            seed: &exchange.seed,
             run: exchange.proxy.run.as_deref(),
             on_failure: exchange.on_store_failure(),
             is_turn: purpose == Purpose::Turn && start.side.is_none(),
@@ -157,7 +159,7 @@ impl<'r> Committer<'r> {
     async fn store_outcome(&mut self, outcome: &Outcome, charge: &Charge) -> Result<Stored, Problem> {
         let charged = Addition { charge: Some(charge), ..Addition::default() };
         match &outcome.to_store {
-            _ if self.has_failed => Ok(Stored::Yes),
+            _ if self.has_failed || self.seed.is_anothers() => Ok(Stored::Yes),
             // A bill alone begins no session.
             ToStore::Nothing | ToStore::Side { summary: None } => {
                 let has_bill = charge.billing.rounds > 0 && !self.destination.is_new;

@@ -1,17 +1,20 @@
 //! One client request to an API, and the upstream requests that are made for it.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::{Arc, Once},
+    time::Instant,
+};
 
 use http::{HeaderValue, Request, header, request::Parts};
 
-use super::{Proxy, Settings};
+use super::{Proxy, Settings, ownership::Ledger, seed::Seed};
 use crate::{
     config::OnFailure,
     gateway::{
-        Caller, Code, Endpoint, PROJECT_HEADER, Problem, Route, Target, Tenant, TurnSlot, project_in,
-        remove_parameters,
+        Caller, Code, Endpoint, PROJECT_HEADER, Problem, Route, Target, Tenant, TurnSlot, check_name,
+        project_in, remove_parameters,
     },
-    session::{Billing, Labels},
+    session::{Billing, Labels, Naming},
     store::{self, Charge},
     transport::{
         body::Reservation,
@@ -22,6 +25,7 @@ use crate::{
 };
 
 const MAX_BRIEF_CHARS: usize = 80;
+const HASHED_NAME_DIGITS: usize = 32;
 
 pub struct Exchange {
     pub proxy: Arc<Proxy>,
@@ -36,6 +40,8 @@ pub struct Exchange {
     pub request_id: HeaderValue,
     pub slot: Option<TurnSlot>,
     pub started: Instant,
+    pub ledger: Ledger,
+    pub seed: Seed,
 }
 
 impl Exchange {
@@ -57,6 +63,33 @@ impl Exchange {
 
     pub(super) fn model_in(&self, body: Json<'_>) -> Option<String> {
         brief(self.target.model.as_deref().unwrap_or(&body.get("model").text()))
+    }
+
+    /// The session that the request asks for. A client did not mean its own header for us, so that is never refused.
+    pub(super) fn naming(&self) -> Result<Option<Naming>, Problem> {
+        let Some(mut naming) = self.settings.profiles.naming(self.name.clone(), &self.request.headers) else {
+            return Ok(None);
+        };
+        if self.caller.is_nameless {
+            static WARNING: Once = Once::new();
+            WARNING.call_once(|| {
+                tracing::warn!(
+                    "a session name was ignored: off loopback, it needs an API key of 16 characters or more, \
+                     even a made-up one; this is logged only once"
+                );
+            });
+            return Ok(None);
+        }
+        let max_chars = self.settings.config.limits.name_chars;
+        if self.name.is_some() {
+            check_name(&naming.name, max_chars)?;
+        }
+        for name in [&mut naming.name].into_iter().chain(&mut naming.parent) {
+            if check_name(name, max_chars).is_err() {
+                *name = blake3::hash(name.as_bytes()).to_hex()[..HASHED_NAME_DIGITS].to_owned();
+            }
+        }
+        Ok(Some(naming))
     }
 
     pub(super) fn labels(&self) -> Result<Labels, Problem> {
@@ -180,19 +213,7 @@ impl Exchange {
         route.has_key() && self.caller.tenant.name != Tenant::SINGLE
     }
 
-    /// Refuses a stored response or conversation that is not this tenant's.
-    pub(super) async fn check_owner(&self, route: &Route, id: &str) -> Result<(), Problem> {
-        if self.shares_account(route)
-            && !self.proxy.store.is_owned(self.caller.tenant.marker.link(id)).await?
-        {
-            return Err(
-                Code::NotFound.because("nothing with this id was made through this gateway with your key")
-            );
-        }
-        Ok(())
-    }
-
-    /// `ids` become the tenant's with it.
+    /// `ids`, and those that replies have given, become the tenant's with it.
     pub(super) fn charge(&self, route: &Route, billing: Billing, ids: &[String]) -> Charge {
         let tenant = &self.caller.tenant;
         let ids = ids.iter().filter(|_| self.shares_account(route));
@@ -202,7 +223,7 @@ impl Exchange {
             model: self.model.clone(),
             day: store::now() / store::DAY,
             billing,
-            owned: ids.map(|id| tenant.marker.link(id)).collect(),
+            owned: ids.map(|id| tenant.marker.link(id)).chain(self.ledger.take_given()).collect(),
         }
     }
 

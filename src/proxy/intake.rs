@@ -27,6 +27,8 @@ use crate::{
 /// A refusal reads the body for the model that its log line names, but has to stay cheap.
 const REFUSAL_BODY: ByteSize = ByteSize::mib(1);
 const REFUSAL_PATIENCE: Duration = Duration::from_secs(1);
+/// A turn that has lost a seed to another tenant is played again, and then finds none.
+const MAX_TRIES_FOR_A_SEED: usize = 2;
 
 /// A request's body as it was sent, and as we read it.
 struct Received {
@@ -153,17 +155,8 @@ async fn permitted_route(exchange: &Exchange, request: Json<'_>) -> Result<Arc<R
                 return Err(Code::BadRequest.because("the request names two models, on different upstreams"));
             }
         }
-        if (key.is("cachedContent") || key.is("cached_content")) && !value.is_blank() {
-            exchange.check_owner(&route, &relay::id_of(value)).await?;
-        }
-        if key.is("previous_response_id") || key.is("conversation") || key.is("thread") {
-            let within = value.members().filter(|(key, _)| key.is("id") || key.is("previous_message_id"));
-            let ids = within.map(|(_, id)| id).chain([value]);
-            for id in ids.filter(|id| id.is_string() && !id.is_blank()) {
-                exchange.check_owner(&route, &id.text()).await?;
-            }
-        }
     }
+    exchange.check_ids_in(&route, request).await?;
     Ok(route)
 }
 
@@ -174,7 +167,16 @@ async fn answer(
     received: Received,
     mut client: Downstream,
 ) {
-    let turn = turn::run(&exchange, &route, purpose, &received.document, &mut client);
+    let turn = async {
+        for _ in 0..MAX_TRIES_FOR_A_SEED {
+            turn::run(&exchange, &route, purpose, &received.document, &mut client).await?;
+            if !exchange.seed.take_loss() {
+                return Ok(());
+            }
+        }
+        let message = "the plan that waits under this name could not be handed over; retry shortly";
+        Err(Code::StoreUnavailable.because(message).retry_after(1))
+    };
     let played = AssertUnwindSafe(turn).catch_unwind().await;
     let Err(problem) = played.unwrap_or_else(|_| Err(internal())) else { return };
     let request_id = exchange.request_id();
@@ -221,7 +223,7 @@ fn parse(exchange: &Exchange, body: Bytes, reservation: &mut Reservation) -> Res
     parse_json(cleaned, reservation)
 }
 
-fn parse_json(bytes: Bytes, reservation: &mut Reservation) -> Result<Document, Problem> {
+pub(super) fn parse_json(bytes: Bytes, reservation: &mut Reservation) -> Result<Document, Problem> {
     match Document::parse_within(bytes, reservation.room()) {
         Ok(document) => reservation.add(document.overhead()).map(|()| document),
         Err(error) if error.is_for_lack_of_room() => Err(reservation.refusal()),

@@ -1,6 +1,5 @@
 //! The one count of what a request has cost. Its session, its key, the metrics, its log line and its span all get this.
 
-use super::tap::Tap;
 use crate::{
     session::Billing,
     turn::Added,
@@ -68,8 +67,8 @@ impl Meter {
     }
 
     /// `asked` is `None` for a route whose request we do not read, which pays only what its reply reports.
-    pub fn of_untouched(asked: Option<Asked>, tap: Option<Tap>) -> Self {
-        let (reply, ending) = tap.map_or((Reply::default(), Ending::Cut), Tap::into_reply);
+    pub fn of_untouched(asked: Option<Asked>, tapped: Option<(Reply, Ending)>) -> Self {
+        let (reply, ending) = tapped.unwrap_or((Reply::default(), Ending::Cut));
         let mut meter = Self::new(asked);
         match asked {
             None => {

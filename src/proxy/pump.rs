@@ -4,7 +4,7 @@ use std::{task::Poll, time::Duration};
 
 use bytes::Bytes;
 
-use super::{downstream::Stream, stop::Stop};
+use super::{Exchange, downstream::Stream, stop::Stop};
 use crate::{
     config::Limits,
     gateway::{Code, Problem},
@@ -29,6 +29,8 @@ pub(super) struct Pump<'l> {
     is_spent: bool,
     reservation: Reservation,
     limits: &'l Limits,
+    /// Is given the ids that the events have.
+    pub receiver: Option<&'l Exchange>,
 }
 
 /// Why no more events come. Whether the round had finished by then is for the splicer to say.
@@ -46,6 +48,7 @@ impl<'l> Pump<'l> {
             is_spent: false,
             reservation,
             limits,
+            receiver: None,
         }
     }
 
@@ -130,6 +133,11 @@ impl<'l> Pump<'l> {
 
     fn splice(&mut self, event: Event, stream: &mut Stream) -> Result<Flow, Problem> {
         self.has_events = true;
+        if let Some(exchange) = self.receiver
+            && let Some(document) = event.document()
+        {
+            exchange.note_given(document.root());
+        }
         self.is_spent |= event.is_end_marker();
         stream.splice(|splicer, out| splicer.event(event, out)).map_err(|fault| broken(&fault))
     }

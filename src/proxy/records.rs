@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::seed::Seed;
 use crate::{
     gateway::Tenant,
     recognise::{Lookup, Records},
@@ -12,8 +13,8 @@ use crate::{
 pub struct TenantRecords<'s> {
     pub store: &'s Store,
     pub tenant: &'s Tenant,
-    /// A name that the tenant has not used may take over a plan that was written for it.
-    pub takes_seed: bool,
+    /// A name that the tenant has not used may borrow a plan that was written for it, which is noted here.
+    pub seed: Option<&'s Seed>,
     /// A session of the tenant's that has been read for this request already.
     pub known: Option<&'s Session>,
 }
@@ -62,9 +63,11 @@ impl TenantRecords<'_> {
         if let Some(known) = self.known.filter(|known| self.tenant.is_first_choice(known, name)) {
             return Ok(Some(known.clone()));
         }
-        if self.takes_seed {
-            return self.tenant.session_or_seed(self.store, name).await;
+        let Some(seed) = self.seed else { return self.tenant.session(self.store, name).await };
+        let found = self.tenant.own_or_seeded(self.store, name).await?;
+        if let Some(waiting) = found.as_ref().filter(|session| session.tenant == Tenant::SEEDS) {
+            seed.lend(self.store, waiting).await?;
         }
-        self.tenant.session(self.store, name).await
+        Ok(found)
     }
 }

@@ -11,42 +11,34 @@ use hyper_util::rt::TokioIo;
 use super::{
     Exchange,
     downstream::Downstream,
+    intake,
     meter::{Asked, Meter},
     report,
     tap::Tap,
 };
 use crate::{
-    gateway::{Code, Endpoint, Problem, Quotas, Route},
+    gateway::{
+        Code, Endpoint, Problem, Quotas, Route,
+        ids::{self, FoundId},
+    },
     transport::{
         body::{Body, Left, RequestBody},
         headers::ask_for_plain_reply,
         upstream::{Reader, Upload, UpstreamResponse, is_labelled_stream},
     },
-    wire::{Api, Document, Json, Purpose},
+    wire::{Api, Document, Purpose},
 };
 
 const WATCHED_BYTES: usize = 64 * 1024;
+/// After a byte order mark, in any encoding.
+const JSON_BEGINS_WITHIN: usize = 8;
 
 /// A route that is not a turn. With a credential that tenants share, it must be allowed and its ids the tenant's own.
 pub(super) async fn other(exchange: Exchange, body: RequestBody) -> Result<Response<Body>, Problem> {
     let route = exchange.choose_route(None)?;
     exchange.check_allowed(&route)?;
-    let body = watched_for_conversation(&exchange, body.into());
+    let body = watched_for_conversation(&exchange, checked_for_ids(&exchange, &route, body).await?);
     match &exchange.target.endpoint {
-        Endpoint::StoredResponse { id, .. } | Endpoint::Object { id } => {
-            exchange.check_owner(&route, id).await?
-        }
-        Endpoint::NewObject if exchange.shares_account(&route) => {
-            let response = whole(&exchange, &route, body).await?;
-            let created =
-                Document::parse(response.body().clone()).ok().filter(|_| response.status().is_success());
-            if let Some(id) =
-                created.map(|created| id_of(created.root().get("id").or(created.root().get("name"))))
-            {
-                exchange.own(&route, id).await;
-            }
-            return Ok(response.map(Body::from));
-        }
         // Such as embeddings and legacy completions.
         Endpoint::Other if exchange.request.method == Method::POST && exchange.caller.key_id().is_some() => {
             Quotas::check_tokens(&exchange.caller)?;
@@ -56,16 +48,74 @@ pub(super) async fn other(exchange: Exchange, body: RequestBody) -> Result<Respo
         _ if exchange.upgrade().is_some() => Quotas::check_tokens(&exchange.caller)?,
         _ => {}
     }
-    stream(exchange, &route, body).await
+    pass(exchange, route, body).await
+}
+
+/// Relays a request that is not a turn, and reads the reply only if it may give the tenant ids.
+pub(super) async fn pass(
+    exchange: Exchange,
+    route: Arc<Route>,
+    body: Body,
+) -> Result<Response<Body>, Problem> {
+    if !gives_ids(&exchange, &route) {
+        return stream(exchange, &route, body).await;
+    }
+    let asks_for_stream = exchange.request.uri.query().is_some_and(|query| query.contains("stream=true"));
+    let is_any_post = exchange.request.method == Method::POST && exchange.target.endpoint == Endpoint::Other;
+    if asks_for_stream || is_any_post {
+        return metered(exchange, route, body, None).await;
+    }
+    Ok(whole(&exchange, &route, body).await?.map(Body::from))
+}
+
+/// What is made is the tenant's, and so is what the description of a thing of its own names, such as a batch's output.
+/// A list may be of the whole account, and a file's content is the tenant's own words. Gemini serves that at the file's path.
+fn gives_ids(exchange: &Exchange, route: &Route) -> bool {
+    let (target, method) = (&exchange.target, &exchange.request.method);
+    let describes = matches!(target.object, Some((_, true))) && target.api != Api::Gemini;
+    exchange.shares_account(route)
+        && exchange.upgrade().is_none()
+        && (method == Method::POST || (method == Method::GET && describes))
+}
+
+/// The same body, once the ids in the path, the query and the body have passed. An upload is not read.
+pub(super) async fn checked_for_ids(
+    exchange: &Exchange,
+    route: &Route,
+    body: RequestBody,
+) -> Result<Body, Problem> {
+    if !exchange.shares_account(route) {
+        return Ok(body.into());
+    }
+    let mut found = ids::in_query(exchange.request.uri.query().unwrap_or_default());
+    found.extend(exchange.target.object.iter().map(|(id, _)| FoundId::in_path(id)));
+    exchange.check_ids(route, found).await?;
+    if is_upload(exchange) || exchange.upgrade().is_some() {
+        return Ok(body.into());
+    }
+    let mut reservation = exchange.reserve();
+    let (sent, plain) =
+        body.read(&exchange.request.headers, &exchange.settings.config.limits, &mut reservation).await?;
+    // An upstream may make sense of JSON that we cannot.
+    let may_be_json = plain.iter().take(JSON_BEGINS_WITHIN).any(|byte| *byte == b'{')
+        || plain.trim_ascii_start().starts_with(b"{");
+    if may_be_json {
+        exchange.check_ids_in(route, intake::parse_json(plain, &mut reservation)?.root()).await?;
+    }
+    Ok(sent.into())
+}
+
+fn is_upload(exchange: &Exchange) -> bool {
+    let content_type = exchange.request.headers.get(header::CONTENT_TYPE);
+    content_type.is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/"))
+        || exchange.target.path.starts_with("/upload/")
 }
 
 /// The same body. If a message is near its start, the log says that this route keeps no plan.
 fn watched_for_conversation(exchange: &Exchange, body: Body) -> Body {
     let may_converse = exchange.request.method == Method::POST && exchange.target.endpoint == Endpoint::Other;
-    let content_type = exchange.request.headers.get(header::CONTENT_TYPE);
-    let is_upload = content_type.is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/"));
     let Body::Relayed(relayed) = body else { return body };
-    let mut bytes_to_read = if may_converse && !is_upload { WATCHED_BYTES } else { 0 };
+    let mut bytes_to_read = if may_converse && !is_upload(exchange) { WATCHED_BYTES } else { 0 };
     let (proxy, path) = (exchange.proxy.clone(), exchange.target.path.clone());
     let watched = relayed.inspect_frame(move |frame| {
         let Some(data) = frame.data_ref() else { return };
@@ -186,7 +236,7 @@ impl Metered {
                 left = writer.left() => return Err(left),
             };
             if has_room && let Some(tap) = &mut self.tap {
-                let size = tap.read(&chunk);
+                let size = tap.read(&chunk, self.exchange.receiver(&self.route));
                 has_room = size as u64 <= limits.reply_body.0 && reservation.grow_to(size).is_ok();
                 // A background response can be cancelled or resumed as soon as the client has its id.
                 if let Some(id) = tap.announced.take() {
@@ -204,8 +254,9 @@ impl Metered {
 
     async fn settle(&mut self) {
         if !std::mem::replace(&mut self.is_settled, true) {
-            let meter = Meter::of_untouched(self.asked, self.tap.take());
             let exchange = &self.exchange;
+            let tapped = self.tap.take().map(|tap| tap.into_reply(exchange.receiver(&self.route)));
+            let meter = Meter::of_untouched(self.asked, tapped);
             exchange
                 .proxy
                 .store
@@ -225,7 +276,15 @@ pub(super) async fn whole(
 ) -> Result<Response<Bytes>, Problem> {
     let mut request = exchange.forwarded(route, Upload::Other(body))?;
     ask_for_plain_reply(request.headers_mut());
-    collect(exchange, route, exchange.send(request).await?).await
+    let response = collect(exchange, route, exchange.send(request).await?).await?;
+    if response.status().is_success()
+        && gives_ids(exchange, route)
+        && let Ok(reply) = Document::parse(response.body().clone())
+    {
+        exchange.note_given(reply.root());
+        exchange.own_given(route).await;
+    }
+    Ok(response)
 }
 
 async fn finish(
@@ -248,11 +307,6 @@ async fn collect(
     let (head, reader) = Reader::open(reply)?;
     let body = reader.collect(exchange.settings.config.limits.reply_body, &mut exchange.reserve()).await?;
     Ok(Response::from_parts(head, route.hide_key_in(body)))
-}
-
-/// Gemini's names are paths, which end in the id.
-pub(super) fn id_of(name: Json<'_>) -> String {
-    name.text().rsplit('/').next().unwrap_or_default().to_owned()
 }
 
 fn upgrade_headers(protocol: &HeaderValue) -> [(header::HeaderName, HeaderValue); 2] {

@@ -60,6 +60,7 @@ impl<'r> Report<'r> {
         let (verdict, status, error) = match ending {
             Ok(()) => ("ok", None, None),
             Err(Stop::Left) => ("client_left", None, None),
+            Err(Stop::Outrun) => ("failed", None, None),
             Err(Stop::Ours(problem)) => ("failed", None, Some(tracing::field::display(problem))),
             Err(Stop::Upstream(response)) => ("upstream_error", Some(response.status().as_u16()), None),
             Err(Stop::ErrorEvent) => ("upstream_error", None, None),

@@ -8,6 +8,7 @@ use super::{
     downstream::Downstream,
     meter::{Asked, Meter},
     pump::{Dry, Pump},
+    seed,
     stop::{Miss, Stop},
     whole_replies::WholeReplies,
 };
@@ -44,7 +45,7 @@ pub(super) struct Rounds<'r> {
     meter: Meter,
     /// Why the latest round failed. It is the client's answer if the turn tries no other.
     failure: Option<Stop>,
-    has_client_left: bool,
+    is_abandoned: bool,
 }
 
 impl<'r> Rounds<'r> {
@@ -71,7 +72,7 @@ impl<'r> Rounds<'r> {
             pump: None,
             meter: Meter::new(Some(Asked::of(request.root))),
             failure: None,
-            has_client_left: false,
+            is_abandoned: false,
         }
     }
 
@@ -92,7 +93,7 @@ impl<'r> Rounds<'r> {
             Err(Miss::Final(Stop::Left)) => (Event::ClientLeft, Stop::Left),
             Err(Miss::Final(stop)) => (Event::Aborted, stop),
         };
-        self.has_client_left = matches!(failure, Stop::Left);
+        self.is_abandoned = matches!(failure, Stop::Left | Stop::Outrun);
         self.failure = Some(failure);
         event
     }
@@ -129,7 +130,7 @@ impl<'r> Rounds<'r> {
     /// What the turn has cost. `asides` is for the keeper's questions.
     pub fn charge(&mut self, added: Added, asides: Billing) -> Charge {
         // The upstream bills a prompt whether or not anyone waits for its answer.
-        let was_abandoned = self.has_client_left && self.request_bytes > 0;
+        let was_abandoned = self.is_abandoned && self.request_bytes > 0;
         if was_abandoned && self.purpose != Purpose::Count && self.meter.billing.rounds == 0 {
             self.meter.add(&Reply::default(), self.request_bytes);
         }
@@ -144,9 +145,13 @@ impl<'r> Rounds<'r> {
             Ok(()) | Err(Stop::ErrorEvent) => self.respond_whole(),
             Err(Stop::Ours(problem)) => self.client.fail(problem).await,
             Err(Stop::Upstream(response)) => {
-                self.client.pass_on(response.map(|body| self.route.hide_key_in(body))).await
+                self.client
+                    .pass_on(response.map(|body| {
+                        self.exchange.seed.hide_in(self.route.hide_key_in(body), self.exchange.target.api)
+                    }))
+                    .await
             }
-            Err(Stop::Left) => {}
+            Err(Stop::Left | Stop::Outrun) => {}
         }
     }
 
@@ -173,6 +178,11 @@ impl<'r> Rounds<'r> {
         let framing = self.exchange.target.framing();
         let sniffing = reader.is_stream(&head, framing, self.wants_stream);
         let is_stream = self.client.during(sniffing).await?.map_err(Miss::Unanswered)?;
+        if self.exchange.seed.is_anothers() {
+            self.client
+                .during(Box::pin(seed::take(self.exchange, &head, &mut reader, is_stream, &self.setup)))
+                .await??;
+        }
         if is_stream && self.whole_replies.is_empty() {
             self.read_stream(head, reader).await
         } else if !is_stream && self.client.stream.is_none() {
@@ -239,6 +249,11 @@ impl<'r> Rounds<'r> {
         let limit = self.exchange.settings.config.limits.reply_body;
         let collecting = reader.collect(limit, &mut self.reservation);
         let body = self.client.during(collecting).await?.map_err(Miss::before_output)?;
+        if let Some(exchange) = self.exchange.receiver(self.route)
+            && let Ok(document) = Document::parse(body.clone())
+        {
+            exchange.note_given(document.root());
+        }
         let reply = self.whole_replies.add(head, body, &self.setup)?;
         self.meter.add(&reply, self.request_bytes);
         Ok(reply)
@@ -249,6 +264,7 @@ impl<'r> Rounds<'r> {
         let limits = &exchange.settings.config.limits;
         let stream = self.client.stream_with(head, &self.setup, limits.client_idle_time);
         let mut pump = Box::new(Pump::new(reader, exchange.target.framing(), limits, exchange.reserve()));
+        pump.receiver = exchange.receiver(self.route);
         let dry = match pump.run(stream).await {
             Ok(dry) if !pump.has_events() => {
                 return Err(Miss::before_output(dry.into_problem("it is empty")));

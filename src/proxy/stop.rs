@@ -11,6 +11,8 @@ use crate::{
 
 pub(super) enum Stop {
     Left,
+    /// Another tenant took the seed first. The client has heard nothing, and the turn is played again.
+    Outrun,
     Ours(Problem),
     /// The upstream's answer goes to the client as it is.
     Upstream(Box<Response<Bytes>>),

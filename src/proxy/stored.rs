@@ -19,7 +19,7 @@ pub(super) async fn serve(
 ) -> Result<Response<Body>, Problem> {
     let route = exchange.choose_route(None)?;
     exchange.check_allowed(&route)?;
-    exchange.check_owner(&route, id).await?;
+    let body = relay::checked_for_ids(&exchange, &route, body).await?;
     let (store, mark, mut hits) =
         (&exchange.proxy.store, exchange.caller.tenant.marker.link(id), Hits::default());
     store.look_up(vec![mark], None, &mut hits).await?;
@@ -28,7 +28,7 @@ pub(super) async fn serve(
         None => Vec::new(),
     };
     let Some(continuation) = branch.first().and_then(|turn| turn.continuation.as_ref()) else {
-        return relay::stream(exchange, &route, body.into()).await;
+        return relay::pass(exchange, route, body).await;
     };
 
     exchange.target.redirect_to_response(&continuation.response_id);
@@ -37,7 +37,7 @@ pub(super) async fn serve(
     additions.rounds = branch[0].hidden.as_ref().map(|hidden| hidden.rounds.clone()).unwrap_or_default();
     additions.setup.added_tool = continuation.added_tool;
     additions.setup.previous_response_id.clone_from(&continuation.client_previous_id);
-    let response = relay::whole(&exchange, &route, body.into()).await?;
+    let response = relay::whole(&exchange, &route, body).await?;
     let is_success = response.status().is_success();
     Ok(response.map(|body| match Document::parse(body.clone()) {
         Ok(document) if is_success => additions.remove_from(&document).into(),

@@ -1,5 +1,6 @@
 //! Reads along with a reply that goes to the client untouched.
 
+use super::Exchange;
 use crate::wire::{Api, Decoder, Document, Ending, Flow, Framing, Reply, Setup, Splicer};
 
 pub(super) struct Tap {
@@ -32,8 +33,8 @@ impl Tap {
         Self { api, setup, body, announced: None, has_announced: false, is_over: false }
     }
 
-    /// Returns the bytes that it now keeps.
-    pub fn read(&mut self, chunk: &[u8]) -> usize {
+    /// Returns the bytes that it now keeps. `receiver` is given the ids that the reply has.
+    pub fn read(&mut self, chunk: &[u8], receiver: Option<&Exchange>) -> usize {
         let (decoder, splicer) = match &mut self.body {
             Tapped::Stream { decoder, splicer } => (decoder, splicer),
             Tapped::Whole(bytes) => {
@@ -43,6 +44,11 @@ impl Tap {
         };
         decoder.push(chunk);
         while let Ok(Some(event)) = decoder.next_event() {
+            if let Some(exchange) = receiver
+                && let Some(document) = event.document()
+            {
+                exchange.note_given(document.root());
+            }
             self.is_over |= matches!(splicer.event(event, &mut Vec::new()), Ok(Flow::RoundOver));
             if !self.has_announced
                 && let Some(id) = splicer.response_id()
@@ -54,11 +60,14 @@ impl Tap {
         decoder.buffered() + splicer.retained()
     }
 
-    pub fn into_reply(self) -> (Reply, Ending) {
+    pub fn into_reply(self, receiver: Option<&Exchange>) -> (Reply, Ending) {
         match self.body {
             Tapped::Stream { mut splicer, .. } => splicer.end_round(false, &mut Vec::new()),
             Tapped::Whole(bytes) => match Document::parse(bytes) {
-                Ok(whole) => (self.api.dialect().read_reply(whole.root(), &self.setup), Ending::Complete),
+                Ok(whole) => {
+                    receiver.inspect(|exchange| exchange.note_given(whole.root()));
+                    (self.api.dialect().read_reply(whole.root(), &self.setup), Ending::Complete)
+                }
                 Err(_) => (Reply::default(), Ending::Cut),
             },
         }

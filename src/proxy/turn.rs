@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     config::OnFailure,
-    gateway::{Code, Problem, Route, check_name},
+    gateway::{Code, Problem, Route},
     recognise::{self, Claims, Company, Recognised},
     session::{Billing, Evidence, Mark, Side},
     store::Charge,
@@ -131,10 +131,7 @@ pub(super) async fn recognise<'r>(
 ) -> Result<Recognised<'r>, Problem> {
     let settings = &exchange.settings;
     let headers = &exchange.request.headers;
-    let mut naming = settings.profiles.naming(exchange.name.clone(), headers);
-    if let Some(naming) = &naming {
-        check_name(&naming.name, settings.config.limits.name_chars)?;
-    }
+    let mut naming = exchange.naming()?;
     if let (Some(run), Some(naming)) = (&exchange.proxy.run, &mut naming) {
         naming.name = run.name_within(&exchange.proxy.store, &exchange.caller.tenant, &naming.name).await?;
     }
@@ -146,7 +143,7 @@ pub(super) async fn recognise<'r>(
     let records = TenantRecords {
         store: &exchange.proxy.store,
         tenant: &exchange.caller.tenant,
-        takes_seed: naming.is_some() && purpose == Purpose::Turn && settings.gate.allows_seeds(),
+        seed: (purpose == Purpose::Turn && settings.gate.allows_seeds()).then_some(&exchange.seed),
         known: exchange.caller.named.as_deref(),
     };
     let company = match settings.config.is_of_run() {

@@ -15,7 +15,7 @@ pub trait Records: Sync {
 
     fn session(&self, id: SessionId) -> impl Lookup<Option<Session>>;
 
-    /// In the proxy, this is also where a tenant takes over a seed of that name.
+    /// In the proxy, this is also where a tenant borrows a seed of that name.
     fn session_named(&self, name: &str) -> impl Lookup<Option<Session>>;
 
     /// Up to `count` turns, from `tip` back through its ancestors.

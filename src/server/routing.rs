@@ -138,6 +138,8 @@ impl Visit<'_> {
                 request_id,
                 slot: None,
                 started,
+                ledger: Default::default(),
+                seed: Default::default(),
             },
             body,
         )

@@ -1,14 +1,14 @@
 //! What requests have cost: by key, for its daily limit, and by day, tenant and model, for reports.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     ops::RangeInclusive,
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use tokio::sync::Notify;
 
-use super::{Durability, Result, Row, Statement, Store, engine::sql, now, sessions::billing};
+use super::{Durability, Result, Statement, Store, engine::sql, now, sessions::billing};
 use crate::session::{Billing, Mark};
 
 /// In the unit of stored times. Days are UTC's, and are numbered from the epoch.
@@ -103,14 +103,23 @@ impl Store {
         self.write_patiently(|| charge.statements(), Durability::Committed).await.map(drop)
     }
 
-    /// Asking counts as a use, so a conversation's id expires only when it is idle.
-    pub async fn is_owned(&self, mark: Mark) -> Result<bool> {
-        let used_at =
-            self.one(sql!("SELECT used_at FROM owned WHERE mark = ?1", mark).lookup(), Row::take).await?;
-        if used_at.is_some_and(|used_at: u64| now().saturating_sub(used_at) > RENEW_AFTER) {
-            self.account(Charge { owned: vec![mark], ..Charge::default() }).await;
+    /// Those of `marks` that are owned, and when each was last used.
+    pub async fn owned(&self, mut marks: Vec<Mark>) -> Result<BTreeMap<Mark, u64>> {
+        if marks.is_empty() {
+            return Ok(BTreeMap::new());
         }
-        Ok(used_at.is_some())
+        marks.sort();
+        marks.dedup();
+        let query = sql!("SELECT mark, used_at FROM owned WHERE mark = ?1", marks).lookup();
+        Ok(self.all(query, |row| Ok((row.take()?, row.take()?))).await?.into_iter().collect())
+    }
+
+    /// The same, but asking counts as a use, so that a conversation's id expires only when it is idle.
+    pub async fn use_owned(&self, marks: Vec<Mark>) -> Result<BTreeSet<Mark>> {
+        let owned = self.owned(marks).await?;
+        let idle = owned.iter().filter(|(_, used_at)| now().saturating_sub(**used_at) > RENEW_AFTER);
+        self.account(Charge { owned: idle.map(|(mark, _)| *mark).collect(), ..Charge::default() }).await;
+        Ok(owned.into_keys().collect())
     }
 
     /// The total, and each tenant's, model's or day's part of it. Days are newest first, and the rest largest first.
@@ -151,7 +160,7 @@ impl Charge {
                 now()
             )
         };
-        let mut statements: Vec<_> = self.owned.iter().map(own).collect();
+        let mut statements: Vec<_> = BTreeSet::from_iter(&self.owned).into_iter().map(own).collect();
         if self.billing.rounds > 0 {
             statements.extend(self.key.as_deref().map(|key| self.to_key(key)));
             statements.push(self.to_tenant());

@@ -82,11 +82,12 @@ impl Reader {
     }
 
     pub async fn next(&mut self) -> Result<Option<Bytes>, Problem> {
-        self.chunks
-            .next()
-            .await
-            .transpose()
-            .map_err(|error| error.downcast().unwrap_or_else(|error| broken(&error)))
+        let next = self.chunks.next().await;
+        if next.is_none() {
+            // It is read again if something is put back, which a stream that has ended need not bear.
+            self.chunks = stream::empty().boxed();
+        }
+        next.transpose().map_err(|error| error.downcast().unwrap_or_else(|error| broken(&error)))
     }
 
     /// Some servers label an event stream as JSON, or not at all.
@@ -102,9 +103,14 @@ impl Reader {
         }
         let Some(first) = self.next().await? else { return Ok(false) };
         let is_stream = framing.begins(&first);
-        let rest = std::mem::replace(&mut self.chunks, stream::empty().boxed());
-        self.chunks = stream::iter([Ok(first)]).chain(rest).boxed();
+        self.put_back(first);
         Ok(is_stream)
+    }
+
+    /// Makes `read` the next chunk.
+    pub fn put_back(&mut self, read: Bytes) {
+        let rest = std::mem::replace(&mut self.chunks, stream::empty().boxed());
+        self.chunks = stream::iter([Ok(read)]).chain(rest).boxed();
     }
 
     pub async fn collect(mut self, limit: ByteSize, reservation: &mut Reservation) -> Result<Bytes, Problem> {

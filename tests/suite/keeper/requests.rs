@@ -143,7 +143,9 @@ async fn a_question_has_every_field_of_the_request_that_is_not_about_the_convers
         "thinking": {"type": "enabled", "budget_tokens": 2048},
     });
     for mut agent in rig.agents() {
-        [&terms, &of_conversation].map(|fields| agent.fields.extend(fields.as_object().unwrap().clone()));
+        for fields in [&terms, &of_conversation] {
+            agent.fields.extend(fields.as_object().unwrap().clone());
+        }
         let group = match agent.api {
             Api::Gemini => Some("generationConfig"),
             Api::Messages => Some("output_config"),
