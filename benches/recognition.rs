@@ -55,6 +55,8 @@ impl World {
             evidence: &evidence,
             purpose: Purpose::Turn,
             keeps_out: false,
+            is_from_plantail: false,
+            takes_no_tools: false,
             native_tools: Vec::new(),
             options: self.config.turn_options(),
             start,
