@@ -7,16 +7,14 @@ use std::hint::black_box;
 
 use bytes::Bytes;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use plantail::{
-    internals::{
-        plan::{Focus, Form, Guard, Knowledge, Plan, Rules, Write, Writer, tool},
-        wire::{
-            self, Api, Document, Ending, Framing, Hidden, Kind, LastRound, Recitation, Request, Rewrite,
-            Role, Setup, ToolResult,
-        },
+use plantail_core::{
+    plan::{Focus, Form, Guard, Knowledge, Plan, Rules, Write, Writer, tool},
+    wire::{
+        self, Api, Document, Ending, Framing, Hidden, Kind, LastRound, Recitation, Request, Rewrite, Role,
+        Setup, ToolResult,
     },
-    mock::{self, Reply},
 };
+use plantail_mock::Reply;
 use serde_json::{Value, json};
 
 const RULES: Rules = Rules { guard: Guard::Warn, budget: 256, max_items: 500, max_item_chars: 2000 };
@@ -56,9 +54,9 @@ fn requests(criterion: &mut Criterion) {
 fn streams(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("splice");
     let apis = [
-        (Api::Chat, mock::Api::Chat),
-        (Api::Responses, mock::Api::Responses),
-        (Api::Messages, mock::Api::Messages),
+        (Api::Chat, plantail_mock::Api::Chat),
+        (Api::Responses, plantail_mock::Api::Responses),
+        (Api::Messages, plantail_mock::Api::Messages),
     ];
     for (api, rendered_as) in apis {
         let text = || Reply::text(text::words(0, 240));

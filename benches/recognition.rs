@@ -6,8 +6,8 @@ use std::{hint::black_box, sync::Arc};
 
 use criterion::{BenchmarkId, Criterion};
 use futures_util::{StreamExt, stream};
-use plantail::internals::{
-    Commit, Config, PlanChange, Store, Tenant, TenantRecords,
+use plantail::{Commit, Config, PlanChange, Store, Tenant, TenantRecords};
+use plantail_core::{
     recognise::{Claims, Recognised, recognise},
     session::{Clue, Evidence, Side},
     turn::{Action, Event, Input, ToStore, Turn},

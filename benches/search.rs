@@ -8,8 +8,8 @@ use std::{
 };
 
 use futures_util::{StreamExt, stream};
-use plantail::internals::{
-    Config, Filter, Store, Tenant,
+use plantail::{Config, Filter, Store, Tenant};
+use plantail_core::{
     plan::{Item, Plan, Status},
     session::{Author, Id, Labels, PlanState, Revision},
 };

@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use plantail::internals::plan::{
+use plantail_core::plan::{
     Changes, Focus, Form, Guard, Knowledge, MIN_BUDGET, Plan, Rules, Write, Writer, tokens,
 };
 

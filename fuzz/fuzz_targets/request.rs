@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use plantail::internals::{
+use plantail_core::{
     plan::tool,
     wire::{
         Api, Document, Hidden, HiddenRound, Json, Kind, LastRound, Part, Recitation, Reply, Request, Rewrite,
@@ -50,7 +50,8 @@ fn agrees(ours: Json<'_>, theirs: &Value) {
 /// Makes the insertions of a long session, in the order that a turn makes them. `choices` picks among them.
 fn rewrite(request: &Request<'_>, document: &Document, choices: usize) {
     let chosen = |bit: usize| choices >> bit & 1 == 1;
-    let recitation = Recitation { text: "RECITED \"é\"\n".into(), own_message: chosen(0), follows_results: chosen(1) };
+    let recitation =
+        Recitation { text: "RECITED \"é\"\n".into(), own_message: chosen(0), follows_results: chosen(1) };
     let mut rewrite = Rewrite::new(request);
     if request.has_room_for_tool() {
         rewrite.add_tool(tool::wording(tool::NEWEST_WORDING));

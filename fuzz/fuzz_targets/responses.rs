@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use plantail::internals::wire::Api;
+use plantail_core::wire::Api;
 use plantail_fuzz::{
     script::{Call, Dice, Piece, Reply, splice_a_turn, string},
     splice::splice_anything,

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use plantail::internals::wire::{Event, Framing};
+use plantail_core::wire::{Event, Framing};
 
 libfuzzer_sys::fuzz_target!(|stream: &[u8]| {
     for framing in [Framing::Sse, Framing::Lines, Framing::Array] {

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use plantail::internals::plan::{Guard, Item, Plan, Rules, Status, Write};
+use plantail_core::plan::{Guard, Item, Plan, Rules, Status, Write};
 
 const RULES: Rules =
     Rules { guard: Guard::Off, budget: 256, max_items: usize::MAX, max_item_chars: usize::MAX };

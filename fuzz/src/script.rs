@@ -1,7 +1,7 @@
 //! Well-formed turns made from the fuzzer's bytes. Unlike with raw bytes, what the client must get is known.
 
 use libfuzzer_sys::arbitrary::Unstructured;
-use plantail::internals::{
+use plantail_core::{
     plan::tool,
     wire::{Api, Kind, Setup},
 };

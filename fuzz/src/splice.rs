@@ -1,6 +1,6 @@
 //! Drives a splicer as the proxy does.
 
-use plantail::internals::wire::{Api, Document, Ending, Event, Failure, Flow, Kind, Reply, Setup};
+use plantail_core::wire::{Api, Document, Ending, Event, Failure, Flow, Kind, Reply, Setup};
 
 use crate::is_json;
 
@@ -10,7 +10,12 @@ const NEXT_ROUND: &[u8] = b"=====\n";
 /// What the client got, and what the model replied in each round that completed.
 pub fn splice(api: Api, setup: &Setup, rounds: &[&[u8]], shows_plan: bool) -> (Vec<u8>, Vec<Reply>) {
     let (mut splicer, mut out, mut replies) = (api.dialect().splicer(setup.clone()), Vec::new(), Vec::new());
-    let failure = Failure { status: 502, code: "plantail_upstream_broken".into(), message: "cut".into(), ..Failure::default() };
+    let failure = Failure {
+        status: 502,
+        code: "plantail_upstream_broken".into(),
+        message: "cut".into(),
+        ..Failure::default()
+    };
     for (index, round) in rounds.iter().enumerate() {
         if index > 0 {
             splicer.next_round(&mut out);

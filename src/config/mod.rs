@@ -38,6 +38,7 @@ const RESTORED_SHARE: u64 = 16;
 const MAX_RESTORED_BYTES: u64 = 2 << 20;
 
 const MIN_TOKEN_CHARS: usize = 16;
+const BUILT_IN_PROFILES: &str = include_str!("../../config/clients.toml");
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -262,6 +263,6 @@ impl Config {
 
     /// The user's profiles, then the built-in ones.
     pub fn profiles(&self) -> Result<Profiles> {
-        Ok(self.clients.clone().before(toml::from_str(Profiles::BUILT_IN)?))
+        Ok(self.clients.clone().before(toml::from_str(BUILT_IN_PROFILES)?))
     }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use futures_util::TryFutureExt;
+
 use super::seed::Seed;
 use crate::{
     gateway::Tenant,
@@ -21,15 +23,15 @@ pub struct TenantRecords<'s> {
 
 impl Records for TenantRecords<'_> {
     fn look_up(&self, marks: Vec<Mark>, named: Option<SessionId>, hits: &mut Hits) -> impl Lookup<()> {
-        self.store.look_up(marks, named, hits)
+        self.store.look_up(marks, named, hits).err_into()
     }
 
     fn session(&self, id: SessionId) -> impl Lookup<Option<Session>> {
-        self.store.session(id)
+        self.store.session(id).err_into()
     }
 
     fn session_named(&self, name: &str) -> impl Lookup<Option<Session>> {
-        self.own_or_seed(name)
+        self.own_or_seed(name).err_into()
     }
 
     fn ancestry(
@@ -38,15 +40,15 @@ impl Records for TenantRecords<'_> {
         tip: Option<Id>,
         count: usize,
     ) -> impl Lookup<Vec<Arc<TurnRecord>>> {
-        self.store.ancestry(session, tip, count)
+        self.store.ancestry(session, tip, count).err_into()
     }
 
     fn turns_after(&self, session: SessionId, turn: Id) -> impl Lookup<Vec<(Id, Option<Id>)>> {
-        self.store.turns_after(session, turn)
+        self.store.turns_after(session, turn).err_into()
     }
 
     fn revision(&self, session: SessionId, id: Option<Id>) -> impl Lookup<Option<Arc<Revision>>> {
-        self.store.revision(session, id)
+        self.store.revision(session, id).err_into()
     }
 
     fn new_session(&self, name: Option<&str>) -> Session {

@@ -155,7 +155,8 @@ pub(super) async fn recognise<'r>(
         evidence,
         Claims { naming, side, asks_for_summary, is_count: purpose == Purpose::Count, company },
     )
-    .await?)
+    .await
+    .map_err(crate::store::StoreError::from)?)
 }
 
 pub(super) fn input<'r>(

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 
+use crate::recognise::Unreadable;
 use crate::session::{Id, Mark, SessionId};
 
 #[async_trait]
@@ -57,6 +58,18 @@ pub struct StoreError {
     pub(super) is_transient: bool,
     /// The write may have been applied.
     pub is_in_doubt: bool,
+}
+
+impl From<StoreError> for Unreadable {
+    fn from(error: StoreError) -> Self {
+        Self(error.message)
+    }
+}
+
+impl From<Unreadable> for StoreError {
+    fn from(error: Unreadable) -> Self {
+        Self::new(error)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -25,7 +25,7 @@ export async function eventually(check) {
   }
 }
 
-/** Answers each request with the next of `replies`; examples/scripted_upstream.rs gives the shapes. */
+/** Answers each request with the next of `replies`; scripted_upstream.rs gives the shapes. */
 export class Upstream {
   replies = [];
   requests = [];

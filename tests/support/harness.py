@@ -24,12 +24,12 @@ POLL_SECONDS = 0.02
 _BUILD_DIR = Path(__file__).resolve().parents[2] / "target" / "debug"
 PLANTAIL_BIN = Path(os.environ.get("PLANTAIL_BIN", _BUILD_DIR / "plantail"))
 SCRIPTED_UPSTREAM_BIN = Path(
-    os.environ.get("SCRIPTED_UPSTREAM_BIN", _BUILD_DIR / "examples" / "scripted_upstream")
+    os.environ.get("SCRIPTED_UPSTREAM_BIN", _BUILD_DIR / "scripted_upstream")
 )
 
 
 class ScriptedUpstream:
-    """A model server whose replies come from `script`; examples/scripted_upstream.rs gives the shapes.
+    """A model server whose replies come from `script`; scripted_upstream.rs gives the shapes.
 
     `url` ends in /v1. If the script raises, the caller gets a 500 and leaving the block raises it again.
     """

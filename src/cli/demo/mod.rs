@@ -9,16 +9,19 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 
-use self::agent::{Agent, Step};
+use self::{
+    agent::{Agent, Step},
+    model::Model,
+};
 use super::{
     settings::socket_address,
     signals::Signals,
     terminal::{BOLD, BUSY, DIM, paint, print},
 };
-use crate::{config::Config, mock::Upstream, server::Server};
+use crate::{config::Config, server::Server};
 
 /// Slow enough to follow in the dashboard.
 const PAUSE: Duration = Duration::from_millis(1500);
@@ -43,10 +46,10 @@ impl Demo {
     pub async fn run(self) -> Result<()> {
         let stays = self.stay || (!self.exit && std::io::stdout().is_terminal());
         let (mut signals, data_dir, model) =
-            (Signals::listen()?, tempfile::tempdir()?, Upstream::start(model::reply).await?);
+            (Signals::listen()?, tempfile::tempdir()?, Model::start().await?);
         let config = Config {
             listen: self.listen.unwrap_or((Ipv4Addr::LOCALHOST, 0).into()),
-            upstream: Some(model.url().parse().map_err(anyhow::Error::msg)?),
+            upstream: Some(model.url.parse().map_err(anyhow::Error::msg)?),
             data_dir: Some(data_dir.path().into()),
             ..Config::default()
         };
@@ -72,7 +75,7 @@ impl Demo {
     }
 }
 
-async fn play(server: &Server, model: &Upstream, pause: Duration) -> Result<()> {
+async fn play(server: &Server, model: &Model, pause: Duration) -> Result<()> {
     let mut agent = Agent::new(server, model::TASK);
     print(&format!("\n{} {}\n", paint(BOLD, "user "), model::TASK))?;
     for step in 0..MAX_STEPS {
@@ -85,7 +88,7 @@ async fn play(server: &Server, model: &Upstream, pause: Duration) -> Result<()> 
             ))?;
         }
         let Step { text, call } = agent.step().await?;
-        let ending = model.seen().pop().context("the model was not asked")?.last_text();
+        let ending = model.ending.borrow().clone();
         if let Some(at) = ending.rfind("<plan-status>") {
             let indented: String = ending[at..].lines().map(|line| format!("      {line}\n")).collect();
             print(&format!(

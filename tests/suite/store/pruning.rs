@@ -43,7 +43,7 @@ async fn old_turns_go_unless_a_context_has_them(engine: Engine) {
 
 /// One sweep, by a store that is opened here, so that no slowness of this test can make the sessions idle.
 async fn prune_older_than(engine: &Engine, rig: &Rig, since: std::time::Instant, before: Duration) {
-    use plantail::internals::{Config, Store};
+    use plantail::{Config, Store};
 
     let mut config = Config { data_dir: Some(rig.proxy.data_dir()), ..Config::default() };
     if let Engine::Postgres(cluster) = engine {

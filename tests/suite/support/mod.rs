@@ -27,7 +27,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use plantail::mock::{Api, Call, Gate, Message, Reply, Role, Seen, Upstream};
+pub use plantail_mock::{Api, Call, Gate, Message, Reply, Role, Seen, Upstream};
 pub use serde_json::{Value, json};
 
 pub use self::{

@@ -180,7 +180,7 @@ async fn the_fallbacks_recitation_is_counted_once() {
     let at_the_limit = vec![plan(&["a"]), plan(&["a"]), plan(&["a"]), work()];
     for rounds in [at_the_limit, vec![failure(400, "invalid request"), work()]] {
         agent.say("Go", rounds).await;
-        expected += plantail::internals::plan::tokens::count(&recitations(agent.last_round())[0]);
+        expected += plantail_core::plan::tokens::count(&recitations(agent.last_round())[0]);
         assert_eq!(agent.stored().await["usage"]["recited_tokens"], expected);
     }
 }

@@ -1,6 +1,6 @@
 //! Properties of the splicers, in this process: a socket would merge the pieces that these tests cut.
 
-use plantail::internals::wire::{self, Ending, Flow, Kind, Setup};
+use plantail_core::wire::{self, Ending, Flow, Kind, Setup};
 use proptest::{collection::vec, prelude::*, sample::Index};
 
 use super::{
