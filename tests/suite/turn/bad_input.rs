@@ -1,6 +1,6 @@
 //! Bad input gets an error in the calling API's shape that names the cause, and no plan changes.
 
-use super::garbage::{junk, places, with_junk_at};
+use super::unreadable_replies::{junk, places, with_junk_at};
 use crate::support::*;
 
 #[tokio::test]

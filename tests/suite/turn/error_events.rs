@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::rounds::events_until;
+use super::joined_rounds::events_until;
 use crate::support::*;
 
 const ABOUT_OUR_TOOL: &str = "the arguments of the tool todo_write are not valid";

@@ -1,6 +1,6 @@
 //! An upstream that cuts a context silently must not drop the task because of what we added.
 
-use super::ladder::steps_down;
+use super::refusals::steps_down;
 use crate::support::*;
 
 const WINDOW: u64 = 4096;

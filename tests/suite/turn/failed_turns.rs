@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 
-use super::rounds::events_until;
+use super::joined_rounds::events_until;
 use crate::support::*;
 
 #[tokio::test]

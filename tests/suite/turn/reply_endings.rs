@@ -1,8 +1,8 @@
 //! How a reply ends: streams that place their finish oddly, silence after a write, and clients that act in text.
 
 use super::{
-    chat_streams::{ARGUMENTS, calls, chunk, chunks, finish, fragment},
-    rounds::events_until,
+    chat_stream_variants::{ARGUMENTS, calls, chunk, chunks, finish, fragment},
+    joined_rounds::events_until,
 };
 use crate::support::*;
 

@@ -1,6 +1,6 @@
 //! Our insertions must not be what makes a request too long.
 
-use super::ladder::steps_down;
+use super::refusals::steps_down;
 use crate::support::*;
 
 const FULL: &str = "This model's maximum context length is 16000 tokens";

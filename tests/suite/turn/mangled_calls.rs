@@ -1,6 +1,6 @@
 //! Our call never leaks, however its name, its form or its arguments are mangled.
 
-use super::rounds::events_until;
+use super::joined_rounds::events_until;
 use crate::support::*;
 
 const ITEMS: [&str; 2] = ["▶ Draft the schema", "Load the rows"];

@@ -4,8 +4,8 @@ use plantail_core::wire::{self, Ending, Flow, Kind, Setup};
 use proptest::{collection::vec, prelude::*, sample::Index};
 
 use super::{
-    garbage::{junk, with_junk_at},
     story::{self, Turn, seeded},
+    unreadable_replies::{junk, with_junk_at},
 };
 use crate::support::*;
 
