@@ -26,7 +26,7 @@ impl Traffic {
         self.has_requests.load(Relaxed)
     }
 
-    /// Whether any of those was a turn, and not a list of models, say.
+    /// Whether any of those was a turn that got its answer, and not a refused one or a list of models.
     pub fn has_turns(&self) -> bool {
         self.has_turns.load(Relaxed)
     }

@@ -43,8 +43,7 @@ pub(super) async fn run(
     client.session = committer.session();
 
     if purpose == Purpose::Turn {
-        exchange.proxy.traffic.note_turn();
-        let is_agents = start.side.is_none() && !is_sub_agents && !request.tools.is_empty();
+        let is_agents = start.side.is_none() && !is_sub_agents && request.works_with_tools();
         if exchange.settings.config.is_of_run() && is_agents {
             exchange.proxy.traffic.note_agent(evidence.instructions());
         }
@@ -85,6 +84,9 @@ pub(super) async fn run(
 
     // Finish.
     let ending = played.and(committed.map_err(Stop::Ours));
+    if purpose == Purpose::Turn && ending.is_ok() {
+        exchange.proxy.traffic.note_turn();
+    }
     report.finish(&outcome, billing, &ending);
     rounds.finish(ending).await;
     Ok(())

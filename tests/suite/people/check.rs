@@ -190,5 +190,8 @@ async fn it_fails_if_no_turn_came_unless_the_plan_was_finished_already() {
     let (run, agent) = desk.start(&[]).await;
     desk.upstream().preempt(Reply::status(200, "{}"));
     http::request("GET", &format!("{}/models", agent.split_once(' ').unwrap().0)).send().await;
+    desk.upstream().push(failure(401, "bad key"));
+    let turn = http::post(&format!("{}/chat/completions", agent.split_once(' ').unwrap().0));
+    assert_eq!(turn.json(Api::Chat.request("", &[Api::Chat.user("Go")])).send().await.status, 401);
     assert_ends(&run.end("0\n").await, 3, &["no turn came"]);
 }

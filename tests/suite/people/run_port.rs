@@ -111,3 +111,34 @@ async fn its_plan_api_has_no_other_projects_plan() {
     events.until("Pick fonts").await;
     assert!(!events.so_far.text().contains("Secret"));
 }
+
+#[tokio::test]
+async fn a_request_without_tools_gets_the_plan_unless_it_is_beside_the_runs_agent() {
+    let laptop = Laptop::new().await;
+    laptop.write("billing/todo.md", "- [ ] Export");
+    let gets_plan = async |line: &str, system: &str, more: Value| {
+        let mut body = Api::Chat.request(system, &[Api::Chat.user("Go")]);
+        body.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        laptop.upstream.push(Reply::text("Yes"));
+        http::post(&format!("{}/v1/chat/completions", origin_in(line))).json(body).send().await.ok();
+        open_items(&laptop.upstream.seen().pop().unwrap()) == ["Export"]
+    };
+    let tools = json!([Api::Chat.tool("shell")]);
+    let forced = json!({"tools": tools, "tool_choice": {"type": "function", "function": {"name": "shell"}}});
+
+    let mut run = laptop.start_agent("billing", &["--plan", "todo.md"]);
+    let line = run.line().await;
+    gets_plan(&line, "You pick a route.", forced).await;
+    assert!(gets_plan(&line, "You answer in code.", json!({})).await);
+    assert!(gets_plan(&line, "You are an agent.", json!({"tools": tools})).await);
+    assert!(!gets_plan(&line, "You judge commands.", json!({})).await);
+    run.end("0\n").await;
+
+    let mut run = laptop.start_agent("billing", &["--continue"]);
+    let line = run.line().await;
+    assert!(
+        !gets_plan(&line, "You judge commands.", json!({"response_format": {"type": "json_object"}})).await
+    );
+    assert!(gets_plan(&line, "You answer in code.", json!({})).await);
+    run.end("0\n").await;
+}

@@ -63,16 +63,20 @@ pub(super) async fn is_beside_agent(
         (Lead::Turn(found), ..) if found.position.is_some() => None,
         // A check may quote the agent's summary.
         (Lead::Turn(found), ..) => of_agent(&found.turn),
-        (_, Company::Run(agents), _) => agents,
-        (_, Company::Session, Some(named)) => {
+        (_, Company::Run(Some(agents)), _) => Some(agents),
+        (_, _, Some(named)) => {
             let head = search.records.ancestry(named.session.id, named.session.head, 1).await?.pop();
             let now = search.records.new_id().micros();
             let is_recent =
                 |turn: &TurnRecord| Duration::from_micros(now.saturating_sub(turn.id.micros())) < AT_WORK_FOR;
-            // A client's own header names one conversation, which no other agent takes over.
-            head.filter(|head| !named.is_shared || is_recent(head)).and_then(|head| of_agent(&head))
+            let may_take_over = |head: &TurnRecord| {
+                // A client's own header names one conversation, and an answer in JSON is for a program.
+                let is_free = matches!(company, Company::Run(_)) || !is_recent(head);
+                is_free && named.is_shared && !request.excludes_tools
+            };
+            head.filter(|head| !may_take_over(head)).and_then(|head| of_agent(&head))
         }
-        (_, Company::Session, None) => None,
+        (_, _, None) => None,
     };
     Ok(agents.is_some_and(|agents| !agents.resemble(search.evidence.instructions())))
 }

@@ -12,14 +12,14 @@ const SPARE_SHARE: u64 = 8;
 /// A window that the request states, or that the branch's counts have revealed.
 pub(super) struct Room {
     tokens: u64,
-    learnt: Option<Window>,
+    learnt: Window,
     opaque_bytes: u64,
 }
 
 impl Room {
     pub fn of(input: &Input<'_>, state: &State) -> Option<Self> {
-        let learnt = learnt(input, state);
-        let tokens = input.request().window.or(learnt.and_then(Window::size))?;
+        let learnt = input.request().may_be_cut_silently.then(|| learnt(input, state))?;
+        let tokens = learnt.size(input.request().window)?;
         Some(Self { tokens, learnt, opaque_bytes: opaque_bytes(input) })
     }
 
@@ -33,7 +33,7 @@ impl Room {
     }
 
     fn tokens_in(&self, bytes: usize) -> u64 {
-        Window::tokens_in(self.learnt, (bytes as u64).saturating_sub(self.opaque_bytes))
+        self.learnt.tokens_in((bytes as u64).saturating_sub(self.opaque_bytes))
     }
 }
 
@@ -48,24 +48,25 @@ pub(super) fn window_after(
     if !input.request().may_be_cut_silently || counted == 0 {
         return state.window;
     }
-    let added = if is_first_round { added_bytes(input) } else { 0 };
+    let added = if is_first_round { added_texts(input) } else { Vec::new() };
     let bytes = (bytes as u64).saturating_sub(opaque_bytes(input));
-    Window::after(learnt(input, state), input.model(), bytes, counted, added, input.request().window)
+    learnt(input, state).after(bytes, counted, &added, input.request().window)
 }
 
-fn learnt(input: &Input<'_>, state: &State) -> Option<Window> {
-    state.window.filter(|window| input.request().may_be_cut_silently && window.model == input.model())
+fn learnt(input: &Input<'_>, state: &State) -> Window {
+    let model = input.model();
+    state.window.filter(|window| window.model == model).unwrap_or(Window::of(model))
 }
 
 /// The text that must have raised the count. When the user speaks between an agent's calls, none must: templates then
 /// leave out the reasoning that went with those calls.
-fn added_bytes(input: &Input<'_>) -> u64 {
+fn added_texts<'r>(input: &Input<'r>) -> Vec<&'r [u8]> {
     let added = || input.request().since_last_reply();
     let user_spoke = input.has_tools() && added().any(|entry| entry.role == Role::User);
     if user_spoke || input.start.position.is_none() {
-        return 0;
+        return Vec::new();
     }
-    added().flat_map(|entry| entry.of_kind(Kind::Text)).map(|block| block.text.span().len() as u64).sum()
+    added().flat_map(|entry| entry.of_kind(Kind::Text)).map(|block| block.text.bytes()).collect()
 }
 
 /// Pictures and the like, whose bytes say nothing of their tokens.

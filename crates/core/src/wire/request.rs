@@ -159,6 +159,13 @@ impl<'d> Request<'d> {
             .fold(Object::default(), |all, (key, limit)| all.with(key, limit.raw()))
     }
 
+    /// Whether it is an agent's, and not a program's way of getting one answer in a set form.
+    pub fn works_with_tools(&self) -> bool {
+        let choice = self.root.get("tool_choice");
+        let is_forced = choice.get("name").or(choice.get("function")).is_set();
+        !self.tools.is_empty() && (!is_forced || self.replies().next().is_some())
+    }
+
     pub fn declares(&self, name: &str) -> bool {
         self.tools.iter().any(|tool| tool.name.is(name))
     }
