@@ -157,6 +157,7 @@ impl Server {
         if let Some(dir) = &settings.config.plan_dir {
             _ = PlanDir::flush(dir, &proxy.store).await;
         }
+        proxy.store.finish_erasing().await;
         proxy.store.checkpoint().await;
     }
 }

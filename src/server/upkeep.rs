@@ -11,7 +11,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 const BACKLOG_PAUSE: Duration = Duration::from_millis(500);
 
-/// Deletes idle sessions, and keeps the webhooks from being forgotten.
+/// Deletes idle sessions, erases what was deleted, and keeps the webhooks from being forgotten.
 pub(super) async fn sweep(proxy: Arc<Proxy>) {
     let mut pause = LONGEST_PAUSE;
     loop {
@@ -20,6 +20,9 @@ pub(super) async fn sweep(proxy: Arc<Proxy>) {
                 pause = (kept.with_plan.min(kept.without_plan) / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
             }
             Err(error) => tracing::warn!(%error, "cannot expire idle sessions"),
+        }
+        if let Err(error) = proxy.store.finish_erasing_if_idle().await {
+            tracing::warn!(%error, "cannot tell whether the store is idle");
         }
         tokio::time::sleep(pause).await;
         if let Err(error) = webhooks::register(&proxy.store, &proxy.settings.load_full().config).await {

@@ -30,6 +30,12 @@ pub(super) trait Engine: Send + Sync {
     async fn erase(&self) -> Result<()> {
         Ok(())
     }
+
+    /// Does the part of `erase` that was put off because writes wait for it. With no `limit`, it is left to any
+    /// other process that has the store open.
+    async fn finish_erasing(&self, _limit: Option<std::time::Duration>) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Whether a write is committed or called off. The first to say decides.

@@ -231,6 +231,9 @@ async fn answer_here(
             "The text is still in the store's files, which are busy. The next sweep of `serve` or `run` erases it."
         );
     }
+    if request.method == Method::DELETE {
+        store.finish_erasing().await;
+    }
     if request.method != Method::GET {
         store.checkpoint().await;
     }

@@ -1,6 +1,7 @@
 //! The embedded store. One thread writes, and commits together whatever is waiting; others read.
 
 mod files;
+mod presence;
 mod statements;
 mod tidying;
 mod writer;
@@ -20,7 +21,10 @@ use rusqlite::{
 };
 use tokio::sync::{mpsc, oneshot};
 
-use self::files::{Files, create_private};
+use self::{
+    files::{Files, create_private},
+    presence::Presence,
+};
 use super::{
     engine::{Decision, Durability, Engine, Reach, Result, Row, Statement, StoreError},
     schema,
@@ -44,6 +48,7 @@ pub(super) struct Sqlite {
     scans: mpsc::Sender<Job<Vec<Vec<Row>>>>,
     writes: mpsc::Sender<Job<bool>>,
     path: PathBuf,
+    presence: Arc<Presence>,
 }
 
 struct Job<T> {
@@ -75,7 +80,14 @@ impl Sqlite {
         let scans = start_reader(connect(path, patience)?, None)?;
         let files = Files::of(path);
         spawn("store-writer", move || writer::serve(&writer, &files, queue))?;
-        Ok(Self { lookups, reads, scans, writes, path: path.into() })
+        Ok(Self {
+            lookups,
+            reads,
+            scans,
+            writes,
+            path: path.into(),
+            presence: Arc::new(Presence::beside(path)),
+        })
     }
 }
 
@@ -109,6 +121,17 @@ impl Engine for Sqlite {
         tokio::task::spawn_blocking(move || tidying::erase(&path, ERASURE_PATIENCE))
             .await
             .map_err(StoreError::new)?
+    }
+
+    async fn finish_erasing(&self, limit: Option<Duration>) -> Result<()> {
+        let (path, presence) = (self.path.clone(), self.presence.clone());
+        let rewrite = move || {
+            if limit.is_none() && !presence.is_alone() {
+                return Ok(());
+            }
+            tidying::rewrite_if_due(&path, limit.unwrap_or(Duration::MAX), ERASURE_PATIENCE)
+        };
+        tokio::task::spawn_blocking(rewrite).await.map_err(StoreError::new)?
     }
 }
 

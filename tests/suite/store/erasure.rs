@@ -74,15 +74,51 @@ async fn an_erasure_that_a_reader_holds_up_is_told_and_done_by_the_next_sweep() 
     eventually("its erasure", async || (!is_in_a_file(&operator.data_dir, "swordfish")).then_some(())).await;
 }
 
+/// Makes the store too large to be rewritten at once, and leaves `text` in no row of it, as a stray copy is.
+fn enlarge_and_leave(data_dir: &Path, text: &str) {
+    let store = rusqlite::Connection::open(data_dir.join("plantail.db")).unwrap();
+    store.execute_batch("REPLACE INTO probe VALUES (2, zeroblob(33 << 20))").unwrap();
+    store.execute("INSERT INTO probe VALUES (3, ?1)", [text.repeat(9000)]).unwrap();
+    store.execute_batch("DELETE FROM probe WHERE id = 3").unwrap();
+}
+
 #[tokio::test]
-async fn in_a_store_that_is_too_large_to_rewrite_the_rows_are_zeroed() {
+async fn a_large_store_is_rewritten_by_a_command_that_has_it_to_itself() {
     let operator = Operator::new("");
     assert!(operator.pipe(&["edit", "job", "--file", "-"], "- [ ] swordfish").await.worked);
-    let store = rusqlite::Connection::open(operator.data_dir.join("plantail.db")).unwrap();
-    store.execute_batch("INSERT INTO probe VALUES (2, zeroblob(33 << 20))").unwrap();
-    drop(store);
+    enlarge_and_leave(&operator.data_dir, "swordfish");
     operator.ok(&["rm", "job"]).await;
     assert!(!is_in_a_file(&operator.data_dir, "swordfish"));
+}
+
+#[tokio::test]
+async fn a_large_store_that_is_in_use_is_rewritten_at_a_stop_or_once_it_is_idle() {
+    for stops in [true, false] {
+        let rig = Rig::configured("[store]\ntimeout = '50s'").await;
+        let data_dir = rig.proxy.data_dir();
+        for name in ["swordfish", "other"] {
+            rig.agent(Api::Chat, false).named(name).say("Go", [plan(&[name]).and_work()]).await;
+        }
+        enlarge_and_leave(&data_dir, "straycopy");
+        Operator::of(&rig.proxy).ok(&["rm", "swordfish"]).await;
+        assert!(!is_in_a_file(&data_dir, "swordfish"));
+        assert!(is_in_a_file(&data_dir, "straycopy"), "a rewrite would have held up the server's turns");
+
+        if stops {
+            rig.proxy.signal(rustix::process::Signal::TERM);
+            assert!(rig.proxy.exited().await.success());
+        } else {
+            rig.proxy.kill();
+            let an_hour_passes =
+                "UPDATE sessions SET active_at = active_at - 3600000000; DELETE FROM deletions";
+            rusqlite::Connection::open(data_dir.join("plantail.db"))
+                .unwrap()
+                .execute_batch(an_hour_passes)
+                .unwrap();
+            rig.proxy.restart().await;
+        }
+        eventually("the rewrite", async || (!is_in_a_file(&data_dir, "straycopy")).then_some(())).await;
+    }
 }
 
 #[tokio::test]
