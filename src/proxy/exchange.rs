@@ -5,7 +5,8 @@ use std::{
     time::Instant,
 };
 
-use http::{HeaderValue, Request, header, request::Parts};
+use bytes::Bytes;
+use http::{HeaderValue, Method, Request, header, request::Parts};
 
 use super::{Proxy, Settings, ownership::Ledger, seed::Seed};
 use crate::{
@@ -15,7 +16,7 @@ use crate::{
         project_in, remove_parameters,
     },
     session::{Billing, Labels, Naming},
-    store::{self, Charge},
+    store::{self, Charge, Receipt},
     transport::{
         body::Reservation,
         headers::{ask_for_plain_reply, remove_body_headers, remove_hop_by_hop, remove_where},
@@ -201,6 +202,22 @@ impl Exchange {
         Ok(request)
     }
 
+    /// A request of our own, with no body, under the client's credential.
+    pub(super) fn bodiless(
+        &self,
+        route: &Route,
+        method: Method,
+        path: &str,
+    ) -> Result<Request<Upload>, Problem> {
+        let mut request = self.forwarded_to(route, path, Bytes::new().into())?;
+        *request.method_mut() = method;
+        let headers = request.headers_mut();
+        remove_body_headers(headers);
+        headers.remove("idempotency-key");
+        ask_for_plain_reply(headers);
+        Ok(request)
+    }
+
     pub(super) async fn send(&self, request: Request<Upload>) -> Result<UpstreamResponse, Problem> {
         let mut reply = self.settings.client.send(request).await?;
         remove_hop_by_hop(reply.headers_mut());
@@ -223,6 +240,7 @@ impl Exchange {
             model: self.model.clone(),
             day: store::now() / store::DAY,
             billing,
+            receipt: (billing.rounds > 0).then(|| Receipt::new(&tenant.marker)),
             owned: ids.map(|id| tenant.marker.link(id)).chain(self.ledger.take_given()).collect(),
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Charge, Durability, Result, Row, Statement, Store, StoreError, engine::sql, labels, new_id, now,
+    Charge, Durability, Receipt, Result, Statement, Store, StoreError, engine::sql, labels, new_id, now,
     plans::append_revision, sessions::creation, to_json,
 };
 use crate::session::{Billing, Id, Labels, Mark, Revision, Session, SessionId, Standing, TurnRecord};
@@ -55,6 +55,11 @@ impl Store {
             .collect::<Result<Vec<_>>>()?;
         let new_plan = self.new_plan(&commit).await?;
 
+        let receipt = commit.charge.and_then(|charge| charge.receipt.as_ref());
+        if let Some((receipt, turn)) = receipt.zip(own) {
+            receipt.turn.get_or_init(|| (id, turn.id));
+        }
+
         let statements = || {
             let at = now();
             let mut statements = if commit.creates { creation(commit.session) } else { Vec::new() };
@@ -81,6 +86,7 @@ impl Store {
             }
             statements.extend(commit.agent.map(|mark| lead(mark, id, new_id())));
             statements.extend(commit.charge.into_iter().flat_map(Charge::statements));
+            statements.extend(receipt.filter(|_| own.is_none()).map(Receipt::statement));
             statements
         };
         let durability = if commit.sync { Durability::Synced } else { Durability::Committed };
@@ -118,9 +124,12 @@ impl Store {
             (_, Some(last)) => {
                 sql!("SELECT id FROM revisions WHERE session = ?1 AND id = ?2", session, last.id)
             }
-            _ => return Ok(false),
+            _ => match commit.charge.and_then(|charge| charge.receipt.as_ref()) {
+                Some(receipt) => sql!("SELECT mark FROM owned WHERE mark = ?1", receipt.mark),
+                None => return Ok(false),
+            },
         };
-        Ok(self.one(query.lookup(), Row::take::<Id>).await.map_err(StoreError::doubted)?.is_some())
+        Ok(self.one(query.lookup(), |_| Ok(())).await.map_err(StoreError::doubted)?.is_some())
     }
 }
 

@@ -51,7 +51,7 @@ pub use self::{
     plans::Logged,
     retention::Retention,
     search::Filter,
-    spending::{Charge, DAY, Grouping},
+    spending::{Charge, DAY, Grouping, Receipt},
 };
 use crate::{
     config::Config,

@@ -3,13 +3,13 @@
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
     ops::RangeInclusive,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
 use tokio::sync::Notify;
 
 use super::{Durability, Result, Statement, Store, engine::sql, now, sessions::billing};
-use crate::session::{Billing, Mark};
+use crate::session::{Billing, Id, Mark, Marker, SessionId};
 
 /// In the unit of stored times. Days are UTC's, and are numbered from the epoch.
 pub const DAY: u64 = 86_400_000_000;
@@ -29,6 +29,37 @@ pub struct Charge {
     pub billing: Billing,
     /// The marks of ids that the tenant was given or has used.
     pub owned: Vec<Mark>,
+    pub receipt: Option<Receipt>,
+}
+
+/// Shows whether a charge has been stored, so that one whose answer was lost can be sent again. A turn's own row
+/// shows it for nothing. Any other charge leaves a mark among the owned ones, which expires as they do.
+#[derive(Clone, Debug)]
+pub struct Receipt {
+    pub(super) mark: Mark,
+    /// The turn whose commit has carried the charge, with or without success.
+    pub(super) turn: OnceLock<(SessionId, Id)>,
+}
+
+impl Receipt {
+    pub fn new(marker: &Marker) -> Self {
+        Self { mark: marker.mark("receipt", [rand::random::<[u8; 16]>()]), turn: OnceLock::new() }
+    }
+
+    /// Undoes its transaction if the charge is stored already. It follows the charge's own statements, which wait
+    /// for an earlier try that is still being committed.
+    pub(super) fn statement(&self) -> Statement {
+        let (session, turn) = self.turn.get().copied().unzip();
+        sql!(
+            "INSERT INTO owned SELECT ?1, ?2 WHERE NOT EXISTS (SELECT 1 FROM turns WHERE session = ?3 AND id = ?4)
+             ON CONFLICT DO NOTHING",
+            self.mark,
+            now(),
+            session,
+            turn
+        )
+        .required()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,9 +129,10 @@ impl Store {
         }
     }
 
-    /// If the database is lost in mid-commit, a request may be charged again; the other way is not at all.
     async fn record(&self, charge: &Charge) -> Result<()> {
-        self.write_patiently(|| charge.statements(), Durability::Committed).await.map(drop)
+        let statements =
+            || charge.statements().into_iter().chain(charge.receipt.iter().map(Receipt::statement)).collect();
+        self.write_patiently(statements, Durability::Committed).await.map(drop)
     }
 
     /// Those of `marks` that are owned, and when each was last used.

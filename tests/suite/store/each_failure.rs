@@ -22,12 +22,39 @@ async fn of_a_streamed_turn_with_a_hidden_round() {
     fail_each_statement(true, &[plan(&NEW), work()]).await;
 }
 
-async fn fail_each_statement(streams: bool, rounds: &[Reply]) {
+#[tokio::test]
+#[cfg_attr(not(has_postgres), ignore = "needs PLANTAIL_TEST_POSTGRES_BIN")]
+async fn of_the_charge_for_a_request_that_is_no_turn() {
+    let (_cluster, saboteur, rig, key) = sabotaged_gateway().await;
+    let mut agent = keyed(rig.agent(Api::Chat, false), &key);
+    agent.push_user("Go");
+    for after in 0..MAX_STATEMENTS {
+        rig.upstream.push(Reply::text("Hello").usage(1, 1));
+        saboteur.arm(Fault { after, takes_effect: true, lasts: false });
+        agent.http("POST", agent.api.path()).header("x-plantail", "off").json(agent.request()).send().await;
+        let has_struck = saboteur.stand_down();
+        rig.upstream.discard_queued();
+        let usage = agent.http("GET", "/plantail/api/usage").send().await.ok();
+        assert_eq!(usage["total"]["prompt_tokens"], rig.upstream.seen_count(), "after {after}");
+        if !has_struck {
+            return assert!(after > 3, "a charge has a transaction");
+        }
+    }
+    panic!("a request has too many statements");
+}
+
+/// Also gives a key of the gateway's.
+async fn sabotaged_gateway() -> (Cluster, Saboteur, Rig, String) {
     let cluster = Cluster::start().await;
     let saboteur = Saboteur::before(cluster.address()).await;
     let url = cluster.url().replace(&cluster.address().to_string(), &saboteur.address.to_string());
     let (rig, operator) = gateway(&config_for(&format!("{url}?sslmode=disable"))).await;
     let key = operator.add_key(&["alice"]).await;
+    (cluster, saboteur, rig, key)
+}
+
+async fn fail_each_statement(streams: bool, rounds: &[Reply]) {
+    let (_cluster, saboteur, rig, key) = sabotaged_gateway().await;
     for (takes_effect, lasts) in [(false, false), (true, false), (false, true), (true, true)] {
         let mut after = 0;
         while survives(
@@ -99,10 +126,15 @@ async fn survives(mut agent: Agent, rounds: &[Reply], saboteur: &Saboteur, fault
     assert_eq!(open_items(agent.last_round()).len(), open, "{fault:?}");
     assert!(answer.error.is_some() || open == 1, "{fault:?}");
 
-    // Every round is charged, and twice only if the store did not say.
+    // Every round is charged once. A second charge would wait in memory, and be stored at a stop at the latest.
+    if is_in_doubt {
+        agent.rig.proxy.signal(rustix::process::Signal::TERM);
+        agent.rig.proxy.exited().await;
+        agent.rig.proxy.restart().await;
+    }
     let owed = (upstream.seen_count() as i64 - uncharged) as usize;
     let paid =
         eventually("the charge", async || Some(charged(&agent).await).filter(|paid| *paid >= owed)).await;
-    assert!(paid == owed || is_in_doubt, "{fault:?}: {paid} rounds charged of {owed}");
+    assert_eq!(paid, owed, "{fault:?}");
     has_struck
 }
