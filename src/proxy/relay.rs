@@ -287,6 +287,16 @@ pub(super) async fn whole(
     Ok(response)
 }
 
+/// Sends a request of our own that has no body, and reads all of the reply.
+pub(super) async fn ask(
+    exchange: &Exchange,
+    route: &Route,
+    method: Method,
+    path: &str,
+) -> Result<Response<Bytes>, Problem> {
+    collect(exchange, route, exchange.send(exchange.bodiless(route, method, path)?).await?).await
+}
+
 async fn finish(
     exchange: &Exchange,
     route: &Route,

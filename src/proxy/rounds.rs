@@ -1,14 +1,14 @@
 //! Plays a turn's rounds against the upstream, and makes the client's one reply of them.
 
 use bytes::Buf;
-use http::{HeaderValue, Response, response::Parts};
+use http::{HeaderValue, Method, Response, StatusCode, response::Parts};
 
 use super::{
     Exchange,
     downstream::Downstream,
     meter::{Asked, Meter},
     pump::{Dry, Pump},
-    seed,
+    relay, seed,
     stop::{Miss, Stop},
     whole_replies::WholeReplies,
 };
@@ -23,8 +23,8 @@ use crate::{
     },
     turn::{Added, Attempt, Conclusion, Event, Round},
     wire::{
-        Document, Ending, Pieces, Purpose, Reply, Request, Setup, error_within, plan_display,
-        responses::stored::Additions,
+        Document, Ending, Link, Pieces, Purpose, Reply, Request, Setup, error_within, plan_display,
+        responses::{conversation, stored::Additions},
     },
 };
 
@@ -34,6 +34,9 @@ pub(super) struct Rounds<'r> {
     purpose: Purpose,
     client: &'r mut Downstream,
     wants_stream: bool,
+    conversation: Option<String>,
+    /// Of the latest round, if that was an error within a reply.
+    refused_id: Option<String>,
     traceparent: Option<HeaderValue>,
     /// Of the latest round.
     setup: Setup,
@@ -64,6 +67,11 @@ impl<'r> Rounds<'r> {
             purpose,
             client,
             wants_stream: request.streams,
+            conversation: request
+                .link
+                .filter(|link| matches!(link, Link::Conversation(_)))
+                .map(|link| link.id().into()),
+            refused_id: None,
             traceparent,
             setup: Setup::default(),
             request_bytes: 0,
@@ -77,7 +85,18 @@ impl<'r> Rounds<'r> {
     }
 
     pub async fn play(&mut self, round: Round) -> Event {
-        let (event, failure) = match self.attempt(round).await {
+        let may_mend = self.conversation.is_some() && self.meter.billing.rounds == 0;
+        let sent = may_mend.then(|| round.body.clone());
+        let mut outcome = self.attempt(round).await;
+        if let (Some(sent), Err(Miss::Refused(refusal))) = (sent, &outcome)
+            && refusal.status() == StatusCode::BAD_REQUEST
+            && memchr::memmem::find(refusal.body(), b"call").is_some()
+            && let Some(body) = Box::pin(self.mended(sent)).await
+        {
+            let round = Round { body, attempt: Attempt::Next, setup: self.setup.clone() };
+            outcome = Box::pin(self.attempt(round)).await;
+        }
+        let (event, failure) = match outcome {
             Ok(reply) => return Event::Replied(reply),
             Err(Miss::Refused(response)) => {
                 let event = Event::Refused {
@@ -87,7 +106,9 @@ impl<'r> Rounds<'r> {
                 };
                 (event, Stop::Upstream(response))
             }
-            Err(Miss::RefusedWithin(error, stop)) => (Event::RefusedWithin(error), stop),
+            Err(Miss::RefusedWithin(error, stop)) => {
+                (Event::RefusedWithin { error, response_id: self.refused_id.take() }, stop)
+            }
             Err(Miss::Unanswered(problem)) => (Event::Unanswered, Stop::Ours(problem)),
             Err(Miss::BrokeOff(reply, stop)) => (Event::BrokeOff(*reply), stop),
             Err(Miss::Final(Stop::Left)) => (Event::ClientLeft, Stop::Left),
@@ -96,6 +117,21 @@ impl<'r> Rounds<'r> {
         self.is_abandoned = matches!(failure, Stop::Left | Stop::Outrun);
         self.failure = Some(failure);
         event
+    }
+
+    /// The request to send in place of one that was refused because a turn was cut off in its conversation. Nothing
+    /// is stored of such a turn, so only the upstream can tell.
+    async fn mended(&mut self, refused: Pieces) -> Option<Pieces> {
+        let is_segment =
+            |id: &&str| id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+        let id = self.conversation.as_deref().filter(is_segment)?;
+        let path =
+            format!("{}/conversations/{id}/items", self.exchange.target.path.strip_suffix("/responses")?);
+        let page =
+            self.client.during(relay::ask(self.exchange, self.route, Method::GET, &path)).await.ok()?.ok()?;
+        let (request, page) =
+            (Document::parse(refused.joined()).ok()?, Document::parse(page.into_body()).ok()?);
+        conversation::mended(&request, &page, &self.setup).map(Pieces::from)
     }
 
     /// Fails the turn between two rounds.
@@ -254,7 +290,12 @@ impl<'r> Rounds<'r> {
         {
             exchange.note_given(document.root());
         }
-        let reply = self.whole_replies.add(head, body, &self.setup)?;
+        let reply = self.whole_replies.add(head, body.clone(), &self.setup).inspect_err(|_| {
+            let dialect = self.exchange.target.api.dialect();
+            let refusal = Document::parse(body).ok();
+            self.refused_id =
+                refusal.and_then(|refusal| dialect.read_reply(refusal.root(), &self.setup).response_id);
+        })?;
         self.meter.add(&reply, self.request_bytes);
         Ok(reply)
     }
@@ -289,6 +330,7 @@ impl<'r> Rounds<'r> {
         let Some(error) = error else { return Ok(reply) };
         let stop = Stop::ErrorEvent.hiding_our_tool(&error.body, &self.setup);
         Err(if is_refusal {
+            self.refused_id = reply.response_id;
             Miss::RefusedWithin(error.body, stop)
         } else {
             Miss::BrokeOff(reply.into(), stop)

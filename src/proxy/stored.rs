@@ -1,8 +1,8 @@
 //! `/v1/responses/ID/...`: the upstream's copy of a turn, without what we added to it.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
-use http::Response;
+use http::{Method, Response, StatusCode};
 
 use super::{Exchange, relay};
 use crate::{
@@ -31,10 +31,31 @@ pub(super) async fn serve(
         return relay::pass(exchange, route, body).await;
     };
 
-    exchange.target.redirect_to_response(&continuation.response_id);
     let mut additions = additions(&branch);
+    let method = exchange.request.method.clone();
+    if matches!(method, Method::GET | Method::DELETE)
+        && let Some(responses) = exchange.target.path.trim_end_matches('/').strip_suffix(id)
+    {
+        // The last round comes last, so that a deletion that has failed can be asked for again.
+        let mut others: BTreeSet<_> = continuation.other_rounds.iter().map(String::as_str).collect();
+        // An older release's record lists none, but a stream's id is its first round's.
+        others.insert(id);
+        others.remove(&*continuation.response_id);
+        for other in others {
+            let response =
+                relay::ask(&exchange, &route, method.clone(), &[responses, other].concat()).await?;
+            match response.status() {
+                StatusCode::NOT_FOUND => {}
+                status if !status.is_success() => return Ok(response.map(Body::from)),
+                _ => additions.other_responses.extend(Document::parse(response.into_body())),
+            }
+        }
+    }
+    exchange.target.redirect_to_response(&continuation.response_id);
+    let turn = &branch[0];
+    additions.setup.hides_echo = turn.rung.recites() && (turn.offered_tool || turn.state.revision.is_some());
     additions.response_id = Some(id.to_owned());
-    additions.rounds = branch[0].hidden.as_ref().map(|hidden| hidden.rounds.clone()).unwrap_or_default();
+    additions.rounds = turn.hidden.as_ref().map(|hidden| hidden.rounds.clone()).unwrap_or_default();
     additions.setup.added_tool = continuation.added_tool;
     additions.setup.previous_response_id.clone_from(&continuation.client_previous_id);
     let response = relay::whole(&exchange, &route, body).await?;

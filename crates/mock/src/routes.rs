@@ -22,6 +22,9 @@ pub(super) fn built_in(seen: &Seen, store: &mut Store) -> Option<Reply> {
             let id = store.start_conversation(elements(&seen.request["items"]));
             Some(json!({"id": id, "object": "conversation", "created_at": CREATED_AT, "metadata": {}}))
         }
+        ("GET", ["conversations", id, "items"]) => store
+            .conversation(id)
+            .map(|items| list(items.iter().rev().map(|item| Value::clone(item)).collect())),
         ("GET", ["responses", id]) => store.response(id).map(|stored| stored.response.clone()),
         ("GET", ["responses", id, "input_items"]) => store.response(id).map(|stored| {
             let mut items: Vec<_> = stored.input.iter().map(|item| Value::clone(item)).collect();

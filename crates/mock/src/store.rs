@@ -91,6 +91,10 @@ impl Store {
         id
     }
 
+    pub fn conversation(&self, id: &str) -> Option<&[Arc<Value>]> {
+        self.conversations.get(id).map(Vec::as_slice)
+    }
+
     pub fn response(&self, id: &str) -> Option<&StoredResponse> {
         self.responses.get(id)
     }

@@ -74,7 +74,11 @@ fn response_events(whole: &Value) -> Vec<Value> {
     let opening = json!({"id": whole["id"], "object": "response", "status": "in_progress", "output": []});
     let mut events = vec![json!({"type": "response.created", "response": opening})];
     for (index, item) in elements(&whole["output"]).iter().enumerate() {
-        events.push(json!({"type": "response.output_item.added", "output_index": index, "item": item}));
+        let mut added = item.clone();
+        if item["type"] == "message" {
+            added["content"] = json!([]);
+        }
+        events.push(json!({"type": "response.output_item.added", "output_index": index, "item": added}));
         if item["type"] == "message" {
             let part = &item["content"][0];
             let mut about = |kind: &str, key: &str, value: &Value| {

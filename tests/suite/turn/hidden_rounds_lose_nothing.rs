@@ -152,29 +152,46 @@ async fn a_token_for_one_request_goes_once() {
 
 #[tokio::test]
 async fn a_citation_still_points_at_its_words() {
-    const TEXT: &str = "See example.com now.";
-    let citation = json!({"start_index": 4, "end_index": 15, "url": "http://example.com", "title": "T"});
+    let call = format!(r#"{{"name": "todo_write", "arguments": {}}}"#, todos(&["é"]));
+    assert_citation_follows("See example.com now.").await;
+    for ours in [
+        format!("<tool_call>{call}</tool_call>"),
+        format!("<tool_call>[{call}, {call}]</tool_call> ü <tool_call>{call}</tool_call>"),
+        format!("<function_calls><function=todo_write>{}</function></function_calls>", todos(&["é"])),
+        "<plan-status>\n☐ a\n</plan-status>\n".to_owned(),
+    ] {
+        assert_citation_follows(&format!("Voilà.\n{ours}See example.com now.")).await;
+        assert_citation_follows(&format!("See example.com now.\n{ours}Voilà.")).await;
+    }
+}
+
+/// `text` is a second round's, which cites `example.com`.
+async fn assert_citation_follows(text: &str) {
+    let start = text.split("example.com").next().unwrap().chars().count();
+    let citation =
+        json!({"start_index": start, "end_index": start + 11, "url": "http://example.com", "title": "T"});
     let cited = |text: &str, citation: &Value| -> String {
         let [start, end] = ["start_index", "end_index"].map(|key| citation[key].as_u64().unwrap() as usize);
         text.chars().take(end).skip(start).collect()
     };
     let rig = Rig::start().await;
     for mut agent in rig.agents_on(Api::Responses) {
-        let mut message = items::text(agent.api, TEXT);
+        let mut message = items::text(agent.api, text);
         message["content"][0]["annotations"] = json!([citation]);
-        let second = items::reply(&agent, &[message]);
+        let second = items::reply(&agent, &[message, items::call(agent.api, "shell", &json!({}))]);
         let answer = agent.say("Go", [Reply::text("Planning é.").and_plan(&["a"]), second]).await;
         let part = &answer.reply["output"][1]["content"][0];
         let streamed = answer.events.iter().filter_map(|event| event.data.get("annotation"));
-        for citation in streamed.chain([&part["annotations"][0]]) {
+        let repeated = answer.events.iter().filter_map(|event| event.data.pointer("/part/annotations/0"));
+        for citation in streamed.chain(repeated.last()).chain([&part["annotations"][0]]) {
             assert_eq!(cited(string(&part["text"]), citation), "example.com");
         }
     }
     for mut agent in rig.agents_on(Api::Chat) {
         let place = if agent.streams { "delta" } else { "message" };
-        let second = agent.edited(Reply::text(TEXT), |data| {
+        let second = agent.edited(Reply::text(text).and_work(), |data| {
             if let Some(choice) =
-                data.pointer_mut("/choices/0").filter(|choice| choice["finish_reason"] == "stop")
+                data.pointer_mut("/choices/0").filter(|choice| choice["finish_reason"].is_string())
             {
                 choice[place]["annotations"] = json!([{"type": "url_citation", "url_citation": citation}]);
             }

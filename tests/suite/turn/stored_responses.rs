@@ -6,6 +6,10 @@ async fn linked_agents() -> impl Iterator<Item = Agent> {
     Rig::start().await.agents_on(Api::Responses).map(|agent| agent.remembering(Memory::PreviousResponse))
 }
 
+fn markup() -> String {
+    format!("<function=todo_write>{}</function>", todos(&["m"]))
+}
+
 #[track_caller]
 fn assert_clean(reply: &Value) {
     let text = reply.to_string();
@@ -47,6 +51,9 @@ async fn a_response_reads_back_as_the_client_got_it() {
         let turns = [
             vec![plan(&["a"]), plan(&["b"]).and_work()],
             vec![Reply::text("One").and_plan(&["c"]).reasoning("Hmm"), Reply::text("Two")],
+            vec![Reply::text(format!("Now {}this", markup())).and_work()],
+            vec![Reply::text(format!("First{}", markup())), Reply::text("Then")],
+            vec![Reply::text("<plan-status>\n☐ a\n</plan-status>\nAn echo")],
             vec![Reply::text("Again").and_plan(&["d"]); 4],
         ];
         for rounds in turns {
@@ -56,7 +63,7 @@ async fn a_response_reads_back_as_the_client_got_it() {
                 .send()
                 .await
                 .ok();
-            for key in ["id", "previous_response_id", "output", "tools", "status"] {
+            for key in ["id", "previous_response_id", "output", "tools", "status", "usage"] {
                 assert_eq!(read[key], answer.reply[key], "{key}");
             }
         }
@@ -97,12 +104,10 @@ async fn other_routes_of_a_response_reach_its_last_round() {
         agent.say("More", [Reply::text("Yes")]).await;
         let (last, upstream) =
             (agent.last_round().json()["previous_response_id"].clone(), &agent.rig.upstream);
-        for (method, rest) in [("POST", "/cancel"), ("DELETE", "")] {
-            upstream.push(Reply::status(200, json!({"id": last, "object": "response"})));
-            let reply = agent.http(method, &format!("/v1/responses/{shown}{rest}")).send().await.ok();
-            assert_eq!(upstream.seen().pop().unwrap().path, format!("/v1/responses/{}{rest}", string(&last)));
-            assert_eq!(reply["id"], shown);
-        }
+        upstream.push(Reply::status(200, json!({"id": last, "object": "response"})));
+        let reply = agent.http("POST", &format!("/v1/responses/{shown}/cancel")).send().await.ok();
+        assert_eq!(upstream.seen().pop().unwrap().path, format!("/v1/responses/{}/cancel", string(&last)));
+        assert_eq!(reply["id"], shown);
         let unknown = agent.http("GET", "/v1/responses/resp_unknown").send().await;
         assert_eq!((unknown.status, &unknown.json()["error"]["message"]), (404, &json!("no such response")));
     }
@@ -161,5 +166,66 @@ async fn a_conversation_gets_the_input_of_a_retried_turn_once() {
         assert_eq!(from_user.map(|message| message.text.lines().next().unwrap()).collect::<Vec<_>>(), said);
         agent.assert_ends_with(&["a"]);
         agent.assert_append_only();
+    }
+}
+
+#[tokio::test]
+async fn deleting_a_response_deletes_that_of_every_round() {
+    for mut agent in linked_agents().await {
+        let id = |round: &str| format!("resp_{round}_{}", agent.streams);
+        let round = |name: &str, item: Value| items::reply_with(&agent, &[item], json!({"id": id(name)}));
+        let error = json!({"code": "server_error", "message": "try again"});
+        let rounds = [
+            round("1", items::plan(agent.api, &["a"])),
+            items::reply_with(&agent, &[], json!({"id": id("2"), "status": "failed", "error": error})),
+            round("3", items::plan(agent.api, &["a", "b"])),
+            round("4", items::text(agent.api, "Done")),
+        ];
+        let paths = ["1", "2", "3", "4"].map(|round| format!("DELETE /v1/responses/{}", id(round)));
+        let shown = agent.say("Go", rounds).await.reply["id"].clone();
+        let upstream = &agent.rig.upstream;
+        let delete = async |statuses: &[u16]| {
+            let before = upstream.seen_count();
+            for status in statuses {
+                upstream.push(Reply::status(*status, json!({"id": "any", "deleted": *status == 200})));
+            }
+            let reply = agent.http("DELETE", &format!("/v1/responses/{}", string(&shown))).send().await;
+            let seen =
+                upstream.seen_since(before).into_iter().map(|seen| format!("{} {}", seen.method, seen.path));
+            assert_eq!(seen.collect::<Vec<_>>(), paths[..statuses.len()]);
+            reply
+        };
+        assert_eq!(delete(&[200, 503]).await.status, 503);
+        assert_eq!(delete(&[404, 200, 200, 200]).await.ok(), json!({"id": shown, "deleted": true}));
+    }
+}
+
+#[tokio::test]
+async fn a_conversation_goes_on_after_a_kill_between_two_rounds() {
+    let rig = Rig::start().await;
+    for earlier_turn in [None, Some(work()), Some(plan(&["a"]).and_work())] {
+        for agent in rig.agents_on(Api::Responses) {
+            let mut agent = agent.remembering(Memory::Conversation);
+            agent.push_user("Go");
+            if let Some(reply) = earlier_turn.clone() {
+                agent.turn([reply]).await;
+                agent.push_results("ok");
+            }
+            // The second round stores nothing, and is not answered while the proxy lives.
+            let (gate, before) = (Gate::default(), rig.upstream.seen_count());
+            let request = agent.begin([plan(&["a", "b"]), failure(503, "busy").held_after(0, &gate)]).await;
+            let sending = tokio::spawn(async { request.try_open().await });
+            let rounds =
+                || rig.upstream.seen_since(before).into_iter().filter(Seen::is_model_request).count();
+            eventually("the second round", async || (rounds() == 2).then_some(())).await;
+            rig.proxy.kill();
+            _ = sending.await;
+            gate.release();
+            rig.proxy.restart().await;
+
+            agent.turn([plan(&["a", "b"]), work()]).await;
+            agent.go_on([Reply::text("Done")]).await;
+            agent.assert_ends_with(&["a", "b"]);
+        }
     }
 }

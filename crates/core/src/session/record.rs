@@ -183,6 +183,9 @@ pub struct Continuation {
     pub response_id: String,
     #[serde(rename = "shown_previous_id")]
     pub client_previous_id: String,
+    /// The ids of the turn's other rounds. The upstream stores each as a response of its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_rounds: Vec<String>,
     /// Results for calls of ours that the stored response ends in.
     pub owed: Vec<ToolResult>,
     pub added_tool: bool,

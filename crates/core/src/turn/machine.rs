@@ -128,11 +128,14 @@ impl<'r> Turn<'r> {
                 Cause::Passing => self.retry(retry_after),
                 cause => self.step_down(cause),
             },
-            Event::RefusedWithin(body) => match refusal::cause_within(&body, request) {
-                // A step down costs the cache and tied reasoning, which is too much for what may not happen again.
-                Cause::Chance if self.retries == 0 => self.send_again(Duration::ZERO),
-                cause => self.step_down(cause),
-            },
+            Event::RefusedWithin { error, response_id } => {
+                self.transcript.note_failed(response_id);
+                match refusal::cause_within(&error, request) {
+                    // A step down costs the cache and tied reasoning, which is too much for what may not happen again.
+                    Cause::Chance if self.retries == 0 => self.send_again(Duration::ZERO),
+                    cause => self.step_down(cause),
+                }
+            }
             Event::Unanswered => self.retry(None),
             Event::Aborted => {
                 if let Some((reply, _)) = self.take_back() {

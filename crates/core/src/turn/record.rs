@@ -28,8 +28,8 @@ impl Played<'_> {
             marks.extend(evidence.marks_for_quotes(replies));
         }
         let continuation = self.transcript.continuation(&self.sender.setup, self.client_tools());
-        if continuation.is_some() {
-            let response_ids = replies.iter().filter_map(|reply| reply.response_id.as_deref());
+        if let Some(continuation) = &continuation {
+            let response_ids = continuation.other_rounds.iter().chain([&continuation.response_id]);
             marks.extend(response_ids.map(|id| evidence.marker.link(id)));
             if let Some(link @ Link::Conversation(_)) = evidence.request.link {
                 marks.push(evidence.marker.link(&link.id()));

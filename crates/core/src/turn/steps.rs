@@ -25,7 +25,10 @@ pub enum Event {
         retry_after: Option<Duration>,
     },
     /// A reply that began well was this error, and the client has got nothing that stands in another's way.
-    RefusedWithin(Bytes),
+    RefusedWithin {
+        error: Bytes,
+        response_id: Option<String>,
+    },
     /// The upstream was out of reach, and the client has got nothing of the round.
     Unanswered,
     /// The round failed in a way that no other attempt would mend.

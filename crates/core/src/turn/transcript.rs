@@ -24,6 +24,8 @@ pub(super) struct Transcript {
     /// Our results for the round that ended the turn, if it was not a hidden one.
     last_results: Option<Vec<ToolResult>>,
     calls_answered: usize,
+    /// The response ids of rounds that cannot be continued from. The upstream may have stored them all the same.
+    failed_ids: Vec<String>,
 }
 
 impl Transcript {
@@ -36,6 +38,7 @@ impl Transcript {
             abandoned: 0,
             last_results: None,
             calls_answered: 0,
+            failed_ids: Vec::new(),
         }
     }
 
@@ -139,9 +142,13 @@ impl Transcript {
         reply.parts.retain(|part| part.kind != Kind::OurCall);
         // The upstream may not have stored a later round, so the client's id stands for the one before it.
         if !self.is_empty() {
-            reply.response_id = None;
+            self.note_failed(reply.response_id.take());
         }
         self.push_last(reply, Vec::new());
+    }
+
+    pub fn note_failed(&mut self, response_id: Option<String>) {
+        self.failed_ids.extend(response_id);
     }
 
     pub fn last_round(&self) -> LastRound {
@@ -155,9 +162,11 @@ impl Transcript {
     pub fn continuation(&self, setup: &Setup, client_tools: Vec<String>) -> Option<Continuation> {
         let last = self.replies.iter().rposition(|reply| reply.response_id.is_some())?;
         let owed = self.hidden.get(last).map(|round| &round.results).or(self.last_results.as_ref());
+        let earlier = self.replies[..last].iter().filter_map(|reply| reply.response_id.as_ref());
         Some(Continuation {
             response_id: self.replies[last].response_id.clone()?,
             client_previous_id: setup.previous_response_id.clone(),
+            other_rounds: earlier.chain(&self.failed_ids).cloned().collect(),
             owed: owed
                 .into_iter()
                 .flatten()

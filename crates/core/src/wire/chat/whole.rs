@@ -10,7 +10,7 @@ use super::{
 use crate::wire::{
     Document, Edits, Finish, Json, Kind, Object, Part, Reply, Setup,
     json::{self, Stitcher},
-    text::{BLANK_LINE, Joiner, call_from_markup, lift, shift_citations},
+    text::{BLANK_LINE, Cuts, Joiner, call_from_markup, lift, shift_citations},
     text_as_part, texts,
     usage::EarlierUsage,
     whole::keep_earlier_members,
@@ -36,19 +36,27 @@ pub(super) fn lift_calls(reply: Json<'_>, setup: &Setup, edits: &mut Edits) {
     let message = message_of(reply);
     let mut written = Vec::new();
     let mut is_filtered = false;
-    for text in texts(message.get("content")) {
-        if let Some(lifted) = lift(&text.text(), setup) {
-            edits.replace(text, json::quote(&lifted.text));
-            is_filtered = true;
-            written
-                .extend(lifted.calls.into_iter().map(|call| calls::render(&call_from_markup(call)).json()));
-        }
+    let (mut cuts, mut offset) = (Cuts::default(), 0);
+    for piece in texts(message.get("content")) {
+        let text = piece.text();
+        let Some(lifted) = lift(&text, setup) else {
+            offset += text.chars().count();
+            continue;
+        };
+        edits.replace(piece, json::quote(&lifted.text));
+        is_filtered = true;
+        cuts.append(&lifted.cuts, offset);
+        offset += lifted.text.chars().count();
+        written.extend(lifted.calls.into_iter().map(|call| calls::render(&call_from_markup(call)).json()));
     }
     if !written.is_empty() {
         written.extend(message.get("tool_calls").items().map(|call| call.raw().to_owned()));
         edits.set(message, "tool_calls", &json::array(written));
     }
     if is_filtered {
+        for annotation in message.get("annotations").items() {
+            shift_citations(annotation, &cuts, 0, edits);
+        }
         // These would spell out what was taken.
         edits.replace(reply.get("choices").first().get("logprobs"), "null");
     }
@@ -155,7 +163,7 @@ fn joined_annotations(messages: &[Json<'_>]) -> Option<Member> {
         }
         for annotation in message.get("annotations").items() {
             let mut edits = Edits::default();
-            shift_citations(annotation, offset, &mut edits);
+            shift_citations(annotation, Cuts::NONE, offset, &mut edits);
             annotations.push(edits.apply_to(annotation));
         }
         offset += text.chars().count();

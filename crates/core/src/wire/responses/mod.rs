@@ -1,5 +1,6 @@
 //! OpenAI Responses.
 
+pub mod conversation;
 mod item;
 mod output;
 pub mod stored;
@@ -12,7 +13,7 @@ use super::{
     Link, Object, Part, Phrasing, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, json,
     spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::{EarlierUsage, UsageNames},
-    whole::{keep_earlier_members, replace_items},
+    whole::keep_earlier_members,
 };
 use crate::plan::tool::{self, Wording};
 
@@ -132,19 +133,7 @@ impl Dialect for Responses {
     }
 
     fn lift_calls(&self, reply: Json<'_>, setup: &Setup, edits: &mut Edits) {
-        replace_items(reply.get("output"), edits, |item| {
-            let mut within = Edits::default();
-            let parts = item.get("content").items().filter(|_| item.get("type").is("message"));
-            let mut items = output::lift_calls(parts, setup, &mut within);
-            if within.is_empty() {
-                return None;
-            }
-            let rest = within.apply_to(item);
-            if !Document::parse(rest.clone()).is_ok_and(|rest| output::is_blank_message(rest.root())) {
-                items.insert(0, rest);
-            }
-            Some(items)
-        });
+        output::lift_from_items(reply.get("output"), setup, edits);
     }
 
     fn read_reply(&self, reply: Json<'_>, setup: &Setup) -> Reply {

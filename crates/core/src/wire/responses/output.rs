@@ -7,10 +7,11 @@ use super::{
 use crate::{
     plan::tool,
     wire::{
-        Dialect, Edits, Finish, Json, Kind, Object, Part, Reply, Setup,
+        Dialect, Document, Edits, Finish, Json, Kind, Object, Part, Reply, Setup,
         entry::text_or_json,
         json,
-        text::{BLANK_LINE, Joiner, call_from_markup, lift, shift_citations},
+        text::{BLANK_LINE, Cuts, Joiner, call_from_markup, lift, shift_citations},
+        whole::replace_items,
     },
 };
 
@@ -102,10 +103,30 @@ pub(super) fn lift_calls<'d>(
             edits.replace(part.get("text"), json::quote(&lifted.text));
             // These would spell the call out.
             edits.replace(part.get("logprobs"), "[]");
+            shift_citations_of(part, &lifted.cuts, 0, edits);
             calls.extend(lifted.calls.into_iter().map(|call| Responses.our_call(&call_from_markup(call))));
         }
     }
     calls
+}
+
+/// Puts each call of ours that the model wrote as markup after its message, and takes out its echoes.
+pub(super) fn lift_from_items(list: Json<'_>, setup: &Setup, edits: &mut Edits) {
+    replace_items(list, edits, |item| {
+        let mut within = Edits::default();
+        let role = item.get("role");
+        let is_models = item.get("type").is("message") && (role.is("assistant") || !role.is_set());
+        let parts = item.get("content").items().filter(|_| is_models);
+        let mut items = lift_calls(parts, setup, &mut within);
+        if within.is_empty() {
+            return None;
+        }
+        let rest = within.apply_to(item);
+        if !Document::parse(rest.clone()).is_ok_and(|rest| is_blank_message(rest.root())) {
+            items.insert(0, rest);
+        }
+        Some(items)
+    });
 }
 
 /// The one `output` that the client gets for those of a turn's rounds.
@@ -127,8 +148,12 @@ pub(super) fn joined<'d>(outputs: impl Iterator<Item = Json<'d>>, setup: &Setup)
 
 /// For a content part whose text has been given a blank line before it.
 pub(super) fn shift_for_blank_line(part: Json<'_>, edits: &mut Edits) {
+    shift_citations_of(part, Cuts::NONE, BLANK_LINE.len(), edits);
+}
+
+pub(super) fn shift_citations_of(part: Json<'_>, cuts: &Cuts, chars: usize, edits: &mut Edits) {
     for annotation in part.get("annotations").items() {
-        shift_citations(annotation, BLANK_LINE.len(), edits);
+        shift_citations(annotation, cuts, chars, edits);
     }
 }
 

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use bytes::Bytes;
 
-use super::{item, output};
+use super::{USAGE, item, output};
 use crate::{
     plan::before_recitation,
-    wire::{Document, Edits, HiddenRound, Json, Setup, json, text::BLANK_LINE},
+    wire::{Document, Edits, HiddenRound, Json, Setup, json, text::BLANK_LINE, usage::EarlierUsage},
 };
 
 /// What we added to the response that is being read.
@@ -18,6 +18,8 @@ pub struct Additions {
     pub setup: Setup,
     /// The turn's hidden rounds. To the upstream they are input; the client got them as output.
     pub rounds: Vec<HiddenRound>,
+    /// The responses of its other rounds, whose usage the client was told together with the last one's.
+    pub other_responses: Vec<Document>,
     /// Our calls, whose results may be on another page than they are.
     pub call_ids: HashSet<String>,
     pub reminders: HashSet<String>,
@@ -26,7 +28,18 @@ pub struct Additions {
 impl Additions {
     /// `document` is a response, a page of its input items, or a compacted history.
     pub fn remove_from(&self, document: &Document) -> Bytes {
+        let mut lifting = Edits::default();
+        output::lift_from_items(
+            document.root().get("output").or(document.root().get("data")),
+            &self.setup,
+            &mut lifting,
+        );
+        let lifted =
+            (!lifting.is_empty()).then(|| Document::parse(lifting.apply(document.bytes())).ok()).flatten();
+        let document = lifted.as_ref().unwrap_or(document);
+
         let (root, mut edits) = (document.root(), Edits::default());
+        EarlierUsage::of(&self.other_responses, &USAGE).add_to(root.get("usage"), &mut edits);
         output::restore_echo(root, &self.setup, &mut edits);
         if let Some(id) = &self.response_id {
             edits.replace(root.get("id"), json::quote(id));

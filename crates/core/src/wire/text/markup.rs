@@ -4,7 +4,7 @@
 //! Text is kept back only from a `<`, or a leading `{`, that may open one of those, and only until that is decided.
 
 use super::{
-    echo,
+    Cuts, echo,
     quoting::Quoting,
     syntax::{Reader, Reading},
 };
@@ -29,6 +29,9 @@ pub struct Markup {
     /// The arguments of each call that was taken out.
     calls: Vec<String>,
     has_taken_echo: bool,
+    /// How many characters have turned out to be text.
+    passed_chars: usize,
+    pub cuts: Cuts,
 }
 
 /// A whole text, less the calls of ours and the echoes that were in it.
@@ -36,6 +39,7 @@ pub struct Lifted {
     pub text: String,
     /// The arguments of each call.
     pub calls: Vec<String>,
+    pub cuts: Cuts,
 }
 
 /// `None` if `text` has nothing of ours.
@@ -45,14 +49,14 @@ pub fn lift(text: &str, setup: &Setup) -> Option<Lifted> {
     }
     let mut markup = Markup::default();
     let text = markup.push(text, setup)? + &markup.end(setup);
-    markup.hides_any().then_some(Lifted { text, calls: markup.calls })
+    markup.hides_any().then_some(Lifted { text, calls: markup.calls, cuts: markup.cuts })
 }
 
 impl Markup {
     /// Gives what the client gets in place of `piece`, if that differs.
     pub fn push(&mut self, piece: &str, setup: &Setup) -> Option<String> {
         if self.has_begun && self.pending.is_empty() && !piece.contains('<') {
-            piece.bytes().for_each(|byte| self.quoting.follow(byte));
+            piece.bytes().for_each(|byte| self.pass(byte));
             return None;
         }
         self.pending += piece;
@@ -74,6 +78,12 @@ impl Markup {
 
     pub fn take_calls(&mut self) -> Vec<String> {
         std::mem::take(&mut self.calls)
+    }
+
+    fn pass(&mut self, byte: u8) {
+        let continues_a_character = byte & 0xC0 == 0x80;
+        self.passed_chars += usize::from(!continues_a_character);
+        self.quoting.follow(byte);
     }
 
     /// Decides as much of `pending` as can be decided, and gives the text in that.
@@ -105,7 +115,7 @@ impl Markup {
                 Reading::Text | Reading::Empty(_) => {
                     self.has_emptied = false;
                     self.has_begun |= !byte.is_ascii_whitespace();
-                    self.quoting.follow(byte);
+                    self.pass(byte);
                     at += 1;
                     continue;
                 }
@@ -114,6 +124,7 @@ impl Markup {
             // What opened the wrapper moves up to what is left in it, and is read again with that.
             let opening = text[at..at + taken.start].to_owned();
             let end = at + taken.end;
+            self.cuts.add(self.passed_chars + opening.chars().count(), text[at..][taken].chars().count());
             at = end - opening.len();
             copied = at;
             let from = text.floor_char_boundary(at);

@@ -9,7 +9,7 @@ mod syntax;
 
 use self::markup::Markup;
 pub(super) use self::{
-    citations::shift_citations,
+    citations::{Cuts, shift_citations},
     joiner::{BLANK_LINE, Joiner},
     markup::lift,
 };
@@ -50,6 +50,10 @@ impl TextStream {
     /// Whether a call of ours or an echo has been taken out, or something that may be one is being kept back.
     pub fn hides_any(&self) -> bool {
         self.markup.hides_any()
+    }
+
+    pub fn cuts(&self) -> &Cuts {
+        &self.markup.cuts
     }
 
     pub fn take_calls(&mut self) -> impl Iterator<Item = Part> + use<> {

@@ -99,7 +99,7 @@ impl Stream {
             self.round.message.absorb(delta);
             self.text(content, finishes, edits, out);
             for annotation in delta.get("annotations").items() {
-                shift_citations(annotation, self.offset, edits);
+                shift_citations(annotation, self.round.message.text.cuts(), self.offset, edits);
             }
         }
 

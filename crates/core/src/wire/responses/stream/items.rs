@@ -4,7 +4,7 @@ use super::{Stream, item, output};
 use crate::wire::{
     Document, Edits, Event, Json, Malformed, Object, Relayed, json,
     splice::{MAX_PARTS, TOO_MANY_PARTS},
-    text::{BLANK_LINE, TextStream, shift_citations},
+    text::{BLANK_LINE, TextStream, lift, shift_citations},
 };
 
 pub(super) struct Item {
@@ -141,8 +141,9 @@ impl Stream {
                 self.end_text(at, index, data, out);
                 self.repeat_text(at, data, &mut edits);
             }
-            "response.output_text.annotation.added" if is_joined => {
-                shift_citations(data.get("annotation"), BLANK_LINE.len(), &mut edits);
+            "response.output_text.annotation.added" => {
+                let offset = if is_joined { BLANK_LINE.len() } else { 0 };
+                shift_citations(data.get("annotation"), self.round.items[at].text.cuts(), offset, &mut edits);
             }
             "response.output_item.done" => edits.replace(data.get("item"), self.client_items[index].as_str()),
             _ => {}
@@ -190,18 +191,16 @@ impl Stream {
     fn repeat_text(&mut self, at: usize, data: Json<'_>, edits: &mut Edits) {
         let part = data.get("part").or(data);
         let is_joined = self.round.items[at].joined && is_first_part(data);
-        let mut lifting = Edits::default();
-        output::lift_calls(std::iter::once(part), &self.setup, &mut lifting);
-        if lifting.is_empty() {
+        let Some(lifted) = lift(&part.get("text").text(), &self.setup) else {
             if is_joined {
                 add_blank_line(part, edits);
             }
             return;
-        }
+        };
         self.round.hides_markup = true;
-        let Ok(lifted) = Document::parse(lifting.apply_to(part)) else { return };
         let blank_line = if is_joined { BLANK_LINE } else { "" };
-        let text = format!("{blank_line}{}", lifted.root().get("text").text());
+        let text = format!("{blank_line}{}", lifted.text);
+        output::shift_citations_of(part, &lifted.cuts, blank_line.len(), edits);
         edits.replace(part.get("text"), json::quote(&text));
         edits.replace(part.get("logprobs"), "[]");
     }
