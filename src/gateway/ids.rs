@@ -34,6 +34,11 @@ const TAGS: [&str; 9] = [
     "litellm_session_id",
     "litellm_trace_id",
 ];
+/// Clients make these up too, but some upstreams give them. A cursor names a place in a list, and fetches nothing.
+const TAGS_OR_GIVEN: [&str; 5] = ["conversation_id", "message_id", "project_id", "after_id", "before_id"];
+/// Whatever these hold is fetched from the account, even a name that an operator chose.
+const FETCHED: [&str; 6] =
+    ["path", "previous_response_id", "file_id", "file_ids", "vector_store_id", "vector_store_ids"];
 const HISTORIES: [&str; 4] = ["messages", "input", "contents", "items"];
 
 /// The last words of fields whose JSON has a shape of the client's or the model's choosing.
@@ -91,7 +96,9 @@ const PROSE: [&str; 29] = [
     "tools",
 ];
 /// A bare reference may have these beside its id.
-const NOT_CONTENT: [&str; 6] = ["id", "type", "status", "role", "phase", "summary"];
+const NOT_CONTENT: [&str; 5] = ["id", "type", "status", "role", "phase"];
+/// A part of a user's message that has one of these brings its own content.
+const INLINE: [&str; 6] = ["text", "image_url", "source", "file", "file_data", "input_audio"];
 /// After these, even a word is taken for an id.
 const KNOWN_PREFIXES: [&str; 6] = ["file-", "vs_", "cntr_", "pmpt_", "resp_", "conv_"];
 const KNOWN_COLLECTIONS: [&str; 5] = ["files", "vector_stores", "containers", "batches", "uploads"];
@@ -149,7 +156,7 @@ pub fn in_reply(api: Api, reply: Json<'_>) -> Vec<FoundId> {
 
 /// The first id in the path of a route such as `files/ID/content`. What follows it is within that thing.
 pub(super) fn in_route(api: Api, route: &[&str]) -> Option<String> {
-    route.windows(2).find_map(|pair| {
+    route.windows(2).enumerate().find_map(|(at, pair)| {
         let (collection, segment) = (pair[0], pair[1].split(':').next()?);
         let is_word = segment.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
         let is_version = segment.strip_prefix('v').is_some_and(|rest| rest.starts_with(char::is_numeric));
@@ -158,7 +165,9 @@ pub(super) fn in_route(api: Api, route: &[&str]) -> Option<String> {
         } else if api == Api::Gemini {
             Some(format!("{collection}/{segment}")).filter(|name| is_resource_name(name))
         } else {
-            let is_id = !is_word || has_form_of_id(segment) || KNOWN_COLLECTIONS.contains(&collection);
+            // A model's name may have slashes.
+            let is_name = is_word || route[..at].contains(&"models");
+            let is_id = !is_name || has_form_of_id(segment) || KNOWN_COLLECTIONS.contains(&collection);
             is_id.then(|| segment.to_owned())
         }
     })
@@ -168,7 +177,7 @@ pub fn in_query(query: &str) -> Vec<FoundId> {
     let found = |(name, value): (Cow<'_, str>, Cow<'_, str>)| {
         let field = snake_case(name.trim_end_matches("[]")).into_owned();
         let is_id = holds_ids(&field) && !TAGS.contains(&&*field) && !value.is_empty();
-        is_id.then(|| FoundId { text: value.into_owned(), field, usage: Usage::Reference })
+        is_id.then(|| FoundId { usage: usage_in(&field, &value), text: value.into_owned(), field })
     };
     form_urlencoded::parse(query.as_bytes()).filter_map(found).collect()
 }
@@ -176,6 +185,18 @@ pub fn in_query(query: &str) -> Vec<FoundId> {
 impl FoundId {
     pub fn in_path(id: &str) -> Self {
         Self { text: id.to_owned(), field: "path".into(), usage: Usage::Reference }
+    }
+
+    /// Whether it is too short or plain for a provider to have generated, as `web`, `c-1` and `connector_gmail` are.
+    /// Such a word is nobody's secret, unless some tenant was given it.
+    pub fn is_mere_word(&self) -> bool {
+        let is_word = |piece: &str| {
+            piece.len() < 8 || (piece.len() <= 16 && piece.bytes().all(|byte| byte.is_ascii_lowercase()))
+        };
+        is_plain(&self.text)
+            && self.text.split(['_', '-']).all(is_word)
+            && !has_form_of_id(&self.text)
+            && !FETCHED.iter().chain(&LINKS).any(|field| *field == self.field)
     }
 
     /// The same for every way to write it: Google names one thing by a path, by a longer path and by a URL.
@@ -231,14 +252,17 @@ impl Search {
         if TAGS.contains(&field) {
             self.add(field, &value.text(), Usage::Label);
         } else if holds_ids(field) {
-            self.add(field, &value.text(), Usage::Reference);
+            let text = value.text();
+            self.add(field, &text, usage_in(field, &text));
         } else if !PROSE.contains(&last_word(field)) {
             let text = value.text();
             if is_stored_file(field, &text) {
                 self.add(field, &text, Usage::Reference);
             } else if self.looks_like_id(field, &text) {
-                // What a model or a tool wrote may only mention it.
-                let usage = if place == Place::InOtherItem { Usage::Label } else { Usage::Reference };
+                // What a model or a tool wrote may only mention it, and so does the source of a quoted text.
+                let is_mention =
+                    place == Place::InOtherItem || (place == Place::InUsersItem && field == "source");
+                let usage = if is_mention { Usage::Label } else { Usage::Reference };
                 self.add(field, &text, usage);
             }
         }
@@ -256,16 +280,23 @@ impl Search {
     }
 }
 
+/// What `text` is, in a field that is named as ids are.
+fn usage_in(field: &str, text: &str) -> Usage {
+    if TAGS_OR_GIVEN.contains(&field) && !has_form_of_id(text) { Usage::Label } else { Usage::Reference }
+}
+
 /// What the `id` of `object` is. `None` for a call's.
 fn usage_of_own_id(field: &str, object: Json<'_>, place: Place) -> Option<Usage> {
     let types = || object.members().filter(|(key, _)| key.is("type")).map(|(_, kind)| kind.text());
     let is_tool_use = types().next().is_some() && types().all(|kind| kind.ends_with("tool_use"));
-    let is_content =
-        |(key, value): (Json<'_>, Json<'_>)| !value.is_blank() && !NOT_CONTENT.iter().any(|it| key.is(it));
+    let is_content = |(key, value): (Json<'_>, Json<'_>)| {
+        let is_empty_message = key.is("content") && object.get("role").is_string();
+        is_empty_message || (!value.is_blank() && !NOT_CONTENT.iter().any(|it| key.is(it)))
+    };
     let has_content = match place {
         Place::Settings => false,
         _ if place != Place::Item && (is_tool_use || CALLS.contains(&field)) => return None,
-        Place::InUsersItem => object.get("text").is_string(),
+        Place::InUsersItem => object.pick(INLINE).iter().any(|content| !content.is_blank()),
         _ => object.members().any(is_content) && !types().any(|kind| kind.contains("reference")),
     };
     Some(if has_content { Usage::Label } else { Usage::Reference })

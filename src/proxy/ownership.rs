@@ -40,7 +40,7 @@ impl Exchange {
         self.check_ids(route, ids::in_request(self.target.api, request)).await
     }
 
-    /// A reference must be the tenant's own. A label need only be nobody else's.
+    /// A reference must be the tenant's own. A label or a mere word need only be nobody else's.
     pub(super) async fn check_ids(&self, route: &Route, mut found: Vec<FoundId>) -> Result<(), Problem> {
         if found.is_empty() || !self.shares_account(route) {
             return Ok(());
@@ -55,13 +55,16 @@ impl Exchange {
 
         let (references, labels): (Vec<_>, Vec<_>) =
             found.iter().partition(|id| id.usage == Usage::Reference);
-        let owned = store.use_owned(references.iter().map(|id| own_mark(id)).collect()).await?;
-        if let Some(id) = references.iter().find(|id| !owned.contains(&own_mark(id))) {
+        let anyone = self.anyone();
+        let word_mark = |id: &FoundId| id.is_mere_word().then(|| anyone.link(id.canonical()));
+        let marks = references.iter().flat_map(|id| [Some(own_mark(id)), word_mark(id)]).flatten();
+        let owned = store.use_owned(marks.collect()).await?;
+        let is_free = |id: &FoundId| word_mark(id).is_some_and(|mark| !owned.contains(&mark));
+        if let Some(id) = references.iter().find(|id| !owned.contains(&own_mark(id)) && !is_free(id)) {
             return Err(refusal(id));
         }
 
         let owned = store.owned(labels.iter().map(|id| own_mark(id)).collect()).await?;
-        let anyone = self.anyone();
         let others = labels.iter().filter(|id| !owned.contains_key(&own_mark(id)));
         let others: Vec<_> = others.map(|id| (anyone.link(id.canonical()), id)).collect();
         let taken = store.owned(others.iter().map(|(mark, _)| *mark).collect()).await?;
@@ -81,11 +84,7 @@ impl Exchange {
             if entries.given.len() >= MAX_IDS || !entries.seen.insert(mark) {
                 continue;
             }
-            entries.given.push(mark);
-            // Only a part of a reply can come back as a label.
-            if !reply.get("id").is(&id.text) {
-                entries.given.push(self.anyone().link(id.canonical()));
-            }
+            entries.given.extend([mark, self.anyone().link(id.canonical())]);
         }
     }
 

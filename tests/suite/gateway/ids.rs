@@ -77,7 +77,7 @@ async fn an_id_serves_only_the_tenant_that_was_given_it_or_all_if_it_is_listed()
         );
         assert!(passes(&alice, api, fields.clone()).await, "{fields}");
     }
-    for (api, fields) in uses_of("made_elsewhere") {
+    for (api, fields) in uses_of("made_3ls3wh3r3") {
         assert!(!passes(&alice, api, fields.clone()).await, "{fields}");
     }
     for (api, fields) in uses_of("vs_team_handbook") {
@@ -140,7 +140,13 @@ async fn other_routes_are_checked_in_path_query_and_body() {
         assert!(!passes_with(&bob, method, path, &body, json!({})).await, "{path}");
         assert!(passes_with(&alice, method, path, &body, json!({})).await, "{path}");
     }
-    for path in ["/v1/models/gpt-5", "/v1/fine_tuning/jobs", "/v1beta/models/gemini-3"] {
+    for path in [
+        "/v1/models/gpt-5",
+        "/v1/models/openai/gpt-4o",
+        "/v1/models?after_id=claude-3-5-haiku-20241022",
+        "/v1/fine_tuning/jobs",
+        "/v1beta/models/gemini-3",
+    ] {
         assert!(passes_with(&bob, "GET", path, &Value::Null, json!({})).await, "{path}");
     }
 }
@@ -184,5 +190,61 @@ async fn mentions_call_ids_and_histories_from_elsewhere_pass() {
         agent.turn([plan(&["a"]), call()]).await;
         agent.go_on([work()]).await;
         agent.assert_ends_with(&["a"]);
+    }
+}
+
+#[tokio::test]
+async fn tags_and_plain_words_pass_until_another_tenant_is_given_them() {
+    let [alice, bob] = alice_and_bob().await;
+    let tags = |id: &str| {
+        let image = json!({"type": "image_url", "id": id, "image_url": {"url": "data:image/png;base64,AA"}});
+        let summary = json!([{"type": "summary_text", "text": "Hmm"}]);
+        vec![
+            (Api::Responses, json!({"input": [{"type": "reasoning", "id": id, "summary": summary}]})),
+            (Api::Chat, from_user("messages", image)),
+            (Api::Chat, json!({"messages": [{"role": "assistant", "id": id, "content": ""}]})),
+        ]
+    };
+    let (uuid, document) = ("0199a213-81c0-7800-8aa1-bbab2a035a53", "doc_65f1c2a9b3e4d5f6a7b8c9d0");
+    let uses = [
+        ("rs_old", tags("rs_old")),
+        (UNKNOWN_KIND, tags(UNKNOWN_KIND)),
+        (
+            uuid,
+            vec![(Api::Chat, json!({"conversation_id": uuid})), (Api::Ollama, json!({"project_id": uuid}))],
+        ),
+        (
+            "m1",
+            vec![(Api::Chat, json!({"messages": [{"role": "user", "content": "Go", "message_id": "m1"}]}))],
+        ),
+        (
+            "web",
+            vec![(Api::Chat, json!({"plugins": [{"id": "web"}]})), (Api::Gemini, json!({"newId": "web"}))],
+        ),
+        ("pptx", vec![(Api::Messages, json!({"container": {"skills": [{"skill_id": "pptx"}]}}))]),
+        ("connector_gmail", vec![(Api::Responses, json!({"tools": [{"connector_id": "connector_gmail"}]}))]),
+        (
+            document,
+            vec![(
+                Api::Messages,
+                from_user("messages", json!({"type": "search_result", "source": document})),
+            )],
+        ),
+    ];
+    for (id, uses) in uses {
+        for is_alices in [false, true] {
+            if is_alices {
+                assert!(passes_with(&alice, "POST", "/v1/things", &json!({}), json!({"id": id})).await);
+            }
+            for (api, fields) in &uses {
+                assert_eq!(passes(&bob, *api, fields.clone()).await, !is_alices, "{fields}");
+                assert!(passes(&alice, *api, fields.clone()).await, "{fields}");
+            }
+        }
+    }
+    for fields in
+        [json!({"tools": [{"vector_store_ids": ["handbook"]}]}), json!({"prompt": {"id": "pmpt_a"}})]
+    {
+        assert!(!passes(&bob, Api::Responses, fields).await);
     }
 }
