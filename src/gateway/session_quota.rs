@@ -42,7 +42,7 @@ struct Tally {
 }
 
 impl SessionQuota {
-    /// Old sessions without a plan make room; one with a plan never does. If the last places are held by turns under
+    /// Old sessions make room, but never open work or a person's plan. If the last places are held by turns under
     /// way, this waits to see whether they get a plan.
     pub async fn admit(&self, store: &Store, tenant: &str, limit: u64) -> Result<SessionSlot, Problem> {
         if self.0.len() >= MAX_COUNTED_TENANTS {
@@ -56,7 +56,11 @@ impl SessionQuota {
         let tally = *places.tally();
         let (sessions, remedy, wait) = match found {
             Ok(Some(slot)) => return Ok(slot),
-            Ok(None) => ("with plans", "delete some", 60),
+            Ok(None) => (
+                "with open plans or a person's",
+                "delete some with `plantail rm`, or set store.expire_after",
+                60,
+            ),
             Err(_) if tally.held > 0 && tally.taken() >= limit => {
                 ("with plans or under way", "retry shortly", 1)
             }

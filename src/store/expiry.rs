@@ -39,7 +39,9 @@ impl Store {
                 }
             }
         }
-        let mut statements = vec![sql!("DELETE FROM owned WHERE used_at < ?1", ago(with_plan))];
+        // Files and conversations last until they are deleted, and a mark does not say what kind of thing it is of.
+        let forget_ids = sql!("DELETE FROM owned WHERE used_at < ?1", ago(with_plan));
+        let mut statements = if spares_work { Vec::new() } else { vec![forget_ids] };
         // A tombstone stays until its session is erased, so that a crash or a busy database only puts that off.
         let last_deletion =
             self.one(sql!("SELECT max(deleted_at) FROM deletions"), Row::take::<Option<u64>>).await?;
@@ -54,14 +56,22 @@ impl Store {
         Ok(retention)
     }
 
-    /// Deletes up to `count` of a tenant's oldest sessions that never had a plan. Says how many.
+    /// Deletes up to `count` of a tenant's oldest sessions that never had a plan. If it has none, it deletes those
+    /// whose plan is finished or empty and no person's, which would expire anyway. Says how many.
     pub async fn make_room(&self, tenant: &str, count: u64) -> Result<u64> {
-        let oldest = sql!(
-            "SELECT id, active_at, revisions FROM sessions WHERE tenant = ?1 AND revisions = 0 ORDER BY active_at LIMIT ?2",
-            tenant,
-            count.min(BATCH)
-        );
-        self.delete_found(oldest, "limits.sessions_per_tenant").await
+        let planless = "SELECT id, active_at, revisions FROM sessions WHERE tenant = ?1 AND revisions = 0
+                        ORDER BY active_at LIMIT ?2";
+        let finished = "SELECT id, active_at, revisions FROM sessions WHERE tenant = ?1
+                        AND (SELECT by_person FROM labels WHERE session = sessions.id AND state IN (0, 8)) = 0
+                        ORDER BY active_at LIMIT ?2";
+        for oldest in [planless, finished] {
+            let oldest = sql!(oldest, tenant, count.min(BATCH));
+            let deleted = self.delete_found(oldest, "limits.sessions_per_tenant").await?;
+            if deleted > 0 {
+                return Ok(deleted);
+            }
+        }
+        Ok(0)
     }
 
     /// Each in a transaction of its own, so that turns are not kept waiting.

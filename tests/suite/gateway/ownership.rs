@@ -75,7 +75,7 @@ async fn a_background_stream_is_its_tenants_from_its_first_event() {
 
 #[tokio::test]
 async fn a_conversation_is_its_tenants_alone_for_as_long_as_it_is_used() {
-    let (alice, bob) = alice_and_bob(ALLOW_ALL).await;
+    let (alice, bob) = alice_and_bob(&format!("store.expire_after = '30d'\n{ALLOW_ALL}")).await;
     let mut alice = alice.remembering(Memory::Conversation);
     alice.say("Go", [plan(&["a"]), work()]).await;
     assert_out_of_reach(&bob, "conversations", string(&alice.fields["conversation"])).await;

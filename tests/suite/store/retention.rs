@@ -8,6 +8,8 @@ use crate::{gateway::operator::*, support::*};
 on_both_engines!(
     open_work_and_a_persons_plan_outlast_their_turns,
     the_store_remembers_its_retention_until_it_is_reset,
+    a_tenants_ids_expire_only_if_the_operator_says_so,
+    finished_plans_make_room_unless_a_person_wrote_them,
 );
 
 const DAY_MICROS: u64 = 86_400_000_000;
@@ -102,4 +104,44 @@ async fn the_store_remembers_its_retention_until_it_is_reset(engine: Engine) {
     let_days_pass(&engine, &rig, 60).await;
     restart_with(&engine, &rig, "expire_after = 'default'").await;
     until_left(&rig, &["open"]).await;
+}
+
+async fn a_tenants_ids_expire_only_if_the_operator_says_so(engine: Engine) {
+    for (setting, status) in [("", 200), ("expire_after = '30d'", 404)] {
+        let config = format!("expire_without_plan_after = '1s'\n{setting}\n[gateway]\nallow = ['*']");
+        let (rig, operator) = gateway(&(engine.config() + &config)).await;
+        let alice = keyed(rig.agent(Api::Chat, false), &operator.add_key(&[&format!("alice{status}")]).await);
+        rig.upstream.preempt(Reply::status(200, json!({"id": "file-1"})));
+        alice.http("POST", "/v1/files").json(json!({})).send().await.ok();
+        execute(&engine, &rig, &format!("UPDATE owned SET used_at = used_at - {}", 31 * DAY_MICROS)).await;
+        rig.proxy.restart().await;
+        // The sweep that takes this session comes after the first one has ended.
+        alice.clone().say("Go", [work()]).await;
+        until_left(&rig, &[]).await;
+
+        rig.upstream.preempt(Reply::status(200, json!({})));
+        assert_eq!(alice.http("GET", "/v1/files/file-1").send().await.status, status);
+    }
+}
+
+async fn finished_plans_make_room_unless_a_person_wrote_them(engine: Engine) {
+    let rig = engine.rig("[limits]\nsessions_per_tenant = 4").await;
+    let tenant = rig.agent(Api::Chat, false);
+    let begin = async |name: &str, reply: Reply| {
+        let mut agent = tenant.afresh(Api::Chat).named(name);
+        agent.say("Go", [reply.and_work()]).await;
+        agent
+    };
+    begin("edited", plan(&["a"])).await.edit_plan("- [x] Mine").await;
+    begin("older", plan(&["☑ a"])).await;
+    begin("newer", plan(&["☑ a"])).await;
+    begin("planless", Reply::empty()).await;
+    begin("a", plan(&["a"])).await;
+    until_left(&rig, &["edited", "older", "newer", "a"]).await;
+    begin("b", plan(&["a"])).await;
+    until_left(&rig, &["edited", "newer", "a", "b"]).await;
+    begin("c", plan(&["a"])).await;
+    let message =
+        refused(&tenant, 429, "plantail_session_limit").await.assert_error(429, "plantail_session_limit");
+    assert!(message.contains("plantail rm") && message.contains("store.expire_after"), "{message}");
 }
