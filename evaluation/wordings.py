@@ -17,7 +17,7 @@ from .task import Task
 Ask = Callable[[Json], Json]
 
 CHOSEN_RECITATION = "done, and an order"
-CHOSEN_TOOL = "private"
+CHOSEN_TOOL = "working notes"
 CHOSEN_RESULT_ENDING = "an order"
 
 CUTS_AFTER_CALLS = (3, 6)

@@ -27,7 +27,7 @@ PROMPTS = [
 class Bench:
     """An upstream, and maybe plantail, shared by a client's runs so that plans could cross over."""
 
-    def __init__(self, stack, name, proxied, has_profiles):
+    def __init__(self, stack, name, proxied, has_profiles, tool_when="auto"):
         CAPTURES.mkdir(exist_ok=True)
         self.model, self.has_profiles = None, has_profiles
         self.upstream = stack.enter_context(
@@ -38,7 +38,8 @@ class Bench:
             data_dir = stack.enter_context(tempfile.TemporaryDirectory())
             log = stack.enter_context((CAPTURES / f"{name}.log").open("wb"))
             config = Path(data_dir) / "plantail.toml"
-            config.write_text(f"clients.built_in = {json.dumps(has_profiles)}\nlog.level = 'debug'\n")
+            settings = {"clients.built_in": has_profiles, "log.level": "debug", "tool.when": tool_when}
+            config.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items()))
             proxy = Proxy(self.upstream.url, data_dir, flags=["--config", str(config)], log=log)
             stack.enter_context(proxy)
             self.tap = stack.enter_context(Tap(proxy.origin))

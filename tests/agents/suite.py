@@ -99,13 +99,18 @@ def run_variant(name, todo_tool, side, scenarios, has_profiles):
         return seen
 
     with contextlib.ExitStack() as stack:
-        bench = Bench(stack, variant, proxied=side == "with", has_profiles=has_profiles)
+        # With no name, a client without tools gets ours only if every request does.
+        tool_when = "always" if client.works_in_text else "auto"
+        bench = Bench(stack, variant, side == "with", has_profiles, tool_when)
         for scenario in scenarios:
             if scenario.needs and not getattr(client, scenario.needs):
                 continue
             requests += run(f"{variant}.{scenario.name}", scenario)
             if side == "with" and scenario.name in client.untraceable + client.ambiguous:
                 run(f"{variant}.{scenario.name}.named", scenario, is_named=True)
+        if side == "with" and client.works_in_text:
+            bench = Bench(stack, f"{variant}.defaults", True, has_profiles)
+            run(f"{variant}.{scenarios[0].name}.defaults.named", scenarios[0], is_named=True)
     return requests, failures
 
 

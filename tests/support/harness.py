@@ -23,9 +23,7 @@ POLL_SECONDS = 0.02
 
 _BUILD_DIR = Path(__file__).resolve().parents[2] / "target" / "debug"
 PLANTAIL_BIN = Path(os.environ.get("PLANTAIL_BIN", _BUILD_DIR / "plantail"))
-SCRIPTED_UPSTREAM_BIN = Path(
-    os.environ.get("SCRIPTED_UPSTREAM_BIN", _BUILD_DIR / "scripted_upstream")
-)
+SCRIPTED_UPSTREAM_BIN = Path(os.environ.get("SCRIPTED_UPSTREAM_BIN", _BUILD_DIR / "scripted_upstream"))
 
 
 class ScriptedUpstream:
