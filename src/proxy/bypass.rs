@@ -1,7 +1,7 @@
 //! A request with `x-plantail: off`, or a background one. We keep out of it, unless it follows a turn of ours
 //! and would be refused as it is.
 
-use std::{panic::AssertUnwindSafe, time::Duration};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::FutureExt;
@@ -9,7 +9,9 @@ use futures_util::FutureExt;
 use super::{Exchange, turn};
 use crate::{
     gateway::Route,
-    session::Evidence,
+    recognise::Recognised,
+    session::{Clue, Evidence, Session, TurnRecord},
+    store::Commit,
     turn::put_right,
     wire::{Document, Link, Purpose},
 };
@@ -21,9 +23,28 @@ pub(super) enum Need {
     Nothing,
     /// It is played as a turn that adds nothing, and so has the ladder and leaves a link to its session.
     Turn,
-    /// This body in place of the client's. A background stream is relayed, since the client may cancel or resume
-    /// it at any moment.
-    Body(Bytes),
+    /// A background stream is relayed, since the client may cancel or resume it at any moment.
+    Relay {
+        /// In place of the client's.
+        body: Option<Bytes>,
+        sequel: Option<Box<Sequel>>,
+    },
+}
+
+/// What a relayed response's id is to lead to: the turn that it continues, but with nothing owed any more.
+pub(super) struct Sequel {
+    session: Session,
+    turn: TurnRecord,
+}
+
+impl Sequel {
+    pub async fn link(self, exchange: &Exchange, response_id: &str) {
+        let marks = vec![exchange.caller.tenant.marker.link(response_id)];
+        let commit = Commit { turn: Some((Arc::new(self.turn), marks)), ..Commit::to(&self.session, false) };
+        if !matches!(tokio::time::timeout(PATIENCE, exchange.proxy.store.commit(commit)).await, Ok(Ok(_))) {
+            tracing::warn!(session = %self.session.id, "cannot link a background response to its plan");
+        }
+    }
 }
 
 /// Neither the store nor a bug of ours may fail such a request.
@@ -42,7 +63,14 @@ async fn find_need(exchange: &Exchange, route: &Route, document: &Document) -> O
     }
     let evidence = Evidence::new(&request, &exchange.caller.tenant.marker);
     // Like a count, this changes nothing in its session.
-    let start = turn::recognise(exchange, Purpose::Count, &evidence).await.ok()?.start;
+    let Recognised { start, destination, .. } =
+        turn::recognise(exchange, Purpose::Count, &evidence).await.ok()?;
+    let is_chained = start.clue == Clue::Link && !matches!(request.link, Some(Link::Conversation(_)));
+    let is_background_stream = request.streams && request.root.get("background").is_true();
+    let sequel = start.parent().filter(|_| is_chained && is_background_stream).map(|parent| {
+        let turn = TurnRecord { id: start.id, continuation: None, ..parent.clone() };
+        Box::new(Sequel { session: destination.session, turn })
+    });
     let is_linked = start.linked;
     let continuation = start.parent().and_then(|parent| parent.continuation.as_ref());
     let owes = continuation.is_some_and(|continuation| !continuation.owed.is_empty());
@@ -50,8 +78,8 @@ async fn find_need(exchange: &Exchange, route: &Route, document: &Document) -> O
 
     // Only a turn's record can keep a conversation from getting the results that we owe it twice.
     let must_be_recorded = owes && matches!(request.link, Some(Link::Conversation(_)));
-    if request.streams && request.root.get("background").is_true() && !must_be_recorded {
-        return body.map(Need::Body);
+    if is_background_stream && !must_be_recorded {
+        return Some(Need::Relay { body, sequel });
     }
     (is_linked || body.is_some()).then_some(Need::Turn)
 }

@@ -98,10 +98,18 @@ async fn dispatch(
         match bypass::need(&exchange, &route, &received.document).await {
             Need::Turn => {}
             Need::Nothing => return received.relay(exchange, route, purpose).await,
-            Need::Body(body) => {
-                remove_body_headers(&mut exchange.request.headers);
-                received.sent = body;
-                return received.relay(exchange, route, purpose).await;
+            Need::Relay { body, sequel } => {
+                if let Some(body) = body {
+                    remove_body_headers(&mut exchange.request.headers);
+                    received.sent = body;
+                }
+                return match sequel.filter(|_| purpose == Purpose::Turn) {
+                    Some(sequel) => {
+                        let asked = Some(Asked::of(root));
+                        relay::metered(exchange, route, received.sent.into(), asked, Some(sequel)).await
+                    }
+                    None => received.relay(exchange, route, purpose).await,
+                };
             }
         }
     }

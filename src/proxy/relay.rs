@@ -10,6 +10,7 @@ use hyper_util::rt::TokioIo;
 
 use super::{
     Exchange,
+    bypass::Sequel,
     downstream::Downstream,
     intake,
     meter::{Asked, Meter},
@@ -43,7 +44,7 @@ pub(super) async fn other(exchange: Exchange, body: RequestBody) -> Result<Respo
         Endpoint::Other if exchange.request.method == Method::POST && exchange.caller.key_id().is_some() => {
             Quotas::check_tokens(&exchange.caller)?;
             exchange.proxy.store.check_writable().await?;
-            return metered(exchange, route, body, None).await;
+            return metered(exchange, route, body, None, None).await;
         }
         _ if exchange.upgrade().is_some() => Quotas::check_tokens(&exchange.caller)?,
         _ => {}
@@ -63,7 +64,7 @@ pub(super) async fn pass(
     let asks_for_stream = exchange.request.uri.query().is_some_and(|query| query.contains("stream=true"));
     let is_any_post = exchange.request.method == Method::POST && exchange.target.endpoint == Endpoint::Other;
     if asks_for_stream || is_any_post {
-        return metered(exchange, route, body, None).await;
+        return metered(exchange, route, body, None, None).await;
     }
     Ok(whole(&exchange, &route, body).await?.map(Body::from))
 }
@@ -160,21 +161,23 @@ pub(super) async fn untouched(
     if purpose == Purpose::Count || (exchange.caller.key_id().is_none() && !exchange.shares_account(&route)) {
         return stream(exchange, &route, body.into()).await;
     }
-    metered(exchange, route, body.into(), Some(asked)).await
+    metered(exchange, route, body.into(), Some(asked), None).await
 }
 
 /// Runs in a task of its own, so that the key is still charged when the client leaves.
-async fn metered(
+pub(super) async fn metered(
     exchange: Exchange,
     route: Arc<Route>,
     body: Body,
     asked: Option<Asked>,
+    sequel: Option<Box<Sequel>>,
 ) -> Result<Response<Body>, Problem> {
     let mut request = exchange.forwarded(&route, Upload::Other(body))?;
     ask_for_plain_reply(request.headers_mut());
     let (client, response) = Downstream::new(exchange.target.api, exchange.target.framing());
     let tasks = exchange.proxy.tasks.clone();
-    tasks.spawn(Metered { exchange, route, asked, tap: None, is_settled: false }.run(request, client));
+    tasks
+        .spawn(Metered { exchange, route, asked, sequel, tap: None, is_settled: false }.run(request, client));
     response.await.map_err(|_| Code::Internal.because("this request met a bug; please report it"))
 }
 
@@ -182,6 +185,7 @@ struct Metered {
     exchange: Exchange,
     route: Arc<Route>,
     asked: Option<Asked>,
+    sequel: Option<Box<Sequel>>,
     tap: Option<Tap>,
     is_settled: bool,
 }
@@ -240,6 +244,9 @@ impl Metered {
                 has_room = size as u64 <= limits.reply_body.0 && reservation.grow_to(size).is_ok();
                 // A background response can be cancelled or resumed as soon as the client has its id.
                 if let Some(id) = tap.announced.take() {
+                    if let Some(sequel) = self.sequel.take() {
+                        sequel.link(&self.exchange, &id).await;
+                    }
                     self.exchange.own(&self.route, id).await;
                 }
                 if tap.is_over {

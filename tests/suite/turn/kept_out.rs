@@ -27,11 +27,14 @@ async fn a_background_request_follows_the_last_round() {
             let mut agent = agent.remembering(memory);
             agent.say("Go", [plan(&["a"]), plan(&["a", "b"]).and_work()]).await;
             agent.set("background", true);
-            agent.go_on([work()]).await;
-            assert_eq!(agent.last_round().tool_names(), ["shell"]);
+            for _ in 0..2 {
+                agent.go_on([work()]).await;
+                assert_eq!(agent.last_round().tool_names(), ["shell"]);
+            }
             agent.set("background", false);
             agent.go_on([Reply::text("Done")]).await;
             assert_eq!(rig.upstream.refusals(), [""; 0]);
+            agent.assert_ends_with(&["a", "b"]);
         }
     }
 }
