@@ -183,7 +183,7 @@ async fn assert_citation_follows(text: &str) {
         let part = &answer.reply["output"][1]["content"][0];
         let streamed = answer.events.iter().filter_map(|event| event.data.get("annotation"));
         let repeated = answer.events.iter().filter_map(|event| event.data.pointer("/part/annotations/0"));
-        for citation in streamed.chain(repeated.last()).chain([&part["annotations"][0]]) {
+        for citation in streamed.chain(repeated).chain([&part["annotations"][0]]) {
             assert_eq!(cited(string(&part["text"]), citation), "example.com");
         }
     }
