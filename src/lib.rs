@@ -8,7 +8,6 @@ mod cli;
 mod config;
 mod gateway;
 mod owner_only;
-mod plans;
 mod proxy;
 mod server;
 mod store;

@@ -9,7 +9,7 @@ use tokio::sync::broadcast::{Receiver, error::TryRecvError};
 
 use super::{Call, private};
 use crate::{
-    plans::{ScopedPlans, views},
+    api::{ScopedPlans, views},
     session::SessionId,
     store::Change,
     transport::body::{Body, Writer},

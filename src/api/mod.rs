@@ -1,10 +1,19 @@
 //! The plan API, the dashboard's files, and `--plan-dir`.
 
 pub mod dashboard;
+mod edits;
+mod etag;
 mod events;
+mod labels;
+mod lists;
+mod page;
 pub mod plan_dir;
+mod plans;
 mod query;
 mod routes;
+mod scope;
+mod usage;
+pub mod views;
 
 use std::{net::IpAddr, sync::Arc};
 
@@ -14,12 +23,20 @@ use http::{HeaderValue, Method, Response, header, request::Parts};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-pub use self::{query::Query, routes::Routes};
+pub use self::{
+    edits::Edit,
+    labels::LabelChanges,
+    page::{Page, count_in},
+    plans::{ScopedPlans, Target, not_found},
+    query::Query,
+    routes::Routes,
+    scope::Scope,
+    usage::UsageQuery,
+};
 use crate::{
     config::Tenancy,
     gateway::{Access, Caller, Code, Problem, Tenant},
     plan::Write,
-    plans::{Scope, ScopedPlans},
     proxy::{Proxy, Settings},
     store::Feed,
     transport::body::{Body, RequestBody, Reservation},

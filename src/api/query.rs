@@ -1,8 +1,8 @@
 //! The plan API's query parameters.
 
 use crate::{
+    api::{UsageQuery, count_in},
     gateway::{Code, Problem, check_label},
-    plans::{UsageQuery, count_in},
     store::Filter,
 };
 

@@ -9,10 +9,10 @@ use serde_json::Value;
 
 use super::{Query, private};
 use crate::{
+    api::{Edit, Page, ScopedPlans, etag},
     gateway::{Code, Problem, SessionQuota, project_in},
     json_tree,
     plan::Write,
-    plans::{Edit, Page, ScopedPlans, etag},
     store::Overview,
     transport::body::Reservation,
 };

@@ -11,7 +11,7 @@ use super::{
     settings::Location,
     terminal::{DIM, ago, inert, paint, print, print_json, shortened, table},
 };
-use crate::{plans::LabelChanges, session::PlanState, store::Filter};
+use crate::{api::LabelChanges, session::PlanState, store::Filter};
 
 /// `pt_` and eight digits, which work in place of the whole id.
 const SHORT_ID_CHARS: usize = 11;

@@ -6,6 +6,7 @@ pub mod ids;
 mod problem;
 mod quota;
 mod routes;
+mod run_scope;
 mod scrapers;
 mod session_quota;
 mod target;
@@ -30,6 +31,7 @@ pub use self::{
     problem::{Code, Problem},
     quota::{Quotas, TurnSlot},
     routes::{Route, Routes},
+    run_scope::RunScope,
     session_quota::{SessionQuota, SessionSlot},
     target::{Endpoint, Target},
     tenant::{MAX_LABEL_CHARS, PROJECT_HEADER, Tenant, check_label, check_name, check_owner, project_in},

@@ -5,9 +5,8 @@ use std::{sync::Arc, time::Duration};
 use super::{Exchange, TenantRecords, seed::Seed};
 use crate::{
     config::OnFailure,
-    gateway::{Code, Problem, SessionSlot},
+    gateway::{Code, Problem, RunScope, SessionSlot},
     plan::AgentId,
-    plans::RunScope,
     recognise::{self, Destination, Reader, Recognised},
     session::{Billing, Id, Labels, Mark, News, Revision, Session, SessionId, Standing},
     store::{self, Charge, Commit, PlanChange},

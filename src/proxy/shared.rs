@@ -9,8 +9,7 @@ use tokio_util::task::TaskTracker;
 use super::{lanes::Lanes, toolless::ToollessModels, traffic::Traffic};
 use crate::{
     config::{Config, Secret},
-    gateway::{self, Code, Gate, Problem, Quotas, Routes, SessionQuota},
-    plans::RunScope,
+    gateway::{self, Code, Gate, Problem, Quotas, Routes, RunScope, SessionQuota},
     session::Profiles,
     store::Store,
     telemetry::Tracer,

@@ -7,9 +7,9 @@ use http::{Request, header};
 use serde_json::json;
 
 use crate::{
+    api::views,
     config::{SigningKey, Webhook},
     plan::{Item, Plan, Status},
-    plans::views,
     session::{Id, PlanState, Stalling},
     store::{self, Delivery, Overview},
     text::shortened,

@@ -14,8 +14,8 @@ use super::{
     terminal::{ago, inert, print, print_json, table},
 };
 use crate::{
+    api::views,
     gateway,
-    plans::views,
     store::{Key, KeyUsage, Store},
 };
 

@@ -3,7 +3,7 @@
 use clap::Args;
 
 use crate::{
-    plans::views,
+    api::views,
     store::{self, Key},
 };
 

@@ -18,10 +18,9 @@ pub use self::{
 };
 use super::settings::variable_text;
 use crate::{
-    api::{Query, Routes},
+    api::{LabelChanges, Query, Routes, Scope, ScopedPlans, not_found},
     config::Config,
     gateway::PROJECT_HEADER,
-    plans::{LabelChanges, Scope, ScopedPlans, not_found},
     store::{self, Filter, Store},
     transport::body::Reservation,
 };

@@ -9,8 +9,8 @@ use std::{
 
 use tokio::sync::SetOnce;
 
+use super::{Code, Problem, Tenant};
 use crate::{
-    gateway::{Code, Problem, Tenant},
     session::{Session, SessionId},
     store::{self, Overview, Store},
     text::shortened,

@@ -1,28 +1,11 @@
 //! What people do with plans. The plan API and the commands share it.
 
-mod edits;
-pub mod etag;
-mod labels;
-mod lists;
-mod page;
-mod run_scope;
-mod scope;
-mod usage;
-pub mod views;
-
 use std::sync::Arc;
 
-pub use self::{
-    edits::Edit,
-    labels::LabelChanges,
-    page::{Page, count_in},
-    run_scope::RunScope,
-    scope::Scope,
-    usage::UsageQuery,
-};
+use super::{Scope, views};
 use crate::{
     config::Config,
-    gateway::{Code, Problem, Tenant, check_name},
+    gateway::{Code, Problem, RunScope, Tenant, check_name},
     plan::Rules,
     session::{Session, SessionId, Stalling},
     store::{Overview, Store},
@@ -30,15 +13,15 @@ use crate::{
 
 /// The plans that one person may list, read, edit, restore and delete. Every lookup stays within its scope.
 pub struct ScopedPlans {
-    store: Arc<Store>,
+    pub(super) store: Arc<Store>,
     scope: Scope,
     /// Narrows the scope, at the port of a run.
-    run: Option<Arc<RunScope>>,
+    pub(super) run: Option<Arc<RunScope>>,
     /// What the log of revisions calls this person.
-    person: Option<String>,
-    rules: Rules,
-    stalling: Stalling,
-    name_chars: usize,
+    pub(super) person: Option<String>,
+    pub(super) rules: Rules,
+    pub(super) stalling: Stalling,
+    pub(super) name_chars: usize,
 }
 
 /// The session that an edit is for.
