@@ -1,74 +1,119 @@
-//! A person's writes to a plan.
+//! A person's changes: to a plan, and to what its session is called.
+//!
+//! An edit has three forms. It comes as text, which `routes.rs` reads as a [`Write`]. [`save`] applies that to the
+//! current plan, and gives the store a [`Revision`].
 
-use super::{ScopedPlans, Target, etag, not_found};
+use http::{StatusCode, header};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    ApiCall, Scope,
+    openapi::{optional_label, optional_name},
+    scope::not_found,
+    views::etag,
+};
 use crate::{
-    gateway::{Code, Problem},
+    gateway::{Code, Problem, Tenant, check_label, check_name, project_in},
     plan::{Draft, Write, WriteError},
-    session::{Author, Bulletin, Labels, Revision, Standing},
-    store::{self, Overview},
+    session::{Author, Bulletin, Labels, Revision, Session, SessionId, Standing},
+    store::{self, Overview, Relabelling},
 };
 
 /// An edit that loses a race with a turn is made again on the newer plan.
 const ATTEMPTS: usize = 64;
 
-pub struct Edit<'e> {
-    pub write: Write,
-    pub if_match: Option<&'e str>,
-    /// For a session that the edit creates.
+/// What is left out stays. An empty title or project is removed.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct LabelChanges {
+    #[schemars(schema_with = "optional_name")]
+    pub name: Option<String>,
+    #[schemars(schema_with = "optional_label")]
+    pub title: Option<String>,
+    #[schemars(schema_with = "optional_label")]
     pub project: Option<String>,
-    pub restores: Option<u64>,
 }
 
-impl ScopedPlans {
-    pub async fn edit(&self, mut target: Target, edit: &Edit<'_>) -> Result<Overview, Problem> {
-        let id = target.session.id;
-        let shown = self.store.revision(id, target.session.standing.revision).await?;
-        let shown = Revision::plan_of(shown.as_deref());
-        for _ in 0..ATTEMPTS {
-            let Target { session, is_new } = &target;
-            if edit.if_match.is_some_and(|tags| *is_new || !etag::matches(session, tags)) {
-                break;
-            }
-            let Standing { revision: base, bulletin: previous } = session.standing;
-            let current = self.store.revision(id, base).await?;
-            let before = Revision::plan_of(current.as_deref());
-            let plan = before.edit(shown, &edit.write, &self.rules).map_err(bad_plan)?;
-            let is_unchanged = plan == *before && !is_new;
-            let mut revision =
-                Revision::new(store::new_id().after(base), before, plan, Author::Person, Vec::new());
-            revision.bulletin = Some(Bulletin { previous, base, agent: None });
-            revision.by.clone_from(&self.person);
-            revision.restores = edit.restores;
-            let project = edit.project.as_ref().or(self.run.as_ref().map(|run| &run.project));
-            let labels = Labels { project: project.filter(|_| *is_new).cloned(), ..Labels::default() };
-            if is_unchanged || self.store.edit(session, *is_new, &revision, &labels).await? {
-                return self.store.overview(id).await?.ok_or_else(not_found);
-            }
-            let session = self.store.session(id).await?.ok_or_else(not_found)?;
-            target = Target { session, is_new: false };
+/// Replaces the plan of the session `name`, which is created if the name is free.
+pub(super) async fn put(
+    call: &ApiCall<'_>,
+    name: &str,
+    write: &Write,
+) -> Result<(StatusCode, Overview), Problem> {
+    let ApiCall { scope, request, .. } = call;
+    let project = project_in(&request.headers)?;
+    if let Some(session) = scope.try_find(name).await? {
+        if request.headers.get(header::IF_NONE_MATCH).is_some_and(|tags| tags == "*") {
+            return Err(Code::Stale.because("there is a session of this name already"));
         }
-        Err(Code::Stale.because("the plan has changed since it was read; read it again and redo the edit"))
+        return Ok((StatusCode::OK, save(call, session, None, write, None).await?));
     }
+    let session = scope.new_session(name)?;
+    let _slot = match call.quota {
+        Some((quota, limit)) => Some(quota.admit(&scope.store, &session.tenant, limit).await?),
+        None => None,
+    };
+    let project = project.or_else(|| scope.run.as_ref().map(|run| run.project.clone()));
+    let labels = Labels { project, ..Labels::default() };
+    Ok((StatusCode::CREATED, save(call, session, Some(labels), write, None).await?))
+}
 
-    pub async fn restore(
-        &self,
-        name: &str,
-        number: u64,
-        if_match: Option<&str>,
-    ) -> Result<Overview, Problem> {
-        let session = self.find(name).await?;
-        let found = self.store.revision_log(session.id, number..number.saturating_add(1), 1).await?.pop();
-        let logged = found.ok_or_else(|| Code::NotFound.because("the session has no such revision"))?;
-        let drafts = logged.revision.plan.items.into_iter().map(|item| Draft {
-            id: Some(item.id),
-            content: Some(item.content),
-            status: Some(item.status),
-            note: item.note,
-        });
-        let write = Write { drafts: drafts.collect(), merge: false };
-        let edit = Edit { write, if_match, project: None, restores: Some(number) };
-        self.edit(Target { session, is_new: false }, &edit).await
+/// Writes the items of revision `number` again.
+pub(super) async fn restore(call: &ApiCall<'_>, name: &str, number: u64) -> Result<Overview, Problem> {
+    let session = call.scope.find(name).await?;
+    let found = call.scope.store.revision_log(session.id, number..number.saturating_add(1), 1).await?.pop();
+    let logged = found.ok_or_else(|| Code::NotFound.because("the session has no such revision"))?;
+    let drafts = logged.revision.plan.items.into_iter().map(|item| Draft {
+        id: Some(item.id),
+        content: Some(item.content),
+        status: Some(item.status),
+        note: item.note,
+    });
+    save(call, session, None, &Write { drafts: drafts.collect(), merge: false }, Some(number)).await
+}
+
+/// Makes `write` the session's next revision. With `new_labels`, the session is not stored yet, and gets those.
+async fn save(
+    call: &ApiCall<'_>,
+    mut session: Session,
+    mut new_labels: Option<Labels>,
+    write: &Write,
+    restores: Option<u64>,
+) -> Result<Overview, Problem> {
+    let Scope { store, person, rules, .. } = &call.scope;
+    let if_match = call.request.headers.get(header::IF_MATCH).map(|tags| tags.to_str().unwrap_or_default());
+    let shown = store.revision(session.id, session.standing.revision).await?;
+    for _ in 0..ATTEMPTS {
+        let is_new = new_labels.is_some();
+        if if_match.is_some_and(|tags| is_new || !has_etag_of(&session, tags)) {
+            break;
+        }
+        let Standing { revision: base, bulletin: previous } = session.standing;
+        let current = store.revision(session.id, base).await?;
+        let before = Revision::plan_of(current.as_deref());
+        let plan = before.edit(Revision::plan_of(shown.as_deref()), write, rules).map_err(bad_plan)?;
+        let is_unchanged = plan == *before && !is_new;
+        let mut revision =
+            Revision::new(store::new_id().after(base), before, plan, Author::Person, Vec::new());
+        revision.bulletin = Some(Bulletin { previous, base, agent: None });
+        revision.by.clone_from(person);
+        revision.restores = restores;
+        let labels = new_labels.take().unwrap_or_default();
+        if is_unchanged || store.edit(&session, is_new, &revision, &labels).await? {
+            return call.scope.overview(&session).await;
+        }
+        session = store.session(session.id).await?.ok_or_else(not_found)?;
     }
+    Err(Code::Stale.because("the plan has changed since it was read; read it again and redo the edit"))
+}
+
+/// A proxy that compresses weakens a tag, and people leave out the quotes. Neither changes which revision it names.
+fn has_etag_of(session: &Session, if_match: &str) -> bool {
+    let current = etag(session);
+    let names_it =
+        |tag: &str| tag == "*" || tag.trim_start_matches("W/").trim_matches('"') == current.trim_matches('"');
+    if_match.split(',').map(str::trim).any(names_it)
 }
 
 /// The rules count items from 0, for the model. People count from 1.
@@ -77,4 +122,36 @@ fn bad_plan(error: WriteError) -> Problem {
         WriteError::Item { index, fault } => format!("item {}: {fault}", index + 1),
         other => other.to_string(),
     })
+}
+
+pub(super) async fn relabel(scope: &Scope, name: &str, changes: LabelChanges) -> Result<Overview, Problem> {
+    let Overview { session, labels, .. } = scope.overview(&scope.find(name).await?).await?;
+    if let Some(name) = &changes.name {
+        check_is_free(scope, name, &session).await?;
+    }
+    let changed = |what, new: Option<String>, old| new.map_or(Ok(old), |new| check_label(what, &new));
+    let relabelling = Relabelling {
+        name: changes.name.or(session.name.clone()),
+        title: changed("title", changes.title, labels.title)?,
+        project: changed("project", changes.project, labels.project)?,
+    };
+    let is_stored = scope.store.relabel(session.id, &relabelling).await?;
+    let overview = scope.overview(&session).await?;
+    if is_stored { Ok(overview) } else { Err(name_taken()) }
+}
+
+/// Agents under a name that leads to another session would otherwise be handed this plan.
+async fn check_is_free(scope: &Scope, name: &str, session: &Session) -> Result<(), Problem> {
+    check_name(name, scope.name_chars)?;
+    if SessionId::beginning_with(name).is_some() {
+        return Err(Code::BadName.because("the session name reads as an id; choose another"));
+    }
+    match Tenant::new(&scope.store, &session.tenant).session(&scope.store, name).await? {
+        Some(other) if other.id != session.id => Err(name_taken()),
+        _ => Ok(()),
+    }
+}
+
+fn name_taken() -> Problem {
+    Code::NameTaken.because("another session has this name, or began with it; choose another")
 }

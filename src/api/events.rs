@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderValue, Response};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 use tokio::sync::broadcast::{Receiver, error::TryRecvError};
 
-use super::{Call, private};
+use super::{HttpCall, RevisionView, Scope, SessionView, private};
 use crate::{
-    api::{ScopedPlans, views},
     session::SessionId,
     store::Change,
     transport::body::{Body, Writer},
@@ -20,27 +20,27 @@ const HEARTBEAT: Duration = Duration::from_secs(15);
 const MAX_REVISIONS: u64 = 256;
 
 struct Watcher {
-    call: Call,
-    plans: ScopedPlans,
+    call: HttpCall,
+    scope: Scope,
     writer: Writer,
     changes: Receiver<Change>,
     /// The one session that is watched, unless all are.
     only: Option<SessionId>,
     /// The number of that session's newest revision when it was last read.
     last_revision: Option<u64>,
-    last_view: Value,
+    last_view: Option<SessionView>,
 }
 
-pub(super) fn follow(call: Call, plans: ScopedPlans, only: Option<SessionId>) -> Response<Body> {
+pub(super) fn follow(call: HttpCall, scope: Scope, only: Option<SessionId>) -> Response<Body> {
     let (writer, body) = Body::written(call.settings.config.limits.client_idle_time);
     let mut watcher = Watcher {
         changes: call.feed.subscribe(),
         call,
-        plans,
+        scope,
         writer,
         only,
         last_revision: None,
-        last_view: Value::Null,
+        last_view: None,
     };
     tokio::spawn(async move {
         watcher.run().await;
@@ -77,7 +77,7 @@ impl Watcher {
                 }
             }
             changed.retain(|change| {
-                self.plans.tenant().is_none_or(|tenant| *change.tenant == *tenant)
+                self.scope.tenant().is_none_or(|tenant| *change.tenant == *tenant)
                     && self.only.is_none_or(|only| only == change.session)
             });
             if !changed.is_empty() {
@@ -97,40 +97,41 @@ impl Watcher {
     }
 
     async fn tell(&mut self, session: SessionId) -> Option<()> {
-        let Some(overview) = self.plans.store().overview(session).await.ok()? else {
-            self.send("deleted", &json!({"id": session})).await?;
+        let Some(overview) = self.scope.store.overview(session).await.ok()? else {
+            self.send("deleted", json!({"id": session})).await?;
             return self.only.is_none().then_some(());
         };
-        if !self.plans.covers(&overview) {
+        if !self.scope.covers(&overview) {
             return Some(());
         }
         if self.only.is_some() {
             self.tell_revisions(session).await?;
         }
-        let view = self.plans.view(&overview);
-        if view != self.last_view {
+        let view = self.scope.view(&overview);
+        if self.last_view.as_ref() != Some(&view) {
             self.send("session", &view).await?;
-            self.last_view = view;
+            self.last_view = Some(view);
         }
         Some(())
     }
 
     /// The first call only notes where the log ends, since a watcher is told of what happens after it came.
     async fn tell_revisions(&mut self, session: SessionId) -> Option<()> {
-        let store = self.plans.store();
+        let store = &self.scope.store;
         let newest =
             store.revision_log(session, 1..u64::MAX, 1).await.ok()?.first().map_or(0, |it| it.number);
         let told = self.last_revision.replace(newest).unwrap_or(newest);
         // One at a time, since each may be megabytes and the watcher may be slow.
         for number in told.max(newest.saturating_sub(MAX_REVISIONS)) + 1..=newest {
             if let Some(logged) = store.revision_log(session, number..number + 1, 1).await.ok()?.first() {
-                self.send("revision", &views::revision(logged)).await?;
+                self.send("revision", RevisionView::new(logged)).await?;
             }
         }
         Some(())
     }
 
-    async fn send(&self, name: &str, data: &Value) -> Option<()> {
+    async fn send(&self, name: &str, data: impl Serialize) -> Option<()> {
+        let data = json!(data);
         self.writer.write(format!("event: {name}\ndata: {data}\n\n")).await.ok()
     }
 }

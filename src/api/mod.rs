@@ -1,38 +1,37 @@
 //! The plan API, the dashboard's files, and `--plan-dir`.
+//!
+//! A request over HTTP is an [`HttpCall`] until its caller and its body are known. From there it is an [`ApiCall`],
+//! which the commands also make in their own process.
 
 pub mod dashboard;
 mod edits;
-mod etag;
 mod events;
-mod labels;
 mod lists;
-mod page;
+mod openapi;
 pub mod plan_dir;
-mod plans;
 mod query;
 mod routes;
 mod scope;
 mod usage;
-pub mod views;
+mod views;
 
 use std::{net::IpAddr, sync::Arc};
 
 use bytes::Bytes;
 use bytesize::ByteSize;
 use http::{HeaderValue, Method, Response, header, request::Parts};
-use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
-    edits::Edit,
-    labels::LabelChanges,
-    page::{Page, count_in},
-    plans::{ScopedPlans, Target, not_found},
+    edits::LabelChanges,
+    openapi::OPENAPI,
     query::Query,
-    routes::Routes,
+    routes::ApiCall,
     scope::Scope,
-    usage::UsageQuery,
+    usage::{GROUPINGS, UsageGroup, UsageReport},
+    views::{RevisionView, SessionView, Timestamp, WebhookBody},
 };
+use self::{routes::Operation, views::AccessView};
 use crate::{
     config::Tenancy,
     gateway::{Access, Caller, Code, Problem, Tenant},
@@ -45,10 +44,8 @@ use crate::{
 /// Far above any plan within its limits, and it keeps parsing short.
 pub const MAX_PLAN: ByteSize = ByteSize::mib(16);
 
-pub const OPENAPI: &str = include_str!("openapi.json");
-
 /// One request under `/plantail/api`.
-pub struct Call {
+pub struct HttpCall {
     pub proxy: Arc<Proxy>,
     pub settings: Arc<Settings>,
     pub feed: Feed,
@@ -58,7 +55,7 @@ pub struct Call {
     pub peer: IpAddr,
 }
 
-impl Call {
+impl HttpCall {
     /// `route` is the path after `/plantail/api`.
     pub async fn serve(
         self,
@@ -68,31 +65,29 @@ impl Call {
     ) -> Result<Response<Body>, Problem> {
         self.settings.gate.refuse_wrong_admin_token(&self.request)?;
         // Watching must not spend the allowance of the agent that has the same key.
-        let only_reads = matches!(self.request.method, Method::GET | Method::HEAD);
-        if !only_reads {
+        if !matches!(self.request.method, Method::GET | Method::HEAD) {
             self.proxy.quotas.admit(&caller, false)?;
         }
         let query = Query::parse(self.request.uri.query())?;
-        let plans = self.plans_of(caller, &query).await?;
-        let segments = routes::segments(route)?;
-        match &segments.iter().map(AsRef::as_ref).collect::<Vec<_>>()[..] {
-            ["events"] if only_reads => Ok(events::follow(self, plans, None)),
-            ["sessions", name, "events"] if only_reads => {
-                let session = plans.find(name).await?.id;
-                Ok(events::follow(self, plans, Some(session)))
+        let scope = self.scope_of(caller, &query).await?;
+        match Operation::of(&self.request.method, route)? {
+            (Operation::FollowSessions, ..) => Ok(events::follow(self, scope, None)),
+            (Operation::FollowSession, name, _) => {
+                let session = scope.find(&name).await?.id;
+                Ok(events::follow(self, scope, Some(session)))
             }
-            ["access"] if only_reads => {
+            (Operation::GetAccess, ..) => {
                 let is_gateway = self.settings.gate.has_keys().await;
-                let access = json!({"is_gateway": is_gateway, "needs_tenant": plans.needs_tenant()});
-                Ok(routes::json(&access).map(Body::from))
+                let needs_tenant = scope.tenant_of_new_session().is_none();
+                Ok(routes::json(&AccessView { is_gateway, needs_tenant }).map(Body::from))
             }
-            _ => self.answer_whole(plans, query, route.to_owned(), body).await.map(|it| it.map(Body::from)),
+            _ => Ok(self.answer_whole(scope, query, route.to_owned(), body).await?.map(Body::from)),
         }
     }
 
     async fn answer_whole(
         self,
-        plans: ScopedPlans,
+        scope: Scope,
         query: Query,
         route: String,
         body: RequestBody,
@@ -104,21 +99,23 @@ impl Call {
         reservation.add(Write::memory_to_read(&body))?;
         let bytes = reservation.bytes();
         let answering = async move {
-            let quota = (&self.proxy.session_quota, self.settings.config.limits.sessions_per_tenant);
-            let routes = Routes { plans: &plans, quota: Some(quota), request: &self.request, query, body };
-            routes.answer(&route, &mut reservation).await
+            let quota = Some((&self.proxy.session_quota, self.settings.config.limits.sessions_per_tenant));
+            ApiCall { scope, quota, request: &self.request, query, body }
+                .answer(&route, &mut reservation)
+                .await
         };
         proxy.lanes.run(bytes, answering).await
     }
 
-    async fn plans_of(&self, caller: Caller, query: &Query) -> Result<ScopedPlans, Problem> {
+    async fn scope_of(&self, caller: Caller, query: &Query) -> Result<Scope, Problem> {
         let (store, config) = (&self.proxy.store, &self.settings.config);
-        let (person, scope) = match caller.access {
+        let mut scope = match caller.access {
             Access::Admin => {
-                (Some("admin".into()), Scope::of_admin(store, config, query.tenant.as_deref()).await?)
+                Scope::of_admin(store, config, query.tenant.as_deref(), Some("admin".into())).await?
             }
             Access::Key(..) | Access::Tenant => {
-                (Tenant::owner(&caller.tenant.name).map(str::to_owned), Scope::Tenant(caller.tenant))
+                let person = Tenant::owner(&caller.tenant.name).map(str::to_owned);
+                Scope::new(store, config, Some(caller.tenant), person)
             }
             Access::Unproven | Access::Metrics(_) => {
                 let other_way =
@@ -128,7 +125,8 @@ impl Call {
                 )));
             }
         };
-        Ok(ScopedPlans::new(store.clone(), config, scope, person).at_port_of(self.proxy.run.clone()))
+        scope.run = self.proxy.run.clone();
+        Ok(scope)
     }
 
     async fn read(&self, body: RequestBody, reservation: &mut Reservation) -> Result<Bytes, Problem> {

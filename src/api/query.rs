@@ -1,25 +1,56 @@
 //! The plan API's query parameters.
 
+use std::num::{IntErrorKind, NonZeroU64};
+
+use schemars::JsonSchema;
+
+use super::{
+    openapi::{ONE_LINE, label},
+    usage::{DEFAULT_DAYS, GROUPINGS},
+};
 use crate::{
-    api::{UsageQuery, count_in},
     gateway::{Code, Problem, check_label},
-    store::Filter,
+    session::PlanState,
 };
 
 const DEFAULT_LIMIT: u64 = 50;
+const MAX_LIMIT: u64 = 500;
 
-#[derive(Default)]
+/// The comments on its fields are their descriptions in `openapi.json`.
+#[derive(Default, JsonSchema)]
 pub struct Query {
-    pub limit: u64,
-    pub cursor: Option<String>,
+    /// With the admin token, the only tenant to look in or to create in
+    #[schemars(with = "String", pattern(ONE_LINE), example = &"key:alice")]
     pub tenant: Option<String>,
-    pub filter: Filter,
-    pub usage: UsageQuery,
+    /// More than 500 is taken as 500
+    #[schemars(range(min = 1), extend("default" = DEFAULT_LIMIT))]
+    pub limit: u64,
+    /// The `next` of the page before
+    #[schemars(with = "String")]
+    pub cursor: Option<String>,
+    /// Words that are each in the title, name, project or items
+    #[schemars(schema_with = "label")]
+    pub q: Option<String>,
+    /// Any of these states
+    pub status: Vec<PlanState>,
+    /// A project, its end after a slash, or `-` for none
+    #[schemars(schema_with = "label")]
+    pub project: Option<String>,
+    /// What each row is for
+    #[schemars(with = "String", extend("enum" = GROUPINGS, "default" = "owner"))]
+    pub by: Option<String>,
+    /// How many days, unless `from` is given
+    #[schemars(with = "NonZeroU64", extend("default" = DEFAULT_DAYS))]
+    pub days: Option<String>,
+    /// The first day, in UTC
+    #[schemars(with = "String", extend("format" = "date"))]
+    pub from: Option<String>,
+    /// The last day; today if left out
+    #[schemars(with = "String", extend("format" = "date"))]
+    pub to: Option<String>,
 }
 
 impl Query {
-    pub const MAX_LIMIT: u64 = 500;
-
     pub fn parse(query: Option<&str>) -> Result<Self, Problem> {
         let mut this = Self { limit: DEFAULT_LIMIT, ..Self::default() };
         let query = query.unwrap_or_default();
@@ -28,34 +59,35 @@ impl Query {
         }
         for (name, value) in form_urlencoded::parse(query.as_bytes()).filter(|(_, value)| !value.is_empty()) {
             match &*name {
-                "limit" => {
-                    let limit = count_in(&value);
-                    this.limit = Self::MAX_LIMIT
-                        .min(limit.ok_or_else(|| {
-                            Code::BadRequest.because("`limit` must be a number above zero")
-                        })?);
-                }
-                "cursor" | "next" => this.cursor = Some(value.into_owned()),
                 "tenant" if value.contains(char::is_control) => {
                     return Err(Code::BadRequest.because("`tenant` has a control character"));
                 }
                 "tenant" => this.tenant = Some(value.into_owned()),
-                "q" => this.filter.text = check_label("search (`q`)", &value)?,
-                "project" => this.filter.project = check_label("project", &value)?,
+                "limit" => this.limit = count("limit", &value)?.min(MAX_LIMIT),
+                "cursor" => this.cursor = Some(value.into_owned()),
+                "q" => this.q = check_label("search (`q`)", &value)?,
                 "status" => {
                     for state in value.split(',') {
-                        this.filter
-                            .states
-                            .push(state.parse().map_err(|fault| Code::BadRequest.because(fault))?);
+                        this.status.push(state.parse().map_err(|fault| Code::BadRequest.because(fault))?);
                     }
                 }
-                "by" => this.usage.by = Some(value.into_owned()),
-                "days" => this.usage.days = Some(value.into_owned()),
-                "from" => this.usage.from = Some(value.into_owned()),
-                "to" => this.usage.to = Some(value.into_owned()),
+                "project" => this.project = check_label("project", &value)?,
+                "by" => this.by = Some(value.into_owned()),
+                "days" => this.days = Some(value.into_owned()),
+                "from" => this.from = Some(value.into_owned()),
+                "to" => this.to = Some(value.into_owned()),
                 _ => {}
             }
         }
         Ok(this)
+    }
+}
+
+/// A number above zero. One too large to hold means as many as there are.
+pub(super) fn count(what: &str, text: &str) -> Result<u64, Problem> {
+    match text.parse::<NonZeroU64>() {
+        Ok(count) => Ok(count.get()),
+        Err(error) if *error.kind() == IntErrorKind::PosOverflow => Ok(u64::MAX),
+        Err(_) => Err(Code::BadRequest.because(format!("`{what}` must be a number above zero"))),
     }
 }

@@ -1,104 +1,163 @@
-//! The routes of the plan API that are answered in one piece. The commands call them too, with no server between.
+//! The routes of the plan API, and their answers. The commands call them too, with no server between.
 
 use std::borrow::Cow;
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, Response, StatusCode, header, request::Parts};
 use percent_encoding::percent_decode_str;
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
+use strum::{EnumMessage, VariantArray};
 
-use super::{Query, private};
+use super::{Query, Scope, edits, lists, private, scope::not_found, usage, views::etag};
 use crate::{
-    api::{Edit, Page, ScopedPlans, etag},
-    gateway::{Code, Problem, SessionQuota, project_in},
+    gateway::{Code, Problem, SessionQuota},
     json_tree,
     plan::Write,
     store::Overview,
     transport::body::Reservation,
 };
 
-pub struct Routes<'r> {
-    pub plans: &'r ScopedPlans,
+/// Each has its route, and a comment that is its summary in `openapi.json`.
+#[derive(Clone, Copy, strum::Display, EnumMessage, VariantArray)]
+#[strum(serialize_all = "camelCase")]
+pub(super) enum Operation {
+    /// List or search sessions, most recently active first
+    #[strum(message = "GET /sessions")]
+    ListSessions,
+    /// Read a session
+    #[strum(message = "GET /sessions/{session}")]
+    GetSession,
+    /// Replace its plan, or create it under a new name
+    #[strum(message = "PUT /sessions/{session}")]
+    PutPlan,
+    /// Set its name, title or project
+    #[strum(message = "PATCH /sessions/{session}")]
+    RelabelSession,
+    /// Delete it
+    #[strum(message = "DELETE /sessions/{session}")]
+    DeleteSession,
+    /// Read its plan as Markdown
+    #[strum(message = "GET /sessions/{session}/todo.md")]
+    GetChecklist,
+    /// Replace its plan with a checklist, or create it under a new name. An empty body clears the plan
+    #[strum(message = "PUT /sessions/{session}/todo.md")]
+    PutChecklist,
+    /// List its revisions, newest first
+    #[strum(message = "GET /sessions/{session}/revisions")]
+    ListRevisions,
+    /// Make a revision the plan again
+    #[strum(message = "POST /sessions/{session}/revisions/{revision}/restore")]
+    RestoreRevision,
+    /// List its turns, newest first
+    #[strum(message = "GET /sessions/{session}/turns")]
+    ListTurns,
+    /// Follow a session, as `session`, `revision` and `deleted` events
+    #[strum(message = "GET /sessions/{session}/events")]
+    FollowSession,
+    /// Follow every session that the caller can see, as `session` and `deleted` events
+    #[strum(message = "GET /events")]
+    FollowSessions,
+    /// Add up the caller's tokens, or everyone's with the admin token
+    #[strum(message = "GET /usage")]
+    GetUsage,
+    /// Learn whether agents need a gateway key, and new sessions a tenant
+    #[strum(message = "GET /access")]
+    GetAccess,
+}
+
+impl Operation {
+    /// Its method and its path.
+    pub fn route(self) -> (&'static str, &'static str) {
+        self.get_message().and_then(|route| route.split_once(' ')).unwrap_or_default()
+    }
+
+    /// The one that a request asks for, and what stands for its `{session}` and `{revision}`, if it has those.
+    /// `path` is what follows `/plantail/api`.
+    pub fn of(method: &Method, path: &str) -> Result<(Self, String, u64), Problem> {
+        let decoded =
+            path.trim_matches('/').split('/').map(|segment| percent_decode_str(segment).decode_utf8());
+        let segments: Vec<Cow<'_, str>> = decoded
+            .collect::<Result<_, _>>()
+            .map_err(|_| Code::BadName.because("the name in the path is not UTF-8"))?;
+        let method = if method == Method::HEAD { "GET" } else { method.as_str() };
+        let mut allowed = Vec::new();
+        for &operation in Self::VARIANTS {
+            let (its_method, its_path) = operation.route();
+            let pattern = its_path.split('/').skip(1);
+            let fits = pattern.clone().count() == segments.len()
+                && pattern.zip(&segments).all(|(wanted, given)| wanted.starts_with('{') || wanted == given);
+            if fits && its_method == method {
+                let segment = |at: usize| segments.get(at).map_or("", AsRef::as_ref);
+                return Ok((operation, segment(1).to_owned(), segment(3).parse().unwrap_or(0)));
+            } else if fits {
+                allowed.push(if its_method == "GET" { "GET, HEAD" } else { its_method });
+            }
+        }
+        if allowed.is_empty() {
+            return Err(no_route());
+        }
+        Err(Problem::wrong_method(&allowed.join(", "), format!("this route does not take {method}")))
+    }
+}
+
+/// One request to the plan API, from someone who is known.
+pub struct ApiCall<'c> {
+    pub scope: Scope,
     /// With `limits.sessions_per_tenant`. Someone who can open the store itself is not held to it.
-    pub quota: Option<(&'r SessionQuota, u64)>,
-    pub request: &'r Parts,
+    pub quota: Option<(&'c SessionQuota, u64)>,
+    pub request: &'c Parts,
     pub query: Query,
     pub body: Bytes,
 }
 
-type Answer = Result<Response<Bytes>, Problem>;
-
-impl Routes<'_> {
-    /// `route` is the path after `/plantail/api`. A page takes its memory from `reservation`.
-    pub async fn answer(&self, route: &str, reservation: &mut Reservation) -> Answer {
-        let (plans, cursor) = (self.plans, self.query.cursor.as_deref());
-        let mut page = Page::new(self.query.limit, reservation);
-        let method =
-            if self.request.method == Method::HEAD { Method::GET } else { self.request.method.clone() };
-        let segments = segments(route)?;
-        match (method, &segments.iter().map(AsRef::as_ref).collect::<Vec<_>>()[..]) {
-            (Method::GET, ["sessions"]) => {
-                plans.sessions(&self.query.filter, cursor, &mut page).await?;
-                Ok(listing("sessions", page))
-            }
-            (Method::GET, ["sessions", name]) => Ok(self.as_json(&plans.overview(name).await?)),
-            (Method::GET, ["sessions", name, "todo.md"]) => Ok(as_markdown(&plans.overview(name).await?)),
-            (Method::PUT, ["sessions", name]) => {
+impl ApiCall<'_> {
+    /// `path` is what follows `/plantail/api`. A page takes its memory from `reservation`.
+    pub async fn answer(
+        &self,
+        path: &str,
+        reservation: &mut Reservation,
+    ) -> Result<Response<Bytes>, Problem> {
+        use Operation::*;
+        let Self { scope, query, .. } = self;
+        let (operation, name, number) = Operation::of(&self.request.method, path)?;
+        let page = lists::PageWriter::new(query.limit, reservation);
+        Ok(match operation {
+            ListSessions => private(JSON, lists::sessions(scope, query, page).await?.into()),
+            ListRevisions => private(JSON, lists::revisions(scope, &name, query, page).await?.into()),
+            ListTurns => private(JSON, lists::turns(scope, &name, query, page).await?.into()),
+            GetUsage => json(&usage::report(scope, query).await?),
+            GetSession => self.as_json(&scope.overview(&scope.find(&name).await?).await?),
+            GetChecklist => as_markdown(&scope.overview(&scope.find(&name).await?).await?),
+            PutPlan => {
                 let write = Write::parse(self.json_text()?).map_err(bad_plan)?;
-                self.put(name, write, |overview| self.as_json(overview)).await
+                let (status, overview) = edits::put(self, &name, &write).await?;
+                with_status(status, self.as_json(&overview))
             }
-            (Method::PUT, ["sessions", name, "todo.md"]) => {
+            PutChecklist => {
                 let write = Write::from_markdown(&self.body).map_err(bad_plan)?;
-                self.put(name, write, as_markdown).await
+                let (status, overview) = edits::put(self, &name, &write).await?;
+                with_status(status, as_markdown(&overview))
             }
-            (Method::PATCH, ["sessions", name]) => {
+            RestoreRevision => self.as_json(&edits::restore(self, &name, number).await?),
+            RelabelSession => {
                 // serde would take a list for the fields in their order.
                 let object = json_tree::parse(self.json_text()?).map(Value::Object);
                 let changes = object.and_then(serde_json::from_value).map_err(|_| {
                     Code::BadRequest
                         .because("the body must be a JSON object with any of name, title and project")
                 })?;
-                Ok(self.as_json(&plans.relabel(name, changes).await?))
+                self.as_json(&edits::relabel(scope, &name, changes).await?)
             }
-            (Method::DELETE, ["sessions", name]) => {
-                plans.delete(name).await?;
-                Ok(with_status(StatusCode::NO_CONTENT, Response::default()))
+            DeleteSession => {
+                if !scope.store.delete(scope.find(&name).await?.id).await? {
+                    return Err(not_found());
+                }
+                with_status(StatusCode::NO_CONTENT, Response::default())
             }
-            (Method::GET, ["sessions", name, "revisions"]) => {
-                plans.revisions(name, cursor, &mut page).await?;
-                Ok(listing("revisions", page))
-            }
-            (Method::POST, ["sessions", name, "revisions", number, "restore"]) => {
-                Ok(self.as_json(&plans.restore(name, number.parse().unwrap_or(0), self.if_match()).await?))
-            }
-            (Method::GET, ["sessions", name, "turns"]) => {
-                plans.turns(name, cursor, &mut page).await?;
-                Ok(listing("turns", page))
-            }
-            (Method::GET, ["usage"]) => Ok(json(&plans.usage(&self.query.usage).await?)),
-            (method, route) => Err(match methods_of(route) {
-                Some(allowed) => Problem::wrong_method(allowed, format!("this route does not take {method}")),
-                None => Code::NotFound
-                    .because("the plan API has no such route; it begins at /plantail/api/sessions"),
-            }),
-        }
-    }
-
-    async fn put(&self, name: &str, write: Write, show: impl FnOnce(&Overview) -> Response<Bytes>) -> Answer {
-        let project = project_in(&self.request.headers)?;
-        let target = self.plans.target(name).await?;
-        if !target.is_new && self.request.headers.get(header::IF_NONE_MATCH).is_some_and(|tags| tags == "*") {
-            return Err(Code::Stale.because("there is a session of this name already"));
-        }
-        let _slot = match self.quota.filter(|_| target.is_new) {
-            Some((quota, limit)) => {
-                Some(quota.admit(self.plans.store(), &target.session.tenant, limit).await?)
-            }
-            None => None,
-        };
-        let status = if target.is_new { StatusCode::CREATED } else { StatusCode::OK };
-        let edit = Edit { write, if_match: self.if_match(), project, restores: None };
-        Ok(with_status(status, show(&self.plans.edit(target, &edit).await?)))
+            // These need a server, and `HttpCall` answers them.
+            FollowSession | FollowSessions | GetAccess => return Err(no_route()),
+        })
     }
 
     fn json_text(&self) -> Result<&str, Problem> {
@@ -108,38 +167,15 @@ impl Routes<'_> {
         })
     }
 
-    fn if_match(&self) -> Option<&str> {
-        self.request.headers.get(header::IF_MATCH).map(|value| value.to_str().unwrap_or_default())
-    }
-
     fn as_json(&self, overview: &Overview) -> Response<Bytes> {
-        with_etag(overview, json(&self.plans.view(overview)))
+        with_etag(overview, json(&self.scope.view(overview)))
     }
 }
 
-fn methods_of(route: &[&str]) -> Option<&'static str> {
-    match route {
-        ["events" | "sessions" | "access" | "usage"] | ["sessions", _, "revisions" | "turns" | "events"] => {
-            Some("GET, HEAD")
-        }
-        ["sessions", _] => Some("GET, HEAD, PUT, PATCH, DELETE"),
-        ["sessions", _, "todo.md"] => Some("GET, HEAD, PUT"),
-        ["sessions", _, "revisions", _, "restore"] => Some("POST"),
-        _ => None,
-    }
-}
+pub(super) const JSON: &str = "application/json";
 
-pub(super) fn segments(route: &str) -> Result<Vec<Cow<'_, str>>, Problem> {
-    let decoded = route.trim_matches('/').split('/').map(|segment| percent_decode_str(segment).decode_utf8());
-    decoded.collect::<Result<_, _>>().map_err(|_| Code::BadName.because("the name in the path is not UTF-8"))
-}
-
-pub(super) fn json(value: &Value) -> Response<Bytes> {
-    private("application/json", value.to_string().into())
-}
-
-fn listing(name: &str, page: Page<'_>) -> Response<Bytes> {
-    private("application/json", page.into_json(name).into())
+pub(super) fn json(value: &impl Serialize) -> Response<Bytes> {
+    private(JSON, json!(value).to_string().into())
 }
 
 fn as_markdown(overview: &Overview) -> Response<Bytes> {
@@ -147,7 +183,7 @@ fn as_markdown(overview: &Overview) -> Response<Bytes> {
 }
 
 fn with_etag(overview: &Overview, mut response: Response<Bytes>) -> Response<Bytes> {
-    let etag = HeaderValue::try_from(etag::of(&overview.session));
+    let etag = HeaderValue::try_from(etag(&overview.session));
     response.headers_mut().extend(etag.map(|etag| (header::ETAG, etag)));
     response
 }
@@ -159,4 +195,8 @@ fn with_status(status: StatusCode, mut response: Response<Bytes>) -> Response<By
 
 fn bad_plan(error: impl ToString) -> Problem {
     Code::BadPlan.because(error.to_string())
+}
+
+fn no_route() -> Problem {
+    Code::NotFound.because("the plan API has no such route; it begins at /plantail/api/sessions")
 }

@@ -2,72 +2,87 @@
 
 use std::ops::RangeInclusive;
 
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::{ScopedPlans, count_in, views};
+use super::{Query, Scope, query::count, views::Timestamp};
 use crate::{
     gateway::{Code, Problem, Tenant},
+    session::Billing,
     store::{self, DAY, Grouping},
 };
 
-const DEFAULT_DAYS: u64 = 30;
-const GROUPINGS: [(&str, Grouping); 3] =
-    [("owner", Grouping::Owner), ("model", Grouping::Model), ("day", Grouping::Day)];
+pub(super) const DEFAULT_DAYS: u64 = 30;
+pub const GROUPINGS: [&str; 3] = ["owner", "model", "day"];
 
-/// As it was written.
-#[derive(Default)]
-pub struct UsageQuery {
-    pub by: Option<String>,
-    pub days: Option<String>,
-    pub from: Option<String>,
-    pub to: Option<String>,
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct UsageReport {
+    #[schemars(extend("enum" = GROUPINGS))]
+    pub by: String,
+    #[schemars(extend("format" = "date"))]
+    pub from: String,
+    #[schemars(extend("format" = "date"))]
+    pub to: String,
+    pub usage: Vec<UsageRow>,
+    pub total: Billing,
 }
 
-impl ScopedPlans {
-    pub async fn usage(&self, query: &UsageQuery) -> Result<Value, Problem> {
-        let wanted = query.by.as_deref().unwrap_or("owner");
-        let found = GROUPINGS.into_iter().find(|(name, _)| *name == wanted);
-        let (by, grouping) = found.ok_or_else(|| Code::BadRequest.because("`by` is owner, model or day"))?;
-        let days = query.period()?;
-        let (total, parts) = self.store.spending(self.tenant(), days.clone(), grouping).await?;
-        let row = |(group, billing): (String, _)| {
-            let mut row = json!(billing);
-            row[by] = match grouping {
-                Grouping::Owner => Tenant::owner(&group).unwrap_or(&group).into(),
-                Grouping::Model => Some(group).filter(|model| !model.is_empty()).into(),
-                Grouping::Day => group.parse().ok().map(date).into(),
-            };
-            row
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct UsageRow {
+    #[serde(flatten)]
+    pub billing: Billing,
+    #[serde(flatten)]
+    pub group: UsageGroup,
+}
+
+/// What a row is for: the one of these that `by` names.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum UsageGroup {
+    Owner(String),
+    Model(Option<String>),
+    Day(String),
+}
+
+pub(super) async fn report(scope: &Scope, query: &Query) -> Result<UsageReport, Problem> {
+    let by = query.by.as_deref().unwrap_or("owner");
+    let grouping = match by {
+        "owner" => Grouping::Owner,
+        "model" => Grouping::Model,
+        "day" => Grouping::Day,
+        _ => return Err(Code::BadRequest.because("`by` is owner, model or day")),
+    };
+    let days = period(query)?;
+    let (total, parts) = scope.store.spending(scope.tenant(), days.clone(), grouping).await?;
+    let row = |(name, billing): (String, _)| {
+        let group = match grouping {
+            Grouping::Owner => UsageGroup::Owner(Tenant::owner(&name).unwrap_or(&name).into()),
+            Grouping::Model => UsageGroup::Model(Some(name).filter(|model| !model.is_empty())),
+            Grouping::Day => UsageGroup::Day(name.parse().map_or(name, date)),
         };
-        let rows: Vec<_> = parts.into_iter().map(row).collect();
-        Ok(
-            json!({"by": by, "from": date(*days.start()), "to": date(*days.end()), "usage": rows, "total": total}),
-        )
-    }
+        UsageRow { billing, group }
+    };
+    let usage = parts.into_iter().map(row).collect();
+    Ok(UsageReport { by: by.into(), from: date(*days.start()), to: date(*days.end()), usage, total })
 }
 
-impl UsageQuery {
-    /// It ends today unless `to` is given, and `from` beats `days`.
-    fn period(&self) -> Result<RangeInclusive<u64>, Problem> {
-        let days = self.days.as_deref().map_or(Some(DEFAULT_DAYS), count_in);
-        let days = days.ok_or_else(|| Code::BadRequest.because("`days` must be a number above zero"))?;
-        let last = self.to.as_deref().map_or(Ok(store::now() / DAY), |to| day("to", to))?;
-        let first =
-            self.from.as_deref().map_or(Ok((last + 1).saturating_sub(days)), |from| day("from", from))?;
-        if first > last {
-            return Err(Code::BadRequest.because("`from` is after `to`, which is today unless it is given"));
-        }
-        Ok(first..=last)
+/// It ends today unless `to` is given, and `from` beats `days`.
+fn period(query: &Query) -> Result<RangeInclusive<u64>, Problem> {
+    let days = query.days.as_deref().map_or(Ok(DEFAULT_DAYS), |days| count("days", days))?;
+    let last = query.to.as_deref().map_or(Ok(store::now() / DAY), |to| day("to", to))?;
+    let first =
+        query.from.as_deref().map_or(Ok((last + 1).saturating_sub(days)), |from| day("from", from))?;
+    if first > last {
+        return Err(Code::BadRequest.because("`from` is after `to`, which is today unless it is given"));
     }
+    Ok(first..=last)
 }
 
 fn day(what: &str, date: &str) -> Result<u64, Problem> {
-    let start = views::parse_time(&format!("{date}T00:00:00Z"));
-    start
-        .map(|start| start / DAY)
-        .ok_or_else(|| Code::BadRequest.because(format!("`{what}` must be a date, such as 2026-12-01")))
+    let refusal = || Code::BadRequest.because(format!("`{what}` must be a date, such as 2026-12-01"));
+    Ok(Timestamp::start_of(date).ok_or_else(refusal)?.micros() / DAY)
 }
 
 fn date(day: u64) -> String {
-    views::time(day.saturating_mul(DAY))[.."2026-12-01".len()].to_owned()
+    Timestamp::new(day.saturating_mul(DAY)).to_string()[.."2026-12-01".len()].to_owned()
 }

@@ -1,76 +1,232 @@
-//! The JSON of the plan API and of `--json`. Programs rely on every field.
+//! The JSON of the plan API, of webhooks and of `--json`. Programs rely on every field.
+//!
+//! The server writes these types, the commands read them, and `openapi.json` is made from them and their comments.
 
-use std::time::{Duration, UNIX_EPOCH};
-
-use serde_json::{Value, json};
-
-use super::etag;
-use crate::{
-    gateway::Tenant,
-    plan::{Item, Plan, Provenance},
-    session::{Stalling, TurnRecord},
-    store::{Logged, Overview},
+use std::{
+    fmt,
+    time::{Duration, UNIX_EPOCH},
 };
 
-pub fn session(overview: &Overview, stalling: Stalling) -> Value {
-    let session = &overview.session;
-    let (plan, labels) = (overview.current(), &overview.labels);
-    let abandoned = plan.items.iter().filter(|item| item.provenance.is_abandoned());
-    json!({
-        "id": session.id,
-        "name": session.name,
-        "title": labels.title.clone().or_else(|| title_of(plan)),
-        "has_own_title": labels.title.is_some(),
-        "status": overview.state(stalling),
-        "project": labels.project,
-        "client": labels.client,
-        "model": labels.model,
-        "owner": Tenant::owner(&session.tenant),
-        "tenant": session.tenant,
-        "parent": session.parent,
-        "origin": session.origin,
-        "revision": overview.number(),
-        "etag": etag::of(session),
-        "todos": todos(plan),
-        "abandoned": abandoned.map(|item| &item.id).collect::<Vec<_>>(),
-        "summary": plan.summary(),
-        "usage": session.billing,
-        "created_at": time(session.created_at),
-        "active_at": time(session.active_at),
-        "last_turn": overview.last_turn.as_ref().map(turn),
-    })
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    gateway::Tenant,
+    plan::{Changes, Concern, DroppedWork, Item, Plan, Provenance, Summary},
+    session::{Author, Billing, Footprint, PlanState, Session, Stalling, TurnRecord},
+    store::{Logged, Overview},
+    wire::Api,
+};
+
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Session")]
+pub struct SessionView {
+    #[schemars(pattern("^pt_[0-9a-f]{24}$"))]
+    pub id: String,
+    pub name: Option<String>,
+    pub title: Option<String>,
+    /// A person gave it its title
+    pub has_own_title: bool,
+    pub status: Option<PlanState>,
+    pub project: Option<String>,
+    pub client: Option<String>,
+    pub model: Option<String>,
+    pub owner: Option<String>,
+    pub tenant: String,
+    /// The session whose sub-agent this is
+    pub parent: Option<String>,
+    /// The session that this one was forked from
+    pub origin: Option<String>,
+    pub revision: u64,
+    pub etag: String,
+    pub todos: Plan,
+    /// The ids of the items that a model cancelled and did not write
+    pub abandoned: Vec<String>,
+    pub summary: Summary,
+    pub usage: Billing,
+    pub created_at: Timestamp,
+    pub active_at: Timestamp,
+    pub last_turn: Option<TurnView>,
 }
 
-pub fn turn(turn: &TurnRecord) -> Value {
-    json!({
-        "at": time(turn.id.micros()),
-        "api": turn.api,
-        "recognised_by": turn.recognised_by,
-        "side": turn.summary.is_some(),
-        "tool_offered": turn.offered_tool,
-        "rung": turn.rung,
-        "steps_down": turn.steps_down,
-        "hidden_rounds": turn.hidden.as_ref().map_or(0, |hidden| hidden.rounds.len()),
-        "context": turn.footprint,
-        "keeper_failures": turn.state.keeper.failures,
-        "shown": turn.last_listing(),
-    })
+impl SessionView {
+    pub fn new(overview: &Overview, stalling: Stalling) -> Self {
+        let Overview { session, labels, .. } = overview;
+        let plan = overview.current();
+        let abandoned = plan.items.iter().filter(|item| item.provenance.is_abandoned());
+        Self {
+            id: session.id.to_string(),
+            name: session.name.clone(),
+            title: labels.title.clone().or_else(|| title_of(plan)),
+            has_own_title: labels.title.is_some(),
+            status: overview.state(stalling),
+            project: labels.project.clone(),
+            client: labels.client.clone(),
+            model: labels.model.clone(),
+            owner: Tenant::owner(&session.tenant).map(str::to_owned),
+            tenant: session.tenant.clone(),
+            parent: session.parent.map(|id| id.to_string()),
+            origin: session.origin.map(|id| id.to_string()),
+            revision: overview.number(),
+            etag: etag(session),
+            todos: without_provenance(plan),
+            abandoned: abandoned.map(|item| item.id.clone()).collect(),
+            summary: plan.summary(),
+            usage: session.billing,
+            created_at: Timestamp::new(session.created_at),
+            active_at: Timestamp::new(session.active_at),
+            last_turn: overview.last_turn.as_ref().map(TurnView::new),
+        }
+    }
 }
 
-pub fn revision(logged: &Logged) -> Value {
-    let revision = &logged.revision;
-    json!({
-        "revision": logged.number,
-        "at": time(logged.saved_at),
-        "author": revision.author,
-        "by": revision.by,
-        "restores": revision.restores,
-        "changes": revision.changes,
-        "concerns": revision.concerns,
-        "dropped_work": revision.dropped_work,
-        "todos": todos(&revision.plan),
-        "summary": revision.plan.summary(),
-    })
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Turn")]
+pub struct TurnView {
+    at: Timestamp,
+    api: Api,
+    recognised_by: String,
+    side: bool,
+    tool_offered: bool,
+    rung: String,
+    steps_down: Vec<String>,
+    hidden_rounds: usize,
+    context: Option<Footprint>,
+    keeper_failures: u64,
+    /// The last listing that this turn gave the model
+    shown: Option<String>,
+}
+
+impl TurnView {
+    pub(super) fn new(turn: &TurnRecord) -> Self {
+        Self {
+            at: Timestamp::new(turn.id.micros()),
+            api: turn.api,
+            recognised_by: turn.recognised_by.name().into(),
+            side: turn.summary.is_some(),
+            tool_offered: turn.offered_tool,
+            rung: turn.rung.name().into(),
+            steps_down: turn.steps_down.iter().map(|rung| rung.name().into()).collect(),
+            hidden_rounds: turn.hidden.as_ref().map_or(0, |hidden| hidden.rounds.len()),
+            context: turn.footprint,
+            keeper_failures: turn.state.keeper.failures.into(),
+            shown: turn.last_listing().map(Into::into),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Revision")]
+pub struct RevisionView {
+    pub revision: u64,
+    pub at: Timestamp,
+    pub author: Author,
+    /// The person's name, or the agent's client
+    pub by: Option<String>,
+    /// The revision that this one brought back
+    pub restores: Option<u64>,
+    pub changes: Changes,
+    pub concerns: Vec<Concern>,
+    pub dropped_work: Vec<DroppedWork>,
+    pub todos: Plan,
+    pub summary: Summary,
+}
+
+impl RevisionView {
+    pub(super) fn new(Logged { number, saved_at, revision }: &Logged) -> Self {
+        Self {
+            revision: *number,
+            at: Timestamp::new(*saved_at),
+            author: revision.author,
+            by: revision.by.clone(),
+            restores: revision.restores,
+            changes: revision.changes.clone(),
+            concerns: revision.concerns.clone(),
+            dropped_work: revision.dropped_work.clone(),
+            todos: without_provenance(&revision.plan),
+            summary: revision.plan.summary(),
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Access")]
+pub(super) struct AccessView {
+    /// Agents need a gateway key
+    pub is_gateway: bool,
+    /// A new session needs `?tenant=`
+    pub needs_tenant: bool,
+}
+
+/// A plan has entered a state.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Event")]
+pub struct WebhookBody {
+    /// `plan.` and the event
+    pub r#type: String,
+    pub event: PlanState,
+    pub timestamp: Timestamp,
+    /// For chat tools
+    pub text: String,
+    pub session: SessionView,
+}
+
+/// A time as RFC 3339 has it, to the millisecond.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(into = "String", try_from = "String")]
+#[schemars(inline, extend("format" = "date-time"))]
+pub struct Timestamp(Duration);
+
+impl Timestamp {
+    /// The formatter ends with the year 9999.
+    const LATEST: Duration = Duration::from_secs(253_402_300_799);
+
+    pub fn new(micros: u64) -> Self {
+        Self(Duration::from_millis(micros / 1000).min(Self::LATEST))
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        humantime::parse_rfc3339(text).ok()?.duration_since(UNIX_EPOCH).ok().map(Self)
+    }
+
+    /// When a day such as `2026-12-01` begins, in UTC.
+    pub fn start_of(date: &str) -> Option<Self> {
+        Self::parse(&format!("{date}T00:00:00Z"))
+    }
+
+    pub fn micros(self) -> u64 {
+        self.0.as_micros() as u64
+    }
+
+    /// How long after `earlier` it is, or zero.
+    pub fn since(self, earlier: Self) -> Duration {
+        self.0.saturating_sub(earlier.0)
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_rfc3339_millis(UNIX_EPOCH + self.0).fmt(f)
+    }
+}
+
+impl From<Timestamp> for String {
+    fn from(time: Timestamp) -> Self {
+        time.to_string()
+    }
+}
+
+impl TryFrom<String> for Timestamp {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::parse(&text).ok_or("expected a time in UTC")
+    }
+}
+
+/// Names a session's revision, so that an edit of an older plan can be refused.
+pub(super) fn etag(session: &Session) -> String {
+    session.standing.revision.map_or("\"none\"".into(), |revision| format!("\"{revision:?}\""))
 }
 
 /// The first line of its first item.
@@ -81,17 +237,7 @@ fn title_of(plan: &Plan) -> Option<String> {
 }
 
 /// Whose an item is stays in the store.
-fn todos(plan: &Plan) -> Vec<Item> {
-    plan.items.iter().map(|item| Item { provenance: Provenance::default(), ..item.clone() }).collect()
-}
-
-pub fn time(micros: u64) -> String {
-    /// The formatter ends with the year 9999.
-    const LATEST: Duration = Duration::from_secs(253_402_300_799);
-    humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_micros(micros).min(LATEST)).to_string()
-}
-
-/// The inverse of [`time`].
-pub fn parse_time(text: &str) -> Option<u64> {
-    humantime::parse_rfc3339(text).ok()?.duration_since(UNIX_EPOCH).ok()?.as_micros().try_into().ok()
+fn without_provenance(plan: &Plan) -> Plan {
+    let plain = |item: &Item| Item { provenance: Provenance::default(), ..item.clone() };
+    Plan { items: plan.items.iter().map(plain).collect() }
 }

@@ -23,7 +23,7 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(Args)]
-pub(super) struct Check {
+pub(super) struct CheckArgs {
     /// Connect to nothing; print the settings and the upstreams as they were resolved
     #[arg(long, conflicts_with = "ready")]
     offline: bool,
@@ -34,7 +34,7 @@ pub(super) struct Check {
     overrides: Overrides,
 }
 
-impl Check {
+impl CheckArgs {
     pub async fn run(self, location: &Location) -> Result<()> {
         let config = location.config(&self.overrides)?;
         if self.ready {

@@ -5,12 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use clap::Args;
+use http::header::{IF_MATCH, IF_NONE_MATCH};
 
 use super::{
-    plan_api::{Expecting, PlanApi},
+    plan_api::PlanApi,
     plan_options::PlanOptions,
     project,
     settings::Location,
@@ -22,7 +23,7 @@ const HELP: &str =
     "<!-- One item to a line, such as `- [ ] Add tests`. Tick with [x]. Save and close to apply. -->\n\n";
 
 #[derive(Args)]
-pub(super) struct Edit {
+pub(super) struct EditArgs {
     /// An id or a name; a new name creates the session [default: this project's latest plan]
     session: Option<String>,
     /// Replace the plan with this todo.md, and open no editor; - is standard input
@@ -32,25 +33,16 @@ pub(super) struct Edit {
     options: PlanOptions,
 }
 
-impl Edit {
+impl EditArgs {
     pub async fn run(self, location: &Location) -> Result<()> {
         let text = self.file.as_deref().map(read_plan_file).transpose()?;
         let plans = self.options.open(location).await?;
         let project = project::current()?;
         let name = self.target(&plans, &project).await?;
         match text {
-            Some(text) => plans.write(&name, text, Expecting::Anything, &project).await?,
-            None => {
-                let current = plans.try_session(&name).await?.map(|answer| answer.read);
-                let Some(draft) = Draft::edit(current.as_ref().map_or(Plan::NONE, |it| &it.todos)).await?
-                else {
-                    return print("Nothing was changed.\n");
-                };
-                let expecting = current.as_ref().map_or(Expecting::NoSession, |it| Expecting::Etag(&it.etag));
-                if let Err(error) = plans.write(&name, draft.text.clone(), expecting, &project).await {
-                    return Err(anyhow!("{error:#}. Your text is in {}", draft.keep().display()));
-                }
-            }
+            Some(text) => plans.write(&name, text, None, &project).await?,
+            None if edit_in_editor(&plans, &name, &project).await? => {}
+            None => return print("Nothing was changed.\n"),
         }
         self.options.show(&plans.session(&name).await?)
     }
@@ -87,33 +79,27 @@ async fn refuse_to_choose(plans: &PlanApi, project: &str) -> Result<()> {
     Ok(())
 }
 
-/// What was saved in the editor.
-struct Draft {
-    text: Bytes,
-    /// Editors save by making a new file, and leave backups beside it, so the whole folder is private.
-    folder: tempfile::TempDir,
-}
-
-impl Draft {
-    const FILE: &str = "todo.md";
-
-    /// `None` if nothing was changed.
-    async fn edit(plan: &Plan) -> Result<Option<Self>> {
-        let before = HELP.to_owned() + &plan.to_markdown();
-        let folder = tempfile::Builder::new().prefix("plantail-").tempdir()?;
-        owner_only::restrict(folder.path())?;
-        let file = folder.path().join(Self::FILE);
-        owner_only::open_to_append(&file)?.write_all(before.as_bytes())?;
-        open_in_editor(&file).await?;
-        let text = read_plan_file(&file)?;
-        Ok((text != before).then_some(Self { text, folder }))
+/// Gives `false` if nothing was changed. Text that is refused is kept, for another try.
+async fn edit_in_editor(plans: &PlanApi, name: &str, project: &str) -> Result<bool> {
+    let current = plans.try_session(name).await?;
+    let before = HELP.to_owned() + &current.as_ref().map_or(Plan::NONE, |it| &it.todos).to_markdown();
+    // Editors save by making a new file, and leave backups beside it, so the whole folder is private.
+    let folder = tempfile::Builder::new().prefix("plantail-").tempdir()?;
+    owner_only::restrict(folder.path())?;
+    let file = folder.path().join("todo.md");
+    owner_only::open_to_append(&file)?.write_all(before.as_bytes())?;
+    open_in_editor(&file).await?;
+    let text = read_plan_file(&file)?;
+    if text == before {
+        return Ok(false);
     }
-
-    fn keep(self) -> PathBuf {
-        let file = self.folder.keep().join(Self::FILE);
+    let precondition = current.as_ref().map_or((IF_NONE_MATCH, "*"), |it| (IF_MATCH, &it.etag));
+    if let Err(error) = plans.write(name, text, Some(precondition), project).await {
+        _ = folder.keep();
         _ = owner_only::restrict(&file);
-        file
+        bail!("{error:#}. Your text is in {}", file.display());
     }
+    Ok(true)
 }
 
 /// `-` is standard input. An empty file is more often a failed command than a wish to clear the plan.

@@ -41,30 +41,30 @@ enum Command {
     /// Run the proxy
     Serve(Overrides),
     /// Run a command with its base-URL variables pointed at a proxy of its own
-    Run(run::Run),
+    Run(run::RunArgs),
     /// Watch a scripted agent and model go through the real proxy; needs no key
-    Demo(demo::Demo),
+    Demo(demo::DemoArgs),
     /// List or search plans, most recently active first
-    Sessions(plans::Sessions),
+    Sessions(plans::SessionsArgs),
     /// Show a session's plan
-    Show(show::Show),
+    Show(show::ShowArgs),
     /// Edit a plan in $EDITOR, or write one before the agent starts
-    Edit(edit::Edit),
+    Edit(edit::EditArgs),
     /// Show who changed a plan, and how
-    Log(revisions::Log),
+    Log(revisions::LogArgs),
     /// Make an earlier revision the plan again
-    Restore(revisions::Restore),
+    Restore(revisions::RestoreArgs),
     /// Give a session a name, a title or a project
-    Rename(plans::Rename),
+    Rename(plans::RenameArgs),
     /// Delete sessions
-    Rm(plans::Remove),
+    Rm(plans::RemoveArgs),
     /// Add up tokens by owner, model or day
-    Usage(usage::Usage),
+    Usage(usage::UsageArgs),
     /// Manage gateway keys
     #[command(subcommand)]
     Keys(keys::Keys),
     /// Validate the configuration, and try the store and each upstream
-    Check(check::Check),
+    Check(check::CheckArgs),
     /// Write the whole store to a file, as a backup or to move it
     Export {
         /// Standard output if left out

@@ -4,12 +4,12 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::{
-    plan_api::{Answer, GatewayOption, PlanApi, Session},
+    plan_api::{GatewayOption, PlanApi},
     project,
     settings::{Location, Overrides},
     terminal::{BOLD, DIM, ago, checklist, inert, paint, print, print_json, remark},
 };
-use crate::{session::PlanState, store::Store};
+use crate::{api::SessionView, session::PlanState, store::Store};
 
 #[derive(Args)]
 pub(super) struct PlanOptions {
@@ -33,12 +33,13 @@ impl PlanOptions {
         Ok(plans.within(self.tenant.clone()))
     }
 
-    pub fn show(&self, answer: &Answer<Session>) -> Result<()> {
+    pub fn show(&self, session: &SessionView) -> Result<()> {
         if self.json {
-            return print_json(&answer.json);
+            return print_json(session);
         }
-        let Session { id, name, title, has_own_title, status, project, revision, todos, active_at, .. } =
-            &answer.read;
+        let SessionView {
+            id, name, title, has_own_title, status, project, revision, todos, active_at, ..
+        } = session;
         let headings = title.iter().filter(|_| *has_own_title).chain(name);
         let heading: String = headings.map(|heading| paint(BOLD, &inert(heading)) + "  ").collect();
         let facts = [

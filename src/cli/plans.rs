@@ -5,19 +5,22 @@ use clap::{ArgGroup, Args};
 use serde_json::json;
 
 use super::{
-    plan_api::Session,
     plan_options::PlanOptions,
     project,
     settings::Location,
     terminal::{DIM, ago, inert, paint, print, print_json, shortened, table},
 };
-use crate::{api::LabelChanges, session::PlanState, store::Filter};
+use crate::{
+    api::{LabelChanges, SessionView},
+    session::PlanState,
+    store::Filter,
+};
 
 /// `pt_` and eight digits, which work in place of the whole id.
 const SHORT_ID_CHARS: usize = 11;
 
 #[derive(Args)]
-pub(super) struct Listing {
+pub(super) struct ListOptions {
     /// The most to list
     #[arg(long, short = 'n', default_value_t = 50, value_parser = clap::value_parser!(u64).range(1..=100_000))]
     pub limit: u64,
@@ -26,7 +29,7 @@ pub(super) struct Listing {
 }
 
 #[derive(Args)]
-pub(super) struct Sessions {
+pub(super) struct SessionsArgs {
     /// Words to find in titles, names, projects and items
     query: Vec<String>,
     /// Only plans in these states
@@ -39,12 +42,12 @@ pub(super) struct Sessions {
     #[arg(long, short, conflicts_with = "status")]
     all: bool,
     #[command(flatten)]
-    list: Listing,
+    list: ListOptions,
 }
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("label").args(["name", "title", "project"]).required(true).multiple(true))]
-pub(super) struct Rename {
+pub(super) struct RenameArgs {
     /// An id or a name
     session: String,
     /// The name that it is to have
@@ -60,7 +63,7 @@ pub(super) struct Rename {
 }
 
 #[derive(Args)]
-pub(super) struct Remove {
+pub(super) struct RemoveArgs {
     /// Ids or names
     #[arg(required = true)]
     sessions: Vec<String>,
@@ -68,9 +71,9 @@ pub(super) struct Remove {
     options: PlanOptions,
 }
 
-impl Sessions {
+impl SessionsArgs {
     pub async fn run(self, location: &Location) -> Result<()> {
-        let Listing { limit, options } = &self.list;
+        let ListOptions { limit, options } = &self.list;
         let plans = options.open(location).await?;
         let text = Some(self.query.join(" ")).filter(|text| !text.is_empty());
         let mut filter = Filter { text, states: self.status, project: project::given(self.project)? };
@@ -80,20 +83,20 @@ impl Sessions {
         }
         let found = plans.sessions(&filter, *limit).await?;
         if options.json {
-            return print_json(&found.json);
+            return print_json(&json!({"sessions": found.items, "next": found.next}));
         }
-        if found.read.is_empty() {
+        if found.items.is_empty() {
             return print(if is_search {
                 "No plan fits that.\n"
-            } else if plans.sessions(&Filter::default(), 1).await?.read.is_empty() {
+            } else if plans.sessions(&Filter::default(), 1).await?.items.is_empty() {
                 "No sessions yet. Start an agent with `plantail run -- COMMAND`, or try `plantail demo`.\n"
             } else {
                 "No plans yet. `plantail sessions --all` lists the sessions that have none.\n"
             });
         }
         let header = ["ID", "NAME", "PROJECT", "OWNER", "TITLE", "STATE", "DONE", "ACTIVE", "NOW"];
-        let mut text = table(header, found.read.iter().map(row).collect());
-        if !found.json["next"].is_null() {
+        let mut text = table(header, found.items.iter().map(row).collect());
+        if found.next.is_some() {
             text += &paint(DIM, "There are more; raise --limit.");
             text.push('\n');
         }
@@ -101,10 +104,10 @@ impl Sessions {
     }
 }
 
-fn row(session: &Session) -> [String; 9] {
+fn row(session: &SessionView) -> [String; 9] {
     let cell = |text: Option<&str>, max_chars| shortened(text.unwrap_or_default(), max_chars);
     let name = session.name.as_deref().or(session.parent.as_ref().map(|_| "(sub-agent)"));
-    let summary = session.todos.summary();
+    let summary = session.summary;
     let done =
         if summary.total == 0 { "-".into() } else { format!("{}/{}", summary.completed, summary.total) };
     let now = session.todos.current_item();
@@ -122,7 +125,7 @@ fn row(session: &Session) -> [String; 9] {
     ]
 }
 
-impl Rename {
+impl RenameArgs {
     pub async fn run(self, location: &Location) -> Result<()> {
         let plans = self.options.open(location).await?;
         let changes =
@@ -131,12 +134,12 @@ impl Rename {
     }
 }
 
-impl Remove {
+impl RemoveArgs {
     pub async fn run(self, location: &Location) -> Result<()> {
         let plans = self.options.open(location).await?;
         for session in &self.sessions {
             let deleting = async {
-                let id = plans.session(session).await?.read.id;
+                let id = plans.session(session).await?.id;
                 plans.delete(&id).await.map(|()| id)
             };
             let id = deleting.await.with_context(|| format!("cannot delete {session}"))?;

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result};
 
-use super::plan_api::{PlanApi, Session};
-use crate::{gateway::MAX_LABEL_CHARS, session::PlanState, store::Filter, text};
+use super::plan_api::PlanApi;
+use crate::{api::SessionView, gateway::MAX_LABEL_CHARS, session::PlanState, store::Filter, text};
 
 /// How many of the latest plans are looked through.
 const RECENT: u64 = 20;
@@ -40,9 +40,9 @@ pub(super) fn new_name(project: &str) -> String {
 }
 
 /// The latest plans of `project` in these states, with those of sub-agents last.
-pub(super) async fn recent(plans: &PlanApi, project: &str, states: &[PlanState]) -> Result<Vec<Session>> {
+pub(super) async fn recent(plans: &PlanApi, project: &str, states: &[PlanState]) -> Result<Vec<SessionView>> {
     let filter = Filter { text: None, states: states.into(), project: Some(project.to_owned()) };
-    let mut found = plans.sessions(&filter, RECENT).await?.read;
+    let mut found = plans.sessions(&filter, RECENT).await?.items;
     // A search also finds a project by its end.
     found.retain(|session| session.project.as_deref().unwrap_or(Filter::NO_PROJECT) == project);
     found.sort_by_key(|session| session.parent.is_some());
@@ -50,7 +50,11 @@ pub(super) async fn recent(plans: &PlanApi, project: &str, states: &[PlanState])
 }
 
 /// For a command that only reads: the latest session of `project` in these states, or else of no project.
-pub(super) async fn latest(plans: &PlanApi, project: &str, states: &[PlanState]) -> Result<Option<Session>> {
+pub(super) async fn latest(
+    plans: &PlanApi,
+    project: &str,
+    states: &[PlanState],
+) -> Result<Option<SessionView>> {
     for project in [project, Filter::NO_PROJECT] {
         if let Some(latest) = recent(plans, project, states).await?.into_iter().next() {
             return Ok(Some(latest));
@@ -60,7 +64,7 @@ pub(super) async fn latest(plans: &PlanApi, project: &str, states: &[PlanState])
 }
 
 /// What to say of a session that was chosen for `project`, if it is not that project's.
-pub(super) fn excuse(session: &Session, project: &str) -> Option<String> {
+pub(super) fn excuse(session: &SessionView, project: &str) -> Option<String> {
     let is_of_none = session.project.is_none();
     is_of_none.then(|| format!("{} has no plan, so this is the latest one of no project", short(project)))
 }

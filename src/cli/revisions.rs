@@ -2,26 +2,26 @@
 
 use anyhow::Result;
 use clap::Args;
+use serde_json::json;
 
 use super::{
-    plan_api::Revision,
     plan_options::{PlanOptions, session_or_latest},
-    plans::Listing,
+    plans::ListOptions,
     settings::Location,
     terminal::{BOLD, DIM, GOOD, WARNING, ago, inert, paint, print, print_json},
 };
-use crate::session::Author;
+use crate::{api::RevisionView, session::Author};
 
 #[derive(Args)]
-pub(super) struct Log {
+pub(super) struct LogArgs {
     /// An id or a name [default: this project's latest plan]
     session: Option<String>,
     #[command(flatten)]
-    list: Listing,
+    list: ListOptions,
 }
 
 #[derive(Args)]
-pub(super) struct Restore {
+pub(super) struct RestoreArgs {
     /// An id or a name
     session: String,
     /// A number from `plantail log`
@@ -30,22 +30,22 @@ pub(super) struct Restore {
     options: PlanOptions,
 }
 
-impl Log {
+impl LogArgs {
     pub async fn run(self, location: &Location) -> Result<()> {
         let plans = self.list.options.open(location).await?;
         let name = session_or_latest(&plans, self.session).await?;
         let page = plans.revisions(&name, self.list.limit).await?;
         if self.list.options.json {
-            return print_json(&page.json);
+            return print_json(&json!({"revisions": page.items, "next": page.next}));
         }
-        if page.read.is_empty() {
+        if page.items.is_empty() {
             return print("This session has no plan yet.\n");
         }
-        print(&page.read.iter().map(log_entry).collect::<Vec<_>>().join("\n"))
+        print(&page.items.iter().map(log_entry).collect::<Vec<_>>().join("\n"))
     }
 }
 
-fn log_entry(revision: &Revision) -> String {
+fn log_entry(revision: &RevisionView) -> String {
     let author = match revision.author {
         Author::Model => "the model",
         Author::ClientTool => "the model, with the agent's own tool",
@@ -76,7 +76,7 @@ fn log_entry(revision: &Revision) -> String {
     text
 }
 
-impl Restore {
+impl RestoreArgs {
     pub async fn run(self, location: &Location) -> Result<()> {
         let plans = self.options.open(location).await?;
         self.options.show(&plans.restore(&self.session, self.revision).await?)

@@ -6,13 +6,13 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{
-    plan_api::{Answer, PlanApi, Session},
+    plan_api::PlanApi,
     plan_options::{PlanOptions, session_or_latest},
     project,
     settings::Location,
     terminal::{inert, print, remark},
 };
-use crate::session::PlanState;
+use crate::{api::SessionView, session::PlanState};
 
 const CLEAR_SCREEN: &str = "\x1b[2J\x1b[H";
 const POLL_PAUSE: Duration = Duration::from_millis(400);
@@ -20,7 +20,7 @@ const POLL_PAUSE: Duration = Duration::from_millis(400);
 const QUIET: Duration = Duration::from_secs(60);
 
 #[derive(Args)]
-pub(super) struct Show {
+pub(super) struct ShowArgs {
     /// An id or a name [default: this project's latest plan]
     session: Option<String>,
     /// Keep showing it as it changes. With no SESSION, follow to a newer plan
@@ -30,7 +30,7 @@ pub(super) struct Show {
     options: PlanOptions,
 }
 
-impl Show {
+impl ShowArgs {
     pub async fn run(self, location: &Location) -> Result<()> {
         let plans = self.options.open(location).await?;
         if self.watch {
@@ -42,7 +42,7 @@ impl Show {
 
     async fn watch(&self, plans: &PlanApi) -> Result<()> {
         let project = project::current()?;
-        let mut shown: Option<Session> = None;
+        let mut shown: Option<SessionView> = None;
         let mut is_waiting = false;
         loop {
             let next = match (&self.session, &shown) {
@@ -51,25 +51,25 @@ impl Show {
                 (None, shown) => to_follow(plans, &project, shown.as_ref()).await?,
             };
             match &next {
-                Some(next) if shown.as_ref().is_some_and(|shown| looks_the_same(shown, &next.read)) => {}
+                Some(next) if shown.as_ref().is_some_and(|shown| looks_the_same(shown, next)) => {}
                 Some(next) => self.draw(next, &project)?,
                 None if is_waiting => {}
                 None => remark("waiting for a plan; start an agent with `plantail run -- COMMAND`"),
             }
             is_waiting = next.is_none();
-            shown = next.map(|next| next.read);
+            shown = next;
             tokio::time::sleep(POLL_PAUSE).await;
         }
     }
 
-    fn draw(&self, answer: &Answer<Session>, project: &str) -> Result<()> {
+    fn draw(&self, session: &SessionView, project: &str) -> Result<()> {
         if !self.options.json && std::io::stdout().is_terminal() {
             print(CLEAR_SCREEN)?;
         }
-        if let Some(excuse) = project::excuse(&answer.read, project).filter(|_| self.session.is_none()) {
+        if let Some(excuse) = project::excuse(session, project).filter(|_| self.session.is_none()) {
             remark(&inert(&excuse));
         }
-        self.options.show(answer)
+        self.options.show(session)
     }
 }
 
@@ -77,27 +77,27 @@ impl Show {
 async fn to_follow(
     plans: &PlanApi,
     project: &str,
-    shown: Option<&Session>,
-) -> Result<Option<Answer<Session>>> {
+    shown: Option<&SessionView>,
+) -> Result<Option<SessionView>> {
     let Some(latest) = project::latest(plans, project, &PlanState::ALL).await? else { return Ok(None) };
     if let Some(shown) = shown.filter(|shown| shown.id != latest.id)
-        && let Some(answer) = plans.try_session(&shown.id).await?
-        && !gives_way(&answer.read, &latest, project)
+        && let Some(session) = plans.try_session(&shown.id).await?
+        && !gives_way(&session, &latest, project)
     {
-        return Ok(Some(answer));
+        return Ok(Some(session));
     }
     plans.try_session(&latest.id).await
 }
 
-fn gives_way(shown: &Session, latest: &Session, project: &str) -> bool {
-    let is_ours = |session: &Session| session.project.as_deref() == Some(project);
+fn gives_way(shown: &SessionView, latest: &SessionView, project: &str) -> bool {
+    let is_ours = |session: &SessionView| session.project.as_deref() == Some(project);
     latest.created_at > shown.created_at
         || (is_ours(latest) && !is_ours(shown))
         || matches!(shown.status, None | Some(PlanState::Finished))
-        || latest.active_at > shown.active_at + QUIET
+        || latest.active_at.since(shown.active_at) > QUIET
 }
 
-fn looks_the_same(before: &Session, after: &Session) -> bool {
+fn looks_the_same(before: &SessionView, after: &SessionView) -> bool {
     (&before.etag, &before.id, &before.name, &before.title, before.status)
         == (&after.etag, &after.id, &after.name, &after.title, after.status)
 }

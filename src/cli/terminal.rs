@@ -1,12 +1,16 @@
 //! Output for people. Colour is used only on a terminal, and text from a model or a user is made inert first.
 
-use std::{io::Write, time::SystemTime};
+use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
-use serde_json::Value;
+use serde::Serialize;
 
-use crate::plan::{Plan, Status};
+use crate::{
+    api::Timestamp,
+    plan::{Plan, Status},
+    store,
+};
 
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const DIM: Style = Style::new().dimmed();
@@ -21,9 +25,9 @@ pub(super) fn print(text: &str) -> Result<()> {
 }
 
 /// On one line. JSON lets DEL and the C1 controls stand as they are, and terminals obey them.
-pub(super) fn print_json(value: &Value) -> Result<()> {
+pub(super) fn print_json(value: &impl Serialize) -> Result<()> {
     let escape = |c: char| if is_active(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() };
-    print(&(value.to_string().chars().map(escape).collect::<String>() + "\n"))
+    print(&(serde_json::to_string(value)?.chars().map(escape).collect::<String>() + "\n"))
 }
 
 pub(super) fn complain(error: &anyhow::Error) {
@@ -88,8 +92,8 @@ pub(super) fn table<const N: usize>(header: [&str; N], rows: Vec<[String; N]>) -
     rows.iter().enumerate().map(line).collect()
 }
 
-pub(super) fn ago(at: SystemTime) -> String {
-    match at.elapsed().unwrap_or_default().as_secs() {
+pub(super) fn ago(at: Timestamp) -> String {
+    match Timestamp::new(store::now()).since(at).as_secs() {
         seconds @ ..60 => format!("{seconds}s ago"),
         seconds @ ..3600 => format!("{}m ago", seconds / 60),
         seconds @ ..86_400 => format!("{}h ago", seconds / 3600),

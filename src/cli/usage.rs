@@ -8,12 +8,15 @@ use super::{
     settings::Location,
     terminal::{DIM, inert, paint, print, print_json, table},
 };
-use crate::session::Billing;
+use crate::{
+    api::{GROUPINGS, UsageGroup},
+    session::Billing,
+};
 
 #[derive(Args)]
-pub(super) struct Usage {
+pub(super) struct UsageArgs {
     /// What each row is for
-    #[arg(long, default_value = "owner", value_parser = ["owner", "model", "day"])]
+    #[arg(long, default_value = "owner", value_parser = GROUPINGS)]
     by: String,
     /// How many days to add up [default: 30]
     #[arg(long, value_name = "N", conflicts_with = "from")]
@@ -28,22 +31,25 @@ pub(super) struct Usage {
     options: PlanOptions,
 }
 
-impl Usage {
+impl UsageArgs {
     pub async fn run(self, location: &Location) -> Result<()> {
         let heading = self.by.to_uppercase();
         let query = [("by", Some(self.by)), ("days", self.days), ("from", self.from), ("to", self.to)];
         let query = query.map(|(name, value)| (name, value.unwrap_or_default()));
-        let answer = self.options.open(location).await?.usage(&query).await?;
+        let report = self.options.open(location).await?.usage(&query).await?;
         if self.options.json {
-            return print_json(&answer.json);
+            return print_json(&report);
         }
-        let report = answer.read;
         let period = format!("from {} to {} (UTC)", inert(&report.from), inert(&report.to));
         if report.usage.is_empty() {
             return print(&format!("No usage {period}.\n"));
         }
-        let parts =
-            report.usage.iter().map(|part| row(part.name.as_deref().unwrap_or("(not known)"), part.billing));
+        let parts = report.usage.iter().map(|part| match &part.group {
+            UsageGroup::Owner(name) | UsageGroup::Model(Some(name)) | UsageGroup::Day(name) => {
+                row(name, part.billing)
+            }
+            UsageGroup::Model(None) => row("(not known)", part.billing),
+        });
         let header = [&*heading, "REQUESTS", "PROMPT", "CACHED", "COMPLETION", "ADDED", "ESTIMATED"];
         let legend = format!("Tokens {period}. ADDED is plantail's recitations and tool.");
         print(

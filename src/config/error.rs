@@ -1,15 +1,5 @@
 //! What can be wrong with the text of a setting.
 
-/// The configuration file is not TOML, or not our settings.
-#[derive(Debug, thiserror::Error)]
-#[error("line {line}: {explanation}")]
-pub struct ParseError {
-    /// Counts from 1.
-    pub line: usize,
-    /// The TOML parser's message, in plainer words and with any suggestion.
-    pub explanation: String,
-}
-
 /// A string is not the kind of value that its setting takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ValueError {

@@ -7,20 +7,9 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::{Config, error::ParseError};
-use crate::text;
+use super::Config;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
-/// serde speaks of Rust's types.
-const PLAINER: [(&str, &str); 7] = [
-    ("unknown field", "unknown key"),
-    ("unknown variant", "unknown value"),
-    ("missing field", "missing key"),
-    ("expected u32", "expected a whole number"),
-    ("expected u64", "expected a whole number"),
-    ("expected usize", "expected a whole number"),
-    ("expected a sequence", "expected a list, in [ ]"),
-];
 
 impl Config {
     pub fn read(path: &Path) -> Result<Self> {
@@ -40,15 +29,12 @@ impl Config {
     }
 
     /// The error gives the line's number but not its text, which may hold a secret.
-    pub(super) fn parse(text: &str) -> Result<Self, ParseError> {
+    pub(super) fn parse(text: &str) -> Result<Self> {
         toml::from_str(text).map_err(|error| {
             let before = text.bytes().take(error.span().unwrap_or_default().start);
             let index = before.filter(|byte| *byte == b'\n').count();
-            let message = PLAINER
-                .iter()
-                .fold(error.message().to_owned(), |message, (from, to)| message.replace(from, to));
             let hint = text.lines().nth(index).and_then(look_alike).unwrap_or_default();
-            ParseError { line: index + 1, explanation: with_suggestion(&message).unwrap_or(message) + &hint }
+            anyhow!("line {}: {}{hint}", index + 1, error.message())
         })
     }
 }
@@ -57,9 +43,9 @@ fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is over 4 MiB");
-    let decoded = text::decode(&bytes);
-    ensure!(!decoded.is_malformed, "it is not UTF-8 text");
-    Ok(decoded.text.into_owned())
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!is_malformed, "it is not UTF-8 text");
+    Ok(text.into_owned())
 }
 
 /// Text that is pasted from a page has spaces and quotes that only look like TOML's.
@@ -75,31 +61,4 @@ fn resolve(path: &Path, base: &Path) -> PathBuf {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => base.join(path),
     }
-}
-
-/// serde says "unknown key `a`, expected one of `b`, `c`".
-fn with_suggestion(message: &str) -> Option<String> {
-    if !message.starts_with("unknown") {
-        return None;
-    }
-    let (complaint, expected) = message.split_once(", expected")?;
-    let written = complaint.split('`').nth(1)?.to_lowercase();
-    if complaint.starts_with("unknown key")
-        && let Some(table) = table_of(&written)
-    {
-        return Some(format!("{complaint} here; it belongs {table}"));
-    }
-    let scored =
-        expected.split('`').skip(1).step_by(2).map(|known| (strsim::jaro_winkler(&written, known), known));
-    let (likeness, nearest) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
-    (likeness > 0.75).then(|| format!("{complaint}; did you mean `{nearest}`?"))
-}
-
-/// Where a real key that is in the wrong table should be.
-fn table_of(key: &str) -> Option<String> {
-    let defaults = serde_json::to_value(Config::default()).ok()?;
-    let table = defaults.as_object()?.iter().find(|(_, table)| table.get(key).is_some());
-    table
-        .map(|(name, _)| format!("under [{name}]"))
-        .or_else(|| defaults.get(key).map(|_| "above the first table".into()))
 }

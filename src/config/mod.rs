@@ -55,14 +55,14 @@ pub struct Config {
     pub allowed_hosts: Vec<String>,
     pub allowed_origins: Vec<String>,
     pub keeper: turn::Keeper,
-    pub tool: sections::Tool,
-    pub recitation: sections::Recitation,
-    pub stalled: sections::Stalled,
-    pub store: sections::Store,
+    pub tool: sections::ToolSection,
+    pub recitation: sections::RecitationSection,
+    pub stalled: sections::StalledSection,
+    pub store: sections::StoreSection,
     pub limits: Limits,
     pub upstreams: Vec<Upstream>,
     pub webhooks: Vec<Webhook>,
-    pub gateway: sections::Gateway,
+    pub gateway: sections::GatewaySection,
     pub tls: Option<sections::Tls>,
     pub log: Log,
     pub clients: Profiles,
@@ -182,7 +182,7 @@ impl Config {
         let running = running.clone();
         (self.listen, self.data_dir, self.plan_dir, self.log) =
             (running.listen, running.data_dir, running.plan_dir, running.log);
-        self.store = sections::Store { on_failure: self.store.on_failure, ..running.store };
+        self.store = sections::StoreSection { on_failure: self.store.on_failure, ..running.store };
         self.limits.connections = running.limits.connections;
         if self.tls.is_some() != running.tls.is_some() {
             self.tls = running.tls;

@@ -29,7 +29,7 @@ macro_rules! section {
     };
 }
 
-section!(Tool {
+section!(ToolSection {
     when: When = When::Auto,
     guard: Guard = Guard::Warn,
     native: Native = Native::Mirror,
@@ -40,7 +40,7 @@ section!(Tool {
     show_plan: bool = false,
 });
 
-section!(Recitation {
+section!(RecitationSection {
     enabled: bool = true,
     budget: usize = 256,
     context_budget: usize = 2048,
@@ -50,13 +50,13 @@ section!(Recitation {
     own_message: bool = false,
 });
 
-section!(Stalled {
+section!(StalledSection {
     #[serde(with = "duration")]
     after: Duration = Duration::from_mins(30),
     after_turns: u64 = 50,
 });
 
-section!(Store {
+section!(StoreSection {
     url: Option<Secret> = None,
     on_failure: OnFailure = OnFailure::Refuse,
     #[serde(with = "duration")]
@@ -96,7 +96,7 @@ section!(Limits {
     keeper_tokens: u64 = 1024,
 });
 
-section!(Gateway {
+section!(GatewaySection {
     allow: Vec<String> = vec!["GET /v1/models".into(), "GET /v1/models/*".into()],
     shared_ids: Vec<String> = Vec::new(),
 });

@@ -14,13 +14,13 @@ use crate::session::PlanState;
 pub struct Webhook {
     pub url: WebhookUrl,
     #[serde(default = "every_event")]
-    events: Vec<Event>,
+    events: Vec<WebhookEvent>,
     pub secret: Option<SigningKey>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Event {
+enum WebhookEvent {
     Finished,
     Blocked,
     Stalled,
@@ -40,17 +40,17 @@ as_string!(SigningKey);
 impl Webhook {
     /// A plan that enters one of these has an event.
     pub fn states(&self) -> Vec<PlanState> {
-        let state = |event: &Event| match event {
-            Event::Finished => PlanState::Finished,
-            Event::Blocked => PlanState::Blocked,
-            Event::Stalled => PlanState::Stalled,
+        let state = |event: &WebhookEvent| match event {
+            WebhookEvent::Finished => PlanState::Finished,
+            WebhookEvent::Blocked => PlanState::Blocked,
+            WebhookEvent::Stalled => PlanState::Stalled,
         };
         self.events.iter().map(state).collect()
     }
 }
 
-fn every_event() -> Vec<Event> {
-    vec![Event::Finished, Event::Blocked, Event::Stalled]
+fn every_event() -> Vec<WebhookEvent> {
+    vec![WebhookEvent::Finished, WebhookEvent::Blocked, WebhookEvent::Stalled]
 }
 
 impl WebhookUrl {

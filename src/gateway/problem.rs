@@ -15,7 +15,7 @@ pub struct Problem {
     pub code: Code,
     message: String,
     retry_after: Option<u64>,
-    allowed_methods: Option<&'static str>,
+    allowed_methods: Option<Box<str>>,
     /// For the log alone.
     asker: Option<Box<Asker>>,
 }
@@ -93,8 +93,8 @@ impl Problem {
         Self { retry_after: Some(seconds.max(1)), ..self }
     }
 
-    pub fn wrong_method(allowed: &'static str, message: impl Into<String>) -> Self {
-        Self { allowed_methods: Some(allowed), ..Code::MethodNotAllowed.because(message) }
+    pub fn wrong_method(allowed: &str, message: impl Into<String>) -> Self {
+        Self { allowed_methods: Some(allowed.into()), ..Code::MethodNotAllowed.because(message) }
     }
 
     pub fn of_key(mut self, id: Option<&str>) -> Self {
@@ -129,7 +129,8 @@ impl Problem {
     }
 
     pub fn into_response(self, api: Api) -> Response<Bytes> {
-        let Self { code, retry_after, allowed_methods, .. } = self;
+        let Self { code, retry_after, .. } = self;
+        let allowed = self.allowed_methods.as_deref().and_then(|methods| HeaderValue::from_str(methods).ok());
         let failure = self.into_failure();
         let mut response = Response::new(api.dialect().error_body(&failure).into());
         *response.status_mut() =
@@ -137,7 +138,7 @@ impl Problem {
         let headers = response.headers_mut();
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.extend(retry_after.map(|seconds| (header::RETRY_AFTER, seconds.into())));
-        headers.extend(allowed_methods.map(|methods| (header::ALLOW, HeaderValue::from_static(methods))));
+        headers.extend(allowed.map(|methods| (header::ALLOW, methods)));
         match code {
             Code::NoWebsocket => _ = headers.insert(header::UPGRADE, HeaderValue::from_static("HTTP/1.1")),
             Code::Unauthorized => {

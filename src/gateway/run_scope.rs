@@ -28,7 +28,7 @@ pub struct RunScope {
 
 /// A session that a turn of the run was in.
 #[derive(Clone, Copy)]
-pub struct Visit {
+pub struct VisitedSession {
     pub session: SessionId,
     /// A name's id is used again after a deletion, and this tells the two sessions apart.
     pub created_at: u64,
@@ -38,7 +38,7 @@ pub struct Visit {
 
 #[derive(Default)]
 struct Visits {
-    by_session: HashMap<(SessionId, u64), Visit>,
+    by_session: HashMap<(SessionId, u64), VisitedSession>,
     turns: u64,
 }
 
@@ -63,13 +63,15 @@ impl RunScope {
         if before.is_some() || by_session.len() < MAX_VISITS {
             *turns += 1;
             let had_plan = session.standing.revision.is_some() || before.is_some_and(|visit| visit.had_plan);
-            by_session
-                .insert((id, created_at), Visit { session: id, created_at, had_plan, last_turn: *turns });
+            by_session.insert(
+                (id, created_at),
+                VisitedSession { session: id, created_at, had_plan, last_turn: *turns },
+            );
         }
     }
 
     /// The latest first. `None` if there have been too many to remember.
-    pub fn visits(&self) -> Option<Vec<Visit>> {
+    pub fn visits(&self) -> Option<Vec<VisitedSession>> {
         let mut visits: Vec<_> = self.lock().by_session.values().copied().collect();
         visits.sort_by_key(|visit| std::cmp::Reverse(visit.last_turn));
         (visits.len() < MAX_VISITS).then_some(visits)

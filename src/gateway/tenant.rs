@@ -35,8 +35,8 @@ impl Tenant {
     }
 
     /// The tenant that a person has named. One that no request could be of is refused, or a plan would wait there for
-    /// nobody, unless an earlier release has let one be put there.
-    pub async fn named(store: &Store, name: &str) -> Result<Self, Problem> {
+    /// nobody.
+    pub fn named(store: &Store, name: &str) -> Result<Self, Problem> {
         let is_digit = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
         let is_possible = match name.split_once(':') {
             Some(("key", owner)) => check_owner(owner).is_ok_and(|checked| checked == owner),
@@ -44,7 +44,7 @@ impl Tenant {
             Some(("credential", hash)) => hash.len() == Self::CREDENTIAL_DIGITS && hash.bytes().all(is_digit),
             _ => [Self::SINGLE, Self::SEEDS, Self::ADMIN, Self::ANONYMOUS].contains(&name),
         };
-        if is_possible || store.count_sessions(name).await? > 0 {
+        if is_possible {
             return Ok(Self::new(store, name));
         }
         Err(Code::BadRequest.because(format!(

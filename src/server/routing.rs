@@ -115,7 +115,7 @@ impl Visit<'_> {
         if let Some(route) = path.strip_prefix("/plantail/api/") {
             let (feed, stopping) = (shared.feed.clone(), shared.stopping.clone());
             return Box::pin(
-                api::Call { proxy: proxy.clone(), settings, feed, stopping, request, peer }
+                api::HttpCall { proxy: proxy.clone(), settings, feed, stopping, request, peer }
                     .serve(caller, route, body),
             )
             .await;
@@ -153,7 +153,7 @@ impl Visit<'_> {
             "/healthz" => Ok(text(TEXT, "ok\n".into())),
             "/readyz" => Box::pin(self.check_readiness()).await.map(|()| text(TEXT, "ready\n".into())),
             "/metrics" => Box::pin(self.scrape()).await,
-            "/plantail/api/openapi.json" => Ok(text("application/json", api::OPENAPI.into())),
+            "/plantail/api/openapi.json" => Ok(text("application/json", api::OPENAPI.as_str().into())),
             "/" | "/plantail" => {
                 let mut response = text(TEXT, "The dashboard is at /plantail/\n".into());
                 *response.status_mut() = StatusCode::TEMPORARY_REDIRECT;

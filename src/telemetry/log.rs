@@ -25,16 +25,16 @@ const QUEUE: usize = 4096;
 const LINGER: Duration = Duration::from_millis(5);
 const FLUSH_TIME: Duration = Duration::from_secs(2);
 
-static ENTRIES: OnceLock<SyncSender<Entry>> = OnceLock::new();
+static ENTRIES: OnceLock<SyncSender<Queued>> = OnceLock::new();
 
-enum Entry {
+enum Queued {
     Line(Vec<u8>),
     /// Answered when all that came before it is written.
     Flush(SyncSender<()>),
 }
 
 /// Takes a line at a time, and never waits.
-struct Queue(&'static SyncSender<Entry>);
+struct Queue(&'static SyncSender<Queued>);
 
 /// Logs to `file`, or to standard error.
 pub fn start_logging(log: &Log, file: Option<File>) -> Result<()> {
@@ -61,7 +61,7 @@ pub fn flush_log() {
     let Some(entries) = ENTRIES.get() else { return };
     let (done, flushed) = sync_channel(1);
     // The queue may be full, and a send has no time limit.
-    if std::thread::Builder::new().spawn(move || entries.send(Entry::Flush(done))).is_ok() {
+    if std::thread::Builder::new().spawn(move || entries.send(Queued::Flush(done))).is_ok() {
         _ = flushed.recv_timeout(FLUSH_TIME);
     }
 }
@@ -69,21 +69,21 @@ pub fn flush_log() {
 pub fn level(log: &Log) -> Result<LevelFilter> {
     let expected =
         |_| anyhow!("the log level (log.level) is {:?}; use off, error, warn, info or debug", log.level);
-    log.level.trim_start_matches("plantail=").parse().map_err(expected)
+    log.level.parse().map_err(expected)
 }
 
-fn write_all(queued: &Receiver<Entry>, mut out: impl Write) {
+fn write_all(queued: &Receiver<Queued>, mut out: impl Write) {
     let dropped = &metrics().dropped_log_lines;
     let mut told = 0;
     for first in queued {
-        if matches!(first, Entry::Line(_)) {
+        if matches!(first, Queued::Line(_)) {
             std::thread::sleep(LINGER);
         }
         let (mut lines, mut waiting) = (Vec::new(), Vec::new());
         for entry in [first].into_iter().chain(queued.try_iter().take(QUEUE)) {
             match entry {
-                Entry::Line(line) => lines.push(line),
-                Entry::Flush(done) => waiting.push(done),
+                Queued::Line(line) => lines.push(line),
+                Queued::Flush(done) => waiting.push(done),
             }
         }
         if out.write_all(&lines.concat()).is_err() {
@@ -100,7 +100,7 @@ fn write_all(queued: &Receiver<Entry>, mut out: impl Write) {
 
 impl Write for Queue {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        if self.0.try_send(Entry::Line(line.to_vec())).is_err() {
+        if self.0.try_send(Queued::Line(line.to_vec())).is_err() {
             metrics().dropped_log_lines.inc();
         }
         Ok(line.len())

@@ -17,27 +17,27 @@ use crate::session::{Billing, PlanState};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-type Labels<const N: usize> = [(&'static str, &'static str); N];
-type Times = Family<Labels<1>, Histogram, fn() -> Histogram>;
+type LabelPairs<const N: usize> = [(&'static str, &'static str); N];
+type Times = Family<LabelPairs<1>, Histogram, fn() -> Histogram>;
 
 pub struct Metrics {
     registry: Registry,
-    turns: Family<Labels<2>, Counter>,
-    rounds: Family<Labels<1>, Counter>,
-    fallbacks: Family<Labels<1>, Counter>,
-    steps_down: Family<Labels<2>, Counter>,
-    recognised: Family<Labels<1>, Counter>,
-    tokens: Family<Labels<1>, Counter>,
+    turns: Family<LabelPairs<2>, Counter>,
+    rounds: Family<LabelPairs<1>, Counter>,
+    fallbacks: Family<LabelPairs<1>, Counter>,
+    steps_down: Family<LabelPairs<2>, Counter>,
+    recognised: Family<LabelPairs<1>, Counter>,
+    tokens: Family<LabelPairs<1>, Counter>,
     estimated_tokens: Counter,
     recited_tokens: Counter,
     tool_tokens: Counter,
-    plans: Family<Labels<1>, Gauge>,
-    webhook_attempts: Family<Labels<1>, Counter>,
+    plans: Family<LabelPairs<1>, Gauge>,
+    webhook_attempts: Family<LabelPairs<1>, Counter>,
     pub(super) dropped_log_lines: Counter,
     added_latency: Times,
     store_time: Times,
     store_errors: Counter,
-    errors: Family<Labels<1>, Counter>,
+    errors: Family<LabelPairs<1>, Counter>,
     pub keeper_failures: Counter,
     pub connections: Gauge,
     pub buffered_bytes: Gauge,
@@ -159,8 +159,6 @@ impl Metrics {
             return (OPEN_METRICS, out);
         }
         _ = prometheus_text::encode(&mut out, &self.registry);
-        // There it is a comment, which scripts have looked for.
-        _ = text::encode_eof(&mut out);
         (prometheus_text::CONTENT_TYPE, out)
     }
 }

@@ -7,7 +7,7 @@ use http::{Request, header};
 use serde_json::json;
 
 use crate::{
-    api::views,
+    api::{SessionView, Timestamp, WebhookBody},
     config::{SigningKey, Webhook},
     plan::{Item, Plan, Status},
     session::{Id, PlanState, Stalling},
@@ -21,19 +21,17 @@ const MAX_QUOTED_ITEMS: usize = 5;
 /// `overview` has the plan as it was at the event.
 pub(super) fn body(delivery: &Delivery, overview: &Overview, stalling: Stalling) -> String {
     let state = delivery.state;
-    let mut session = views::session(overview, stalling);
-    session["status"] = state.name().into();
-    let title =
-        ["title", "name", "id"].into_iter().find_map(|label| session[label].as_str()).unwrap_or_default();
-    let owner = session["owner"].as_str().map(|owner| format!(" of {}", quoted(owner))).unwrap_or_default();
+    let session = SessionView { status: Some(state), ..SessionView::new(overview, stalling) };
+    let title = session.title.as_ref().or(session.name.as_ref()).unwrap_or(&session.id);
+    let owner = session.owner.as_ref().map(|owner| format!(" of {}", quoted(owner))).unwrap_or_default();
     let text = format!(
         "The plan {}{owner} is {}. {}",
         quoted(title),
         state.name(),
         details(state, overview.current())
     );
-    let (kind, at) = (format!("plan.{}", state.name()), views::time(delivery.event.micros()));
-    json!({"type": kind, "event": state, "timestamp": at, "text": text, "session": session}).to_string()
+    let (r#type, timestamp) = (format!("plan.{}", state.name()), Timestamp::new(delivery.event.micros()));
+    json!(WebhookBody { r#type, event: state, timestamp, text, session }).to_string()
 }
 
 pub(super) fn request(webhook: &Webhook, event: Id, body: String) -> Result<Request<Bytes>, http::Error> {

@@ -42,7 +42,7 @@ pub async fn register(store: &Store, config: &Config) -> store::Result<()> {
 
 /// Once `closing` is cancelled, it sends what the last turns have left, and ends.
 pub async fn run(proxy: Arc<Proxy>, closing: CancellationToken) {
-    let mut senders = Senders::default();
+    let mut couriers = Couriers::default();
     while timeout(PERIOD, closing.cancelled()).await.is_err() {
         let settings = proxy.settings.load_full();
         let config = &settings.config;
@@ -50,21 +50,21 @@ pub async fn run(proxy: Arc<Proxy>, closing: CancellationToken) {
             // Every other user of the store reports its failure.
             _ = proxy.store.note_stalls(config.stalling()).await;
         }
-        senders.start(&proxy);
+        couriers.start(&proxy);
     }
-    _ = timeout(LAST_START, senders.finish()).await;
-    senders.start(&proxy);
-    senders.finish().await;
+    _ = timeout(LAST_START, couriers.finish()).await;
+    couriers.start(&proxy);
+    couriers.finish().await;
 }
 
 /// At most one task for each webhook, so that its events go in order and a slow one holds up no other.
 #[derive(Default)]
-struct Senders {
+struct Couriers {
     tasks: JoinSet<()>,
     busy: HashMap<String, Arc<Mutex<()>>>,
 }
 
-impl Senders {
+impl Couriers {
     fn start(&mut self, proxy: &Proxy) {
         while self.tasks.try_join_next().is_some() {}
         let settings = proxy.settings.load_full();
@@ -73,10 +73,10 @@ impl Senders {
             else {
                 continue;
             };
-            let sender =
-                Sender { store: proxy.store.clone(), settings: settings.clone(), webhook: webhook.clone() };
+            let courier =
+                Courier { store: proxy.store.clone(), settings: settings.clone(), webhook: webhook.clone() };
             self.tasks.spawn(async move {
-                _ = sender.send_due().await;
+                _ = courier.send_due().await;
                 drop(alone);
             });
         }
@@ -87,13 +87,13 @@ impl Senders {
     }
 }
 
-struct Sender {
+struct Courier {
     store: Arc<Store>,
     settings: Arc<Settings>,
     webhook: Webhook,
 }
 
-impl Sender {
+impl Courier {
     /// It begins nothing after two periods, so that neither a reload nor a shutdown waits for a long queue.
     async fn send_due(&self) -> store::Result<()> {
         let (started, url) = (Instant::now(), self.webhook.url.reveal());

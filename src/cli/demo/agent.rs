@@ -8,36 +8,36 @@ use serde_json::{Value, json};
 
 use crate::server::Server;
 
-pub(super) struct Agent<'s> {
+pub(super) struct DemoAgent<'s> {
     server: &'s Server,
     messages: Vec<Value>,
 }
 
 /// One reply of the model.
-pub(super) struct Step {
+pub(super) struct DemoStep {
     pub text: String,
     /// As `tool: input`.
     pub call: Option<String>,
 }
 
-impl<'s> Agent<'s> {
+impl<'s> DemoAgent<'s> {
     pub fn new(server: &'s Server, task: &str) -> Self {
         Self { server, messages: vec![json!({"role": "user", "content": task})] }
     }
 
-    pub async fn step(&mut self) -> Result<Step> {
+    pub async fn step(&mut self) -> Result<DemoStep> {
         let tool =
             |name| json!({"type": "function", "function": {"name": name, "parameters": {"type": "object"}}});
         let reply = self.ask(json!({"model": "scripted", "messages": self.messages, "tools": [tool("shell"), tool("delegate")]})).await?;
         let call = &reply["tool_calls"][0];
         let text = reply["content"].as_str().unwrap_or_default().to_owned();
         self.messages.push(reply.clone());
-        let Some(name) = call["function"]["name"].as_str() else { return Ok(Step { text, call: None }) };
+        let Some(name) = call["function"]["name"].as_str() else { return Ok(DemoStep { text, call: None }) };
         let arguments: Value =
             serde_json::from_str(call["function"]["arguments"].as_str().unwrap_or_default())?;
         self.messages.push(json!({"role": "tool", "tool_call_id": call["id"], "content": "ok"}));
         let input = arguments["input"].as_str().unwrap_or_default();
-        Ok(Step { text, call: Some(format!("{name}: {input}")) })
+        Ok(DemoStep { text, call: Some(format!("{name}: {input}")) })
     }
 
     /// Replaces the whole history with the model's summary of it.

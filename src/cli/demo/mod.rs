@@ -13,7 +13,7 @@ use anyhow::Result;
 use clap::Args;
 
 use self::{
-    agent::{Agent, Step},
+    agent::{DemoAgent, DemoStep},
     model::Model,
 };
 use super::{
@@ -30,7 +30,7 @@ const MAX_STEPS: usize = 16;
 const COMPACT_AFTER: usize = 3;
 
 #[derive(Args)]
-pub(super) struct Demo {
+pub(super) struct DemoArgs {
     /// The address to listen on [default: a free loopback port]
     #[arg(long, value_name = "ADDRESS", value_parser = socket_address)]
     listen: Option<SocketAddr>,
@@ -42,7 +42,7 @@ pub(super) struct Demo {
     exit: bool,
 }
 
-impl Demo {
+impl DemoArgs {
     pub async fn run(self) -> Result<()> {
         let stays = self.stay || (!self.exit && std::io::stdout().is_terminal());
         let (mut signals, data_dir, model) =
@@ -76,7 +76,7 @@ impl Demo {
 }
 
 async fn play(server: &Server, model: &Model, pause: Duration) -> Result<()> {
-    let mut agent = Agent::new(server, model::TASK);
+    let mut agent = DemoAgent::new(server, model::TASK);
     print(&format!("\n{} {}\n", paint(BOLD, "user "), model::TASK))?;
     for step in 0..MAX_STEPS {
         tokio::time::sleep(pause).await;
@@ -87,7 +87,7 @@ async fn play(server: &Server, model: &Model, pause: Duration) -> Result<()> {
                 paint(BUSY, "The agent compacts its context to a summary that leaves the plan out.")
             ))?;
         }
-        let Step { text, call } = agent.step().await?;
+        let DemoStep { text, call } = agent.step().await?;
         let ending = model.ending.borrow().clone();
         if let Some(at) = ending.rfind("<plan-status>") {
             let indented: String = ending[at..].lines().map(|line| format!("      {line}\n")).collect();
@@ -101,7 +101,7 @@ async fn play(server: &Server, model: &Model, pause: Duration) -> Result<()> {
         let Some(call) = call else { break };
         print(&format!("{} {call}\n", paint(BOLD, "agent")))?;
         if let Some(task) = call.strip_prefix("delegate: ") {
-            let mut helper = Agent::new(server, task);
+            let mut helper = DemoAgent::new(server, task);
             for _ in 0..MAX_STEPS {
                 tokio::time::sleep(pause).await;
                 if helper.step().await?.call.is_none() {

@@ -2,8 +2,6 @@
 
 mod terms;
 
-use std::time::{Duration, UNIX_EPOCH};
-
 use anyhow::{Result, bail, ensure};
 use clap::{Subcommand, value_parser};
 use serde_json::{Value, json};
@@ -14,7 +12,7 @@ use super::{
     terminal::{ago, inert, print, print_json, table},
 };
 use crate::{
-    api::views,
+    api::Timestamp,
     gateway,
     store::{Key, KeyUsage, Store},
 };
@@ -160,9 +158,9 @@ fn as_json((key, usage): &(Key, KeyUsage)) -> Value {
     json!({
         "id": key.id,
         "owner": key.owner,
-        "created_at": views::time(key.created_at),
-        "revoked_at": key.revoked_at.map(views::time),
-        "expires_at": key.expires_at.map(views::time),
+        "created_at": Timestamp::new(key.created_at),
+        "revoked_at": key.revoked_at.map(Timestamp::new),
+        "expires_at": key.expires_at.map(Timestamp::new),
         "metrics_only": key.is_for_metrics,
         "limits": key.limits,
         "usage": usage,
@@ -172,7 +170,7 @@ fn as_json((key, usage): &(Key, KeyUsage)) -> Value {
 fn as_row((key, usage): &(Key, KeyUsage)) -> [String; 9] {
     let limit = |limit: Option<u64>| limit.map_or("-".into(), |limit| limit.to_string());
     let state = match key.revoked_at {
-        Some(at) => format!("revoked {}", ago(UNIX_EPOCH + Duration::from_micros(at))),
+        Some(at) => format!("revoked {}", ago(Timestamp::new(at))),
         None if key.has_expired() => "expired".into(),
         None if key.is_for_metrics => "metrics only".into(),
         None => "active".into(),
@@ -186,6 +184,6 @@ fn as_row((key, usage): &(Key, KeyUsage)) -> [String; 9] {
         limit(key.limits.tokens_per_day),
         usage.turns.to_string(),
         usage.tokens().to_string(),
-        key.expires_at.map(views::time).unwrap_or_default(),
+        key.expires_at.map(|at| Timestamp::new(at).to_string()).unwrap_or_default(),
     ]
 }

@@ -3,7 +3,7 @@
 use clap::Args;
 
 use crate::{
-    api::views,
+    api::Timestamp,
     store::{self, Key},
 };
 
@@ -11,10 +11,10 @@ use crate::{
 #[derive(Args, Default, PartialEq)]
 pub struct Terms {
     /// Counted by each replica
-    #[arg(long, alias = "rpm", value_name = "N|none", value_parser = limit)]
+    #[arg(long, value_name = "N|none", value_parser = limit)]
     requests_per_minute: Option<Bound>,
     /// Counted by each replica
-    #[arg(long, alias = "concurrent", value_name = "N|none", value_parser = limit)]
+    #[arg(long, value_name = "N|none", value_parser = limit)]
     concurrent_turns: Option<Bound>,
     /// Prompt and completion tokens on all replicas, renewed at midnight UTC
     #[arg(long, value_name = "N|none", value_parser = limit)]
@@ -55,7 +55,7 @@ fn expiry(text: &str) -> Result<Bound, &'static str> {
     }
     let time = humantime::parse_duration(text).ok().and_then(|time| u64::try_from(time.as_micros()).ok());
     let at = time.map(|time| store::now().saturating_add(time));
-    match at.or_else(|| views::parse_time(text)).or_else(|| views::parse_time(&format!("{text}T00:00:00Z"))) {
+    match at.or_else(|| Timestamp::parse(text).or(Timestamp::start_of(text)).map(Timestamp::micros)) {
         Some(at) if at > store::now() => Ok(Bound(Some(at))),
         Some(_) => Err("that time has passed; to stop a key now, revoke it"),
         None => Err("expected a time such as 90d, a day such as 2027-01-31, or never"),

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::{
     cli::settings::{unless_empty, variable_text},
     config::{BaseUrl, Config},
-    gateway::is_gateway_key,
+    gateway::{Code, is_gateway_key},
     transport::upstream::Client,
 };
 
@@ -55,7 +55,7 @@ impl GatewayOption {
 }
 
 impl Gateway {
-    /// A refusal has the same words as it would have in this process.
+    /// A refusal has the same words as it would have in this process, and "not found" the same code.
     pub(super) async fn send(&self, mut request: Request<Bytes>) -> Result<Response<Bytes>> {
         let origin = &self.origin;
         *request.uri_mut() = format!("{origin}/plantail/api{}", request.uri()).parse()?;
@@ -74,6 +74,9 @@ impl Gateway {
         }
         let error = &serde_json::from_slice::<Value>(&body).unwrap_or_default()["error"];
         match error["message"].as_str().and_then(|message| message.strip_prefix("plantail: ")) {
+            Some(message) if error["code"] == Code::NotFound.name() => {
+                Err(Code::NotFound.because(message).into())
+            }
             Some(message) => bail!("{message}"),
             None => bail!("{origin} answers {}, and not as a plantail does; check --server", head.status),
         }

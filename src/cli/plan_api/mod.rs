@@ -1,32 +1,27 @@
 //! The plan API, as the commands use it: over HTTP with `--server`, and otherwise in this process, on the store.
 
 mod gateway;
-mod shapes;
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use bytes::Bytes;
-use http::{Method, Request, Response, header, request::Builder};
+use http::{HeaderName, Method, Request, Response, request::Builder};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde::{Deserialize, de::DeserializeOwned};
 
-pub use self::{
-    gateway::{Gateway, GatewayOption, KEY_VARIABLES},
-    shapes::{Answer, Revision, Session, Usage},
-};
+pub use self::gateway::{Gateway, GatewayOption, KEY_VARIABLES};
 use super::settings::variable_text;
 use crate::{
-    api::{LabelChanges, Query, Routes, Scope, ScopedPlans, not_found},
+    api::{ApiCall, LabelChanges, Query, RevisionView, Scope, SessionView, UsageReport},
     config::Config,
-    gateway::PROJECT_HEADER,
+    gateway::{Code, PROJECT_HEADER, Problem},
     store::{self, Filter, Store},
     transport::body::Reservation,
 };
 
-/// For the lists that are read up to an entry, and not up to a number.
-const PAGE: u64 = 100;
+/// A list is often wanted only up to an early entry, so its pages start at this size, and grow.
+const FIRST_PAGE: u64 = 100;
 const MAX_PAGES: usize = 1000;
 
 #[derive(Clone)]
@@ -42,12 +37,12 @@ enum Way {
     Gateway(Arc<Gateway>),
 }
 
-/// What has to be true of a session for a write to apply.
-#[derive(Clone, Copy)]
-pub enum Expecting<'e> {
-    Anything,
-    NoSession,
-    Etag(&'e str),
+/// A page of a list, or several joined.
+#[derive(Deserialize)]
+pub struct Page<T> {
+    #[serde(rename = "sessions", alias = "revisions")]
+    pub items: Vec<T>,
+    pub next: Option<String>,
 }
 
 impl PlanApi {
@@ -63,130 +58,111 @@ impl PlanApi {
         Self { tenant, ..self }
     }
 
-    pub async fn sessions(&self, filter: &Filter, limit: u64) -> Result<Answer<Vec<Session>>> {
+    pub async fn sessions(&self, filter: &Filter, limit: u64) -> Result<Page<SessionView>> {
         let states: Vec<_> = filter.states.iter().map(|state| state.name()).collect();
         let query = [
             ("q", filter.text.clone().unwrap_or_default()),
             ("status", states.join(",")),
             ("project", filter.project.clone().unwrap_or_default()),
         ];
-        self.list("/sessions", "sessions", &query, limit).await
+        self.list("/sessions", &query, limit, |_| true).await
     }
 
-    pub async fn revisions(&self, session: &str, limit: u64) -> Result<Answer<Vec<Revision>>> {
-        self.list(&path_of(session, "/revisions"), "revisions", &[], limit).await
+    pub async fn revisions(&self, session: &str, limit: u64) -> Result<Page<RevisionView>> {
+        self.list(&path_of(session, "/revisions"), &[], limit, |_| true).await
     }
 
     /// The most recently active sessions, for as long as they are wanted.
-    pub async fn sessions_while(&self, is_wanted: impl Fn(&Session) -> bool) -> Result<Vec<Session>> {
-        self.list_while("/sessions", "sessions", is_wanted).await
+    pub async fn sessions_while(&self, is_wanted: impl Fn(&SessionView) -> bool) -> Result<Vec<SessionView>> {
+        Ok(self.list("/sessions", &[], u64::MAX, is_wanted).await?.items)
     }
 
     /// The newest revisions, for as long as they are wanted.
     pub async fn revisions_while(
         &self,
         session: &str,
-        is_wanted: impl Fn(&Revision) -> bool,
-    ) -> Result<Vec<Revision>> {
-        self.list_while(&path_of(session, "/revisions"), "revisions", is_wanted).await
+        is_wanted: impl Fn(&RevisionView) -> bool,
+    ) -> Result<Vec<RevisionView>> {
+        Ok(self.list(&path_of(session, "/revisions"), &[], u64::MAX, is_wanted).await?.items)
     }
 
-    pub async fn try_session(&self, session: &str) -> Result<Option<Answer<Session>>> {
-        let request = self.request(Method::GET, &path_of(session, ""), &[]);
-        self.try_send(request.body(Bytes::new())?).await?.as_ref().map(read).transpose()
+    pub async fn session(&self, session: &str) -> Result<SessionView> {
+        self.get(&path_of(session, ""), &[]).await
     }
 
-    pub async fn session(&self, session: &str) -> Result<Answer<Session>> {
-        Ok(self.try_session(session).await?.ok_or_else(not_found)?)
+    /// `None` if there is no such session.
+    pub async fn try_session(&self, session: &str) -> Result<Option<SessionView>> {
+        match self.session(session).await {
+            Err(error) if error.downcast_ref().is_some_and(|it: &Problem| it.code == Code::NotFound) => {
+                // A wrong path in --server has the same code, and then this is not found either.
+                if let Way::Gateway(_) = self.way {
+                    self.send(self.request(Method::GET, "/access", &[]), Bytes::new()).await?;
+                }
+                Ok(None)
+            }
+            found => found.map(Some),
+        }
     }
 
-    /// Replaces the plan with a todo.md. A new session gets `project`.
+    /// Replaces the plan with a todo.md. `precondition` is a header such as `If-Match`. A new session gets `project`.
     pub async fn write(
         &self,
         session: &str,
         text: Bytes,
-        expecting: Expecting<'_>,
+        precondition: Option<(HeaderName, &str)>,
         project: &str,
     ) -> Result<()> {
-        let request =
-            self.request(Method::PUT, &path_of(session, "/todo.md"), &[]).header(PROJECT_HEADER, project);
-        let request = match expecting {
-            Expecting::Anything => request,
-            Expecting::NoSession => request.header(header::IF_NONE_MATCH, "*"),
-            Expecting::Etag(etag) => request.header(header::IF_MATCH, etag),
-        };
-        self.send(request, text).await.map(drop)
+        let mut request = self.request(Method::PUT, &path_of(session, "/todo.md"), &[]);
+        if let Some((name, value)) = precondition {
+            request = request.header(name, value);
+        }
+        self.send(request.header(PROJECT_HEADER, project), text).await.map(drop)
     }
 
-    pub async fn relabel(&self, session: &str, changes: &LabelChanges) -> Result<Answer<Session>> {
+    pub async fn relabel(&self, session: &str, changes: &LabelChanges) -> Result<SessionView> {
         let request = self.request(Method::PATCH, &path_of(session, ""), &[]);
         read(&self.send(request, serde_json::to_vec(changes)?.into()).await?)
     }
 
-    pub async fn restore(&self, session: &str, revision: u64) -> Result<Answer<Session>> {
-        let request =
-            self.request(Method::POST, &path_of(session, &format!("/revisions/{revision}/restore")), &[]);
-        read(&self.send(request, Bytes::new()).await?)
+    pub async fn restore(&self, session: &str, revision: u64) -> Result<SessionView> {
+        let path = path_of(session, &format!("/revisions/{revision}/restore"));
+        read(&self.send(self.request(Method::POST, &path, &[]), Bytes::new()).await?)
     }
 
     pub async fn delete(&self, session: &str) -> Result<()> {
         self.send(self.request(Method::DELETE, &path_of(session, ""), &[]), Bytes::new()).await.map(drop)
     }
 
-    pub async fn usage(&self, query: &[(&str, String)]) -> Result<Answer<Usage>> {
-        read(&self.send(self.request(Method::GET, "/usage", query), Bytes::new()).await?)
+    pub async fn usage(&self, query: &[(&str, String)]) -> Result<UsageReport> {
+        self.get("/usage", query).await
     }
 
-    /// As many pages as `limit` takes, joined into one.
+    /// Joins pages until it has `limit` items, or meets one that is not wanted.
     async fn list<T: DeserializeOwned>(
         &self,
         path: &str,
-        name: &str,
         query: &[(&str, String)],
         limit: u64,
-    ) -> Result<Answer<Vec<T>>> {
-        let (mut items, mut next) = (Vec::new(), Value::Null);
-        while let wanted @ 1.. = limit.saturating_sub(items.len() as u64) {
-            let mut page = self.page(path, query, wanted, &next).await?;
-            items.append(page.get_mut(name).and_then(Value::as_array_mut).context(UNREADABLE)?);
-            let previous = std::mem::replace(&mut next, page["next"].take());
-            if next.is_null() || next == previous {
-                break;
-            }
-        }
-        let read = items.iter().map(T::deserialize).collect::<Result<_, _>>().context(UNREADABLE)?;
-        Ok(Answer { read, json: json!({name: items, "next": next}) })
-    }
-
-    async fn list_while<T: DeserializeOwned>(
-        &self,
-        path: &str,
-        name: &str,
         is_wanted: impl Fn(&T) -> bool,
-    ) -> Result<Vec<T>> {
-        let (mut wanted, mut next) = (Vec::new(), Value::Null);
+    ) -> Result<Page<T>> {
+        let (mut items, mut cursor) = (Vec::new(), None);
         for _ in 0..MAX_PAGES {
-            let mut page = self.page(path, &[], PAGE, &next).await?;
-            page.get(name).context(UNREADABLE)?;
-            for entry in serde_json::from_value::<Vec<T>>(page[name].take()).context(UNREADABLE)? {
-                if !is_wanted(&entry) {
-                    return Ok(wanted);
-                }
-                wanted.push(entry);
-            }
-            next = page["next"].take();
-            if next.is_null() {
-                return Ok(wanted);
+            let so_far = items.len() as u64;
+            let size = (limit - so_far).min(FIRST_PAGE.max(so_far));
+            let place = [("limit", size.to_string()), ("cursor", cursor.clone().unwrap_or_default())];
+            let page: Page<T> = self.get(path, &[query, &place].concat()).await?;
+            let is_last = page.next.is_none() || page.next == cursor || !page.items.iter().all(&is_wanted);
+            items.extend(page.items.into_iter().take_while(&is_wanted));
+            cursor = page.next;
+            if is_last || items.len() as u64 >= limit {
+                return Ok(Page { items, next: cursor });
             }
         }
-        bail!("there are more than {MAX_PAGES} pages of {name} to read")
+        bail!("there are more than {MAX_PAGES} pages to read")
     }
 
-    async fn page(&self, path: &str, query: &[(&str, String)], limit: u64, cursor: &Value) -> Result<Value> {
-        let place =
-            [("limit", limit.to_string()), ("cursor", cursor.as_str().unwrap_or_default().to_owned())];
-        let request = self.request(Method::GET, path, &[query, &place].concat());
-        Ok(read::<serde::de::IgnoredAny>(&self.send(request, Bytes::new()).await?)?.json)
+    async fn get<T: DeserializeOwned>(&self, path: &str, query: &[(&str, String)]) -> Result<T> {
+        read(&self.send(self.request(Method::GET, path, query), Bytes::new()).await?)
     }
 
     fn request(&self, method: Method, path: &str, query: &[(&str, String)]) -> Builder {
@@ -196,18 +172,9 @@ impl PlanApi {
     }
 
     async fn send(&self, request: Builder, body: Bytes) -> Result<Response<Bytes>> {
-        Ok(self.try_send(request.body(body)?).await?.ok_or_else(not_found)?)
-    }
-
-    /// `None` if there is no such session.
-    async fn try_send(&self, request: Request<Bytes>) -> Result<Option<Response<Bytes>>> {
-        let answer = match &self.way {
-            Way::Store(store, config) => answer_here(store, config, request).await,
-            Way::Gateway(gateway) => gateway.send(request).await,
-        };
-        match answer {
-            Err(error) if error.to_string() == not_found().to_string() => Ok(None),
-            answer => answer.map(Some),
+        match &self.way {
+            Way::Store(store, config) => answer_here(store, config, request.body(body)?).await,
+            Way::Gateway(gateway) => gateway.send(request.body(body)?).await,
         }
     }
 }
@@ -219,12 +186,11 @@ async fn answer_here(
 ) -> Result<Response<Bytes>> {
     let (request, body) = request.into_parts();
     let query = Query::parse(request.uri.query())?;
-    let scope = Scope::of_admin(store, config, query.tenant.as_deref()).await?;
     let person = variable_text("USER").or(variable_text("USERNAME"));
-    let plans = ScopedPlans::new(store.clone(), config, scope, person);
-    let routes = Routes { plans: &plans, quota: None, request: &request, query, body };
+    let scope = Scope::of_admin(store, config, query.tenant.as_deref(), person).await?;
+    let call = ApiCall { scope, quota: None, request: &request, query, body };
     let asked_at = store::now();
-    let answer = routes.answer(request.uri.path(), &mut Reservation::unlimited()).await?;
+    let answer = call.answer(request.uri.path(), &mut Reservation::unlimited()).await?;
     if request.method == Method::DELETE && !store.has_erased_since(asked_at).await {
         eprintln!(
             "The text is still in the store's files, which are busy. The next sweep of `serve` or `run` erases it."
@@ -239,11 +205,9 @@ async fn answer_here(
     Ok(answer)
 }
 
-const UNREADABLE: &str = "the server's answer is not that of this plantail's plan API";
-
-fn read<T: DeserializeOwned>(response: &Response<Bytes>) -> Result<Answer<T>> {
-    let json: Value = serde_json::from_slice(response.body()).context(UNREADABLE)?;
-    Ok(Answer { read: T::deserialize(&json).context(UNREADABLE)?, json })
+fn read<T: DeserializeOwned>(response: &Response<Bytes>) -> Result<T> {
+    serde_json::from_slice(response.body())
+        .context("the server's answer is not that of this plantail's plan API")
 }
 
 fn path_of(session: &str, rest: &str) -> String {

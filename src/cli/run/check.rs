@@ -4,12 +4,10 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::outcome::{Outcome, Outset};
+use super::outcome::{Outset, RunOutcome};
 use crate::{
-    cli::{
-        plan_api::{PlanApi, Revision, Session},
-        terminal::inert,
-    },
+    api::{RevisionView, SessionView},
+    cli::{plan_api::PlanApi, terminal::inert},
     plan::{DroppedWork, Item, Status},
 };
 
@@ -21,7 +19,7 @@ pub(super) struct Findings {
 }
 
 impl Findings {
-    pub async fn of(plans: &PlanApi, outset: &Outset, outcome: &Outcome) -> Result<Self> {
+    pub async fn of(plans: &PlanApi, outset: &Outset, outcome: &RunOutcome) -> Result<Self> {
         let mut this = Self::default();
         let planned: Vec<_> = outcome.sessions.iter().filter(|session| session.revision > 0).collect();
         for session in &planned {
@@ -81,18 +79,18 @@ impl Findings {
 }
 
 /// Some clients go on under a new name, as after a compaction. The plan that they leave behind is an old copy.
-fn goes_on_in(session: &Session, fork: &Session) -> bool {
+fn goes_on_in(session: &SessionView, fork: &SessionView) -> bool {
     fork.origin.as_ref() == Some(&session.id)
         && fork.parent == session.parent
         && session.active_at <= fork.created_at
 }
 
 /// What `revisions`, the newest first, have dropped for good: it was not ticked later, nor brought back to stay.
-fn dropped_work(session: &Session, revisions: Vec<Revision>) -> Vec<DroppedWork> {
+fn dropped_work(session: &SessionView, revisions: Vec<RevisionView>) -> Vec<DroppedWork> {
     let kept = session.todos.items.iter().filter(|item| item.status != Status::Cancelled);
     let kept: HashSet<_> = kept.map(|item| &item.content).collect();
     let (mut made_good, mut dropped) = (HashSet::new(), Vec::new());
-    for Revision { changes, dropped_work, .. } in revisions {
+    for RevisionView { changes, dropped_work, .. } in revisions {
         dropped.extend(dropped_work.into_iter().rev().filter(|work| !made_good.contains(&work.content)));
         made_good.extend(changes.ticked);
         made_good.extend(changes.added.into_iter().filter(|text| kept.contains(text)));

@@ -8,13 +8,13 @@ use tokio::process::Child;
 
 use crate::cli::signals::{Signal, Signals};
 
-pub(super) struct Ending {
+pub(super) struct ChildExit {
     pub status: ExitStatus,
     /// A signal came to us, or ended it.
     pub was_interrupted: bool,
 }
 
-pub(super) async fn wait(mut child: Child, signals: &mut Signals) -> std::io::Result<Ending> {
+pub(super) async fn wait(mut child: Child, signals: &mut Signals) -> std::io::Result<ChildExit> {
     let mut was_signalled = false;
     loop {
         tokio::select! {
@@ -25,7 +25,7 @@ pub(super) async fn wait(mut child: Child, signals: &mut Signals) -> std::io::Re
             }
             status = child.wait() => {
                 let status = status?;
-                return Ok(Ending { status, was_interrupted: was_signalled || status.code().is_none() });
+                return Ok(ChildExit { status, was_interrupted: was_signalled || status.code().is_none() });
             }
         }
     }

@@ -3,9 +3,9 @@
 use std::{ffi::OsString, path::Path};
 
 use super::agents::Agent;
-use crate::cli::{
-    plan_api::Session,
-    terminal::{inert, shortened},
+use crate::{
+    api::SessionView,
+    cli::terminal::{inert, shortened},
 };
 
 const SUGGESTED_ADDRESS: &str = "127.0.0.1:8787";
@@ -28,8 +28,8 @@ pub(super) fn no_plan(reason: Option<String>) -> String {
 }
 
 /// `project` is the one that `--continue` would look in.
-pub(super) fn progress(session: &Session, project: &str, command: &[OsString]) -> String {
-    let summary = session.todos.summary();
+pub(super) fn progress(session: &SessionView, project: &str, command: &[OsString]) -> String {
+    let summary = session.summary;
     let done = format!("{} of {} done", summary.completed, summary.total);
     let name = inert(&shell_words::quote(session.name.as_ref().unwrap_or(&session.id)));
     let Some(next) = session.todos.current_item() else {

@@ -6,11 +6,12 @@ use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use clap::Args;
 
-use super::place::{Place, Through};
+use super::place::{RunProxy, Through};
 use crate::{
+    api::SessionView,
     cli::{
         edit::read_plan_file,
-        plan_api::{Expecting, PlanApi, Session},
+        plan_api::PlanApi,
         project,
         terminal::{inert, shortened},
     },
@@ -44,7 +45,7 @@ pub(super) struct JobOptions {
 }
 
 /// A session that is settled before the agent starts.
-pub(super) struct Job {
+pub(super) struct SettledSession {
     /// Its name, or its id.
     pub name: String,
     plans: PlanApi,
@@ -65,7 +66,12 @@ impl JobOptions {
     }
 
     /// `None` if the agent's conversations are to be told apart as usual.
-    pub async fn begin(&self, place: &Place, project: &str, plan: Option<Bytes>) -> Result<Option<Job>> {
+    pub async fn begin(
+        &self,
+        place: &RunProxy,
+        project: &str,
+        plan: Option<Bytes>,
+    ) -> Result<Option<SettledSession>> {
         // A gateway learns the project only from a session that is made beforehand.
         let is_on_gateway = matches!(place.through, Through::Gateway(_));
         let mut remarks = Vec::new();
@@ -86,21 +92,25 @@ impl JobOptions {
             remarks.push(announce_new(&plans, &name).await?);
         }
         if let Some(text) = plan.or((is_new && is_on_gateway).then(Bytes::new)) {
-            let written = plans.write(&name, text, Expecting::Anything, project).await;
+            let written = plans.write(&name, text, None, project).await;
             written.context("cannot start from that plan")?;
         }
-        Ok(Some(Job { name, plans, remarks: remarks.iter().map(|remark| inert(remark)).collect() }))
+        Ok(Some(SettledSession {
+            name,
+            plans,
+            remarks: remarks.iter().map(|remark| inert(remark)).collect(),
+        }))
     }
 }
 
-impl Job {
-    pub async fn session(&self) -> Result<Option<Session>> {
-        Ok(self.plans.try_session(&self.name).await?.map(|answer| answer.read))
+impl SettledSession {
+    pub async fn session(&self) -> Result<Option<SessionView>> {
+        self.plans.try_session(&self.name).await
     }
 }
 
 /// Whether items are open, and one has been closed since `before`.
-pub(super) fn is_worth_repeating(before: Option<&Session>, after: Option<&Session>) -> bool {
+pub(super) fn is_worth_repeating(before: Option<&SessionView>, after: Option<&SessionView>) -> bool {
     let [before, after] = [before, after].map(|session| session.map_or(Plan::NONE, |session| &session.todos));
     let was_closed =
         |content: &str| before.items.iter().any(|old| !old.status.is_open() && old.content == content);
@@ -108,20 +118,20 @@ pub(super) fn is_worth_repeating(before: Option<&Session>, after: Option<&Sessio
     has_closed_one && after.open_items().next().is_some()
 }
 
-async fn latest_unfinished(place: &Place, project: &str, remarks: &mut Vec<String>) -> Result<String> {
+async fn latest_unfinished(place: &RunProxy, project: &str, remarks: &mut Vec<String>) -> Result<String> {
     let recent = project::recent(&place.plans, project, &PlanState::UNFINISHED).await?;
     let Some(latest) = recent.into_iter().find(|session| session.parent.is_none() && place.reaches(session))
     else {
         remarks.push(format!("{} has no unfinished plan, so this run starts one", project::short(project)));
         return Ok(project::new_name(project));
     };
-    let (title, summary) = (shortened(&latest.title.unwrap_or_default(), 50), latest.todos.summary());
+    let (title, summary) = (shortened(&latest.title.unwrap_or_default(), 50), latest.summary);
     remarks.push(format!("going on with \"{title}\", {} of {} done", summary.completed, summary.total));
     Ok(latest.id)
 }
 
 async fn announce_new(plans: &PlanApi, name: &str) -> Result<String> {
-    let known = plans.sessions(&Filter::default(), RECENT_NAMES).await?.read;
+    let known = plans.sessions(&Filter::default(), RECENT_NAMES).await?.items;
     let likeness =
         |other: &str| strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
     let names = known.into_iter().filter_map(|session| session.name).map(|other| (likeness(&other), other));

@@ -21,18 +21,19 @@ use self::{
     agents::Agent,
     check::Findings,
     detour::Detour,
-    job::{Job, JobOptions},
-    outcome::{Outcome, Outset},
-    place::{Place, Through},
+    job::{JobOptions, SettledSession},
+    outcome::{Outset, RunOutcome},
+    place::{RunProxy, Through},
 };
 use super::{
-    plan_api::{GatewayOption, Session},
+    plan_api::GatewayOption,
     project,
     settings::{Location, Overrides},
     signals::Signals,
     terminal,
 };
 use crate::{
+    api::SessionView,
     config::{Config, Tenancy},
     owner_only,
     proxy::Traffic,
@@ -46,7 +47,7 @@ const SHUTDOWN_TIME: Duration = Duration::from_secs(10);
 const IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 #[derive(Args)]
-pub(super) struct Run {
+pub(super) struct RunArgs {
     #[command(flatten)]
     job: JobOptions,
     /// Say nothing but errors, and what --check finds
@@ -61,7 +62,7 @@ pub(super) struct Run {
     command: Vec<OsString>,
 }
 
-impl Run {
+impl RunArgs {
     pub async fn run(self, location: &Location) -> Result<ExitCode> {
         let project = project::current()?;
         let mut config = self.config(location, &project)?;
@@ -75,15 +76,15 @@ impl Run {
         // The terminal is the agent's.
         telemetry::start_logging(&config.log, Some(log_file(&config)?))?;
 
-        let place = Place::open(config, gateway).await?;
+        let place = RunProxy::open(config, gateway).await?;
         let job = self.job.begin(&place, &project, plan).await?;
         job.iter().flat_map(|job| &job.remarks).for_each(|remark| self.say(remark));
         let outset = Outset::read(&place, job.as_ref()).await?;
         place.settle(job.as_ref().map(|job| job.name.clone()));
         let mut command = self.command(&place, job.as_ref(), &detour)?;
         let code = match self.play(&mut command, job.as_ref(), outset.session.clone()).await? {
-            Played::Ended(code) => code,
-            Played::NotStarted(code) => return Ok(code),
+            CommandEnd::Ended(code) => code,
+            CommandEnd::NotStarted(code) => return Ok(code),
         };
 
         let plans = place.plans.clone();
@@ -93,7 +94,7 @@ impl Run {
         };
         place.close().await;
         let traffic = proxy.as_ref().map(|proxy| &proxy.traffic);
-        let outcome = match Outcome::read(&plans, proxy.as_deref(), &outset).await {
+        let outcome = match RunOutcome::read(&plans, proxy.as_deref(), &outset).await {
             Ok(outcome) => outcome,
             Err(error) if self.job.check => return Err(error.context("the plan cannot be checked")),
             Err(error) => {
@@ -122,7 +123,7 @@ impl Run {
         Ok(config)
     }
 
-    fn command(&self, place: &Place, job: Option<&Job>, detour: &Detour) -> Result<Command> {
+    fn command(&self, place: &RunProxy, job: Option<&SettledSession>, detour: &Detour) -> Result<Command> {
         let mut base = place.origin();
         if let Some(job) = job {
             base += &format!("/s/{}", utf8_percent_encode(&job.name, IN_SEGMENT));
@@ -138,9 +139,9 @@ impl Run {
     async fn play(
         &self,
         command: &mut Command,
-        job: Option<&Job>,
-        mut before: Option<Session>,
-    ) -> Result<Played> {
+        job: Option<&SettledSession>,
+        mut before: Option<SessionView>,
+    ) -> Result<CommandEnd> {
         let mut signals = Signals::listen_as_parent()?;
         let mut repeats = 0;
         loop {
@@ -149,10 +150,10 @@ impl Run {
                 Err(error) => {
                     terminal::complain(&anyhow!("cannot run {}: {error}", self.command[0].display()));
                     let code = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
-                    return Ok(Played::NotStarted(code.into()));
+                    return Ok(CommandEnd::NotStarted(code.into()));
                 }
             };
-            let ended = Played::Ended(child::exit_code(ending.status));
+            let ended = CommandEnd::Ended(child::exit_code(ending.status));
             if repeats == self.job.repeat || ending.was_interrupted {
                 return Ok(ended);
             }
@@ -170,7 +171,7 @@ impl Run {
     }
 
     /// `traffic` is that of our own proxy.
-    fn farewell(&self, traffic: Option<&Traffic>, outcome: &Outcome, project: &str) -> String {
+    fn farewell(&self, traffic: Option<&Traffic>, outcome: &RunOutcome, project: &str) -> String {
         match (traffic, outcome.main_plan()) {
             (Some(traffic), _) if !traffic.has_requests() => farewell::not_connected(&self.command),
             (None, _) if !outcome.has_turns => "no turn came to the gateway under this run's session".into(),
@@ -187,12 +188,12 @@ impl Run {
     }
 }
 
-enum Played {
+enum CommandEnd {
     Ended(ExitCode),
     NotStarted(ExitCode),
 }
 
-async fn session_of(job: Option<&Job>) -> Result<Option<Session>> {
+async fn session_of(job: Option<&SettledSession>) -> Result<Option<SessionView>> {
     match job {
         Some(job) => job.session().await,
         None => Ok(None),

@@ -1,15 +1,14 @@
 //! Which plans a run has worked on, and how they stand at its end.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
-
 use anyhow::{Context, Result};
 
 use super::{
-    job::Job,
-    place::{Place, Through},
+    job::SettledSession,
+    place::{RunProxy, Through},
 };
 use crate::{
-    cli::plan_api::{PlanApi, Revision, Session},
+    api::{RevisionView, SessionView, Timestamp},
+    cli::plan_api::PlanApi,
     proxy::Proxy,
     store::{self, Filter},
 };
@@ -17,24 +16,24 @@ use crate::{
 /// How things stood before the command started.
 pub(super) struct Outset {
     /// The run's own session, if it has one and that was there.
-    pub session: Option<Session>,
+    pub session: Option<SessionView>,
     /// The number of that session's newest revision.
     last_revision: u64,
     /// By the clock of whoever keeps the plans.
-    time: SystemTime,
+    time: Timestamp,
 }
 
 #[derive(Default)]
-pub(super) struct Outcome {
+pub(super) struct RunOutcome {
     /// The run's own session, and then those that its turns were in, the latest first.
-    pub sessions: Vec<Session>,
+    pub sessions: Vec<SessionView>,
     /// The ids of those whose plan is no longer there.
     pub gone: Vec<String>,
     pub has_turns: bool,
 }
 
 impl Outset {
-    pub async fn read(place: &Place, job: Option<&Job>) -> Result<Self> {
+    pub async fn read(place: &RunProxy, job: Option<&SettledSession>) -> Result<Self> {
         let session = match (job, &place.through) {
             // In a store with gateway keys, several owners may have the name. The agent's key says which.
             (Some(job), Through::Own(_)) => job.session().await.unwrap_or_default(),
@@ -42,29 +41,29 @@ impl Outset {
             (None, _) => None,
         };
         let newest = match &session {
-            Some(session) => place.plans.revisions(&session.id, 1).await?.read.pop(),
+            Some(session) => place.plans.revisions(&session.id, 1).await?.items.pop(),
             None => None,
         };
         let time = match &place.through {
-            Through::Own(_) => as_in_api(store::now()),
+            Through::Own(_) => Timestamp::new(store::now()),
             Through::Gateway(_) => {
-                let latest = place.plans.sessions(&Filter::default(), 1).await?.read.pop();
-                latest.map_or(UNIX_EPOCH, |latest| latest.active_at)
+                let latest = place.plans.sessions(&Filter::default(), 1).await?.items.pop();
+                latest.map(|latest| latest.active_at).unwrap_or_default()
             }
         };
         Ok(Self { session, last_revision: newest.map_or(0, |newest| newest.revision), time })
     }
 
     /// The revisions of `session` that were made since, the newest first.
-    pub async fn revisions_since(&self, plans: &PlanApi, session: &Session) -> Result<Vec<Revision>> {
+    pub async fn revisions_since(&self, plans: &PlanApi, session: &SessionView) -> Result<Vec<RevisionView>> {
         let is_own = self.session.as_ref().is_some_and(|own| is_same(own, session));
         let is_new =
-            |it: &Revision| if is_own { it.revision > self.last_revision } else { it.at >= self.time };
+            |it: &RevisionView| if is_own { it.revision > self.last_revision } else { it.at >= self.time };
         plans.revisions_while(&session.id, is_new).await
     }
 }
 
-impl Outcome {
+impl RunOutcome {
     /// `proxy` is the run's own, unless it went through a gateway.
     pub async fn read(plans: &PlanApi, proxy: Option<&Proxy>, outset: &Outset) -> Result<Self> {
         let mut this = Self::default();
@@ -79,7 +78,7 @@ impl Outcome {
     }
 
     /// The plan that a person would go on with.
-    pub fn main_plan(&self) -> Option<&Session> {
+    pub fn main_plan(&self) -> Option<&SessionView> {
         self.sessions.iter().find(|session| session.parent.is_none() && !session.todos.items.is_empty())
     }
 
@@ -88,7 +87,7 @@ impl Outcome {
         let own = self.sessions.first().map(|own| (own.id.clone(), own.created_at, own.revision > 0));
         let visits = proxy.run.as_ref().and_then(|run| run.visits());
         for visit in visits.context("the run had too many conversations to keep track of")? {
-            let (id, created_at) = (visit.session.to_string(), as_in_api(visit.created_at));
+            let (id, created_at) = (visit.session.to_string(), Timestamp::new(visit.created_at));
             if own != Some((id.clone(), created_at, true)) {
                 self.add(plans, &id, created_at, visit.had_plan).await?;
             }
@@ -104,15 +103,15 @@ impl Outcome {
             self.sessions.extend(active.extract_if(.., |session| session.parent.as_ref() == Some(&parent)));
             looked_at += 1;
         }
-        let rounds = |own: Option<&Session>| own.map(|own| (own.usage.turns, own.usage.rounds));
+        let rounds = |own: Option<&SessionView>| own.map(|own| (own.usage.turns, own.usage.rounds));
         self.has_turns =
             self.sessions.len() > 1 || rounds(outset.session.as_ref()) != rounds(self.sessions.first());
         Ok(())
     }
 
     /// A session that is not there need not have been deleted: one with no plan may never have been stored.
-    async fn add(&mut self, plans: &PlanApi, id: &str, created_at: SystemTime, had_plan: bool) -> Result<()> {
-        let found = plans.try_session(id).await?.map(|answer| answer.read);
+    async fn add(&mut self, plans: &PlanApi, id: &str, created_at: Timestamp, had_plan: bool) -> Result<()> {
+        let found = plans.try_session(id).await?;
         match found.filter(|found| found.created_at == created_at && (found.revision > 0 || !had_plan)) {
             Some(session) => self.sessions.push(session),
             None if had_plan && !self.gone.iter().any(|gone| gone == id) => self.gone.push(id.to_owned()),
@@ -122,11 +121,6 @@ impl Outcome {
     }
 }
 
-fn is_same(one: &Session, other: &Session) -> bool {
+fn is_same(one: &SessionView, other: &SessionView) -> bool {
     one.id == other.id && one.created_at == other.created_at
-}
-
-/// The plan API gives times to the millisecond.
-fn as_in_api(micros: u64) -> SystemTime {
-    UNIX_EPOCH + Duration::from_millis(micros / 1000)
 }

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::{
-    cli::plan_api::{Gateway, PlanApi, Session},
+    api::SessionView,
+    cli::plan_api::{Gateway, PlanApi},
     config::{Config, Host, Vendor},
     gateway::Tenant,
     server::Server,
     wire::Api,
 };
 
-pub(super) struct Place {
+pub(super) struct RunProxy {
     pub through: Through,
     /// Every plan that the user can see.
     pub plans: PlanApi,
@@ -23,7 +24,7 @@ pub(super) enum Through {
     Gateway(Arc<Gateway>),
 }
 
-impl Place {
+impl RunProxy {
     pub async fn open(config: Config, gateway: Option<Gateway>) -> Result<Self> {
         if let Some(gateway) = gateway.map(Arc::new) {
             return Ok(Self {
@@ -79,7 +80,7 @@ impl Place {
     }
 
     /// Whether its agent could take `session` over. One that was made through `serve` may be another tenant's.
-    pub fn reaches(&self, session: &Session) -> bool {
+    pub fn reaches(&self, session: &SessionView) -> bool {
         matches!(self.through, Through::Gateway(_))
             || [Tenant::SINGLE, Tenant::SEEDS].contains(&&*session.tenant)
     }

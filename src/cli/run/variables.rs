@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow};
 use tokio::process::Command;
 
-use super::place::{Place, Through};
+use super::place::{RunProxy, Through};
 use crate::{
     cli::{plan_api::KEY_VARIABLES, settings::variable_text},
     config::{BaseUrl, Host, VENDORS, Vendor},
@@ -29,7 +29,7 @@ pub(super) fn found_urls() -> Result<Vec<(&'static Vendor, BaseUrl)>> {
     Ok(found)
 }
 
-pub(super) fn point_at(place: &Place, base: &str, command: &mut Command) {
+pub(super) fn point_at(place: &RunProxy, base: &str, command: &mut Command) {
     for vendor in VENDORS {
         let current = first_set(vendor).map(|(_, value)| value);
         let is_understood = match &current {

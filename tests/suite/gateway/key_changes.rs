@@ -7,7 +7,8 @@ use crate::support::*;
 async fn a_changed_limit_holds_from_the_next_request() {
     clear_of_midnight().await;
     let (rig, operator) = gateway("").await;
-    let mut agent = keyed(rig.agent(Api::Chat, true), &operator.add_key(&["alice", "--rpm", "1"]).await);
+    let mut agent =
+        keyed(rig.agent(Api::Chat, true), &operator.add_key(&["alice", "--requests-per-minute", "1"]).await);
     let set = async |flag, value| operator.ok(&["keys", "set", "alice", flag, value]).await;
     agent.say("Go", [work().usage(100, 10)]).await;
     refused(&agent, 429, "plantail_rate_limit").await;
@@ -27,7 +28,10 @@ async fn a_changed_limit_holds_from_the_next_request() {
     let limits = json!({"requests_per_minute": 100, "concurrent_turns": 1, "tokens_per_day": null});
     assert_eq!(operator.keys().await[0]["limits"], limits);
     operator.run(&["keys", "set", "alice"]).await.assert_refused("give a limit");
-    operator.run(&["keys", "set", "bob", "--rpm", "1"]).await.assert_refused("no key has that id or owner");
+    operator
+        .run(&["keys", "set", "bob", "--requests-per-minute", "1"])
+        .await
+        .assert_refused("no key has that id or owner");
 }
 
 #[tokio::test]
@@ -103,11 +107,6 @@ async fn a_tenant_that_no_key_could_be_of_is_refused_by_name() {
     }
     operator.run(&["sessions", "--tenant", "alice"]).await.assert_refused("\"alice\"");
     assert_eq!(put("key:alice").await.status, 201);
-
-    // An earlier release took any name, and what it stored has to stay within reach.
-    let store = rusqlite::Connection::open(rig.proxy.data_dir().join("plantail.db")).unwrap();
-    store.execute("UPDATE sessions SET tenant = 'alice'", []).unwrap();
-    rig.proxy.admin("GET", "/sessions/job?tenant=alice").send().await.ok();
 }
 
 #[tokio::test]

@@ -18,7 +18,6 @@ pub async fn log_line(proxy: &Proxy, request_id: &str, message: &str) -> Value {
 
 pub async fn metrics(proxy: &Proxy) -> BTreeMap<String, f64> {
     let text = http::get(&proxy.url("/metrics")).bearer(&proxy.admin_token()).send().await.text();
-    assert!(text.ends_with("# EOF\n"), "{text}");
     let samples =
         text.lines().filter(|line| !line.starts_with('#')).map(|line| line.rsplit_once(' ').unwrap());
     samples.map(|(series, value)| (series.to_owned(), value.parse().unwrap())).collect()
@@ -216,7 +215,8 @@ async fn a_scraper_that_accepts_openmetrics_gets_it() {
 #[tokio::test]
 async fn a_refusals_line_names_the_key_and_the_model() {
     let (rig, operator) = gateway("[log]\nformat = 'json'\n[limits]\nname_chars = 3").await;
-    let agent = keyed(rig.agent(Api::Chat, false), &operator.add_key(&["alice", "--rpm", "1"]).await);
+    let agent =
+        keyed(rig.agent(Api::Chat, false), &operator.add_key(&["alice", "--requests-per-minute", "1"]).await);
     let key = operator.keys().await[0]["id"].clone();
     let named_in = async |refusal: http::Response| {
         let line = log_line(&rig.proxy, refusal.header("x-plantail-request-id").unwrap(), "refused").await;

@@ -163,7 +163,7 @@ async fn a_webhook_that_cannot_work_is_refused_by_its_cause() {
     let hook = "[[webhooks]]\nurl = 'http://127.0.0.1:9/PRIVATE'\n";
     for (config, reason) in [
         ("[[webhooks]]\nurl = 'hooks.example/PRIVATE'".to_owned(), "begins with https://"),
-        (format!("{hook}events = ['finish']"), "did you mean `finished`"),
+        (format!("{hook}events = ['finish']"), "expected one of `finished`"),
         (format!("{hook}events = []"), "has no events"),
         (format!("{hook}secret = 'PRIVATE words'"), "whsec_ and base64"),
         (hook.repeat(2), "two webhooks"),

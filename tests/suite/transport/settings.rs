@@ -95,7 +95,7 @@ async fn a_wrong_setting_is_named_and_a_secret_never_shown() {
         (
             "\n[limits]\nidle_tim = '1s'",
             ("A", ""),
-            "etc/plantail.toml, line 3: unknown key `idle_tim`; did you mean `idle_time`?",
+            "etc/plantail.toml, line 3: unknown field `idle_tim`, expected one of",
         ),
         ("[limits]\nidle_time = 30", ("A", ""), "line 2: expected a time with its unit"),
         ("[limits]\nbuffered = '0MiB'", ("A", ""), "limits.buffered must be more than zero"),

@@ -17,16 +17,19 @@ pub struct Write {
 }
 
 /// An item as it was written, before defaults.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct Draft {
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("type" = ["string", "number", "null"]))]
     pub id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(required, length(min = 1), extend("type" = ["string", "number"]))]
     pub content: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<Status>,
     /// An empty note removes the item's note.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("type" = ["string", "number", "null"]))]
     pub note: Option<String>,
 }
 

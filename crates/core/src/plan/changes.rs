@@ -8,7 +8,7 @@ use super::{
 };
 
 /// The texts of the items that a write touched, by what happened to them.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct Changes {
     pub added: Vec<String>,

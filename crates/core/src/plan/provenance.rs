@@ -43,7 +43,7 @@ pub struct Provenance {
 }
 
 /// An item that a model's write removed with its work not done.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct DroppedWork {
     pub content: String,
     /// It was not that model's own.

@@ -41,7 +41,8 @@ pub struct Standing {
 }
 
 /// Totals as the upstream bills them, hidden rounds included.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "Usage")]
 #[serde(default)]
 pub struct Billing {
     pub turns: u64,

@@ -44,8 +44,10 @@ pub use self::{
 };
 use crate::plan::tool::Wording;
 
-/// To add an API, add it here. The compiler then asks for its dialect, and for how its upstream is called.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::VariantArray)]
+// To add an API, add it here. The compiler then asks for its dialect, and for how its upstream is called.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::VariantArray, schemars::JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Api {
     Chat,

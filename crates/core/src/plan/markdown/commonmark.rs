@@ -12,7 +12,7 @@ const PLAIN: &str = "x";
 const NAMED: [&str; 6] = ["&", "<", ">", "\"", "'", "\u{a0}"];
 
 /// Lines that hold no items, whatever they look like.
-pub struct Block {
+pub struct CodeOrComment {
     pub is_comment: bool,
     /// Indexes, from 0.
     pub lines: Range<usize>,
@@ -20,7 +20,7 @@ pub struct Block {
 }
 
 /// A part of one line.
-pub enum Piece<'s> {
+pub enum Inline<'s> {
     /// With any escape undone.
     Text(String),
     Comment {
@@ -30,7 +30,7 @@ pub enum Piece<'s> {
 }
 
 /// The code blocks and comments among lines that have lost their margins, so that no indentation ends one.
-pub fn blocks<'s>(lines: impl Iterator<Item = &'s str>) -> Vec<Block> {
+pub fn blocks<'s>(lines: impl Iterator<Item = &'s str>) -> Vec<CodeOrComment> {
     let mut masked = String::new();
     let mut starts = Vec::new();
     for line in lines {
@@ -54,7 +54,7 @@ pub fn blocks<'s>(lines: impl Iterator<Item = &'s str>) -> Vec<Block> {
     Parser::new(&masked)
         .into_offset_iter()
         .filter(|(event, _)| matches!(event, Event::Start(Tag::CodeBlock(_) | Tag::HtmlBlock)))
-        .map(|(event, range)| Block {
+        .map(|(event, range)| CodeOrComment {
             is_comment: event == Event::Start(Tag::HtmlBlock),
             lines: line_at(range.start)..line_at(range.end),
             is_closed: range.end < masked.len(),
@@ -74,13 +74,13 @@ pub fn id_in(comment: &str) -> Option<&str> {
 /// Removes comments and undoes escapes: `2 \* *a* &lt; <!-- b -->` gives `2 * *a* < `.
 pub fn unescape(line: &str) -> String {
     let text = |piece| match piece {
-        Piece::Text(text) => Some(text),
-        Piece::Comment { .. } => None,
+        Inline::Text(text) => Some(text),
+        Inline::Comment { .. } => None,
     };
     pieces(line).into_iter().filter_map(text).collect()
 }
 
-pub fn pieces(line: &str) -> Vec<Piece<'_>> {
+pub fn pieces(line: &str) -> Vec<Inline<'_>> {
     // Emphasis, links and tags stay as typed, so that `__init__.py` and `Vec<T>` reach the model whole.
     let is_masked = |at: usize, c| "*_[]<".contains(c) && !line[at..].starts_with("<!--");
     let mut masked = PLAIN.to_owned();
@@ -93,10 +93,10 @@ pub fn pieces(line: &str) -> Vec<Piece<'_>> {
         pieces.push(match event {
             Event::InlineHtml(_) => {
                 let inside = typed.get("<!--".len()..typed.len() - "-->".len());
-                Piece::Comment { inside: inside.unwrap_or_default(), range }
+                Inline::Comment { inside: inside.unwrap_or_default(), range }
             }
-            Event::Text(text) if *text != masked[found] => Piece::Text(referenced(typed, &text).into()),
-            Event::Text(_) | Event::Code(_) => Piece::Text(typed.into()),
+            Event::Text(text) if *text != masked[found] => Inline::Text(referenced(typed, &text).into()),
+            Event::Text(_) | Event::Code(_) => Inline::Text(typed.into()),
             _ => continue,
         });
     }

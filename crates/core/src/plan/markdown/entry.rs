@@ -4,16 +4,16 @@ use std::collections::HashSet;
 
 use super::{
     commonmark::unescape,
-    error::{Fault, MarkdownError},
+    error::{MarkdownError, MarkdownFault},
     label::Label,
-    line::{Line, Mark},
+    line::{BoxMark, LineStart},
 };
 use crate::plan::{Draft, Status};
 
 /// An entry of a list, with or without a box.
-pub struct Entry<'s> {
+pub struct ListEntry<'s> {
     /// Its first line, and the number of that.
-    pub line: Line<'s>,
+    pub line: LineStart<'s>,
     pub number: usize,
     pub parent: Option<usize>,
     /// The index of the first entry of its list.
@@ -28,7 +28,7 @@ pub struct Entry<'s> {
 /// `dash` is what `[-]` means in this file, if that is known.
 /// `if_none` is the error for a file without entries that is not an empty plan.
 pub fn drafts(
-    entries: Vec<Entry<'_>>,
+    entries: Vec<ListEntry<'_>>,
     dash: Option<Status>,
     if_none: Option<MarkdownError>,
 ) -> Result<Vec<Draft>, MarkdownError> {
@@ -42,7 +42,7 @@ pub fn drafts(
         let is_detail = !entry.has_box() && owner.is_some_and(|owner| is_closed[owner]);
         if checklists.contains(&entry.list) && !is_detail {
             if let Some(letter) = entry.line.label_letter() {
-                return Err(Fault::UnknownMark(letter).at(entry.number));
+                return Err(MarkdownFault::UnknownMark(letter).at(entry.number));
             }
             owner = Some(items.len());
             is_closed.push(entry.draft(dash)?.status.is_some_and(|status| !status.is_open()));
@@ -51,9 +51,9 @@ pub fn drafts(
             let bullet = entry.line.lead();
             items[owner].note += &format!("\n{bullet}{}{}", unescape(&entry.source), entry.note);
         } else if entry.line.has_stray_box() {
-            return Err(Fault::StrayBox.at(entry.number));
+            return Err(MarkdownFault::StrayBox.at(entry.number));
         } else {
-            skipped.get_or_insert(Fault::NoBoxes.at(entry.number));
+            skipped.get_or_insert(MarkdownFault::NoBoxes.at(entry.number));
         }
         owners.push(owner);
     }
@@ -62,9 +62,9 @@ pub fn drafts(
     for item in items {
         match item.draft(dash)? {
             draft if draft.content.is_some() => drafts.push(draft),
-            draft if draft.note.is_some() => return Err(Fault::NoteWithoutText.at(item.number)),
+            draft if draft.note.is_some() => return Err(MarkdownFault::NoteWithoutText.at(item.number)),
             // Editors leave an empty box after the last item.
-            _ => _ = skipped.get_or_insert(Fault::NoText.at(item.number)),
+            _ => _ = skipped.get_or_insert(MarkdownFault::NoText.at(item.number)),
         }
     }
     match skipped.or(if_none) {
@@ -73,7 +73,7 @@ pub fn drafts(
     }
 }
 
-impl Entry<'_> {
+impl ListEntry<'_> {
     pub fn has_box(&self) -> bool {
         self.line.mark.is_some()
     }
@@ -82,12 +82,12 @@ impl Entry<'_> {
         let Label { content, id, status } = Label::read(&self.source);
         let filled = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
         let status = match self.line.mark {
-            Some(Mark::Dash) => {
+            Some(BoxMark::Dash) => {
                 let said = status.filter(|status| matches!(status, Status::InProgress | Status::Cancelled));
-                said.or(dash).ok_or(Fault::UnclearDash.at(self.number))?
+                said.or(dash).ok_or(MarkdownFault::UnclearDash.at(self.number))?
             }
             // A mark in the box is the likelier edit, so it beats a tag that was left in place.
-            Some(Mark::Status(mark)) if mark != Status::Pending => mark,
+            Some(BoxMark::Status(mark)) if mark != Status::Pending => mark,
             _ => status.unwrap_or_default(),
         };
         let ending = if self.line.is_optional { " (optional)" } else { "" };
@@ -96,7 +96,7 @@ impl Entry<'_> {
     }
 }
 
-fn checklists(entries: &[Entry<'_>]) -> HashSet<usize> {
+fn checklists(entries: &[ListEntry<'_>]) -> HashSet<usize> {
     let mut lists = HashSet::new();
     for boxed in entries.iter().filter(|entry| entry.has_box()) {
         let mut next = Some(boxed);

@@ -7,15 +7,17 @@ const HOW: &str = "write each item on its own line, as `- [ ] text`";
 pub struct MarkdownError {
     /// Counts from 1.
     line: usize,
-    fault: Fault,
+    fault: MarkdownFault,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Fault {
+pub enum MarkdownFault {
     #[error("this is not UTF-8 or UTF-16; save the file as UTF-8 text")]
     NotText,
     #[error("this has a NUL byte; save the file as UTF-8 text")]
     NulByte,
+    #[error("this has a terminal's escape code; save the text without colours")]
+    TerminalCode,
     #[error("the file has more than {0} line breaks and punctuation marks")]
     TooMuchMarkup(usize),
     #[error("the file has more than {0} list items")]
@@ -45,7 +47,7 @@ pub enum Fault {
     NoteWithoutText,
 }
 
-impl Fault {
+impl MarkdownFault {
     pub fn at(self, line: usize) -> MarkdownError {
         MarkdownError { line, fault: self }
     }

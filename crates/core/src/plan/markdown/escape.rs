@@ -2,7 +2,7 @@
 
 use super::{
     label::split_tag,
-    line::{Line, is_unprintable},
+    line::{LineStart, is_unprintable},
 };
 
 /// Longer than any character's name, and bounds the search for its end.
@@ -22,7 +22,7 @@ pub fn note(text: &str) -> impl Iterator<Item = String> {
         let out = escape_line(text, math);
         // Even in a quote, `• [ ] a` would be read as an item.
         match text.chars().next() {
-            Some(first) if Line::read(&out).mark.is_some() => {
+            Some(first) if LineStart::read(&out).mark.is_some() => {
                 reference(first) + &escape_line(&text[first.len_utf8()..], math)
             }
             _ => out,

@@ -1,6 +1,6 @@
 //! Reads the text of an item, with the id and the status that are written into it.
 
-use super::commonmark::{Piece, id_in, pieces, unescape};
+use super::commonmark::{Inline, id_in, pieces, unescape};
 use crate::plan::Status;
 
 /// What follows an item's box.
@@ -17,7 +17,7 @@ impl Label {
         let mut status = None;
         let mut copied = 0;
         for piece in pieces(source) {
-            let Piece::Comment { inside, range } = piece else { continue };
+            let Inline::Comment { inside, range } = piece else { continue };
             text += &source[copied..range.start];
             text.truncate(text.trim_end().len());
             copied = range.end;

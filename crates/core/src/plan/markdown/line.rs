@@ -6,7 +6,7 @@ const BULLETS: [char; 11] = ['-', '*', '+', '•', '◦', '▪', '‣', '·', '�
 /// Room for `[ in progress ]`.
 const MAX_BOX_BYTES: usize = 20;
 
-pub struct Line<'s> {
+pub struct LineStart<'s> {
     /// Columns of spaces and `>` before `body`.
     pub indent: usize,
     /// The column of the first `>`.
@@ -14,7 +14,7 @@ pub struct Line<'s> {
     pub body: &'s str,
     /// The bullet, or `1` for any number.
     pub bullet: Option<char>,
-    pub mark: Option<Mark>,
+    pub mark: Option<BoxMark>,
     /// A star follows the box, as in `[ ]* Add tests`.
     pub is_optional: bool,
     /// What follows the bullet and the box.
@@ -22,14 +22,14 @@ pub struct Line<'s> {
 }
 
 #[derive(Clone, Copy)]
-pub enum Mark {
+pub enum BoxMark {
     Status(Status),
     /// `[-]`, which is cancelled in some tools and in progress in others.
     Dash,
     Unknown(char),
 }
 
-impl<'s> Line<'s> {
+impl<'s> LineStart<'s> {
     pub fn read(line: &'s str) -> Self {
         let body = line.trim_start_matches(|c| c == '>' || is_space(c));
         let margin = &line[..line.len() - body.len()];
@@ -134,10 +134,10 @@ fn is_ordinal(word: &str) -> bool {
 }
 
 /// The box that `text` begins with, and what follows it. A bullet vouches for the less usual ones.
-fn checkbox(text: &str, has_bullet: bool) -> Option<(Mark, &str)> {
+fn checkbox(text: &str, has_bullet: bool) -> Option<(BoxMark, &str)> {
     let first = text.chars().next()?;
     if let Some(status) = symbol(first) {
-        return Some((Mark::Status(status), text[first.len_utf8()..].trim_start_matches('\u{fe0f}')));
+        return Some((BoxMark::Status(status), text[first.len_utf8()..].trim_start_matches('\u{fe0f}')));
     }
     // Converters that know no task lists escape the brackets.
     let text = if has_bullet && text.starts_with("\\[") { &text[2..] } else { text.strip_prefix('[')? };
@@ -151,18 +151,18 @@ fn checkbox(text: &str, has_bullet: bool) -> Option<(Mark, &str)> {
         "x" | "X" | "×" | "х" | "Х" | "ｘ" | "√" => Status::Completed,
         "/" | ">" | "~" => Status::InProgress,
         "!" => Status::Blocked,
-        "-" => return Some((Mark::Dash, rest)),
+        "-" => return Some((BoxMark::Dash, rest)),
         _ => match inside.parse::<char>().map(|c| (c, symbol(c))) {
             Ok((_, Some(status))) => status,
             _ if !has_bullet || rest.starts_with('[') => return None,
             // `[1]` is a citation, and `[P]` a label, unless it stands among boxes.
             Ok((c, None)) if !c.is_ascii_digit() && !c.is_ascii_uppercase() => {
-                return Some((Mark::Unknown(c), rest));
+                return Some((BoxMark::Unknown(c), rest));
             }
             _ => Status::parse(inside)?,
         },
     };
-    Some((Mark::Status(status), rest))
+    Some((BoxMark::Status(status), rest))
 }
 
 /// The symbols of our own listings, and the usual ticks.

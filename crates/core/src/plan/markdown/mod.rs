@@ -16,10 +16,9 @@ mod tests;
 
 use std::collections::HashSet;
 
-use self::error::Fault;
 pub use self::error::MarkdownError;
+use self::error::MarkdownFault;
 use super::{Item, Plan, Status, Write};
-use crate::text::{self, Decoded};
 
 /// The parser's memory grows by up to this much for each line break and punctuation mark, so those have a limit.
 const BYTES_PER_MARKUP: usize = 100;
@@ -75,33 +74,23 @@ fn list_item(item: &Item) -> String {
     out
 }
 
-/// The file's text, with lines that end in LF.
+/// The file's text, with lines that end in LF. It is UTF-8, unless a byte-order mark says otherwise.
 fn plain_text(bytes: &[u8]) -> Result<String, MarkdownError> {
-    let Decoded { text, is_malformed } = text::decode(bytes);
-    // DOS tools end a file with Ctrl-Z.
-    let text = text.trim_end_matches('\x1a').replace("\r\n", "\n").replace('\r', "\n");
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut number = 1;
     let mut markup = 0;
     for c in text.chars() {
         markup += usize::from(c == '\n' || c.is_ascii_punctuation());
         match c {
-            '\0' => return Err(Fault::NulByte.at(number)),
-            char::REPLACEMENT_CHARACTER if is_malformed => return Err(Fault::NotText.at(number)),
-            _ if markup > MAX_MARKUP => return Err(Fault::TooMuchMarkup(MAX_MARKUP).at(number)),
+            '\0' => return Err(MarkdownFault::NulByte.at(number)),
+            // An item would not be seen behind a colour code.
+            '\x1b' => return Err(MarkdownFault::TerminalCode.at(number)),
+            char::REPLACEMENT_CHARACTER if is_malformed => return Err(MarkdownFault::NotText.at(number)),
+            _ if markup > MAX_MARKUP => return Err(MarkdownFault::TooMuchMarkup(MAX_MARKUP).at(number)),
             '\n' => number += 1,
             _ => {}
         }
     }
-    Ok(without_colours(&text))
-}
-
-/// Text saved from a terminal has colour codes, behind which an item would not be seen.
-fn without_colours(text: &str) -> String {
-    let mut pieces = text.split("\x1b[");
-    let mut out = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let command = piece.trim_start_matches(|c| ('0'..='?').contains(&c));
-        out += command.strip_prefix(|c: char| c.is_ascii_alphabetic()).unwrap_or(piece);
-    }
-    out
+    Ok(text)
 }

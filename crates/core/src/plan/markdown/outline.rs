@@ -5,10 +5,10 @@
 use super::{
     EMPTY_PLAN,
     commonmark::{self, opens_comment, unescape},
-    entry::{self, Entry},
-    error::{Fault, MarkdownError},
+    entry::{self, ListEntry},
+    error::{MarkdownError, MarkdownFault},
     kiro,
-    line::{Line, Mark},
+    line::{BoxMark, LineStart},
 };
 use crate::plan::{Draft, Status};
 
@@ -31,8 +31,8 @@ enum Previous {
 }
 
 #[derive(Default)]
-struct Outline<'s> {
-    entries: Vec<Entry<'s>>,
+struct ListReader<'s> {
+    entries: Vec<ListEntry<'s>>,
     /// The entries that a line can still belong to, outermost first.
     open: Vec<usize>,
     previous: Previous,
@@ -44,13 +44,13 @@ struct Outline<'s> {
 pub fn drafts(text: &str) -> Result<Vec<Draft>> {
     let lines: Vec<_> = text.lines().collect();
     let mut blocks =
-        commonmark::blocks(lines.iter().map(|line| Line::read(line).body)).into_iter().peekable();
-    let mut outline = Outline::default();
+        commonmark::blocks(lines.iter().map(|line| LineStart::read(line).body)).into_iter().peekable();
+    let mut outline = ListReader::default();
     let mut index = 0;
     while index < lines.len() {
         let number = index + 1;
         let Some(block) = blocks.next_if(|block| block.lines.start == index) else {
-            outline.line(number, Line::read(lines[index]))?;
+            outline.line(number, LineStart::read(lines[index]))?;
             index += 1;
             continue;
         };
@@ -65,8 +65,8 @@ pub fn drafts(text: &str) -> Result<Vec<Draft>> {
     entry::drafts(outline.entries, dash, outline.prose.or(outline.heading))
 }
 
-impl<'s> Outline<'s> {
-    fn line(&mut self, number: usize, line: Line<'s>) -> Result {
+impl<'s> ListReader<'s> {
+    fn line(&mut self, number: usize, line: LineStart<'s>) -> Result {
         let is_in_quote = self.last().is_some_and(|entry| entry.line.quote.is_some());
         let is_remark = line.quote.is_some() && !is_in_quote;
         if line.mark.is_some() || (line.bullet.is_some() && !line.is_rule() && !is_remark) {
@@ -100,13 +100,13 @@ impl<'s> Outline<'s> {
         Ok(())
     }
 
-    fn entry(&mut self, number: usize, line: Line<'s>) -> Result {
-        if let Some(Mark::Unknown(mark)) = line.mark {
-            return Err(Fault::UnknownMark(mark).at(number));
+    fn entry(&mut self, number: usize, line: LineStart<'s>) -> Result {
+        if let Some(BoxMark::Unknown(mark)) = line.mark {
+            return Err(MarkdownFault::UnknownMark(mark).at(number));
         }
         let index = self.entries.len();
         if index == MAX_ENTRIES {
-            return Err(Fault::TooManyEntries(MAX_ENTRIES).at(number));
+            return Err(MarkdownFault::TooManyEntries(MAX_ENTRIES).at(number));
         }
         let mut sibling = None;
         while let Some(closed) = self.open.pop_if(|open| line.indent < self.entries[*open].line.indent + 2) {
@@ -119,44 +119,44 @@ impl<'s> Outline<'s> {
         let parent = self.open.last().copied();
         let source = line.text.to_owned();
         self.previous = Previous::Label { may_wrap: may_wrap(&line) };
-        self.entries.push(Entry { line, number, parent, list, source, note: String::new() });
+        self.entries.push(ListEntry { line, number, parent, list, source, note: String::new() });
         self.open.push(index);
         Ok(())
     }
 
-    fn prose(&mut self, number: usize, line: &Line<'_>) -> Result {
+    fn prose(&mut self, number: usize, line: &LineStart<'_>) -> Result {
         self.previous = Previous::Break;
         if line.has_stray_box() {
-            return Err(Fault::StrayBox.at(number));
+            return Err(MarkdownFault::StrayBox.at(number));
         }
         let first = if line.is_heading() { &mut self.heading } else { &mut self.prose };
-        first.get_or_insert(Fault::NoChecklist.at(number));
+        first.get_or_insert(MarkdownFault::NoChecklist.at(number));
         Ok(())
     }
 
     /// A comment makes the headings above it an empty plan's. What follows it on its last line is read as a line.
     fn comment(&mut self, number: usize, lines: &[&'s str]) -> Result {
         self.heading = None;
-        if Line::read(lines[0]).body == EMPTY_PLAN {
+        if LineStart::read(lines[0]).body == EMPTY_PLAN {
             self.prose = None;
         }
         let mut rest = lines[lines.len() - 1];
         loop {
-            rest = rest.split_once("-->").ok_or(Fault::UnclosedComment.at(number))?.1.trim_start();
+            rest = rest.split_once("-->").ok_or(MarkdownFault::UnclosedComment.at(number))?.1.trim_start();
             if !opens_comment(rest) {
                 break;
             }
         }
-        let line = Line::read(rest);
+        let line = LineStart::read(rest);
         if line.body.is_empty() { Ok(()) } else { self.line(number + lines.len() - 1, line) }
     }
 
     /// Code under an item is part of its note. Any other only shows something.
     fn code_block(&mut self, number: usize, lines: &[&str], is_closed: bool) -> Result {
-        let opening = Line::read(lines[0]);
-        let has_items = lines[1..].iter().any(|line| Line::read(line).mark.is_some());
+        let opening = LineStart::read(lines[0]);
+        let has_items = lines[1..].iter().any(|line| LineStart::read(line).mark.is_some());
         if has_items && !is_closed {
-            return Err(Fault::UnclosedCode.at(number));
+            return Err(MarkdownFault::UnclosedCode.at(number));
         }
         self.previous = Previous::Break;
         self.close_outside(&opening);
@@ -168,31 +168,31 @@ impl<'s> Outline<'s> {
                     entry.note.extend(["\n", &line[margin.count()..]]);
                 }
             }
-            None if has_items => self.prose = Some(Fault::ChecklistInCode.at(number)),
+            None if has_items => self.prose = Some(MarkdownFault::ChecklistInCode.at(number)),
             None => self.prose(number, &opening)?,
         }
         Ok(())
     }
 
-    fn close_outside(&mut self, line: &Line<'_>) {
-        let is_outside = |entry: &Line<'_>| match (line.quote, entry.quote) {
+    fn close_outside(&mut self, line: &LineStart<'_>) {
+        let is_outside = |entry: &LineStart<'_>| match (line.quote, entry.quote) {
             (Some(column), None) => column <= entry.indent,
             _ => line.indent <= entry.indent,
         };
         while self.open.pop_if(|open| is_outside(&self.entries[*open].line)).is_some() {}
     }
 
-    fn last(&mut self) -> Option<&mut Entry<'s>> {
+    fn last(&mut self) -> Option<&mut ListEntry<'s>> {
         self.entries.get_mut(*self.open.last()?)
     }
 }
 
-fn may_wrap(line: &Line<'_>) -> bool {
+fn may_wrap(line: &LineStart<'_>) -> bool {
     line.body.chars().nth(WRAP_CHARS).is_some() && !line.body.ends_with("-->")
 }
 
 /// CommonMark joins any line to the item above it, but `Phase 2:` or `Thanks!` is not meant that way.
-fn continues_unindented(line: &Line<'_>, may_wrap: bool) -> bool {
+fn continues_unindented(line: &LineStart<'_>, may_wrap: bool) -> bool {
     let is_words = line.body.starts_with(|c: char| c.is_alphanumeric() || "`([\"'".contains(c));
     line.body.starts_with("<!--")
         || (!line.body.ends_with(':')

@@ -183,13 +183,17 @@ fn wrapped_lines_are_joined() {
 }
 
 #[test]
-fn any_line_ending_and_any_unicode_encoding_read_alike() {
+fn any_line_ending_and_any_marked_encoding_read_alike() {
     for ending in ["\n", "\r\n", "\r"] {
         for mark in ["", "\u{feff}"] {
             let text = format!("{mark}- [x] 计划 😀{ending}  > é{ending}- [ ] b{ending}");
             let utf16 = |bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
             for file in [text.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
-                assert_eq!(read(&file), ["☑ 计划 😀 | é", "☐ b"], "{file:?}");
+                if mark.is_empty() && file != text.as_bytes() {
+                    assert!(refusal(&file).ends_with("save the file as UTF-8 text"), "{file:?}");
+                } else {
+                    assert_eq!(read(&file), ["☑ 计划 😀 | é", "☐ b"], "{file:?}");
+                }
             }
         }
     }
@@ -197,8 +201,11 @@ fn any_line_ending_and_any_unicode_encoding_read_alike() {
 
 #[test]
 fn colour_codes_and_invisible_characters_hide_no_item() {
-    let file = "\x1b[1;32m- [x] a\x1b[0m\n- \x1b[2m[ ]\x1b[m b\n\u{200e}- [ ] c (in\u{a0}progress)";
+    let file = "- [x] a\n- [ ] b\n\u{200e}- [ ] c (in\u{a0}progress)\n\x1a";
     assert_eq!(read(file), ["☑ a", "☐ b", "▶ c"]);
+    assert!(
+        refusal("- [ ] a\n\x1b[1;32m- [x] b\x1b[0m").starts_with("line 2: this has a terminal's escape code")
+    );
 }
 
 #[test]
