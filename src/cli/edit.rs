@@ -1,6 +1,7 @@
 //! `plantail edit`.
 
 use std::{
+    collections::HashSet,
     io::{Read as _, Write as _},
     path::{Path, PathBuf},
 };
@@ -17,7 +18,12 @@ use super::{
     settings::Location,
     terminal::{inert, print, remark, shortened},
 };
-use crate::{api::MAX_PLAN, owner_only, plan::Plan, session::PlanState};
+use crate::{
+    api::{MAX_PLAN, SessionView},
+    owner_only,
+    plan::Plan,
+    session::{Author, PlanState},
+};
 
 const HELP: &str =
     "<!-- One item to a line, such as `- [ ] Add tests`. Tick with [x]. Save and close to apply. -->\n\n";
@@ -59,8 +65,24 @@ impl EditArgs {
             remark(&format!("{} has no plan, so this starts one", inert(project::short(project))));
             return Ok(project::new_name(project));
         };
+        ensure!(
+            self.file.is_none() || !has_models_work(plans, &latest).await?,
+            "the plan of {} has open items that a model wrote; to replace them, say `plantail edit {} --file FILE`, \
+             or give a new name",
+            project::short(project),
+            latest.id
+        );
         Ok(latest.id)
     }
+}
+
+/// Whether an item is open whose text no person has lately written.
+async fn has_models_work(plans: &PlanApi, session: &SessionView) -> Result<bool> {
+    const REVISIONS: u64 = 1000;
+    let log = plans.revisions(&session.id, REVISIONS).await?.items;
+    let edits = log.iter().filter(|revision| revision.author == Author::Person).map(|edit| &edit.changes);
+    let written: HashSet<_> = edits.flat_map(|edit| edit.added.iter().chain(&edit.reworded)).collect();
+    Ok(session.todos.open_items().any(|item| !written.contains(&item.content)))
 }
 
 /// A file replaces a plan unseen, and which of several is the latest can change with any agent's next turn.

@@ -84,6 +84,12 @@ async fn watch_waits_for_a_first_plan_and_follows_to_a_newer_one() {
 #[tokio::test]
 async fn a_file_replaces_a_plan_but_never_that_of_another_project() {
     let laptop = two_projects().await;
+    let refused = laptop.start("billing", &["edit", "--file", "-"]).end("- [ ] Other work").await;
+    assert_eq!(refused.status, Some(1));
+    assert_has(&refused.stderr, &["open items that a model wrote"]);
+    let session = refused.stderr.split(' ').find(|word| word.starts_with("pt_")).unwrap();
+    laptop.start("billing", &["edit", session, "--file", "-"]).end("- [ ] Mine").await;
+
     let edited =
         laptop.start("billing", &["edit", "--file", "-"]).end("- [cancelled] Round\n- [ ] Ship").await;
     assert_has(&edited.stdout, &["☒ Round\n☐ Ship"]);
@@ -126,7 +132,9 @@ async fn they_work_against_a_gateway_with_the_users_own_key() {
     converse(&run.line().await, &rig.upstream, plan(&["A", "B"]).and_work()).await;
     assert!(recitations(&rig.upstream.seen()[0]).is_empty());
     assert_has(&run.end("0\n").await.stderr, &["0 of 2 done", "--continue"]);
-    alice.start("billing", &["edit", "--file", "-"]).end("- [x] A\n- [ ] B").await;
+    let refused = alice.start("billing", &["edit", "--file", "-"]).end("- [ ] Other work").await;
+    let session = refused.stderr.split(' ').find(|word| word.starts_with("pt_")).unwrap();
+    alice.start("billing", &["edit", session, "--file", "-"]).end("- [x] A\n- [ ] B").await;
     let mut run = alice.start_agent("billing", &["--continue", "--check"]);
     assert_eq!(converse(&run.line().await, &rig.upstream, work()).await, ["B"]);
     assert_eq!(run.end("0\n").await.status, Some(3));
