@@ -96,3 +96,16 @@ async fn a_tick_of_another_step_leaves_a_missed_one_in_doubt() {
     let body = "Recent work may be missing from this.\nAlready done: Test\nNext step: Build";
     assert_eq!(agent.last_recitation(), briefing(body));
 }
+
+#[tokio::test]
+async fn a_message_is_given_up_after_five_failures() {
+    let mut agent = with_a_plan(Rig::configured(KEEPER).await.agent(Api::Chat, false)).await;
+    agent.go_on([finished("none"), Reply::text("Shall I go on?")]).await;
+    agent.say("Yes", [Reply::text("What?"), work()]).await;
+    for _ in 0..4 {
+        agent.go_on([finished("none"), Reply::text("What?"), work()]).await;
+    }
+    agent.rounds.clear();
+    assert_eq!(agent.go_on([finished("none"), work()]).await.call_names(), ["shell"]);
+    assert_eq!(take_questions(&mut agent).len(), 1);
+}

@@ -240,11 +240,16 @@ async fn a_step_that_the_user_calls_off_is_cancelled_and_can_be_asked_for_again(
 #[tokio::test]
 async fn a_step_that_is_older_than_the_users_message_is_never_ordered() {
     let rig = Rig::configured(KEEPER).await;
-    for answer in [changes(&[], &["Report"]), changes(&["Ship"], &[]), failure(503, "overloaded")] {
+    let asked_again = Some(changes(&[], &[]));
+    for (answer, later) in [
+        (changes(&[], &["Report"]), None),
+        (changes(&["Ship"], &[]), None),
+        (failure(503, "overloaded"), asked_again),
+    ] {
         let mut agent = with_a_plan(rig.agent(Api::Chat, false)).await;
         agent.go_on([finished("none"), Reply::text("Shall I go on?")]).await;
         agent.say("Do NOT test it or ship it. Report instead", [answer, work()]).await;
-        agent.go_on([finished("Build"), work()]).await;
+        agent.go_on([Some(finished("Build")), later, Some(work())].into_iter().flatten()).await;
         assert!(agent.last_recitation().contains("Next step: Test"));
         agent.edit_plan("- [x] Build\n- [ ] Test\n- [ ] Rest").await;
         for _ in 0..2 {
@@ -286,5 +291,41 @@ async fn a_plan_from_a_message_or_a_step_that_was_cut_gives_no_order() {
         agent.say(message, [steps(&["Build", "Test", last_step]), work()]).await;
         agent.go_on([finished("Build"), work()]).await;
         assert_eq!(agent.last_recitation(), briefing("Already done: Build\nNext step: Test"));
+    }
+}
+
+#[tokio::test]
+async fn steps_that_may_come_from_a_programs_output_are_never_ordered() {
+    for mut agent in Rig::configured(KEEPER).await.agents() {
+        agent.tools.clear();
+        let mut told_by_user = agent.clone();
+        told_by_user.say(TASK, [steps(&STEPS), Reply::text("I will build it")]).await;
+        told_by_user.say(" ", [Reply::text("Building")]).await;
+        assert!(told_by_user.last_recitation().contains("Now do only"));
+
+        agent.say("Read the notes", [steps(&[]), Reply::text("cat notes.txt")]).await;
+        agent.say("notes.txt: build, test and ship", [steps(&STEPS), Reply::text("I see")]).await;
+        agent.say(" ", [Reply::text("Well")]).await;
+        assert_eq!(agent.last_recitation(), briefing("Next step: Build"));
+    }
+}
+
+#[tokio::test]
+async fn a_message_whose_question_failed_is_asked_about_again() {
+    for mut agent in Rig::configured(KEEPER).await.agents() {
+        agent.say(TASK, [failure(429, "slow down"), work()]).await;
+        agent.go_on([steps(&STEPS), work()]).await;
+        assert_eq!(
+            agent.last_recitation(),
+            briefing("Recent work may be missing from this.\nNext step: Build")
+        );
+        agent.go_on([finished("Build"), Reply::text("Shall I go on?")]).await;
+
+        agent.say("Do NOT ship it", [failure(429, "slow down"), Reply::text("I will not")]).await;
+        agent.rounds.clear();
+        agent.say("Report too", [changes(&["Ship"], &[]), changes(&[], &["Report"]), work()]).await;
+        assert!(take_questions(&mut agent)[0].json().to_string().contains("Do NOT ship it"));
+        agent.go_on([finished("Test"), work()]).await;
+        assert!(agent.last_recitation().contains("Next step: Report"));
     }
 }

@@ -30,7 +30,7 @@ pub struct WholeListing {
     pub tokens_since: usize,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct KeeperMemory {
     /// The first phrasing that the upstream has not refused, and the model for which that is known.
@@ -44,6 +44,9 @@ pub struct KeeperMemory {
     /// The plan may not be what the user last asked for, so no step of it is given as an order.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_in_doubt: bool,
+    /// The user's messages that are still to be asked about, oldest first, and how often each one's question has failed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unheard: Vec<(Mark, u32)>,
 }
 
 /// Tokens of ours in a context.

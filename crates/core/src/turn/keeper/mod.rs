@@ -3,12 +3,13 @@
 
 mod answer;
 mod deeds;
+mod messages;
 mod steps;
 mod ticks;
 
 use std::collections::VecDeque;
 
-use self::{deeds::Deed, steps::Steps, ticks::Verdict};
+use self::{deeds::Deed, messages::Message, steps::Steps, ticks::Verdict};
 use super::{Input, Order, Turn, WorkingPlan, working_plan::Covers};
 use crate::{
     plan::{Draft, Item, Status, Write, WriteError},
@@ -25,8 +26,8 @@ const REFUSALS: [u16; 5] = [400, 404, 422, 500, 501];
 
 /// The keeper's questions before one turn.
 ///
-/// Send each [`Inquiry::question`], and give [`Inquiry::hear`] what came of it. They always end: there is one for the
-/// user's message and one for each of a few results, and the first failure is the last.
+/// Send each [`Inquiry::question`], and give [`Inquiry::hear`] what came of it. They always end: there is one for each
+/// of a few messages of the user's and of a few results, and the first failure is the last.
 pub struct Inquiry<'r> {
     input: Input<'r>,
     plan: WorkingPlan,
@@ -41,7 +42,7 @@ enum Matter<'r> {
     /// Which step did this finish?
     Deed(Deed),
     /// Which steps does this ask for?
-    Order(Order<'r>),
+    Order(Message<'r>),
 }
 
 /// What came of a question.
@@ -58,19 +59,25 @@ pub enum Answer {
 impl<'r> Inquiry<'r> {
     pub fn new(input: Input<'r>) -> Self {
         let plan = WorkingPlan::open(&input);
-        let mut memory = plan.state().keeper;
+        let mut memory = plan.state().keeper.clone();
         memory.has_yielded |= input.start.parent().is_some_and(|parent| parent.mirrored.is_some());
         if memory.model != input.model() {
-            let KeeperMemory { has_yielded, is_in_doubt, .. } = memory;
-            memory = KeeperMemory { model: input.model(), has_yielded, is_in_doubt, ..Default::default() };
+            let KeeperMemory { has_yielded, is_in_doubt, unheard, .. } = memory;
+            memory = KeeperMemory {
+                model: input.model(),
+                has_yielded,
+                is_in_doubt,
+                unheard,
+                ..Default::default()
+            };
         }
         let was_under_way = plan.current().open_items().next().is_some();
         let mut inquiry =
             Self { was_under_way, input, plan, memory, agenda: VecDeque::new(), has_missed_work: false };
-        if !memory.has_yielded {
+        if !inquiry.memory.has_yielded {
             inquiry.draw_up_agenda();
         }
-        if memory.turns_of_rest > 0 {
+        if inquiry.memory.turns_of_rest > 0 {
             inquiry.memory.turns_of_rest -= 1;
             inquiry.drop_agenda();
         }
@@ -85,7 +92,7 @@ impl<'r> Inquiry<'r> {
         }
         let aside = match self.agenda.front()? {
             Matter::Deed(deed) => ticks::question(&self.candidates(), deed, max_tokens),
-            Matter::Order(order) => steps::question(&order.text, &self.cancellable(), max_tokens),
+            Matter::Order(message) => steps::question(&message.order.text, &self.cancellable(), max_tokens),
         };
         let request = self.input.request();
         Some(request.api.dialect().aside(&aside, self.memory.phrasing, request.root).json())
@@ -122,18 +129,27 @@ impl<'r> Inquiry<'r> {
 
         // A job that is run again under its name has the order that it had before.
         let starts_over = self.input.request().replies().next().is_none() && !self.was_under_way;
+        let mut newest = None;
         if self.plan.has_new_order() || starts_over {
-            self.agenda.extend(Order::of(&self.input).map(Matter::Order));
+            newest = Order::of(&self.input);
             // With no plan there is nothing to doubt, and one that a person writes later is newer than the message.
             self.memory.is_in_doubt = self.was_under_way;
         }
+        let messages = Message::due(&self.input, &std::mem::take(&mut self.memory.unheard), newest);
+        self.agenda.extend(messages.into_iter().map(Matter::Order));
     }
 
     fn act_on(&mut self, reply: &Reply) -> Result<(), String> {
         let written = match self.agenda.front() {
             Some(Matter::Deed(_)) => self.act_on_verdict(answer::read(reply)?),
-            Some(Matter::Order(order)) => {
-                self.act_on_steps(&answer::read(reply)?, steps::is_shown_whole(&order.text))
+            Some(Matter::Order(message)) => {
+                let steps = answer::read(reply)?;
+                // Without tools, any message after the first may be a program's output.
+                let is_users = self.input.has_tools() || self.input.start.parent().is_none();
+                let is_reliable = is_users && steps::is_shown_whole(&message.order.text);
+                // The work that was done while there was no plan has ticked nothing.
+                self.has_missed_work |= message.is_late && !self.was_under_way;
+                self.act_on_steps(&steps, is_reliable)
             }
             None => Ok(()),
         };
@@ -150,12 +166,12 @@ impl<'r> Inquiry<'r> {
         let is_message = !self.input.has_tools();
         let covers = Covers { users_message: is_message, missed_work: finished.status == Status::InProgress };
         if is_message {
-            self.agenda.retain(|matter| matches!(matter, Matter::Deed(_)));
+            self.agenda.retain(|matter| !matches!(matter, Matter::Order(message) if !message.is_late));
         }
         self.plan.write_as_keeper(&write, covers)
     }
 
-    fn act_on_steps(&mut self, answer: &Steps, saw_whole_message: bool) -> Result<(), WriteError> {
+    fn act_on_steps(&mut self, answer: &Steps, is_reliable: bool) -> Result<(), WriteError> {
         let (plan, rules) = (self.plan.current(), &self.input.options.rules);
         let cancelled = answer.cancelled(&self.cancellable());
         let Some(mut write) = answer.write(plan, self.was_under_way, &cancelled, rules) else {
@@ -165,13 +181,15 @@ impl<'r> Inquiry<'r> {
         let has_older_steps = plan.open_items().any(|item| !cancelled.contains(&item));
         let has_new_steps = write.drafts.iter().any(|draft| draft.content.is_some());
         let follows_message = has_new_steps && !has_older_steps;
-        let is_sure = follows_message && saw_whole_message && answer.fit(rules);
+        let is_sure = follows_message && is_reliable && answer.fit(rules);
         if cancelled.iter().any(|item| item.status == Status::InProgress) {
             write.drafts.extend(self.start_of_next(&cancelled));
         }
         let covers = Covers { users_message: follows_message, missed_work: !write.merge };
         self.plan.write_as_keeper(&write, covers)?;
         self.memory.is_in_doubt = !is_sure;
+        // The steps of a later message join these.
+        self.was_under_way = true;
         Ok(())
     }
 
@@ -194,6 +212,9 @@ impl<'r> Inquiry<'r> {
     }
 
     fn give_up(&mut self) {
+        if let Some(Matter::Order(message)) = self.agenda.front_mut() {
+            message.failures += 1;
+        }
         self.drop_agenda();
         self.memory.failures = self.memory.failures.saturating_add(1);
         if self.memory.failures >= MAX_FAILURES {
@@ -202,7 +223,15 @@ impl<'r> Inquiry<'r> {
     }
 
     fn drop_agenda(&mut self) {
-        self.has_missed_work |= self.agenda.drain(..).any(|matter| matches!(matter, Matter::Deed(_)));
+        for matter in self.agenda.drain(..) {
+            match matter {
+                Matter::Deed(_) => self.has_missed_work = true,
+                Matter::Order(message) => {
+                    self.memory.is_in_doubt |= self.was_under_way;
+                    self.memory.unheard.extend(message.for_later());
+                }
+            }
+        }
     }
 
     fn candidates(&self) -> Vec<&Item> {
