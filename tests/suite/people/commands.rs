@@ -7,7 +7,8 @@ use tokio::{
     process::Command,
 };
 
-use super::*;
+use super::{laptop::Laptop, *};
+use crate::gateway::operator::gateway;
 
 fn command(rig: &Rig, arguments: &[&str]) -> Command {
     let mut command = Command::from(Proxy::command(rig.proxy.data_dir().parent().unwrap()));
@@ -113,4 +114,14 @@ async fn edit_applies_the_editors_text_or_keeps_it() {
         );
     }
     assert_eq!(agent.stored_plan().await, ["Theirs"]);
+}
+
+#[tokio::test]
+async fn a_wrong_path_to_the_server_is_not_taken_for_a_session_that_is_yet_to_come() {
+    let ((rig, operator), mut laptop) = (gateway("").await, Laptop::new().await);
+    laptop.variables.push(("PLANTAIL_KEY", operator.add_key(&["alice"]).await));
+    let arguments = ["show", "job", "--watch", "--server", &rig.proxy.url("/elsewhere")];
+    let ended = laptop.start("billing", &arguments).end("").await;
+    assert_eq!(ended.status, Some(1), "{ended:?}");
+    assert!(ended.stderr.contains("no such route"), "{ended:?}");
 }

@@ -12,8 +12,6 @@ use super::{
 };
 use crate::plan::{Draft, Status};
 
-type Result<T = ()> = std::result::Result<T, MarkdownError>;
-
 /// Bounds memory before the plan's own limits apply.
 const MAX_ENTRIES: usize = 100_000;
 /// A line this long may have been wrapped by an editor.
@@ -41,7 +39,7 @@ struct ListReader<'s> {
     heading: Option<MarkdownError>,
 }
 
-pub fn drafts(text: &str) -> Result<Vec<Draft>> {
+pub fn drafts(text: &str) -> Result<Vec<Draft>, MarkdownError> {
     let lines: Vec<_> = text.lines().collect();
     let mut blocks =
         commonmark::blocks(lines.iter().map(|line| LineStart::read(line).body)).into_iter().peekable();
@@ -66,7 +64,7 @@ pub fn drafts(text: &str) -> Result<Vec<Draft>> {
 }
 
 impl<'s> ListReader<'s> {
-    fn line(&mut self, number: usize, line: LineStart<'s>) -> Result {
+    fn line(&mut self, number: usize, line: LineStart<'s>) -> Result<(), MarkdownError> {
         let is_in_quote = self.last().is_some_and(|entry| entry.line.quote.is_some());
         let is_remark = line.quote.is_some() && !is_in_quote;
         if line.mark.is_some() || (line.bullet.is_some() && !line.is_rule() && !is_remark) {
@@ -100,7 +98,7 @@ impl<'s> ListReader<'s> {
         Ok(())
     }
 
-    fn entry(&mut self, number: usize, line: LineStart<'s>) -> Result {
+    fn entry(&mut self, number: usize, line: LineStart<'s>) -> Result<(), MarkdownError> {
         if let Some(BoxMark::Unknown(mark)) = line.mark {
             return Err(MarkdownFault::UnknownMark(mark).at(number));
         }
@@ -124,7 +122,7 @@ impl<'s> ListReader<'s> {
         Ok(())
     }
 
-    fn prose(&mut self, number: usize, line: &LineStart<'_>) -> Result {
+    fn prose(&mut self, number: usize, line: &LineStart<'_>) -> Result<(), MarkdownError> {
         self.previous = Previous::Break;
         if line.has_stray_box() {
             return Err(MarkdownFault::StrayBox.at(number));
@@ -135,7 +133,7 @@ impl<'s> ListReader<'s> {
     }
 
     /// A comment makes the headings above it an empty plan's. What follows it on its last line is read as a line.
-    fn comment(&mut self, number: usize, lines: &[&'s str]) -> Result {
+    fn comment(&mut self, number: usize, lines: &[&'s str]) -> Result<(), MarkdownError> {
         self.heading = None;
         if LineStart::read(lines[0]).body == EMPTY_PLAN {
             self.prose = None;
@@ -152,7 +150,7 @@ impl<'s> ListReader<'s> {
     }
 
     /// Code under an item is part of its note. Any other only shows something.
-    fn code_block(&mut self, number: usize, lines: &[&str], is_closed: bool) -> Result {
+    fn code_block(&mut self, number: usize, lines: &[&str], is_closed: bool) -> Result<(), MarkdownError> {
         let opening = LineStart::read(lines[0]);
         let has_items = lines[1..].iter().any(|line| LineStart::read(line).mark.is_some());
         if has_items && !is_closed {
