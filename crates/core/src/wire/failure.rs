@@ -30,6 +30,16 @@ pub enum Relayed {
     Binding,
 }
 
+impl Relayed {
+    pub(super) fn of(has_binding: bool, has_text: bool) -> Self {
+        match (has_binding, has_text) {
+            (true, _) => Self::Binding,
+            (false, true) => Self::Text,
+            (false, false) => Self::Nothing,
+        }
+    }
+}
+
 impl ErrorEvent {
     /// Whether the turn may try another round in this one's place. After text that is done only for an error about our
     /// tool, which the client would not have met without us.

@@ -2,7 +2,11 @@
 
 use bytes::Bytes;
 
-use super::{ErrorEvent, Event, Failure, Kind, Object, Reply, our_name};
+use super::{
+    Edits, ErrorEvent, Event, Failure, Finish, Json, Kind, Object, Relayed, Reply, Usage, our_name,
+    text::{Joiner, TextStream},
+    usage::EarlierUsage,
+};
 use crate::plan::tool;
 
 /// Parts of one reply. Bounds the searches that follow a part from event to event.
@@ -39,13 +43,10 @@ pub struct Setup {
 /// Everything but the events that finish a round goes to `out` at once. Those wait for `next_round`,
 /// which discards them, or for `finish`, so that a turn is committed before it looks complete.
 pub trait Splicer: Send {
+    fn splice(&self) -> &Splice;
     fn event(&mut self, event: Event, out: &mut Vec<Event>) -> Result<Flow, Malformed>;
     /// No more events will come in this round. `is_clean` says that the upstream ended its body in good order.
     fn end_round(&mut self, is_clean: bool, out: &mut Vec<Event>) -> (Reply, Ending);
-    /// The error that the round ended in, after `end_round`. `finish` passes it on; `next_round` and `fail` discard it.
-    fn error(&self) -> Option<ErrorEvent>;
-    /// The id by which the upstream stores this round, as soon as that is known.
-    fn response_id(&self) -> Option<&str>;
     /// Writes text of our own, after a round in which a call of ours was hidden.
     fn say(&mut self, text: &str, out: &mut Vec<Event>);
     fn next_round(&mut self, out: &mut Vec<Event>);
@@ -53,8 +54,50 @@ pub trait Splicer: Send {
     fn fail(&mut self, failure: &Failure, out: &mut Vec<Event>);
     /// Writes an event that changes nothing, if the client is being kept waiting by hidden work.
     fn keep_alive(&mut self, out: &mut Vec<Event>);
+
+    /// The error that the round ended in, after `end_round`. `finish` passes it on; `next_round` and `fail` discard it.
+    fn error(&self) -> Option<ErrorEvent> {
+        Some(ErrorEvent { body: self.splice().error.clone()?, relayed: self.splice().relayed? })
+    }
+
+    /// The id by which the upstream stores this round, as soon as that is known.
+    fn response_id(&self) -> Option<&str> {
+        self.splice().response_id()
+    }
+
     /// Roughly the bytes kept for this round.
-    fn retained(&self) -> usize;
+    fn retained(&self) -> usize {
+        self.splice().size
+    }
+}
+
+/// What a splicer keeps, whatever its API.
+#[derive(Default)]
+pub struct Splice {
+    pub(super) setup: Setup,
+    /// The first round's id and the like. SDKs take a changed id for a new reply.
+    pub(super) envelope: Object,
+    pub(super) is_later_round: bool,
+    pub(super) joiner: Joiner,
+    pub(super) earlier: EarlierUsage,
+
+    // The rest is about the current round.
+    pub(super) response_id: String,
+    pub(super) usage: Usage,
+    /// The same, as the upstream wrote it.
+    pub(super) usage_json: String,
+    pub(super) finish: Finish,
+    /// The round has come to a proper end, unless it has an error.
+    pub(super) is_complete: bool,
+    pub(super) error: Option<Bytes>,
+    /// The event that finishes the round or fails it, and all that follows that.
+    pub(super) closing: Vec<Event>,
+    pub(super) end_marker: Option<Event>,
+    /// Something of ours has been kept from the client.
+    pub(super) was_filtered: bool,
+    /// Known once the round has ended.
+    pub(super) relayed: Option<Relayed>,
+    pub(super) size: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,12 +152,96 @@ impl Setup {
     }
 }
 
-/// An event that is not JSON goes through as it would directly, unless it might be part of our call.
-pub(super) fn pass_unreadable(event: &Event, hiding: bool, setup: &Setup) -> Result<(), Malformed> {
-    let may_be_arguments = hiding && event.mentions("{");
-    let may_be_our_call = setup.hides_calls && event.mentions(tool::NAME);
-    if may_be_arguments || may_be_our_call {
-        return Err(Malformed("an event is not valid JSON"));
+impl Splice {
+    pub(super) fn new(setup: Setup) -> Self {
+        Self { setup, ..Self::default() }
     }
-    Ok(())
+
+    /// Whether the client's stream differs from the upstream's. Until it does, events pass as they came.
+    pub(super) fn is_spliced(&self) -> bool {
+        self.is_later_round || self.was_filtered
+    }
+
+    fn response_id(&self) -> Option<&str> {
+        Some(self.response_id.as_str()).filter(|id| !id.is_empty())
+    }
+
+    /// An event that is not JSON goes through as it would directly, unless it might be part of our call.
+    pub(super) fn allow_unreadable(&self, event: &Event, is_hiding: bool) -> Result<(), Malformed> {
+        let may_be_arguments = is_hiding && event.mentions("{");
+        let may_be_our_call = self.setup.hides_calls && event.mentions(tool::NAME);
+        if may_be_arguments || may_be_our_call {
+            return Err(Malformed("an event is not valid JSON"));
+        }
+        Ok(())
+    }
+
+    /// Gives these members of a later round's `object` the first round's values.
+    pub(super) fn align(&self, object: Json<'_>, keys: &[&str], edits: &mut Edits) {
+        for key in keys.iter().filter(|_| self.is_later_round) {
+            if let Some(first) = self.envelope.get(key) {
+                edits.replace(object.get(key), first);
+            }
+        }
+    }
+
+    pub(super) fn note_usage(&mut self, usage: Usage, written: Json<'_>) {
+        self.usage = usage;
+        written.raw().clone_into(&mut self.usage_json);
+    }
+
+    /// Of several reasons for stopping, the first that is not the model's choice counts.
+    pub(super) fn note_finish(&mut self, finish: Finish) {
+        if self.finish == Finish::Chosen {
+            self.finish = finish;
+        }
+    }
+
+    /// Of several errors, the first counts.
+    pub(super) fn note_error(&mut self, error: Json<'_>) {
+        self.error.get_or_insert_with(|| Bytes::copy_from_slice(error.bytes()));
+    }
+
+    /// Ends `text`. Gives what was kept back in case it was a call, as the client is to get it.
+    pub(super) fn rest_of(&mut self, text: &mut TextStream) -> Option<String> {
+        Some(self.joiner.join(&text.end(&self.setup))).filter(|rest| !rest.is_empty())
+    }
+
+    /// Sends `event` at once, unless the round is closing.
+    pub(super) fn send(&mut self, event: Event, is_finished: bool, out: &mut Vec<Event>) {
+        if is_finished || self.error.is_some() || !self.closing.is_empty() {
+            self.keep_for_finish(event);
+        } else {
+            out.push(event);
+        }
+    }
+
+    pub(super) fn keep_for_finish(&mut self, event: Event) {
+        self.size += event.size();
+        self.closing.push(event);
+    }
+
+    /// Completes a `reply` that has its content and its finish. `relayed` is what the client has got of it.
+    pub(super) fn end_round(&mut self, reply: Reply, relayed: Relayed) -> (Reply, Ending) {
+        self.relayed = Some(relayed);
+        let reply = Reply {
+            usage: self.usage,
+            response_id: self.response_id().map(str::to_owned),
+            was_filtered: self.was_filtered,
+            ..reply
+        };
+        match self.error {
+            Some(_) => (reply, Ending::Failed),
+            None if self.is_complete => (reply, Ending::Complete),
+            None => (reply, Ending::Cut),
+        }
+    }
+
+    /// `summed` are the members of the round's usage that add up.
+    pub(super) fn next_round(&mut self, summed: &[&str]) {
+        self.earlier.absorb(&self.usage_json, summed, self.usage.output);
+        self.joiner.next_round();
+        let Self { setup, envelope, joiner, earlier, .. } = std::mem::take(self);
+        *self = Self { setup, envelope, is_later_round: true, joiner, earlier, ..Self::default() };
+    }
 }

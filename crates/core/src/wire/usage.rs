@@ -5,9 +5,6 @@ use serde_json::{Map, Value};
 
 use super::{Document, Edits, Json};
 
-/// Members of `usage` that count work done, beside the output: Anthropic's, and OpenRouter's prices.
-const ADDITIVE: [&str; 4] = ["server_tool_use", "iterations", "cost", "cost_details"];
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
     pub input: u64,
@@ -35,6 +32,11 @@ pub(super) struct UsageNames {
 }
 
 impl UsageNames {
+    /// The members that count work done: the output, Anthropic's own, and OpenRouter's prices.
+    pub fn summed(&self) -> [&'static str; 6] {
+        [self.output, self.output_details, "server_tool_use", "iterations", "cost", "cost_details"]
+    }
+
     pub fn read(&self, usage: Json<'_>) -> Usage {
         let count = |value: Json<'_>| value.number().unwrap_or(0);
         Usage {
@@ -51,25 +53,25 @@ impl UsageNames {
 #[derive(Default)]
 pub(super) struct EarlierUsage {
     sums: Map<String, Value>,
-    output: u64,
+    pub output: u64,
 }
 
 impl EarlierUsage {
     pub fn of(rounds: &[Document], names: &UsageNames) -> Self {
         let mut earlier = Self::default();
         for round in rounds {
-            earlier.absorb(round.root().get("usage").raw(), names);
+            let usage = round.root().get("usage");
+            earlier.absorb(usage.raw(), &names.summed(), names.read(usage).output);
         }
         earlier
     }
 
     /// `usage` is a round's, as JSON text.
-    pub fn absorb(&mut self, usage: &str, names: &UsageNames) {
+    pub fn absorb(&mut self, usage: &str, summed: &[&str], output: u64) {
         let Ok(Value::Object(usage)) = crate::json_tree::parse(usage) else { return };
-        let output = usage.get(names.output).and_then(Value::as_u64);
-        self.output = self.output.saturating_add(output.unwrap_or(0));
+        self.output = self.output.saturating_add(output);
         for (key, value) in usage {
-            if key == names.output || key == names.output_details || ADDITIVE.contains(&&*key) {
+            if summed.contains(&&*key) {
                 add(self.sums.entry(key).or_insert(Value::Null), value);
             }
         }

@@ -1,9 +1,42 @@
 //! What the APIs share in merging replies that were not streamed.
 
-use super::{Edits, Json, json};
+use super::{
+    Document, Edits, Json, json,
+    text::Joiner,
+    usage::{EarlierUsage, UsageNames},
+};
 
 /// These say how one round ended, which is not how the reply did.
 const OF_ONE_ROUND: [&str; 4] = ["stop_details", "incomplete_content", "incomplete_details", "error"];
+
+/// Adds the earlier rounds' usage to the `last` reply's, and keeps the members that only they have.
+pub(super) fn keep_earlier_rounds(
+    earlier: &[Document],
+    last: Json<'_>,
+    merged: &[&str],
+    names: &UsageNames,
+    edits: &mut Edits,
+) {
+    keep_earlier_members(earlier.iter().map(Document::root), last, merged, edits);
+    EarlierUsage::of(earlier, names).add_to(last.get("usage"), edits);
+}
+
+/// The parts of all the rounds in order, as JSON. `pass` takes a part's text through the joiner.
+pub(super) fn joined_parts<'d>(
+    rounds: impl Iterator<Item = impl Iterator<Item = Json<'d>>>,
+    pass: impl Fn(Json<'d>, &mut Joiner, &mut Edits),
+) -> Vec<String> {
+    let (mut joiner, mut joined) = (Joiner::default(), Vec::new());
+    for parts in rounds {
+        for part in parts {
+            let mut edits = Edits::default();
+            pass(part, &mut joiner, &mut edits);
+            joined.push(edits.apply_to(part));
+        }
+        joiner.next_round();
+    }
+    joined
+}
 
 /// Gives an object of the last round's each object or array that only earlier rounds have, such as a container or a
 /// moderation verdict. `merged` are the members that the caller merges itself.

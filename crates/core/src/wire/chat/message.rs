@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 
 use crate::wire::{
-    Json, Kind, Object, Part,
+    Finish, Json, Kind, Object, Part, Reply,
     json::{self, Stitcher},
     text::TextStream,
 };
@@ -27,7 +27,7 @@ pub(super) struct Message {
     fields: Map<String, Value>,
     stitchers: HashMap<String, Stitcher>,
     /// Why the model has declined to answer.
-    pub refusal: String,
+    refusal: String,
     pub size: usize,
 }
 
@@ -82,8 +82,8 @@ impl Message {
         !self.text.visible.is_empty() || !self.thinking.is_empty() || !self.fields.values().all(is_blank)
     }
 
-    /// The parts that come before those in `tool_calls`, and the fields beside them.
-    pub fn finish(mut self) -> (Vec<Part>, Object) {
+    /// The reply, as yet without the parts in `tool_calls`. A refusal makes it one that was interrupted.
+    pub fn into_reply(mut self, finish: Finish) -> Reply {
         let mut parts = Vec::new();
         if !self.thinking.is_empty() {
             let raw = serde_json::json!({"type": "thinking", "thinking": [{"type": "text", "text": self.thinking}]});
@@ -97,7 +97,8 @@ impl Message {
         parts.extend(written_calls);
         let fields =
             self.fields.iter().fold(Object::default(), |all, (key, value)| all.with(key, value.to_string()));
-        (parts, fields)
+        let finish = if self.refusal.is_empty() { finish } else { Finish::Interrupted };
+        Reply { parts, fields, finish, refusal: self.refusal, ..Reply::default() }
     }
 }
 

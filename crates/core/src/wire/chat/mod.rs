@@ -126,7 +126,7 @@ impl Dialect for Chat {
     }
 
     fn splicer(&self, setup: Setup) -> Box<dyn Splicer> {
-        Box::new(stream::Stream::new(setup))
+        Box::new(stream::ChatSplicer::new(setup))
     }
 
     fn lift_calls(&self, reply: Json<'_>, setup: &Setup, edits: &mut Edits) {

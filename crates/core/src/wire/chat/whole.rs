@@ -8,12 +8,11 @@ use super::{
     payload,
 };
 use crate::wire::{
-    Document, Edits, Finish, Json, Kind, Object, Part, Reply, Setup,
+    Document, Edits, Json, Kind, Object, Part, Reply, Setup,
     json::{self, Stitcher},
     text::{BLANK_LINE, Cuts, Joiner, call_from_markup, lift, shift_citations},
     text_as_part, texts,
-    usage::EarlierUsage,
-    whole::keep_earlier_members,
+    whole::{joined_parts, keep_earlier_members, keep_earlier_rounds},
 };
 
 pub(super) fn read(reply: Json<'_>, setup: &Setup) -> Reply {
@@ -21,15 +20,13 @@ pub(super) fn read(reply: Json<'_>, setup: &Setup) -> Reply {
     message.absorb(message_of(reply));
     message.text.visible = texts(message_of(reply).get("content")).map(Json::text).collect();
     let reason = reply.get("choices").first().get("finish_reason");
-    let refusal = std::mem::take(&mut message.refusal);
-    let finish = if refusal.is_empty() { finish_of(reason) } else { Finish::Interrupted };
-    let (mut parts, fields) = message.finish();
+    let mut read = message.into_reply(finish_of(reason));
     for call in message_of(reply).get("tool_calls").items() {
         let mut part = Part::default();
         calls::absorb(&mut part, &mut Stitcher::default(), call);
-        parts.push(Part { kind: setup.kind_of_call(&part.name), ..part });
+        read.parts.push(Part { kind: setup.kind_of_call(&part.name), ..part });
     }
-    Reply { parts, fields, usage: USAGE.read(reply.get("usage")), finish, refusal, ..Reply::default() }
+    Reply { usage: USAGE.read(reply.get("usage")), ..read }
 }
 
 pub(super) fn lift_calls(reply: Json<'_>, setup: &Setup, edits: &mut Edits) {
@@ -98,8 +95,7 @@ pub(super) fn merge(earlier: &[Document], last: &Document, setup: &Setup) -> Byt
     {
         edits.set(message, "audio", audio.raw());
     }
-    keep_earlier_members(earlier.iter().map(Document::root), last.root(), &["choices", "usage"], &mut edits);
-    EarlierUsage::of(earlier, &USAGE).add_to(last.root().get("usage"), &mut edits);
+    keep_earlier_rounds(earlier, last.root(), &["choices", "usage"], &USAGE, &mut edits);
     edits.apply(last.bytes())
 }
 
@@ -133,16 +129,11 @@ type Member = (String, String);
 fn joined_content(messages: &[Json<'_>]) -> Option<Member> {
     let contents: Vec<_> = messages.iter().map(|message| message.get("content")).collect();
     contents.iter().rev().skip(1).find(|content| !content.is_blank())?;
-    let mut joiner = Joiner::default();
-    let mut pieces = Vec::new();
-    for content in contents.iter().filter(|content| !content.is_blank()) {
-        for piece in std::iter::once(*content).filter(|content| content.is_string()).chain(content.items()) {
-            let mut edits = Edits::default();
-            joiner.pass(piece.get("text").or(piece), &mut edits);
-            pieces.push(edits.apply_to(piece));
-        }
-        joiner.next_round();
-    }
+    let rounds = contents.iter().filter(|content| !content.is_blank());
+    let rounds =
+        rounds.map(|content| content.is_string().then_some(*content).into_iter().chain(content.items()));
+    let pieces =
+        joined_parts(rounds, |piece, joiner, edits| _ = joiner.pass(piece.get("text").or(piece), edits));
     let content = if pieces.iter().all(|piece| piece.starts_with('"')) {
         json::concatenated(pieces.iter().map(String::as_str))
     } else {

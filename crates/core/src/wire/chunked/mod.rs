@@ -7,8 +7,11 @@ mod stream;
 
 use bytes::Bytes;
 
-pub(super) use self::stream::Stream;
-use super::{Block, Dialect, Document, Edits, Event, Finish, Json, Object, Reply, Setup, Splicer, Usage};
+pub(super) use self::stream::ChunkSplicer;
+use super::{
+    Block, Dialect, Document, Edits, Event, Finish, Json, Object, Reply, Setup, Splicer, Usage,
+    splice::Splice,
+};
 
 /// Where an API keeps things in a chunk.
 pub(super) trait Chunks: Dialect + Default + Send + 'static {
@@ -36,7 +39,7 @@ pub(super) trait Chunks: Dialect + Default + Send + 'static {
     /// Takes blocks out. `calls_before` says how many calls the client has got in this round.
     fn remove(chunk: Json<'_>, removed: &[Block<'_>], calls_before: usize, edits: &mut Edits);
     /// Makes a later round's chunk one of the same reply.
-    fn align(chunk: Json<'_>, envelope: &Object, earlier_output: u64, edits: &mut Edits);
+    fn align(chunk: Json<'_>, splice: &Splice, edits: &mut Edits);
     /// A finishing chunk as one that leaves the reply open, and as one that does nothing but finish it.
     fn without_finish(chunk: Json<'_>) -> String;
     fn only_finish(chunk: Json<'_>) -> String;
@@ -48,11 +51,11 @@ pub(super) trait Chunks: Dialect + Default + Send + 'static {
 }
 
 pub(super) fn read_whole<C: Chunks>(reply: Json<'_>, setup: &Setup) -> Reply {
-    Stream::<C>::new(setup.clone()).whole_round(reply, &mut Vec::new())
+    ChunkSplicer::<C>::new(setup.clone()).whole_round(reply, &mut Vec::new())
 }
 
 pub(super) fn merge_whole<C: Chunks>(earlier: &[Document], last: &Document, setup: &Setup) -> Bytes {
-    let (mut stream, mut events) = (Stream::<C>::new(setup.clone()), Vec::new());
+    let (mut stream, mut events) = (ChunkSplicer::<C>::new(setup.clone()), Vec::new());
     for round in earlier {
         stream.whole_round(round.root(), &mut events);
         stream.next_round(&mut events);

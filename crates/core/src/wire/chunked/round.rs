@@ -1,39 +1,23 @@
 //! What has come of one round.
 
-use bytes::Bytes;
-
 use crate::wire::{
-    Block, Event, Finish, Kind, Object, Part, Reply, Setup, Usage,
+    Block, Finish, Kind, Object, Part, Reply, Setup,
     json::{self, Stitcher},
     text::TextStream,
 };
 
 #[derive(Default)]
-pub(super) struct Round {
+pub(super) struct ChunkRound {
     pub parts: Vec<Part>,
     pub text: TextStream,
     /// How much of the text is in `parts` already.
     text_taken: usize,
     pub thinking: String,
     pub thinking_stitcher: Stitcher,
-    pub usage: Usage,
-    /// The counts that add up, in the order of `Chunks::SUMMED`.
-    pub counts: Vec<u64>,
-    pub finish: Option<Finish>,
-    /// The chunk that finishes the round or fails it, and all that follows that.
-    pub closing: Vec<Event>,
-    pub error: Option<Bytes>,
-    /// A call, or markup that `text` has handed over.
-    has_hidden_any: bool,
     pub relayed_calls: usize,
-    pub size: usize,
 }
 
-impl Round {
-    pub fn hides_any(&self) -> bool {
-        self.has_hidden_any || self.text.hides_any()
-    }
-
+impl ChunkRound {
     /// Whether the client has got any text or reasoning.
     pub fn says_anything(&self) -> bool {
         !self.text.visible.is_empty() || !self.thinking.is_empty()
@@ -56,22 +40,19 @@ impl Round {
     pub fn add_call(&mut self, call: &Block<'_>, seal: Object, setup: &Setup) -> Kind {
         let name = call.name.text().into_owned();
         let kind = setup.kind_of_call(&name);
-        self.has_hidden_any |= kind == Kind::OurCall;
         self.relayed_calls += usize::from(kind == Kind::Call);
         let (call_id, text) = (call.call_id.text().into_owned(), call.arguments().into_owned());
         self.parts.push(Part { kind, name, call_id, text, extra: seal, ..Part::default() });
         kind
     }
 
-    pub fn take_reply(&mut self) -> Reply {
-        self.has_hidden_any = self.hides_any();
+    pub fn take_reply(&mut self, finish: Finish) -> Reply {
         let mut parts = std::mem::take(&mut self.parts);
         parts.extend(self.text.take_calls());
         let mut fields = Object::default();
         if !self.thinking.is_empty() {
             fields = fields.with("thinking", json::quote(&self.thinking));
         }
-        let finish = self.finish.unwrap_or_default();
-        Reply { parts, fields, usage: self.usage, finish, was_filtered: self.hides_any(), ..Reply::default() }
+        Reply { parts, fields, finish, ..Reply::default() }
     }
 }

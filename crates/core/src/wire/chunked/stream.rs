@@ -1,31 +1,22 @@
 //! Splices rounds into one run of chunks, of which only the last finishes the reply.
 
-use bytes::Bytes;
-
-use super::{Chunks, round::Round};
+use super::{Chunks, round::ChunkRound};
 use crate::wire::{
-    Block, Edits, Ending, ErrorEvent, Event, Failure, Flow, Json, Kind, Malformed, Object, Part, Relayed,
-    Reply, Setup, Splicer, error_within,
-    splice::{MAX_PARTS, TOO_MANY_PARTS, pass_unreadable},
-    text::Joiner,
+    Block, Edits, Ending, Event, Failure, Finish, Flow, Json, Kind, Malformed, Object, Part, Relayed, Reply,
+    Setup, Splicer, error_within,
+    splice::{MAX_PARTS, Splice, TOO_MANY_PARTS},
 };
 
 #[derive(Default)]
-pub(in crate::wire) struct Stream<C> {
+pub(in crate::wire) struct ChunkSplicer<C> {
     dialect: C,
-    setup: Setup,
-    envelope: Object,
-    is_later_round: bool,
-    joiner: Joiner,
-    /// Of the earlier rounds: their output, and their sums in the order of `Chunks::SUMMED`.
-    earlier_output: u64,
-    earlier_counts: Vec<u64>,
-    round: Round,
+    splice: Splice,
+    round: ChunkRound,
 }
 
-impl<C: Chunks> Stream<C> {
+impl<C: Chunks> ChunkSplicer<C> {
     pub fn new(setup: Setup) -> Self {
-        Self { setup, earlier_counts: vec![0; C::SUMMED.len()], ..Self::default() }
+        Self { splice: Splice::new(setup), ..Self::default() }
     }
 
     /// Reads a reply that was not streamed. It is finished whether or not it says so.
@@ -40,30 +31,38 @@ impl<C: Chunks> Stream<C> {
 
     fn chunk(&mut self, event: Event, chunk: Json<'_>, finishes: bool, out: &mut Vec<Event>) {
         let blocks = C::blocks(chunk);
-        if self.round.error.is_none() && has_content::<C>(chunk, &blocks) {
+        if self.splice.error.is_none() && has_content::<C>(chunk, &blocks) {
             self.reopen(out);
         }
-        if self.envelope.is_empty() {
-            self.envelope = Object::of(chunk).keeping(|key, _| C::ENVELOPE.contains(&key));
+        if self.splice.envelope.is_empty() {
+            self.splice.envelope = Object::of(chunk).keeping(|key, _| C::ENVELOPE.contains(&key));
         }
         let mut edits = Edits::default();
-        self.count(chunk, &mut edits);
+        if self.splice.is_later_round {
+            C::align(chunk, &self.splice, &mut edits);
+        }
+        if let Some(counts) = C::counts(chunk) {
+            self.splice.note_usage(C::usage(counts), counts);
+            self.splice.earlier.add_to(counts, &mut edits);
+        }
         let thinking = self.round.thinking_stitcher.text(C::thinking(chunk));
         self.round.thinking += &thinking;
+        self.splice.size += thinking.len();
 
         let calls_before = self.round.relayed_calls;
         let (removed, kept) = self.sift(&blocks, finishes, &mut edits, out);
-        if self.round.hides_any() {
+        if self.splice.was_filtered || self.round.text.hides_any() {
             C::remove(chunk, &removed, calls_before, &mut edits);
         }
-        if let Some(error) = error_within(chunk, &self.setup) {
-            self.round.error.get_or_insert_with(|| Bytes::copy_from_slice(error.bytes()));
+        if let Some(error) = error_within(chunk, &self.splice.setup) {
+            self.splice.note_error(error);
         }
         if finishes {
-            self.round.finish = Some(C::finish(chunk).unwrap_or_default());
+            self.splice.is_complete = true;
+            self.splice.finish = C::finish(chunk).unwrap_or_default();
         }
         if finishes || removed.is_empty() || has_content::<C>(chunk, &kept) {
-            self.send(event.edited(&edits), out);
+            self.splice.send(event.edited(&edits), self.splice.is_complete, out);
         }
     }
 
@@ -81,14 +80,18 @@ impl<C: Chunks> Stream<C> {
         }
         let (mut removed, mut kept) = (Vec::new(), Vec::new());
         for (at, block) in blocks.iter().enumerate() {
-            self.round.size += block.node.span().len();
+            self.splice.size += block.node.span().len();
             let seal = C::seal(block);
             if block.kind != Kind::Text || !seal.is_empty() {
                 self.end_text_part(Object::default());
             }
             let is_relayed = match block.kind {
                 Kind::Text => self.text(block.text, seal, Some(at) == last_text, edits),
-                Kind::Call => self.round.add_call(block, seal, &self.setup) == Kind::Call,
+                Kind::Call => {
+                    let is_ours = self.round.add_call(block, seal, &self.splice.setup) == Kind::OurCall;
+                    self.splice.was_filtered |= is_ours;
+                    !is_ours
+                }
                 _ => {
                     self.round.parts.push(Part { raw: block.node.raw().to_owned(), ..Part::default() });
                     true
@@ -101,12 +104,8 @@ impl<C: Chunks> Stream<C> {
 
     /// Says whether anything is left of the piece for the client.
     fn text(&mut self, piece: Json<'_>, seal: Object, is_last: bool, edits: &mut Edits) -> bool {
-        let mut changed = self.round.text.push(piece, &self.setup);
-        let rest = if is_last { self.round.text.end(&self.setup) } else { String::new() };
-        if !rest.is_empty() {
-            changed = Some(changed.unwrap_or_else(|| piece.text().into_owned()) + &rest);
-        }
-        self.joiner.pass_as(piece, changed.as_deref(), edits);
+        let changed = self.round.text.push_or_end(piece, is_last, &self.splice.setup);
+        self.splice.joiner.pass_as(piece, changed.as_deref(), edits);
         if seal.is_empty() {
             return changed.is_none_or(|changed| !changed.is_empty());
         }
@@ -116,9 +115,8 @@ impl<C: Chunks> Stream<C> {
 
     /// Sends what was kept back in case it was a call.
     fn end_text(&mut self, out: &mut Vec<Event>) {
-        let rest = self.round.text.end(&self.setup);
-        if !rest.is_empty() {
-            out.push(Event::new(None, C::text_chunk(&self.envelope, &self.joiner.join(&rest))));
+        if let Some(rest) = self.splice.rest_of(&mut self.round.text) {
+            out.push(Event::new(None, C::text_chunk(&self.splice.envelope, &rest)));
         }
     }
 
@@ -126,43 +124,21 @@ impl<C: Chunks> Stream<C> {
         self.round.end_text_part(seal, |text| self.dialect.text_part(text));
     }
 
-    fn count(&mut self, chunk: Json<'_>, edits: &mut Edits) {
-        if self.is_later_round {
-            C::align(chunk, &self.envelope, self.earlier_output, edits);
-        }
-        let Some(counts) = C::counts(chunk) else { return };
-        self.round.usage = C::usage(counts);
-        self.round.counts = C::SUMMED.iter().map(|key| counts.get(key).number().unwrap_or(0)).collect();
-        for ((key, own), earlier) in C::SUMMED.iter().zip(&self.round.counts).zip(&self.earlier_counts) {
-            if *earlier > 0 {
-                edits.set(counts, key, &own.saturating_add(*earlier).to_string());
-            }
-        }
-    }
-
     /// What looked like the end was not. Some gateways finish every chunk.
     fn reopen(&mut self, out: &mut Vec<Event>) {
-        self.round.finish = None;
+        self.splice.is_complete = false;
+        self.splice.finish = Finish::Chosen;
         if self.is_spliced() { self.release_content(out) } else { self.release_closing(out) }
     }
 
     /// Sends the closing chunks as they are.
     pub(super) fn release_closing(&mut self, out: &mut Vec<Event>) {
-        out.append(&mut self.round.closing);
-    }
-
-    fn send(&mut self, event: Event, out: &mut Vec<Event>) {
-        if self.round.finish.is_some() || self.round.error.is_some() {
-            self.round.size += event.size();
-            self.round.closing.push(event);
-        } else {
-            out.push(event);
-        }
+        out.append(&mut self.splice.closing);
     }
 
     /// Sends what the closing chunks have beside their finish, and forgets them.
     fn release_content(&mut self, out: &mut Vec<Event>) {
-        for document in std::mem::take(&mut self.round.closing).iter().filter_map(Event::document) {
+        for document in std::mem::take(&mut self.splice.closing).iter().filter_map(Event::document) {
             let chunk = document.root();
             if has_content::<C>(chunk, &C::blocks(chunk)) {
                 out.push(Event::new(None, C::without_finish(chunk)));
@@ -170,17 +146,20 @@ impl<C: Chunks> Stream<C> {
         }
     }
 
-    /// Whether the client's stream differs from the upstream's.
     fn is_spliced(&self) -> bool {
-        self.is_later_round || self.round.hides_any()
+        self.splice.is_spliced() || self.round.text.hides_any()
     }
 }
 
-impl<C: Chunks> Splicer for Stream<C> {
+impl<C: Chunks> Splicer for ChunkSplicer<C> {
+    fn splice(&self) -> &Splice {
+        &self.splice
+    }
+
     fn event(&mut self, event: Event, out: &mut Vec<Event>) -> Result<Flow, Malformed> {
         let Some(document) = event.document() else {
-            pass_unreadable(&event, false, &self.setup)?;
-            self.send(event, out);
+            self.splice.allow_unreadable(&event, false)?;
+            self.splice.send(event, self.splice.is_complete, out);
             return Ok(Flow::More);
         };
         let finishes = C::finish(document.root()).is_some();
@@ -192,49 +171,28 @@ impl<C: Chunks> Splicer for Stream<C> {
     }
 
     fn end_round(&mut self, _is_clean: bool, _: &mut Vec<Event>) -> (Reply, Ending) {
-        let ending = match (&self.round.error, self.round.finish) {
-            (Some(_), _) => Ending::Failed,
-            (None, Some(_)) => Ending::Complete,
-            (None, None) => Ending::Cut,
-        };
         self.end_text_part(Object::default());
-        (self.round.take_reply(), ending)
-    }
-
-    fn error(&self) -> Option<ErrorEvent> {
-        let relayed = match &self.round {
-            round if round.relayed_calls > 0 => Relayed::Binding,
-            round if round.says_anything() => Relayed::Text,
-            _ => Relayed::Nothing,
-        };
-        Some(ErrorEvent { body: self.round.error.clone()?, relayed })
-    }
-
-    fn response_id(&self) -> Option<&str> {
-        None
+        self.splice.was_filtered |= self.round.text.hides_any();
+        let relayed = Relayed::of(self.round.relayed_calls > 0, self.round.says_anything());
+        self.splice.end_round(self.round.take_reply(self.splice.finish), relayed)
     }
 
     fn say(&mut self, text: &str, out: &mut Vec<Event>) {
-        let closing = self.round.closing.iter().filter_map(Event::document);
+        let closing = self.splice.closing.iter().filter_map(Event::document);
         let finishes = closing.map(|chunk| Event::new(None, C::only_finish(chunk.root()))).collect();
         self.release_content(out);
-        self.round.closing = finishes;
-        out.push(Event::new(None, C::text_chunk(&self.envelope, text)));
+        self.splice.closing = finishes;
+        out.push(Event::new(None, C::text_chunk(&self.splice.envelope, text)));
     }
 
     fn next_round(&mut self, out: &mut Vec<Event>) {
         self.release_content(out);
-        let round = std::mem::take(&mut self.round);
-        self.earlier_output = self.earlier_output.saturating_add(round.usage.output);
-        for (sum, count) in self.earlier_counts.iter_mut().zip(round.counts) {
-            *sum = sum.saturating_add(count);
-        }
-        self.is_later_round = true;
-        self.joiner.next_round();
+        self.splice.next_round(C::SUMMED);
+        self.round = ChunkRound::default();
     }
 
     fn finish(&mut self, out: &mut Vec<Event>) {
-        match self.round.error.clone() {
+        match self.splice.error.clone() {
             Some(error) if C::SENDS_ERRORS_BARE => self.fail(&Failure::from_upstream(200, error), out),
             _ => self.release_closing(out),
         }
@@ -248,12 +206,8 @@ impl<C: Chunks> Splicer for Stream<C> {
 
     fn keep_alive(&mut self, out: &mut Vec<Event>) {
         if self.is_spliced() {
-            out.push(C::keep_alive(&self.envelope));
+            out.push(C::keep_alive(&self.splice.envelope));
         }
-    }
-
-    fn retained(&self) -> usize {
-        self.round.size + self.round.thinking.len()
     }
 }
 

@@ -4,7 +4,9 @@ use super::{
     Gemini, content,
     part::{SIGNATURE, block},
 };
-use crate::wire::{Block, Dialect, Edits, Event, Finish, Json, Object, Setup, Usage, chunked::Chunks, json};
+use crate::wire::{
+    Block, Dialect, Edits, Event, Finish, Json, Object, Setup, Usage, chunked::Chunks, json, splice::Splice,
+};
 
 /// What stands where nothing else is left. The Python SDK forgets a whole exchange if a chunk has no part.
 const BLANK_PART: &str = r#"{"text":""}"#;
@@ -65,13 +67,11 @@ impl Chunks for Gemini {
         edits.remove(candidate_of(chunk), &["logprobsResult"]);
     }
 
-    fn align(chunk: Json<'_>, envelope: &Object, earlier_output: u64, edits: &mut Edits) {
-        if let Some(id) = envelope.get("responseId") {
-            edits.replace(chunk.get("responseId"), id);
-        }
+    fn align(chunk: Json<'_>, splice: &Splice, edits: &mut Edits) {
+        splice.align(chunk, &["responseId"], edits);
         let total = chunk.get("usageMetadata").get("totalTokenCount");
         if let Some(count) = total.number() {
-            edits.replace(total, count.saturating_add(earlier_output).to_string());
+            edits.replace(total, count.saturating_add(splice.earlier.output).to_string());
         }
     }
 

@@ -73,7 +73,7 @@ pub(super) struct Assembly {
     pub client_index: Option<usize>,
     pub kind: Kind,
     pub text: TextStream,
-    pub state: State,
+    pub state: BlockState,
     /// The block as it opened, with the members that a delta gives whole.
     start: Object,
     /// Members other than `text` that arrive a little at a time.
@@ -83,7 +83,7 @@ pub(super) struct Assembly {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum State {
+pub(super) enum BlockState {
     Open,
     Stopped,
     /// The upstream has taken it back, and the SDKs delete it.
@@ -105,7 +105,7 @@ impl Assembly {
             client_index,
             kind,
             text: TextStream::default(),
-            state: State::Open,
+            state: BlockState::Open,
             start: Object::of(event.get("content_block")),
             strings: Vec::new(),
             input: Growing::default(),
@@ -150,7 +150,7 @@ impl Assembly {
             part.text.clone_from(input);
         }
         // Thinking that broke off has no signature, and would be refused in every later request.
-        if self.kind == Kind::Opaque && self.state == State::Open {
+        if self.kind == Kind::Opaque && self.state == BlockState::Open {
             part.text = std::mem::take(&mut part.raw);
         }
         Some(part)

@@ -137,7 +137,7 @@ impl Dialect for Messages {
     }
 
     fn splicer(&self, setup: Setup) -> Box<dyn Splicer> {
-        Box::new(stream::Stream::new(setup))
+        Box::new(stream::MessagesSplicer::new(setup))
     }
 
     fn lift_calls(&self, reply: Json<'_>, setup: &Setup, edits: &mut Edits) {

@@ -1,65 +1,46 @@
 //! Splices streamed rounds into one message: one start, dense block indices, one delta, one stop.
 
-use bytes::Bytes;
-
 use super::{
     Messages, USAGE,
-    block::{Assembly, State, awaits_unknown_answer, finish_given, is_for_program, kind_of},
+    block::{Assembly, BlockState, awaits_unknown_answer, finish_given, is_for_program, kind_of},
     finish_of, fix_stop_reason, usage,
 };
 use crate::wire::{
-    Dialect, Document, Edits, Ending, ErrorEvent, Event, Failure, Finish, Flow, Json, Kind, Malformed,
-    Object, Relayed, Reply, Setup, Splicer,
-    splice::{MAX_PARTS, TOO_MANY_PARTS, pass_unreadable},
-    text::Joiner,
-    usage::EarlierUsage,
+    Dialect, Document, Edits, Ending, Event, Failure, Flow, Json, Kind, Malformed, Object, Relayed, Reply,
+    Setup, Splicer,
+    splice::{MAX_PARTS, Splice, TOO_MANY_PARTS},
 };
 
 #[derive(Default)]
-pub(super) struct Stream {
-    setup: Setup,
+pub(super) struct MessagesSplicer {
+    splice: Splice,
     has_started: bool,
-    is_later_round: bool,
     blocks_sent: usize,
-    joiner: Joiner,
-    earlier: EarlierUsage,
     /// The latest that any round has named.
     container: Object,
-    round: Round,
+    round: MessagesRound,
 }
 
 #[derive(Default)]
-struct Round {
+struct MessagesRound {
     blocks: Vec<Assembly>,
-    message_id: Option<String>,
     /// The opening figures, with those of `message_delta` over them.
     usage: Object,
     /// The events of a text block that has had no text yet. It may turn out to be only a call of ours or an echo,
     /// and the client must not get a blank block, which would be refused when it came back.
     unopened: Vec<Event>,
-    /// From `message_delta` on.
-    closing: Vec<Event>,
-    error: Option<Bytes>,
-    ending: Option<Ending>,
-    finish: Finish,
     /// A `message_delta` has given the reason for stopping.
     has_reason: bool,
     /// The reason that `message_start` gave, as JSON, unless a `message_delta` has followed.
     opening_reason: Option<String>,
     has_relayed: bool,
-    hid_any: bool,
     awaits_client: bool,
     awaits_program: bool,
-    size: usize,
 }
 
-impl Stream {
+impl MessagesSplicer {
     pub fn new(setup: Setup) -> Self {
-        Self { setup, ..Self::default() }
-    }
-
-    fn is_spliced(&self) -> bool {
-        self.is_later_round || self.round.hid_any
+        Self { splice: Splice::new(setup), ..Self::default() }
     }
 
     /// A message may open with its content, as when a program upstream makes its next call. If the client's stream
@@ -67,8 +48,8 @@ impl Stream {
     fn start(&mut self, event: Event, message: Json<'_>, out: &mut Vec<Event>) -> Result<(), Malformed> {
         self.note_usage(message.get("usage"));
         self.note_container(message.get("container"));
-        if self.setup.stored && message.get("id").is_string() {
-            self.round.message_id = Some(message.get("id").text().into_owned());
+        if self.splice.setup.stored && message.get("id").is_string() {
+            self.splice.response_id = message.get("id").text().into_owned();
         }
         let mut as_blocks = Vec::new();
         for (index, block) in message.get("content").items().enumerate() {
@@ -78,19 +59,19 @@ impl Stream {
         }
         let stop_reason = message.get("stop_reason");
         if stop_reason.is_string() {
-            self.round.finish = finish_of(stop_reason);
+            self.splice.finish = finish_of(stop_reason);
             self.round.opening_reason = Some(stop_reason.raw().to_owned());
         }
 
         let mut edits = Edits::default();
-        if self.is_spliced() {
+        if self.splice.is_spliced() {
             edits.replace(message.get("content"), "[]");
             edits.replace(stop_reason, "null");
         } else {
             as_blocks.clear();
         }
         // A stream that we leave alone keeps even a second start.
-        if !self.has_started || !self.is_later_round {
+        if !self.has_started || !self.splice.is_later_round {
             out.push(event.edited(&edits));
         }
         self.has_started = true;
@@ -103,9 +84,9 @@ impl Stream {
         if let Some(block) = self.round.blocks.last_mut()
             && let Some(index) = block.client_index
         {
-            let rest = self.joiner.join(&block.text.end(&self.setup));
-            self.round.hid_any |= block.text.hides_any();
-            self.round.unopened.extend((!rest.is_empty()).then(|| text_delta(index, &rest)));
+            let rest = self.splice.rest_of(&mut block.text);
+            self.splice.was_filtered |= block.text.hides_any();
+            self.round.unopened.extend(rest.map(|rest| text_delta(index, &rest)));
         }
         self.release_unopened(out);
     }
@@ -116,11 +97,11 @@ impl Stream {
         }
         self.end_block(out);
         let block = data.get("content_block");
-        let kind = kind_of(block, &self.setup);
+        let kind = kind_of(block, &self.splice.setup);
         let client_index = (kind != Kind::OurCall).then_some(self.blocks_sent);
         self.blocks_sent += usize::from(client_index.is_some());
-        self.round.size += block.span().len();
-        self.round.hid_any |= kind == Kind::OurCall;
+        self.splice.size += block.span().len();
+        self.splice.was_filtered |= kind == Kind::OurCall;
         self.round.awaits_program |= is_for_program(block);
         self.round.blocks.push(Assembly::new(data, kind, client_index));
         Ok(())
@@ -128,17 +109,18 @@ impl Stream {
 
     fn block_event(&mut self, event: Event, data: Json<'_>, out: &mut Vec<Event>) {
         let [index, delta, kind] = data.pick(["index", "delta", "type"]);
-        let is_spliced = self.is_spliced();
+        let is_spliced = self.splice.is_spliced();
         let round = &mut self.round;
         let Some(block) = round.blocks.iter_mut().rfind(|block| block.upstream_index == index.number())
         else {
             return self.pass(event, out);
         };
-        round.size += delta.span().len();
+        self.splice.size += delta.span().len();
         block.absorb(delta);
-        let stops = kind.is("content_block_stop") && block.state == State::Open;
+        let stops = kind.is("content_block_stop") && block.state == BlockState::Open;
         if stops {
-            block.state = if data.get("incomplete").is_true() { State::Incomplete } else { State::Stopped };
+            block.state =
+                if data.get("incomplete").is_true() { BlockState::Incomplete } else { BlockState::Stopped };
         }
         let Some(client_index) = block.client_index else { return };
 
@@ -149,19 +131,18 @@ impl Stream {
         let mut last_text = None;
         if block.kind == Kind::Text {
             let piece = delta.or(data.get("content_block")).get("text");
-            let changed = block.text.push(piece, &self.setup);
-            self.joiner.pass_as(piece, changed.as_deref(), &mut edits);
+            let changed = block.text.push(piece, &self.splice.setup);
+            self.splice.joiner.pass_as(piece, changed.as_deref(), &mut edits);
             if stops {
-                let rest = self.joiner.join(&block.text.end(&self.setup));
-                last_text = (!rest.is_empty()).then(|| text_delta(client_index, &rest));
+                last_text = self.splice.rest_of(&mut block.text).map(|rest| text_delta(client_index, &rest));
             }
-            round.hid_any |= block.text.hides_any();
+            self.splice.was_filtered |= block.text.hides_any();
         }
 
         let is_blank = block.kind == Kind::Text && block.text.visible.trim_start().is_empty();
         let is_only_ours = stops && is_blank && block.text.hides_any() && !round.unopened.is_empty();
         // The next block takes the index of one that the client does not keep.
-        if is_only_ours || (stops && block.state == State::Incomplete) {
+        if is_only_ours || (stops && block.state == BlockState::Incomplete) {
             self.blocks_sent = self.blocks_sent.saturating_sub(1);
         }
         if is_only_ours {
@@ -169,8 +150,8 @@ impl Stream {
             return round.unopened.clear();
         }
         let is_unopened = kind.is("content_block_start") || !round.unopened.is_empty();
-        if is_blank && is_unopened && !stops && self.setup.filters_text() {
-            round.size += event.size();
+        if is_blank && is_unopened && !stops && self.splice.setup.filters_text() {
+            self.splice.size += event.size();
             return round.unopened.push(event.edited(&edits));
         }
         self.release_unopened(out);
@@ -186,7 +167,7 @@ impl Stream {
 
     fn note_usage(&mut self, usage: Json<'_>) {
         let figures = Object::of(usage).keeping(|_, value| value != "null");
-        self.round.size += usage.span().len();
+        self.splice.size += usage.span().len();
         self.round.usage = std::mem::take(&mut self.round.usage).with_all(&figures);
     }
 
@@ -198,26 +179,21 @@ impl Stream {
 
     /// An event that we do not read keeps its place among the others.
     fn pass(&mut self, event: Event, out: &mut Vec<Event>) {
-        if !self.round.closing.is_empty() {
-            self.keep_for_finish(event);
+        if !self.splice.closing.is_empty() {
+            self.splice.keep_for_finish(event);
         } else if !self.round.unopened.is_empty() {
-            self.round.size += event.size();
+            self.splice.size += event.size();
             self.round.unopened.push(event);
         } else {
             out.push(event);
         }
     }
 
-    fn keep_for_finish(&mut self, event: Event) {
-        self.round.size += event.size();
-        self.round.closing.push(event);
-    }
-
     /// Makes the last round's `message_delta` that of the whole turn.
     fn close(&self, data: Json<'_>, edits: &mut Edits) {
         let delta = data.get("delta");
         fix_stop_reason(delta.get("stop_reason"), self.round.awaits_client, edits);
-        if !self.is_later_round {
+        if !self.splice.is_later_round {
             return;
         }
         if !self.container.is_empty() && !delta.get("container").is_set() {
@@ -228,16 +204,20 @@ impl Stream {
             Object::default().with("cache_creation_input_tokens", "0").with("cache_read_input_tokens", "0");
         if let Ok(figures) = Document::parse(uncached.with_all(&self.round.usage).json()) {
             let mut sums = Edits::default();
-            self.earlier.add_to(figures.root(), &mut sums);
+            self.splice.earlier.add_to(figures.root(), &mut sums);
             edits.set(data, "usage", &sums.apply_to(figures.root()));
         }
     }
 }
 
-impl Splicer for Stream {
+impl Splicer for MessagesSplicer {
+    fn splice(&self) -> &Splice {
+        &self.splice
+    }
+
     fn event(&mut self, event: Event, out: &mut Vec<Event>) -> Result<Flow, Malformed> {
         let Some(document) = event.document() else {
-            pass_unreadable(&event, self.round.hid_any, &self.setup)?;
+            self.splice.allow_unreadable(&event, self.splice.was_filtered)?;
             self.pass(event, out);
             return Ok(Flow::More);
         };
@@ -255,61 +235,44 @@ impl Splicer for Stream {
                 self.round.has_reason |= data.get("delta").get("stop_reason").is_string();
                 self.note_usage(data.get("usage"));
                 self.note_container(data.get("delta").get("container"));
-                if self.round.finish == Finish::Chosen {
-                    self.round.finish = finish_of(data.get("delta").get("stop_reason"));
-                }
-                self.keep_for_finish(event);
+                self.splice.note_finish(finish_of(data.get("delta").get("stop_reason")));
+                self.splice.keep_for_finish(event);
             }
             "message_stop" => {
                 self.end_block(out);
-                self.keep_for_finish(event);
-                self.round.ending = Some(Ending::Complete);
+                self.splice.keep_for_finish(event);
+                self.splice.is_complete = true;
             }
             kind if kind == "error" || event.is_named("error") => {
-                self.round.error = Some(document.bytes().clone());
-                self.round.closing = vec![event];
-                self.round.ending = Some(Ending::Failed);
+                self.splice.error = Some(document.bytes().clone());
+                self.splice.closing = vec![event];
             }
             _ => self.pass(event, out),
         }
-        Ok(if self.round.ending.is_some() { Flow::RoundOver } else { Flow::More })
+        Ok(if self.splice.is_complete || self.splice.error.is_some() { Flow::RoundOver } else { Flow::More })
     }
 
     fn end_round(&mut self, is_clean: bool, _: &mut Vec<Event>) -> (Reply, Ending) {
         let round = &mut self.round;
+        if let Ok(figures) = Document::parse(round.usage.json()) {
+            self.splice.note_usage(usage(figures.root()), figures.root());
+        }
         let mut reply = Reply {
-            usage: Document::parse(round.usage.json())
-                .map(|figures| usage(figures.root()))
-                .unwrap_or_default(),
-            response_id: round.message_id.clone(),
             container: self.container.get("id").and_then(|id| serde_json::from_str(id).ok()),
             awaits_program: round.awaits_program,
-            was_filtered: round.hid_any,
             ..Reply::default()
         };
-        for block in round.blocks.iter_mut().filter(|block| block.state != State::Incomplete) {
-            reply.parts.extend(block.to_part(&self.setup));
+        for block in round.blocks.iter_mut().filter(|block| block.state != BlockState::Incomplete) {
+            reply.parts.extend(block.to_part(&self.splice.setup));
             reply.parts.extend(block.text.take_calls());
         }
-        reply.finish = finish_given(&reply, round.finish);
+        reply.finish = finish_given(&reply, self.splice.finish);
         round.awaits_client = reply.has(Kind::Call) || awaits_unknown_answer(&reply);
         // The SDKs need no `message_stop`.
-        let unstopped = if is_clean && round.has_reason { Ending::Complete } else { Ending::Cut };
-        (reply, round.ending.unwrap_or(unstopped))
-    }
-
-    fn error(&self) -> Option<ErrorEvent> {
-        let mut blocks = self.round.blocks.iter().filter(|block| block.client_index.is_some());
-        let relayed = match self.round.has_relayed {
-            false => Relayed::Nothing,
-            true if blocks.all(|block| block.kind == Kind::Text) => Relayed::Text,
-            true => Relayed::Binding,
-        };
-        Some(ErrorEvent { body: self.round.error.clone()?, relayed })
-    }
-
-    fn response_id(&self) -> Option<&str> {
-        self.round.message_id.as_deref()
+        self.splice.is_complete |= is_clean && round.has_reason;
+        let has_binding =
+            round.blocks.iter().any(|block| block.client_index.is_some() && block.kind != Kind::Text);
+        self.splice.end_round(reply, Relayed::of(round.has_relayed && has_binding, round.has_relayed))
     }
 
     fn say(&mut self, text: &str, out: &mut Vec<Event>) {
@@ -323,35 +286,33 @@ impl Splicer for Stream {
 
     fn next_round(&mut self, out: &mut Vec<Event>) {
         // A round that failed may leave a block open, or one that the client never got.
-        if self.round.error.is_some()
+        if self.splice.error.is_some()
             && self.round.unopened.is_empty()
-            && let Some(Assembly { client_index: Some(index), state: State::Open, .. }) =
+            && let Some(Assembly { client_index: Some(index), state: BlockState::Open, .. }) =
                 self.round.blocks.last()
         {
             out.push(block_event("content_block_stop", *index, &Object::default()));
         }
         self.blocks_sent -= usize::from(!self.round.unopened.is_empty()).min(self.blocks_sent);
-        self.earlier.absorb(&self.round.usage.json(), &USAGE);
-        self.round = Round::default();
-        self.is_later_round = true;
-        self.joiner.next_round();
+        self.splice.next_round(&USAGE.summed());
+        self.round = MessagesRound::default();
     }
 
     fn finish(&mut self, out: &mut Vec<Event>) {
         self.release_unopened(out);
-        if self.is_spliced()
+        if self.splice.is_spliced()
             && let Some(reason) = self.round.opening_reason.take()
         {
             let delta = Object::default().with("stop_reason", reason).json();
             let data = Object::default().with_text("type", "message_delta").with("delta", delta);
-            self.round.closing.insert(
+            self.splice.closing.insert(
                 0,
                 Event::new(Some("message_delta"), data.with("usage", self.round.usage.json()).json()),
             );
         }
-        for event in std::mem::take(&mut self.round.closing) {
+        for event in std::mem::take(&mut self.splice.closing) {
             let mut edits = Edits::default();
-            if self.is_spliced()
+            if self.splice.is_spliced()
                 && let Some(document) = event.document()
                 && document.root().get("type").is("message_delta")
             {
@@ -366,13 +327,9 @@ impl Splicer for Stream {
     }
 
     fn keep_alive(&mut self, out: &mut Vec<Event>) {
-        if self.is_spliced() || !self.round.unopened.is_empty() {
+        if self.splice.is_spliced() || !self.round.unopened.is_empty() {
             out.push(Event::new(Some("ping"), r#"{"type":"ping"}"#.into()));
         }
-    }
-
-    fn retained(&self) -> usize {
-        self.round.size
     }
 }
 

@@ -9,9 +9,8 @@ use super::{
 };
 use crate::wire::{
     Dialect, Document, Edits, Json, Kind, Object, Part, Reply, Setup, json,
-    text::{Joiner, call_from_markup, lift},
-    usage::EarlierUsage,
-    whole::{keep_earlier_members, replace_items},
+    text::{call_from_markup, lift},
+    whole::{joined_parts, keep_earlier_rounds, replace_items},
 };
 
 pub(super) fn read(message: Json<'_>, setup: &Setup) -> Reply {
@@ -55,18 +54,13 @@ pub(super) fn merge(earlier: &[Document], last: &Document, setup: &Setup) -> Byt
     if earlier.is_empty() && !message.get("content").items().any(is_ours) {
         return edits.apply(last.bytes());
     }
-    let mut joiner = Joiner::default();
-    let mut blocks = Vec::new();
-    for round in earlier.iter().chain([last]) {
-        for block in round.root().get("content").items().filter(|block| !is_ours(*block)) {
-            let mut edits = Edits::default();
-            if kind_of(block, setup) == Kind::Text {
-                joiner.pass(block.get("text"), &mut edits);
-            }
-            blocks.push(edits.apply_to(block));
+    let contents = earlier.iter().chain([last]).map(|round| round.root().get("content"));
+    let rounds = contents.map(|content| content.items().filter(|block| !is_ours(*block)));
+    let blocks = joined_parts(rounds, |block, joiner, edits| {
+        if kind_of(block, setup) == Kind::Text {
+            joiner.pass(block.get("text"), edits);
         }
-        joiner.next_round();
-    }
+    });
     edits.replace(message.get("content"), json::array(blocks));
     let reply = read(message, setup);
     fix_stop_reason(
@@ -74,7 +68,6 @@ pub(super) fn merge(earlier: &[Document], last: &Document, setup: &Setup) -> Byt
         reply.has(Kind::Call) || awaits_unknown_answer(&reply),
         &mut edits,
     );
-    keep_earlier_members(earlier.iter().map(Document::root), message, &["content", "usage"], &mut edits);
-    EarlierUsage::of(earlier, &USAGE).add_to(message.get("usage"), &mut edits);
+    keep_earlier_rounds(earlier, message, &["content", "usage"], &USAGE, &mut edits);
     edits.apply(last.bytes())
 }

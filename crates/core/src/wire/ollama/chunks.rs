@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::{Ollama, with_calls};
 use crate::wire::{
     Block, Dialect, Edits, Event, Finish, Json, Kind, Object, Usage, chat, chunked::Chunks, json,
+    splice::Splice,
 };
 
 impl Chunks for Ollama {
@@ -61,7 +62,7 @@ impl Chunks for Ollama {
     }
 
     /// A reply has no id and no total.
-    fn align(_: Json<'_>, _: &Object, _: u64, _: &mut Edits) {}
+    fn align(_: Json<'_>, _: &Splice, _: &mut Edits) {}
 
     fn without_finish(chunk: Json<'_>) -> String {
         let kept = Object::of(chunk).keeping(|key, _| Self::ENVELOPE.contains(&key) || key == "message");

@@ -97,7 +97,7 @@ impl Dialect for Ollama {
     }
 
     fn splicer(&self, setup: Setup) -> Box<dyn Splicer> {
-        Box::new(chunked::Stream::<Self>::new(setup))
+        Box::new(chunked::ChunkSplicer::<Self>::new(setup))
     }
 
     /// Reading and merging go through the splicer, which filters as it goes.

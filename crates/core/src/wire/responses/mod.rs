@@ -12,8 +12,8 @@ use super::{
     Api, Aside, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind,
     Link, Object, Part, Phrasing, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, json,
     spent::{MIN_OUTPUT_TOKENS, reduce},
-    usage::{EarlierUsage, UsageNames},
-    whole::keep_earlier_members,
+    usage::UsageNames,
+    whole::keep_earlier_rounds,
 };
 use crate::plan::tool::{self, Wording};
 
@@ -129,7 +129,7 @@ impl Dialect for Responses {
     }
 
     fn splicer(&self, setup: Setup) -> Box<dyn Splicer> {
-        Box::new(stream::Stream::new(setup))
+        Box::new(stream::ResponsesSplicer::new(setup))
     }
 
     fn lift_calls(&self, reply: Json<'_>, setup: &Setup, edits: &mut Edits) {
@@ -148,13 +148,7 @@ impl Dialect for Responses {
         if !earlier.is_empty() || reply.get("output").items().any(is_ours) {
             let outputs = earlier.iter().chain([last]).map(|round| round.root().get("output"));
             edits.replace(reply.get("output"), output::joined(outputs, setup));
-            keep_earlier_members(
-                earlier.iter().map(Document::root),
-                reply,
-                &["output", "usage", "tools"],
-                &mut edits,
-            );
-            EarlierUsage::of(earlier, &USAGE).add_to(reply.get("usage"), &mut edits);
+            keep_earlier_rounds(earlier, reply, &["output", "usage", "tools"], &USAGE, &mut edits);
         }
         edits.apply(last.bytes())
     }

@@ -10,8 +10,8 @@ use crate::{
         Dialect, Document, Edits, Finish, Json, Kind, Object, Part, Reply, Setup,
         entry::text_or_json,
         json,
-        text::{BLANK_LINE, Cuts, Joiner, call_from_markup, lift, shift_citations},
-        whole::replace_items,
+        text::{BLANK_LINE, Cuts, call_from_markup, lift, shift_citations},
+        whole::{joined_parts, replace_items},
     },
 };
 
@@ -131,19 +131,12 @@ pub(super) fn lift_from_items(list: Json<'_>, setup: &Setup, edits: &mut Edits) 
 
 /// The one `output` that the client gets for those of a turn's rounds.
 pub(super) fn joined<'d>(outputs: impl Iterator<Item = Json<'d>>, setup: &Setup) -> String {
-    let mut joiner = Joiner::default();
-    let mut items = Vec::new();
-    for output in outputs {
-        for item in output.items().filter(|item| !is_ours(*item, setup)) {
-            let mut edits = Edits::default();
-            if item.get("type").is("message") && joiner.pass(text_of(item), &mut edits) {
-                shift_for_blank_line(item.get("content").first(), &mut edits);
-            }
-            items.push(edits.apply_to(item));
+    let rounds = outputs.map(|output| output.items().filter(|item| !is_ours(*item, setup)));
+    json::array(joined_parts(rounds, |item, joiner, edits| {
+        if item.get("type").is("message") && joiner.pass(text_of(item), edits) {
+            shift_for_blank_line(item.get("content").first(), edits);
         }
-        joiner.next_round();
-    }
-    json::array(items)
+    }))
 }
 
 /// For a content part whose text has been given a blank line before it.

@@ -40,6 +40,16 @@ impl TextStream {
         changed
     }
 
+    /// The same, for a piece that may be the last. That one takes along what was kept back.
+    pub fn push_or_end(&mut self, piece: Json<'_>, is_last: bool, setup: &Setup) -> Option<String> {
+        let changed = self.push(piece, setup);
+        let rest = if is_last { self.end(setup) } else { String::new() };
+        if rest.is_empty() {
+            return changed;
+        }
+        Some(changed.unwrap_or_else(|| piece.text().into_owned()) + &rest)
+    }
+
     /// No more will come. Gives what was kept back and has turned out to be text.
     pub fn end(&mut self, setup: &Setup) -> String {
         let rest = self.markup.end(setup);

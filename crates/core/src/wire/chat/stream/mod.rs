@@ -3,72 +3,90 @@
 mod chunk;
 mod round;
 
-use bytes::Bytes;
-
 use self::{
     chunk::{goes_on, has_remarks, is_error, says_something},
-    round::{Ended, Round},
+    round::ChatRound,
 };
 use super::{Chat, USAGE, finish_of};
 use crate::wire::{
-    Dialect, Edits, Ending, ErrorEvent, Event, Failure, Finish, Flow, Json, Malformed, Object, Relayed,
-    Reply, Setup, Splicer, json,
-    splice::pass_unreadable,
-    text::{BLANK_LINE, Joiner, shift_citations},
+    Dialect, Edits, Ending, Event, Failure, Finish, Flow, Json, Malformed, Object, Relayed, Reply, Setup,
+    Splicer, json,
+    splice::Splice,
+    text::{BLANK_LINE, shift_citations},
     texts,
-    usage::EarlierUsage,
 };
 
 #[derive(Default)]
-pub(super) struct Stream {
-    setup: Setup,
-    /// The first chunk's id and the like. SDKs take a changed id for a new completion.
-    envelope: Object,
-    is_later_round: bool,
+pub(super) struct ChatSplicer {
+    splice: Splice,
     role_sent: bool,
-    joiner: Joiner,
     /// The characters of `content` that are not this round's own, which its citations do not count.
     offset: usize,
-    earlier: EarlierUsage,
-    round: Round,
+    round: ChatRound,
 }
 
-impl Stream {
+impl ChatSplicer {
     pub fn new(setup: Setup) -> Self {
-        Self { round: Round::new(&setup), setup, ..Self::default() }
+        Self { round: ChatRound::new(&setup), splice: Splice::new(setup), ..Self::default() }
     }
 
-    /// Whether the client's stream differs from the upstream's. Until it does, chunks pass as they came.
     fn is_spliced(&self) -> bool {
-        self.is_later_round || self.round.finishes_early || self.round.hides_any()
+        self.splice.is_spliced() || self.round.finishes_early || self.round.hides_any()
+    }
+
+    /// Whether the upstream has said in so many words that the round is over. It may ignore `n`, so one
+    /// finished choice is enough.
+    fn is_declared_over(&self) -> bool {
+        self.splice.end_marker.is_some() || self.round.choices[0].finished || self.round.finishes_early
+    }
+
+    /// The SDKs accept a stream that just stops. We do unless something that was due is missing.
+    fn may_just_stop(&self) -> bool {
+        let calls = &self.round.choices[0].calls;
+        let has_output = self.round.message.says_anything() || calls.relays_any() || self.round.hides_any();
+        let is_counted = !self.splice.usage_json.is_empty() && !self.splice.closing.is_empty();
+        has_output && (is_counted || (!self.splice.setup.wants_usage && !calls.has_unfinished()))
+    }
+
+    /// The finish reason, as JSON, for a round that has no finish chunk to pass on.
+    fn reason_to_give(&self) -> &str {
+        match self.splice.finish {
+            Finish::Chosen if self.splice.relayed == Some(Relayed::Binding) => "\"tool_calls\"",
+            Finish::Chosen => "\"stop\"",
+            _ => &self.round.reason,
+        }
     }
 
     fn chunk(&mut self, event: Event, chunk: Json<'_>, out: &mut Vec<Event>) -> Result<(), Malformed> {
-        if !self.round.closing.is_empty()
-            && self.round.error.is_none()
+        if !self.splice.closing.is_empty()
+            && self.splice.error.is_none()
             && goes_on(chunk, self.round.is_finished())
         {
             self.reopen(out);
         }
         let mut edits = Edits::default();
-        self.align_envelope(chunk, &mut edits);
         let [usage, choices] = chunk.pick(["usage", "choices"]);
+        self.splice.align(chunk, &["id", "created"], &mut edits);
+        // Azure opens with a chunk that has no choices and a blank id.
+        if self.splice.envelope.is_empty() && !choices.is_blank() {
+            self.splice.envelope =
+                Object::of(chunk).keeping(|key, _| matches!(key, "id" | "object" | "created" | "model"));
+        }
         if usage.is_object() {
-            self.round.usage = USAGE.read(usage);
-            usage.raw().clone_into(&mut self.round.usage_json);
-            self.earlier.add_to(usage, &mut edits);
+            self.splice.note_usage(USAGE.read(usage), usage);
+            self.splice.earlier.add_to(usage, &mut edits);
         }
         let mut matters = is_error(&event, chunk);
-        if matters && self.round.error.is_none() {
-            self.round.error = Some(Bytes::copy_from_slice(chunk.bytes()));
+        if matters {
+            self.splice.note_error(chunk);
         }
         for choice in choices.items() {
             matters |= self.choice(choice, &mut edits, out)?;
         }
         if usage.is_object() && (choices.is_blank() || self.round.is_finished()) {
-            self.round.keep_for_finish(event.edited(&edits));
+            self.splice.keep_for_finish(event.edited(&edits));
         } else if matters || !self.is_spliced() || has_remarks(chunk) {
-            self.send(event.edited(&edits), out);
+            self.splice.send(event.edited(&edits), self.round.is_finished(), out);
         }
         Ok(())
     }
@@ -80,7 +98,7 @@ impl Stream {
             self.round.choices[0].finished = false;
             self.release(false, out);
         } else {
-            out.append(&mut self.round.closing);
+            out.append(&mut self.splice.closing);
         }
     }
 
@@ -106,10 +124,10 @@ impl Stream {
         let mut relay = Vec::new();
         let calls = &mut self.round.choices[index].calls;
         for fragment in fragments.items() {
-            calls.accept(fragment, &self.setup, &mut relay)?;
+            calls.accept(fragment, &self.splice.setup, &mut relay)?;
         }
         if finishes {
-            calls.settle_all(&self.setup, &mut relay);
+            calls.settle_all(&self.splice.setup, &mut relay);
         }
         if self.round.finishes_early {
             edits.replace(finish, "null");
@@ -127,7 +145,7 @@ impl Stream {
         }
         // SDKs concatenate a repeated role.
         let repeats_role = !role.is_blank() && std::mem::replace(&mut self.role_sent, true);
-        if repeats_role && self.is_spliced() && self.setup.choices == 1 {
+        if repeats_role && self.is_spliced() && self.splice.setup.choices == 1 {
             removed.push("role");
         }
         if !removed.is_empty() {
@@ -139,9 +157,7 @@ impl Stream {
         }
         if !finish.is_blank() {
             finish.raw().clone_into(&mut self.round.reason);
-            if self.round.finish == Finish::Chosen {
-                self.round.finish = finish_of(finish);
-            }
+            self.splice.note_finish(finish_of(finish));
         }
         self.round.choices[index].finished |= finishes;
         Ok(finishes || says_something(delta, &removed))
@@ -153,15 +169,9 @@ impl Stream {
             self.end_text(out);
         }
         while let Some(piece) = pieces.next() {
-            let text = &mut self.round.message.text;
-            let mut changed = text.push(piece, &self.setup);
-            if is_last && pieces.peek().is_none() {
-                let rest = text.end(&self.setup);
-                changed = changed
-                    .map(|changed| changed + &rest)
-                    .or_else(|| (!rest.is_empty()).then(|| piece.text().into_owned() + &rest));
-            }
-            if self.joiner.pass_as(piece, changed.as_deref(), edits) {
+            let is_last = is_last && pieces.peek().is_none();
+            let changed = self.round.message.text.push_or_end(piece, is_last, &self.splice.setup);
+            if self.splice.joiner.pass_as(piece, changed.as_deref(), edits) {
                 self.offset += BLANK_LINE.len();
             }
         }
@@ -169,33 +179,9 @@ impl Stream {
 
     /// Sends what was kept back in case it was a call.
     fn end_text(&mut self, out: &mut Vec<Event>) {
-        let rest = self.round.message.text.end(&self.setup);
-        if !rest.is_empty() {
-            let delta = Object::default().with_text("content", &self.joiner.join(&rest));
+        if let Some(rest) = self.splice.rest_of(&mut self.round.message.text) {
+            let delta = Object::default().with_text("content", &rest);
             out.push(self.new_chunk(0, &delta.json(), "null"));
-        }
-    }
-
-    fn align_envelope(&mut self, chunk: Json<'_>, edits: &mut Edits) {
-        if self.envelope.is_empty() {
-            // Azure opens with a chunk that has no choices and a blank id.
-            if !chunk.get("choices").is_blank() {
-                self.envelope =
-                    Object::of(chunk).keeping(|key, _| matches!(key, "id" | "object" | "created" | "model"));
-            }
-        } else if self.is_later_round {
-            for (key, value) in self.envelope.members().filter(|(key, _)| matches!(*key, "id" | "created")) {
-                edits.replace(chunk.get(key), value);
-            }
-        }
-    }
-
-    fn send(&mut self, event: Event, out: &mut Vec<Event>) {
-        let round = &mut self.round;
-        if round.is_finished() || round.error.is_some() || !round.closing.is_empty() {
-            round.keep_for_finish(event);
-        } else {
-            out.push(event);
         }
     }
 
@@ -208,13 +194,13 @@ impl Stream {
 
     fn new_chunk(&self, index: usize, delta: &str, finish: &str) -> Event {
         let choice = format!(r#"[{{"index":{index},"delta":{delta},"finish_reason":{finish}}}]"#);
-        Event::new(None, self.envelope.clone().with("choices", choice).json())
+        Event::new(None, self.splice.envelope.clone().with("choices", choice).json())
     }
 
     /// Sends the closing chunks, of which only the first finish counts, and only if `finishes`.
     fn release(&mut self, mut finishes: bool, out: &mut Vec<Event>) {
         let keeps_usage = finishes;
-        for event in std::mem::take(&mut self.round.closing) {
+        for event in std::mem::take(&mut self.splice.closing) {
             let Some(document) = event.document() else { continue };
             let chunk = document.root();
             let mut edits = Edits::default();
@@ -233,7 +219,7 @@ impl Stream {
                 }
                 if finishes {
                     matters = true;
-                    finishes = self.setup.choices > 1;
+                    finishes = self.splice.setup.choices > 1;
                 } else {
                     edits.replace(finish, "null");
                 }
@@ -245,67 +231,43 @@ impl Stream {
     }
 }
 
-impl Splicer for Stream {
+impl Splicer for ChatSplicer {
+    fn splice(&self) -> &Splice {
+        &self.splice
+    }
+
     fn event(&mut self, event: Event, out: &mut Vec<Event>) -> Result<Flow, Malformed> {
         if event.is_end_marker() {
-            self.round.end_marker = Some(event);
+            self.splice.end_marker = Some(event);
             return Ok(Flow::RoundOver);
         }
         match event.document() {
             Some(document) => self.chunk(event, document.root(), out)?,
             None => {
-                pass_unreadable(&event, self.round.hides_any(), &self.setup)?;
-                self.send(event, out);
+                self.splice.allow_unreadable(&event, self.round.hides_any())?;
+                self.splice.send(event, self.round.is_finished(), out);
             }
         }
         Ok(Flow::More)
     }
 
     fn end_round(&mut self, is_clean: bool, out: &mut Vec<Event>) -> (Reply, Ending) {
-        let ending = if self.round.error.is_some() {
-            Ending::Failed
-        } else if self.round.is_declared_over() || (is_clean && self.round.may_just_stop(&self.setup)) {
-            Ending::Complete
-        } else {
-            Ending::Cut
-        };
-        if ending == Ending::Complete {
+        self.splice.is_complete = self.is_declared_over() || (is_clean && self.may_just_stop());
+        if self.splice.is_complete && self.splice.error.is_none() {
             self.end_text(out);
             for index in 0..self.round.choices.len() {
                 let mut relay = Vec::new();
-                self.round.choices[index].calls.settle_all(&self.setup, &mut relay);
+                self.round.choices[index].calls.settle_all(&self.splice.setup, &mut relay);
                 self.send_calls(index, &relay, out);
             }
         }
         let round = &mut self.round;
-        round.ended = Some(Ended {
-            hid_any: round.hides_any(),
-            relayed_a_call: round.choices[0].calls.relays_any(),
-            said_anything: round.message.says_anything(),
-            chars: round.message.text.visible.chars().count(),
-        });
-        let refusal = std::mem::take(&mut round.message.refusal);
-        let finish = if refusal.is_empty() { round.finish } else { Finish::Interrupted };
-        let was_filtered = round.hides_any();
-        let (mut parts, fields) = std::mem::take(&mut round.message).finish();
-        parts.extend(std::mem::take(&mut round.choices[0].calls).into_parts());
-        (
-            Reply { parts, fields, usage: round.usage, finish, refusal, was_filtered, ..Reply::default() },
-            ending,
-        )
-    }
-
-    fn error(&self) -> Option<ErrorEvent> {
-        let relayed = match self.round.ended.as_ref()? {
-            ended if ended.relayed_a_call => Relayed::Binding,
-            ended if ended.said_anything => Relayed::Text,
-            _ => Relayed::Nothing,
-        };
-        Some(ErrorEvent { body: self.round.error.clone()?, relayed })
-    }
-
-    fn response_id(&self) -> Option<&str> {
-        None
+        self.splice.was_filtered |= round.hides_any();
+        self.offset += round.message.text.visible.chars().count();
+        let relayed = Relayed::of(round.choices[0].calls.relays_any(), round.message.says_anything());
+        let mut reply = std::mem::take(&mut round.message).into_reply(self.splice.finish);
+        reply.parts.extend(std::mem::take(&mut round.choices[0].calls).into_parts());
+        self.splice.end_round(reply, relayed)
     }
 
     fn say(&mut self, text: &str, out: &mut Vec<Event>) {
@@ -314,28 +276,25 @@ impl Splicer for Stream {
     }
 
     fn next_round(&mut self, out: &mut Vec<Event>) {
-        if self.round.error.is_none() {
+        if self.splice.error.is_none() {
             self.release(false, out);
         }
-        self.earlier.absorb(&self.round.usage_json, &USAGE);
-        self.offset += self.round.ended.as_ref().map_or(0, |ended| ended.chars);
-        self.round = Round::new(&self.setup);
-        self.is_later_round = true;
-        self.joiner.next_round();
+        self.splice.next_round(&USAGE.summed());
+        self.round = ChatRound::new(&self.splice.setup);
     }
 
     fn finish(&mut self, out: &mut Vec<Event>) {
         if !self.is_spliced() {
-            out.append(&mut self.round.closing);
-            return out.extend(self.round.end_marker.take());
+            out.append(&mut self.splice.closing);
+            return out.extend(self.splice.end_marker.take());
         }
-        if self.round.error.is_some() {
+        if self.splice.error.is_some() {
             return self.release(false, out);
         }
         // A stream that just stopped may have been cut, so we must not make it look more complete than it came.
-        let is_over = self.round.is_declared_over() || !self.round.usage_json.is_empty();
+        let is_over = self.is_declared_over() || !self.splice.usage_json.is_empty();
         if is_over && !self.round.choices[0].finished {
-            out.push(self.new_chunk(0, "{}", self.round.reason_to_give()));
+            out.push(self.new_chunk(0, "{}", self.reason_to_give()));
         }
         self.release(true, out);
         if is_over {
@@ -344,21 +303,20 @@ impl Splicer for Stream {
     }
 
     fn fail(&mut self, failure: &Failure, out: &mut Vec<Event>) {
-        if self.round.error.is_none() {
+        if self.splice.error.is_none() {
             self.release(false, out);
         }
         out.push(Event::new(None, Chat.error_body(failure)));
     }
 
     fn keep_alive(&mut self, out: &mut Vec<Event>) {
-        if self.is_spliced() && !self.envelope.is_empty() {
+        if self.is_spliced() && !self.splice.envelope.is_empty() {
             out.push(self.new_chunk(0, "{}", "null"));
         }
     }
 
     fn retained(&self) -> usize {
-        let round = &self.round;
-        let calls: usize = round.choices.iter().map(|choice| choice.calls.size).sum();
-        round.closing_size + round.message.size + calls
+        let calls: usize = self.round.choices.iter().map(|choice| choice.calls.size).sum();
+        self.splice.size + self.round.message.size + calls
     }
 }

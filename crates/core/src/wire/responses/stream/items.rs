@@ -1,15 +1,15 @@
 //! A round's output items: whose each is, and the index and form in which the client has it.
 
-use super::{Stream, item, output};
+use super::{ResponsesSplicer, item, output};
 use crate::wire::{
     Document, Edits, Event, Json, Malformed, Object, Relayed, json,
     splice::{MAX_PARTS, TOO_MANY_PARTS},
     text::{BLANK_LINE, TextStream, lift, shift_citations},
 };
 
-pub(super) struct Item {
+pub(super) struct OutputItem {
     upstream_index: Option<u64>,
-    owner: Owner,
+    owner: Recipient,
     /// The text of the content part that is arriving.
     text: TextStream,
     /// Its text follows an earlier round's, and begins with a blank line in every event that repeats it.
@@ -27,7 +27,7 @@ enum Progress {
     Other,
 }
 
-enum Owner {
+enum Recipient {
     /// A call whose name has not come yet, with its events so far.
     Unknown(Vec<Event>),
     Us,
@@ -36,8 +36,8 @@ enum Owner {
     },
 }
 
-impl Item {
-    fn new(upstream_index: Option<u64>, owner: Owner) -> Self {
+impl OutputItem {
+    fn new(upstream_index: Option<u64>, owner: Recipient) -> Self {
         Self {
             upstream_index,
             owner,
@@ -49,7 +49,7 @@ impl Item {
     }
 
     pub fn is_hidden(&self) -> bool {
-        !matches!(self.owner, Owner::Client { .. })
+        !matches!(self.owner, Recipient::Client { .. })
     }
 
     pub fn relayed(&self) -> Relayed {
@@ -74,7 +74,7 @@ impl Item {
     }
 }
 
-impl Stream {
+impl ResponsesSplicer {
     pub(super) fn item_event(
         &mut self,
         event: Event,
@@ -87,19 +87,19 @@ impl Stream {
             Some(at) => at,
             None if self.round.items.len() == MAX_PARTS => return Err(TOO_MANY_PARTS),
             None => {
-                self.round.items.push(Item::new(upstream_index, Owner::Unknown(Vec::new())));
+                self.round.items.push(OutputItem::new(upstream_index, Recipient::Unknown(Vec::new())));
                 self.round.items.len() - 1
             }
         };
         let is_done = data.get("type").is("response.output_item.done");
         if is_done {
-            self.round.size += 2 * event.size();
+            self.splice.size += 2 * event.size();
         }
-        if let Owner::Unknown(waiting) = &mut self.round.items[at].owner {
+        if let Recipient::Unknown(waiting) = &mut self.round.items[at].owner {
             let may_be_ours =
                 item.get("type").is("function_call") || data.get("type").text().contains("function_call");
             if may_be_ours && item.get("name").is_blank() && !is_done {
-                self.round.size += event.size();
+                self.splice.size += event.size();
                 waiting.push(event);
                 return Ok(());
             }
@@ -112,7 +112,7 @@ impl Stream {
             }
         }
         if is_done {
-            if let Owner::Client { index } = self.round.items[at].owner {
+            if let Recipient::Client { index } = self.round.items[at].owner {
                 self.end_text(at, index, data, out);
             }
             self.note_done(at, item);
@@ -121,16 +121,16 @@ impl Stream {
         Ok(())
     }
 
-    fn owner_of(&mut self, item: Json<'_>) -> Owner {
-        if item::is_ours(item, &self.setup) {
-            return Owner::Us;
+    fn owner_of(&mut self, item: Json<'_>) -> Recipient {
+        if item::is_ours(item, &self.splice.setup) {
+            return Recipient::Us;
         }
         self.client_items.push(String::new());
-        Owner::Client { index: self.client_items.len() - 1 }
+        Recipient::Client { index: self.client_items.len() - 1 }
     }
 
     fn relay(&mut self, at: usize, event: Event, data: Json<'_>, out: &mut Vec<Event>) {
-        let Owner::Client { index } = self.round.items[at].owner else { return };
+        let Recipient::Client { index } = self.round.items[at].owner else { return };
         let mut edits = Edits::default();
         let is_joined = self.round.items[at].joined && is_first_part(data);
         let kind = data.get("type").text();
@@ -157,14 +157,14 @@ impl Stream {
     fn text_delta(&mut self, at: usize, data: Json<'_>, edits: &mut Edits) {
         let item = &mut self.round.items[at];
         let piece = data.get("delta");
-        self.round.size += piece.span().len();
-        let changed = item.text.push(piece, &self.setup);
-        self.round.hides_markup |= item.text.hides_any();
+        self.splice.size += piece.span().len();
+        let changed = item.text.push(piece, &self.splice.setup);
+        self.splice.was_filtered |= item.text.hides_any();
         if changed.is_some() {
             edits.replace(data.get("logprobs"), "[]");
         }
         if is_first_part(data) {
-            item.joined |= self.joiner.pass_as(piece, changed.as_deref(), edits);
+            item.joined |= self.splice.joiner.pass_as(piece, changed.as_deref(), edits);
         } else if let Some(changed) = changed {
             edits.replace(piece, json::quote(&changed));
         }
@@ -173,11 +173,11 @@ impl Stream {
     /// Sends what was kept back in case it was a call. `data` is an event that ends the part or its item.
     fn end_text(&mut self, at: usize, index: usize, data: Json<'_>, out: &mut Vec<Event>) {
         let item = &mut self.round.items[at];
-        let rest = std::mem::take(&mut item.text).end(&self.setup);
+        let rest = std::mem::take(&mut item.text).end(&self.splice.setup);
         if rest.is_empty() {
             return;
         }
-        let delta = if is_first_part(data) { self.joiner.join(&rest) } else { rest.clone() };
+        let delta = if is_first_part(data) { self.splice.joiner.join(&rest) } else { rest.clone() };
         item.joined |= delta.len() > rest.len();
         let place = Object::default()
             .with_text("item_id", &data.get("item_id").or(data.get("item").get("id")).text())
@@ -191,13 +191,13 @@ impl Stream {
     fn repeat_text(&mut self, at: usize, data: Json<'_>, edits: &mut Edits) {
         let part = data.get("part").or(data);
         let is_joined = self.round.items[at].joined && is_first_part(data);
-        let Some(lifted) = lift(&part.get("text").text(), &self.setup) else {
+        let Some(lifted) = lift(&part.get("text").text(), &self.splice.setup) else {
             if is_joined {
                 add_blank_line(part, edits);
             }
             return;
         };
-        self.round.hides_markup = true;
+        self.splice.was_filtered = true;
         let blank_line = if is_joined { BLANK_LINE } else { "" };
         let text = format!("{blank_line}{}", lifted.text);
         output::shift_citations_of(part, &lifted.cuts, blank_line.len(), edits);
@@ -210,12 +210,14 @@ impl Stream {
         let mut lifting = Edits::default();
         let is_message = item.get("type").is("message");
         let parts = item.get("content").items().filter(|_| is_message);
-        let calls = output::lift_calls(parts, &self.setup, &mut lifting);
+        let calls = output::lift_calls(parts, &self.splice.setup, &mut lifting);
         let rest = lifting.apply_to(item);
-        self.round.hides_markup |= !lifting.is_empty();
+        self.splice.was_filtered |= !lifting.is_empty();
         self.round.items[at].done = Some(json::join([&rest].into_iter().chain(&calls)));
 
-        let Item { owner: Owner::Client { index }, joined, .. } = self.round.items[at] else { return };
+        let OutputItem { owner: Recipient::Client { index }, joined, .. } = self.round.items[at] else {
+            return;
+        };
         self.client_items[index] = match Document::parse(rest.clone()) {
             Ok(message) if is_message => self.join_message(message.root(), joined),
             _ => rest,
@@ -229,7 +231,7 @@ impl Stream {
         if is_joined {
             edits.prepend_text(text, BLANK_LINE);
         }
-        if is_joined || self.joiner.pass(text, &mut edits) {
+        if is_joined || self.splice.joiner.pass(text, &mut edits) {
             output::shift_for_blank_line(message.get("content").first(), &mut edits);
         }
         edits.apply_to(message)
@@ -238,14 +240,19 @@ impl Stream {
     /// Ends each message that a failed round left open, with the text that the client has of it.
     pub(super) fn close_messages(&mut self, out: &mut Vec<Event>) {
         for at in 0..self.round.items.len() {
-            let Item { progress: Progress::InText(id), owner: Owner::Client { index }, text, joined, .. } =
-                &self.round.items[at]
+            let OutputItem {
+                progress: Progress::InText(id),
+                owner: Recipient::Client { index },
+                text,
+                joined,
+                ..
+            } = &self.round.items[at]
             else {
                 continue;
             };
             let (index, text) =
                 (*index, format!("{}{}", if *joined { BLANK_LINE } else { "" }, text.visible));
-            let (message, part) = output::our_message(&self.round.response_id, index, &text);
+            let (message, part) = output::our_message(&self.splice.response_id, index, &text);
             let message = message.with_text("id", id);
             self.close_message(index, &message, &part, out);
             self.client_items[index] = message.json();
@@ -278,15 +285,15 @@ impl Stream {
         for (at, item) in output.items().enumerate().take(MAX_PARTS) {
             if at == self.round.items.len() {
                 let owner = self.owner_of(item);
-                self.round.items.push(Item::new(Some(at as u64), owner));
+                self.round.items.push(OutputItem::new(Some(at as u64), owner));
             }
             let known = &self.round.items[at];
             // An `output` that leaves items out is no guide to the open ones.
-            let is_ours = item::is_ours(item, &self.setup);
+            let is_ours = item::is_ours(item, &self.splice.setup);
             let fits = match known.owner {
-                Owner::Us => is_ours,
-                Owner::Client { .. } => !is_ours,
-                Owner::Unknown(_) => false,
+                Recipient::Us => is_ours,
+                Recipient::Client { .. } => !is_ours,
+                Recipient::Unknown(_) => false,
             };
             if known.done.is_none() && fits {
                 self.note_done(at, item);

@@ -4,89 +4,78 @@ mod items;
 
 use bytes::Bytes;
 
-use self::items::Item;
+use self::items::OutputItem;
 use super::{USAGE, item, output};
 use crate::wire::{
-    Document, Edits, Ending, ErrorEvent, Event, Failure, Finish, Flow, Json, Malformed, Object, Relayed,
-    Reply, Setup, Splicer, Usage, json, splice::pass_unreadable, text::Joiner, usage::EarlierUsage,
+    Document, Edits, Ending, Event, Failure, Flow, Json, Malformed, Object, Relayed, Reply, Setup, Splicer,
+    json, splice::Splice,
 };
 
 #[derive(Default)]
-pub(super) struct Stream {
-    setup: Setup,
-    /// The response as the client first got it.
-    opening: Object,
-    is_later_round: bool,
+pub(super) struct ResponsesSplicer {
+    /// Its envelope is the response as the client first got it.
+    splice: Splice,
     next_sequence: u64,
     /// We have sent an event of our own, so the upstream's numbers are taken.
     renumbers: bool,
     /// The client's items by its index; empty until an item is done.
     client_items: Vec<String>,
-    joiner: Joiner,
-    earlier: EarlierUsage,
-    round: Round,
+    round: ResponsesRound,
 }
 
 #[derive(Default)]
-struct Round {
+struct ResponsesRound {
     /// Tracked by index, because Copilot changes an item's id from event to event.
-    items: Vec<Item>,
-    response_id: String,
-    usage: Usage,
-    usage_json: String,
+    items: Vec<OutputItem>,
     /// An `error` event, which `response.failed` may follow.
     error_event: Option<Event>,
     terminal: Option<Event>,
-    /// One that came with no terminal event before it.
-    end_marker: Option<Event>,
-    error: Option<Bytes>,
-    ending: Option<Ending>,
-    finish: Finish,
-    /// A message has had a call of ours in its text.
-    hides_markup: bool,
-    size: usize,
 }
 
-impl Stream {
+impl ResponsesSplicer {
     pub fn new(setup: Setup) -> Self {
-        Self { setup, ..Self::default() }
+        Self { splice: Splice::new(setup), ..Self::default() }
     }
 
     fn is_spliced(&self) -> bool {
-        self.is_later_round || self.round.is_hiding()
+        self.splice.is_later_round || self.is_hiding()
+    }
+
+    fn is_hiding(&self) -> bool {
+        self.splice.was_filtered || self.round.items.iter().any(OutputItem::is_hidden)
     }
 
     fn lifecycle_event(&mut self, event: Event, data: Json<'_>, out: &mut Vec<Event>) {
         let (response, mut edits) = (data.get("response"), Edits::default());
-        if self.round.response_id.is_empty() {
-            self.round.response_id = response.get("id").text().into_owned();
+        if self.splice.response_id.is_empty() {
+            self.splice.response_id = response.get("id").text().into_owned();
         }
-        if self.is_spliced() && !self.opening.is_empty() {
+        if self.is_spliced() && !self.splice.envelope.is_empty() {
             return;
         }
-        output::restore_echo(response, &self.setup, &mut edits);
-        if self.opening.is_empty() {
-            self.opening = Object::parse(&edits.apply_to(response));
+        output::restore_echo(response, &self.splice.setup, &mut edits);
+        if self.splice.envelope.is_empty() {
+            self.splice.envelope = Object::parse(&edits.apply_to(response));
         }
         self.send(event, data, edits, out);
     }
 
-    fn terminal_event(&mut self, event: Event, response: Json<'_>, ending: Ending) {
+    fn terminal_event(&mut self, event: Event, response: Json<'_>, has_failed: bool) {
         self.complete_items(response.get("output"));
         if response.get("id").is_string() {
-            self.round.response_id = response.get("id").text().into_owned();
+            self.splice.response_id = response.get("id").text().into_owned();
         }
-        self.round.usage = USAGE.read(response.get("usage"));
-        response.get("usage").raw().clone_into(&mut self.round.usage_json);
-        self.round.finish = output::finish_of(response);
+        self.splice.note_usage(USAGE.read(response.get("usage")), response.get("usage"));
+        self.splice.finish = output::finish_of(response);
         // The client would get this error after that of an `error` event, so both are held to the same rule.
         let error = response.get("error").bytes();
-        if ending == Ending::Failed && (self.round.error.is_none() || self.setup.is_our_tool_named_in(error))
-        {
-            self.round.error = Some(Bytes::copy_from_slice(error));
+        if !has_failed {
+            self.splice.error = None;
+        } else if self.splice.error.is_none() || self.splice.setup.is_our_tool_named_in(error) {
+            self.splice.error = Some(Bytes::copy_from_slice(error));
         }
         self.round.terminal = Some(event);
-        self.round.ending = Some(ending);
+        self.splice.is_complete = true;
     }
 
     fn send(&mut self, event: Event, data: Json<'_>, mut edits: Edits, out: &mut Vec<Event>) {
@@ -112,25 +101,21 @@ impl Stream {
     }
 }
 
-impl Round {
-    fn is_hiding(&self) -> bool {
-        self.hides_markup || self.items.iter().any(Item::is_hidden)
+impl Splicer for ResponsesSplicer {
+    fn splice(&self) -> &Splice {
+        &self.splice
     }
-}
 
-impl Splicer for Stream {
     fn event(&mut self, event: Event, out: &mut Vec<Event>) -> Result<Flow, Malformed> {
         if event.is_end_marker() {
             // Some gateways end so in place of `response.completed`.
             let items = &self.round.items;
-            if !items.is_empty() && items.iter().all(|item| item.done.is_some()) {
-                self.round.ending.get_or_insert(Ending::Complete);
-            }
-            self.round.end_marker = Some(event);
+            self.splice.is_complete |= !items.is_empty() && items.iter().all(|item| item.done.is_some());
+            self.splice.end_marker = Some(event);
             return Ok(Flow::RoundOver);
         }
         let Some(document) = event.document() else {
-            pass_unreadable(&event, self.round.is_hiding(), &self.setup)?;
+            self.splice.allow_unreadable(&event, self.is_hiding())?;
             out.push(event);
             return Ok(Flow::More);
         };
@@ -140,16 +125,15 @@ impl Splicer for Stream {
                 self.item_event(event, data, out)?
             }
             "response.completed" | "response.incomplete" => {
-                self.terminal_event(event, data.get("response"), Ending::Complete)
+                self.terminal_event(event, data.get("response"), false)
             }
-            "response.failed" => self.terminal_event(event, data.get("response"), Ending::Failed),
+            "response.failed" => self.terminal_event(event, data.get("response"), true),
             _ if data.get("response").is_object() => self.lifecycle_event(event, data, out),
             "response.function_call_arguments.delta" | "response.function_call_arguments.done" => {
                 self.item_event(event, data, out)?;
             }
             kind if (kind == "error" || event.is_named("error")) && self.round.error_event.is_none() => {
-                self.round.ending = Some(Ending::Failed);
-                self.round.error = Some(document.bytes().clone());
+                self.splice.error = Some(document.bytes().clone());
                 self.round.error_event = Some(event);
             }
             _ => self.send(event, data, Edits::default(), out),
@@ -160,28 +144,15 @@ impl Splicer for Stream {
     /// Items come from `output_item.done`, because the Codex backend's final `output` is empty.
     fn end_round(&mut self, _: bool, _: &mut Vec<Event>) -> (Reply, Ending) {
         let items = json::array(self.round.items.iter().filter_map(|item| item.done.as_ref()));
-        let mut reply = Document::parse(items)
-            .map(|items| output::read(items.root().absent(), items.root().items(), &self.setup))
+        let reply = Document::parse(items)
+            .map(|items| output::read(items.root().absent(), items.root().items(), &self.splice.setup))
             .unwrap_or_default();
-        reply.usage = self.round.usage;
-        reply.finish = self.round.finish;
-        reply.was_filtered = self.round.hides_markup;
-        reply.response_id = self.response_id().map(str::to_owned);
-        (reply, self.round.ending.unwrap_or(Ending::Cut))
-    }
-
-    fn error(&self) -> Option<ErrorEvent> {
-        let relayed = self.round.items.iter().map(Item::relayed).max().unwrap_or(Relayed::Nothing);
-        let body = self.round.error.clone().filter(|_| self.round.ending == Some(Ending::Failed))?;
-        Some(ErrorEvent { body, relayed })
-    }
-
-    fn response_id(&self) -> Option<&str> {
-        Some(self.round.response_id.as_str()).filter(|id| !id.is_empty())
+        let relayed = self.round.items.iter().map(OutputItem::relayed).max().unwrap_or(Relayed::Nothing);
+        self.splice.end_round(Reply { finish: self.splice.finish, ..reply }, relayed)
     }
 
     fn say(&mut self, text: &str, out: &mut Vec<Event>) {
-        let (item, part) = output::our_message(&self.round.response_id, self.client_items.len(), text);
+        let (item, part) = output::our_message(&self.splice.response_id, self.client_items.len(), text);
         let at = Object::default().with("output_index", self.client_items.len().to_string());
         let within = at.clone().with("item_id", item.get("id").unwrap_or("null")).with("content_index", "0");
         let opened = item.clone().with_text("status", "in_progress").with("content", "[]");
@@ -200,13 +171,11 @@ impl Splicer for Stream {
     }
 
     fn next_round(&mut self, out: &mut Vec<Event>) {
-        if self.round.ending == Some(Ending::Failed) {
+        if self.splice.error.is_some() {
             self.close_messages(out);
         }
-        self.earlier.absorb(&self.round.usage_json, &USAGE);
-        self.round = Round::default();
-        self.is_later_round = true;
-        self.joiner.next_round();
+        self.splice.next_round(&USAGE.summed());
+        self.round = ResponsesRound::default();
     }
 
     fn finish(&mut self, out: &mut Vec<Event>) {
@@ -215,19 +184,17 @@ impl Splicer for Stream {
         {
             self.send(error, document.root(), Edits::default(), out);
         }
-        let Some(event) = self.round.terminal.take() else { return out.extend(self.round.end_marker.take()) };
+        let Some(event) = self.round.terminal.take() else {
+            return out.extend(self.splice.end_marker.take());
+        };
         let Some(document) = event.document() else { return };
         let (response, mut edits) = (document.root().get("response"), Edits::default());
-        output::restore_echo(response, &self.setup, &mut edits);
+        output::restore_echo(response, &self.splice.setup, &mut edits);
         if self.is_spliced() {
             edits.set(response, "output", &self.output());
-            self.earlier.add_to(response.get("usage"), &mut edits);
+            self.splice.earlier.add_to(response.get("usage"), &mut edits);
         }
-        for key in ["id", "created_at"].into_iter().filter(|_| self.is_later_round) {
-            if let Some(first) = self.opening.get(key) {
-                edits.replace(response.get(key), first);
-            }
-        }
+        self.splice.align(response, &["id", "created_at"], &mut edits);
         self.send(event, document.root(), edits, out);
     }
 
@@ -237,8 +204,9 @@ impl Splicer for Stream {
         let error = Object::default().with_text("code", &failure.code).with_text("message", &failure.message);
         let nested = error.clone().with_text("type", "server_error").json();
         self.send_new("error", &error.clone().with("param", "null").with("error", nested), out);
-        if !self.opening.is_empty() {
-            let response = self.opening.clone().with_text("status", "failed").with("output", self.output());
+        if !self.splice.envelope.is_empty() {
+            let response =
+                self.splice.envelope.clone().with_text("status", "failed").with("output", self.output());
             self.send_new(
                 "response.failed",
                 &Object::default().with("response", response.with("error", error.json()).json()),
@@ -250,16 +218,12 @@ impl Splicer for Stream {
     /// Clients may take the event's response for their snapshot, so it waits until no item of theirs is open.
     fn keep_alive(&mut self, out: &mut Vec<Event>) {
         if self.is_spliced()
-            && !self.opening.is_empty()
+            && !self.splice.envelope.is_empty()
             && self.client_items.iter().all(|item| !item.is_empty())
         {
             let response =
-                self.opening.clone().with_text("status", "in_progress").with("output", self.output());
+                self.splice.envelope.clone().with_text("status", "in_progress").with("output", self.output());
             self.send_new("response.in_progress", &Object::default().with("response", response.json()), out);
         }
-    }
-
-    fn retained(&self) -> usize {
-        self.round.size
     }
 }
