@@ -2,7 +2,6 @@
 //!
 //! Gemini's and Ollama's are such. One splicer serves both, and reads a reply that was not streamed as one chunk.
 
-mod round;
 mod stream;
 
 use bytes::Bytes;

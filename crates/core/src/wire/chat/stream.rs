@@ -1,19 +1,13 @@
 //! Splices streamed rounds into one completion: one id, one role, one finish, one end marker.
 
-mod chunk;
-mod round;
-
-use self::{
-    chunk::{goes_on, has_remarks, is_error, says_something},
-    round::ChatRound,
-};
-use super::{Chat, USAGE, finish_of};
+use super::{Chat, USAGE, calls::Calls, finish_of, message::Message};
 use crate::wire::{
     Dialect, Edits, Ending, Event, Failure, Finish, Flow, Json, Malformed, Object, Relayed, Reply, Setup,
     Splicer, json,
     splice::Splice,
     text::{BLANK_LINE, shift_citations},
     texts,
+    whole::is_structured,
 };
 
 #[derive(Default)]
@@ -23,6 +17,36 @@ pub(super) struct ChatSplicer {
     /// The characters of `content` that are not this round's own, which its citations do not count.
     offset: usize,
     round: ChatRound,
+}
+
+#[derive(Default)]
+struct ChatRound {
+    choices: Vec<Choice>,
+    message: Message,
+    /// The latest finish reason, as JSON.
+    reason: String,
+    /// The model went on after a finish, so only the last of them counts.
+    finishes_early: bool,
+}
+
+#[derive(Default)]
+struct Choice {
+    calls: Calls,
+    finished: bool,
+}
+
+impl ChatRound {
+    fn new(setup: &Setup) -> Self {
+        Self { choices: (0..setup.choices.max(1)).map(|_| Choice::default()).collect(), ..Self::default() }
+    }
+
+    fn is_finished(&self) -> bool {
+        self.choices.iter().all(|choice| choice.finished)
+    }
+
+    fn hides_any(&self) -> bool {
+        self.message.text.hides_any() || self.choices.iter().any(|choice| choice.calls.hides_any())
+    }
 }
 
 impl ChatSplicer {
@@ -319,4 +343,44 @@ impl Splicer for ChatSplicer {
         let calls: usize = self.round.choices.iter().map(|choice| choice.calls.size).sum();
         self.splice.size + self.round.message.size + calls
     }
+}
+
+fn is_error(event: &Event, chunk: Json<'_>) -> bool {
+    !chunk.get("error").is_blank() || event.is_named("error")
+}
+
+/// Whether a delta has anything but the members that are `removed` from it.
+fn says_something(delta: Json<'_>, removed: &[&str]) -> bool {
+    let is_left = |key: Json<'_>| !key.is("index") && !removed.iter().any(|name| key.is(name));
+    delta.members().any(|(key, value)| !value.is_blank() && is_left(key))
+}
+
+/// Whether the model is still writing: a chunk that follows a finish may also just add a signature or a count.
+fn goes_on(chunk: Json<'_>, follows_finish: bool) -> bool {
+    let delta = chunk.get("choices").first().get("delta");
+    if !follows_finish {
+        return says_something(delta, &["role"]);
+    }
+    let written = delta.pick([
+        "content",
+        "tool_calls",
+        "reasoning",
+        "reasoning_content",
+        "refusal",
+        "audio",
+        "function_call",
+    ]);
+    written.iter().any(|value| !value.is_blank())
+}
+
+/// Whether it has a filter's verdict, a moderation result or the like, which no later round would repeat.
+fn has_remarks(chunk: Json<'_>) -> bool {
+    let has_any_but = |object: Json<'_>, known: &[&str]| {
+        object.members().any(|(key, value)| is_structured(value) && !known.iter().any(|name| key.is(name)))
+    };
+    let choices = chunk.get("choices");
+    if choices.is_blank() {
+        return has_any_but(chunk, &["usage"]);
+    }
+    choices.items().any(|choice| has_any_but(choice, &["delta", "logprobs", "message"]))
 }
