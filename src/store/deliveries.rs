@@ -8,9 +8,8 @@ use std::time::Duration;
 use super::{
     Durability, Result, Row, Statement, Store, StoreError,
     engine::sql,
-    labels::{bit, bits, is_stalled, take_state},
-    micros, new_id, now,
-    overviews::stalled_before,
+    labels::{bits, event, is_stalled, stalled_before, take_state},
+    micros, now,
 };
 use crate::session::{Id, PlanState, SessionId, Stalling};
 
@@ -136,24 +135,6 @@ impl Store {
             .fill(&mut id);
         id
     }
-}
-
-/// An event for each webhook that wants it, unless the session's labels have that state already.
-///
-/// A stall may be found long after it began. A webhook that was added more than `max_idle` after the session was last
-/// active is left out, so that a new one does not hear of every plan that was ever abandoned.
-pub(super) fn event(session: SessionId, state: PlanState, at: u64, max_idle: Option<Duration>) -> Statement {
-    sql!(
-        "INSERT INTO deliveries (webhook, event, session, revision, state, due_at)
-         SELECT w.id, ?1, s.id, s.revision, ?3, ?4
-         FROM sessions AS s JOIN labels AS l ON l.session = s.id CROSS JOIN webhooks AS w
-         WHERE s.id = ?2 AND l.state <> ?3 AND w.states & ?3 <> 0 AND (?5 IS NULL OR w.added_at <= s.active_at + ?5)",
-        new_id(),
-        session,
-        bit(state),
-        at,
-        max_idle.map(micros)
-    )
 }
 
 /// Forgets the webhooks that are in no server's configuration any more.

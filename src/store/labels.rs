@@ -2,10 +2,12 @@
 //!
 //! It repeats the session's tenant and its time of activity, so that a search reads this table and no other.
 
-use super::{Durability, Result, Row, Statement, Store, deliveries, engine::sql, now};
+use std::time::Duration;
+
+use super::{Durability, Result, Row, Statement, Store, engine::sql, micros, new_id, now};
 use crate::{
     plan::Summary,
-    session::{Author, Labels, PlanState, Revision, Session, SessionId},
+    session::{Author, Labels, PlanState, Revision, Session, SessionId, Stalling},
 };
 
 /// Every turn writes the row, so it is kept small. Item text beyond this is not searched.
@@ -26,6 +28,10 @@ macro_rules! current_state {
     };
 }
 pub(super) use {current_state, is_stalled};
+
+pub(super) fn stalled_before(stalling: Stalling) -> u64 {
+    now().saturating_sub(micros(stalling.time))
+}
 
 /// What a person has a session called. Each is as it is to be, changed or not.
 pub struct Relabelling {
@@ -92,8 +98,26 @@ pub(super) fn revision_change(id: SessionId, revision: Option<&Revision>, at: u6
     let is_copy = revision.is_some_and(|revision| revision.author == Author::Copy);
     let entered = PlanState::of(plan).filter(|state| *state != PlanState::Active && !is_copy);
     // The event goes by the state that the labels had.
-    let event = entered.map(|state| deliveries::event(id, state, at, None));
+    let event = entered.map(|state| event(id, state, at, None));
     event.into_iter().chain([plan_change(id, revision, at)]).collect()
+}
+
+/// An event for each webhook that wants it, unless the session's labels have that state already.
+///
+/// A stall may be found long after it began. A webhook that was added more than `max_idle` after the session was last
+/// active is left out, so that a new one does not hear of every plan that was ever abandoned.
+pub(super) fn event(session: SessionId, state: PlanState, at: u64, max_idle: Option<Duration>) -> Statement {
+    sql!(
+        "INSERT INTO deliveries (webhook, event, session, revision, state, due_at)
+         SELECT w.id, ?1, s.id, s.revision, ?3, ?4
+         FROM sessions AS s JOIN labels AS l ON l.session = s.id CROSS JOIN webhooks AS w
+         WHERE s.id = ?2 AND l.state <> ?3 AND w.states & ?3 <> 0 AND (?5 IS NULL OR w.added_at <= s.active_at + ?5)",
+        new_id(),
+        session,
+        bit(state),
+        at,
+        max_idle.map(micros)
+    )
 }
 
 /// Progress is a change in how many items have each status, so a rewording or a note is none.

@@ -3,8 +3,7 @@
 use super::{
     Logged, Result, Row, Store,
     engine::sql,
-    labels::{current_state, take_state},
-    micros, now,
+    labels::{current_state, stalled_before, take_state},
     plans::logged,
     sessions::{select_session, session},
 };
@@ -73,10 +72,6 @@ impl Store {
         let count = |state| counts.iter().find(|found| found.0 == Some(state)).map_or(0, |found| found.1);
         Ok(PlanState::ALL.map(|state| (state, count(state))))
     }
-}
-
-pub(super) fn stalled_before(stalling: Stalling) -> u64 {
-    now().saturating_sub(micros(stalling.time))
 }
 
 fn overview(row: &mut Row) -> Result<Overview> {

@@ -3,8 +3,7 @@
 use super::{
     Result, Row, Store,
     engine::sql,
-    labels::{bits, current_state, folded},
-    overviews::stalled_before,
+    labels::{bits, current_state, folded, stalled_before},
 };
 use crate::session::{PlanState, SessionId, Stalling};
 
