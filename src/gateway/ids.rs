@@ -109,11 +109,11 @@ pub struct FoundId {
     /// As it was written.
     pub text: String,
     pub field: String,
-    pub usage: Usage,
+    pub usage: IdUse,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Usage {
+pub enum IdUse {
     /// It stands for something that the upstream would fetch.
     Reference,
     /// It comes with the thing that it names, or is a tag. Clients make these up, and replay other providers'.
@@ -121,7 +121,7 @@ pub enum Usage {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum Surroundings {
     Settings,
     /// An element of the conversation.
     Item,
@@ -129,14 +129,14 @@ enum Place {
     InOtherItem,
 }
 
-struct Search {
+struct IdSearch {
     api: Api,
     found: Vec<FoundId>,
 }
 
 pub fn in_request(api: Api, request: Json<'_>) -> Vec<FoundId> {
-    let mut search = Search { api, found: Vec::new() };
-    search.value("", request, Place::Settings);
+    let mut search = IdSearch { api, found: Vec::new() };
+    search.value("", request, Surroundings::Settings);
     search.found
 }
 
@@ -144,12 +144,12 @@ pub fn in_request(api: Api, request: Json<'_>) -> Vec<FoundId> {
 pub fn in_reply(api: Api, reply: Json<'_>) -> Vec<FoundId> {
     let wrapped = reply.pick(["response", "message", "file"]).into_iter().find(|inner| inner.is_object());
     let reply = wrapped.unwrap_or(reply);
-    let mut search = Search { api, found: Vec::new() };
-    search.value("", reply, Place::InOtherItem);
+    let mut search = IdSearch { api, found: Vec::new() };
+    search.value("", reply, Surroundings::InOtherItem);
     search.found.retain(|id| holds_ids(&id.field) && !TAGS.contains(&&*id.field));
     let name = reply.get("name").text();
     if api == Api::Gemini && is_resource_name(&name) {
-        search.add("name", &name, Usage::Reference);
+        search.add("name", &name, IdUse::Reference);
     }
     search.found
 }
@@ -184,7 +184,7 @@ pub fn in_query(query: &str) -> Vec<FoundId> {
 
 impl FoundId {
     pub fn in_path(id: &str) -> Self {
-        Self { text: id.to_owned(), field: "path".into(), usage: Usage::Reference }
+        Self { text: id.to_owned(), field: "path".into(), usage: IdUse::Reference }
     }
 
     /// Whether it is too short or plain for a provider to have generated, as `web`, `c-1` and `connector_gmail` are.
@@ -211,25 +211,25 @@ impl FoundId {
     }
 }
 
-impl Search {
+impl IdSearch {
     /// The document's depth limit bounds this.
-    fn value(&mut self, field: &str, value: Json<'_>, place: Place) {
+    fn value(&mut self, field: &str, value: Json<'_>, place: Surroundings) {
         if value.is_string() {
             self.string(field, value, place);
         } else if value.is_object() {
             self.object(field, value, place);
         } else {
-            let is_history = place == Place::Settings && HISTORIES.contains(&field);
-            let place = if is_history { Place::Item } else { place };
+            let is_history = place == Surroundings::Settings && HISTORIES.contains(&field);
+            let place = if is_history { Surroundings::Item } else { place };
             value.items().for_each(|item| self.value(field, item, place));
         }
     }
 
     /// Upstreams differ on which of two repeated keys counts, so every one is read.
-    fn object(&mut self, field: &str, object: Json<'_>, place: Place) {
+    fn object(&mut self, field: &str, object: Json<'_>, place: Surroundings) {
         let within = match place {
-            Place::Item if object.get("role").is("user") => Place::InUsersItem,
-            Place::Item => Place::InOtherItem,
+            Surroundings::Item if object.get("role").is("user") => Surroundings::InUsersItem,
+            Surroundings::Item => Surroundings::InOtherItem,
             _ => place,
         };
         for (key, value) in object.members() {
@@ -248,21 +248,21 @@ impl Search {
         }
     }
 
-    fn string(&mut self, field: &str, value: Json<'_>, place: Place) {
+    fn string(&mut self, field: &str, value: Json<'_>, place: Surroundings) {
         if TAGS.contains(&field) {
-            self.add(field, &value.text(), Usage::Label);
+            self.add(field, &value.text(), IdUse::Label);
         } else if holds_ids(field) {
             let text = value.text();
             self.add(field, &text, usage_in(field, &text));
         } else if !PROSE.contains(&last_word(field)) {
             let text = value.text();
             if is_stored_file(field, &text) {
-                self.add(field, &text, Usage::Reference);
+                self.add(field, &text, IdUse::Reference);
             } else if self.looks_like_id(field, &text) {
                 // What a model or a tool wrote may only mention it, and so does the source of a quoted text.
-                let is_mention =
-                    place == Place::InOtherItem || (place == Place::InUsersItem && field == "source");
-                let usage = if is_mention { Usage::Label } else { Usage::Reference };
+                let is_mention = place == Surroundings::InOtherItem
+                    || (place == Surroundings::InUsersItem && field == "source");
+                let usage = if is_mention { IdUse::Label } else { IdUse::Reference };
                 self.add(field, &text, usage);
             }
         }
@@ -273,7 +273,7 @@ impl Search {
             || (last_word(field) != "name" && has_form_of_id(text))
     }
 
-    fn add(&mut self, field: &str, text: &str, usage: Usage) {
+    fn add(&mut self, field: &str, text: &str, usage: IdUse) {
         if !text.is_empty() {
             self.found.push(FoundId { text: text.to_owned(), field: field.to_owned(), usage });
         }
@@ -281,12 +281,12 @@ impl Search {
 }
 
 /// What `text` is, in a field that is named as ids are.
-fn usage_in(field: &str, text: &str) -> Usage {
-    if TAGS_OR_GIVEN.contains(&field) && !has_form_of_id(text) { Usage::Label } else { Usage::Reference }
+fn usage_in(field: &str, text: &str) -> IdUse {
+    if TAGS_OR_GIVEN.contains(&field) && !has_form_of_id(text) { IdUse::Label } else { IdUse::Reference }
 }
 
 /// What the `id` of `object` is. `None` for a call's.
-fn usage_of_own_id(field: &str, object: Json<'_>, place: Place) -> Option<Usage> {
+fn usage_of_own_id(field: &str, object: Json<'_>, place: Surroundings) -> Option<IdUse> {
     let types = || object.members().filter(|(key, _)| key.is("type")).map(|(_, kind)| kind.text());
     let is_tool_use = types().next().is_some() && types().all(|kind| kind.ends_with("tool_use"));
     let is_content = |(key, value): (Json<'_>, Json<'_>)| {
@@ -294,19 +294,19 @@ fn usage_of_own_id(field: &str, object: Json<'_>, place: Place) -> Option<Usage>
         is_empty_message || (!value.is_blank() && !NOT_CONTENT.iter().any(|it| key.is(it)))
     };
     let has_content = match place {
-        Place::Settings => false,
-        _ if place != Place::Item && (is_tool_use || CALLS.contains(&field)) => return None,
-        Place::InUsersItem => object.pick(INLINE).iter().any(|content| !content.is_blank()),
+        Surroundings::Settings => false,
+        _ if place != Surroundings::Item && (is_tool_use || CALLS.contains(&field)) => return None,
+        Surroundings::InUsersItem => object.pick(INLINE).iter().any(|content| !content.is_blank()),
         _ => object.members().any(is_content) && !types().any(|kind| kind.contains("reference")),
     };
-    Some(if has_content { Usage::Label } else { Usage::Reference })
+    Some(if has_content { IdUse::Label } else { IdUse::Reference })
 }
 
-fn is_free_form(field: &str, value: Json<'_>, place: Place) -> bool {
+fn is_free_form(field: &str, value: Json<'_>, place: Surroundings) -> bool {
     CALL_IDS.contains(&field)
         || FREE_FORM.contains(&last_word(field))
         || field.contains("metadata")
-        || (place != Place::Settings && FREE_FORM_IN_HISTORY.contains(&field))
+        || (place != Surroundings::Settings && FREE_FORM_IN_HISTORY.contains(&field))
         // A list of these cites files. One alone is what an MCP server says of its tool.
         || (field == "annotations" && value.is_object())
 }

@@ -9,7 +9,7 @@ use super::Exchange;
 use crate::{
     gateway::{
         Code, Problem, Route,
-        ids::{self, FoundId, Usage},
+        ids::{self, FoundId, IdUse},
     },
     session::{Billing, Mark, Marker},
     wire::Json,
@@ -54,7 +54,7 @@ impl Exchange {
         found.retain(|id| !routes.share(&id.text) && !routes.share(id.canonical()));
 
         let (references, labels): (Vec<_>, Vec<_>) =
-            found.iter().partition(|id| id.usage == Usage::Reference);
+            found.iter().partition(|id| id.usage == IdUse::Reference);
         let anyone = self.anyone();
         let word_mark = |id: &FoundId| id.is_mere_word().then(|| anyone.link(id.canonical()));
         let marks = references.iter().flat_map(|id| [Some(own_mark(id)), word_mark(id)]).flatten();

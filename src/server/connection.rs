@@ -39,7 +39,7 @@ const MAX_READ_BUFFER: usize = routing::MAX_HEADER_BYTES;
 const FIRST_REQUEST_TIME: Duration = Duration::from_secs(1);
 
 /// Counts a socket for as long as it is open. After an upgrade, that is longer than we speak HTTP on it.
-struct Slot {
+struct OpenSocket {
     _permit: OwnedSemaphorePermit,
 }
 
@@ -52,7 +52,7 @@ struct Activity {
 
 pub(super) fn spawn(shared: Arc<Shared>, socket: TcpStream, peer: Peer, permit: OwnedSemaphorePermit) {
     let awaited = shared.proxy.tasks.token();
-    let slot = Slot::new(permit);
+    let slot = OpenSocket::new(permit);
     let cutting = shared.cutting.clone();
     tokio::spawn(cutting.run_until_cancelled_owned(async move {
         let limits = shared.proxy.settings.load().config.limits.clone();
@@ -152,7 +152,7 @@ impl Activity {
     }
 }
 
-impl Slot {
+impl OpenSocket {
     fn new(permit: OwnedSemaphorePermit) -> Self {
         metrics().connections.inc();
         Self { _permit: permit }
@@ -162,7 +162,7 @@ impl Slot {
     fn keep(&self) {}
 }
 
-impl Drop for Slot {
+impl Drop for OpenSocket {
     fn drop(&mut self) {
         metrics().connections.dec();
     }

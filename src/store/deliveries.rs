@@ -94,8 +94,8 @@ impl Store {
     }
 
     /// Makes the next attempt this process's for `time`. Gives `false` if another was first.
-    pub async fn claim(&self, delivery: &Delivery, body: &str, time: Duration) -> Result<bool> {
-        let claim = sql!(
+    pub async fn lease(&self, delivery: &Delivery, body: &str, time: Duration) -> Result<bool> {
+        let lease = sql!(
             "UPDATE deliveries SET attempts = attempts + 1, due_at = ?4, body = ?5
              WHERE webhook = ?1 AND event = ?2 AND attempts = ?3",
             delivery.webhook,
@@ -104,7 +104,7 @@ impl Store {
             now() + micros(time),
             body
         );
-        self.write(vec![claim.required()], Durability::Committed).await
+        self.write(vec![lease.required()], Durability::Committed).await
     }
 
     pub async fn postpone(&self, delivery: &Delivery, pause: Duration) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Sends the events that the store has for each webhook. Replicas claim an attempt before they make it.
+//! Sends the events that the store has for each webhook. Replicas lease an attempt before they make it.
 
 mod message;
 
@@ -26,7 +26,7 @@ const SEND_TIME: Duration = Duration::from_secs(10);
 pub const CLOSING_TIME: Duration = Duration::from_secs(15);
 const LAST_START: Duration = Duration::from_secs(3);
 /// After this, an attempt's process is taken to have died.
-const CLAIM_TIME: Duration = Duration::from_secs(15);
+const LEASE_TIME: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_hours(1);
 /// They take three days.
@@ -102,7 +102,7 @@ impl Courier {
         {
             match self.body_of(&delivery).await? {
                 None => self.store.remove_delivery(&delivery).await?,
-                Some(body) if self.store.claim(&delivery, &body, CLAIM_TIME).await? => {
+                Some(body) if self.store.lease(&delivery, &body, LEASE_TIME).await? => {
                     self.attempt(&delivery, body).await?
                 }
                 Some(_) => {}

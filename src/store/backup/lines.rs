@@ -21,18 +21,18 @@ const LINE_END: &str = "\"}";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Line {
+pub(super) enum ExportLine {
     Plantail { version: usize, secret: String },
     Rows(Tables),
     End { sessions: u64 },
 }
 
-pub(super) struct Writer<'o> {
+pub(super) struct ExportWriter<'o> {
     out: &'o mut dyn Write,
     so_far: blake3::Hasher,
 }
 
-pub(super) struct Reader<'i> {
+pub(super) struct ExportReader<'i> {
     input: &'i mut dyn BufRead,
     so_far: blake3::Hasher,
     /// Of the store that it came from.
@@ -43,17 +43,18 @@ pub(super) struct Reader<'i> {
     sessions: u64,
 }
 
-impl<'o> Writer<'o> {
+impl<'o> ExportWriter<'o> {
     /// The header has no checksum of its own, so that an older release can read that it is too old.
     pub fn begin(out: &'o mut dyn Write, secret: &[u8; 32]) -> Result<Self> {
-        let header = Line::Plantail { version: schema::VERSION, secret: BASE64_STANDARD.encode(secret) };
+        let header =
+            ExportLine::Plantail { version: schema::VERSION, secret: BASE64_STANDARD.encode(secret) };
         let (header, mut so_far) = (serde_json::to_string(&header)?, blake3::Hasher::new());
         so_far.update(header.as_bytes());
         writeln!(out, "{header}")?;
         Ok(Self { out, so_far })
     }
 
-    pub fn put(&mut self, line: &Line) -> Result<()> {
+    pub fn put(&mut self, line: &ExportLine) -> Result<()> {
         let json = serde_json::to_string(line)?;
         let checksum = checksum_after(&mut self.so_far, json.as_bytes());
         let unclosed = &json[..json.len() - 1];
@@ -61,16 +62,16 @@ impl<'o> Writer<'o> {
     }
 
     pub fn end(mut self, sessions: u64) -> Result<()> {
-        self.put(&Line::End { sessions })?;
+        self.put(&ExportLine::End { sessions })?;
         Ok(self.out.flush()?)
     }
 }
 
-impl<'i> Reader<'i> {
+impl<'i> ExportReader<'i> {
     pub fn open(input: &'i mut dyn BufRead) -> Result<Self> {
         let so_far = blake3::Hasher::new();
         let mut this = Self { input, so_far, version: 0, secret: [0; 32], line: 0, sessions: 0 };
-        let Some(Line::Plantail { version, secret }) = this.take(MAX_HEADER)? else {
+        let Some(ExportLine::Plantail { version, secret }) = this.take(MAX_HEADER)? else {
             bail!("this is not a file from `plantail export`")
         };
         ensure!(version <= schema::VERSION, "the export's format is version {version}; upgrade plantail");
@@ -83,11 +84,11 @@ impl<'i> Reader<'i> {
     /// What stores the next line. `None` at the export's end.
     pub fn next_line(&mut self) -> Result<Option<Vec<Statement>>> {
         let statements = match self.take(MAX_LINE)? {
-            Some(Line::Rows(tables)) => {
+            Some(ExportLine::Rows(tables)) => {
                 self.sessions += u64::from(tables.contains_key("sessions"));
                 insertions(&tables)
             }
-            Some(Line::End { sessions }) => {
+            Some(ExportLine::End { sessions }) => {
                 let found = self.sessions;
                 ensure!(
                     found == sessions,
@@ -105,7 +106,7 @@ impl<'i> Reader<'i> {
     }
 
     /// `None` if what comes next is not one of our lines.
-    fn take(&mut self, limit: u64) -> Result<Option<Line>> {
+    fn take(&mut self, limit: u64) -> Result<Option<ExportLine>> {
         let mut json = self.read_text(limit)?;
         let stated = remove_checksum(&mut json);
         let checksum = checksum_after(&mut self.so_far, &json);

@@ -9,7 +9,7 @@ use std::io::{BufRead, Write};
 
 use anyhow::{Context, Result, ensure};
 
-use self::lines::{Line, Reader, Writer};
+use self::lines::{ExportLine, ExportReader, ExportWriter};
 use super::{Durability, Row, Statement, Store, engine::sql, schema, witness::Witness};
 use crate::{
     config::Config,
@@ -21,7 +21,7 @@ const PAGE: u64 = 1000;
 impl Store {
     /// Says how many sessions it wrote.
     pub async fn export(&self, out: &mut dyn Write) -> Result<u64> {
-        let mut out = Writer::begin(out, &self.secret)?;
+        let mut out = ExportWriter::begin(out, &self.secret)?;
         let first = [
             ("keys", sql!("SELECT * FROM keys")),
             ("usage", sql!("SELECT * FROM usage")),
@@ -39,14 +39,14 @@ impl Store {
 
     /// Reads an export to its end, and stores nothing.
     pub fn verify_export(input: &mut dyn BufRead) -> Result<()> {
-        let mut export = Reader::open(input)?;
+        let mut export = ExportReader::open(input)?;
         while export.next_line()?.is_some() {}
         Ok(())
     }
 
     /// Says how many sessions it added. Those that are there already are left as they are, so it can be run again.
     pub async fn import(config: &Config, input: &mut dyn BufRead) -> Result<u64> {
-        let mut export = Reader::open(input)?;
+        let mut export = ExportReader::open(input)?;
         // It has the keys, and vouches for the header. Without it, a store that was lost would be left open.
         let mut line = export.next_line().context("nothing was imported")?;
         let store = Self::open_before(Witness::of(config).overlooked(), config).await?;
@@ -87,7 +87,7 @@ impl Store {
         Ok(())
     }
 
-    async fn export_sessions(&self, out: &mut Writer<'_>) -> Result<u64> {
+    async fn export_sessions(&self, out: &mut ExportWriter<'_>) -> Result<u64> {
         let (mut after, mut count) = (SessionId::new(0), 0);
         loop {
             let page = sql!("SELECT id FROM sessions WHERE id > ?1 ORDER BY id LIMIT ?2", after, PAGE);
@@ -108,7 +108,7 @@ impl Store {
         }
     }
 
-    async fn export_owned(&self, out: &mut Writer<'_>) -> Result<()> {
+    async fn export_owned(&self, out: &mut ExportWriter<'_>) -> Result<()> {
         let mut after = Mark::default();
         loop {
             let page = sql!("SELECT mark FROM owned WHERE mark > ?1 ORDER BY mark LIMIT ?2", after, PAGE);
@@ -121,12 +121,12 @@ impl Store {
 
     async fn export_rows<const N: usize>(
         &self,
-        out: &mut Writer<'_>,
+        out: &mut ExportWriter<'_>,
         tables: [(&str, Statement); N],
     ) -> Result<()> {
         let (names, queries): (Vec<_>, _) =
             tables.into_iter().map(|(name, rows)| (name.to_owned(), rows)).unzip();
         let rows = self.read(queries).await?.into_iter().map(tables::as_json);
-        out.put(&Line::Rows(names.into_iter().zip(rows).collect()))
+        out.put(&ExportLine::Rows(names.into_iter().zip(rows).collect()))
     }
 }

@@ -23,7 +23,7 @@ pub struct Reservation {
     bytes: u64,
 }
 
-struct Counted {
+struct ReservedBytes {
     bytes: Bytes,
     _reservation: Reservation,
 }
@@ -40,7 +40,7 @@ impl Buffers {
         }
         let mut reservation = self.reservation(ByteSize(u64::MAX));
         _ = reservation.add(bytes.len());
-        Bytes::from_owner(Counted { bytes, _reservation: reservation })
+        Bytes::from_owner(ReservedBytes { bytes, _reservation: reservation })
     }
 
     pub fn reserved_bytes(&self) -> u64 {
@@ -86,7 +86,7 @@ impl Reservation {
     }
 }
 
-impl AsRef<[u8]> for Counted {
+impl AsRef<[u8]> for ReservedBytes {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }

@@ -13,10 +13,10 @@ use tokio_util::io::{ReaderStream, StreamReader};
 
 const CHUNK_BYTES: usize = 32 * 1024;
 
-pub type Chunks = BoxStream<'static, io::Result<Bytes>>;
+pub type ByteStream = BoxStream<'static, io::Result<Bytes>>;
 
 /// `None` for a coding that we do not know, and for one upon another: no limit could see what is between them.
-pub fn decoded(chunks: Chunks, headers: &HeaderMap) -> Option<Chunks> {
+pub fn decoded(chunks: ByteStream, headers: &HeaderMap) -> Option<ByteStream> {
     let listed = headers
         .get_all(CONTENT_ENCODING)
         .iter()
@@ -44,7 +44,7 @@ pub fn decoded(chunks: Chunks, headers: &HeaderMap) -> Option<Chunks> {
 }
 
 /// Lets other tasks and timers run between slices, since a decoder can read much and give nothing.
-pub fn in_slices(bytes: Bytes) -> Chunks {
+pub fn in_slices(bytes: Bytes) -> ByteStream {
     let slices = stream::iter((0..bytes.len()).step_by(CHUNK_BYTES)).then(move |start| {
         let slice = bytes.slice(start..bytes.len().min(start + CHUNK_BYTES));
         async move {

@@ -19,7 +19,7 @@ use tokio::sync::mpsc;
 
 pub use self::{
     buffers::{Buffers, Reservation},
-    coding::{Chunks, decoded},
+    coding::{ByteStream, decoded},
     request::RequestBody,
     timed::{Fault, Timed},
 };

@@ -19,7 +19,7 @@ use super::{Pool, silence};
 use crate::{
     gateway::{Code, Problem},
     transport::{
-        body::{Chunks, Fault, Reservation, Timed, decoded},
+        body::{ByteStream, Fault, Reservation, Timed, decoded},
         headers::remove_body_headers,
     },
     wire::Framing,
@@ -37,7 +37,7 @@ pub struct ReplyBody {
 
 /// A reply that we read ourselves.
 pub struct Reader {
-    chunks: Chunks,
+    chunks: ByteStream,
 }
 
 impl ReplyBody {

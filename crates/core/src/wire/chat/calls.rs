@@ -14,14 +14,14 @@ const STRUCTURAL: [&str; 5] = ["index", "id", "type", "function", "custom"];
 
 #[derive(Default)]
 pub(super) struct Calls {
-    calls: Vec<Call>,
+    calls: Vec<GrowingCall>,
     relayed: usize,
     /// We have given a call an index, so an upstream's habit of leaving them out no longer serves.
     numbers: bool,
     pub size: usize,
 }
 
-struct Call {
+struct GrowingCall {
     upstream_index: Option<u64>,
     part: Part,
     stitcher: Stitcher,
@@ -53,7 +53,7 @@ impl Calls {
             None => {
                 self.settle_where(|part| setup.lookalikes.contains(&part.name), setup, relay);
                 let upstream_index = fragment.get("index").number();
-                self.calls.push(Call {
+                self.calls.push(GrowingCall {
                     upstream_index,
                     part: Part::default(),
                     stitcher: Stitcher::default(),
@@ -62,7 +62,7 @@ impl Calls {
                 (self.calls.len() - 1, true)
             }
         };
-        let Call { part, stitcher, .. } = &mut self.calls[at];
+        let GrowingCall { part, stitcher, .. } = &mut self.calls[at];
         absorb(part, stitcher, fragment);
 
         if self.calls[at].owner == Owner::Unknown && name_is_known(&self.calls[at].part, setup) {

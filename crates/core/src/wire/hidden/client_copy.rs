@@ -1,4 +1,4 @@
-//! The client's copy of a reply, as the rounds that made it claim their parts.
+//! The client's copy of a reply, as the rounds that made it take their parts.
 
 use std::{borrow::Cow, collections::VecDeque};
 
@@ -7,10 +7,10 @@ use crate::wire::{
     Block, Document, Edits, Entry, Facts, Kind, Object, Role, gemini, json, reply::type_of, text::BLANK_LINE,
 };
 
-/// Parts are claimed in their order, which clients mostly keep. So one is looked for only among so many.
+/// Parts are taken in their order, which clients mostly keep. So one is looked for only among so many.
 const LOOKAHEAD: usize = 256;
 
-/// The blocks of the client's copy that no round has claimed yet.
+/// The blocks of the client's copy that no round has taken yet.
 #[derive(Default)]
 pub(super) struct ClientCopy<'d> {
     blocks: VecDeque<CopiedBlock<'d>>,
@@ -18,9 +18,9 @@ pub(super) struct ClientCopy<'d> {
 
 pub(super) struct CopiedBlock<'d> {
     block: Block<'d>,
-    /// Its text, once the start has been claimed or further pieces have been joined to it.
+    /// Its text, once the start has been taken or further pieces have been joined to it.
     rest: Option<String>,
-    /// An earlier round has claimed its start, and with it any signature that it bears.
+    /// An earlier round has taken its start, and with it any signature that it bears.
     is_cut: bool,
     /// It is a piece of a text, so even whitespace is something.
     is_piece: bool,
@@ -93,7 +93,7 @@ impl<'d> ClientCopy<'d> {
         }
     }
 
-    /// What no round has claimed. Reasoning that is not on record has no place that it would be accepted in.
+    /// What no round has taken. Reasoning that is not on record has no place that it would be accepted in.
     pub fn unclaimed(&self) -> impl Iterator<Item = &CopiedBlock<'d>> {
         self.blocks.iter().filter(|copied| !copied.block.is_reasoning() && !copied.is_spent())
     }

@@ -6,7 +6,7 @@
 use super::{
     Cuts, echo,
     quoting::Quoting,
-    syntax::{Reader, Reading},
+    syntax::{CallReader, Reading},
 };
 use crate::wire::Setup;
 
@@ -140,7 +140,7 @@ impl Markup {
 fn read(text: &str, is_whole: bool, setup: &Setup) -> Reading {
     let as_echo = if setup.hides_echo { echo::read(text, is_whole) } else { Reading::Text };
     match as_echo {
-        Reading::Text if setup.mends_calls => Reader { text, is_whole, setup }.read(),
+        Reading::Text if setup.mends_calls => CallReader { text, is_whole, setup }.read(),
         reading => reading,
     }
 }

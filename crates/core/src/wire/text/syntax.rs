@@ -49,7 +49,7 @@ pub(super) enum Reading {
 }
 
 /// A call ends where its JSON or its last parameter does, so that a missing end tag takes no text with it.
-pub(super) struct Reader<'t> {
+pub(super) struct CallReader<'t> {
     pub text: &'t str,
     /// No more of it will come.
     pub is_whole: bool,
@@ -61,7 +61,7 @@ pub(super) fn holds_several_calls(name: &str) -> bool {
     matches!(name, "function_calls" | "minimax:tool_call")
 }
 
-impl Reader<'_> {
+impl CallReader<'_> {
     pub fn read(&self) -> Reading {
         match WRAPPERS.iter().find(|(opening, _)| self.text.starts_with(opening)) {
             Some(tags) => self.wrapper(*tags),
