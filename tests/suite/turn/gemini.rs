@@ -168,3 +168,38 @@ async fn thoughts_add_up_and_count_as_output() {
         assert_eq!(agent.stored().await["usage"]["completion_tokens"], 50);
     }
 }
+
+#[tokio::test]
+async fn grounding_supports_and_citations_still_point_at_their_words() {
+    const WORDS: &str = "See café.com";
+    let call = format!(r#"<tool_call>{{"name": "todo_write", "arguments": {}}}</tool_call>"#, todos(&["é"]));
+    let rig = Rig::start().await;
+    for before in [String::new(), "Voilà. ".into(), format!("Voilà.\n{call}")] {
+        for mut agent in rig.agents_on(Api::Gemini) {
+            let mut span = json!({"endIndex": before.len() + WORDS.len()});
+            if !before.is_empty() {
+                span["startIndex"] = json!(before.len());
+            }
+            let second = agent.edited(Reply::text(&format!("{before}{WORDS} now.")).and_work(), |data| {
+                let candidate = &mut data["candidates"][0];
+                if candidate["finishReason"].is_string() {
+                    candidate["groundingMetadata"] = json!({"groundingSupports": [{"segment": span}]});
+                    candidate["citationMetadata"] = json!({"citationSources": [span]});
+                }
+            });
+            let answer = agent.say("Go", [Reply::text("Planning é.").and_plan(&["a"]), second]).await;
+            let bodies = answer.events.iter().map(|event| &event.data).chain([&answer.reply]);
+            let mut candidates = bodies.map(|body| &body["candidates"][0]);
+            let candidate = candidates.find(|candidate| candidate["citationMetadata"].is_object()).unwrap();
+            let at = |span: &Value, key: &str| span[key].as_u64().unwrap_or(0) as usize;
+            let cited =
+                |text: &str, span: &Value| text[at(span, "startIndex")..at(span, "endIndex")].to_owned();
+
+            assert_eq!(cited(&answer.text, &candidate["citationMetadata"]["citationSources"][0]), WORDS);
+            let segment = &candidate["groundingMetadata"]["groundingSupports"][0]["segment"];
+            let part = &candidate["content"]["parts"][at(segment, "partIndex")];
+            let text = if agent.streams { &answer.text } else { string(&part["text"]) };
+            assert_eq!(cited(text, segment), WORDS);
+        }
+    }
+}

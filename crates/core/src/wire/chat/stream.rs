@@ -3,18 +3,14 @@
 use super::{Chat, USAGE, calls::Calls, finish_of, message::Message};
 use crate::wire::{
     Dialect, Edits, Ending, Event, Failure, Finish, Flow, Json, Malformed, Object, Relayed, Reply, Setup,
-    Splicer, json,
-    splice::Splice,
-    text::{BLANK_LINE, shift_citations},
-    texts,
-    whole::is_structured,
+    Splicer, json, splice::Splice, text::shift_citations, texts, whole::is_structured,
 };
 
 #[derive(Default)]
 pub(super) struct ChatSplicer {
     splice: Splice,
     role_sent: bool,
-    /// The characters of `content` that are not this round's own, which its citations do not count.
+    /// The characters of `content` from earlier rounds and from us, which this round's citations do not count.
     offset: usize,
     round: ChatRound,
 }
@@ -140,8 +136,9 @@ impl ChatSplicer {
         if index == 0 {
             self.round.message.absorb(delta);
             self.text(content, finishes, edits, out);
+            let offset = self.offset + self.splice.joiner.added;
             for annotation in delta.get("annotations").items() {
-                shift_citations(annotation, self.round.message.text.cuts(), self.offset, edits);
+                shift_citations(annotation, self.round.message.text.cuts(), offset, edits);
             }
         }
 
@@ -195,9 +192,7 @@ impl ChatSplicer {
         while let Some(piece) = pieces.next() {
             let is_last = is_last && pieces.peek().is_none();
             let changed = self.round.message.text.push_or_end(piece, is_last, &self.splice.setup);
-            if self.splice.joiner.pass_as(piece, changed.as_deref(), edits) {
-                self.offset += BLANK_LINE.len();
-            }
+            self.splice.joiner.pass_as(piece, changed.as_deref(), edits);
         }
     }
 

@@ -39,6 +39,8 @@ pub(super) trait Chunks: Dialect + Default + Send + 'static {
     fn remove(chunk: Json<'_>, removed: &[Block<'_>], calls_before: usize, edits: &mut Edits);
     /// Makes a later round's chunk one of the same reply.
     fn align(chunk: Json<'_>, splice: &Splice, edits: &mut Edits);
+    /// `moved` says where a byte of the round's text is in all the text that the client gets.
+    fn shift_citations(chunk: Json<'_>, is_whole: bool, moved: impl Fn(u64) -> u64, edits: &mut Edits);
     /// A finishing chunk as one that leaves the reply open, and as one that does nothing but finish it.
     fn without_finish(chunk: Json<'_>) -> String;
     fn only_finish(chunk: Json<'_>) -> String;

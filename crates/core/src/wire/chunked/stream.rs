@@ -13,6 +13,10 @@ use crate::wire::{
 pub(in crate::wire) struct ChunkSplicer<C> {
     dialect: C,
     splice: Splice,
+    /// The replies were not streamed.
+    is_whole: bool,
+    /// The bytes of text from earlier rounds and from us, which this round's citations do not count.
+    offset: usize,
     round: ChunkRound,
 }
 
@@ -74,6 +78,7 @@ impl<C: Chunks> ChunkSplicer<C> {
 
     /// Reads a reply that was not streamed. It is finished whether or not it says so.
     pub(super) fn whole_round(&mut self, reply: Json<'_>, out: &mut Vec<Event>) -> Reply {
+        self.is_whole = true;
         let event = Event::new(None, reply.raw().to_owned());
         // Edits go by places in the event's own bytes, which lack any whitespace before the reply.
         if let Some(document) = event.document() {
@@ -106,6 +111,11 @@ impl<C: Chunks> ChunkSplicer<C> {
         let (removed, kept) = self.sift(&blocks, finishes, &mut edits, out);
         if self.splice.was_filtered || self.round.text.hides_any() {
             C::remove(chunk, &removed, calls_before, &mut edits);
+        }
+        if self.is_spliced() {
+            let offset = (self.offset + self.splice.joiner.added) as u64;
+            let moved = |at| self.round.text.byte_cuts().moved(at).saturating_add(offset);
+            C::shift_citations(chunk, self.is_whole, moved, &mut edits);
         }
         if let Some(error) = error_within(chunk, &self.splice.setup) {
             self.splice.note_error(error);
@@ -235,12 +245,14 @@ impl<C: Chunks> Splicer for ChunkSplicer<C> {
         let finishes = closing.map(|chunk| Event::new(None, C::only_finish(chunk.root()))).collect();
         self.release_content(out);
         self.splice.closing = finishes;
+        self.offset += text.len();
         out.push(Event::new(None, C::text_chunk(&self.splice.envelope, text)));
     }
 
     fn next_round(&mut self, out: &mut Vec<Event>) {
         self.release_content(out);
         self.splice.next_round(C::SUMMED);
+        self.offset += self.round.text.visible.len();
         self.round = ChunkRound::default();
     }
 

@@ -1,7 +1,7 @@
 //! Where things are in a `GenerateContentResponse`. Only the first candidate is read.
 
 use super::{
-    Gemini, content,
+    Gemini, citations, content,
     part::{SIGNATURE, block},
 };
 use crate::wire::{
@@ -75,6 +75,10 @@ impl Chunks for Gemini {
         }
     }
 
+    fn shift_citations(chunk: Json<'_>, is_whole: bool, moved: impl Fn(u64) -> u64, edits: &mut Edits) {
+        citations::shift(candidate_of(chunk), is_whole, moved, edits);
+    }
+
     fn without_finish(chunk: Json<'_>) -> String {
         let mut edits = Edits::default();
         edits.remove(candidate_of(chunk), &["finishReason", "finishMessage"]);
@@ -101,12 +105,14 @@ impl Chunks for Gemini {
     fn joined(chunks: &[Json<'_>]) -> String {
         let Some(last) = chunks.last() else { return Object::default().json() };
         let all = chunks.iter().flat_map(|chunk| parts_of(*chunk).items());
-        let mut parts: Vec<_> = all.map(Json::raw).filter(|part| *part != BLANK_PART).collect();
+        let kept: Vec<_> = all.filter(|part| part.raw() != BLANK_PART).collect();
+        let mut parts: Vec<_> = kept.iter().map(|part| part.raw()).collect();
         if parts.is_empty() {
             parts.push(BLANK_PART);
         }
         let mut edits = Edits::default();
         edits.set(candidate_of(*last), "content", &content("model", parts));
+        citations::place_in_parts(candidate_of(*last), &kept, &mut edits);
         edits.apply_to(*last)
     }
 }

@@ -1,6 +1,7 @@
 //! Gemini's `generateContent`, at Google's own host and on Vertex.
 
 mod chunks;
+mod citations;
 mod part;
 mod request;
 

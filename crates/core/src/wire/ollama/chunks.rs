@@ -64,6 +64,9 @@ impl Chunks for Ollama {
     /// A reply has no id and no total.
     fn align(_: Json<'_>, _: &Splice, _: &mut Edits) {}
 
+    /// A reply has none.
+    fn shift_citations(_: Json<'_>, _: bool, _: impl Fn(u64) -> u64, _: &mut Edits) {}
+
     fn without_finish(chunk: Json<'_>) -> String {
         let kept = Object::of(chunk).keeping(|key, _| Self::ENVELOPE.contains(&key) || key == "message");
         kept.with("done", "false").json()

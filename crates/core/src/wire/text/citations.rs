@@ -7,7 +7,7 @@ use crate::wire::{Edits, Json};
 /// Far more than a model writes. Every citation goes through all of them.
 const MAX_CUTS: usize = 1024;
 
-/// What has been taken out of a text, in characters. Each is a range of the text as the cuts before it left it.
+/// What has been taken out of a text, in characters or in bytes. Each is a range of the text as the cuts before it left it.
 #[derive(Default)]
 pub struct Cuts(Vec<Range<usize>>);
 
@@ -26,7 +26,7 @@ impl Cuts {
     }
 
     /// A position within a cut goes to where the cut was.
-    fn moved(&self, position: u64) -> u64 {
+    pub fn moved(&self, position: u64) -> u64 {
         self.0.iter().fold(position, |at, cut| at - at.saturating_sub(cut.start as u64).min(cut.len() as u64))
     }
 }

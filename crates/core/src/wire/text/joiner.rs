@@ -8,6 +8,8 @@ pub const BLANK_LINE: &str = "\n\n";
 pub struct Joiner {
     has_passed_text: bool,
     owed: bool,
+    /// The length of all the blank lines so far.
+    pub added: usize,
 }
 
 impl Joiner {
@@ -19,6 +21,7 @@ impl Joiner {
         self.has_passed_text = self.has_passed_text || !text.text().trim().is_empty();
         if self.owed {
             edits.prepend_text(text, BLANK_LINE);
+            self.added += BLANK_LINE.len();
         }
         std::mem::take(&mut self.owed)
     }
@@ -35,6 +38,7 @@ impl Joiner {
     pub fn join(&mut self, text: &str) -> String {
         self.has_passed_text = self.has_passed_text || !text.trim().is_empty();
         if !text.is_empty() && std::mem::take(&mut self.owed) {
+            self.added += BLANK_LINE.len();
             return format!("{BLANK_LINE}{text}");
         }
         text.to_owned()

@@ -32,6 +32,9 @@ pub struct Markup {
     /// How many characters have turned out to be text.
     passed_chars: usize,
     pub cuts: Cuts,
+    /// The same in bytes, by which Gemini counts.
+    passed_bytes: usize,
+    pub byte_cuts: Cuts,
 }
 
 /// A whole text, less the calls of ours and the echoes that were in it.
@@ -83,6 +86,7 @@ impl Markup {
     fn pass(&mut self, byte: u8) {
         let continues_a_character = byte & 0xC0 == 0x80;
         self.passed_chars += usize::from(!continues_a_character);
+        self.passed_bytes += 1;
         self.quoting.follow(byte);
     }
 
@@ -124,6 +128,7 @@ impl Markup {
             // What opened the wrapper moves up to what is left in it, and is read again with that.
             let opening = text[at..at + taken.start].to_owned();
             let end = at + taken.end;
+            self.byte_cuts.add(self.passed_bytes + opening.len(), taken.len());
             self.cuts.add(self.passed_chars + opening.chars().count(), text[at..][taken].chars().count());
             at = end - opening.len();
             copied = at;

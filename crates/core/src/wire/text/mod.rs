@@ -66,6 +66,10 @@ impl TextStream {
         &self.markup.cuts
     }
 
+    pub fn byte_cuts(&self) -> &Cuts {
+        &self.markup.byte_cuts
+    }
+
     pub fn take_calls(&mut self) -> impl Iterator<Item = Part> + use<> {
         self.markup.take_calls().into_iter().map(call_from_markup)
     }
