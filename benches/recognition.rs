@@ -6,11 +6,11 @@ use std::{hint::black_box, sync::Arc};
 
 use criterion::{BenchmarkId, Criterion};
 use futures_util::{StreamExt, stream};
-use plantail::{Commit, Config, PlanChange, Store, Tenant, TenantRecords};
+use plantail::{Config, Stamp, Store, Tenant, TenantRecords};
 use plantail_core::{
-    recognise::{Claims, Recognised, recognise},
-    session::{Clue, Evidence, Side},
-    turn::{Action, Event, Input, ToStore, Turn},
+    recognise::{Company, Declared, Recognised, recognise},
+    session::{Clue, Evidence, Side, Summariser},
+    turn::{Action, Event, Input, Turn},
     wire::{Api, Document, Kind, Part, Purpose, Reply, Request},
 };
 use serde_json::{Value, json};
@@ -47,9 +47,8 @@ impl World {
         let document = Document::parse(body.to_string()).unwrap();
         let request = Request::read(Api::Chat, &document).unwrap();
         let evidence = Evidence::new(&request, &self.tenant.marker);
-        let claims = Claims { side, ..Claims::default() };
         let Recognised { start, destination, .. } =
-            recognise(&self.records(), &evidence, claims).await.unwrap();
+            recognise(&self.records(), &evidence, None, declared(side), Company::Session).await.unwrap();
         let mut turn = Turn::new(Input {
             document: &document,
             evidence: &evidence,
@@ -63,36 +62,34 @@ impl World {
         });
         let mut action = turn.handle(Event::Ready);
         let mut reply = Some(Reply { parts, ..Reply::default() });
-        let outcome = loop {
+        let commit = loop {
             action = match action {
                 Action::Send(_) => turn.handle(Event::Replied(reply.take().unwrap())),
-                Action::End(outcome) => break outcome,
+                Action::Commit(commit) => break commit,
                 _ => turn.handle(Event::Ready),
             };
         };
-        let (marked, proposal) = match outcome.to_store {
-            ToStore::Turn { turn, proposal, .. } => (turn, proposal),
-            ToStore::Side { summary } => (summary.unwrap(), None),
-            ToStore::Nothing => unreachable!("the model replied"),
-        };
-        let commit = Commit {
-            revisions: proposal.as_ref().map_or(&[], |it| &it.revisions),
-            turn: Some((marked.record.clone(), marked.marks)),
-            change: proposal.as_ref().map(|it| PlanChange { from: it.from, to: it.to, newest_turn: None }),
-            ..Commit::to(&destination.session, destination.is_new)
-        };
-        assert!(self.store.commit(commit).await.unwrap());
+        assert!(self.store.commit(&destination, &commit, Stamp::default()).await.unwrap());
     }
 
     async fn recognise(&self, document: &Document) -> Clue {
         let request = Request::read(Api::Chat, document).unwrap();
         let evidence = Evidence::new(&request, &self.tenant.marker);
-        black_box(recognise(&self.records(), &evidence, Claims::default()).await.unwrap()).start.clue
+        black_box(
+            recognise(&self.records(), &evidence, None, declared(None), Company::Session).await.unwrap(),
+        )
+        .start
+        .clue
     }
 
     fn records(&self) -> TenantRecords<'_> {
         TenantRecords { store: &self.store, tenant: &self.tenant, seed: None, known: None }
     }
+}
+
+fn declared(side: Option<Side>) -> Declared {
+    let summariser = if side.is_some() { Summariser::Known } else { Summariser::Unlikely };
+    Declared { side, summariser, is_count: false }
 }
 
 fn sample(count: usize) -> impl Iterator<Item = usize> {

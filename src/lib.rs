@@ -23,7 +23,7 @@ pub use self::{
     config::Config,
     gateway::Tenant,
     proxy::TenantRecords,
-    store::{Commit, Filter, PlanChange, Store},
+    store::{Filter, Stamp, Store},
 };
 
 /// Runs the `plantail` command with this process's arguments.

@@ -91,11 +91,11 @@ pub(super) async fn turns(
     let session = scope.find(name).await?.id;
     while let wanted @ 1.. = page.wanted().min(SLICE as u64) {
         let slice = scope.store.turns_before(session, before, wanted).await?;
-        for turn in &slice {
-            page.offer(&TurnView::new(turn), format!("{:?}", turn.id))?;
+        for (id, course, turn) in &slice {
+            page.offer(&TurnView::new(*id, course, turn.as_ref()), format!("{id:?}"))?;
         }
         let Some(last) = slice.get(wanted as usize - 1) else { break };
-        before = last.id;
+        before = last.0;
     }
     Ok(page.finish("turns"))
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     gateway::Tenant,
     plan::{Changes, Concern, DroppedWork, Item, Plan, Provenance, Summary},
-    session::{Author, Billing, Footprint, PlanState, Session, Stalling, TurnRecord},
+    session::{Author, Billing, Course, Footprint, Id, PlanState, Session, Stalling, TurnRecord},
     store::{Logged, Overview},
     wire::Api,
 };
@@ -75,7 +75,10 @@ impl SessionView {
             usage: session.billing,
             created_at: Timestamp::new(session.created_at),
             active_at: Timestamp::new(session.active_at),
-            last_turn: overview.last_turn.as_ref().map(TurnView::new),
+            last_turn: overview
+                .last_turn
+                .as_ref()
+                .map(|turn| TurnView::new(turn.id, &turn.course, Some(turn))),
         }
     }
 }
@@ -98,19 +101,21 @@ pub struct TurnView {
 }
 
 impl TurnView {
-    pub(super) fn new(turn: &TurnRecord) -> Self {
+    /// A summary has a course and no `turn`.
+    pub(super) fn new(id: Id, course: &Course, turn: Option<&TurnRecord>) -> Self {
+        let hidden = turn.and_then(|turn| turn.inserted.hidden.as_ref());
         Self {
-            at: Timestamp::new(turn.id.micros()),
-            api: turn.api,
-            recognised_by: turn.recognised_by.name().into(),
-            side: turn.summary.is_some(),
-            tool_offered: turn.offered_tool,
-            rung: turn.rung.name().into(),
-            steps_down: turn.steps_down.iter().map(|rung| rung.name().into()).collect(),
-            hidden_rounds: turn.hidden.as_ref().map_or(0, |hidden| hidden.rounds.len()),
-            context: turn.footprint,
-            keeper_failures: turn.state.keeper.failures.into(),
-            shown: turn.last_listing().map(Into::into),
+            at: Timestamp::new(id.micros()),
+            api: course.api,
+            recognised_by: course.recognised_by.name().into(),
+            side: turn.is_none(),
+            tool_offered: course.offered_tool,
+            rung: course.rung.name().into(),
+            steps_down: course.steps_down.iter().map(|rung| rung.name().into()).collect(),
+            hidden_rounds: hidden.map_or(0, |hidden| hidden.rounds.len()),
+            context: course.footprint,
+            keeper_failures: course.keeper_failures.into(),
+            shown: turn.and_then(TurnRecord::last_listing).map(Into::into),
         }
     }
 }

@@ -9,10 +9,10 @@ use futures_util::FutureExt;
 use super::{Exchange, turn};
 use crate::{
     gateway::Route,
-    recognise::Recognised,
-    session::{Clue, Evidence, Session, TurnRecord},
-    store::Commit,
-    turn::put_right,
+    recognise::{Destination, Recognised},
+    session::{Clue, Evidence, Marked, TurnRecord},
+    store::Stamp,
+    turn::{Commit, put_right},
     wire::{Document, Link, Purpose},
 };
 
@@ -33,16 +33,18 @@ pub(super) enum Need {
 
 /// What a relayed response's id is to lead to: the turn that it continues, but with nothing owed any more.
 pub(super) struct Sequel {
-    session: Session,
+    destination: Destination,
     turn: TurnRecord,
 }
 
 impl Sequel {
     pub async fn link(self, exchange: &Exchange, response_id: &str) {
         let marks = vec![exchange.caller.tenant.marker.link(response_id)];
-        let commit = Commit { turn: Some((Arc::new(self.turn), marks)), ..Commit::to(&self.session, false) };
-        if !matches!(tokio::time::timeout(PATIENCE, exchange.proxy.store.commit(commit)).await, Ok(Ok(_))) {
-            tracing::warn!(session = %self.session.id, "cannot link a background response to its plan");
+        let commit =
+            Commit { turn: Some(Marked { record: Arc::new(self.turn), marks }), ..Commit::default() };
+        let storing = exchange.proxy.store.commit(&self.destination, &commit, Stamp::default());
+        if !matches!(tokio::time::timeout(PATIENCE, storing).await, Ok(Ok(_))) {
+            tracing::warn!(session = %self.destination.session.id, "cannot link a background response to its plan");
         }
     }
 }
@@ -68,11 +70,12 @@ async fn find_need(exchange: &Exchange, route: &Route, document: &Document) -> O
     let is_chained = start.clue == Clue::Link && !matches!(request.link, Some(Link::Conversation(_)));
     let is_background_stream = request.streams && request.root.get("background").is_true();
     let sequel = start.parent().filter(|_| is_chained && is_background_stream).map(|parent| {
-        let turn = TurnRecord { id: start.id, continuation: None, ..parent.clone() };
-        Box::new(Sequel { session: destination.session, turn })
+        let mut turn = TurnRecord { id: start.id, ..parent.clone() };
+        turn.awaited.continuation = None;
+        Box::new(Sequel { destination, turn })
     });
     let is_linked = start.linked;
-    let continuation = start.parent().and_then(|parent| parent.continuation.as_ref());
+    let continuation = start.parent().and_then(|parent| parent.awaited.continuation.as_ref());
     let owes = continuation.is_some_and(|continuation| !continuation.owed.is_empty());
     let body = put_right(&turn::input(exchange, route, Purpose::Count, document, &evidence, start));
 

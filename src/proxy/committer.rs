@@ -1,16 +1,16 @@
 //! Writes a turn to the store: the plan after each hidden round, and all the rest at its end.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use super::{Exchange, TenantRecords, seed::Seed};
 use crate::{
     config::OnFailure,
     gateway::{Code, Problem, RunScope, SessionSlot},
     plan::AgentId,
-    recognise::{self, Destination, Reader, Recognised},
-    session::{Billing, Id, Labels, Mark, News, Revision, Session, SessionId, Standing},
-    store::{self, Charge, Commit, PlanChange},
-    turn::{Event, Marked, Outcome, Proposal, Start, ToStore},
+    recognise::{self, Destination, Reader, Recognised, Start},
+    session::{Id, Labels, News, Session, SessionId, Standing},
+    store::{self, Charge, Stamp},
+    turn::{Commit, Event},
     wire::Purpose,
 };
 
@@ -41,22 +41,6 @@ pub(super) struct Committer<'r> {
     pub has_charged: bool,
 }
 
-/// What one transaction adds to the session.
-#[derive(Default)]
-struct Addition<'a> {
-    proposal: Option<&'a Proposal>,
-    revisions_aside: &'a [Arc<Revision>],
-    record: Option<&'a Marked>,
-    charge: Option<&'a Charge>,
-}
-
-enum Stored {
-    Yes,
-    Overtaken(Box<News>),
-    /// The session has been deleted.
-    Gone,
-}
-
 impl<'r> Committer<'r> {
     /// Stores what recognition has learnt, and refuses a request that would give its tenant too many sessions.
     pub async fn admit<'s>(
@@ -69,12 +53,12 @@ impl<'r> Committer<'r> {
         let store = &exchange.proxy.store;
         let config = &exchange.settings.config;
         let tenant = &exchange.caller.tenant;
-        if let Some(traced) = traced_summary {
-            let turn = Some((Arc::new(traced.record), traced.marks));
-            store.commit(Commit { turn, ..Commit::to(&traced.session, false) }).await?;
+        if let Some((session, summary)) = traced_summary {
+            let commit = Commit { summary: Some(summary), ..Commit::default() };
+            store.commit(&Destination::new(session, false), &commit, Stamp::default()).await?;
         }
         // A summary of unknown origin is kept in a session too.
-        let is_stored = purpose != Purpose::Count && (start.side.is_none() || start.summary_prompt.is_some());
+        let is_stored = purpose != Purpose::Count && (!start.is_side || start.summary_prompt.is_some());
         let mut slot = None;
         if destination.is_new && is_stored {
             let limit = config.limits.sessions_per_tenant;
@@ -85,7 +69,7 @@ impl<'r> Committer<'r> {
             seed: &exchange.seed,
             run: exchange.proxy.run.as_deref(),
             on_failure: exchange.on_store_failure(),
-            is_turn: purpose == Purpose::Turn && start.side.is_none(),
+            is_turn: purpose == Purpose::Turn && !start.is_side,
             destination,
             slot,
             labels,
@@ -116,98 +100,65 @@ impl<'r> Committer<'r> {
     }
 
     /// Stores a write before the turn goes on. An error ends the turn.
-    pub async fn save(&mut self, proposal: &Proposal) -> Result<Event, Problem> {
+    pub async fn save(&mut self, write: &Commit) -> Result<Event, Problem> {
         if !self.has_failed {
-            match self.try_to_save(proposal).await {
-                Ok(event) => return Ok(event),
-                Err(problem) => {
-                    self.has_failed = true;
-                    if self.on_failure == OnFailure::Refuse {
-                        return Err(problem);
-                    }
-                }
+            let saved = match write.change.filter(|_| !write.moves_plan()) {
+                Some(unmoved) => self.check_for_news(unmoved.from).await.map_err(Problem::from),
+                None => self.store(write, None).await,
+            };
+            self.has_failed = saved.is_err();
+            if !self.has_failed || self.on_failure == OnFailure::Refuse {
+                return saved;
             }
         }
-        Ok(if proposal.changes_anything() {
-            Event::NotSaved("the plan could not be stored")
-        } else {
-            Event::Ready
-        })
+        Ok(if write.moves_plan() { Event::NotSaved("the plan could not be stored") } else { Event::Ready })
     }
 
-    async fn try_to_save(&mut self, proposal: &Proposal) -> Result<Event, Problem> {
-        if !proposal.changes_anything() {
-            return Ok(self.news_if_moved(proposal.from).await?.map_or(Event::Ready, Event::Overtaken));
+    /// Stores the end of the turn. That ends as usual if its session has been deleted.
+    pub async fn commit(&mut self, commit: &Commit, charge: &Charge) -> Result<Event, Problem> {
+        // A bill alone begins no session.
+        let has_bill = charge.billing.rounds > 0 && !self.destination.is_new;
+        let has_anything = commit.turn.is_some() || commit.summary.is_some() || has_bill;
+        if !has_anything || self.has_failed || self.seed.is_anothers() {
+            return Ok(Event::Ready);
         }
-        Ok(match self.store(Addition { proposal: Some(proposal), ..Addition::default() }).await? {
-            Stored::Yes => Event::Ready,
-            Stored::Overtaken(news) => Event::Overtaken(news),
-            Stored::Gone => Event::NotSaved("the user has deleted the plan"),
-        })
-    }
-
-    /// Gives news if nothing was stored because of it, and the turn has to end again.
-    pub async fn commit(&mut self, outcome: &Outcome, charge: &Charge) -> Result<Option<Box<News>>, Problem> {
-        match self.store_outcome(outcome, charge).await {
-            Ok(Stored::Overtaken(news)) => Ok(Some(news)),
+        match self.store(commit, Some(charge)).await {
+            Ok(overtaken @ Event::Overtaken(_)) => Ok(overtaken),
             Err(problem) if self.on_failure == OnFailure::Refuse => Err(problem),
-            _ => Ok(None),
+            _ => Ok(Event::Ready),
         }
     }
 
-    async fn store_outcome(&mut self, outcome: &Outcome, charge: &Charge) -> Result<Stored, Problem> {
-        let charged = Addition { charge: Some(charge), ..Addition::default() };
-        match &outcome.to_store {
-            _ if self.has_failed || self.seed.is_anothers() => Ok(Stored::Yes),
-            // A bill alone begins no session.
-            ToStore::Nothing | ToStore::Side { summary: None } => {
-                let has_bill = charge.billing.rounds > 0 && !self.destination.is_new;
-                if has_bill { self.store(charged).await } else { Ok(Stored::Yes) }
-            }
-            ToStore::Side { summary } => self.store(Addition { record: summary.as_ref(), ..charged }).await,
-            ToStore::Turn { turn, proposal, revisions_aside, summary } => {
-                let proposal = proposal.as_deref();
-                let stored =
-                    self.store(Addition { proposal, revisions_aside, record: Some(turn), ..charged }).await?;
-                // The turn is stored, so its client must not be told that it has failed.
-                if let (Stored::Yes, Some(summary)) = (&stored, summary) {
-                    _ = self.store(Addition { record: Some(summary), ..Addition::default() }).await;
-                }
-                Ok(stored)
-            }
-        }
-    }
-
-    async fn store(&mut self, addition: Addition<'_>) -> Result<Stored, Problem> {
+    async fn store(&mut self, commit: &Commit, charge: Option<&Charge>) -> Result<Event, Problem> {
         while self.conflicts < MAX_CONFLICTS {
-            if self.records.store.commit(self.commit_of(&addition)).await? {
+            if self.records.store.commit(&self.destination, commit, self.stamp(commit, charge)).await? {
                 self.destination.is_new = false;
                 self.slot = None;
-                self.has_charged |= addition.charge.is_some();
+                self.has_charged |= charge.is_some();
                 self.has_just_looked = false;
-                if let Some(proposal) = addition.proposal {
-                    self.destination.session.standing = proposal.to;
-                    self.has_written |= !proposal.revisions.is_empty();
+                if let Some(change) = commit.change {
+                    self.destination.session.standing = change.to;
+                    self.has_written |= !commit.revisions.is_empty();
                 }
                 self.tell_run();
-                return Ok(Stored::Yes);
+                return Ok(Event::Ready);
             }
             self.pause().await;
 
             let had_plan = self.destination.session.standing.revision.is_some();
-            match (self.records.store.session(self.destination.session.id).await?, addition.proposal) {
-                (Some(session), proposal) if self.is_ours(&session) => {
+            match (self.records.store.session(self.destination.session.id).await?, commit.change) {
+                (Some(session), change) if self.is_ours(&session) => {
                     self.adopt(session);
                     self.has_just_looked = true;
-                    if let Some(proposal) = proposal {
-                        return Ok(Stored::Overtaken(self.news_since(proposal.from).await?));
+                    if let Some(change) = change {
+                        return Ok(Event::Overtaken(self.news_since(change.from).await?));
                     }
                 }
                 // A session without a plan is deleted to make room, which must not cost the first plan.
                 (None, Some(_)) if !had_plan => self.destination.is_new = true,
                 _ => {
                     tracing::info!(session = %self.destination.session.id, "the session was deleted during a turn");
-                    return Ok(Stored::Gone);
+                    return Ok(Event::NotSaved("the user has deleted the plan"));
                 }
             }
         }
@@ -216,40 +167,31 @@ impl<'r> Committer<'r> {
             .retry_after(1))
     }
 
-    fn commit_of<'c>(&'c self, addition: &Addition<'c>) -> Commit<'c> {
-        let Destination { session, is_new, copied_turns } = &self.destination;
-        let turn = addition.record.map(|marked| &marked.record).filter(|record| record.summary.is_none());
-        let revisions = addition.proposal.map_or(addition.revisions_aside, |proposal| &proposal.revisions);
-        let is_heard = addition.proposal.is_some() || turn.is_some_and(|turn| turn.is_finished());
-        // Other agents' turns must not hold this one up, so later turns that have just been looked at do not count.
-        let newest_turn = (!self.has_just_looked).then_some(self.turn);
-        let billing = addition.charge.map(|charge| charge.billing).unwrap_or_default();
-        Commit {
-            copied: if turn.is_some() { copied_turns } else { &[] },
-            revisions,
-            turn: addition.record.map(|marked| (marked.record.clone(), marked.marks.clone())),
-            change: addition.proposal.map(|it| PlanChange { from: it.from, to: it.to, newest_turn }),
-            agent: if is_heard { self.agent_mark() } else { None },
+    fn stamp<'c>(&self, commit: &Commit, charge: Option<&'c Charge>) -> Stamp<'c> {
+        let is_heard =
+            commit.change.is_some() || commit.turn.as_ref().is_some_and(|turn| turn.record.is_finished());
+        Stamp {
+            // Other agents' turns must not hold this one up, so later turns that have just been looked at do not count.
+            newest_turn: (!self.has_just_looked).then_some(self.turn),
+            agent: self.agent.filter(|_| is_heard).map(|agent| self.records.tenant.marker.agent(agent)),
             // A side request may go to another model.
             labels: if self.is_turn { self.labels.clone() } else { Labels::default() },
-            billing: Billing { turns: turn.is_some().into(), ..billing },
-            charge: addition.charge,
-            sync: turn.is_some() && (self.has_written || !revisions.is_empty()),
-            ..Commit::to(session, *is_new)
+            charge,
+            sync: commit.turn.is_some() && (self.has_written || !commit.revisions.is_empty()),
         }
     }
 
-    /// The news, if the plan no longer stands where the turn last saw it.
-    async fn news_if_moved(&mut self, seen: Standing) -> store::Result<Option<Box<News>>> {
+    /// The turn is overtaken if the plan no longer stands where it last saw it.
+    async fn check_for_news(&mut self, seen: Standing) -> store::Result<Event> {
         let session = self.records.store.session(self.destination.session.id).await?;
         let has_moved = |session: &Session| self.is_ours(session) && session.standing != seen;
-        let Some(session) = session.filter(has_moved) else { return Ok(None) };
+        let Some(session) = session.filter(has_moved) else { return Ok(Event::Ready) };
         if self.conflicts >= MAX_CONFLICTS / 2 {
-            return Ok(None);
+            return Ok(Event::Ready);
         }
         self.conflicts += 1;
         self.adopt(session);
-        self.news_since(seen).await.map(Some)
+        self.news_since(seen).await.map(Event::Overtaken)
     }
 
     async fn news_since(&self, seen: Standing) -> store::Result<Box<News>> {
@@ -275,9 +217,5 @@ impl<'r> Committer<'r> {
             tokio::time::sleep(longest.mul_f64(rand::random())).await;
         }
         self.conflicts += 1;
-    }
-
-    fn agent_mark(&self) -> Option<Mark> {
-        self.agent.map(|agent| self.records.tenant.marker.agent(agent))
     }
 }

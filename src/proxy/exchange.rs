@@ -1,9 +1,6 @@
 //! One client request to an API, and the upstream requests that are made for it.
 
-use std::{
-    sync::{Arc, Once},
-    time::Instant,
-};
+use std::{sync::Arc, time::Instant};
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, Request, header, request::Parts};
@@ -12,8 +9,8 @@ use super::{Proxy, Settings, ownership::Ledger, seed::Seed};
 use crate::{
     config::OnFailure,
     gateway::{
-        Caller, Code, Endpoint, PROJECT_HEADER, Problem, Route, Target, Tenant, TurnSlot, check_name,
-        project_in, remove_parameters,
+        Caller, Code, Endpoint, PROJECT_HEADER, Problem, Route, Target, Tenant, TurnSlot, project_in,
+        remove_parameters,
     },
     session::{Billing, Labels, Naming},
     store::{self, Charge, Receipt},
@@ -26,7 +23,6 @@ use crate::{
 };
 
 const MAX_BRIEF_CHARS: usize = 80;
-const HASHED_NAME_DIGITS: usize = 32;
 
 pub struct Exchange {
     pub proxy: Arc<Proxy>,
@@ -34,8 +30,8 @@ pub struct Exchange {
     pub caller: Caller,
     pub request: Parts,
     pub target: Target,
-    /// The session name in the path or in our header.
-    pub name: Option<String>,
+    /// The session that it asks for. A fault in that name matters only to a turn.
+    pub naming: Result<Option<Naming>, Problem>,
     /// As it is logged and reported, once the body has been read.
     pub model: Option<String>,
     pub request_id: HeaderValue,
@@ -64,33 +60,6 @@ impl Exchange {
 
     pub(super) fn model_in(&self, body: Json<'_>) -> Option<String> {
         brief(self.target.model.as_deref().unwrap_or(&body.get("model").text()))
-    }
-
-    /// The session that the request asks for. A client did not mean its own header for us, so that is never refused.
-    pub(super) fn naming(&self) -> Result<Option<Naming>, Problem> {
-        let Some(mut naming) = self.settings.profiles.naming(self.name.clone(), &self.request.headers) else {
-            return Ok(None);
-        };
-        if self.caller.is_nameless {
-            static WARNING: Once = Once::new();
-            WARNING.call_once(|| {
-                tracing::warn!(
-                    "a session name was ignored: off loopback, it needs an API key of 16 characters or more, \
-                     even a made-up one; this is logged only once"
-                );
-            });
-            return Ok(None);
-        }
-        let max_chars = self.settings.config.limits.name_chars;
-        if self.name.is_some() {
-            check_name(&naming.name, max_chars)?;
-        }
-        for name in [&mut naming.name].into_iter().chain(&mut naming.parent) {
-            if check_name(name, max_chars).is_err() {
-                *name = blake3::hash(name.as_bytes()).to_hex()[..HASHED_NAME_DIGITS].to_owned();
-            }
-        }
-        Ok(Some(naming))
     }
 
     pub(super) fn labels(&self) -> Result<Labels, Problem> {

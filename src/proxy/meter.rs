@@ -2,7 +2,6 @@
 
 use crate::{
     session::Billing,
-    turn::Added,
     wire::{Ending, Json, Reply},
 };
 
@@ -48,14 +47,6 @@ impl Meter {
             _ => 0,
         };
         self.charge(reply, request_bytes, estimated_output);
-    }
-
-    /// We have added nothing to the bill of a request that no model has read.
-    pub fn add_ours(&mut self, added: Added) {
-        if self.billing.turns > 0 {
-            self.billing.recited_tokens += added.recited_tokens;
-            self.billing.tool_tokens += added.tool_tokens;
-        }
     }
 
     /// For a round that was cut short. What it reported is the count as of its first event.

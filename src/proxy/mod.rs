@@ -1,6 +1,5 @@
 //! Serves the APIs: drives turns, and relays everything else. To follow a turn, start at `turn.rs`.
 
-mod asides;
 mod bypass;
 mod committer;
 mod downstream;
@@ -10,6 +9,7 @@ mod lanes;
 mod meter;
 mod ownership;
 mod pump;
+mod questions;
 mod records;
 mod relay;
 mod report;

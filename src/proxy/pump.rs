@@ -33,12 +33,6 @@ pub(super) struct Pump<'l> {
     pub receiver: Option<&'l Exchange>,
 }
 
-/// Why no more events come. Whether the round had finished by then is for the splicer to say.
-pub(super) enum Dry {
-    Ended,
-    ConnectionFailed(Problem),
-}
-
 impl<'l> Pump<'l> {
     pub fn new(reader: Reader, framing: Framing, limits: &'l Limits, reservation: Reservation) -> Self {
         Self {
@@ -56,24 +50,26 @@ impl<'l> Pump<'l> {
         self.has_events
     }
 
-    pub async fn run(&mut self, stream: &mut Stream) -> Result<Dry, Stop> {
+    /// Runs until no more events come, and gives the connection's failure if that is why. Whether the round had
+    /// finished by then is for the splicer to say.
+    pub async fn run(&mut self, stream: &mut Stream) -> Result<Option<Problem>, Stop> {
         loop {
             match self.next_chunk(stream).await? {
-                Ok(Some(chunk)) if self.feed(&chunk, stream)? == Flow::RoundOver => return Ok(Dry::Ended),
+                Ok(Some(chunk)) if self.feed(&chunk, stream)? == Flow::RoundOver => return Ok(None),
                 Ok(Some(_)) => stream.keep_alive_if_due(),
                 Ok(None) => {
                     self.is_spent = true;
                     if let Some(event) = self.decoder.last_event() {
                         self.splice(event, stream)?;
                     }
-                    return Ok(Dry::Ended);
+                    return Ok(None);
                 }
                 Err(cause) => {
                     // An upstream may drop the connection as soon as it has said why.
                     if let Some(error) = self.decoder.last_event().filter(Event::holds_error) {
                         self.splice(error, stream)?;
                     }
-                    return Ok(Dry::ConnectionFailed(cause));
+                    return Ok(Some(cause));
                 }
             }
         }
@@ -140,16 +136,6 @@ impl<'l> Pump<'l> {
         }
         self.is_spent |= event.is_end_marker();
         stream.splice(|splicer, out| splicer.event(event, out)).map_err(|fault| broken(&fault))
-    }
-}
-
-impl Dry {
-    /// What is wrong with the stream: the connection's failure, or else `otherwise`.
-    pub fn into_problem(self, otherwise: &str) -> Problem {
-        match self {
-            Self::Ended => broken(&otherwise),
-            Self::ConnectionFailed(problem) => problem,
-        }
     }
 }
 

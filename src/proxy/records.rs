@@ -8,7 +8,7 @@ use super::seed::Seed;
 use crate::{
     gateway::Tenant,
     recognise::{Lookup, Records},
-    session::{Hits, Id, Mark, Revision, Session, SessionId, TurnRecord},
+    session::{Hit, Hits, Id, Mark, Revision, Session, SessionId, SummaryRecord, TurnRecord},
     store::{self, Store},
 };
 
@@ -45,6 +45,10 @@ impl Records for TenantRecords<'_> {
 
     fn turns_after(&self, session: SessionId, turn: Id) -> impl Lookup<Vec<(Id, Option<Id>)>> {
         self.store.turns_after(session, turn).err_into()
+    }
+
+    fn summary(&self, hit: Hit) -> impl Lookup<Option<SummaryRecord>> {
+        self.store.summary(hit).err_into()
     }
 
     fn revision(&self, session: SessionId, id: Option<Id>) -> impl Lookup<Option<Arc<Revision>>> {

@@ -7,9 +7,10 @@ use http::HeaderValue;
 use super::{Exchange, stop::Stop};
 use crate::{
     gateway::Route,
+    recognise::Start,
     session::{Billing, Clue, Rung, SessionId},
     telemetry::{Span, Subject, TurnReport, metrics},
-    turn::{Outcome, Start},
+    turn::Turn,
     wire::Purpose,
 };
 
@@ -38,7 +39,7 @@ impl<'r> Report<'r> {
             purpose,
             session,
             clue: start.clue,
-            is_side: start.side.is_some(),
+            is_side: start.is_side,
             span: exchange.proxy.tracer.as_ref().and_then(|tracer| tracer.start(&exchange.request.headers)),
             added_latency: Duration::ZERO,
         }
@@ -53,7 +54,7 @@ impl<'r> Report<'r> {
         self.added_latency += began.elapsed();
     }
 
-    pub fn finish(self, outcome: &Outcome, billing: Billing, ending: &Result<(), Stop>) {
+    pub fn finish(self, turn: &Turn<'_>, billing: Billing, ending: &Result<(), Stop>) {
         if self.purpose == Purpose::Count {
             return;
         }
@@ -65,12 +66,13 @@ impl<'r> Report<'r> {
             Err(Stop::Upstream(response)) => ("upstream_error", Some(response.status().as_u16()), None),
             Err(Stop::ErrorEvent) => ("upstream_error", None, None),
         };
+        let (rung, steps_down) = turn.rungs();
         let report = TurnReport {
             api: self.exchange.target.api.name(),
             outcome: verdict,
             recognised_by: self.clue.name(),
-            fell_back: outcome.steps_down.iter().any(|rung| !rung.has_tool()),
-            steps_down: outcome.steps_down.iter().map(|rung| rung.name()).collect(),
+            fell_back: steps_down.iter().any(|rung| !rung.has_tool()),
+            steps_down: steps_down.iter().map(|rung| rung.name()).collect(),
             billing,
             added_latency: self.added_latency,
         };
@@ -85,9 +87,9 @@ impl<'r> Report<'r> {
             error,
             recognised_by = report.recognised_by,
             side = self.is_side.then_some(true),
-            recited = outcome.recited,
+            recited = turn.has_recited(),
             fallback = report.fell_back.then_some(true),
-            rung = (outcome.rung != Rung::Full).then(|| outcome.rung.name()),
+            rung = (rung != Rung::Full).then(|| rung.name()),
             rounds = billing.rounds,
             prompt_tokens = billing.prompt_tokens,
             completion_tokens = billing.completion_tokens,

@@ -7,7 +7,7 @@ use super::{
     Exchange,
     downstream::Downstream,
     meter::{Asked, Meter},
-    pump::{Dry, Pump},
+    pump::Pump,
     relay, seed,
     stop::{Miss, Stop},
     whole_replies::WholeReplies,
@@ -21,7 +21,7 @@ use crate::{
         headers::retry_after,
         upstream::{Reader, broken},
     },
-    turn::{Added, Attempt, Conclusion, Event, Round},
+    turn::{Attempt, Conclusion, Event, Round},
     wire::{
         Document, Ending, Link, Pieces, Purpose, Reply, Request, Setup, error_within, plan_display,
         responses::{conversation, stored::Additions},
@@ -134,25 +134,23 @@ impl<'r> Rounds<'r> {
         conversation::mended(&request, &page, &self.setup).map(Pieces::from)
     }
 
-    /// Fails the turn between two rounds.
+    /// Fails the turn between two rounds or after the last, unless that has failed already.
     pub fn abort(&mut self, problem: Problem) -> Event {
-        self.failure = Some(Stop::Ours(problem));
+        self.failure.get_or_insert(Stop::Ours(problem));
         Event::Aborted
     }
 
-    pub fn show_plan(&mut self, checklist: &str) {
+    pub fn show_plan(&mut self, checklist: &str) -> Event {
         let framed = plan_display::frame(checklist);
         match &mut self.client.stream {
             Some(stream) => stream.splice(|splicer, out| splicer.say(&framed, out)),
             None => self.whole_replies.checklist = Some(framed),
         }
+        Event::Ready
     }
 
-    /// There will be no more rounds. Sends all but the finish, and says how the client's reply is to end.
-    pub fn conclude(&mut self, conclusion: Conclusion) -> Result<(), Stop> {
-        if let Some(stream) = &mut self.client.stream {
-            stream.offer();
-        }
+    /// How the client's reply is to end.
+    pub fn ending(&mut self, conclusion: Conclusion) -> Result<(), Stop> {
         match conclusion {
             Conclusion::Complete => Ok(()),
             Conclusion::Failed => Err(self.failure.take().unwrap_or(Stop::Left)),
@@ -163,15 +161,21 @@ impl<'r> Rounds<'r> {
         }
     }
 
-    /// What the turn has cost. `asides` is for the keeper's questions.
-    pub fn charge(&mut self, added: Added, asides: Billing) -> Charge {
+    /// There will be no more rounds. Sends all but the finish, and says what the turn has cost.
+    pub fn close(&mut self, added: Billing, keepers_bill: Billing) -> Charge {
+        if let Some(stream) = &mut self.client.stream {
+            stream.offer();
+        }
         // The upstream bills a prompt whether or not anyone waits for its answer.
         let was_abandoned = self.is_abandoned && self.request_bytes > 0;
         if was_abandoned && self.purpose != Purpose::Count && self.meter.billing.rounds == 0 {
             self.meter.add(&Reply::default(), self.request_bytes);
         }
-        self.meter.add_ours(added);
-        self.meter.billing += asides;
+        // We have added nothing to the bill of a request that no model has read.
+        if self.meter.billing.turns > 0 {
+            self.meter.billing += added;
+        }
+        self.meter.billing += keepers_bill;
         self.exchange.charge(self.route, self.meter.billing, &self.meter.response_ids)
     }
 
@@ -306,19 +310,20 @@ impl<'r> Rounds<'r> {
         let stream = self.client.stream_with(head, &self.setup, limits.client_idle_time);
         let mut pump = Box::new(Pump::new(reader, exchange.target.framing(), limits, exchange.reserve()));
         pump.receiver = exchange.receiver(self.route);
-        let dry = match pump.run(stream).await {
-            Ok(dry) if !pump.has_events() => {
-                return Err(Miss::before_output(dry.into_problem("it is empty")));
+        let lost = match pump.run(stream).await {
+            Ok(lost) if !pump.has_events() => {
+                return Err(Miss::before_output(lost.unwrap_or_else(|| broken(&"it is empty"))));
             }
-            Ok(dry) => dry,
+            Ok(lost) => lost,
             Err(stop) => {
                 let (reply, _) = stream.splice(|splicer, _| splicer.end_round(false, &mut Vec::new()));
                 return Err(self.broke_off(reply, stop));
             }
         };
-        let (reply, ending) = stream.splice(|splicer, out| splicer.end_round(matches!(dry, Dry::Ended), out));
+        let (reply, ending) = stream.splice(|splicer, out| splicer.end_round(lost.is_none(), out));
         if ending == Ending::Cut {
-            return Err(self.broke_off(reply, dry.into_problem("it ended before its last event").into()));
+            return Err(self
+                .broke_off(reply, lost.unwrap_or_else(|| broken(&"it ended before its last event")).into()));
         }
         let error = stream.splice(|splicer, _| splicer.error());
         let is_refusal = error.as_ref().is_some_and(|error| error.allows_another_round(&self.setup));

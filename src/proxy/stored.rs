@@ -27,7 +27,7 @@ pub(super) async fn serve(
         Some(hit) => store.ancestry(hit.session, Some(hit.turn), TurnRecord::MAX_STORED_TURNS).await?,
         None => Vec::new(),
     };
-    let Some(continuation) = branch.first().and_then(|turn| turn.continuation.as_ref()) else {
+    let Some(continuation) = branch.first().and_then(|turn| turn.awaited.continuation.as_ref()) else {
         return relay::pass(exchange, route, body).await;
     };
 
@@ -53,9 +53,10 @@ pub(super) async fn serve(
     }
     exchange.target.redirect_to_response(&continuation.response_id);
     let turn = &branch[0];
-    additions.setup.hides_echo = turn.rung.recites() && (turn.offered_tool || turn.state.revision.is_some());
+    additions.setup.hides_echo =
+        turn.course.rung.recites() && (turn.course.offered_tool || turn.state.revision.is_some());
     additions.response_id = Some(id.to_owned());
-    additions.rounds = turn.hidden.as_ref().map(|hidden| hidden.rounds.clone()).unwrap_or_default();
+    additions.rounds = turn.inserted.hidden.as_ref().map(|hidden| hidden.rounds.clone()).unwrap_or_default();
     additions.setup.added_tool = continuation.added_tool;
     additions.setup.previous_response_id.clone_from(&continuation.client_previous_id);
     let response = relay::whole(&exchange, &route, body).await?;
@@ -68,10 +69,10 @@ pub(super) async fn serve(
 
 /// What these turns added to their conversation.
 pub(super) fn additions(branch: &[Arc<TurnRecord>]) -> Additions {
-    let hidden = || branch.iter().filter_map(|turn| turn.hidden.as_ref());
+    let hidden = || branch.iter().filter_map(|turn| turn.inserted.hidden.as_ref());
     let reminders = hidden().flat_map(|hidden| &hidden.rounds).filter_map(|round| round.reminder.clone());
-    let used_tool = branch.iter().any(|turn| turn.state.used_tool);
-    let continuations = branch.iter().take(1).filter_map(|turn| turn.continuation.as_ref());
+    let used_tool = branch.iter().any(|turn| turn.state.tools.used_tool);
+    let continuations = branch.iter().take(1).filter_map(|turn| turn.awaited.continuation.as_ref());
     let lookalikes = continuations.flat_map(|continuation| continuation.client_tools.clone()).collect();
 
     Additions {

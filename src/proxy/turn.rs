@@ -3,16 +3,16 @@
 use std::time::Instant;
 
 use super::{
-    Exchange, TenantRecords, asides::Asides, committer::Committer, downstream::Downstream, report::Report,
-    rounds::Rounds, shared::VIA_PREFIX, stop::Stop, stored,
+    Exchange, TenantRecords, committer::Committer, downstream::Downstream, questions::Questions,
+    report::Report, rounds::Rounds, shared::VIA_PREFIX, stored,
 };
 use crate::{
     config::OnFailure,
     gateway::{Code, Problem, Route},
-    recognise::{self, Claims, Company, Recognised},
-    session::{Billing, Evidence, Mark, Side},
-    store::Charge,
-    turn::{Action, Event, Input, Outcome, Start, Turn},
+    recognise::{self, Company, Declared, Recognised, Start},
+    session::{Billing, Evidence, Mark},
+    store::StoreError,
+    turn::{Action, Conclusion, Event, Input, Turn},
     wire::{Document, Purpose},
 };
 
@@ -43,86 +43,61 @@ pub(super) async fn run(
     client.session = committer.session();
 
     if purpose == Purpose::Turn {
-        let is_agents = start.side.is_none() && !is_sub_agents && request.works_with_tools();
+        let is_agents = !start.is_side && !is_sub_agents && request.works_with_tools();
         if exchange.settings.config.is_of_run() && is_agents {
             exchange.proxy.traffic.note_agent(evidence.instructions());
         }
     }
 
-    // Rounds.
+    // Play the rounds, and commit.
     let mut report = Report::begin(exchange, route, purpose, &start, client.session);
     let additions = (purpose == Purpose::Compact).then(|| stored::additions(&start.branch));
     let input = input(exchange, route, purpose, document, &evidence, start);
     input.obstacle_to_plan().into_iter().for_each(|reason| exchange.note_no_plan(reason));
-    let (mut turn, asides_bill) = if input.is_for_keeper() {
+    let (mut turn, keepers_bill) = if input.is_for_keeper() {
         report.add_latency_since(started);
-        let asides = Asides { exchange, route, traceparent: report.traceparent() };
-        Box::pin(asides.before_turn(input, client)).await
+        let questions = Questions { exchange, route, traceparent: report.traceparent() };
+        Box::pin(questions.before_turn(input, client)).await
     } else {
         let turn = Turn::new(input);
         report.add_latency_since(started);
         (turn, Billing::default())
     };
     let mut rounds = Rounds::new(exchange, route, purpose, &request, additions, report.traceparent(), client);
-    let mut outcome = play(&mut turn, &mut rounds, &mut committer).await;
+    let (mut event, mut charge) = (Event::Ready, None);
+    let conclusion = loop {
+        let heard = match turn.handle(event) {
+            Action::Send(round) => Ok(rounds.play(round).await),
+            Action::Save(write) => Box::pin(committer.save(&write)).await,
+            Action::ShowPlan(checklist) => Ok(rounds.show_plan(&checklist)),
+            Action::Commit(commit) => {
+                let began = Instant::now();
+                let charge = charge.get_or_insert_with(|| rounds.close(turn.added(), keepers_bill));
+                let committed = Box::pin(committer.commit(&commit, charge)).await;
+                report.add_latency_since(began);
+                committed
+            }
+            Action::End(conclusion) => break conclusion,
+        };
+        event = heard.unwrap_or_else(|problem| rounds.abort(problem));
+    };
 
-    if outcome.takes_no_tools {
-        exchange.proxy.toolless_models.add(model_mark(exchange, route));
-    }
-
-    // Commit.
-    let committing = Instant::now();
-    let played = rounds.conclude(outcome.conclusion);
-    let charge = rounds.charge(outcome.added, asides_bill);
-    let billing = charge.billing;
-    let committed = Box::pin(commit(turn, &mut outcome, &charge, &mut committer)).await;
-    if !committer.has_charged {
+    // Finish.
+    let billing = charge.as_ref().map(|charge| charge.billing).unwrap_or_default();
+    if let Some(charge) = charge.filter(|_| !committer.has_charged) {
         Box::pin(exchange.proxy.store.account(charge)).await;
     }
     exchange.release_slot();
-    report.add_latency_since(committing);
-
-    // Finish.
-    let ending = played.and(committed.map_err(Stop::Ours));
-    if purpose == Purpose::Turn && ending.is_ok() {
+    if conclusion == Conclusion::Complete && purpose == Purpose::Turn {
         exchange.proxy.traffic.note_turn();
+        if turn.was_refused_tools() {
+            exchange.proxy.toolless_models.add(model_mark(exchange, route));
+        }
     }
-    report.finish(&outcome, billing, &ending);
+    let ending = rounds.ending(conclusion);
+    report.finish(&turn, billing, &ending);
+    drop(turn);
     rounds.finish(ending).await;
-    Ok(())
-}
-
-/// Does what the turn asks, until it is over.
-async fn play(turn: &mut Turn<'_>, rounds: &mut Rounds<'_>, committer: &mut Committer<'_>) -> Box<Outcome> {
-    let mut event = Event::Ready;
-    loop {
-        event = match turn.handle(event) {
-            Action::Send(round) => rounds.play(round).await,
-            Action::Save(proposal) => {
-                Box::pin(committer.save(&proposal)).await.unwrap_or_else(|problem| rounds.abort(problem))
-            }
-            Action::ShowPlan(checklist) => {
-                rounds.show_plan(&checklist);
-                Event::Ready
-            }
-            Action::End(outcome) => return outcome,
-        };
-    }
-}
-
-/// If someone else has changed the plan first, the turn makes its last write again on top of that.
-async fn commit(
-    mut turn: Turn<'_>,
-    outcome: &mut Box<Outcome>,
-    charge: &Charge,
-    committer: &mut Committer<'_>,
-) -> Result<(), Problem> {
-    while let Some(news) = committer.commit(outcome, charge).await? {
-        let Action::End(again) = turn.handle(Event::Overtaken(news)) else {
-            return Err(Code::Internal.because("a turn that had ended went on; please report this"));
-        };
-        *outcome = again;
-    }
     Ok(())
 }
 
@@ -132,16 +107,11 @@ pub(super) async fn recognise<'r>(
     evidence: &Evidence<'r>,
 ) -> Result<Recognised<'r>, Problem> {
     let settings = &exchange.settings;
-    let headers = &exchange.request.headers;
-    let mut naming = exchange.naming()?;
+    let mut naming = exchange.naming.clone()?;
     if let (Some(run), Some(naming)) = (&exchange.proxy.run, &mut naming) {
         naming.name = run.name_within(&exchange.proxy.store, &exchange.caller.tenant, &naming.name).await?;
     }
-    let side = match purpose {
-        Purpose::Compact => Some(Side { summarises: true }),
-        Purpose::Turn | Purpose::Count => settings.profiles.side(evidence.request, headers),
-    };
-    let asks_for_summary = side.is_none() && settings.profiles.asks_for_summary(evidence.request);
+    let declared = Declared::read(evidence.request, purpose, &settings.profiles, &exchange.request.headers);
     let records = TenantRecords {
         store: &exchange.proxy.store,
         tenant: &exchange.caller.tenant,
@@ -152,13 +122,8 @@ pub(super) async fn recognise<'r>(
         true => Company::Run(exchange.proxy.traffic.instructions_of_agent()),
         false => Company::Session,
     };
-    Ok(recognise::recognise(
-        &records,
-        evidence,
-        Claims { naming, side, asks_for_summary, is_count: purpose == Purpose::Count, company },
-    )
-    .await
-    .map_err(crate::store::StoreError::from)?)
+    let recognised = recognise::recognise(&records, evidence, naming.as_ref(), declared, company).await;
+    Ok(recognised.map_err(StoreError::from)?)
 }
 
 pub(super) fn input<'r>(

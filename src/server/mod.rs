@@ -3,6 +3,7 @@
 mod browser;
 mod connection;
 mod listener;
+mod naming;
 mod peer;
 mod routing;
 mod small_reads;

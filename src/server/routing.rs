@@ -8,13 +8,17 @@ use std::{
 use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response, StatusCode, header, request::Parts};
 use hyper::body::Incoming;
-use percent_encoding::percent_decode_str;
 
-use super::{Shared, browser, peer::Peer};
+use super::{
+    Shared, browser,
+    naming::{self, split_name},
+    peer::Peer,
+};
 use crate::{
     api::{self, dashboard, private},
-    gateway::{Access, Caller, Code, Problem, Target, check_name},
-    proxy::{self, Exchange, Proxy, Settings},
+    gateway::{Access, Caller, Code, Problem, Target},
+    proxy::{self, Exchange, Settings},
+    session::Naming,
     telemetry::metrics,
     transport::body::{Body, RequestBody},
     wire::Api,
@@ -88,19 +92,22 @@ impl Visit<'_> {
             return Err(Code::Overloaded.because(message).retry_after(1));
         }
         proxy.refuse_loop(&self.request.headers)?;
-        let name = session_name(proxy, &self.request).await.unwrap_or_default();
-        let naming = self.settings.profiles.naming(name, &self.request.headers);
-        // The store would refuse some of the names that the turn is going to.
-        let max_chars = self.settings.config.limits.name_chars;
-        let wanted = naming.map(|naming| naming.name).filter(|name| check_name(name, max_chars).is_ok());
-        let caller = self.settings.gate.identify(&self.request, self.peer.address, wanted.as_deref()).await?;
+        let mut naming = naming::of(proxy, &self.settings, &self.request).await;
+        let name = naming.iter().flatten().next().map(|naming| &*naming.name);
+        let caller = self.settings.gate.identify(&self.request, self.peer.address, name).await?;
+        if caller.is_nameless && target.is_some() {
+            naming::ignore(&mut naming);
+        }
         let key = caller.key_id().map(str::to_owned);
-        self.serve(caller, target, body, started).await.map_err(|problem| problem.of_key(key.as_deref()))
+        self.serve(caller, naming, target, body, started)
+            .await
+            .map_err(|problem| problem.of_key(key.as_deref()))
     }
 
     async fn serve(
         self,
         caller: Caller,
+        naming: Result<Option<Naming>, Problem>,
         target: Option<Target>,
         body: RequestBody,
         started: Instant,
@@ -124,7 +131,6 @@ impl Visit<'_> {
             return Err(Code::NotFound
                 .because("no such route in any API that plantail knows; the dashboard is at /plantail/"));
         };
-        let name = session_name(proxy, &request).await?;
         let proxy = proxy.clone();
         proxy::serve(
             Exchange {
@@ -133,7 +139,7 @@ impl Visit<'_> {
                 caller,
                 request,
                 target,
-                name,
+                naming,
                 model: None,
                 request_id,
                 slot: None,
@@ -201,33 +207,6 @@ impl Visit<'_> {
         let accept = self.request.headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
         let (content_type, text) = metrics().render(accept.unwrap_or_default());
         Ok(private(content_type, Bytes::from(text).into()))
-    }
-}
-
-/// At the port of a run that has a session, a request that gives no name belongs to that.
-async fn session_name(proxy: &Proxy, request: &Parts) -> Result<Option<String>, Problem> {
-    Ok(match (given_name(request)?, &proxy.run) {
-        (None, Some(run)) => run.session().await.map(str::to_owned),
-        (name, _) => name,
-    })
-}
-
-/// The session name in the path, or in our header.
-fn given_name(request: &Parts) -> Result<Option<String>, Problem> {
-    let name = match split_name(request.uri.path()) {
-        Some((Some(name), _)) => Some(percent_decode_str(name).collect()),
-        _ => request.headers.get("x-plantail-session").map(|name| name.as_bytes().to_vec()),
-    };
-    name.map(String::from_utf8)
-        .transpose()
-        .map_err(|_| Code::BadName.because("the session name is not UTF-8"))
-}
-
-/// The name in `/s/NAME/...`, and what follows it. `None` for a path that is not for an upstream.
-fn split_name(path: &str) -> Option<(Option<&str>, &str)> {
-    match path.strip_prefix("/s/") {
-        Some(named) => named.find('/').map(|at| (Some(&named[..at]), &named[at..])),
-        None => (path != "/" && !path.starts_with("/plantail/")).then_some((None, path)),
     }
 }
 

@@ -6,91 +6,86 @@ use super::{
     Charge, Durability, Receipt, Result, Statement, Store, StoreError, engine::sql, labels, new_id, now,
     plans::append_revision, sessions::creation, to_json,
 };
-use crate::session::{Billing, Id, Labels, Mark, Revision, Session, SessionId, Standing, TurnRecord};
+use crate::{
+    recognise::Destination,
+    session::{Billing, Id, Labels, Mark, Marked, Revision, Session, SessionId},
+    turn::{Commit, PlanChange},
+};
 
-/// What a turn adds to its session, at its end or after a hidden round.
-pub struct Commit<'c> {
-    pub session: &'c Session,
-    /// Without this, a commit to a session that has been deleted is dropped, even if a new one has its id.
-    pub creates: bool,
-    /// Another session's turns, which this one's branch begins with.
-    pub copied: &'c [Arc<TurnRecord>],
-    pub revisions: &'c [Arc<Revision>],
-    pub turn: Option<(Arc<TurnRecord>, Vec<Mark>)>,
-    pub change: Option<PlanChange>,
+/// What the proxy adds to a [`Commit`]: whose it is, what it cost, and how sure it has to be.
+#[derive(Default)]
+pub struct Stamp<'s> {
+    /// The plan changes only if no turn that began after this one has been committed.
+    pub newest_turn: Option<Id>,
     /// The mark of an agent that is heard from by this commit.
     pub agent: Option<Mark>,
     pub labels: Labels,
-    /// What the session is billed.
-    pub billing: Billing,
-    /// What its tenant and its key are.
-    pub charge: Option<&'c Charge>,
+    pub charge: Option<&'s Charge>,
+    /// It has to survive a power cut.
     pub sync: bool,
 }
 
-/// A move of the session's plan. If the session is not as this expects, nothing of the commit is stored.
-#[derive(Clone, Copy)]
-pub struct PlanChange {
-    pub from: Standing,
-    pub to: Standing,
-    /// No turn that began after this one has been committed.
-    pub newest_turn: Option<Id>,
-}
-
 impl Store {
-    /// Says whether it was stored.
-    pub async fn commit(&self, commit: Commit<'_>) -> Result<bool> {
-        let id = commit.session.id;
+    /// Says whether it was stored. It is not if its session has been deleted, even if a new one has that id.
+    pub async fn commit(&self, to: &Destination, commit: &Commit, stamp: Stamp<'_>) -> Result<bool> {
+        let id = to.session.id;
+        let billed = |charge: &Charge| Billing { turns: commit.turn.is_some().into(), ..charge.billing };
+        let billing = stamp.charge.map(billed).unwrap_or_default();
         let revisions = commit
             .revisions
             .iter()
             .map(|revision| Ok((revision, to_json(revision)?)))
             .collect::<Result<Vec<_>>>()?;
-        let own = commit.turn.as_ref().map(|(turn, _)| turn);
-        let turns = commit
-            .copied
-            .iter()
-            .chain(own)
+        let copied = to.copied_turns.iter().filter(|_| commit.turn.is_some());
+        let turns = copied
+            .chain(commit.turn.iter().map(|turn| &turn.record))
             .map(|turn| Ok((turn, to_json(turn)?)))
             .collect::<Result<Vec<_>>>()?;
-        let new_plan = self.new_plan(&commit).await?;
+        let summary = commit.summary.as_ref();
+        let summary_json = summary.map(|summary| to_json(&summary.record)).transpose()?;
+        let own =
+            commit.turn.as_ref().map(|turn| turn.record.id).or(summary.map(|summary| summary.record.id));
+        let new_plan = self.new_plan(id, commit).await?;
 
-        let receipt = commit.charge.and_then(|charge| charge.receipt.as_ref());
+        let receipt = stamp.charge.and_then(|charge| charge.receipt.as_ref());
         if let Some((receipt, turn)) = receipt.zip(own) {
-            receipt.turn.get_or_init(|| (id, turn.id));
+            receipt.turn.get_or_init(|| (id, turn));
         }
 
         let statements = || {
             let at = now();
-            let mut statements = if commit.creates { creation(commit.session) } else { Vec::new() };
-            statements.push(commit.progress(at));
-            statements.push(labels::activity(id, at, commit.billing.turns, &commit.labels));
+            let mut statements = if to.is_new { creation(&to.session) } else { Vec::new() };
+            statements.push(progress(&to.session, commit, stamp.newest_turn, billing, at));
+            statements.push(labels::activity(id, at, billing.turns, &stamp.labels));
             statements
                 .extend(new_plan.iter().flat_map(|new| labels::revision_change(id, new.as_deref(), at)));
             statements
                 .extend(revisions.iter().flat_map(|(revision, json)| append_revision(id, revision.id, json)));
-            statements.extend(turns.iter().map(|(turn, json)| {
-                let insert = sql!(
-                    "INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING",
-                    id,
-                    turn.id,
-                    turn.parent,
-                    u64::from(turn.summary.is_some()),
-                    *json
-                );
+            let insert = |record: Id, parent: Option<Id>, is_summary: bool, json: &String| {
+                let insert = "INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING";
                 // Its being there already means that this is a retry of a commit that worked.
-                Statement { required: own.is_some_and(|own| own.id == turn.id), ..insert }
-            }));
-            if let Some((turn, marks)) = &commit.turn {
-                statements.extend(marks.iter().map(|mark| lead(*mark, id, turn.id)));
+                Statement {
+                    required: own == Some(record),
+                    ..sql!(insert, id, record, parent, u64::from(is_summary), *json)
+                }
+            };
+            statements.extend(turns.iter().map(|(turn, json)| insert(turn.id, turn.parent, false, json)));
+            if let Some(Marked { record, marks }) = &commit.turn {
+                statements.extend(marks.iter().map(|mark| lead(*mark, id, record.id)));
             }
-            statements.extend(commit.agent.map(|mark| lead(mark, id, new_id())));
-            statements.extend(commit.charge.into_iter().flat_map(Charge::statements));
+            if let Some((Marked { record, marks }, json)) = summary.zip(summary_json.as_ref()) {
+                statements.push(insert(record.id, record.parent, true, json));
+                statements.extend(marks.iter().map(|mark| lead(*mark, id, record.id)));
+            }
+            statements.extend(stamp.agent.map(|mark| lead(mark, id, new_id())));
+            statements.extend(stamp.charge.into_iter().flat_map(Charge::statements));
             statements.extend(receipt.filter(|_| own.is_none()).map(Receipt::statement));
             statements
         };
-        let durability = if commit.sync { Durability::Synced } else { Durability::Committed };
-        if !self.write_patiently(statements, durability).await? && !self.has_stored(&commit).await? {
+        let durability = if stamp.sync { Durability::Synced } else { Durability::Committed };
+        if !self.write_patiently(statements, durability).await?
+            && !self.has_stored(id, own, commit, &stamp).await?
+        {
             return Ok(false);
         }
         for (revision, json) in &revisions {
@@ -103,28 +98,33 @@ impl Store {
     }
 
     /// The revision that `commit` moves the session to, if it does. A branch may have none, or one that is stored.
-    async fn new_plan(&self, commit: &Commit<'_>) -> Result<Option<Option<Arc<Revision>>>> {
+    async fn new_plan(&self, session: SessionId, commit: &Commit) -> Result<Option<Option<Arc<Revision>>>> {
         let Some(PlanChange { to, .. }) = commit.change.filter(|it| it.from.revision != it.to.revision)
         else {
             return Ok(None);
         };
         Ok(Some(match commit.revisions.iter().find(|revision| Some(revision.id) == to.revision) {
             Some(revision) => Some(revision.clone()),
-            None => self.revision(commit.session.id, to.revision).await?,
+            None => self.revision(session, to.revision).await?,
         }))
     }
 
     /// Whether an earlier try at `commit` worked, though its answer was lost.
-    async fn has_stored(&self, commit: &Commit<'_>) -> Result<bool> {
-        let session = commit.session.id;
-        let query = match (&commit.turn, commit.revisions.last()) {
-            (Some((turn, _)), _) => {
-                sql!("SELECT id FROM turns WHERE session = ?1 AND id = ?2", session, turn.id)
+    async fn has_stored(
+        &self,
+        session: SessionId,
+        own: Option<Id>,
+        commit: &Commit,
+        stamp: &Stamp<'_>,
+    ) -> Result<bool> {
+        let query = match (own, commit.revisions.last()) {
+            (Some(own), _) => {
+                sql!("SELECT id FROM turns WHERE session = ?1 AND id = ?2", session, own)
             }
             (_, Some(last)) => {
                 sql!("SELECT id FROM revisions WHERE session = ?1 AND id = ?2", session, last.id)
             }
-            _ => match commit.charge.and_then(|charge| charge.receipt.as_ref()) {
+            _ => match stamp.charge.and_then(|charge| charge.receipt.as_ref()) {
                 Some(receipt) => sql!("SELECT mark FROM owned WHERE mark = ?1", receipt.mark),
                 None => return Ok(false),
             },
@@ -142,33 +142,16 @@ fn lead(mark: Mark, session: SessionId, turn: Id) -> Statement {
     )
 }
 
-impl<'c> Commit<'c> {
-    /// A commit that adds nothing.
-    pub fn to(session: &'c Session, creates: bool) -> Self {
-        Self {
-            session,
-            creates,
-            copied: &[],
-            revisions: &[],
-            turn: None,
-            change: None,
-            agent: None,
-            labels: Labels::default(),
-            billing: Billing::default(),
-            charge: None,
-            sync: false,
-        }
-    }
-
-    /// Comes first, so that it locks the session's row.
-    fn progress(&self, at: u64) -> Statement {
-        let billing = self.billing;
-        let change = self.change;
-        let head = match &self.turn {
-            Some((turn, _)) if turn.summary.is_none() => Some(turn.id),
-            _ => None,
-        };
-        sql!(
+/// Comes first, so that it locks the session's row.
+fn progress(
+    session: &Session,
+    commit: &Commit,
+    newest_turn: Option<Id>,
+    billing: Billing,
+    at: u64,
+) -> Statement {
+    let (change, head) = (commit.change, commit.turn.as_ref().map(|turn| turn.record.id));
+    sql!(
             "UPDATE sessions SET active_at = ?2, head = CASE WHEN head IS NULL OR head < ?3 THEN ?3 ELSE head END,
                  revision = CASE WHEN ?4 = 1 THEN ?5 ELSE revision END,
                  edit = CASE WHEN ?4 = 1 THEN ?6 ELSE edit END,
@@ -178,7 +161,7 @@ impl<'c> Commit<'c> {
                  estimated_tokens = estimated_tokens + ?18
              WHERE id = ?1 AND created_at = ?14 AND (?4 = 0 OR (revision IS NOT DISTINCT FROM ?15
                  AND edit IS NOT DISTINCT FROM ?16 AND coalesce(head <= ?17, TRUE)))",
-            self.session.id,
+            session.id,
             at,
             head,
             u64::from(change.is_some()),
@@ -191,12 +174,11 @@ impl<'c> Commit<'c> {
             billing.completion_tokens,
             billing.recited_tokens,
             billing.tool_tokens,
-            self.session.created_at,
+            session.created_at,
             change.and_then(|change| change.from.revision),
             change.and_then(|change| change.from.bulletin),
-            change.and_then(|change| change.newest_turn),
+            newest_turn,
             billing.estimated_tokens
         )
         .required()
-    }
 }

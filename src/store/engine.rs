@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use async_trait::async_trait;
 
 use crate::recognise::Unreadable;
-use crate::session::{Id, Mark, SessionId};
+use crate::session::{Id, Mark, SessionId, Stored};
 
 #[async_trait]
 pub(super) trait Engine: Send + Sync {
@@ -176,8 +176,8 @@ impl Row {
     }
 
     /// A column that holds JSON, or nothing.
-    pub fn take_record<T: serde::de::DeserializeOwned>(&mut self) -> Result<Option<(T, usize)>> {
-        let parse = |text: String| serde_json::from_str(&text).map(|record| (record, text.len()));
+    pub fn take_record<T: Stored>(&mut self) -> Result<Option<(T, usize)>> {
+        let parse = |text: String| T::parse(&text).map(|record| (record, text.len()));
         let record = self.take::<Option<String>>()?.map(parse).transpose();
         record.map_err(|error| {
             StoreError::new(format!("a stored record is malformed ({:?})", error.classify()))

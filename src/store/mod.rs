@@ -41,7 +41,7 @@ use self::{
     witness::Witness,
 };
 pub use self::{
-    commit::{Commit, PlanChange},
+    commit::Stamp,
     deliveries::Delivery,
     engine::{Result, StoreError},
     feed::{Change, Feed},

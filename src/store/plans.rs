@@ -25,7 +25,7 @@ impl Store {
             Row::take_record,
         );
         Ok(found.await?.flatten().map(|(revision, size)| {
-            let revision = Arc::new(Revision::upgraded(revision));
+            let revision = Arc::new(revision);
             self.revisions.put(session, id, Arc::clone(&revision), size);
             revision
         }))

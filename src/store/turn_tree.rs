@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Result, Row, Store, engine::sql};
-use crate::session::{Id, SessionId, TurnRecord};
+use crate::session::{Course, Hit, Id, SessionId, SummaryRecord, TurnRecord};
 
 /// Turns fetched at once when the cache lacks one.
 const BRANCH_PAGE: u64 = 256;
@@ -46,22 +46,45 @@ impl Store {
         self.all(later, |row| Ok((row.take()?, row.take()?))).await
     }
 
-    /// Newest first.
-    pub async fn turns_before(&self, session: SessionId, id: Id, limit: u64) -> Result<Vec<Arc<TurnRecord>>> {
+    pub async fn summary(&self, hit: Hit) -> Result<Option<SummaryRecord>> {
+        let found = sql!(
+            "SELECT record FROM turns WHERE session = ?1 AND id = ?2 AND side = 1",
+            hit.session,
+            hit.turn
+        );
+        Ok(self.one(found.lookup(), Row::take_record).await?.flatten().map(|(summary, _)| summary))
+    }
+
+    /// Turns and summaries, newest first. A summary has a course and no turn.
+    pub async fn turns_before(
+        &self,
+        session: SessionId,
+        id: Id,
+        limit: u64,
+    ) -> Result<Vec<(Id, Course, Option<TurnRecord>)>> {
         let page = sql!(
-            "SELECT record FROM turns WHERE session = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3",
+            "SELECT side, record FROM turns WHERE session = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3",
             session,
             id,
             limit
         );
-        let records = self.all(page, Row::take_record).await?;
-        Ok(records.into_iter().flatten().map(|(turn, _)| Arc::new(turn)).collect())
+        let read = |row: &mut Row| {
+            Ok(match row.take::<u64>()? {
+                0 => row
+                    .take_record::<TurnRecord>()?
+                    .map(|(turn, _)| (turn.id, turn.course.clone(), Some(turn))),
+                _ => {
+                    row.take_record::<SummaryRecord>()?.map(|(summary, _)| (summary.id, summary.course, None))
+                }
+            })
+        };
+        Ok(self.all(page, read).await?.into_iter().flatten().collect())
     }
 
     async fn fetch_ancestry(&self, session: SessionId, tip: Id, count: u64) -> Result<Vec<Arc<TurnRecord>>> {
         let branch = sql!(
             "WITH RECURSIVE branch (parent, record, depth) AS (
-                 SELECT parent, record, 1 FROM turns WHERE session = ?1 AND id = ?2
+                 SELECT parent, record, 1 FROM turns WHERE session = ?1 AND id = ?2 AND side = 0
                  UNION ALL
                  SELECT t.parent, t.record, b.depth + 1 FROM branch AS b
                  JOIN turns AS t ON t.session = ?1 AND t.id = b.parent WHERE b.depth < ?3

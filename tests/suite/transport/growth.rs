@@ -135,8 +135,8 @@ async fn a_window_that_pins_its_first_exchange_loads_no_more_turns_as_it_goes_on
     }
     assert_eq!(our_results(agent.last_round()).len(), 1, "the first turn's hidden round is still put back");
 
-    let loaded = "SELECT max((record ->> 'reach')
-                      + (SELECT total(value ->> 'count') FROM json_each(record, '$.further'))) FROM turns";
+    let loaded = "SELECT max((record ->> '$.lineage.reach')
+                      + (SELECT total(value ->> 'count') FROM json_each(record, '$.lineage.further'))) FROM turns";
     let most: f64 = open_store(&rig.proxy).query_row(loaded, [], |row| row.get(0)).unwrap();
     assert!(most < 24.0, "a turn loaded {most} earlier ones");
 }

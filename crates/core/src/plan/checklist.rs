@@ -25,6 +25,8 @@ const EDIT_TOKENS: usize = 2048;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Listing {
     pub text: String,
+    /// Counted only for a recitation.
+    pub tokens: usize,
     /// Ids of the open items behind `+N more`.
     pub unseen: Vec<String>,
     /// It has every item. Otherwise it has only the closed items whose ids are in `closed`.

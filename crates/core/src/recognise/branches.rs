@@ -15,8 +15,8 @@ use super::{
     search::{Found, Lead, Search},
 };
 use crate::{
-    recognise::Result,
-    session::{Clue, Hit, Id, SessionId, TurnRecord, UserLine},
+    recognise::records::Result,
+    session::{Clue, Hit, Id, SessionId, SummaryRecord, TurnRecord, UserLine},
 };
 
 /// The most turns that are read below a quoted one. With more, the branch is in doubt.
@@ -26,17 +26,19 @@ const MAX_ANCESTORS: usize = 64;
 
 /// Whether a turn is of the branch that its parent is of.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
+enum Kinship {
     No,
     Unknown,
     /// Nothing was added for it but results, or a summary.
     Plain,
-    Quoted,
+    Cited,
 }
 
 /// What a summariser's transcript would have of a turn that it was sent.
 #[derive(Clone, Copy, Default)]
-struct Transcript {
+struct Quoted {
+    /// The request is a side request, so it may have a transcript at all.
+    is_present: bool,
     has_ids: bool,
     has_users_words: bool,
 }
@@ -50,7 +52,7 @@ pub(super) async fn after_quote(
     let Some(below) = below(search, &quoted).await? else { return Ok(Lead::Doubt) };
     let has_users_words =
         !below.is_empty() && has_users_words(search, quoted.session, quoted.turn.id).await?;
-    let transcript = Transcript { has_ids, has_users_words };
+    let transcript = Quoted { is_present: true, has_ids, has_users_words };
     Ok(end_of_branch(quoted, &below, |turn| transcript.fit(search, turn)))
 }
 
@@ -60,19 +62,19 @@ pub(super) async fn after_summary(search: &Search<'_, '_, impl Records>, summari
     let Some(below) = below(search, &summarised).await? else { return Ok(Lead::Doubt) };
     let root = summarised.turn.id;
     let made_at = search.summary.as_ref().map_or(0, |summary| summary.id.micros());
-    let is_side = search.side.is_some();
+    let is_side = search.declared.side.is_some();
     let holds_reply = search.evidence.request.replies().next().is_some();
     let outline = search.evidence.outline();
     let fit = |turn: &TurnRecord| {
         if turn.parent != Some(root) {
-            return Transcript::default().fit(search, turn);
+            return Quoted { is_present: is_side, ..Quoted::default() }.fit(search, turn);
         }
-        let follows = match turn.recognised_by {
+        let follows = match turn.course.recognised_by {
             // A request with nothing but the summary is a retry of such a turn, a rewind or a fork.
-            Clue::Summary => is_side || (holds_reply && turn.outline != outline),
-            _ => turn.user_line.is_none(),
+            Clue::Summary => is_side || (holds_reply && turn.request.outline != outline),
+            _ => turn.request.user_line.is_none(),
         };
-        if follows && turn.id.micros() > made_at { Fit::Plain } else { Fit::No }
+        if follows && turn.id.micros() > made_at { Kinship::Plain } else { Kinship::No }
     };
     Ok(end_of_branch(summarised, &below, fit))
 }
@@ -81,7 +83,7 @@ pub(super) async fn after_summary(search: &Search<'_, '_, impl Records>, summari
 pub(super) async fn next_turns_since(
     search: &Search<'_, '_, impl Records>,
     summarised: &Found,
-    summary: &TurnRecord,
+    summary: &SummaryRecord,
 ) -> Result<Vec<Arc<TurnRecord>>> {
     let later = search.records.turns_after(summarised.session, summary.id).await?;
     let is_next = |(id, parent): &(Id, Option<Id>)| {
@@ -91,34 +93,34 @@ pub(super) async fn next_turns_since(
     for (turn, _) in later.into_iter().filter(is_next).take(MAX_TURNS) {
         turns.extend(search.turn(Hit { session: summarised.session, turn }).await?);
     }
-    turns.retain(|turn| turn.is_finished() && turn.recognised_by != Clue::Name);
+    turns.retain(|turn| turn.is_finished() && turn.course.recognised_by != Clue::Name);
     Ok(turns)
 }
 
-impl Transcript {
-    fn fit(self, search: &Search<'_, '_, impl Records>, turn: &TurnRecord) -> Fit {
-        match turn.user_line {
-            _ if turn.recognised_by == Clue::Summary => Fit::Plain,
-            None => Fit::Plain,
-            Some(_) if self.has_ids && turn.has_call_id() => Fit::No,
-            Some(line) if search.side.is_some() && is_quoted(search, line) => Fit::Quoted,
-            Some(_) if self.has_users_words => Fit::No,
-            Some(_) => Fit::Unknown,
+impl Quoted {
+    fn fit(self, search: &Search<'_, '_, impl Records>, turn: &TurnRecord) -> Kinship {
+        match turn.request.user_line {
+            _ if turn.course.recognised_by == Clue::Summary => Kinship::Plain,
+            None => Kinship::Plain,
+            Some(_) if self.has_ids && turn.has_call_id() => Kinship::No,
+            Some(line) if self.is_present && is_quoted(search, line) => Kinship::Cited,
+            Some(_) if self.has_users_words => Kinship::No,
+            Some(_) => Kinship::Unknown,
         }
     }
 }
 
 /// Goes down by the best fit. Where that is unknown, the branch may end there or go on.
-fn end_of_branch(mut found: Found, below: &[Arc<TurnRecord>], fit: impl Fn(&TurnRecord) -> Fit) -> Lead {
+fn end_of_branch(mut found: Found, below: &[Arc<TurnRecord>], fit: impl Fn(&TurnRecord) -> Kinship) -> Lead {
     let mut ends = Vec::new();
     let mut ahead = vec![&found.turn];
     while let Some(turn) = ahead.pop() {
         let next: Vec<_> = next_turns(turn, below).map(|next| (fit(next), next)).collect();
-        let best = next.iter().map(|(fit, _)| *fit).max().unwrap_or(Fit::No);
-        if best <= Fit::Unknown {
+        let best = next.iter().map(|(fit, _)| *fit).max().unwrap_or(Kinship::No);
+        if best <= Kinship::Unknown {
             ends.push(turn.clone());
         }
-        let worst = if best == Fit::Quoted { Fit::Quoted } else { Fit::Unknown };
+        let worst = if best == Kinship::Cited { Kinship::Cited } else { Kinship::Unknown };
         ahead.extend(next.into_iter().filter(|(fit, _)| *fit >= worst).map(|(_, next)| next));
     }
     match ends.split_first() {
@@ -138,7 +140,8 @@ fn next_turns<'t>(
     let parent = Some(parent.id);
     let children = move || below.iter().filter(move |turn| turn.parent == parent);
     children().filter(move |turn| {
-        let was_retried = children().any(|other| other.id > turn.id && other.outline == turn.outline);
+        let was_retried =
+            children().any(|other| other.id > turn.id && other.request.outline == turn.request.outline);
         let is_followed = || below.iter().any(|other| other.parent == Some(turn.id));
         (turn.is_finished() && !was_retried) || is_followed()
     })
@@ -157,7 +160,7 @@ async fn below(search: &Search<'_, '_, impl Records>, root: &Found) -> Result<Op
         }
         let turn = search.turn(Hit { session: root.session, turn: id }).await?;
         // A turn that came by the name alone began another conversation.
-        if let Some(turn) = turn.filter(|turn| turn.recognised_by != Clue::Name) {
+        if let Some(turn) = turn.filter(|turn| turn.course.recognised_by != Clue::Name) {
             ids.insert(id);
             turns.push(turn);
         }
@@ -171,7 +174,7 @@ async fn has_users_words(
     turn: Id,
 ) -> Result<bool> {
     let above = search.records.ancestry(session, Some(turn), MAX_ANCESTORS).await?;
-    let last_words = above.iter().find_map(|turn| turn.user_line);
+    let last_words = above.iter().find_map(|turn| turn.request.user_line);
     Ok(last_words.is_some_and(|line| is_quoted(search, line)))
 }
 

@@ -18,7 +18,7 @@
 //! session's name is a `copy`.
 //!
 //! [`find_turn`] tries those that lead to a turn, and [`find_origin`] those that lead only to a session.
-//! `branches.rs` says which branch a summary is of, and `news.rs` what that branch has missed.
+//! `kind.rs` says whether it is a side request, `branches.rs` which branch a summary is of, and `news.rs` what that branch has missed.
 //! Evidence that fits several sessions decides nothing: a lost plan is better than a stranger's.
 //!
 //! A new rule gets a file here, a line in one of those two functions, and a name in [`Clue`], which the
@@ -27,6 +27,8 @@
 //! request and for the reply that leaves it.
 
 mod branches;
+mod kind;
+mod load;
 mod names;
 mod news;
 mod origin;
@@ -34,83 +36,65 @@ mod quotes;
 mod records;
 mod replies;
 mod search;
-mod side_shapes;
 mod start;
 mod sub_agents;
 mod summaries;
-mod summarisers;
 #[cfg(test)]
 mod tests;
 mod twins;
 
 pub use self::{
+    kind::Company,
     news::{Reader, read_again as read_news},
     origin::Destination,
     records::{Lookup, Records, Result, Unreadable},
-    side_shapes::Company,
-    summaries::TracedSummary,
+    search::Declared,
+    start::{PlanSource, Start, SummaryPrompt},
 };
 use self::{
     origin::Origin,
     search::{Lead, Search},
 };
-use crate::{
-    session::{Clue, Evidence, Naming, Side},
-    turn::Start,
-};
-
-/// What a request says of itself, in its path, its headers and its prompt.
-#[derive(Default)]
-pub struct Claims {
-    pub naming: Option<Naming>,
-    pub side: Option<Side>,
-    pub asks_for_summary: bool,
-    /// It only asks for its size, and may leave out its instructions and its tools for that.
-    pub is_count: bool,
-    pub company: Company,
-}
+use crate::session::{Clue, Evidence, Marked, Naming, Session, SummaryRecord};
 
 pub struct Recognised<'r> {
     pub start: Start<'r>,
     pub destination: Destination,
-    /// For the caller to store at once.
-    pub traced_summary: Option<TracedSummary>,
+    /// A summary whose conversation has just become known, for the caller to store at once.
+    pub traced_summary: Option<(Session, Marked<SummaryRecord>)>,
 }
 
 pub async fn recognise<'r>(
     records: &impl Records,
     evidence: &Evidence<'r>,
-    claims: Claims,
+    naming: Option<&Naming>,
+    declared: Declared,
+    company: Company,
 ) -> Result<Recognised<'r>> {
-    let named = match &claims.naming {
+    let named = match naming {
         Some(naming) => Some(names::resolve(records, evidence.marker, naming).await?),
         None => None,
     };
-    let mut search = Search::new(records, evidence, named, &claims);
+    let mut search = Search::new(records, evidence, named, declared);
     names::note_latest_turn(&mut search).await?;
     let lead = find_turn(&mut search).await?;
-    if search.side.is_none() && !claims.is_count {
-        if matches!(&lead, Lead::Turn(found) if side_shapes::is_replayed(evidence, found)) {
-            search.side = Some(Side { summarises: true });
-        } else if side_shapes::is_beside_agent(&search, &lead, claims.company).await? {
-            search.side = Some(Side { summarises: claims.asks_for_summary });
-        }
-    }
+    let side = kind::classify(&search, &lead, company).await?;
     let traced_summary = summaries::trace_orphan(&mut search, &lead);
-    let origin = find_origin(&mut search, lead).await?;
-    let (mut start, destination) = start::load(&search, origin).await?;
+    let origin = find_origin(&mut search, lead, side.is_some()).await?;
+    let (mut start, destination) = load::start(&search, origin).await?;
+    start.is_side = side.is_some();
     tracing::debug!(
         session = %destination.session.id,
         by = start.clue.name(),
         is_new = destination.is_new,
         named = search.named.is_some(),
-        side = start.side.is_some(),
+        side = start.is_side,
         continues = start.parent().map(|turn| tracing::field::debug(turn.id)),
         open_items = start.plan.as_ref().map_or(0, |revision| revision.plan.open_items().count()),
         replies_held = evidence.request.replies().count(),
         "recognised"
     );
-    start.summary_prompt = summarisers::prompt(search, &start).await?;
+    start.summary_prompt = kind::summary_prompt(search, side, &start).await?;
     Ok(Recognised { start, destination, traced_summary })
 }
 
@@ -133,24 +117,23 @@ async fn find_turn(search: &mut Search<'_, '_, impl Records>) -> Result<Lead> {
 }
 
 /// The session that the request is in, given the turn that it holds and the name that it bears.
-async fn find_origin(search: &mut Search<'_, '_, impl Records>, lead: Lead) -> Result<Origin> {
+async fn find_origin(search: &mut Search<'_, '_, impl Records>, lead: Lead, is_side: bool) -> Result<Origin> {
     let clue = if matches!(lead, Lead::Doubt) { Clue::Tie } else { Clue::New };
     if let Lead::Turn(found) = lead
         && let Some(session) = search.session(found.session).await?
     {
-        return Ok(names::continue_or_copy(search, session, found));
+        return Ok(names::continue_or_copy(search, session, found, is_side));
     }
     match search.named.clone() {
         Some(named) if named.is_new => Ok(Origin::New { session: named.session, clue }),
-        Some(named) => names::resume(search, named.session).await,
-        None => match sub_agents::delegator(search).await? {
-            Some(parent) => Ok(sub_agents::child_of(search, parent)),
-            None => {
-                let mut session = search.records.new_session(None);
-                // A side request of no known conversation is nothing that a person would look for.
-                session.listed = search.side.is_none();
-                Ok(Origin::New { session, clue })
-            }
-        },
+        Some(named) => names::resume(search, named.session, is_side).await,
+        None if !is_side && let Some(parent) = sub_agents::delegator(search).await? => {
+            Ok(sub_agents::child_of(search, parent))
+        }
+        // A side request of no known conversation is nothing that a person would look for.
+        None => Ok(Origin::New {
+            session: Session { listed: !is_side, ..search.records.new_session(None) },
+            clue,
+        }),
     }
 }

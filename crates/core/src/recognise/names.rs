@@ -11,7 +11,7 @@ use super::{
     sub_agents,
 };
 use crate::{
-    recognise::Result,
+    recognise::records::Result,
     session::{Clue, Hit, Marker, Naming, Session},
 };
 
@@ -50,9 +50,9 @@ pub(super) fn continue_or_copy(
     search: &Search<'_, '_, impl Records>,
     session: Session,
     found: Found,
+    is_side: bool,
 ) -> Origin {
-    let other_name =
-        search.named.as_ref().filter(|_| search.side.is_none() && !search.is_under_name(session.id));
+    let other_name = search.named.as_ref().filter(|_| !is_side && !search.is_under_name(session.id));
     match other_name {
         Some(named) if named.is_new && has_gone_on_elsewhere(search, &found) => {
             Origin::New { session: named.session.clone(), clue: Clue::New }
@@ -70,9 +70,13 @@ fn has_gone_on_elsewhere(search: &Search<'_, '_, impl Records>, found: &Found) -
 }
 
 /// For a request that names `session` and holds no known turn: a resumed run, unless it is a sub-agent.
-pub(super) async fn resume(search: &mut Search<'_, '_, impl Records>, session: Session) -> Result<Origin> {
+pub(super) async fn resume(
+    search: &mut Search<'_, '_, impl Records>,
+    session: Session,
+    is_side: bool,
+) -> Result<Origin> {
     let head = search.records.ancestry(session.id, session.head, 1).await?.pop();
-    if let Some(head) = &head
+    if let Some(head) = head.as_ref().filter(|_| !is_side)
         && sub_agents::is_under_shared_name(search, head).await?
     {
         return Ok(sub_agents::child_of(search, session.id));

@@ -3,7 +3,7 @@
 use super::Records;
 use crate::{
     plan::AgentId,
-    recognise::Result,
+    recognise::records::Result,
     session::{Author, Hits, Id, Marker, News, OthersChange, Revision, Session},
 };
 

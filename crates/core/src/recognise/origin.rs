@@ -38,7 +38,7 @@ pub struct Destination {
 }
 
 impl Destination {
-    pub(super) fn new(session: Session, is_new: bool) -> Self {
+    pub fn new(session: Session, is_new: bool) -> Self {
         Self { session, is_new, copied_turns: Vec::new() }
     }
 }

@@ -11,8 +11,8 @@ use super::{
     search::{Lead, Search},
 };
 use crate::{
-    recognise::Result,
-    session::{Clue, Hit, Hits, Mark, Side, Summariser},
+    recognise::records::Result,
+    session::{Clue, Hit, Hits, Mark, Summariser},
 };
 
 /// `summarised` is what a summary in the request led to. A quote counts only if it is of a later turn.
@@ -20,13 +20,13 @@ pub(super) async fn by_quotes(
     search: &mut Search<'_, '_, impl Records>,
     summarised: &Lead,
 ) -> Result<Option<Lead>> {
-    let is_side = search.side.is_some();
-    let request = search.evidence.request;
-    let has_tools = !request.tools.is_empty() || request.inherits_tools;
+    let is_side = search.declared.side.is_some();
+    let has_tools = !search.evidence.request.has_no_tools();
     if search.continues_side || (has_tools && !is_side) {
         return Ok(None);
     }
-    let summarises = search.side.map_or(search.summariser == Summariser::Likely, |side| side.summarises);
+    let summarises =
+        search.declared.side.map_or(search.declared.summariser == Summariser::Likely, |side| side.summarises);
     let is_news = |hit: &Hit| match summarised {
         Lead::Turn(summarised) => hit.session == summarised.session && hit.turn > summarised.turn.id,
         _ => true,
@@ -50,7 +50,7 @@ pub(super) async fn by_quotes(
         if let Lead::Turn(found) = replies::by_long_text(search).await? {
             return Ok(Some(Lead::Turn(found)));
         }
-        search.side = Some(Side { summarises: true });
+        search.quotes_replies = true;
         if !summarises {
             return Ok(Some(Lead::Nothing));
         }
@@ -63,7 +63,7 @@ pub(super) async fn by_quotes(
 
 /// Also says whether call ids are quoted. Those outrank lines, which a fork may have said again.
 async fn newest_quoted_reply(search: &mut Search<'_, '_, impl Records>) -> Result<(Option<Hit>, bool)> {
-    let is_side = search.side.is_some();
+    let is_side = search.declared.side.is_some();
     let (ids, lines) = search.lines().quotes(is_side);
     search.look_up([&ids[..], &lines].concat()).await?;
     let by_id = source_of_ids(&search.hits, &ids);
@@ -104,7 +104,7 @@ async fn newest_quoted_input(search: &mut Search<'_, '_, impl Records>) -> Resul
 /// Forks are sent the same result, so it shows only the turn whose call it answers.
 async fn answered_turn(search: &Search<'_, '_, impl Records>, hit: Hit) -> Result<Option<Hit>> {
     let Some(turn) = search.turn(hit).await? else { return Ok(None) };
-    let begins_history = matches!(turn.recognised_by, Clue::Summary | Clue::Name);
+    let begins_history = matches!(turn.course.recognised_by, Clue::Summary | Clue::Name);
     Ok(Some(Hit { turn: turn.parent.filter(|_| !begins_history).unwrap_or(turn.id), ..hit }))
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::session::{Hits, Id, Mark, Revision, Session, SessionId, TurnRecord};
+use crate::session::{Hit, Hits, Id, Mark, Revision, Session, SessionId, SummaryRecord, TurnRecord};
 
 /// Why the records could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +32,8 @@ pub trait Records: Sync {
 
     /// The turns after `turn`, each with its parent, oldest first. Side requests are left out.
     fn turns_after(&self, session: SessionId, turn: Id) -> impl Lookup<Vec<(Id, Option<Id>)>>;
+
+    fn summary(&self, hit: Hit) -> impl Lookup<Option<SummaryRecord>>;
 
     fn revision(&self, session: SessionId, id: Option<Id>) -> impl Lookup<Option<Arc<Revision>>>;
 

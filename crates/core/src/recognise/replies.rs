@@ -18,7 +18,7 @@ use super::{
     search::{Found, Lead, Search},
 };
 use crate::{
-    recognise::Result,
+    recognise::records::Result,
     session::{Clue, Evidence, Hit, Mark},
 };
 
@@ -137,10 +137,9 @@ async fn follow(search: &mut Search<'_, '_, impl Records>, probes: Vec<Probe>) -
         }
         let Some(hit) = hits.pop() else { continue };
         match search.load(hit, probe.clue, probe.position).await? {
-            Some(found) if found.turn.summary.is_some() => search.continues_side = true,
             Some(found) if probe.needs_rewritten_ids && !has_rewritten_ids(search.evidence, &found) => {}
             Some(found) => return follow_children(search, found).await.map(Lead::Turn),
-            None => {}
+            None => search.continues_side |= search.records.summary(hit).await?.is_some(),
         }
     }
     Ok(Lead::Nothing)

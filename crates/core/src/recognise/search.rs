@@ -2,29 +2,42 @@
 
 use std::sync::Arc;
 
-use super::{Claims, Records, side_shapes};
+use super::Records;
 use crate::{
-    recognise::Result,
-    session::{Clue, Evidence, Hit, Hits, Lines, Mark, Session, SessionId, Side, Summariser, TurnRecord},
+    recognise::records::Result,
+    session::{
+        Clue, Evidence, Hit, Hits, Lines, Mark, Session, SessionId, Side, Summariser, SummaryRecord,
+        TurnRecord,
+    },
 };
 
 pub(super) struct Search<'s, 'r, R> {
     pub records: &'s R,
     pub evidence: &'s Evidence<'r>,
     pub named: Option<Named>,
-    pub side: Option<Side>,
-    /// What its reply is, if it is marked as a summary.
-    pub summariser: Summariser,
+    pub declared: Declared,
     /// Every mark that has been looked up, so that none is looked up twice.
     pub hits: Hits,
     /// Read only if a rule asks, since that costs more than all the rest.
     pub lines: Option<Lines<'r>>,
     /// The request goes on from a side request's reply, so that reply is no summary to it.
     pub continues_side: bool,
+    /// A message of the request quotes replies of ours.
+    pub quotes_replies: bool,
     /// The summary in the request that led to a turn.
-    pub summary: Option<Arc<TurnRecord>>,
+    pub summary: Option<SummaryRecord>,
     /// A summary in the request whose conversation is not known.
-    pub orphan: Option<Arc<TurnRecord>>,
+    pub orphan: Option<SummaryRecord>,
+}
+
+/// What a request shows by itself of its kind, before anything is looked up. `kind.rs` reads it.
+#[derive(Clone, Copy)]
+pub struct Declared {
+    pub side: Option<Side>,
+    /// What its reply is, if it is marked as a summary.
+    pub summariser: Summariser,
+    /// It only asks for its size, and may leave out its instructions and its tools for that.
+    pub is_count: bool,
 }
 
 /// The session that a request names.
@@ -52,20 +65,13 @@ pub(super) struct Found {
 }
 
 impl<'s, 'r, R: Records> Search<'s, 'r, R> {
-    pub fn new(records: &'s R, evidence: &'s Evidence<'r>, named: Option<Named>, claims: &Claims) -> Self {
-        let summariser = match claims.side {
-            Some(_) => Summariser::Known,
-            None if claims.asks_for_summary => Summariser::Likely,
-            None => Summariser::Unlikely,
-        };
-        let brief =
-            side_shapes::is_brief(evidence.request).then_some(Side { summarises: claims.asks_for_summary });
+    pub fn new(records: &'s R, evidence: &'s Evidence<'r>, named: Option<Named>, declared: Declared) -> Self {
         Self {
             records,
             evidence,
             named,
-            side: claims.side.or(brief),
-            summariser,
+            declared,
+            quotes_replies: false,
             hits: Hits::default(),
             lines: None,
             continues_side: false,

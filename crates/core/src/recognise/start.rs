@@ -1,151 +1,86 @@
-//! Loads the branch and the plan that a turn starts with, once its origin is known.
+//! Where in its session a turn starts. `load.rs` fills it in.
 
-use super::{
-    Destination, Origin, Reader, Records, news,
-    search::{Found, Named, Search},
-    twins,
-};
+use std::sync::Arc;
+
 use crate::{
-    plan::{AgentId, Untold},
-    recognise::Result,
-    session::{Clue, Id, News, Revision, Session, Stretch},
-    turn::{PlanSource, Start},
+    plan::{AgentId, Plan, Untold},
+    session::{Clue, Hits, Id, Lines, News, Revision, Summariser, TurnRecord},
+    wire::Request,
 };
 
-pub(super) async fn load<'r>(
-    search: &Search<'_, 'r, impl Records>,
-    origin: Origin,
-) -> Result<(Start<'r>, Destination)> {
-    let records = search.records;
-    let (mut start, destination) = match origin {
-        Origin::New { session, clue } => {
-            let mut start = Start::new(records.new_id(), clue);
-            start.agent = new_agent(search, &session, start.id);
-            (start, Destination::new(session, true))
+pub struct Start<'r> {
+    pub id: Id,
+    pub clue: Clue,
+    pub is_side: bool,
+    pub is_named: bool,
+    /// The turn that it continues, then that turn's ancestors as far as they left insertions. Those that the client
+    /// dropped long ago are left out.
+    pub branch: Vec<Arc<TurnRecord>>,
+    /// Where the first of those has its reply in the request, if that is known.
+    pub position: Option<usize>,
+    /// The request names that turn's response or conversation instead of holding its history.
+    pub linked: bool,
+    /// Set in a plan that agents share.
+    pub agent: Option<AgentId>,
+    /// What the client calls itself, for the log of revisions.
+    pub client: Option<String>,
+    /// The plan before `news`.
+    pub plan: Option<Arc<Revision>>,
+    pub plan_source: PlanSource,
+    pub news: News,
+    /// The plan before the calls that the last turn mirrored, if those may still need undoing.
+    pub before_mirroring: Option<Plan>,
+    /// Set if the reply may be a summary.
+    pub summary_prompt: Option<SummaryPrompt<'r>>,
+}
+
+pub enum PlanSource {
+    /// The plan as the last turn left it.
+    Branch,
+    /// The session's current plan, which this conversation has not seen.
+    Session { untold: Untold },
+    /// A copy of the plan that the branch had in another session.
+    Copy { news_of_source: News },
+}
+
+/// A summariser's request: its lines, and what they led to.
+pub struct SummaryPrompt<'r> {
+    pub lines: Lines<'r>,
+    pub hits: Hits,
+    pub summariser: Summariser,
+}
+
+impl Start<'_> {
+    /// The start of a turn that continues none.
+    pub fn new(id: Id, clue: Clue) -> Self {
+        Self {
+            id,
+            clue,
+            is_side: false,
+            is_named: false,
+            branch: Vec::new(),
+            position: None,
+            linked: false,
+            agent: None,
+            client: None,
+            plan: None,
+            plan_source: PlanSource::Branch,
+            news: News::default(),
+            before_mirroring: None,
+            summary_prompt: None,
         }
-        Origin::Continued { session, found } => {
-            let has_twin = twins::has_twin(search, &found).await?;
-            let mut start = after(records, &session, found).await?;
-            start.agent = start.agent.filter(|_| !has_twin).or(new_agent(search, &session, start.id));
-            start.news = missed_by_branch(search, &session, &start).await?;
-            (start, Destination::new(session, false))
+    }
+
+    /// Those tools that `request` has without declaring them, as far as they matter to us.
+    pub fn inherited_tools(&self, request: &Request<'_>) -> &[String] {
+        match self.parent().and_then(|parent| parent.awaited.continuation.as_ref()) {
+            Some(continuation) if self.linked && request.inherits_tools => &continuation.client_tools,
+            _ => &[],
         }
-        Origin::Resumed { session, head } => {
-            let mut start = match head {
-                Some(turn) => {
-                    let found = Found { session: session.id, turn, clue: Clue::Name, position: None };
-                    after(records, &session, found).await?
-                }
-                None => Start::new(records.new_id(), Clue::Name),
-            };
-            let unheard = unheard_by_last_turn(search, &session, &start).await?;
-            join(search, &mut start, &session, unheard).await?;
-            (start, Destination::new(session, false))
-        }
-        Origin::Copied { source, found, named } => copy(search, &source, found, *named).await?,
-    };
-    start.side = search.side;
-    start.is_named = search.named.is_some();
-    Ok((start, destination))
-}
-
-/// Starts after a turn of `session`, with the plan as it stood there.
-async fn after<'r>(records: &impl Records, session: &Session, found: Found) -> Result<Start<'r>> {
-    let Found { turn, clue, position, .. } = found;
-    let id = records.new_id().after(Some(turn.id).max(session.head));
-    let mut start = Start::new(id, clue);
-    start.position = position;
-    start.linked = clue == Clue::Link;
-    start.agent = turn.state.agent;
-    start.plan = records.revision(session.id, turn.state.revision).await?;
-    if let Some(mirrored) = &turn.mirrored {
-        let before = records.revision(session.id, mirrored.before).await?;
-        start.before_mirroring = Some(Revision::plan_of(before.as_deref()).clone());
     }
-    start.branch.push(turn.clone());
-    for Stretch { newest, count } in turn.context() {
-        start.branch.extend(records.ancestry(session.id, newest, count).await?);
+
+    /// The turn that this one continues.
+    pub fn parent(&self) -> Option<&TurnRecord> {
+        self.branch.first().map(|parent| &**parent)
     }
-    Ok(start)
-}
-
-/// The name gets the branch that its request holds, and that branch's plan unless it has one of its own.
-async fn copy<'r>(
-    search: &Search<'_, 'r, impl Records>,
-    source: &Session,
-    found: Found,
-    named: Named,
-) -> Result<(Start<'r>, Destination)> {
-    let mut start = after(search.records, source, found).await?;
-    start.clue = Clue::Copy;
-    start.id = start.id.after(named.session.head);
-
-    let mut destination = Destination::new(named.session, named.is_new);
-    destination.copied_turns = start.branch.clone();
-    let session = &mut destination.session;
-    if session.standing.revision.is_some() && session.origin != Some(source.id) {
-        join(search, &mut start, session, Untold::default()).await?;
-    } else {
-        start.plan_source =
-            PlanSource::Copy { news_of_source: missed_by_branch(search, source, &start).await? };
-        // The agent is named after the turn that is copied, so that a retry is the same agent.
-        start.agent = new_agent(search, session, start.parent().map_or(start.id, |parent| parent.id));
-        start.news = missed_since(search, session, &start, None).await?;
-    }
-    if named.is_new {
-        session.origin.get_or_insert(source.id);
-    }
-    Ok((start, destination))
-}
-
-/// A conversation that is new to `session` takes its current plan.
-async fn join(
-    search: &Search<'_, '_, impl Records>,
-    start: &mut Start<'_>,
-    session: &Session,
-    untold: Untold,
-) -> Result<()> {
-    start.agent = new_agent(search, session, start.id);
-    start.news = missed_since(search, session, start, session.standing.bulletin).await?;
-    start.plan.clone_from(&start.news.current);
-    start.plan_source = PlanSource::Session { untold };
-    start.before_mirroring = None;
-    Ok(())
-}
-
-/// The edits that the session's last turn did not get to hear of. Whoever takes over from it has to.
-async fn unheard_by_last_turn(
-    search: &Search<'_, '_, impl Records>,
-    session: &Session,
-    start: &Start<'_>,
-) -> Result<Untold> {
-    let Some(last) = start.parent() else { return Ok(Untold::default()) };
-    let mut knowledge = last.state.knowledge.clone();
-    knowledge.retell(&last.state.told_in_result);
-    let plan = Revision::plan_of(start.plan.as_deref()).clone();
-    missed_by_branch(search, session, start).await?.apply(plan, &mut knowledge);
-    Ok(knowledge.untold())
-}
-
-fn new_agent(search: &Search<'_, '_, impl Records>, session: &Session, first_turn: Id) -> Option<AgentId> {
-    let agent = AgentId { arrived: first_turn.micros(), tag: first_turn.random() as u32 };
-    search.shares(session.id).then_some(agent)
-}
-
-async fn missed_by_branch(
-    search: &Search<'_, '_, impl Records>,
-    session: &Session,
-    start: &Start<'_>,
-) -> Result<News> {
-    missed_since(search, session, start, start.parent().and_then(|parent| parent.state.bulletin)).await
-}
-
-async fn missed_since(
-    search: &Search<'_, '_, impl Records>,
-    session: &Session,
-    start: &Start<'_>,
-    bulletin: Option<Id>,
-) -> Result<News> {
-    let reader = Reader { turn: start.id, agent: start.agent, bulletin };
-    news::read(search.records, search.evidence.marker, session, reader).await
 }

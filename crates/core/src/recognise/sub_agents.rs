@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::{Origin, Records, search::Search};
 use crate::{
-    recognise::Result,
+    recognise::records::Result,
     session::{Clue, SessionId, TurnRecord},
 };
 
@@ -19,9 +19,6 @@ const LONGEST_START: Duration = Duration::from_mins(15);
 
 /// The session whose recent call had this conversation's task in its arguments.
 pub(super) async fn delegator(search: &mut Search<'_, '_, impl Records>) -> Result<Option<SessionId>> {
-    if search.side.is_some() {
-        return Ok(None);
-    }
     let tasks = search.lines().tasks();
     search.look_up(tasks.clone()).await?;
     let mut hits = search.hits.sessions_of(&tasks);
@@ -44,9 +41,6 @@ pub(super) async fn is_under_shared_name(
     search: &mut Search<'_, '_, impl Records>,
     head: &TurnRecord,
 ) -> Result<bool> {
-    if search.side.is_some() {
-        return Ok(false);
-    }
     let waited = Duration::from_micros(search.records.new_id().micros().saturating_sub(head.id.micros()));
     let is_awaited = waited < LONGEST_START && search.evidence.lacks_tool_awaited_by(head);
     Ok(is_awaited || delegator(search).await?.is_some())

@@ -11,8 +11,8 @@ use super::{
     search::{Found, Lead, Search},
 };
 use crate::{
-    recognise::Result,
-    session::{Clue, Hit, Hits, Mark, Session, Summariser, TurnRecord},
+    recognise::records::Result,
+    session::{Clue, Hit, Hits, Mark, Marked, Session, Summariser, SummaryRecord},
 };
 
 /// Summaries that share a line with the request, of which those that share most are read.
@@ -20,27 +20,20 @@ const MAX_CANDIDATES: usize = 32;
 /// The most replies that a client is taken to keep through a compaction.
 const MAX_KEPT_REPLIES: usize = 8;
 
-/// A summary whose conversation has just become known.
-pub struct TracedSummary {
-    pub session: Session,
-    pub record: TurnRecord,
-    pub marks: Vec<Mark>,
-}
-
 /// A summary of which the request has at least half.
 struct Candidate {
     hit: Hit,
-    record: Arc<TurnRecord>,
+    record: SummaryRecord,
     /// The reply to a request that only might have been a summariser's. It can cast doubt, but leads nowhere.
     is_guess: bool,
     /// The marks of the lines that the request has.
     lines: Vec<Mark>,
-    fit: Fit,
+    fit: Overlap,
 }
 
 /// How well a summary fits. An earlier field outweighs the later ones.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Fit {
+struct Overlap {
     is_under_name: bool,
     thousandths: usize,
     lines: usize,
@@ -71,7 +64,7 @@ pub(super) async fn summarised_turn(search: &mut Search<'_, '_, impl Records>) -
     let found = search.load(Hit { turn: summarised, ..newest.hit }, Clue::Summary, None).await?;
     let Some(found) = found else { return Ok(Lead::Nothing) };
     // A summariser that was known only by a shared name could have been any agent's, so the name alone decides.
-    let is_anyones = newest.record.recognised_by == Clue::Name && search.shares(found.session);
+    let is_anyones = newest.record.course.recognised_by == Clue::Name && search.shares(found.session);
     if is_anyones || !has_replaced_history(search, &newest.record, &found).await? {
         return Ok(Lead::Nothing);
     }
@@ -83,21 +76,21 @@ pub(super) async fn summarised_turn(search: &mut Search<'_, '_, impl Records>) -
 /// agent, and the conversation has not gone on without it. If a profile vouches for it, one of those is enough.
 async fn has_replaced_history(
     search: &Search<'_, '_, impl Records>,
-    summary: &TurnRecord,
+    summary: &SummaryRecord,
     summarised: &Found,
 ) -> Result<bool> {
     let client = search.evidence.client();
-    let is_same_client = summarised.turn.client.is_none_or(|theirs| theirs == client);
+    let is_same_client = summarised.turn.request.client.is_none_or(|theirs| theirs == client);
     // The next summariser is sent this summary too, and is not the agent.
-    let is_summariser = search.side.is_some() || search.summariser == Summariser::Likely;
+    let is_summariser = search.declared.side.is_some() || search.declared.summariser == Summariser::Likely;
     let is_vouched_for = summary.summariser == Summariser::Known;
     if is_vouched_for && (is_same_client || is_summariser || search.is_under_name(summarised.session)) {
         return Ok(true);
     }
     let next_turns = branches::next_turns_since(search, summarised, summary).await?;
-    let mut users = next_turns.iter().filter(|turn| turn.recognised_by == Clue::Summary);
+    let mut users = next_turns.iter().filter(|turn| turn.course.recognised_by == Clue::Summary);
     if is_vouched_for {
-        return Ok(next_turns.is_empty() || users.any(|turn| turn.client == Some(client)));
+        return Ok(next_turns.is_empty() || users.any(|turn| turn.request.client == Some(client)));
     }
     let is_in_use = users.next().is_some();
     Ok(if is_same_client { is_in_use || next_turns.is_empty() } else { is_in_use && is_summariser })
@@ -121,21 +114,22 @@ pub(super) async fn weigh_against(search: &mut Search<'_, '_, impl Records>, fou
 }
 
 /// A summary whose conversation was not known joins the first one that is seen with it.
-pub(super) fn trace_orphan(search: &mut Search<'_, '_, impl Records>, lead: &Lead) -> Option<TracedSummary> {
+pub(super) fn trace_orphan(
+    search: &mut Search<'_, '_, impl Records>,
+    lead: &Lead,
+) -> Option<(Session, Marked<SummaryRecord>)> {
     let orphan = search.orphan.take()?;
     let Lead::Turn(found) = lead else { return None };
-    Some(TracedSummary {
-        session: search.hits.sessions.get(&found.session)?.clone(),
-        marks: orphan.summary.iter().flatten().map(|line| line.end).collect(),
-        record: TurnRecord { parent: Some(found.turn.id), ..TurnRecord::clone(&orphan) },
-    })
+    let marks = orphan.lines.iter().map(|line| line.end).collect();
+    let record = Arc::new(SummaryRecord { parent: Some(found.turn.id), ..orphan });
+    Some((search.hits.sessions.get(&found.session)?.clone(), Marked { record, marks }))
 }
 
 /// A request that only adds to its session's latest turn holds no new summary, so its lines are not read.
 fn is_ordinary_next_request(search: &Search<'_, '_, impl Records>, found: &Found) -> bool {
     let head = search.hits.sessions.get(&found.session).and_then(|session| session.head);
     head == Some(found.turn.id)
-        && !search.side.is_some_and(|side| side.summarises)
+        && !search.declared.side.is_some_and(|side| side.summarises)
         && !search.evidence.may_have_new_summary_since(&found.turn)
         && !may_be_a_likeness(search, found)
 }
@@ -159,12 +153,12 @@ async fn candidates(search: &mut Search<'_, '_, impl Records>, marks: &[Mark]) -
 
     let mut candidates = Vec::new();
     for (hit, _) in likeliest {
-        let Some(record) = search.turn(hit).await? else { continue };
+        let Some(record) = search.records.summary(hit).await? else { continue };
         let is_listed = search.hits.sessions.get(&hit.session).is_none_or(|session| session.listed);
         let is_guess = (record.parent.is_none() && is_listed) || record.summariser == Summariser::Unlikely;
-        let summary = record.summary.as_deref().unwrap_or_default();
+        let summary = &record.lines;
         let Some(lines) = search.lines().quoted_from(summary, !is_guess) else { continue };
-        let fit = Fit {
+        let fit = Overlap {
             is_under_name: search.is_under_name(hit.session) && !is_guess,
             thousandths: lines.len() * 1000 / summary.len(),
             lines: lines.len(),

@@ -10,7 +10,7 @@ use super::{
     search::{Found, Search},
 };
 use crate::{
-    recognise::Result,
+    recognise::records::Result,
     session::{Clue, Hit, Id},
 };
 

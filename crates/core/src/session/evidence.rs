@@ -7,9 +7,9 @@ use super::{
     delegation::Delegations,
     history::HistoryHasher,
     lines,
-    record::Outline,
     rewritten_ids::Likeness,
     text::{self, squash},
+    turn_record::Outline,
 };
 use crate::wire::{Entry, Kind, Object, Reply, Request, Role};
 
@@ -160,9 +160,9 @@ impl<'r> Evidence<'r> {
     /// Whether the request may hold a summary that `parent`'s did not. It does not if all that has changed is the
     /// system prompt, as when that tells the time.
     pub fn may_have_new_summary_since(&self, parent: &TurnRecord) -> bool {
-        let has_lost_nothing = self.request.entries.len() > parent.outline.entries
-            && self.request.replies().count() > parent.replies_held
-            && Some(self.users_opening()) == parent.users_opening;
+        let has_lost_nothing = self.request.entries.len() > parent.request.outline.entries
+            && self.request.replies().count() > parent.request.replies_held
+            && Some(self.users_opening()) == parent.request.users_opening;
         !has_lost_nothing && self.was_rewritten_since(parent)
     }
 
@@ -170,7 +170,8 @@ impl<'r> Evidence<'r> {
     pub fn was_rewritten_since(&self, parent: &TurnRecord) -> bool {
         let now = self.outline();
         self.request.link.is_none()
-            && (now.entries <= parent.outline.entries || now.opening != parent.outline.opening)
+            && (now.entries <= parent.request.outline.entries
+                || now.opening != parent.request.outline.opening)
     }
 
     /// What kind of agent the request is from: the names of its tools, or else how its system prompt begins.
@@ -186,9 +187,10 @@ impl<'r> Evidence<'r> {
     pub fn lacks_tool_awaited_by(&self, turn: &TurnRecord) -> bool {
         let mark = |name: &str| self.marker.mark("tool", [name]);
         let declared = self.request.tools.iter().map(|tool| mark(&tool.name.text()));
-        let mirrored = turn.mirrored.iter().flat_map(|mirrored| &mirrored.calls).map(|call| mark(&call.name));
+        let mirrored =
+            turn.awaited.mirrored.iter().flat_map(|mirrored| &mirrored.calls).map(|call| mark(&call.name));
         let tools: Vec<_> = declared.chain(mirrored).collect();
-        turn.api == self.request.api && turn.reply.awaits.iter().any(|tool| !tools.contains(tool))
+        turn.course.api == self.request.api && turn.reply.awaits.iter().any(|tool| !tools.contains(tool))
     }
 
     /// An item is known by its id. Failing that it is known by its type, unless it may be the client's answer.

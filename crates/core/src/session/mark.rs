@@ -70,3 +70,10 @@ impl Marker {
         SessionId::new(self.mark("session", [name].into_iter().chain(agent)).0)
     }
 }
+
+/// A record, and the marks that are to lead to it.
+#[derive(Debug)]
+pub struct Marked<T> {
+    pub record: std::sync::Arc<T>,
+    pub marks: Vec<Mark>,
+}

@@ -18,12 +18,16 @@ mod news;
 mod phrase;
 mod placement;
 mod profiles;
-mod record;
 mod revision;
 mod rewritten_ids;
+mod row;
 mod rung;
+mod state;
+mod stored;
+mod summary;
 mod text;
 mod todo_shape;
+mod turn_record;
 mod upkeep;
 mod user_line;
 mod window;
@@ -36,19 +40,26 @@ pub use self::{
     id::{Id, SessionId},
     labels::{Labels, PlanState, Stalling},
     lines::Lines,
-    mark::{Mark, Marker},
+    mark::{Mark, Marked, Marker},
     mirror::{Mirrored, MirroredCall, NativeTool},
     news::{News, OthersChange},
     placement::Placement,
     profiles::{Naming, Profiles, Side},
-    record::{
-        Billing, Continuation, Instructions, Session, Standing, State, Stretch, Summariser, SummaryLine,
-        Task, TurnRecord,
-    },
-    revision::{Author, Bulletin, CountedListing, Revision},
+    revision::{Author, Bulletin, Revision},
+    row::{Billing, Session, Standing},
     rung::{Footing, Rung, Shed},
+    state::{State, Task},
+    stored::Stored,
+    summary::{Summariser, SummaryLine, SummaryRecord},
     text::is_random,
+    turn_record::{
+        Awaited, Continuation, Course, Insertions, Instructions, Lineage, RequestMarks, Stretch, TurnRecord,
+    },
     upkeep::{Footprint, Freshness, KeeperMemory, WholeListing},
     user_line::UserLine,
     window::Window,
 };
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -48,7 +48,7 @@ impl Evidence<'_> {
         let mut claimed = vec![false; entries.len()];
         let mut end = tip.map_or(entries.len(), |at| at + 1);
         let mut place = |turn: &Arc<TurnRecord>| {
-            if turn.api != self.request.api {
+            if turn.course.api != self.request.api {
                 return Placement::default();
             }
             let previous = (0..end).rev().find(|at| entries[*at].role == Role::Assistant);
@@ -83,7 +83,7 @@ impl Evidence<'_> {
 
     /// Where this request ends that of `turn` again, if `turn` failed and is being retried.
     pub fn end_of_retried(&self, turn: &TurnRecord) -> Option<usize> {
-        let sent = 0..turn.outline.entries.min(self.request.entries.len());
+        let sent = 0..turn.request.outline.entries.min(self.request.entries.len());
         turn.reply.unfinished.then(|| self.find_tail(turn, sent))?
     }
 
@@ -198,7 +198,7 @@ impl Evidence<'_> {
     fn find_tail(&self, turn: &TurnRecord, within: Range<usize>) -> Option<usize> {
         let entries = &self.request.entries;
         let spoken = within.rev().filter(|at| !matches!(entries[*at].role, Role::System | Role::Assistant));
-        spoken.take(16).find(|at| self.tail_mark(&entries[*at]) == turn.outline.tail)
+        spoken.take(16).find(|at| self.tail_mark(&entries[*at]) == turn.request.outline.tail)
     }
 
     /// The entries between the reply at `at` and the one before it.

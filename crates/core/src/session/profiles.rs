@@ -123,7 +123,7 @@ impl Profiles {
 
     /// Whether a request without tools asks for a summary. The first instruction that names any purpose decides.
     pub fn asks_for_summary(&self, request: &Request<'_>) -> bool {
-        if !request.tools.is_empty() || request.inherits_tools {
+        if !request.has_no_tools() {
             return false;
         }
         let system = request.entries.iter().find(|entry| entry.role == Role::System);

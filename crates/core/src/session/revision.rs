@@ -25,12 +25,12 @@ pub struct Revision {
     pub concerns: Vec<Concern>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dropped_work: Vec<DroppedWork>,
-    /// Set for a person's edit and for a write to a shared plan. An edit from the first release lacks it.
+    /// Set for a person's edit and for a write to a shared plan. An edit without one is taken up whole.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bulletin: Option<Bulletin>,
     /// Most turns recite what the last one did.
     #[serde(skip)]
-    last_recitation: Arc<ArcSwapOption<Counted>>,
+    last_recitation: Arc<ArcSwapOption<LastRecitation>>,
 }
 
 /// Makes a revision a change that the session's other branches take up. Bulletins form a chain, newest first.
@@ -59,18 +59,12 @@ pub enum Author {
     Branch,
 }
 
-#[derive(Clone, Debug)]
-pub struct CountedListing {
-    pub listing: Listing,
-    pub tokens: usize,
-}
-
 #[derive(Debug)]
-struct Counted {
+struct LastRecitation {
     budget: usize,
     focus: Focus,
     form: Form,
-    recitation: Option<CountedListing>,
+    recitation: Option<Listing>,
 }
 
 impl Revision {
@@ -93,30 +87,18 @@ impl Revision {
         revision.map_or(Plan::NONE, |revision| &revision.plan)
     }
 
-    /// The first release did not mark a person's items. In an edit of its, they are those that the edit wrote.
-    pub fn upgraded(mut self) -> Self {
-        if self.author == Author::Person && self.bulletin.is_none() {
-            let Changes { added, reworded, .. } = &self.changes;
-            for item in &mut self.plan.items {
-                item.provenance.by_person = added.contains(&item.content) || reworded.contains(&item.content);
-            }
-        }
-        self
-    }
-
     /// The recitation, unless there is nothing to say.
-    pub fn recitation(&self, budget: usize, mut focus: Focus, form: Form) -> Option<CountedListing> {
+    pub fn recitation(&self, budget: usize, mut focus: Focus, form: Form) -> Option<Listing> {
         focus.edited_by_person |= self.author == Author::Person;
         if let Some(last) = &*self.last_recitation.load()
             && (last.budget, &last.focus, last.form) == (budget, &focus, form)
         {
             return last.recitation.clone();
         }
-        let listing = self.plan.recitation(budget, &focus, form);
-        let recitation =
-            listing.map(|listing| CountedListing { tokens: tokens::count(&listing.text), listing });
-        let counted = Counted { budget, focus, form, recitation: recitation.clone() };
-        self.last_recitation.store(Some(Arc::new(counted)));
+        let mut recitation = self.plan.recitation(budget, &focus, form);
+        recitation.iter_mut().for_each(|listing| listing.tokens = tokens::count(&listing.text));
+        let last = LastRecitation { budget, focus, form, recitation: recitation.clone() };
+        self.last_recitation.store(Some(Arc::new(last)));
         recitation
     }
 }

@@ -34,7 +34,7 @@ pub struct Footing {
     /// Since the top last worked.
     pub refusals: u32,
     /// The model and the size of the request that was last refused.
-    pub model: Mark,
+    pub model: Option<Mark>,
     pub request_bytes: usize,
     /// The upstream takes reasoning without the insertions that it was made with, so shedding leaves it in.
     pub keeps_reasoning: bool,

@@ -52,18 +52,20 @@ impl Earlier {
     }
 
     /// Leaves out all that was inserted before this turn.
-    pub fn shed_all(&self, input: &Input<'_>, inherited: &State) -> Shed {
+    pub fn shed_all(&self, input: &Input<'_>) -> Shed {
+        let first = State::default();
+        let inherited = input.start.parent().map_or(&first, |parent| &parent.state);
         let facts = input.facts();
-        let had_our_tool = inherited.wording.is_some() && !inherited.tool_refused;
+        let had_our_tool = inherited.tools.wording.is_some();
         let is_bound = self.placed(input).any(|(turn, _)| {
             (facts.reasoning_is_bound_to_context && (had_our_tool || turn.has_insertions()))
-                || (facts.reasoning_needs_its_calls && turn.hidden.is_some())
+                || (facts.reasoning_needs_its_calls && turn.inserted.hidden.is_some())
         });
-        let dropped_before = inherited.footing.drops_reasoning();
+        let dropped_before = inherited.upstream.footing.drops_reasoning();
         Shed {
             before: input.start.id,
             drops_reasoning: (is_bound || dropped_before)
-                && !inherited.footing.keeps_reasoning
+                && !inherited.upstream.footing.keeps_reasoning
                 && input.request().has_reasoning(),
         }
     }
@@ -89,7 +91,7 @@ impl Earlier {
         let branch = &input.start.branch;
         let follows_gap = |at: usize| at > 0 && branch[at - 1].parent != Some(branch[at].id);
         let mut spare_gaps =
-            MAX_GAPS.saturating_sub(input.start.parent().map_or(0, |parent| parent.further.len()));
+            MAX_GAPS.saturating_sub(input.start.parent().map_or(0, |parent| parent.lineage.further.len()));
         let (mut stretches, mut current) = (Vec::new(), 0..0);
         for at in (0..self.depth(input, shed)).filter(|at| self.placements[*at].end().is_some()) {
             let has_gap = (current.end..=at).any(follows_gap);
@@ -110,7 +112,7 @@ impl Earlier {
         let drops_reasoning = shed.is_some_and(|shed| shed.drops_reasoning);
         let is_needed = |(turn, placement): (&Arc<TurnRecord>, &Placement)| {
             let is_wanted = is_kept(turn, shed)
-                && (self.keeps_recitation_of(turn) || turn.hidden.is_some() || drops_reasoning);
+                && (self.keeps_recitation_of(turn) || turn.inserted.hidden.is_some() || drops_reasoning);
             placement.end().is_some() && (is_wanted || self.needs_rounds_of(turn, placement))
         };
         input.start.branch.iter().zip(&self.placements).rposition(is_needed).map_or(0, |index| index + 1)
@@ -139,17 +141,17 @@ impl Earlier {
 
         let mut restored = Restored::default();
         for (turn, place) in self.placed(input).rev() {
-            match &turn.recitation {
+            match &turn.inserted.recitation {
                 Some(_) if !recites(turn, place) => {}
                 Some(_) if to_skip > 0 => to_skip -= 1,
                 Some(recitation) => {
                     rewrite.recite(place.tail, recitation);
                     restored.recitations.push(turn.id);
-                    restored.footprint.recitations += turn.inserted_tokens().recitations;
+                    restored.footprint.recitations += turn.inserted.tokens.recitations;
                 }
                 None => {}
             }
-            let Some(hidden) = &turn.hidden else { continue };
+            let Some(hidden) = &turn.inserted.hidden else { continue };
             if !is_kept(turn, shed) && !self.needs_rounds_of(turn, place) {
                 continue;
             }
@@ -158,19 +160,19 @@ impl Earlier {
                 (None, Some(tail)) => rewrite.restore_unanswered(tail, &hidden.rounds),
                 _ => continue,
             }
-            restored.footprint.writes += turn.inserted_tokens().writes;
+            restored.footprint.writes += turn.inserted.tokens.writes;
         }
         restored
     }
 
     fn keeps_recitation_of(&self, turn: &TurnRecord) -> bool {
-        turn.recitation.is_some() && Some(turn.id) >= self.recitations_from
+        turn.inserted.recitation.is_some() && Some(turn.id) >= self.recitations_from
     }
 
     /// Whether the client's copy of this turn's reply is refused without what we kept from it.
     fn needs_rounds_of(&self, turn: &TurnRecord, place: &Placement) -> bool {
         let is_tied = place.reply.is_some_and(|at| self.tied_replies.contains(&at));
-        turn.hidden.as_ref().is_some_and(|hidden| is_tied || hidden.signs_client_calls())
+        turn.inserted.hidden.as_ref().is_some_and(|hidden| is_tied || hidden.signs_client_calls())
     }
 
     /// The turns that the request holds, newest first.
@@ -187,7 +189,7 @@ impl Earlier {
 pub(super) fn link(rewrite: &mut Rewrite<'_>, input: &Input<'_>) {
     if input.start.linked
         && let Some(parent) = input.start.parent()
-        && let Some(continuation) = &parent.continuation
+        && let Some(continuation) = &parent.awaited.continuation
     {
         // A client takes a failed turn to have left nothing in its conversation, but a hidden round stored the input.
         let repeated = match input.request().link {
@@ -205,7 +207,7 @@ fn recitations_from(input: &Input<'_>) -> Option<Id> {
     if input.is_cut() && !are_signed() {
         return Some(input.start.id);
     }
-    input.start.parent()?.recitations_from
+    input.start.parent()?.lineage.recitations_from
 }
 
 /// A turn's reply may be several entries, which are restored as one and so are tied as one.

@@ -40,13 +40,13 @@ impl<'r> Input<'r> {
     }
 
     pub(super) fn is_side(&self) -> bool {
-        self.start.side.is_some()
+        self.start.is_side
     }
 
     /// Whether the client has tools of its own.
     pub(super) fn has_tools(&self) -> bool {
         let request = self.request();
-        let had_tools = self.start.parent().is_some_and(|parent| parent.state.had_tools);
+        let had_tools = self.start.parent().is_some_and(|parent| parent.state.tools.had_tools);
         !request.tools.is_empty() || (request.inherits_tools && had_tools)
     }
 
@@ -61,7 +61,7 @@ impl<'r> Input<'r> {
         let Some(parent) = self.start.parent().filter(|_| self.request().link.is_none()) else {
             return false;
         };
-        let uncut = parent.replies_held + usize::from(parent.is_finished());
+        let uncut = parent.request.replies_held + usize::from(parent.is_finished());
         self.start.clue == Clue::Summary || self.request().replies().count() < uncut
     }
 

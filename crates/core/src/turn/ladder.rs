@@ -27,7 +27,9 @@ impl Ladder {
             Rung::Own
         } else if inherited.turns_left > 0 && !has_reason_to_climb(input, &inherited) {
             inherited.rung
-        } else if input.takes_no_tools && !input.start.parent().is_some_and(|parent| parent.offered_tool) {
+        } else if input.takes_no_tools
+            && !input.start.parent().is_some_and(|parent| parent.course.offered_tool)
+        {
             Rung::NoTool
         } else {
             Rung::Full
@@ -92,7 +94,7 @@ impl Ladder {
             rung: self.rung,
             turns_left: turns.min(MAX_TURNS_DOWN),
             refusals,
-            model: input.model(),
+            model: Some(input.model()),
             request_bytes: input.document.bytes().len(),
             ..top
         }
@@ -104,8 +106,8 @@ fn has_reason_to_climb(input: &Input<'_>, footing: &Footing) -> bool {
     let request = input.request();
     let Some(parent) = input.start.parent() else { return true };
     let has_shrunk = input.document.bytes().len() < footing.request_bytes - footing.request_bytes / 10;
-    parent.api != request.api
-        || input.model() != footing.model
+    parent.course.api != request.api
+        || footing.model.is_some_and(|model| model != input.model())
         || (has_shrunk && request.link.is_none())
         || matches!(input.start.clue, Clue::Summary | Clue::Name)
         || input.start.news.has_edit()

@@ -5,18 +5,16 @@ use std::{collections::VecDeque, time::Duration};
 use bytes::Buf;
 
 use super::{
-    Action, Added, Attempt, Conclusion, Event, Input, Outcome, Round, Sender, ToStore, Transcript,
-    WorkingPlan, handover,
+    Action, Attempt, Commit, Conclusion, Event, Input, Round, Sender, Transcript, WorkingPlan, handover,
     loop_guard::{LoopGuard, Stage},
-    recitation,
-    record::Played,
+    recitation, record,
     refusal::{self, Cause},
     room, silence, stop_guard,
     working_plan::{Effect, Written},
 };
 use crate::{
     plan::{Focus, Write, WriteError},
-    session::CountedListing,
+    session::{Billing, Rung},
     wire::{Finish, Kind, Purpose, Reply, ToolResult},
 };
 
@@ -41,7 +39,8 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(30);
 /// Replied(todo_write)  → Save (the new plan)
 /// Overtaken(an edit)   → Save (the same write, on top of the edit)
 /// Ready                → Send (the same request, then the call and our result)
-/// Replied(shell)       → End (complete)
+/// Replied(shell)       → Commit (the turn)
+/// Ready                → End (complete)
 /// ```
 pub struct Turn<'r> {
     input: Input<'r>,
@@ -57,7 +56,9 @@ pub struct Turn<'r> {
     retries: u32,
     /// The size of the last round's request.
     sent_bytes: usize,
-    added: Added,
+    added: Billing,
+    /// Set while the commit is under way.
+    conclusion: Option<Conclusion>,
 }
 
 /// What it takes to run a reply's writes again, if someone else's come first.
@@ -77,10 +78,11 @@ impl<'r> Turn<'r> {
 
     pub(super) fn after_keeper(input: Input<'r>, mut plan: WorkingPlan) -> Self {
         let mut transcript = Transcript::new(input.request().api.dialect(), input.start.id);
-        let sender = Sender::new(&input, &mut plan, &mut transcript);
+        plan.note_request(input.request());
+        let sender = Sender::new(&input, &plan, &mut transcript);
         let mut turn = Self {
             transcript,
-            added: Added { recited_tokens: sender.context.recited_tokens as u64, tool_tokens: 0 },
+            added: Billing::default(),
             input,
             plan,
             sender,
@@ -89,13 +91,46 @@ impl<'r> Turn<'r> {
             pending: None,
             was_silent: false,
             retries: 0,
+            conclusion: None,
             sent_bytes: 0,
         };
+        turn.note_context();
         turn.send(Attempt::First);
         turn
     }
 
     pub fn handle(&mut self, event: Event) -> Action {
+        if self.queue.is_empty() {
+            match (self.conclusion.take(), event) {
+                (Some(conclusion), Event::Ready) => return Action::End(conclusion),
+                (Some(_), Event::Aborted) => return Action::End(Conclusion::Failed),
+                (_, event) => self.hear(event),
+            }
+        }
+        self.queue.pop_front().unwrap_or(Action::End(Conclusion::Failed))
+    }
+
+    /// What we have added to its prompts: each recitation once, and the tool's definition in each round.
+    pub fn added(&self) -> Billing {
+        self.added
+    }
+
+    pub fn has_recited(&self) -> bool {
+        self.sender.context.recitation.is_some()
+    }
+
+    /// Where the last round stood, and the rungs that the turn went down to.
+    pub fn rungs(&self) -> (Rung, &[Rung]) {
+        (self.sender.ladder.rung, &self.sender.ladder.steps)
+    }
+
+    /// Whether the model refused a request whose only tool was ours, and was then asked without it.
+    pub fn was_refused_tools(&self) -> bool {
+        !self.input.has_tools()
+            && self.sender.ladder.has_shown_tools_refused(self.plan.state().tools.used_tool)
+    }
+
+    fn hear(&mut self, event: Event) {
         let request = self.input.request().root;
         match event {
             Event::Ready => self.judge_saved(),
@@ -119,6 +154,10 @@ impl<'r> Turn<'r> {
                 self.count_tool();
                 self.sender.ladder.note_answered();
                 self.note_count(&reply);
+                if self.is_silenced_by_recitation(&reply) {
+                    return self.ask_again_after_silence(reply);
+                }
+                self.note_read();
                 self.plan.note_distance(reply.parts.iter().map(|part| &part.text));
                 let writes = reply.of_kind(Kind::OurCall).map(|call| Write::parse(&call.text)).collect();
                 self.run_writes(reply, writes);
@@ -149,7 +188,6 @@ impl<'r> Turn<'r> {
             }
             Event::ClientLeft => self.end(Conclusion::Failed),
         }
-        self.queue.pop_front().unwrap_or_else(|| self.ending(Conclusion::Failed, ToStore::Nothing))
     }
 
     /// Writes are saved before the model or the client hears of them. Those of a reply that ends the turn go with
@@ -159,7 +197,7 @@ impl<'r> Turn<'r> {
         let is_mirrored = reply.of_kind(Kind::Call).any(|call| self.plan.mirrors(&call.name));
         let may_go_on = !reply.has(Kind::Call) && (!writes.is_empty() || options.stop_guard);
         let saves_first = may_go_on || (options.shows_plan && !writes.is_empty());
-        let may_change = !writes.is_empty() || is_mirrored || self.plan.proposal().changes_anything();
+        let may_change = !writes.is_empty() || is_mirrored || self.plan.proposal().moves_plan();
         let is_contested =
             self.input.changes_session() && !self.plan.is_superseded() && (saves_first || may_change);
 
@@ -168,7 +206,7 @@ impl<'r> Turn<'r> {
         self.plan.mirror(&reply);
         match before {
             Some(before) if saves_first => {
-                self.queue.push_back(Action::Save(self.plan.proposal()));
+                self.queue.push_back(Action::Save(self.plan.proposal().into()));
                 self.pending = Some(Pending { reply, writes, before, unjudged: Some(written) });
             }
             Some(before) => {
@@ -211,8 +249,6 @@ impl<'r> Turn<'r> {
             let is_looping = self.loop_guard.is_idle(writes, &effects, earlier_rounds)
                 || earlier_rounds + 1 >= self.input.options.hidden_rounds;
             self.hide_round(reply, results, is_looping);
-        } else if self.is_silenced_by_recitation(&reply) {
-            self.ask_again_after_silence(reply);
         } else if results.is_empty()
             && !self.input.request().is_limit_spent_by(self.transcript.replies().iter().chain([&reply]))
             && let Some(reminder) = self.prompt_after_silence(&reply).or_else(|| self.reminder_after(&reply))
@@ -245,8 +281,10 @@ impl<'r> Turn<'r> {
         self.plan.recite_inside_results();
         let prompt = reply.parts.iter().any(|part| !part.raw.is_empty()).then(|| silence::GO_ON.to_owned());
         if prompt.is_none() {
-            self.sender.recite_inside_result(&self.input, &mut self.plan);
-            self.added.recited_tokens += self.sender.context.recited_tokens as u64;
+            self.sender.recite_inside_result(&self.input, &self.plan);
+            self.note_context();
+        } else {
+            self.note_read();
         }
         self.transcript.push_hidden(reply, Vec::new(), prompt);
         self.next_round();
@@ -264,9 +302,9 @@ impl<'r> Turn<'r> {
             }
             if self.sender.ladder.rung.recites()
                 && recitation::follows_result(&self.input, &self.plan)
-                && let Some(counted) = self.recite()
+                && let Some(recitation) = self.recite()
             {
-                last.recite(&counted.listing.text);
+                last.recite(&recitation);
             }
         }
         let ends_turn = handover::ends_turn(&reply, &self.input);
@@ -281,8 +319,8 @@ impl<'r> Turn<'r> {
             Stage::Open if !is_spent => self.loop_guard.stage = Stage::Nudged,
             Stage::Open | Stage::Nudged => {
                 self.loop_guard.stage = Stage::Last;
-                self.sender.withdraw_tool(&self.input, &mut self.plan, &mut self.transcript);
-                self.added.recited_tokens += self.sender.context.recited_tokens as u64;
+                self.sender.withdraw_tool(&self.input, &self.plan, &mut self.transcript);
+                self.note_context();
             }
         }
         self.next_round();
@@ -300,22 +338,22 @@ impl<'r> Turn<'r> {
         if !is_unhindered || !stop_guard::objects_to(reply, &self.input, &self.plan) {
             return None;
         }
-        let counted = self.recite()?;
+        let recitation = self.recite()?;
         self.plan.note_reminded();
-        Some(stop_guard::reminder(&counted.listing.text))
+        Some(stop_guard::reminder(&recitation))
     }
 
     fn step_down(&mut self, cause: Cause) {
         let refused_tokens = self.sender.context.recited_tokens as u64;
         let was_answered = !self.transcript.current().is_empty();
-        if !self.sender.step_down(cause, &self.input, &mut self.plan, &mut self.transcript) {
+        if !self.sender.step_down(cause, &self.input, &self.plan, &mut self.transcript) {
             return self.end(Conclusion::Failed);
         }
         // A refused request is not billed.
         if !was_answered {
             self.added.recited_tokens -= refused_tokens;
         }
-        self.added.recited_tokens += self.sender.context.recited_tokens as u64;
+        self.note_context();
         self.send(Attempt::StepDown(self.sender.ladder.rung));
     }
 
@@ -333,11 +371,24 @@ impl<'r> Turn<'r> {
         self.send(Attempt::Retry(asked_pause.max(FIRST_BACKOFF * self.retries.pow(2))));
     }
 
+    /// The rounds from now on are sent with the sender's context, which is new.
+    fn note_context(&mut self) {
+        self.plan.note_context(&self.sender.context);
+        self.added.recited_tokens += self.sender.context.recited_tokens as u64;
+    }
+
+    /// The model has been given that context.
+    fn note_read(&mut self) {
+        if let Some((listing, is_short)) = self.sender.context.unread.take() {
+            self.plan.note_recited(&listing, is_short);
+        }
+    }
+
     /// The current recitation, which the model is about to be given.
-    fn recite(&mut self) -> Option<CountedListing> {
-        let counted = self.plan.recite()?;
-        self.added.recited_tokens += counted.tokens as u64;
-        Some(counted)
+    fn recite(&mut self) -> Option<String> {
+        let listing = self.plan.recite()?;
+        self.added.recited_tokens += listing.tokens as u64;
+        Some(listing.text)
     }
 
     fn note_count(&mut self, reply: &Reply) {
@@ -364,8 +415,8 @@ impl<'r> Turn<'r> {
     fn next_round(&mut self) {
         self.pending = None;
         self.retries = 0;
-        if self.sender.fit_window(&self.input, &mut self.plan, &mut self.transcript) {
-            self.added.recited_tokens += self.sender.context.recited_tokens as u64;
+        if self.sender.fit_window(&self.input, &self.plan, &mut self.transcript) {
+            self.note_context();
         }
         self.send(Attempt::Next);
     }
@@ -394,46 +445,36 @@ impl<'r> Turn<'r> {
     /// A turn that the upstream never answered leaves no record.
     fn end(&mut self, conclusion: Conclusion) {
         if self.transcript.is_empty() {
-            return self.queue.push_back(self.ending(conclusion, ToStore::Nothing));
+            return self.commit(Commit::default(), conclusion);
         }
         self.end_with_record(conclusion);
     }
 
     fn end_with_record(&mut self, conclusion: Conclusion) {
+        self.note_read();
         let finished = conclusion == Conclusion::Complete;
         let footing =
-            self.sender.footing(&self.input, &self.transcript, finished, self.plan.state().used_tool);
+            self.sender.footing(&self.input, &self.transcript, finished, self.plan.state().tools.used_tool);
         self.plan.set_footing(footing);
-        let proposal = (finished && self.pending.is_some()).then(|| self.plan.proposal());
-        if proposal.is_some() {
+        let mut commit = Commit { revisions: self.plan.unsaved().to_vec(), ..Commit::default() };
+        if finished && self.pending.is_some() {
+            commit = self.plan.proposal();
             self.plan.note_saved();
         }
         let Self { input, plan, sender, transcript, .. } = &*self;
-        let played = Played { input, plan, sender, transcript, finished };
-        let to_store = match input.purpose {
-            Purpose::Count => ToStore::Nothing,
-            _ if input.is_side() => ToStore::Side { summary: played.summary() },
-            _ => ToStore::Turn {
-                turn: played.record(),
-                proposal: proposal.map(Box::new),
-                revisions_aside: plan.unsaved().to_vec(),
-                summary: played.summary(),
-            },
-        };
-        self.queue.push_back(self.ending(conclusion, to_store));
+        if input.is_side() || input.purpose == Purpose::Count {
+            commit = Commit::default();
+        } else {
+            commit.turn = Some(record::turn(input, plan, sender, transcript, finished));
+        }
+        if finished && input.purpose != Purpose::Count {
+            commit.summary = record::summary(input, plan, sender, transcript);
+        }
+        self.commit(commit, conclusion);
     }
 
-    fn ending(&self, conclusion: Conclusion, to_store: ToStore) -> Action {
-        Action::End(Box::new(Outcome {
-            conclusion,
-            to_store,
-            added: self.added,
-            recited: self.sender.context.recitation.is_some(),
-            rung: self.sender.ladder.rung,
-            takes_no_tools: conclusion == Conclusion::Complete
-                && !self.input.has_tools()
-                && self.sender.ladder.has_shown_tools_refused(self.plan.state().used_tool),
-            steps_down: self.sender.ladder.steps.clone(),
-        }))
+    fn commit(&mut self, commit: Commit, conclusion: Conclusion) {
+        self.conclusion = Some(conclusion);
+        self.queue.push_back(Action::Commit(commit.into()));
     }
 }

@@ -1,7 +1,6 @@
 //! One turn as a state machine. It is the same for every API, and does no I/O.
 
 mod bypass;
-mod claims;
 mod context;
 mod earlier;
 mod handover;
@@ -20,7 +19,6 @@ mod revisions;
 mod room;
 mod sender;
 mod silence;
-mod start;
 mod steps;
 mod stop_guard;
 #[cfg(test)]
@@ -34,10 +32,10 @@ pub use self::{
     keeper::{Answer, Inquiry},
     machine::Turn,
     options::{History, Keeper, Native, Options, When},
-    start::{PlanSource, Start, SummaryPrompt},
-    steps::{Action, Added, Attempt, Conclusion, Event, Marked, Outcome, Proposal, Round, ToStore},
+    steps::{Action, Attempt, Commit, Conclusion, Event, PlanChange, Round},
 };
 use self::{
     context::Context, earlier::Earlier, ladder::Ladder, order::Order, sender::Sender, transcript::Transcript,
     working_plan::WorkingPlan,
 };
+use crate::recognise::{PlanSource, Start};

@@ -11,17 +11,16 @@ pub(super) fn adds_tool(input: &Input<'_>, state: &State, parent: Option<&Placem
     let request = input.request();
     let is_wanted = if request.tools.is_empty() {
         // A client that has taken its own tools away wants an answer in text.
-        !state.had_tools && wants_plan_without_tools(input, state)
+        !state.tools.had_tools && wants_plan_without_tools(input, state)
     } else {
         // A client with a todo tool of its own gets no second one, unless the branch began with ours.
-        state.wording.is_some() || input.native_tools.is_empty()
+        state.tools.wording.is_some() || input.native_tools.is_empty()
     };
     // A reply of ours that is sent back to be continued is no prefill, and must keep its tools.
     let continues_reply = parent.is_some_and(|parent| parent.reply == request.tail());
     is_wanted
         && input.options.keeper == Keeper::Model
         && (!request.is_prefill() || continues_reply)
-        && !state.tool_refused
         && request.has_room_for_tool()
         && !request.inherits_tools
         && !request.declares(tool::NAME)
@@ -31,7 +30,7 @@ pub(super) fn adds_tool(input: &Input<'_>, state: &State, parent: Option<&Placem
 fn wants_plan_without_tools(input: &Input<'_>, state: &State) -> bool {
     match input.options.when {
         When::Always => true,
-        When::Auto => input.start.is_named || state.wording.is_some(),
+        When::Auto => input.start.is_named || state.tools.wording.is_some(),
         When::WithTools => false,
     }
 }
@@ -40,7 +39,7 @@ fn wants_plan_without_tools(input: &Input<'_>, state: &State) -> bool {
 pub(super) fn owns_name(input: &Input<'_>) -> bool {
     let request = input.request();
     if request.inherits_tools {
-        return input.start.linked && input.start.parent().is_some_and(|parent| parent.offered_tool);
+        return input.start.linked && input.start.parent().is_some_and(|parent| parent.course.offered_tool);
     }
     input.options.native == Native::Intercept || !request.declares(tool::NAME)
 }

@@ -27,7 +27,18 @@ impl<'r> Order<'r> {
             let has_results = request.since_last_reply().any(|entry| entry.role == Role::Result);
             messages().map(Entry::text).find(|text| !has_results && !text.trim().is_empty())
         })?;
-        Some(Self { mark: input.evidence.marker.mark("order", [text.as_bytes()]), text })
+        Some(Self::new(input, text))
+    }
+
+    /// An earlier one, if the request still has it.
+    pub fn find(input: &Input<'r>, mark: Mark) -> Option<Self> {
+        let messages = input.request().entries.iter().rev().filter(|entry| entry.role == Role::User);
+        let texts = messages.flat_map(|message| unwrapped_text(message).into_iter().chain([message.text()]));
+        texts.map(|text| Self::new(input, text)).find(|order| order.mark == mark)
+    }
+
+    fn new(input: &Input<'_>, text: Cow<'r, str>) -> Self {
+        Self { mark: input.evidence.marker.mark("order", [text.as_bytes()]), text }
     }
 
     /// An agent that starts again, or cuts all but its task, sends the same order and not a new one.

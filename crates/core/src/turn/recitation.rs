@@ -17,20 +17,23 @@ const MAX_TOKENS_SINCE_WHOLE: usize = 8000;
 fn may_end_request(input: &Input<'_>) -> bool {
     let request = input.request();
     let ends_in_result = request.tail().is_some_and(|at| request.entries[at].role == Role::Result);
-    let is_for_program = ends_in_result && input.start.parent().is_some_and(|parent| parent.awaits_program);
+    let is_for_program =
+        ends_in_result && input.start.parent().is_some_and(|parent| parent.awaited.by_program);
     is_enabled(input) && !request.is_prefill() && !is_for_program
 }
 
 /// Whether the turn's first request is to end with the plan.
 ///
 /// An unchanged plan is recited each `every`th turn, and at once if the last listing may have been compacted away.
-pub(super) fn is_due(input: &Input<'_>, plan: &WorkingPlan) -> bool {
+///
+/// `is_listed` says, here and below, that the context has a listing of the current revision.
+pub(super) fn is_due(input: &Input<'_>, plan: &WorkingPlan, is_listed: bool) -> bool {
     let state = plan.state();
     let may_be_lost = || input.start.parent().is_none_or(|parent| input.evidence.was_rewritten_since(parent));
     may_end_request(input)
-        && (state.turns_since_listed >= input.options.every
-            || state.listed != state.revision
-            || state.knowledge.has_news()
+        && (state.told.turns_since_listed >= input.options.every
+            || !is_listed
+            || state.told.knowledge.has_news()
             || may_be_lost()
             || input.is_cut())
 }
@@ -47,7 +50,7 @@ pub(super) fn may_be_short(
     restored: &Restored,
     footprint: Footprint,
 ) -> bool {
-    let Some(whole) = plan.state().whole_listing else { return false };
+    let Some(whole) = plan.state().told.whole_listing else { return false };
     let is_in_context = || {
         input.start.linked
             || restored.recitations.contains(&whole.turn)
@@ -69,11 +72,10 @@ pub(super) fn follows_result(input: &Input<'_>, plan: &WorkingPlan) -> bool {
 }
 
 /// How many of the newest earlier recitations go back in. With `drop`, one stays while it is all the model has.
-pub(super) fn earlier_to_keep(input: &Input<'_>, plan: &WorkingPlan, is_due: bool) -> usize {
-    let state = plan.state();
+pub(super) fn earlier_to_keep(input: &Input<'_>, is_listed: bool, is_due: bool) -> usize {
     match input.options.history {
         History::Keep => usize::MAX,
-        History::Drop => usize::from(!is_due && state.listed == state.revision),
+        History::Drop => usize::from(!is_due && is_listed),
     }
 }
 
@@ -90,9 +92,10 @@ pub(super) fn is_redundant(
         return false;
     }
     if rewrite.our_result_follows(tail) {
-        return parent.ends_with_checklist && parent_placement.is_some_and(|parent| parent.reply.is_some());
+        return parent.inserted.ends_with_checklist
+            && parent_placement.is_some_and(|parent| parent.reply.is_some());
     }
-    let last_mirrored = parent.mirrored.as_ref().and_then(|mirrored| mirrored.calls.last());
+    let last_mirrored = parent.awaited.mirrored.as_ref().and_then(|mirrored| mirrored.calls.last());
     let Some(result) = last_mirrored.and_then(|call| call.result_in(request)) else { return false };
     if result.node.span() != request.entries[tail].node.span() {
         return false;
@@ -102,29 +105,29 @@ pub(super) fn is_redundant(
 }
 
 /// Whether a new result has a block like ours, in a context where the model has reason to believe one.
-pub(super) fn is_impersonated(input: &Input<'_>, plan: &WorkingPlan) -> bool {
+pub(super) fn is_impersonated(input: &Input<'_>, plan: &WorkingPlan, offers_tool: bool) -> bool {
     // A client without tools sends its results as the user's messages.
     let is_result =
         |entry: &&Entry<'_>| entry.role == Role::Result || (entry.role == Role::User && !input.has_tools());
     may_end_request(input)
-        && (plan.is_tool_offered() || plan.state().revision.is_some())
+        && (offers_tool || plan.state().revision.is_some())
         && !input.is_from_plantail
         && input.request().since_last_reply().filter(is_result).any(|entry| has_our_tag(&entry.text()))
 }
 
 /// `text` as it ends a request.
-pub(super) fn of(input: &Input<'_>, plan: &WorkingPlan, text: String) -> Recitation {
+pub(super) fn of(input: &Input<'_>, plan: &WorkingPlan, text: &str) -> Recitation {
     // Most turns recite what the last one did, and sharing the text saves memory on every later request.
-    let text = match input.start.parent().and_then(|parent| parent.recitation.as_ref()) {
-        Some(last) if *last.text == text => last.text.clone(),
+    let text = match input.start.parent().and_then(|parent| parent.inserted.recitation.as_ref()) {
+        Some(last) if *last.text == *text => last.text.clone(),
         _ => text.into(),
     };
     let (request, own_message) = (input.request(), input.options.own_message);
-    let follows_results = plan.state().recites_after_results
+    let follows_results = plan.state().upstream.recites_after_results
         && input.request().distrusts_results
         && !own_message
         && request.tail().is_some_and(|at| request.entries[at].role == Role::Result)
-        && !input.start.parent().is_some_and(|parent| parent.awaits_server);
+        && !input.start.parent().is_some_and(|parent| parent.awaited.by_server);
     Recitation { text, own_message, follows_results }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Proposal, Start};
+use super::{Commit, PlanChange, Start};
 use crate::{
     plan::{AgentId, Concern, DroppedWork, Party, Plan},
     session::{Author, Bulletin, Id, News, Revision, Standing},
@@ -105,23 +105,25 @@ impl Revisions {
     }
 
     /// What would make the branch's plan the session's.
-    pub fn proposal(&self) -> Proposal {
+    pub fn proposal(&self) -> Commit {
+        let revisions = if self.is_superseded { Vec::new() } else { self.unsaved.clone() };
+        Commit { revisions, change: Some(self.change()), ..Commit::default() }
+    }
+
+    fn change(&self) -> PlanChange {
         let from = Standing { revision: self.current.as_ref().map(|it| it.id), bulletin: self.bulletin };
-        if self.is_superseded {
-            return Proposal { revisions: Vec::new(), from, to: from };
-        }
         let announced = self.unsaved.last().filter(|last| last.bulletin.is_some());
         let to = Standing {
             revision: self.own().map(|own| own.id),
             bulletin: announced.map(|last| last.id).or(self.bulletin),
         };
-        Proposal { revisions: self.unsaved.clone(), from, to }
+        PlanChange { from, to: if self.is_superseded { from } else { to } }
     }
 
     /// The proposal has been stored, or will be in the same transaction as the turn.
     pub fn note_saved(&mut self) {
         if !self.is_superseded {
-            self.bulletin = self.proposal().to.bulletin;
+            self.bulletin = self.change().to.bulletin;
             self.current.clone_from(&self.own);
             self.unsaved.clear();
         }

@@ -46,7 +46,7 @@ pub(super) fn window_after(
     counted: u64,
 ) -> Option<Window> {
     if !input.request().may_be_cut_silently || counted == 0 {
-        return state.window;
+        return state.upstream.window;
     }
     let added = if is_first_round { added_texts(input) } else { Vec::new() };
     let bytes = (bytes as u64).saturating_sub(opaque_bytes(input));
@@ -55,7 +55,7 @@ pub(super) fn window_after(
 
 fn learnt(input: &Input<'_>, state: &State) -> Window {
     let model = input.model();
-    state.window.filter(|window| window.model == model).unwrap_or(Window::of(model))
+    state.upstream.window.filter(|window| window.model == model).unwrap_or(Window::of(model))
 }
 
 /// The text that must have raised the count. When the user speaks between an agent's calls, none must: templates then

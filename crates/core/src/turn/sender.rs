@@ -19,10 +19,9 @@ pub(super) struct Sender<'r> {
 }
 
 impl<'r> Sender<'r> {
-    pub fn new(input: &Input<'r>, plan: &mut WorkingPlan, transcript: &mut Transcript) -> Self {
-        plan.note_request(input.request());
+    pub fn new(input: &Input<'r>, plan: &WorkingPlan, transcript: &mut Transcript) -> Self {
         let earlier = Earlier::find(input);
-        let ladder = Ladder::new(input, plan.inherited().footing);
+        let ladder = Ladder::new(input, plan.state().upstream.footing);
         let context = Context::first(input, &earlier, plan, ladder.rung);
         let mut sender = Self { earlier, ladder, context, setup: Setup::default(), refused: Vec::new() };
         sender.fit_window(input, plan, transcript);
@@ -32,12 +31,7 @@ impl<'r> Sender<'r> {
 
     /// Goes down to the first rung whose request fits a window that the upstream would enforce silently. Says whether
     /// the context has changed.
-    pub fn fit_window(
-        &mut self,
-        input: &Input<'r>,
-        plan: &mut WorkingPlan,
-        transcript: &mut Transcript,
-    ) -> bool {
+    pub fn fit_window(&mut self, input: &Input<'r>, plan: &WorkingPlan, transcript: &mut Transcript) -> bool {
         let Some(room) = Room::of(input, plan.state()) else { return false };
         if !self.ladder.rung.recites() || room.takes(self.body(input, transcript).remaining()) {
             return false;
@@ -49,7 +43,6 @@ impl<'r> Sender<'r> {
         }
         let current = self.ladder.rung;
         for rung in [Rung::Shed, Rung::NoTool, Rung::Own].into_iter().filter(|rung| *rung >= current) {
-            plan.note_listings_shed(!transcript.is_empty());
             let context = Context::afresh(input, &self.earlier, plan, rung);
             let bytes = body(input, &context, rung, transcript, true).remaining();
             if is_cut_anyway || rung == Rung::Own || room.takes(bytes) {
@@ -62,10 +55,16 @@ impl<'r> Sender<'r> {
         true
     }
 
-    /// Makes the turn's first context again, with its recitation inside the last result.
-    pub fn recite_inside_result(&mut self, input: &Input<'r>, plan: &mut WorkingPlan) {
-        plan.note_listings_shed(false);
-        self.context = Context::new(input, &self.earlier, plan, self.ladder.rung, self.context.shed);
+    /// Makes the turn's first context again, with a whole recitation inside the last result.
+    pub fn recite_inside_result(&mut self, input: &Input<'r>, plan: &WorkingPlan) {
+        self.context = Context::new(
+            input,
+            &self.earlier,
+            plan,
+            self.ladder.rung,
+            self.context.shed,
+            self.context.is_afresh,
+        );
     }
 
     /// The request for the round after those of `transcript`.
@@ -78,7 +77,7 @@ impl<'r> Sender<'r> {
         &mut self,
         cause: Cause,
         input: &Input<'r>,
-        plan: &mut WorkingPlan,
+        plan: &WorkingPlan,
         transcript: &mut Transcript,
     ) -> bool {
         let mut rungs = self.ladder.below(cause).peekable();
@@ -87,7 +86,6 @@ impl<'r> Sender<'r> {
         }
         self.refused.push(blake3::hash(&self.body(input, transcript).joined()));
         for rung in rungs {
-            plan.note_listings_shed(!transcript.is_empty());
             let context = Context::afresh(input, &self.earlier, plan, rung);
             let request = body(input, &context, rung, transcript, true).joined();
             if !self.refused.contains(&blake3::hash(&request)) {
@@ -101,9 +99,8 @@ impl<'r> Sender<'r> {
     }
 
     /// Takes our tool away from a model that does nothing but call it.
-    pub fn withdraw_tool(&mut self, input: &Input<'r>, plan: &mut WorkingPlan, transcript: &mut Transcript) {
+    pub fn withdraw_tool(&mut self, input: &Input<'r>, plan: &WorkingPlan, transcript: &mut Transcript) {
         let rung = self.ladder.rung.max(Rung::NoTool);
-        plan.note_listings_shed(true);
         self.context = Context::afresh(input, &self.earlier, plan, rung);
         self.ladder.step_to(rung, None);
         transcript.abandon();

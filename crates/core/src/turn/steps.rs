@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 
 use crate::{
-    session::{Mark, News, Revision, Rung, Standing, TurnRecord},
+    session::{Marked, News, Revision, Rung, Standing, SummaryRecord, TurnRecord},
     wire::{Pieces, Reply, Setup},
 };
 
@@ -34,9 +34,9 @@ pub enum Event {
     /// The round failed in a way that no other attempt would mend.
     Aborted,
     ClientLeft,
-    /// The proposal was not stored, because others have changed the session.
+    /// The commit was not stored, because others have changed the session.
     Overtaken(Box<News>),
-    /// The proposal cannot be stored, for this reason, but the turn is to go on.
+    /// The write cannot be stored, for this reason, but the turn is to go on.
     NotSaved(&'static str),
 }
 
@@ -45,26 +45,37 @@ pub enum Event {
 pub enum Action {
     /// Play a round, and report how it went.
     Send(Round),
-    /// Store this, and report `Ready`. Failing that, report `Overtaken`, `NotSaved` or `Aborted`.
-    Save(Proposal),
+    /// Store this write, and report `Ready`. Failing that, report `Overtaken`, `NotSaved` or `Aborted`.
+    Save(Box<Commit>),
     /// Add this checklist to the client's reply, and report `Ready`.
     ShowPlan(String),
-    /// Commit this, and only then finish the client's reply. The turn is over, unless the commit's proposal is
-    /// `Overtaken`: then the turn ends again.
-    End(Box<Outcome>),
+    /// There are no more rounds. Store this with the turn's charge, and report `Ready`, `Overtaken` or `Aborted`.
+    Commit(Box<Commit>),
+    /// Finish the client's reply. This comes once, and last.
+    End(Conclusion),
 }
 
-/// A change of the session's plan, which holds only if that still stands at `from`.
-#[derive(Debug)]
-pub struct Proposal {
+/// What one transaction adds to a session.
+#[derive(Debug, Default)]
+pub struct Commit {
     pub revisions: Vec<Arc<Revision>>,
+    /// Without one, only this turn's branch has the revisions.
+    pub change: Option<PlanChange>,
+    /// A side request leaves no turn, and neither does one that the upstream never answered.
+    pub turn: Option<Marked<TurnRecord>>,
+    pub summary: Option<Marked<SummaryRecord>>,
+}
+
+/// A move of the session's plan. Nothing of its commit is stored unless the plan still stands at `from`.
+#[derive(Clone, Copy, Debug)]
+pub struct PlanChange {
     pub from: Standing,
     pub to: Standing,
 }
 
-impl Proposal {
-    pub fn changes_anything(&self) -> bool {
-        self.from != self.to
+impl Commit {
+    pub fn moves_plan(&self) -> bool {
+        self.change.is_some_and(|change| change.from != change.to)
     }
 }
 
@@ -88,26 +99,6 @@ pub enum Attempt {
     StepDown(Rung),
 }
 
-#[derive(Debug)]
-pub struct Outcome {
-    pub conclusion: Conclusion,
-    pub to_store: ToStore,
-    pub added: Added,
-    pub recited: bool,
-    /// Where the last round stood, and the rungs that the turn went down to.
-    pub rung: Rung,
-    pub steps_down: Vec<Rung>,
-    /// The model refused a request whose only tool was ours, and answered it without.
-    pub takes_no_tools: bool,
-}
-
-/// What we added to a turn's prompts: each recitation once, and the tool's definition in each round.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Added {
-    pub recited_tokens: u64,
-    pub tool_tokens: u64,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Conclusion {
     /// The client's reply is whole.
@@ -116,27 +107,4 @@ pub enum Conclusion {
     RoundLimit(usize),
     /// The failure that was last reported stands.
     Failed,
-}
-
-#[derive(Debug)]
-pub enum ToStore {
-    Nothing,
-    /// A side request leaves no record, unless its reply is a summary.
-    Side {
-        summary: Option<Marked>,
-    },
-    Turn {
-        turn: Marked,
-        proposal: Option<Box<Proposal>>,
-        /// Revisions that only this branch has.
-        revisions_aside: Vec<Arc<Revision>>,
-        summary: Option<Marked>,
-    },
-}
-
-/// A record, and the marks that are to lead to it.
-#[derive(Debug)]
-pub struct Marked {
-    pub record: Arc<TurnRecord>,
-    pub marks: Vec<Mark>,
 }

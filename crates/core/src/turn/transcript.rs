@@ -108,7 +108,7 @@ impl Transcript {
         let parts = self.replies.iter().chain([reply]).flat_map(|reply| &reply.parts);
         let in_this_turn = parts.map(|part| Cow::from(&part.call_id));
         let clients = input.request().replies().flat_map(|(_, reply)| reply.calls());
-        let earlier = input.start.branch.iter().filter_map(|turn| turn.hidden.as_ref());
+        let earlier = input.start.branch.iter().filter_map(|turn| turn.inserted.hidden.as_ref());
         let answered = earlier.flat_map(Hidden::results).map(|result| Cow::from(&result.call_id));
         for id in in_this_turn.chain(clients.map(|call| call.call_id.text())).chain(answered) {
             if let Some(count) = uses.get_mut(&*id) {

@@ -35,7 +35,7 @@ pub use self::{
     framing::{Decoder, Encoder, Event, Framing},
     hidden::{Hidden, HiddenRound, LastRound, ToolResult},
     json::{Document, Edits, Json, Object, Pieces},
-    reply::{Finish, Kind, Part, Reply},
+    reply::{Finish, Kind, Part, Reply, is_reasoning},
     request::{BadRequest, Link, Request, Tool},
     rewrite::{Recitation, Rewrite},
     spent::Spent,

@@ -105,7 +105,7 @@ impl Reply {
     }
 }
 
-pub(super) fn is_reasoning(part: &str) -> bool {
+pub fn is_reasoning(part: &str) -> bool {
     Document::parse(part.to_owned()).is_ok_and(|part| is_reasoning_part(part.root()))
 }
 

@@ -159,6 +159,10 @@ impl<'d> Request<'d> {
             .fold(Object::default(), |all, (key, limit)| all.with(key, limit.raw()))
     }
 
+    pub fn has_no_tools(&self) -> bool {
+        self.tools.is_empty() && !self.inherits_tools
+    }
+
     /// Whether it is an agent's, and not a program's way of getting one answer in a set form.
     pub fn works_with_tools(&self) -> bool {
         let choice = self.root.get("tool_choice");

@@ -13,12 +13,13 @@ use futures_util::FutureExt;
 use serde_json::Value;
 
 use crate::{
-    recognise::{Claims, Lookup, Recognised, Records, recognise},
+    recognise::{Company, Declared, Lookup, Recognised, Records, recognise},
     session::{
-        Clue, Evidence, Hit, Hits, Id, Mark, Revision, Session, SessionId, Standing, State, TurnRecord,
+        Clue, Evidence, Hit, Hits, Id, Mark, Marked, Naming, Revision, Session, SessionId, Standing, State,
+        SummaryRecord, TurnRecord,
     },
     turn::{
-        Marked, ToStore,
+        Commit,
         tests::kit::{OPTIONS, drive, marker, plain_turn, replied},
     },
     wire::{Api, Document, Part, Request},
@@ -28,10 +29,14 @@ use crate::{
 pub struct Maps {
     sessions: HashMap<SessionId, Session>,
     turns: BTreeMap<(SessionId, Id), Arc<TurnRecord>>,
+    summaries: HashMap<Hit, SummaryRecord>,
     revisions: HashMap<Id, Arc<Revision>>,
     marks: HashMap<Mark, BTreeMap<SessionId, Id>>,
     clock: AtomicU64,
 }
+
+/// What a request shows outside its body.
+pub type Shown = (Option<Naming>, Declared);
 
 /// How a request was recognised.
 #[derive(Debug)]
@@ -45,18 +50,26 @@ pub struct Verdict {
 
 impl Maps {
     /// Recognises `request`, plays a turn in which the model replies with `parts`, and stores it.
-    pub fn turn(&mut self, claims: Claims, request: Value, parts: impl Into<Vec<Part>>) -> Verdict {
+    pub fn turn(
+        &mut self,
+        (naming, declared): Shown,
+        request: Value,
+        parts: impl Into<Vec<Part>>,
+    ) -> Verdict {
         let document = Document::parse(request.to_string()).unwrap();
         let request = Request::read(Api::Chat, &document).unwrap();
         let marker = marker();
         let evidence = Evidence::new(&request, &marker);
         let Recognised { start, destination, .. } =
-            recognise(self, &evidence, claims).now_or_never().unwrap().unwrap();
+            recognise(self, &evidence, naming.as_ref(), declared, Company::Session)
+                .now_or_never()
+                .unwrap()
+                .unwrap();
         let items = start.plan.iter().flat_map(|revision| &revision.plan.items);
         let verdict = Verdict {
             clue: start.clue,
             session: destination.session.clone(),
-            is_side: start.side.is_some(),
+            is_side: start.is_side,
             plan: items.map(|item| item.content.clone()).collect(),
         };
 
@@ -64,21 +77,25 @@ impl Maps {
         let notes = drive(turn, vec![replied(parts)], None);
         self.revisions.extend(notes.revisions.into_iter().map(|revision| (revision.id, revision)));
         let mut session = destination.session;
-        let records = match notes.outcome.to_store {
-            ToStore::Nothing => [None, None],
-            ToStore::Side { summary } => [None, summary],
-            ToStore::Turn { turn, summary, .. } => {
-                session.head = Some(turn.record.id);
-                let State { revision, bulletin, .. } = turn.record.state;
-                session.standing = Standing { revision, bulletin };
-                [Some(turn), summary]
-            }
-        };
-        for Marked { record, marks } in records.into_iter().flatten() {
-            for mark in marks {
-                self.marks.entry(mark).or_default().insert(session.id, record.id);
-            }
+        let Commit { turn, summary, .. } = notes.outcome.commit;
+        if let Some(turn) = &turn {
+            session.head = Some(turn.record.id);
+            let State { revision, bulletin, .. } = turn.record.state;
+            session.standing = Standing { revision, bulletin };
+        }
+        let mut leads = Vec::new();
+        if let Some(Marked { record, marks }) = turn {
+            leads.push((record.id, marks));
             self.turns.insert((session.id, record.id), record);
+        }
+        if let Some(Marked { record, marks }) = summary {
+            leads.push((record.id, marks));
+            self.summaries.insert(Hit { session: session.id, turn: record.id }, Arc::unwrap_or_clone(record));
+        }
+        for (id, marks) in leads {
+            for mark in marks {
+                self.marks.entry(mark).or_default().insert(session.id, id);
+            }
         }
         self.sessions.insert(session.id, session);
         verdict
@@ -122,8 +139,11 @@ impl Records for Maps {
 
     fn turns_after(&self, session: SessionId, turn: Id) -> impl Lookup<Vec<(Id, Option<Id>)>> {
         let later = self.turns.iter().filter(|((of, id), _)| *of == session && *id > turn);
-        let turns = later.map(|(_, record)| record).filter(|record| record.summary.is_none());
-        ready(Ok(turns.map(|record| (record.id, record.parent)).collect()))
+        ready(Ok(later.map(|(_, record)| (record.id, record.parent)).collect()))
+    }
+
+    fn summary(&self, hit: Hit) -> impl Lookup<Option<SummaryRecord>> {
+        ready(Ok(self.summaries.get(&hit).cloned()))
     }
 
     fn revision(&self, _: SessionId, id: Option<Id>) -> impl Lookup<Option<Arc<Revision>>> {

@@ -4,10 +4,11 @@ mod maps;
 
 use serde_json::{Value, json};
 
+use self::maps::Shown;
 use self::maps::{Maps, Verdict};
-use super::Claims;
+use super::Declared;
 use crate::{
-    session::{Clue, Naming, Side},
+    session::{Clue, Naming, Side, Summariser},
     turn::tests::kit::{call, text, user, with_tools, work, worked, write},
 };
 
@@ -18,16 +19,16 @@ const LONG_TEXT: &str =
 const SUMMARY: &str =
     "The user wants the parser fixed before Friday.\nTwo of its tests still fail on empty input.";
 
-fn unnamed() -> Claims {
-    Claims::default()
+fn unnamed() -> Shown {
+    (None, Declared { side: None, summariser: Summariser::Unlikely, is_count: false })
 }
 
-fn named(name: &str) -> Claims {
-    Claims { naming: Some(Naming { name: name.into(), ..Naming::default() }), ..unnamed() }
+fn named(name: &str) -> Shown {
+    (Some(Naming { name: name.into(), ..Naming::default() }), unnamed().1)
 }
 
-fn summariser() -> Claims {
-    Claims { side: Some(Side { summarises: true }), ..unnamed() }
+fn summariser() -> Shown {
+    (None, Declared { side: Some(Side { summarises: true }), summariser: Summariser::Known, is_count: false })
 }
 
 /// The request after a task and a call for each of `ids`.
@@ -38,12 +39,12 @@ fn after(task: &str, ids: &[&str]) -> Value {
 
 impl Maps {
     /// A first turn in which the model plans `item`, and makes the call `id`.
-    fn begin(&mut self, claims: Claims, task: &str, item: &str, id: &str) -> Verdict {
-        self.turn(claims, after(task, &[]), [write(&[item]), work(id)])
+    fn begin(&mut self, shown: Shown, task: &str, item: &str, id: &str) -> Verdict {
+        self.turn(shown, after(task, &[]), [write(&[item]), work(id)])
     }
 
-    fn ask(&mut self, claims: Claims, request: Value) -> Verdict {
-        self.turn(claims, request, [text("Done")])
+    fn ask(&mut self, shown: Shown, request: Value) -> Verdict {
+        self.turn(shown, request, [text("Done")])
     }
 }
 
@@ -144,7 +145,10 @@ fn a_request_without_tools_that_quotes_a_reply_is_a_side_request() {
     let aside = maps.ask(unnamed(), json!({"messages": quoting}));
     assert_starts_afresh(&aside, &first, Clue::New);
     assert!(aside.is_side);
-    let side = maps.ask(Claims { asks_for_summary: true, ..unnamed() }, json!({"messages": quoting}));
+    let side = maps.ask(
+        (None, Declared { summariser: Summariser::Likely, ..unnamed().1 }),
+        json!({"messages": quoting}),
+    );
     assert_continues(&side, &first, Clue::Quote, "Parse");
     assert!(side.is_side);
     assert_starts_afresh(&maps.ask(unnamed(), with_tools(&quoting)), &first, Clue::New);

@@ -1,11 +1,8 @@
 //! The user's messages that are to be asked about: the newest, and earlier ones that got no answer.
 
-use std::borrow::Cow;
-
 use crate::{
     session::Mark,
     turn::{Input, Order},
-    wire::{Entry, Kind, Role},
 };
 
 /// So many earlier messages are asked about in one turn.
@@ -26,7 +23,7 @@ impl<'r> Message<'r> {
         let is_newest = |mark| newest.as_ref().is_some_and(|order| order.mark == mark);
         let recent = &unheard[unheard.len().saturating_sub(MAX_LATE)..];
         let late = recent.iter().filter(|(mark, _)| !is_newest(*mark)).filter_map(|&(mark, failures)| {
-            Some(Self { order: find(input, mark)?, failures, is_late: true })
+            Some(Self { order: Order::find(input, mark)?, failures, is_late: true })
         });
         let mut due: Vec<_> = late.collect();
         due.extend(newest.map(|order| Self { order, failures: 0, is_late: false }));
@@ -37,18 +34,4 @@ impl<'r> Message<'r> {
     pub fn for_later(&self) -> Option<(Mark, u32)> {
         (self.failures < MAX_TRIES).then_some((self.order.mark, self.failures))
     }
-}
-
-fn find<'r>(input: &Input<'r>, mark: Mark) -> Option<Order<'r>> {
-    let messages = input.request().entries.iter().rev().filter(|entry| entry.role == Role::User);
-    let mut texts = messages.flat_map(|message| [without_reminders(message), message.text()]);
-    let text = texts.find(|text| input.evidence.marker.mark("order", [text.as_bytes()]) == mark)?;
-    Some(Order { text, mark })
-}
-
-/// As [`Order::of`] reads a message.
-fn without_reminders<'r>(message: &Entry<'r>) -> Cow<'r, str> {
-    let is_wrapped = |text: &str| text.is_empty() || (text.starts_with('<') && text.ends_with('>'));
-    let texts = message.of_kind(Kind::Text).map(|block| block.text.text());
-    texts.filter(|text| !is_wrapped(text.trim())).collect::<Vec<_>>().join("\n").into()
 }

@@ -60,7 +60,7 @@ impl<'r> Inquiry<'r> {
     pub fn new(input: Input<'r>) -> Self {
         let plan = WorkingPlan::open(&input);
         let mut memory = plan.state().keeper.clone();
-        memory.has_yielded |= input.start.parent().is_some_and(|parent| parent.mirrored.is_some());
+        memory.has_yielded |= input.start.parent().is_some_and(|parent| parent.awaited.mirrored.is_some());
         if memory.model != input.model() {
             let KeeperMemory { has_yielded, is_in_doubt, unheard, .. } = memory;
             memory = KeeperMemory {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::kit::*;
 use crate::{
     session::Rung,
-    turn::{Attempt, Conclusion, Event, ToStore},
+    turn::{Attempt, Commit, Conclusion, Event},
     wire::Reply,
 };
 
@@ -14,7 +14,7 @@ fn a_first_round_that_fails_is_the_clients_to_retry_and_leaves_nothing() {
     for failure in [refused(429, "slow down"), refused(401, "no"), Event::Unanswered, Event::Aborted] {
         let notes = Chat::planned(&["Parse"]).turn([failure]);
         assert_eq!(notes.outcome.conclusion, Conclusion::Failed);
-        assert!(matches!(notes.outcome.to_store, ToStore::Nothing));
+        assert!(matches!(notes.outcome.commit, Commit { turn: None, summary: None, change: None, .. }));
     }
 }
 
@@ -51,9 +51,9 @@ fn a_call_in_a_round_that_broke_off_is_not_run() {
 #[test]
 fn a_client_that_leaves_unanswered_leaves_a_record_only_if_its_context_was_changed() {
     let unchanged = Chat::new().turn([Event::ClientLeft]);
-    assert!(matches!(unchanged.outcome.to_store, ToStore::Nothing));
+    assert!(matches!(unchanged.outcome.commit, Commit { turn: None, summary: None, change: None, .. }));
     let recited = Chat::planned(&["Parse"]).turn([Event::ClientLeft]);
-    assert!(recited.record().recitation.is_some());
+    assert!(recited.record().inserted.recitation.is_some());
 }
 
 #[test]

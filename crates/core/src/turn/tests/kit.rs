@@ -6,10 +6,9 @@ use serde_json::{Value, json};
 
 use crate::{
     plan::{Guard, Rules, tool},
-    session::{Clue, Evidence, Id, Marker, News, Revision, TurnRecord},
-    turn::{
-        Action, Attempt, Event, History, Input, Keeper, Native, Options, Outcome, Start, ToStore, Turn, When,
-    },
+    recognise::Start,
+    session::{Billing, Clue, Evidence, Id, Marker, News, Revision, Rung, TurnRecord},
+    turn::{Action, Attempt, Commit, Conclusion, Event, History, Input, Keeper, Native, Options, Turn, When},
     wire::{Api, Document, Kind, Part, Purpose, Reply, Request, json::quote},
 };
 
@@ -92,6 +91,13 @@ pub struct Notes {
     pub outcome: Outcome,
 }
 
+pub struct Outcome {
+    pub conclusion: Conclusion,
+    pub commit: Commit,
+    pub added: Billing,
+    pub steps_down: Vec<Rung>,
+}
+
 /// An ordinary turn, of a client that has no plan tool of its own.
 pub fn plain_turn<'r>(
     document: &'r Document,
@@ -119,7 +125,8 @@ pub fn drive(mut turn: Turn<'_>, rounds: Vec<Event>, mut news: Option<News>) -> 
     let (mut actions, mut attempts, mut requests, mut revisions) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let mut event = Event::Ready;
-    let outcome = loop {
+    let mut commit = Commit::default();
+    let conclusion = loop {
         let (name, next) = match turn.handle(event) {
             Action::Send(round) => {
                 attempts.push(round.attempt);
@@ -134,19 +141,19 @@ pub fn drive(mut turn: Turn<'_>, rounds: Vec<Event>, mut news: Option<News>) -> 
                 }
             },
             Action::ShowPlan(_) => ("show", Event::Ready),
-            Action::End(outcome) => match news.take() {
-                Some(news) => ("overtaken", Event::Overtaken(news.into())),
-                None => break *outcome,
-            },
+            Action::Commit(_) if let Some(news) = news.take() => ("overtaken", Event::Overtaken(news.into())),
+            Action::Commit(last) => {
+                (commit, event) = (*last, Event::Ready);
+                continue;
+            }
+            Action::End(conclusion) => break conclusion,
         };
         actions.push(name);
         event = next;
     };
     assert!(rounds.next().is_none(), "the turn ended early");
-    if let ToStore::Turn { proposal, revisions_aside, .. } = &outcome.to_store {
-        let proposed = proposal.iter().flat_map(|proposal| &proposal.revisions);
-        revisions.extend(proposed.chain(revisions_aside).cloned());
-    }
+    revisions.extend(commit.revisions.clone());
+    let outcome = Outcome { conclusion, commit, added: turn.added(), steps_down: turn.rungs().1.to_vec() };
     Notes { actions, attempts, requests, revisions, outcome }
 }
 
@@ -188,7 +195,7 @@ impl Chat {
         start.news.current = self.plan.clone();
         let turn = plain_turn(&document, &evidence, self.options, start);
         let notes = drive(turn, rounds.into(), self.news.take());
-        if let ToStore::Turn { turn, .. } = &notes.outcome.to_store {
+        if let Some(turn) = &notes.outcome.commit.turn {
             self.branch.insert(0, turn.record.clone());
             self.plan = notes.revisions.last().cloned().or(self.plan.take());
         }
@@ -211,7 +218,6 @@ impl Notes {
     }
 
     pub fn record(&self) -> &TurnRecord {
-        let ToStore::Turn { turn, .. } = &self.outcome.to_store else { panic!("the turn left no record") };
-        &turn.record
+        &self.outcome.commit.turn.as_ref().expect("the turn left no record").record
     }
 }

@@ -15,7 +15,7 @@ fn a_reply_without_our_call_ends_the_turn() {
     assert_eq!(notes.actions, ["send"]);
     assert!(notes.has_our_tool(0));
     assert_eq!(notes.outcome.conclusion, Conclusion::Complete);
-    assert!(notes.record().hidden.is_none());
+    assert!(notes.record().inserted.hidden.is_none());
 }
 
 /// What our tool costs in one round.

@@ -16,10 +16,6 @@ use crate::plan::tokens;
 pub struct Hidden {
     pub rounds: Vec<HiddenRound>,
     pub last: LastRound,
-    /// The reply's reasoning was signed for a context that no later request has. Only format 1's first release
-    /// sets this.
-    #[serde(default)]
-    pub unsigned: bool,
 }
 
 /// A round that ended in our tool alone, or that the stop guard answered.
@@ -252,7 +248,7 @@ impl Hidden {
     ) -> Option<Restored> {
         let mut copy = ClientCopy::new(reply, dialect.facts());
         let mixed = answered && self.last.is_mixed_with(&copy);
-        if self.rounds.is_empty() && !mixed && !self.unsigned && !self.last.was_emptied {
+        if self.rounds.is_empty() && !mixed && !self.last.was_emptied {
             return None;
         }
         // A client that drops reasoning gets it back only where it belongs to a call of ours.
@@ -275,10 +271,7 @@ impl Hidden {
                 Kind::OurCall => {}
                 Kind::Opaque | Kind::Reference => {
                     let was_kept = copy.remove(slot).is_some();
-                    if (was_kept || with_reasoning)
-                        && !slot.raw.is_empty()
-                        && !(self.unsigned && is_reasoning(&slot.raw))
-                    {
+                    if (was_kept || with_reasoning) && !slot.raw.is_empty() {
                         parts.push((slot.kind, slot.raw.clone()));
                     }
                 }

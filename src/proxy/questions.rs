@@ -18,13 +18,13 @@ use crate::{
 /// An answer is a few lines of JSON, but may come with reasoning.
 const MAX_ANSWER: ByteSize = ByteSize::mib(1);
 
-pub(super) struct Asides<'r> {
+pub(super) struct Questions<'r> {
     pub exchange: &'r Exchange,
     pub route: &'r Route,
     pub traceparent: Option<HeaderValue>,
 }
 
-impl Asides<'_> {
+impl Questions<'_> {
     /// Gives the turn that follows the keeper's questions, and what they cost.
     pub async fn before_turn<'r>(&self, input: Input<'r>, client: &mut Downstream) -> (Turn<'r>, Billing) {
         let deadline = Instant::now() + self.exchange.settings.config.limits.keeper_time;

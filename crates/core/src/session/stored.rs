@@ -1,0 +1,115 @@
+//! Reads stored records. This is the only place that knows the forms that they had before format 4.
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::{Author, Footprint, Revision, SummaryRecord, TurnRecord};
+use crate::{plan::tokens, wire::Hidden};
+
+/// Where each member of a flat turn or summary has gone, as JSON pointers.
+const MOVES: [(&str, &[&str]); 8] = [
+    ("/course", &["/api", "/recognised_by", "/offered_tool", "/rung", "/steps_down", "/footprint"]),
+    ("/request", &["/outline", "/replies_held", "/users_opening", "/client", "/user_line"]),
+    ("/lineage", &["/reach", "/further", "/recitations_from"]),
+    ("/inserted", &["/recitation", "/hidden", "/ends_with_checklist"]),
+    ("/awaited", &["/mirrored", "/continuation"]),
+    ("/state/told", &["/state/whole_listing", "/state/ids_given_in"]),
+    ("/state/tools", &["/state/wording", "/state/had_tools", "/state/used_tool"]),
+    (
+        "/state/told/knowledge",
+        &["/state/known", "/state/unseen", "/state/edit_untold", "/state/edited", "/state/removed"],
+    ),
+];
+const RENAMES: [(&str, &str); 9] = [
+    ("/summary", "/lines"),
+    ("/awaits_program", "/awaited/by_program"),
+    ("/awaited/continuation/shown_previous_id", "/awaited/continuation/client_previous_id"),
+    ("/state/edit", "/state/bulletin"),
+    ("/state/shown", "/state/told/listed"),
+    ("/state/turns_since_shown", "/state/told/turns_since_listed"),
+    ("/state/told_in_result", "/state/told/in_result"),
+    ("/state/footing", "/state/upstream/footing"),
+    ("/state/keeper/failures", "/course/keeper_failures"),
+];
+
+pub trait Stored: DeserializeOwned {
+    fn parse(json: &str) -> serde_json::Result<Self>;
+}
+
+impl Stored for TurnRecord {
+    fn parse(json: &str) -> serde_json::Result<Self> {
+        serde_json::from_str(json).or_else(|_| {
+            let mut turn: Self = serde_json::from_value(regrouped(json)?)?;
+            if turn.course.footprint.is_none() {
+                let recitation = turn.inserted.recitation.as_ref();
+                turn.inserted.tokens = Footprint {
+                    tool: 0,
+                    recitations: recitation.map_or(0, |recitation| tokens::count(&recitation.text)),
+                    writes: turn.inserted.hidden.as_ref().map_or(0, Hidden::tokens),
+                };
+            }
+            Ok(turn)
+        })
+    }
+}
+
+impl Stored for SummaryRecord {
+    fn parse(json: &str) -> serde_json::Result<Self> {
+        serde_json::from_str(json).or_else(|_| serde_json::from_value(regrouped(json)?))
+    }
+}
+
+impl Stored for Revision {
+    /// Format 1 did not mark a person's items. In an edit of its, they are those that the edit wrote.
+    fn parse(json: &str) -> serde_json::Result<Self> {
+        let mut revision: Self = serde_json::from_str(json)?;
+        if revision.author == Author::Person && revision.bulletin.is_none() {
+            let (added, reworded) = (&revision.changes.added, &revision.changes.reworded);
+            for item in &mut revision.plan.items {
+                item.provenance.by_person = added.contains(&item.content) || reworded.contains(&item.content);
+            }
+        }
+        Ok(revision)
+    }
+}
+
+fn regrouped(json: &str) -> serde_json::Result<Value> {
+    let mut record = Value::Object(serde_json::from_str(json)?);
+    let tokens = record.pointer_mut("/inserted").map_or(json!({}), Value::take);
+    record["inserted"] = json!({"tokens": tokens});
+    for (group, members) in MOVES {
+        for member in members {
+            let name = member.rsplit('/').next().unwrap_or_default();
+            copy(&mut record, member, &format!("{group}/{name}"));
+        }
+    }
+    RENAMES.iter().for_each(|(from, to)| copy(&mut record, from, to));
+
+    // Format 1 gave up our tool for good where it was refused.
+    if record["state"]["tool_refused"] == true {
+        record["state"]["tools"]["wording"] = Value::Null;
+        let footing = &mut record["state"]["upstream"]["footing"];
+        if footing["turns_left"].as_u64().unwrap_or(0) == 0 {
+            *footing = json!({"rung": "no_tool", "turns_left": u32::MAX, "shed": footing["shed"]});
+        }
+    }
+    // It also marked a reply whose reasoning was signed for a context that no later request has.
+    if let Some(hidden) = record.pointer_mut("/inserted/hidden").filter(|hidden| hidden["unsigned"] == true) {
+        hidden["last"]["was_emptied"] = true.into();
+        hidden["last"]["parts"]
+            .as_array_mut()
+            .into_iter()
+            .for_each(|parts| parts.retain(|part| !is_reasoning(part)));
+    }
+    Ok(record)
+}
+
+fn copy(record: &mut Value, from: &str, to: &str) {
+    if let Some(value) = record.pointer(from).cloned() {
+        *to.split('/').skip(1).fold(record, |object, key| &mut object[key]) = value;
+    }
+}
+
+fn is_reasoning(part: &Value) -> bool {
+    part["raw"].as_str().is_some_and(crate::wire::is_reasoning)
+}
