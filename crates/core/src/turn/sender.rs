@@ -57,14 +57,7 @@ impl<'r> Sender<'r> {
 
     /// Makes the turn's first context again, with a whole recitation inside the last result.
     pub fn recite_inside_result(&mut self, input: &Input<'r>, plan: &WorkingPlan) {
-        self.context = Context::new(
-            input,
-            &self.earlier,
-            plan,
-            self.ladder.rung,
-            self.context.shed,
-            self.context.is_afresh,
-        );
+        self.context = Context::new(input, &self.earlier, plan, self.ladder.rung, self.context.shed, true);
     }
 
     /// The request for the round after those of `transcript`.
