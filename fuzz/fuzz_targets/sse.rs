@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use plantail_core::wire::{Event, Framing};
+use plantail_core::wire::{StreamEvent, Framing};
 
 libfuzzer_sys::fuzz_target!(|stream: &[u8]| {
     for framing in [Framing::Sse, Framing::Lines, Framing::Array] {
@@ -52,7 +52,7 @@ fn decode(framing: Framing, stream: &[u8], mut chunk_size: impl FnMut() -> usize
     events.iter().map(seen).collect()
 }
 
-fn seen(event: &Event) -> Seen {
+fn seen(event: &StreamEvent) -> Seen {
     let mut raw = Vec::new();
     Framing::Sse.encoder().write(event, &mut raw);
     Seen {

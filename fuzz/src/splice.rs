@@ -1,6 +1,6 @@
 //! Drives a splicer as the proxy does.
 
-use plantail_core::wire::{Api, Document, Ending, Event, Failure, Flow, Kind, Reply, Setup};
+use plantail_core::wire::{Api, Document, Ending, StreamEvent, Failure, Flow, Kind, Reply, Setup};
 
 use crate::is_json;
 
@@ -90,7 +90,7 @@ pub fn splice_anything(api: Api, input: &[u8]) {
     }
 }
 
-pub fn events(api: Api, stream: &[u8]) -> Vec<Event> {
+pub fn events(api: Api, stream: &[u8]) -> Vec<StreamEvent> {
     let mut decoder = api.facts().framing.decoder(usize::MAX);
     decoder.push(stream);
     let mut events: Vec<_> = std::iter::from_fn(|| decoder.next_event().unwrap()).collect();
@@ -98,12 +98,12 @@ pub fn events(api: Api, stream: &[u8]) -> Vec<Event> {
     events
 }
 
-fn framed(api: Api, events: &[Event]) -> Vec<u8> {
+fn framed(api: Api, events: &[StreamEvent]) -> Vec<u8> {
     let mut bytes = Vec::new();
     events.iter().for_each(|event| api.facts().framing.encoder().write(event, &mut bytes));
     bytes
 }
 
-fn raw(api: Api, event: &Event) -> Vec<u8> {
+fn raw(api: Api, event: &StreamEvent) -> Vec<u8> {
     framed(api, std::slice::from_ref(event)).trim_ascii().to_vec()
 }

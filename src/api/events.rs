@@ -12,7 +12,7 @@ use super::{HttpCall, RevisionView, Scope, SessionView, private};
 use crate::{
     session::SessionId,
     store::Change,
-    transport::body::{Body, Writer},
+    transport::body::{Body, BodyWriter},
 };
 
 const HEARTBEAT: Duration = Duration::from_secs(15);
@@ -22,7 +22,7 @@ const MAX_REVISIONS: u64 = 256;
 struct Watcher {
     call: HttpCall,
     scope: Scope,
-    writer: Writer,
+    writer: BodyWriter,
     changes: Receiver<Change>,
     /// The one session that is watched, unless all are.
     only: Option<SessionId>,

@@ -39,8 +39,9 @@ pub use self::{
 };
 use crate::{
     config::{Config, Network, Secret, Tenancy},
+    session::Billing,
     session::Session,
-    store::{self, FoundKey, Key, KeyUsage, Store, StoreError},
+    store::{self, FoundKey, Key, Store, StoreError},
 };
 
 /// How long it is believed that no gateway key exists. Keys themselves are never cached.
@@ -59,7 +60,7 @@ pub struct Caller {
 
 pub enum Access {
     Admin,
-    Key(Key, KeyUsage),
+    Key(Key, Billing),
     /// A key that is for `/metrics` alone.
     Metrics(Key),
     /// Has proved which tenant it is, by a provider's credential or through an auth proxy.

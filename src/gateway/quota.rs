@@ -9,7 +9,7 @@ use dashmap::DashMap;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter, clock::Clock};
 
 use super::{Access, Caller, Code, Problem};
-use crate::store::KeyUsage;
+use crate::store::{DAY, now};
 
 /// By the key's id. Only keys that are in the store get here.
 #[derive(Default)]
@@ -46,7 +46,8 @@ impl Quotas {
         {
             let message =
                 format!("this key has used its {limit} tokens for today; they renew at midnight UTC");
-            return Err(Code::TokenLimit.because(message).retry_after(KeyUsage::seconds_left_today()));
+            let seconds_left_today = (DAY - now() % DAY).div_ceil(1_000_000);
+            return Err(Code::TokenLimit.because(message).retry_after(seconds_left_today));
         }
         Ok(())
     }

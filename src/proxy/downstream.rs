@@ -12,8 +12,8 @@ use tokio::{
 use crate::{
     gateway::Problem,
     session::SessionId,
-    transport::body::{Body, Left, Writer},
-    wire::{Api, Encoder, Event, Failure, Framing, Setup, Splicer},
+    transport::body::{Body, BodyWriter, Left},
+    wire::{Api, Encoder, Failure, Framing, Setup, Splicer, StreamEvent},
 };
 
 /// Well inside any client's idle timer.
@@ -34,11 +34,11 @@ pub(super) struct Stream {
     splicer: Box<dyn Splicer>,
     encoder: Encoder,
     /// What the splicer has just given. Kept only for its allocation.
-    events: Vec<Event>,
+    events: Vec<StreamEvent>,
     unsent: Vec<u8>,
     /// It ends the stream.
-    bare_error: Option<Event>,
-    writer: Writer,
+    bare_error: Option<StreamEvent>,
+    writer: BodyWriter,
     keep_alive: Pin<Box<Sleep>>,
 }
 
@@ -113,7 +113,7 @@ impl Downstream {
 
 impl Stream {
     /// Has the splicer take a step, and frames the events that it gives for the client.
-    pub fn splice<T>(&mut self, step: impl FnOnce(&mut dyn Splicer, &mut Vec<Event>) -> T) -> T {
+    pub fn splice<T>(&mut self, step: impl FnOnce(&mut dyn Splicer, &mut Vec<StreamEvent>) -> T) -> T {
         let result = step(&mut *self.splicer, &mut self.events);
         for event in self.events.drain(..) {
             if event.is_bare() {

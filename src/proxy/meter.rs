@@ -74,15 +74,15 @@ impl Meter {
 
     /// `estimated_output` is beyond what the reply reports.
     fn charge(&mut self, reply: &Reply, request_bytes: usize, estimated_output: u64) {
-        let usage = reply.usage;
+        let (usage, apart) = (reply.usage, reply.usage_apart);
         let estimated_input = if usage.input == 0 { estimate(request_bytes) } else { 0 };
         let sum = |counts: &[u64]| counts.iter().map(|count| MAX_TOKENS.min(*count)).sum();
         self.billing += Billing {
             turns: u64::from(self.billing.turns == 0),
             rounds: 1,
-            prompt_tokens: sum(&[usage.input, usage.apart.input, estimated_input]),
-            cached_tokens: sum(&[usage.cached, usage.apart.cached]),
-            completion_tokens: sum(&[usage.output, usage.apart.output, estimated_output]),
+            prompt_tokens: sum(&[usage.input, apart.input, estimated_input]),
+            cached_tokens: sum(&[usage.cached, apart.cached]),
+            completion_tokens: sum(&[usage.output, apart.output, estimated_output]),
             estimated_tokens: sum(&[estimated_input, estimated_output]),
             ..Billing::default()
         };

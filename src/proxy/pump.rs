@@ -10,9 +10,9 @@ use crate::{
     gateway::{Code, Problem},
     transport::{
         body::{Left, Reservation},
-        upstream::{Reader, broken, check_size},
+        upstream::{ReplyReader, broken, check_size},
     },
-    wire::{Decoder, Event, Flow, Framing},
+    wire::{Decoder, Flow, Framing, StreamEvent},
 };
 
 /// Events that have already arrived go to the client in one write, up to this size.
@@ -22,7 +22,7 @@ const MAX_WRITE_BYTES: usize = 32 * 1024;
 const END_MARKER_TIME: Duration = Duration::from_secs(1);
 
 pub(super) struct Pump<'l> {
-    reader: Reader,
+    reader: ReplyReader,
     decoder: Box<dyn Decoder>,
     has_events: bool,
     /// Nothing can follow what has been read.
@@ -34,7 +34,7 @@ pub(super) struct Pump<'l> {
 }
 
 impl<'l> Pump<'l> {
-    pub fn new(reader: Reader, framing: Framing, limits: &'l Limits, reservation: Reservation) -> Self {
+    pub fn new(reader: ReplyReader, framing: Framing, limits: &'l Limits, reservation: Reservation) -> Self {
         Self {
             decoder: framing.decoder(limits.sse_event.0 as usize),
             reader,
@@ -66,7 +66,7 @@ impl<'l> Pump<'l> {
                 }
                 Err(cause) => {
                     // An upstream may drop the connection as soon as it has said why.
-                    if let Some(error) = self.decoder.last_event().filter(Event::holds_error) {
+                    if let Some(error) = self.decoder.last_event().filter(StreamEvent::holds_error) {
                         self.splice(error, stream)?;
                     }
                     return Ok(Some(cause));
@@ -89,7 +89,7 @@ impl<'l> Pump<'l> {
         self.reader.drain();
     }
 
-    async fn end_marker(&mut self, stream: &mut Stream) -> Option<Event> {
+    async fn end_marker(&mut self, stream: &mut Stream) -> Option<StreamEvent> {
         loop {
             while let Some(event) = self.decoder.next_event().ok()? {
                 if event.is_end_marker() {
@@ -98,7 +98,7 @@ impl<'l> Pump<'l> {
             }
             match self.next_chunk(stream).await.ok()?.ok()? {
                 Some(chunk) => self.decoder.push(&chunk),
-                None => return self.decoder.last_event().filter(Event::is_end_marker),
+                None => return self.decoder.last_event().filter(StreamEvent::is_end_marker),
             }
         }
     }
@@ -127,7 +127,7 @@ impl<'l> Pump<'l> {
         Ok(Flow::More)
     }
 
-    fn splice(&mut self, event: Event, stream: &mut Stream) -> Result<Flow, Problem> {
+    fn splice(&mut self, event: StreamEvent, stream: &mut Stream) -> Result<Flow, Problem> {
         self.has_events = true;
         if let Some(exchange) = self.receiver
             && let Some(document) = event.document()
@@ -140,7 +140,7 @@ impl<'l> Pump<'l> {
 }
 
 /// The next chunk, if it takes no waiting. The connection's task hands over one chunk at a time, so it gets one turn to run.
-async fn already_arrived(reader: &mut Reader) -> Option<Result<Option<Bytes>, Problem>> {
+async fn already_arrived(reader: &mut ReplyReader) -> Option<Result<Option<Bytes>, Problem>> {
     let mut next = std::pin::pin!(reader.next());
     let mut has_yielded = false;
     std::future::poll_fn(|context| match next.as_mut().poll(context) {

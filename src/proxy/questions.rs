@@ -10,7 +10,7 @@ use crate::{
     gateway::{Problem, Route},
     session::Billing,
     telemetry::metrics,
-    transport::upstream::{Reader, broken},
+    transport::upstream::{ReplyReader, broken},
     turn::{Answer, Input, Inquiry, Turn},
     wire::{Document, Pieces, Reply, Setup},
 };
@@ -69,7 +69,7 @@ impl Questions<'_> {
         )?;
         // The key is for the client's own request.
         request.headers_mut().remove("idempotency-key");
-        let (head, reader) = Reader::open(exchange.send(request).await?)?;
+        let (head, reader) = ReplyReader::open(exchange.send(request).await?)?;
         let body = reader.collect(MAX_ANSWER, &mut exchange.reserve()).await?;
         if !head.status.is_success() {
             return Ok(Answer::Declined(head.status.as_u16()));

@@ -25,7 +25,7 @@ use crate::{
     transport::{
         body::{Body, Left, RequestBody},
         headers::ask_for_plain_reply,
-        upstream::{Reader, Upload, UpstreamResponse, is_labelled_stream},
+        upstream::{ReplyReader, Upload, UpstreamResponse, is_labelled_stream},
     },
     wire::{Api, Document, Purpose},
 };
@@ -321,7 +321,7 @@ async fn collect(
     route: &Route,
     reply: UpstreamResponse,
 ) -> Result<Response<Bytes>, Problem> {
-    let (head, reader) = Reader::open(reply)?;
+    let (head, reader) = ReplyReader::open(reply)?;
     let body = reader.collect(exchange.settings.config.limits.reply_body, &mut exchange.reserve()).await?;
     Ok(Response::from_parts(head, route.hide_key_in(body)))
 }

@@ -19,7 +19,7 @@ use crate::{
     transport::{
         body::{Body, Reservation},
         headers::retry_after,
-        upstream::{Reader, broken},
+        upstream::{ReplyReader, broken},
     },
     turn::{Attempt, Conclusion, Event, Round},
     wire::{
@@ -236,7 +236,7 @@ impl<'r> Rounds<'r> {
     }
 
     /// An upstream that fails before its first event may send the error as plain JSON, in a 200.
-    async fn refuse_plain_error(&mut self, head: Parts, reader: Reader) -> Result<(), Miss> {
+    async fn refuse_plain_error(&mut self, head: Parts, reader: ReplyReader) -> Result<(), Miss> {
         let (limit, mut reservation) =
             (self.exchange.settings.config.limits.reply_body, self.exchange.reserve());
         let body =
@@ -267,7 +267,7 @@ impl<'r> Rounds<'r> {
         Ok(())
     }
 
-    async fn send(&mut self, body: Pieces, attempt: Attempt) -> Result<(Parts, Reader), Miss> {
+    async fn send(&mut self, body: Pieces, attempt: Attempt) -> Result<(Parts, ReplyReader), Miss> {
         let mut reservation = self.exchange.reserve();
         reservation.add(body.remaining())?;
         let mut request = self.exchange.rewritten(
@@ -282,10 +282,10 @@ impl<'r> Rounds<'r> {
         }
         let sending = Box::pin(self.exchange.send(request));
         let response = self.client.during(sending).await?.map_err(Miss::Unanswered)?;
-        Ok(Reader::open(response)?)
+        Ok(ReplyReader::open(response)?)
     }
 
-    async fn read_whole(&mut self, head: Parts, reader: Reader) -> Result<Reply, Miss> {
+    async fn read_whole(&mut self, head: Parts, reader: ReplyReader) -> Result<Reply, Miss> {
         let limit = self.exchange.settings.config.limits.reply_body;
         let collecting = reader.collect(limit, &mut self.reservation);
         let body = self.client.during(collecting).await?.map_err(Miss::before_output)?;
@@ -304,7 +304,7 @@ impl<'r> Rounds<'r> {
         Ok(reply)
     }
 
-    async fn read_stream(&mut self, head: Parts, reader: Reader) -> Result<Reply, Miss> {
+    async fn read_stream(&mut self, head: Parts, reader: ReplyReader) -> Result<Reply, Miss> {
         let exchange = self.exchange;
         let limits = &exchange.settings.config.limits;
         let stream = self.client.stream_with(head, &self.setup, limits.client_idle_time);

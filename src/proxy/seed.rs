@@ -17,7 +17,7 @@ use crate::{
     plan::OPENING,
     session::{Revision, Session, SessionId},
     store::{self, Store},
-    transport::upstream::{Reader, check_size},
+    transport::upstream::{ReplyReader, check_size},
     wire::{Api, Document, Setup, error_within},
 };
 
@@ -76,7 +76,7 @@ impl Seed {
 pub(super) async fn take(
     exchange: &Exchange,
     head: &Parts,
-    reader: &mut Reader,
+    reader: &mut ReplyReader,
     is_stream: bool,
     setup: &Setup,
 ) -> Result<(), Miss> {
@@ -103,7 +103,7 @@ pub(super) async fn take(
 /// Reads up to a stream's first event, or all of a whole reply. Gives those bytes, and their JSON.
 async fn opening(
     exchange: &Exchange,
-    reader: &mut Reader,
+    reader: &mut ReplyReader,
     is_stream: bool,
 ) -> Result<(Bytes, Option<Document>), Problem> {
     let limits = &exchange.settings.config.limits;

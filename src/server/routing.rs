@@ -38,7 +38,7 @@ struct Visit<'s> {
     request_id: HeaderValue,
 }
 
-type Answer = Result<Response<Body>, Problem>;
+type Routed = Result<Response<Body>, Problem>;
 
 pub(super) async fn respond(shared: &Shared, request: Request<Incoming>, peer: Peer) -> Response<Body> {
     let (request, body) = request.into_parts();
@@ -81,7 +81,7 @@ pub(super) async fn respond(shared: &Shared, request: Request<Incoming>, peer: P
 }
 
 impl Visit<'_> {
-    async fn route(self, target: Option<Target>, body: RequestBody) -> Answer {
+    async fn route(self, target: Option<Target>, body: RequestBody) -> Routed {
         let (started, proxy) = (Instant::now(), &self.shared.proxy);
         if let Some(answer) = self.open_route(self.request.uri.path()).await {
             return answer;
@@ -111,7 +111,7 @@ impl Visit<'_> {
         target: Option<Target>,
         body: RequestBody,
         started: Instant,
-    ) -> Answer {
+    ) -> Routed {
         if matches!(caller.access, Access::Metrics(_)) {
             return Err(Code::Forbidden.because("this key is for /metrics only"));
         }
@@ -153,7 +153,7 @@ impl Visit<'_> {
     }
 
     /// The routes that have their own rules of access, or none.
-    async fn open_route(&self, path: &str) -> Option<Answer> {
+    async fn open_route(&self, path: &str) -> Option<Routed> {
         let text = |content_type, text: Bytes| private(content_type, text.into());
         let answer = match path {
             "/healthz" => Ok(text(TEXT, "ok\n".into())),
@@ -195,7 +195,7 @@ impl Visit<'_> {
         }
     }
 
-    async fn scrape(&self) -> Answer {
+    async fn scrape(&self) -> Routed {
         let Settings { gate, config, .. } = &*self.settings;
         gate.check_scraper(&self.request, self.peer.address, config.is_loopback()).await?;
         let proxy = &self.shared.proxy;

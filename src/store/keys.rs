@@ -8,9 +8,9 @@ use super::{
     DAY, Durability, Result, Row, Store,
     engine::sql,
     now,
-    sessions::{select_session, session},
+    sessions::{billing, select_session, session},
 };
-use crate::session::Session;
+use crate::session::{Billing, Session};
 
 #[derive(Clone, Debug, Default)]
 pub struct Key {
@@ -31,30 +31,22 @@ pub struct KeyLimits {
     pub tokens_per_day: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct KeyUsage {
-    pub turns: u64,
-    pub rounds: u64,
-    pub prompt_tokens: u64,
-    pub cached_tokens: u64,
-    pub completion_tokens: u64,
-}
-
 pub struct FoundKey {
     pub key: Key,
     /// Today's (UTC).
-    pub usage: KeyUsage,
+    pub usage: Billing,
     pub named: Option<Session>,
 }
 
-/// Keys that fit `$which`, each with its usage from day `?1` on.
+/// Keys that fit `$which`, each with its usage from day `?1` on. Our own and estimated tokens are not kept by key.
 macro_rules! select_keys {
     ($which:expr) => {
         concat!(
             "SELECT k.id, k.owner, k.created_at, k.revoked_at, k.expires_at, k.metrics_only,
                  k.requests_per_minute, k.concurrent_turns, k.tokens_per_day,
                  CAST(sum(u.turns) AS BIGINT), CAST(sum(u.rounds) AS BIGINT), CAST(sum(u.prompt_tokens) AS BIGINT),
-                 CAST(sum(u.cached_tokens) AS BIGINT), CAST(sum(u.completion_tokens) AS BIGINT)
+                 CAST(sum(u.cached_tokens) AS BIGINT), CAST(sum(u.completion_tokens) AS BIGINT),
+                 CAST(0 AS BIGINT), CAST(0 AS BIGINT), CAST(0 AS BIGINT)
              FROM keys AS k LEFT JOIN usage AS u ON u.key = k.id AND u.day >= ?1 ",
             $which,
             " GROUP BY k.id ORDER BY k.created_at"
@@ -137,7 +129,7 @@ impl Store {
     }
 
     /// Every key, and its usage over the last `days`, today included.
-    pub async fn keys(&self, days: u64) -> Result<Vec<(Key, KeyUsage)>> {
+    pub async fn keys(&self, days: u64) -> Result<Vec<(Key, Billing)>> {
         self.all(sql!(select_keys!(""), (now() / DAY + 1).saturating_sub(days)), key).await
     }
 }
@@ -148,18 +140,7 @@ impl Key {
     }
 }
 
-impl KeyUsage {
-    pub fn tokens(&self) -> u64 {
-        self.prompt_tokens.saturating_add(self.completion_tokens)
-    }
-
-    /// Until the day's usage starts again.
-    pub fn seconds_left_today() -> u64 {
-        (DAY - now() % DAY).div_ceil(1_000_000)
-    }
-}
-
-fn key(row: &mut Row) -> Result<(Key, KeyUsage)> {
+fn key(row: &mut Row) -> Result<(Key, Billing)> {
     let key = Key {
         id: row.take()?,
         owner: row.take()?,
@@ -173,15 +154,5 @@ fn key(row: &mut Row) -> Result<(Key, KeyUsage)> {
             tokens_per_day: row.take()?,
         },
     };
-    let mut sum = || row.take::<Option<u64>>().map(Option::unwrap_or_default);
-    Ok((
-        key,
-        KeyUsage {
-            turns: sum()?,
-            rounds: sum()?,
-            prompt_tokens: sum()?,
-            cached_tokens: sum()?,
-            completion_tokens: sum()?,
-        },
-    ))
+    Ok((key, billing(row)?))
 }

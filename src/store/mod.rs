@@ -45,7 +45,7 @@ pub use self::{
     deliveries::Delivery,
     engine::{Result, StoreError},
     feed::{Change, Feed},
-    keys::{FoundKey, Key, KeyUsage},
+    keys::{FoundKey, Key},
     labels::Relabelling,
     overviews::Overview,
     plans::Logged,

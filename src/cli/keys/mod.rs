@@ -14,7 +14,8 @@ use super::{
 use crate::{
     api::Timestamp,
     gateway,
-    store::{Key, KeyUsage, Store},
+    session::Billing,
+    store::{Key, Store},
 };
 
 #[derive(Subcommand)]
@@ -142,7 +143,7 @@ fn hand_out(deed: &str, key: &Key, token: &str, json: bool) -> Result<()> {
     print(&format!("{token}\n"))
 }
 
-fn list(keys: Vec<(Key, KeyUsage)>, json: bool) -> Result<()> {
+fn list(keys: Vec<(Key, Billing)>, json: bool) -> Result<()> {
     if json {
         return print_json(&json!({"keys": Vec::from_iter(keys.iter().map(as_json))}));
     }
@@ -154,7 +155,7 @@ fn list(keys: Vec<(Key, KeyUsage)>, json: bool) -> Result<()> {
     print(&table(header, keys.iter().map(as_row).collect()))
 }
 
-fn as_json((key, usage): &(Key, KeyUsage)) -> Value {
+fn as_json((key, usage): &(Key, Billing)) -> Value {
     json!({
         "id": key.id,
         "owner": key.owner,
@@ -163,11 +164,17 @@ fn as_json((key, usage): &(Key, KeyUsage)) -> Value {
         "expires_at": key.expires_at.map(Timestamp::new),
         "metrics_only": key.is_for_metrics,
         "limits": key.limits,
-        "usage": usage,
+        "usage": {
+            "turns": usage.turns,
+            "rounds": usage.rounds,
+            "prompt_tokens": usage.prompt_tokens,
+            "cached_tokens": usage.cached_tokens,
+            "completion_tokens": usage.completion_tokens,
+        },
     })
 }
 
-fn as_row((key, usage): &(Key, KeyUsage)) -> [String; 9] {
+fn as_row((key, usage): &(Key, Billing)) -> [String; 9] {
     let limit = |limit: Option<u64>| limit.map_or("-".into(), |limit| limit.to_string());
     let state = match key.revoked_at {
         Some(at) => format!("revoked {}", ago(Timestamp::new(at))),

@@ -14,14 +14,14 @@ use tokio::task::JoinHandle;
 use tokio_postgres::{Client, Config, Error, config::SslMode, error::SqlState};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-pub(super) struct Dialer {
+pub(super) struct PostgresConnector {
     pub tls: MakeRustlsConnect,
     pub first: SslMode,
     /// For when the server has been reached, and the first way has failed.
     pub second: Option<SslMode>,
 }
 
-impl Connect for Dialer {
+impl Connect for PostgresConnector {
     fn connect(&self, config: &Config) -> BoxFuture<'_, Result<(Client, JoinHandle<()>), Error>> {
         let mut config = config.clone();
         Box::pin(async move {

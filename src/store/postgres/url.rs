@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::connector::{Dialer, tls_without_verification};
+use super::connector::{PostgresConnector, tls_without_verification};
 use crate::{
     config::{Config, is_loopback_host},
     store::engine::{Result, StoreError},
@@ -28,7 +28,7 @@ enum Mode {
 /// As `sslrootcert`, it stands for the system's roots.
 const SYSTEM: &str = "system";
 
-pub(super) fn read(url: &str, settings: &Config) -> Result<(tokio_postgres::Config, Dialer)> {
+pub(super) fn read(url: &str, settings: &Config) -> Result<(tokio_postgres::Config, PostgresConnector)> {
     // The parser would take the rest of such a password for a host, and errors may quote that.
     if url.matches('@').nth(1).is_some() {
         return Err(StoreError::new("its URL has two `@`; in a user name or password, write %40"));
@@ -88,7 +88,7 @@ fn name_of(host: &Host) -> Option<&str> {
     }
 }
 
-fn connector(mode: Mode, root: Option<&str>, settings: &Config) -> anyhow::Result<Dialer> {
+fn connector(mode: Mode, root: Option<&str>, settings: &Config) -> anyhow::Result<PostgresConnector> {
     let root_file = match root {
         Some(SYSTEM) => None,
         Some(path) => Some(PathBuf::from(path)),
@@ -113,7 +113,7 @@ fn connector(mode: Mode, root: Option<&str>, settings: &Config) -> anyhow::Resul
         Mode::Prefer => (SslMode::Prefer, Some(SslMode::Disable)),
         Mode::Require | Mode::VerifyCa | Mode::VerifyFull => (SslMode::Require, None),
     };
-    Ok(Dialer { tls: MakeRustlsConnect::new(tls), first, second })
+    Ok(PostgresConnector { tls: MakeRustlsConnect::new(tls), first, second })
 }
 
 /// The URL without the parameter `name`, and its last value.

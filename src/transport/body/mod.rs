@@ -28,7 +28,7 @@ const PIECE_BYTES: usize = 64 * 1024;
 
 pub enum Body {
     Whole(Bytes),
-    /// Fails if its [`Writer`] is dropped before the end, so that it cannot look complete.
+    /// Fails if its [`BodyWriter`] is dropped before the end, so that it cannot look complete.
     Written(mpsc::Receiver<Piece>),
     Relayed(UnsyncBoxBody<Bytes, io::Error>),
 }
@@ -38,7 +38,7 @@ pub struct Piece {
     is_last: bool,
 }
 
-pub struct Writer {
+pub struct BodyWriter {
     sender: mpsc::Sender<Piece>,
     patience: Duration,
 }
@@ -49,9 +49,9 @@ pub struct Left;
 
 impl Body {
     /// `patience` is how long the reader may take over one piece.
-    pub fn written(patience: Duration) -> (Writer, Self) {
+    pub fn written(patience: Duration) -> (BodyWriter, Self) {
         let (sender, receiver) = mpsc::channel(2);
-        (Writer { sender, patience }, Self::Written(receiver))
+        (BodyWriter { sender, patience }, Self::Written(receiver))
     }
 
     pub fn relayed<B>(body: B) -> Self
@@ -75,7 +75,7 @@ impl Body {
     }
 }
 
-impl Writer {
+impl BodyWriter {
     pub async fn write(&self, bytes: impl Into<Bytes>) -> Result<(), Left> {
         self.send(Piece { bytes: bytes.into(), is_last: false }).await
     }

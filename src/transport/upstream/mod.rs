@@ -30,7 +30,7 @@ use self::{
     proxies::{Proxies, is_plain},
 };
 pub use self::{
-    reply::{Reader, ReplyBody, UpstreamResponse, broken, check_size, is_labelled_stream},
+    reply::{ReplyBody, ReplyReader, UpstreamResponse, broken, check_size, is_labelled_stream},
     upload::Upload,
 };
 use super::body::Body;

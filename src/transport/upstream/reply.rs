@@ -36,7 +36,7 @@ pub struct ReplyBody {
 }
 
 /// A reply that we read ourselves.
-pub struct Reader {
+pub struct ReplyReader {
     chunks: ByteStream,
 }
 
@@ -69,7 +69,7 @@ impl Body for ReplyBody {
     }
 }
 
-impl Reader {
+impl ReplyReader {
     /// The head no longer says how the body was encoded, or how long it was.
     pub fn open(reply: UpstreamResponse) -> Result<(Parts, Self), Problem> {
         let (mut head, body) = reply.into_parts();

@@ -180,7 +180,7 @@ async fn grounding_supports_and_citations_still_point_at_their_words() {
             if !before.is_empty() {
                 span["startIndex"] = json!(before.len());
             }
-            let second = agent.edited(Reply::text(&format!("{before}{WORDS} now.")).and_work(), |data| {
+            let second = agent.edited(Reply::text(format!("{before}{WORDS} now.")).and_work(), |data| {
                 let candidate = &mut data["candidates"][0];
                 if candidate["finishReason"].is_string() {
                     candidate["groundingMetadata"] = json!({"groundingSupports": [{"segment": span}]});

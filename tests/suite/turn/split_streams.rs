@@ -47,7 +47,7 @@ fn splice(api: Api, rounds: &[Vec<&[u8]>]) -> (String, Option<Ending>) {
     (framed(api, &out), ending)
 }
 
-fn framed(api: wire::Api, events: &[wire::Event]) -> String {
+fn framed(api: wire::Api, events: &[wire::StreamEvent]) -> String {
     let mut bytes = Vec::new();
     events.iter().for_each(|event| api.facts().framing.encoder().write(event, &mut bytes));
     String::from_utf8(bytes).unwrap()

@@ -10,7 +10,7 @@ use super::{
     accepted::{Kept, Why},
     guard,
     pairing::Ids,
-    three_way::{Row, assemble, line_up},
+    three_way::{ItemVersions, assemble, line_up},
 };
 
 /// The model that makes a write.
@@ -32,7 +32,7 @@ impl<'w> Writer<'w> {
 
 /// What becomes of one item. In its row, the base is what the model knew, ours what it wrote, and theirs the plan.
 struct Verdict<'p> {
-    row: Row<'p>,
+    row: ItemVersions<'p>,
     item: Option<Item>,
     /// Why that is not what the write asked for.
     why: Option<Why>,
@@ -54,7 +54,7 @@ impl Plan {
         let ids = if write.merge { Ids::Kept } else { Ids::MayBeReused };
         let rows = line_up(known, &intended, self, ids);
 
-        let starts = |row: &Row<'_>| is_in_progress(row.ours) && !is_in_progress(row.theirs);
+        let starts = |row: &ItemVersions<'_>| is_in_progress(row.ours) && !is_in_progress(row.theirs);
         let judge = Judge { writer, write, starts_an_item: rows.iter().any(starts) };
         let mut verdicts: Vec<_> = rows.into_iter().map(|row| judge.decide(row)).collect();
         fit_limit(&mut verdicts, rules.max_items.max(self.items.len()))?;
@@ -71,7 +71,7 @@ impl Plan {
     /// This plan after the write of a person who was shown `shown`.
     pub fn edit(&self, shown: &Self, write: &Write, rules: &Rules) -> Result<Self, WriteError> {
         let intended = shown.rewritten(write, self, rules)?;
-        let credited = |row: &Row<'_>| {
+        let credited = |row: &ItemVersions<'_>| {
             let item = row.preferring_theirs()?;
             let old = row.ours.map(|old| old.provenance).unwrap_or_default();
             let stays_started = is_in_progress(row.ours) && item.status == Status::InProgress;
@@ -112,7 +112,7 @@ impl Plan {
 }
 
 impl Judge<'_> {
-    fn decide<'p>(&self, row: Row<'p>) -> Verdict<'p> {
+    fn decide<'p>(&self, row: ItemVersions<'p>) -> Verdict<'p> {
         let (item, why) = match (row.ours, row.theirs) {
             (Some(written), Some(current)) => {
                 let (item, why) = self.between(row, written, current);
@@ -134,7 +134,7 @@ impl Judge<'_> {
     }
 
     /// For an item that both the write and the plan have.
-    fn between(&self, row: Row<'_>, written: &Item, current: &Item) -> (Item, Option<Why>) {
+    fn between(&self, row: ItemVersions<'_>, written: &Item, current: &Item) -> (Item, Option<Why>) {
         let mut written = written.clone();
         // A whole list that leaves out a person's note has not asked to remove it.
         if !self.write.merge && current.provenance.by_person && written.status == current.status {
@@ -162,7 +162,7 @@ impl Judge<'_> {
     }
 
     /// Why an item stays that a whole list leaves out, if it does.
-    fn reason_to_stay(&self, row: Row<'_>, current: &Item) -> Option<Why> {
+    fn reason_to_stay(&self, row: ItemVersions<'_>, current: &Item) -> Option<Why> {
         let Some(known) = row.base.filter(|known| known.reads_as(current)) else {
             return Some(self.changer_of(row, current));
         };
@@ -177,7 +177,7 @@ impl Judge<'_> {
         }
     }
 
-    fn changer_of(&self, row: Row<'_>, current: &Item) -> Why {
+    fn changer_of(&self, row: ItemVersions<'_>, current: &Item) -> Why {
         let knowledge = self.writer.knowledge;
         let is_of_first_plan = row.base.is_none() && current.provenance.by_person && knowledge.has_news();
         if knowledge.is_edited(current) || is_of_first_plan {
@@ -200,7 +200,7 @@ impl Judge<'_> {
     }
 
     /// A claim that does not count passes to an agent that lists the item as in progress and starts no other.
-    fn provenance(&self, row: Row<'_>, item: &Item) -> Provenance {
+    fn provenance(&self, row: ItemVersions<'_>, item: &Item) -> Provenance {
         let old = row.theirs.map(|current| current.provenance).unwrap_or_default();
         let takes_over = || {
             let asks = is_in_progress(row.ours) && row.ours.is_some_and(|written| self.is_named(written));

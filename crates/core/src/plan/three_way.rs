@@ -10,13 +10,13 @@ use super::{
 
 /// One item as each plan has it.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Row<'p> {
+pub(super) struct ItemVersions<'p> {
     pub base: Option<&'p Item>,
     pub ours: Option<&'p Item>,
     pub theirs: Option<&'p Item>,
 }
 
-impl<'p> Row<'p> {
+impl<'p> ItemVersions<'p> {
     /// Whether `item` differs from the base. An item that both sides added began as pending, with no note.
     pub fn is_changed(&self, item: &Item) -> bool {
         match self.base {
@@ -61,8 +61,14 @@ impl Plan {
 }
 
 /// A row for each item that `ours` or `theirs` has. The order is theirs, unless only we have reordered.
-pub(super) fn line_up<'p>(base: &'p Plan, ours: &'p Plan, theirs: &'p Plan, our_ids: Ids) -> Vec<Row<'p>> {
-    let mut rows: Vec<_> = base.items.iter().map(|item| Row { base: Some(item), ..Row::default() }).collect();
+pub(super) fn line_up<'p>(
+    base: &'p Plan,
+    ours: &'p Plan,
+    theirs: &'p Plan,
+    our_ids: Ids,
+) -> Vec<ItemVersions<'p>> {
+    let mut rows: Vec<_> =
+        base.items.iter().map(|item| ItemVersions { base: Some(item), ..ItemVersions::default() }).collect();
     let mut their_order = Vec::new();
     for (item, place) in theirs.items.iter().zip(old_places(base, theirs, Ids::MayBeReused)) {
         let at = place.unwrap_or_else(|| add_row(&mut rows));
@@ -71,7 +77,7 @@ pub(super) fn line_up<'p>(base: &'p Plan, ours: &'p Plan, theirs: &'p Plan, our_
     }
     let mut our_order = Vec::new();
     for (item, place) in ours.items.iter().zip(old_places(base, ours, our_ids)) {
-        let is_their_twin = |row: &Row<'_>| {
+        let is_their_twin = |row: &ItemVersions<'_>| {
             let is_free = row.base.is_none() && row.ours.is_none();
             is_free && row.theirs.is_some_and(|theirs| theirs.content == item.content)
         };
@@ -91,8 +97,8 @@ pub(super) fn line_up<'p>(base: &'p Plan, ours: &'p Plan, theirs: &'p Plan, our_
 }
 
 /// The plan of these items. An id that only our side gave yields to one of theirs.
-pub(super) fn assemble(chosen: Vec<(Row<'_>, Item)>) -> Plan {
-    let their_id = |row: &Row<'_>| row.theirs.map(|theirs| theirs.id.clone());
+pub(super) fn assemble(chosen: Vec<(ItemVersions<'_>, Item)>) -> Plan {
+    let their_id = |row: &ItemVersions<'_>| row.theirs.map(|theirs| theirs.id.clone());
     let settled = chosen.iter().filter(|(row, _)| row.our_new_id().is_none());
     let mut used: HashSet<_> = settled.filter_map(|(row, _)| their_id(row)).collect();
     let versions = chosen.iter().flat_map(|(row, _)| [row.base, row.ours, row.theirs]).flatten();
@@ -110,14 +116,15 @@ pub(super) fn assemble(chosen: Vec<(Row<'_>, Item)>) -> Plan {
     Plan { items }
 }
 
-fn add_row(rows: &mut Vec<Row<'_>>) -> usize {
-    rows.push(Row::default());
+fn add_row(rows: &mut Vec<ItemVersions<'_>>) -> usize {
+    rows.push(ItemVersions::default());
     rows.len() - 1
 }
 
 /// Puts into `order` what only `other` has: after what came before it there, and after what `order` added there.
-fn weave(mut order: Vec<usize>, other: &[usize], rows: &[Row<'_>]) -> Vec<usize> {
-    let is_added_by_one = |row: Row<'_>| row.base.is_none() && (row.ours.is_none() || row.theirs.is_none());
+fn weave(mut order: Vec<usize>, other: &[usize], rows: &[ItemVersions<'_>]) -> Vec<usize> {
+    let is_added_by_one =
+        |row: ItemVersions<'_>| row.base.is_none() && (row.ours.is_none() || row.theirs.is_none());
     let mut next = 0;
     for row in other {
         if let Some(at) = order.iter().position(|placed| placed == row) {

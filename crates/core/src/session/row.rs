@@ -49,6 +49,12 @@ pub struct Billing {
     pub estimated_tokens: u64,
 }
 
+impl Billing {
+    pub fn tokens(&self) -> u64 {
+        self.prompt_tokens.saturating_add(self.completion_tokens)
+    }
+}
+
 impl Session {
     pub fn new(id: SessionId, tenant: &str, now: u64) -> Self {
         Self {

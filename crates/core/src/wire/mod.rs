@@ -1,6 +1,5 @@
 //! The wire formats. Each API is a [`Dialect`] that reads into, and writes from, one neutral model. No I/O.
 
-mod aside;
 mod chat;
 mod chunked;
 mod entry;
@@ -14,6 +13,7 @@ mod messages;
 mod ollama;
 mod our_name;
 pub mod plan_display;
+mod question;
 mod reply;
 mod request;
 pub mod responses;
@@ -28,13 +28,13 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    aside::{Aside, Phrasing},
     entry::{Block, Entry, Role},
     facts::{Facts, Purpose},
     failure::{ErrorEvent, Failure, Relayed, error_within},
-    framing::{Decoder, Encoder, Event, Framing},
+    framing::{Decoder, Encoder, Framing, StreamEvent},
     hidden::{Hidden, HiddenRound, LastRound, ToolResult},
     json::{Document, Edits, Json, Object, Pieces},
+    question::{Phrasing, Question},
     reply::{Finish, Kind, Part, Reply, is_reasoning},
     request::{BadRequest, Link, Request, Tool},
     rewrite::{Recitation, Rewrite},
@@ -130,7 +130,7 @@ pub trait Dialect: Sync {
     fn add_text(&self, reply: Json<'_>, text: &str, edits: &mut Edits);
 
     /// The request for a question of our own to the model of `client_request`. It is not streamed or stored.
-    fn aside(&self, aside: &Aside, phrasing: Phrasing, client_request: Json<'_>) -> Object;
+    fn question(&self, question: &Question, phrasing: Phrasing, client_request: Json<'_>) -> Object;
 
     fn error_body(&self, failure: &Failure) -> String;
 }

@@ -27,6 +27,8 @@ pub struct Reply {
     /// Reasoning and signatures that sit beside the parts, under the upstream's own names.
     pub fields: Object,
     pub usage: Usage,
+    /// What the upstream bills beside that for work of its own, such as a compaction.
+    pub usage_apart: Usage,
     /// The id by which a later request can continue from this round.
     pub response_id: Option<String>,
     pub finish: Finish,

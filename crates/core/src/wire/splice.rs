@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::{
-    Edits, ErrorEvent, Event, Failure, Finish, Json, Kind, Object, Relayed, Reply, Usage, our_name,
+    Edits, ErrorEvent, Failure, Finish, Json, Kind, Object, Relayed, Reply, StreamEvent, Usage, our_name,
     text::{Joiner, TextStream},
     usage::EarlierUsage,
 };
@@ -44,16 +44,16 @@ pub struct Setup {
 /// which discards them, or for `finish`, so that a turn is committed before it looks complete.
 pub trait Splicer: Send {
     fn splice(&self) -> &Splice;
-    fn event(&mut self, event: Event, out: &mut Vec<Event>) -> Result<Flow, Malformed>;
+    fn event(&mut self, event: StreamEvent, out: &mut Vec<StreamEvent>) -> Result<Flow, Malformed>;
     /// No more events will come in this round. `is_clean` says that the upstream ended its body in good order.
-    fn end_round(&mut self, is_clean: bool, out: &mut Vec<Event>) -> (Reply, Ending);
+    fn end_round(&mut self, is_clean: bool, out: &mut Vec<StreamEvent>) -> (Reply, Ending);
     /// Writes text of our own, after a round in which a call of ours was hidden.
-    fn say(&mut self, text: &str, out: &mut Vec<Event>);
-    fn next_round(&mut self, out: &mut Vec<Event>);
-    fn finish(&mut self, out: &mut Vec<Event>);
-    fn fail(&mut self, failure: &Failure, out: &mut Vec<Event>);
+    fn say(&mut self, text: &str, out: &mut Vec<StreamEvent>);
+    fn next_round(&mut self, out: &mut Vec<StreamEvent>);
+    fn finish(&mut self, out: &mut Vec<StreamEvent>);
+    fn fail(&mut self, failure: &Failure, out: &mut Vec<StreamEvent>);
     /// Writes an event that changes nothing, if the client is being kept waiting by hidden work.
-    fn keep_alive(&mut self, out: &mut Vec<Event>);
+    fn keep_alive(&mut self, out: &mut Vec<StreamEvent>);
 
     /// The error that the round ended in, after `end_round`. `finish` passes it on; `next_round` and `fail` discard it.
     fn error(&self) -> Option<ErrorEvent> {
@@ -91,8 +91,8 @@ pub struct Splice {
     pub(super) is_complete: bool,
     pub(super) error: Option<Bytes>,
     /// The event that finishes the round or fails it, and all that follows that.
-    pub(super) closing: Vec<Event>,
-    pub(super) end_marker: Option<Event>,
+    pub(super) closing: Vec<StreamEvent>,
+    pub(super) end_marker: Option<StreamEvent>,
     /// Something of ours has been kept from the client.
     pub(super) was_filtered: bool,
     /// Known once the round has ended.
@@ -167,7 +167,7 @@ impl Splice {
     }
 
     /// An event that is not JSON goes through as it would directly, unless it might be part of our call.
-    pub(super) fn allow_unreadable(&self, event: &Event, is_hiding: bool) -> Result<(), Malformed> {
+    pub(super) fn allow_unreadable(&self, event: &StreamEvent, is_hiding: bool) -> Result<(), Malformed> {
         let may_be_arguments = is_hiding && event.mentions("{");
         let may_be_our_call = self.setup.hides_calls && event.mentions(tool::NAME);
         if may_be_arguments || may_be_our_call {
@@ -208,7 +208,7 @@ impl Splice {
     }
 
     /// Sends `event` at once, unless the round is closing.
-    pub(super) fn send(&mut self, event: Event, is_finished: bool, out: &mut Vec<Event>) {
+    pub(super) fn send(&mut self, event: StreamEvent, is_finished: bool, out: &mut Vec<StreamEvent>) {
         if is_finished || self.error.is_some() || !self.closing.is_empty() {
             self.keep_for_finish(event);
         } else {
@@ -216,7 +216,7 @@ impl Splice {
         }
     }
 
-    pub(super) fn keep_for_finish(&mut self, event: Event) {
+    pub(super) fn keep_for_finish(&mut self, event: StreamEvent) {
         self.size += event.size();
         self.closing.push(event);
     }

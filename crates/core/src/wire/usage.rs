@@ -11,16 +11,6 @@ pub struct Usage {
     pub cached: u64,
     pub output: u64,
     pub reasoning: u64,
-    /// What the upstream bills beside these for work of its own, such as a compaction.
-    #[serde(skip)]
-    pub apart: Apart,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Apart {
-    pub input: u64,
-    pub cached: u64,
-    pub output: u64,
 }
 
 /// Where an API keeps its counts within `usage`.
@@ -44,7 +34,6 @@ impl UsageNames {
             cached: count(usage.get(self.input_details).get("cached_tokens")),
             output: count(usage.get(self.output)),
             reasoning: count(usage.get(self.output_details).get("reasoning_tokens")),
-            apart: Apart::default(),
         }
     }
 }

@@ -90,12 +90,12 @@ impl<'r> Inquiry<'r> {
         if self.free_items().next().is_none() {
             self.agenda.retain(|matter| matches!(matter, Matter::Order(_)));
         }
-        let aside = match self.agenda.front()? {
+        let question = match self.agenda.front()? {
             Matter::Deed(deed) => ticks::question(&self.candidates(), deed, max_tokens),
             Matter::Order(message) => steps::question(&message.order.text, &self.cancellable(), max_tokens),
         };
         let request = self.input.request();
-        Some(request.api.dialect().aside(&aside, self.memory.phrasing, request.root).json())
+        Some(request.api.dialect().question(&question, self.memory.phrasing, request.root).json())
     }
 
     /// An error says why the keeper has given up for this turn.

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{deeds::clipped, ticks};
 use crate::{
     plan::{Draft, Item, Plan, Rules, Status, Write},
-    wire::{Aside, Object},
+    wire::{Object, Question},
 };
 
 const INSTRUCTIONS: &str = include_str!("steps.txt").trim_ascii();
@@ -30,7 +30,7 @@ pub(super) struct Steps {
 }
 
 /// `open` are the steps that the message may call off.
-pub(super) fn question(message: &str, open: &[&Item], max_tokens: u64) -> Aside {
+pub(super) fn question(message: &str, open: &[&Item], max_tokens: u64) -> Question {
     let mut text = format!("Message: {}", clipped(message, MESSAGE_BYTES));
     let mut instructions = INSTRUCTIONS;
     // The kind comes first, or a small model lists the steps of its own answer to a question. `say` is never
@@ -45,7 +45,7 @@ pub(super) fn question(message: &str, open: &[&Item], max_tokens: u64) -> Aside 
     let properties = properties
         .with("steps", r#"{"type":"array","items":{"type":"string"}}"#)
         .with("say", r#"{"type":"string"}"#);
-    Aside { instructions, text, schema: ticks::schema(&properties), max_tokens }
+    Question { instructions, text, schema: ticks::schema(&properties), max_tokens }
 }
 
 /// Whether a question shows all of it. If not, the plan may lack some of its steps.

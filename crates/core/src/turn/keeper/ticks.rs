@@ -8,7 +8,7 @@ use serde_json::json;
 use super::deeds::{Deed, clipped};
 use crate::{
     plan::{Item, Plan, Status},
-    wire::{Aside, Object},
+    wire::{Object, Question},
 };
 
 const INSTRUCTIONS: &str = include_str!("ticks.txt").trim_ascii();
@@ -34,7 +34,7 @@ pub(super) fn candidates<'p>(plan: &'p Plan, free: impl Iterator<Item = &'p Item
     plan.items.iter().filter(|item| chosen.iter().any(|one| one.id == item.id)).collect()
 }
 
-pub(super) fn question(candidates: &[&Item], deed: &Deed, max_tokens: u64) -> Aside {
+pub(super) fn question(candidates: &[&Item], deed: &Deed, max_tokens: u64) -> Question {
     let text = format!("{}\nAction: {}\nResult: {}", list(candidates), deed.action, deed.result);
     let mut labels = choices(candidates);
     labels.insert(NO_STEP.to_owned());
@@ -42,7 +42,7 @@ pub(super) fn question(candidates: &[&Item], deed: &Deed, max_tokens: u64) -> As
     let properties = Object::default()
         .with("step", json!({"type": "string", "enum": labels}).to_string())
         .with("outcome", json!({"type": "string", "enum": OUTCOMES}).to_string());
-    Aside { instructions: INSTRUCTIONS, text, schema: schema(&properties), max_tokens }
+    Question { instructions: INSTRUCTIONS, text, schema: schema(&properties), max_tokens }
 }
 
 /// An answer names a step by its label, which is short. What the label leaves out of an open step is shown too.

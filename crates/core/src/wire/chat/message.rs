@@ -19,7 +19,7 @@ const REPLAYED: [&str; 6] =
 const STREAMED: [&str; 3] = ["text", "summary", "thinking"];
 
 #[derive(Default)]
-pub(super) struct Message {
+pub(super) struct GrowingMessage {
     /// Its owner pushes the pieces of `content`, since those may change on their way to the client.
     pub text: TextStream,
     /// Mistral sends reasoning as parts of `content`.
@@ -31,7 +31,7 @@ pub(super) struct Message {
     pub size: usize,
 }
 
-impl Message {
+impl GrowingMessage {
     pub fn absorb(&mut self, delta: Json<'_>) {
         for (key, value) in delta.members().filter(|(_, value)| value.is_set()) {
             let key = key.text();

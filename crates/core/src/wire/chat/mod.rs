@@ -8,8 +8,8 @@ mod whole;
 use bytes::Bytes;
 
 use super::{
-    Api, Aside, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json,
-    Kind, Object, Part, Phrasing, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, json,
+    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json, Kind,
+    Object, Part, Phrasing, Question, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, json,
     spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::UsageNames,
 };
@@ -150,19 +150,20 @@ impl Dialect for Chat {
         }
     }
 
-    fn aside(&self, aside: &Aside, phrasing: Phrasing, client_request: Json<'_>) -> Object {
-        let system = Object::default().with_text("role", "system").with_text("content", aside.instructions);
+    fn question(&self, question: &Question, phrasing: Phrasing, client_request: Json<'_>) -> Object {
+        let system =
+            Object::default().with_text("role", "system").with_text("content", question.instructions);
         // OpenAI's reasoning models refuse the older name, and many servers know no other.
         let uses_newer_name =
             phrasing == Phrasing::Bare || client_request.get("max_completion_tokens").is_set();
         let limit = if uses_newer_name { "max_completion_tokens" } else { "max_tokens" };
-        let mut request = phrasing.head(client_request).with(limit, aside.max_tokens.to_string());
+        let mut request = phrasing.head(client_request).with(limit, question.max_tokens.to_string());
         if phrasing == Phrasing::Schema {
             let format = Object::default().with_text("type", "json_schema");
             request = request
-                .with("response_format", format.with("json_schema", aside.named_schema().json()).json());
+                .with("response_format", format.with("json_schema", question.named_schema().json()).json());
         }
-        request.with("messages", json::array([system.json(), self.user_message(&aside.text)]))
+        request.with("messages", json::array([system.json(), self.user_message(&question.text)]))
     }
 
     fn error_body(&self, failure: &Failure) -> String {

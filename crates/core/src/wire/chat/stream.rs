@@ -1,9 +1,9 @@
 //! Splices streamed rounds into one completion: one id, one role, one finish, one end marker.
 
-use super::{Chat, USAGE, calls::Calls, finish_of, message::Message};
+use super::{Chat, USAGE, calls::Calls, finish_of, message::GrowingMessage};
 use crate::wire::{
-    Dialect, Edits, Ending, Event, Failure, Finish, Flow, Json, Malformed, Object, Relayed, Reply, Setup,
-    Splicer, json, splice::Splice, text::shift_citations, texts, whole::is_structured,
+    Dialect, Edits, Ending, Failure, Finish, Flow, Json, Malformed, Object, Relayed, Reply, Setup, Splicer,
+    StreamEvent, json, splice::Splice, text::shift_citations, texts, whole::is_structured,
 };
 
 #[derive(Default)]
@@ -18,7 +18,7 @@ pub(super) struct ChatSplicer {
 #[derive(Default)]
 struct ChatRound {
     choices: Vec<Choice>,
-    message: Message,
+    message: GrowingMessage,
     /// The latest finish reason, as JSON.
     reason: String,
     /// The model went on after a finish, so only the last of them counts.
@@ -77,7 +77,12 @@ impl ChatSplicer {
         }
     }
 
-    fn chunk(&mut self, event: Event, chunk: Json<'_>, out: &mut Vec<Event>) -> Result<(), Malformed> {
+    fn chunk(
+        &mut self,
+        event: StreamEvent,
+        chunk: Json<'_>,
+        out: &mut Vec<StreamEvent>,
+    ) -> Result<(), Malformed> {
         if !self.splice.closing.is_empty()
             && self.splice.error.is_none()
             && goes_on(chunk, self.round.is_finished())
@@ -112,7 +117,7 @@ impl ChatSplicer {
     }
 
     /// What looked like the end was not. Some servers finish after each call, and some count as they go.
-    fn reopen(&mut self, out: &mut Vec<Event>) {
+    fn reopen(&mut self, out: &mut Vec<StreamEvent>) {
         if self.round.is_finished() {
             self.round.finishes_early = true;
             self.round.choices[0].finished = false;
@@ -127,7 +132,7 @@ impl ChatSplicer {
         &mut self,
         choice: Json<'_>,
         edits: &mut Edits,
-        out: &mut Vec<Event>,
+        out: &mut Vec<StreamEvent>,
     ) -> Result<bool, Malformed> {
         let [index, delta, finish] = choice.pick(["index", "delta", "finish_reason"]);
         let [role, content, fragments] = delta.pick(["role", "content", "tool_calls"]);
@@ -184,7 +189,7 @@ impl ChatSplicer {
         Ok(finishes || says_something(delta, &removed))
     }
 
-    fn text(&mut self, content: Json<'_>, is_last: bool, edits: &mut Edits, out: &mut Vec<Event>) {
+    fn text(&mut self, content: Json<'_>, is_last: bool, edits: &mut Edits, out: &mut Vec<StreamEvent>) {
         let mut pieces = texts(content).peekable();
         if is_last && pieces.peek().is_none() {
             self.end_text(out);
@@ -197,27 +202,27 @@ impl ChatSplicer {
     }
 
     /// Sends what was kept back in case it was a call.
-    fn end_text(&mut self, out: &mut Vec<Event>) {
+    fn end_text(&mut self, out: &mut Vec<StreamEvent>) {
         if let Some(rest) = self.splice.rest_of(&mut self.round.message.text) {
             let delta = Object::default().with_text("content", &rest);
             out.push(self.new_chunk(0, &delta.json(), "null"));
         }
     }
 
-    fn send_calls(&mut self, choice: usize, fragments: &[String], out: &mut Vec<Event>) {
+    fn send_calls(&mut self, choice: usize, fragments: &[String], out: &mut Vec<StreamEvent>) {
         if !fragments.is_empty() {
             let delta = Object::default().with("tool_calls", json::array(fragments));
             out.push(self.new_chunk(choice, &delta.json(), "null"));
         }
     }
 
-    fn new_chunk(&self, index: usize, delta: &str, finish: &str) -> Event {
+    fn new_chunk(&self, index: usize, delta: &str, finish: &str) -> StreamEvent {
         let choice = format!(r#"[{{"index":{index},"delta":{delta},"finish_reason":{finish}}}]"#);
-        Event::new(None, self.splice.envelope.clone().with("choices", choice).json())
+        StreamEvent::new(None, self.splice.envelope.clone().with("choices", choice).json())
     }
 
     /// Sends the closing chunks, of which only the first finish counts, and only if `finishes`.
-    fn release(&mut self, mut finishes: bool, out: &mut Vec<Event>) {
+    fn release(&mut self, mut finishes: bool, out: &mut Vec<StreamEvent>) {
         let keeps_usage = finishes;
         for event in std::mem::take(&mut self.splice.closing) {
             let Some(document) = event.document() else { continue };
@@ -255,7 +260,7 @@ impl Splicer for ChatSplicer {
         &self.splice
     }
 
-    fn event(&mut self, event: Event, out: &mut Vec<Event>) -> Result<Flow, Malformed> {
+    fn event(&mut self, event: StreamEvent, out: &mut Vec<StreamEvent>) -> Result<Flow, Malformed> {
         if event.is_end_marker() {
             self.splice.end_marker = Some(event);
             return Ok(Flow::RoundOver);
@@ -270,7 +275,7 @@ impl Splicer for ChatSplicer {
         Ok(Flow::More)
     }
 
-    fn end_round(&mut self, is_clean: bool, out: &mut Vec<Event>) -> (Reply, Ending) {
+    fn end_round(&mut self, is_clean: bool, out: &mut Vec<StreamEvent>) -> (Reply, Ending) {
         self.splice.is_complete = self.is_declared_over() || (is_clean && self.may_just_stop());
         if self.splice.is_complete && self.splice.error.is_none() {
             self.end_text(out);
@@ -289,12 +294,12 @@ impl Splicer for ChatSplicer {
         self.splice.end_round(reply, relayed)
     }
 
-    fn say(&mut self, text: &str, out: &mut Vec<Event>) {
+    fn say(&mut self, text: &str, out: &mut Vec<StreamEvent>) {
         self.offset += text.chars().count();
         out.push(self.new_chunk(0, &Object::default().with_text("content", text).json(), "null"));
     }
 
-    fn next_round(&mut self, out: &mut Vec<Event>) {
+    fn next_round(&mut self, out: &mut Vec<StreamEvent>) {
         if self.splice.error.is_none() {
             self.release(false, out);
         }
@@ -302,7 +307,7 @@ impl Splicer for ChatSplicer {
         self.round = ChatRound::new(&self.splice.setup);
     }
 
-    fn finish(&mut self, out: &mut Vec<Event>) {
+    fn finish(&mut self, out: &mut Vec<StreamEvent>) {
         if !self.is_spliced() {
             out.append(&mut self.splice.closing);
             return out.extend(self.splice.end_marker.take());
@@ -317,18 +322,18 @@ impl Splicer for ChatSplicer {
         }
         self.release(true, out);
         if is_over {
-            out.push(Event::new(None, "[DONE]".into()));
+            out.push(StreamEvent::new(None, "[DONE]".into()));
         }
     }
 
-    fn fail(&mut self, failure: &Failure, out: &mut Vec<Event>) {
+    fn fail(&mut self, failure: &Failure, out: &mut Vec<StreamEvent>) {
         if self.splice.error.is_none() {
             self.release(false, out);
         }
-        out.push(Event::new(None, Chat.error_body(failure)));
+        out.push(StreamEvent::new(None, Chat.error_body(failure)));
     }
 
-    fn keep_alive(&mut self, out: &mut Vec<Event>) {
+    fn keep_alive(&mut self, out: &mut Vec<StreamEvent>) {
         if self.is_spliced() && !self.splice.envelope.is_empty() {
             out.push(self.new_chunk(0, "{}", "null"));
         }
@@ -340,7 +345,7 @@ impl Splicer for ChatSplicer {
     }
 }
 
-fn is_error(event: &Event, chunk: Json<'_>) -> bool {
+fn is_error(event: &StreamEvent, chunk: Json<'_>) -> bool {
     !chunk.get("error").is_blank() || event.is_named("error")
 }
 

@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use super::{
     USAGE, calls, finish_of,
-    message::{Message, is_replayed},
+    message::{GrowingMessage, is_replayed},
     payload,
 };
 use crate::wire::{
@@ -16,7 +16,7 @@ use crate::wire::{
 };
 
 pub(super) fn read(reply: Json<'_>, setup: &Setup) -> Reply {
-    let mut message = Message::default();
+    let mut message = GrowingMessage::default();
     message.absorb(message_of(reply));
     message.text.visible = texts(message_of(reply).get("content")).map(Json::text).collect();
     let reason = reply.get("choices").first().get("finish_reason");

@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 pub(super) use self::stream::ChunkSplicer;
 use super::{
-    Block, Dialect, Document, Edits, Event, Finish, Json, Object, Reply, Setup, Splicer, Usage,
+    Block, Dialect, Document, Edits, Finish, Json, Object, Reply, Setup, Splicer, StreamEvent, Usage,
     splice::Splice,
 };
 
@@ -20,7 +20,7 @@ pub(super) trait Chunks: Dialect + Default + Send + 'static {
     const SUMMED: &[&str];
     /// The chunk that finishes a reply is the last of its stream.
     const ENDS_AT_FINISH: bool;
-    /// Its SDKs raise only for an error that is [bare](Event::bare).
+    /// Its SDKs raise only for an error that is [bare](StreamEvent::bare).
     const SENDS_ERRORS_BARE: bool;
 
     /// Its text, its calls and what else it has, in order.
@@ -46,7 +46,7 @@ pub(super) trait Chunks: Dialect + Default + Send + 'static {
     fn only_finish(chunk: Json<'_>) -> String;
 
     fn text_chunk(envelope: &Object, text: &str) -> String;
-    fn keep_alive(envelope: &Object) -> Event;
+    fn keep_alive(envelope: &Object) -> StreamEvent;
     /// The last of `chunks`, with the content of all of them.
     fn joined(chunks: &[Json<'_>]) -> String;
 }
@@ -65,6 +65,6 @@ pub(super) fn merge_whole<C: Chunks>(earlier: &[Document], last: &Document, setu
         return last.bytes().clone();
     }
     stream.release_closing(&mut events);
-    let chunks: Vec<_> = events.iter().filter_map(Event::document).collect();
+    let chunks: Vec<_> = events.iter().filter_map(StreamEvent::document).collect();
     C::joined(&chunks.iter().map(Document::root).collect::<Vec<_>>()).into()
 }

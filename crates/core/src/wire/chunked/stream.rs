@@ -2,8 +2,8 @@
 
 use super::Chunks;
 use crate::wire::{
-    Block, Edits, Ending, Event, Failure, Finish, Flow, Json, Kind, Malformed, Object, Part, Relayed, Reply,
-    Setup, Splicer, error_within,
+    Block, Edits, Ending, Failure, Finish, Flow, Json, Kind, Malformed, Object, Part, Relayed, Reply, Setup,
+    Splicer, StreamEvent, error_within,
     json::{self, Stitcher},
     splice::{MAX_PARTS, Splice, TOO_MANY_PARTS},
     text::TextStream,
@@ -77,9 +77,9 @@ impl<C: Chunks> ChunkSplicer<C> {
     }
 
     /// Reads a reply that was not streamed. It is finished whether or not it says so.
-    pub(super) fn whole_round(&mut self, reply: Json<'_>, out: &mut Vec<Event>) -> Reply {
+    pub(super) fn whole_round(&mut self, reply: Json<'_>, out: &mut Vec<StreamEvent>) -> Reply {
         self.is_whole = true;
-        let event = Event::new(None, reply.raw().to_owned());
+        let event = StreamEvent::new(None, reply.raw().to_owned());
         // Edits go by places in the event's own bytes, which lack any whitespace before the reply.
         if let Some(document) = event.document() {
             self.chunk(event, document.root(), true, out);
@@ -87,7 +87,7 @@ impl<C: Chunks> ChunkSplicer<C> {
         self.end_round(true, out).0
     }
 
-    fn chunk(&mut self, event: Event, chunk: Json<'_>, finishes: bool, out: &mut Vec<Event>) {
+    fn chunk(&mut self, event: StreamEvent, chunk: Json<'_>, finishes: bool, out: &mut Vec<StreamEvent>) {
         let blocks = C::blocks(chunk);
         if self.splice.error.is_none() && has_content::<C>(chunk, &blocks) {
             self.reopen(out);
@@ -135,7 +135,7 @@ impl<C: Chunks> ChunkSplicer<C> {
         blocks: &[Block<'d>],
         finishes: bool,
         edits: &mut Edits,
-        out: &mut Vec<Event>,
+        out: &mut Vec<StreamEvent>,
     ) -> (Vec<Block<'d>>, Vec<Block<'d>>) {
         let last_text = blocks.iter().rposition(|block| block.kind == Kind::Text).filter(|_| finishes);
         if finishes && last_text.is_none() {
@@ -177,9 +177,9 @@ impl<C: Chunks> ChunkSplicer<C> {
     }
 
     /// Sends what was kept back in case it was a call.
-    fn end_text(&mut self, out: &mut Vec<Event>) {
+    fn end_text(&mut self, out: &mut Vec<StreamEvent>) {
         if let Some(rest) = self.splice.rest_of(&mut self.round.text) {
-            out.push(Event::new(None, C::text_chunk(&self.splice.envelope, &rest)));
+            out.push(StreamEvent::new(None, C::text_chunk(&self.splice.envelope, &rest)));
         }
     }
 
@@ -188,23 +188,23 @@ impl<C: Chunks> ChunkSplicer<C> {
     }
 
     /// What looked like the end was not. Some gateways finish every chunk.
-    fn reopen(&mut self, out: &mut Vec<Event>) {
+    fn reopen(&mut self, out: &mut Vec<StreamEvent>) {
         self.splice.is_complete = false;
         self.splice.finish = Finish::Chosen;
         if self.is_spliced() { self.release_content(out) } else { self.release_closing(out) }
     }
 
     /// Sends the closing chunks as they are.
-    pub(super) fn release_closing(&mut self, out: &mut Vec<Event>) {
+    pub(super) fn release_closing(&mut self, out: &mut Vec<StreamEvent>) {
         out.append(&mut self.splice.closing);
     }
 
     /// Sends what the closing chunks have beside their finish, and forgets them.
-    fn release_content(&mut self, out: &mut Vec<Event>) {
-        for document in std::mem::take(&mut self.splice.closing).iter().filter_map(Event::document) {
+    fn release_content(&mut self, out: &mut Vec<StreamEvent>) {
+        for document in std::mem::take(&mut self.splice.closing).iter().filter_map(StreamEvent::document) {
             let chunk = document.root();
             if has_content::<C>(chunk, &C::blocks(chunk)) {
-                out.push(Event::new(None, C::without_finish(chunk)));
+                out.push(StreamEvent::new(None, C::without_finish(chunk)));
             }
         }
     }
@@ -219,7 +219,7 @@ impl<C: Chunks> Splicer for ChunkSplicer<C> {
         &self.splice
     }
 
-    fn event(&mut self, event: Event, out: &mut Vec<Event>) -> Result<Flow, Malformed> {
+    fn event(&mut self, event: StreamEvent, out: &mut Vec<StreamEvent>) -> Result<Flow, Malformed> {
         let Some(document) = event.document() else {
             self.splice.allow_unreadable(&event, false)?;
             self.splice.send(event, self.splice.is_complete, out);
@@ -233,43 +233,43 @@ impl<C: Chunks> Splicer for ChunkSplicer<C> {
         Ok(if finishes && C::ENDS_AT_FINISH { Flow::RoundOver } else { Flow::More })
     }
 
-    fn end_round(&mut self, _is_clean: bool, _: &mut Vec<Event>) -> (Reply, Ending) {
+    fn end_round(&mut self, _is_clean: bool, _: &mut Vec<StreamEvent>) -> (Reply, Ending) {
         self.end_text_part(Object::default());
         self.splice.was_filtered |= self.round.text.hides_any();
         let relayed = Relayed::of(self.round.relayed_calls > 0, self.round.says_anything());
         self.splice.end_round(self.round.take_reply(self.splice.finish), relayed)
     }
 
-    fn say(&mut self, text: &str, out: &mut Vec<Event>) {
-        let closing = self.splice.closing.iter().filter_map(Event::document);
-        let finishes = closing.map(|chunk| Event::new(None, C::only_finish(chunk.root()))).collect();
+    fn say(&mut self, text: &str, out: &mut Vec<StreamEvent>) {
+        let closing = self.splice.closing.iter().filter_map(StreamEvent::document);
+        let finishes = closing.map(|chunk| StreamEvent::new(None, C::only_finish(chunk.root()))).collect();
         self.release_content(out);
         self.splice.closing = finishes;
         self.offset += text.len();
-        out.push(Event::new(None, C::text_chunk(&self.splice.envelope, text)));
+        out.push(StreamEvent::new(None, C::text_chunk(&self.splice.envelope, text)));
     }
 
-    fn next_round(&mut self, out: &mut Vec<Event>) {
+    fn next_round(&mut self, out: &mut Vec<StreamEvent>) {
         self.release_content(out);
         self.splice.next_round(C::SUMMED);
         self.offset += self.round.text.visible.len();
         self.round = ChunkRound::default();
     }
 
-    fn finish(&mut self, out: &mut Vec<Event>) {
+    fn finish(&mut self, out: &mut Vec<StreamEvent>) {
         match self.splice.error.clone() {
             Some(error) if C::SENDS_ERRORS_BARE => self.fail(&Failure::from_upstream(200, error), out),
             _ => self.release_closing(out),
         }
     }
 
-    fn fail(&mut self, failure: &Failure, out: &mut Vec<Event>) {
+    fn fail(&mut self, failure: &Failure, out: &mut Vec<StreamEvent>) {
         self.release_content(out);
-        let error = Event::new(None, self.dialect.error_body(failure));
+        let error = StreamEvent::new(None, self.dialect.error_body(failure));
         out.push(if C::SENDS_ERRORS_BARE { error.bare() } else { error });
     }
 
-    fn keep_alive(&mut self, out: &mut Vec<Event>) {
+    fn keep_alive(&mut self, out: &mut Vec<StreamEvent>) {
         if self.is_spliced() {
             out.push(C::keep_alive(&self.splice.envelope));
         }

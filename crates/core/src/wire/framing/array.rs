@@ -2,7 +2,7 @@
 
 use bytes::{Buf, BytesMut};
 
-use super::{Decoder, Event, EventTooLarge};
+use super::{Decoder, EventTooLarge, StreamEvent};
 
 /// Gives each object that is within no other. The brackets and commas between them are the writer's to make anew.
 #[derive(Default)]
@@ -48,15 +48,18 @@ impl Decoder for ArrayDecoder {
         self.buffer.extend_from_slice(bytes);
     }
 
-    fn next_event(&mut self) -> Result<Option<Event>, EventTooLarge> {
+    fn next_event(&mut self) -> Result<Option<StreamEvent>, EventTooLarge> {
         let end = self.object_end();
         if end.unwrap_or(self.buffer.len()) > self.limit {
             return Err(EventTooLarge(self.limit));
         }
-        Ok(end.map(|end| Event { data: Some(self.buffer.split_to(end).freeze()), ..Event::default() }))
+        Ok(end.map(|end| StreamEvent {
+            data: Some(self.buffer.split_to(end).freeze()),
+            ..StreamEvent::default()
+        }))
     }
 
-    fn last_event(&mut self) -> Option<Event> {
+    fn last_event(&mut self) -> Option<StreamEvent> {
         None
     }
 

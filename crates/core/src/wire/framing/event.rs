@@ -5,7 +5,7 @@ use bytes::Bytes;
 use crate::wire::json::{Document, Edits};
 
 #[derive(Clone, Debug, Default)]
-pub struct Event {
+pub struct StreamEvent {
     pub(super) name: Option<Bytes>,
     /// `None` for a comment or a stray line end.
     pub(super) data: Option<Bytes>,
@@ -14,7 +14,7 @@ pub struct Event {
     pub(super) is_bare: bool,
 }
 
-impl Event {
+impl StreamEvent {
     pub fn new(name: Option<&'static str>, data: String) -> Self {
         Self { name: name.map(Bytes::from), data: Some(data.into()), ..Self::default() }
     }

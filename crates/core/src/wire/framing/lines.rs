@@ -2,7 +2,7 @@
 
 use bytes::{Bytes, BytesMut};
 
-use super::{Decoder, Event, EventTooLarge};
+use super::{Decoder, EventTooLarge, StreamEvent};
 
 pub(super) struct LineDecoder {
     buffer: BytesMut,
@@ -22,7 +22,7 @@ impl Decoder for LineDecoder {
         self.buffer.extend_from_slice(bytes);
     }
 
-    fn next_event(&mut self) -> Result<Option<Event>, EventTooLarge> {
+    fn next_event(&mut self) -> Result<Option<StreamEvent>, EventTooLarge> {
         let end = memchr::memchr(b'\n', &self.buffer[self.searched..]).map(|at| self.searched + at + 1);
         if end.unwrap_or(self.buffer.len()) > self.limit {
             return Err(EventTooLarge(self.limit));
@@ -31,7 +31,7 @@ impl Decoder for LineDecoder {
         Ok(end.map(|end| parse(self.buffer.split_to(end).freeze())))
     }
 
-    fn last_event(&mut self) -> Option<Event> {
+    fn last_event(&mut self) -> Option<StreamEvent> {
         self.push(b"\n");
         self.next_event().ok()?.filter(|event| event.document().is_some())
     }
@@ -41,9 +41,9 @@ impl Decoder for LineDecoder {
     }
 }
 
-fn parse(line: Bytes) -> Event {
+fn parse(line: Bytes) -> StreamEvent {
     let data = Some(line.slice_ref(line.trim_ascii())).filter(|data| !data.is_empty());
-    Event { data, frame: Some(line), ..Event::default() }
+    StreamEvent { data, frame: Some(line), ..StreamEvent::default() }
 }
 
 /// In JSON a line break can only be whitespace.

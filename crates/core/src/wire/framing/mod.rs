@@ -5,7 +5,7 @@ mod event;
 mod lines;
 mod sse;
 
-pub use self::event::Event;
+pub use self::event::StreamEvent;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Framing {
@@ -20,9 +20,9 @@ pub enum Framing {
 /// Splits a byte stream into events, however it is cut.
 pub trait Decoder: Send {
     fn push(&mut self, bytes: &[u8]);
-    fn next_event(&mut self) -> Result<Option<Event>, EventTooLarge>;
+    fn next_event(&mut self) -> Result<Option<StreamEvent>, EventTooLarge>;
     /// The stream is over. Gives what is left, if that is a whole event.
-    fn last_event(&mut self) -> Option<Event>;
+    fn last_event(&mut self) -> Option<StreamEvent>;
     /// The bytes that are not yet part of an event.
     fn buffered(&self) -> usize;
 }
@@ -73,7 +73,7 @@ impl Framing {
 
 impl Encoder {
     /// An event that has not been edited keeps the bytes that it came in.
-    pub fn write(&mut self, event: &Event, out: &mut Vec<u8>) {
+    pub fn write(&mut self, event: &StreamEvent, out: &mut Vec<u8>) {
         if let Some(frame) = &event.frame {
             return out.extend_from_slice(frame);
         }
@@ -115,7 +115,7 @@ mod tests {
         ) {
             let (mut encoder, mut stream) = (framing.encoder(), Vec::new());
             for document in DOCUMENTS {
-                encoder.write(&Event::new(None, document.into()), &mut stream);
+                encoder.write(&StreamEvent::new(None, document.into()), &mut stream);
             }
             encoder.end(&mut stream);
             prop_assert!(framing.begins(&stream));

@@ -2,7 +2,7 @@
 
 use bytes::{Bytes, BytesMut};
 
-use super::{Decoder, Event, EventTooLarge};
+use super::{Decoder, EventTooLarge, StreamEvent};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
@@ -21,7 +21,7 @@ impl Decoder for SseDecoder {
         self.buffer.extend_from_slice(bytes);
     }
 
-    fn next_event(&mut self) -> Result<Option<Event>, EventTooLarge> {
+    fn next_event(&mut self) -> Result<Option<StreamEvent>, EventTooLarge> {
         let end = self.event_end();
         if end.unwrap_or(self.buffer.len()) > self.limit {
             return Err(EventTooLarge(self.limit));
@@ -33,7 +33,7 @@ impl Decoder for SseDecoder {
     }
 
     /// Some servers omit the last blank line, so what is left counts if it is whole.
-    fn last_event(&mut self) -> Option<Event> {
+    fn last_event(&mut self) -> Option<StreamEvent> {
         self.push(if self.buffer.ends_with(b"\n") { b"\n" } else { b"\n\n" });
         self.next_event().ok()?.filter(|event| event.is_end_marker() || event.document().is_some())
     }
@@ -72,7 +72,7 @@ impl SseDecoder {
     }
 }
 
-fn parse(frame: Bytes) -> Event {
+fn parse(frame: Bytes) -> StreamEvent {
     let mut name = None;
     let mut first_line = None;
     let mut more_lines = Vec::new();
@@ -99,14 +99,15 @@ fn parse(frame: Bytes) -> Event {
             None => None,
         },
     };
-    Event { name, data, frame: Some(frame), is_bare: false }
+    StreamEvent { name, data, frame: Some(frame), is_bare: false }
 }
 
 /// An error that stands in a stream as plain JSON, which a reader of events would skip. It loses its frame, so that it is
 /// written in the form that the API's clients do read.
-fn bare_error(frame: &Bytes) -> Option<Event> {
+fn bare_error(frame: &Bytes) -> Option<StreamEvent> {
     let json = Some(frame.trim_ascii()).filter(|text| text.starts_with(b"{"))?;
-    Some(Event { data: Some(frame.slice_ref(json)), ..Event::default() }).filter(Event::holds_error)
+    Some(StreamEvent { data: Some(frame.slice_ref(json)), ..StreamEvent::default() })
+        .filter(StreamEvent::holds_error)
 }
 
 pub(super) fn write(name: Option<&[u8]>, data: &[u8], out: &mut Vec<u8>) {

@@ -5,7 +5,8 @@ use super::{
     part::{SIGNATURE, block},
 };
 use crate::wire::{
-    Block, Dialect, Edits, Event, Finish, Json, Object, Setup, Usage, chunked::Chunks, json, splice::Splice,
+    Block, Dialect, Edits, Finish, Json, Object, Setup, StreamEvent, Usage, chunked::Chunks, json,
+    splice::Splice,
 };
 
 /// What stands where nothing else is left. The Python SDK forgets a whole exchange if a chunk has no part.
@@ -52,7 +53,7 @@ impl Chunks for Gemini {
         let names =
             ["promptTokenCount", "cachedContentTokenCount", "candidatesTokenCount", "thoughtsTokenCount"];
         let [input, cached, spoken, reasoning] = counts.pick(names).map(|count| count.number().unwrap_or(0));
-        Usage { input, cached, output: spoken.saturating_add(reasoning), reasoning, ..Usage::default() }
+        Usage { input, cached, output: spoken.saturating_add(reasoning), reasoning }
     }
 
     fn remove(chunk: Json<'_>, removed: &[Block<'_>], _: usize, edits: &mut Edits) {
@@ -98,8 +99,8 @@ impl Chunks for Gemini {
     }
 
     /// A chunk would end up in the client's history, and the Python SDK fails on a comment.
-    fn keep_alive(_: &Object) -> Event {
-        Event::blank()
+    fn keep_alive(_: &Object) -> StreamEvent {
+        StreamEvent::blank()
     }
 
     fn joined(chunks: &[Json<'_>]) -> String {

@@ -13,10 +13,9 @@ pub(super) use self::{
     part::{SIGNATURE, has_respelled, is_signed, reports_error, signature, type_of},
 };
 use super::{
-    Aside, BadRequest, Dialect, Document, Edits, Facts, Failure, Framing, Json, Kind, Object, Part, Phrasing,
-    Reply, Request, Setup, Spent, Splicer, ToolResult,
-    aside::carried,
-    chunked, json,
+    BadRequest, Dialect, Document, Edits, Facts, Failure, Framing, Json, Kind, Object, Part, Phrasing,
+    Question, Reply, Request, Setup, Spent, Splicer, ToolResult, chunked, json,
+    question::carried,
     spent::{MIN_OUTPUT_TOKENS, reduce},
 };
 use crate::plan::tool::{self, Wording};
@@ -116,21 +115,21 @@ impl Dialect for Gemini {
         edits.push(chunks::parts_of(reply), &self.text_part(text));
     }
 
-    fn aside(&self, aside: &Aside, phrasing: Phrasing, client_request: Json<'_>) -> Object {
+    fn question(&self, question: &Question, phrasing: Phrasing, client_request: Json<'_>) -> Object {
         let mut settings = phrasing
             .head(member(client_request, "generationConfig"))
-            .with("maxOutputTokens", aside.max_tokens.to_string());
+            .with("maxOutputTokens", question.max_tokens.to_string());
         if phrasing == Phrasing::Schema {
             settings = settings.with_text("responseMimeType", "application/json");
-            settings = settings.with("responseJsonSchema", &aside.schema);
+            settings = settings.with("responseJsonSchema", &question.schema);
         }
         // Thinking would use up the answer's few tokens. A model that cannot do without it refuses this.
         if phrasing != Phrasing::Bare {
             settings = settings.with("thinkingConfig", r#"{"thinkingBudget":0}"#);
         }
         carried(client_request)
-            .with("systemInstruction", self.user_message(aside.instructions))
-            .with("contents", json::array([self.user_message(&aside.text)]))
+            .with("systemInstruction", self.user_message(question.instructions))
+            .with("contents", json::array([self.user_message(&question.text)]))
             .with("generationConfig", settings.json())
     }
 

@@ -94,7 +94,7 @@ impl<'d> ClientCopy<'d> {
     }
 
     /// What no round has taken. Reasoning that is not on record has no place that it would be accepted in.
-    pub fn unclaimed(&self) -> impl Iterator<Item = &CopiedBlock<'d>> {
+    pub fn untaken(&self) -> impl Iterator<Item = &CopiedBlock<'d>> {
         self.blocks.iter().filter(|copied| !copied.block.is_reasoning() && !copied.is_spent())
     }
 

@@ -74,7 +74,7 @@ struct Slot {
 }
 
 /// A reply as the model gave it.
-pub(super) struct Restored {
+pub(super) struct ReplayedReply {
     pub elements: Vec<String>,
     /// Whether our calls of the last round are among them, and so need their results.
     pub has_our_calls: bool,
@@ -245,7 +245,7 @@ impl Hidden {
         reply: &[Entry<'_>],
         answered: bool,
         dialect: &dyn Dialect,
-    ) -> Option<Restored> {
+    ) -> Option<ReplayedReply> {
         let mut copy = ClientCopy::new(reply, dialect.facts());
         let mixed = answered && self.last.is_mixed_with(&copy);
         if self.rounds.is_empty() && !mixed && !self.last.was_emptied {
@@ -277,12 +277,12 @@ impl Hidden {
                 }
             }
         }
-        parts.extend(copy.unclaimed().map(|block| block.render(&Object::default())));
+        parts.extend(copy.untaken().map(|block| block.render(&Object::default())));
 
         if is_replayable(&parts) {
             elements.extend(dialect.reply_elements(self.last_message(reply.first()?, mixed), &parts));
         }
-        (!elements.is_empty()).then_some(Restored { elements, has_our_calls: mixed })
+        (!elements.is_empty()).then_some(ReplayedReply { elements, has_our_calls: mixed })
     }
 
     /// The client's message with the last round's reasoning in place of that of all the rounds together.

@@ -7,10 +7,10 @@ mod whole;
 use bytes::Bytes;
 
 use super::{
-    Api, Aside, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json,
-    Kind, Link, Object, Part, Phrasing, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, Usage,
-    aside::carried,
-    json,
+    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json, Kind,
+    Link, Object, Part, Phrasing, Question, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult,
+    Usage, json,
+    question::carried,
     spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::UsageNames,
 };
@@ -156,18 +156,18 @@ impl Dialect for Messages {
         edits.push(reply.get("content"), &self.text_part(text));
     }
 
-    fn aside(&self, aside: &Aside, phrasing: Phrasing, client_request: Json<'_>) -> Object {
-        let mut request = phrasing.head(client_request).with("max_tokens", aside.max_tokens.to_string());
+    fn question(&self, question: &Question, phrasing: Phrasing, client_request: Json<'_>) -> Object {
+        let mut request = phrasing.head(client_request).with("max_tokens", question.max_tokens.to_string());
         let mut output = carried(client_request.get("output_config"));
         if phrasing == Phrasing::Schema {
-            let format = Object::default().with_text("type", "json_schema").with("schema", &aside.schema);
+            let format = Object::default().with_text("type", "json_schema").with("schema", &question.schema);
             output = output.with("format", format.json());
         }
         if !output.is_empty() {
             request = request.with("output_config", output.json());
         }
-        let messages = json::array([self.user_message(&aside.text)]);
-        request.with_text("system", aside.instructions).with("messages", messages)
+        let messages = json::array([self.user_message(&question.text)]);
+        request.with_text("system", question.instructions).with("messages", messages)
     }
 
     fn error_body(&self, failure: &Failure) -> String {
@@ -215,18 +215,18 @@ fn read_message<'d>(message: Json<'d>, entries: &mut Vec<Entry<'d>>) {
 }
 
 /// The counts at the top are those of the `message` iterations alone.
-fn usage(usage: Json<'_>) -> Usage {
-    let mut total = counts(usage);
-    for other in usage.get("iterations").items().filter(|it| !it.get("type").is("message")).map(counts) {
-        total.apart.input = total.apart.input.saturating_add(other.input);
-        total.apart.cached = total.apart.cached.saturating_add(other.cached);
-        total.apart.output = total.apart.output.saturating_add(other.output);
+fn usage_apart(usage: Json<'_>) -> Usage {
+    let mut total = Usage::default();
+    for other in usage.get("iterations").items().filter(|it| !it.get("type").is("message")).map(read_usage) {
+        total.input = total.input.saturating_add(other.input);
+        total.cached = total.cached.saturating_add(other.cached);
+        total.output = total.output.saturating_add(other.output);
     }
     total
 }
 
 /// `input_tokens` leaves out what was read from the cache or written to it.
-fn counts(usage: Json<'_>) -> Usage {
+fn read_usage(usage: Json<'_>) -> Usage {
     let [cached, written] = ["cache_read_input_tokens", "cache_creation_input_tokens"]
         .map(|key| usage.get(key).number().unwrap_or(0));
     let counted = USAGE.read(usage);

@@ -3,11 +3,11 @@
 use super::{
     Messages, USAGE,
     block::{Assembly, BlockState, awaits_unknown_answer, finish_given, is_for_program, kind_of},
-    finish_of, fix_stop_reason, usage,
+    finish_of, fix_stop_reason, read_usage, usage_apart,
 };
 use crate::wire::{
-    Dialect, Document, Edits, Ending, Event, Failure, Flow, Json, Kind, Malformed, Object, Relayed, Reply,
-    Setup, Splicer,
+    Dialect, Document, Edits, Ending, Failure, Flow, Json, Kind, Malformed, Object, Relayed, Reply, Setup,
+    Splicer, StreamEvent,
     splice::{MAX_PARTS, Splice, TOO_MANY_PARTS},
 };
 
@@ -28,7 +28,7 @@ struct MessagesRound {
     usage: Object,
     /// The events of a text block that has had no text yet. It may turn out to be only a call of ours or an echo,
     /// and the client must not get a blank block, which would be refused when it came back.
-    unopened: Vec<Event>,
+    unopened: Vec<StreamEvent>,
     /// A `message_delta` has given the reason for stopping.
     has_reason: bool,
     /// The reason that `message_start` gave, as JSON, unless a `message_delta` has followed.
@@ -45,7 +45,12 @@ impl MessagesSplicer {
 
     /// A message may open with its content, as when a program upstream makes its next call. If the client's stream
     /// differs from the upstream's, it gets that content as blocks.
-    fn start(&mut self, event: Event, message: Json<'_>, out: &mut Vec<Event>) -> Result<(), Malformed> {
+    fn start(
+        &mut self,
+        event: StreamEvent,
+        message: Json<'_>,
+        out: &mut Vec<StreamEvent>,
+    ) -> Result<(), Malformed> {
         self.note_usage(message.get("usage"));
         self.note_container(message.get("container"));
         if self.splice.setup.stored && message.get("id").is_string() {
@@ -80,7 +85,7 @@ impl MessagesSplicer {
     }
 
     /// Sends what was kept back of the latest block, in case no event of its own ends it.
-    fn end_block(&mut self, out: &mut Vec<Event>) {
+    fn end_block(&mut self, out: &mut Vec<StreamEvent>) {
         if let Some(block) = self.round.blocks.last_mut()
             && let Some(index) = block.client_index
         {
@@ -91,7 +96,7 @@ impl MessagesSplicer {
         self.release_unopened(out);
     }
 
-    fn open_block(&mut self, data: Json<'_>, out: &mut Vec<Event>) -> Result<(), Malformed> {
+    fn open_block(&mut self, data: Json<'_>, out: &mut Vec<StreamEvent>) -> Result<(), Malformed> {
         if self.round.blocks.len() == MAX_PARTS {
             return Err(TOO_MANY_PARTS);
         }
@@ -107,7 +112,7 @@ impl MessagesSplicer {
         Ok(())
     }
 
-    fn block_event(&mut self, event: Event, data: Json<'_>, out: &mut Vec<Event>) {
+    fn block_event(&mut self, event: StreamEvent, data: Json<'_>, out: &mut Vec<StreamEvent>) {
         let [index, delta, kind] = data.pick(["index", "delta", "type"]);
         let is_spliced = self.splice.is_spliced();
         let round = &mut self.round;
@@ -160,7 +165,7 @@ impl MessagesSplicer {
         out.push(event.edited(&edits));
     }
 
-    fn release_unopened(&mut self, out: &mut Vec<Event>) {
+    fn release_unopened(&mut self, out: &mut Vec<StreamEvent>) {
         self.round.has_relayed |= !self.round.unopened.is_empty();
         out.append(&mut self.round.unopened);
     }
@@ -178,7 +183,7 @@ impl MessagesSplicer {
     }
 
     /// An event that we do not read keeps its place among the others.
-    fn pass(&mut self, event: Event, out: &mut Vec<Event>) {
+    fn pass(&mut self, event: StreamEvent, out: &mut Vec<StreamEvent>) {
         if !self.splice.closing.is_empty() {
             self.splice.keep_for_finish(event);
         } else if !self.round.unopened.is_empty() {
@@ -215,7 +220,7 @@ impl Splicer for MessagesSplicer {
         &self.splice
     }
 
-    fn event(&mut self, event: Event, out: &mut Vec<Event>) -> Result<Flow, Malformed> {
+    fn event(&mut self, event: StreamEvent, out: &mut Vec<StreamEvent>) -> Result<Flow, Malformed> {
         let Some(document) = event.document() else {
             self.splice.allow_unreadable(&event, self.splice.was_filtered)?;
             self.pass(event, out);
@@ -252,16 +257,17 @@ impl Splicer for MessagesSplicer {
         Ok(if self.splice.is_complete || self.splice.error.is_some() { Flow::RoundOver } else { Flow::More })
     }
 
-    fn end_round(&mut self, is_clean: bool, _: &mut Vec<Event>) -> (Reply, Ending) {
+    fn end_round(&mut self, is_clean: bool, _: &mut Vec<StreamEvent>) -> (Reply, Ending) {
         let round = &mut self.round;
-        if let Ok(figures) = Document::parse(round.usage.json()) {
-            self.splice.note_usage(usage(figures.root()), figures.root());
-        }
         let mut reply = Reply {
             container: self.container.get("id").and_then(|id| serde_json::from_str(id).ok()),
             awaits_program: round.awaits_program,
             ..Reply::default()
         };
+        if let Ok(figures) = Document::parse(round.usage.json()) {
+            self.splice.note_usage(read_usage(figures.root()), figures.root());
+            reply.usage_apart = usage_apart(figures.root());
+        }
         for block in round.blocks.iter_mut().filter(|block| block.state != BlockState::Incomplete) {
             reply.parts.extend(block.to_part(&self.splice.setup));
             reply.parts.extend(block.text.take_calls());
@@ -275,7 +281,7 @@ impl Splicer for MessagesSplicer {
         self.splice.end_round(reply, Relayed::of(round.has_relayed && has_binding, round.has_relayed))
     }
 
-    fn say(&mut self, text: &str, out: &mut Vec<Event>) {
+    fn say(&mut self, text: &str, out: &mut Vec<StreamEvent>) {
         let index = self.blocks_sent;
         let block = Object::default().with("content_block", Messages.text_part(""));
         out.push(block_event("content_block_start", index, &block));
@@ -284,7 +290,7 @@ impl Splicer for MessagesSplicer {
         self.blocks_sent += 1;
     }
 
-    fn next_round(&mut self, out: &mut Vec<Event>) {
+    fn next_round(&mut self, out: &mut Vec<StreamEvent>) {
         // A round that failed may leave a block open, or one that the client never got.
         if self.splice.error.is_some()
             && self.round.unopened.is_empty()
@@ -298,7 +304,7 @@ impl Splicer for MessagesSplicer {
         self.round = MessagesRound::default();
     }
 
-    fn finish(&mut self, out: &mut Vec<Event>) {
+    fn finish(&mut self, out: &mut Vec<StreamEvent>) {
         self.release_unopened(out);
         if self.splice.is_spliced()
             && let Some(reason) = self.round.opening_reason.take()
@@ -307,7 +313,7 @@ impl Splicer for MessagesSplicer {
             let data = Object::default().with_text("type", "message_delta").with("delta", delta);
             self.splice.closing.insert(
                 0,
-                Event::new(Some("message_delta"), data.with("usage", self.round.usage.json()).json()),
+                StreamEvent::new(Some("message_delta"), data.with("usage", self.round.usage.json()).json()),
             );
         }
         for event in std::mem::take(&mut self.splice.closing) {
@@ -322,23 +328,23 @@ impl Splicer for MessagesSplicer {
         }
     }
 
-    fn fail(&mut self, failure: &Failure, out: &mut Vec<Event>) {
-        out.push(Event::new(Some("error"), Messages.error_body(failure)));
+    fn fail(&mut self, failure: &Failure, out: &mut Vec<StreamEvent>) {
+        out.push(StreamEvent::new(Some("error"), Messages.error_body(failure)));
     }
 
-    fn keep_alive(&mut self, out: &mut Vec<Event>) {
+    fn keep_alive(&mut self, out: &mut Vec<StreamEvent>) {
         if self.splice.is_spliced() || !self.round.unopened.is_empty() {
-            out.push(Event::new(Some("ping"), r#"{"type":"ping"}"#.into()));
+            out.push(StreamEvent::new(Some("ping"), r#"{"type":"ping"}"#.into()));
         }
     }
 }
 
-fn text_delta(index: usize, text: &str) -> Event {
+fn text_delta(index: usize, text: &str) -> StreamEvent {
     let delta = Object::default().with_text("type", "text_delta").with_text("text", text);
     block_event("content_block_delta", index, &Object::default().with("delta", delta.json()))
 }
 
-fn block_event(kind: &'static str, index: usize, fields: &Object) -> Event {
+fn block_event(kind: &'static str, index: usize, fields: &Object) -> StreamEvent {
     let head = Object::default().with_text("type", kind).with("index", index.to_string());
-    Event::new(Some(kind), head.with_all(fields).json())
+    StreamEvent::new(Some(kind), head.with_all(fields).json())
 }

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::{
     Messages, USAGE,
     block::{awaits_unknown_answer, finish_given, is_for_program, kind_of, part},
-    finish_of, fix_stop_reason, usage,
+    finish_of, fix_stop_reason, read_usage, usage_apart,
 };
 use crate::wire::{
     Dialect, Document, Edits, Json, Kind, Object, Part, Reply, Setup, json,
@@ -18,7 +18,8 @@ pub(super) fn read(message: Json<'_>, setup: &Setup) -> Reply {
     let blocks = message.get("content");
     let mut reply = Reply {
         parts: blocks.items().map(|block| part(block, setup)).collect(),
-        usage: usage(message.get("usage")),
+        usage: read_usage(message.get("usage")),
+        usage_apart: usage_apart(message.get("usage")),
         response_id: if setup.stored { text_of(message.get("id")) } else { None },
         container: text_of(message.get("container").get("id")),
         awaits_program: blocks.items().any(is_for_program),

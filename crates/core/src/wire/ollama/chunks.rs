@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{Ollama, with_calls};
 use crate::wire::{
-    Block, Dialect, Edits, Event, Finish, Json, Kind, Object, Usage, chat, chunked::Chunks, json,
+    Block, Dialect, Edits, Finish, Json, Kind, Object, StreamEvent, Usage, chat, chunked::Chunks, json,
     splice::Splice,
 };
 
@@ -80,8 +80,8 @@ impl Chunks for Ollama {
         envelope.clone().with("message", Self.model_message(text)).with("done", "false").json()
     }
 
-    fn keep_alive(envelope: &Object) -> Event {
-        Event::new(None, Self::text_chunk(envelope, ""))
+    fn keep_alive(envelope: &Object) -> StreamEvent {
+        StreamEvent::new(None, Self::text_chunk(envelope, ""))
     }
 
     fn joined(chunks: &[Json<'_>]) -> String {

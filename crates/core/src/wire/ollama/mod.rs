@@ -5,10 +5,10 @@ mod chunks;
 use bytes::Bytes;
 
 use super::{
-    Api, Aside, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind,
-    Object, Part, Phrasing, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult,
-    aside::carried,
-    chat, chunked, json,
+    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind, Object,
+    Part, Phrasing, Question, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, chat, chunked,
+    json,
+    question::carried,
     spent::{MIN_OUTPUT_TOKENS, reduce},
 };
 use crate::plan::tool::{self, Wording};
@@ -116,19 +116,20 @@ impl Dialect for Ollama {
     }
 
     /// The client's options stay, since other ones, such as another context size, would load the model anew.
-    fn aside(&self, aside: &Aside, phrasing: Phrasing, client_request: Json<'_>) -> Object {
+    fn question(&self, question: &Question, phrasing: Phrasing, client_request: Json<'_>) -> Object {
         let options = phrasing.tempered(Object::of(client_request.get("options")).without("stop"));
         let mut request = carried(client_request)
             .with("stream", "false")
-            .with("options", options.with("num_predict", aside.max_tokens.to_string()).json());
+            .with("options", options.with("num_predict", question.max_tokens.to_string()).json());
         // Thinking is on unless it is turned off, and would use up the answer's few tokens.
         if phrasing != Phrasing::Bare && !client_request.get("think").is_string() {
             request = request.with("think", "false");
         }
         if phrasing == Phrasing::Schema {
-            request = request.with("format", &aside.schema);
+            request = request.with("format", &question.schema);
         }
-        let messages = [super::plain_message("system", aside.instructions), self.user_message(&aside.text)];
+        let messages =
+            [super::plain_message("system", question.instructions), self.user_message(&question.text)];
         request.with("messages", json::array(messages))
     }
 

@@ -9,8 +9,8 @@ mod stream;
 use bytes::Bytes;
 
 use super::{
-    Api, Aside, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind,
-    Link, Object, Part, Phrasing, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, json,
+    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind, Link,
+    Object, Part, Phrasing, Question, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, json,
     spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::UsageNames,
     whole::keep_earlier_rounds,
@@ -162,15 +162,15 @@ impl Dialect for Responses {
         }
     }
 
-    fn aside(&self, aside: &Aside, phrasing: Phrasing, client_request: Json<'_>) -> Object {
+    fn question(&self, question: &Question, phrasing: Phrasing, client_request: Json<'_>) -> Object {
         let mut request =
-            phrasing.head(client_request).with("max_output_tokens", aside.max_tokens.to_string());
+            phrasing.head(client_request).with("max_output_tokens", question.max_tokens.to_string());
         if phrasing == Phrasing::Schema {
-            let format = aside.named_schema().with_text("type", "json_schema");
+            let format = question.named_schema().with_text("type", "json_schema");
             request = request.with("text", Object::default().with("format", format.json()).json());
         }
-        let input = json::array([self.user_message(&aside.text)]);
-        request.with("store", "false").with_text("instructions", aside.instructions).with("input", input)
+        let input = json::array([self.user_message(&question.text)]);
+        request.with("store", "false").with_text("instructions", question.instructions).with("input", input)
     }
 
     fn error_body(&self, failure: &Failure) -> String {

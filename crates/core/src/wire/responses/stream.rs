@@ -4,8 +4,8 @@ use bytes::Bytes;
 
 use super::{USAGE, item, output};
 use crate::wire::{
-    Document, Edits, Ending, Event, Failure, Flow, Json, Malformed, Object, Relayed, Reply, Setup, Splicer,
-    json,
+    Document, Edits, Ending, Failure, Flow, Json, Malformed, Object, Relayed, Reply, Setup, Splicer,
+    StreamEvent, json,
     splice::{MAX_PARTS, Splice, TOO_MANY_PARTS},
     text::{BLANK_LINE, TextStream, lift, shift_citations},
 };
@@ -27,8 +27,8 @@ struct ResponsesRound {
     /// Tracked by index, because Copilot changes an item's id from event to event.
     items: Vec<OutputItem>,
     /// An `error` event, which `response.failed` may follow.
-    error_event: Option<Event>,
-    terminal: Option<Event>,
+    error_event: Option<StreamEvent>,
+    terminal: Option<StreamEvent>,
 }
 
 struct OutputItem {
@@ -53,7 +53,7 @@ enum Progress {
 
 enum Recipient {
     /// A call whose name has not come yet, with its events so far.
-    Unknown(Vec<Event>),
+    Unknown(Vec<StreamEvent>),
     Us,
     Client {
         index: usize,
@@ -111,7 +111,7 @@ impl ResponsesSplicer {
         self.splice.was_filtered || self.round.items.iter().any(OutputItem::is_hidden)
     }
 
-    fn lifecycle_event(&mut self, event: Event, data: Json<'_>, out: &mut Vec<Event>) {
+    fn lifecycle_event(&mut self, event: StreamEvent, data: Json<'_>, out: &mut Vec<StreamEvent>) {
         let (response, mut edits) = (data.get("response"), Edits::default());
         if self.splice.response_id.is_empty() {
             self.splice.response_id = response.get("id").text().into_owned();
@@ -126,7 +126,7 @@ impl ResponsesSplicer {
         self.send(event, data, edits, out);
     }
 
-    fn terminal_event(&mut self, event: Event, response: Json<'_>, has_failed: bool) {
+    fn terminal_event(&mut self, event: StreamEvent, response: Json<'_>, has_failed: bool) {
         self.complete_items(response.get("output"));
         if response.get("id").is_string() {
             self.splice.response_id = response.get("id").text().into_owned();
@@ -144,7 +144,7 @@ impl ResponsesSplicer {
         self.splice.is_complete = true;
     }
 
-    fn send(&mut self, event: Event, data: Json<'_>, mut edits: Edits, out: &mut Vec<Event>) {
+    fn send(&mut self, event: StreamEvent, data: Json<'_>, mut edits: Edits, out: &mut Vec<StreamEvent>) {
         let sequence = data.get("sequence_number");
         match self.is_spliced() || self.renumbers {
             true => edits.replace(sequence, self.next_sequence.to_string()),
@@ -154,19 +154,24 @@ impl ResponsesSplicer {
         out.push(event.edited(&edits));
     }
 
-    fn send_new(&mut self, kind: &'static str, fields: &Object, out: &mut Vec<Event>) {
+    fn send_new(&mut self, kind: &'static str, fields: &Object, out: &mut Vec<StreamEvent>) {
         let head =
             Object::default().with_text("type", kind).with("sequence_number", self.next_sequence.to_string());
         self.next_sequence = self.next_sequence.saturating_add(1);
         self.renumbers = true;
-        out.push(Event::new(Some(kind), head.with_all(fields).json()));
+        out.push(StreamEvent::new(Some(kind), head.with_all(fields).json()));
     }
 
     fn output(&self) -> String {
         json::array(self.client_items.iter().filter(|item| !item.is_empty()))
     }
 
-    fn item_event(&mut self, event: Event, data: Json<'_>, out: &mut Vec<Event>) -> Result<(), Malformed> {
+    fn item_event(
+        &mut self,
+        event: StreamEvent,
+        data: Json<'_>,
+        out: &mut Vec<StreamEvent>,
+    ) -> Result<(), Malformed> {
         let upstream_index = data.get("output_index").number();
         let item = data.get("item");
         let at = match self.round.items.iter().rposition(|item| item.upstream_index == upstream_index) {
@@ -215,7 +220,7 @@ impl ResponsesSplicer {
         Recipient::Client { index: self.client_items.len() - 1 }
     }
 
-    fn relay(&mut self, at: usize, event: Event, data: Json<'_>, out: &mut Vec<Event>) {
+    fn relay(&mut self, at: usize, event: StreamEvent, data: Json<'_>, out: &mut Vec<StreamEvent>) {
         let Recipient::Client { index } = self.round.items[at].owner else { return };
         let mut edits = Edits::default();
         let is_joined = self.round.items[at].joined && is_first_part(data);
@@ -257,7 +262,7 @@ impl ResponsesSplicer {
     }
 
     /// Sends what was kept back in case it was a call. `data` is an event that ends the part or its item.
-    fn end_text(&mut self, at: usize, index: usize, data: Json<'_>, out: &mut Vec<Event>) {
+    fn end_text(&mut self, at: usize, index: usize, data: Json<'_>, out: &mut Vec<StreamEvent>) {
         let item = &mut self.round.items[at];
         let rest = std::mem::take(&mut item.text).end(&self.splice.setup);
         if rest.is_empty() {
@@ -324,7 +329,7 @@ impl ResponsesSplicer {
     }
 
     /// Ends each message that a failed round left open, with the text that the client has of it.
-    fn close_messages(&mut self, out: &mut Vec<Event>) {
+    fn close_messages(&mut self, out: &mut Vec<StreamEvent>) {
         for at in 0..self.round.items.len() {
             let OutputItem {
                 progress: Progress::InText(id),
@@ -346,7 +351,7 @@ impl ResponsesSplicer {
     }
 
     /// Sends the last events of a `message` whose only content is `part`.
-    fn close_message(&mut self, index: usize, message: &Object, part: &Object, out: &mut Vec<Event>) {
+    fn close_message(&mut self, index: usize, message: &Object, part: &Object, out: &mut Vec<StreamEvent>) {
         let at = Object::default().with("output_index", index.to_string());
         let within =
             at.clone().with("item_id", message.get("id").unwrap_or("null")).with("content_index", "0");
@@ -387,7 +392,7 @@ impl Splicer for ResponsesSplicer {
         &self.splice
     }
 
-    fn event(&mut self, event: Event, out: &mut Vec<Event>) -> Result<Flow, Malformed> {
+    fn event(&mut self, event: StreamEvent, out: &mut Vec<StreamEvent>) -> Result<Flow, Malformed> {
         if event.is_end_marker() {
             // Some gateways end so in place of `response.completed`.
             let items = &self.round.items;
@@ -423,7 +428,7 @@ impl Splicer for ResponsesSplicer {
     }
 
     /// Items come from `output_item.done`, because the Codex backend's final `output` is empty.
-    fn end_round(&mut self, _: bool, _: &mut Vec<Event>) -> (Reply, Ending) {
+    fn end_round(&mut self, _: bool, _: &mut Vec<StreamEvent>) -> (Reply, Ending) {
         let items = json::array(self.round.items.iter().filter_map(|item| item.done.as_ref()));
         let reply = Document::parse(items)
             .map(|items| output::read(items.root().absent(), items.root().items(), &self.splice.setup))
@@ -432,7 +437,7 @@ impl Splicer for ResponsesSplicer {
         self.splice.end_round(Reply { finish: self.splice.finish, ..reply }, relayed)
     }
 
-    fn say(&mut self, text: &str, out: &mut Vec<Event>) {
+    fn say(&mut self, text: &str, out: &mut Vec<StreamEvent>) {
         let (item, part) = output::our_message(&self.splice.response_id, self.client_items.len(), text);
         let at = Object::default().with("output_index", self.client_items.len().to_string());
         let within = at.clone().with("item_id", item.get("id").unwrap_or("null")).with("content_index", "0");
@@ -451,7 +456,7 @@ impl Splicer for ResponsesSplicer {
         self.client_items.push(item.json());
     }
 
-    fn next_round(&mut self, out: &mut Vec<Event>) {
+    fn next_round(&mut self, out: &mut Vec<StreamEvent>) {
         if self.splice.error.is_some() {
             self.close_messages(out);
         }
@@ -459,7 +464,7 @@ impl Splicer for ResponsesSplicer {
         self.round = ResponsesRound::default();
     }
 
-    fn finish(&mut self, out: &mut Vec<Event>) {
+    fn finish(&mut self, out: &mut Vec<StreamEvent>) {
         if let Some(error) = self.round.error_event.take()
             && let Some(document) = error.document()
         {
@@ -481,7 +486,7 @@ impl Splicer for ResponsesSplicer {
 
     /// SDKs raise on a nested `error`, the documented event has its fields at the top, and Codex reads
     /// only `response.failed`.
-    fn fail(&mut self, failure: &Failure, out: &mut Vec<Event>) {
+    fn fail(&mut self, failure: &Failure, out: &mut Vec<StreamEvent>) {
         let error = Object::default().with_text("code", &failure.code).with_text("message", &failure.message);
         let nested = error.clone().with_text("type", "server_error").json();
         self.send_new("error", &error.clone().with("param", "null").with("error", nested), out);
@@ -497,7 +502,7 @@ impl Splicer for ResponsesSplicer {
     }
 
     /// Clients may take the event's response for their snapshot, so it waits until no item of theirs is open.
-    fn keep_alive(&mut self, out: &mut Vec<Event>) {
+    fn keep_alive(&mut self, out: &mut Vec<StreamEvent>) {
         if self.is_spliced()
             && !self.splice.envelope.is_empty()
             && self.client_items.iter().all(|item| !item.is_empty())

@@ -86,7 +86,7 @@ const MAX_CARRIED: usize = 256;
 /// A higher effort is left out, since thinking would use up the answer's few tokens.
 const LOW_EFFORTS: [&str; 3] = ["none", "minimal", "low"];
 
-pub struct Aside {
+pub struct Question {
     pub instructions: &'static str,
     pub text: String,
     /// The JSON schema of the answer. The instructions say the same, for upstreams that take none.
@@ -94,7 +94,7 @@ pub struct Aside {
     pub max_tokens: u64,
 }
 
-/// How much an aside asks of the upstream. After a refusal the next is tried.
+/// How much a question asks of the upstream. After a refusal the next is tried.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phrasing {
@@ -155,7 +155,7 @@ fn is_switched_off(thinking: Json<'_>) -> bool {
         || is_low(thinking.get("effort"))
 }
 
-impl Aside {
+impl Question {
     /// The schema as OpenAI's APIs take it.
     pub(super) fn named_schema(&self) -> Object {
         Object::default().with_text("name", "answer").with("strict", "true").with("schema", &self.schema)
