@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use plantail_core::wire::{StreamEvent, Framing};
+use plantail_core::wire::{Framing, StreamEvent};
 
 libfuzzer_sys::fuzz_target!(|stream: &[u8]| {
     for framing in [Framing::Sse, Framing::Lines, Framing::Array] {

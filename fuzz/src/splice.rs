@@ -1,6 +1,6 @@
 //! Drives a splicer as the proxy does.
 
-use plantail_core::wire::{Api, Document, Ending, StreamEvent, Failure, Flow, Kind, Reply, Setup};
+use plantail_core::wire::{Api, Document, Ending, Failure, Flow, Kind, Reply, Setup, StreamEvent};
 
 use crate::is_json;
 
