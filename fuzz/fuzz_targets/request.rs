@@ -103,7 +103,6 @@ fn hidden(api: Api, client_calls: usize, ours_first: bool) -> Hidden {
     Hidden {
         rounds: vec![HiddenRound::new(&round, results(), api.dialect())],
         last: LastRound::new(&last, results(), api.dialect()),
-        ..Hidden::default()
     }
 }
 
