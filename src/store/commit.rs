@@ -1,10 +1,14 @@
 //! Commits a turn, with its marks and revisions, in one transaction.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Charge, Durability, Receipt, Result, Statement, Store, StoreError, engine::sql, labels, new_id, now,
-    plans::append_revision, sessions::creation, to_json,
+    Charge, Durability, Receipt, Result, Statement, Store, StoreError,
+    engine::sql,
+    labels, now,
+    plans::append_revision,
+    sessions::{creation, lock},
+    to_json,
 };
 use crate::{
     recognise::Destination,
@@ -56,11 +60,11 @@ impl Store {
             let at = now();
             let mut statements = if to.is_new { creation(&to.session) } else { Vec::new() };
             statements.push(progress(&to.session, commit, stamp.newest_turn, billing, at));
+            statements
+                .extend(revisions.iter().flat_map(|(revision, json)| append_revision(id, revision.id, json)));
             statements.push(labels::activity(id, at, billing.turns, &stamp.labels));
             statements
                 .extend(new_plan.iter().flat_map(|new| labels::revision_change(id, new.as_deref(), at)));
-            statements
-                .extend(revisions.iter().flat_map(|(revision, json)| append_revision(id, revision.id, json)));
             let insert = |record: Id, parent: Option<Id>, is_summary: bool, json: &String| {
                 let insert = "INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING";
                 // Its being there already means that this is a retry of a commit that worked.
@@ -70,14 +74,17 @@ impl Store {
                 }
             };
             statements.extend(turns.iter().map(|(turn, json)| insert(turn.id, turn.parent, false, json)));
+            let mut leads = BTreeMap::new();
             if let Some(Marked { record, marks }) = &commit.turn {
-                statements.extend(marks.iter().map(|mark| lead(*mark, id, record.id)));
+                leads.extend(marks.iter().map(|mark| (*mark, record.id)));
             }
             if let Some((Marked { record, marks }, json)) = summary.zip(summary_json.as_ref()) {
                 statements.push(insert(record.id, record.parent, true, json));
-                statements.extend(marks.iter().map(|mark| lead(*mark, id, record.id)));
+                leads.extend(marks.iter().map(|mark| (*mark, record.id)));
             }
-            statements.extend(stamp.agent.map(|mark| lead(mark, id, new_id())));
+            // An agent's mark leads to no turn, but to the time and to the number of its run.
+            leads.extend(stamp.agent.map(|mark| (mark, Id::new(at, to.run.unwrap_or_else(rand::random)))));
+            statements.extend(leads.into_iter().map(|(mark, turn)| lead(mark, id, turn)));
             statements.extend(stamp.charge.into_iter().flat_map(Charge::statements));
             statements.extend(receipt.filter(|_| own.is_none()).map(Receipt::statement));
             statements
@@ -95,6 +102,13 @@ impl Store {
             self.turns.put(id, turn.id, Arc::clone(turn), json.len());
         }
         Ok(true)
+    }
+
+    /// Forgets that the agents of `run` were heard from, so that their claims lapse at once.
+    pub async fn release(&self, session: SessionId, run: u64) -> Result<()> {
+        let forget =
+            sql!("DELETE FROM marks WHERE session = ?1 AND substr(turn, 9) = ?2", session, run.to_be_bytes());
+        self.write(vec![lock(session), forget], Durability::Committed).await.map(drop)
     }
 
     /// The revision that `commit` moves the session to, if it does. A branch may have none, or one that is stored.
@@ -142,7 +156,7 @@ fn lead(mark: Mark, session: SessionId, turn: Id) -> Statement {
     )
 }
 
-/// Comes first, so that it locks the session's row.
+/// Comes first, so that the session's row is locked for the rest of a commit that works.
 fn progress(
     session: &Session,
     commit: &Commit,

@@ -141,6 +141,9 @@ impl Store {
 pub(super) fn expiry() -> [Statement; 2] {
     [
         sql!("DELETE FROM webhooks WHERE seen_at < ?1", now().saturating_sub(micros(WEBHOOK_LIFE))),
-        sql!("DELETE FROM deliveries WHERE webhook NOT IN (SELECT id FROM webhooks)"),
+        sql!(
+            "DELETE FROM deliveries WHERE (webhook, event) IN (SELECT webhook, event FROM deliveries
+                 WHERE webhook NOT IN (SELECT id FROM webhooks) ORDER BY webhook, event /* FOR UPDATE */)"
+        ),
     ]
 }

@@ -1,4 +1,13 @@
 //! What a database has to provide. Every query is written once, in the SQL that both engines speak.
+//!
+//! So that PostgreSQL never deadlocks, every write changes tables in this order, and a table's rows in that of their keys:
+//!
+//! `sessions`, `revisions`, `labels`, `turns`, `marks`, `owned`, `usage`, `spending`, `webhooks`, `deliveries`
+//!
+//! A row that nobody else can know of yet may be added at any point. The order must hold whichever statements find their
+//! rows, since PostgreSQL runs the rest of a write even after a required one has found none. A statement that changes
+//! many rows takes them in no order, so it either holds their session, or picks them with `ORDER BY` and
+//! `/* FOR UPDATE */`, which only PostgreSQL reads.
 
 use std::sync::{Arc, OnceLock};
 

@@ -40,7 +40,10 @@ impl Store {
             }
         }
         // Files and conversations last until they are deleted, and a mark does not say what kind of thing it is of.
-        let forget_ids = sql!("DELETE FROM owned WHERE used_at < ?1", ago(with_plan));
+        let forget_ids = sql!(
+            "DELETE FROM owned WHERE mark IN (SELECT mark FROM owned WHERE used_at < ?1 ORDER BY mark /* FOR UPDATE */)",
+            ago(with_plan)
+        );
         let mut statements = if spares_work { Vec::new() } else { vec![forget_ids] };
         // A tombstone stays until its session is erased, so that a crash or a busy database only puts that off.
         let last_deletion =

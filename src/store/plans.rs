@@ -84,7 +84,7 @@ impl Store {
     }
 }
 
-/// Numbers the revision, unless it is there already. The session's row must be locked.
+/// Numbers the revision, unless it is there already. It comes before any change to the session's labels.
 pub(super) fn append_revision(session: SessionId, id: Id, json: &str) -> [Statement; 2] {
     [
         sql!(

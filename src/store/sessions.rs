@@ -160,16 +160,26 @@ pub(super) fn creation(session: &Session) -> Vec<Statement> {
     vec![insert, labels::creation(session)]
 }
 
+/// Holds the session's row to the end of the write, and changes nothing.
+pub(super) fn lock(id: SessionId) -> Statement {
+    sql!("UPDATE sessions SET listed = listed WHERE id = ?1", id)
+}
+
 /// Deletes a session, unless it has been active since `idle_since`.
 pub(super) fn deletion(id: SessionId, idle_since: u64) -> Vec<Statement> {
     vec![
+        lock(id),
         tombstone(id),
         sql!("DELETE FROM sessions WHERE id = ?1 AND active_at <= ?2", id, idle_since).required(),
-        sql!("DELETE FROM turns WHERE session = ?1", id),
         sql!("DELETE FROM revisions WHERE session = ?1", id),
-        sql!("DELETE FROM marks WHERE session = ?1", id),
         sql!("DELETE FROM labels WHERE session = ?1", id),
-        sql!("DELETE FROM deliveries WHERE session = ?1", id),
+        sql!("DELETE FROM turns WHERE session = ?1", id),
+        sql!("DELETE FROM marks WHERE session = ?1", id),
+        sql!(
+            "DELETE FROM deliveries WHERE (webhook, event) IN (SELECT webhook, event FROM deliveries
+                 WHERE session = ?1 ORDER BY webhook, event /* FOR UPDATE */)",
+            id
+        ),
     ]
 }
 

@@ -149,7 +149,7 @@ fn translated(statement: &Statement) -> String {
             let each = statement.sql.replace("?1", "wanted");
             format!("SELECT found.* FROM unnest($1) AS wanted, LATERAL ({each}) AS found")
         }
-        _ => statement.sql.replace('?', "$"),
+        _ => statement.sql.replace('?', "$").replace("/* FOR UPDATE */", "FOR UPDATE"),
     }
 }
 

@@ -33,12 +33,14 @@ pub(super) enum Origin {
 pub struct Destination {
     pub session: Session,
     pub is_new: bool,
+    /// The number of the `plantail run` that the turn is stored for, which gives up its claims when it ends.
+    pub run: Option<u64>,
     /// What a copy takes with it from the session that it began in.
     pub copied_turns: Vec<Arc<TurnRecord>>,
 }
 
 impl Destination {
     pub fn new(session: Session, is_new: bool) -> Self {
-        Self { session, is_new, copied_turns: Vec::new() }
+        Self { session, is_new, run: None, copied_turns: Vec::new() }
     }
 }
