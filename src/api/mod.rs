@@ -29,7 +29,7 @@ pub use self::{
     routes::ApiCall,
     scope::Scope,
     usage::{GROUPINGS, UsageGroup, UsageReport},
-    views::{RevisionView, SessionView, Timestamp, WebhookBody},
+    views::{RevisionView, SessionView, TakenView, Timestamp, WebhookBody},
 };
 use self::{routes::Operation, views::AccessView};
 use crate::{

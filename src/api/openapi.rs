@@ -47,6 +47,7 @@ fn description() -> Value {
     let mut parameters = json!({
         "session": parameter("path", "session", "An id, the unique start of one, or a name", json!(name())),
         "revision": parameter("path", "revision", "Its number", json!({"type": "integer", "minimum": 1, "examples": [1]})),
+        "run": parameter("path", "run", "The number in its agents' base URL", json!({"type": "integer", "minimum": 1, "examples": [1]})),
         "ifMatch": header("If-Match", "Write only if this is still the plan's ETag"),
         "ifNoneMatch": header("If-None-Match", "With `*`, only create"),
         "newProject": parameter("header", PROJECT_HEADER, "A new session's project", json!(label(&mut types))),
@@ -93,7 +94,7 @@ fn describe(operation: Operation, types: &mut SchemaGenerator) -> Value {
             json!({"headers": etag, "content": session})
         }
         GetChecklist | PutChecklist => json!({"headers": etag, "content": markdown}),
-        DeleteSession => json!({}),
+        DeleteSession | ReleaseItems => json!({}),
         ListSessions => page::<SessionView>("sessions", types),
         ListRevisions => page::<RevisionView>("revisions", types),
         ListTurns => page::<TurnView>("turns", types),
@@ -116,6 +117,7 @@ fn describe(operation: Operation, types: &mut SchemaGenerator) -> Value {
         RestoreRevision => (&["revision", "ifMatch"], &[200, 412, 422]),
         RelabelSession => (&[], &[200, 408, 409, 413, 415]),
         DeleteSession => (&[], &[204]),
+        ReleaseItems => (&["run"], &[204]),
         GetSession | GetChecklist | FollowSession | FollowSessions | GetAccess => (&[], &[200]),
     };
     let (method, path) = operation.route();

@@ -49,6 +49,9 @@ pub(super) enum Operation {
     /// Make a revision the plan again
     #[strum(message = "POST /sessions/{session}/revisions/{revision}/restore")]
     RestoreRevision,
+    /// Give up the items that the agents of a run have taken
+    #[strum(message = "POST /sessions/{session}/runs/{run}/release")]
+    ReleaseItems,
     /// List its turns, newest first
     #[strum(message = "GET /sessions/{session}/turns")]
     ListTurns,
@@ -72,7 +75,7 @@ impl Operation {
         self.get_message().and_then(|route| route.split_once(' ')).unwrap_or_default()
     }
 
-    /// The one that a request asks for, and what stands for its `{session}` and `{revision}`, if it has those.
+    /// The one that a request asks for, and what stands for its `{session}` and its `{revision}` or `{run}`, if it has those.
     /// `path` is what follows `/plantail/api`.
     pub fn of(method: &Method, path: &str) -> Result<(Self, String, u64), Problem> {
         let decoded =
@@ -148,6 +151,10 @@ impl ApiCall<'_> {
                         .because("the body must be a JSON object with any of name, title and project")
                 })?;
                 self.as_json(&edits::relabel(scope, &name, changes).await?)
+            }
+            ReleaseItems => {
+                scope.store.release(scope.find(&name).await?.id, number).await?;
+                with_status(StatusCode::NO_CONTENT, Response::default())
             }
             DeleteSession => {
                 if !scope.store.delete(scope.find(&name).await?.id).await? {

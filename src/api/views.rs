@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     gateway::Tenant,
-    plan::{Changes, Concern, DroppedWork, Item, Plan, Provenance, Summary},
+    plan::{AgentId, Changes, Concern, DroppedWork, Item, Plan, Provenance, Summary},
     session::{Author, Billing, Course, Footprint, Id, PlanState, Session, Stalling, TurnRecord},
     store::{Logged, Overview},
     wire::Api,
@@ -42,6 +42,8 @@ pub struct SessionView {
     pub todos: Plan,
     /// The ids of the items that a model cancelled and did not write
     pub abandoned: Vec<String>,
+    /// The open items of a shared plan that an agent has taken
+    pub taken: Vec<TakenView>,
     pub summary: Summary,
     pub usage: Billing,
     pub created_at: Timestamp,
@@ -71,6 +73,7 @@ impl SessionView {
             etag: etag(session),
             todos: without_provenance(plan),
             abandoned: abandoned.map(|item| item.id.clone()).collect(),
+            taken: plan.open_items().filter_map(|item| TakenView::new(item, overview)).collect(),
             summary: plan.summary(),
             usage: session.billing,
             created_at: Timestamp::new(session.created_at),
@@ -80,6 +83,28 @@ impl SessionView {
                 .as_ref()
                 .map(|turn| TurnView::new(turn.id, &turn.course, Some(turn))),
         }
+    }
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Taken")]
+pub struct TakenView {
+    /// The item's
+    pub id: String,
+    /// The label of the conversation that started it
+    pub agent: String,
+    pub client: Option<String>,
+}
+
+impl TakenView {
+    fn new(item: &Item, overview: &Overview) -> Option<Self> {
+        let holder = item.provenance.started_by?;
+        let known = overview.clients.iter().find(|(agent, _)| *agent == holder);
+        Some(Self {
+            id: item.id.clone(),
+            agent: label(holder)?,
+            client: known.map(|(_, client)| client.clone()),
+        })
     }
 }
 
@@ -128,6 +153,8 @@ pub struct RevisionView {
     pub author: Author,
     /// The person's name, or the agent's client
     pub by: Option<String>,
+    /// The label of the conversation that wrote it, in a shared plan
+    pub agent: Option<String>,
     /// The revision that this one brought back
     pub restores: Option<u64>,
     pub changes: Changes,
@@ -144,6 +171,7 @@ impl RevisionView {
             at: Timestamp::new(*saved_at),
             author: revision.author,
             by: revision.by.clone(),
+            agent: revision.bulletin.and_then(|bulletin| label(bulletin.agent?)),
             restores: revision.restores,
             changes: revision.changes.clone(),
             concerns: revision.concerns.clone(),
@@ -232,6 +260,12 @@ impl TryFrom<String> for Timestamp {
 /// Names a session's revision, so that an edit of an older plan can be refused.
 pub(super) fn etag(session: &Session) -> String {
     session.standing.revision.map_or("\"none\"".into(), |revision| format!("\"{revision:?}\""))
+}
+
+/// What people know a conversation by, such as `agent-3fa29c`. The one conversation of an unshared plan, which has no
+/// time of arrival, needs none.
+fn label(agent: AgentId) -> Option<String> {
+    (agent.arrived != 0).then(|| format!("agent-{:06x}", agent.tag & 0xff_ffff))
 }
 
 /// The first line of its first item.

@@ -54,7 +54,7 @@ impl PlanOptions {
                 inert(id)
             ));
         }
-        print(&format!("{heading}{facts}\n{}", checklist(todos)))
+        print(&format!("{heading}{facts}\n{}", checklist(todos, &session.taken)))
     }
 }
 

@@ -8,7 +8,7 @@ use super::{
     plan_options::{PlanOptions, session_or_latest},
     plans::ListOptions,
     settings::Location,
-    terminal::{BOLD, DIM, GOOD, WARNING, ago, inert, paint, print, print_json},
+    terminal::{BOLD, DIM, GOOD, WARNING, ago, inert, paint, print, print_json, who},
 };
 use crate::{api::RevisionView, session::Author};
 
@@ -54,7 +54,7 @@ fn log_entry(revision: &RevisionView) -> String {
         Author::Copy => "a fork of another session",
         Author::Branch => "a retry, a rewind or a fork",
     };
-    let name = revision.by.as_ref().map(|name| format!(" ({})", inert(name))).unwrap_or_default();
+    let name = who(revision.agent.as_deref(), revision.by.as_deref());
     let restores =
         revision.restores.map(|number| format!(", restoring revision {number},")).unwrap_or_default();
     let heading = paint(BOLD, &format!("revision {}", revision.revision));

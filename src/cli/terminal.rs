@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::{
-    api::Timestamp,
+    api::{TakenView, Timestamp},
     plan::{Plan, Status},
     store,
 };
@@ -57,7 +57,7 @@ pub(super) fn shortened(text: &str, max_chars: usize) -> String {
     crate::text::shortened(&inert(text), max_chars)
 }
 
-pub(super) fn checklist(plan: &Plan) -> String {
+pub(super) fn checklist(plan: &Plan, taken: &[TakenView]) -> String {
     let mut text = String::new();
     for item in &plan.items {
         let (of_symbol, of_text) = match item.status {
@@ -69,13 +69,22 @@ pub(super) fn checklist(plan: &Plan) -> String {
         };
         let note =
             item.note.as_ref().map(|note| paint(DIM, &format!(" — {}", inert(note)))).unwrap_or_default();
+        let holder = taken.iter().find(|taken| taken.id == item.id);
+        let holder = holder.map(|taken| paint(DIM, &who(Some(&taken.agent), taken.client.as_deref())));
+        let holder = holder.unwrap_or_default();
         text += &format!(
-            "{} {}{note}\n",
+            "{} {}{holder}{note}\n",
             paint(of_symbol, &item.status.symbol().to_string()),
             paint(of_text, &inert(&item.content))
         );
     }
     text + &paint(DIM, &plan.summary().to_string()) + "\n"
+}
+
+/// As in ` (agent-3fa29c, claude-cli)`, with what is known of the two.
+pub(super) fn who(label: Option<&str>, name: Option<&str>) -> String {
+    let known: Vec<_> = label.into_iter().chain(name).map(inert).collect();
+    if known.is_empty() { String::new() } else { format!(" ({})", known.join(", ")) }
 }
 
 /// Columns padded to their widest cell, under a dim first row. One with nothing in it is left out.

@@ -21,6 +21,8 @@ const MAX_STEM_CHARS: usize = 64;
 
 pub struct RunScope {
     pub project: String,
+    /// Random. The store knows the run's agents by it.
+    pub number: u64,
     /// The name or the id of the run's session, if it has one. That is settled just after the port opens.
     session: SetOnce<Option<String>>,
     visits: Mutex<Visits>,
@@ -44,7 +46,7 @@ struct Visits {
 
 impl RunScope {
     pub fn new(project: String) -> Self {
-        Self { project, session: SetOnce::new(), visits: Mutex::default() }
+        Self { project, number: rand::random(), session: SetOnce::new(), visits: Mutex::default() }
     }
 
     pub fn settle(&self, session: Option<String>) {

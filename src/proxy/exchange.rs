@@ -12,7 +12,7 @@ use crate::{
         Caller, Code, Endpoint, PROJECT_HEADER, Problem, Route, Target, Tenant, TurnSlot, project_in,
         remove_parameters,
     },
-    session::{Billing, Labels, Naming},
+    session::{Billing, Labels, Mark, Naming},
     store::{self, Charge, Receipt},
     transport::{
         body::Reservation,
@@ -32,6 +32,8 @@ pub struct Exchange {
     pub target: Target,
     /// The session that it asks for. A fault in that name matters only to a turn.
     pub naming: Result<Option<Naming>, Problem>,
+    /// The number of the `plantail run` that it is from.
+    pub run: Option<u64>,
     /// As it is logged and reported, once the body has been read.
     pub model: Option<String>,
     pub request_id: HeaderValue,
@@ -67,6 +69,15 @@ impl Exchange {
         // As `claude-cli` in `claude-cli/2.1.0 (external, cli)`.
         let client = agent.and_then(|agent| agent.split(['/', '(']).next()).and_then(brief);
         Ok(Labels { title: None, project: self.project()?, client, model: self.model.clone() })
+    }
+
+    /// Which client a named request is from, and which of that client's own sessions.
+    pub(super) fn sender(&self, labels: &Labels) -> Option<Mark> {
+        self.naming.iter().flatten().next()?;
+        let own_session =
+            self.settings.profiles.naming(None, &self.request.headers).map(|naming| naming.name);
+        let parts = [&labels.client, &own_session].map(|part| part.as_deref().unwrap_or_default());
+        Some(self.caller.tenant.marker.mark("sender", parts))
     }
 
     fn project(&self) -> Result<Option<String>, Problem> {

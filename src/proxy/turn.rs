@@ -28,8 +28,9 @@ pub(super) async fn run(
     let started = Instant::now();
     exchange.caller.store_failure.clone().map_or(Ok(()), Err)?;
     let request = exchange.read(document).map_err(|fault| Code::BadRequest.because(fault.to_string()))?;
-    let evidence = Evidence::new(&request, &exchange.caller.tenant.marker);
     let labels = exchange.labels()?;
+    let mut evidence = Evidence::new(&request, &exchange.caller.tenant.marker);
+    evidence.sender = exchange.sender(&labels);
 
     if exchange.on_store_failure() == OnFailure::Refuse && purpose != Purpose::Count {
         exchange.proxy.store.check_writable().await?;
@@ -38,6 +39,7 @@ pub(super) async fn run(
     // Recognise. This future lives as long as the stream and is as large as its largest step, so those are boxed.
     let mut recognised = Box::pin(recognise(exchange, purpose, &evidence)).await?;
     recognised.start.client.clone_from(&labels.client);
+    recognised.destination.run = exchange.run;
     let is_sub_agents = recognised.destination.session.parent.is_some();
     let (start, mut committer) = Box::pin(Committer::admit(exchange, purpose, recognised, labels)).await?;
     client.session = committer.session();

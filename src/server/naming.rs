@@ -58,10 +58,28 @@ fn given_name(request: &Parts) -> Result<Option<String>, Problem> {
         .map_err(|_| Code::BadName.because("the session name is not UTF-8"))
 }
 
-/// The name in `/s/NAME/...`, and what follows it. `None` for a path that is not for an upstream.
+/// The number of the `plantail run` that a request is from: this proxy's own, or the one in `/s/NAME/run/NUMBER/...`.
+pub(super) fn run_of(proxy: &Proxy, request: &Parts) -> Option<u64> {
+    let in_path = || {
+        let named = request.uri.path().strip_prefix("/s/")?;
+        split_run(&named[named.find('/')?..]).map(|(number, _)| number)
+    };
+    proxy.run.as_ref().map(|run| run.number).or_else(in_path)
+}
+
+fn split_run(after_name: &str) -> Option<(u64, &str)> {
+    let numbered = after_name.strip_prefix("/run/")?;
+    let (number, rest) = numbered.split_at(numbered.find('/')?);
+    Some((number.parse().ok()?, rest))
+}
+
+/// The name in `/s/NAME/...`, and the path for the upstream. `None` for a path that is not for one.
 pub(super) fn split_name(path: &str) -> Option<(Option<&str>, &str)> {
     match path.strip_prefix("/s/") {
-        Some(named) => named.find('/').map(|at| (Some(&named[..at]), &named[at..])),
+        Some(named) => {
+            let (name, rest) = named.split_at(named.find('/')?);
+            Some((Some(name), split_run(rest).map_or(rest, |(_, rest)| rest)))
+        }
         None => (path != "/" && !path.starts_with("/plantail/")).then_some((None, path)),
     }
 }

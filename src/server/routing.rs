@@ -134,6 +134,7 @@ impl Visit<'_> {
         let proxy = proxy.clone();
         proxy::serve(
             Exchange {
+                run: naming::run_of(&proxy, &request),
                 proxy,
                 settings,
                 caller,

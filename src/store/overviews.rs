@@ -8,7 +8,7 @@ use super::{
     sessions::{select_session, session},
 };
 use crate::{
-    plan::Plan,
+    plan::{AgentId, Plan},
     session::{Labels, PlanState, Session, SessionId, Stalling, TurnRecord},
 };
 
@@ -18,10 +18,15 @@ pub struct Overview {
     pub plan: Option<Logged>,
     pub last_turn: Option<TurnRecord>,
     pub labels: Labels,
+    /// The clients of the agents that have taken its items, as far as recent revisions tell.
+    pub clients: Vec<(AgentId, String)>,
     /// When its plan last made progress, and the turns since.
     progressed_at: u64,
     turns_since: u64,
 }
+
+/// So many of the latest changes to a plan are searched for those of the agents that have its items.
+const MAX_BULLETINS: usize = 128;
 
 const SELECT_OVERVIEW: &str = select_session!(
     ", r.number, r.saved_at, r.record, t.record, l.title, l.project, l.client, l.model,
@@ -53,12 +58,40 @@ impl Overview {
 
 impl Store {
     pub async fn overview(&self, id: SessionId) -> Result<Option<Overview>> {
-        self.one(sql!(SELECT_OVERVIEW, id), overview).await
+        let mut found = self.one(sql!(SELECT_OVERVIEW, id), overview).await?;
+        if let Some(overview) = &mut found {
+            self.find_clients(overview).await?;
+        }
+        Ok(found)
     }
 
     /// Those of these sessions that are still there, in any order.
     pub async fn overviews(&self, ids: Vec<SessionId>) -> Result<Vec<Overview>> {
-        self.all(sql!(SELECT_OVERVIEW, ids).scan(), overview).await
+        let mut found = self.all(sql!(SELECT_OVERVIEW, ids).scan(), overview).await?;
+        for overview in &mut found {
+            self.find_clients(overview).await?;
+        }
+        Ok(found)
+    }
+
+    /// An agent took its item in a revision, which says what its client is.
+    async fn find_clients(&self, overview: &mut Overview) -> Result<()> {
+        let mut wanted =
+            Vec::from_iter(overview.current().open_items().filter_map(|item| item.provenance.started_by));
+        let mut next = overview.session.standing.bulletin;
+        for _ in 0..MAX_BULLETINS {
+            if wanted.is_empty() {
+                break;
+            }
+            let Some(revision) = self.revision(overview.session.id, next).await? else { break };
+            let Some(bulletin) = revision.bulletin else { break };
+            if let Some(agent) = bulletin.agent.filter(|agent| wanted.contains(agent)) {
+                wanted.retain(|other| *other != agent);
+                overview.clients.extend(revision.by.clone().map(|client| (agent, client)));
+            }
+            next = bulletin.previous;
+        }
+        Ok(())
     }
 
     /// How many plans are in each state, in all tenants.
@@ -80,6 +113,7 @@ fn overview(row: &mut Row) -> Result<Overview> {
         plan: logged(row)?,
         last_turn: row.take_record()?.map(|(turn, _)| turn),
         labels: Labels { title: row.take()?, project: row.take()?, client: row.take()?, model: row.take()? },
+        clients: Vec::new(),
         progressed_at: row.take()?,
         turns_since: row.take()?,
     })

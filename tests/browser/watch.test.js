@@ -153,3 +153,23 @@ test(
   },
   { failures: /net::ERR_/ },
 );
+
+test("it says which agent has an item, and which wrote each revision", async (world) => {
+  const [first, second] = ["claude-cli/2.1", "codex/0.9"].map((client) =>
+    world.agent({ name: "job", headers: { "user-agent": client } }),
+  );
+  await first.write("[>] Schema", "[ ] Backfill");
+  await second.step({ merge: true, todos: [{ id: "2", status: "in_progress" }] });
+  const { taken } = await world.plantail.api("GET", `sessions/${first.session}`);
+  const [one, other] = taken.map(({ agent }) => agent);
+  assert.notEqual(one, other);
+
+  await world.open();
+  const plan = world.page.getByRole("region", { name: "Plan", exact: true });
+  await says(plan, new RegExp(`Schema.*Taken by ${one}, claude-cli.*Backfill.*Taken by ${other}, codex`));
+  await says(world.timeline, new RegExp(`${other}, codex .*#2 .*${one}, claude-cli .*#1`));
+
+  await first.step({ merge: true, todos: [{ id: "1", status: "completed" }] });
+  await world.ticked("Schema");
+  await becomes(() => plan.getByText("Taken by").count(), 1);
+});

@@ -93,7 +93,7 @@ impl PlanApi {
     /// `None` if there is no such session.
     pub async fn try_session(&self, session: &str) -> Result<Option<SessionView>> {
         match self.session(session).await {
-            Err(error) if error.downcast_ref().is_some_and(|it: &Problem| it.code == Code::NotFound) => {
+            Err(error) if is_not_found(&error) => {
                 // A wrong path in --server has the same code, and then this is not found either.
                 if let Way::Gateway(_) = self.way {
                     self.send(self.request(Method::GET, "/access", &[]), Bytes::new()).await?;
@@ -127,6 +127,15 @@ impl PlanApi {
     pub async fn restore(&self, session: &str, revision: u64) -> Result<SessionView> {
         let path = path_of(session, &format!("/revisions/{revision}/restore"));
         read(&self.send(self.request(Method::POST, &path, &[]), Bytes::new()).await?)
+    }
+
+    /// Gives up the items that the agents of `run` have taken. A session that is gone has none.
+    pub async fn release(&self, session: &str, run: u64) -> Result<()> {
+        let path = path_of(session, &format!("/runs/{run}/release"));
+        match self.send(self.request(Method::POST, &path, &[]), Bytes::new()).await {
+            Err(error) if is_not_found(&error) => Ok(()),
+            sent => sent.map(drop),
+        }
     }
 
     pub async fn delete(&self, session: &str) -> Result<()> {
@@ -203,6 +212,10 @@ async fn answer_here(
         store.checkpoint().await;
     }
     Ok(answer)
+}
+
+fn is_not_found(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|problem: &Problem| problem.code == Code::NotFound)
 }
 
 fn read<T: DeserializeOwned>(response: &Response<Bytes>) -> Result<T> {

@@ -3,6 +3,7 @@
 mod agents;
 mod check;
 mod child;
+mod claims;
 mod detour;
 mod farewell;
 mod job;
@@ -20,6 +21,7 @@ use tokio::process::Command;
 use self::{
     agents::Agent,
     check::Findings,
+    claims::Claims,
     detour::Detour,
     job::{JobOptions, SettledSession},
     outcome::{Outset, RunOutcome},
@@ -81,11 +83,13 @@ impl RunArgs {
         job.iter().flat_map(|job| &job.remarks).for_each(|remark| self.say(remark));
         let outset = Outset::read(&place, job.as_ref()).await?;
         place.settle(job.as_ref().map(|job| job.name.clone()));
-        let mut command = self.command(&place, job.as_ref(), &detour)?;
-        let code = match self.play(&mut command, job.as_ref(), outset.session.clone()).await? {
-            CommandEnd::Ended(code) => code,
-            CommandEnd::NotStarted(code) => return Ok(code),
-        };
+        let claims = Claims::of(&place, job.as_ref());
+        let mut command = self.command(&place, job.as_ref(), claims.as_ref(), &detour)?;
+        let code =
+            match self.play(&mut command, job.as_ref(), claims.as_ref(), outset.session.clone()).await? {
+                CommandEnd::Ended(code) => code,
+                CommandEnd::NotStarted(code) => return Ok(code),
+            };
 
         let plans = place.plans.clone();
         let proxy = match &place.through {
@@ -93,6 +97,7 @@ impl RunArgs {
             Through::Gateway(_) => None,
         };
         place.close().await;
+        self.release(claims.as_ref()).await;
         let traffic = proxy.as_ref().map(|proxy| &proxy.traffic);
         let outcome = match RunOutcome::read(&plans, proxy.as_deref(), &outset).await {
             Ok(outcome) => outcome,
@@ -123,10 +128,19 @@ impl RunArgs {
         Ok(config)
     }
 
-    fn command(&self, place: &RunProxy, job: Option<&SettledSession>, detour: &Detour) -> Result<Command> {
+    fn command(
+        &self,
+        place: &RunProxy,
+        job: Option<&SettledSession>,
+        claims: Option<&Claims>,
+        detour: &Detour,
+    ) -> Result<Command> {
         let mut base = place.origin();
         if let Some(job) = job {
             base += &format!("/s/{}", utf8_percent_encode(&job.name, IN_SEGMENT));
+        }
+        if let Some(Claims::OnGateway { run, .. }) = claims {
+            base += &format!("/run/{run}");
         }
         let mut command = Command::new(super::program::find(&self.command[0]));
         variables::point_at(place, &base, &mut command);
@@ -140,6 +154,7 @@ impl RunArgs {
         &self,
         command: &mut Command,
         job: Option<&SettledSession>,
+        claims: Option<&Claims>,
         mut before: Option<SessionView>,
     ) -> Result<CommandEnd> {
         let mut signals = Signals::listen_as_parent()?;
@@ -161,12 +176,24 @@ impl RunArgs {
             if !job::is_worth_repeating(before.as_ref(), after.as_ref()) {
                 return Ok(ended);
             }
+            self.release(claims).await;
             before = after;
             repeats += 1;
             self.say(&format!(
                 "items are open, so it starts again ({repeats} of at most {})",
                 self.job.repeat
             ));
+        }
+    }
+
+    /// Claims lapse in time anyway, so a failure here does not fail the run.
+    async fn release(&self, claims: Option<&Claims>) {
+        if let Some(claims) = claims
+            && let Err(error) = claims.release().await
+        {
+            self.say(&terminal::inert(&format!(
+                "its items stay taken until tool.claim_time has passed: {error}"
+            )));
         }
     }
 

@@ -51,7 +51,9 @@ async fn they_show_what_the_api_does_with_no_proxy_running() {
             && row.ends_with("▶ B\n"),
         "{row}"
     );
-    assert!(run(&rig, &["show"]).await.ends_with("☑ A\n▶ B\n(1/2 completed, 1 in progress, 0 pending)\n"));
+    let label = string(&stored["taken"][0]["agent"]);
+    let checklist = format!("☑ A\n▶ B ({label})\n(1/2 completed, 1 in progress, 0 pending)\n");
+    assert!(run(&rig, &["show"]).await.ends_with(&checklist));
     assert!(run(&rig, &["log", &agent.session]).await.contains("ticked    A"));
     assert!(run(&rig, &["restore", "job", "1"]).await.contains("▶ A\n☐ B"));
 

@@ -3,6 +3,8 @@
 mod api;
 #[cfg(unix)]
 mod check;
+#[cfg(unix)]
+mod claims;
 mod commands;
 mod edits;
 mod encodings;

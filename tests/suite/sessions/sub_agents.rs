@@ -69,3 +69,28 @@ async fn a_resumed_run_is_no_sub_agent_even_with_a_call_unanswered() {
         assert_eq!(resumed.session, crashed.session);
     }
 }
+
+#[tokio::test]
+async fn another_client_that_joins_while_a_sub_agent_is_out_gets_the_plan() {
+    let rig = Rig::start().await;
+    for (product, own_session, is_sub_agent) in [
+        ("claude-cli/2.1 (sdk)", Some("s"), true),
+        ("kilo/1.0", Some("s"), false),
+        ("claude-cli/2.0", Some("t"), false),
+        ("claude-cli/2.0", None, false),
+    ] {
+        for api in APIS {
+            let mut parent = rig.agent(api, true).named("job");
+            let mut newcomer = parent.afresh(api).with_header("user-agent", product);
+            newcomer.headers.extend(own_session.map(|id| ("x-claude-code-session-id".into(), id.into())));
+            newcomer.tools = vec![api.tool("grep")];
+            parent = parent
+                .with_header("user-agent", "claude-cli/2.0")
+                .with_header("x-claude-code-session-id", "s");
+
+            parent.say("Build it", [plan(&["Parent"]).and_call("shell", json!({"prompt": TASK}))]).await;
+            newcomer.say("Other words", [work()]).await;
+            newcomer.assert_ends_with(if is_sub_agent { &[] } else { &["Parent"] });
+        }
+    }
+}

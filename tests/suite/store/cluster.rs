@@ -142,7 +142,7 @@ impl Cluster {
         chown(path, user, group).unwrap();
     }
 
-    fn log(&self) -> String {
+    pub fn log(&self) -> String {
         ["log", "complaint"]
             .map(|name| fs::read_to_string(self.dir.path().join(name)).unwrap_or_default())
             .concat()

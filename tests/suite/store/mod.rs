@@ -23,6 +23,7 @@ macro_rules! on_both_engines {
 
 mod backup;
 mod cluster;
+mod crowds;
 mod each_failure;
 mod erasure;
 mod failover;

@@ -36,13 +36,14 @@ pub(super) async fn delegator(search: &mut Search<'_, '_, impl Records>) -> Resu
 }
 
 /// Under a name there is a second sign, for a task in other words: `head` has just handed out work by a tool that
-/// the newcomer lacks.
+/// the newcomer lacks. Any other client lacks that tool too, so the newcomer has to be from the same one.
 pub(super) async fn is_under_shared_name(
     search: &mut Search<'_, '_, impl Records>,
     head: &TurnRecord,
 ) -> Result<bool> {
     let waited = Duration::from_micros(search.records.new_id().micros().saturating_sub(head.id.micros()));
-    let is_awaited = waited < LONGEST_START && search.evidence.lacks_tool_awaited_by(head);
+    let is_same_client = head.request.sender.is_none_or(|sender| Some(sender) == search.evidence.sender);
+    let is_awaited = waited < LONGEST_START && is_same_client && search.evidence.lacks_tool_awaited_by(head);
     Ok(is_awaited || delegator(search).await?.is_some())
 }
 

@@ -51,6 +51,12 @@ pub struct ReplyMarks {
     pub(super) items: Vec<Mark>,
 }
 
+impl ReplyMarks {
+    pub fn hands_out_work(&self) -> bool {
+        !self.awaits.is_empty()
+    }
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Content {
     pub exact: Mark,

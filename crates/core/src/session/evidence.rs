@@ -19,12 +19,14 @@ const INSTRUCTION_BYTES: usize = 96;
 pub struct Evidence<'r> {
     pub request: &'r Request<'r>,
     pub marker: &'r Marker,
+    /// Under a name: which client it is from, and which of that client's own sessions, by its headers.
+    pub sender: Option<Mark>,
     history: HistoryHasher<'r>,
 }
 
 impl<'r> Evidence<'r> {
     pub fn new(request: &'r Request<'r>, marker: &'r Marker) -> Self {
-        Self { request, marker, history: HistoryHasher::new(request, marker) }
+        Self { request, marker, sender: None, history: HistoryHasher::new(request, marker) }
     }
 
     pub fn has_random_call_id(&self, at: usize) -> bool {

@@ -52,6 +52,9 @@ pub struct RequestMarks {
     pub client: Option<Mark>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub user_line: Option<UserLine>,
+    /// [`Evidence::sender`](super::Evidence::sender), kept only if the reply handed out work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sender: Option<Mark>,
 }
 
 /// The ancestors whose insertions were still in a turn's request.

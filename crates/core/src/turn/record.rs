@@ -49,6 +49,7 @@ pub(super) fn turn(
             users_opening: Some(evidence.users_opening()),
             client: client(input),
             user_line: UserLine::of(evidence.request, evidence.marker),
+            sender: evidence.sender.filter(|_| reply.hands_out_work()),
         },
         reply,
         lineage: Lineage { reach, further, recitations_from: sender.earlier.recitations_from },

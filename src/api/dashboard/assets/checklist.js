@@ -64,7 +64,7 @@ export class Checklist {
   }
 
   /** @param {Session} session */
-  update({ todos }) {
+  update({ todos, taken }) {
     const unpaired = [...this.#rows];
     /** @type {(Row | undefined)[]} */
     const paired = [];
@@ -82,7 +82,8 @@ export class Checklist {
 
     const rows = todos.map((item, index) => {
       const row = paired[index] ?? new Row(this, item);
-      row.update(item);
+      const holder = taken.find(({ id }) => id === item.id);
+      row.update(item, holder);
       return row;
     });
     for (const row of unpaired.filter((row) => row.editing)) {

@@ -78,3 +78,12 @@ function ago(at) {
   const unit = UNITS.find(([, length]) => elapsed >= length);
   return unit ? `${Math.floor(elapsed / unit[1])} ${unit[0]} ago` : "just now";
 }
+
+/**
+ * An agent's label and its client, or a person's name, as far as they are known.
+ * @param {string | null} label
+ * @param {string | null} name
+ */
+export function who(label, name) {
+  return [label, name].filter(Boolean).join(", ");
+}

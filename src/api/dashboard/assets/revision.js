@@ -2,7 +2,7 @@
 
 import { messageOf } from "./api.js";
 import { button, fill, h, hasFocus, setText } from "./dom.js";
-import { STATUS_NAMES, time } from "./format.js";
+import { STATUS_NAMES, time, who } from "./format.js";
 
 /** @import { Item, Revision } from "./types.js" */
 
@@ -60,7 +60,8 @@ export class RevisionView {
     this.#toggle.textContent = `#${revision.revision}`;
     this.#toggle.ariaLabel = this.#toggle.title = `View or restore #${revision.revision}`;
     const author = h("strong", {}, AUTHORS[revision.author] ?? revision.author);
-    const by = revision.by !== null && h("span", { class: "by text", title: revision.by }, revision.by);
+    const name = who(revision.agent, revision.by);
+    const by = name !== "" && h("span", { class: "by text", title: name }, name);
     this.element = h(
       "li",
       { class: "revision", "data-author": revision.author },

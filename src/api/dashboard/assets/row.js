@@ -3,10 +3,10 @@
 import { button, fill, h, hasFocus, setText } from "./dom.js";
 import { Editor } from "./editor.js";
 import { add, change, move, newId, remove } from "./edits.js";
-import { STATUS_NAMES } from "./format.js";
+import { STATUS_NAMES, who } from "./format.js";
 
 /** @import { Checklist } from "./checklist.js" */
-/** @import { Item } from "./types.js" */
+/** @import { Item, Taken } from "./types.js" */
 
 /** @type {Record<string, number | undefined>} */
 const STEPS = { ArrowUp: -1, ArrowDown: 1 };
@@ -15,6 +15,7 @@ export class Row {
   #content = h("span", { class: "content text" });
   #note = h("span", { class: "note text" });
   #status = h("span", { class: "badge" });
+  #holder = h("span", { class: "note text" });
   #box = button({ class: "box", role: "checkbox" }, () => this.#toggle(), h("span", { class: "mark" }));
   #open = button(
     { class: "open", "aria-keyshortcuts": "Alt+ArrowUp Alt+ArrowDown" },
@@ -22,6 +23,7 @@ export class Row {
     h("span", { class: "unseen" }, "Edit "),
     this.#content,
     this.#status,
+    this.#holder,
     this.#note,
   );
   /** @type {Editor | null} */
@@ -57,8 +59,11 @@ export class Row {
     (this.#editor ?? this.#open).focus();
   }
 
-  /** @param {Item} item */
-  update(item) {
+  /**
+   * @param {Item} item
+   * @param {Taken} [taken]
+   */
+  update(item, taken) {
     this.item = item;
     this.#inPlan = true;
     this.element.dataset.status = item.status;
@@ -67,6 +72,7 @@ export class Row {
     setText(this.#content, item.content);
     setText(this.#note, item.note ?? "");
     setText(this.#status, ["pending", "completed"].includes(item.status) ? "" : STATUS_NAMES[item.status]);
+    setText(this.#holder, taken ? `Taken by ${who(taken.agent, taken.client)}` : "");
     this.#editor?.follow(item);
   }
 

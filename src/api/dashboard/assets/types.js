@@ -4,6 +4,8 @@
 
 /** @typedef {{id?: string, content: string, status: Status, note?: string}} Item */
 
+/** @typedef {{id: string, agent: string, client: string | null}} Taken */
+
 /** @typedef {Record<Status | "total", number>} Summary */
 
 /**
@@ -60,6 +62,7 @@
  * @property {number} revision
  * @property {string} etag
  * @property {Item[]} todos
+ * @property {Taken[]} taken
  * @property {Summary} summary
  * @property {Usage} usage
  * @property {string} created_at
@@ -73,6 +76,7 @@
  * @property {string} at
  * @property {string} author
  * @property {string | null} by
+ * @property {string | null} agent
  * @property {number | null} restores
  * @property {Record<string, string[] | undefined>} changes
  * @property {{kind: string, items: string[]}[]} concerns
