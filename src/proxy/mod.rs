@@ -23,6 +23,7 @@ mod toolless;
 mod traffic;
 mod turn;
 mod whole_replies;
+mod write_queues;
 
 use http::Response;
 

@@ -6,7 +6,7 @@ use arc_swap::ArcSwap;
 use http::{HeaderValue, header};
 use tokio_util::task::TaskTracker;
 
-use super::{lanes::Lanes, toolless::ToollessModels, traffic::Traffic};
+use super::{lanes::Lanes, toolless::ToollessModels, traffic::Traffic, write_queues::WriteQueues};
 use crate::{
     config::{Config, Secret},
     gateway::{self, Code, Gate, Problem, Quotas, Routes, RunScope, SessionQuota},
@@ -30,6 +30,7 @@ pub struct Proxy {
     /// Set in the proxy of a `plantail run`.
     pub run: Option<Arc<RunScope>>,
     pub(super) toolless_models: ToollessModels,
+    pub(super) write_queues: WriteQueues,
     /// Work that shutdown waits for.
     pub tasks: TaskTracker,
     pub(super) tracer: Option<Tracer>,
@@ -83,6 +84,7 @@ impl Proxy {
             lanes: Lanes::start()?,
             traffic: Traffic::default(),
             toolless_models: ToollessModels::default(),
+            write_queues: WriteQueues::new(),
             tasks: TaskTracker::new(),
             tracer,
             via: format!("{VIA_PREFIX}{:012x}", rand::random::<u64>() >> 16).try_into()?,

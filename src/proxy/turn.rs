@@ -2,6 +2,8 @@
 
 use std::time::Instant;
 
+use tokio::sync::MutexGuard;
+
 use super::{
     Exchange, TenantRecords, committer::Committer, downstream::Downstream, questions::Questions,
     report::Report, rounds::Rounds, shared::VIA_PREFIX, stored,
@@ -10,7 +12,7 @@ use crate::{
     config::OnFailure,
     gateway::{Code, Problem, Route},
     recognise::{self, Company, Declared, Recognised, Start},
-    session::{Billing, Evidence, Mark},
+    session::{Billing, Evidence, Mark, SessionId},
     store::StoreError,
     turn::{Action, Conclusion, Event, Input, Turn},
     wire::{Document, Purpose},
@@ -67,8 +69,16 @@ pub(super) async fn run(
     };
     let mut rounds = Rounds::new(exchange, route, purpose, &request, additions, report.traceparent(), client);
     let (mut event, mut charge) = (Event::Ready, None);
+    let mut front_of_queue = None;
     let conclusion = loop {
-        let heard = match turn.handle(event) {
+        let is_overtaken = matches!(event, Event::Overtaken(_));
+        let action = turn.handle(event);
+        if !(is_overtaken && matches!(action, Action::Save(_) | Action::Commit(_))) {
+            front_of_queue = None;
+        } else if front_of_queue.is_none() {
+            front_of_queue = Box::pin(wait_to_write_again(exchange, committer.session())).await;
+        }
+        let heard = match action {
             Action::Send(round) => Ok(rounds.play(round).await),
             Action::Save(write) => Box::pin(committer.save(&write)).await,
             Action::ShowPlan(checklist) => Ok(rounds.show_plan(&checklist)),
@@ -101,6 +111,11 @@ pub(super) async fn run(
     drop(turn);
     rounds.finish(ending).await;
     Ok(())
+}
+
+/// The front of the queue is held only while a write is made again, and never while the model or the client is awaited.
+async fn wait_to_write_again(exchange: &Exchange, session: Option<SessionId>) -> Option<MutexGuard<'_, ()>> {
+    exchange.proxy.write_queues.front(session?, exchange.settings.config.store.timeout).await
 }
 
 pub(super) async fn recognise<'r>(
