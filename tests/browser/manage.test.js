@@ -65,7 +65,7 @@ test("the timeline names notes, old wordings, moves, restores and who made them"
   await says(world.timeline, /Reworded Test it \(was “Test”\) Note on Test it: “Twice”/);
   await world.button("View or restore #1").click();
   await world.button("Restore this plan").click();
-  await says(world.timeline, /Restored #1 .*The model node/);
+  await says(world.timeline, /Restored #1 .*The model agent-\w+, node/);
 });
 
 test(

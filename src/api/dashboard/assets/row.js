@@ -15,7 +15,7 @@ export class Row {
   #content = h("span", { class: "content text" });
   #note = h("span", { class: "note text" });
   #status = h("span", { class: "badge" });
-  #holder = h("span", { class: "note text" });
+  #holder = h("span", { class: "holder text" });
   #box = button({ class: "box", role: "checkbox" }, () => this.#toggle(), h("span", { class: "mark" }));
   #open = button(
     { class: "open", "aria-keyshortcuts": "Alt+ArrowUp Alt+ArrowDown" },
