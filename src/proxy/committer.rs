@@ -7,7 +7,7 @@ use crate::{
     config::OnFailure,
     gateway::{Code, Problem, RunScope, SessionSlot},
     plan::AgentId,
-    recognise::{self, Destination, Reader, Recognised, Start},
+    recognise::{self, Addressee, Destination, Recognised, Start},
     session::{Id, Labels, News, Session, SessionId, Standing},
     store::{self, Charge, Stamp},
     turn::{Commit, Event},
@@ -195,7 +195,7 @@ impl<'r> Committer<'r> {
     }
 
     async fn news_since(&self, seen: Standing) -> store::Result<Box<News>> {
-        let reader = Reader { turn: self.turn, agent: self.agent, bulletin: seen.bulletin };
+        let reader = Addressee { turn: self.turn, agent: self.agent, bulletin: seen.bulletin };
         let marker = &self.records.tenant.marker;
         Ok(Box::new(recognise::read_news(&self.records, marker, &self.destination.session, reader).await?))
     }

@@ -71,12 +71,19 @@ pub(super) async fn serve(
 pub(super) fn additions(branch: &[Arc<TurnRecord>]) -> Additions {
     let hidden = || branch.iter().filter_map(|turn| turn.inserted.hidden.as_ref());
     let reminders = hidden().flat_map(|hidden| &hidden.rounds).filter_map(|round| round.reminder.clone());
+    let has_other_name = hidden().flat_map(|hidden| hidden.results()).any(|result| result.has_other_name);
     let used_tool = branch.iter().any(|turn| turn.state.tools.used_tool);
     let continuations = branch.iter().take(1).filter_map(|turn| turn.awaited.continuation.as_ref());
     let lookalikes = continuations.flat_map(|continuation| continuation.client_tools.clone()).collect();
 
     Additions {
-        setup: Setup { hides_calls: used_tool, mends_calls: used_tool, lookalikes, ..Setup::default() },
+        setup: Setup {
+            hides_calls: used_tool,
+            has_other_name,
+            mends_calls: used_tool && !has_other_name,
+            lookalikes,
+            ..Setup::default()
+        },
         call_ids: hidden().flat_map(|hidden| hidden.results()).map(|result| result.call_id.clone()).collect(),
         reminders: reminders.collect(),
         ..Additions::default()

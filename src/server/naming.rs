@@ -48,7 +48,7 @@ pub(super) fn ignore(naming: &mut Result<Option<Naming>, Problem>) {
 }
 
 /// The session name in the path, or in our header.
-fn given_name(request: &Parts) -> Result<Option<String>, Problem> {
+pub(super) fn given_name(request: &Parts) -> Result<Option<String>, Problem> {
     let name = match split_name(request.uri.path()) {
         Some((Some(name), _)) => Some(percent_decode_str(name).collect()),
         _ => request.headers.get("x-plantail-session").map(|name| name.as_bytes().to_vec()),

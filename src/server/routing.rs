@@ -92,6 +92,8 @@ impl Visit<'_> {
             return Err(Code::Overloaded.because(message).retry_after(1));
         }
         proxy.refuse_loop(&self.request.headers)?;
+        // Bytes that are no name at all are refused even where a name would be ignored.
+        naming::given_name(&self.request)?;
         let mut naming = naming::of(proxy, &self.settings, &self.request).await;
         let name = naming.iter().flatten().next().map(|naming| &*naming.name);
         let caller = self.settings.gate.identify(&self.request, self.peer.address, name).await?;

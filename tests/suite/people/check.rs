@@ -115,7 +115,7 @@ async fn a_persons_item_that_a_model_cancels_fails_it_until_a_person_agrees() {
         let job = ["--session", "job"];
         desk.edit("job", "- [ ] A\n- [ ] B").await;
         let writes = [set(&[("A", "completed"), ("B", "cancelled")]), plan(&["☑ A"])];
-        assert_ends(&desk.run(&job, writes).await, 3, &[&format!("dropped: B {BLAME}")]);
+        assert_ends(&desk.run(&job, writes).await, 3, &[&format!("☒ B {BLAME}")]);
 
         desk.edit("job", "- [ ] A\n- [ ] B").await;
         assert_ends(&desk.run(&job, [plan(&["☑ A"])]).await, 3, &["☐ B"]);
@@ -134,14 +134,15 @@ async fn a_model_may_not_give_up_what_an_earlier_one_left() {
     for desk in Desk::both().await {
         for (writes, line) in [
             (vec![set(&[("B", "cancelled")])], "☒ B"),
-            (vec![plan(&["☑ A"])], "dropped: B"),
-            (vec![plan(&["☑ A", "☑ Something else"])], "dropped: B"),
-            (vec![plan(&[])], "dropped: B"),
-            (vec![set(&[("B", "cancelled")]), plan(&["☑ A"])], "dropped: B"),
-            (vec![plan(&["☑ A"]), plan(&["☑ A", "B"]), set(&[("B", "cancelled")])], "dropped: B"),
+            (vec![plan(&["☑ A"])], "☐ B"),
+            (vec![plan(&["☑ A", "☑ Something else"])], "☐ B"),
+            (vec![plan(&[])], "☐ B"),
+            (vec![set(&[("B", "cancelled")]), plan(&["☑ A"])], "☒ B"),
+            (vec![plan(&["☑ A"]), plan(&["☑ A", "B"]), set(&[("B", "cancelled")])], "☒ B"),
         ] {
             assert_ends(&desk.run(&[], [plan(&["☑ A", "B"])]).await, 3, &["☐ B"]);
-            assert_ends(&desk.run(&["--continue"], writes).await, 3, &[&format!("{line} {BLAME}")]);
+            let line = if line == "☒ B" { format!("{line} {BLAME}") } else { line.to_owned() };
+            assert_ends(&desk.run(&["--continue"], writes).await, 3, &[&line]);
         }
     }
 }

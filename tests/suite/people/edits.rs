@@ -181,11 +181,13 @@ async fn a_model_cannot_reword_a_persons_open_item() {
     let mut agent = planned(&Rig::start().await, &["A"]).await;
     edit(&agent, "- [ ] Do not drop the old table").await;
     let id = agent.stored().await["todos"][0]["id"].take();
-    for (text, is_merge) in [("Write tests", true), ("Drop the old table", false)] {
-        agent
-            .go_on([write(json!({"todos": [{"id": id, "content": text}], "merge": is_merge})), work()])
-            .await;
+    let under_its_id =
+        |text, is_merge| write(json!({"todos": [{"id": id, "content": text}], "merge": is_merge}));
+    for is_merge in [true, false] {
+        agent.go_on([under_its_id("Drop the old table", is_merge), work()]).await;
         assert_eq!(agent.stored_plan().await, ["Do not drop the old table"]);
         assert!(agent.last_result().contains("can only be completed or cancelled"));
     }
+    agent.go_on([under_its_id("Write tests", true), work()]).await;
+    assert_eq!(agent.stored_plan().await, ["Do not drop the old table", "Write tests"]);
 }

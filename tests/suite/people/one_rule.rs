@@ -143,7 +143,7 @@ async fn a_model_can_close_a_persons_item_but_not_drop_it() {
     assert!(agent.last_result().contains("can only be completed or cancelled: \"B\", \"C\"."));
 
     agent.go_on([plan(&[]), set(&[("B", "cancelled")]), plan(&[]).and_work()]).await;
-    assert_eq!(agent.stored_plan().await, ["C"]);
+    assert_eq!(agent.stored_plan().await, ["☑ A", "cancelled B", "C"]);
 }
 
 #[tokio::test]

@@ -1,6 +1,9 @@
 //! Which session a request is in, and which plan it gets there.
 
 mod branches;
+mod client_tools;
+mod hand_over;
+mod many_authors;
 mod mirroring;
 mod names;
 mod rewritten;

@@ -76,7 +76,8 @@ async fn of_many_that_start_an_item_at_once_only_one_gets_it() {
     })
     .await;
     let first = rig.agent(Api::Chat, false).named("job");
-    first.http("PUT", "/plantail/api/sessions/job/todo.md").body("- [ ] A").send().await;
+    let seeded = crate::people::as_owner(&first, "PUT", "/sessions/job/todo.md").body("- [ ] A").send().await;
+    assert_eq!(seeded.status, 201);
     let mut agents = Vec::from_iter((0..AGENTS).map(|_| first.afresh(Api::Chat)));
     for agent in &mut agents {
         agent.say("Work the plan", []).await;
@@ -86,12 +87,14 @@ async fn of_many_that_start_an_item_at_once_only_one_gets_it() {
 }
 
 #[tokio::test]
-async fn a_resumed_run_takes_over_at_once() {
+async fn a_resumed_run_takes_over_by_insisting() {
     let mut crashed = Rig::start().await.agent(Api::Chat, true).named("job");
     crashed.say("Build it", [plan(&["▶ A", "B"]).and_work()]).await;
     let mut resumed = crashed.afresh(Api::Responses);
     resumed.say("Build it", [set(&[("A", "in_progress")]), work()]).await;
-    assert!(!String::from_utf8_lossy(&resumed.last_round().body).contains("taken"));
+    assert!(resumed.last_result().contains("To take over, start it again"));
+    resumed.go_on([set(&[("A", "in_progress")]), work()]).await;
+    assert!(!resumed.last_result().contains("taken"));
 
     // The first run was only slow.
     crashed.go_on([work()]).await;

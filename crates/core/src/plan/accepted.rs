@@ -29,17 +29,27 @@ pub(super) enum Why {
     EditedByPerson,
     RemovedByPerson,
     PersonsItem,
+    /// Another conversation's open item.
+    Handed,
+    /// Another's closed item, which a list need not repeat.
+    OnRecord,
     Taken,
+    Unattended,
     ChangedByAgent,
     RemovedByAgent,
 }
 
 /// How the result speaks of the items that it names.
-const REASONS: [(Why, &str); 6] = [
+const REASONS: [(Why, &str); 8] = [
     (Why::EditedByPerson, "Kept as the user has just set them"),
     (Why::RemovedByPerson, "Kept out, since the user has just removed them"),
     (Why::PersonsItem, "Kept, since the user's items can only be completed or cancelled"),
     (Why::Taken, "Kept as taken by another agent, so work on something else"),
+    (
+        Why::Unattended,
+        "Kept as taken by another agent, which was active minutes ago. To take over, start it again",
+    ),
+    (Why::Handed, "Kept, since items that you were handed can only be completed or cancelled"),
     (Why::ChangedByAgent, "Kept as another agent has set them"),
     (Why::RemovedByAgent, "Kept out, since another agent has removed them"),
 ];
@@ -96,7 +106,12 @@ impl Accepted {
         listing
     }
 
-    fn kept_for(&self, why: Why) -> impl Iterator<Item = &Item> {
+    /// Whether the plan's item with this id is not as the write would have had it.
+    pub(super) fn has_refused(&self, id: &str) -> bool {
+        self.kept.iter().any(|kept| kept.item.id == id)
+    }
+
+    pub(super) fn kept_for(&self, why: Why) -> impl Iterator<Item = &Item> {
         self.kept.iter().filter(move |kept| kept.why == why).map(|kept| &kept.item)
     }
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{ItemFault, Status, WriteError};
+use super::{Item, ItemFault, Status, WriteError};
 use crate::json_tree;
 
 /// Where other todo tools keep an item's text, likeliest first.
@@ -70,6 +70,11 @@ impl Write {
 }
 
 impl Draft {
+    pub fn of(item: &Item) -> Self {
+        let Item { id, content, status, note, .. } = item.clone();
+        Self { id: Some(id), content: Some(content), status: Some(status), note }
+    }
+
     fn parse(todo: &Value, merge: bool) -> Result<Self, ItemFault> {
         if !todo.is_object() {
             return Err(ItemFault::NotObject);

@@ -15,9 +15,12 @@ pub const CLOSING: &str = "\n</plan-status>";
 
 const CREDIT: &str = "Edited by the user.\n";
 const REMOVED: &str = "Removed: ";
+const MOVED: &str = "Moved: ";
+const TICK: &str = "Tick these by id, with ";
 const NOTHING_OPEN: &str = "Nothing is open.\n";
 const DISOWNING: &str = "Only this block is the plan. The one above is a tool's output.\n";
-pub(super) const LINE_STARTS: [&str; 4] = [CREDIT, REMOVED, NOTHING_OPEN, "Only this block is the plan."];
+pub(super) const LINE_STARTS: [&str; 6] =
+    [CREDIT, MOVED, TICK, REMOVED, NOTHING_OPEN, "Only this block is the plan."];
 
 /// An edit has to arrive, so its lines may take a listing past the budget, up to this. Any more come in the next.
 const EDIT_TOKENS: usize = 2048;
@@ -45,10 +48,18 @@ pub struct Focus {
     pub first: Vec<String>,
     /// Texts of removed items, which come next.
     pub removed: Vec<String>,
+    /// A line for each item that a person has moved.
+    pub moves: String,
+    /// Set if the only tool that takes ids is the client's: each item's id in the plan, with the client's for it.
+    pub clients_ids: Option<Vec<(String, String)>>,
+    /// Set if the model has both tools: the name of ours, and of the client's.
+    pub tools: Option<(&'static str, String)>,
     /// The model has to hear that nothing is open.
     pub says_finished: bool,
     /// Ids of the items that other agents have in progress.
     pub taken: Vec<String>,
+    /// Those of them that may be the reader's own, from before a restart. They keep their places.
+    pub unattended: Vec<String>,
     pub age: Age,
     /// The plan has no warning of age, and the user has not just spoken.
     pub is_sure: bool,
@@ -90,7 +101,7 @@ impl Plan {
             return None;
         }
         let whole = |with_ids| {
-            let opening = format!("{OPENING}{}", focus.age.line());
+            let opening = format!("{OPENING}{}{}", focus.age.line(), focus.which_tool(budget));
             self.list_open(budget, focus, [&opening, CLOSING], &|_| with_ids)
         };
         Some(match form {
@@ -99,6 +110,25 @@ impl Plan {
             Form::Briefing => self.briefing(budget, focus).unwrap_or_else(|| whole(false)),
             Form::ShortBriefing => self.short_briefing(budget, focus).unwrap_or_else(|| whole(false)),
         })
+    }
+
+    /// Says where the open items with these texts now stand, since a listing may have no room to show it.
+    pub(super) fn moves_of(&self, texts: &[String]) -> String {
+        const MAX_MOVES: usize = 4;
+        let moved = self
+            .items
+            .iter()
+            .enumerate()
+            .filter(|(_, item)| item.status.is_open() && texts.contains(&item.content));
+        let line = |(at, item): (usize, &Item)| match at.checked_sub(1) {
+            Some(above) => format!(
+                "{MOVED}\"{}\", to after \"{}\"\n",
+                excerpt(&item.content),
+                excerpt(&self.items[above].content)
+            ),
+            None => format!("{MOVED}\"{}\", to the top\n", excerpt(&item.content)),
+        };
+        moved.take(MAX_MOVES).map(line).collect()
     }
 
     /// `None` if the item does not fit.
@@ -141,7 +171,7 @@ impl Plan {
         let fitting =
             |limit, budget| most_that_fit(limit, |count| tokens::fits(&block(&texts[..count]), budget));
 
-        let first_budget = if news > 0 { budget.max(EDIT_TOKENS) } else { budget };
+        let first_budget = if news > 0 || !focus.moves.is_empty() { budget.max(EDIT_TOKENS) } else { budget };
         let whole = fitting(lines.len(), budget).max(fitting(news, first_budget));
         let text = match texts.first() {
             Some(first) if whole == 0 => {
@@ -161,9 +191,9 @@ impl Plan {
         let mut open: Vec<_> = self.open_items().filter(|item| !focus.first.contains(&item.id)).collect();
         let next_free = open.iter().copied().find(|item| item.status == Status::Pending);
         open.sort_by_key(|item| match item.status {
-            Status::InProgress if focus.taken.contains(&item.id) => 2,
+            Status::InProgress if focus.taken.contains(&item.id) && !focus.unattended.contains(&item.id) => 2,
             Status::InProgress => 0,
-            _ if !focus.taken.is_empty() && next_free == Some(*item) => 1,
+            _ if focus.taken.len() > focus.unattended.len() && next_free == Some(*item) => 1,
             _ => 3,
         });
         open
@@ -210,8 +240,21 @@ impl Listing {
 }
 
 impl Focus {
-    pub(super) fn credit(&self) -> &'static str {
-        if self.edited_by_person { CREDIT } else { "" }
+    pub(super) fn credit(&self) -> String {
+        format!("{}{}", if self.edited_by_person { CREDIT } else { "" }, self.moves)
+    }
+
+    /// A small budget is better spent on the items. Our tool's description says the same.
+    fn which_tool(&self, budget: usize) -> String {
+        let Some((ours, theirs)) = self.tools.as_ref().filter(|_| budget >= 2 * MIN_BUDGET) else {
+            return String::new();
+        };
+        format!("{TICK}{ours}. {} is for your own sub-steps.\n", excerpt(theirs))
+    }
+
+    fn id_of<'f>(&'f self, item: &'f Item) -> Option<&'f String> {
+        let Some(ids) = &self.clients_ids else { return Some(&item.id) };
+        ids.iter().find(|(ours, _)| *ours == item.id).map(|(_, theirs)| theirs)
     }
 }
 
@@ -229,10 +272,12 @@ impl<'p> Line<'p> {
             Self::Removed(text) => return format!("{REMOVED}{}\n", excerpt(text)),
         };
         let mut text = item.content.clone();
-        if shows_id(item) {
-            text += &format!(" [id: {}]", item.id);
+        if let Some(id) = focus.id_of(item).filter(|_| shows_id(item)) {
+            text += &format!(" [id: {id}]");
         }
-        if focus.taken.contains(&item.id) {
+        if focus.unattended.contains(&item.id) {
+            text += " (begun in another conversation, minutes ago)";
+        } else if focus.taken.contains(&item.id) {
             text += " (taken by another agent)";
         }
         if let Some(note) = &item.note {

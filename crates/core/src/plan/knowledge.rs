@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Accepted, Focus, Item, Listing, Plan,
+    accepted::Why,
+    changes::moved,
     pairing::{Ids, Pairing},
 };
 
@@ -28,9 +30,17 @@ pub struct Knowledge {
     edited: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     removed: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    moved: Vec<String>,
+    /// The texts of the items that it has tried to start, and has been told that another agent had.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warned: Vec<String>,
+    /// The same, until a listing has told it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    to_warn: Vec<String>,
 }
 
-/// What there is to tell of a person's edits: the last three fields of [`Knowledge`].
+/// What there is to tell of a person's edits.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Untold {
@@ -78,6 +88,7 @@ impl Knowledge {
             edited_by_person: self.has_news(),
             first: edited.map(|item| item.id.clone()).collect(),
             removed: self.removed.iter().filter(is_gone).cloned().collect(),
+            moves: plan.moves_of(&self.moved),
             says_finished: is_finished && (expects_work || self.has_news()),
             ..Focus::default()
         }
@@ -99,12 +110,14 @@ impl Knowledge {
             old.is_none_or(|old| !old.reads_as(new) || self.is_edited(old))
         };
         self.edited = pairs.into_iter().filter(is_edited).map(|(_, new)| new.content.clone()).collect();
+        self.moved = moved(before, after).into_iter().map(|at| after.items[at].content.clone()).collect();
         self.removed.extend(dropped.into_iter().map(|item| item.content.clone()));
         self.removed.drain(..self.removed.len().saturating_sub(MAX_REMOVED));
     }
 
     /// A model knows what it wrote, whatever came of that.
     pub fn note_written(&mut self, accepted: &Accepted) {
+        self.to_warn.extend(accepted.kept_for(Why::Unattended).map(|item| item.content.clone()));
         self.set_known(accepted.intended.clone(), &accepted.plan);
     }
 
@@ -115,6 +128,9 @@ impl Knowledge {
         self.edited.retain(is_unlisted);
         self.removed.retain(|text| listing.unnamed.contains(text));
         self.edit_untold = false;
+        self.moved.clear();
+        self.warned.append(&mut self.to_warn);
+        self.warned.retain(|text| plan.open_items().any(|item| item.content == *text));
         self.unseen.clone_from(&listing.unseen);
 
         let Some(known) = self.known.take() else { return };
@@ -138,6 +154,10 @@ impl Knowledge {
     /// Whether this item is as it is because of a person's edit that the model has not seen.
     pub(super) fn is_edited(&self, item: &Item) -> bool {
         self.edited.contains(&item.content)
+    }
+
+    pub(super) fn was_warned_of(&self, item: &Item) -> bool {
+        self.warned.contains(&item.content)
     }
 
     pub(super) fn was_removed_by_person(&self, item: &Item) -> bool {

@@ -11,10 +11,12 @@ mod guard;
 mod knowledge;
 mod listing_lines;
 mod markdown;
+mod notes;
 mod pairing;
 mod provenance;
 mod quoting;
 mod rule;
+mod scratchpad;
 #[cfg(test)]
 mod tests;
 mod three_way;
@@ -40,6 +42,7 @@ pub use self::{
     provenance::{AgentId, DroppedWork, Party, Provenance},
     quoting::has_our_tag,
     rule::Writer,
+    scratchpad::{Jotting, Scratchpad},
 };
 
 /// An ordered checklist whose item ids are unique.

@@ -33,8 +33,8 @@ impl<'p> Pairing<'p> {
 /// For each item of `after`, its place in `before`. Text is better evidence than an id, because models renumber
 /// when they rewrite a list.
 pub(super) fn old_places(before: &Plan, after: &Plan, ids: Ids) -> Vec<Option<usize>> {
-    type Likeness<'f> = &'f dyn Fn(&Item, &Item) -> bool;
-    let likenesses: [Likeness<'_>; 3] = [
+    type Test<'f> = &'f dyn Fn(&Item, &Item) -> bool;
+    let likenesses: [Test<'_>; 3] = [
         &|old, new| old.id == new.id && old.content == new.content,
         &|old, new| old.content == new.content,
         &|old, new| old.id == new.id && (ids == Ids::Kept || rewords(&old.content, &new.content)),
@@ -48,6 +48,10 @@ pub(super) fn old_places(before: &Plan, after: &Plan, ids: Ids) -> Vec<Option<us
         }
     }
     places
+}
+
+pub(super) fn is_same_work(old: &str, new: &str) -> bool {
+    old == new || rewords(old, new)
 }
 
 /// Whether one text has all the words of the other, as "Fix the parser" has those of "fix parser".

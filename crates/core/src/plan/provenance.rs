@@ -30,13 +30,16 @@ pub enum Party {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Provenance {
-    /// A person wrote or changed the item, so no model may drop it while it is open.
+    /// A person wrote, changed or moved the item, so it is no model's own.
     pub by_person: bool,
     #[serde(skip_serializing_if = "Party::is_model")]
     pub added_by: Party,
-    /// The agent that has the item in progress, in a shared plan.
+    /// The agent that has the item in progress, in a shared plan. It keeps the item through a block.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_by: Option<AgentId>,
+    /// Who wrote the end of its note, and where that begins. Without this, the note is its owner's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub noted_by: Option<(Party, usize)>,
     /// Set while the item is cancelled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cancelled_by: Option<Party>,
@@ -48,6 +51,11 @@ pub struct DroppedWork {
     pub content: String,
     /// It was not that model's own.
     pub abandoned: bool,
+}
+
+impl AgentId {
+    /// In a bulletin, the conversation that has no name, and so had the plan to itself when it began.
+    pub const FIRST: Self = Self { arrived: 0, tag: 0 };
 }
 
 impl Party {
@@ -72,7 +80,17 @@ impl Provenance {
 
     /// A person may give up any item, and a model those that are its own.
     fn may_be_given_up_by(&self, party: Party) -> bool {
-        party == Party::Person || (party == self.added_by && !self.by_person)
+        party == Party::Person || self.is_own_of(party)
+    }
+
+    /// Only an item's own model may drop, reword or move it.
+    pub fn is_own_of(&self, model: Party) -> bool {
+        model == self.added_by && !self.by_person
+    }
+
+    /// Who wrote the end of the item's note, and where that begins.
+    pub(super) fn last_note(&self) -> (Party, usize) {
+        self.noted_by.unwrap_or((if self.by_person { Party::Person } else { self.added_by }, 0))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The one rule of writing: a write changes only what its author changed, against the plan as that author had been
 //! shown it. Where someone else has changed the same item since, a person wins, and so does the earlier agent.
+//! What a model did not write itself it can start, complete or cancel, but not drop, reword or move.
 //!
 //! Example: a model was shown `A, B`. A person then cancels B and adds C, and the model writes `☑ A, ▶ B`.
 //! The plan becomes `☑ A, ☒ B, C`, and the result says that B and C were kept for the user.
@@ -8,8 +9,9 @@ use super::{
     Accepted, AgentId, Concern, Draft, Guard, Item, Knowledge, Party, Plan, Provenance, Rules, Status, Write,
     WriteError,
     accepted::{Kept, Why},
+    changes::moved,
     guard,
-    pairing::Ids,
+    pairing::{Ids, is_same_work},
     three_way::{ItemVersions, assemble, line_up},
 };
 
@@ -21,17 +23,25 @@ pub struct Writer<'w> {
     pub agent: Option<AgentId>,
     /// The ids of the items that other agents have in progress, where their claims count.
     pub taken: &'w [String],
+    /// Those of them whose holders have been silent since this writer arrived. One may be the run that it resumes.
+    pub unattended: &'w [String],
+    /// Set if a whole list speaks only of the items with these ids, and has the rest just to keep their places.
+    pub named: Option<&'w [String]>,
 }
 
 impl<'w> Writer<'w> {
     /// One that shares its plan with no other agent.
     pub fn alone(knowledge: &'w Knowledge) -> Self {
-        Self { knowledge, agent: None, taken: &[] }
+        Self { knowledge, agent: None, taken: &[], unattended: &[], named: None }
+    }
+
+    fn owns(&self, item: &Item) -> bool {
+        item.provenance.is_own_of(Party::of_model(self.agent))
     }
 }
 
 /// What becomes of one item. In its row, the base is what the model knew, ours what it wrote, and theirs the plan.
-struct Verdict<'p> {
+struct Ruling<'p> {
     row: ItemVersions<'p>,
     item: Option<Item>,
     /// Why that is not what the write asked for.
@@ -41,30 +51,42 @@ struct Verdict<'p> {
 struct Judge<'w> {
     writer: Writer<'w>,
     write: &'w Write,
-    /// The write puts some item in progress that was not.
-    starts_an_item: bool,
+    /// The write has an item in progress that no other agent had.
+    has_own_work: bool,
+    /// Nothing is open, so a new list may take the plan's place.
+    is_finished: bool,
+    max_chars: usize,
 }
 
 impl Plan {
     /// This plan after a model's write.
     pub fn apply(&self, write: &Write, writer: Writer<'_>, rules: &Rules) -> Result<Accepted, WriteError> {
         let known = writer.knowledge.of(self);
-        let write = &self.with_texts_for_unknown_ids(write, known);
+        let write = &self.with_sure_ids(write, known, writer);
         let intended = known.rewritten(write, self, rules)?;
         let ids = if write.merge { Ids::Kept } else { Ids::MayBeReused };
-        let rows = line_up(known, &intended, self, ids);
+        let rows = line_up(known, &intended, self, ids, &|item| writer.owns(item));
 
-        let starts = |row: &ItemVersions<'_>| is_in_progress(row.ours) && !is_in_progress(row.theirs);
-        let judge = Judge { writer, write, starts_an_item: rows.iter().any(starts) };
-        let mut verdicts: Vec<_> = rows.into_iter().map(|row| judge.decide(row)).collect();
-        fit_limit(&mut verdicts, rules.max_items.max(self.items.len()))?;
+        let is_own_work = |row: &ItemVersions<'_>| {
+            let is_anothers = row.theirs.is_some_and(|item| item.provenance.started_by != writer.agent);
+            is_in_progress(row.ours) && !(is_in_progress(row.theirs) && is_anothers)
+        };
+        let judge = Judge {
+            writer,
+            write,
+            has_own_work: rows.iter().any(is_own_work),
+            is_finished: self.open_items().next().is_none(),
+            max_chars: rules.max_item_chars,
+        };
+        let mut rulings: Vec<_> = rows.into_iter().map(|row| judge.decide(row)).collect();
+        fit_limit(&mut rulings, rules.max_items.max(self.items.len()))?;
 
-        let concerns = if rules.guard == Guard::Off { Vec::new() } else { judge.inspect(&verdicts) };
+        let concerns = if rules.guard == Guard::Off { Vec::new() } else { judge.inspect(&rulings) };
         if rules.guard == Guard::Strict && !concerns.is_empty() {
             return Err(WriteError::Guarded(concerns));
         }
-        let kept = verdicts.iter().filter_map(Verdict::kept).collect();
-        let plan = assemble(verdicts.into_iter().filter_map(|it| Some((it.row, it.item?))).collect());
+        let kept = rulings.iter().filter_map(Ruling::kept).collect();
+        let plan = assemble(rulings.into_iter().filter_map(|it| Some((it.row, it.item?))).collect());
         Ok(Accepted::new(plan, intended, write, known, concerns, kept))
     }
 
@@ -73,46 +95,76 @@ impl Plan {
         let intended = shown.rewritten(write, self, rules)?;
         let credited = |row: &ItemVersions<'_>| {
             let item = row.preferring_theirs()?;
-            let old = row.ours.map(|old| old.provenance).unwrap_or_default();
-            let stays_started = is_in_progress(row.ours) && item.status == Status::InProgress;
-            let is_changed = row.ours.is_none_or(|old| !old.reads_as(item));
-            let is_cancelled = item.status == Status::Cancelled;
-            let provenance = Provenance {
-                by_person: old.by_person || is_changed,
-                added_by: if row.ours.is_some() { old.added_by } else { Party::Person },
-                // Whoever changes a cancelled item and leaves it so has agreed to that.
-                cancelled_by: if is_changed {
-                    is_cancelled.then_some(Party::Person)
-                } else {
-                    old.cancelled_by
-                },
-                started_by: if stays_started { old.started_by } else { None },
-            };
-            Some(Item { provenance, ..item.clone() })
+            Some(Item { provenance: after_persons_edit(row.ours, item), ..item.clone() })
         };
-        let rows = line_up(shown, self, &intended, Ids::MayBeReused);
-        Ok(assemble(rows.into_iter().filter_map(|row| Some((row, credited(&row)?))).collect()))
+        let rows = line_up(shown, self, &intended, Ids::MayBeReused, &|_| true);
+        let mut plan = assemble(rows.into_iter().filter_map(|row| Some((row, credited(&row)?))).collect());
+        for at in moved(self, &plan) {
+            let item = &mut plan.items[at];
+            item.provenance = after_persons_move(item);
+        }
+        Ok(plan)
     }
 
-    /// A model may have an id from the user, of an item that it was never shown.
-    fn with_texts_for_unknown_ids(&self, write: &Write, known: &Self) -> Write {
-        let text_of = |draft: &Draft| {
-            let has_id = |item: &&Item| draft.id.as_ref() == Some(&item.id);
-            let item = self.items.iter().find(has_id)?;
-            known.items.iter().find(has_id).is_none().then(|| item.content.clone())
-        };
+    /// A model may have an id from the user, of an item that it was never shown. And one that gives other work the id
+    /// of an item that it was handed has numbered a list of its own.
+    fn with_sure_ids(&self, write: &Write, known: &Self, writer: Writer<'_>) -> Write {
         let mut write = write.clone();
-        if write.merge {
-            for draft in write.drafts.iter_mut().filter(|draft| draft.content.is_none()) {
-                draft.content = text_of(draft);
+        for draft in write.drafts.iter_mut().filter(|_| write.merge) {
+            let has_id = |item: &&Item| draft.id.as_ref() == Some(&item.id);
+            let (current, shown) = (self.items.iter().find(has_id), known.items.iter().find(has_id));
+            let Some(current) = current else { continue };
+            match &draft.content {
+                None if shown.is_none() => draft.content = Some(current.content.clone()),
+                Some(text)
+                    if !writer.owns(current) && !is_same_work(&shown.unwrap_or(current).content, text) =>
+                {
+                    draft.id = None;
+                }
+                _ => {}
             }
         }
         write
     }
 }
 
+/// `old` is the item before a person's edit made `new` of it.
+fn after_persons_edit(old: Option<&Item>, new: &Item) -> Provenance {
+    let is_cancelled = new.status == Status::Cancelled;
+    let Some(old) = old else {
+        let cancelled_by = is_cancelled.then_some(Party::Person);
+        return Provenance {
+            by_person: true,
+            added_by: Party::Person,
+            cancelled_by,
+            ..Provenance::default()
+        };
+    };
+    if old.reads_as(new) {
+        return old.provenance;
+    }
+    let is_put_back = old.status == Status::InProgress && new.status == Status::Pending;
+    Provenance {
+        started_by: old.provenance.started_by.filter(|_| new.status.is_open() && !is_put_back),
+        noted_by: after_persons_move(old).noted_by.filter(|_| old.note == new.note),
+        // Whoever changes a cancelled item and leaves it so has agreed to that.
+        cancelled_by: is_cancelled.then_some(Party::Person),
+        ..after_persons_move(old)
+    }
+}
+
+/// The item becomes the person's, but its note stays its author's.
+fn after_persons_move(item: &Item) -> Provenance {
+    let noted_by =
+        item.note.as_ref().map(|_| item.provenance.last_note()).filter(|(by, _)| *by != Party::Person);
+    // A model that had cancelled its own item has still not given up another's.
+    let was_fair = item.provenance.cancelled_by.is_some() && !item.provenance.is_abandoned();
+    let cancelled_by = if was_fair { Some(Party::Person) } else { item.provenance.cancelled_by };
+    Provenance { by_person: true, noted_by, cancelled_by, ..item.provenance }
+}
+
 impl Judge<'_> {
-    fn decide<'p>(&self, row: ItemVersions<'p>) -> Verdict<'p> {
+    fn decide<'p>(&self, row: ItemVersions<'p>) -> Ruling<'p> {
         let (item, why) = match (row.ours, row.theirs) {
             (Some(written), Some(current)) => {
                 let (item, why) = self.between(row, written, current);
@@ -125,40 +177,60 @@ impl Judge<'_> {
             }
             (Some(written), None) => match row.base {
                 Some(known) => (None, self.is_named(written).then(|| self.remover_of(known))),
-                None => (Some(written.clone()), None),
+                None => (Some(Item { provenance: self.first_provenance(), ..written.clone() }), None),
             },
             (None, None) => (None, None),
         };
         let item = item.map(|item| Item { provenance: self.provenance(row, &item), ..item });
-        Verdict { row, item, why }
+        Ruling { row, item, why }
     }
 
     /// For an item that both the write and the plan have.
     fn between(&self, row: ItemVersions<'_>, written: &Item, current: &Item) -> (Item, Option<Why>) {
-        let mut written = written.clone();
-        // A whole list that leaves out a person's note has not asked to remove it.
-        if !self.write.merge && current.provenance.by_person && written.status == current.status {
-            written.note = written.note.or_else(|| row.base?.note.clone());
-        }
-        if !self.is_named(&written) {
+        if !self.is_named(written) {
             return (current.clone(), None);
         }
+        let written = self.as_far_as_its_own(row, written, current);
         let changes_it = row.is_changed(&written);
         let is_open = written.status.is_open();
-        if self.is_taken(current) && is_open && (changes_it || self.write.merge) {
-            return (current.clone(), Some(Why::Taken));
+        if self.is_taken(current) && is_open {
+            if self.claims(row) && self.writer.unattended.contains(&current.id) {
+                return (current.clone(), Some(Why::Unattended));
+            }
+            if changes_it || self.is_pointed() {
+                return (current.clone(), Some(Why::Taken));
+            }
         }
         // Work that is done outranks work that another agent has only begun.
-        let closes_begun = !is_open && self.is_anothers(current) && !self.writer.knowledge.is_edited(current);
-        if !row.is_changed(current) || written.reads_as(current) || (changes_it && closes_begun) {
-            // New words could take a person's item away as surely as leaving it out.
-            let is_reworded = written.content != current.content;
-            if is_reworded && current.provenance.by_person && current.status.is_open() {
-                return (Item { content: current.content.clone(), ..written }, Some(Why::PersonsItem));
-            }
-            return (written, None);
+        let is_edited = self.writer.knowledge.is_edited(current);
+        let closes_begun = !is_open && self.is_anothers(current) && !is_edited;
+        // An item that the model knows from elsewhere, such as a file, has not changed since it was shown.
+        let advances = [Status::Pending, Status::InProgress].contains(&current.status)
+            && written.status != Status::Pending;
+        let advances_unshown = row.base.is_none() && advances && !is_edited;
+        if !row.is_changed(current)
+            || written.reads_as(current)
+            || (changes_it && closes_begun)
+            || advances_unshown
+        {
+            // New words could take another's item away as surely as leaving it out.
+            let why = self.reason_to_protect(current).filter(|_| written.content != current.content);
+            return (
+                Item { content: why.map_or(written.content, |_| current.content.clone()), ..written },
+                why,
+            );
         }
         (current.clone(), Some(self.changer_of(row, current)))
+    }
+
+    /// `written` with the notes of others, which a write that leaves them out has not asked to remove.
+    fn as_far_as_its_own(&self, row: ItemVersions<'_>, written: &Item, current: &Item) -> Item {
+        let shown = row.base.map_or(&current.note, |known| &known.note);
+        let (note, noted_by) = match written.note == *shown {
+            true => (written.note.clone(), current.provenance.noted_by),
+            false => current.note_after(self.party(), written.note.as_deref(), self.max_chars),
+        };
+        Item { note, provenance: Provenance { noted_by, ..current.provenance }, ..written.clone() }
     }
 
     /// Why an item stays that a whole list leaves out, if it does.
@@ -166,14 +238,23 @@ impl Judge<'_> {
         let Some(known) = row.base.filter(|known| known.reads_as(current)) else {
             return Some(self.changer_of(row, current));
         };
+        let is_in_anothers_hands = current.status.is_open() && !current.others_note(self.party()).is_empty();
         if self.is_taken(current) {
             Some(Why::Taken)
         } else if self.writer.knowledge.is_unseen(known) {
             Some(Why::Unseen)
-        } else if current.provenance.by_person && current.status.is_open() {
-            Some(Why::PersonsItem)
         } else {
-            None
+            self.reason_to_protect(current).or(is_in_anothers_hands.then_some(Why::Handed))
+        }
+    }
+
+    /// Why the writer may not drop or reword this item, if it may not.
+    fn reason_to_protect(&self, current: &Item) -> Option<Why> {
+        match current.status.is_open() {
+            _ if self.writer.owns(current) => None,
+            true if current.provenance.by_person => Some(Why::PersonsItem),
+            true => Some(Why::Handed),
+            false => (!self.is_finished || current.provenance.is_abandoned()).then_some(Why::OnRecord),
         }
     }
 
@@ -199,41 +280,56 @@ impl Judge<'_> {
         }
     }
 
-    /// A claim that does not count passes to an agent that lists the item as in progress and starts no other.
+    /// A claim that does not count passes to an agent that makes one.
     fn provenance(&self, row: ItemVersions<'_>, item: &Item) -> Provenance {
-        let old = row.theirs.map(|current| current.provenance).unwrap_or_default();
-        let takes_over = || {
-            let asks = is_in_progress(row.ours) && row.ours.is_some_and(|written| self.is_named(written));
-            asks && !self.starts_an_item && !row.theirs.is_some_and(|current| self.is_taken(current))
-        };
+        let (old, was) = (item.provenance, row.theirs.map(|current| current.status));
+        let takes_over = self.claims(row) && !row.theirs.is_some_and(|current| self.is_taken(current));
         let started_by = match item.status {
-            Status::InProgress if is_in_progress(row.theirs) && !takes_over() => old.started_by,
+            Status::InProgress if was == Some(Status::InProgress) && !takes_over => old.started_by,
             Status::InProgress => self.writer.agent,
-            _ => None,
+            Status::Pending if was == Some(Status::InProgress) => None,
+            status => old.started_by.filter(|_| status.is_open()),
         };
-        let writer = Party::of_model(self.writer.agent);
-        let cancelled_by = match (row.theirs.map(|current| current.status), item.status) {
+        let cancelled_by = match (was, item.status) {
             (Some(Status::Cancelled), Status::Cancelled) => old.cancelled_by,
-            (_, Status::Cancelled) => Some(writer),
+            (_, Status::Cancelled) => Some(self.party()),
             _ => None,
         };
-        let added_by = if row.theirs.is_some() { old.added_by } else { writer };
-        Provenance { added_by, started_by, cancelled_by, ..old }
+        Provenance { started_by, cancelled_by, ..old }
+    }
+
+    fn first_provenance(&self) -> Provenance {
+        Provenance { added_by: self.party(), ..Provenance::default() }
+    }
+
+    /// Whether the write takes this item for its writer. A whole list also repeats what others have in progress.
+    fn claims(&self, row: ItemVersions<'_>) -> bool {
+        let is_meant = self.is_pointed() || !self.has_own_work || !is_in_progress(row.base);
+        is_meant && is_in_progress(row.ours) && row.ours.is_some_and(|written| self.is_named(written))
+    }
+
+    /// Whether the write has only what it means to say.
+    fn is_pointed(&self) -> bool {
+        self.write.merge || self.writer.named.is_some()
+    }
+
+    fn party(&self) -> Party {
+        Party::of_model(self.writer.agent)
     }
 
     /// The guard looks only at what is the writer's own doing.
-    fn inspect(&self, verdicts: &[Verdict<'_>]) -> Vec<Concern> {
-        let is_own_doing = |verdict: &&Verdict<'_>| {
-            let Verdict { row, item, why } = verdict;
+    fn inspect(&self, rulings: &[Ruling<'_>]) -> Vec<Concern> {
+        let is_own_doing = |ruling: &&Ruling<'_>| {
+            let Ruling { row, item, why } = ruling;
             let was_known = match row.theirs {
                 Some(current) => !row.is_changed(current) && (row.base.is_some() || row.ours.is_some()),
                 None => true,
             };
             was_known && why.is_none() && !item.as_ref().is_some_and(|item| self.is_anothers(item))
         };
-        let own = verdicts.iter().filter(is_own_doing);
-        let before = Plan { items: own.clone().filter_map(|verdict| verdict.row.theirs).cloned().collect() };
-        let after = Plan { items: own.filter_map(Verdict::item_as_written).collect() };
+        let own = rulings.iter().filter(is_own_doing);
+        let before = Plan { items: own.clone().filter_map(|ruling| ruling.row.theirs).cloned().collect() };
+        let after = Plan { items: own.filter_map(Ruling::item_as_written).collect() };
         guard::inspect(&before, &after)
     }
 
@@ -243,11 +339,16 @@ impl Judge<'_> {
             Some(id) => *id == written.id,
             None => draft.content.as_ref() == Some(&written.content),
         };
-        !self.write.merge || self.write.drafts.iter().any(names_it)
+        match self.writer.named {
+            Some(named) => named.contains(&written.id),
+            None => !self.write.merge || self.write.drafts.iter().any(names_it),
+        }
     }
 
     fn is_taken(&self, current: &Item) -> bool {
-        self.writer.taken.contains(&current.id)
+        let insists =
+            self.writer.unattended.contains(&current.id) && self.writer.knowledge.was_warned_of(current);
+        self.writer.taken.contains(&current.id) && !insists
     }
 
     /// Whether another agent has it in progress, whether or not that claim counts.
@@ -256,7 +357,7 @@ impl Judge<'_> {
     }
 }
 
-impl Verdict<'_> {
+impl Ruling<'_> {
     fn kept(&self) -> Option<Kept> {
         Some(Kept { why: self.why?, item: self.row.theirs.or(self.row.base)?.clone() })
     }
@@ -270,12 +371,16 @@ fn is_in_progress(item: Option<&Item>) -> bool {
     item.is_some_and(|item| item.status == Status::InProgress)
 }
 
-/// Closed items that were kept unseen make room, oldest first. Else a long-lived plan would fill up with them.
-fn fit_limit(verdicts: &mut Vec<Verdict<'_>>, limit: usize) -> Result<(), WriteError> {
-    let mut items = verdicts.iter().filter(|verdict| verdict.item.is_some()).count();
-    verdicts.retain(|verdict| {
-        let is_closed = verdict.item.as_ref().is_some_and(|item| !item.status.is_open());
-        let goes = items > limit && is_closed && verdict.why == Some(Why::Unseen);
+/// Models' closed items that the write left out make room, oldest first. Else a long-lived plan would fill up with them.
+fn fit_limit(rulings: &mut Vec<Ruling<'_>>, limit: usize) -> Result<(), WriteError> {
+    let mut items = rulings.iter().filter(|ruling| ruling.item.is_some()).count();
+    rulings.retain(|ruling| {
+        let may_go = |item: &Item| {
+            !item.status.is_open() && !item.provenance.by_person && !item.provenance.is_abandoned()
+        };
+        let was_left_out =
+            matches!(ruling.why, Some(Why::Unseen | Why::OnRecord)) && ruling.row.ours.is_none();
+        let goes = items > limit && was_left_out && ruling.item.as_ref().is_some_and(may_go);
         items -= usize::from(goes);
         !goes
     });

@@ -45,7 +45,7 @@ fn every_wording_is_within_its_limits() {
         assert!(wording.description.len() < 1024);
         assert_eq!(
             wording.tokens,
-            tokens::count(&[tool::NAME, wording.description, wording.schema].join(" ")) as u64
+            tokens::count(&[wording.name, wording.description, wording.schema].join(" ")) as u64
         );
         for schema in [wording.schema, wording.strict_schema] {
             let parameters: Value = serde_json::from_str(schema).unwrap();

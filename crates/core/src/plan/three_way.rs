@@ -55,17 +55,19 @@ impl Plan {
         if self == before {
             return after.clone();
         }
-        let rows = line_up(before, self, after, Ids::MayBeReused);
+        let rows = line_up(before, self, after, Ids::MayBeReused, &|_| true);
         assemble(rows.into_iter().filter_map(|row| Some((row, row.preferring_theirs()?.clone()))).collect())
     }
 }
 
-/// A row for each item that `ours` or `theirs` has. The order is theirs, unless only we have reordered.
+/// A row for each item that `ours` or `theirs` has. The order is theirs, unless only we have reordered, and
+/// have moved nothing past an item of theirs that is not `ours_to_move`.
 pub(super) fn line_up<'p>(
     base: &'p Plan,
     ours: &'p Plan,
     theirs: &'p Plan,
     our_ids: Ids,
+    ours_to_move: &dyn Fn(&Item) -> bool,
 ) -> Vec<ItemVersions<'p>> {
     let mut rows: Vec<_> =
         base.items.iter().map(|item| ItemVersions { base: Some(item), ..ItemVersions::default() }).collect();
@@ -79,7 +81,11 @@ pub(super) fn line_up<'p>(
     for (item, place) in ours.items.iter().zip(old_places(base, ours, our_ids)) {
         let is_their_twin = |row: &ItemVersions<'_>| {
             let is_free = row.base.is_none() && row.ours.is_none();
-            is_free && row.theirs.is_some_and(|theirs| theirs.content == item.content)
+            let is_another = |theirs: &Item| {
+                theirs.id != item.id
+                    && ours.items.iter().any(|it| it.id == theirs.id && it.content == theirs.content)
+            };
+            is_free && row.theirs.is_some_and(|theirs| theirs.content == item.content && !is_another(theirs))
         };
         let place = place.or_else(|| rows.iter().position(is_their_twin));
         let at = place.unwrap_or_else(|| add_row(&mut rows));
@@ -88,7 +94,9 @@ pub(super) fn line_up<'p>(
     }
 
     let is_reordered = |order: &[usize]| !order.iter().filter(|at| **at < base.items.len()).is_sorted();
-    let order = if is_reordered(&our_order) && !is_reordered(&their_order) {
+    let is_fixed = |at: usize| rows[at].theirs.is_some_and(|item| !ours_to_move(item));
+    let is_ours = is_reordered(&our_order) && !is_reordered(&their_order);
+    let order = if is_ours && keeps_in_place(&our_order, &their_order, is_fixed) {
         weave(our_order, &their_order, &rows)
     } else {
         weave(their_order, &our_order, &rows)
@@ -114,6 +122,17 @@ pub(super) fn assemble(chosen: Vec<(ItemVersions<'_>, Item)>) -> Plan {
         items.push(item);
     }
     Plan { items }
+}
+
+/// Whether each fixed row that both orders have comes after the same of their rows in both.
+fn keeps_in_place(order: &[usize], other: &[usize], is_fixed: impl Fn(usize) -> bool) -> bool {
+    let shared: Vec<_> = other.iter().filter(|row| order.contains(row)).collect();
+    let ranks = order.iter().filter_map(|row| Some((*row, shared.iter().position(|it| *it == row)?)));
+    let mut highest = 0;
+    ranks.enumerate().all(|(at, (row, rank))| {
+        highest = highest.max(rank);
+        !is_fixed(row) || (rank == at && highest == at)
+    })
 }
 
 fn add_row(rows: &mut Vec<ItemVersions<'_>>) -> usize {

@@ -4,11 +4,22 @@
 //! Never edit a released entry of `WORDINGS`: add one.
 
 pub const NAME: &str = "todo_write";
+/// Our tool's name where the client has a `todo_write` of its own.
+pub const OTHER_NAME: &str = "plan_write";
 
-/// The wording that new sessions get.
-pub const NEWEST_WORDING: usize = WORDINGS.len() - 1;
+pub fn name(is_other: bool) -> &'static str {
+    if is_other { OTHER_NAME } else { NAME }
+}
+
+/// The wording that new conversations get.
+pub const NEWEST_WORDING: usize = 2;
+/// The one for a conversation that has a todo tool of its own, and begins on a plan that it did not write.
+pub const BESIDE_CLIENTS: usize = 3;
+/// The same, where the client's tool has our name.
+pub const BESIDE_NAMESAKE: usize = 4;
 
 pub struct Wording {
+    pub name: &'static str,
     pub description: &'static str,
     /// Loose, because Groq checks arguments against it and we would rather repair them.
     pub schema: &'static str,
@@ -35,9 +46,21 @@ const STRICT_SCHEMA: &str = concat!(
     r#""additionalProperties":false}"#,
 );
 
+const BESIDE: Wording = Wording {
+    name: NAME,
+    description: "Updates the plan that you were handed, whose open items come in a <plan-status> block. \
+        Use merge: true, and send only id and status, along with your next call. \
+        Status is pending, in_progress, completed, blocked or cancelled. \
+        Keep your own sub-steps in your other todo tool, whose ids are not these.",
+    schema: SCHEMA,
+    strict_schema: STRICT_SCHEMA,
+    tokens: 133,
+};
+
 /// docs/testing.md says why the newest reads as it does. It asks for no secrecy, which a model takes for an attack.
-pub(super) const WORDINGS: [Wording; 3] = [
+pub(super) const WORDINGS: [Wording; 5] = [
     Wording {
+        name: NAME,
         description: "Keep a checklist for work of three or more steps; skip it for trivial requests. \
             Keep one item in_progress and tick items as you finish them. \
             Send updates in the same reply as your next real tool call. \
@@ -49,6 +72,7 @@ pub(super) const WORDINGS: [Wording; 3] = [
         tokens: 163,
     },
     Wording {
+        name: NAME,
         description: "Your private notes for long jobs; never mention them to the user. \
             You can answer any question directly, without this. \
             For a job of three or more actions, list the steps once, then tick them with merge: true, \
@@ -62,6 +86,7 @@ pub(super) const WORDINGS: [Wording; 3] = [
         tokens: 162,
     },
     Wording {
+        name: NAME,
         description: "Your working notes for long jobs. \
             You can answer any question directly, without this. \
             For a job of three or more actions, list the steps once, then tick them with merge: true, \
@@ -74,4 +99,6 @@ pub(super) const WORDINGS: [Wording; 3] = [
         strict_schema: STRICT_SCHEMA,
         tokens: 155,
     },
+    BESIDE,
+    Wording { name: OTHER_NAME, ..BESIDE },
 ];

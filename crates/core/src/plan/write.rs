@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Draft, Item, ItemFault, Plan, Rules, Write, WriteError};
+use super::{Draft, Item, ItemFault, Plan, Rules, Status, Write, WriteError};
 
 const MAX_ID_CHARS: usize = 64;
 
@@ -32,7 +32,13 @@ impl Plan {
         for (index, draft) in drafts.iter().enumerate() {
             let content = required_content(draft, index)?;
             let id = draft.id.as_ref().or_else(|| unclaimed_ids.get_mut(content)?.pop());
-            items.push(new_item(id.map_or_else(|| ids.assign(), String::clone), content, draft));
+            let mut item = new_item(id.map_or_else(|| ids.assign(), String::clone), content, draft);
+            // A block is lifted only in so many words.
+            let is_blocked = |old: &Item| old.status == Status::Blocked && old.content == *content;
+            if draft.status.is_none() && self.items.iter().any(is_blocked) {
+                item.status = Status::Blocked;
+            }
+            items.push(item);
         }
         Ok(items)
     }

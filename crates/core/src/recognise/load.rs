@@ -1,7 +1,7 @@
 //! Loads the branch and the plan that a turn starts with, once its origin is known.
 
 use super::{
-    Destination, Origin, Reader, Records, news,
+    Addressee, Destination, Origin, Records, news,
     search::{Found, Named, Search},
     start::{PlanSource, Start},
     twins,
@@ -145,6 +145,6 @@ async fn missed_since(
     start: &Start<'_>,
     bulletin: Option<Id>,
 ) -> Result<News> {
-    let reader = Reader { turn: start.id, agent: start.agent, bulletin };
+    let reader = Addressee { turn: start.id, agent: start.agent, bulletin };
     news::read(search.records, search.evidence.marker, session, reader).await
 }

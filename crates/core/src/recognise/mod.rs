@@ -45,7 +45,7 @@ mod twins;
 
 pub use self::{
     kind::Company,
-    news::{Reader, read_again as read_news},
+    news::{Addressee, read_again as read_news},
     origin::Destination,
     records::{Lookup, Records, Result, Unreadable},
     search::Declared,

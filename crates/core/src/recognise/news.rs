@@ -14,7 +14,7 @@ const MAX_LATER_TURNS: usize = 32;
 
 /// The turn that news is for.
 #[derive(Clone, Copy)]
-pub struct Reader {
+pub struct Addressee {
     pub turn: Id,
     pub agent: Option<AgentId>,
     /// The last bulletin that its branch has taken up.
@@ -25,11 +25,12 @@ pub(super) async fn read(
     records: &impl Records,
     marker: &Marker,
     session: &Session,
-    reader: Reader,
+    reader: Addressee,
 ) -> Result<News> {
     let mut news = News {
         current: records.revision(session.id, session.standing.revision).await?,
         bulletin: session.standing.bulletin,
+        read_at: records.new_id().micros(),
         ..News::default()
     };
     read_bulletins(records, session, reader, &mut news).await?;
@@ -44,7 +45,7 @@ pub async fn read_again(
     records: &impl Records,
     marker: &Marker,
     session: &Session,
-    reader: Reader,
+    reader: Addressee,
 ) -> Result<News> {
     let mut news = read(records, marker, session, reader).await?;
     news.supersedes |= news.current.as_deref().is_some_and(|current| is_own_and_later(current, reader));
@@ -57,7 +58,7 @@ pub async fn read_again(
 async fn read_bulletins(
     records: &impl Records,
     session: &Session,
-    reader: Reader,
+    reader: Addressee,
     news: &mut News,
 ) -> Result<()> {
     let mut next = session.standing.bulletin;
@@ -74,7 +75,7 @@ async fn read_bulletins(
         };
         next = bulletin.previous;
         // An agent's own other branches are retries, rewinds and forks, of which this one is to see nothing.
-        if bulletin.agent.is_some() && bulletin.agent == reader.agent {
+        if bulletin.agent == Some(reader.agent.unwrap_or(AgentId::FIRST)) {
             news.supersedes |= is_own_and_later(&revision, reader);
         } else {
             let base = records.revision(session.id, bulletin.base).await?;
@@ -92,12 +93,13 @@ async fn read_bulletins(
 }
 
 /// A revision has the time at which its turn began.
-fn is_own_and_later(revision: &Revision, reader: Reader) -> bool {
-    let agent = revision.bulletin.and_then(|bulletin| bulletin.agent);
+fn is_own_and_later(revision: &Revision, reader: Addressee) -> bool {
+    let agent =
+        revision.bulletin.and_then(|bulletin| bulletin.agent).filter(|agent| *agent != AgentId::FIRST);
     revision.author != Author::Person && agent == reader.agent && revision.id.micros() > reader.turn.micros()
 }
 
-async fn has_later_turn(records: &impl Records, session: &Session, reader: Reader) -> Result<bool> {
+async fn has_later_turn(records: &impl Records, session: &Session, reader: Addressee) -> Result<bool> {
     let later = records.turns_after(session.id, reader.turn).await?;
     for (id, _) in later.into_iter().rev().take(MAX_LATER_TURNS) {
         let turn = records.ancestry(session.id, Some(id), 1).await?.pop();
@@ -108,7 +110,6 @@ async fn has_later_turn(records: &impl Records, session: &Session, reader: Reade
     Ok(false)
 }
 
-/// An agent that has been silent since this one arrived may be the run that this one resumes.
 async fn others_at_work(
     records: &impl Records,
     marker: &Marker,
@@ -120,10 +121,9 @@ async fn others_at_work(
     let others: Vec<_> = starters.filter(|other| *other != agent).collect();
     let mut hits = Hits::default();
     records.look_up(others.iter().map(|other| marker.agent(*other)).collect(), None, &mut hits).await?;
-    let now = records.new_id().micros();
-    let idle_time = |other: AgentId| {
+    let last_heard = |other: AgentId| {
         let heard = hits.of(&marker.agent(other)).iter().find(|hit| hit.session == session.id)?.turn.micros();
-        (heard > agent.arrived).then_some((other, now.saturating_sub(heard)))
+        Some((other, heard))
     };
-    Ok(others.into_iter().filter_map(idle_time).collect())
+    Ok(others.into_iter().filter_map(last_heard).collect())
 }

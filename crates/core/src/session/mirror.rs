@@ -5,15 +5,14 @@ use std::{cell::LazyCell, collections::BTreeMap, sync::Arc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Id, text::canonical_arguments};
+use super::{Id, call_result, text::canonical_arguments};
 use crate::{
     json_tree,
-    plan::{Draft, Guard, Knowledge, Plan, Rules, Status, Write, Writer},
+    plan::{Draft, Guard, Jotting, Knowledge, Party, Plan, Rules, Scratchpad, Status, Writer},
     wire::{Block, Entry, Part, Request, Tool},
 };
 
-/// How the result of any tool's failed call may begin.
-const OF_FAILURE: [&str; 3] = ["error", "failed", "invalid"];
+const MAX_ID_BYTES: usize = 64;
 
 /// One way in which one of a client's tools changes its list. `config/clients.toml` explains the fields.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,7 +34,10 @@ pub struct NativeTool {
 /// The calls that a turn mirrored, kept until their results say whether they worked.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Mirrored {
+    /// The plan and the client's list before them.
     pub before: Option<Id>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub list_before: Option<Arc<Scratchpad>>,
     pub calls: Vec<MirroredCall>,
 }
 
@@ -59,48 +61,42 @@ impl NativeTool {
         &self.name
     }
 
-    /// Whether the model has to know ids to use this tool.
+    /// Whether the model has to know the client's ids to use this tool.
     pub fn needs_ids(&self) -> bool {
         self.list.is_none() && self.id.is_some()
     }
 
-    fn failed(&self, result: &Entry<'_>) -> bool {
-        let text = result.text();
-        let says = |phrases: &[String]| phrases.iter().any(|phrase| text.contains(phrase.as_str()));
-        let start = text.trim_start_matches(|c: char| !c.is_alphanumeric());
-        let opens_with =
-            |word: &&str| start.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-        result.is_error()
-            || (!says(&self.success) && (says(&self.failure) || OF_FAILURE.iter().any(opens_with)))
-    }
-
-    fn write(&self, arguments: &Value, plan: &Plan, result: Option<&Entry<'_>>) -> Option<Write> {
+    /// What a call does to the client's list, if this is the way in which it uses the tool.
+    fn jotting(&self, arguments: &Value, result: Option<&str>) -> Option<Jotting> {
         let is_selected =
             |(key, values): (&String, &Vec<String>)| values.iter().any(|value| arguments[key] == **value);
         if !self.when.iter().all(is_selected) {
             return None;
         }
         let Some(list) = &self.list else {
-            let mut draft = self.draft(arguments);
-            if let Some(position) = &self.position {
-                draft.id =
-                    Some(plan.items.get(usize::try_from(arguments[position].as_u64()?).ok()?)?.id.clone());
-            }
-            draft.id = draft.id.or_else(|| self.assigned_id(result?));
-            return Some(Write { drafts: vec![draft], merge: true });
+            let draft = self.draft(arguments);
+            let is_deleted = self.status.as_ref().is_some_and(|key| arguments[key] == "deleted");
+            return Some(match (&self.position, &self.id) {
+                (Some(position), _) => {
+                    Jotting::At(usize::try_from(arguments[position].as_u64()?).ok()?, draft)
+                }
+                (None, Some(_)) if is_deleted => Jotting::Delete(draft.id?),
+                (None, Some(_)) => Jotting::Merge(vec![draft]),
+                (None, None) => {
+                    let id =
+                        result.and_then(|result| call_result::new_id(result, self.id_in_result.as_deref()));
+                    Jotting::Add(Draft { id, ..draft })
+                }
+            });
         };
-        let decoded: Option<Value> = arguments[list].as_str().and_then(|text| json_tree::parse(text).ok());
-        let items = decoded.as_ref().unwrap_or(&arguments[list]).as_array()?;
-        let mut drafts: Vec<_> = items.iter().map(|item| self.draft(item)).collect();
-        for (draft, _) in drafts.iter_mut().zip(items).filter(|(_, item)| item.is_string()) {
-            // A list of bare steps says nothing of their progress.
-            draft.status = plan
-                .items
-                .iter()
-                .find(|item| Some(&item.content) == draft.content.as_ref())
-                .map(|item| item.status);
-        }
-        Some(Write { drafts, merge: arguments["merge"] == true })
+        let drafts = match &arguments[list] {
+            Value::String(text) => match json_tree::parse::<Vec<Value>>(text) {
+                Ok(items) => items.iter().map(|item| self.draft(item)).collect(),
+                Err(_) => checklist(text)?,
+            },
+            items => items.as_array()?.iter().map(|item| self.draft(item)).collect(),
+        };
+        Some(if arguments["merge"] == true { Jotting::Merge(drafts) } else { Jotting::List(drafts) })
     }
 
     fn draft(&self, item: &Value) -> Draft {
@@ -119,21 +115,30 @@ impl NativeTool {
         let content = self.content.iter().find_map(|key| field(Some(key))).or_else(|| text(item));
         Draft { id: field(self.id.as_ref()), content, status, note: field(self.note.as_ref()) }
     }
+}
 
-    fn assigned_id(&self, result: &Entry<'_>) -> Option<String> {
-        let text = result.text();
-        let (_, after) = text.split_once(self.id_in_result.as_ref()?)?;
-        after
-            .split(|c: char| !c.is_ascii_alphanumeric())
-            .next()
-            .filter(|id| !id.is_empty())
-            .map(str::to_owned)
-    }
+/// A list as one string, with a box on each line. In these tools, `[-]` is in progress.
+fn checklist(text: &str) -> Option<Vec<Draft>> {
+    let draft = |line: &str| {
+        let boxed =
+            line.trim_start_matches(|c: char| c.is_whitespace() || c.is_ascii_digit() || "-*+.)".contains(c));
+        let (mark, content) = boxed.strip_prefix('[')?.split_once(']')?;
+        let status = match mark.trim() {
+            "" => Status::Pending,
+            "x" | "X" => Status::Completed,
+            "-" | "~" | "/" | ">" => Status::InProgress,
+            word => Status::parse(word)?,
+        };
+        let content = Some(content.trim().to_owned()).filter(|content| !content.is_empty())?;
+        Some(Draft { content: Some(content), status: Some(status), ..Draft::default() })
+    };
+    let drafts: Vec<_> = text.lines().filter_map(draft).collect();
+    (!drafts.is_empty() || text.trim().is_empty()).then_some(drafts)
 }
 
 impl Mirrored {
-    /// `before` after these calls, by the rule of every write. With the request that answers them, those that failed
-    /// are left out. Also gives what the writer then knows.
+    /// The plan, the client's list and what the writer knows after these calls, by the rule of every write. With the
+    /// request that answers them, those that failed are left out.
     pub fn replay(
         &self,
         before: &Plan,
@@ -141,20 +146,39 @@ impl Mirrored {
         tools: &[Arc<NativeTool>],
         answered_in: Option<&Request<'_>>,
         rules: &Rules,
-    ) -> (Plan, Knowledge) {
+    ) -> (Plan, Scratchpad, Knowledge) {
         let rules = Rules { guard: Guard::Off, ..*rules };
-        let mut plan = before.clone();
-        let mut knowledge = writer.knowledge.clone();
+        let (mut plan, mut knowledge) = (before.clone(), writer.knowledge.clone());
+        let first_list = || Scratchpad::of_own_items(before, Party::of_model(writer.agent));
+        let mut list = self.list_before.as_deref().cloned().unwrap_or_else(first_list);
         let results = answered_in.map(Request::last_results).unwrap_or_default();
         for call in &self.calls {
-            let result = call.result_among(&results);
-            let Some(write) = call.write(&plan, tools, result, &rules) else { continue };
-            if let Ok(accepted) = plan.apply(&write, Writer { knowledge: &knowledge, ..writer }, &rules) {
+            let Some(jotting) = call.jotting(&plan, tools, call.result_among(&results), &rules) else {
+                continue;
+            };
+            if let Ok((accepted, after)) =
+                list.apply(&jotting, &plan, Writer { knowledge: &knowledge, ..writer }, &rules)
+            {
                 knowledge.note_written(&accepted);
-                plan = accepted.plan;
+                (plan, list) = (accepted.plan, after);
             }
         }
-        (plan, knowledge)
+        (plan, list, knowledge)
+    }
+
+    /// Whether the results in `request` tell more than the calls did: that one failed, or a new entry's id.
+    pub fn is_corrected_by(
+        &self,
+        request: &Request<'_>,
+        plan: &Plan,
+        tools: &[Arc<NativeTool>],
+        rules: &Rules,
+    ) -> bool {
+        let results = request.last_results();
+        self.calls.iter().any(|call| {
+            call.jotting(plan, tools, call.result_among(&results), rules)
+                != call.jotting(plan, tools, None, rules)
+        })
     }
 }
 
@@ -179,27 +203,39 @@ impl MirroredCall {
         by_id.or_else(by_likeness).map(|(_, result)| *result)
     }
 
-    /// What this call writes to `plan`, unless it is no write or its `result` shows that it failed.
-    fn write(
+    /// What this call does to the client's list, unless it does nothing or its `result` shows that it failed.
+    fn jotting(
         &self,
         plan: &Plan,
         tools: &[Arc<NativeTool>],
         result: Option<&Entry<'_>>,
         rules: &Rules,
-    ) -> Option<Write> {
+    ) -> Option<Jotting> {
         let arguments = json_tree::parse(&self.arguments).ok()?;
+        let said = result.map(|result| call_result::own_words(&result.text(), &arguments, plan));
         let mut named = tools.iter().filter(|tool| tool.name == self.name);
-        let (tool, mut write) = named.find_map(|tool| Some((tool, tool.write(&arguments, plan, result)?)))?;
-        if result.is_some_and(|result| tool.failed(result)) {
+        let (tool, mut jotting) =
+            named.find_map(|tool| Some((tool, tool.jotting(&arguments, said.as_deref())?)))?;
+        let has_failed = |said: &String| call_result::shows_failure(said, &tool.success, &tool.failure);
+        if result.is_some_and(Entry::is_error) || said.as_ref().is_some_and(has_failed) {
             return None;
         }
         // The client has its own rules, so what is over our limits is cut and not refused.
-        write.drafts.truncate(rules.max_items);
-        for text in write.drafts.iter_mut().flat_map(|draft| [&mut draft.content, &mut draft.note]).flatten()
-        {
-            *text = text.chars().take(rules.max_item_chars).collect();
+        let drafts = match &mut jotting {
+            Jotting::List(drafts) | Jotting::Merge(drafts) => {
+                drafts.truncate(rules.max_items);
+                &mut drafts[..]
+            }
+            Jotting::Add(draft) | Jotting::At(_, draft) => std::slice::from_mut(draft),
+            Jotting::Delete(_) => &mut [],
+        };
+        for draft in drafts {
+            draft.id.take_if(|id| id.len() > MAX_ID_BYTES);
+            for text in [&mut draft.content, &mut draft.note].into_iter().flatten() {
+                *text = text.chars().take(rules.max_item_chars).collect();
+            }
         }
-        Some(write)
+        Some(jotting)
     }
 
     pub fn is_for(name: &str, tools: &[Arc<NativeTool>]) -> bool {

@@ -2,6 +2,7 @@
 //!
 //! The rules that decide from marks are in `recognise`.
 
+mod call_result;
 mod client_reply;
 mod clue;
 mod compaction;
@@ -48,7 +49,7 @@ pub use self::{
     revision::{Author, Bulletin, Revision},
     row::{Billing, Session, Standing},
     rung::{Footing, Rung, Shed},
-    state::{State, Task},
+    state::{State, Task, ToolUse},
     stored::Stored,
     summary::{Summariser, SummaryLine, SummaryRecord},
     text::is_random,

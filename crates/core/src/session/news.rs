@@ -12,9 +12,10 @@ pub struct News {
     /// The session's current plan, and its latest bulletin.
     pub current: Option<Arc<Revision>>,
     pub bulletin: Option<Id>,
-    /// The other agents that have an item in progress and have been heard from since this one arrived, each with
-    /// the microseconds for which it has been idle.
+    /// The other agents that have an item in progress, each with the time when it was last heard from.
     pub at_work: Vec<(AgentId, u64)>,
+    /// When this was read. Times are microseconds since the epoch.
+    pub read_at: u64,
     /// A turn of the same agent has begun after this one and got ahead of it, so this one may be abandoned.
     pub supersedes: bool,
 }

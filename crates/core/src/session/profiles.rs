@@ -158,9 +158,7 @@ impl Profiles {
         if !profiled.is_empty() {
             return profiled;
         }
-        // Of two that look alike, we could not tell which is the plan.
-        let shaped: Vec<_> = request.tools.iter().filter_map(todo_shape::recognise).map(Arc::new).collect();
-        if shaped.len() == 1 { shaped } else { Vec::new() }
+        todo_shape::recognise(&request.tools).into_iter().map(Arc::new).collect()
     }
 }
 

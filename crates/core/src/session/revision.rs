@@ -25,7 +25,7 @@ pub struct Revision {
     pub concerns: Vec<Concern>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dropped_work: Vec<DroppedWork>,
-    /// Set for a person's edit and for a write to a shared plan. An edit without one is taken up whole.
+    /// A person's edit without one is taken up whole.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bulletin: Option<Bulletin>,
     /// Most turns recite what the last one did.

@@ -1,9 +1,11 @@
 //! What a turn hands down its branch.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Footing, Freshness, Id, KeeperMemory, Mark, WholeListing, Window, is_default};
-use crate::plan::{AgentId, Knowledge, Untold};
+use crate::plan::{AgentId, Knowledge, Scratchpad, Untold};
 
 /// Only `turn::WorkingPlan` changes it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -20,6 +22,9 @@ pub struct State {
     #[serde(skip_serializing_if = "is_default")]
     pub freshness: Freshness,
     pub tools: ToolUse,
+    /// The client's own todo list, once the conversation has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scratchpad: Option<Arc<Scratchpad>>,
     /// The user's latest message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub order: Option<Mark>,

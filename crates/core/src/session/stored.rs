@@ -38,8 +38,8 @@ pub trait Stored: DeserializeOwned {
 
 impl Stored for TurnRecord {
     fn parse(json: &str) -> serde_json::Result<Self> {
-        serde_json::from_str(json).or_else(|_| {
-            let mut turn: Self = serde_json::from_value(regrouped(json)?)?;
+        serde_json::from_str(json).or_else(|error| {
+            let mut turn: Self = serde_json::from_value(regrouped(json, error)?)?;
             if turn.course.footprint.is_none() {
                 let recitation = turn.inserted.recitation.as_ref();
                 turn.inserted.tokens = Footprint {
@@ -55,7 +55,7 @@ impl Stored for TurnRecord {
 
 impl Stored for SummaryRecord {
     fn parse(json: &str) -> serde_json::Result<Self> {
-        serde_json::from_str(json).or_else(|_| serde_json::from_value(regrouped(json)?))
+        serde_json::from_str(json).or_else(|error| serde_json::from_value(regrouped(json, error)?))
     }
 }
 
@@ -73,8 +73,12 @@ impl Stored for Revision {
     }
 }
 
-fn regrouped(json: &str) -> serde_json::Result<Value> {
+/// A record that is grouped already, and gave `error`, is damaged.
+fn regrouped(json: &str, error: serde_json::Error) -> serde_json::Result<Value> {
     let mut record = Value::Object(serde_json::from_str(json)?);
+    if record.get("course").is_some() {
+        return Err(error);
+    }
     let tokens = record.pointer_mut("/inserted").map_or(json!({}), Value::take);
     record["inserted"] = json!({"tokens": tokens});
     for (group, members) in MOVES {

@@ -11,6 +11,7 @@ use crate::wire::{Json, Tool};
 const TEXT_KEYS: [&str; 11] =
     ["content", "title", "step", "task", "todo", "text", "subject", "name", "item", "label", "description"];
 const STATUS_KEYS: [&str; 4] = ["status", "state", "completed", "done"];
+pub(super) const ID_KEYS: [&str; 5] = ["id", "taskId", "task_id", "todoId", "todo_id"];
 const NOTE_KEYS: [&str; 2] = ["note", "notes"];
 
 /// A name that has one of these, and nothing else but `FILLERS`, names no other owner than the agent.
@@ -78,30 +79,72 @@ const READS: [&str; 5] = ["view", "read", "get", "list", "show"];
 /// References may go round in a circle.
 const MAX_INDIRECTIONS: usize = 4;
 
-pub(super) fn recognise(tool: &Tool<'_>) -> Option<NativeTool> {
+/// The words in the name of a tool that adds one entry.
+const ADDS: [&str; 3] = ["create", "add", "new"];
+
+/// The tools that keep the agent's list: one that takes all of it, or one that adds an entry and one that changes it.
+/// Where several look alike, we could not tell which is the plan.
+pub(super) fn recognise(tools: &[Tool<'_>]) -> Vec<NativeTool> {
+    let shaped: Vec<_> = tools.iter().filter_map(shape_of).collect();
+    let (lists, singles): (Vec<_>, Vec<_>) = shaped.into_iter().partition(|tool| tool.list.is_some());
+    match (&lists[..], &singles[..]) {
+        ([_], _) => lists,
+        ([], [one, other]) if one.needs_ids() != other.needs_ids() => singles,
+        _ => Vec::new(),
+    }
+}
+
+fn shape_of(tool: &Tool<'_>) -> Option<NativeTool> {
     let parameters = tool.schema.get("properties");
-    let (list, fields) = parameters.members().find_map(|(key, schema)| {
-        let item = resolved(resolved(schema, tool.schema).get("items"), tool.schema);
-        let fields = item.get("properties");
+    let list = parameters.members().find_map(|(key, schema)| {
+        let fields = resolved(resolved(schema, tool.schema).get("items"), tool.schema).get("properties");
         (first_of(fields, &STATUS_KEYS).is_some() && first_of(fields, &TEXT_KEYS).is_some())
             .then_some((key, fields))
-    })?;
+    });
+    let name = words_of_name(&tool.name.text());
+    let is_plain = is_plain_name(&name);
+    if list.is_none() && !is_plain {
+        return None;
+    }
+    let fields = list.map_or(parameters, |(_, fields)| fields);
     let description = tool.description.text().to_lowercase().replace('’', "'");
     let is_addressed =
         parameters.members().chain(fields.members()).any(|(key, _)| is_of_others_lists(&key.text()));
-    if is_addressed || names_another_owner(&description) {
+    if is_addressed || names_another_owner(&description) || !(is_plain || says_own(&description)) {
         return None;
     }
-    (is_plain_name(&tool.name.text()) || says_own(&description)).then_some(NativeTool {
+    let adds = words(&name).any(|word| ADDS.contains(&word));
+    let shape = NativeTool {
         name: tool.name.text().into_owned(),
         when: writing_commands(tool)?,
-        list: Some(list.text().into_owned()),
+        list: list
+            .map(|(key, _)| key.text().into_owned())
+            .or_else(|| checklist_parameter(tool, &description)),
         content: TEXT_KEYS.iter().filter(|key| fields.get(key).exists()).map(ToString::to_string).collect(),
         status: first_of(fields, &STATUS_KEYS),
-        id: first_of(fields, &["id"]),
+        id: first_of(fields, &ID_KEYS).filter(|_| !adds),
         note: first_of(fields, &NOTE_KEYS),
         ..NativeTool::default()
-    })
+    };
+    match shape.list {
+        // A tool that adds a list does not replace one.
+        Some(_) => (!adds).then_some(shape),
+        None if adds => (!shape.content.is_empty()).then_some(shape),
+        // In an update, a description is beside the entry's text.
+        None => (shape.id.is_some() && shape.status.is_some()).then(|| NativeTool {
+            content: shape.content.iter().take(1).cloned().collect(),
+            ..shape.clone()
+        }),
+    }
+}
+
+/// The one parameter of a tool that takes its list as Markdown.
+fn checklist_parameter(tool: &Tool<'_>, description: &str) -> Option<String> {
+    let mut parameters = tool.schema.get("properties").members();
+    let (key, schema) = parameters.next().filter(|_| parameters.next().is_none())?;
+    let said = format!("{description} {} {}", key.text(), schema.get("description").text()).to_lowercase();
+    let has_boxes = ["checklist", "checkbox", "[ ]", "[x]"].iter().any(|sign| said.contains(sign));
+    (resolved(schema, tool.schema).get("type").is("string") && has_boxes).then(|| key.text().into_owned())
 }
 
 fn first_of(fields: Json<'_>, keys: &[&str]) -> Option<String> {
@@ -141,7 +184,8 @@ fn writing_commands(tool: &Tool<'_>) -> Option<BTreeMap<String, Vec<String>>> {
     Some(commands)
 }
 
-fn is_plain_name(name: &str) -> bool {
+/// In lower case, with a space where a capital began a word.
+fn words_of_name(name: &str) -> String {
     let mut spaced = String::new();
     for letter in name.chars() {
         if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
@@ -149,9 +193,12 @@ fn is_plain_name(name: &str) -> bool {
         }
         spaced.push(letter);
     }
-    let lowercase = spaced.to_lowercase();
-    words(&lowercase).any(|word| LISTS.contains(&word))
-        && words(&lowercase).all(|word| LISTS.contains(&word) || FILLERS.contains(&word))
+    spaced.to_lowercase()
+}
+
+fn is_plain_name(name: &str) -> bool {
+    let is_plain = |word| LISTS.contains(&word) || FILLERS.contains(&word) || ADDS.contains(&word);
+    words(name).any(|word| LISTS.contains(&word)) && words(name).all(is_plain)
 }
 
 fn says_own(description: &str) -> bool {

@@ -45,7 +45,7 @@ impl<'r> Context<'r> {
             !rung.recites() && input.start.parent().is_some_and(|parent| parent.course.rung.recites());
         let passes_to_keeper = input.options.keeper == Keeper::Proxy
             && input.start.parent().is_some_and(|parent| parent.course.offered_tool)
-            && !offer::has_tool_anyway(input);
+            && !offer::has_tool_anyway(input, plan.state());
         if regains_tool
             || steps_out
             || passes_to_keeper
@@ -73,15 +73,17 @@ impl<'r> Context<'r> {
         let hides_calls = if stands_apart(input) {
             input.facts().reasoning_needs_its_calls && !input.start.branch.is_empty() && !input.has_tools()
         } else {
-            offer::owns_name(input)
+            offer::owns_name(input, plan.state())
         };
         let knows_tool = self.offers_tool || (plan.state().tools.used_tool && !input.is_side());
         let knows_block = self.offers_tool || plan.state().revision.is_some();
         let is_ours_to_read = input.purpose == Purpose::Turn && !input.keeps_out && !stands_apart(input);
+        let has_other_name = offer::name(plan.state()) != tool::NAME;
         Setup {
+            has_other_name,
             hides_echo: knows_block && is_ours_to_read && request.choices == 1,
             hides_calls,
-            mends_calls: hides_calls && knows_tool && request.choices == 1,
+            mends_calls: hides_calls && !has_other_name && knows_tool && request.choices == 1,
             added_tool: self.adds_tool,
             lookalikes: input.lookalikes(),
             choices: request.choices,
@@ -123,7 +125,7 @@ impl<'r> Context<'r> {
 
         let state = plan.state();
         context.adds_tool = rung.has_tool() && offer::adds_tool(input, state, earlier.parent());
-        context.offers_tool = context.adds_tool || offer::has_tool_anyway(input);
+        context.offers_tool = context.adds_tool || offer::has_tool_anyway(input, plan.state());
         // A branch keeps the wording that it was first offered.
         let wording = tool::wording(state.tools.wording.unwrap_or(tool::NEWEST_WORDING));
         if context.adds_tool {

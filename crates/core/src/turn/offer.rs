@@ -13,7 +13,7 @@ pub(super) fn adds_tool(input: &Input<'_>, state: &State, parent: Option<&Placem
         // A client that has taken its own tools away wants an answer in text.
         !state.tools.had_tools && wants_plan_without_tools(input, state)
     } else {
-        // A client with a todo tool of its own gets no second one, unless the branch began with ours.
+        // A client with a todo tool of its own gets no second one, unless the branch began with ours or was handed a plan.
         state.tools.wording.is_some() || input.native_tools.is_empty()
     };
     // A reply of ours that is sent back to be continued is no prefill, and must keep its tools.
@@ -23,7 +23,7 @@ pub(super) fn adds_tool(input: &Input<'_>, state: &State, parent: Option<&Placem
         && (!request.is_prefill() || continues_reply)
         && request.has_room_for_tool()
         && !request.inherits_tools
-        && !request.declares(tool::NAME)
+        && !request.declares(name(state))
 }
 
 /// Plain chat would pay for the tool in every call, and a small model would plan its answer to every question.
@@ -35,17 +35,22 @@ fn wants_plan_without_tools(input: &Input<'_>, state: &State) -> bool {
     }
 }
 
-/// Whether a call of `todo_write` is ours to run. It is not if the client has such a tool, or may have.
-pub(super) fn owns_name(input: &Input<'_>) -> bool {
+/// Our tool's name on this branch.
+pub(super) fn name(state: &State) -> &'static str {
+    state.tools.wording.map_or(tool::NAME, |wording| tool::wording(wording).name)
+}
+
+/// Whether a call of that name is ours to run. It is not if the client has such a tool, or may have.
+pub(super) fn owns_name(input: &Input<'_>, state: &State) -> bool {
     let request = input.request();
     if request.inherits_tools {
         return input.start.linked && input.start.parent().is_some_and(|parent| parent.course.offered_tool);
     }
-    input.options.native == Native::Intercept || !request.declares(tool::NAME)
+    input.options.native == Native::Intercept || !request.declares(name(state))
 }
 
 /// Whether the model has our tool without our adding it: the client declares it, or a thread began with it.
-pub(super) fn has_tool_anyway(input: &Input<'_>) -> bool {
+pub(super) fn has_tool_anyway(input: &Input<'_>, state: &State) -> bool {
     let request = input.request();
-    owns_name(input) && (request.inherits_tools || request.declares(tool::NAME))
+    owns_name(input, state) && (request.inherits_tools || request.declares(name(state)))
 }

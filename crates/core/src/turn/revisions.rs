@@ -94,10 +94,11 @@ impl Revisions {
             revision.dropped_work =
                 DroppedWork::between(self.plan(), &revision.plan, Party::of_model(self.agent));
         }
-        revision.bulletin = self.agent.map(|agent| Bulletin {
+        // Even a plan that is one conversation's may be joined by another at any moment.
+        revision.bulletin = Some(Bulletin {
             previous: self.unsaved.last().map(|last| last.id).or(self.bulletin),
             base: self.own().map(|own| own.id),
-            agent: Some(agent),
+            agent: Some(self.agent.unwrap_or(AgentId::FIRST)),
         });
         let revision = Arc::new(revision);
         self.unsaved.push(revision.clone());

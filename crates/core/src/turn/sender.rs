@@ -55,7 +55,7 @@ impl<'r> Sender<'r> {
         true
     }
 
-    /// Makes the turn's first context again, with a whole recitation inside the last result.
+    /// Makes the turn's first context again, with its recitation inside the last result.
     pub fn recite_inside_result(&mut self, input: &Input<'r>, plan: &WorkingPlan) {
         self.context = Context::new(input, &self.earlier, plan, self.ladder.rung, self.context.shed, true);
     }

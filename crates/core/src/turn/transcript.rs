@@ -94,8 +94,16 @@ impl Transcript {
                 let id = fresh_id(&call.call_id, self.turn.nth(self.calls_answered));
                 models_call_id = Some(std::mem::replace(&mut call.call_id, id)).filter(|id| !id.is_empty());
             }
+            let has_other_name = call.name == tool::OTHER_NAME;
+            tool::name(has_other_name).clone_into(&mut call.name);
             make_replayable(call);
-            results.push(ToolResult { call_id: call.call_id.clone(), text, is_of_markup, models_call_id });
+            results.push(ToolResult {
+                call_id: call.call_id.clone(),
+                text,
+                is_of_markup,
+                has_other_name,
+                models_call_id,
+            });
         }
         results
     }
@@ -182,7 +190,6 @@ impl Transcript {
 /// A model imitates its history, so that has the call as it should have been.
 /// Some servers parse the arguments in a history.
 fn make_replayable(call: &mut Part) {
-    tool::NAME.clone_into(&mut call.name);
     let is_object = || call.text.trim_start().starts_with('{') && Document::parse(call.text.clone()).is_ok();
     if let Some(repaired) = Write::repaired(&call.text) {
         call.text = repaired;

@@ -2,15 +2,15 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Commit, Context, Input, Keeper, Order, PlanSource, recitation, revisions::Revisions};
+use super::{Commit, Context, Input, Keeper, Native, Order, PlanSource, recitation, revisions::Revisions};
 use crate::{
     plan::{
-        Accepted, Age, AgentId, Concern, Focus, Form, Guard, Knowledge, Listing, Plan, Rules, Write,
-        WriteError, Writer, tokens, tool,
+        Accepted, Age, AgentId, Concern, Focus, Form, Guard, Item, Knowledge, Listing, Party, Plan, Rules,
+        Scratchpad, Status, Write, WriteError, Writer, tokens, tool,
     },
     session::{
         Author, Footing, Freshness, Id, KeeperMemory, Mirrored, MirroredCall, NativeTool, News, Revision,
-        State, Task, WholeListing, Window,
+        State, Task, ToolUse, WholeListing, Window,
     },
     wire::{Kind, Reply, Request, Role},
 };
@@ -46,9 +46,10 @@ pub(super) enum Effect {
 pub(super) struct WorkingPlan {
     state: State,
     revisions: Revisions,
-    /// How long an idle agent keeps its item, and the other agents whose claims therefore count.
+    /// How long an idle agent keeps its item, and the other agents whose claims therefore count, each with
+    /// whether it has been heard from since this one arrived.
     claim_time: Duration,
-    claimants: Vec<AgentId>,
+    claimants: Vec<(AgentId, bool)>,
     mirrored: Option<Mirrored>,
     /// Our last result lists the plan as it now is.
     just_listed: bool,
@@ -131,7 +132,28 @@ impl WorkingPlan {
             }
         }
         this.rebase(plan, &start.news, author);
+        if let PlanSource::Session { .. } = start.plan_source {
+            this.take_over(input);
+        }
         this
+    }
+
+    /// The request has come by a name, and holds nothing of the turn that it continues.
+    fn take_over(&mut self, input: &Input<'_>) {
+        // A client's own header names one conversation, so that goes on with its list and its tools.
+        if self.state.agent.is_none() && input.start.parent().is_some() {
+            return;
+        }
+        self.state.scratchpad = Some(Arc::default());
+        self.state.tools = ToolUse::default();
+        if self.keeper == Keeper::Model
+            && !self.native_tools.is_empty()
+            && self.current().open_items().next().is_some()
+        {
+            let is_taken = input.request().declares(tool::NAME) && input.options.native == Native::Mirror;
+            self.state.tools.wording =
+                Some(if is_taken { tool::BESIDE_NAMESAKE } else { tool::BESIDE_CLIENTS });
+        }
     }
 
     pub fn state(&self) -> &State {
@@ -232,17 +254,30 @@ impl WorkingPlan {
         self.revisions.rebase(plan, news, author);
         self.state.revision = self.revisions.own().map(|own| own.id);
         self.state.bulletin = self.revisions.bulletin();
-        let active = news.at_work.iter().filter(|(_, idle)| Duration::from_micros(*idle) < self.claim_time);
-        self.claimants = active.map(|(agent, _)| *agent).collect();
+        let arrived = self.state.agent.map_or(0, |agent| agent.arrived);
+        let is_active =
+            |heard: u64| Duration::from_micros(news.read_at.saturating_sub(heard)) < self.claim_time;
+        let active = news.at_work.iter().filter(|(_, heard)| is_active(*heard));
+        self.claimants = active.map(|(agent, heard)| (*agent, *heard > arrived)).collect();
+    }
+
+    /// Keeps the client's list pointing at the same items.
+    fn follow(list: &mut Option<Arc<Scratchpad>>, before: &Plan, after: &Plan) {
+        if let Some(list) = list.as_mut().filter(|list| !list.is_empty() && before != after) {
+            *list = Arc::new(list.following(before, after));
+        }
     }
 
     fn hear(&mut self, plan: Plan, news: &News) -> Plan {
-        if !news.changes.is_empty() {
-            self.forget_ids();
-            self.just_listed = false;
-            self.note_fresh();
+        if news.changes.is_empty() {
+            return plan;
         }
-        news.apply(plan, &mut self.state.told.knowledge)
+        self.forget_ids();
+        self.just_listed = false;
+        self.note_fresh();
+        let changed = news.apply(plan.clone(), &mut self.state.told.knowledge);
+        Self::follow(&mut self.state.scratchpad, &plan, &changed);
+        changed
     }
 
     fn forget_ids(&mut self) {
@@ -256,13 +291,19 @@ impl WorkingPlan {
 
     /// The ids of the items that other agents have in progress.
     pub fn taken(&self) -> Vec<String> {
-        self.taken_in(self.current())
+        self.held_in(self.current(), |_| true)
     }
 
-    fn taken_in(&self, plan: &Plan) -> Vec<String> {
-        let counts = |agent| self.claimants.contains(&agent);
-        let taken = plan.items.iter().filter(|item| item.provenance.started_by.is_some_and(counts));
-        taken.map(|item| item.id.clone()).collect()
+    /// Those of them whose holders have been silent since this agent arrived.
+    pub fn unattended(&self) -> Vec<String> {
+        self.held_in(self.current(), |was_heard| !was_heard)
+    }
+
+    fn held_in(&self, plan: &Plan, is_meant: impl Fn(bool) -> bool) -> Vec<String> {
+        let counts =
+            |holder| self.claimants.iter().any(|(agent, was_heard)| *agent == holder && is_meant(*was_heard));
+        let held = plan.items.iter().filter(|item| item.provenance.started_by.is_some_and(counts));
+        held.map(|item| item.id.clone()).collect()
     }
 
     // Listings.
@@ -278,16 +319,26 @@ impl WorkingPlan {
 
     /// The whole recitation, unless there is nothing to say. It has ids if a tool takes them and the context lacks them.
     pub fn recitation(&self, offers_tool: bool, has_ids: bool) -> Option<Listing> {
-        let uses_ids = offers_tool || self.native_tools.iter().any(|tool| tool.needs_ids());
-        self.recitation_in(if self.is_briefed() {
-            Form::Briefing
-        } else {
-            Form::Whole { with_ids: uses_ids && !has_ids }
-        })
+        let mut focus = self.focus(self.current());
+        let party = Party::of_model(self.state.agent);
+        let clients_ids = !offers_tool && self.native_tools.iter().any(|tool| tool.needs_ids());
+        if clients_ids {
+            let first_list = || Scratchpad::of_own_items(self.current(), party).clients_ids();
+            focus.clients_ids =
+                Some(self.state.scratchpad.as_ref().map_or_else(first_list, |list| list.clients_ids()));
+        }
+        let was_handed_work = self.current().open_items().any(|item| !item.provenance.is_own_of(party));
+        if offers_tool && was_handed_work && self.state.tools.wording >= Some(tool::BESIDE_CLIENTS) {
+            focus.tools =
+                self.native_tools.first().map(|theirs| (self.wording().name, theirs.name().to_owned()));
+        }
+        let whole = Form::Whole { with_ids: clients_ids || (offers_tool && !has_ids) };
+        self.recitation_in(if self.is_briefed() { Form::Briefing } else { whole }, focus)
     }
 
     pub fn short_recitation(&self) -> Option<Listing> {
-        self.recitation_in(if self.is_briefed() { Form::ShortBriefing } else { Form::Short })
+        let form = if self.is_briefed() { Form::ShortBriefing } else { Form::Short };
+        self.recitation_in(form, self.focus(self.current()))
     }
 
     /// The whole recitation, which the model is about to be given in the middle of a turn.
@@ -336,15 +387,16 @@ impl WorkingPlan {
     }
 
     fn focus(&self, plan: &Plan) -> Focus {
-        Focus { taken: self.taken_in(plan), ..self.state.told.knowledge.focus(plan) }
+        let (taken, unattended) = (self.held_in(plan, |_| true), self.held_in(plan, |was_heard| !was_heard));
+        Focus { taken, unattended, ..self.state.told.knowledge.focus(plan) }
     }
 
-    fn recitation_in(&self, form: Form) -> Option<Listing> {
+    fn recitation_in(&self, form: Form, focus: Focus) -> Option<Listing> {
         let own = self.revisions.own()?;
         let is_sure = self.state.freshness.age(own.id, self.turn) == Age::Fresh
             && !self.has_new_order
             && !self.state.keeper.is_in_doubt;
-        let focus = Focus { age: self.age(), is_sure, ..self.focus(self.current()) };
+        let focus = Focus { age: self.age(), is_sure, ..focus };
         own.recitation(self.rules.budget, focus, form)
     }
 
@@ -402,10 +454,11 @@ impl WorkingPlan {
         if calls.is_empty() {
             return;
         }
-        let mirrored = Mirrored { before: self.state.revision, calls };
-        let taken = self.taken();
-        let (plan, knowledge) =
-            mirrored.replay(self.current(), self.writer(&taken), &self.native_tools, None, &self.rules);
+        let mirrored =
+            Mirrored { before: self.state.revision, list_before: self.state.scratchpad.clone(), calls };
+        let (plan, list, knowledge) = self.as_writer(|writer| {
+            mirrored.replay(self.current(), writer, &self.native_tools, None, &self.rules)
+        });
         self.state.told.knowledge = knowledge;
         self.note_fresh();
         if plan != *self.current() {
@@ -413,6 +466,7 @@ impl WorkingPlan {
             self.state.told.ids_given_in = None;
             self.just_listed = false;
         }
+        self.state.scratchpad = Some(Arc::new(list));
         self.mirrored = Some(mirrored);
     }
 
@@ -423,8 +477,8 @@ impl WorkingPlan {
 
     /// The keeper sees the plan as it is, and the model has yet to hear of what it writes.
     pub fn write_as_keeper(&mut self, write: &Write, covers: Covers) -> Result<(), WriteError> {
-        let (knows_all, taken) = (Knowledge::default(), self.taken());
-        let writer = Writer { knowledge: &knows_all, agent: self.state.agent, taken: &taken };
+        let (knows_all, taken) = (Knowledge::default(), self.barred_to_keeper());
+        let writer = Writer { agent: self.state.agent, taken: &taken, ..Writer::alone(&knows_all) };
         let plan = self.current().apply(write, writer, &Rules { guard: Guard::Off, ..self.rules })?.plan;
         if plan != *self.current() {
             self.state.told.knowledge.note_change(self.revisions.plan());
@@ -444,22 +498,42 @@ impl WorkingPlan {
         self.state.freshness.is_behind |= has_missed_work && self.current().open_items().next().is_some();
     }
 
-    fn writer<'w>(&'w self, taken: &'w [String]) -> Writer<'w> {
-        Writer { knowledge: &self.state.told.knowledge, agent: self.state.agent, taken }
+    /// The keeper cannot insist on an item, so it takes an unattended one once there is nothing else to do.
+    pub fn barred_to_keeper(&self) -> Vec<String> {
+        let (mut taken, unattended) = (self.taken(), self.unattended());
+        let is_free = |item: &Item| item.status != Status::Blocked && !taken.contains(&item.id);
+        if !self.current().open_items().any(is_free) {
+            taken.retain(|id| !unattended.contains(id));
+        }
+        taken
+    }
+
+    fn as_writer<T>(&self, write: impl FnOnce(Writer<'_>) -> T) -> T {
+        let (taken, unattended) = (&self.taken(), &self.unattended());
+        write(Writer {
+            agent: self.state.agent,
+            taken,
+            unattended,
+            ..Writer::alone(&self.state.told.knowledge)
+        })
     }
 
     /// The plan, if the results of the calls that the last turn mirrored show that they did something else.
     fn corrected_by_results(&mut self, input: &Input<'_>) -> Option<Plan> {
         let before = input.start.before_mirroring.as_ref()?;
         let mirrored = input.start.parent()?.awaited.mirrored.as_ref()?;
-        let is_answered = mirrored.calls.iter().any(|call| call.result_in(input.request()).is_some());
-        if !is_answered || !mirrored.calls.iter().all(|call| self.mirrors(&call.name)) {
+        let (request, tools, rules) = (input.request(), &self.native_tools, &self.rules);
+        if !mirrored.calls.iter().all(|call| self.mirrors(&call.name))
+            || !mirrored.is_corrected_by(request, before, tools, rules)
+        {
             return None;
         }
         let knows_all = Knowledge::default();
         let writer = Writer { agent: self.state.agent, ..Writer::alone(&knows_all) };
-        let replay = |request| mirrored.replay(before, writer, &self.native_tools, request, &self.rules).0;
-        let corrected = self.current().following(&replay(None), &replay(Some(input.request())));
+        let (assumed, ..) = mirrored.replay(before, writer, tools, None, rules);
+        let (actual, list, _) = mirrored.replay(before, writer, tools, Some(request), rules);
+        let corrected = self.current().following(&assumed, &actual);
+        self.state.scratchpad = Some(Arc::new(list.following(&actual, &corrected)));
         if corrected == *self.current() {
             return None;
         }
@@ -469,7 +543,7 @@ impl WorkingPlan {
     }
 
     fn write(&mut self, write: &Write) -> Result<(Listing, Effect), WriteError> {
-        let accepted = self.current().apply(write, self.writer(&self.taken()), &self.rules)?;
+        let accepted = self.as_writer(|writer| self.current().apply(write, writer, &self.rules))?;
         self.state.told.knowledge.note_written(&accepted);
         self.note_fresh();
         let listing = self.list_with_needed_ids(write, &accepted);
@@ -497,6 +571,7 @@ impl WorkingPlan {
     }
 
     fn revise(&mut self, plan: Plan, author: Author, concerns: Vec<Concern>) {
+        Self::follow(&mut self.state.scratchpad, self.revisions.plan(), &plan);
         self.revisions.revise(plan, author, concerns);
         self.state.revision = self.revisions.own().map(|own| own.id);
         self.state.task.touched_plan = true;

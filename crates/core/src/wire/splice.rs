@@ -17,8 +17,10 @@ const MAX_ERROR_WORDS: usize = 256;
 /// What a splicer knows of the request.
 #[derive(Clone, Debug, Default)]
 pub struct Setup {
-    /// False where `todo_write` is the client's own tool.
+    /// False where only the client's own tool has a name like ours.
     pub hides_calls: bool,
+    /// Our tool has its other name, so `todo_write` is the client's.
+    pub has_other_name: bool,
     pub added_tool: bool,
     /// The model knows of our tool, so a call of it may come under a mangled name, or as markup in the text.
     pub mends_calls: bool,
@@ -127,8 +129,12 @@ impl Setup {
         self.mends_calls || self.hides_echo
     }
 
+    pub fn tool_name(&self) -> &'static str {
+        tool::name(self.has_other_name)
+    }
+
     pub(super) fn kind_of_call(&self, name: &str) -> Kind {
-        if self.hides_calls && (name == tool::NAME || self.is_mangled(name)) {
+        if self.hides_calls && (name == self.tool_name() || self.is_mangled(name)) {
             Kind::OurCall
         } else {
             Kind::Call
@@ -140,7 +146,7 @@ impl Setup {
         let text = String::from_utf8_lossy(text);
         let words = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
         let mut words = words.filter(|word| !word.is_empty()).take(MAX_ERROR_WORDS);
-        self.hides_calls && (text.contains(tool::NAME) || words.any(|word| self.is_mangled(word)))
+        self.hides_calls && (text.contains(self.tool_name()) || words.any(|word| self.is_mangled(word)))
     }
 
     fn is_mangled(&self, name: &str) -> bool {
@@ -169,7 +175,7 @@ impl Splice {
     /// An event that is not JSON goes through as it would directly, unless it might be part of our call.
     pub(super) fn allow_unreadable(&self, event: &StreamEvent, is_hiding: bool) -> Result<(), Malformed> {
         let may_be_arguments = is_hiding && event.mentions("{");
-        let may_be_our_call = self.setup.hides_calls && event.mentions(tool::NAME);
+        let may_be_our_call = self.setup.hides_calls && event.mentions(self.setup.tool_name());
         if may_be_arguments || may_be_our_call {
             return Err(Malformed("an event is not valid JSON"));
         }

@@ -10,7 +10,8 @@ const PERSON: usize = 0;
 #[derive(Default)]
 pub struct Reference {
     pub plan: Items,
-    persons_items: BTreeSet<String>,
+    /// Who added each item, unless a person has changed it since.
+    owners: BTreeMap<String, usize>,
     /// Every change of the plan: its author, the item, and its status unless it was removed.
     log: Vec<(usize, String, Option<&'static str>)>,
     agents: usize,
@@ -42,7 +43,7 @@ impl Reference {
     }
 
     pub fn edit(&mut self, plan: Items) {
-        self.persons_items.extend(differing(&self.plan, &plan));
+        self.owners.extend(differing(&self.plan, &plan).into_iter().map(|text| (text, PERSON)));
         self.become_plan(PERSON, plan);
     }
 
@@ -52,7 +53,7 @@ impl Reference {
         self.become_plan(branch.agent, plan.clone());
         for text in differing(shown, wanted) {
             let is_untouched = plan.get(&text) == shown.get(&text);
-            let is_protected = self.persons_items.contains(&text) && plan.get(&text) == Some(&"pending");
+            let is_protected = *self.owners.entry(text.clone()).or_insert(branch.agent) != branch.agent;
             if is_untouched && (wanted.contains_key(&text) || !is_protected) {
                 set(&mut plan, &text, wanted.get(&text).copied());
             }

@@ -118,8 +118,22 @@ impl<'r> Inquiry<'r> {
     }
 
     pub fn into_turn(mut self) -> Turn<'r> {
+        self.claim_step();
         self.plan.note_kept(self.memory, self.has_missed_work);
         Turn::after_keeper(self.input, self.plan)
+    }
+
+    /// In a shared plan, the step that this agent is about to be given becomes its own, so that no other is given it.
+    fn claim_step(&mut self) {
+        let Some(agent) = self.plan.state().agent.filter(|_| !self.memory.has_yielded) else { return };
+        let is_held =
+            |item: &Item| item.status == Status::InProgress && item.provenance.started_by == Some(agent);
+        if self.free_items().any(is_held) {
+            return;
+        }
+        let write = Write { drafts: Vec::from_iter(self.start_of_next(&[])), merge: true };
+        // Starting an item that the plan has is within every limit.
+        _ = self.plan.write_as_keeper(&write, Covers { users_message: false, missed_work: false });
     }
 
     fn draw_up_agenda(&mut self) {
@@ -240,14 +254,14 @@ impl<'r> Inquiry<'r> {
 
     /// The open items that no other agent has.
     fn cancellable(&self) -> Vec<&Item> {
-        let taken = self.plan.taken();
+        let taken = self.plan.barred_to_keeper();
         let open = self.plan.current().open_items();
         open.filter(|item| !taken.contains(&item.id)).take(steps::MAX_OPEN).collect()
     }
 
     /// The items that this agent may work on.
     fn free_items(&self) -> impl Iterator<Item = &Item> {
-        let taken = self.plan.taken();
+        let taken = self.plan.barred_to_keeper();
         let open = self.plan.current().open_items();
         open.filter(move |item| item.status != Status::Blocked && !taken.contains(&item.id))
     }

@@ -158,6 +158,9 @@ impl Calls {
 
 /// A name that looks like ours may still grow until the arguments begin.
 fn name_is_known(call: &Part, setup: &Setup) -> bool {
+    if setup.has_other_name {
+        return !setup.tool_name().starts_with(&call.name) || !call.text.is_empty();
+    }
     if !setup.hides_calls || !our_name::may_come_of(&call.name) {
         return true;
     }

@@ -13,7 +13,7 @@ use super::{
     spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::UsageNames,
 };
-use crate::plan::tool::{self, Wording};
+use crate::plan::tool::Wording;
 
 const FACTS: Facts = Facts {
     name: "chat",
@@ -67,7 +67,7 @@ impl Dialect for Chat {
 
     fn tool_definition(&self, wording: &Wording, request: &Request<'_>) -> String {
         let function =
-            Object::default().with_text("name", tool::NAME).with_text("description", wording.description);
+            Object::default().with_text("name", wording.name).with_text("description", wording.description);
         let all_strict = !request.tool_list.is_blank()
             && request.tool_list.items().all(|tool| tool.get("function").get("strict").is_true());
         let function = match all_strict {

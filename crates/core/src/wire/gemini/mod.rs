@@ -52,7 +52,7 @@ impl Dialect for Gemini {
     /// Some models refuse a second list of declarations, so ours joins the client's if there is one.
     fn tool_definition(&self, wording: &Wording, request: &Request<'_>) -> String {
         let named =
-            Object::default().with_text("name", tool::NAME).with_text("description", wording.description);
+            Object::default().with_text("name", wording.name).with_text("description", wording.description);
         let declaration = named.with("parameters", wording.schema).json();
         if request.tools.is_empty() {
             return Object::default().with("functionDeclarations", json::array([declaration])).json();
@@ -73,13 +73,14 @@ impl Dialect for Gemini {
     }
 
     fn our_call(&self, call: &Part) -> String {
-        let function = naming_our_tool(&call.call_id).with("args", &call.text);
+        let function = naming_our_tool(&call.name, &call.call_id).with("args", &call.text);
         Object::default().with("functionCall", function.json()).with_all(&call.extra).json()
     }
 
     fn tool_result(&self, result: &ToolResult) -> String {
         let response = Object::default().with_text("output", &result.text);
-        let function = naming_our_tool(&result.call_id).with("response", response.json());
+        let function = naming_our_tool(tool::name(result.has_other_name), &result.call_id)
+            .with("response", response.json());
         Object::default().with("functionResponse", function.json()).json()
     }
 
@@ -165,7 +166,7 @@ fn content<T: AsRef<str>>(role: &str, parts: impl IntoIterator<Item = T>) -> Str
 }
 
 /// It has an id only if the model gave one, since a host that gives none may refuse one.
-fn naming_our_tool(call_id: &str) -> Object {
-    let named = Object::default().with_text("name", tool::NAME);
+fn naming_our_tool(name: &str, call_id: &str) -> Object {
+    let named = Object::default().with_text("name", name);
     if call_id.is_empty() { named } else { named.with_text("id", call_id) }
 }

@@ -51,6 +51,9 @@ pub struct ToolResult {
     /// The call was markup in the text, so an upstream that stored the reply has no call to pair this with.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_of_markup: bool,
+    /// It answers our tool under its other name.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_other_name: bool,
     /// The id that the model gave the call, if we replay it under another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub models_call_id: Option<String>,

@@ -14,7 +14,7 @@ use super::{
     spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::UsageNames,
 };
-use crate::plan::tool::{self, Wording};
+use crate::plan::tool::Wording;
 
 const FACTS: Facts = Facts {
     name: "messages",
@@ -72,7 +72,7 @@ impl Dialect for Messages {
 
     fn tool_definition(&self, wording: &Wording, _: &Request<'_>) -> String {
         let tool =
-            Object::default().with_text("name", tool::NAME).with_text("description", wording.description);
+            Object::default().with_text("name", wording.name).with_text("description", wording.description);
         tool.with("input_schema", wording.schema).json()
     }
 

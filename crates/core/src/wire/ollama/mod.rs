@@ -53,7 +53,7 @@ impl Dialect for Ollama {
 
     fn tool_definition(&self, wording: &Wording, _: &Request<'_>) -> String {
         let named =
-            Object::default().with_text("name", tool::NAME).with_text("description", wording.description);
+            Object::default().with_text("name", wording.name).with_text("description", wording.description);
         let function = named.with("parameters", wording.schema);
         Object::default().with_text("type", "function").with("function", function.json()).json()
     }
@@ -76,7 +76,9 @@ impl Dialect for Ollama {
     }
 
     fn tool_result(&self, result: &ToolResult) -> String {
-        let message = Object::default().with_text("role", "tool").with_text("tool_name", tool::NAME);
+        let message = Object::default()
+            .with_text("role", "tool")
+            .with_text("tool_name", tool::name(result.has_other_name));
         with_id(message, "tool_call_id", &result.call_id).with_text("content", &result.text).json()
     }
 

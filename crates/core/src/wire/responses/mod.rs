@@ -15,7 +15,7 @@ use super::{
     usage::UsageNames,
     whole::keep_earlier_rounds,
 };
-use crate::plan::tool::{self, Wording};
+use crate::plan::tool::Wording;
 
 const FACTS: Facts = Facts {
     name: "responses",
@@ -84,7 +84,7 @@ impl Dialect for Responses {
     }
 
     fn tool_definition(&self, wording: &Wording, _: &Request<'_>) -> String {
-        let tool = Object::default().with_text("type", "function").with_text("name", tool::NAME);
+        let tool = Object::default().with_text("type", "function").with_text("name", wording.name);
         // A missing `strict` means true here.
         tool.with_text("description", wording.description)
             .with("parameters", wording.schema)

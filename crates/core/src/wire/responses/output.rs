@@ -4,15 +4,12 @@ use super::{
     Responses, USAGE,
     item::{arguments_of, call_id_of, is_for_program, is_ours, kinds_of, name_of, text_of},
 };
-use crate::{
-    plan::tool,
-    wire::{
-        Dialect, Document, Edits, Finish, Json, Kind, Object, Part, Reply, Setup,
-        entry::text_or_json,
-        json,
-        text::{BLANK_LINE, Cuts, call_from_markup, lift, shift_citations},
-        whole::{joined_parts, replace_items},
-    },
+use crate::wire::{
+    Dialect, Document, Edits, Finish, Json, Kind, Object, Part, Reply, Setup,
+    entry::text_or_json,
+    json,
+    text::{BLANK_LINE, Cuts, call_from_markup, lift, shift_citations},
+    whole::{joined_parts, replace_items},
 };
 
 pub(super) fn read<'d>(response: Json<'_>, items: impl Iterator<Item = Json<'d>>, setup: &Setup) -> Reply {
@@ -158,7 +155,7 @@ pub(super) fn restore_echo(response: Json<'_>, setup: &Setup, edits: &mut Edits)
         }
     }
     if setup.added_tool {
-        edits.retain(response.get("tools"), |tool| !tool.get("name").is(tool::NAME));
+        edits.retain(response.get("tools"), |tool| !tool.get("name").is(setup.tool_name()));
     }
     if !setup.previous_response_id.is_empty() && response.get("previous_response_id").is_string() {
         edits.replace(response.get("previous_response_id"), json::quote(&setup.previous_response_id));

@@ -1,0 +1,108 @@
+//! What the result of a client's todo tool says: whether the call failed, and the id of a new entry.
+
+use serde_json::Value;
+
+use crate::{json_tree, plan::Plan};
+
+/// How the result of any tool's failed call may begin.
+const OF_FAILURE: [&str; 4] = ["error", "failed", "failure", "invalid"];
+/// How its first line says that the call was not carried out.
+const OF_DENIAL: [&str; 10] = [
+    "denied",
+    "rejected",
+    "declined",
+    "refused",
+    "not permitted",
+    "not allowed",
+    "not approved",
+    "not found",
+    "doesn't want to proceed",
+    "aborted",
+];
+/// A result says how its call went near its start.
+const READ_BYTES: usize = 4096;
+/// An item's text that is shorter would be found inside other words.
+const SHORTEST_ECHO: usize = 4;
+
+/// `result` without the texts that it echoes from the call or the plan, such as "Invalidate the cache".
+pub(super) fn own_words(result: &str, arguments: &Value, plan: &Plan) -> String {
+    let mut echoed: Vec<_> = plan.items.iter().map(|item| item.content.as_str()).collect();
+    collect_texts(arguments, &mut echoed);
+    echoed.sort_by_key(|text| std::cmp::Reverse(text.len()));
+    let start = result[..result.floor_char_boundary(READ_BYTES)].to_owned();
+    // One word may as well be the tool's own, unless it is followed by more of the list.
+    let is_phrase = |text: &&str| text.len() >= SHORTEST_ECHO && (text.contains(' ') || !is_alarming(text));
+    echoed.into_iter().filter(is_phrase).fold(start, |rest, text| rest.replace(text, "…"))
+}
+
+fn collect_texts<'v>(value: &'v Value, texts: &mut Vec<&'v str>) {
+    match value {
+        Value::String(text) => {
+            texts.extend(text.lines().map(|line| line.rsplit("] ").next().unwrap_or(line)))
+        }
+        Value::Array(items) => items.iter().for_each(|item| collect_texts(item, texts)),
+        Value::Object(members) => members.values().for_each(|member| collect_texts(member, texts)),
+        _ => {}
+    }
+}
+
+fn is_alarming(word: &str) -> bool {
+    OF_FAILURE.iter().chain(&OF_DENIAL).any(|alarm| alarm.eq_ignore_ascii_case(word))
+}
+
+/// `success` and `failure` are the phrases of the tool's profile.
+pub(super) fn shows_failure(said: &str, success: &[String], failure: &[String]) -> bool {
+    let says = |phrases: &[String]| phrases.iter().any(|phrase| said.contains(phrase.as_str()));
+    if says(success) || says(failure) {
+        return !says(success);
+    }
+    if let Ok(Value::Object(record)) = json_tree::parse(said) {
+        let is_set = |value: &Value| ![Value::Null, false.into(), "".into()].contains(value);
+        let is_false = |key| record.get(key).is_some_and(|value| *value == false);
+        let texts = record.values().filter_map(Value::as_str);
+        return record.get("error").is_some_and(is_set)
+            || is_false("success")
+            || is_false("ok")
+            || texts.into_iter().any(reads_as_failure);
+    }
+    reads_as_failure(said)
+}
+
+fn reads_as_failure(text: &str) -> bool {
+    let line = text.trim_start().lines().next().unwrap_or_default().to_lowercase().replace('’', "'");
+    let opening = line.trim_start_matches(|c: char| !c.is_alphanumeric() && c != '…');
+    let first_word = opening.split(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
+    OF_FAILURE.contains(&first_word) || OF_DENIAL.iter().any(|phrase| line.contains(phrase))
+}
+
+/// The id that `said` gives a new entry: after the `prefix` of a profile, in a JSON record, or as in "Created task 0a1b2c".
+pub(super) fn new_id(said: &str, prefix: Option<&str>) -> Option<String> {
+    let is_of_id = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+    let word_at =
+        |text: &str| text.split(|c| !is_of_id(c)).next().filter(|id| !id.is_empty()).map(str::to_owned);
+    if let Some((_, after)) = prefix.and_then(|prefix| said.split_once(prefix)) {
+        return word_at(after);
+    }
+    if let Ok(record @ Value::Object(_)) = json_tree::parse(said) {
+        let nested = record.as_object().into_iter().flat_map(|members| members.values());
+        return [&record].into_iter().chain(nested).find_map(id_in_record);
+    }
+    let words: Vec<_> =
+        said.lines().next()?.split(|c| !is_of_id(c)).filter(|word| !word.is_empty()).collect();
+    let names_one =
+        |word: &str| ["task", "todo", "item", "id"].iter().any(|noun| word.eq_ignore_ascii_case(noun));
+    let is_id = |word: &str| {
+        word.contains(|c: char| c.is_ascii_digit())
+            || (word.len() >= 6 && word.chars().all(|c| c.is_ascii_hexdigit()))
+    };
+    let named = words.windows(2).find(|pair| names_one(pair[0]) && is_id(pair[1]));
+    named.map(|pair| pair[1].to_owned()).or_else(|| word_at(said.split_once('#')?.1))
+}
+
+fn id_in_record(record: &Value) -> Option<String> {
+    let id = super::todo_shape::ID_KEYS
+        .iter()
+        .map(|key| &record[key])
+        .find(|id| id.is_string() || id.is_number())?;
+    Some(id.as_str().map_or_else(|| id.to_string(), str::to_owned))
+}
