@@ -5,7 +5,7 @@ use std::{collections::VecDeque, time::Duration};
 use bytes::Buf;
 
 use super::{
-    Action, Attempt, Commit, Conclusion, Event, Input, Round, Sender, Transcript, WorkingPlan, handover,
+    Action, Attempt, Commit, Composer, Conclusion, Event, Input, Round, Transcript, WorkingPlan, handover,
     loop_guard::{LoopGuard, Stage},
     recitation, record,
     refusal::{self, Cause},
@@ -45,7 +45,7 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(30);
 pub struct Turn<'r> {
     input: Input<'r>,
     plan: WorkingPlan,
-    sender: Sender<'r>,
+    composer: Composer<'r>,
     transcript: Transcript,
     loop_guard: LoopGuard,
     /// Actions that are decided, and not yet handed out.
@@ -79,13 +79,13 @@ impl<'r> Turn<'r> {
     pub(super) fn after_keeper(input: Input<'r>, mut plan: WorkingPlan) -> Self {
         let mut transcript = Transcript::new(input.request().api.dialect(), input.start.id);
         plan.note_request(input.request());
-        let sender = Sender::new(&input, &plan, &mut transcript);
+        let composer = Composer::new(&input, &plan, &mut transcript);
         let mut turn = Self {
             transcript,
             added: Billing::default(),
             input,
             plan,
-            sender,
+            composer,
             loop_guard: LoopGuard::default(),
             queue: VecDeque::new(),
             pending: None,
@@ -116,18 +116,18 @@ impl<'r> Turn<'r> {
     }
 
     pub fn has_recited(&self) -> bool {
-        self.sender.context.recitation.is_some()
+        self.composer.context.recitation.is_some()
     }
 
     /// Where the last round stood, and the rungs that the turn went down to.
     pub fn rungs(&self) -> (Rung, &[Rung]) {
-        (self.sender.ladder.rung, &self.sender.ladder.steps)
+        (self.composer.ladder.rung, &self.composer.ladder.steps)
     }
 
     /// Whether the model refused a request whose only tool was ours, and was then asked without it.
     pub fn was_refused_tools(&self) -> bool {
         !self.input.has_tools()
-            && self.sender.ladder.has_shown_tools_refused(self.plan.state().tools.used_tool)
+            && self.composer.ladder.has_shown_tools_refused(self.plan.state().tools.used_tool)
     }
 
     fn hear(&mut self, event: Event) {
@@ -152,7 +152,7 @@ impl<'r> Turn<'r> {
             }
             Event::Replied(reply) => {
                 self.count_tool();
-                self.sender.ladder.note_answered();
+                self.composer.ladder.note_answered();
                 self.note_count(&reply);
                 if self.is_silenced_by_recitation(&reply) {
                     return self.ask_again_after_silence(reply);
@@ -183,7 +183,7 @@ impl<'r> Turn<'r> {
                 self.end(Conclusion::Failed);
             }
             // The client may go on from a context that we have changed, though nothing answered it.
-            Event::ClientLeft if self.sender.context.recitation.is_some() => {
+            Event::ClientLeft if self.composer.context.recitation.is_some() => {
                 self.end_with_record(Conclusion::Failed)
             }
             Event::ClientLeft => self.end(Conclusion::Failed),
@@ -265,7 +265,7 @@ impl<'r> Turn<'r> {
 
     /// Text after a result can make a model take its turn to be over. A body that counts no prompt is no model's reply.
     fn is_silenced_by_recitation(&self, reply: &Reply) -> bool {
-        let recitation = self.sender.context.recitation.as_ref();
+        let recitation = self.composer.context.recitation.as_ref();
         recitation.is_some_and(|recitation| recitation.follows_results)
             && self.transcript.is_empty()
             && reply.is_silent()
@@ -281,7 +281,7 @@ impl<'r> Turn<'r> {
         self.plan.recite_inside_results();
         let prompt = reply.parts.iter().any(|part| !part.raw.is_empty()).then(|| silence::GO_ON.to_owned());
         if prompt.is_none() {
-            self.sender.recite_inside_result(&self.input, &self.plan);
+            self.composer.recite_inside_result(&self.input, &self.plan);
             self.note_context();
         } else {
             self.note_read();
@@ -300,7 +300,7 @@ impl<'r> Turn<'r> {
             } else if is_first_write && !self.input.has_tools() && self.plan.was_just_listed() {
                 last.text += BACK_TO_QUESTION;
             }
-            if self.sender.ladder.rung.recites()
+            if self.composer.ladder.rung.recites()
                 && recitation::follows_result(&self.input, &self.plan)
                 && let Some(recitation) = self.recite()
             {
@@ -319,7 +319,7 @@ impl<'r> Turn<'r> {
             Stage::Open if !is_spent => self.loop_guard.stage = Stage::Nudged,
             Stage::Open | Stage::Nudged => {
                 self.loop_guard.stage = Stage::Last;
-                self.sender.withdraw_tool(&self.input, &self.plan, &mut self.transcript);
+                self.composer.withdraw_tool(&self.input, &self.plan, &mut self.transcript);
                 self.note_context();
             }
         }
@@ -334,7 +334,7 @@ impl<'r> Turn<'r> {
 
     /// The stop guard's message, if the turn should not end with `reply`.
     fn reminder_after(&mut self, reply: &Reply) -> Option<String> {
-        let is_unhindered = self.loop_guard.stage == Stage::Open && self.sender.ladder.rung.has_tool();
+        let is_unhindered = self.loop_guard.stage == Stage::Open && self.composer.ladder.rung.has_tool();
         if !is_unhindered || !stop_guard::objects_to(reply, &self.input, &self.plan) {
             return None;
         }
@@ -344,9 +344,9 @@ impl<'r> Turn<'r> {
     }
 
     fn step_down(&mut self, cause: Cause) {
-        let refused_tokens = self.sender.context.recited_tokens as u64;
+        let refused_tokens = self.composer.context.recited_tokens as u64;
         let was_answered = !self.transcript.current().is_empty();
-        if !self.sender.step_down(cause, &self.input, &self.plan, &mut self.transcript) {
+        if !self.composer.step_down(cause, &self.input, &self.plan, &mut self.transcript) {
             return self.end(Conclusion::Failed);
         }
         // A refused request is not billed.
@@ -354,7 +354,7 @@ impl<'r> Turn<'r> {
             self.added.recited_tokens -= refused_tokens;
         }
         self.note_context();
-        self.send(Attempt::StepDown(self.sender.ladder.rung));
+        self.send(Attempt::StepDown(self.composer.ladder.rung));
     }
 
     /// A first round is the client's to retry, as it would be without us.
@@ -371,15 +371,15 @@ impl<'r> Turn<'r> {
         self.send(Attempt::Retry(asked_pause.max(FIRST_BACKOFF * self.retries.pow(2))));
     }
 
-    /// The rounds from now on are sent with the sender's context, which is new.
+    /// The rounds from now on are sent with the composer's context, which is new.
     fn note_context(&mut self) {
-        self.plan.note_context(&self.sender.context);
-        self.added.recited_tokens += self.sender.context.recited_tokens as u64;
+        self.plan.note_context(&self.composer.context);
+        self.added.recited_tokens += self.composer.context.recited_tokens as u64;
     }
 
     /// The model has been given that context.
     fn note_read(&mut self) {
-        if let Some((listing, is_short)) = self.sender.context.unread.take() {
+        if let Some((listing, is_short)) = self.composer.context.unread.take() {
             self.plan.note_recited(&listing, is_short);
         }
     }
@@ -399,7 +399,7 @@ impl<'r> Turn<'r> {
 
     /// Its definition is paid for in each round.
     fn count_tool(&mut self) {
-        if self.sender.context.adds_tool {
+        if self.composer.context.adds_tool {
             self.added.tool_tokens += self.plan.wording().tokens;
         }
     }
@@ -415,16 +415,16 @@ impl<'r> Turn<'r> {
     fn next_round(&mut self) {
         self.pending = None;
         self.retries = 0;
-        if self.sender.fit_window(&self.input, &self.plan, &mut self.transcript) {
+        if self.composer.fit_window(&self.input, &self.plan, &mut self.transcript) {
             self.note_context();
         }
         self.send(Attempt::Next);
     }
 
     fn send(&mut self, attempt: Attempt) {
-        let body = self.sender.body(&self.input, &self.transcript);
+        let body = self.composer.body(&self.input, &self.transcript);
         self.sent_bytes = body.remaining();
-        self.queue.push_back(Action::Send(Round { body, attempt, setup: self.sender.setup.clone() }));
+        self.queue.push_back(Action::Send(Round { body, attempt, setup: self.composer.setup.clone() }));
     }
 
     fn end_with_unrun(&mut self, reply: Reply, conclusion: Conclusion) {
@@ -454,21 +454,21 @@ impl<'r> Turn<'r> {
         self.note_read();
         let finished = conclusion == Conclusion::Complete;
         let footing =
-            self.sender.footing(&self.input, &self.transcript, finished, self.plan.state().tools.used_tool);
+            self.composer.footing(&self.input, &self.transcript, finished, self.plan.state().tools.used_tool);
         self.plan.set_footing(footing);
         let mut commit = Commit { revisions: self.plan.unsaved().to_vec(), ..Commit::default() };
         if finished && self.pending.is_some() {
             commit = self.plan.proposal();
             self.plan.note_saved();
         }
-        let Self { input, plan, sender, transcript, .. } = &*self;
+        let Self { input, plan, composer, transcript, .. } = &*self;
         if input.is_side() || input.purpose == Purpose::Count {
             commit = Commit::default();
         } else {
-            commit.turn = Some(record::turn(input, plan, sender, transcript, finished));
+            commit.turn = Some(record::turn(input, plan, composer, transcript, finished));
         }
         if finished && input.purpose != Purpose::Count {
-            commit.summary = record::summary(input, plan, sender, transcript);
+            commit.summary = record::summary(input, plan, composer, transcript);
         }
         self.commit(commit, conclusion);
     }

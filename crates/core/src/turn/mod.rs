@@ -1,6 +1,7 @@
 //! One turn as a state machine. It is the same for every API, and does no I/O.
 
 mod bypass;
+mod composer;
 mod context;
 mod earlier;
 mod handover;
@@ -17,7 +18,6 @@ mod record;
 mod refusal;
 mod revisions;
 mod room;
-mod sender;
 mod silence;
 mod steps;
 mod stop_guard;
@@ -35,7 +35,7 @@ pub use self::{
     steps::{Action, Attempt, Commit, Conclusion, Event, PlanChange, Round},
 };
 use self::{
-    context::Context, earlier::Earlier, ladder::Ladder, order::Order, sender::Sender, transcript::Transcript,
-    working_plan::WorkingPlan,
+    composer::Composer, context::Context, earlier::Earlier, ladder::Ladder, order::Order,
+    transcript::Transcript, working_plan::WorkingPlan,
 };
 use crate::recognise::{PlanSource, Start};

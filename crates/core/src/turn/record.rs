@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Input, Sender, Transcript, WorkingPlan};
+use super::{Composer, Input, Transcript, WorkingPlan};
 use crate::{
     session::{
         Awaited, ClientReply, Course, Footprint, Id, Insertions, Lineage, Mark, Marked, RequestMarks,
@@ -15,7 +15,7 @@ use crate::{
 pub(super) fn turn(
     input: &Input<'_>,
     plan: &WorkingPlan,
-    sender: &Sender<'_>,
+    composer: &Composer<'_>,
     transcript: &Transcript,
     finished: bool,
 ) -> Marked<TurnRecord> {
@@ -26,7 +26,7 @@ pub(super) fn turn(
     if start.summary_prompt.as_ref().is_none_or(|prompt| prompt.summariser == Summariser::Unlikely) {
         marks.extend(evidence.marks_for_quotes(replies));
     }
-    let continuation = transcript.continuation(&sender.setup, client_tools(input));
+    let continuation = transcript.continuation(&composer.setup, client_tools(input));
     if let Some(continuation) = &continuation {
         let response_ids = continuation.other_rounds.iter().chain([&continuation.response_id]);
         marks.extend(response_ids.map(|id| evidence.marker.link(id)));
@@ -35,14 +35,14 @@ pub(super) fn turn(
         }
     }
     let hidden = kept_from_client(transcript);
-    let context = &sender.context;
+    let context = &composer.context;
     let writes = hidden.as_ref().map_or(0, Hidden::tokens);
     let tail = evidence.request.tail();
-    let (reach, further) = sender.earlier.reach(input, plan.state().upstream.footing.shed);
+    let (reach, further) = composer.earlier.reach(input, plan.state().upstream.footing.shed);
     let record = TurnRecord {
         id: start.id,
         parent: start.parent().map(|parent| parent.id),
-        course: course(input, plan, sender, writes),
+        course: course(input, plan, composer, writes),
         request: RequestMarks {
             outline: evidence.outline(),
             replies_held: evidence.request.replies().filter(|(at, _)| Some(*at) < tail).count(),
@@ -52,7 +52,7 @@ pub(super) fn turn(
             sender: evidence.sender.filter(|_| reply.hands_out_work()),
         },
         reply,
-        lineage: Lineage { reach, further, recitations_from: sender.earlier.recitations_from },
+        lineage: Lineage { reach, further, recitations_from: composer.earlier.recitations_from },
         inserted: Insertions {
             recitation: context.recitation.clone(),
             hidden,
@@ -74,7 +74,7 @@ pub(super) fn turn(
 pub(super) fn summary(
     input: &Input<'_>,
     plan: &WorkingPlan,
-    sender: &Sender<'_>,
+    composer: &Composer<'_>,
     transcript: &Transcript,
 ) -> Option<Marked<SummaryRecord>> {
     let Input { evidence, start, .. } = input;
@@ -92,7 +92,12 @@ pub(super) fn summary(
         // A turn that only may be a summariser's has a record of its own too.
         id: Id::new(start.id.micros(), !start.id.random()),
         parent: start.parent().map(|parent| parent.id),
-        course: course(input, plan, sender, kept_from_client(transcript).as_ref().map_or(0, Hidden::tokens)),
+        course: course(
+            input,
+            plan,
+            composer,
+            kept_from_client(transcript).as_ref().map_or(0, Hidden::tokens),
+        ),
         lines,
         summariser: prompt.summariser,
     };
@@ -100,14 +105,14 @@ pub(super) fn summary(
 }
 
 /// `writes` are the tokens of our calls in this turn.
-fn course(input: &Input<'_>, plan: &WorkingPlan, sender: &Sender<'_>, writes: usize) -> Course {
-    let footprint = sender.context.footprint;
+fn course(input: &Input<'_>, plan: &WorkingPlan, composer: &Composer<'_>, writes: usize) -> Course {
+    let footprint = composer.context.footprint;
     Course {
         api: input.request().api,
         recognised_by: input.start.clue,
         offered_tool: plan.is_tool_offered(),
-        rung: sender.ladder.rung,
-        steps_down: sender.ladder.steps.clone(),
+        rung: composer.ladder.rung,
+        steps_down: composer.ladder.steps.clone(),
         footprint: Some(Footprint { writes: footprint.writes + writes, ..footprint }),
         keeper_failures: plan.state().keeper.failures,
     }

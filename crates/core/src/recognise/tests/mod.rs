@@ -142,9 +142,9 @@ fn a_request_without_tools_that_quotes_a_reply_is_a_side_request() {
     maps.turn(unnamed(), after("Fix it", &[ID]), [text(LONG_TEXT)]);
     let quoting = [user(&format!("Sum this up.\nassistant: {LONG_TEXT}"))];
 
-    let aside = maps.ask(unnamed(), json!({"messages": quoting}));
-    assert_starts_afresh(&aside, &first, Clue::New);
-    assert!(aside.is_side);
+    let side = maps.ask(unnamed(), json!({"messages": quoting}));
+    assert_starts_afresh(&side, &first, Clue::New);
+    assert!(side.is_side);
     let side = maps.ask(
         (None, Declared { summariser: Summariser::Likely, ..unnamed().1 }),
         json!({"messages": quoting}),

@@ -8,7 +8,7 @@ use crate::{
     wire::{Link, Pieces, Setup, Spent},
 };
 
-pub(super) struct Sender<'r> {
+pub(super) struct Composer<'r> {
     pub earlier: Earlier,
     pub ladder: Ladder,
     pub context: Context<'r>,
@@ -18,15 +18,15 @@ pub(super) struct Sender<'r> {
     refused: Vec<blake3::Hash>,
 }
 
-impl<'r> Sender<'r> {
+impl<'r> Composer<'r> {
     pub fn new(input: &Input<'r>, plan: &WorkingPlan, transcript: &mut Transcript) -> Self {
         let earlier = Earlier::find(input);
         let ladder = Ladder::new(input, plan.state().upstream.footing);
         let context = Context::first(input, &earlier, plan, ladder.rung);
-        let mut sender = Self { earlier, ladder, context, setup: Setup::default(), refused: Vec::new() };
-        sender.fit_window(input, plan, transcript);
-        sender.setup = sender.context.setup(input, plan);
-        sender
+        let mut composer = Self { earlier, ladder, context, setup: Setup::default(), refused: Vec::new() };
+        composer.fit_window(input, plan, transcript);
+        composer.setup = composer.context.setup(input, plan);
+        composer
     }
 
     /// Goes down to the first rung whose request fits a window that the upstream would enforce silently. Says whether
