@@ -117,3 +117,52 @@ fn copy(record: &mut Value, from: &str, to: &str) {
 fn is_reasoning(part: &Value) -> bool {
     part["raw"].as_str().is_some_and(crate::wire::is_reasoning)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::session::Rung;
+
+    /// A flat turn, as format 1 stored it.
+    fn flat(state: Value, hidden: Value) -> TurnRecord {
+        let record = json!({
+            "id": "1", "api": "messages", "recognised_by": "new", "offered_tool": true,
+            "outline": {"tail": "2", "entries": 1, "opening": 9}, "reply": {}, "reach": 0,
+            "state": state, "hidden": hidden,
+        });
+        TurnRecord::parse(&record.to_string()).unwrap()
+    }
+
+    #[test]
+    fn a_tool_that_was_refused_stays_away() {
+        let read = |refused: bool| {
+            let state = flat(json!({"wording": 0, "tool_refused": refused}), Value::Null).state;
+            (state.tools.wording, state.upstream.footing.rung, state.upstream.footing.turns_left)
+        };
+        assert_eq!(read(true), (None, Rung::NoTool, u32::MAX));
+        assert_eq!(read(false), (Some(0), Rung::Full, 0));
+    }
+
+    #[test]
+    fn an_unsigned_reply_loses_only_its_reasoning() {
+        let read = |unsigned: bool| {
+            let parts = ["thinking", "image"].map(|kind| json!({"raw": json!({"type": kind}).to_string()}));
+            let last = json!({"parts": parts, "fields": crate::wire::Object::default(), "results": []});
+            let turn = flat(json!({}), json!({"rounds": [], "last": last, "unsigned": unsigned}));
+            let last = turn.inserted.hidden.unwrap().last;
+            let stored = json!(last).to_string();
+            (last.was_emptied, stored.contains("thinking"), stored.contains("image"))
+        };
+        assert_eq!(read(true), (true, false, true));
+        assert_eq!(read(false), (false, true, true));
+    }
+
+    #[test]
+    fn a_damaged_grouped_record_is_an_error_and_is_not_taken_for_a_flat_one() {
+        let mut record = json!(flat(json!({}), Value::Null));
+        assert!(TurnRecord::parse(&record.to_string()).is_ok());
+        record["inserted"]["hidden"] = 7.into();
+        let error = TurnRecord::parse(&record.to_string()).unwrap_err();
+        assert!(error.to_string().contains("expected struct Hidden"), "{error}");
+    }
+}
