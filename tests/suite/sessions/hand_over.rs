@@ -120,13 +120,29 @@ async fn a_call_that_was_denied_changes_nothing_and_an_echo_is_no_denial() {
     for shape in SHAPES {
         let mut client = Client::join(&like, shape).await;
         let text = "Invalidate rejected tokens";
-        for result in ["The user rejected permission for this call.", "Error: no", r#"{"success": false}"#] {
+        for result in [
+            "The user rejected permission for this call.",
+            "Error: no",
+            r#"{"success": false}"#,
+            "[Operation Cancelled] Reason: User did not allow tool call",
+            "[Request interrupted by user]",
+            "ValidationError: status",
+            "<tool_use_error>No</tool_use_error>",
+        ] {
             client.try_to_set(text, "completed", result).await;
             assert_eq!(client.agent.stored_plan().await, [text], "{shape:?}: {result}");
         }
         client.try_to_set(text, "completed", &format!("{text}: completed")).await;
         assert_eq!(client.agent.stored_plan().await, [format!("☑ {text}")]);
     }
+}
+
+#[tokio::test]
+async fn an_echo_in_json_is_no_denial_however_it_is_escaped() {
+    let mut client = Client::join(&Rig::start().await.agent(Api::Chat, false), Shape::List).await;
+    let text = r#"Handle "not found" in the café"#;
+    client.try_to_set(text, "completed", r#"[{"content": "Handle \"not found\" in the caf\u00e9"}]"#).await;
+    assert_eq!(client.agent.stored_plan().await, [format!("☑ {text}")]);
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use crate::{json_tree, plan::Plan};
 /// How the result of any tool's failed call may begin.
 const OF_FAILURE: [&str; 4] = ["error", "failed", "failure", "invalid"];
 /// How its first line says that the call was not carried out.
-const OF_DENIAL: [&str; 10] = [
+const OF_DENIAL: [&str; 17] = [
     "denied",
     "rejected",
     "declined",
@@ -18,6 +18,13 @@ const OF_DENIAL: [&str; 10] = [
     "not found",
     "doesn't want to proceed",
     "aborted",
+    "interrupted",
+    "did not allow",
+    "not executed",
+    "cancelled by",
+    "canceled by",
+    "operation cancelled",
+    "operation canceled",
 ];
 /// A result says how its call went near its start.
 const READ_BYTES: usize = 4096;
@@ -29,10 +36,17 @@ pub(super) fn own_words(result: &str, arguments: &Value, plan: &Plan) -> String 
     let mut echoed: Vec<_> = plan.items.iter().map(|item| item.content.as_str()).collect();
     collect_texts(arguments, &mut echoed);
     echoed.sort_by_key(|text| std::cmp::Reverse(text.len()));
-    let start = result[..result.floor_char_boundary(READ_BYTES)].to_owned();
+    let start = &result[..result.floor_char_boundary(READ_BYTES)];
+    // JSON has several spellings of one text, so a line of it is brought to ours.
+    let record = json_tree::parse::<Value>(start).ok().filter(|_| !start.trim().contains('\n'));
+    let start = record.map_or_else(|| start.to_owned(), |record| record.to_string());
+    let without = |rest: String, text: &str| {
+        let quoted = Value::from(text).to_string();
+        rest.replace(&quoted[1..quoted.len() - 1], "…").replace(text, "…")
+    };
     // One word may as well be the tool's own, unless it is followed by more of the list.
     let is_phrase = |text: &&str| text.len() >= SHORTEST_ECHO && (text.contains(' ') || !is_alarming(text));
-    echoed.into_iter().filter(is_phrase).fold(start, |rest, text| rest.replace(text, "…"))
+    echoed.into_iter().filter(is_phrase).fold(start, without)
 }
 
 fn collect_texts<'v>(value: &'v Value, texts: &mut Vec<&'v str>) {
@@ -71,8 +85,12 @@ pub(super) fn shows_failure(said: &str, success: &[String], failure: &[String]) 
 fn reads_as_failure(text: &str) -> bool {
     let line = text.trim_start().lines().next().unwrap_or_default().to_lowercase().replace('’', "'");
     let opening = line.trim_start_matches(|c: char| !c.is_alphanumeric() && c != '…');
-    let first_word = opening.split(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
-    OF_FAILURE.contains(&first_word) || OF_DENIAL.iter().any(|phrase| line.contains(phrase))
+    let first_word = opening.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+    // The name of an error counts too, as in "ValidationError" or "<tool_use_error>".
+    let is_alarm = |word| OF_FAILURE.contains(&word);
+    first_word.split('_').next().is_some_and(is_alarm)
+        || first_word.ends_with("error")
+        || OF_DENIAL.iter().any(|phrase| line.contains(phrase))
 }
 
 /// The id that `said` gives a new entry: after the `prefix` of a profile, in a JSON record, or as in "Created task 0a1b2c".
