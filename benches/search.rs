@@ -31,7 +31,7 @@ async fn add_session(store: &Store, tenant: &Tenant, n: usize) {
     let first = format!("Fix what ticket {n} describes");
     let status = if n.is_multiple_of(10_000) { Status::Blocked } else { Status::Completed };
     let item = |(id, text): (usize, &str)| Item::new(id.to_string(), text.into(), status, None);
-    let plan = Plan { items: [&*first].into_iter().chain(STEPS).enumerate().map(item).collect() };
+    let plan = Plan::of([&*first].into_iter().chain(STEPS).enumerate().map(item).collect());
     let revision = Revision::new(Id::new(1, 1), Plan::NONE, plan, Author::Person, Vec::new());
     let labels = Labels { project: Some(format!("/home/dev/project-{}", n % 200)), ..Labels::default() };
     let session = tenant.new_session(Some(&format!("run-{n}")));

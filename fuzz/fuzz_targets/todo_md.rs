@@ -25,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     if !text.is_empty() {
         let status = STATUSES[file.len() % STATUSES.len()];
         let item = Item::new(text.clone(), text.clone(), status, Some(text));
-        reads_back(&Plan { items: vec![item] });
+        reads_back(&Plan::of(vec![item]));
     }
 });
 

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     gateway::{Code, Problem, Tenant, check_label, check_name, project_in},
-    plan::{Draft, Write, WriteError},
+    plan::{Write, WriteError},
     session::{Author, Bulletin, Labels, Revision, Session, SessionId, Standing},
     store::{self, Overview, Relabelling},
 };
@@ -64,13 +64,7 @@ pub(super) async fn restore(call: &ApiCall<'_>, name: &str, number: u64) -> Resu
     let session = call.scope.find(name).await?;
     let found = call.scope.store.revision_log(session.id, number..number.saturating_add(1), 1).await?.pop();
     let logged = found.ok_or_else(|| Code::NotFound.because("the session has no such revision"))?;
-    let drafts = logged.revision.plan.items.into_iter().map(|item| Draft {
-        id: Some(item.id),
-        content: Some(item.content),
-        status: Some(item.status),
-        note: item.note,
-    });
-    save(call, session, None, &Write { drafts: drafts.collect(), merge: false }, Some(number)).await
+    save(call, session, None, &Write::of(&logged.revision.plan), Some(number)).await
 }
 
 /// Makes `write` the session's next revision. With `new_labels`, the session is not stored yet, and gets those.

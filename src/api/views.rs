@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     gateway::Tenant,
-    plan::{AgentId, Changes, Concern, DroppedWork, Item, Plan, Provenance, Summary},
+    plan::{AgentId, Changes, Concern, DroppedWork, Item, Plan, Prose, Provenance, Summary},
     session::{Author, Billing, Course, Footprint, Id, PlanState, Session, Stalling, TurnRecord},
     store::{Logged, Overview},
     wire::Api,
@@ -39,7 +39,10 @@ pub struct SessionView {
     pub origin: Option<String>,
     pub revision: u64,
     pub etag: String,
+    #[schemars(with = "Vec<Item>")]
     pub todos: Plan,
+    #[serde(flatten)]
+    pub prose: Prose,
     /// The ids of the items that a model cancelled and did not write
     pub abandoned: Vec<String>,
     /// The open items of a shared plan that an agent has taken
@@ -72,6 +75,7 @@ impl SessionView {
             revision: overview.number(),
             etag: etag(session),
             todos: without_provenance(plan),
+            prose: plan.prose.clone(),
             abandoned: abandoned.map(|item| item.id.clone()).collect(),
             taken: plan.open_items().filter_map(|item| TakenView::new(item, overview)).collect(),
             summary: plan.summary(),
@@ -160,7 +164,10 @@ pub struct RevisionView {
     pub changes: Changes,
     pub concerns: Vec<Concern>,
     pub dropped_work: Vec<DroppedWork>,
+    #[schemars(with = "Vec<Item>")]
     pub todos: Plan,
+    #[serde(flatten)]
+    pub prose: Prose,
     pub summary: Summary,
 }
 
@@ -177,6 +184,7 @@ impl RevisionView {
             concerns: revision.concerns.clone(),
             dropped_work: revision.dropped_work.clone(),
             todos: without_provenance(&revision.plan),
+            prose: revision.plan.prose.clone(),
             summary: revision.plan.summary(),
         }
     }
@@ -278,5 +286,5 @@ fn title_of(plan: &Plan) -> Option<String> {
 /// Whose an item is stays in the store.
 fn without_provenance(plan: &Plan) -> Plan {
     let plain = |item: &Item| Item { provenance: Provenance::default(), ..item.clone() };
-    Plan { items: plan.items.iter().map(plain).collect() }
+    Plan::of(plan.items.iter().map(plain).collect())
 }

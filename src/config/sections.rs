@@ -72,7 +72,7 @@ section!(Limits {
     reply_body: ByteSize = ByteSize::mib(64),
     sse_event: ByteSize = ByteSize::mib(16),
     buffered: ByteSize = ByteSize::gib(2),
-    items: usize = 500,
+    items: usize = 2000,
     item_chars: usize = 2000,
     name_chars: usize = 200,
     sessions_per_tenant: u64 = 100_000,

@@ -87,7 +87,7 @@ async fn buffered() {
 
 #[tokio::test]
 async fn items_and_their_length() {
-    for (toml, items, chars) in [("", 500, 2000), ("[limits]\nitems = 3\nitem_chars = 10", 3, 10)] {
+    for (toml, items, chars) in [("", 2000, 2000), ("[limits]\nitems = 3\nitem_chars = 10", 3, 10)] {
         let mut agent = Rig::configured(toml).await.agent(Api::Chat, false);
         let list = |items: usize, chars: usize| {
             let texts: Vec<_> = (1..items).map(|at| at.to_string()).chain(["é".repeat(chars)]).collect();

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Item, ItemFault, Status, WriteError};
+use super::{Item, ItemFault, Plan, ProseDraft, Status, WriteError};
 use crate::json_tree;
 
 /// Where other todo tools keep an item's text, likeliest first.
@@ -14,6 +14,12 @@ const CONTENT_KEYS: [&str; 7] = ["text", "title", "task", "step", "subject", "na
 pub struct Write {
     pub drafts: Vec<Draft>,
     pub merge: bool,
+    /// A model's, to add.
+    pub findings: Vec<String>,
+    /// What a model asks to be shown.
+    pub list: Option<String>,
+    /// A person's.
+    pub prose: ProseDraft,
 }
 
 /// An item as it was written, before defaults.
@@ -31,9 +37,37 @@ pub struct Draft {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("type" = ["string", "number", "null"]))]
     pub note: Option<String>,
+    /// The title of its section, or an empty text for none. Without this, an item stays in the one that it is in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub section: Option<String>,
+    /// The id of the item that it is a step of, or an empty text for none. Without this, an item stays where it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("type" = ["string", "number", "null"]))]
+    pub parent: Option<String>,
+    /// Names the parent by its place among the drafts, for a file, which has no ids.
+    #[serde(skip)]
+    pub under: Option<usize>,
 }
 
 impl Write {
+    pub fn list(drafts: Vec<Draft>) -> Self {
+        Self { drafts, ..Self::default() }
+    }
+
+    pub fn merging(drafts: Vec<Draft>) -> Self {
+        Self { merge: true, ..Self::list(drafts) }
+    }
+
+    /// The write with which a person brings `plan` back.
+    pub fn of(plan: &Plan) -> Self {
+        let placed = |item: &Item| Draft {
+            section: Some(item.section.clone().unwrap_or_default()),
+            parent: Some(item.parent.clone().unwrap_or_default()),
+            ..Draft::of(item)
+        };
+        Self { prose: plan.prose.clone().into(), ..Self::list(plan.items.iter().map(placed).collect()) }
+    }
+
     pub fn parse(arguments: &str) -> Result<Self, WriteError> {
         let arguments = find_arguments(arguments)?;
         let merge = match &arguments["merge"] {
@@ -43,13 +77,19 @@ impl Write {
                 .and_then(|text| text.to_lowercase().parse().ok())
                 .ok_or(WriteError::MergeNotBoolean)?,
         };
+        let (findings, list) = (findings_of(&arguments["findings"])?, list_of(&arguments["list"]));
+        // A call that is about something else does not clear the plan.
+        let has_no_todos = arguments["todos"].is_null() || arguments["todos"] == json!([]);
+        if has_no_todos && (!findings.is_empty() || list.is_some()) {
+            return Ok(Self { findings, list, ..Self::merging(Vec::new()) });
+        }
         let drafts = match &arguments["todos"] {
             Value::Array(todos) => drafts_of(todos, merge)?,
             Value::String(text) => drafts_in_text(text, merge)?,
             Value::Null => return Err(WriteError::TodosMissing),
             _ => return Err(WriteError::TodosNotArray),
         };
-        Ok(Self { drafts, merge })
+        Ok(Self { merge, findings, list, ..Self::list(drafts) })
     }
 
     /// The arguments as they should have been written, if they can be read but are not in the tool's own form.
@@ -65,6 +105,12 @@ impl Write {
         if write.merge {
             repaired["merge"] = true.into();
         }
+        if !write.findings.is_empty() {
+            repaired["findings"] = write.findings.into();
+        }
+        if let Some(list) = write.list {
+            repaired["list"] = list.into();
+        }
         Some(repaired.to_string())
     }
 }
@@ -72,7 +118,7 @@ impl Write {
 impl Draft {
     pub fn of(item: &Item) -> Self {
         let Item { id, content, status, note, .. } = item.clone();
-        Self { id: Some(id), content: Some(content), status: Some(status), note }
+        Self { id: Some(id), content: Some(content), status: Some(status), note, ..Self::default() }
     }
 
     fn parse(todo: &Value, merge: bool) -> Result<Self, ItemFault> {
@@ -86,7 +132,16 @@ impl Draft {
             let mut texts = CONTENT_KEYS.iter().filter_map(|key| todo[key].as_str()).map(str::trim);
             content = texts.find(|text| text.contains(char::is_alphabetic)).map(str::to_owned);
         }
-        Ok(Self { id, content, status: status_of(todo)?, note: field(todo, "note")? })
+        let (section, parent) = (scalar(&todo["section"]), scalar(&todo["parent"]));
+        Ok(Self {
+            id,
+            content,
+            status: status_of(todo)?,
+            note: field(todo, "note")?,
+            section,
+            parent,
+            under: None,
+        })
     }
 }
 
@@ -137,6 +192,23 @@ fn only_value_in(text: &str) -> Option<Value> {
     found.filter(|_| is_junk(before) && is_junk(&rest[end..]))
 }
 
+/// One string is one finding, unless it is the list encoded twice.
+fn findings_of(value: &Value) -> Result<Vec<String>, WriteError> {
+    let findings = match value {
+        Value::Null => Some(Vec::new()),
+        Value::Array(findings) => findings.iter().map(scalar).collect(),
+        Value::String(text) => Some(serde_json::from_str(text).unwrap_or_else(|_| vec![text.clone()])),
+        _ => None,
+    };
+    let mut findings: Vec<String> = findings.ok_or(WriteError::FindingsNotStrings)?;
+    findings.retain(|finding| !finding.trim().is_empty());
+    Ok(findings)
+}
+
+fn list_of(value: &Value) -> Option<String> {
+    if *value == true { Some("*".into()) } else { scalar(value).filter(|query| !query.is_empty()) }
+}
+
 fn drafts_of(todos: &[Value], merge: bool) -> Result<Vec<Draft>, WriteError> {
     let draft = |(index, todo)| Draft::parse(todo, merge).map_err(|fault: ItemFault| fault.at(index));
     todos.iter().enumerate().map(draft).collect()
@@ -175,7 +247,7 @@ fn status_of(todo: &Value) -> Result<Option<Status>, ItemFault> {
 }
 
 fn is_text_key(key: &str) -> bool {
-    ["id", "content", "note"].contains(&key) || CONTENT_KEYS.contains(&key)
+    ["id", "content", "note", "section", "parent"].contains(&key) || CONTENT_KEYS.contains(&key)
 }
 
 /// Such as `done`, `completed` or `isDone`.

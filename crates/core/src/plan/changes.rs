@@ -27,13 +27,19 @@ pub struct Changes {
     pub noted: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub moved: Vec<String>,
+    /// New findings.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub found: Vec<String>,
+    /// The other parts of the prose that have changed: `brief`, `sections` or `findings`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub revised: Vec<String>,
     /// What each of `reworded` said before.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub old_wordings: Vec<String>,
 }
 
 impl Changes {
-    pub fn by_verb(&self) -> [(&'static str, &[String]); 11] {
+    pub fn by_verb(&self) -> [(&'static str, &[String]); 13] {
         [
             ("added", &self.added),
             ("ticked", &self.ticked),
@@ -46,6 +52,8 @@ impl Changes {
             ("reset", &self.reset),
             ("noted", &self.noted),
             ("moved", &self.moved),
+            ("found", &self.found),
+            ("revised", &self.revised),
         ]
     }
 
@@ -55,6 +63,16 @@ impl Changes {
             moved: moved(before, after).into_iter().map(|at| after.items[at].content.clone()).collect(),
             ..Self::default()
         };
+        let (old, new) = (&before.prose, &after.prose);
+        changes.found.extend(new.findings.iter().filter(|it| !old.findings.contains(it)).cloned());
+        let parts = [
+            ("brief", old.brief != new.brief),
+            ("sections", old.sections != new.sections),
+            ("findings", old.findings.iter().any(|it| !new.findings.contains(it))),
+        ];
+        changes
+            .revised
+            .extend(parts.iter().filter(|(_, differs)| *differs).map(|(part, _)| (*part).to_owned()));
         changes.dropped.extend(dropped.iter().map(|item| item.content.clone()));
         for (old, new) in pairs {
             let Some(old) = old else {

@@ -297,7 +297,7 @@ pub fn is_checklist(text: &str) -> bool {
     let item = |line: &str| Some(Item::new(String::new(), String::new(), Status::of_line(line)?, None));
     let (lines, summary) = text.rsplit_once('\n').unwrap_or(("", text));
     let items: Option<Vec<_>> = lines.lines().map(item).collect();
-    items.is_some_and(|items| Plan { items }.summary().to_string() == summary)
+    items.is_some_and(|items| Plan::of(items).summary().to_string() == summary)
 }
 
 /// A count up to `limit` that `fits` accepted, or 0. Bisects, since a count costs a tokenization.

@@ -23,6 +23,10 @@ pub enum WriteError {
     Item { index: usize, fault: ItemFault },
     #[error("{items} items are over the limit of {limit}")]
     TooManyItems { items: usize, limit: usize },
+    #[error("the plan can have no more than {limit} {what}")]
+    TooMany { what: &'static str, limit: usize },
+    #[error("`findings` must be an array of strings")]
+    FindingsNotStrings,
     /// The strict guard's concerns.
     #[error("{}", guard::refusal(.0))]
     Guarded(Vec<Concern>),
@@ -43,6 +47,8 @@ pub enum ItemFault {
     TooLong { field: &'static str, limit: usize },
     #[error("the id \"{}\" is repeated", excerpt(.0))]
     RepeatedId(String),
+    #[error("no earlier item has the id \"{}\" that is given as `parent`", excerpt(.0))]
+    UnknownParent(String),
     #[error("`content` is empty")]
     NoContent,
     #[error("`content` is empty; only a known id in a call with `merge` may leave it out")]

@@ -96,7 +96,7 @@ impl Knowledge {
 
     /// Someone else has changed the plan.
     pub fn note_change(&mut self, before: &Plan) {
-        self.known.get_or_insert_with(|| Arc::new(before.clone()));
+        self.known.get_or_insert_with(|| Arc::new(Plan::of(before.items.clone())));
     }
 
     /// That was a person. A first plan has no changes to put first.
@@ -143,7 +143,7 @@ impl Knowledge {
         let present = pairs.iter().filter_map(|(old, now)| if listing.has(now) { Some(*now) } else { *old });
         let gone = dropped.into_iter().filter(|item| !listing.named.contains(&item.content));
         let items = present.chain(gone.take(MAX_REMOVED)).cloned().collect();
-        self.set_known(Plan { items }, plan);
+        self.set_known(Plan::of(items), plan);
     }
 
     /// Whether the last listing had no room for this item of the known plan.

@@ -11,12 +11,15 @@ mod guard;
 mod knowledge;
 mod listing_lines;
 mod markdown;
+mod nesting;
 mod notes;
 mod pairing;
+mod prose;
 mod provenance;
 mod quoting;
 mod rule;
 mod scratchpad;
+mod serial;
 #[cfg(test)]
 mod tests;
 mod three_way;
@@ -39,17 +42,18 @@ pub use self::{
     guard::{Concern, Guard},
     knowledge::{Knowledge, Untold},
     listing_lines::{DECIDING_BYTES, is_listing_line},
+    prose::{Prose, ProseDraft, Section},
     provenance::{AgentId, DroppedWork, Party, Provenance},
     quoting::has_our_tag,
     rule::Writer,
     scratchpad::{Jotting, Scratchpad},
 };
 
-/// An ordered checklist whose item ids are unique.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(transparent)]
+/// An ordered checklist whose item ids are unique, and what is said around it. A sub-item comes after its parent.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan {
     pub items: Vec<Item>,
+    pub prose: Prose,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -59,6 +63,12 @@ pub struct Item {
     pub status: Status,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// The title of its section.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub section: Option<String>,
+    /// The id of the item that it is a step of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
     #[serde(default, skip_serializing_if = "Provenance::is_plain")]
     #[schemars(skip)]
     pub provenance: Provenance,
@@ -97,7 +107,12 @@ pub struct Rules {
 
 impl Plan {
     /// The plan of a session that has never had one.
-    pub const NONE: &Self = &Self { items: Vec::new() };
+    pub const NONE: &Self = &Self::of(Vec::new());
+
+    /// A plan with no prose.
+    pub const fn of(items: Vec<Item>) -> Self {
+        Self { items, prose: Prose::NONE }
+    }
 
     pub fn open_items(&self) -> impl Iterator<Item = &Item> {
         self.items.iter().filter(|item| item.status.is_open())
@@ -123,7 +138,7 @@ impl Plan {
 
 impl Item {
     pub fn new(id: String, content: String, status: Status, note: Option<String>) -> Self {
-        Self { id, content, status, note, provenance: Provenance::default() }
+        Self { id, content, status, note, section: None, parent: None, provenance: Provenance::default() }
     }
 
     /// Whether a reader would see no difference, other than in the id.

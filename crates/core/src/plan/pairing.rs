@@ -1,6 +1,6 @@
 //! Which item of an old plan each item of a new one is.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{Item, Plan};
 
@@ -33,21 +33,50 @@ impl<'p> Pairing<'p> {
 /// For each item of `after`, its place in `before`. Text is better evidence than an id, because models renumber
 /// when they rewrite a list.
 pub(super) fn old_places(before: &Plan, after: &Plan, ids: Ids) -> Vec<Option<usize>> {
-    type Test<'f> = &'f dyn Fn(&Item, &Item) -> bool;
-    let likenesses: [Test<'_>; 3] = [
-        &|old, new| old.id == new.id && old.content == new.content,
-        &|old, new| old.content == new.content,
-        &|old, new| old.id == new.id && (ids == Ids::Kept || rewords(&old.content, &new.content)),
-    ];
-    let mut free: Vec<_> = (0..before.items.len()).collect();
     let mut places = vec![None; after.items.len()];
-    for is_alike in likenesses {
+    let mut is_free = vec![true; before.items.len()];
+    // Most writes leave most items as they were, so those are found without a table.
+    for (at, (old, new)) in before.items.iter().zip(&after.items).enumerate() {
+        if old.id == new.id && old.content == new.content {
+            (places[at], is_free[at]) = (Some(at), false);
+        }
+    }
+    for likeness in [Likeness::IdAndText, Likeness::SectionAndText, Likeness::Text, Likeness::Id] {
+        let mut free: HashMap<_, Vec<usize>> = HashMap::new();
+        for (at, old) in before.items.iter().enumerate().rev().filter(|(at, _)| is_free[*at]) {
+            free.entry(likeness.of(old)).or_default().push(at);
+        }
         for (place, new) in places.iter_mut().zip(&after.items).filter(|(place, _)| place.is_none()) {
-            let found = free.iter().position(|at| is_alike(&before.items[*at], new));
-            *place = found.map(|index| free.remove(index));
+            let is_it = |at: &usize| {
+                likeness != Likeness::Id
+                    || ids == Ids::Kept
+                    || rewords(&before.items[*at].content, &new.content)
+            };
+            *place = free.get_mut(&likeness.of(new)).and_then(Vec::pop).filter(is_it);
+            place.iter().for_each(|at| is_free[*at] = false);
         }
     }
     places
+}
+
+/// What two items have in common.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Likeness {
+    IdAndText,
+    SectionAndText,
+    Text,
+    Id,
+}
+
+impl Likeness {
+    fn of(self, item: &Item) -> (&str, &str) {
+        match self {
+            Self::IdAndText => (&item.id, &item.content),
+            Self::SectionAndText => (item.section.as_deref().unwrap_or_default(), &item.content),
+            Self::Text => ("", &item.content),
+            Self::Id => (&item.id, ""),
+        }
+    }
 }
 
 pub(super) fn is_same_work(old: &str, new: &str) -> bool {

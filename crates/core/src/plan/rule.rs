@@ -86,7 +86,8 @@ impl Plan {
             return Err(WriteError::Guarded(concerns));
         }
         let kept = rulings.iter().filter_map(Ruling::kept).collect();
-        let plan = assemble(rulings.into_iter().filter_map(|it| Some((it.row, it.item?))).collect());
+        let items = assemble(rulings.into_iter().filter_map(|it| Some((it.row, it.item?))).collect());
+        let plan = Self { items, prose: self.prose.clone().with_findings(&write.findings, rules)? };
         Ok(Accepted::new(plan, intended, write, known, concerns, kept))
     }
 
@@ -98,7 +99,9 @@ impl Plan {
             Some(Item { provenance: after_persons_edit(row.ours, item), ..item.clone() })
         };
         let rows = line_up(shown, self, &intended, Ids::MayBeReused, &|_| true);
-        let mut plan = assemble(rows.into_iter().filter_map(|row| Some((row, credited(&row)?))).collect());
+        let items = assemble(rows.into_iter().filter_map(|row| Some((row, credited(&row)?))).collect());
+        let prose = shown.prose.rewritten(&write.prose, rules)?.with_findings(&write.findings, rules)?;
+        let mut plan = Self { items, prose: self.prose.following(&shown.prose, &prose) };
         for at in moved(self, &plan) {
             let item = &mut plan.items[at];
             item.provenance = after_persons_move(item);
@@ -328,8 +331,8 @@ impl Judge<'_> {
             was_known && why.is_none() && !item.as_ref().is_some_and(|item| self.is_anothers(item))
         };
         let own = rulings.iter().filter(is_own_doing);
-        let before = Plan { items: own.clone().filter_map(|ruling| ruling.row.theirs).cloned().collect() };
-        let after = Plan { items: own.filter_map(Ruling::item_as_written).collect() };
+        let before = Plan::of(own.clone().filter_map(|ruling| ruling.row.theirs).cloned().collect());
+        let after = Plan::of(own.filter_map(Ruling::item_as_written).collect());
         guard::inspect(&before, &after)
     }
 

@@ -122,7 +122,7 @@ impl Scratchpad {
         proposal.make_room(rules.max_items);
 
         let Proposal { items, entries, named, .. } = proposal;
-        let write = Write { drafts: items.iter().map(Draft::of).collect(), merge: false };
+        let write = Write::list(items.iter().map(Draft::of).collect());
         let ids: Vec<_> = named.iter().map(|(id, _)| id.clone()).collect();
         let accepted = plan.apply(&write, Writer { named: Some(&ids), ..writer }, rules)?;
 
@@ -132,7 +132,7 @@ impl Scratchpad {
             let refused = list.entries.iter_mut().filter(|entry| entry.item.as_ref() == Some(id));
             refused.for_each(|entry| entry.status = *old_status);
         }
-        let mut list = list.following(&Plan { items }, &accepted.plan);
+        let mut list = list.following(&Plan::of(items), &accepted.plan);
         let spared = Self { entries: left_out }.following(plan, &accepted.plan).entries;
         list.entries.extend(spared.into_iter().filter(|entry| entry.item.is_some()));
         list.entries.drain(..list.entries.len().saturating_sub(2 * rules.max_items));

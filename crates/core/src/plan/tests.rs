@@ -248,7 +248,7 @@ proptest! {
         let items = texts.into_iter().map(|(content, note, status)| {
             Item::new(note.chars().take(64).collect(), content, statuses[status], Some(note))
         });
-        let plan = Plan { items: items.collect() };
+        let plan = Plan::of(items.collect());
         let count = |text: &str| tiktoken_rs::o200k_base_singleton().encode_ordinary(text).len();
         prop_assert!(count(&plan.checklist(budget, &Focus::default(), &|_| true).text) <= budget);
 
@@ -267,8 +267,8 @@ proptest! {
 
 #[test]
 fn a_reorder_names_only_the_items_that_moved() {
-    let plan = |order: &str| Plan {
-        items: order.chars().map(|id| Item::new(id.into(), id.into(), Status::Pending, None)).collect(),
+    let plan = |order: &str| {
+        Plan::of(order.chars().map(|id| Item::new(id.into(), id.into(), Status::Pending, None)).collect())
     };
     for (order, moved) in [("bcdea", "a"), ("eabcd", "e"), ("axce", ""), ("adbce", "d"), ("ebcda", "ea")] {
         assert_eq!(Changes::between(&plan("abcde"), &plan(order)).moved.concat(), moved, "{order}");

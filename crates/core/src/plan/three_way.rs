@@ -1,9 +1,10 @@
 //! Lines up two plans that came from one, so that the changes of both can be kept.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{
     Item, Plan, Status,
+    nesting::nested,
     pairing::{Ids, old_places},
     write::FreshIds,
 };
@@ -56,7 +57,8 @@ impl Plan {
             return after.clone();
         }
         let rows = line_up(before, self, after, Ids::MayBeReused, &|_| true);
-        assemble(rows.into_iter().filter_map(|row| Some((row, row.preferring_theirs()?.clone()))).collect())
+        let chosen = rows.into_iter().filter_map(|row| Some((row, row.preferring_theirs()?.clone())));
+        Self { items: assemble(chosen.collect()), prose: self.prose.following(&before.prose, &after.prose) }
     }
 }
 
@@ -78,16 +80,18 @@ pub(super) fn line_up<'p>(
         their_order.push(at);
     }
     let mut our_order = Vec::new();
+    let mut their_new_rows: HashMap<&String, Vec<usize>> = HashMap::new();
+    for (at, item) in their_order.iter().zip(&theirs.items).filter(|(at, _)| **at >= base.items.len()) {
+        their_new_rows.entry(&item.content).or_default().push(*at);
+    }
+    let our_items: HashSet<_> = ours.items.iter().map(|item| (&item.id, &item.content)).collect();
     for (item, place) in ours.items.iter().zip(old_places(base, ours, our_ids)) {
-        let is_their_twin = |row: &ItemVersions<'_>| {
-            let is_free = row.base.is_none() && row.ours.is_none();
-            let is_another = |theirs: &Item| {
-                theirs.id != item.id
-                    && ours.items.iter().any(|it| it.id == theirs.id && it.content == theirs.content)
-            };
-            is_free && row.theirs.is_some_and(|theirs| theirs.content == item.content && !is_another(theirs))
+        let is_twin = |at: &usize| {
+            let is_another =
+                |theirs: &Item| theirs.id != item.id && our_items.contains(&(&theirs.id, &theirs.content));
+            rows[*at].ours.is_none() && !rows[*at].theirs.is_some_and(is_another)
         };
-        let place = place.or_else(|| rows.iter().position(is_their_twin));
+        let place = place.or_else(|| their_new_rows.get(&item.content)?.iter().copied().find(is_twin));
         let at = place.unwrap_or_else(|| add_row(&mut rows));
         rows[at].ours = Some(item);
         our_order.push(at);
@@ -104,24 +108,39 @@ pub(super) fn line_up<'p>(
     order.into_iter().map(|at| rows[at]).collect()
 }
 
-/// The plan of these items. An id that only our side gave yields to one of theirs.
-pub(super) fn assemble(chosen: Vec<(ItemVersions<'_>, Item)>) -> Plan {
+/// These items as a plan has them. An id that only our side gave yields to one of theirs, and an item that they have
+/// keeps the section and the parent that it has there.
+pub(super) fn assemble(chosen: Vec<(ItemVersions<'_>, Item)>) -> Vec<Item> {
     let their_id = |row: &ItemVersions<'_>| row.theirs.map(|theirs| theirs.id.clone());
     let settled = chosen.iter().filter(|(row, _)| row.our_new_id().is_none());
     let mut used: HashSet<_> = settled.filter_map(|(row, _)| their_id(row)).collect();
     let versions = chosen.iter().flat_map(|(row, _)| [row.base, row.ours, row.theirs]).flatten();
     let mut fresh = FreshIds::after(versions, []);
 
-    let mut items = Vec::new();
+    let has_parents =
+        chosen.iter().any(|(row, _)| row.theirs.or(row.ours).is_some_and(|it| it.parent.is_some()));
+    let (mut from_ours, mut from_theirs) = (HashMap::new(), HashMap::new());
+    let mut items: Vec<Item> = Vec::new();
     for (row, mut item) in chosen {
         let id = match row.our_new_id() {
             Some(ours) => [ours.clone()].into_iter().chain(their_id(&row)).find(|id| used.insert(id.clone())),
             None => their_id(&row),
         };
         item.id = id.unwrap_or_else(|| fresh.assign());
+        if let Some(theirs) = row.theirs {
+            item.section.clone_from(&theirs.section);
+        } else if item.section.is_none() {
+            item.section = items.last().and_then(|above| above.section.clone());
+        }
+        let (placed, ids) = row.theirs.map_or((row.ours, &from_ours), |theirs| (Some(theirs), &from_theirs));
+        item.parent = placed.and_then(|placed| ids.get(placed.parent.as_ref()?)).cloned();
+        if has_parents {
+            from_ours.extend(row.ours.map(|ours| (&ours.id, item.id.clone())));
+            from_theirs.extend(row.theirs.map(|theirs| (&theirs.id, item.id.clone())));
+        }
         items.push(item);
     }
-    Plan { items }
+    nested(items)
 }
 
 /// Whether each fixed row that both orders have comes after the same of their rows in both.
@@ -144,9 +163,14 @@ fn add_row(rows: &mut Vec<ItemVersions<'_>>) -> usize {
 fn weave(mut order: Vec<usize>, other: &[usize], rows: &[ItemVersions<'_>]) -> Vec<usize> {
     let is_added_by_one =
         |row: ItemVersions<'_>| row.base.is_none() && (row.ours.is_none() || row.theirs.is_none());
+    let mut is_placed = vec![false; rows.len()];
+    order.iter().for_each(|row| is_placed[*row] = true);
     let mut next = 0;
     for row in other {
-        if let Some(at) = order.iter().position(|placed| placed == row) {
+        // Mostly the two agree, and the row is the next one.
+        let ahead = || Some(next + order[next..].iter().position(|placed| placed == row)?);
+        if is_placed[*row] {
+            let Some(at) = ahead() else { continue };
             next = next.max(at + 1);
             continue;
         }

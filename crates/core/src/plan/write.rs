@@ -1,8 +1,8 @@
 //! What a write asks for, taken at its word. How much of that is granted is for `rule.rs`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::{Draft, Item, ItemFault, Plan, Rules, Status, Write, WriteError};
+use super::{Draft, Item, ItemFault, Plan, Rules, Status, Write, WriteError, nesting};
 
 const MAX_ID_CHARS: usize = 64;
 
@@ -18,24 +18,35 @@ impl Plan {
             self.replace(&write.drafts, &mut ids)?
         };
         check_count(items.len(), rules)?;
-        Ok(Self { items })
+        let mut plan = Self::of(items);
+        if !write.merge {
+            plan.place_as_listed(&write.drafts, self)?;
+        }
+        Ok(plan)
     }
 
     fn replace(&self, drafts: &[Draft], ids: &mut FreshIds) -> Result<Vec<Item>, WriteError> {
         let sent: HashSet<_> = drafts.iter().filter_map(|draft| draft.id.as_ref()).collect();
-        let mut unclaimed_ids: HashMap<&String, Vec<&String>> = HashMap::new();
-        for item in self.items.iter().rev().filter(|item| !sent.contains(&item.id)) {
-            unclaimed_ids.entry(&item.content).or_default().push(&item.id);
+        let mut unclaimed: HashMap<&String, VecDeque<&Item>> = HashMap::new();
+        for item in self.items.iter().filter(|item| !sent.contains(&item.id)) {
+            unclaimed.entry(&item.content).or_default().push_back(item);
         }
+        let blocked = self.items.iter().filter(|item| item.status == Status::Blocked);
+        let blocked: HashSet<_> = blocked.map(|item| &item.content).collect();
 
         let mut items = Vec::new();
         for (index, draft) in drafts.iter().enumerate() {
             let content = required_content(draft, index)?;
-            let id = draft.id.as_ref().or_else(|| unclaimed_ids.get_mut(content)?.pop());
+            let id = draft.id.as_ref().or_else(|| {
+                let alike = unclaimed.get_mut(content)?;
+                let Some(title) = &draft.section else { return Some(&alike.pop_front()?.id) };
+                // One text can be a step of many sections, and each is other work.
+                let at = alike.iter().position(|old| old.section.as_deref().unwrap_or_default() == title);
+                Some(&alike.remove(at?)?.id)
+            });
             let mut item = new_item(id.map_or_else(|| ids.assign(), String::clone), content, draft);
             // A block is lifted only in so many words.
-            let is_blocked = |old: &Item| old.status == Status::Blocked && old.content == *content;
-            if draft.status.is_none() && self.items.iter().any(is_blocked) {
+            if draft.status.is_none() && blocked.contains(content) {
                 item.status = Status::Blocked;
             }
             items.push(item);
@@ -52,7 +63,8 @@ impl Plan {
             });
             let Some(item) = known else {
                 let content = required_content(draft, index)?;
-                items.push(new_item(draft.id.clone().unwrap_or_else(|| ids.assign()), content, draft));
+                let item = new_item(draft.id.clone().unwrap_or_else(|| ids.assign()), content, draft);
+                nesting::insert(&mut items, item, draft).map_err(|fault| fault.at(index))?;
                 continue;
             };
             item.status = draft.status.unwrap_or(item.status);
@@ -75,6 +87,7 @@ fn check(write: &Write, rules: &Rules) -> Result<(), WriteError> {
             ("id", &draft.id, MAX_ID_CHARS),
             ("content", &draft.content, rules.max_item_chars),
             ("note", &draft.note, rules.max_item_chars),
+            ("section", &draft.section, rules.max_item_chars),
         ];
         for (field, text, limit) in fields {
             if text.as_ref().is_some_and(|text| text.chars().nth(limit).is_some()) {
@@ -101,7 +114,8 @@ fn required_content(draft: &Draft, index: usize) -> Result<&String, WriteError> 
 }
 
 fn new_item(id: String, content: &str, draft: &Draft) -> Item {
-    Item::new(id, content.to_owned(), draft.status.unwrap_or_default(), note_of(draft))
+    let section = draft.section.clone().filter(|title| !title.is_empty());
+    Item { section, ..Item::new(id, content.to_owned(), draft.status.unwrap_or_default(), note_of(draft)) }
 }
 
 fn note_of(draft: &Draft) -> Option<String> {

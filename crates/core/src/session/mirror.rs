@@ -113,7 +113,13 @@ impl NativeTool {
             status => text(status).map(|status| Status::parse(&status).unwrap_or_default()),
         });
         let content = self.content.iter().find_map(|key| field(Some(key))).or_else(|| text(item));
-        Draft { id: field(self.id.as_ref()), content, status, note: field(self.note.as_ref()) }
+        Draft {
+            id: field(self.id.as_ref()),
+            content,
+            status,
+            note: field(self.note.as_ref()),
+            ..Draft::default()
+        }
     }
 }
 

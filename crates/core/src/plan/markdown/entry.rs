@@ -92,7 +92,7 @@ impl ListEntry<'_> {
         };
         let ending = if self.line.is_optional { " (optional)" } else { "" };
         let content = filled(&content).map(|content| content + ending);
-        Ok(Draft { id, content, status: Some(status), note: filled(&self.note) })
+        Ok(Draft { id, content, status: Some(status), note: filled(&self.note), ..Draft::default() })
     }
 }
 

@@ -53,7 +53,7 @@ impl Write {
             // A copied line is a new item.
             draft.id.take_if(|id| !ids.insert(id.clone()));
         }
-        Ok(Self { drafts, merge: false })
+        Ok(Self::list(drafts))
     }
 }
 

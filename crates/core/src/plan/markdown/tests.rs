@@ -19,7 +19,7 @@ fn drafts(file: impl AsRef<[u8]>) -> Vec<Draft> {
 
 /// Each item as `SYMBOL content #id | note`.
 fn read(file: impl AsRef<[u8]>) -> Vec<String> {
-    let show = |Draft { id, content, status, note }| {
+    let show = |Draft { id, content, status, note, .. }| {
         let id = id.map(|id| format!(" #{id}")).unwrap_or_default();
         let note = note.map(|note| format!(" | {note}")).unwrap_or_default();
         format!("{} {}{id}{note}", status.unwrap().symbol(), content.unwrap())
@@ -49,7 +49,7 @@ fn an_ordinary_plan_is_plain_to_read() {
 - [ ] ~~Port to C:\Windows~~ <!-- id: 4 -->
 - [ ] Run \`make\` <!-- id: 5 -->
 ";
-    assert_eq!(Plan { items }.to_markdown(), file);
+    assert_eq!(Plan::of(items).to_markdown(), file);
 }
 
 #[test]
@@ -68,14 +68,14 @@ fn an_empty_plan_reads_back_under_any_preamble() {
 #[test]
 fn ticking_a_box_completes_the_item() {
     for status in STATUSES {
-        let file = Plan { items: vec![item("1", "a", status, None)] }.to_markdown();
+        let file = Plan::of(vec![item("1", "a", status, None)]).to_markdown();
         assert_eq!(read(file.replace("[ ]", "[x]")), ["☑ a #1"]);
     }
 }
 
 #[test]
 fn a_box_in_the_text_does_not_tick_the_task_on_github() {
-    let file = Plan { items: vec![item("[x]", "Parse [x] and [X]", Pending, None)] }.to_markdown();
+    let file = Plan::of(vec![item("[x]", "Parse [x] and [X]", Pending, None)]).to_markdown();
     assert_eq!(file, "- [ ] Parse [x\\] and [X\\] <!-- id: &#91;x&#93; -->\n");
 }
 
@@ -259,11 +259,13 @@ fn text() -> impl Strategy<Value = String> {
 
 fn plan() -> impl Strategy<Value = Plan> {
     let fields = (text(), prop::sample::select(&STATUSES), prop::option::of(text()));
-    prop::collection::btree_map(text(), fields, 1..4).prop_map(|items| Plan {
-        items: items
-            .into_iter()
-            .map(|(id, (content, status, note))| Item::new(id, content, status, note))
-            .collect(),
+    prop::collection::btree_map(text(), fields, 1..4).prop_map(|items| {
+        Plan::of(
+            items
+                .into_iter()
+                .map(|(id, (content, status, note))| Item::new(id, content, status, note))
+                .collect(),
+        )
     })
 }
 
@@ -304,7 +306,7 @@ proptest! {
         let file = plan.to_markdown();
         prop_assert!(!file.contains(|c: char| c.is_control() && c != '\n'));
         let written = plan.items.into_iter().map(|Item { id, content, status, note, .. }| {
-            Draft { id: Some(id), content: Some(content), status: Some(status), note }
+            Draft { id: Some(id), content: Some(content), status: Some(status), note, ..Draft::default() }
         });
         prop_assert_eq!(drafts(&file), written.collect::<Vec<_>>(), "{}", file);
     }

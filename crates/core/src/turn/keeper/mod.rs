@@ -131,7 +131,7 @@ impl<'r> Inquiry<'r> {
         if self.free_items().any(is_held) {
             return;
         }
-        let write = Write { drafts: Vec::from_iter(self.start_of_next(&[])), merge: true };
+        let write = Write::merging(Vec::from_iter(self.start_of_next(&[])));
         // Starting an item that the plan has is within every limit.
         _ = self.plan.write_as_keeper(&write, Covers { users_message: false, missed_work: false });
     }
@@ -209,7 +209,7 @@ impl<'r> Inquiry<'r> {
 
     fn tick(&self, finished: &Item) -> Write {
         let drafts = [set(finished, Status::Completed)].into_iter().chain(self.start_of_next(&[finished]));
-        Write { drafts: drafts.collect(), merge: true }
+        Write::merging(drafts.collect())
     }
 
     /// Starts the next free item after those that are being `closed`, unless one is in progress.

@@ -87,13 +87,13 @@ impl Steps {
             texts.filter(|step| !step.is_empty() && !is_planned(step)).map(draft).collect();
         if is_under_way {
             drafts.extend(plan.items.iter().filter(|item| cancelled.contains(item)).map(cancellation));
-            return Some(Write { drafts, merge: true });
+            return Some(Write::merging(drafts));
         }
         if drafts.len() < MIN_STEPS {
             return None;
         }
         drafts[0].status = Some(Status::InProgress);
-        Some(Write { drafts, merge: false })
+        Some(Write::list(drafts))
     }
 
     /// Whether every step fits in an item.
