@@ -115,6 +115,76 @@ async fn a_list_that_is_out_of_date_undoes_nothing() {
 }
 
 #[tokio::test]
+async fn a_list_that_is_repeated_or_reordered_undoes_nothing() {
+    let rig = Rig::start().await;
+    for shape in [Shape::List, Shape::Namesake, Shape::Markdown] {
+        let person = written_by_a_person(&rig, Api::Chat, false, PLAN).await;
+        let mut client = Client::join(&person, shape).await;
+        client.add("Back up the database").await;
+        client.set("Drop the old table", "in_progress").await;
+        client.set("Docs", "completed").await;
+        edit(&person, |todos| {
+            (todos[0]["status"], todos[1]["status"]) = ("cancelled".into(), "blocked".into());
+            todos[2]["status"] = "pending".into();
+        })
+        .await;
+        client.agent.go_on([work()]).await;
+        let edited = person.stored_plan().await;
+        client.list.reverse();
+        client.set("Docs", "completed").await;
+        assert_eq!(person.stored_plan().await, edited, "{shape:?}");
+        // The same list again is the only way to tick an item once more.
+        client.set("Docs", "completed").await;
+        assert_eq!(person.stored_plan().await, [&edited[0], &edited[1], "☑ Docs"], "{shape:?}");
+    }
+}
+
+#[tokio::test]
+async fn clearing_a_list_takes_neither_a_deleted_tasks_tick_nor_another_agents_block() {
+    let rig = Rig::start().await;
+    let mut client = Client::join(&rig.agent(Api::Chat, false).named("job"), Shape::Tasks).await;
+    client.set("Schema", "completed").await;
+    client.clear().await;
+    assert_eq!(client.agent.stored_plan().await, ["☑ Schema"]);
+
+    let mut client = Client::join(&rig.agent(Api::Chat, false).named("job"), Shape::List).await;
+    client.add("Schema").await;
+    client.agent.afresh(Api::Chat).say("Help", [set(&[("Schema", "blocked")]).and_work()]).await;
+    client.agent.go_on([work()]).await;
+    client.clear().await;
+    assert_eq!(client.agent.stored_plan().await, ["blocked Schema"]);
+}
+
+#[tokio::test]
+async fn a_tick_keeps_the_note_that_another_agent_wrote_meanwhile() {
+    let mut closer = written_by_a_person(&Rig::start().await, Api::Chat, true, PLAN).await;
+    let mut other = closer.afresh(Api::Chat);
+    closer.say("A", [work()]).await;
+    let (live, gate) = closer.stall(set(&[("Docs", "completed")]).and_work()).await;
+    let begin =
+        json!({"merge": true, "todos": [{"id": "3", "status": "in_progress", "note": "see the wiki"}]});
+    other.say("B", [write(begin).and_work()]).await;
+    gate.release();
+    closer.finish(live).await;
+    assert_eq!(closer.stored_plan().await[2], "☑ Docs");
+    assert_eq!(note_of(&closer, 2).await, "see the wiki");
+}
+
+#[tokio::test]
+async fn a_note_that_is_written_while_a_call_waits_does_not_keep_its_denied_tick() {
+    let person = written_by_a_person(&Rig::start().await, Api::Chat, false, PLAN).await;
+    let mut agent = Client::join(&person, Shape::List).await.agent;
+    agent
+        .go_on([Reply::call("TodoWrite", json!({"todos": [{"content": "Docs", "status": "completed"}]}))])
+        .await;
+    edit(&person, |todos| todos[2]["note"] = "the API too".into()).await;
+    agent.push_results("Permission denied");
+    agent.turn([work()]).await;
+    assert_eq!(person.stored_plan().await[2], "Docs");
+    assert_eq!(note_of(&person, 2).await, "the API too");
+}
+
+#[tokio::test]
 async fn a_call_that_was_denied_changes_nothing_and_an_echo_is_no_denial() {
     let like = Rig::start().await.agent(Api::Chat, false);
     for shape in SHAPES {

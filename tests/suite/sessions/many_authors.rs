@@ -157,6 +157,7 @@ impl World {
                 assert!(old["status"] != "blocked", "{text} has lost its block: {story}");
                 continue;
             };
+            assert!(!is_closed(old) || new["status"] == old["status"], "{text} was closed: {story}");
             let was_meant =
                 meant.statuses.iter().any(|(item, status)| *item == text && new["status"] == *status);
             assert!(new["status"] == old["status"] || was_meant, "{text} has changed unasked: {story}");

@@ -40,6 +40,9 @@ pub struct Provenance {
     /// Who wrote the end of its note, and where that begins. Without this, the note is its owner's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub noted_by: Option<(Party, usize)>,
+    /// A model whose own the item is not has blocked it, so its owner cannot drop it meanwhile.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_blocked_by_another: bool,
     /// Set while the item is cancelled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cancelled_by: Option<Party>,

@@ -163,7 +163,7 @@ fn after_persons_move(item: &Item) -> Provenance {
     // A model that had cancelled its own item has still not given up another's.
     let was_fair = item.provenance.cancelled_by.is_some() && !item.provenance.is_abandoned();
     let cancelled_by = if was_fair { Some(Party::Person) } else { item.provenance.cancelled_by };
-    Provenance { by_person: true, noted_by, cancelled_by, ..item.provenance }
+    Provenance { by_person: true, noted_by, cancelled_by, is_blocked_by_another: false, ..item.provenance }
 }
 
 impl Judge<'_> {
@@ -218,10 +218,15 @@ impl Judge<'_> {
         {
             // New words could take another's item away as surely as leaving it out.
             let why = self.reason_to_protect(current).filter(|_| written.content != current.content);
-            return (
-                Item { content: why.map_or(written.content, |_| current.content.clone()), ..written },
-                why,
-            );
+            let content = why.map_or(written.content, |_| current.content.clone());
+            // A note that the write has only repeated does not replace a newer one.
+            let is_repeated = row.base.is_some_and(|known| known.note == written.note);
+            let (note, provenance) = if is_repeated {
+                (current.note.clone(), current.provenance)
+            } else {
+                (written.note, written.provenance)
+            };
+            return (Item { content, note, provenance, ..written }, why);
         }
         (current.clone(), Some(self.changer_of(row, current)))
     }
@@ -241,7 +246,8 @@ impl Judge<'_> {
         let Some(known) = row.base.filter(|known| known.reads_as(current)) else {
             return Some(self.changer_of(row, current));
         };
-        let is_in_anothers_hands = current.status.is_open() && !current.others_note(self.party()).is_empty();
+        let is_in_anothers_hands = current.provenance.is_blocked_by_another
+            || (current.status.is_open() && !current.others_note(self.party()).is_empty());
         if self.is_taken(current) {
             Some(Why::Taken)
         } else if self.writer.knowledge.is_unseen(known) {
@@ -298,7 +304,11 @@ impl Judge<'_> {
             (_, Status::Cancelled) => Some(self.party()),
             _ => None,
         };
-        Provenance { started_by, cancelled_by, ..old }
+        let is_blocked_by_another = match (was, item.status) {
+            (Some(Status::Blocked), Status::Blocked) => old.is_blocked_by_another,
+            (_, status) => status == Status::Blocked && !old.is_own_of(self.party()),
+        };
+        Provenance { started_by, cancelled_by, is_blocked_by_another, ..old }
     }
 
     fn first_provenance(&self) -> Provenance {

@@ -179,7 +179,10 @@ impl Proposal<'_> {
                 let Some(at) = self.entries.iter().position(|entry| entry.id.as_ref() == Some(id)) else {
                     return Vec::new();
                 };
-                if self.is_own(&self.entries[at]) {
+                // To tidy away a task that is done does not take its tick.
+                let is_open =
+                    self.place_of(&self.entries[at]).is_some_and(|place| self.items[place].status.is_open());
+                if is_open && self.is_own(&self.entries[at]) {
                     self.change(at, &Draft { status: Some(Status::Cancelled), ..Draft::default() }, true);
                 }
                 self.entries.remove(at);
@@ -198,6 +201,12 @@ impl Proposal<'_> {
         let mut old: Vec<_> = std::mem::take(&mut self.entries).into_iter().map(Some).collect();
         let drafts: Vec<_> =
             drafts.iter().filter_map(|draft| Some((draft, hash(draft.content.as_ref()?)))).collect();
+        // A list that is sent again with nothing changed can only mean what it says.
+        let insists = old
+            .iter()
+            .flatten()
+            .map(|entry| (entry.text, Some(entry.status)))
+            .eq(drafts.iter().map(|(draft, text)| (*text, draft.status)));
         // Of two entries with one text, the one that has not changed is known first.
         let mut matches = vec![None; drafts.len()];
         for needs_status in [true, false] {
@@ -210,23 +219,24 @@ impl Proposal<'_> {
             }
         }
         let mut left_out: Vec<_> = old.into_iter().flatten().collect();
-        let is_as_before = |(found, (draft, _)): (&Option<Jot>, &(&Draft, u64))| {
-            found.as_ref().is_some_and(|entry| draft.status == Some(entry.status))
-        };
-        // A list that is sent again with nothing changed can only mean what it says.
-        let insists = left_out.is_empty() && matches.iter().zip(&drafts).all(is_as_before);
-
         left_out.retain(|entry| self.is_own(entry));
         self.items.retain(|item| !left_out.iter().any(|entry| entry.item.as_ref() == Some(&item.id)));
         self.entries = matches.iter().flatten().cloned().collect();
         self.order_as_listed();
         for (at, (found, (draft, _))) in matches.iter().zip(&drafts).enumerate() {
             match found {
-                Some(_) => self.change(at, draft, insists),
+                Some(_) => self.change(at, draft, insists && self.would_advance(at)),
                 None => self.add(draft, at),
             }
         }
         left_out
+    }
+
+    /// Whether the entry at `at` is ahead of its item. A list that is merely repeated undoes no tick, cancellation or block.
+    fn would_advance(&self, at: usize) -> bool {
+        let entry = &self.entries[at];
+        let status = self.place_of(entry).map(|place| self.items[place].status);
+        entry.status != Status::Pending && matches!(status, Some(Status::Pending | Status::InProgress))
     }
 
     /// The listed items swap places among themselves.

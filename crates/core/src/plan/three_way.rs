@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    Item, Plan, Status,
+    Item, Plan, Provenance, Status,
     nesting::nested,
     pairing::{Ids, old_places},
     write::FreshIds,
@@ -39,6 +39,19 @@ impl<'p> ItemVersions<'p> {
         }
     }
 
+    /// The same, but our status stays if they left that alone. So a note does not confirm a tick that was denied.
+    fn followed(&self) -> Option<Item> {
+        let item = self.preferring_theirs()?.clone();
+        let keeps_status =
+            self.base.zip(self.theirs).is_some_and(|(base, theirs)| base.status == theirs.status);
+        let Some(ours) = self.ours.filter(|ours| keeps_status && ours.status != item.status) else {
+            return Some(item);
+        };
+        let Provenance { started_by, cancelled_by, is_blocked_by_another, .. } = ours.provenance;
+        let provenance = Provenance { started_by, cancelled_by, is_blocked_by_another, ..item.provenance };
+        Some(Item { status: ours.status, provenance, ..item })
+    }
+
     /// The id that only our side has given the item.
     fn our_new_id(&self) -> Option<&'p String> {
         let ours = &self.ours?.id;
@@ -57,7 +70,7 @@ impl Plan {
             return after.clone();
         }
         let rows = line_up(before, self, after, Ids::MayBeReused, &|_| true);
-        let chosen = rows.into_iter().filter_map(|row| Some((row, row.preferring_theirs()?.clone())));
+        let chosen = rows.into_iter().filter_map(|row| Some((row, row.followed()?)));
         Self { items: assemble(chosen.collect()), prose: self.prose.following(&before.prose, &after.prose) }
     }
 }
