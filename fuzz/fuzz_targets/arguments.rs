@@ -18,7 +18,7 @@ libfuzzer_sys::fuzz_target!(|calls: &str| {
         is_valid(&accepted.plan, &rules);
         Changes::between(&plan, &accepted.plan);
         knowledge.note_written(&accepted);
-        knowledge.note_listed(&accepted.plan, &accepted.result(rules.budget, false, Focus::default()));
+        knowledge.note_listed(&accepted.plan, &accepted.result(rules.budget, false, Focus::default(), None));
         plan = accepted.plan;
     }
 

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     config::Limits,
     gateway::{MAX_LABEL_CHARS, PROJECT_HEADER},
-    plan::Draft,
+    plan::{Draft, ProseDraft},
 };
 
 pub static OPENAPI: LazyLock<String> = LazyLock::new(|| description().to_string());
@@ -138,7 +138,8 @@ fn describe(operation: Operation, types: &mut SchemaGenerator) -> Value {
         PutPlan => {
             let about =
                 "A number is read as its text. Other shapes that a model's tool call may have are read too.";
-            let plan = object(json!({"todos": {"type": "array", "items": read_as::<Draft>()}}));
+            let mut plan = read_as::<ProseDraft>();
+            plan["properties"]["todos"] = json!({"type": "array", "items": read_as::<Draft>()});
             json!({"required": true, "description": about, "content": content(JSON, plan)})
         }
         PutChecklist => json!({"content": markdown}),

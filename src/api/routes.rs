@@ -133,7 +133,7 @@ impl ApiCall<'_> {
             GetSession => self.as_json(&scope.overview(&scope.find(&name).await?).await?),
             GetChecklist => as_markdown(&scope.overview(&scope.find(&name).await?).await?),
             PutPlan => {
-                let write = Write::parse(self.json_text()?).map_err(bad_plan)?;
+                let write = Write::parse_edit(self.json_text()?).map_err(bad_plan)?;
                 let (status, overview) = edits::put(self, &name, &write).await?;
                 with_status(status, self.as_json(&overview))
             }

@@ -54,7 +54,7 @@ impl PlanOptions {
                 inert(id)
             ));
         }
-        print(&format!("{heading}{facts}\n{}", checklist(todos, &session.taken)))
+        print(&format!("{heading}{facts}\n{}", checklist(todos, &session.prose, &session.taken)))
     }
 }
 

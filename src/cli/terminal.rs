@@ -1,5 +1,6 @@
 //! Output for people. Colour is used only on a terminal, and text from a model or a user is made inert first.
 
+use std::collections::HashMap;
 use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
@@ -8,7 +9,7 @@ use serde::Serialize;
 
 use crate::{
     api::{TakenView, Timestamp},
-    plan::{Plan, Status},
+    plan::{Plan, Prose, Status},
     store,
 };
 
@@ -57,9 +58,22 @@ pub(super) fn shortened(text: &str, max_chars: usize) -> String {
     crate::text::shortened(&inert(text), max_chars)
 }
 
-pub(super) fn checklist(plan: &Plan, taken: &[TakenView]) -> String {
-    let mut text = String::new();
+/// The brief, the items under their sections and parents, the findings and the summary.
+pub(super) fn checklist(plan: &Plan, prose: &Prose, taken: &[TakenView]) -> String {
+    let lines = |text: &str| text.lines().map(|line| inert(line) + "\n").collect::<String>();
+    let mut text = lines(&prose.brief);
+    let (mut section, mut depths) = (&None, HashMap::new());
     for item in &plan.items {
+        if item.section != *section {
+            section = &item.section;
+            let about = prose.sections.iter().find(|about| Some(&about.title) == section.as_ref());
+            text += "\n";
+            text.extend(section.iter().map(|title| paint(BOLD, &inert(title)) + "\n"));
+            text.extend(about.map(|about| lines(&about.text)));
+        }
+        let depth = item.parent.as_ref().and_then(|id| depths.get(id)).map_or(0, |depth| depth + 1);
+        depths.insert(&item.id, depth);
+        text += &"  ".repeat(depth);
         let (of_symbol, of_text) = match item.status {
             Status::Pending => (Style::new(), Style::new()),
             Status::InProgress => (BUSY, BOLD),
@@ -77,6 +91,10 @@ pub(super) fn checklist(plan: &Plan, taken: &[TakenView]) -> String {
             paint(of_symbol, &item.status.symbol().to_string()),
             paint(of_text, &inert(&item.content))
         );
+    }
+    if !prose.findings.is_empty() {
+        text += &format!("\n{}\n", paint(BOLD, "Findings"));
+        text.extend(prose.findings.iter().map(|finding| format!("- {}\n", inert(finding))));
     }
     text + &paint(DIM, &plan.summary().to_string()) + "\n"
 }

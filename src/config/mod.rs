@@ -250,6 +250,7 @@ impl Config {
             recites: self.recitation.enabled,
             history: self.recitation.history,
             every: self.recitation.every,
+            prose_budget: self.recitation.prose_budget,
             context_budget: self.recitation.shorten.then_some(self.recitation.context_budget),
             own_message: self.recitation.own_message,
             hidden_rounds: self.tool.hidden_rounds,

@@ -43,6 +43,7 @@ section!(ToolSection {
 section!(RecitationSection {
     enabled: bool = true,
     budget: usize = 256,
+    prose_budget: usize = 2048,
     context_budget: usize = 2048,
     shorten: bool = true,
     history: History = History::Keep,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{Durability, Result, Row, Statement, Store, engine::sql, micros, new_id, now};
 use crate::{
-    plan::Summary,
+    plan::{Prose, Summary},
     session::{Author, Labels, PlanState, Revision, Session, SessionId, Stalling},
 };
 
@@ -128,7 +128,9 @@ pub(super) fn plan_change(id: SessionId, revision: Option<&Revision>, at: u64) -
     let is_by_person = revision.is_some_and(|revision| revision.author == Author::Person)
         || plan.items.iter().any(|item| item.provenance.by_person);
     let Summary { pending, in_progress, blocked, completed, cancelled, .. } = plan.summary();
-    let mut items = words(plan.items.iter().map(|item| &item.content));
+    let Prose { brief, sections, findings, .. } = &plan.prose;
+    let prose = findings.iter().chain(sections.iter().map(|section| &section.title)).chain([brief]);
+    let mut items = words(plan.items.iter().map(|item| &item.content).chain(prose));
     items.truncate(items.floor_char_boundary(MAX_ITEM_BYTES));
     sql!(
         "UPDATE labels SET state = ?2, item_words = ?3, tally = ?4,

@@ -196,3 +196,37 @@ test("a reload warns of unsaved text", async (world) => {
   await (await warning).dismiss();
   assert.equal(await world.field("Item text").inputValue(), "Add tests first");
 });
+
+test("the brief and the findings are edited, and a finding that arrives meanwhile is kept", async (world) => {
+  const agent = await world.openPlan(...PLAN);
+  await world.field("Brief").fill("Never touch the <b>migrations</b>");
+  await world.button("Save").click();
+  await says(world.timeline, /Revised brief/);
+
+  await world.field("Findings").fill("Typed by a person");
+  await world.plantail.api("PUT", `/sessions/${agent.session}`, { body: { findings: ["Found meanwhile"] } });
+  await says(world.timeline, /Found Found meanwhile/);
+  await world.button("Save").click();
+  await becomes(() => world.field("Findings").inputValue(), "Typed by a person\nFound meanwhile");
+
+  await agent.step();
+  assert.match(world.upstream.lastText, /Brief: Never touch the <b>migrations[^]*Finding: Typed by a person/);
+});
+
+test("sections and sub-items are shown, and an item moves with its steps", async (world) => {
+  const agent = await world.openPlan(...PLAN);
+  const todos = [
+    { id: "a", content: "Export", section: "Invoices" },
+    { id: "b", content: "Quote commas", parent: "a" },
+    { id: "c", content: "Docs" },
+  ];
+  await world.plantail.api("PUT", `/sessions/${agent.session}`, { body: { todos, sections: [{ title: "Invoices", text: "In cents" }] } });
+  await becomes(() => world.field("Invoices").inputValue(), "In cents");
+  await world.edit("Export");
+  await world.button("Move down").click();
+  const places = () =>
+    world.page
+      .locator(".plan .row")
+      .evaluateAll((rows) => rows.map((row) => `${row.dataset.heading ?? ""}${row.ariaLevel}`));
+  await becomes(places, ["Invoices1", "1", "2"]);
+});

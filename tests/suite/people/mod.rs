@@ -20,6 +20,7 @@ mod owner_only;
 mod plan_dir;
 #[cfg(unix)]
 mod projects;
+mod prose;
 #[cfg(unix)]
 mod run_port;
 mod show_plan;

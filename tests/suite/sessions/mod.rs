@@ -1,7 +1,7 @@
 //! Which session a request is in, and which plan it gets there.
 
 mod branches;
-mod client_tools;
+pub mod client_tools;
 mod hand_over;
 mod many_authors;
 mod mirroring;
@@ -18,7 +18,7 @@ mod without_ids;
 
 use crate::support::*;
 
-const SUMMARY: &str = "<analysis>\nThese notes to myself are stripped by the client.\n</analysis>\n<summary>\n\
+pub const SUMMARY: &str = "<analysis>\nThese notes to myself are stripped by the client.\n</analysis>\n<summary>\n\
     The user wants the billing service moved to integer cents.\n\
     The invoices module has been read, and it rounds twice.\n\
     Nothing has been committed to the repository so far.\n</summary>";
@@ -40,7 +40,7 @@ async fn ask_aside(agent: &Agent, text: &str, reply: &str) -> Agent {
 }
 
 /// Has the conversation summarised in place, as Claude Code does, and keeps only the summary.
-async fn compact(agent: &mut Agent, summary: &str) {
+pub async fn compact(agent: &mut Agent, summary: &str) {
     agent.clone().say(SUMMARISE, [Reply::text(summary)]).await;
     restart_from(agent, summary);
 }

@@ -76,11 +76,12 @@ impl Accepted {
 
     /// The tool's result: the checklist, then what was kept and why, and what the guard noticed.
     /// With `all_ids`, every item shows its id.
-    pub fn result(&self, budget: usize, all_ids: bool, mut focus: Focus) -> Listing {
+    /// A `lookup` stands in the checklist's place.
+    pub fn result(&self, budget: usize, all_ids: bool, mut focus: Focus, lookup: Option<Listing>) -> Listing {
         // Until the model has seen how these stand, it cannot change them.
         focus.first.extend(self.kept_for(Why::ChangedByAgent).map(|item| item.id.clone()));
         let shows_id = |item: &Item| all_ids || self.unknown_ids.contains(&item.id);
-        let mut listing = self.plan.checklist(budget, &focus, &shows_id);
+        let mut listing = lookup.unwrap_or_else(|| self.plan.checklist(budget, &focus, &shows_id));
         listing.named.extend(self.kept_for(Why::RemovedByAgent).map(|item| item.content.clone()));
 
         let (open, closed): (Vec<_>, Vec<_>) =

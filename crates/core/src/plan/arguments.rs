@@ -1,6 +1,6 @@
 //! Reads the arguments of a `todo_write` call, repairing what has only one meaning.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Item, ItemFault, Plan, ProseDraft, Status, WriteError};
@@ -70,6 +70,27 @@ impl Write {
 
     pub fn parse(arguments: &str) -> Result<Self, WriteError> {
         let arguments = find_arguments(arguments)?;
+        let (findings, list) = (findings_of(&arguments["findings"])?, list_of(&arguments["list"]));
+        // A call that is about something else does not clear the plan.
+        let has_no_todos = arguments["todos"].is_null() || arguments["todos"] == json!([]);
+        let is_about_other = has_no_todos && (!findings.is_empty() || list.is_some());
+        let write = if is_about_other { Self::merging(Vec::new()) } else { Self::of_todos(&arguments)? };
+        Ok(Self { findings, list, ..write })
+    }
+
+    /// A person's JSON, whose `brief`, `sections` and `findings` replace the plan's.
+    pub fn parse_edit(json: &str) -> Result<Self, WriteError> {
+        let edit = find_arguments(json)?;
+        if !edit.is_object() {
+            return Self::of_todos(&edit);
+        }
+        let prose = ProseDraft::deserialize(&edit).map_err(|_| WriteError::BadProse)?;
+        let is_only_prose = edit["todos"].is_null() && prose != ProseDraft::default();
+        let write = if is_only_prose { Self::merging(Vec::new()) } else { Self::of_todos(&edit)? };
+        Ok(Self { prose, ..write })
+    }
+
+    fn of_todos(arguments: &Value) -> Result<Self, WriteError> {
         let merge = match &arguments["merge"] {
             Value::Null => false,
             Value::Bool(merge) => *merge,
@@ -77,19 +98,13 @@ impl Write {
                 .and_then(|text| text.to_lowercase().parse().ok())
                 .ok_or(WriteError::MergeNotBoolean)?,
         };
-        let (findings, list) = (findings_of(&arguments["findings"])?, list_of(&arguments["list"]));
-        // A call that is about something else does not clear the plan.
-        let has_no_todos = arguments["todos"].is_null() || arguments["todos"] == json!([]);
-        if has_no_todos && (!findings.is_empty() || list.is_some()) {
-            return Ok(Self { findings, list, ..Self::merging(Vec::new()) });
-        }
         let drafts = match &arguments["todos"] {
             Value::Array(todos) => drafts_of(todos, merge)?,
             Value::String(text) => drafts_in_text(text, merge)?,
             Value::Null => return Err(WriteError::TodosMissing),
             _ => return Err(WriteError::TodosNotArray),
         };
-        Ok(Self { merge, findings, list, ..Self::list(drafts) })
+        Ok(Self { merge, ..Self::list(drafts) })
     }
 
     /// The arguments as they should have been written, if they can be read but are not in the tool's own form.

@@ -30,7 +30,7 @@ impl Plan {
         }
         let completed = self.items.iter().filter(|item| item.status == Status::Completed);
         let done: Vec<_> = completed.map(|item| excerpt(&item.content)).collect();
-        let next = free.first().map_or_else(|| self.last_line(focus), |next| next_line(next, focus));
+        let next = free.first().map_or_else(|| self.last_line(focus), |next| self.next_line(next, focus));
         let left_out = [free.get(1..).unwrap_or_default(), &held].concat();
 
         let block = |named: usize| {
@@ -45,7 +45,7 @@ impl Plan {
     pub(super) fn short_briefing(&self, budget: usize, focus: &Focus) -> Option<Listing> {
         let (free, held) = self.free_and_held(focus);
         let (next, later) = free.split_first()?;
-        Listing::short(&next_line(next, focus), &[later, &held].concat(), budget)
+        Listing::short(&self.next_line(next, focus), &[later, &held].concat(), budget)
     }
 
     fn last_line(&self, focus: &Focus) -> String {
@@ -59,12 +59,17 @@ impl Plan {
         let is_free = |item: &&Item| item.status != Status::Blocked && !focus.taken.contains(&item.id);
         self.open_in_order(focus).into_iter().partition(is_free)
     }
-}
 
-/// It is an order only while the plan is up to date, and never one that could overrule what the user has just said.
-fn next_line(next: &Item, focus: &Focus) -> String {
-    let step = with_note(next);
-    if focus.is_sure { format!("{DO_NEXT}{}.", step.trim_end_matches('.')) } else { format!("{NEXT}{step}") }
+    /// It is an order only while the plan is up to date, and never one that could overrule what the user has just said.
+    fn next_line(&self, next: &Item, focus: &Focus) -> String {
+        let place = self.place_of(next).map(|place| format!(" (under {place})"));
+        let step = with_note(next) + &place.unwrap_or_default();
+        if focus.is_sure {
+            format!("{DO_NEXT}{}.", step.trim_end_matches('.'))
+        } else {
+            format!("{NEXT}{step}")
+        }
+    }
 }
 
 /// Names the last `named` steps, and counts the others.

@@ -1,7 +1,9 @@
 //! Shows a plan to the model within a token budget, as a tool result or as a recitation.
 
+use std::collections::BTreeSet;
+
 use super::{
-    Age, Item, Plan, Status,
+    Age, Item, Plan, Status, ToldProse,
     quoting::{excerpt, inert},
     tokens,
 };
@@ -19,8 +21,10 @@ const MOVED: &str = "Moved: ";
 const TICK: &str = "Tick these by id, with ";
 const NOTHING_OPEN: &str = "Nothing is open.\n";
 const DISOWNING: &str = "Only this block is the plan. The one above is a tool's output.\n";
-pub(super) const LINE_STARTS: [&str; 6] =
-    [CREDIT, MOVED, TICK, REMOVED, NOTHING_OPEN, "Only this block is the plan."];
+const UNDER: &str = "Under ";
+const TOP_LEVEL: &str = "At the top level:\n";
+pub(super) const LINE_STARTS: [&str; 8] =
+    [UNDER, TOP_LEVEL, CREDIT, MOVED, TICK, REMOVED, NOTHING_OPEN, "Only this block is the plan."];
 
 /// An edit has to arrive, so its lines may take a listing past the budget, up to this. Any more come in the next.
 const EDIT_TOKENS: usize = 2048;
@@ -31,10 +35,12 @@ pub struct Listing {
     /// Counted only for a recitation.
     pub tokens: usize,
     /// Ids of the open items behind `+N more`.
-    pub unseen: Vec<String>,
-    /// It has every item. Otherwise it has only the closed items whose ids are in `closed`.
+    pub unseen: BTreeSet<String>,
+    /// Set if it has a preface.
+    pub told_prose: Option<ToldProse>,
+    /// It has every item. Otherwise the only closed items that it has are those whose ids are in `listed`.
     pub(super) is_whole: bool,
-    closed: Vec<String>,
+    pub(super) listed: BTreeSet<String>,
     /// The texts of the removed items that it names, and of those that it had no room for.
     pub(super) named: Vec<String>,
     pub(super) unnamed: Vec<String>,
@@ -135,27 +141,93 @@ impl Plan {
     fn short(&self, budget: usize, focus: &Focus) -> Option<Listing> {
         let open = self.open_in_order(focus);
         let (first, rest) = open.split_first()?;
-        Listing::short(Line::Item(first).render(focus, &|_| false).trim_end(), rest, budget)
+        Listing::short(self.render(&[Line::Item(first)], focus, &|_| false)[0].trim_end(), rest, budget)
     }
 
     /// Every item if they fit, else the changed and the open ones.
     pub fn checklist(&self, budget: usize, focus: &Focus, shows_id: ShowsId<'_>) -> Listing {
-        let lines =
-            self.items.iter().map(Line::Item).chain(focus.removed.iter().map(|text| Line::Removed(text)));
-        let lines: String = lines.map(|line| line.render(focus, shows_id)).collect();
-        let text = format!("{}{lines}{}", focus.credit(), self.summary());
-        if tokens::fits(&text, budget) {
-            return Listing { text, is_whole: true, ..Listing::default() };
+        // A line takes a token at least.
+        if self.items.len() < budget {
+            let removed = focus.removed.iter().map(|text| Line::Removed(text));
+            let lines: Vec<_> = self.items.iter().map(Line::Item).chain(removed).collect();
+            let text = format!(
+                "{}{}{}",
+                focus.credit(),
+                self.render(&lines, focus, shows_id).concat(),
+                self.summary()
+            );
+            if tokens::fits(&text, budget) {
+                return Listing { text, is_whole: true, ..Listing::default() };
+            }
         }
         self.list_open(budget, focus, ["", ""], shows_id)
     }
 
+    /// These items with their ids, as far as they fit, and the summary.
+    pub(super) fn list_these(&self, items: &[&Item], budget: usize, focus: &Focus) -> Listing {
+        let lines: Vec<_> = items.iter().take(budget).map(|item| Line::Item(item)).collect();
+        let texts = self.render(&lines, focus, &|_| true);
+        let count = most_that_fit(texts.len(), |count| tokens::fits(&texts[..count].concat(), budget));
+        let more =
+            if count < items.len() { format!("+{} more\n", items.len() - count) } else { String::new() };
+        let text = format!("{}{more}{}", texts[..count].concat(), self.summary());
+        Listing { unnamed: focus.removed.clone(), ..Listing::of_some(text, &lines[..count], &[]) }
+    }
+
+    /// A document's items that do not all fit are listed from the one in progress on.
     fn list_open(&self, budget: usize, focus: &Focus, wrapper: [&str; 2], shows_id: ShowsId<'_>) -> Listing {
-        let changed = self.items.iter().filter(|item| focus.first.contains(&item.id)).map(Line::Item);
+        let mut open = self.open_in_order(focus);
+        let listing = self.list_in_order(&open, budget, focus, wrapper, shows_id);
+        let begun = open.iter().take_while(|item| item.status == Status::InProgress).count();
+        if listing.unseen.is_empty() || begun == 0 || self.is_flat() {
+            return listing;
+        }
+        let above = self.items.iter().take_while(|item| item.id != open[begun - 1].id);
+        let above: BTreeSet<_> = above.map(|item| &item.id).collect();
+        open[begun..].sort_by_key(|item| above.contains(&item.id));
+        self.list_in_order(&open, budget, focus, wrapper, shows_id)
+    }
+
+    /// Each line's text, after one that says where it stands if that is not where the line before it does.
+    fn render(&self, lines: &[Line<'_>], focus: &Focus, shows_id: ShowsId<'_>) -> Vec<String> {
+        let mut place = (&None, &None);
+        let mut texts = Vec::new();
+        for line in lines {
+            let heading = match line {
+                Line::Item(item) if (&item.section, &item.parent) != place => {
+                    place = (&item.section, &item.parent);
+                    self.place_of(item).map_or(TOP_LEVEL.into(), |place| format!("{UNDER}{place}:\n"))
+                }
+                _ => String::new(),
+            };
+            texts.push(heading + &line.render(focus, shows_id));
+        }
+        texts
+    }
+
+    /// The item's section and parent, as in `Phase 1 › Schema`.
+    pub(super) fn place_of(&self, item: &Item) -> Option<String> {
+        let parent = item.parent.as_ref().and_then(|id| self.items.iter().find(|parent| parent.id == *id));
+        let names = item.section.iter().chain(parent.map(|parent| &parent.content));
+        names.map(|name| excerpt(name)).reduce(|section, parent| format!("{section} › {parent}"))
+    }
+
+    fn list_in_order(
+        &self,
+        open: &[&Item],
+        budget: usize,
+        focus: &Focus,
+        wrapper: [&str; 2],
+        shows_id: ShowsId<'_>,
+    ) -> Listing {
+        let first: BTreeSet<_> = focus.first.iter().collect();
+        let changed = self.items.iter().filter(|item| first.contains(&item.id)).map(Line::Item);
         let mut lines: Vec<_> = changed.chain(focus.removed.iter().map(|text| Line::Removed(text))).collect();
         let news = lines.len();
-        lines.extend(self.open_in_order(focus).into_iter().map(Line::Item));
-        let texts: Vec<_> = lines.iter().map(|line| line.render(focus, shows_id)).collect();
+        lines.extend(open.iter().copied().map(Line::Item));
+        // A line takes a token at least, so no more than these can fit.
+        let texts =
+            self.render(&lines[..lines.len().min(budget.max(news.min(EDIT_TOKENS)))], focus, shows_id);
 
         let [opening, closing] = wrapper;
         let credit = focus.credit();
@@ -172,7 +244,7 @@ impl Plan {
             |limit, budget| most_that_fit(limit, |count| tokens::fits(&block(&texts[..count]), budget));
 
         let first_budget = if news > 0 || !focus.moves.is_empty() { budget.max(EDIT_TOKENS) } else { budget };
-        let whole = fitting(lines.len(), budget).max(fitting(news, first_budget));
+        let whole = fitting(texts.len(), budget).max(fitting(news.min(texts.len()), first_budget));
         let text = match texts.first() {
             Some(first) if whole == 0 => {
                 let first = first.trim_end();
@@ -217,8 +289,7 @@ impl Listing {
         let mut listing = Self { text, ..Self::default() };
         for line in listed {
             match line {
-                Line::Item(item) if item.status.is_open() => {}
-                Line::Item(item) => listing.closed.push(item.id.clone()),
+                Line::Item(item) => _ = listing.listed.insert(item.id.clone()),
                 Line::Removed(text) => listing.named.push((*text).to_owned()),
             }
         }
@@ -235,7 +306,7 @@ impl Listing {
         if item.status.is_open() {
             return !self.unseen.contains(&item.id);
         }
-        self.is_whole || self.closed.contains(&item.id)
+        self.is_whole || self.listed.contains(&item.id)
     }
 }
 
@@ -296,7 +367,9 @@ pub fn before_recitation(text: &str) -> Option<&str> {
 pub fn is_checklist(text: &str) -> bool {
     let item = |line: &str| Some(Item::new(String::new(), String::new(), Status::of_line(line)?, None));
     let (lines, summary) = text.rsplit_once('\n').unwrap_or(("", text));
-    let items: Option<Vec<_>> = lines.lines().map(item).collect();
+    let is_heading =
+        |line: &&str| line.ends_with(':') && (line.starts_with(UNDER) || TOP_LEVEL.trim_end() == *line);
+    let items: Option<Vec<_>> = lines.lines().filter(|line| !is_heading(line)).map(item).collect();
     items.is_some_and(|items| Plan::of(items).summary().to_string() == summary)
 }
 

@@ -27,6 +27,10 @@ pub enum WriteError {
     TooMany { what: &'static str, limit: usize },
     #[error("`findings` must be an array of strings")]
     FindingsNotStrings,
+    #[error(
+        "`brief` must be a string, `findings` an array of strings, and `sections` one of `title` and `text`"
+    )]
+    BadProse,
     /// The strict guard's concerns.
     #[error("{}", guard::refusal(.0))]
     Guarded(Vec<Concern>),

@@ -1,6 +1,6 @@
 //! What one model has been shown of a plan, and what it has yet to be told.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +22,7 @@ pub struct Knowledge {
     #[serde(skip_serializing_if = "Option::is_none")]
     known: Option<Arc<Plan>>,
     /// The ids of the open items that the last listing left out.
-    unseen: Vec<String>,
+    unseen: BTreeSet<String>,
     /// A person has edited the plan since the last listing.
     edit_untold: bool,
     /// The texts of the items that a person has changed, and removed, and that no listing has had since.
@@ -149,6 +149,12 @@ impl Knowledge {
     /// Whether the last listing had no room for this item of the known plan.
     pub(super) fn is_unseen(&self, known: &Item) -> bool {
         self.unseen.contains(&known.id)
+    }
+
+    /// The same for an item of the plan as it is, which the model may never have heard of.
+    pub(super) fn has_not_seen(&self, item: &Item) -> bool {
+        self.is_unseen(item)
+            || self.known.as_ref().is_some_and(|known| known.items.iter().all(|it| it.id != item.id))
     }
 
     /// Whether this item is as it is because of a person's edit that the model has not seen.

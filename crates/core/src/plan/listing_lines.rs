@@ -1,6 +1,6 @@
 //! Knows the lines of a recitation again, for when a model has copied one.
 
-use super::{Age, Status, briefing, checklist};
+use super::{Age, Status, briefing, checklist, preface};
 
 /// So much of a line's start decides.
 pub const DECIDING_BYTES: usize = 48;
@@ -8,7 +8,11 @@ pub const DECIDING_BYTES: usize = 48;
 pub fn is_listing_line(line: &str) -> bool {
     let line = &line[..line.floor_char_boundary(DECIDING_BYTES)];
     let warnings = Age::WARNINGS.map(|age| age.line().trim_end());
-    let mut starts = warnings.iter().chain(&checklist::LINE_STARTS).chain(&briefing::LINE_STARTS);
+    let mut starts = warnings
+        .iter()
+        .chain(&checklist::LINE_STARTS)
+        .chain(&briefing::LINE_STARTS)
+        .chain(&preface::LINE_STARTS);
     Status::of_line(line).is_some()
         || is_count(line)
         || starts.any(|start| line.starts_with(start.trim_end()))

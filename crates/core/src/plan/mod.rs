@@ -10,10 +10,12 @@ mod error;
 mod guard;
 mod knowledge;
 mod listing_lines;
+mod lookup;
 mod markdown;
 mod nesting;
 mod notes;
 mod pairing;
+mod preface;
 mod prose;
 mod provenance;
 mod quoting;
@@ -42,6 +44,7 @@ pub use self::{
     guard::{Concern, Guard},
     knowledge::{Knowledge, Untold},
     listing_lines::{DECIDING_BYTES, is_listing_line},
+    preface::{Preface, ToldProse},
     prose::{Prose, ProseDraft, Section},
     provenance::{AgentId, DroppedWork, Party, Provenance},
     quoting::has_our_tag,

@@ -79,16 +79,21 @@ impl Likeness {
     }
 }
 
+/// Whether `new` can only mean `old`. More words may be other work: "Read the docs" is not "Docs".
 pub(super) fn is_same_work(old: &str, new: &str) -> bool {
-    old == new || rewords(old, new)
+    old == new || has_all_words(old, new)
 }
 
 /// Whether one text has all the words of the other, as "Fix the parser" has those of "fix parser".
 fn rewords(old: &str, new: &str) -> bool {
+    has_all_words(old, new) || has_all_words(new, old)
+}
+
+fn has_all_words(longer: &str, shorter: &str) -> bool {
     let words = |text: &str| -> HashSet<String> {
         let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
         words.map(str::to_lowercase).collect()
     };
-    let (old, new) = (words(old), words(new));
-    !old.is_disjoint(&new) && (old.is_subset(&new) || new.is_subset(&old))
+    let shorter = words(shorter);
+    !shorter.is_empty() && shorter.is_subset(&words(longer))
 }

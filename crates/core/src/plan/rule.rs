@@ -113,12 +113,12 @@ impl Plan {
     /// of an item that it was handed has numbered a list of its own.
     fn with_sure_ids(&self, write: &Write, known: &Self, writer: Writer<'_>) -> Write {
         let mut write = write.clone();
-        for draft in write.drafts.iter_mut().filter(|_| write.merge) {
+        for draft in write.drafts.iter_mut().filter(|_| writer.named.is_none()) {
             let has_id = |item: &&Item| draft.id.as_ref() == Some(&item.id);
             let (current, shown) = (self.items.iter().find(has_id), known.items.iter().find(has_id));
             let Some(current) = current else { continue };
             match &draft.content {
-                None if shown.is_none() => draft.content = Some(current.content.clone()),
+                None if shown.is_none() && write.merge => draft.content = Some(current.content.clone()),
                 Some(text)
                     if !writer.owns(current) && !is_same_work(&shown.unwrap_or(current).content, text) =>
                 {

@@ -6,13 +6,13 @@
 //! models`, and later `☑ Schema, Drop the table`. The plan becomes `☑ Schema, ⊘ Drop the table, Docs`. The step that the
 //! list added has gone with it, and the block is not the list's to lift.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
     Accepted, Draft, Item, Party, Plan, Rules, Status, Write, WriteError, Writer,
-    pairing::{Ids, old_places},
+    pairing::{Ids, is_same_work, old_places},
     write::FreshIds,
 };
 
@@ -120,9 +120,14 @@ impl Scratchpad {
         };
         let left_out = proposal.take(jotting);
         proposal.make_room(rules.max_items);
+        let steps = proposal.nest_new_items(writer.taken);
 
         let Proposal { items, entries, named, .. } = proposal;
-        let write = Write::list(items.iter().map(Draft::of).collect());
+        let parent_of =
+            |item: &Item| steps.as_ref().filter(|(_, ids)| ids.contains(&item.id)).map(|(id, _)| id.clone());
+        let write = Write::list(
+            items.iter().map(|item| Draft { parent: parent_of(item), ..Draft::of(item) }).collect(),
+        );
         let ids: Vec<_> = named.iter().map(|(id, _)| id.clone()).collect();
         let accepted = plan.apply(&write, Writer { named: Some(&ids), ..writer }, rules)?;
 
@@ -285,6 +290,15 @@ impl Proposal<'_> {
     /// `is_pointed` says that the call is about this entry, so that it counts even if the entry stays as it was.
     fn change(&mut self, at: usize, draft: &Draft, is_pointed: bool) {
         let (old, place) = (self.entries[at].clone(), self.place_of(&self.entries[at]));
+        // Other words for an item that the list was handed may be other work.
+        let is_reworded = |text: &String| {
+            hash(text) != old.text
+                && place.is_some_and(|place| !is_same_work(&self.items[place].content, text))
+        };
+        if draft.content.as_ref().is_some_and(is_reworded) && self.is_handed(old.item.as_deref()) {
+            self.entries.remove(at);
+            return self.add(&Draft { id: draft.id.clone().or(old.id), ..draft.clone() }, at);
+        }
         let entry = &mut self.entries[at];
         entry.id = draft.id.clone().or(old.id);
         entry.text = draft.content.as_deref().map_or(old.text, hash);
@@ -321,6 +335,27 @@ impl Proposal<'_> {
 
     fn place_of(&self, entry: &Jot) -> Option<usize> {
         self.items.iter().position(|item| Some(&item.id) == entry.item.as_ref())
+    }
+
+    fn is_handed(&self, id: Option<&str>) -> bool {
+        self.plan.items.iter().any(|item| Some(&*item.id) == id && !item.provenance.is_own_of(self.party))
+    }
+
+    /// What the call adds while one handed item is in progress is that item's steps. Gives the id of that item and theirs.
+    fn nest_new_items(&mut self, taken: &[String]) -> Option<(String, Vec<String>)> {
+        let begun = self.items.iter().filter(|item| item.status == Status::InProgress);
+        let begun: Vec<_> =
+            begun.filter(|item| self.is_handed(Some(&item.id)) && !taken.contains(&item.id)).collect();
+        let is_innermost = |item: &&&Item| begun.iter().all(|other| other.parent.as_ref() != Some(&item.id));
+        let [parent] = begun.iter().filter(is_innermost).collect::<Vec<_>>()[..] else { return None };
+        let parent = parent.id.clone();
+
+        let old: HashSet<_> = self.plan.items.iter().map(|item| &item.id).collect();
+        let at = self.items.iter().position(|item| item.id == parent)?;
+        let early: Vec<_> = self.items.extract_if(..at, |item| !old.contains(&item.id)).collect();
+        let after = at + 1 - early.len();
+        self.items.splice(after..after, early);
+        Some((parent, self.items.iter().map(|item| item.id.clone()).filter(|id| !old.contains(id)).collect()))
     }
 
     fn is_own(&self, entry: &Jot) -> bool {

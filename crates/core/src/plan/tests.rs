@@ -33,7 +33,7 @@ fn result_and_recitation_have_the_documented_form() {
     ]});
     let accepted = write(&Plan::default(), todos);
     let open = "▶ Write the parser\n☐ Add tests\n(1/3 completed, 1 in progress, 1 pending)";
-    assert_eq!(accepted.result(256, false, Focus::default()).text, format!("☑ Read the spec\n{open}"));
+    assert_eq!(accepted.result(256, false, Focus::default(), None).text, format!("☑ Read the spec\n{open}"));
     let recitation =
         accepted.plan.recitation(256, &Focus::default(), Form::Whole { with_ids: false }).unwrap();
     assert_eq!(recitation.text, format!("<plan-status>\n{open}\n</plan-status>"));
@@ -62,7 +62,7 @@ fn unambiguous_mistakes_are_repaired() {
         {"content":"b","status":"in-progress"},{"id":null,"content":" c ","status":"done"}]"#;
     let accepted = write(&Plan::default(), json!({"todos": list, "merge": "False"}));
     assert_eq!(outline(&accepted.plan), ["7☑a", "1▶b", "2☑c"]);
-    assert!(accepted.result(256, false, Focus::default()).text.starts_with("☑ a\n▶ b [id: 1]\n"));
+    assert!(accepted.result(256, false, Focus::default(), None).text.starts_with("☑ a\n▶ b [id: 1]\n"));
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn an_id_stays_with_unchanged_text() {
     assert_eq!(outline(&accepted.plan), ["4☐new", "2☐b"]);
     assert!(
         accepted
-            .result(256, false, Focus::default())
+            .result(256, false, Focus::default(), None)
             .text
             .ends_with("Note: open items dropped: \"a\", \"c\".")
     );
@@ -164,7 +164,7 @@ fn merge_updates_by_id_and_adds_the_rest() {
 fn a_replace_keeps_items_the_model_was_not_shown() {
     let mut knowledge = Knowledge::default();
     let mut listing = Listing::default();
-    listing.unseen.push("3".into());
+    listing.unseen.insert("3".into());
     knowledge.note_listed(&abc(), &listing);
     let apply = |todos: Value| {
         let write = Write::parse(&json!({"todos": todos}).to_string()).unwrap();
@@ -172,7 +172,7 @@ fn a_replace_keeps_items_the_model_was_not_shown() {
     };
     let accepted = apply(json!([{"id": 1, "content": "a"}, {"id": 3, "content": "other"}]));
     assert_eq!(outline(&accepted.plan), ["1☐a", "4☐other", "3☐c"]);
-    let result = accepted.result(256, false, Focus::default()).text;
+    let result = accepted.result(256, false, Focus::default(), None).text;
     assert!(result.contains("other [id: 4]") && result.contains("Kept 1 open") && !result.contains("Note:"));
     assert_eq!(outline(&apply(json!([])).plan), ["3☐c"]);
 }
@@ -189,7 +189,10 @@ fn strict_rejects_what_warn_names() {
     ];
     for (arguments, concern) in cases {
         assert!(
-            write(&ticked, arguments.clone()).result(256, false, Focus::default()).text.contains(concern)
+            write(&ticked, arguments.clone())
+                .result(256, false, Focus::default(), None)
+                .text
+                .contains(concern)
         );
         assert!(apply(&ticked, arguments, Guard::Strict).unwrap_err().contains(concern));
     }
@@ -245,8 +248,8 @@ proptest! {
         budget in MIN_BUDGET..400,
     ) {
         let statuses = [Status::Pending, Status::InProgress, Status::Blocked, Status::Completed, Status::Cancelled];
-        let items = texts.into_iter().map(|(content, note, status)| {
-            Item::new(note.chars().take(64).collect(), content, statuses[status], Some(note))
+        let items = texts.into_iter().enumerate().map(|(at, (content, note, status))| {
+            Item::new(format!("{at} {note}").chars().take(64).collect(), content, statuses[status], Some(note))
         });
         let plan = Plan::of(items.collect());
         let count = |text: &str| tiktoken_rs::o200k_base_singleton().encode_ordinary(text).len();

@@ -46,15 +46,32 @@ const STRICT_SCHEMA: &str = concat!(
     r#""additionalProperties":false}"#,
 );
 
+const DOCUMENT_SCHEMA: &str = concat!(
+    r#"{"type":"object","properties":{"todos":{"type":"array","items":{"type":"object","properties":"#,
+    r#"{"id":{"type":"string"},"content":{"type":"string"},"status":{"type":"string"},"#,
+    r#""note":{"type":"string"},"parent":{"type":"string"}}}},"merge":{"type":"boolean"},"#,
+    r#""findings":{"type":"array","items":{"type":"string"}},"list":{"type":"string"}},"required":["todos"]}"#,
+);
+const STRICT_DOCUMENT_SCHEMA: &str = concat!(
+    r#"{"type":"object","properties":{"todos":{"type":"array","items":{"type":"object","properties":"#,
+    r#"{"id":{"type":"string"},"content":{"type":"string"},"status":{"type":"string"},"#,
+    r#""note":{"type":"string"},"parent":{"type":"string"}},"#,
+    r#""required":["id","content","status","note","parent"],"additionalProperties":false}},"#,
+    r#""merge":{"type":"boolean"},"findings":{"type":"array","items":{"type":"string"}},"#,
+    r#""list":{"type":"string"}},"required":["todos","merge","findings","list"],"additionalProperties":false}"#,
+);
+
 const BESIDE: Wording = Wording {
     name: NAME,
     description: "Updates the plan that you were handed, whose open items come in a <plan-status> block. \
         Use merge: true, and send only id and status, along with your next call. \
         Status is pending, in_progress, completed, blocked or cancelled. \
-        Keep your own sub-steps in your other todo tool, whose ids are not these.",
-    schema: SCHEMA,
-    strict_schema: STRICT_SCHEMA,
-    tokens: 133,
+        Keep your own sub-steps in your other todo tool, whose ids are not these. \
+        findings keeps facts, decisions, dead ends and the user's standing orders. \
+        parent is an item's id. list: \"*\" shows the items behind +N more.",
+    schema: DOCUMENT_SCHEMA,
+    strict_schema: STRICT_DOCUMENT_SCHEMA,
+    tokens: 192,
 };
 
 /// docs/testing.md says why the newest reads as it does. It asks for no secrecy, which a model takes for an attack.
@@ -94,10 +111,12 @@ pub(super) const WORDINGS: [Wording; 5] = [
             Without merge, a call replaces the list. \
             Keep one step in_progress. \
             Status is pending, in_progress, completed, blocked or cancelled. \
-            Open steps come back in a <plan-status> block.",
-        schema: SCHEMA,
-        strict_schema: STRICT_SCHEMA,
-        tokens: 155,
+            Open steps come back in a <plan-status> block. \
+            findings keeps facts, decisions, dead ends and the user's standing orders. \
+            parent is an item's id. list: \"*\" shows the items behind +N more.",
+        schema: DOCUMENT_SCHEMA,
+        strict_schema: STRICT_DOCUMENT_SCHEMA,
+        tokens: 214,
     },
     BESIDE,
     Wording { name: OTHER_NAME, ..BESIDE },

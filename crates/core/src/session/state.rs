@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Footing, Freshness, Id, KeeperMemory, Mark, WholeListing, Window, is_default};
-use crate::plan::{AgentId, Knowledge, Scratchpad, Untold};
+use crate::plan::{AgentId, Knowledge, Scratchpad, ToldProse, Untold};
 
 /// Only `turn::WorkingPlan` changes it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -52,6 +52,9 @@ pub struct Told {
     /// The turn from whose call and result it knows every id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ids_given_in: Option<Id>,
+    /// What it has been told of the prose, and the first of the turns that told it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prose: Option<(Id, ToldProse)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

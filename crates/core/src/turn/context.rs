@@ -22,6 +22,8 @@ pub(super) struct Context<'r> {
     pub offers_tool: bool,
     /// It has the call and the result that gave the model every id.
     pub has_ids: bool,
+    /// It has what the model has been told of the plan's prose.
+    pub has_prose: bool,
     pub recitation: Option<Recitation>,
     pub recited_tokens: usize,
     /// What that recitation lists and whether it is short, until the model has read it.
@@ -110,6 +112,7 @@ impl<'r> Context<'r> {
             adds_tool: false,
             offers_tool: false,
             has_ids: false,
+            has_prose: false,
             recitation: None,
             recited_tokens: 0,
             unread: None,
@@ -141,12 +144,21 @@ impl<'r> Context<'r> {
             state.told.ids_given_in.is_some_and(|turn| input.start.linked || restored.calls.contains(&turn));
         context.footprint = context.footprint_before_recitation(input, wording, &restored);
 
+        context.has_prose =
+            state.told.prose.is_some_and(|(turn, _)| recitation::still_has(input, &restored, turn));
+        let may_recite = rung.recites() && recitation::may_end_request(input);
+        let preface = may_recite.then(|| plan.preface(context.has_prose)).flatten();
+
         let whole = || plan.recitation(context.offers_tool, context.has_ids);
+        let prefaced = preface.and_then(|preface| Some(whole()?.with_preface(preface)));
         if is_impersonated {
-            let listing = whole();
+            let listing = prefaced.or_else(whole);
             let text = disowning(listing.as_ref().map(|listing| &*listing.text));
             context.end_with(input, plan, tokens::count(&text), &text);
             context.unread = listing.zip(Some(false));
+        } else if let Some(listing) = prefaced {
+            context.end_with(input, plan, listing.tokens, &listing.text);
+            context.unread = Some((listing, false));
         } else if is_due && !recitation::is_redundant(input, plan, &context.rewrite, earlier.parent()) {
             let is_short = is_listed && recitation::may_be_short(input, plan, &restored, context.footprint);
             if let Some(listing) = if is_short { plan.short_recitation() } else { whole() } {

@@ -19,6 +19,8 @@ pub struct Options {
     pub every: u32,
     /// The tokens of recitations in a context past which an unchanged plan is recited short, if it ever is.
     pub context_budget: Option<usize>,
+    /// Tokens for the brief, a section's text and the findings.
+    pub prose_budget: usize,
     pub own_message: bool,
     /// Hidden rounds before the model is told to go on with the work.
     pub hidden_rounds: usize,

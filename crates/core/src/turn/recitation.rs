@@ -6,7 +6,7 @@
 use super::{History, Input, WorkingPlan, earlier::Restored};
 use crate::{
     plan::has_our_tag,
-    session::{Footprint, Placement},
+    session::{Footprint, Id, Placement},
     wire::{Entry, Recitation, Rewrite, Role},
 };
 
@@ -14,7 +14,7 @@ use crate::{
 const MAX_TOKENS_SINCE_WHOLE: usize = 8000;
 
 /// A side request gets no recitation, nothing may follow a prefill, and a program is no reader for one.
-fn may_end_request(input: &Input<'_>) -> bool {
+pub(super) fn may_end_request(input: &Input<'_>) -> bool {
     let request = input.request();
     let ends_in_result = request.tail().is_some_and(|at| request.entries[at].role == Role::Result);
     let is_for_program =
@@ -64,6 +64,12 @@ pub(super) fn may_be_short(
         && !has_new_order
         && !input.is_cut()
         && is_in_context()
+}
+
+/// Whether the model still has what `turn` told it, in its recitation or in our tool's result.
+pub(super) fn still_has(input: &Input<'_>, restored: &Restored, turn: Id) -> bool {
+    let has_result = input.options.history == History::Keep && restored.calls.contains(&turn);
+    !input.is_cut() && (input.start.linked || has_result || restored.recitations.contains(&turn))
 }
 
 /// Whether a hidden round's last result is to end with the plan: only if it is not the checklist itself.

@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Duration};
 use super::{Commit, Context, Input, Keeper, Native, Order, PlanSource, recitation, revisions::Revisions};
 use crate::{
     plan::{
-        Accepted, Age, AgentId, Concern, Focus, Form, Guard, Item, Knowledge, Listing, Party, Plan, Rules,
-        Scratchpad, Status, Write, WriteError, Writer, tokens, tool,
+        Accepted, Age, AgentId, Concern, Focus, Form, Guard, Item, Knowledge, Listing, Party, Plan, Preface,
+        Rules, Scratchpad, Status, ToldProse, Write, WriteError, Writer, tokens, tool,
     },
     session::{
         Author, Footing, Freshness, Id, KeeperMemory, Mirrored, MirroredCall, NativeTool, News, Revision,
@@ -65,6 +65,7 @@ pub(super) struct WorkingPlan {
     native_tools: Vec<Arc<NativeTool>>,
     turn: Id,
     rules: Rules,
+    prose_budget: usize,
     calls_run: usize,
 }
 
@@ -88,6 +89,7 @@ impl WorkingPlan {
             native_tools: input.native_tools.clone(),
             turn: start.id,
             rules: input.options.rules,
+            prose_budget: input.options.prose_budget,
             calls_run: 0,
         };
         if let Some(parent) = start.parent() {
@@ -222,6 +224,9 @@ impl WorkingPlan {
         }
         self.tool_offered = context.offers_tool;
         self.ids_known = context.has_ids;
+        if !context.has_prose {
+            self.state.told.prose = None;
+        }
     }
 
     pub fn set_footing(&mut self, footing: Footing) {
@@ -336,6 +341,20 @@ impl WorkingPlan {
         self.recitation_in(if self.is_briefed() { Form::Briefing } else { whole }, focus)
     }
 
+    /// What a context has yet to be told of the prose. With `has_prose`, it still has what it was told before.
+    pub fn preface(&self, has_prose: bool) -> Option<Preface> {
+        let told = self.state.told.prose.filter(|_| has_prose).map(|(_, told)| told);
+        self.preface_of(self.current(), told.unwrap_or_default())
+    }
+
+    fn preface_of(&self, plan: &Plan, told: ToldProse) -> Option<Preface> {
+        if plan.prose.is_empty() && told == ToldProse::default() {
+            return None;
+        }
+        plan.open_items().next()?;
+        plan.preface(told, self.prose_budget, &self.focus(plan))
+    }
+
     pub fn short_recitation(&self) -> Option<Listing> {
         let form = if self.is_briefed() { Form::ShortBriefing } else { Form::Short };
         self.recitation_in(form, self.focus(self.current()))
@@ -377,6 +396,7 @@ impl WorkingPlan {
     fn note_listed(&mut self, listing: &Listing) {
         self.state.told.knowledge.note_listed(self.revisions.plan(), listing);
         self.state.told.listed = self.state.revision;
+        listing.told_prose.into_iter().for_each(|told| self.note_prose_told(told));
         self.state.told.turns_since_listed = 0;
         self.state.told.whole_listing = Some(WholeListing {
             turn: self.turn,
@@ -384,6 +404,11 @@ impl WorkingPlan {
             taken: self.taken().len(),
             tokens_since: 0,
         });
+    }
+
+    fn note_prose_told(&mut self, told: ToldProse) {
+        let since = self.state.told.prose.map_or(self.turn, |(turn, _)| turn);
+        self.state.told.prose = Some((since, told)).filter(|_| told != ToldProse::default());
     }
 
     fn focus(&self, plan: &Plan) -> Focus {
@@ -546,7 +571,15 @@ impl WorkingPlan {
         let accepted = self.as_writer(|writer| self.current().apply(write, writer, &self.rules))?;
         self.state.told.knowledge.note_written(&accepted);
         self.note_fresh();
-        let listing = self.list_with_needed_ids(write, &accepted);
+        let mut listing = self.list_with_needed_ids(write, &accepted);
+        let told = self.state.told.prose.map(|(_, told)| told).unwrap_or_default();
+        let told = told.after_own_write(self.current(), &accepted.plan);
+        self.note_prose_told(told);
+        // The write may have begun a section whose text the model needs before its next step.
+        if let Some(preface) = self.preface_of(&accepted.plan, told) {
+            self.note_prose_told(preface.told);
+            listing = listing.with_preface(preface);
+        }
         if accepted.plan == *self.current() {
             return Ok((listing, Effect::Unchanged));
         }
@@ -557,8 +590,13 @@ impl WorkingPlan {
     /// The result of a write, with the ids that the model lacks. Notes whether it then has them all.
     fn list_with_needed_ids(&mut self, write: &Write, accepted: &Accepted) -> Listing {
         let relies_on_ids = write.merge && !self.current().items.is_empty();
-        let listing =
-            accepted.result(self.rules.budget, relies_on_ids && !self.ids_known, self.focus(&accepted.plan));
+        let focus = self.focus(&accepted.plan);
+        let lookup =
+            write.list.as_ref().map(|query| accepted.plan.look_up(query, &self.state.told.knowledge, &focus));
+        let listing = accepted.result(self.rules.budget, relies_on_ids && !self.ids_known, focus, lookup);
+        if write.list.is_some() {
+            return listing;
+        }
         let sent_every_id = write.drafts.iter().all(|draft| draft.id.is_some())
             && accepted.plan.items.len() == write.drafts.len();
         if !listing.unseen.is_empty() && !sent_every_id {

@@ -1,6 +1,6 @@
 // The plan API.
 
-/** @import { Access, Filter, Item, Revision, Session, Turn, UsageReport } from "./types.js" */
+/** @import { Access, Filter, Revision, Session, Turn, UsageReport } from "./types.js" */
 
 const TIMEOUT_MS = 20_000;
 
@@ -109,12 +109,12 @@ export class Api {
   /**
    * Fails with 412 if the plan is no longer that of `session`.
    * @param {Session} session
-   * @param {Item[]} todos
+   * @param {Partial<Session>} parts
    * @returns {Promise<Session>}
    */
-  write(session, todos) {
+  write(session, parts) {
     const headers = { "content-type": "application/json", "if-match": session.etag };
-    return this.#json(sessionPath(session.id), { method: "PUT", headers, body: JSON.stringify({ todos }) });
+    return this.#json(sessionPath(session.id), { method: "PUT", headers, body: JSON.stringify(parts) });
   }
 
   /**

@@ -80,10 +80,15 @@ export class Checklist {
       .map((item) => `${STATUS_NAMES[item.status]}: ${item.content}`);
     if (spoken.length) announce(spoken.join(". "));
 
+    /** @type {Map<string | undefined, number>} */
+    const depths = new Map();
     const rows = todos.map((item, index) => {
       const row = paired[index] ?? new Row(this, item);
       const holder = taken.find(({ id }) => id === item.id);
+      const depth = (depths.get(item.parent) ?? -1) + 1;
+      depths.set(item.id, depth);
       row.update(item, holder);
+      row.place(depth, item.section === todos[index - 1]?.section ? "" : (item.section ?? "No section"));
       return row;
     });
     for (const row of unpaired.filter((row) => row.editing)) {

@@ -4,8 +4,9 @@
 import { statusOf } from "./api.js";
 
 /** @import { Store } from "./store.js" */
-/** @import { Item } from "./types.js" */
+/** @import { Item, Session } from "./types.js" */
 /** @typedef {(todos: Item[]) => Item[]} Edit */
+/** @typedef {(session: Session) => Partial<Session>} Patch The parts of the plan to replace. */
 
 const ATTEMPTS = 5;
 
@@ -30,7 +31,15 @@ export const remove = (item) => (todos) => todos.toSpliced(locate(todos, item), 
 /** @type {(item: Item, step: number) => Edit} */
 export const move = (item, step) => (todos) => {
   const at = locate(todos, item);
-  return todos[at + step] ? todos.with(at, todos[at + step]).with(at + step, todos[at]) : todos;
+  const { parent, section } = todos[at];
+  const siblings = todos.filter((other) => other.parent === parent);
+  const neighbour = siblings[siblings.indexOf(todos[at]) + step];
+  if (!neighbour) return todos;
+  // At the end of its section, an item crosses the heading first.
+  if (neighbour.section !== section) return todos.with(at, { ...todos[at], section: neighbour.section ?? "" });
+  // The server puts each item's steps after it again, as long as it comes before them.
+  const [upper, lower] = step < 0 ? [neighbour, todos[at]] : [todos[at], neighbour];
+  return todos.filter((other) => other !== lower).toSpliced(todos.indexOf(upper), 0, lower);
 };
 
 /**
@@ -49,12 +58,12 @@ function locate(todos, { id, content }) {
  * Returns a function that saves edits to a session, one at a time and in order.
  * @param {Store} store
  * @param {string} id
- * @returns {(edit: Edit) => Promise<void>}
+ * @returns {(patch: Patch) => Promise<void>}
  */
 export function saver(store, id) {
   let queue = Promise.resolve();
-  return (edit) => {
-    const saved = queue.then(() => save(store, id, edit));
+  return (patch) => {
+    const saved = queue.then(() => save(store, id, patch));
     queue = saved.catch(() => {});
     return saved;
   };
@@ -63,16 +72,16 @@ export function saver(store, id) {
 /**
  * @param {Store} store
  * @param {string} id
- * @param {Edit} edit
+ * @param {Patch} patch
  */
-async function save(store, id, edit) {
+async function save(store, id, patch) {
   const read = () => store.take(store.api.session(id));
   let session = store.sessions.get(id) ?? (await read());
   for (let attempt = 1; ; attempt++) {
-    const todos = edit(session.todos);
-    if (todos === session.todos) return;
+    const parts = patch(session);
+    if (parts.todos === session.todos) return;
     try {
-      await store.take(store.api.write(session, todos));
+      await store.take(store.api.write(session, parts));
       return;
     } catch (error) {
       if (statusOf(error) !== 412) throw error;

@@ -28,6 +28,8 @@ const CHANGES = {
   reset: "Put back",
   noted: "Note on",
   moved: "Moved",
+  found: "Found",
+  revised: "Revised",
 };
 
 /** @type {Record<string, string | undefined>} */

@@ -76,6 +76,17 @@ export class Row {
     this.#editor?.follow(item);
   }
 
+  /**
+   * @param {number} depth
+   * @param {string} heading The title of the section that it begins, if it does.
+   */
+  place(depth, heading) {
+    this.element.style.setProperty("--depth", String(depth));
+    this.element.ariaLevel = String(depth + 1);
+    if (heading) this.element.dataset.heading = heading;
+    else delete this.element.dataset.heading;
+  }
+
   /** The item has left the plan while it was being edited. */
   orphan() {
     if (this.#inPlan) this.#editor?.warn("This item has left the plan. Saving adds it again.");

@@ -9,6 +9,7 @@ import { folderOf, progressText, stateName, time, titleOf } from "./format.js";
 import { LastTurn } from "./last-turn.js";
 import { askToDelete, askToRename } from "./manage.js";
 import { Progress } from "./progress.js";
+import { Prose } from "./prose.js";
 import { Timeline } from "./timeline.js";
 import { Tokens } from "./tokens.js";
 
@@ -37,6 +38,7 @@ export class SessionView {
   #progress = new Progress();
   #store;
   #checklist;
+  #prose;
   #panels;
   /** @type {Session | null} */
   #drawn = null;
@@ -49,9 +51,11 @@ export class SessionView {
     this.id = id;
     this.#store = store;
     this.#id.textContent = id;
-    this.#checklist = new Checklist(saver(store, id));
+    const save = saver(store, id);
+    this.#checklist = new Checklist((edit) => save(({ todos }) => ({ todos: edit(todos) })));
+    this.#prose = new Prose(save);
     const [lastTurn, tokens, timeline] = [new LastTurn(store.api, id), new Tokens(), new Timeline(store, id)];
-    this.#panels = [this.#progress, this.#checklist, lastTurn, tokens, timeline];
+    this.#panels = [this.#progress, this.#checklist, this.#prose, lastTurn, tokens, timeline];
     this.element = h(
       "article",
       { class: "session" },
@@ -75,14 +79,22 @@ export class SessionView {
         this.#progress.element,
         this.#deleted,
       ),
-      h("div", { class: "column" }, this.#checklist.element, this.#waiting, lastTurn.element, tokens.element),
+      h(
+        "div",
+        { class: "column" },
+        this.#checklist.element,
+        this.#prose.element,
+        this.#waiting,
+        lastTurn.element,
+        tokens.element,
+      ),
       timeline.element,
     );
   }
 
   /** Whether it holds something that the person has typed and not saved. */
   get hasDraft() {
-    return this.#checklist.hasDraft;
+    return this.#checklist.hasDraft || this.#prose.hasDraft;
   }
 
   focus() {

@@ -2,7 +2,15 @@
 
 /** @typedef {"pending" | "in_progress" | "completed" | "blocked" | "cancelled"} Status */
 
-/** @typedef {{id?: string, content: string, status: Status, note?: string}} Item */
+/**
+ * @typedef {object} Item
+ * @property {string} [id]
+ * @property {string} content
+ * @property {Status} status
+ * @property {string} [note]
+ * @property {string} [section]
+ * @property {string} [parent]
+ */
 
 /** @typedef {{id: string, agent: string, client: string | null}} Taken */
 
@@ -62,6 +70,9 @@
  * @property {number} revision
  * @property {string} etag
  * @property {Item[]} todos
+ * @property {string} [brief]
+ * @property {{title: string, text?: string}[]} [sections]
+ * @property {string[]} [findings]
  * @property {Taken[]} taken
  * @property {Summary} summary
  * @property {Usage} usage

@@ -17,6 +17,7 @@ pub const OPTIONS: Options = Options {
     keeper: Keeper::Model,
     keeper_tokens: 1024,
     context_budget: Some(2048),
+    prose_budget: 2048,
     when: When::Always,
     native: Native::Mirror,
     recites: true,

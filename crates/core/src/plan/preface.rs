@@ -1,0 +1,152 @@
+//! The prose that a recitation begins with. A context is told each part once, and again when it changes.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Focus, Listing, OPENING, Plan, Section, Status,
+    checklist::most_that_fit,
+    quoting::{excerpt, inert},
+    tokens,
+};
+
+pub(super) const BRIEF: &str = "Brief: ";
+pub(super) const FINDING: &str = "Finding: ";
+const ABOUT: &str = "About the section ";
+const NOT_SHOWN: &str = "Not shown: ";
+const NO_BRIEF: &str = "The brief has been withdrawn.\n";
+const ONLY_THESE: &str = "Only these findings still hold.\n";
+const NO_FINDINGS: &str = "The findings have been withdrawn.\n";
+pub(super) const LINE_STARTS: [&str; 7] =
+    [BRIEF, FINDING, ABOUT, NOT_SHOWN, NO_BRIEF, ONLY_THESE, NO_FINDINGS];
+
+/// What a context has been told. Every turn's record has it, so texts are kept as hashes, with 0 for none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToldProse {
+    brief: u32,
+    section: u32,
+    /// How many findings, and their hash.
+    findings: (usize, u32),
+}
+
+pub struct Preface {
+    pub text: String,
+    /// What the context has been told once it has this.
+    pub told: ToldProse,
+}
+
+impl ToldProse {
+    /// A model that knew the findings of `before` has added the rest itself.
+    pub fn after_own_write(self, before: &Plan, after: &Plan) -> Self {
+        let knew_all = self.findings == marks_of(&before.prose.findings);
+        if knew_all { Self { findings: marks_of(&after.prose.findings), ..self } } else { self }
+    }
+}
+
+impl Plan {
+    /// What there is to tell after `told`, in about `budget` tokens. A person's words come first, and then the
+    /// newest findings.
+    pub fn preface(&self, told: ToldProse, budget: usize, focus: &Focus) -> Option<Preface> {
+        let (brief, findings) = (&self.prose.brief, &self.prose.findings);
+        let section = self.section_at_hand(focus);
+        let now = ToldProse {
+            brief: hash([brief]),
+            section: section.map_or(told.section, |section| hash([&section.title, &section.text])),
+            findings: marks_of(findings),
+        };
+        if now == told {
+            return None;
+        }
+        let known = findings.get(..told.findings.0).filter(|known| marks_of(known) == told.findings);
+        let new_findings = &findings[known.map_or(0, <[_]>::len)..];
+
+        let mut page = Page { text: String::new(), left_out: Vec::new(), budget };
+        if now.brief != told.brief {
+            let line = if brief.is_empty() { NO_BRIEF.into() } else { format!("{BRIEF}{}", inert(brief)) };
+            let is_alone = section.is_none() && new_findings.is_empty();
+            page.add(&line, if is_alone { budget } else { budget * 3 / 4 }, "the rest of the brief");
+        }
+        if let Some(Section { title, text }) = section.filter(|_| now.section != told.section) {
+            let line = format!("{ABOUT}\"{}\": {}", excerpt(title), inert(text));
+            page.add(&line, budget, "the rest of the section's text");
+        }
+        if known.is_none() {
+            page.text += if findings.is_empty() { NO_FINDINGS } else { ONLY_THESE };
+        }
+        page.add_findings(new_findings);
+        Some(Preface { text: page.finish(self.prose.file.as_deref()), told: now })
+    }
+
+    /// The section that is being worked on, if it has text.
+    fn section_at_hand(&self, focus: &Focus) -> Option<&Section> {
+        let is_free = |id| !focus.taken.contains(id) || focus.unattended.contains(id);
+        let free = self.open_items().filter(|item| is_free(&item.id));
+        let at_hand =
+            free.min_by_key(|item| (item.status != Status::InProgress, item.status == Status::Blocked))?;
+        let title = at_hand.section.as_ref()?;
+        self.prose.sections.iter().find(|section| section.title == *title && !section.text.is_empty())
+    }
+}
+
+impl Listing {
+    /// This recitation or result, begun with `preface`.
+    pub fn with_preface(mut self, Preface { text, told }: Preface) -> Self {
+        let at = if self.text.starts_with(OPENING) { OPENING.len() } else { 0 };
+        self.tokens += tokens::count(&text);
+        self.text.insert_str(at, &text);
+        Self { told_prose: Some(told), ..self }
+    }
+}
+
+struct Page {
+    text: String,
+    left_out: Vec<String>,
+    budget: usize,
+}
+
+impl Page {
+    /// Adds as much of `line` as keeps the page within `budget`. `rest` names what is cut off.
+    fn add(&mut self, line: &str, budget: usize, rest: &str) {
+        let line = line.trim_end();
+        let start = |bytes| &line[..line.floor_char_boundary(bytes)];
+        let bytes =
+            most_that_fit(line.len(), |bytes| tokens::fits(&[&self.text, start(bytes)].concat(), budget));
+        if bytes < line.len() {
+            self.left_out.push(rest.to_owned());
+        }
+        if bytes > 0 {
+            self.text += start(bytes);
+            self.text += if bytes < line.len() { "…\n" } else { "\n" };
+        }
+    }
+
+    fn add_findings(&mut self, findings: &[String]) {
+        let lines: Vec<_> = findings.iter().map(|finding| format!("{FINDING}{}\n", inert(finding))).collect();
+        let with_newest = |count: usize| self.text.clone() + &lines[lines.len() - count..].concat();
+        let count = most_that_fit(lines.len(), |count| tokens::fits(&with_newest(count), self.budget));
+        self.text = with_newest(count);
+        if count < lines.len() {
+            self.left_out.push(format!("{} older finding(s)", lines.len() - count));
+        }
+    }
+
+    fn finish(self, file: Option<&str>) -> String {
+        if self.left_out.is_empty() {
+            return self.text;
+        }
+        let source = file.map(|path| format!(" The plan's file is {}", inert(path))).unwrap_or_default();
+        format!("{}{NOT_SHOWN}{}.{source}\n", self.text, self.left_out.join(", "))
+    }
+}
+
+fn marks_of(findings: &[String]) -> (usize, u32) {
+    (findings.len(), hash(findings))
+}
+
+fn hash<'t>(texts: impl IntoIterator<Item = &'t String>) -> u32 {
+    let mut hasher = blake3::Hasher::new();
+    for text in texts.into_iter().filter(|text| !text.is_empty()) {
+        hasher.update(text.as_bytes()).update(b"\0");
+    }
+    let [a, b, c, d, ..] = *hasher.finalize().as_bytes();
+    if hasher.count() == 0 { 0 } else { u32::from_le_bytes([a, b, c, d]) | 1 }
+}
