@@ -204,7 +204,7 @@ test("the brief and the findings are edited, and a finding that arrives meanwhil
   await says(world.timeline, /Revised brief/);
 
   await world.field("Findings").fill("Typed by a person");
-  await world.plantail.api("PUT", `/sessions/${agent.session}`, { body: { findings: ["Found meanwhile"] } });
+  await world.plantail.api("PUT", `sessions/${agent.session}`, { body: { findings: ["Found meanwhile"] } });
   await says(world.timeline, /Found Found meanwhile/);
   await world.button("Save").click();
   await becomes(() => world.field("Findings").inputValue(), "Typed by a person\nFound meanwhile");
@@ -220,7 +220,7 @@ test("sections and sub-items are shown, and an item moves with its steps", async
     { id: "b", content: "Quote commas", parent: "a" },
     { id: "c", content: "Docs" },
   ];
-  await world.plantail.api("PUT", `/sessions/${agent.session}`, { body: { todos, sections: [{ title: "Invoices", text: "In cents" }] } });
+  await world.plantail.api("PUT", `sessions/${agent.session}`, { body: { todos, sections: [{ title: "Invoices", text: "In cents" }] } });
   await becomes(() => world.field("Invoices").inputValue(), "In cents");
   await world.edit("Export");
   await world.button("Move down").click();
