@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import checks
-from clients.base import TARGET
+from clients.base import TARGET, environment
 from harness import Proxy, ScriptedUpstream
 from model import MAX_REQUESTS, Model
 from process import execute
@@ -28,7 +28,6 @@ class Bench:
     """An upstream, and maybe plantail, shared by a client's runs so that plans could cross over."""
 
     def __init__(self, stack, name, proxied, has_profiles, tool_when="auto"):
-        CAPTURES.mkdir(exist_ok=True)
         self.model, self.has_profiles = None, has_profiles
         self.upstream = stack.enter_context(
             ScriptedUpstream(lambda request: self.model(request), strict=True)
@@ -57,21 +56,14 @@ class Bench:
         if self.tap:
             faults += checks.proxy_faults(self.model, self.tap.received, is_named, self.has_profiles)
             self.tap.connections.clear()
-        _capture(f"{name}.{'with' if self.tap else 'without'}", self.model.seen)
+        capture(f"{name}.{'with' if self.tap else 'without'}", self.model.seen)
         return self.model.seen, faults
 
     def _play(self, model, base_url):
         client = model.client
         for number in range(MAX_REQUESTS + 1):
             client.write_file(f"project/notes-{number}.txt", model.prose.paragraph(3) + "\n")
-        env = {
-            "HOME": str(client.home),
-            "PATH": f"{Path(shutil.which('node') or '/usr/bin/node').parent}:/usr/bin:/bin",
-            "LANG": "C.UTF-8",
-            "DO_NOT_TRACK": "1",
-            "NODE_COMPILE_CACHE": str(TARGET / "node-cache"),
-            **client.configure(base_url),
-        }
+        env = environment(client.home) | client.configure(base_url)
         for (mode, steps), prompt in zip(model.scenario.starts, PROMPTS, strict=False):
             model.start(mode, steps)
             headers = next((seen.request["headers"] for seen in model.seen if seen.kind == "turn"), {})
@@ -92,6 +84,6 @@ def _put_back(home):
         shutil.copytree(copy, home)
 
 
-def _capture(name, seen):
+def capture(name, seen):
     lines = (json.dumps(dataclasses.asdict(one)) + "\n" for one in seen)
     (CAPTURES / f"{name}.jsonl").write_text("".join(lines))

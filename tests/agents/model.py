@@ -52,6 +52,13 @@ class Seen:
         return all(item in context for item in self.open_items)
 
 
+def side_reply(kind, client, prose):
+    """The reply to a request that is no turn. A summary never has the plan."""
+    if kind == "summary":
+        return {"parts": [{"text": prose.fill(client.summary)}], "prompt_tokens": client.summary_tokens}
+    return {"parts": [{"text": "Billing service clean-up"}]}
+
+
 class Model:
     """A script for the scripted upstream. It tells requests apart without plantail's help."""
 
@@ -76,10 +83,8 @@ class Model:
         self.seen.append(seen)
         if seen.kind == "summary":
             self.compacted, self.is_full = True, False
-            summary = {"text": self.prose.fill(self.client.summary)}
-            seen.reply = {"parts": [summary], "prompt_tokens": self.client.summary_tokens}
-        elif seen.kind == "side":
-            seen.reply = {"parts": [{"text": "Billing service clean-up"}]}
+        if seen.kind in ("summary", "side"):
+            seen.reply = side_reply(seen.kind, self.client, self.prose)
         elif self.is_full and self.client.compacts_on_refusal:
             seen.kind, seen.reply = (
                 "refused",

@@ -6,6 +6,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import hand_over
 import process
 import table
 from clients import (
@@ -17,6 +18,7 @@ from clients import (
     codex_default,
     crew,
     gemini,
+    kilo,
     langchain,
     mini,
     open_hands,
@@ -29,13 +31,14 @@ from clients import (
     vercel,
 )
 from clients.base import Apart, Library
-from engine import Bench
+from engine import CAPTURES, Bench
 from scenarios import SCENARIOS
 
 CLIENTS = {
     "qwen": qwen.Qwen,
     "shipit": shipit.Shipit,
     "opencode": opencode.Opencode,
+    "kilo": kilo.Kilo,
     "langchain": langchain.LangChain,
     "langchain-unprofiled": langchain.Unprofiled,
     "smolagents": smolagents.ToolCalling,
@@ -67,7 +70,7 @@ FAULTS_SHOWN = 4
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="tests/agents/run", description=__doc__.partition(" Start")[0])
     parser.add_argument("clients", nargs="*", default="python", choices=[*GROUPS, *CLIENTS])
-    parser.add_argument("--scenario", choices=[scenario.name for scenario in SCENARIOS])
+    parser.add_argument("--scenario", choices=[*(scenario.name for scenario in SCENARIOS), hand_over.NAME])
     parser.add_argument("--only", choices=SIDES, help="run only with plantail, or only without")
     parser.add_argument("--jobs", type=int, default=1, help="how many clients run at once")
     parser.add_argument("--no-profiles", action="store_true", help="turn the built-in client profiles off")
@@ -75,6 +78,12 @@ def parse_arguments():
     options = parser.parse_args()
     names = [options.clients] if isinstance(options.clients, str) else options.clients
     options.clients = dict.fromkeys(client for name in names for client in GROUPS.get(name, [name]))
+    takers = sorted({name for name, _ in hand_over.RING})
+    if options.scenario == hand_over.NAME:
+        if options.only == "without" or options.no_profiles:
+            parser.error("a hand-over needs plantail, and its profiles")
+        if options.clients.keys().isdisjoint(takers):
+            parser.error(f"a hand-over needs one of these clients: {', '.join(takers)}")
     return options
 
 
@@ -82,6 +91,11 @@ def installation_for(client):
     if issubclass(client, Apart):
         return client.environment
     return "python" if issubclass(client, Library) else "node"
+
+
+def report(label, began, faults):
+    verdict = f"{'FAIL' if faults else 'ok  '} {label} ({time.monotonic() - began:.0f} s)"
+    print("\n     ".join([verdict, *faults[:FAULTS_SHOWN]]), flush=True)
 
 
 def run_variant(name, todo_tool, side, scenarios, has_profiles):
@@ -93,8 +107,7 @@ def run_variant(name, todo_tool, side, scenarios, has_profiles):
         nonlocal failures
         began = time.monotonic()
         seen, faults = bench.run(label, client, todo_tool, scenario, is_named)
-        verdict = f"{'FAIL' if faults else 'ok  '} {label} {side} plantail ({time.monotonic() - began:.0f} s)"
-        print("\n     ".join([verdict, *faults[:FAULTS_SHOWN]]), flush=True)
+        report(f"{label} {side} plantail", began, faults)
         failures += bool(faults)
         return seen
 
@@ -114,13 +127,11 @@ def run_variant(name, todo_tool, side, scenarios, has_profiles):
     return requests, failures
 
 
-def main():
-    options = parse_arguments()
-    if options.needs:
-        print("needs:", *{installation_for(CLIENTS[name]) for name in options.clients})
-        return None
-    process.preload(module for name in options.clients for module in CLIENTS[name].imports)
+def run_scenarios(options):
+    """Prints their table, and returns the number of failed runs."""
     scenarios = [scenario for scenario in SCENARIOS if options.scenario in (None, scenario.name)]
+    if not scenarios:
+        return 0
     variants = [(name, tool) for name in options.clients for tool in (None, *CLIENTS[name].todo_tools)]
     runs = [(*variant, side) for variant in variants for side in SIDES if options.only in (None, side)]
     with ThreadPoolExecutor(options.jobs) as pool:
@@ -133,6 +144,37 @@ def main():
     ]
     of_each_side = ([seen for run in runs if run[-1] == side for seen in requests[run]] for side in SIDES)
     print("", table.HEADER, *rows, table.total(*of_each_side), sep="\n")
+    return failures
+
+
+def run_hand_overs(options):
+    """The same for the hand-overs to the chosen clients. These need plantail, and its profiles."""
+    chosen = [one for one in hand_over.HAND_OVERS if one.second[0] in options.clients]
+    is_wanted = options.scenario in (None, hand_over.NAME) and options.only != "without"
+    if not chosen or not is_wanted or options.no_profiles:
+        return 0
+
+    def is_right(one):
+        began = time.monotonic()
+        faults = one.play(CLIENTS)
+        report(one.label, began, faults)
+        return not faults
+
+    with ThreadPoolExecutor(options.jobs) as pool:
+        verdicts = list(pool.map(is_right, chosen))
+    rows = [table.hand_over_row(one, CLIENTS, verdict) for one, verdict in zip(chosen, verdicts, strict=True)]
+    print("", table.HAND_OVER_HEADER, *rows, sep="\n")
+    return verdicts.count(False)
+
+
+def main():
+    options = parse_arguments()
+    if options.needs:
+        print("needs:", *{installation_for(CLIENTS[name]) for name in options.clients})
+        return None
+    CAPTURES.mkdir(exist_ok=True)
+    process.preload(module for name in options.clients for module in CLIENTS[name].imports)
+    failures = run_scenarios(options) + run_hand_overs(options)
     return f"{failures} failed; the requests and the log are in target/agents/captures" if failures else None
 
 

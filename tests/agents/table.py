@@ -1,4 +1,4 @@
-"""The table in docs/real-agents.md."""
+"""The tables in docs/real-agents.md."""
 
 import importlib.metadata
 import json
@@ -11,6 +11,9 @@ HEADER = """\
 | Client | Version | Own todo tool in use | Without plantail | With plantail \
 | After compaction, without | After compaction, with |
 |---|---|---|--:|--:|--:|--:|"""
+HAND_OVER_HEADER = """\
+| Takes over | Version | Own todo tool | Begun by | Ticks what it inherits with | The plan afterwards |
+|---|---|---|---|---|---|"""
 
 
 def row(client, todo_tool, without, through):
@@ -21,6 +24,17 @@ def row(client, todo_tool, without, through):
 
 def total(without, through):
     return _line(["**All**", "", ""], without, through)
+
+
+def hand_over_row(hand_over, clients, is_right):
+    (first, first_tool), (second, tool) = hand_over.first, hand_over.second
+    cells = [_program(clients[second]), _version(clients[second]), f"`{tool}`"]
+    cells += [f"{_program(clients[first])}, `{first_tool}`", f"`{hand_over.ticking_tool}`"]
+    return f"| {' | '.join(cells)} | {'right' if is_right else '**wrong**'} |"
+
+
+def _program(client):
+    return client.title.partition(",")[0]
 
 
 def _line(labels, without, through):

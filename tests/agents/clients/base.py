@@ -1,5 +1,6 @@
 """What the scenario engine needs to know about a client."""
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -9,6 +10,17 @@ NPM = TARGET / "npm"
 
 def call(name, /, **arguments):
     return {"call": {"name": name, "arguments": arguments}}
+
+
+def environment(home):
+    """What every client starts with. Nothing of the caller's is in it."""
+    return {
+        "HOME": str(home),
+        "PATH": f"{Path(shutil.which('node') or '/usr/bin/node').parent}:/usr/bin:/bin",
+        "LANG": "C.UTF-8",
+        "DO_NOT_TRACK": "1",
+        "NODE_COMPILE_CACHE": str(TARGET / "node-cache"),
+    }
 
 
 def sections(*headings):
@@ -39,6 +51,7 @@ class Client:
     goes_on_after_compacting = False  # even if the turn had ended
     compacts_on_refusal = False  # it goes on until the upstream says that the context is too long
     forks_by_copy = False  # it cannot fork, so its home is put back after a start that stands for one
+    needs_fixed_address = False  # `plantail run` cannot redirect it, so its settings must name `--listen`
 
     def __init__(self, home, todo_tool):
         self.home, self.todo_tool = home, todo_tool
@@ -81,6 +94,10 @@ class Client:
 
     def write_todos(self, todos):
         return [call(self.todo_tool, todos=todos)]
+
+    def change_todos(self, before, after):
+        """The calls that turn one list into another. Both have each entry's status, by its text."""
+        return self.write_todos([{"content": text, "status": status} for text, status in after.items()])
 
     def write_file(self, path, text):
         file = self.home / path

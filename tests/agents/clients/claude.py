@@ -59,13 +59,24 @@ class Claude(Client):
     def write_todos(self, todos):
         if self.todo_tool == "TodoWrite":
             return super().write_todos([todo | {"activeForm": "Working"} for todo in todos])
-        new = [todo["content"] for todo in todos if todo["content"] not in self.tasks]
-        self.tasks += tuple(new)
         started = [todo for todo in todos if todo["status"] != "pending"][-2:]
-        return [call("TaskCreate", subject=subject, description="-") for subject in new] + [
-            call("TaskUpdate", taskId=str(self.tasks.index(todo["content"]) + 1), status=todo["status"])
-            for todo in started
-        ]
+        created = self._create([todo["content"] for todo in todos])
+        return created + [self._update(todo["content"], todo["status"]) for todo in started]
+
+    def change_todos(self, before, after):
+        if self.todo_tool == "TodoWrite":
+            return super().change_todos(before, after)
+        changes = {text: status for text, status in after.items() if status != before.get(text, "pending")}
+        changes |= {text: "deleted" for text in before if text not in after}
+        return self._create(after) + [self._update(text, status) for text, status in changes.items()]
+
+    def _create(self, subjects):
+        new = [subject for subject in subjects if subject not in self.tasks]
+        self.tasks += tuple(new)
+        return [call("TaskCreate", subject=subject, description="-") for subject in new]
+
+    def _update(self, subject, status):
+        return call("TaskUpdate", taskId=str(self.tasks.index(subject) + 1), status=status)
 
     def delegate(self, task):
         return [call("Agent", description="Survey tables", prompt=task, run_in_background=False)]

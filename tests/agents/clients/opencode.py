@@ -10,6 +10,7 @@ DISABLED = ["AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD"]
 class Opencode(Client):
     title = "opencode"
     package = "opencode-ai"
+    program = "opencode"
     todo_tools = ("todowrite",)
     summary_marker = "You are a context summarization agent"
     summary = sections(
@@ -35,13 +36,13 @@ class Opencode(Client):
             "provider": {"local": provider},
             "permission": {"todowrite": "allow" if self.todo_tool else "deny"},
         }
-        self.write_file("project/opencode.json", json.dumps(settings))
-        return {f"OPENCODE_DISABLE_{name}": "1" for name in DISABLED}
+        self.write_file(f"project/{self.program}.json", json.dumps(settings))
+        return {f"{self.program.upper()}_DISABLE_{name}": "1" for name in DISABLED}
 
     def command(self, mode, prompt, headers):
         session = [] if mode == "new" else ["--session", headers["x-session-id"]]
         fork = ["--fork"] if mode == "fork" else []
-        return [NPM / "node_modules/.bin/opencode", "run", *session, *fork, prompt]
+        return [NPM / "node_modules/.bin" / self.program, "run", *session, *fork, prompt]
 
     def work(self, path):
         return call("read", filePath=str(self.home / "project" / path))
