@@ -8,7 +8,7 @@ use std::hint::black_box;
 use bytes::Bytes;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use plantail_core::{
-    plan::{Focus, Form, Guard, Knowledge, Plan, Rules, Write, Writer, tool},
+    plan::{self, Focus, Form, Guard, Knowledge, Plan, Rules, Write, Writer, tool},
     wire::{
         self, Api, Document, Ending, Framing, Hidden, Kind, LastRound, Recitation, Request, Rewrite, Role,
         Setup, ToolResult,
@@ -201,5 +201,31 @@ fn plan(length: u64) -> Plan {
         .plan
 }
 
-criterion_group!(benches, requests, streams, plans);
+/// One round of keeping a file in step: read it, merge it, and write a tick back. The longer file is 1 MB.
+fn documents(criterion: &mut Criterion) {
+    let rules = Rules { max_items: 2000, ..RULES };
+    let mut group = criterion.benchmark_group("document");
+    for length in [200, 2000] {
+        let item = |index: u64| {
+            let heading =
+                if index.is_multiple_of(20) { format!("\n## Phase {index}\n\n") } else { String::new() };
+            let detail = text::words(index + length, 100).chars().take(440).collect::<String>();
+            format!("{heading}- [ ] T{index} {}\n  - {detail}\n", text::words(index, 9))
+        };
+        let file: String = (0..length).map(item).collect();
+        let read = || plan::Document::read(file.as_bytes()).unwrap();
+        let mut ticked = Plan::NONE.edit(Plan::NONE, &read().write(&rules), &rules).unwrap();
+        ticked.items[100].status = plan::Status::Completed;
+        let sync = || {
+            let document = read();
+            let shown = document.as_shown(&ticked, &rules);
+            document.updated_to(&ticked.edit(&shown, &document.write(&rules), &rules).unwrap())
+        };
+        assert_eq!(sync(), file.replace("[ ] T100 ", "[x] T100 ").as_bytes());
+        group.throughput(Throughput::Bytes(file.len() as u64));
+        group.bench_function(format!("sync/{length}"), |b| b.iter(sync));
+    }
+}
+
+criterion_group!(benches, requests, streams, plans, documents);
 criterion_main!(benches);

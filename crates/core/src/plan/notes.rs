@@ -5,7 +5,7 @@
 
 use super::{Item, Party};
 
-const SEPARATOR: &str = " | agent: ";
+pub(super) const SEPARATOR: &str = " | agent: ";
 
 impl Item {
     /// The part of its note that is not `party`'s to change.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::{Draft, Item, ItemFault, Plan, Rules, Status, Write, WriteError, nesting};
 
-const MAX_ID_CHARS: usize = 64;
+pub(super) const MAX_ID_CHARS: usize = 64;
 
 impl Plan {
     /// This plan as `write` would have it. No new item gets an id that `current` has.

@@ -6,7 +6,7 @@ const HOW: &str = "write each item on its own line, as `- [ ] text`";
 #[error("line {line}: {fault}")]
 pub struct MarkdownError {
     /// Counts from 1.
-    line: usize,
+    pub(super) line: usize,
     fault: MarkdownFault,
 }
 
@@ -41,6 +41,10 @@ pub enum MarkdownFault {
     UnknownMark(char),
     #[error("[-] is in progress in some tools and cancelled in others; write [/] or [cancelled]")]
     UnclearDash,
+    #[error("this is a Git conflict marker; resolve the conflict first")]
+    Conflict,
+    #[error("a todo in front matter needs `content:`, and a `status:` such as pending, each on its own line")]
+    BadTodo,
     #[error("this item has no text")]
     NoText,
     #[error("this item has a note but no text")]

@@ -1,6 +1,7 @@
 //! Writes text so that it renders, and reads back, as itself. Escapes only what could be taken for markup.
 
 use super::{
+    entry::opens_models_note,
     label::split_tag,
     line::{LineStart, is_unprintable},
 };
@@ -22,12 +23,32 @@ pub fn note(text: &str) -> impl Iterator<Item = String> {
         let out = escape_line(text, math);
         // Even in a quote, `• [ ] a` would be read as an item.
         match text.chars().next() {
-            Some(first) if LineStart::read(&out).mark.is_some() => {
+            Some(first) if LineStart::read(&out).mark.is_some() || opens_models_note(&out) => {
                 reference(first) + &escape_line(&text[first.len_utf8()..], math)
             }
             _ => out,
         }
     })
+}
+
+/// For a line that has a bullet and no box.
+pub fn bullet(text: &str) -> String {
+    let out = escape_line(text, has_math(text));
+    match text.chars().next() {
+        Some(first) if LineStart::read(&format!("- {out}")).mark.is_some() => {
+            reference(first) + &escape_line(&text[first.len_utf8()..], has_math(text))
+        }
+        _ => out,
+    }
+}
+
+/// A `#` at the end would close the heading.
+pub fn heading(text: &str) -> String {
+    let out = bullet(text).replace("[ ]", "[ \\]");
+    match out.strip_suffix('#').filter(|rest| rest.ends_with([' ', '#'])) {
+        Some(rest) => rest.to_owned() + &reference('#'),
+        None => out,
+    }
 }
 
 /// For the inside of an HTML comment, which `--` could end.

@@ -11,10 +11,14 @@ pub struct LineStart<'s> {
     pub indent: usize,
     /// The column of the first `>`.
     pub quote: Option<usize>,
+    pub margin: &'s str,
     pub body: &'s str,
     /// The bullet, or `1` for any number.
     pub bullet: Option<char>,
     pub mark: Option<BoxMark>,
+    /// The box as it was typed, and where in `body` that begins.
+    pub checkbox: &'s str,
+    pub box_at: usize,
     /// A star follows the box, as in `[ ]* Add tests`.
     pub is_optional: bool,
     /// What follows the bullet and the box.
@@ -41,15 +45,19 @@ impl<'s> LineStart<'s> {
         let unspaced = body.trim_start_matches(|c: char| BULLETS.contains(&c) || c.is_ascii_digit());
         let unspaced = unspaced.strip_prefix(['.', ')']).unwrap_or(unspaced);
         let unspaced = if body.starts_with("**") { body } else { unspaced };
-        let boxed = [after_bullet, after_lead, unspaced]
+        let found = [after_bullet, after_lead, unspaced]
             .into_iter()
-            .find_map(|rest| checkbox(rest, bullet.is_some()));
+            .find_map(|rest| Some((rest, checkbox(rest, bullet.is_some())?)));
+        let boxed = found.map(|(_, boxed)| boxed);
         let starred = boxed.and_then(|(_, text)| text.strip_prefix("* ").or(text.strip_prefix("\\* ")));
         let text = starred.or(boxed.map(|(_, text)| text)).unwrap_or(after_bullet);
         Self {
             indent: columns(margin),
             quote: margin.find('>').map(|at| columns(&margin[..at])),
+            margin,
             body,
+            checkbox: found.map_or("", |(rest, (_, text))| &rest[..rest.len() - text.len()]),
+            box_at: found.map_or(0, |(rest, _)| body.len() - rest.len()),
             bullet,
             mark: boxed.map(|(mark, _)| mark),
             is_optional: starred.is_some(),
@@ -67,6 +75,12 @@ impl<'s> LineStart<'s> {
         let (letter, rest) = self.text.strip_prefix('[')?.split_once(']')?;
         let is_label = self.mark.is_none() && !rest.starts_with(['(', '[']);
         letter.parse().ok().filter(|letter: &char| is_label && letter.is_ascii_uppercase())
+    }
+
+    /// Such as `**Status:** complete` or `[SKIP] T002`, which nobody means as work.
+    pub fn is_status_line(&self) -> bool {
+        let text = self.text.trim_start_matches(['*', '_']).to_lowercase();
+        ["status:", "status*", "[skip", "requirements:"].iter().any(|start| text.starts_with(start))
     }
 
     pub fn is_heading(&self) -> bool {

@@ -4,21 +4,27 @@
 //! task in `-[ ] a`, in `• [/] a`, in an indented list or in one right under `<details>`.
 
 mod commonmark;
+mod cursor;
+mod document;
 mod entry;
 mod error;
 mod escape;
+mod headings;
 mod kiro;
 mod label;
 mod line;
 mod outline;
+mod pairing;
+mod source;
+mod style;
 #[cfg(test)]
 mod tests;
+mod update;
+#[cfg(test)]
+mod update_tests;
 
-use std::collections::HashSet;
-
-pub use self::error::MarkdownError;
-use self::error::MarkdownFault;
-use super::{Item, Plan, Status, Write};
+pub use self::{document::Document, error::MarkdownError};
+use super::{Draft, Plan, Status, Write};
 
 /// The parser's memory grows by up to this much for each line break and punctuation mark, so those have a limit.
 const BYTES_PER_MARKUP: usize = 100;
@@ -29,11 +35,12 @@ const COPIES: usize = 3;
 const EMPTY_PLAN: &str = "<!-- The plan is empty. -->";
 
 impl Plan {
+    /// The plan as a document of our own, in which each item has its id.
     pub fn to_markdown(&self) -> String {
-        if self.items.is_empty() {
+        if self.items.is_empty() && self.prose.is_empty() {
             return format!("{EMPTY_PLAN}\n");
         }
-        self.items.iter().map(list_item).collect()
+        String::from_utf8_lossy(&Document::with_ids().updated_to(self)).into_owned()
     }
 }
 
@@ -45,52 +52,24 @@ impl Write {
         markup.min(MAX_MARKUP) * BYTES_PER_MARKUP + bytes.len() * COPIES
     }
 
-    /// A replace with the items of a checklist.
+    /// A replace with the items of a checklist, as a flat list.
     pub fn from_markdown(bytes: &[u8]) -> Result<Self, MarkdownError> {
-        let mut drafts = outline::drafts(&plain_text(bytes)?)?;
-        let mut ids = HashSet::new();
-        for draft in &mut drafts {
-            // A copied line is a new item.
-            draft.id.take_if(|id| !ids.insert(id.clone()));
-        }
-        Ok(Self::list(drafts))
+        let unplaced = |draft| Draft { section: None, parent: None, under: None, ..draft };
+        Ok(Self::list(Document::read(bytes)?.drafts(usize::MAX).into_iter().map(unplaced).collect()))
     }
 }
 
-fn list_item(item: &Item) -> String {
-    let text = escape::content(&item.content);
-    let label = match item.status {
-        Status::Pending => format!("[ ] {text}"),
-        Status::InProgress => format!("[ ] {text} *(in progress)*"),
-        Status::Completed => format!("[x] {text}"),
-        Status::Blocked => format!("[ ] {text} *(blocked)*"),
-        Status::Cancelled => format!("[ ] ~~{text}~~"),
-    };
-    let mut out = format!("- {label} <!-- id: {} -->\n", escape::id(&item.id));
-    for line in item.note.iter().flat_map(|note| escape::note(note)) {
-        out += format!("  > {line}").trim_end();
-        out.push('\n');
+/// What goes before and after an item's text to say a status that GitHub has no box for.
+fn tag(status: Status) -> (&'static str, &'static str) {
+    match status {
+        Status::Pending | Status::Completed => ("", ""),
+        Status::InProgress => ("", " *(in progress)*"),
+        Status::Blocked => ("", " *(blocked)*"),
+        Status::Cancelled => ("~~", "~~"),
     }
-    out
 }
 
-/// The file's text, with lines that end in LF. It is UTF-8, unless a byte-order mark says otherwise.
-fn plain_text(bytes: &[u8]) -> Result<String, MarkdownError> {
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let mut number = 1;
-    let mut markup = 0;
-    for c in text.chars() {
-        markup += usize::from(c == '\n' || c.is_ascii_punctuation());
-        match c {
-            '\0' => return Err(MarkdownFault::NulByte.at(number)),
-            // An item would not be seen behind a colour code.
-            '\x1b' => return Err(MarkdownFault::TerminalCode.at(number)),
-            char::REPLACEMENT_CHARACTER if is_malformed => return Err(MarkdownFault::NotText.at(number)),
-            _ if markup > MAX_MARKUP => return Err(MarkdownFault::TooMuchMarkup(MAX_MARKUP).at(number)),
-            '\n' => number += 1,
-            _ => {}
-        }
-    }
-    Ok(text)
+fn tagged(text: &str, status: Status) -> String {
+    let (opening, closing) = tag(status);
+    format!("{opening}{text}{closing}")
 }

@@ -7,7 +7,7 @@ use crate::plan::{
     Write,
 };
 
-const STATUSES: [Status; 5] = [Pending, InProgress, Completed, Blocked, Cancelled];
+pub(super) const STATUSES: [Status; 5] = [Pending, InProgress, Completed, Blocked, Cancelled];
 
 fn item(id: &str, content: &str, status: Status, note: Option<&str>) -> Item {
     Item::new(id.into(), content.into(), status, note.map(Into::into))
@@ -163,16 +163,16 @@ fn headings_prose_and_examples_are_not_items() {
 }
 
 #[test]
-fn nested_items_are_flattened_and_other_nested_text_is_a_note() {
+fn nested_text_with_no_box_is_a_note() {
     let file = "- Backend\n  - [ ] a\n    1. why\n      not\n  - [x] b\n  - [ ] c\n\n    More.\n    ```\n    - [ ] \\*\n    ```";
-    assert_eq!(read(file), ["☐ Backend", "☐ a | 1. why not", "☑ b", "☐ c | More.\n```\n- [ ] \\*\n```"]);
-    assert_eq!(read("1. a\n\t- [x] b\n\t\t- [ ] c\n2. d"), ["☐ a", "☑ b", "☐ c", "☐ d"]);
+    assert_eq!(read(file), ["☐ a | 1. why not", "☑ b", "☐ c | More.\n```\n- [ ] \\*\n```"]);
+    assert_eq!(read("1. a\n\t- [x] b\n\t\t- [ ] c\n2. d"), ["☑ b", "☐ c"]);
     assert_eq!(read("- [ ] a\n> why\n> - not"), ["☐ a | why\n- not"]);
 }
 
 #[test]
-fn a_forgotten_box_in_a_checklist_is_pending() {
-    assert_eq!(read("- a\n- [x] b\n* c\n\n- [ ] d\n\n1. e"), ["☐ a", "☑ b", "☐ c", "☐ d", "☐ e"]);
+fn a_bullet_with_no_box_is_no_item() {
+    assert_eq!(read("- a\n- [x] b\n* c\n\n- [ ] d\n\n1. e"), ["☑ b", "☐ d"]);
 }
 
 #[test]
@@ -246,7 +246,7 @@ fn what_commonmark_would_misread_is_read_as_meant() {
     assert_eq!(read("- [ ] a\n  ```\npasted\n  ```\n- [ ] b"), ["☐ a | ```\npasted\n```", "☐ b"]);
 }
 
-fn text() -> impl Strategy<Value = String> {
+pub(super) fn text() -> impl Strategy<Value = String> {
     let markup = "\\ ` ``` * ** _ ~ ~~ [ ] ( ) ]( ! < > <!-- --> -- <b> & &amp; &#10; ; # - + = | : $ 1 . a é • ☐ \
         [x] (blocked) id: http:// www. @ \n \n \r \t \0 \x1b[2J \u{85} \u{a0} \u{feff} \u{202e}";
     let pieces: Vec<_> =
@@ -350,8 +350,8 @@ fn a_star_after_the_box_makes_a_task_optional() {
 }
 
 #[test]
-fn plain_bullets_under_a_closed_task_are_its_details() {
+fn plain_bullets_under_a_task_are_its_details() {
     let details = "\n  - [x] Add the table\n  - _Requirements: 2.1_\n";
     assert_eq!(read(format!("- [x] Store{details}")), ["☑ Store | - _Requirements: 2.1_", "☑ Add the table"]);
-    assert_eq!(read(format!("- [ ] Store{details}")).len(), 3);
+    assert_eq!(read(format!("- [ ] Store{details}")).len(), 2);
 }
