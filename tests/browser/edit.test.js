@@ -220,7 +220,9 @@ test("sections and sub-items are shown, and an item moves with its steps", async
     { id: "b", content: "Quote commas", parent: "a" },
     { id: "c", content: "Docs" },
   ];
-  await world.plantail.api("PUT", `sessions/${agent.session}`, { body: { todos, sections: [{ title: "Invoices", text: "In cents" }] } });
+  await world.plantail.api("PUT", `sessions/${agent.session}`, {
+    body: { todos, sections: [{ title: "Invoices", text: "In cents" }] },
+  });
   await becomes(() => world.field("Invoices").inputValue(), "In cents");
   await world.edit("Export");
   await world.button("Move down").click();

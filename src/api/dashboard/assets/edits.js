@@ -36,7 +36,8 @@ export const move = (item, step) => (todos) => {
   const neighbour = siblings[siblings.indexOf(todos[at]) + step];
   if (!neighbour) return todos;
   // At the end of its section, an item crosses the heading first.
-  if (neighbour.section !== section) return todos.with(at, { ...todos[at], section: neighbour.section ?? "" });
+  if (neighbour.section !== section)
+    return todos.with(at, { ...todos[at], section: neighbour.section ?? "" });
   // The server puts each item's steps after it again, as long as it comes before them.
   const [upper, lower] = step < 0 ? [neighbour, todos[at]] : [todos[at], neighbour];
   return todos.filter((other) => other !== lower).toSpliced(todos.indexOf(upper), 0, lower);
