@@ -41,18 +41,18 @@ pub(super) fn old_places(before: &Plan, after: &Plan, ids: Ids) -> Vec<Option<us
             (places[at], is_free[at]) = (Some(at), false);
         }
     }
-    for likeness in [Likeness::IdAndText, Likeness::SectionAndText, Likeness::Text, Likeness::Id] {
+    for in_common in [InCommon::IdAndText, InCommon::SectionAndText, InCommon::Text, InCommon::Id] {
         let mut free: HashMap<_, Vec<usize>> = HashMap::new();
         for (at, old) in before.items.iter().enumerate().rev().filter(|(at, _)| is_free[*at]) {
-            free.entry(likeness.of(old)).or_default().push(at);
+            free.entry(in_common.of(old)).or_default().push(at);
         }
         for (place, new) in places.iter_mut().zip(&after.items).filter(|(place, _)| place.is_none()) {
             let is_it = |at: &usize| {
-                likeness != Likeness::Id
+                in_common != InCommon::Id
                     || ids == Ids::Kept
                     || rewords(&before.items[*at].content, &new.content)
             };
-            *place = free.get_mut(&likeness.of(new)).and_then(Vec::pop).filter(is_it);
+            *place = free.get_mut(&in_common.of(new)).and_then(Vec::pop).filter(is_it);
             place.iter().for_each(|at| is_free[*at] = false);
         }
     }
@@ -61,14 +61,14 @@ pub(super) fn old_places(before: &Plan, after: &Plan, ids: Ids) -> Vec<Option<us
 
 /// What two items have in common.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Likeness {
+enum InCommon {
     IdAndText,
     SectionAndText,
     Text,
     Id,
 }
 
-impl Likeness {
+impl InCommon {
     fn of(self, item: &Item) -> (&str, &str) {
         match self {
             Self::IdAndText => (&item.id, &item.content),

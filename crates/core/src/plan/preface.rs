@@ -59,21 +59,21 @@ impl Plan {
         let known = findings.get(..told.findings.0).filter(|known| marks_of(known) == told.findings);
         let new_findings = &findings[known.map_or(0, <[_]>::len)..];
 
-        let mut page = Page { text: String::new(), left_out: Vec::new(), budget };
+        let mut sheet = Sheet { text: String::new(), left_out: Vec::new(), budget };
         if now.brief != told.brief {
             let line = if brief.is_empty() { NO_BRIEF.into() } else { format!("{BRIEF}{}", inert(brief)) };
             let is_alone = section.is_none() && new_findings.is_empty();
-            page.add(&line, if is_alone { budget } else { budget * 3 / 4 }, "the rest of the brief");
+            sheet.add(&line, if is_alone { budget } else { budget * 3 / 4 }, "the rest of the brief");
         }
         if let Some(Section { title, text }) = section.filter(|_| now.section != told.section) {
             let line = format!("{ABOUT}\"{}\": {}", excerpt(title), inert(text));
-            page.add(&line, budget, "the rest of the section's text");
+            sheet.add(&line, budget, "the rest of the section's text");
         }
         if known.is_none() {
-            page.text += if findings.is_empty() { NO_FINDINGS } else { ONLY_THESE };
+            sheet.text += if findings.is_empty() { NO_FINDINGS } else { ONLY_THESE };
         }
-        page.add_findings(new_findings);
-        Some(Preface { text: page.finish(self.prose.file.as_deref()), told: now })
+        sheet.add_findings(new_findings);
+        Some(Preface { text: sheet.finish(self.prose.file.as_deref()), told: now })
     }
 
     /// The section that is being worked on, if it has text.
@@ -97,14 +97,14 @@ impl Listing {
     }
 }
 
-struct Page {
+struct Sheet {
     text: String,
     left_out: Vec<String>,
     budget: usize,
 }
 
-impl Page {
-    /// Adds as much of `line` as keeps the page within `budget`. `rest` names what is cut off.
+impl Sheet {
+    /// Adds as much of `line` as keeps the sheet within `budget`. `rest` names what is cut off.
     fn add(&mut self, line: &str, budget: usize, rest: &str) {
         let line = line.trim_end();
         let start = |bytes| &line[..line.floor_char_boundary(bytes)];
