@@ -35,7 +35,7 @@ async fn add_session(store: &Store, tenant: &Tenant, n: usize) {
     let revision = Revision::new(Id::new(1, 1), Plan::NONE, plan, Author::Person, Vec::new());
     let labels = Labels { project: Some(format!("/home/dev/project-{}", n % 200)), ..Labels::default() };
     let session = tenant.new_session(Some(&format!("run-{n}")));
-    assert!(store.edit(&session, true, &revision, &labels).await.unwrap());
+    assert!(store.edit(&session, true, &revision, &labels, None).await.unwrap());
 }
 
 /// The median and the longest, in milliseconds.

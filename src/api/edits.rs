@@ -3,12 +3,14 @@
 //! An edit has three forms. It comes as text, which `routes.rs` reads as a [`Write`]. [`save`] applies that to the
 //! current plan, and gives the store a [`Revision`].
 
+use std::borrow::Cow;
+
 use http::{StatusCode, header};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ApiCall, Scope,
+    ApiCall, Scope, documents,
     openapi::{optional_label, optional_name},
     scope::not_found,
     views::etag,
@@ -17,7 +19,7 @@ use crate::{
     gateway::{Code, Problem, Tenant, check_label, check_name, project_in},
     plan::{Write, WriteError},
     session::{Author, Bulletin, Labels, Revision, Session, SessionId, Standing},
-    store::{self, Overview, Relabelling},
+    store::{self, GivenDocument, Overview, Relabelling},
 };
 
 /// An edit that loses a race with a turn is made again on the newer plan.
@@ -35,11 +37,12 @@ pub struct LabelChanges {
     pub project: Option<String>,
 }
 
-/// Replaces the plan of the session `name`, which is created if the name is free.
+/// Replaces the plan of the session `name`, which is created if the name is free. `document` is what `write` was read from.
 pub(super) async fn put(
     call: &ApiCall<'_>,
     name: &str,
     write: &Write,
+    document: Option<GivenDocument<'_>>,
 ) -> Result<(StatusCode, Overview), Problem> {
     let ApiCall { scope, request, .. } = call;
     let project = project_in(&request.headers)?;
@@ -47,7 +50,7 @@ pub(super) async fn put(
         if request.headers.get(header::IF_NONE_MATCH).is_some_and(|tags| tags == "*") {
             return Err(Code::Stale.because("there is a session of this name already"));
         }
-        return Ok((StatusCode::OK, save(call, session, None, write, None).await?));
+        return Ok((StatusCode::OK, save(call, session, None, write, None, document).await?));
     }
     let session = scope.new_session(name)?;
     let _slot = match call.quota {
@@ -56,7 +59,7 @@ pub(super) async fn put(
     };
     let project = project.or_else(|| scope.run.as_ref().map(|run| run.project.clone()));
     let labels = Labels { project, ..Labels::default() };
-    Ok((StatusCode::CREATED, save(call, session, Some(labels), write, None).await?))
+    Ok((StatusCode::CREATED, save(call, session, Some(labels), write, None, document).await?))
 }
 
 /// Writes the items of revision `number` again.
@@ -64,7 +67,7 @@ pub(super) async fn restore(call: &ApiCall<'_>, name: &str, number: u64) -> Resu
     let session = call.scope.find(name).await?;
     let found = call.scope.store.revision_log(session.id, number..number.saturating_add(1), 1).await?.pop();
     let logged = found.ok_or_else(|| Code::NotFound.because("the session has no such revision"))?;
-    save(call, session, None, &Write::of(&logged.revision.plan), Some(number)).await
+    save(call, session, None, &Write::of(&logged.revision.plan), Some(number), None).await
 }
 
 /// Makes `write` the session's next revision. With `new_labels`, the session is not stored yet, and gets those.
@@ -74,10 +77,15 @@ async fn save(
     mut new_labels: Option<Labels>,
     write: &Write,
     restores: Option<u64>,
+    document: Option<GivenDocument<'_>>,
 ) -> Result<Overview, Problem> {
     let Scope { store, person, rules, .. } = &call.scope;
     let if_match = call.request.headers.get(header::IF_MATCH).map(|tags| tags.to_str().unwrap_or_default());
     let shown = store.revision(session.id, session.standing.revision).await?;
+    let mut shown = Cow::Borrowed(Revision::plan_of(shown.as_deref()));
+    if document.is_some_and(|document| document.is_file) {
+        shown = Cow::Owned(documents::seen_in_file(&call.scope, session.id, &shown).await?);
+    }
     for _ in 0..ATTEMPTS {
         let is_new = new_labels.is_some();
         if if_match.is_some_and(|tags| is_new || !has_etag_of(&session, tags)) {
@@ -86,7 +94,7 @@ async fn save(
         let Standing { revision: base, bulletin: previous } = session.standing;
         let current = store.revision(session.id, base).await?;
         let before = Revision::plan_of(current.as_deref());
-        let plan = before.edit(Revision::plan_of(shown.as_deref()), write, rules).map_err(bad_plan)?;
+        let plan = before.edit(&shown, write, rules).map_err(bad_plan)?;
         let is_unchanged = plan == *before && !is_new;
         let mut revision =
             Revision::new(store::new_id().after(base), before, plan, Author::Person, Vec::new());
@@ -94,7 +102,10 @@ async fn save(
         revision.by.clone_from(person);
         revision.restores = restores;
         let labels = new_labels.take().unwrap_or_default();
-        if is_unchanged || store.edit(&session, is_new, &revision, &labels).await? {
+        if let Some(document) = document.filter(|_| is_unchanged) {
+            store.keep_document(session.id, document).await?;
+        }
+        if is_unchanged || store.edit(&session, is_new, &revision, &labels, document).await? {
             return call.scope.overview(&session).await;
         }
         session = store.session(session.id).await?.ok_or_else(not_found)?;

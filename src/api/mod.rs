@@ -4,6 +4,7 @@
 //! which the commands also make in their own process.
 
 pub mod dashboard;
+mod documents;
 mod edits;
 mod events;
 mod lists;
@@ -23,6 +24,7 @@ use http::{HeaderValue, Method, Response, header, request::Parts};
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
+    documents::REMARK_HEADER,
     edits::LabelChanges,
     openapi::OPENAPI,
     query::Query,

@@ -111,8 +111,9 @@ fn describe(operation: Operation, types: &mut SchemaGenerator) -> Value {
         ListSessions => (&["q", "status", "project", "limit", "cursor"], &[200]),
         ListRevisions | ListTurns => (&["limit", "cursor"], &[200]),
         GetUsage => (&["by", "days", "from", "to"], &[200]),
-        PutPlan | PutChecklist => {
-            (&["ifMatch", "ifNoneMatch", "newProject"], &[200, 201, 408, 412, 413, 415, 422])
+        PutPlan => (&["ifMatch", "ifNoneMatch", "newProject"], &[200, 201, 408, 412, 413, 415, 422]),
+        PutChecklist => {
+            (&["file", "ifMatch", "ifNoneMatch", "newProject"], &[200, 201, 408, 412, 413, 415, 422])
         }
         RestoreRevision => (&["revision", "ifMatch"], &[200, 412, 422]),
         RelabelSession => (&[], &[200, 408, 409, 413, 415]),

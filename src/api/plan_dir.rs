@@ -94,7 +94,7 @@ async fn update(dir: &Path, id: SessionId, overview: Option<Overview>) {
     let updating = tokio::task::spawn_blocking(move || match overview {
         Some(overview) if overview.plan.is_some() => {
             let advice = format!(
-                "This copy is read-only. To change the plan, run `plantail edit {id}` or use the dashboard."
+                "<!-- This copy is read-only. To change the plan, run `plantail edit {id}` or use the dashboard. -->"
             );
             replace(&folder, &format!("{advice}\n\n{}", overview.current().to_markdown()))
         }

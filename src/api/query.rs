@@ -15,6 +15,7 @@ use crate::{
 
 const DEFAULT_LIMIT: u64 = 50;
 const MAX_LIMIT: u64 = 500;
+const MAX_PATH_BYTES: usize = 4096;
 
 /// The comments on its fields are their descriptions in `openapi.json`.
 #[derive(Default, JsonSchema)]
@@ -36,6 +37,9 @@ pub struct Query {
     /// A project, its end after a slash, or `-` for none
     #[schemars(schema_with = "label")]
     pub project: Option<String>,
+    /// The path of the file that the body is, or `-`. Only what has changed since a file was last given is taken up
+    #[schemars(with = "String", pattern(ONE_LINE))]
+    pub file: Option<String>,
     /// What each row is for
     #[schemars(with = "String", extend("enum" = GROUPINGS, "default" = "owner"))]
     pub by: Option<String>,
@@ -72,6 +76,11 @@ impl Query {
                     }
                 }
                 "project" => this.project = check_label("project", &value)?,
+                "file" if value.len() > MAX_PATH_BYTES || value.contains(char::is_control) => {
+                    return Err(Code::BadRequest
+                        .because(format!("`file` must be one line of at most {MAX_PATH_BYTES} bytes")));
+                }
+                "file" => this.file = Some(value.into_owned()),
                 "by" => this.by = Some(value.into_owned()),
                 "days" => this.days = Some(value.into_owned()),
                 "from" => this.from = Some(value.into_owned()),

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use strum::{EnumMessage, VariantArray};
 
-use super::{Query, Scope, edits, lists, private, scope::not_found, usage, views::etag};
+use super::{Query, Scope, documents, edits, lists, private, scope::not_found, usage, views::etag};
 use crate::{
     gateway::{Code, Problem, SessionQuota},
     json_tree,
@@ -37,7 +37,7 @@ pub(super) enum Operation {
     /// Delete it
     #[strum(message = "DELETE /sessions/{session}")]
     DeleteSession,
-    /// Read its plan as Markdown
+    /// Read its plan as Markdown: the document that was given, brought up to date
     #[strum(message = "GET /sessions/{session}/todo.md")]
     GetChecklist,
     /// Replace its plan with a checklist, or create it under a new name. An empty body clears the plan
@@ -131,16 +131,23 @@ impl ApiCall<'_> {
             ListTurns => private(JSON, lists::turns(scope, &name, query, page).await?.into()),
             GetUsage => json(&usage::report(scope, query).await?),
             GetSession => self.as_json(&scope.overview(&scope.find(&name).await?).await?),
-            GetChecklist => as_markdown(&scope.overview(&scope.find(&name).await?).await?),
+            GetChecklist => {
+                let overview = scope.overview(&scope.find(&name).await?).await?;
+                with_etag(&overview, documents::answer(scope, &overview, &[]).await?)
+            }
             PutPlan => {
                 let write = Write::parse_edit(self.json_text()?).map_err(bad_plan)?;
-                let (status, overview) = edits::put(self, &name, &write).await?;
+                let (status, overview) = edits::put(self, &name, &write, None).await?;
                 with_status(status, self.as_json(&overview))
             }
             PutChecklist => {
-                let write = Write::from_markdown(&self.body).map_err(bad_plan)?;
-                let (status, overview) = edits::put(self, &name, &write).await?;
-                with_status(status, as_markdown(&overview))
+                let (write, remarks) = documents::read(self)?;
+                let (status, overview) =
+                    edits::put(self, &name, &write, Some(documents::given(self))).await?;
+                with_status(
+                    status,
+                    with_etag(&overview, documents::answer(scope, &overview, &remarks).await?),
+                )
             }
             RestoreRevision => self.as_json(&edits::restore(self, &name, number).await?),
             RelabelSession => {
@@ -183,10 +190,6 @@ pub(super) const JSON: &str = "application/json";
 
 pub(super) fn json(value: &impl Serialize) -> Response<Bytes> {
     private(JSON, json!(value).to_string().into())
-}
-
-fn as_markdown(overview: &Overview) -> Response<Bytes> {
-    with_etag(overview, private("text/markdown; charset=utf-8", overview.current().to_markdown().into()))
 }
 
 fn with_etag(overview: &Overview, mut response: Response<Bytes>) -> Response<Bytes> {

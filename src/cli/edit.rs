@@ -21,7 +21,7 @@ use super::{
 use crate::{
     api::{MAX_PLAN, SessionView},
     owner_only,
-    plan::Plan,
+    plan::{Document, Plan},
     session::{Author, PlanState},
 };
 
@@ -46,7 +46,7 @@ impl EditArgs {
         let project = project::current()?;
         let name = self.target(&plans, &project).await?;
         match text {
-            Some(text) => plans.write(&name, text, None, &project).await?,
+            Some(text) => tell(&plans.write(&name, text, None, &project).await?),
             None if edit_in_editor(&plans, &name, &project).await? => {}
             None => return print("Nothing was changed.\n"),
         }
@@ -104,24 +104,55 @@ async fn refuse_to_choose(plans: &PlanApi, project: &str) -> Result<()> {
 /// Gives `false` if nothing was changed. Text that is refused is kept, for another try.
 async fn edit_in_editor(plans: &PlanApi, name: &str, project: &str) -> Result<bool> {
     let current = plans.try_session(name).await?;
-    let before = HELP.to_owned() + &current.as_ref().map_or(Plan::NONE, |it| &it.todos).to_markdown();
+    let given = match &current {
+        Some(_) => plans.markdown(name).await?,
+        None => Plan::NONE.to_markdown().into(),
+    };
+    // A byte-order mark and front matter count only at the very top.
+    let has_room = given.first().is_none_or(u8::is_ascii) && !given.starts_with(b"---");
+    let before = [if has_room { HELP.as_bytes() } else { b"" }, &given].concat();
     // Editors save by making a new file, and leave backups beside it, so the whole folder is private.
     let folder = tempfile::Builder::new().prefix("plantail-").tempdir()?;
     owner_only::restrict(folder.path())?;
     let file = folder.path().join("todo.md");
-    owner_only::open_to_append(&file)?.write_all(before.as_bytes())?;
+    owner_only::open_to_append(&file)?.write_all(&before)?;
     open_in_editor(&file).await?;
     let text = read_plan_file(&file)?;
     if text == before {
         return Ok(false);
     }
     let precondition = current.as_ref().map_or((IF_NONE_MATCH, "*"), |it| (IF_MATCH, &it.etag));
-    if let Err(error) = plans.write(name, text, Some(precondition), project).await {
-        _ = folder.keep();
-        _ = owner_only::restrict(&file);
-        bail!("{error:#}. Your text is in {}", file.display());
+    // A refusal names a line of the file as it was saved, so the help is left in a text that will get one.
+    let text = as_meant(&text, &given).map_or(text, Bytes::from);
+    match plans.write(name, text, Some(precondition), project).await {
+        Ok(remarks) => tell(&remarks),
+        Err(error) => {
+            _ = folder.keep();
+            _ = owner_only::restrict(&file);
+            bail!("{error:#}. Your text is in {}", file.display());
+        }
     }
     Ok(true)
+}
+
+/// What was saved, without our help, if it can be read. What is left of `given` once its items are deleted is an empty
+/// plan, though any other text with no items is a mistake.
+fn as_meant(saved: &[u8], given: &[u8]) -> Option<Vec<u8>> {
+    let text = saved.strip_prefix(HELP.trim_end().as_bytes()).map_or(saved, |rest| {
+        let blank = rest.iter().take_while(|byte| b"\r\n".contains(byte)).count();
+        &rest[blank..]
+    });
+    if Document::read(text).is_ok() {
+        return Some(text.to_vec());
+    }
+    let old: HashSet<_> =
+        given.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).chain([&[][..]]).collect();
+    let has_only_deletions = text.split(|byte| *byte == b'\n').all(|line| old.contains(line.trim_ascii()));
+    has_only_deletions.then(|| [text, b"\n", Plan::NONE.to_markdown().as_bytes()].concat())
+}
+
+fn tell(remarks: &[String]) {
+    remarks.iter().for_each(|text| remark(&inert(text)));
 }
 
 /// `-` is standard input. An empty file is more often a failed command than a wish to clear the plan.

@@ -1,6 +1,9 @@
 //! `plantail show`.
 
-use std::{io::IsTerminal, time::Duration};
+use std::{
+    io::{IsTerminal, Write},
+    time::Duration,
+};
 
 use anyhow::Result;
 use clap::Args;
@@ -26,6 +29,9 @@ pub(super) struct ShowArgs {
     /// Keep showing it as it changes. With no SESSION, follow to a newer plan
     #[arg(long, short)]
     watch: bool,
+    /// Print it as todo.md: the document that was given, with its statuses up to date
+    #[arg(long, conflicts_with_all = ["watch", "json"])]
+    markdown: bool,
     #[command(flatten)]
     options: PlanOptions,
 }
@@ -37,6 +43,9 @@ impl ShowArgs {
             return self.watch(&plans).await;
         }
         let session = session_or_latest(&plans, self.session.clone()).await?;
+        if self.markdown {
+            return print_document(&plans.markdown(&session).await?);
+        }
         self.options.show(&plans.session(&session).await?)
     }
 
@@ -100,4 +109,14 @@ fn gives_way(shown: &SessionView, latest: &SessionView, project: &str) -> bool {
 fn looks_the_same(before: &SessionView, after: &SessionView) -> bool {
     (&before.etag, &before.id, &before.name, &before.title, before.status)
         == (&after.etag, &after.id, &after.name, &after.title, after.status)
+}
+
+/// A file or a pipe gets every byte, and a terminal nothing that it would obey.
+fn print_document(bytes: &[u8]) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    if !out.is_terminal() {
+        return Ok(out.write_all(bytes).and_then(|()| out.flush())?);
+    }
+    let text = String::from_utf8_lossy(bytes).replace('\t', "    ");
+    print(&text.lines().map(|line| inert(line) + "\n").collect::<String>())
 }

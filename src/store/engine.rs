@@ -2,7 +2,7 @@
 //!
 //! So that PostgreSQL never deadlocks, every write changes tables in this order, and a table's rows in that of their keys:
 //!
-//! `sessions`, `revisions`, `labels`, `turns`, `marks`, `owned`, `usage`, `spending`, `webhooks`, `deliveries`
+//! `sessions`, `revisions`, `labels`, `documents`, `turns`, `marks`, `owned`, `usage`, `spending`, `webhooks`, `deliveries`
 //!
 //! A row that nobody else can know of yet may be added at any point. The order must hold whichever statements find their
 //! rows, since PostgreSQL runs the rest of a write even after a required one has found none. A statement that changes
@@ -282,6 +282,13 @@ impl<const N: usize> FromValue for [u8; N] {
 impl ToValue for Vec<u8> {
     fn to_value(&self) -> Value {
         Value::Blob(Some(self.clone()))
+    }
+}
+
+impl FromValue for Vec<u8> {
+    fn from_value(value: Value) -> Option<Self> {
+        let Value::Blob(bytes) = value else { return None };
+        bytes
     }
 }
 

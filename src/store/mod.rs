@@ -4,6 +4,7 @@ mod backup;
 mod cache;
 mod commit;
 mod deliveries;
+mod documents;
 mod engine;
 mod erasure;
 mod expiry;
@@ -43,6 +44,7 @@ use self::{
 pub use self::{
     commit::Stamp,
     deliveries::Delivery,
+    documents::GivenDocument,
     engine::{Result, StoreError},
     feed::{Change, Feed},
     keys::{FoundKey, Key},

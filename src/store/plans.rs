@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Durability, Result, Row, Statement, Store, engine::sql, labels, now, sessions::creation, to_json,
+    Durability, GivenDocument, Result, Row, Statement, Store, documents, engine::sql, labels, now,
+    sessions::creation, to_json,
 };
 use crate::session::{Id, Labels, Revision, Session, SessionId};
 
@@ -62,6 +63,7 @@ impl Store {
         creates: bool,
         edit: &Revision,
         labels: &Labels,
+        document: Option<GivenDocument<'_>>,
     ) -> Result<bool> {
         let at = now();
         let mut statements = if creates { creation(session) } else { Vec::new() };
@@ -80,6 +82,7 @@ impl Store {
         statements.extend(append_revision(session.id, edit.id, &to_json(edit)?));
         statements.push(labels::activity(session.id, at, 0, labels));
         statements.extend(labels::revision_change(session.id, Some(edit), at));
+        statements.extend(document.into_iter().flat_map(|document| documents::keeping(session.id, document)));
         self.write(statements, Durability::Synced).await
     }
 }

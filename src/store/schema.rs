@@ -180,6 +180,12 @@ const FORMAT_4: &str = "
     INSERT INTO settings SELECT 'upgrading', 1 WHERE EXISTS (SELECT 1 FROM sessions);
     ALTER TABLE labels ADD COLUMN by_person INTEGER;
     CREATE INDEX deliveries_by_session ON deliveries (session);
+    CREATE TABLE documents (
+        session BLOB NOT NULL,
+        is_file INTEGER NOT NULL,
+        body BLOB NOT NULL,
+        PRIMARY KEY (session, is_file)
+    );
 ";
 
 pub(super) const VERSION: usize = MIGRATIONS.len();

@@ -173,6 +173,7 @@ pub(super) fn deletion(id: SessionId, idle_since: u64) -> Vec<Statement> {
         sql!("DELETE FROM sessions WHERE id = ?1 AND active_at <= ?2", id, idle_since).required(),
         sql!("DELETE FROM revisions WHERE session = ?1", id),
         sql!("DELETE FROM labels WHERE session = ?1", id),
+        sql!("DELETE FROM documents WHERE session = ?1", id),
         sql!("DELETE FROM turns WHERE session = ?1", id),
         sql!("DELETE FROM marks WHERE session = ?1", id),
         sql!(

@@ -2,7 +2,7 @@
 
 mod gateway;
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result, bail};
 use bytes::Bytes;
@@ -13,7 +13,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 pub use self::gateway::{Gateway, GatewayOption, KEY_VARIABLES};
 use super::settings::variable_text;
 use crate::{
-    api::{ApiCall, LabelChanges, Query, RevisionView, Scope, SessionView, UsageReport},
+    api::{ApiCall, LabelChanges, Query, REMARK_HEADER, RevisionView, Scope, SessionView, UsageReport},
     config::Config,
     gateway::{Code, PROJECT_HEADER, Problem},
     store::{self, Filter, Store},
@@ -105,18 +105,43 @@ impl PlanApi {
     }
 
     /// Replaces the plan with a todo.md. `precondition` is a header such as `If-Match`. A new session gets `project`.
+    /// Gives the remarks on how the text was read.
     pub async fn write(
         &self,
         session: &str,
         text: Bytes,
         precondition: Option<(HeaderName, &str)>,
         project: &str,
-    ) -> Result<()> {
+    ) -> Result<Vec<String>> {
         let mut request = self.request(Method::PUT, &path_of(session, "/todo.md"), &[]);
         if let Some((name, value)) = precondition {
             request = request.header(name, value);
         }
-        self.send(request.header(PROJECT_HEADER, project), text).await.map(drop)
+        self.put_document(request, text, project).await
+    }
+
+    /// The same with the text of the file at `path`, of which only what has changed since the last time is taken up.
+    pub async fn take_up(
+        &self,
+        session: &str,
+        path: &Path,
+        text: Bytes,
+        project: &str,
+    ) -> Result<Vec<String>> {
+        let query = [("file", path.display().to_string())];
+        self.put_document(self.request(Method::PUT, &path_of(session, "/todo.md"), &query), text, project)
+            .await
+    }
+
+    async fn put_document(&self, request: Builder, text: Bytes, project: &str) -> Result<Vec<String>> {
+        let answer = self.send(request.header(PROJECT_HEADER, project), text).await?;
+        let remarks = answer.headers().get_all(REMARK_HEADER).iter();
+        Ok(remarks.map(|remark| String::from_utf8_lossy(remark.as_bytes()).into_owned()).collect())
+    }
+
+    pub async fn markdown(&self, session: &str) -> Result<Bytes> {
+        let request = self.request(Method::GET, &path_of(session, "/todo.md"), &[]);
+        Ok(self.send(request, Bytes::new()).await?.into_body())
     }
 
     pub async fn relabel(&self, session: &str, changes: &LabelChanges) -> Result<SessionView> {

@@ -101,6 +101,7 @@ impl Store {
                     ("revisions", sql!("SELECT * FROM revisions WHERE session = ?1", id)),
                     ("marks", sql!("SELECT * FROM marks WHERE session = ?1", id)),
                     ("labels", sql!("SELECT * FROM labels WHERE session = ?1", id)),
+                    ("documents", sql!("SELECT * FROM documents WHERE session = ?1", id)),
                 ];
                 self.export_rows(out, tables).await?;
                 count += 1;

@@ -13,7 +13,7 @@ pub(super) type Tables = BTreeMap<String, Vec<Vec<Json>>>;
 
 /// Each table's name, its column types (`i`nteger, `t`ext, `b`lob), and how a row goes back in. An older format lacks
 /// the columns after one of the `+`.
-const TABLES: [(&str, &str, &str); 10] = [
+const TABLES: [(&str, &str, &str); 11] = [
     ("sessions", "bttbbibbbiiiiiiiiii+i", "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10,
         ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, coalesce(?20, 0)) ON CONFLICT DO NOTHING"),
     ("turns", "bbbit", "INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING"),
@@ -21,6 +21,7 @@ const TABLES: [(&str, &str, &str); 10] = [
     ("marks", "bbb", "INSERT INTO marks VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
     ("labels", "btiiiitttttttt+i+i", "INSERT INTO labels VALUES
         (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, coalesce(?15, 0), ?16) ON CONFLICT DO NOTHING"),
+    ("documents", "bib", "INSERT INTO documents VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
     ("keys", "tbtiiiii+ii", "INSERT INTO keys VALUES
         (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, coalesce(?10, 0)) ON CONFLICT DO NOTHING"),
     ("usage", "tiiiiii", "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO NOTHING"),

@@ -95,7 +95,9 @@ async fn a_bad_or_stale_edit_changes_nothing() {
     );
     put("/todo.md", &"- [ ] B\n".repeat(2001)).send().await.assert_error(422, "plantail_bad_plan");
     put("", r#"{"todos": [{"status": "pending"}]}"#).send().await.assert_error(422, "plantail_bad_plan");
-    let too_long = put("/todo.md", &format!("- [ ] B\n- [ ] {}", "x".repeat(2001))).send().await;
+    let too_long = put("", &json!({"todos": [{"content": "B"}, {"content": "x".repeat(2001)}]}).to_string())
+        .send()
+        .await;
     assert!(too_long.assert_error(422, "plantail_bad_plan").contains("item 2: `content` is over the limit"));
     assert_eq!(agent.stored().await, before);
     assert_eq!(

@@ -6,6 +6,8 @@ mod check;
 #[cfg(unix)]
 mod claims;
 mod commands;
+#[cfg(unix)]
+mod documents;
 mod edits;
 mod encodings;
 mod events;

@@ -176,6 +176,7 @@ fn add_row(rows: &mut Vec<ItemVersions<'_>>) -> usize {
 fn weave(mut order: Vec<usize>, other: &[usize], rows: &[ItemVersions<'_>]) -> Vec<usize> {
     let is_added_by_one =
         |row: ItemVersions<'_>| row.base.is_none() && (row.ours.is_none() || row.theirs.is_none());
+    let section = |at: usize| rows[at].theirs.or(rows[at].ours).and_then(|item| item.section.as_ref());
     let mut is_placed = vec![false; rows.len()];
     order.iter().for_each(|row| is_placed[*row] = true);
     let mut next = 0;
@@ -187,7 +188,11 @@ fn weave(mut order: Vec<usize>, other: &[usize], rows: &[ItemVersions<'_>]) -> V
             next = next.max(at + 1);
             continue;
         }
-        next += order[next..].iter().take_while(|at| is_added_by_one(rows[**at])).count();
+        // An item added at the end of a section stays above one added at the start of the next.
+        let goes_on = next > 0 && section(order[next - 1]) == section(*row);
+        let is_before =
+            |at: &&usize| is_added_by_one(rows[**at]) && (!goes_on || section(**at) == section(*row));
+        next += order[next..].iter().take_while(is_before).count();
         order.insert(next, *row);
         next += 1;
     }

@@ -33,7 +33,7 @@ pub struct Document {
     /// New items are written with their ids.
     pub(super) has_ids: bool,
     /// For each line, whether it is none of an item, a finding and a comment.
-    is_prose: Vec<bool>,
+    pub(super) is_prose: Vec<bool>,
     remarks: Vec<String>,
 }
 

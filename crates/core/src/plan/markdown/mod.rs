@@ -15,6 +15,7 @@ mod label;
 mod line;
 mod outline;
 mod pairing;
+mod retelling;
 mod source;
 mod style;
 #[cfg(test)]
