@@ -197,7 +197,7 @@ impl<'r> Committer<'r> {
     async fn news_since(&self, seen: Standing) -> store::Result<Box<News>> {
         let reader = Addressee { turn: self.turn, agent: self.agent, bulletin: seen.bulletin };
         let marker = &self.records.tenant.marker;
-        Ok(Box::new(recognise::read_news(&self.records, marker, &self.destination.session, reader).await?))
+        Ok(Box::new(recognise::read_again(&self.records, marker, &self.destination.session, reader).await?))
     }
 
     /// A name's id is used again after a deletion, and the new session is no concern of a turn of the old one.

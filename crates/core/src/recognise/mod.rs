@@ -45,7 +45,7 @@ mod twins;
 
 pub use self::{
     kind::Company,
-    news::{Addressee, read_again as read_news},
+    news::{Addressee, read_again},
     origin::Destination,
     records::{Lookup, Records, Result, Unreadable},
     search::Declared,

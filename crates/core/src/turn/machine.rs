@@ -197,7 +197,7 @@ impl<'r> Turn<'r> {
         let is_mirrored = reply.of_kind(Kind::Call).any(|call| self.plan.mirrors(&call.name));
         let may_go_on = !reply.has(Kind::Call) && (!writes.is_empty() || options.stop_guard);
         let saves_first = may_go_on || (options.shows_plan && !writes.is_empty());
-        let may_change = !writes.is_empty() || is_mirrored || self.plan.proposal().moves_plan();
+        let may_change = !writes.is_empty() || is_mirrored || self.plan.commit().moves_plan();
         let is_contested =
             self.input.changes_session() && !self.plan.is_superseded() && (saves_first || may_change);
 
@@ -206,7 +206,7 @@ impl<'r> Turn<'r> {
         self.plan.mirror(&reply);
         match before {
             Some(before) if saves_first => {
-                self.queue.push_back(Action::Save(self.plan.proposal().into()));
+                self.queue.push_back(Action::Save(self.plan.commit().into()));
                 self.pending = Some(Pending { reply, writes, before, unjudged: Some(written) });
             }
             Some(before) => {
@@ -458,7 +458,7 @@ impl<'r> Turn<'r> {
         self.plan.set_footing(footing);
         let mut commit = Commit { revisions: self.plan.unsaved().to_vec(), ..Commit::default() };
         if finished && self.pending.is_some() {
-            commit = self.plan.proposal();
+            commit = self.plan.commit();
             self.plan.note_saved();
         }
         let Self { input, plan, composer, transcript, .. } = &*self;

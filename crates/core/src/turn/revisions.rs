@@ -106,7 +106,7 @@ impl Revisions {
     }
 
     /// What would make the branch's plan the session's.
-    pub fn proposal(&self) -> Commit {
+    pub fn commit(&self) -> Commit {
         let revisions = if self.is_superseded { Vec::new() } else { self.unsaved.clone() };
         Commit { revisions, change: Some(self.change()), ..Commit::default() }
     }

@@ -186,8 +186,8 @@ impl WorkingPlan {
         self.revisions.is_superseded()
     }
 
-    pub fn proposal(&self) -> Commit {
-        self.revisions.proposal()
+    pub fn commit(&self) -> Commit {
+        self.revisions.commit()
     }
 
     pub fn note_saved(&mut self) {
