@@ -273,6 +273,12 @@ impl Plan {
 }
 
 impl Listing {
+    /// For a preface to begin, when no item is open: rules and findings outlast the items.
+    pub fn of_nothing() -> Self {
+        let text = format!("{OPENING}{}{CLOSING}", NOTHING_OPEN.trim_end());
+        Self { tokens: tokens::count(&text), text, ..Self::default() }
+    }
+
     /// A block of `line` and the count of the `rest`, if that fits.
     pub(super) fn short(line: &str, rest: &[&Item], budget: usize) -> Option<Self> {
         let more = if rest.is_empty() { String::new() } else { format!("\n+{} more", rest.len()) };

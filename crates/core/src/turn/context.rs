@@ -150,7 +150,8 @@ impl<'r> Context<'r> {
         let preface = may_recite.then(|| plan.preface(context.has_prose)).flatten();
 
         let whole = || plan.recitation(context.offers_tool, context.has_ids);
-        let prefaced = preface.and_then(|preface| Some(whole()?.with_preface(preface)));
+        let prefaced =
+            preface.map(|preface| whole().unwrap_or_else(Listing::of_nothing).with_preface(preface));
         if is_impersonated {
             let listing = prefaced.or_else(whole);
             let text = disowning(listing.as_ref().map(|listing| &*listing.text));

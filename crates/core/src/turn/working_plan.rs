@@ -351,7 +351,6 @@ impl WorkingPlan {
         if plan.prose.is_empty() && told == ToldProse::default() {
             return None;
         }
-        plan.open_items().next()?;
         plan.preface(told, self.prose_budget, &self.focus(plan))
     }
 
