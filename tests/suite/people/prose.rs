@@ -65,6 +65,30 @@ async fn the_brief_is_told_once_in_a_context_and_again_when_it_changes() {
 }
 
 #[tokio::test]
+async fn each_section_at_work_has_its_text_told_once_and_so_has_its_withdrawal() {
+    for agent in Rig::start().await.streaming_agents() {
+        let mut agent = agent.named("job");
+        let mut plan = document();
+        plan["todos"][0]["status"] = "in_progress".into();
+        put(&mut agent, plan).await;
+        let set = |id: &str, status: &str| changing(&json!([{"id": id, "status": status}]));
+        agent.say("Go", [set("c", "in_progress"), work()]).await;
+        assert!(agent.last_result().contains("Do NOT do yet"), "though an earlier item is still in progress");
+        for (id, status) in [("a", "pending"), ("c", "pending"), ("c", "in_progress")] {
+            agent.go_on([set(id, status), work()]).await;
+        }
+        assert_eq!(["in cents", "Do NOT do yet"].map(|text| times(&agent, text)), [1, 1]);
+
+        let sections = json!([{"title": "Invoices", "text": "Amounts are in cents."}, {"title": "Refunds"}]);
+        put(&mut agent, json!({"sections": sections})).await;
+        agent.go_on([work()]).await;
+        agent.go_on([write(json!({"todos": [], "list": "invoices"})), work()]).await;
+        assert_eq!(times(&agent, "its text has been withdrawn"), 1);
+        assert!(agent.last_result().contains("About the section \"Invoices\": Amounts are in cents.\n"));
+    }
+}
+
+#[tokio::test]
 async fn a_finding_outlives_its_item_and_a_person_can_withdraw_it() {
     for agent in Rig::start().await.streaming_agents() {
         let mut agent = agent.named("job");

@@ -1,7 +1,7 @@
 //! Answers a model that asks to be shown a part of the plan.
 
 use super::{
-    Focus, Item, Knowledge, Listing, Plan,
+    Focus, Item, Knowledge, Listing, Plan, Section,
     checklist::most_that_fit,
     preface::{BRIEF, FINDING},
     quoting::inert,
@@ -13,7 +13,8 @@ const ANSWER_TOKENS: usize = 4096;
 
 impl Plan {
     /// `*` gives the open items that the last listing left out, and `brief` and `findings` give those. Any other
-    /// text gives the items that have it as their id, or in their text or their section's title.
+    /// text gives the items that have it as their id, in their text or in their section's title, after
+    /// that section's text.
     pub fn look_up(&self, query: &str, knowledge: &Knowledge, focus: &Focus) -> Listing {
         let words = query.to_lowercase();
         let has_words = |text: &String| text.to_lowercase().contains(&words);
@@ -33,7 +34,12 @@ impl Plan {
         let prose: String = match &*words {
             "brief" => format!("{BRIEF}{}\n", inert(&self.prose.brief)),
             "findings" => self.prose.findings.iter().map(|it| format!("{FINDING}{}\n", inert(it))).collect(),
-            _ => return listing,
+            "*" => return listing,
+            _ => {
+                let named =
+                    self.prose.sections.iter().filter(|it| has_words(&it.title) && !it.text.is_empty());
+                named.map(Section::line).collect()
+            }
         };
         let start = |bytes| &prose[..prose.floor_char_boundary(bytes)];
         let bytes = most_that_fit(prose.len(), |bytes| tokens::fits(start(bytes), 2 * ANSWER_TOKENS));

@@ -1,5 +1,7 @@
 //! The prose that a recitation begins with. A context is told each part once, and again when it changes.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -14,16 +16,22 @@ pub(super) const FINDING: &str = "Finding: ";
 const ABOUT: &str = "About the section ";
 const NOT_SHOWN: &str = "Not shown: ";
 const NO_BRIEF: &str = "The brief has been withdrawn.\n";
+const NO_TEXT: &str = "its text has been withdrawn.";
 const ONLY_THESE: &str = "Only these findings still hold.\n";
 const NO_FINDINGS: &str = "The findings have been withdrawn.\n";
 pub(super) const LINE_STARTS: [&str; 7] =
     [BRIEF, FINDING, ABOUT, NOT_SHOWN, NO_BRIEF, ONLY_THESE, NO_FINDINGS];
 
+const MAX_SECTIONS: usize = 4;
+/// The title and the text of each, the one last at hand first.
+type ToldSections = [(u32, u32); MAX_SECTIONS];
+
 /// What a context has been told. Every turn's record has it, so texts are kept as hashes, with 0 for none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ToldProse {
     brief: u32,
-    section: u32,
+    sections: ToldSections,
     /// How many findings, and their hash.
     findings: (usize, u32),
 }
@@ -47,13 +55,9 @@ impl Plan {
     /// newest findings.
     pub fn preface(&self, told: ToldProse, budget: usize, focus: &Focus) -> Option<Preface> {
         let (brief, findings) = (&self.prose.brief, &self.prose.findings);
-        let section = self.section_at_hand(focus);
-        let now = ToldProse {
-            brief: hash([brief]),
-            section: section.map_or(told.section, |section| hash([&section.title, &section.text])),
-            findings: marks_of(findings),
-        };
-        if now == told {
+        let mut now = ToldProse { brief: hash([brief]), findings: marks_of(findings), ..told };
+        let sections = self.untold_sections(&mut now.sections, focus);
+        if sections.is_empty() && (now.brief, now.findings) == (told.brief, told.findings) {
             return None;
         }
         let known = findings.get(..told.findings.0).filter(|known| marks_of(known) == told.findings);
@@ -62,12 +66,11 @@ impl Plan {
         let mut sheet = Sheet { text: String::new(), left_out: Vec::new(), budget };
         if now.brief != told.brief {
             let line = if brief.is_empty() { NO_BRIEF.into() } else { format!("{BRIEF}{}", inert(brief)) };
-            let is_alone = section.is_none() && new_findings.is_empty();
+            let is_alone = sections.is_empty() && new_findings.is_empty();
             sheet.add(&line, if is_alone { budget } else { budget * 3 / 4 }, "the rest of the brief");
         }
-        if let Some(Section { title, text }) = section.filter(|_| now.section != told.section) {
-            let line = format!("{ABOUT}\"{}\": {}", excerpt(title), inert(text));
-            sheet.add(&line, budget, "the rest of the section's text");
+        for section in sections {
+            sheet.add(&section.line(), budget, &format!("the rest about \"{}\"", excerpt(&section.title)));
         }
         if known.is_none() {
             sheet.text += if findings.is_empty() { NO_FINDINGS } else { ONLY_THESE };
@@ -76,14 +79,44 @@ impl Plan {
         Some(Preface { text: sheet.finish(self.prose.file.as_deref()), told: now })
     }
 
-    /// The section that is being worked on, if it has text.
-    fn section_at_hand(&self, focus: &Focus) -> Option<&Section> {
+    /// The sections at hand whose text is news after `told`, which then has them.
+    fn untold_sections(&self, told: &mut ToldSections, focus: &Focus) -> Vec<&Section> {
+        let mut untold = Vec::new();
+        for section in self.sections_at_hand(focus) {
+            let marks = (hash([&section.title]), hash([&section.text]));
+            let place = told.iter().position(|(title, _)| *title == marks.0);
+            if place.map_or(0, |at| told[at].1) != marks.1 {
+                untold.push(section);
+            } else if place.is_none() {
+                continue;
+            }
+            told[..=place.unwrap_or(MAX_SECTIONS - 1)].rotate_right(1);
+            told[0] = marks;
+        }
+        untold
+    }
+
+    /// The sections of the items in progress, or else that of the next item.
+    fn sections_at_hand(&self, focus: &Focus) -> Vec<&Section> {
         let is_free = |id| !focus.taken.contains(id) || focus.unattended.contains(id);
-        let free = self.open_items().filter(|item| is_free(&item.id));
-        let at_hand =
-            free.min_by_key(|item| (item.status != Status::InProgress, item.status == Status::Blocked))?;
-        let title = at_hand.section.as_ref()?;
-        self.prose.sections.iter().find(|section| section.title == *title && !section.text.is_empty())
+        let free = || self.open_items().filter(|item| is_free(&item.id));
+        let next =
+            free().min_by_key(|item| (item.status != Status::InProgress, item.status == Status::Blocked));
+        let at_hand = free().filter(|item| item.status == Status::InProgress).chain(next);
+        let titles: BTreeSet<_> = at_hand.filter_map(|item| item.section.as_ref()).collect();
+        let mut sections: Vec<_> =
+            self.prose.sections.iter().filter(|it| titles.contains(&it.title)).collect();
+        // More would push each other out of memory, and be told on every turn. Work moves down a plan.
+        sections.drain(..sections.len().saturating_sub(MAX_SECTIONS));
+        sections
+    }
+}
+
+impl Section {
+    /// Its text, as a model is told it.
+    pub(super) fn line(&self) -> String {
+        let text = if self.text.is_empty() { NO_TEXT.into() } else { inert(&self.text) };
+        format!("{ABOUT}\"{}\": {text}\n", excerpt(&self.title))
     }
 }
 
