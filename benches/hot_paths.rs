@@ -85,6 +85,7 @@ fn plans(criterion: &mut Criterion) {
                     RULES.budget,
                     false,
                     Focus::default(),
+                    None,
                 )
             });
         });
