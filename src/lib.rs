@@ -11,6 +11,7 @@ mod owner_only;
 mod proxy;
 mod server;
 mod store;
+mod sync;
 mod telemetry;
 mod transport;
 mod webhooks;

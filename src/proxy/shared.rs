@@ -1,6 +1,6 @@
 //! What all requests share.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
 use http::{HeaderValue, header};
@@ -12,6 +12,7 @@ use crate::{
     gateway::{self, Code, Gate, Problem, Quotas, Routes, RunScope, SessionQuota},
     session::Profiles,
     store::Store,
+    sync::SyncedFile,
     telemetry::Tracer,
     transport::{body::Buffers, upstream},
 };
@@ -29,6 +30,8 @@ pub struct Proxy {
     pub traffic: Traffic,
     /// Set in the proxy of a `plantail run`.
     pub run: Option<Arc<RunScope>>,
+    /// Set by `run --sync`, before the first request is served.
+    pub synced_file: OnceLock<Arc<SyncedFile>>,
     pub(super) toolless_models: ToollessModels,
     pub(super) write_queues: WriteQueues,
     /// Work that shutdown waits for.
@@ -83,12 +86,20 @@ impl Proxy {
             buffers: Arc::default(),
             lanes: Lanes::start()?,
             traffic: Traffic::default(),
+            synced_file: OnceLock::new(),
             toolless_models: ToollessModels::default(),
             write_queues: WriteQueues::new(),
             tasks: TaskTracker::new(),
             tracer,
             via: format!("{VIA_PREFIX}{:012x}", rand::random::<u64>() >> 16).try_into()?,
         })
+    }
+
+    /// Takes up what was saved in the run's file, if it has one, and writes the plan's changes there.
+    pub async fn sync_file(&self) {
+        if let Some(file) = self.synced_file.get() {
+            Box::pin(file.sync()).await;
+        }
     }
 
     pub fn refuse_loop(&self, headers: &http::HeaderMap) -> Result<(), Problem> {

@@ -38,6 +38,8 @@ pub(super) async fn run(
         exchange.proxy.store.check_writable().await?;
     }
 
+    exchange.proxy.sync_file().await;
+
     // Recognise. This future lives as long as the stream and is as large as its largest step, so those are boxed.
     let mut recognised = Box::pin(recognise(exchange, purpose, &evidence)).await?;
     recognised.start.client.clone_from(&labels.client);
@@ -80,7 +82,11 @@ pub(super) async fn run(
         }
         let heard = match action {
             Action::Send(round) => Ok(rounds.play(round).await),
-            Action::Save(write) => Box::pin(committer.save(&write)).await,
+            Action::Save(write) => {
+                let saved = Box::pin(committer.save(&write)).await;
+                exchange.proxy.sync_file().await;
+                saved
+            }
             Action::ShowPlan(checklist) => Ok(rounds.show_plan(&checklist)),
             Action::Commit(commit) => {
                 let began = Instant::now();
@@ -95,6 +101,7 @@ pub(super) async fn run(
     };
 
     // Finish.
+    exchange.proxy.sync_file().await;
     let billing = charge.as_ref().map(|charge| charge.billing).unwrap_or_default();
     if let Some(charge) = charge.filter(|_| !committer.has_charged) {
         Box::pin(exchange.proxy.store.account(charge)).await;

@@ -27,15 +27,22 @@ pub(super) fn no_plan(reason: Option<String>) -> String {
     }
 }
 
-/// `project` is the one that `--continue` would look in.
-pub(super) fn progress(session: &SessionView, project: &str, command: &[OsString]) -> String {
+/// `project` is the one that `--continue` would look in, and `file` that of `--sync`.
+pub(super) fn progress(
+    session: &SessionView,
+    project: &str,
+    file: Option<&Path>,
+    command: &[OsString],
+) -> String {
     let summary = session.summary;
     let done = format!("{} of {} done", summary.completed, summary.total);
     let name = inert(&shell_words::quote(session.name.as_ref().unwrap_or(&session.id)));
     let Some(next) = session.todos.current_item() else {
         return format!("{done}, and nothing is open. See it with: plantail show {name}");
     };
-    let flag = if session.project.as_deref() == Some(project) {
+    let flag = if let Some(file) = file {
+        format!("--sync {}", inert(&shell_words::quote(&file.to_string_lossy())))
+    } else if session.project.as_deref() == Some(project) {
         "--continue".into()
     } else {
         format!("--session {name}")

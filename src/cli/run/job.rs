@@ -1,6 +1,9 @@
 //! Which plan a run works on, and how it is held to it.
 
-use std::path::PathBuf;
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
@@ -8,17 +11,18 @@ use clap::Args;
 
 use super::place::{RunProxy, Through};
 use crate::{
-    api::SessionView,
+    api::{MAX_PLAN, SessionView},
     cli::{
         edit::read_plan_file,
         plan_api::PlanApi,
         project,
-        terminal::{inert, shortened},
+        terminal::{inert, remark, shortened},
     },
     gateway::check_name,
     plan::Plan,
     session::PlanState,
     store::Filter,
+    sync::{SyncOptions, SyncedFile},
 };
 
 /// How many of the latest sessions are looked through for a name like a new one, and how like it must be.
@@ -36,6 +40,9 @@ pub(super) struct JobOptions {
     /// Start from this todo.md; - is standard input
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
+    /// Keep the plan in this Markdown file: ticks are written to it, and its edits reach the model
+    #[arg(long, value_name = "FILE", conflicts_with = "plan")]
+    pub sync: Option<PathBuf>,
     /// Exit with 3 if the command succeeds with work not done, in any plan of the run
     #[arg(long)]
     pub check: bool,
@@ -49,6 +56,7 @@ pub(super) struct SettledSession {
     /// Its name, or its id.
     pub name: String,
     plans: PlanApi,
+    pub file: Option<Arc<SyncedFile>>,
     /// What the user is to be told now.
     pub remarks: Vec<String>,
 }
@@ -62,6 +70,7 @@ impl JobOptions {
             !matches!(self.session.as_deref(), Some("." | "..")),
             "the session name is only dots; choose another"
         );
+        ensure!(self.sync.as_deref() != Some(Path::new("-")), "--sync needs a file, not standard input");
         self.plan.as_deref().map(read_plan_file).transpose()
     }
 
@@ -75,11 +84,18 @@ impl JobOptions {
         // A gateway learns the project only from a session that is made beforehand.
         let is_on_gateway = matches!(place.through, Through::Gateway(_));
         let mut remarks = Vec::new();
-        let name = match &self.session {
-            Some(name) => name.clone(),
-            None if self.continues => latest_unfinished(place, project, &mut remarks).await?,
-            None if plan.is_some() || self.repeat > 0 || is_on_gateway => project::new_name(project),
-            None => return Ok(None),
+        let name = match (&self.session, &self.sync) {
+            (Some(name), _) => name.clone(),
+            (None, Some(path)) if path.exists() || !self.continues => SyncedFile::session_of(path)?,
+            (None, path) if self.continues => {
+                match (self.latest_unfinished(place, project, &mut remarks).await?, path) {
+                    (Some(id), _) => id,
+                    (None, Some(path)) => SyncedFile::session_of(path)?,
+                    (None, None) => project::new_name(project),
+                }
+            }
+            _ if plan.is_some() || self.repeat > 0 || is_on_gateway => project::new_name(project),
+            _ => return Ok(None),
         };
         let plans = place.plans_of_agent(&name).await?;
         let is_new = match plans.try_session(&name).await {
@@ -95,16 +111,51 @@ impl JobOptions {
             let written = plans.write(&name, text, None, project).await;
             written.context("cannot start from that plan")?;
         }
+        let mut file = None;
+        if let Some(path) = &self.sync {
+            let opened = open_file(place, path, &name, &mut remarks).await;
+            file = Some(opened.with_context(|| format!("cannot sync {}", path.display()))?);
+        }
         Ok(Some(SettledSession {
             name,
             plans,
+            file,
             remarks: remarks.iter().map(|remark| inert(remark)).collect(),
         }))
+    }
+
+    /// Its id. A plan that is kept in one file, as on another branch, does not move into a new one.
+    async fn latest_unfinished(
+        &self,
+        place: &RunProxy,
+        project: &str,
+        remarks: &mut Vec<String>,
+    ) -> Result<Option<String>> {
+        let has_file =
+            |session: &SessionView| session.name.as_deref().is_some_and(SyncedFile::is_own_session);
+        let may_go_on = |session: &SessionView| {
+            session.parent.is_none() && place.reaches(session) && !(self.sync.is_some() && has_file(session))
+        };
+        let recent = project::recent(&place.plans, project, &PlanState::UNFINISHED).await?;
+        let Some(latest) = recent.into_iter().find(may_go_on) else {
+            remarks
+                .push(format!("{} has no unfinished plan, so this run starts one", project::short(project)));
+            return Ok(None);
+        };
+        let (title, summary) = (shortened(latest.title.as_deref().unwrap_or_default(), 50), latest.summary);
+        remarks.push(format!("going on with \"{title}\", {} of {} done", summary.completed, summary.total));
+        if has_file(&latest) {
+            remarks.push("this plan is kept in a file, which only a run with --sync reads and writes".into());
+        }
+        Ok(Some(latest.id))
     }
 }
 
 impl SettledSession {
     pub async fn session(&self) -> Result<Option<SessionView>> {
+        if let Some(file) = &self.file {
+            file.sync().await;
+        }
         self.plans.try_session(&self.name).await
     }
 }
@@ -118,16 +169,24 @@ pub(super) fn is_worth_repeating(before: Option<&SessionView>, after: Option<&Se
     has_closed_one && after.open_items().next().is_some()
 }
 
-async fn latest_unfinished(place: &RunProxy, project: &str, remarks: &mut Vec<String>) -> Result<String> {
-    let recent = project::recent(&place.plans, project, &PlanState::UNFINISHED).await?;
-    let Some(latest) = recent.into_iter().find(|session| session.parent.is_none() && place.reaches(session))
-    else {
-        remarks.push(format!("{} has no unfinished plan, so this run starts one", project::short(project)));
-        return Ok(project::new_name(project));
-    };
-    let (title, summary) = (shortened(&latest.title.unwrap_or_default(), 50), latest.summary);
-    remarks.push(format!("going on with \"{title}\", {} of {} done", summary.completed, summary.total));
-    Ok(latest.id)
+async fn open_file(
+    place: &RunProxy,
+    path: &Path,
+    session: &str,
+    remarks: &mut Vec<String>,
+) -> Result<Arc<SyncedFile>> {
+    let proxy = place.own().context(
+        "a gateway cannot read or write it; leave out --server and PLANTAIL_SERVER, and give the gateway as --upstream",
+    )?;
+    let settings = proxy.settings.load_full();
+    ensure!(
+        settings.gate.allows_seeds(),
+        "this store has gateway keys, so it is not known whose the plan would be; give another --data-dir"
+    );
+    let options = SyncOptions { path, limit: MAX_PLAN, session, warn: |text| remark(&inert(text)) };
+    let (file, of_file) = SyncedFile::open(options, proxy.store.clone(), &settings.config).await?;
+    remarks.extend(of_file);
+    Ok(proxy.synced_file.get_or_init(|| file).clone())
 }
 
 async fn announce_new(plans: &PlanApi, name: &str) -> Result<String> {

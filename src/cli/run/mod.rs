@@ -25,7 +25,7 @@ use self::{
     detour::Detour,
     job::{JobOptions, SettledSession},
     outcome::{Outset, RunOutcome},
-    place::{RunProxy, Through},
+    place::RunProxy,
 };
 use super::{
     plan_api::GatewayOption,
@@ -88,15 +88,16 @@ impl RunArgs {
         let code =
             match self.play(&mut command, job.as_ref(), claims.as_ref(), outset.session.clone()).await? {
                 CommandEnd::Ended(code) => code,
-                CommandEnd::NotStarted(code) => return Ok(code),
+                CommandEnd::NotStarted(code) => {
+                    close_file(job.as_ref()).await;
+                    return Ok(code);
+                }
             };
 
         let plans = place.plans.clone();
-        let proxy = match &place.through {
-            Through::Own(server) => Some(server.proxy()),
-            Through::Gateway(_) => None,
-        };
+        let proxy = place.own();
         place.close().await;
+        let is_in_sync = close_file(job.as_ref()).await;
         self.release(claims.as_ref()).await;
         let traffic = proxy.as_ref().map(|proxy| &proxy.traffic);
         let outcome = match RunOutcome::read(&plans, proxy.as_deref(), &outset).await {
@@ -113,8 +114,10 @@ impl RunArgs {
         }
         let findings = Findings::of(&plans, &outset, &outcome).await.context("the plan cannot be checked")?;
         findings.remarks.iter().for_each(|remark| terminal::remark(remark));
+        // A file that cannot be read may have open items.
+        let fails = findings.fails || !is_in_sync;
         // The command's own failure says more than ours would.
-        Ok(if findings.fails && code == ExitCode::SUCCESS { WORK_IS_NOT_DONE.into() } else { code })
+        Ok(if fails && code == ExitCode::SUCCESS { WORK_IS_NOT_DONE.into() } else { code })
     }
 
     fn config(&self, location: &Location, project: &str) -> Result<Config> {
@@ -202,7 +205,9 @@ impl RunArgs {
         match (traffic, outcome.main_plan()) {
             (Some(traffic), _) if !traffic.has_requests() => farewell::not_connected(&self.command),
             (None, _) if !outcome.has_turns => "no turn came to the gateway under this run's session".into(),
-            (_, Some(session)) => farewell::progress(session, project, &self.command),
+            (_, Some(session)) => {
+                farewell::progress(session, project, self.job.sync.as_deref(), &self.command)
+            }
             (_, None) if !outcome.gone.is_empty() => "the plan is no longer there".into(),
             (_, None) => farewell::no_plan(traffic.and_then(|traffic| traffic.reasons_for_no_plan().pop())),
         }
@@ -225,6 +230,12 @@ async fn session_of(job: Option<&SettledSession>) -> Result<Option<SessionView>>
         Some(job) => job.session().await,
         None => Ok(None),
     }
+}
+
+/// Whether the run's file, if it has one, says what its plan does.
+async fn close_file(job: Option<&SettledSession>) -> bool {
+    let Some(file) = job.and_then(|job| job.file.as_ref()) else { return true };
+    file.close().await.inspect_err(terminal::complain).is_ok()
 }
 
 fn log_file(config: &Config) -> Result<File> {

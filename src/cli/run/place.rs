@@ -9,6 +9,7 @@ use crate::{
     cli::plan_api::{Gateway, PlanApi},
     config::{Config, Host, Vendor},
     gateway::Tenant,
+    proxy::Proxy,
     server::Server,
     wire::Api,
 };
@@ -37,6 +38,14 @@ impl RunProxy {
             plans: PlanApi::on_store(server.proxy().store.clone(), config),
             through: Through::Own(server),
         })
+    }
+
+    /// Its own proxy, unless it goes through a gateway.
+    pub fn own(&self) -> Option<Arc<Proxy>> {
+        match &self.through {
+            Through::Own(server) => Some(server.proxy()),
+            Through::Gateway(_) => None,
+        }
     }
 
     /// Its own port serves nobody until it knows which session the run has, if any.

@@ -111,6 +111,11 @@ impl Process {
         tokio::time::timeout(PATIENCE, lines.next_line()).await.unwrap().unwrap().unwrap()
     }
 
+    /// As `kill -9` does.
+    pub async fn kill(mut self) {
+        self.child.kill().await.unwrap();
+    }
+
     pub async fn end(mut self, last_input: &str) -> Ended {
         self.tell(last_input).await;
         let (mut rest, mut stdout) = (self.lines.into_inner(), String::new());

@@ -27,6 +27,8 @@ mod prose;
 mod run_port;
 mod show_plan;
 mod stop_guard;
+#[cfg(unix)]
+mod sync;
 
 use crate::support::*;
 

@@ -1,0 +1,262 @@
+//! One pass over a file and its session: what was saved goes into the plan, and then the plan into the file.
+//!
+//! Example: the base is `A, B`, the plan `☑ A, B`, and the file `A, C, B`. All three become `☑ A, C, B`.
+//!
+//! All of it blocks, so that no pass is dropped half done.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use bytesize::ByteSize;
+use tokio::runtime::Handle;
+
+use super::{
+    base::{Base, Lock},
+    disk,
+};
+use crate::{
+    gateway::Tenant,
+    plan::{Document, Plan, Prose, Rules, Write, WriteError},
+    session::{Author, Bulletin, Id, Labels, Revision, Session, Standing},
+    store::{self, GivenDocument, Store},
+};
+
+/// How often a pass may lose to a save or to a turn.
+const ATTEMPTS: usize = 64;
+/// A file that has become shorter may be in the middle of a save, so it has to stay the same for this long.
+const SETTLING_TIME: Duration = Duration::from_millis(100);
+
+pub(super) struct Merger {
+    pub path: PathBuf,
+    /// The path as the agent would name it.
+    pub label: String,
+    pub limit: ByteSize,
+    pub session: String,
+    pub project: String,
+    pub store: Arc<Store>,
+    pub rules: Rules,
+    pub base: Base,
+    pub runtime: Handle,
+    /// The file and the revision that were last found to agree.
+    pub agreed: Option<(Option<Vec<u8>>, Option<Id>)>,
+    /// The plan's prose at the end of the last good pass.
+    pub prose: Option<Prose>,
+}
+
+/// The session, if it is stored, and its latest revision.
+struct Stored(Option<Session>, Option<Arc<Revision>>);
+
+impl Stored {
+    fn plan(&self) -> &Plan {
+        Revision::plan_of(self.1.as_deref())
+    }
+
+    fn revision(&self) -> Option<Id> {
+        self.1.as_ref().map(|revision| revision.id)
+    }
+}
+
+impl Merger {
+    /// Makes the file the session's plan, unless another run is at work or the last left changes to be merged.
+    /// With `keeps_plan`, a stored plan outlives a missing file. Gives what the user is to be told.
+    pub fn begin(&mut self, keeps_plan: bool) -> Result<Vec<String>> {
+        let (path, lock) = self.lock()?;
+        disk::remove_draft(&path);
+        let is_alone = self.base.is_alone(&lock);
+        let stored = self.stored()?;
+        let has_plan = !stored.plan().items.is_empty();
+        let found = match disk::read(&path, self.limit) {
+            Ok(Some(bytes)) if has_plan || !is_blank(&bytes) => self.parse(&bytes).map(|it| (bytes, it)),
+            Ok(_) => {
+                if is_alone {
+                    self.base.remove(&lock);
+                    if has_plan && !keeps_plan {
+                        self.edit(&[], &Write::of(Plan::NONE), Plan::clone)?;
+                    }
+                }
+                return Ok(Vec::new());
+            }
+            Err(error) => Err(error),
+        };
+        let has_base = self.base.read(&lock)?.is_some();
+        match found {
+            Ok((_, document)) if has_base || !is_alone => Ok(document.remarks()),
+            Ok((bytes, document)) => {
+                self.edit(&bytes, &self.write_of(&document), Plan::clone)?;
+                self.base.write(&lock, &bytes)?;
+                let reopened = reopened(stored.plan(), self.stored()?.plan());
+                Ok(document.remarks().into_iter().chain(reopened).collect())
+            }
+            Err(error) if !has_plan => Err(error),
+            Err(_) if has_base => Ok(Vec::new()),
+            Err(_) => {
+                self.base.write(&lock, &Document::default().updated_to(stored.plan()))?;
+                Ok(Vec::new())
+            }
+        }
+    }
+
+    /// After an error the file is as it was.
+    pub fn pass(&mut self) -> Result<()> {
+        if let Some((file, revision)) = &self.agreed
+            && *file == disk::read(&self.path, self.limit)?
+            && *revision == self.stored()?.revision()
+        {
+            return Ok(());
+        }
+        self.agreed = None;
+        let (path, lock) = self.lock()?;
+        for _ in 0..ATTEMPTS {
+            let (file, base) = (disk::read(&path, self.limit)?, self.base.read(&lock)?);
+            if base.as_ref().is_some_and(|base| file.as_ref().map_or(0, Vec::len) < base.len()) {
+                std::thread::sleep(SETTLING_TIME);
+                if disk::read(&path, self.limit)? != file {
+                    continue;
+                }
+            }
+            let document = self.take_up(&lock, file.as_deref(), base.as_deref())?;
+
+            let stored = self.stored()?;
+            let is_unwritten = base.is_none() && file.as_deref().is_none_or(is_blank);
+            let has_nothing = stored.1.is_none() || (is_unwritten && stored.plan().items.is_empty());
+            let updated = if has_nothing { None } else { Some(self.updated(document, stored.plan())) };
+            let Some(updated) = updated.filter(|updated| Some(updated) != file.as_ref()) else {
+                self.agree(file, &stored);
+                return Ok(());
+            };
+            Document::read(&updated).context("the plan cannot be written in its style")?;
+            if disk::replace(&path, file.as_deref(), &updated, self.limit)? {
+                self.base.write(&lock, &updated)?;
+                self.agree(Some(updated), &stored);
+                return Ok(());
+            }
+        }
+        bail!("it keeps changing")
+    }
+
+    /// The file's prose is touched only after a person has changed the plan's.
+    fn updated(&self, document: Document, plan: &Plan) -> Vec<u8> {
+        let differs = |old: &Prose| old.brief != plan.prose.brief || old.sections != plan.prose.sections;
+        if self.prose.as_ref().is_some_and(differs) {
+            return document.with_prose_of(plan, &self.rules).updated_to(plan);
+        }
+        document.updated_to(plan)
+    }
+
+    fn agree(&mut self, file: Option<Vec<u8>>, stored: &Stored) {
+        self.agreed = Some((file, stored.revision()));
+        self.prose = Some(stored.plan().prose.clone());
+    }
+
+    /// The last run to end removes the base, unless the file still lacks something.
+    pub fn end(&mut self) {
+        let Ok((_, lock)) = self.lock() else { return };
+        if self.base.is_alone(&lock) && self.agreed.is_some() {
+            self.base.remove(&lock);
+        }
+        self.base.leave(&lock);
+    }
+
+    /// Stores what has changed from `base` to `file` as a person's edit.
+    fn take_up(&self, lock: &Lock, file: Option<&[u8]>, base: Option<&[u8]>) -> Result<Document> {
+        if base.is_none() && file.is_none_or(is_blank) {
+            return Ok(Document::default());
+        }
+        let file = file.context("it is missing")?;
+        ensure!(
+            !base.is_some_and(|base| disk::is_cut_off(base, file)),
+            "it stops in the middle of a line; if that is meant, end the line"
+        );
+        let document = self.parse(file)?;
+        if self.stored()?.1.is_none() {
+            // Deleting a session is no way to empty a file.
+            self.edit(file, &self.write_of(&document), Plan::clone)?;
+        } else if base != Some(file) {
+            let before = base.and_then(|base| Document::read(base).ok()).unwrap_or_default();
+            self.edit(file, &self.write_of(&document), |plan| before.as_shown(plan, &self.rules))?;
+        }
+        if base != Some(file) {
+            self.base.write(lock, file)?;
+        }
+        Ok(document)
+    }
+
+    fn parse(&self, bytes: &[u8]) -> Result<Document> {
+        ensure!(!is_blank(bytes), "it is empty; to start afresh, delete it between runs");
+        let document = Document::read(bytes)?;
+        Plan::NONE.edit(Plan::NONE, &self.write_of(&document), &self.rules).map_err(for_people)?;
+        Ok(document)
+    }
+
+    fn write_of(&self, document: &Document) -> Write {
+        let mut write = document.write(&self.rules);
+        write.prose.file = Some(self.label.clone());
+        write
+    }
+
+    /// Stores `file`, and its `write` as that of a person who saw what `shown` makes of the current plan.
+    fn edit(&self, file: &[u8], write: &Write, shown: impl Fn(&Plan) -> Plan) -> Result<()> {
+        let document = GivenDocument { bytes: file, is_file: true };
+        for _ in 0..ATTEMPTS {
+            let stored = self.stored()?;
+            let before = stored.plan();
+            let plan = before.edit(&shown(before), write, &self.rules).map_err(for_people)?;
+            if let Some(session) = stored.0.as_ref().filter(|_| plan == *before) {
+                return Ok(self.runtime.block_on(self.store.keep_document(session.id, document))?);
+            }
+            let is_new = stored.0.is_none();
+            let session = stored.0.clone().unwrap_or_else(|| self.tenant().new_session(Some(&self.session)));
+            let Standing { revision: base, bulletin: previous } = session.standing;
+            let mut revision =
+                Revision::new(store::new_id().after(base), before, plan, Author::Person, Vec::new());
+            revision.bulletin = Some(Bulletin { previous, base, agent: None });
+            revision.by = Some(self.label.clone());
+            let labels = Labels { project: is_new.then(|| self.project.clone()), ..Labels::default() };
+            if self.runtime.block_on(self.store.edit(&session, is_new, &revision, &labels, Some(document)))? {
+                return Ok(());
+            }
+        }
+        bail!("too many agents are writing its plan at once")
+    }
+
+    fn stored(&self) -> Result<Stored> {
+        self.runtime.block_on(async {
+            let Some(session) = self.tenant().session(&self.store, &self.session).await? else {
+                return Ok(Stored(None, None));
+            };
+            let revision = self.store.revision(session.id, session.standing.revision).await?;
+            Ok(Stored(Some(session), revision))
+        })
+    }
+
+    fn tenant(&self) -> Tenant {
+        Tenant::new(&self.store, Tenant::SINGLE)
+    }
+
+    /// A link is followed afresh each time, since a checkout may point it elsewhere.
+    fn lock(&self) -> Result<(PathBuf, Lock)> {
+        let path = disk::resolve(&self.path);
+        let lock = self.base.lock(disk::folder_of(&path))?;
+        Ok((path, lock))
+    }
+}
+
+fn is_blank(bytes: &[u8]) -> bool {
+    bytes.trim_ascii().is_empty()
+}
+
+/// The rules count items from 0, for the model.
+fn for_people(error: WriteError) -> anyhow::Error {
+    match error {
+        WriteError::Item { index, fault } => anyhow!("item {}: {fault}", index + 1),
+        other => anyhow!("{other}"),
+    }
+}
+
+/// What to say if the file has undone ticks of the stored plan.
+fn reopened(before: &Plan, after: &Plan) -> Option<String> {
+    let closed = before.items.iter().filter(|item| !item.status.is_open());
+    let closed: std::collections::HashSet<_> = closed.map(|item| (&item.id, &item.content)).collect();
+    let count = after.open_items().filter(|item| closed.contains(&(&item.id, &item.content))).count();
+    (count > 0).then(|| format!("items that the stored plan had closed are open again, as it says: {count}"))
+}
