@@ -4,7 +4,7 @@
 //!
 //! All of it blocks, so that no pass is dropped half done.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
@@ -98,13 +98,13 @@ impl Merger {
 
     /// After an error the file is as it was.
     pub fn pass(&mut self) -> Result<()> {
-        if let Some((file, revision)) = &self.agreed
-            && *file == disk::read(&self.path, self.limit)?
-            && *revision == self.stored()?.revision()
+        if let Some((file, revision)) = self.agreed.take()
+            && file == disk::read(&self.path, self.limit)?
+            && revision == self.stored()?.revision()
         {
+            self.agreed = Some((file, revision));
             return Ok(());
         }
-        self.agreed = None;
         let (path, lock) = self.lock()?;
         for _ in 0..ATTEMPTS {
             let (file, base) = (disk::read(&path, self.limit)?, self.base.read(&lock)?);
@@ -134,13 +134,25 @@ impl Merger {
         bail!("it keeps changing")
     }
 
-    /// The file's prose is touched only after a person has changed the plan's.
+    /// The file's prose changes only as a person has changed the plan's. It may say more than the plan does, as when
+    /// our own write has left a section with no items.
     fn updated(&self, document: Document, plan: &Plan) -> Vec<u8> {
-        let differs = |old: &Prose| old.brief != plan.prose.brief || old.sections != plan.prose.sections;
-        if self.prose.as_ref().is_some_and(differs) {
-            return document.with_prose_of(plan, &self.rules).updated_to(plan);
+        let new = &plan.prose;
+        let Some(old) =
+            self.prose.as_ref().filter(|old| old.brief != new.brief || old.sections != new.sections)
+        else {
+            return document.updated_to(plan);
+        };
+        let mut wanted = document.as_shown(plan, &self.rules);
+        if old.brief != new.brief {
+            let known: HashSet<_> = old.brief.lines().chain(new.brief.lines()).collect();
+            let only_in_file = wanted.prose.brief.lines().filter(|line| !known.contains(line));
+            wanted.prose.brief = new.brief.lines().chain(only_in_file).collect::<Vec<_>>().join("\n");
         }
-        document.updated_to(plan)
+        if old.sections != new.sections {
+            wanted.prose.sections.clone_from(&new.sections);
+        }
+        document.with_prose_of(&wanted, &self.rules).updated_to(plan)
     }
 
     fn agree(&mut self, file: Option<Vec<u8>>, stored: &Stored) {
@@ -256,7 +268,7 @@ fn for_people(error: WriteError) -> anyhow::Error {
 /// What to say if the file has undone ticks of the stored plan.
 fn reopened(before: &Plan, after: &Plan) -> Option<String> {
     let closed = before.items.iter().filter(|item| !item.status.is_open());
-    let closed: std::collections::HashSet<_> = closed.map(|item| (&item.id, &item.content)).collect();
+    let closed: HashSet<_> = closed.map(|item| (&item.id, &item.content)).collect();
     let count = after.open_items().filter(|item| closed.contains(&(&item.id, &item.content))).count();
     (count > 0).then(|| format!("items that the stored plan had closed are open again, as it says: {count}"))
 }

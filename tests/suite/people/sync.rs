@@ -182,6 +182,55 @@ async fn a_tick_that_a_conflict_kept_out_fails_the_check_and_is_written_by_the_n
 }
 
 #[tokio::test]
+async fn a_tick_waits_for_a_file_that_cannot_be_read_or_may_not_be_written() {
+    for is_readable in [false, true] {
+        let mut laptop = with_file("- [ ] A\n- [ ] B\n").await;
+        let data = laptop.home.path().join("data");
+        laptop.variables.push(("PLANTAIL_DATA_DIR", data.display().to_string()));
+        let mut run = laptop.start_agent("billing", SYNC);
+        let agent = run.line().await;
+        if is_readable {
+            fs::set_permissions(path(&laptop), PermissionsExt::from_mode(0o444)).unwrap();
+        } else {
+            fs::remove_file(path(&laptop)).unwrap();
+            fs::create_dir(path(&laptop)).unwrap();
+        }
+        converse(&agent, &laptop.upstream, tick("A")).await;
+        assert_has(
+            &run.end("0\n").await.stderr,
+            &[if is_readable { "read-only" } else { "not a regular file" }],
+        );
+
+        fs::rename(path(&laptop), path(&laptop).with_extension("old")).unwrap();
+        laptop.write(FILE, "- [ ] A\n- [ ] B\n");
+        one_turn(&laptop, &[], work()).await;
+        assert_eq!(text(&laptop), "- [x] A\n- [ ] B\n");
+        let kept = fs::read_dir(data.join("sync")).unwrap();
+        assert!(kept.flatten().all(|file| file.metadata().unwrap().len() == 0));
+    }
+}
+
+#[tokio::test]
+async fn the_text_of_a_section_that_has_lost_its_items_outlives_later_edits() {
+    let given = "# Goal\n\n## One\n\nKeep this.\n\n- [ ] A\n\n## Two\n\nOld words.\n\n- [ ] B\n";
+    let laptop = with_file(given).await;
+    let mut run = laptop.start_agent("billing", &[SYNC, &["--session", "job"]].concat());
+    let agent = run.line().await;
+    laptop
+        .start("billing", &["edit", "job", "--file", "-"])
+        .end("# Goal\n\n## Two\n\nOld words.\n\n- [ ] B\n")
+        .await;
+    converse(&agent, &laptop.upstream, work()).await;
+    let saved = text(&laptop).replace("Old", "New");
+    assert!(saved.contains("Keep this.") && !saved.contains("[ ] A"), "{saved}");
+
+    laptop.write(FILE, &saved);
+    converse(&agent, &laptop.upstream, tick("B")).await;
+    assert_eq!(text(&laptop), saved.replace("[ ]", "[x]"));
+    run.end("0\n").await;
+}
+
+#[tokio::test]
 async fn what_cannot_be_synced_is_refused_before_the_agent_starts() {
     let laptop = with_file("<<<<<<< HEAD\n- [ ] A\n=======\n- [ ] B\n>>>>>>> other\n").await;
     let server = laptop.upstream.url();
