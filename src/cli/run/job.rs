@@ -37,7 +37,7 @@ pub(super) struct JobOptions {
     /// Take over this project's latest unfinished plan
     #[arg(long = "continue", conflicts_with_all = ["session", "plan"])]
     continues: bool,
-    /// Start from this todo.md; - is standard input
+    /// Start from this todo.md, or take what has changed in it into the plan of --session; - is standard input
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
     /// Keep the plan in this Markdown file: ticks are written to it, and its edits reach the model
@@ -107,9 +107,11 @@ impl JobOptions {
         if is_new && self.session.is_some() {
             remarks.push(announce_new(&plans, &name).await?);
         }
-        if let Some(text) = plan.or((is_new && is_on_gateway).then(Bytes::new)) {
-            let written = plans.write(&name, text, None, project).await;
-            written.context("cannot start from that plan")?;
+        if let Some((path, text)) = self.plan.as_ref().zip(plan) {
+            let taken = plans.take_up(&name, path, text, project).await;
+            remarks.extend(taken.context("cannot start from that plan")?);
+        } else if is_new && is_on_gateway {
+            plans.write(&name, Bytes::new(), None, project).await.context("cannot start from that plan")?;
         }
         let mut file = None;
         if let Some(path) = &self.sync {

@@ -72,6 +72,32 @@ async fn a_document_is_deleted_with_its_session() {
 }
 
 #[tokio::test]
+async fn a_plan_file_given_again_brings_its_changes_and_keeps_the_ticks() {
+    let mut laptop = Laptop::new().await;
+    laptop.write("shop/tasks.md", TASKS);
+    let flags = ["--session", "job", "--plan", "tasks.md"];
+    let mut run = laptop.start_agent("shop", &flags);
+    converse(&run.line().await, &laptop.upstream, ticks("Schema")).await;
+    assert_has(&run.end("0\n").await.stderr, &["line 9: this bullet has no box", "1 of 2 done"]);
+
+    // An edit in between has the tick in it, which the file has not thereby taken back.
+    laptop.write("shop/editor", r#"sed 's/Never/Do not/' "$1" > edited && cp edited "$1""#);
+    laptop.variables.push(("EDITOR", "sh editor".into()));
+    laptop.ok("shop", &["edit", "job"]).await;
+    let shown = laptop.ok("shop", &["show", "job", "--markdown"]).await.stdout;
+    assert_eq!(shown.trim_end(), TASKS.replace("[ ] Schema", "[x] Schema").replace("Never", "Do not"));
+
+    let changed = TASKS.replace("* Ask Ann", "* [ ] Ask Ann");
+    laptop.write("shop/tasks.md", &changed);
+    let mut run = laptop.start_agent("shop", &flags);
+    converse(&run.line().await, &laptop.upstream, work()).await;
+    assert_has(&run.end("0\n").await.stderr, &["1 of 3 done"]);
+    let shown = laptop.ok("shop", &["show", "job", "--markdown"]).await.stdout;
+    assert!(shown.contains("* [x] Schema\r\n* [ ] Ask Ann\r\n") && shown.contains("Do not touch"), "{shown}");
+    assert_has(&laptop.ok("shop", &["show", "job", "--json"]).await.stdout, &[r#""file":"tasks.md""#]);
+}
+
+#[tokio::test]
 async fn deleting_every_item_in_the_editor_clears_the_plan_and_keeps_the_text() {
     let mut laptop = Laptop::new().await;
     laptop.write("shop/tasks.md", "# Export\n\nBe quick.\n\n- [ ] Schema\n");
