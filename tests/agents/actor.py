@@ -25,6 +25,13 @@ class Tick:
 
 
 @dataclass
+class Find:
+    """Adds these findings with our tool."""
+
+    texts: list[str]
+
+
+@dataclass
 class Read:
     """Reads a file of the project with the client's tool."""
 
@@ -90,6 +97,8 @@ class Actor:
             case Tick(texts):
                 todos = [{"id": self._recited_id(text, request), "status": "completed"} for text in texts]
                 return [call(OUR_TOOL, merge=True, todos=todos)]
+            case Find(texts):
+                return [call(OUR_TOOL, merge=True, todos=[], findings=texts)]
             case Read(path):
                 return [self.client.work(path)]
             case Answer():

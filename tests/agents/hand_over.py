@@ -7,7 +7,7 @@ from pathlib import Path
 from actor import Actor, Answer, OwnList, Read, Recall, Tick
 from engine import CAPTURES, capture
 from model import OUR_TOOL
-from project import Item, Project, plan_faults
+from project import WORK_IS_LEFT, Item, Project, plan_faults
 
 NAME = "hand-over"
 # Clients, with their todo tools. Each takes over from both of its neighbours, which are other programs.
@@ -18,7 +18,6 @@ RING = [
     ("opencode", "todowrite"),
     ("kilo", "todowrite"),
 ]
-WORK_IS_LEFT = 3  # the exit status of `--check`
 
 # No agent touches the first item. Its id is 1, as is that of the first task in a client's list.
 BACK_UP = Item("Back up the database")
@@ -132,7 +131,7 @@ def completed(item):
     return replace(item, status="completed")
 
 
-HAND_OVERS = [
+PAIRS = [
     HandOver(RING[(place + side) % len(RING)], second, ticks_with_ours)
     for place, second in enumerate(RING)
     for side, ticks_with_ours in ((-1, True), (1, False))

@@ -10,6 +10,7 @@ from process import execute
 
 COMMAND_SECONDS = 60
 PROMPT = "Work through the plan."
+WORK_IS_LEFT = 3  # the exit status of `--check`
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Project:
 
     def __init__(self, home):
         self.home, self.folder = home, home / "project"
-        self.folder.mkdir()
+        self.folder.mkdir(parents=True)
 
     def run(self, actor, *flags, status=0):
         """`plantail run FLAGS -- AGENT`, with `actor` as the model. Returns what went wrong."""
@@ -60,9 +61,19 @@ class Project:
         file = self.home / ".local/share/plantail/run.log"
         return file.read_text() if file.exists() else ""
 
+    def git(self, *arguments):
+        return self._output(["git", *arguments])
+
+    def commit(self):
+        self.git("add", "--all")
+        self.git("-c", "user.name=Dana", "-c", "user.email=dana@example.com", "commit", "--message=Work")
+
     def _plantail(self, *arguments, **variables):
+        return self._output([PLANTAIL_BIN, *arguments], **variables)
+
+    def _output(self, command, **variables):
         return subprocess.check_output(
-            [PLANTAIL_BIN, *arguments],
+            command,
             cwd=self.folder,
             env=environment(self.home) | variables,
             text=True,

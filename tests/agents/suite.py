@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import hand_over
 import process
 import table
+import two_days
 from clients import (
     agents_sdk,
     aider,
@@ -63,6 +64,8 @@ GROUPS = {
     "all": list(CLIENTS),
     "python": [name for name, client in CLIENTS.items() if issubclass(client, Library)],
 }
+# Scenarios under `plantail run`, in which a second agent goes on from a first.
+RELAYS = {hand_over.NAME: hand_over.PAIRS, two_days.NAME: two_days.PAIRS}
 SIDES = ("without", "with")
 FAULTS_SHOWN = 4
 
@@ -70,7 +73,7 @@ FAULTS_SHOWN = 4
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="tests/agents/run", description=__doc__.partition(" Start")[0])
     parser.add_argument("clients", nargs="*", default="python", choices=[*GROUPS, *CLIENTS])
-    parser.add_argument("--scenario", choices=[*(scenario.name for scenario in SCENARIOS), hand_over.NAME])
+    parser.add_argument("--scenario", choices=[*(scenario.name for scenario in SCENARIOS), *RELAYS])
     parser.add_argument("--only", choices=SIDES, help="run only with plantail, or only without")
     parser.add_argument("--jobs", type=int, default=1, help="how many clients run at once")
     parser.add_argument("--no-profiles", action="store_true", help="turn the built-in client profiles off")
@@ -78,12 +81,12 @@ def parse_arguments():
     options = parser.parse_args()
     names = [options.clients] if isinstance(options.clients, str) else options.clients
     options.clients = dict.fromkeys(client for name in names for client in GROUPS.get(name, [name]))
-    takers = sorted({name for name, _ in hand_over.RING})
-    if options.scenario == hand_over.NAME:
+    if options.scenario in RELAYS:
+        takers = sorted({pair.second[0] for pair in RELAYS[options.scenario]})
         if options.only == "without" or options.no_profiles:
-            parser.error("a hand-over needs plantail, and its profiles")
+            parser.error(f"{options.scenario} needs plantail, and its profiles")
         if options.clients.keys().isdisjoint(takers):
-            parser.error(f"a hand-over needs one of these clients: {', '.join(takers)}")
+            parser.error(f"{options.scenario} needs one of these clients: {', '.join(takers)}")
     return options
 
 
@@ -147,10 +150,10 @@ def run_scenarios(options):
     return failures
 
 
-def run_hand_overs(options):
-    """The same for the hand-overs to the chosen clients. These need plantail, and its profiles."""
-    chosen = [one for one in hand_over.HAND_OVERS if one.second[0] in options.clients]
-    is_wanted = options.scenario in (None, hand_over.NAME) and options.only != "without"
+def run_relay(name, options):
+    """The same for the pairs whose second is a chosen client. These need plantail, and its profiles."""
+    chosen = [one for one in RELAYS[name] if one.second[0] in options.clients]
+    is_wanted = options.scenario in (None, name) and options.only != "without"
     if not chosen or not is_wanted or options.no_profiles:
         return 0
 
@@ -162,8 +165,10 @@ def run_hand_overs(options):
 
     with ThreadPoolExecutor(options.jobs) as pool:
         verdicts = list(pool.map(is_right, chosen))
-    rows = [table.hand_over_row(one, CLIENTS, verdict) for one, verdict in zip(chosen, verdicts, strict=True)]
-    print("", table.HAND_OVER_HEADER, *rows, sep="\n")
+    if name == hand_over.NAME:
+        results = zip(chosen, verdicts, strict=True)
+        rows = [table.hand_over_row(one, CLIENTS, verdict) for one, verdict in results]
+        print("", table.HAND_OVER_HEADER, *rows, sep="\n")
     return verdicts.count(False)
 
 
@@ -174,7 +179,7 @@ def main():
         return None
     CAPTURES.mkdir(exist_ok=True)
     process.preload(module for name in options.clients for module in CLIENTS[name].imports)
-    failures = run_scenarios(options) + run_hand_overs(options)
+    failures = run_scenarios(options) + sum(run_relay(name, options) for name in RELAYS)
     return f"{failures} failed; the requests and the log are in target/agents/captures" if failures else None
 
 
