@@ -234,9 +234,7 @@ impl<'d> Updater<'d> {
             "" => headings.iter().take_while(|heading| heading.title.is_empty()).count().checked_sub(1),
             _ => self.heading(title),
         };
-        let usual = tasks.first().map(|task| TaskLine::of(source, task).lead().bullet);
-        let usual = usual.filter(|bullet| !bullet.contains(char::is_alphanumeric));
-        let lead = usual.map_or_else(Lead::default, |bullet| Lead { margin: String::new(), bullet });
+        let lead = self.new_list();
         let Some(heading) = heading else {
             let above = self.room_for_heading(reached.or(tasks.first().map(|first| self.top_of(first))));
             let section = self.plan.prose.sections.iter().find(|section| section.title == title);
@@ -256,6 +254,14 @@ impl<'d> Updater<'d> {
         let above = self.end_of(heading);
         self.edits.insert(above, [String::new()]);
         Slot { above, lead, is_spaced: false }
+    }
+
+    /// A new list has the bullet of the first task, unless that is a number.
+    fn new_list(&self) -> Lead {
+        let Document { source, tasks, .. } = self.document;
+        let usual = tasks.first().map(|task| TaskLine::of(source, task).lead().bullet);
+        let usual = usual.filter(|bullet| !bullet.contains(char::is_alphanumeric));
+        usual.map_or_else(Lead::default, |bullet| Lead { margin: String::new(), bullet })
     }
 
     /// The line of the outermost heading of a task's section, or the task's own if it is in none.
@@ -301,7 +307,9 @@ impl<'d> Updater<'d> {
         if new.is_empty() {
             return;
         }
-        let mut lead = Lead::default();
+        // A task can do without a real bullet, but a finding cannot.
+        let mut lead =
+            Some(self.new_list()).filter(|lead| lead.bullet.starts_with(['*', '+'])).unwrap_or_default();
         let above = if let Some(last) = findings.last() {
             let line = LineStart::read(source.line(last.lines.start));
             if line.bullet.is_some() && line.checkbox.is_empty() && !line.text.is_empty() {

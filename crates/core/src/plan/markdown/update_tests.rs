@@ -66,6 +66,15 @@ fn a_document_gives_its_brief_sections_steps_and_findings() {
 }
 
 #[test]
+fn a_first_finding_has_the_bullet_of_the_tasks() {
+    for (task, finding) in [("* ", "* "), ("+ ", "+ "), ("- ", "- "), ("1. ", "- "), ("", "- ")] {
+        let file = format!("{task}[ ] Export\n");
+        let updated = after(&file, |plan| plan.prose.findings.push("Fact".into()));
+        assert_eq!(updated, format!("{file}\n## Findings\n\n{finding}Fact\n"));
+    }
+}
+
+#[test]
 fn text_between_items_says_where_it_stands() {
     let plan = plan_of("Plan\n====\n\nNow\n---\n- [ ] a\n\nDo NOT do yet:\n- [ ] b\n\n## Now\n- [ ] c\n");
     assert_eq!(plan.prose.sections[0].text, "Do NOT do yet:\n(That stands above the item \"b\".)");
