@@ -93,6 +93,8 @@ async fn read(mut body: Incoming) -> Result<(Cue, usize)> {
     let tail = pieces.make_contiguous().concat();
     let (cue, rest) = Cue::last_in(&tail).context("the request has no cue")?;
     if cue.recited > 0 {
+        // On Messages the recitation is a block of its own, after the result that has the cue.
+        let rest = &rest[memchr::memmem::find(rest, br"<plan-status>\n").unwrap_or(0)..];
         let end = memchr::memchr(b'"', rest).context("the last message does not end")?;
         let ending = str::from_utf8(&rest[..end])?;
         let in_progress = format!("▶ {}", cue.item(cue.recited));

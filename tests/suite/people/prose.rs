@@ -192,3 +192,17 @@ async fn more_words_under_a_handed_items_id_do_not_tick_it() {
     agent.say("Go", [write(json!({"todos": todos})), changing(&todos), work()]).await;
     assert!(agent.stored_plan().await.contains(&"Docs".to_owned()));
 }
+
+#[tokio::test]
+async fn a_standing_order_outlasts_the_last_item() {
+    for mut agent in Rig::start().await.streaming_agents() {
+        agent.say("Go", [write(json!({"todos": [], "findings": ["Use tabs"]})).and_work()]).await;
+        agent.go_on([work()]).await;
+        assert_eq!(times(&agent, "Use tabs"), 1);
+        compact(&mut agent, SUMMARY).await;
+        agent.turn([work()]).await;
+        assert!(agent.last_recitation().contains("Finding: Use tabs\nNothing is open."));
+        agent.go_on([work()]).await;
+        assert_eq!(times(&agent, "Use tabs"), 1);
+    }
+}

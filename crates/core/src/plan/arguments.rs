@@ -147,7 +147,7 @@ impl Draft {
             let mut texts = CONTENT_KEYS.iter().filter_map(|key| todo[key].as_str()).map(str::trim);
             content = texts.find(|text| text.contains(char::is_alphabetic)).map(str::to_owned);
         }
-        let (section, parent) = (scalar(&todo["section"]), scalar(&todo["parent"]));
+        let (section, parent) = (field(todo, "section")?, field(todo, "parent")?);
         Ok(Self {
             id,
             content,
