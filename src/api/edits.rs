@@ -141,8 +141,10 @@ pub(super) async fn relabel(scope: &Scope, name: &str, changes: LabelChanges) ->
         project: changed("project", changes.project, labels.project)?,
     };
     let is_stored = scope.store.relabel(session.id, &relabelling).await?;
-    let overview = scope.overview(&session).await?;
-    if is_stored { Ok(overview) } else { Err(name_taken()) }
+    if is_stored {
+        return scope.overview(&session).await;
+    }
+    Err(scope.store.session(session.id).await?.map_or_else(not_found, |_| name_taken()))
 }
 
 /// Agents under a name that leads to another session would otherwise be handed this plan.

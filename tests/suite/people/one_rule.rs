@@ -155,3 +155,16 @@ async fn a_fork_takes_up_an_edit_and_nothing_else_of_the_branch_that_was_edited(
     parent.assert_ends_with(&["Mine", "Parent"]);
     assert_eq!(parent.stored_plan().await.len(), 2);
 }
+
+#[tokio::test]
+async fn a_model_is_told_when_a_persons_note_leaves_no_room_for_its_own() {
+    let mut agent = Rig::configured("limits.item_chars = 40").await.agent(Api::Chat, true).named("job");
+    let note = "n".repeat(40);
+    let todos = json!({"todos": [{"id": "1", "content": "A", "note": note}]});
+    assert_eq!(as_owner(&agent, "PUT", "/sessions/job").json(todos).send().await.status, 201);
+    let change = json!({"merge": true, "todos": [{"id": "1", "status": "completed", "note": "It was slow"}]});
+    agent.say("Go", [write(change), work()]).await;
+    assert!(agent.last_result().contains("No room is left for all of your note"));
+    let item = &agent.stored().await["todos"][0];
+    assert_eq!([&item["status"], &item["note"]], ["completed", &note]);
+}

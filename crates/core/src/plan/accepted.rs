@@ -37,10 +37,13 @@ pub(super) enum Why {
     Unattended,
     ChangedByAgent,
     RemovedByAgent,
+    /// The write was granted, but for the part of its note that another's left no room for.
+    NoteIsFull,
 }
 
 /// How the result speaks of the items that it names.
-const REASONS: [(Why, &str); 8] = [
+const REASONS: [(Why, &str); 9] = [
+    (Why::NoteIsFull, "No room is left for all of your note, so give it in `findings`"),
     (Why::EditedByPerson, "Kept as the user has just set them"),
     (Why::RemovedByPerson, "Kept out, since the user has just removed them"),
     (Why::PersonsItem, "Kept, since the user's items can only be completed or cancelled"),
@@ -109,7 +112,7 @@ impl Accepted {
 
     /// Whether the plan's item with this id is not as the write would have had it.
     pub(super) fn has_refused(&self, id: &str) -> bool {
-        self.kept.iter().any(|kept| kept.item.id == id)
+        self.kept.iter().any(|kept| kept.item.id == id && kept.why != Why::NoteIsFull)
     }
 
     pub(super) fn kept_for(&self, why: Why) -> impl Iterator<Item = &Item> {

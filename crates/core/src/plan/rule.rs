@@ -11,6 +11,7 @@ use super::{
     accepted::{Kept, Why},
     changes::moved,
     guard,
+    notes::SEPARATOR,
     pairing::{Ids, is_same_work},
     three_way::{ItemVersions, assemble, line_up},
 };
@@ -85,7 +86,8 @@ impl Plan {
         if rules.guard == Guard::Strict && !concerns.is_empty() {
             return Err(WriteError::Guarded(concerns));
         }
-        let kept = rulings.iter().filter_map(Ruling::kept).collect();
+        let kept =
+            rulings.iter().filter_map(|ruling| ruling.kept().or_else(|| judge.cut_note(ruling))).collect();
         let items = assemble(rulings.into_iter().filter_map(|it| Some((it.row, it.item?))).collect());
         let plan = Self { items, prose: self.prose.clone().with_findings(&write.findings, rules)? };
         Ok(Accepted::new(plan, intended, write, known, concerns, kept))
@@ -239,6 +241,16 @@ impl Judge<'_> {
             false => current.note_after(self.party(), written.note.as_deref(), self.max_chars),
         };
         Item { note, provenance: Provenance { noted_by, ..current.provenance }, ..written.clone() }
+    }
+
+    /// The item, if the write has a new note for it that did not fit beside another's.
+    fn cut_note(&self, ruling: &Ruling<'_>) -> Option<Kept> {
+        let (written, item) = (ruling.row.ours?, ruling.item.as_ref()?);
+        let (note, stored) = (written.note.as_ref()?, item.note.as_ref()?);
+        let is_new = ruling.row.base.is_none_or(|known| known.note != written.note) && self.is_named(written);
+        let is_full = stored.chars().count() + SEPARATOR.len() >= self.max_chars;
+        (is_new && is_full && !stored.contains(note))
+            .then(|| Kept { why: Why::NoteIsFull, item: item.clone() })
     }
 
     /// Why an item stays that a whole list leaves out, if it does.
