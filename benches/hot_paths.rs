@@ -214,7 +214,7 @@ fn documents(criterion: &mut Criterion) {
             format!("{heading}- [ ] T{index} {}\n  - {detail}\n", text::words(index, 9))
         };
         let file: String = (0..length).map(item).collect();
-        let read = || plan::Document::read(file.as_bytes()).unwrap();
+        let read = || plan::PlanDocument::read(file.as_bytes()).unwrap();
         let mut ticked = Plan::NONE.edit(Plan::NONE, &read().write(&rules), &rules).unwrap();
         ticked.items[100].status = plan::Status::Completed;
         let sync = || {

@@ -6,7 +6,7 @@ use http::{HeaderName, HeaderValue, Response};
 use super::{ApiCall, Scope, private};
 use crate::{
     gateway::{Code, Problem},
-    plan::{Document, Item, Plan, Status, Write},
+    plan::{Item, Plan, PlanDocument, Status, Write},
     session::SessionId,
     store::{GivenDocument, Overview},
 };
@@ -18,7 +18,8 @@ const STANDARD_INPUT: &str = "-";
 
 /// The write that the body of `call` makes, and the remarks on it.
 pub(super) fn read(call: &ApiCall<'_>) -> Result<(Write, Vec<String>), Problem> {
-    let document = Document::read(&call.body).map_err(|error| Code::BadPlan.because(error.to_string()))?;
+    let document =
+        PlanDocument::read(&call.body).map_err(|error| Code::BadPlan.because(error.to_string()))?;
     let mut write = document.write(&call.scope.rules);
     write.prose.file = call.query.file.clone().filter(|path| path != STANDARD_INPUT);
     let mut remarks = document.remarks();
@@ -68,6 +69,8 @@ pub(super) async fn answer(
 }
 
 /// A stored document that is damaged does not hide its plan.
-fn readable(bytes: Option<Vec<u8>>) -> Option<Document> {
-    Document::read(&bytes?).inspect_err(|error| tracing::warn!(%error, "cannot read a stored todo.md")).ok()
+fn readable(bytes: Option<Vec<u8>>) -> Option<PlanDocument> {
+    PlanDocument::read(&bytes?)
+        .inspect_err(|error| tracing::warn!(%error, "cannot read a stored todo.md"))
+        .ok()
 }

@@ -21,7 +21,7 @@ use super::{
 use crate::{
     api::{MAX_PLAN, SessionView},
     owner_only,
-    plan::{Document, Plan},
+    plan::{Plan, PlanDocument},
     session::{Author, PlanState},
 };
 
@@ -142,7 +142,7 @@ fn as_meant(saved: &[u8], given: &[u8]) -> Option<Vec<u8>> {
         let blank = rest.iter().take_while(|byte| b"\r\n".contains(byte)).count();
         &rest[blank..]
     });
-    if Document::read(text).is_ok() {
+    if PlanDocument::read(text).is_ok() {
         return Some(text.to_vec());
     }
     let old: HashSet<_> =

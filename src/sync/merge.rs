@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     gateway::Tenant,
-    plan::{Document, Plan, Prose, Rules, Write, WriteError},
+    plan::{Plan, PlanDocument, Prose, Rules, Write, WriteError},
     session::{Author, Bulletin, Id, Labels, Revision, Session, Standing},
     store::{self, GivenDocument, Store},
 };
@@ -44,9 +44,9 @@ pub(super) struct Merger {
 }
 
 /// The session, if it is stored, and its latest revision.
-struct Stored(Option<Session>, Option<Arc<Revision>>);
+struct Latest(Option<Session>, Option<Arc<Revision>>);
 
-impl Stored {
+impl Latest {
     fn plan(&self) -> &Plan {
         Revision::plan_of(self.1.as_deref())
     }
@@ -90,7 +90,7 @@ impl Merger {
             Err(error) if !has_plan => Err(error),
             Err(_) if has_base => Ok(Vec::new()),
             Err(_) => {
-                self.base.write(&lock, &Document::default().updated_to(stored.plan()))?;
+                self.base.write(&lock, &PlanDocument::default().updated_to(stored.plan()))?;
                 Ok(Vec::new())
             }
         }
@@ -124,7 +124,7 @@ impl Merger {
                 self.agree(file, &stored);
                 return Ok(());
             };
-            Document::read(&updated).context("the plan cannot be written in its style")?;
+            PlanDocument::read(&updated).context("the plan cannot be written in its style")?;
             if disk::replace(&path, file.as_deref(), &updated, self.limit)? {
                 self.base.write(&lock, &updated)?;
                 self.agree(Some(updated), &stored);
@@ -136,7 +136,7 @@ impl Merger {
 
     /// The file's prose changes only as a person has changed the plan's. It may say more than the plan does, as when
     /// our own write has left a section with no items.
-    fn updated(&self, document: Document, plan: &Plan) -> Vec<u8> {
+    fn updated(&self, document: PlanDocument, plan: &Plan) -> Vec<u8> {
         let new = &plan.prose;
         let Some(old) =
             self.prose.as_ref().filter(|old| old.brief != new.brief || old.sections != new.sections)
@@ -155,7 +155,7 @@ impl Merger {
         document.with_prose_of(&wanted, &self.rules).updated_to(plan)
     }
 
-    fn agree(&mut self, file: Option<Vec<u8>>, stored: &Stored) {
+    fn agree(&mut self, file: Option<Vec<u8>>, stored: &Latest) {
         self.agreed = Some((file, stored.revision()));
         self.prose = Some(stored.plan().prose.clone());
     }
@@ -170,9 +170,9 @@ impl Merger {
     }
 
     /// Stores what has changed from `base` to `file` as a person's edit.
-    fn take_up(&self, lock: &Lock, file: Option<&[u8]>, base: Option<&[u8]>) -> Result<Document> {
+    fn take_up(&self, lock: &Lock, file: Option<&[u8]>, base: Option<&[u8]>) -> Result<PlanDocument> {
         if base.is_none() && file.is_none_or(is_blank) {
-            return Ok(Document::default());
+            return Ok(PlanDocument::default());
         }
         let file = file.context("it is missing")?;
         ensure!(
@@ -184,7 +184,7 @@ impl Merger {
             // Deleting a session is no way to empty a file.
             self.edit(file, &self.write_of(&document), Plan::clone)?;
         } else if base != Some(file) {
-            let before = base.and_then(|base| Document::read(base).ok()).unwrap_or_default();
+            let before = base.and_then(|base| PlanDocument::read(base).ok()).unwrap_or_default();
             self.edit(file, &self.write_of(&document), |plan| before.as_shown(plan, &self.rules))?;
         }
         if base != Some(file) {
@@ -193,14 +193,14 @@ impl Merger {
         Ok(document)
     }
 
-    fn parse(&self, bytes: &[u8]) -> Result<Document> {
+    fn parse(&self, bytes: &[u8]) -> Result<PlanDocument> {
         ensure!(!is_blank(bytes), "it is empty; to start afresh, delete it between runs");
-        let document = Document::read(bytes)?;
+        let document = PlanDocument::read(bytes)?;
         Plan::NONE.edit(Plan::NONE, &self.write_of(&document), &self.rules).map_err(for_people)?;
         Ok(document)
     }
 
-    fn write_of(&self, document: &Document) -> Write {
+    fn write_of(&self, document: &PlanDocument) -> Write {
         let mut write = document.write(&self.rules);
         write.prose.file = Some(self.label.clone());
         write
@@ -231,13 +231,13 @@ impl Merger {
         bail!("too many agents are writing its plan at once")
     }
 
-    fn stored(&self) -> Result<Stored> {
+    fn stored(&self) -> Result<Latest> {
         self.runtime.block_on(async {
             let Some(session) = self.tenant().session(&self.store, &self.session).await? else {
-                return Ok(Stored(None, None));
+                return Ok(Latest(None, None));
             };
             let revision = self.store.revision(session.id, session.standing.revision).await?;
-            Ok(Stored(Some(session), revision))
+            Ok(Latest(Some(session), revision))
         })
     }
 

@@ -26,10 +26,10 @@ pub struct SyncedFile {
     /// Tells the user, whose terminal is otherwise the agent's.
     warn: fn(&str),
     /// `None` once the run has ended.
-    state: Mutex<Option<State>>,
+    state: Mutex<Option<SyncState>>,
 }
 
-struct State {
+struct SyncState {
     merger: Merger,
     /// What the user has been told is wrong.
     told: Option<String>,
@@ -81,7 +81,7 @@ impl SyncedFile {
         let begun = spawn_blocking(move || merger.begin(keeps_plan).map(|remarks| (merger, remarks)));
         let (merger, remarks) = begun.await??;
         let remarks = remarks.iter().map(|remark| format!("{label}: {remark}")).collect();
-        let this = Arc::new(Self { label, warn, state: Mutex::new(Some(State { merger, told: None })) });
+        let this = Arc::new(Self { label, warn, state: Mutex::new(Some(SyncState { merger, told: None })) });
         this.sync().await;
         tokio::spawn(this.clone().follow());
         Ok((this, remarks))
@@ -107,7 +107,7 @@ impl SyncedFile {
     /// The last pass. An error says why the file and the plan still differ.
     pub async fn close(self: &Arc<Self>) -> Result<()> {
         let closed = self.with_state(|_, state| {
-            let Some(State { mut merger, .. }) = state.take() else { return Ok(()) };
+            let Some(SyncState { mut merger, .. }) = state.take() else { return Ok(()) };
             let passed = merger.pass();
             merger.end();
             passed
@@ -130,7 +130,7 @@ impl SyncedFile {
     /// `None` if `work` panicked.
     async fn with_state<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl FnOnce(&Self, &mut Option<State>) -> T + Send + 'static,
+        work: impl FnOnce(&Self, &mut Option<SyncState>) -> T + Send + 'static,
     ) -> Option<T> {
         let this = self.clone();
         let work = move || work(&this, &mut this.state.lock().unwrap_or_else(PoisonError::into_inner));

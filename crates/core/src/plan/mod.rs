@@ -44,7 +44,7 @@ pub use self::{
     guard::{Concern, Guard},
     knowledge::{Knowledge, Untold},
     listing_lines::{DECIDING_BYTES, is_listing_line},
-    markdown::{Document, MarkdownError},
+    markdown::{MarkdownError, PlanDocument},
     preface::{Preface, ToldProse},
     prose::{Prose, ProseDraft, Section},
     provenance::{AgentId, DroppedWork, Party, Provenance},

@@ -7,10 +7,10 @@ use std::{
 };
 
 use super::{
-    entry::{Passage, Task},
+    entry::{FileItem, Passage},
     error::{MarkdownError, MarkdownFault},
     pairing::in_order,
-    source::{Edits, Source},
+    source::{LineEdits, Source},
 };
 use crate::plan::{Item, Plan, Status};
 
@@ -70,26 +70,26 @@ impl FrontMatter {
     }
 
     /// They have no sections. A sub-item names its `parent`.
-    pub fn tasks(&self) -> Result<Vec<Task>, MarkdownError> {
+    pub fn tasks(&self) -> Result<Vec<FileItem>, MarkdownError> {
         let mut places = HashMap::new();
         let mut tasks = Vec::new();
         for (at, todo) in self.todos.iter().enumerate() {
             let fault = MarkdownFault::BadTodo.at(todo.lines.start + 1);
-            tasks.push(Task {
+            tasks.push(FileItem {
                 content: todo.text("content").ok_or(fault.clone())?.to_owned(),
                 status: todo.text("status").map_or(Some(Status::Pending), Status::parse).ok_or(fault)?,
                 note: todo.field("note").map(|note| note.value.clone()).into_iter().collect(),
                 parent: todo.text("parent").and_then(|id| places.get(id).copied()),
                 id: todo.text("id").filter(|id| *places.entry(*id).or_insert(at) == at).map(str::to_owned),
                 label: todo.lines.clone(),
-                ..Task::default()
+                ..FileItem::default()
             });
         }
         Ok(tasks)
     }
 
     /// `wanted` has each item of the plan, with its text and note in full, and `places` the todo that each is.
-    pub fn update(&self, source: &Source, wanted: &Plan, places: &[Option<usize>], edits: &mut Edits) {
+    pub fn update(&self, source: &Source, wanted: &Plan, places: &[Option<usize>], edits: &mut LineEdits) {
         edits.markdown_from = self.end;
         let stay: HashSet<_> = in_order(&places.iter().flatten().copied().collect::<Vec<_>>());
         for (_, todo) in self.todos.iter().enumerate().filter(|(at, _)| !stay.contains(at)) {
@@ -134,7 +134,7 @@ impl Todo {
         Some(self.field(key)?.value.text.trim()).filter(|text| !text.is_empty())
     }
 
-    fn update(&self, source: &Source, item: &Item, edits: &mut Edits) {
+    fn update(&self, source: &Source, item: &Item, edits: &mut LineEdits) {
         let status = self.text("status").and_then(Status::parse).unwrap_or_default();
         for (key, value) in values(item) {
             let is_same = match key {

@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use super::{
     EMPTY_PLAN,
     cursor::FrontMatter,
-    entry::{Passage, Task},
+    entry::{FileItem, Passage},
     error::MarkdownError,
     headings::{self, Heading},
-    outline::Outline,
-    pairing::{Cuts, places},
-    source::{Edits, Source},
+    outline::Structure,
+    pairing::{Shortenings, places},
+    source::{LineEdits, Source},
     style::Style,
     update,
 };
@@ -21,9 +21,9 @@ use crate::plan::{
 };
 
 #[derive(Clone, Debug)]
-pub struct Document {
+pub struct PlanDocument {
     pub(super) source: Source,
-    pub(super) tasks: Vec<Task>,
+    pub(super) tasks: Vec<FileItem>,
     pub(super) headings: Vec<Heading>,
     pub(super) findings: Vec<Passage>,
     /// Set in a plan of Cursor's.
@@ -37,25 +37,25 @@ pub struct Document {
     remarks: Vec<String>,
 }
 
-impl Default for Document {
+impl Default for PlanDocument {
     fn default() -> Self {
-        Self::of(Source::default(), Outline::default(), None)
+        Self::of(Source::default(), Structure::default(), None)
     }
 }
 
-impl Document {
+impl PlanDocument {
     pub fn read(bytes: &[u8]) -> Result<Self, MarkdownError> {
         let source = Source::decode(bytes)?;
         let front_matter = FrontMatter::read(&source)?;
-        let outline = Outline::read(&source, front_matter.as_ref())?;
+        let outline = Structure::read(&source, front_matter.as_ref())?;
         Ok(Self::of(source, outline, front_matter))
     }
 
-    fn of(source: Source, outline: Outline, front_matter: Option<FrontMatter>) -> Self {
-        let Outline { lists, headings, dash, hidden } = outline;
+    fn of(source: Source, outline: Structure, front_matter: Option<FrontMatter>) -> Self {
+        let Structure { lists, headings, dash, hidden } = outline;
         let mut is_prose = vec![true; source.len()];
         let findings = lists.findings.iter().map(|finding| finding.lines.clone());
-        for lines in lists.tasks.iter().flat_map(Task::own_lines).chain(findings).chain(hidden) {
+        for lines in lists.tasks.iter().flat_map(FileItem::own_lines).chain(findings).chain(hidden) {
             is_prose[lines].fill(false);
         }
         let (tasks, findings, remarks) = (lists.tasks, lists.findings, lists.remarks);
@@ -90,7 +90,7 @@ impl Document {
 
     pub(super) fn drafts(&self, max_chars: usize) -> Vec<Draft> {
         let is_cursors = self.front_matter.is_some();
-        let draft = |task: &Task| Draft {
+        let draft = |task: &FileItem| Draft {
             id: task.id.clone().filter(|id| !is_cursors || id.chars().nth(MAX_ID_CHARS).is_none()),
             content: Some(cut(&task.content, max_chars)),
             status: Some(task.status),
@@ -105,7 +105,7 @@ impl Document {
     /// What it says, as a plan whose items have the ids and the provenance of the same items of `plan`.
     pub fn as_shown(&self, plan: &Plan, rules: &Rules) -> Plan {
         let mut known = vec![None; self.tasks.len()];
-        for (item, place) in plan.items.iter().zip(places(self, plan, &Cuts::of(plan))) {
+        for (item, place) in plan.items.iter().zip(places(self, plan, &Shortenings::of(plan))) {
             place.into_iter().for_each(|at| known[at] = Some(item));
         }
         let Write { drafts, prose, .. } = self.write(rules);
@@ -135,7 +135,7 @@ impl Document {
     /// Example: `* [ ] A\r\n* [X] B\r\n` and the plan `☑ A, ☑ B, C` give `* [X] A\r\n* [X] B\r\n* [ ] C\r\n`.
     pub fn updated_to(&self, plan: &Plan) -> Vec<u8> {
         if self.source.is_blank() && !plan.prose.brief.is_empty() {
-            let mut edits = Edits::default();
+            let mut edits = LineEdits::default();
             let titles: HashSet<_> = plan.items.iter().filter_map(|item| item.section.as_ref()).collect();
             let is_no_section =
                 |heading: &Heading| !titles.iter().any(|title| heading.title.starts_with(*title));

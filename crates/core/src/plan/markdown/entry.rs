@@ -38,7 +38,7 @@ pub struct ListEntry<'s> {
 
 /// An item as a file has it.
 #[derive(Clone, Debug, Default)]
-pub struct Task {
+pub struct FileItem {
     pub id: Option<String>,
     pub content: String,
     pub status: Status,
@@ -54,7 +54,7 @@ pub struct Task {
 
 #[derive(Clone, Debug, Default)]
 pub struct Lists {
-    pub tasks: Vec<Task>,
+    pub tasks: Vec<FileItem>,
     pub findings: Vec<Passage>,
     pub remarks: Vec<String>,
     /// Why each entry that is none of those is no item.
@@ -63,8 +63,8 @@ pub struct Lists {
 
 /// What an entry is, or is part of.
 #[derive(Clone, Copy)]
-enum Owner {
-    Task(usize),
+enum NoteOwner {
+    FileItem(usize),
     Finding(usize),
     Prose,
 }
@@ -73,7 +73,7 @@ pub fn opens_models_note(line: &str) -> bool {
     line.starts_with(SEPARATOR.trim_start_matches(BAR))
 }
 
-impl Task {
+impl FileItem {
     pub fn note(&self) -> Option<String> {
         let mut note = String::new();
         for Passage { text, .. } in &self.note {
@@ -111,15 +111,15 @@ impl Lists {
         let mut owners = Vec::new();
         let mut doubtful = Vec::new();
         for (at, entry) in entries.iter().enumerate() {
-            let above = entry.parent.map_or(Owner::Prose, |parent| owners[parent]);
+            let above = entry.parent.map_or(NoteOwner::Prose, |parent| owners[parent]);
             let number = entry.label.lines.start + 1;
             if entry.has_box() {
                 let mut task = entry.task(dash)?;
-                if let Owner::Task(parent) = above {
+                if let NoteOwner::FileItem(parent) = above {
                     task.parent = Some(parent);
                 }
                 if !task.content.is_empty() {
-                    owners.push(Owner::Task(lists.tasks.len()));
+                    owners.push(NoteOwner::FileItem(lists.tasks.len()));
                     lists.tasks.push(task);
                     continue;
                 }
@@ -140,7 +140,7 @@ impl Lists {
             }
             owners.push(lists.add_plain(entry, above, is_finding)?);
             if boxes[entry.list].contains(&at) && !is_finding && !entry.line.is_status_line() {
-                doubtful.push((number, matches!(above, Owner::Task(_))));
+                doubtful.push((number, matches!(above, NoteOwner::FileItem(_))));
             }
         }
         lists.close_tasks();
@@ -151,26 +151,26 @@ impl Lists {
     fn add_plain(
         &mut self,
         entry: &ListEntry<'_>,
-        above: Owner,
+        above: NoteOwner,
         is_finding: bool,
-    ) -> Result<Owner, MarkdownError> {
+    ) -> Result<NoteOwner, MarkdownError> {
         let Passage { lines, text } = &entry.label;
         let finding = match above {
-            Owner::Task(task) => {
+            NoteOwner::FileItem(task) => {
                 let text = format!("{}{}", entry.line.lead(), unescape(text));
                 self.tasks[task].note.push(Passage { lines: lines.clone(), text });
                 self.tasks[task].note.extend(entry.note.iter().cloned());
                 return Ok(above);
             }
-            Owner::Finding(finding) => finding,
-            Owner::Prose if is_finding => {
+            NoteOwner::Finding(finding) => finding,
+            NoteOwner::Prose if is_finding => {
                 self.findings.push(Passage { lines: lines.clone(), text: String::new() });
                 self.findings.len() - 1
             }
-            Owner::Prose if entry.line.has_stray_box() => {
+            NoteOwner::Prose if entry.line.has_stray_box() => {
                 return Err(MarkdownFault::StrayBox.at(lines.start + 1));
             }
-            Owner::Prose => {
+            NoteOwner::Prose => {
                 self.skipped.push(MarkdownFault::NoBoxes.at(lines.start + 1));
                 return Ok(above);
             }
@@ -182,7 +182,7 @@ impl Lists {
                 whole.text.extend([if whole.text.is_empty() { "" } else { " " }, word]);
             }
         }
-        Ok(Owner::Finding(finding))
+        Ok(NoteOwner::Finding(finding))
     }
 
     fn close_tasks(&mut self) {
@@ -206,7 +206,7 @@ impl ListEntry<'_> {
         self.line.mark.is_some()
     }
 
-    fn task(&self, dash: Option<Status>) -> Result<Task, MarkdownError> {
+    fn task(&self, dash: Option<Status>) -> Result<FileItem, MarkdownError> {
         let Label { content, id, status: tag } = Label::read(&self.label.text);
         let status = match self.line.mark {
             Some(BoxMark::Dash) => {
@@ -221,7 +221,7 @@ impl ListEntry<'_> {
         if self.line.is_optional && !content.is_empty() {
             content += " (optional)";
         }
-        Ok(Task {
+        Ok(FileItem {
             id,
             content,
             status,
@@ -229,7 +229,7 @@ impl ListEntry<'_> {
             label: self.label.lines.clone(),
             note: self.note.clone(),
             heading: self.heading,
-            ..Task::default()
+            ..FileItem::default()
         })
     }
 }

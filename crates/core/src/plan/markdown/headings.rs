@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use super::{entry::Task, line::LineStart, source::Source};
+use super::{entry::FileItem, line::LineStart, source::Source};
 use crate::plan::{Section, prose::cut};
 
 pub const MAX_TITLE_CHARS: usize = 200;
@@ -63,7 +63,7 @@ pub fn nest(headings: &mut [Heading]) {
 pub fn prose(
     source: &Source,
     headings: &[Heading],
-    tasks: &[Task],
+    tasks: &[FileItem],
     is_prose: &[bool],
 ) -> (String, Vec<Section>) {
     let mut has_items = vec![false; headings.len()];
@@ -104,7 +104,7 @@ fn text_of(
     source: &Source,
     lines: Range<usize>,
     is_prose: &[bool],
-    task_at: &HashMap<usize, &Task>,
+    task_at: &HashMap<usize, &FileItem>,
 ) -> String {
     let mut text = String::new();
     let (mut is_below_item, mut needs_place) = (false, false);

@@ -24,7 +24,7 @@ mod update;
 #[cfg(test)]
 mod update_tests;
 
-pub use self::{document::Document, error::MarkdownError};
+pub use self::{document::PlanDocument, error::MarkdownError};
 use super::{Draft, Plan, Status, Write};
 
 /// The parser's memory grows by up to this much for each line break and punctuation mark, so those have a limit.
@@ -41,7 +41,7 @@ impl Plan {
         if self.items.is_empty() && self.prose.is_empty() {
             return format!("{EMPTY_PLAN}\n");
         }
-        String::from_utf8_lossy(&Document::with_ids().updated_to(self)).into_owned()
+        String::from_utf8_lossy(&PlanDocument::with_ids().updated_to(self)).into_owned()
     }
 }
 
@@ -56,7 +56,7 @@ impl Write {
     /// A replace with the items of a checklist, as a flat list.
     pub fn from_markdown(bytes: &[u8]) -> Result<Self, MarkdownError> {
         let unplaced = |draft| Draft { section: None, parent: None, under: None, ..draft };
-        Ok(Self::list(Document::read(bytes)?.drafts(usize::MAX).into_iter().map(unplaced).collect()))
+        Ok(Self::list(PlanDocument::read(bytes)?.drafts(usize::MAX).into_iter().map(unplaced).collect()))
     }
 }
 

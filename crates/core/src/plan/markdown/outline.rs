@@ -47,10 +47,10 @@ struct ListReader<'s> {
     /// The number and the text of the last line of prose, and whether it began a paragraph.
     last_prose: Option<(usize, &'s str, bool)>,
     ignores_boxes: bool,
-    outline: Outline,
+    outline: Structure,
 }
 
-pub struct Outline {
+pub struct Structure {
     pub lists: Lists,
     pub headings: Vec<Heading>,
     /// What `[-]` means in this file, if that is known.
@@ -59,13 +59,13 @@ pub struct Outline {
     pub hidden: Vec<Range<usize>>,
 }
 
-impl Default for Outline {
+impl Default for Structure {
     fn default() -> Self {
         Self { lists: Lists::default(), headings: vec![Heading::default()], dash: None, hidden: Vec::new() }
     }
 }
 
-impl Outline {
+impl Structure {
     /// With `front_matter`, the items are in that, and a box below it is only text.
     pub fn read(source: &Source, front_matter: Option<&FrontMatter>) -> Result<Self, MarkdownError> {
         let top = front_matter.map_or(0, |it| it.end);

@@ -5,19 +5,19 @@ use std::{
     collections::{BTreeSet, HashMap, HashSet},
 };
 
-use super::Document;
+use super::PlanDocument;
 use crate::plan::{Plan, prose::cut};
 
 /// A plan's texts are cut to one limit, or to a few if that has been changed.
 const MAX_LIMITS: usize = 4;
 
 /// The texts of a plan that may have been cut short, so that the document's whole ones can be known in them.
-pub struct Cuts<'p> {
+pub struct Shortenings<'p> {
     texts: HashSet<&'p str>,
     limits: BTreeSet<usize>,
 }
 
-impl<'p> Cuts<'p> {
+impl<'p> Shortenings<'p> {
     pub fn of(plan: &'p Plan) -> Self {
         let items = plan.items.iter().flat_map(|item| item.section.iter().chain([&item.content]));
         let texts = items.chain(&plan.prose.findings).map(String::as_str);
@@ -45,7 +45,7 @@ const LIKENESSES: [[bool; 4]; 5] = [
 ];
 
 /// For each item of `plan`, the index of its task.
-pub fn places(document: &Document, plan: &Plan, cuts: &Cuts<'_>) -> Vec<Option<usize>> {
+pub fn places(document: &PlanDocument, plan: &Plan, cuts: &Shortenings<'_>) -> Vec<Option<usize>> {
     let tasks = &document.tasks;
     let texts: Vec<_> = tasks.iter().map(|task| cuts.apply(&task.content)).collect();
     let titles: Vec<_> = document.headings.iter().map(|heading| cuts.apply(&heading.title)).collect();

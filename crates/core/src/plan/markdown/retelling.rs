@@ -2,17 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Document, source::Edits, update::prose_lines};
+use super::{PlanDocument, source::LineEdits, update::prose_lines};
 use crate::plan::{Plan, Rules};
 
-impl Document {
+impl PlanDocument {
     /// It with the lines that have since been added to the prose of `plan`, and without those that have been removed.
     /// `plan` has to come from this very document, since any other difference is taken for such a change.
     pub fn with_prose_of(self, plan: &Plan, rules: &Rules) -> Self {
         let old = self.as_shown(plan, rules).prose;
         let with_items: HashSet<_> = self.tasks.iter().map(|task| task.heading).collect();
         let end_of = |at: usize| self.headings.get(at + 1).map_or(self.source.len(), |next| next.lines.start);
-        let mut edits = Edits::default();
+        let mut edits = LineEdits::default();
 
         let is_briefs = |at: &usize| self.headings[*at].title.is_empty() || !with_items.contains(at);
         let lines = (0..self.headings.len())
@@ -46,7 +46,7 @@ impl Document {
         new: &str,
         top: usize,
         lines: impl Iterator<Item = usize>,
-        edits: &mut Edits,
+        edits: &mut LineEdits,
     ) {
         if old == new {
             return;

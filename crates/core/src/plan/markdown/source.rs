@@ -24,7 +24,7 @@ pub struct Source {
 
 /// Changes to a source, by the index of the line.
 #[derive(Default)]
-pub struct Edits {
+pub struct LineEdits {
     /// `None` removes the line.
     replaced: HashMap<usize, Option<String>>,
     /// Above the line, in the order in which they came.
@@ -33,7 +33,7 @@ pub struct Edits {
     pub markdown_from: usize,
 }
 
-impl Edits {
+impl LineEdits {
     pub fn replace(&mut self, line: usize, text: String) {
         self.replaced.insert(line, Some(text));
     }
@@ -110,7 +110,7 @@ impl Source {
     }
 
     /// The file's bytes. New lines end as its first one does.
-    pub fn edited(&self, edits: &Edits) -> Vec<u8> {
+    pub fn edited(&self, edits: &LineEdits) -> Vec<u8> {
         let usual = Some(self.ending(0)).filter(|ending| !ending.is_empty()).unwrap_or("\n");
         let mut lines: Vec<(&str, &str)> = Vec::with_capacity(self.len());
         let mut is_below_edit = false;

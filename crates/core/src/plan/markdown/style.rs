@@ -1,8 +1,8 @@
 //! Writes an item's lines the way that a document's other items are written.
 
 use super::{
-    Document,
-    entry::{BAR, Task},
+    PlanDocument,
+    entry::{BAR, FileItem},
     escape,
     label::{Label, split_tag},
     line::{BoxMark, LineStart},
@@ -25,7 +25,7 @@ pub struct Style<'d> {
 
 /// What stands before a box.
 #[derive(Clone)]
-pub struct Lead {
+pub struct LinePrefix {
     pub margin: String,
     pub bullet: String,
 }
@@ -42,7 +42,7 @@ pub struct TaskLine<'d> {
 }
 
 impl<'d> TaskLine<'d> {
-    pub fn of(source: &'d Source, task: &Task) -> Self {
+    pub fn of(source: &'d Source, task: &FileItem) -> Self {
         let whole = source.line(task.label.start);
         let mut line = whole;
         let mut start = LineStart::read(line);
@@ -56,18 +56,18 @@ impl<'d> TaskLine<'d> {
         Self { comment: &whole[..whole.len() - line.len()], margin, bullet, checkbox, rest, mark: start.mark }
     }
 
-    pub fn lead(&self) -> Lead {
-        Lead { margin: self.margin.to_owned(), bullet: self.bullet.to_owned() }
+    pub fn lead(&self) -> LinePrefix {
+        LinePrefix { margin: self.margin.to_owned(), bullet: self.bullet.to_owned() }
     }
 }
 
-impl Default for Lead {
+impl Default for LinePrefix {
     fn default() -> Self {
         Self { margin: String::new(), bullet: "- ".into() }
     }
 }
 
-impl Lead {
+impl LinePrefix {
     /// That of the next entry of the same list: `4. ` follows `3. `.
     pub fn next(&self) -> Self {
         let after_number = self.bullet.trim_start_matches(|c: char| c.is_ascii_digit());
@@ -101,7 +101,7 @@ impl Lead {
 }
 
 impl<'d> Style<'d> {
-    pub fn of(document: &'d Document, dash: Option<Status>) -> Self {
+    pub fn of(document: &'d PlanDocument, dash: Option<Status>) -> Self {
         let (source, tasks) = (&document.source, &document.tasks);
         let mut boxes = Vec::from_iter(dash.map(|status| (status, "[-]")));
         let (mut step, mut uses_symbols) = (None, !tasks.is_empty());
@@ -126,7 +126,7 @@ impl<'d> Style<'d> {
     }
 
     /// The lead of the first sub-item of the item that has `parent`.
-    pub fn below(&self, parent: &Lead) -> Lead {
+    pub fn below(&self, parent: &LinePrefix) -> LinePrefix {
         let fits = |step: &&str| match *step {
             "\t" => !parent.margin.contains(' '),
             spaces => spaces.len() >= parent.bullet.chars().count(),
@@ -134,10 +134,10 @@ impl<'d> Style<'d> {
         let margin =
             self.step.filter(fits).map_or_else(|| parent.inside(), |step| format!("{}{step}", parent.margin));
         let is_counted = parent.bullet.contains(|c: char| c.is_alphanumeric() || c == '#');
-        Lead { margin, bullet: if is_counted { "- ".into() } else { parent.bullet.clone() } }
+        LinePrefix { margin, bullet: if is_counted { "- ".into() } else { parent.bullet.clone() } }
     }
 
-    fn checkbox(&self, status: Status, lead: &Lead) -> String {
+    fn checkbox(&self, status: Status, lead: &LinePrefix) -> String {
         if let Some((_, checkbox)) = self.boxes.iter().find(|(its, _)| *its == status) {
             return (*checkbox).to_owned();
         }
@@ -158,11 +158,11 @@ impl<'d> Style<'d> {
         self.uses_ids && !has_box && !matches!(status, Status::Pending | Status::Completed)
     }
 
-    pub fn new_line(&self, item: &Item, lead: &Lead) -> String {
+    pub fn new_line(&self, item: &Item, lead: &LinePrefix) -> String {
         self.line(item, &escape::content(&item.content), self.uses_ids, lead)
     }
 
-    fn line(&self, item: &Item, typed: &str, has_id: bool, lead: &Lead) -> String {
+    fn line(&self, item: &Item, typed: &str, has_id: bool, lead: &LinePrefix) -> String {
         let (boxed, text) = match self.is_said_in_text(item.status) {
             true => (Status::Pending, super::tagged(typed, item.status)),
             false => (item.status, typed.to_owned()),
@@ -172,7 +172,7 @@ impl<'d> Style<'d> {
     }
 
     /// The lines of `task` down to its note, changed as little as it takes to say `item` after `lead`.
-    pub fn label(&self, task: &Task, item: &Item, lead: &Lead) -> Vec<String> {
+    pub fn label(&self, task: &FileItem, item: &Item, lead: &LinePrefix) -> Vec<String> {
         let first = TaskLine::of(self.source, task);
         let anew = || vec![self.line(item, &escape::content(&item.content), task.id.is_some(), lead)];
         if task.content != item.content || task.id.as_ref().is_some_and(|id| *id != item.id) {

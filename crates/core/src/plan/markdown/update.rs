@@ -9,14 +9,14 @@ use std::{
 };
 
 use super::{
-    Document,
-    entry::Task,
+    PlanDocument,
+    entry::FileItem,
     escape,
     headings::{Heading, MAX_TITLE_CHARS},
     line::LineStart,
-    pairing::{Cuts, in_order, places},
-    source::Edits,
-    style::{Lead, Style, TaskLine},
+    pairing::{Shortenings, in_order, places},
+    source::LineEdits,
+    style::{LinePrefix, Style, TaskLine},
 };
 use crate::plan::{Item, Plan, notes::SEPARATOR, prose::cut};
 
@@ -29,26 +29,26 @@ enum Group<'p> {
 
 /// Where the next item of a group goes.
 #[derive(Clone)]
-struct Slot {
+struct Spot {
     above: usize,
-    lead: Lead,
+    lead: LinePrefix,
     /// An empty line comes first.
     is_spaced: bool,
 }
 
 struct Updater<'d> {
-    document: &'d Document,
+    document: &'d PlanDocument,
     style: &'d Style<'d>,
     plan: &'d Plan,
     /// The heading of each section, by its title in the plan.
     headings: HashMap<String, usize>,
     /// The level of a heading that is under no other but the title.
     top_level: usize,
-    edits: Edits,
+    edits: LineEdits,
 }
 
-pub fn edits(document: &Document, plan: &Plan, style: &Style<'_>) -> Edits {
-    let cuts = Cuts::of(plan);
+pub fn edits(document: &PlanDocument, plan: &Plan, style: &Style<'_>) -> LineEdits {
+    let cuts = Shortenings::of(plan);
     let mut places = places(document, plan, &cuts);
     pair_reworded(document, plan, &mut places);
     let whole = |(item, place): (&Item, &Option<usize>)| {
@@ -60,7 +60,7 @@ pub fn edits(document: &Document, plan: &Plan, style: &Style<'_>) -> Edits {
     let titled = || document.headings.iter().enumerate().filter(|(_, heading)| !heading.title.is_empty());
     let headings = titled().map(|(at, heading)| (cuts.apply(&heading.title).into_owned(), at)).collect();
     let top_level = titled().map(|(_, heading)| heading.level).min().unwrap_or(2);
-    let mut updater = Updater { document, style, plan, headings, top_level, edits: Edits::default() };
+    let mut updater = Updater { document, style, plan, headings, top_level, edits: LineEdits::default() };
     match &document.front_matter {
         Some(front_matter) => front_matter.update(&document.source, plan, &places, &mut updater.edits),
         None => updater.items(&places),
@@ -70,12 +70,12 @@ pub fn edits(document: &Document, plan: &Plan, style: &Style<'_>) -> Edits {
 }
 
 /// An item with no task is the reworded one that stands in its place with its note, if no other item is.
-fn pair_reworded(document: &Document, plan: &Plan, places: &mut [Option<usize>]) {
+fn pair_reworded(document: &PlanDocument, plan: &Plan, places: &mut [Option<usize>]) {
     let paired: HashSet<_> = places.iter().flatten().copied().collect();
     let mut taken = HashSet::new();
     let mut next = 0;
     for (item, place) in plan.items.iter().zip(places) {
-        let is_it = |task: &Task| rest_of_note(task, item.note.as_deref()).is_some();
+        let is_it = |task: &FileItem| rest_of_note(task, item.note.as_deref()).is_some();
         if place.is_none() && !paired.contains(&next) && document.tasks.get(next).is_some_and(is_it) {
             *place = taken.insert(next).then_some(next);
         }
@@ -84,7 +84,7 @@ fn pair_reworded(document: &Document, plan: &Plan, places: &mut [Option<usize>])
 }
 
 /// `item` with what the plan has cut from the text and the note of its task.
-fn in_full(item: &Item, task: &Task, cuts: &Cuts<'_>) -> Item {
+fn in_full(item: &Item, task: &FileItem, cuts: &Shortenings<'_>) -> Item {
     let mut item = item.clone();
     if cuts.apply(&task.content) == item.content {
         item.content.clone_from(&task.content);
@@ -96,7 +96,7 @@ fn in_full(item: &Item, task: &Task, cuts: &Cuts<'_>) -> Item {
 }
 
 /// What `note` adds, if it is the task's, or begins with the task's cut short.
-fn rest_of_note<'n>(task: &Task, note: Option<&'n str>) -> Option<&'n str> {
+fn rest_of_note<'n>(task: &FileItem, note: Option<&'n str>) -> Option<&'n str> {
     let (whole, note) = (task.note().unwrap_or_default(), note.unwrap_or_default());
     if whole == note {
         return Some("");
@@ -125,7 +125,7 @@ impl<'d> Updater<'d> {
             groups.iter().zip(&staying).filter_map(|(group, at)| Some((group, &tasks[(*at)?])))
         {
             let lead = TaskLine::of(source, task).lead();
-            slots.entry(*group).or_insert(Slot { above: task.label.start, lead, is_spaced: false });
+            slots.entry(*group).or_insert(Spot { above: task.label.start, lead, is_spaced: false });
         }
         let mut reached = None;
         for (at, item) in plan.items.iter().enumerate() {
@@ -136,16 +136,16 @@ impl<'d> Updater<'d> {
                     self.add(places[at].map(|task| &tasks[task]), item, slot)
                 }
             };
-            let inside = Slot { lead: self.style.below(&slot.lead), is_spaced: false, ..slot };
+            let inside = Spot { lead: self.style.below(&slot.lead), is_spaced: false, ..slot };
             slots.entry(Group::Under(at)).or_insert(inside);
             reached = Some(slot.above);
-            slots.insert(groups[at], Slot { lead: slot.lead.next(), ..slot });
+            slots.insert(groups[at], Spot { lead: slot.lead.next(), ..slot });
         }
     }
 
     /// For each item, its task if that stays where it is.
     fn staying(&self, groups: &[Group<'d>], places: &[Option<usize>]) -> Vec<Option<usize>> {
-        let Document { tasks, headings, .. } = self.document;
+        let PlanDocument { tasks, headings, .. } = self.document;
         let mut candidates: HashMap<_, Vec<usize>> = HashMap::new();
         for (group, at) in groups.iter().zip(places).filter_map(|(group, at)| Some((*group, (*at)?))) {
             let task = &tasks[at];
@@ -170,8 +170,8 @@ impl<'d> Updater<'d> {
     }
 
     /// Changes a task where it stands. Gives the slot below it.
-    fn change(&mut self, at: usize, item: &Item) -> Slot {
-        let Document { source, tasks, .. } = self.document;
+    fn change(&mut self, at: usize, item: &Item) -> Spot {
+        let PlanDocument { source, tasks, .. } = self.document;
         let task = &tasks[at];
         let first = TaskLine::of(source, task);
         let lead = first.lead();
@@ -185,7 +185,7 @@ impl<'d> Updater<'d> {
         self.edits.insert(below, added.into_iter().flat_map(|note| lead.note_lines(note)));
 
         let is_spaced = at > 0 && tasks[at - 1].heading == task.heading && task.parent != Some(at - 1);
-        Slot { above: task.end, lead, is_spaced: is_spaced && source.line(task.label.start - 1).is_empty() }
+        Spot { above: task.end, lead, is_spaced: is_spaced && source.line(task.label.start - 1).is_empty() }
     }
 
     fn rewrite(&mut self, lines: Range<usize>, texts: Vec<String>) {
@@ -196,7 +196,7 @@ impl<'d> Updater<'d> {
     }
 
     /// Writes an item into `slot`. One that has moved brings the lines of its task along.
-    fn add(&mut self, moved: Option<&Task>, item: &Item, slot: Slot) -> Slot {
+    fn add(&mut self, moved: Option<&FileItem>, item: &Item, slot: Spot) -> Spot {
         let source = &self.document.source;
         let mut lines = Vec::from_iter(slot.is_spaced.then(String::new));
         let mut added = item.note.as_deref();
@@ -227,8 +227,8 @@ impl<'d> Updater<'d> {
     }
 
     /// The slot for the first item of a section in which no task stays. A new one comes after the line `reached`.
-    fn open_section(&mut self, item: &Item, reached: Option<usize>) -> Slot {
-        let Document { source, tasks, headings, .. } = self.document;
+    fn open_section(&mut self, item: &Item, reached: Option<usize>) -> Spot {
+        let PlanDocument { source, tasks, headings, .. } = self.document;
         let title = item.section.as_deref().unwrap_or_default();
         let heading = match title {
             "" => headings.iter().take_while(|heading| heading.title.is_empty()).count().checked_sub(1),
@@ -241,11 +241,11 @@ impl<'d> Updater<'d> {
             self.add_heading(above, &escape::heading(title));
             self.edits
                 .insert(above, section.into_iter().flat_map(|section| prose_lines(&section.text, |_| false)));
-            return Slot { above, lead, is_spaced: false };
+            return Spot { above, lead, is_spaced: false };
         };
         let first = tasks.get(tasks.partition_point(|task| task.heading < heading));
         if let Some(first) = first.filter(|first| first.heading == heading) {
-            return Slot {
+            return Spot {
                 above: first.label.start,
                 lead: TaskLine::of(source, first).lead(),
                 is_spaced: false,
@@ -253,19 +253,19 @@ impl<'d> Updater<'d> {
         }
         let above = self.end_of(heading);
         self.edits.insert(above, [String::new()]);
-        Slot { above, lead, is_spaced: false }
+        Spot { above, lead, is_spaced: false }
     }
 
     /// A new list has the bullet of the first task, unless that is a number.
-    fn new_list(&self) -> Lead {
-        let Document { source, tasks, .. } = self.document;
+    fn new_list(&self) -> LinePrefix {
+        let PlanDocument { source, tasks, .. } = self.document;
         let usual = tasks.first().map(|task| TaskLine::of(source, task).lead().bullet);
         let usual = usual.filter(|bullet| !bullet.contains(char::is_alphanumeric));
-        usual.map_or_else(Lead::default, |bullet| Lead { margin: String::new(), bullet })
+        usual.map_or_else(LinePrefix::default, |bullet| LinePrefix { margin: String::new(), bullet })
     }
 
     /// The line of the outermost heading of a task's section, or the task's own if it is in none.
-    fn top_of(&self, task: &Task) -> usize {
+    fn top_of(&self, task: &FileItem) -> usize {
         let headings = &self.document.headings;
         let chain = std::iter::successors(Some(&headings[task.heading]), |it| Some(&headings[it.parent]));
         chain.take_while(|it| !it.title.is_empty()).last().map_or(task.label.start, |top| top.lines.start)
@@ -273,7 +273,7 @@ impl<'d> Updater<'d> {
 
     /// The first place at or below the line `from` where a heading takes in none of what is there.
     fn room_for_heading(&self, from: Option<usize>) -> usize {
-        let Document { source, headings, .. } = self.document;
+        let PlanDocument { source, headings, .. } = self.document;
         let later = &headings[headings.partition_point(|it| it.lines.start < from.unwrap_or(0))..];
         let is_top = |it: &&Heading| it.level == self.top_level && !it.title.is_empty();
         let next = later.iter().filter(is_top).find(|it| from.is_some() || it.is_findings);
@@ -287,12 +287,12 @@ impl<'d> Updater<'d> {
 
     /// Just below the text that stands directly under a heading.
     fn end_of(&self, heading: usize) -> usize {
-        let Document { source, headings, .. } = self.document;
+        let PlanDocument { source, headings, .. } = self.document;
         source.end_of_text(headings.get(heading + 1).map_or(source.len(), |next| next.lines.start))
     }
 
-    fn findings(&mut self, cuts: &Cuts<'_>) {
-        let Document { source, headings, findings, .. } = self.document;
+    fn findings(&mut self, cuts: &Shortenings<'_>) {
+        let PlanDocument { source, headings, findings, .. } = self.document;
         let wanted: HashSet<_> = self.plan.prose.findings.iter().map(String::as_str).collect();
         let mut written = HashSet::new();
         for finding in findings.iter().filter(|finding| !finding.text.is_empty()) {
@@ -313,7 +313,7 @@ impl<'d> Updater<'d> {
         let above = if let Some(last) = findings.last() {
             let line = LineStart::read(source.line(last.lines.start));
             if line.bullet.is_some() && line.checkbox.is_empty() && !line.text.is_empty() {
-                lead = Lead { margin: line.margin.to_owned(), bullet: line.lead().to_owned() }.next();
+                lead = LinePrefix { margin: line.margin.to_owned(), bullet: line.lead().to_owned() }.next();
             }
             last.lines.end
         } else if let Some(heading) = headings.iter().position(|heading| heading.is_findings) {
@@ -342,7 +342,7 @@ fn groups(plan: &Plan) -> Vec<Group<'_>> {
 }
 
 /// How many passages of the task's note the item's note begins with, and what it has after those.
-fn split_note<'i>(task: &Task, item: &'i Item) -> (usize, Option<&'i str>) {
+fn split_note<'i>(task: &FileItem, item: &'i Item) -> (usize, Option<&'i str>) {
     if task.note() == item.note {
         return (task.note.len(), None);
     }
@@ -364,8 +364,9 @@ fn split_note<'i>(task: &Task, item: &'i Item) -> (usize, Option<&'i str>) {
 /// or hide some of it. A heading that `may_stand` refuses becomes bold text, so that it takes in no items.
 pub fn prose_lines(text: &str, may_stand: impl Fn(&Heading) -> bool) -> Vec<String> {
     let is_harmless =
-        |it: &Document| it.tasks.len() == 1 && it.findings.is_empty() && it.front_matter.is_none();
-    let Some(probe) = Document::read(format!("{text}\n\n- [ ] a").as_bytes()).ok().filter(is_harmless) else {
+        |it: &PlanDocument| it.tasks.len() == 1 && it.findings.is_empty() && it.front_matter.is_none();
+    let Some(probe) = PlanDocument::read(format!("{text}\n\n- [ ] a").as_bytes()).ok().filter(is_harmless)
+    else {
         return escape::note(text).map(|line| line.replace("[ ]", "[ \\]")).chain([String::new()]).collect();
     };
     let mut lines: Vec<_> =

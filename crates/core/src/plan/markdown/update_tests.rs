@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use proptest::{prelude::*, sample::Index};
 
 use super::{
-    Document,
+    PlanDocument,
     tests::{STATUSES, text},
 };
 use crate::plan::{
@@ -19,8 +19,8 @@ const TASKS: &str = "# CSV export\n\nNever touch the migrations.\n\n## Phase 1\n
     * [ ] Quote commas\n    * [ ] Test it\n    * _Requirements: 1.2_\n\n## Phase 2\n\nDo NOT do yet.\n\n### Docs\n\n\
     1. [ ] Test it\n\n## Notes\n\n- Ask Ann\n\n## Findings\n\n* Excel wants a BOM\n";
 
-fn document(file: impl AsRef<[u8]>) -> Document {
-    Document::read(file.as_ref())
+fn document(file: impl AsRef<[u8]>) -> PlanDocument {
+    PlanDocument::read(file.as_ref())
         .unwrap_or_else(|e| panic!("{e}: {}", String::from_utf8_lossy(file.as_ref())))
 }
 
@@ -95,7 +95,7 @@ fn only_a_line_with_a_box_is_work_and_a_doubtful_bullet_is_remarked_on() {
 #[test]
 fn a_conflict_is_refused() {
     let error =
-        Document::read(b"- [ ] a\n<<<<<<< HEAD\n- [x] b\n=======\n- [ ] b\n>>>>>>> main\n").unwrap_err();
+        PlanDocument::read(b"- [ ] a\n<<<<<<< HEAD\n- [x] b\n=======\n- [ ] b\n>>>>>>> main\n").unwrap_err();
     assert!(error.to_string().starts_with("line 2: this is a Git conflict marker"), "{error}");
 }
 
@@ -161,7 +161,7 @@ fn a_text_that_the_plan_cuts_stays_whole() {
 #[test]
 fn an_empty_document_gets_the_whole_plan_and_an_emptied_one_still_reads() {
     let plan = plan_of(TASKS);
-    let file = String::from_utf8(Document::default().updated_to(&plan)).unwrap();
+    let file = String::from_utf8(PlanDocument::default().updated_to(&plan)).unwrap();
     assert_eq!(said(&plan_of(&file)), said(&plan), "{file}");
     assert!(
         file.starts_with(&plan.prose.brief) && file.contains("Do NOT do yet") && !file.contains("<!--"),
@@ -343,7 +343,7 @@ proptest! {
         for (serial, (step, index)) in steps.iter().enumerate() {
             change(&mut plan, step, *index, serial);
         }
-        for start in [document(&file), Document::default()] {
+        for start in [document(&file), PlanDocument::default()] {
             let written = start.updated_to(&plan);
             let shown = String::from_utf8_lossy(&written);
             prop_assert_eq!(said(&plan_of(&written)), said(&plan), "{}\n=>\n{}", file, shown);
