@@ -206,3 +206,15 @@ async fn a_standing_order_outlasts_the_last_item() {
         assert_eq!(times(&agent, "Use tabs"), 1);
     }
 }
+
+#[tokio::test]
+async fn a_write_counts_though_its_finding_has_no_room_or_its_parent_is_left_out() {
+    let mut agent = Rig::start().await.agent(Api::Chat, true).named("job");
+    let findings = Vec::from_iter((0..200).map(|n| format!("Fact {n}")));
+    put(&mut agent, json!({"todos": [{"id": "a", "content": "Export"}], "findings": findings})).await;
+    let todos = json!([{"content": "Quote commas", "status": "completed", "parent": "a"}]);
+    agent.say("Go", [write(json!({"todos": todos, "findings": ["One more"]})), work()]).await;
+    assert!(agent.last_result().contains("Not kept: 1 finding(s)"));
+    assert_eq!(agent.stored_plan().await, ["Export", "☑ Quote commas"]);
+    assert_eq!(agent.stored().await["todos"][1]["parent"], "a");
+}

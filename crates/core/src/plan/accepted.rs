@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Concern, Focus, Item, Listing, Plan, Write, quoting::quoted_list};
+use super::{Concern, Focus, Item, Listing, Plan, Write, prose::MAX_FINDINGS, quoting::quoted_list};
 
 /// A write that passed every rule.
 #[derive(Debug)]
@@ -14,6 +14,7 @@ pub struct Accepted {
     /// Ids that the writer did not send, and so may not know.
     unknown_ids: HashSet<String>,
     kept: Vec<Kept>,
+    pub(super) findings_left_out: usize,
 }
 
 /// An item that stays as it was, or stays away, though the write would have changed that.
@@ -74,7 +75,7 @@ impl Accepted {
         let expected: HashSet<_> = expected.map(|item| (&item.id, &item.content)).collect();
         let unexpected = plan.items.iter().filter(|item| !expected.contains(&(&item.id, &item.content)));
         let unknown_ids = unexpected.map(|item| item.id.clone()).collect();
-        Self { plan, concerns, intended, unknown_ids, kept }
+        Self { plan, concerns, intended, unknown_ids, kept, findings_left_out: 0 }
     }
 
     /// The tool's result: the checklist, then what was kept and why, and what the guard noticed.
@@ -103,6 +104,12 @@ impl Accepted {
             if !texts.is_empty() {
                 listing.text += &format!("\n{reason}: {}.", quoted_list(&texts));
             }
+        }
+        if self.findings_left_out > 0 {
+            listing.text += &format!(
+                "\nNot kept: {} finding(s), since the plan has all {MAX_FINDINGS} that it can. Tell the user.",
+                self.findings_left_out
+            );
         }
         for concern in &self.concerns {
             listing.text += &format!("\nNote: {concern}.");

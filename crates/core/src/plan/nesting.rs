@@ -1,6 +1,6 @@
 //! Where items stand: in which section, and under which parent.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{
     Draft, Item, ItemFault, Plan, WriteError,
@@ -26,19 +26,17 @@ impl Plan {
         let olds: Vec<_> =
             old_places(old, self, Ids::MayBeReused).into_iter().map(|at| Some(&old.items[at?])).collect();
         let mut new_ids = HashMap::new();
-        let mut places = HashMap::new();
+        let mut earlier_ids = HashSet::new();
+        let old_ids: HashSet<_> = old.items.iter().map(|item| &*item.id).collect();
         for (at, (draft, old)) in drafts.iter().zip(olds).enumerate() {
             let (earlier, rest) = self.items.split_at_mut(at);
             let item = &mut rest[0];
             item.parent = match (draft.under, draft.parent.as_deref()) {
                 (Some(under), _) => earlier.get(under).map(|parent| parent.id.clone()),
                 (None, Some("")) => None,
-                (None, Some(id)) if places.contains_key(id) => Some(id.to_owned()),
-                (None, Some(id)) => match old.and_then(|old| old.parent.as_deref()) {
-                    // The parent has been left out, or moved below it.
-                    Some(former) if former == id => None,
-                    _ => return Err(ItemFault::UnknownParent(id.to_owned()).at(at)),
-                },
+                // One that the list leaves out may yet stay in the plan.
+                (None, Some(id)) if earlier_ids.contains(id) || old_ids.contains(id) => Some(id.to_owned()),
+                (None, Some(id)) => return Err(ItemFault::UnknownParent(id.to_owned()).at(at)),
                 (None, None) => old.and_then(|old| new_ids.get(old.parent.as_ref()?)).cloned(),
             };
             item.section = match &draft.section {
@@ -46,7 +44,7 @@ impl Plan {
                 None => old.or(earlier.last()).and_then(|item| item.section.clone()),
             };
             new_ids.extend(old.map(|old| (&old.id, item.id.clone())));
-            places.insert(item.id.clone(), at);
+            earlier_ids.insert(item.id.clone());
         }
         Ok(())
     }

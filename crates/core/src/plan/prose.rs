@@ -74,23 +74,28 @@ impl Prose {
         prose.file = draft.file.clone().or(prose.file);
         let Some(findings) = &draft.findings else { return Ok(prose) };
         prose.findings.clear();
-        prose.with_findings(findings, rules)
+        match prose.add_findings(findings, rules) {
+            0 => Ok(prose),
+            _ => Err(WriteError::TooMany { what: "findings", limit: MAX_FINDINGS }),
+        }
     }
 
-    /// A finding that it has already is not added again.
-    pub(super) fn with_findings(mut self, findings: &[String], rules: &Rules) -> Result<Self, WriteError> {
+    /// Gives how many there was no room for. A finding that it has already is not added again.
+    pub(super) fn add_findings(&mut self, findings: &[String], rules: &Rules) -> usize {
+        let mut left_out = 0;
         for finding in findings {
             let finding =
                 cut(&finding.split_whitespace().collect::<Vec<_>>().join(" "), rules.max_item_chars);
             if finding.is_empty() || self.findings.contains(&finding) {
                 continue;
             }
-            if self.findings.len() >= MAX_FINDINGS {
-                return Err(WriteError::TooMany { what: "findings", limit: MAX_FINDINGS });
+            if self.findings.len() < MAX_FINDINGS {
+                self.findings.push(finding);
+            } else {
+                left_out += 1;
             }
-            self.findings.push(finding);
         }
-        Ok(self)
+        left_out
     }
 
     /// This prose after the change from `before` to `after`, which wins where both have changed a part.

@@ -89,8 +89,11 @@ impl Plan {
         let kept =
             rulings.iter().filter_map(|ruling| ruling.kept().or_else(|| judge.cut_note(ruling))).collect();
         let items = assemble(rulings.into_iter().filter_map(|it| Some((it.row, it.item?))).collect());
-        let plan = Self { items, prose: self.prose.clone().with_findings(&write.findings, rules)? };
-        Ok(Accepted::new(plan, intended, write, known, concerns, kept))
+        let mut plan = Self { items, prose: self.prose.clone() };
+        let findings_left_out = plan.prose.add_findings(&write.findings, rules);
+        let mut accepted = Accepted::new(plan, intended, write, known, concerns, kept);
+        accepted.findings_left_out = findings_left_out;
+        Ok(accepted)
     }
 
     /// This plan after the write of a person who was shown `shown`.
@@ -102,7 +105,7 @@ impl Plan {
         };
         let rows = line_up(shown, self, &intended, Ids::MayBeReused, &|_| true);
         let items = assemble(rows.into_iter().filter_map(|row| Some((row, credited(&row)?))).collect());
-        let prose = shown.prose.rewritten(&write.prose, rules)?.with_findings(&write.findings, rules)?;
+        let prose = shown.prose.rewritten(&write.prose, rules)?;
         let mut plan = Self { items, prose: self.prose.following(&shown.prose, &prose) };
         for at in moved(self, &plan) {
             let item = &mut plan.items[at];

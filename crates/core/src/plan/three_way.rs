@@ -124,6 +124,7 @@ pub(super) fn line_up<'p>(
 /// These items as a plan has them. An id that only our side gave yields to one of theirs, and an item that they have
 /// keeps the section and the parent that it has there.
 pub(super) fn assemble(chosen: Vec<(ItemVersions<'_>, Item)>) -> Vec<Item> {
+    let chosen = parents_first(chosen);
     let their_id = |row: &ItemVersions<'_>| row.theirs.map(|theirs| theirs.id.clone());
     let settled = chosen.iter().filter(|(row, _)| row.our_new_id().is_none());
     let mut used: HashSet<_> = settled.filter_map(|(row, _)| their_id(row)).collect();
@@ -145,8 +146,10 @@ pub(super) fn assemble(chosen: Vec<(ItemVersions<'_>, Item)>) -> Vec<Item> {
         } else if item.section.is_none() {
             item.section = items.last().and_then(|above| above.section.clone());
         }
-        let (placed, ids) = row.theirs.map_or((row.ours, &from_ours), |theirs| (Some(theirs), &from_theirs));
-        item.parent = placed.and_then(|placed| ids.get(placed.parent.as_ref()?)).cloned();
+        item.parent = match row.theirs {
+            Some(theirs) => theirs.parent.as_ref().and_then(|id| from_theirs.get(id)).cloned(),
+            None => item.parent.as_ref().and_then(|id| from_ours.get(id).or(from_theirs.get(id))).cloned(),
+        };
         if has_parents {
             from_ours.extend(row.ours.map(|ours| (&ours.id, item.id.clone())));
             from_theirs.extend(row.theirs.map(|theirs| (&theirs.id, item.id.clone())));
@@ -154,6 +157,19 @@ pub(super) fn assemble(chosen: Vec<(ItemVersions<'_>, Item)>) -> Vec<Item> {
         items.push(item);
     }
     nested(items)
+}
+
+/// A new step whose parent our side has left out has no place yet, so it goes to the end of that parent's steps.
+fn parents_first(mut chosen: Vec<(ItemVersions<'_>, Item)>) -> Vec<(ItemVersions<'_>, Item)> {
+    let mut placed = HashSet::new();
+    let waiting = chosen.extract_if(.., |(row, item)| {
+        let waits = row.theirs.is_none() && item.parent.as_ref().is_some_and(|id| !placed.contains(id));
+        placed.extend(row.ours.or(row.theirs).filter(|_| !waits).map(|it| &it.id));
+        waits
+    });
+    let waiting: Vec<_> = waiting.collect();
+    chosen.extend(waiting);
+    chosen
 }
 
 /// Whether each fixed row that both orders have comes after the same of their rows in both.

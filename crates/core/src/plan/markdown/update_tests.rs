@@ -250,7 +250,7 @@ fn change(plan: &mut Plan, step: &Step, index: Index, serial: usize) {
             plan.items.push(Item { parent: Some(plan.items[at].id.clone()), ..new(text) })
         }
         Step::Find(text) => {
-            plan.prose = plan.prose.clone().with_findings(std::slice::from_ref(text), &RULES).unwrap()
+            assert_eq!(plan.prose.add_findings(std::slice::from_ref(text), &RULES), 0)
         }
         Step::Note(note) => plan.items[at].note.clone_from(note),
         Step::Reword(text) => plan.items[at].content = format!("{text}{serial}"),
