@@ -4,7 +4,12 @@
 //!
 //! All of it blocks, so that no pass is dropped half done.
 
-use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
@@ -16,7 +21,7 @@ use super::{
 };
 use crate::{
     gateway::Tenant,
-    plan::{Plan, PlanDocument, Prose, Rules, Write, WriteError},
+    plan::{Item, Plan, PlanDocument, Prose, Rules, Status, Write, WriteError},
     session::{Author, Bulletin, Id, Labels, Revision, Session, Standing},
     store::{self, GivenDocument, Store},
 };
@@ -71,7 +76,7 @@ impl Merger {
                 if is_alone {
                     self.base.remove(&lock);
                     if has_plan && !keeps_plan {
-                        self.edit(&[], &Write::of(Plan::NONE), Plan::clone)?;
+                        self.replace(&[], &Write::of(Plan::NONE))?;
                     }
                 }
                 return Ok(Vec::new());
@@ -82,7 +87,7 @@ impl Merger {
         match found {
             Ok((_, document)) if has_base || !is_alone => Ok(document.remarks()),
             Ok((bytes, document)) => {
-                self.edit(&bytes, &self.write_of(&document), Plan::clone)?;
+                self.replace(&bytes, &self.write_of(&document))?;
                 self.base.write(&lock, &bytes)?;
                 let reopened = reopened(stored.plan(), self.stored()?.plan());
                 Ok(document.remarks().into_iter().chain(reopened).collect())
@@ -182,10 +187,10 @@ impl Merger {
         let document = self.parse(file)?;
         if self.stored()?.1.is_none() {
             // Deleting a session is no way to empty a file.
-            self.edit(file, &self.write_of(&document), Plan::clone)?;
+            self.replace(file, &self.write_of(&document))?;
         } else if base != Some(file) {
             let before = base.and_then(|base| PlanDocument::read(base).ok()).unwrap_or_default();
-            self.edit(file, &self.write_of(&document), |plan| before.as_shown(plan, &self.rules))?;
+            self.edit(file, |plan| self.after_save(plan, &before, &document))?;
         }
         if base != Some(file) {
             self.base.write(lock, file)?;
@@ -206,13 +211,48 @@ impl Merger {
         write
     }
 
-    /// Stores `file`, and its `write` as that of a person who saw what `shown` makes of the current plan.
-    fn edit(&self, file: &[u8], write: &Write, shown: impl Fn(&Plan) -> Plan) -> Result<()> {
+    /// `plan` after the file has changed from `before` to `saved`.
+    ///
+    /// A tick that the file still lacks outlives a new note, and a start too, which may be that of a run with another store.
+    fn after_save(
+        &self,
+        plan: &Plan,
+        before: &PlanDocument,
+        saved: &PlanDocument,
+    ) -> Result<Plan, WriteError> {
+        let (shown, mut write) = (before.as_shown(plan, &self.rules), self.write_of(saved));
+        let ticked = plan.items.iter().filter(|item| item.status == Status::Completed);
+        let ticked: HashSet<_> = ticked.map(|item| &item.id).collect();
+        let is_unwritten = |item: &&Item| item.status != Status::Completed && ticked.contains(&item.id);
+        let unwritten: HashMap<_, _> =
+            shown.items.iter().filter(is_unwritten).map(|it| (&it.id, it)).collect();
+        if !unwritten.is_empty() {
+            let intended = shown.edit(&shown, &write, &self.rules)?;
+            for (draft, new) in write.drafts.iter_mut().zip(&intended.items) {
+                let Some(old) = unwritten.get(&new.id).filter(|old| old.content == new.content) else {
+                    continue;
+                };
+                let is_changed = !old.reads_as(new);
+                if is_changed && [old.status, Status::InProgress].contains(&new.status) {
+                    draft.status = Some(Status::Completed);
+                }
+            }
+        }
+        plan.edit(&shown, &write, &self.rules)
+    }
+
+    /// Stores `file`, and its `write` as that of a person who saw the current plan.
+    fn replace(&self, file: &[u8], write: &Write) -> Result<()> {
+        self.edit(file, |plan| plan.edit(plan, write, &self.rules))
+    }
+
+    /// Stores `file`, and what `change` makes of the current plan as a person's edit.
+    fn edit(&self, file: &[u8], change: impl Fn(&Plan) -> Result<Plan, WriteError>) -> Result<()> {
         let document = GivenDocument { bytes: file, is_file: true };
         for _ in 0..ATTEMPTS {
             let stored = self.stored()?;
             let before = stored.plan();
-            let plan = before.edit(&shown(before), write, &self.rules).map_err(for_people)?;
+            let plan = change(before).map_err(for_people)?;
             if let Some(session) = stored.0.as_ref().filter(|_| plan == *before) {
                 return Ok(self.runtime.block_on(self.store.keep_document(session.id, document))?);
             }

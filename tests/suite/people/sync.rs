@@ -39,20 +39,25 @@ async fn one_turn(laptop: &Laptop, flags: &[&str], reply: Reply) -> (Vec<String>
     (recited, run.end("0\n").await)
 }
 
-/// A turn in which `act` is done after the model was asked, and before it gives `reply`.
-async fn during_turn(laptop: &Laptop, agent: &str, reply: Reply, act: impl FnOnce()) {
-    let (gate, (url, key)) = (Gate::new(), agent.split_once(' ').unwrap());
-    laptop.upstream.push(reply.held_after(1, &gate));
+async fn streamed_turn(laptop: &Laptop, agent: &str, reply: Reply) {
+    let (url, key) = agent.split_once(' ').unwrap();
+    laptop.upstream.push(reply);
     let mut body =
         Api::Chat.request("Be brief.", &[Api::Chat.user(&format!("Task {}", rand::random::<u64>()))]);
     (body["stream"], body["tools"]) = (true.into(), json!([Api::Chat.tool("shell")]));
+    let answer = http::post(&format!("{url}/chat/completions")).bearer(key).json(body).send().await;
+    assert_has(&answer.text(), &["[DONE]"]);
+}
+
+/// A turn in which `act` is done after the model was asked, and before it gives `reply`.
+async fn during_turn(laptop: &Laptop, agent: &str, reply: Reply, act: impl FnOnce()) {
+    let gate = Gate::new();
     let meanwhile = async {
         gate.reached().await.unwrap();
         act();
         gate.release();
     };
-    let turn = http::post(&format!("{url}/chat/completions")).bearer(key).json(body).send();
-    assert_has(&tokio::join!(turn, meanwhile).0.text(), &["[DONE]"]);
+    tokio::join!(streamed_turn(laptop, agent, reply.held_after(1, &gate)), meanwhile);
 }
 
 #[tokio::test]
@@ -314,6 +319,62 @@ async fn no_tick_addition_or_save_from_either_side_is_lost() {
         }
         run.end("0\n").await;
     }
+}
+
+/// The file that is `given`, after it was `saved` in a turn that ticks the item with this `id`.
+async fn after_save_and_tick(given: &str, saved: &str, id: &str) -> String {
+    let laptop = with_file(given).await;
+    let mut run = laptop.start_agent("billing", SYNC);
+    let reply = write(json!({"merge": true, "todos": [{"id": id, "status": "completed"}]})).and_work();
+    during_turn(&laptop, &run.line().await, reply, || laptop.write(FILE, saved)).await;
+    run.end("0\n").await;
+    text(&laptop)
+}
+
+#[tokio::test]
+async fn a_tick_stays_on_its_item_when_a_save_adds_or_removes_another_with_its_text() {
+    for (given, id, expected) in [
+        ("- [ ] A\n- [ ] Test\n", "2", "- [ ] Test\n- [ ] A\n- [x] Test\n"),
+        ("- [ ] Test\n- [ ] A\n- [ ] Test\n", "3", "- [ ] A\n- [x] Test\n"),
+        ("- [ ] B\n  - [ ] Test\n", "2", "- [ ] A\n  - [ ] Test\n- [ ] B\n  - [x] Test\n"),
+    ] {
+        assert_eq!(after_save_and_tick(given, &expected.replace("[x]", "[ ]"), id).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn a_tick_outranks_a_start_that_was_saved_meanwhile_but_not_a_block() {
+    for (saved, expected) in [("- [/] A\n", "- [x] A\n"), ("- [!] A\n", "- [!] A\n")] {
+        assert_eq!(after_save_and_tick("- [ ] A\n", saved, "1").await, expected);
+    }
+}
+
+#[tokio::test]
+async fn a_tick_outranks_a_start_that_has_reached_the_plan_during_its_turn() {
+    let laptop = with_file("- [ ] A\n- [ ] B\n").await;
+    let mut run = laptop.start_agent("billing", SYNC);
+    let (agent, gate) = (run.line().await, Gate::new());
+    let meanwhile = async {
+        gate.reached().await.unwrap();
+        laptop.write(FILE, "- [/] A\n- [ ] B\n");
+        converse(&agent, &laptop.upstream, work()).await;
+        gate.release();
+    };
+    tokio::join!(streamed_turn(&laptop, &agent, tick("A").held_after(1, &gate)), meanwhile);
+    assert_eq!(text(&laptop), "- [x] A\n- [ ] B\n");
+    run.end("0\n").await;
+}
+
+#[tokio::test]
+async fn a_tick_that_has_yet_to_be_written_outlives_a_new_note_on_its_item() {
+    let laptop = with_file("- [ ] A\n").await;
+    let mut run = laptop.start_agent("billing", SYNC);
+    let agent = run.line().await;
+    fs::remove_file(path(&laptop)).unwrap();
+    converse(&agent, &laptop.upstream, tick("A")).await;
+    laptop.write(FILE, "- [ ] A\n  > See the RFC\n");
+    run.end("0\n").await;
+    assert_eq!(text(&laptop), "- [x] A\n  > See the RFC\n");
 }
 
 #[tokio::test]

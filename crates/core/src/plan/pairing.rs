@@ -1,8 +1,8 @@
 //! Which item of an old plan each item of a new one is.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::{Item, Plan};
+use super::{Draft, Item, Plan};
 
 /// What it means that two items with different texts have one id.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,6 +57,52 @@ pub(super) fn old_places(before: &Plan, after: &Plan, ids: Ids) -> Vec<Option<us
         }
     }
     places
+}
+
+/// By its index, the id of each draft of a document that has an item's section, parent and text. Ids in `sent` are taken.
+///
+/// Where there are now more or fewer such items, the text above each tells them apart: of `Test, A, Test`, the last is
+/// the one that was in `A, Test`.
+pub(super) fn ids_by_place<'p>(
+    plan: &'p Plan,
+    drafts: &[Draft],
+    sent: &HashSet<&String>,
+) -> HashMap<usize, &'p String> {
+    let text_of = |at: usize| drafts.get(at)?.content.as_deref();
+    let mut groups: HashMap<_, (Vec<usize>, Vec<usize>)> = HashMap::new();
+    for (at, draft) in drafts.iter().enumerate().filter(|(_, draft)| draft.id.is_none()) {
+        if let Some((section, text)) = draft.section.as_deref().zip(text_of(at)) {
+            groups.entry((section, draft.under.and_then(text_of), text)).or_default().1.push(at);
+        }
+    }
+    let mut ids = HashMap::new();
+    if groups.is_empty() {
+        return ids;
+    }
+    let texts: HashMap<_, _> = plan.items.iter().map(|item| (&item.id, item.content.as_str())).collect();
+    for (at, item) in plan.items.iter().enumerate().filter(|(_, item)| !sent.contains(&item.id)) {
+        let parent = item.parent.as_ref().and_then(|id| texts.get(id).copied());
+        let place = (item.section.as_deref().unwrap_or_default(), parent, item.content.as_str());
+        groups.entry(place).or_default().0.push(at);
+    }
+    for (mut old, mut new) in groups.into_values() {
+        if old.len() != new.len() {
+            let mut below: HashMap<_, VecDeque<usize>> = HashMap::new();
+            for at in old.drain(..) {
+                let above = at.checked_sub(1).map(|above| plan.items[above].content.as_str());
+                below.entry(above).or_default().push_back(at);
+            }
+            new.retain(|at| {
+                let same = below.get_mut(&at.checked_sub(1).and_then(text_of)).and_then(VecDeque::pop_front);
+                ids.extend(same.map(|same| (*at, &plan.items[same].id)));
+                same.is_none()
+            });
+            old.extend(below.into_values().flatten());
+            old.sort_unstable();
+        }
+        ids.extend(new.into_iter().zip(old).map(|(new, old)| (new, &plan.items[old].id)));
+    }
+    ids
 }
 
 /// What two items have in common.

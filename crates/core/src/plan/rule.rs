@@ -56,6 +56,8 @@ struct Judge<'w> {
     has_own_work: bool,
     /// Nothing is open, so a new list may take the plan's place.
     is_finished: bool,
+    /// The plan is a file's, whose edits count as a person's whoever saved them.
+    has_file: bool,
     max_chars: usize,
 }
 
@@ -77,6 +79,7 @@ impl Plan {
             write,
             has_own_work: rows.iter().any(is_own_work),
             is_finished: self.open_items().next().is_none(),
+            has_file: self.prose.file.is_some(),
             max_chars: rules.max_item_chars,
         };
         let mut rulings: Vec<_> = rows.into_iter().map(|row| judge.decide(row)).collect();
@@ -211,7 +214,12 @@ impl Judge<'_> {
         }
         // Work that is done outranks work that another agent has only begun.
         let is_edited = self.writer.knowledge.is_edited(current);
-        let closes_begun = !is_open && self.is_anothers(current) && !is_edited;
+        let ticks_begun_in_file = self.has_file
+            && (current.status, written.status) == (Status::InProgress, Status::Completed)
+            && row
+                .base
+                .is_some_and(|known| known.status == Status::Pending && known.content == current.content);
+        let closes_begun = ticks_begun_in_file || (!is_open && self.is_anothers(current) && !is_edited);
         // An item that the model knows from elsewhere, such as a file, has not changed since it was shown.
         let advances = [Status::Pending, Status::InProgress].contains(&current.status)
             && written.status != Status::Pending;

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::{Draft, Item, ItemFault, Plan, Rules, Status, Write, WriteError, nesting};
+use super::{Draft, Item, ItemFault, Plan, Rules, Status, Write, WriteError, nesting, pairing::ids_by_place};
 
 pub(super) const MAX_ID_CHARS: usize = 64;
 
@@ -26,7 +26,9 @@ impl Plan {
     }
 
     fn replace(&self, drafts: &[Draft], ids: &mut FreshIds) -> Result<Vec<Item>, WriteError> {
-        let sent: HashSet<_> = drafts.iter().filter_map(|draft| draft.id.as_ref()).collect();
+        let mut sent: HashSet<_> = drafts.iter().filter_map(|draft| draft.id.as_ref()).collect();
+        let placed = ids_by_place(self, drafts, &sent);
+        sent.extend(placed.values());
         let mut unclaimed: HashMap<&String, VecDeque<&Item>> = HashMap::new();
         for item in self.items.iter().filter(|item| !sent.contains(&item.id)) {
             unclaimed.entry(&item.content).or_default().push_back(item);
@@ -37,7 +39,7 @@ impl Plan {
         let mut items = Vec::new();
         for (index, draft) in drafts.iter().enumerate() {
             let content = required_content(draft, index)?;
-            let id = draft.id.as_ref().or_else(|| {
+            let id = draft.id.as_ref().or(placed.get(&index).copied()).or_else(|| {
                 let alike = unclaimed.get_mut(content)?;
                 let Some(title) = &draft.section else { return Some(&alike.pop_front()?.id) };
                 // One text can be a step of many sections, and each is other work.
