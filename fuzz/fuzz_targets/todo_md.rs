@@ -39,7 +39,7 @@ fn reads_back(plan: &Plan) {
         content: draft.content.unwrap(),
         status: draft.status.unwrap(),
         note: draft.note,
-        provenance: item.provenance,
+        ..item.clone()
     });
     assert_eq!(items.collect::<Vec<_>>(), plan.items, "{file}");
 }

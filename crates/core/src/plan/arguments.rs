@@ -39,6 +39,7 @@ pub struct Draft {
     pub note: Option<String>,
     /// The title of its section, or an empty text for none. Without this, an item stays in the one that it is in.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("type" = ["string", "number", "null"]))]
     pub section: Option<String>,
     /// The id of the item that it is a step of, or an empty text for none. Without this, an item stays where it is.
     #[serde(skip_serializing_if = "Option::is_none")]
