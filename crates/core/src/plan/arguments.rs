@@ -86,7 +86,7 @@ impl Write {
             return Self::of_todos(&edit);
         }
         let prose = ProseDraft::deserialize(&edit).map_err(|_| WriteError::BadProse)?;
-        let is_only_prose = edit["todos"].is_null() && prose != ProseDraft::default();
+        let is_only_prose = edit.get("todos").is_none() && prose != ProseDraft::default();
         let write = if is_only_prose { Self::merging(Vec::new()) } else { Self::of_todos(&edit)? };
         Ok(Self { prose, ..write })
     }
