@@ -10,14 +10,15 @@ use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use plantail_core::{
     plan::{self, Focus, Form, Guard, Knowledge, Plan, Rules, Write, Writer, tool},
     wire::{
-        self, Api, Document, Ending, Framing, Hidden, Kind, LastRound, Recitation, Request, Rewrite, Role,
-        Setup, ToolResult,
+        self, Api, Document, Ending, Framing, Hidden, Kind, LastRound, Recitation, Request,
+        Rewrite, Role, Setup, ToolResult,
     },
 };
 use plantail_mock::Reply;
 use serde_json::{Value, json};
 
-const RULES: Rules = Rules { guard: Guard::Warn, budget: 256, max_items: 500, max_item_chars: 2000 };
+const RULES: Rules =
+    Rules { guard: Guard::Warn, budget: 256, max_items: 500, max_item_chars: 2000 };
 
 /// Names, bytes and turns.
 const SIZES: [(&str, usize, usize); 3] =
@@ -32,21 +33,28 @@ fn requests(criterion: &mut Criterion) {
         let body = conversation(bytes, turns);
         let document = Document::parse(body.clone()).unwrap();
         group.throughput(Throughput::Bytes(body.len() as u64));
-        group.bench_function(format!("scan/{size}"), |b| b.iter(|| Document::parse(body.clone()).unwrap()));
+        group.bench_function(format!("scan/{size}"), |b| {
+            b.iter(|| Document::parse(body.clone()).unwrap())
+        });
         group.bench_function(format!("read/{size}"), |b| {
             b.iter(|| Request::read(Api::Chat, black_box(&document)).unwrap());
         });
 
         let request = Request::read(Api::Chat, &document).unwrap();
-        let writes: Vec<_> = (0..turns).map(|turn| (turn % 5 == 0).then(|| hidden_write(turn))).collect();
+        let writes: Vec<_> =
+            (0..turns).map(|turn| (turn % 5 == 0).then(|| hidden_write(turn))).collect();
         let text = plan(8)
             .recitation(RULES.budget, &Focus::default(), Form::Whole { with_ids: false })
             .unwrap()
             .text;
-        let recitation = Recitation { text: text.into(), own_message: false, follows_results: false };
+        let recitation =
+            Recitation { text: text.into(), own_message: false, follows_results: false };
         let rewritten = || rewrite(&request, &writes, &recitation).body(&document, &[], None);
         let count = |text: &str| memchr::memmem::find_iter(&rewritten().joined(), text).count();
-        assert_eq!((count("\\n</plan-status>"), count("\"call_write")), (turns, turns.div_ceil(5) * 2));
+        assert_eq!(
+            (count("\\n</plan-status>"), count("\"call_write")),
+            (turns, turns.div_ceil(5) * 2)
+        );
         group.bench_function(format!("rewrite/{size}"), |b| b.iter(rewritten));
     }
 }
@@ -69,7 +77,9 @@ fn streams(criterion: &mut Criterion) {
             assert!(read.has(Kind::Call) && read.has(Kind::OurCall) == writes);
             assert!(memchr::memmem::find(&sent, tool::NAME.as_bytes()).is_none());
             group.throughput(Throughput::Elements(chunks.len() as u64));
-            group.bench_function(format!("{}/{name}", api.name()), |b| b.iter(|| splice(api, &chunks)));
+            group.bench_function(format!("{}/{name}", api.name()), |b| {
+                b.iter(|| splice(api, &chunks))
+            });
         }
     }
 }
@@ -100,7 +110,11 @@ fn plans(criterion: &mut Criterion) {
 }
 
 /// Puts back what each earlier turn inserted, as a turn does once it has placed them.
-fn rewrite<'r>(request: &'r Request<'r>, writes: &[Option<Hidden>], recitation: &Recitation) -> Rewrite<'r> {
+fn rewrite<'r>(
+    request: &'r Request<'r>,
+    writes: &[Option<Hidden>],
+    recitation: &Recitation,
+) -> Rewrite<'r> {
     let mut rewrite = Rewrite::new(request);
     rewrite.add_tool(tool::wording(tool::NEWEST_WORDING));
     for ((at, _), write) in request.replies().zip(writes) {
@@ -115,7 +129,8 @@ fn rewrite<'r>(request: &'r Request<'r>, writes: &[Option<Hidden>], recitation: 
 
 /// What the model replied in a round that arrives an event at a time, and what the client gets.
 fn splice(api: Api, chunks: &[Bytes]) -> (wire::Reply, Vec<u8>) {
-    let (mut splicer, mut decoder) = (api.dialect().splicer(setup()), Framing::Sse.decoder(1 << 20));
+    let (mut splicer, mut decoder) =
+        (api.dialect().splicer(setup()), Framing::Sse.decoder(1 << 20));
     let mut out = Vec::new();
     for chunk in chunks {
         decoder.push(chunk);
@@ -144,13 +159,14 @@ fn setup() -> Setup {
 
 /// A chat request of about `bytes`, in which each turn is a call and its result.
 fn conversation(bytes: usize, turns: usize) -> Bytes {
-    let tool =
-        json!({"type": "function", "function": {"name": "read_file", "parameters": {"type": "object"}}});
-    let mut body = format!(r#"{{"messages":[{{"role":"user","content":"{}"}}"#, text::words(0, 100));
+    let tool = json!({"type": "function", "function": {"name": "read_file", "parameters": {"type": "object"}}});
+    let mut body =
+        format!(r#"{{"messages":[{{"role":"user","content":"{}"}}"#, text::words(0, 100));
     for turn in 0..turns {
         let (seed, id) = (turn as u64, format!("call_read{turn}"));
         let calls = [call(&id, "read_file", &json!({"path": text::words(seed, 2)}))];
-        let reply = json!({"role": "assistant", "content": text::words(seed, 12), "tool_calls": calls});
+        let reply =
+            json!({"role": "assistant", "content": text::words(seed, 12), "tool_calls": calls});
         body += &format!(r#",{reply},{{"role":"tool","tool_call_id":"{id}","content":""#);
         body += text::code(seed, (bytes * (turn + 1) / turns).saturating_sub(body.len()));
         body += "\"}";
@@ -161,10 +177,13 @@ fn conversation(bytes: usize, turns: usize) -> Bytes {
 /// What is kept of a reply that had a write before the client's call.
 fn hidden_write(turn: usize) -> Hidden {
     let (dialect, id) = (Api::Chat.dialect(), format!("call_write{turn}"));
-    let calls =
-        [call(&id, tool::NAME, &todos(8, 0)), call(&format!("call_read{turn}"), "read_file", &json!({}))];
+    let calls = [
+        call(&id, tool::NAME, &todos(8, 0)),
+        call(&format!("call_read{turn}"), "read_file", &json!({})),
+    ];
     let message = json!({"role": "assistant", "content": "Next.", "tool_calls": calls});
-    let reply = Document::parse(json!({"choices": [{"index": 0, "message": message}]}).to_string()).unwrap();
+    let reply = Document::parse(json!({"choices": [{"index": 0, "message": message}]}).to_string())
+        .unwrap();
     let result = ToolResult {
         call_id: id,
         text: plan(8).checklist(RULES.budget, &Focus::default(), &|_| false).text,
@@ -208,8 +227,11 @@ fn documents(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("document");
     for length in [200, 2000] {
         let item = |index: u64| {
-            let heading =
-                if index.is_multiple_of(20) { format!("\n## Phase {index}\n\n") } else { String::new() };
+            let heading = if index.is_multiple_of(20) {
+                format!("\n## Phase {index}\n\n")
+            } else {
+                String::new()
+            };
             let detail = text::words(index + length, 100).chars().take(440).collect::<String>();
             format!("{heading}- [ ] T{index} {}\n  - {detail}\n", text::words(index, 9))
         };

@@ -48,7 +48,9 @@ impl World {
         let request = Request::read(Api::Chat, &document).unwrap();
         let evidence = Evidence::new(&request, &self.tenant.marker);
         let Recognised { start, destination, .. } =
-            recognise(&self.records(), &evidence, None, declared(side), Company::Session).await.unwrap();
+            recognise(&self.records(), &evidence, None, declared(side), Company::Session)
+                .await
+                .unwrap();
         let mut turn = Turn::new(Input {
             document: &document,
             evidence: &evidence,
@@ -76,7 +78,9 @@ impl World {
         let request = Request::read(Api::Chat, document).unwrap();
         let evidence = Evidence::new(&request, &self.tenant.marker);
         black_box(
-            recognise(&self.records(), &evidence, None, declared(None), Company::Session).await.unwrap(),
+            recognise(&self.records(), &evidence, None, declared(None), Company::Session)
+                .await
+                .unwrap(),
         )
         .start
         .clue
@@ -127,7 +131,9 @@ fn first_reply(n: usize) -> Vec<Part> {
 }
 
 fn summary(n: usize) -> String {
-    format!("The user asked for a change to the project.\nThe work so far has been on ticket number {n}.")
+    format!(
+        "The user asked for a change to the project.\nThe work so far has been on ticket number {n}."
+    )
 }
 
 fn request(task: usize, replied_in: Option<usize>) -> Value {
@@ -135,7 +141,8 @@ fn request(task: usize, replied_in: Option<usize>) -> Value {
         json!({"role": "user", "content": format!("Please fix the bug that is described in ticket {task}.")}),
     ];
     if let Some(id) = replied_in.map(call_id) {
-        let call = json!({"id": id, "function": {"name": "shell", "arguments": r#"{"command":"ls"}"#}});
+        let call =
+            json!({"id": id, "function": {"name": "shell", "arguments": r#"{"command":"ls"}"#}});
         messages.push(json!({"role": "assistant", "content": STOCK, "tool_calls": [call]}));
         messages.push(json!({"role": "tool", "tool_call_id": id, "content": "src"}));
     }
@@ -153,21 +160,30 @@ fn main() {
     for clue in [Clue::CallId, Clue::History, Clue::Summary, Clue::New] {
         for (count, world) in &worlds {
             let body = |n| match clue {
-                Clue::Summary => Some(with_tools(&[json!({"role": "user", "content": summary(n)})])),
-                Clue::New => Some(request(count + n, Some(n))).filter(|_| call_id(n) == "call_0"),
-                _ => {
-                    Some(request(n, Some(n))).filter(|_| (call_id(n) == "call_0") == (clue == Clue::History))
+                Clue::Summary => {
+                    Some(with_tools(&[json!({"role": "user", "content": summary(n)})]))
                 }
+                Clue::New => Some(request(count + n, Some(n))).filter(|_| call_id(n) == "call_0"),
+                _ => Some(request(n, Some(n)))
+                    .filter(|_| (call_id(n) == "call_0") == (clue == Clue::History)),
             };
             let documents: Vec<_> = sample(*count)
                 .filter_map(body)
                 .map(|body| Document::parse(body.to_string()).unwrap())
                 .collect();
             let mut documents = documents.iter().cycle();
-            criterion.bench_with_input(BenchmarkId::new(clue.name(), count), world, |bencher, world| {
-                bencher
-                    .iter(|| assert_eq!(runtime.block_on(world.recognise(documents.next().unwrap())), clue));
-            });
+            criterion.bench_with_input(
+                BenchmarkId::new(clue.name(), count),
+                world,
+                |bencher, world| {
+                    bencher.iter(|| {
+                        assert_eq!(
+                            runtime.block_on(world.recognise(documents.next().unwrap())),
+                            clue
+                        )
+                    });
+                },
+            );
         }
     }
     criterion.final_summary();

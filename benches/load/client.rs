@@ -54,7 +54,8 @@ impl Client {
         let mut tcp = HttpConnector::new();
         tcp.set_nodelay(true);
         tcp.enforce_http(false);
-        let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1();
+        let connector =
+            HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1();
         Ok(Self {
             http: legacy::Client::builder(TokioExecutor::new())
                 .pool_idle_timeout(POOL_IDLE_TIME)
@@ -77,7 +78,8 @@ impl Client {
         on_first_token: impl FnOnce(),
     ) -> Result<Timing> {
         let (cue, body) = conversation.request(delivery);
-        let exchange = self.exchange(cue.conversation, body, delivery != Delivery::Whole, on_first_token);
+        let exchange =
+            self.exchange(cue.conversation, body, delivery != Delivery::Whole, on_first_token);
         let limit = if delivery == Delivery::Held { MAX_HELD_TIME } else { MAX_TURN_TIME };
         let (reply, timing) = timeout(limit, exchange).await.context("a turn did not end")??;
         conversation.accept(&cue, reply)?;
@@ -125,7 +127,9 @@ impl Client {
             (false, _) => bail!("status {}: {rest:.600}", head.status),
             (true, false) if self.kind == Kind::Messages => reply.read_message(&rest)?,
             (true, false) => reply.read(&rest)?,
-            (true, true) => ensure!(reply.is_done && rest.is_empty(), "the stream lacks its end marker"),
+            (true, true) => {
+                ensure!(reply.is_done && rest.is_empty(), "the stream lacks its end marker")
+            }
         }
         Ok((reply, timing))
     }

@@ -56,14 +56,16 @@ impl Shape {
             let name = if index == 0 { "read_file".into() } else { format!("tool_{index}") };
             let field = |kind: &str| json!({"type": kind, "description": text::words(index, 5)});
             let properties = json!({"path": field("string"), "offset": field("integer")});
-            let parameters = json!({"type": "object", "properties": properties, "required": ["path"]});
+            let parameters =
+                json!({"type": "object", "properties": properties, "required": ["path"]});
             let description = text::words(index, 20);
             if kind == Kind::Messages {
                 return json!({"name": name, "description": description, "input_schema": parameters});
             }
             json!({"type": "function", "function": {"name": name, "description": description, "parameters": parameters}})
         };
-        let tools = json!((0..(bytes as u64 / 8192).clamp(2, 16)).map(tool).collect::<Vec<_>>()).to_string();
+        let tools = json!((0..(bytes as u64 / 8192).clamp(2, 16)).map(tool).collect::<Vec<_>>())
+            .to_string();
         let (system, task) = (text::words(0, (bytes / 100).min(1200)), text::words(1, 16));
         let opening = match kind {
             Kind::Messages => format!(
@@ -118,22 +120,37 @@ impl<'s> Conversation<'s> {
         let body = Arc::make_mut(&mut self.body);
         _ = write!(body, "{cue}");
         self.history_end = body.len();
-        let end =
-            if self.shape.kind == Kind::Messages { r#","cache_control":{"type":"ephemeral"}}]"# } else { "" };
-        _ = write!(body, r#""{end}}}],"model":"{MODEL}",{streaming}"tools":{}}}"#, self.shape.tools);
+        let end = if self.shape.kind == Kind::Messages {
+            r#","cache_control":{"type":"ephemeral"}}]"#
+        } else {
+            ""
+        };
+        _ = write!(
+            body,
+            r#""{end}}}],"model":"{MODEL}",{streaming}"tools":{}}}"#,
+            self.shape.tools
+        );
         (cue, Bytes::from_owner(Shared(self.body.clone())))
     }
 
     /// Checks the reply to the last request, and runs its call.
     pub fn accept(&mut self, cue: &Cue, reply: Reply) -> Result<()> {
         let calls = if self.through_plantail { vec![cue.real_call()] } else { cue.calls() };
-        ensure!(reply.text == cue.text(), "the reply's text is {:?}, not {:?}", reply.text, cue.text());
+        ensure!(
+            reply.text == cue.text(),
+            "the reply's text is {:?}, not {:?}",
+            reply.text,
+            cue.text()
+        );
         ensure!(reply.calls == calls, "the reply's calls are {:?}, not {calls:?}", reply.calls);
         let finish = if self.shape.kind == Kind::Messages { "tool_use" } else { "tool_calls" };
         ensure!(reply.finishes == [finish], "the reply finishes with {:?}", reply.finishes);
         if self.through_plantail {
             ensure!(reply.session.is_some(), "the reply names no session");
-            ensure!(self.session.is_none() || self.session == reply.session, "the session has changed");
+            ensure!(
+                self.session.is_none() || self.session == reply.session,
+                "the session has changed"
+            );
             let added = reply.prompt_tokens.saturating_sub(self.body.len());
             ensure!(added > self.added_bytes, "turn {} lacks what was inserted before", self.turn);
             (self.session, self.added_bytes) = (reply.session, added);
@@ -152,7 +169,8 @@ impl<'s> Conversation<'s> {
             let result = format!(r#"{{"type":"tool_result","tool_use_id":"{id}","content":""#);
             write!(body, r#""}}]}},{message},{{"role":"user","content":[{result}"#)
         } else {
-            let message = json!({"role": "assistant", "content": cue.text(), "tool_calls": [call.json()]});
+            let message =
+                json!({"role": "assistant", "content": cue.text(), "tool_calls": [call.json()]});
             write!(body, r#""}},{message},{{"role":"tool","tool_call_id":"{id}","content":""#)
         };
         self.turn += 1;

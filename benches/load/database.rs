@@ -27,7 +27,8 @@ impl Database {
 
     pub async fn before(socket: PathBuf) -> io::Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let url = format!("postgres://postgres@{}/postgres?sslmode=disable", listener.local_addr()?);
+        let url =
+            format!("postgres://postgres@{}/postgres?sslmode=disable", listener.local_addr()?);
         let this = Self { url, round_trips: Arc::default() };
         let round_trips = this.round_trips.clone();
         tokio::spawn(async move {
@@ -44,7 +45,11 @@ impl Database {
 }
 
 /// A round trip begins whenever the client speaks after the server has.
-async fn relay(mut client: TcpStream, socket: PathBuf, round_trips: Arc<AtomicU64>) -> io::Result<()> {
+async fn relay(
+    mut client: TcpStream,
+    socket: PathBuf,
+    round_trips: Arc<AtomicU64>,
+) -> io::Result<()> {
     client.set_nodelay(true)?;
     let mut server = UnixStream::connect(socket).await?;
     let (mut asked, mut answered, mut is_clients_turn) = (vec![0; 1 << 16], vec![0; 1 << 16], true);

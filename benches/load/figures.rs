@@ -55,7 +55,10 @@ impl Measure {
     }
 
     fn is_added(self) -> bool {
-        matches!(self, Self::LatencyP50 | Self::LatencyP99 | Self::FirstTokenP50 | Self::FirstTokenP99)
+        matches!(
+            self,
+            Self::LatencyP50 | Self::LatencyP99 | Self::FirstTokenP50 | Self::FirstTokenP99
+        )
     }
 }
 
@@ -69,7 +72,12 @@ impl Figures {
         match round {
             Ok(readings) => {
                 for (measure, value) in readings {
-                    self.rounds.entry((index, measure)).or_default().entry(peer).or_default().push(value);
+                    self.rounds
+                        .entry((index, measure))
+                        .or_default()
+                        .entry(peer)
+                        .or_default()
+                        .push(value);
                 }
             }
             Err(error) => {
@@ -93,9 +101,11 @@ impl Figures {
 
     pub fn table(&self) -> String {
         let measured = self.rounds.values().flat_map(|row| row.keys().copied());
-        let peers: BTreeSet<_> = measured.chain(self.failed.iter().map(|(_, peer)| *peer)).collect();
+        let peers: BTreeSet<_> =
+            measured.chain(self.failed.iter().map(|(_, peer)| *peer)).collect();
         let names: String = peers.iter().map(|peer| format!(" {} |", peer.name())).collect();
-        let mut table = format!("| Scenario | Measure |{names}\n|---|---|{}\n", "--:|".repeat(peers.len()));
+        let mut table =
+            format!("| Scenario | Measure |{names}\n|---|---|{}\n", "--:|".repeat(peers.len()));
         for &(index, measure) in self.rounds.keys() {
             table += &format!("| {} | {} |", self.scenarios[index], measure.label());
             for &peer in &peers {
@@ -116,7 +126,8 @@ impl Figures {
 
     /// A value for each round. What a proxy adds is counted from the direct path in the same round.
     fn values(&self, index: usize, measure: Measure, peer: Peer) -> Option<Vec<f64>> {
-        let row = self.rounds.get(&(index, measure)).filter(|_| !self.failed.contains(&(index, peer)))?;
+        let row =
+            self.rounds.get(&(index, measure)).filter(|_| !self.failed.contains(&(index, peer)))?;
         let own = row.get(&peer)?;
         if !measure.is_added() || peer == Peer::Direct {
             return Some(own.clone());

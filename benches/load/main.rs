@@ -54,7 +54,8 @@ async fn run() -> Result<()> {
         return Ok(());
     };
     let rig = Rig::new(Options::parse().resolved()?, dir.into()).await?;
-    let (mut terminate, mut hang_up) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    let (mut terminate, mut hang_up) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
     // Dropping the run ends the proxies that it has started.
     let figures = tokio::select! {
         figures = measure(&rig) => figures,
@@ -63,7 +64,8 @@ async fn run() -> Result<()> {
         _ = hang_up.recv() => bail!("hung up"),
     };
 
-    let cpu = process::field("/proc/cpuinfo", "model name").unwrap_or_else(|| std::env::consts::ARCH.into());
+    let cpu = process::field("/proc/cpuinfo", "model name")
+        .unwrap_or_else(|| std::env::consts::ARCH.into());
     println!("Median (least to most) of {} round(s), on {cpu}.", rig.options.rounds);
     println!("The direct path's times are totals.\n\n{}", figures.table());
     if !rig.options.smoke {

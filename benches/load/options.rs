@@ -54,16 +54,26 @@ impl Options {
     pub fn resolved(mut self) -> Result<Self> {
         let is_ours = self.url.is_none();
         ensure!(!is_ours || Peer::Plantail.program().is_some(), "PLANTAIL_BIN names no file");
-        let starts_its_own = |scenario: &Scenario| matches!(scenario, Scenario::Start | Scenario::Kinds);
+        let starts_its_own =
+            |scenario: &Scenario| matches!(scenario, Scenario::Start | Scenario::Kinds);
         ensure!(
             is_ours || !self.scenarios.iter().any(starts_its_own),
             "`start` and `kinds` cannot use a --url"
         );
-        ensure!(is_ours || self.soak.is_none() || self.pid.is_some(), "--soak needs --pid to read memory");
+        ensure!(
+            is_ours || self.soak.is_none() || self.pid.is_some(),
+            "--soak needs --pid to read memory"
+        );
         if self.scenarios.is_empty() && self.soak.is_none() {
             self.scenarios = match self.smoke {
                 true => {
-                    vec![Scenario::Medium, Scenario::Burst, Scenario::Open, Scenario::Kinds, Scenario::Start]
+                    vec![
+                        Scenario::Medium,
+                        Scenario::Burst,
+                        Scenario::Open,
+                        Scenario::Kinds,
+                        Scenario::Start,
+                    ]
                 }
                 false => Scenario::value_variants().to_vec(),
             };

@@ -46,7 +46,9 @@ impl Peer {
             Self::VllmRouter => "vllm-router",
             Self::Litellm => "litellm",
         };
-        let found = env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(name)).find(|it| it.is_file());
+        let found = env::split_paths(&env::var_os("PATH")?)
+            .map(|dir| dir.join(name))
+            .find(|it| it.is_file());
         std::path::absolute(found?).ok()
     }
 
@@ -70,14 +72,20 @@ impl Peer {
         let arguments = match self {
             Self::Direct => String::new(),
             Self::Plantail => {
-                format!("serve --listen 127.0.0.1:{port} --upstream http://{upstream}/v1 --data-dir data")
+                format!(
+                    "serve --listen 127.0.0.1:{port} --upstream http://{upstream}/v1 --data-dir data"
+                )
             }
             Self::Nginx | Self::NginxUntrimmed => {
                 let settings = include_str!("nginx.conf").replace("PORT", &port.to_string());
-                fs::write(dir.join("nginx.conf"), settings.replace("UPSTREAM", &upstream.to_string()))?;
+                fs::write(
+                    dir.join("nginx.conf"),
+                    settings.replace("UPSTREAM", &upstream.to_string()),
+                )?;
                 if self == Self::NginxUntrimmed {
                     command.envs(
-                        ["MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"].map(|it| (it, "33554432")),
+                        ["MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"]
+                            .map(|it| (it, "33554432")),
                     );
                 }
                 "-p . -c nginx.conf -e stderr".into()

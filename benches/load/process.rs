@@ -10,7 +10,12 @@ pub struct CpuTimes(HashMap<PathBuf, u64>);
 impl CpuTimes {
     pub fn of(pid: u32) -> Result<Self> {
         let nanoseconds = |thread: PathBuf| {
-            let count = fs::read_to_string(thread.join("schedstat")).ok()?.split(' ').next()?.parse().ok()?;
+            let count = fs::read_to_string(thread.join("schedstat"))
+                .ok()?
+                .split(' ')
+                .next()?
+                .parse()
+                .ok()?;
             Some((thread, count))
         };
         let times: HashMap<_, _> =
@@ -21,7 +26,8 @@ impl CpuTimes {
 
     /// Counts by thread, so that one that has retired since `earlier` does not take its past out of the sum.
     pub fn since(&self, earlier: &Self) -> Duration {
-        let spent = |(thread, now): (_, &u64)| now.saturating_sub(*earlier.0.get(thread).unwrap_or(&0));
+        let spent =
+            |(thread, now): (_, &u64)| now.saturating_sub(*earlier.0.get(thread).unwrap_or(&0));
         Duration::from_nanos(self.0.iter().map(spent).sum())
     }
 }
@@ -36,8 +42,8 @@ pub fn resident_kib(pid: u32) -> Result<f64> {
 
 /// The first and the last CPU that this process may use.
 pub fn outer_cpus() -> Result<(String, String)> {
-    let list =
-        field("/proc/self/status", "Cpus_allowed_list").context("the load test needs Linux's /proc")?;
+    let list = field("/proc/self/status", "Cpus_allowed_list")
+        .context("the load test needs Linux's /proc")?;
     let mut ends = list.split([',', '-']).map(str::to_owned);
     let first = ends.next().unwrap_or_default();
     Ok((first.clone(), ends.next_back().unwrap_or(first)))
@@ -50,7 +56,11 @@ pub fn field(path: &str, name: &str) -> Option<String> {
 }
 
 fn threads(pid: u32) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten().map(|entry| entry.path())
+    fs::read_dir(format!("/proc/{pid}/task"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }
 
 /// Goes by every process's parent, since not all kernels list a process's children.

@@ -58,7 +58,9 @@ impl Reply {
     /// Takes the whole lines of an event stream out of `buffer`.
     pub fn read_events(&mut self, buffer: &mut Vec<u8>) -> Result<()> {
         let end = memchr::memrchr(b'\n', buffer).map_or(0, |at| at + 1);
-        for data in str::from_utf8(&buffer[..end])?.lines().filter_map(|line| line.strip_prefix("data: ")) {
+        for data in
+            str::from_utf8(&buffer[..end])?.lines().filter_map(|line| line.strip_prefix("data: "))
+        {
             ensure!(!self.is_done, "an event follows the end marker: {data}");
             match data {
                 "[DONE]" => self.is_done = true,
@@ -80,7 +82,11 @@ impl Reply {
             self.text += &text(&block["text"]);
             if block["type"] == "tool_use" {
                 let arguments = block["input"].to_string();
-                self.calls.push(Call { id: text(&block["id"]), name: text(&block["name"]), arguments });
+                self.calls.push(Call {
+                    id: text(&block["id"]),
+                    name: text(&block["name"]),
+                    arguments,
+                });
             }
         }
         Ok(())
@@ -90,7 +96,8 @@ impl Reply {
     pub fn read(&mut self, json: &str) -> Result<()> {
         let completion: Completion =
             serde_json::from_str(json).with_context(|| format!("not a completion: {json:.300}"))?;
-        self.prompt_tokens = completion.usage.map_or(self.prompt_tokens, |usage| usage.prompt_tokens);
+        self.prompt_tokens =
+            completion.usage.map_or(self.prompt_tokens, |usage| usage.prompt_tokens);
         for Choice { message, finish_reason } in completion.choices {
             self.text.extend(message.content);
             self.finishes.extend(finish_reason);
@@ -99,7 +106,8 @@ impl Reply {
                 if index == self.calls.len() {
                     self.calls.push(Call::default());
                 }
-                let call = self.calls.get_mut(index).context("the calls are not numbered from 0")?;
+                let call =
+                    self.calls.get_mut(index).context("the calls are not numbered from 0")?;
                 call.id.extend(piece.id);
                 call.name.extend(piece.function.name);
                 call.arguments.extend(piece.function.arguments);

@@ -56,14 +56,19 @@ impl Rig {
         if own_cpu == proxy_cpu {
             eprintln!("There is only one CPU, so latencies include the generator's work.");
         }
-        let pinned =
-            Command::new("taskset").args(["-pc", &own_cpu, &std::process::id().to_string()]).output();
-        ensure!(pinned.context("running taskset")?.status.success(), "taskset cannot pin the generator");
+        let pinned = Command::new("taskset")
+            .args(["-pc", &own_cpu, &std::process::id().to_string()])
+            .output();
+        ensure!(
+            pinned.context("running taskset")?.status.success(),
+            "taskset cannot pin the generator"
+        );
         // A stream takes two descriptors here, and two in the proxy, which inherits the limit.
         let limit = getrlimit(Resource::Nofile);
         setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;
         fs::create_dir_all(&dir)?;
-        let upstream = Upstream::start(options.upstream.unwrap_or(([127, 0, 0, 1], 0).into())).await?;
+        let upstream =
+            Upstream::start(options.upstream.unwrap_or(([127, 0, 0, 1], 0).into())).await?;
         Ok(Self { options, upstream, proxy_cpu, dir: fs::canonicalize(dir)? })
     }
 
@@ -71,15 +76,27 @@ impl Rig {
     pub async fn start(&self, peer: Peer, kind: Kind) -> Result<Proxy> {
         // LiteLLM does not start without a strong key of its own.
         let mut key = match peer {
-            Peer::Litellm => format!("sk-{:032x}{:032x}", rand::random::<u128>(), rand::random::<u128>()),
+            Peer::Litellm => {
+                format!("sk-{:032x}{:032x}", rand::random::<u128>(), rand::random::<u128>())
+            }
             _ => self.options.key.clone(),
         };
         let at = |url: &str, key: &str, pid| {
             let client = Client::new(url, key, kind)?;
-            anyhow::Ok(Proxy { peer, kind, client, database: None, started: None, pid, running: None })
+            anyhow::Ok(Proxy {
+                peer,
+                kind,
+                client,
+                database: None,
+                started: None,
+                pid,
+                running: None,
+            })
         };
         match (peer, &self.options.url) {
-            (Peer::Direct, _) => return at(&format!("http://{}/v1", self.upstream.address), &key, None),
+            (Peer::Direct, _) => {
+                return at(&format!("http://{}/v1", self.upstream.address), &key, None);
+            }
             (Peer::Plantail, Some(url)) => return at(url, &key, self.options.pid),
             _ => {}
         }
@@ -92,7 +109,11 @@ impl Rig {
         let program = peer.program().context("its program is missing")?;
         let pinned = || {
             let mut command = Command::new("taskset");
-            command.args(["-c", &self.proxy_cpu]).arg(&program).current_dir(&dir).stdin(Stdio::null());
+            command
+                .args(["-c", &self.proxy_cpu])
+                .arg(&program)
+                .current_dir(&dir)
+                .stdin(Stdio::null());
             command
                 .env_clear()
                 .env("PATH", std::env::var_os("PATH").unwrap_or_default())
@@ -107,7 +128,8 @@ impl Rig {
         command.stdout(log.try_clone()?).stderr(log).process_group(0);
         peer.configure(&mut command, dir.path(), port, self.upstream.address, &key)?;
 
-        let mut proxy = Proxy { database, ..at(&format!("http://127.0.0.1:{port}/v1"), &key, None)? };
+        let mut proxy =
+            Proxy { database, ..at(&format!("http://127.0.0.1:{port}/v1"), &key, None)? };
         let health = format!("http://127.0.0.1:{port}{}", peer.health_path()).parse()?;
         proxy.started = Some(Instant::now());
         let running = proxy.running.insert(Running { child: command.spawn()?, dir });
@@ -121,7 +143,8 @@ impl Rig {
             }
             Ok(())
         };
-        let outcome = tokio::time::timeout(MAX_START_TIME, ready).await.context("it did not become ready");
+        let outcome =
+            tokio::time::timeout(MAX_START_TIME, ready).await.context("it did not become ready");
         outcome.flatten().map_err(|error| proxy.with_log(error))?;
         Ok(proxy)
     }

@@ -18,15 +18,33 @@ const KB: usize = 1024;
 
 pub const SMALL: Workload =
     Workload { bytes: 4 * KB, age: 4, conversations: 200, together: 5, alone: 1, delivery: Whole };
-pub const MEDIUM: Workload =
-    Workload { bytes: 128 * KB, age: 40, conversations: 64, together: 10, alone: 2, delivery: Whole };
-const LARGE: Workload =
-    Workload { bytes: 1024 * KB, age: 80, conversations: 16, together: 10, alone: 4, delivery: Whole };
+pub const MEDIUM: Workload = Workload {
+    bytes: 128 * KB,
+    age: 40,
+    conversations: 64,
+    together: 10,
+    alone: 2,
+    delivery: Whole,
+};
+const LARGE: Workload = Workload {
+    bytes: 1024 * KB,
+    age: 80,
+    conversations: 16,
+    together: 10,
+    alone: 4,
+    delivery: Whole,
+};
 /// How many sessions are live at once.
 pub const CROWDS: [u64; 2] = [SMALL.conversations, 5000];
 /// What the scenarios of scale multiply by ten.
-const BASE: Workload =
-    Workload { bytes: 32 * KB, age: 20, conversations: 16, together: 10, alone: 0, delivery: Whole };
+const BASE: Workload = Workload {
+    bytes: 32 * KB,
+    age: 20,
+    conversations: 16,
+    together: 10,
+    alone: 0,
+    delivery: Whole,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Scenario {
@@ -97,7 +115,9 @@ impl Scenario {
             Self::Paced => self.compare(rig, streams(Delivery::Paced, 8, 2, 0)),
             Self::Ttft => self.compare(rig, streams(Delivery::FirstToken, 25, 0, 2)),
             Self::Body => self.scale(BASE, Workload { bytes: BASE.bytes * 10, ..BASE }),
-            Self::Turns => self.scale(BASE, Workload { bytes: BASE.bytes * 10, age: BASE.age * 10, ..BASE }),
+            Self::Turns => {
+                self.scale(BASE, Workload { bytes: BASE.bytes * 10, age: BASE.age * 10, ..BASE })
+            }
             Self::Sessions => crowds(),
             Self::Kinds => kinds(),
             Self::Open | Self::Start => return self.on_fresh_processes(rig, figures).await,
@@ -116,7 +136,8 @@ impl Scenario {
     }
 
     fn scale(self, base: Workload, tenfold: Workload) -> Vec<Lane> {
-        let lane = |factor, workload| Lane::of_plantail(self.scaled_label(factor), Kind::Plain, workload);
+        let lane =
+            |factor, workload| Lane::of_plantail(self.scaled_label(factor), Kind::Plain, workload);
         vec![lane(1, base), lane(10, tenfold)]
     }
 
@@ -159,7 +180,9 @@ pub fn crowd_label(sessions: u64) -> String {
 fn kinds() -> Vec<Lane> {
     let on_sqlite = [Kind::Plain, Kind::NamedAndKeyed, Kind::RecurringIds, Kind::Messages];
     let kinds = on_sqlite.into_iter().chain(Database::socket().map(|_| Kind::Postgres));
-    kinds.map(|kind| Lane::of_plantail(kind.label().into(), kind, Workload { alone: 0, ..MEDIUM })).collect()
+    kinds
+        .map(|kind| Lane::of_plantail(kind.label().into(), kind, Workload { alone: 0, ..MEDIUM }))
+        .collect()
 }
 
 /// One process under one workload.
@@ -196,7 +219,11 @@ async fn interleave(lanes: Vec<Lane>, rig: &Rig, figures: &mut Figures) {
     for _ in 0..rig.options.rounds {
         for (Lane { label, peer, workload, .. }, proxy) in &running {
             let workload = if rig.options.smoke { workload.token() } else { *workload };
-            figures.record(label, *peer, workload.run(proxy).await.map_err(|error| proxy.with_log(error)));
+            figures.record(
+                label,
+                *peer,
+                workload.run(proxy).await.map_err(|error| proxy.with_log(error)),
+            );
         }
         running.retain(|(lane, _)| !figures.has_failed(&lane.label, lane.peer));
         if !running.is_empty() {

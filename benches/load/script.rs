@@ -55,10 +55,17 @@ impl Cue {
         let mut fields = str::from_utf8(fields).ok()?.split(' ');
         let mut next = || fields.next()?.parse::<u64>().ok();
         let (conversation, turn, delivery) = (next()?, next()?, next()?);
-        let delivery =
-            [Whole, Burst, Paced, FirstToken, Held].into_iter().find(|it| *it as u64 == delivery)?;
-        let cue =
-            Self { conversation, turn, delivery, starts: next()?, recited: next()?, ids_recur: next()? > 0 };
+        let delivery = [Whole, Burst, Paced, FirstToken, Held]
+            .into_iter()
+            .find(|it| *it as u64 == delivery)?;
+        let cue = Self {
+            conversation,
+            turn,
+            delivery,
+            starts: next()?,
+            recited: next()?,
+            ids_recur: next()? > 0,
+        };
         Some((cue, &rest[CLOSING.len()..]))
     }
 
@@ -67,7 +74,10 @@ impl Cue {
     }
 
     pub fn text(&self) -> String {
-        text::words(self.seed(), if self.delivery == Delivery::Whole { WHOLE_WORDS } else { STREAMED_WORDS })
+        text::words(
+            self.seed(),
+            if self.delivery == Delivery::Whole { WHOLE_WORDS } else { STREAMED_WORDS },
+        )
     }
 
     /// The write comes first, so that the agent's own result ends the next context and takes a recitation.
@@ -88,7 +98,10 @@ impl Cue {
             let input: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
             json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input})
         };
-        [json!({"type": "text", "text": self.text()})].into_iter().chain(calls.iter().map(tool_use)).collect()
+        [json!({"type": "text", "text": self.text()})]
+            .into_iter()
+            .chain(calls.iter().map(tool_use))
+            .collect()
     }
 
     pub fn item(&self, step: u64) -> String {
@@ -105,7 +118,8 @@ impl Cue {
             };
             json!({"id": step.to_string(), "content": self.item(step), "status": status})
         };
-        let todos: Vec<_> = (self.starts.saturating_sub(3).max(1)..=self.starts + 5).map(item).collect();
+        let todos: Vec<_> =
+            (self.starts.saturating_sub(3).max(1)..=self.starts + 5).map(item).collect();
         let arguments = json!({"todos": todos}).to_string();
         let id = if self.ids_recur { "call_1".into() } else { call_id(!self.seed()) };
         Call { id, name: "todo_write".into(), arguments }
@@ -116,7 +130,10 @@ impl std::fmt::Display for Cue {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { conversation, turn, delivery, starts, recited, ids_recur } = *self;
         let (delivery, ids_recur) = (delivery as u8, u8::from(ids_recur));
-        write!(f, "{OPENING}{conversation} {turn} {delivery} {starts} {recited} {ids_recur}{CLOSING}")
+        write!(
+            f,
+            "{OPENING}{conversation} {turn} {delivery} {starts} {recited} {ids_recur}{CLOSING}"
+        )
     }
 }
 

@@ -42,7 +42,11 @@ pub fn table(figures: &Figures) -> String {
     let mut table =
         "| Scenario | Measure | Target | plantail | Against | Ratio | Result |\n|---|---|---|--:|--:|--:|---|\n"
             .to_owned();
-    let mut row = |scenario: &str, measure: Measure, limit: Limit, whose: &str, theirs: Option<f64>| {
+    let mut row = |scenario: &str,
+                   measure: Measure,
+                   limit: Limit,
+                   whose: &str,
+                   theirs: Option<f64>| {
         let outcome = match (figures.median(scenario, measure, Plantail), theirs) {
             _ if figures.has_failed(scenario, Plantail) => "| | | **failed**".to_owned(),
             (None, _) => return,

@@ -60,7 +60,8 @@ pub async fn open_streams(rig: &Rig, proxy: &Proxy, count: u32) -> Result<Readin
         rig.upstream.release();
         held
     };
-    let ((), held) = tokio::try_join!(streams.collect::<FuturesUnordered<_>>().try_collect(), while_open)?;
+    let ((), held) =
+        tokio::try_join!(streams.collect::<FuturesUnordered<_>>().try_collect(), while_open)?;
 
     let mut readings = vec![(Measure::Streams, count.into())];
     // A process that has held streams before reuses their memory.

@@ -34,7 +34,8 @@ pub struct Upstream {
 
 impl Upstream {
     pub async fn start(address: SocketAddr) -> Result<Self> {
-        let listener = TcpListener::bind(address).await.with_context(|| format!("listening on {address}"))?;
+        let listener =
+            TcpListener::bind(address).await.with_context(|| format!("listening on {address}"))?;
         let this = Self { address: listener.local_addr()?, gate: Arc::default() };
         let gate = this.gate.clone();
         tokio::spawn(async move {
@@ -65,13 +66,19 @@ async fn serve(request: Request<Incoming>, gate: Arc<Notify>) -> http::Result<Re
     let (status, kind, body) = match request.method() == Method::GET {
         true => (200, "application/json", whole(json!({}))),
         false => match read(request.into_body()).await {
-            Ok((cue, bytes)) if is_messages => (200, "application/json", whole(message(&cue, bytes))),
+            Ok((cue, bytes)) if is_messages => {
+                (200, "application/json", whole(message(&cue, bytes)))
+            }
             Ok((cue, bytes)) if cue.delivery == Delivery::Whole => {
                 (200, "application/json", whole(completion(&cue, bytes)))
             }
-            Ok((cue, bytes)) => (200, "text/event-stream", deliver(events(&cue, bytes), cue.delivery, gate)),
+            Ok((cue, bytes)) => {
+                (200, "text/event-stream", deliver(events(&cue, bytes), cue.delivery, gate))
+            }
             // plantail would answer a 400 with its fallback, and so hide the fault.
-            Err(fault) => (409, "application/json", whole(json!({"error": {"message": fault.to_string()}}))),
+            Err(fault) => {
+                (409, "application/json", whole(json!({"error": {"message": fault.to_string()}})))
+            }
         },
     };
     Response::builder().status(status).header(CONTENT_TYPE, kind).body(body)
@@ -147,14 +154,19 @@ fn events(cue: &Cue, request_bytes: usize) -> impl Iterator<Item = String> + use
         0 => format!(r#"{{"role":"assistant","content":"{word}"}}"#),
         _ => format!(r#"{{"content":"{word}"}}"#),
     });
-    let calls = std::iter::once(cue).flat_map(|cue| cue.calls()).enumerate().flat_map(|(index, call)| {
-        let function = json!({"name": call.name, "arguments": ""});
-        let mut deltas =
-            vec![json!({"index": index, "id": call.id, "type": "function", "function": function})];
-        let pieces = call.arguments.as_bytes().chunks(ARGUMENT_PIECE_BYTES).map(String::from_utf8_lossy);
-        deltas.extend(pieces.map(|piece| json!({"index": index, "function": {"arguments": piece}})));
-        deltas.into_iter().map(|delta| format!(r#"{{"tool_calls":[{delta}]}}"#))
-    });
+    let calls =
+        std::iter::once(cue).flat_map(|cue| cue.calls()).enumerate().flat_map(|(index, call)| {
+            let function = json!({"name": call.name, "arguments": ""});
+            let mut deltas = vec![
+                json!({"index": index, "id": call.id, "type": "function", "function": function}),
+            ];
+            let pieces =
+                call.arguments.as_bytes().chunks(ARGUMENT_PIECE_BYTES).map(String::from_utf8_lossy);
+            deltas.extend(
+                pieces.map(|piece| json!({"index": index, "function": {"arguments": piece}})),
+            );
+            deltas.into_iter().map(|delta| format!(r#"{{"tool_calls":[{delta}]}}"#))
+        });
     let usage = event("", &format!(r#","usage":{}"#, usage(request_bytes)));
     let ending = [chunk("{}", r#""tool_calls""#), usage, "data: [DONE]\n\n".into()];
     text.chain(calls).map(move |delta| chunk(&delta, "null")).chain(ending)
@@ -189,5 +201,6 @@ fn deliver(
             })
             .boxed(),
     };
-    StreamBody::new(first.chain(rest).map(|event| Ok(Frame::data(Bytes::from(event))))).boxed_unsync()
+    StreamBody::new(first.chain(rest).map(|event| Ok(Frame::data(Bytes::from(event)))))
+        .boxed_unsync()
 }

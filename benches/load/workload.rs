@@ -62,13 +62,19 @@ impl Workload {
         let mut readings =
             vec![(Measure::Size, bytes as f64 / 1024.0 / (alone.len() + together.len()) as f64)];
         if let Some((before, after)) = before.zip(after).filter(|_| !together.is_empty()) {
-            readings.push((Measure::Cpu, after.since(&before).as_secs_f64() * 1e6 / together.len() as f64));
+            readings.push((
+                Measure::Cpu,
+                after.since(&before).as_secs_f64() * 1e6 / together.len() as f64,
+            ));
         }
         if let Some((before, after)) = trips_before.zip(trips_after) {
             readings.push((Measure::RoundTrips, (after - before) as f64 / together.len() as f64));
         }
         let micros = |time: fn(&Timing) -> std::time::Duration, share| {
-            quantile(&alone.iter().map(|timing| time(timing).as_secs_f64() * 1e6).collect::<Vec<_>>(), share)
+            quantile(
+                &alone.iter().map(|timing| time(timing).as_secs_f64() * 1e6).collect::<Vec<_>>(),
+                share,
+            )
         };
         match self.delivery {
             _ if alone.is_empty() => {}

@@ -10,7 +10,8 @@ use plantail_core::plan::{
 
 libfuzzer_sys::fuzz_target!(|calls: &str| {
     let guard = [Guard::Off, Guard::Warn, Guard::Strict][calls.len() % 3];
-    let rules = Rules { guard, budget: MIN_BUDGET + calls.len() % 50, max_items: 12, max_item_chars: 400 };
+    let rules =
+        Rules { guard, budget: MIN_BUDGET + calls.len() % 50, max_items: 12, max_item_chars: 400 };
     let (mut plan, mut knowledge) = (Plan::default(), Knowledge::default());
     for arguments in calls.lines().take(6) {
         let Ok(write) = Write::parse(arguments) else { continue };
@@ -18,11 +19,17 @@ libfuzzer_sys::fuzz_target!(|calls: &str| {
         is_valid(&accepted.plan, &rules);
         Changes::between(&plan, &accepted.plan);
         knowledge.note_written(&accepted);
-        knowledge.note_listed(&accepted.plan, &accepted.result(rules.budget, false, Focus::default(), None));
+        knowledge.note_listed(
+            &accepted.plan,
+            &accepted.result(rules.budget, false, Focus::default(), None),
+        );
         plan = accepted.plan;
     }
 
-    assert!(tokens::count(&plan.checklist(rules.budget, &Focus::default(), &|_| true).text) <= rules.budget);
+    assert!(
+        tokens::count(&plan.checklist(rules.budget, &Focus::default(), &|_| true).text)
+            <= rules.budget
+    );
     let recitation = plan.recitation(
         rules.budget,
         &Focus { edited_by_person: true, ..Focus::default() },
@@ -32,7 +39,12 @@ libfuzzer_sys::fuzz_target!(|calls: &str| {
     if let Some(listing) = recitation {
         assert!(tokens::count(&listing.text) <= rules.budget, "{}", listing.text);
         for tag in ["<plan-status", "</plan-status"] {
-            assert_eq!(listing.text.to_ascii_lowercase().matches(tag).count(), 1, "{}", listing.text);
+            assert_eq!(
+                listing.text.to_ascii_lowercase().matches(tag).count(),
+                1,
+                "{}",
+                listing.text
+            );
         }
     }
 });
@@ -41,7 +53,11 @@ fn is_valid(plan: &Plan, rules: &Rules) {
     assert!(plan.items.len() <= rules.max_items);
     let ids: HashSet<_> = plan.items.iter().map(|item| &item.id).collect();
     assert_eq!(ids.len(), plan.items.len(), "an id is repeated in {plan:?}");
-    for text in plan.items.iter().flat_map(|item| [&item.id, &item.content].into_iter().chain(&item.note)) {
-        assert!(!text.is_empty() && text.trim() == text && text.chars().count() <= rules.max_item_chars);
+    for text in
+        plan.items.iter().flat_map(|item| [&item.id, &item.content].into_iter().chain(&item.note))
+    {
+        assert!(
+            !text.is_empty() && text.trim() == text && text.chars().count() <= rules.max_item_chars
+        );
     }
 }

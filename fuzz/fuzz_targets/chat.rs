@@ -20,11 +20,20 @@ fn render(number: usize, round: &[Piece], dice: &mut Dice<'_>) -> Vec<Value> {
     let mut deltas = vec![json!({"role": "assistant"})];
     for (at, piece) in round.iter().enumerate() {
         match piece {
-            Piece::Text(text) => deltas.extend(dice.cut(text).iter().map(|text| json!({"content": text}))),
+            Piece::Text(text) => {
+                deltas.extend(dice.cut(text).iter().map(|text| json!({"content": text})))
+            }
             Piece::Call(call) => {
-                let nth = round[..at].iter().filter(|piece| matches!(piece, Piece::Call(_))).count();
-                for fragment in fragments(call, [Some(nth), Some(nth + 1), Some(0), None][numbering], dice) {
-                    match deltas.last_mut().filter(|_| dice.flip()).map(|last| &mut last["tool_calls"]) {
+                let nth =
+                    round[..at].iter().filter(|piece| matches!(piece, Piece::Call(_))).count();
+                for fragment in
+                    fragments(call, [Some(nth), Some(nth + 1), Some(0), None][numbering], dice)
+                {
+                    match deltas
+                        .last_mut()
+                        .filter(|_| dice.flip())
+                        .map(|last| &mut last["tool_calls"])
+                    {
                         Some(Value::Array(shared)) => shared.push(fragment),
                         Some(none) => *none = json!([fragment]),
                         None => deltas.push(json!({"tool_calls": [fragment]})),
@@ -39,7 +48,8 @@ fn render(number: usize, round: &[Piece], dice: &mut Dice<'_>) -> Vec<Value> {
     let chunk = |choices| json!({"id": format!("chat_{number}"), "choices": choices});
     let mut chunks: Vec<_> =
         deltas.iter().map(|delta| chunk(json!([{"index": 0, "delta": delta}]))).collect();
-    chunks[deltas.len() - 1]["choices"][0]["finish_reason"] = ["stop", "tool_calls"][dice.below(2)].into();
+    chunks[deltas.len() - 1]["choices"][0]["finish_reason"] =
+        ["stop", "tool_calls"][dice.below(2)].into();
     if dice.flip() {
         chunks
             .push(json!({"id": format!("chat_{number}"), "choices": [], "usage": {"completion_tokens": 1}}));
@@ -48,7 +58,8 @@ fn render(number: usize, round: &[Piece], dice: &mut Dice<'_>) -> Vec<Value> {
 }
 
 fn fragments(call: &Call, index: Option<usize>, dice: &mut Dice<'_>) -> Vec<Value> {
-    let mut functions: Vec<_> = dice.cut(&call.name).iter().map(|name| json!({"name": name})).collect();
+    let mut functions: Vec<_> =
+        dice.cut(&call.name).iter().map(|name| json!({"name": name})).collect();
     let mut arguments = dice.cut(&call.arguments).into_iter();
     if dice.flip() {
         functions.last_mut().unwrap()["arguments"] = arguments.next().into();
@@ -56,8 +67,7 @@ fn fragments(call: &Call, index: Option<usize>, dice: &mut Dice<'_>) -> Vec<Valu
     functions.extend(arguments.map(|arguments| json!({"arguments": arguments})));
     let later_id = [Value::Null, json!(""), json!(call.id)][dice.below(3)].clone();
     let fragment = |(at, function)| {
-        let mut fragment =
-            json!({"id": if at == 0 { json!(call.id) } else { later_id.clone() }, "function": function});
+        let mut fragment = json!({"id": if at == 0 { json!(call.id) } else { later_id.clone() }, "function": function});
         if let Some(index) = index {
             fragment["index"] = index.into();
         }
@@ -89,6 +99,9 @@ fn assemble(chunks: &[Value]) -> Reply {
         }
     }
     assert_eq!(roles, 1);
-    assert!(indices.iter().enumerate().all(|(at, index)| index.is_null() || **index == at), "{indices:?}");
+    assert!(
+        indices.iter().enumerate().all(|(at, index)| index.is_null() || **index == at),
+        "{indices:?}"
+    );
     reply
 }

@@ -18,17 +18,22 @@ fn render(number: usize, round: &[Piece], dice: &mut Dice<'_>) -> Vec<Value> {
     let mut parts = Vec::new();
     for piece in round {
         match piece {
-            Piece::Text(text) => parts.extend(dice.cut(text).into_iter().map(|text| json!({"text": text}))),
+            Piece::Text(text) => {
+                parts.extend(dice.cut(text).into_iter().map(|text| json!({"text": text})))
+            }
             Piece::Call(call) => {
                 let args: Value = serde_json::from_str(&call.arguments).unwrap();
-                parts.push(json!({"functionCall": {"id": call.id, "name": call.name, "args": args}}));
+                parts.push(
+                    json!({"functionCall": {"id": call.id, "name": call.name, "args": args}}),
+                );
             }
         }
     }
     for part in parts.iter_mut().filter(|_| dice.below(4) == 1) {
         part["thoughtSignature"] = "signed".into();
     }
-    let chunk = |parts| json!({"candidates": [{"content": {"parts": parts}}], "responseId": number});
+    let chunk =
+        |parts| json!({"candidates": [{"content": {"parts": parts}}], "responseId": number});
     let mut chunks: Vec<_> = parts.chunks(dice.below(3) + 1).map(chunk).collect();
     chunks.last_mut().unwrap()["candidates"][0]["finishReason"] = "STOP".into();
     chunks

@@ -27,7 +27,8 @@ fn render(number: usize, round: &[Piece], dice: &mut Dice<'_>) -> Vec<Value> {
             }
             Piece::Call(call) => {
                 let delta = |json| json!({"type": "input_json_delta", "partial_json": json});
-                let block = json!({"type": "tool_use", "id": call.id, "name": call.name, "input": {}});
+                let block =
+                    json!({"type": "tool_use", "id": call.id, "name": call.name, "input": {}});
                 (block, dice.cut(&call.arguments).into_iter().map(delta).collect())
             }
         };
@@ -47,7 +48,8 @@ fn render(number: usize, round: &[Piece], dice: &mut Dice<'_>) -> Vec<Value> {
 fn assemble(events: &[Value]) -> Reply {
     let (mut reply, mut stopped) = (Reply::default(), 0);
     for (at, event) in events.iter().enumerate() {
-        let (kind, block, delta) = (string(&event["type"]), &event["content_block"], &event["delta"]);
+        let (kind, block, delta) =
+            (string(&event["type"]), &event["content_block"], &event["delta"]);
         assert_eq!(kind == "message_start", at == 0);
         assert_eq!(kind == "message_stop", at == events.len() - 1);
         assert!(!kind.starts_with("content_block") || event["index"] == stopped);

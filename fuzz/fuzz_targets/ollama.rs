@@ -25,14 +25,20 @@ fn render(_: usize, round: &[Piece], dice: &mut Dice<'_>) -> Vec<Value> {
             Piece::Call(call) => {
                 let arguments: Value = serde_json::from_str(&call.arguments).unwrap();
                 let function = json!({"index": index, "name": call.name, "arguments": arguments});
-                messages.push(json!({"content": "", "tool_calls": [{"id": call.id, "function": function}]}));
+                messages.push(
+                    json!({"content": "", "tool_calls": [{"id": call.id, "function": function}]}),
+                );
                 index += 1;
             }
         }
     }
     messages.extend(dice.flip().then(|| json!({"content": ""})));
     let last = messages.len() - 1;
-    messages.iter().enumerate().map(|(at, message)| json!({"message": message, "done": at == last})).collect()
+    messages
+        .iter()
+        .enumerate()
+        .map(|(at, message)| json!({"message": message, "done": at == last}))
+        .collect()
 }
 
 fn assemble(chunks: &[Value]) -> Reply {

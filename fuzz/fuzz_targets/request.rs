@@ -5,8 +5,8 @@
 use plantail_core::{
     plan::tool,
     wire::{
-        Api, Document, Hidden, HiddenRound, Json, Kind, LastRound, Part, Recitation, Reply, Request, Rewrite,
-        Role, ToolResult,
+        Api, Document, Hidden, HiddenRound, Json, Kind, LastRound, Part, Recitation, Reply,
+        Request, Rewrite, Role, ToolResult,
     },
 };
 use plantail_fuzz::is_json;
@@ -15,14 +15,18 @@ use serde_json::Value;
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     let document = match Document::parse(body.to_vec()) {
         Ok(document) => document,
-        Err(error) => return assert!(!is_json(body) || error.to_string().contains("nesting"), "{error}"),
+        Err(error) => {
+            return assert!(!is_json(body) || error.to_string().contains("nesting"), "{error}");
+        }
     };
     assert!(is_json(body));
     // It refuses lone surrogates and huge numbers, which we let through.
     if let Ok(value) = serde_json::from_slice(body) {
         agrees(document.root(), &value);
     }
-    for &api in Api::ALL.iter().filter(|api| api.dialect().reason_to_pass(document.root()).is_none()) {
+    for &api in
+        Api::ALL.iter().filter(|api| api.dialect().reason_to_pass(document.root()).is_none())
+    {
         if let Ok(request) = Request::read(api, &document) {
             assert_eq!(Rewrite::new(&request).body(&document, &[], None).joined(), body);
             rewrite(&request, &document, body.len());
@@ -40,7 +44,9 @@ fn agrees(ours: Json<'_>, theirs: &Value) {
         Value::Object(members) => {
             assert!(ours.members().all(|(key, _)| members.contains_key(&*key.text())));
             // `get` is only for keys that need no escape.
-            let plain = members.iter().filter(|(key, _)| !key.contains(|c| c < ' ' || c == '"' || c == '\\'));
+            let plain = members
+                .iter()
+                .filter(|(key, _)| !key.contains(|c| c < ' ' || c == '"' || c == '\\'));
             plain.for_each(|(key, theirs)| agrees(ours.get(key), theirs));
         }
         scalar => assert_eq!(serde_json::from_str::<Value>(ours.raw()).unwrap(), *scalar),
@@ -50,8 +56,11 @@ fn agrees(ours: Json<'_>, theirs: &Value) {
 /// Makes the insertions of a long session, in the order that a turn makes them. `choices` picks among them.
 fn rewrite(request: &Request<'_>, document: &Document, choices: usize) {
     let chosen = |bit: usize| choices >> bit & 1 == 1;
-    let recitation =
-        Recitation { text: "RECITED \"é\"\n".into(), own_message: chosen(0), follows_results: chosen(1) };
+    let recitation = Recitation {
+        text: "RECITED \"é\"\n".into(),
+        own_message: chosen(0),
+        follows_results: chosen(1),
+    };
     let mut rewrite = Rewrite::new(request);
     if request.has_room_for_tool() {
         rewrite.add_tool(tool::wording(tool::NEWEST_WORDING));
@@ -92,12 +101,18 @@ fn rewrite(request: &Request<'_>, document: &Document, choices: usize) {
 
 /// A hidden round, then one in which our call comes before or after the client's.
 fn hidden(api: Api, client_calls: usize, ours_first: bool) -> Hidden {
-    let part =
-        |kind, text: &str, raw: &str| Part { kind, text: text.into(), raw: raw.into(), ..Part::default() };
+    let part = |kind, text: &str, raw: &str| Part {
+        kind,
+        text: text.into(),
+        raw: raw.into(),
+        ..Part::default()
+    };
     let text = part(Kind::Text, "Planning.", r#"{"type":"text","text":"Planning."}"#);
-    let ours = Part { call_id: "ours".into(), name: tool::NAME.into(), ..part(Kind::OurCall, "{}", "") };
+    let ours =
+        Part { call_id: "ours".into(), name: tool::NAME.into(), ..part(Kind::OurCall, "{}", "") };
     let round = Reply { parts: vec![text.clone(), ours.clone()], ..Reply::default() };
-    let mut last = Reply { parts: vec![part(Kind::Call, "{}", ""); client_calls], ..Reply::default() };
+    let mut last =
+        Reply { parts: vec![part(Kind::Call, "{}", ""); client_calls], ..Reply::default() };
     last.parts.insert(if ours_first { 0 } else { client_calls }, ours);
     last.parts.insert(0, text);
     Hidden {

@@ -15,14 +15,17 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 });
 
 fn render(number: usize, round: &[Piece], dice: &mut Dice<'_>) -> Vec<Value> {
-    let tools = json!([{"type": "function", "name": "bash"}, {"type": "function", "name": "todo_write"}]);
-    let response = |output| json!({"id": format!("resp_{number}"), "tools": tools, "output": output});
+    let tools =
+        json!([{"type": "function", "name": "bash"}, {"type": "function", "name": "todo_write"}]);
+    let response =
+        |output| json!({"id": format!("resp_{number}"), "tools": tools, "output": output});
     let mut events = vec![json!({"type": "response.created", "response": response(Vec::new())})];
     let mut output = Vec::new();
     for (index, piece) in round.iter().enumerate() {
         let (added, done, kind, streamed) = match piece {
             Piece::Text(text) => {
-                let message = |content| json!({"type": "message", "role": "assistant", "content": content});
+                let message =
+                    |content| json!({"type": "message", "role": "assistant", "content": content});
                 let part = json!({"type": "output_text", "text": text});
                 (message(vec![]), message(vec![part]), "response.output_text.delta", text)
             }
@@ -34,11 +37,15 @@ fn render(number: usize, round: &[Piece], dice: &mut Dice<'_>) -> Vec<Value> {
         };
         // Some servers send an item only once it is done.
         if dice.below(4) < 3 {
-            events.push(json!({"type": "response.output_item.added", "output_index": index, "item": added}));
+            events.push(
+                json!({"type": "response.output_item.added", "output_index": index, "item": added}),
+            );
             let delta = |delta| json!({"type": kind, "output_index": index, "delta": delta});
             events.extend(dice.cut(streamed).into_iter().map(delta));
         }
-        events.push(json!({"type": "response.output_item.done", "output_index": index, "item": done}));
+        events.push(
+            json!({"type": "response.output_item.done", "output_index": index, "item": done}),
+        );
         output.push(done);
     }
     let output = if dice.flip() { Vec::new() } else { output };
@@ -59,7 +66,8 @@ fn assemble(events: &[Value]) -> Reply {
         assert!(event["output_index"].is_null() || event["output_index"] == items.len());
         streamed += string(&event["delta"]);
         if kind == "response.output_item.done" {
-            let (text, arguments) = (string(&item["content"][0]["text"]), string(&item["arguments"]));
+            let (text, arguments) =
+                (string(&item["content"][0]["text"]), string(&item["arguments"]));
             assert!(streamed.is_empty() || streamed == text || streamed == arguments);
             streamed.clear();
             reply.text += text;

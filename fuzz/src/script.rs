@@ -47,7 +47,8 @@ impl Dice<'_> {
     pub fn cut<'t>(&mut self, mut text: &'t str) -> Vec<&'t str> {
         let mut pieces = Vec::new();
         while !text.is_empty() {
-            let (piece, rest) = text.split_at(text.ceil_char_boundary(text.len() - self.below(text.len())));
+            let (piece, rest) =
+                text.split_at(text.ceil_char_boundary(text.len() - self.below(text.len())));
             pieces.push(piece);
             text = rest;
         }
@@ -110,15 +111,22 @@ pub fn splice_a_turn(
     assert_eq!(replies.len(), count, "{}", story());
     for (reply, round) in replies.iter().zip(&rounds) {
         let ours = calls(round).filter(|call| call.name == tool::NAME).map(|call| &call.arguments);
-        assert!(reply.of_kind(Kind::OurCall).map(|part| &part.text).eq(ours), "{reply:?}\n{}", story());
+        assert!(
+            reply.of_kind(Kind::OurCall).map(|part| &part.text).eq(ours),
+            "{reply:?}\n{}",
+            story()
+        );
     }
 
-    let texts: Vec<_> = rounds.iter().map(|round| text(round)).filter(|text| !text.is_empty()).collect();
+    let texts: Vec<_> =
+        rounds.iter().map(|round| text(round)).filter(|text| !text.is_empty()).collect();
     let theirs = calls(&rounds[count - 1]).filter(|call| call.name != tool::NAME).cloned();
     let wanted = Reply { text: texts.join("\n\n"), calls: theirs.collect(), finishes: 1 };
+    let events = events(api, out.as_bytes())
+        .into_iter()
+        .filter(|event| !event.is_end_marker() && event.size() > 1);
     let events =
-        events(api, out.as_bytes()).into_iter().filter(|event| !event.is_end_marker() && event.size() > 1);
-    let events = events.map(|event| serde_json::from_slice(event.document().unwrap().bytes()).unwrap());
+        events.map(|event| serde_json::from_slice(event.document().unwrap().bytes()).unwrap());
     assert_eq!(assemble(&events.collect::<Vec<_>>()), wanted, "{}", story());
 }
 

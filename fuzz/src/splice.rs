@@ -8,8 +8,14 @@ use crate::is_json;
 const NEXT_ROUND: &[u8] = b"=====\n";
 
 /// What the client got, and what the model replied in each round that completed.
-pub fn splice(api: Api, setup: &Setup, rounds: &[&[u8]], shows_plan: bool) -> (Vec<u8>, Vec<Reply>) {
-    let (mut splicer, mut out, mut replies) = (api.dialect().splicer(setup.clone()), Vec::new(), Vec::new());
+pub fn splice(
+    api: Api,
+    setup: &Setup,
+    rounds: &[&[u8]],
+    shows_plan: bool,
+) -> (Vec<u8>, Vec<Reply>) {
+    let (mut splicer, mut out, mut replies) =
+        (api.dialect().splicer(setup.clone()), Vec::new(), Vec::new());
     let failure = Failure {
         status: 502,
         code: "plantail_upstream_broken".into(),
@@ -70,12 +76,18 @@ pub fn splice_anything(api: Api, input: &[u8]) {
     let upstream: Vec<_> =
         rounds.iter().flat_map(|round| events(api, round)).map(|event| raw(api, &event)).collect();
     for event in events(api, &out) {
-        let is_readable = event.is_end_marker() || event.document().is_some_and(|it| is_json(it.bytes()));
+        let is_readable =
+            event.is_end_marker() || event.document().is_some_and(|it| is_json(it.bytes()));
         let event = raw(api, &event);
-        assert!(is_readable || event.is_empty() || upstream.contains(&event), "{}", out.escape_ascii());
+        assert!(
+            is_readable || event.is_empty() || upstream.contains(&event),
+            "{}",
+            out.escape_ascii()
+        );
     }
 
-    let whole: Vec<_> = rounds.iter().filter_map(|round| Document::parse(round.to_vec()).ok()).collect();
+    let whole: Vec<_> =
+        rounds.iter().filter_map(|round| Document::parse(round.to_vec()).ok()).collect();
     replies.extend(whole.iter().map(|reply| api.dialect().read_reply(reply.root(), &setup)));
     if let Some((last, earlier)) = whole.split_last() {
         let merged = api.dialect().merge_replies(earlier, last, &setup);

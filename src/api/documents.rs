@@ -41,7 +41,11 @@ pub(super) fn given<'c>(call: &'c ApiCall<'_>) -> GivenDocument<'c> {
 }
 
 /// What the author of a file has seen of `plan`: the file as it was last given. If none was, the items but no progress.
-pub(super) async fn seen_in_file(scope: &Scope, session: SessionId, plan: &Plan) -> Result<Plan, Problem> {
+pub(super) async fn seen_in_file(
+    scope: &Scope,
+    session: SessionId,
+    plan: &Plan,
+) -> Result<Plan, Problem> {
     if let Some(document) = readable(scope.store.last_file(session).await?) {
         return Ok(document.as_shown(plan, &scope.rules));
     }
@@ -60,7 +64,8 @@ pub(super) async fn answer(
         None => plan.to_markdown().into_bytes(),
     };
     let is_utf8 = str::from_utf8(&body).is_ok();
-    let kind = if is_utf8 { "text/markdown; charset=utf-8" } else { "text/markdown; charset=utf-16" };
+    let kind =
+        if is_utf8 { "text/markdown; charset=utf-8" } else { "text/markdown; charset=utf-16" };
     let mut response = private(kind, body.into());
     for remark in remarks.iter().filter_map(|remark| HeaderValue::try_from(remark).ok()) {
         response.headers_mut().append(REMARK_HEADER, remark);

@@ -63,9 +63,14 @@ pub(super) async fn put(
 }
 
 /// Writes the items of revision `number` again.
-pub(super) async fn restore(call: &ApiCall<'_>, name: &str, number: u64) -> Result<Overview, Problem> {
+pub(super) async fn restore(
+    call: &ApiCall<'_>,
+    name: &str,
+    number: u64,
+) -> Result<Overview, Problem> {
     let session = call.scope.find(name).await?;
-    let found = call.scope.store.revision_log(session.id, number..number.saturating_add(1), 1).await?.pop();
+    let found =
+        call.scope.store.revision_log(session.id, number..number.saturating_add(1), 1).await?.pop();
     let logged = found.ok_or_else(|| Code::NotFound.because("the session has no such revision"))?;
     save(call, session, None, &Write::of(&logged.revision.plan), Some(number), None).await
 }
@@ -80,7 +85,8 @@ async fn save(
     document: Option<GivenDocument<'_>>,
 ) -> Result<Overview, Problem> {
     let Scope { store, person, rules, .. } = &call.scope;
-    let if_match = call.request.headers.get(header::IF_MATCH).map(|tags| tags.to_str().unwrap_or_default());
+    let if_match =
+        call.request.headers.get(header::IF_MATCH).map(|tags| tags.to_str().unwrap_or_default());
     let shown = store.revision(session.id, session.standing.revision).await?;
     let mut shown = Cow::Borrowed(Revision::plan_of(shown.as_deref()));
     if document.is_some_and(|document| document.is_file) {
@@ -110,14 +116,16 @@ async fn save(
         }
         session = store.session(session.id).await?.ok_or_else(not_found)?;
     }
-    Err(Code::Stale.because("the plan has changed since it was read; read it again and redo the edit"))
+    Err(Code::Stale
+        .because("the plan has changed since it was read; read it again and redo the edit"))
 }
 
 /// A proxy that compresses weakens a tag, and people leave out the quotes. Neither changes which revision it names.
 fn has_etag_of(session: &Session, if_match: &str) -> bool {
     let current = etag(session);
-    let names_it =
-        |tag: &str| tag == "*" || tag.trim_start_matches("W/").trim_matches('"') == current.trim_matches('"');
+    let names_it = |tag: &str| {
+        tag == "*" || tag.trim_start_matches("W/").trim_matches('"') == current.trim_matches('"')
+    };
     if_match.split(',').map(str::trim).any(names_it)
 }
 
@@ -129,12 +137,17 @@ fn bad_plan(error: WriteError) -> Problem {
     })
 }
 
-pub(super) async fn relabel(scope: &Scope, name: &str, changes: LabelChanges) -> Result<Overview, Problem> {
+pub(super) async fn relabel(
+    scope: &Scope,
+    name: &str,
+    changes: LabelChanges,
+) -> Result<Overview, Problem> {
     let Overview { session, labels, .. } = scope.overview(&scope.find(name).await?).await?;
     if let Some(name) = &changes.name {
         check_is_free(scope, name, &session).await?;
     }
-    let changed = |what, new: Option<String>, old| new.map_or(Ok(old), |new| check_label(what, &new));
+    let changed =
+        |what, new: Option<String>, old| new.map_or(Ok(old), |new| check_label(what, &new));
     let relabelling = Relabelling {
         name: changes.name.or(session.name.clone()),
         title: changed("title", changes.title, labels.title)?,

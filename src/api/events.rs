@@ -58,7 +58,8 @@ impl Watcher {
             Some(session) => self.tell(session).await?,
             None => self.writer.write(": watching\n\n").await.ok()?,
         }
-        let mut heartbeat = tokio::time::interval_at(tokio::time::Instant::now() + HEARTBEAT, HEARTBEAT);
+        let mut heartbeat =
+            tokio::time::interval_at(tokio::time::Instant::now() + HEARTBEAT, HEARTBEAT);
         loop {
             let mut changed = tokio::select! {
                 change = self.changes.recv() => vec![change.ok()?],
@@ -118,12 +119,18 @@ impl Watcher {
     /// The first call only notes where the log ends, since a watcher is told of what happens after it came.
     async fn tell_revisions(&mut self, session: SessionId) -> Option<()> {
         let store = &self.scope.store;
-        let newest =
-            store.revision_log(session, 1..u64::MAX, 1).await.ok()?.first().map_or(0, |it| it.number);
+        let newest = store
+            .revision_log(session, 1..u64::MAX, 1)
+            .await
+            .ok()?
+            .first()
+            .map_or(0, |it| it.number);
         let told = self.last_revision.replace(newest).unwrap_or(newest);
         // One at a time, since each may be megabytes and the watcher may be slow.
         for number in told.max(newest.saturating_sub(MAX_REVISIONS)) + 1..=newest {
-            if let Some(logged) = store.revision_log(session, number..number + 1, 1).await.ok()?.first() {
+            if let Some(logged) =
+                store.revision_log(session, number..number + 1, 1).await.ok()?.first()
+            {
                 self.send("revision", RevisionView::new(logged)).await?;
             }
         }

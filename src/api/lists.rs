@@ -30,22 +30,28 @@ pub(super) async fn sessions(
     })?;
     let cursor_after = |(active_at, id): &(u64, SessionId)| format!("{active_at}.{id}");
     let wanted = page.wanted();
-    let mut filter =
-        Filter { text: query.q.clone(), states: query.status.clone(), project: query.project.clone() };
+    let mut filter = Filter {
+        text: query.q.clone(),
+        states: query.status.clone(),
+        project: query.project.clone(),
+    };
     // Even a cursor would tell what words another project's plans have.
     if let Some(run) = &scope.run {
-        let is_ours = |asked: &String| run.project == *asked || run.project.ends_with(&format!("/{asked}"));
+        let is_ours =
+            |asked: &String| run.project == *asked || run.project.ends_with(&format!("/{asked}"));
         if !filter.project.as_ref().is_none_or(is_ours) {
             return Ok(page.finish("sessions"));
         }
         filter.project = Some(run.project.clone());
     }
-    let places = scope.store.search(scope.tenant(), &filter, scope.stalling, cursor, wanted).await?;
+    let places =
+        scope.store.search(scope.tenant(), &filter, scope.stalling, cursor, wanted).await?;
     for slice in places.chunks(SLICE) {
         if page.has_more {
             break;
         }
-        let mut overviews = scope.store.overviews(slice.iter().map(|(_, id)| *id).collect()).await?;
+        let mut overviews =
+            scope.store.overviews(slice.iter().map(|(_, id)| *id).collect()).await?;
         // Since it was found, a session may have been deleted, or a seed been taken by a tenant.
         overviews.retain(|overview| scope.covers(overview));
         for place in slice {
@@ -86,7 +92,8 @@ pub(super) async fn turns(
     query: &Query,
     mut page: PageWriter<'_>,
 ) -> Result<String, Problem> {
-    let before = read_cursor(query, |text| u128::from_str_radix(text, 16).ok())?.unwrap_or(u128::MAX);
+    let before =
+        read_cursor(query, |text| u128::from_str_radix(text, 16).ok())?.unwrap_or(u128::MAX);
     let mut before = Id::from_bytes(before.to_be_bytes());
     let session = scope.find(name).await?.id;
     while let wanted @ 1.. = page.wanted().min(SLICE as u64) {

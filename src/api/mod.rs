@@ -101,7 +101,8 @@ impl HttpCall {
         reservation.add(Write::memory_to_read(&body))?;
         let bytes = reservation.bytes();
         let answering = async move {
-            let quota = Some((&self.proxy.session_quota, self.settings.config.limits.sessions_per_tenant));
+            let quota =
+                Some((&self.proxy.session_quota, self.settings.config.limits.sessions_per_tenant));
             ApiCall { scope, quota, request: &self.request, query, body }
                 .answer(&route, &mut reservation)
                 .await
@@ -113,7 +114,8 @@ impl HttpCall {
         let (store, config) = (&self.proxy.store, &self.settings.config);
         let mut scope = match caller.access {
             Access::Admin => {
-                Scope::of_admin(store, config, query.tenant.as_deref(), Some("admin".into())).await?
+                Scope::of_admin(store, config, query.tenant.as_deref(), Some("admin".into()))
+                    .await?
             }
             Access::Key(..) | Access::Tenant => {
                 let person = Tenant::owner(&caller.tenant.name).map(str::to_owned);
@@ -131,7 +133,11 @@ impl HttpCall {
         Ok(scope)
     }
 
-    async fn read(&self, body: RequestBody, reservation: &mut Reservation) -> Result<Bytes, Problem> {
+    async fn read(
+        &self,
+        body: RequestBody,
+        reservation: &mut Reservation,
+    ) -> Result<Bytes, Problem> {
         let mut limits = self.settings.config.limits.clone();
         let is_lower = MAX_PLAN < limits.request_body;
         limits.request_body = limits.request_body.min(MAX_PLAN);
@@ -152,6 +158,8 @@ pub fn private<B>(content_type: &'static str, body: B) -> Response<B> {
         (header::CACHE_CONTROL, "no-store"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+        .headers_mut()
+        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }

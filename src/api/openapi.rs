@@ -24,8 +24,8 @@ const SPACES: &str = r" \u00a0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
 pub(super) const ONE_LINE: &str = r"^[^\u0000-\u001f\u007f-\u009f]*$";
 
 fn description() -> Value {
-    let settings =
-        SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
+    let settings = SchemaSettings::draft2020_12()
+        .with(|it| it.definitions_path = "/components/schemas".into());
     let mut types = settings.for_serialize().into_generator();
     let mut paths = json!({});
     for &operation in Operation::VARIANTS {
@@ -57,7 +57,8 @@ fn description() -> Value {
         parameters[name] = parameter("query", name, about, schema.clone());
     }
     let text = json!({"type": "string"});
-    let error = object(json!({"error": object(json!({"code": text, "message": text, "type": text}))}));
+    let error =
+        object(json!({"error": object(json!({"code": text, "message": text, "type": text}))}));
     let refusal = "A refusal. Its message has the cause and the remedy.";
     let bearer = "The admin token, a gateway key, or an agent's own API key";
     json!({
@@ -85,8 +86,10 @@ fn description() -> Value {
 
 fn describe(operation: Operation, types: &mut SchemaGenerator) -> Value {
     use Operation::*;
-    let markdown =
-        content("text/markdown", json!({"type": "string", "examples": ["- [ ] Write the parser\n"]}));
+    let markdown = content(
+        "text/markdown",
+        json!({"type": "string", "examples": ["- [ ] Write the parser\n"]}),
+    );
     let etag = json!({"ETag": {"required": true, "schema": {"type": "string"}}});
     let session = content(JSON, types.subschema_for::<SessionView>());
     let mut answer = match operation {
@@ -111,10 +114,13 @@ fn describe(operation: Operation, types: &mut SchemaGenerator) -> Value {
         ListSessions => (&["q", "status", "project", "limit", "cursor"], &[200]),
         ListRevisions | ListTurns => (&["limit", "cursor"], &[200]),
         GetUsage => (&["by", "days", "from", "to"], &[200]),
-        PutPlan => (&["ifMatch", "ifNoneMatch", "newProject"], &[200, 201, 408, 412, 413, 415, 422]),
-        PutChecklist => {
-            (&["file", "ifMatch", "ifNoneMatch", "newProject"], &[200, 201, 408, 412, 413, 415, 422])
+        PutPlan => {
+            (&["ifMatch", "ifNoneMatch", "newProject"], &[200, 201, 408, 412, 413, 415, 422])
         }
+        PutChecklist => (
+            &["file", "ifMatch", "ifNoneMatch", "newProject"],
+            &[200, 201, 408, 412, 413, 415, 422],
+        ),
         RestoreRevision => (&["revision", "ifMatch"], &[200, 412, 422]),
         RelabelSession => (&[], &[200, 408, 409, 413, 415]),
         DeleteSession => (&[], &[204]),
@@ -123,11 +129,13 @@ fn describe(operation: Operation, types: &mut SchemaGenerator) -> Value {
     };
     let (method, path) = operation.route();
     let has_session = path.contains("{session}");
-    let parameters = has_session.then_some(&"session").into_iter().chain(&["tenant"]).chain(own_parameters);
+    let parameters =
+        has_session.then_some(&"session").into_iter().chain(&["tenant"]).chain(own_parameters);
     let mut statuses = [own_statuses, &[400, 401, 403, 503]].concat();
     statuses.extend(has_session.then_some(404).into_iter().chain((method != "GET").then_some(429)));
     statuses.sort_unstable();
-    let response = |status| if status < 400 { answer.clone() } else { reference("responses", "Error") };
+    let response =
+        |status| if status < 400 { answer.clone() } else { reference("responses", "Error") };
 
     let mut described = json!({
         "operationId": operation.to_string(),
@@ -137,14 +145,15 @@ fn describe(operation: Operation, types: &mut SchemaGenerator) -> Value {
     });
     described["requestBody"] = match operation {
         PutPlan => {
-            let about =
-                "A number is read as its text. Other shapes that a model's tool call may have are read too.";
+            let about = "A number is read as its text. Other shapes that a model's tool call may have are read too.";
             let mut plan = read_as::<ProseDraft>();
             plan["properties"]["todos"] = json!({"type": "array", "items": read_as::<Draft>()});
             json!({"required": true, "description": about, "content": content(JSON, plan)})
         }
         PutChecklist => json!({"content": markdown}),
-        RelabelSession => json!({"required": true, "content": content(JSON, read_as::<LabelChanges>())}),
+        RelabelSession => {
+            json!({"required": true, "content": content(JSON, read_as::<LabelChanges>())})
+        }
         _ => return described,
     };
     described
@@ -157,8 +166,7 @@ fn read_as<T: JsonSchema>() -> Value {
 }
 
 fn page<T: JsonSchema>(name: &str, types: &mut SchemaGenerator) -> Value {
-    let fields =
-        json!({name: types.subschema_for::<Vec<T>>(), "next": types.subschema_for::<Option<String>>()});
+    let fields = json!({name: types.subschema_for::<Vec<T>>(), "next": types.subschema_for::<Option<String>>()});
     json!({"content": content(JSON, object(fields))})
 }
 
@@ -177,7 +185,8 @@ fn reference(kind: &str, name: &str) -> Value {
 }
 
 fn parameter(place: &str, name: &str, about: &str, schema: Value) -> Value {
-    let mut parameter = json!({"name": name, "in": place, "description": about, "required": place == "path"});
+    let mut parameter =
+        json!({"name": name, "in": place, "description": about, "required": place == "path"});
     if place == "query" {
         parameter["allowEmptyValue"] = true.into();
         parameter["explode"] = false.into();

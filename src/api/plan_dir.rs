@@ -78,7 +78,9 @@ async fn remove_deleted(dir: &Path, store: &Store) -> Result<()> {
     let dir_to_list = dir.to_owned();
     let listing = tokio::task::spawn_blocking(move || {
         let folders = std::fs::read_dir(dir_to_list).into_iter().flatten().flatten();
-        folders.filter_map(|folder| SessionId::parse(folder.file_name().to_str()?)).collect::<Vec<_>>()
+        folders
+            .filter_map(|folder| SessionId::parse(folder.file_name().to_str()?))
+            .collect::<Vec<_>>()
     });
     for id in listing.await? {
         if store.session(id).await?.is_none() {
@@ -98,7 +100,9 @@ async fn update(dir: &Path, id: SessionId, overview: Option<Overview>) {
             );
             replace(&folder, &format!("{advice}\n\n{}", overview.current().to_markdown()))
         }
-        _ => std::fs::remove_file(folder.join("todo.md")).map(|()| _ = std::fs::remove_dir(&folder)),
+        _ => {
+            std::fs::remove_file(folder.join("todo.md")).map(|()| _ = std::fs::remove_dir(&folder))
+        }
     });
     if let Ok(Err(error)) = updating.await
         && error.kind() != io::ErrorKind::NotFound

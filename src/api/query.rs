@@ -61,7 +61,9 @@ impl Query {
         if percent_encoding::percent_decode_str(query).decode_utf8().is_err() {
             return Err(Code::BadRequest.because("the query is not UTF-8"));
         }
-        for (name, value) in form_urlencoded::parse(query.as_bytes()).filter(|(_, value)| !value.is_empty()) {
+        for (name, value) in
+            form_urlencoded::parse(query.as_bytes()).filter(|(_, value)| !value.is_empty())
+        {
             match &*name {
                 "tenant" if value.contains(char::is_control) => {
                     return Err(Code::BadRequest.because("`tenant` has a control character"));
@@ -72,13 +74,15 @@ impl Query {
                 "q" => this.q = check_label("search (`q`)", &value)?,
                 "status" => {
                     for state in value.split(',') {
-                        this.status.push(state.parse().map_err(|fault| Code::BadRequest.because(fault))?);
+                        this.status
+                            .push(state.parse().map_err(|fault| Code::BadRequest.because(fault))?);
                     }
                 }
                 "project" => this.project = check_label("project", &value)?,
                 "file" if value.len() > MAX_PATH_BYTES || value.contains(char::is_control) => {
-                    return Err(Code::BadRequest
-                        .because(format!("`file` must be one line of at most {MAX_PATH_BYTES} bytes")));
+                    return Err(Code::BadRequest.because(format!(
+                        "`file` must be one line of at most {MAX_PATH_BYTES} bytes"
+                    )));
                 }
                 "file" => this.file = Some(value.into_owned()),
                 "by" => this.by = Some(value.into_owned()),

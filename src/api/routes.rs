@@ -78,8 +78,10 @@ impl Operation {
     /// The one that a request asks for, and what stands for its `{session}` and its `{revision}` or `{run}`, if it has those.
     /// `path` is what follows `/plantail/api`.
     pub fn of(method: &Method, path: &str) -> Result<(Self, String, u64), Problem> {
-        let decoded =
-            path.trim_matches('/').split('/').map(|segment| percent_decode_str(segment).decode_utf8());
+        let decoded = path
+            .trim_matches('/')
+            .split('/')
+            .map(|segment| percent_decode_str(segment).decode_utf8());
         let segments: Vec<Cow<'_, str>> = decoded
             .collect::<Result<_, _>>()
             .map_err(|_| Code::BadName.because("the name in the path is not UTF-8"))?;
@@ -89,7 +91,9 @@ impl Operation {
             let (its_method, its_path) = operation.route();
             let pattern = its_path.split('/').skip(1);
             let fits = pattern.clone().count() == segments.len()
-                && pattern.zip(&segments).all(|(wanted, given)| wanted.starts_with('{') || wanted == given);
+                && pattern
+                    .zip(&segments)
+                    .all(|(wanted, given)| wanted.starts_with('{') || wanted == given);
             if fits && its_method == method {
                 let segment = |at: usize| segments.get(at).map_or("", AsRef::as_ref);
                 return Ok((operation, segment(1).to_owned(), segment(3).parse().unwrap_or(0)));
@@ -100,7 +104,10 @@ impl Operation {
         if allowed.is_empty() {
             return Err(no_route());
         }
-        Err(Problem::wrong_method(&allowed.join(", "), format!("this route does not take {method}")))
+        Err(Problem::wrong_method(
+            &allowed.join(", "),
+            format!("this route does not take {method}"),
+        ))
     }
 }
 
@@ -127,7 +134,9 @@ impl ApiCall<'_> {
         let page = lists::PageWriter::new(query.limit, reservation);
         Ok(match operation {
             ListSessions => private(JSON, lists::sessions(scope, query, page).await?.into()),
-            ListRevisions => private(JSON, lists::revisions(scope, &name, query, page).await?.into()),
+            ListRevisions => {
+                private(JSON, lists::revisions(scope, &name, query, page).await?.into())
+            }
             ListTurns => private(JSON, lists::turns(scope, &name, query, page).await?.into()),
             GetUsage => json(&usage::report(scope, query).await?),
             GetSession => self.as_json(&scope.overview(&scope.find(&name).await?).await?),
@@ -154,8 +163,9 @@ impl ApiCall<'_> {
                 // serde would take a list for the fields in their order.
                 let object = json_tree::parse(self.json_text()?).map(Value::Object);
                 let changes = object.and_then(serde_json::from_value).map_err(|_| {
-                    Code::BadRequest
-                        .because("the body must be a JSON object with any of name, title and project")
+                    Code::BadRequest.because(
+                        "the body must be a JSON object with any of name, title and project",
+                    )
                 })?;
                 self.as_json(&edits::relabel(scope, &name, changes).await?)
             }
@@ -177,7 +187,8 @@ impl ApiCall<'_> {
     fn json_text(&self) -> Result<&str, Problem> {
         str::from_utf8(&self.body).map_err(|error| {
             let byte = error.valid_up_to() + 1;
-            Code::BadRequest.because(format!("the body is not UTF-8 at byte {byte}; send JSON as UTF-8"))
+            Code::BadRequest
+                .because(format!("the body is not UTF-8 at byte {byte}; send JSON as UTF-8"))
         })
     }
 

@@ -30,9 +30,24 @@ pub struct Scope {
 
 impl Scope {
     /// For someone who may see the plans of `tenant`, or with `None` of all.
-    pub fn new(store: &Arc<Store>, config: &Config, tenant: Option<Tenant>, person: Option<String>) -> Self {
-        let (rules, stalling, name_chars) = (config.rules(), config.stalling(), config.limits.name_chars);
-        Self { store: store.clone(), person, run: None, rules, stalling, name_chars, tenant, home: None }
+    pub fn new(
+        store: &Arc<Store>,
+        config: &Config,
+        tenant: Option<Tenant>,
+        person: Option<String>,
+    ) -> Self {
+        let (rules, stalling, name_chars) =
+            (config.rules(), config.stalling(), config.limits.name_chars);
+        Self {
+            store: store.clone(),
+            person,
+            run: None,
+            rules,
+            stalling,
+            name_chars,
+            tenant,
+            home: None,
+        }
     }
 
     /// For someone who may see every plan, and has asked for those of `tenant`, or for all.
@@ -45,7 +60,8 @@ impl Scope {
         let tenant = tenant.map(|name| Tenant::named(store, name)).transpose()?;
         let mut this = Self::new(store, config, tenant, person);
         if this.tenant.is_none() && allows_seeds(&config.tenant, store.has_keys().await?) {
-            this.home = Some(if config.tenant == Tenancy::Single { Tenant::SINGLE } else { Tenant::SEEDS });
+            this.home =
+                Some(if config.tenant == Tenancy::Single { Tenant::SINGLE } else { Tenant::SEEDS });
         }
         Ok(this)
     }
@@ -82,7 +98,9 @@ impl Scope {
     pub async fn try_find(&self, name: &str) -> Result<Option<Session>, Problem> {
         let found = self.look_up(name).await?;
         match (&self.run, &found) {
-            (Some(run), Some(session)) if !run.reaches(&self.store, session).await? => Err(not_found()),
+            (Some(run), Some(session)) if !run.reaches(&self.store, session).await? => {
+                Err(not_found())
+            }
             _ => Ok(found),
         }
     }
@@ -93,7 +111,8 @@ impl Scope {
             return Err(not_found());
         }
         let message = "say whose the new session is, with `?tenant=` or --tenant (as in key:alice)";
-        let tenant = self.tenant_of_new_session().ok_or_else(|| Code::BadRequest.because(message))?;
+        let tenant =
+            self.tenant_of_new_session().ok_or_else(|| Code::BadRequest.because(message))?;
         Ok(Tenant::new(&self.store, tenant).new_session(Some(name)))
     }
 
@@ -107,9 +126,10 @@ impl Scope {
             None => self.in_any_tenant(name).await?,
         };
         match (found, ids) {
-            (None, Some(ids)) => {
-                only_one(self.store.sessions_within(ids, self.tenant()).await?, "several ids begin like this")
-            }
+            (None, Some(ids)) => only_one(
+                self.store.sessions_within(ids, self.tenant()).await?,
+                "several ids begin like this",
+            ),
             (found, _) => Ok(found),
         }
     }
@@ -123,9 +143,10 @@ impl Scope {
         let named = self.store.sessions_named(name, None).await?;
         match (only_one(named, "several tenants have a session of this name")?, self.home) {
             // A new session of this name would have the id of one that has been renamed.
-            (None, Some(home)) => {
-                Ok(self.store.session(Tenant::new(&self.store, home).marker.session(name, None)).await?)
-            }
+            (None, Some(home)) => Ok(self
+                .store
+                .session(Tenant::new(&self.store, home).marker.session(name, None))
+                .await?),
             (found, _) => Ok(found),
         }
     }
@@ -133,14 +154,14 @@ impl Scope {
 
 fn only_one(mut found: Vec<Session>, if_several: &str) -> Result<Option<Session>, Problem> {
     match &found[..] {
-        [first, second, ..] => {
-            Err(Code::BadName.because(format!("{if_several}; give its id ({}, {})", first.id, second.id)))
-        }
+        [first, second, ..] => Err(Code::BadName
+            .because(format!("{if_several}; give its id ({}, {})", first.id, second.id))),
         _ => Ok(found.pop()),
     }
 }
 
 pub(super) fn not_found() -> Problem {
-    Code::NotFound
-        .because("no session has this id or name; `plantail sessions` and /plantail/api/sessions list them")
+    Code::NotFound.because(
+        "no session has this id or name; `plantail sessions` and /plantail/api/sessions list them",
+    )
 }

@@ -63,23 +63,34 @@ pub(super) async fn report(scope: &Scope, query: &Query) -> Result<UsageReport, 
         UsageRow { billing, group }
     };
     let usage = parts.into_iter().map(row).collect();
-    Ok(UsageReport { by: by.into(), from: date(*days.start()), to: date(*days.end()), usage, total })
+    Ok(UsageReport {
+        by: by.into(),
+        from: date(*days.start()),
+        to: date(*days.end()),
+        usage,
+        total,
+    })
 }
 
 /// It ends today unless `to` is given, and `from` beats `days`.
 fn period(query: &Query) -> Result<RangeInclusive<u64>, Problem> {
     let days = query.days.as_deref().map_or(Ok(DEFAULT_DAYS), |days| count("days", days))?;
     let last = query.to.as_deref().map_or(Ok(store::now() / DAY), |to| day("to", to))?;
-    let first =
-        query.from.as_deref().map_or(Ok((last + 1).saturating_sub(days)), |from| day("from", from))?;
+    let first = query
+        .from
+        .as_deref()
+        .map_or(Ok((last + 1).saturating_sub(days)), |from| day("from", from))?;
     if first > last {
-        return Err(Code::BadRequest.because("`from` is after `to`, which is today unless it is given"));
+        return Err(
+            Code::BadRequest.because("`from` is after `to`, which is today unless it is given")
+        );
     }
     Ok(first..=last)
 }
 
 fn day(what: &str, date: &str) -> Result<u64, Problem> {
-    let refusal = || Code::BadRequest.because(format!("`{what}` must be a date, such as 2026-12-01"));
+    let refusal =
+        || Code::BadRequest.because(format!("`{what}` must be a date, such as 2026-12-01"));
     Ok(Timestamp::start_of(date).ok_or_else(refusal)?.micros() / DAY)
 }
 

@@ -213,7 +213,9 @@ pub struct WebhookBody {
 }
 
 /// A time as RFC 3339 has it, to the millisecond.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(into = "String", try_from = "String")]
 #[schemars(inline, extend("format" = "date-time"))]
 pub struct Timestamp(Duration);

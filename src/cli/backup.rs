@@ -25,7 +25,10 @@ pub(super) async fn export(location: &Location, file: Option<PathBuf>) -> Result
     let store = Store::open(&config).await?;
     let count = match file.filter(|path| path != "-") {
         // A reader that stops early has no backup, so that is an error here.
-        None => store.export(&mut BufWriter::new(stdout())).await.map_err(|error| anyhow!("{error:#}"))?,
+        None => store
+            .export(&mut BufWriter::new(stdout()))
+            .await
+            .map_err(|error| anyhow!("{error:#}"))?,
         // Such as /dev/stdout, which a rename would replace.
         Some(path) if path.metadata().is_ok_and(|found| !found.is_file()) => {
             let out = File::options().append(true).open(&path);
@@ -39,7 +42,11 @@ pub(super) async fn export(location: &Location, file: Option<PathBuf>) -> Result
             let dir = path.parent().filter(|dir| *dir != "").unwrap_or(Path::new("."));
             let mut draft = tempfile::NamedTempFile::new_in(dir).with_context(cannot_write)?;
             let count = store.export(&mut BufWriter::new(&mut draft)).await?;
-            draft.as_file().sync_all().and_then(|()| Ok(draft.persist(&path)?)).with_context(cannot_write)?;
+            draft
+                .as_file()
+                .sync_all()
+                .and_then(|()| Ok(draft.persist(&path)?))
+                .with_context(cannot_write)?;
             count
         }
     };
@@ -51,11 +58,14 @@ pub(super) async fn import(location: &Location, file: Option<PathBuf>) -> Result
     let mut input: Box<dyn BufRead> = match file.filter(|path| path != "-") {
         None => Box::new(BufReader::new(stdin())),
         Some(path) => Box::new(
-            open_verified(&path).with_context(|| format!("nothing was imported from {}", path.display()))?,
+            open_verified(&path)
+                .with_context(|| format!("nothing was imported from {}", path.display()))?,
         ),
     };
     let count = Store::import(&location.config(&Overrides::default())?, &mut input).await?;
-    eprintln!("Imported {count} session(s). Restart any plantail that was already using this store.");
+    eprintln!(
+        "Imported {count} session(s). Restart any plantail that was already using this store."
+    );
     Ok(())
 }
 

@@ -44,14 +44,16 @@ impl CheckArgs {
         let client = Client::new(&config)?;
         config.server_tls()?;
         if self.offline {
-            let upstreams: String = routes.all().map(|route| format!("# upstream: {route}\n")).collect();
+            let upstreams: String =
+                routes.all().map(|route| format!("# upstream: {route}\n")).collect();
             return print(&format!("{upstreams}\n{}", toml::to_string(&config)?));
         }
 
         let mut all_good = report("configuration", Ok("valid".into()))?;
         all_good &= report("store", try_store(config).await)?;
         // Few machines run Ollama, so its default address is no fault if nothing answers there.
-        for route in routes.all().filter(|route| !(route.is_default && route.apis == [Api::Ollama])) {
+        for route in routes.all().filter(|route| !(route.is_default && route.apis == [Api::Ollama]))
+        {
             all_good &= report(&route.to_string(), try_upstream(&client, route).await)?;
         }
         ensure!(all_good, "not every check passed");
@@ -62,7 +64,9 @@ impl CheckArgs {
 fn report(subject: &str, outcome: Result<String>) -> Result<bool> {
     let line = match &outcome {
         Ok(finding) => format!("{}    {subject}: {finding}\n", paint(GOOD, "ok")),
-        Err(error) => format!("{}  {subject}: {}\n", paint(BAD, "FAIL"), inert(&format!("{error:#}"))),
+        Err(error) => {
+            format!("{}  {subject}: {}\n", paint(BAD, "FAIL"), inert(&format!("{error:#}")))
+        }
     };
     print(&line).map(|()| outcome.is_ok())
 }

@@ -25,8 +25,7 @@ use crate::{
     session::{Author, PlanState},
 };
 
-const HELP: &str =
-    "<!-- One item to a line, such as `- [ ] Add tests`. Tick with [x]. Save and close to apply. -->\n\n";
+const HELP: &str = "<!-- One item to a line, such as `- [ ] Add tests`. Tick with [x]. Save and close to apply. -->\n\n";
 
 #[derive(Args)]
 pub(super) struct EditArgs {
@@ -61,7 +60,9 @@ impl EditArgs {
         if self.file.is_some() {
             refuse_to_choose(plans, project).await?;
         }
-        let Some(latest) = project::recent(plans, project, &PlanState::ALL).await?.into_iter().next() else {
+        let Some(latest) =
+            project::recent(plans, project, &PlanState::ALL).await?.into_iter().next()
+        else {
             remark(&format!("{} has no plan, so this starts one", inert(project::short(project))));
             return Ok(project::new_name(project));
         };
@@ -80,8 +81,10 @@ impl EditArgs {
 async fn has_models_work(plans: &PlanApi, session: &SessionView) -> Result<bool> {
     const REVISIONS: u64 = 1000;
     let log = plans.revisions(&session.id, REVISIONS).await?.items;
-    let edits = log.iter().filter(|revision| revision.author == Author::Person).map(|edit| &edit.changes);
-    let written: HashSet<_> = edits.flat_map(|edit| edit.added.iter().chain(&edit.reworded)).collect();
+    let edits =
+        log.iter().filter(|revision| revision.author == Author::Person).map(|edit| &edit.changes);
+    let written: HashSet<_> =
+        edits.flat_map(|edit| edit.added.iter().chain(&edit.reworded)).collect();
     Ok(session.todos.open_items().any(|item| !written.contains(&item.content)))
 }
 
@@ -91,7 +94,11 @@ async fn refuse_to_choose(plans: &PlanApi, project: &str) -> Result<()> {
     unfinished.retain(|session| session.parent.is_none());
     if let [first, second, ..] = &unfinished[..] {
         let [first, second] = [first, second].map(|session| {
-            format!("{} (\"{}\")", session.id, shortened(session.title.as_deref().unwrap_or_default(), 32))
+            format!(
+                "{} (\"{}\")",
+                session.id,
+                shortened(session.title.as_deref().unwrap_or_default(), 32)
+            )
         });
         bail!(
             "{} has several unfinished plans; say which to replace, such as {first} or {second}, or give a new name",
@@ -147,7 +154,8 @@ fn as_meant(saved: &[u8], given: &[u8]) -> Option<Vec<u8>> {
     }
     let old: HashSet<_> =
         given.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).chain([&[][..]]).collect();
-    let has_only_deletions = text.split(|byte| *byte == b'\n').all(|line| old.contains(line.trim_ascii()));
+    let has_only_deletions =
+        text.split(|byte| *byte == b'\n').all(|line| old.contains(line.trim_ascii()));
     has_only_deletions.then(|| [text, b"\n", Plan::NONE.to_markdown().as_bytes()].concat())
 }
 
@@ -177,13 +185,20 @@ async fn open_in_editor(path: &Path) -> Result<()> {
     let configured = ["VISUAL", "EDITOR"]
         .into_iter()
         .find_map(|name| std::env::var(name).ok().filter(|editor| !editor.trim().is_empty()));
-    let words =
-        shell_words::split(configured.as_deref().unwrap_or(if cfg!(windows) { "notepad" } else { "vi" }))
-            .context("cannot read $EDITOR")?;
+    let words = shell_words::split(configured.as_deref().unwrap_or(if cfg!(windows) {
+        "notepad"
+    } else {
+        "vi"
+    }))
+    .context("cannot read $EDITOR")?;
     let (editor, arguments) = words.split_first().context("$EDITOR names no command")?;
+    let status = tokio::process::Command::new(super::program::find(editor))
+        .args(arguments)
+        .arg(path)
+        .status()
+        .await;
     let status =
-        tokio::process::Command::new(super::program::find(editor)).args(arguments).arg(path).status().await;
-    let status = status.with_context(|| format!("cannot run {editor}; set $EDITOR to your editor"))?;
+        status.with_context(|| format!("cannot run {editor}; set $EDITOR to your editor"))?;
     ensure!(status.success(), "{editor} ended with {status}, so nothing was changed");
     Ok(())
 }

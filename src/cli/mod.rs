@@ -94,7 +94,10 @@ pub fn main() -> ExitCode {
     });
     outcome.unwrap_or_else(|error| {
         // As with `plantail sessions | head`.
-        if error.downcast_ref().is_some_and(|error: &std::io::Error| error.kind() == ErrorKind::BrokenPipe) {
+        if error
+            .downcast_ref()
+            .is_some_and(|error: &std::io::Error| error.kind() == ErrorKind::BrokenPipe)
+        {
             return ExitCode::SUCCESS;
         }
         terminal::complain(&error);

@@ -38,7 +38,16 @@ impl PlanOptions {
             return print_json(session);
         }
         let SessionView {
-            id, name, title, has_own_title, status, project, revision, todos, active_at, ..
+            id,
+            name,
+            title,
+            has_own_title,
+            status,
+            project,
+            revision,
+            todos,
+            active_at,
+            ..
         } = session;
         let headings = title.iter().filter(|_| *has_own_title).chain(name);
         let heading: String = headings.map(|heading| paint(BOLD, &inert(heading)) + "  ").collect();

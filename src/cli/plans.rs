@@ -76,7 +76,8 @@ impl SessionsArgs {
         let ListOptions { limit, options } = &self.list;
         let plans = options.open(location).await?;
         let text = Some(self.query.join(" ")).filter(|text| !text.is_empty());
-        let mut filter = Filter { text, states: self.status, project: project::given(self.project)? };
+        let mut filter =
+            Filter { text, states: self.status, project: project::given(self.project)? };
         let is_search = filter != Filter::default();
         if filter.states.is_empty() && !self.all && !options.json {
             filter.states = PlanState::ALL.into();
@@ -108,8 +109,11 @@ fn row(session: &SessionView) -> [String; 9] {
     let cell = |text: Option<&str>, max_chars| shortened(text.unwrap_or_default(), max_chars);
     let name = session.name.as_deref().or(session.parent.as_ref().map(|_| "(sub-agent)"));
     let summary = session.summary;
-    let done =
-        if summary.total == 0 { "-".into() } else { format!("{}/{}", summary.completed, summary.total) };
+    let done = if summary.total == 0 {
+        "-".into()
+    } else {
+        format!("{}/{}", summary.completed, summary.total)
+    };
     let now = session.todos.current_item();
     [
         inert(&session.id).chars().take(SHORT_ID_CHARS).collect(),
@@ -128,8 +132,11 @@ fn row(session: &SessionView) -> [String; 9] {
 impl RenameArgs {
     pub async fn run(self, location: &Location) -> Result<()> {
         let plans = self.options.open(location).await?;
-        let changes =
-            LabelChanges { name: self.name, title: self.title, project: project::given(self.project)? };
+        let changes = LabelChanges {
+            name: self.name,
+            title: self.title,
+            project: project::given(self.project)?,
+        };
         self.options.show(&plans.relabel(&self.session, &changes).await?)
     }
 }

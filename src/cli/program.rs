@@ -18,8 +18,11 @@ pub(super) fn find(name: impl AsRef<OsStr>) -> PathBuf {
 
 fn with_windows_extension(name: &Path, path: &OsStr) -> Option<PathBuf> {
     let is_bare = name.components().count() == 1;
-    let places =
-        if is_bare { env::split_paths(path).map(|dir| dir.join(name)).collect() } else { vec![name.into()] };
+    let places = if is_bare {
+        env::split_paths(path).map(|dir| dir.join(name)).collect()
+    } else {
+        vec![name.into()]
+    };
     let mut files =
         places.iter().flat_map(|place| WINDOWS_EXTENSIONS.map(|it| place.with_added_extension(it)));
     files.find(|file| file.is_file())

@@ -13,7 +13,9 @@ pub(super) fn current() -> Result<String> {
     let folder = std::env::current_dir().context("cannot tell which folder this is")?;
     // Some people keep their whole home in a repository.
     let home = dirs::home_dir();
-    let root = folder.ancestors().find(|root| Some(*root) != home.as_deref() && root.join(".git").exists());
+    let root = folder
+        .ancestors()
+        .find(|root| Some(*root) != home.as_deref() && root.join(".git").exists());
     let path = text::spelt_out(root.unwrap_or(&folder).as_os_str().as_encoded_bytes());
     let path = path.replace(std::path::MAIN_SEPARATOR, "/");
     // The end of a path says the most.
@@ -35,12 +37,17 @@ pub(super) fn short(project: &str) -> &str {
 pub(super) fn new_name(project: &str) -> String {
     let words: String =
         short(project).chars().filter(|c| c.is_alphanumeric() || *c == '-').take(24).collect();
-    let stem = Some(words.trim_start_matches('-')).filter(|stem| !stem.is_empty()).unwrap_or("plan");
+    let stem =
+        Some(words.trim_start_matches('-')).filter(|stem| !stem.is_empty()).unwrap_or("plan");
     format!("{stem}-{:06x}", rand::random::<u32>() >> 8)
 }
 
 /// The latest plans of `project` in these states, with those of sub-agents last.
-pub(super) async fn recent(plans: &PlanApi, project: &str, states: &[PlanState]) -> Result<Vec<SessionView>> {
+pub(super) async fn recent(
+    plans: &PlanApi,
+    project: &str,
+    states: &[PlanState],
+) -> Result<Vec<SessionView>> {
     let filter = Filter { text: None, states: states.into(), project: Some(project.to_owned()) };
     let mut found = plans.sessions(&filter, RECENT).await?.items;
     // A search also finds a project by its end.
@@ -66,5 +73,6 @@ pub(super) async fn latest(
 /// What to say of a session that was chosen for `project`, if it is not that project's.
 pub(super) fn excuse(session: &SessionView, project: &str) -> Option<String> {
     let is_of_none = session.project.is_none();
-    is_of_none.then(|| format!("{} has no plan, so this is the latest one of no project", short(project)))
+    is_of_none
+        .then(|| format!("{} has no plan, so this is the latest one of no project", short(project)))
 }

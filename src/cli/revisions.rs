@@ -55,24 +55,25 @@ fn log_entry(revision: &RevisionView) -> String {
         Author::Branch => "a retry, a rewind or a fork",
     };
     let name = who(revision.agent.as_deref(), revision.by.as_deref());
-    let restores =
-        revision.restores.map(|number| format!(", restoring revision {number},")).unwrap_or_default();
+    let restores = revision
+        .restores
+        .map(|number| format!(", restoring revision {number},"))
+        .unwrap_or_default();
     let heading = paint(BOLD, &format!("revision {}", revision.revision));
-    let mut text = format!("{heading} by {author}{name}{restores} {}\n", paint(DIM, &ago(revision.at)));
+    let mut text =
+        format!("{heading} by {author}{name}{restores} {}\n", paint(DIM, &ago(revision.at)));
     for (verb, items) in revision.changes.by_verb() {
         let style = if matches!(verb, "dropped" | "reopened" | "blocked") { WARNING } else { GOOD };
         for (at, item) in items.iter().enumerate() {
             let old = revision.changes.old_wordings.get(at).filter(|_| verb == "reworded");
-            let old = old.map(|old| paint(DIM, &format!(" (was: {})", inert(old)))).unwrap_or_default();
+            let old =
+                old.map(|old| paint(DIM, &format!(" (was: {})", inert(old)))).unwrap_or_default();
             text += &format!("  {} {}{old}\n", paint(style, &format!("{verb:<9}")), inert(item));
         }
     }
-    text.extend(
-        revision
-            .concerns
-            .iter()
-            .map(|concern| format!("  {}\n", paint(WARNING, &format!("! {}", inert(&concern.to_string()))))),
-    );
+    text.extend(revision.concerns.iter().map(|concern| {
+        format!("  {}\n", paint(WARNING, &format!("! {}", inert(&concern.to_string()))))
+    }));
     text
 }
 

@@ -25,8 +25,12 @@ pub(super) async fn serve(location: &Location, overrides: &Overrides) -> Result<
         }
         match async { server.reload(location.config(overrides)?).await }.await {
             Ok(false) => tracing::info!("reloaded the configuration"),
-            Ok(true) => tracing::warn!("reloaded the configuration, but some changes need a restart"),
-            Err(error) => tracing::error!(error = format!("{error:#}"), "kept the old configuration"),
+            Ok(true) => {
+                tracing::warn!("reloaded the configuration, but some changes need a restart")
+            }
+            Err(error) => {
+                tracing::error!(error = format!("{error:#}"), "kept the old configuration")
+            }
         }
     };
     tracing::info!("finishing the replies under way; interrupt again to stop now");
@@ -58,7 +62,9 @@ fn greeting(server: &Server) -> Result<String> {
         std::io::IsTerminal::is_terminal(&std::io::stdout()) && settings.config.is_loopback(),
         &settings.config.admin_token,
     ) {
-        (true, None) => format!("Dashboard  {origin}/plantail/#token={}\n", settings.admin_token.reveal()),
+        (true, None) => {
+            format!("Dashboard  {origin}/plantail/#token={}\n", settings.admin_token.reveal())
+        }
         (_, None) => format!(
             "Dashboard  {origin}/plantail/ (the admin token is in {})\n",
             settings.config.data_dir()?.join("admin-token").display()

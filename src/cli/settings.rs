@@ -91,7 +91,9 @@ pub(super) fn variable_text(name: &str) -> Option<String> {
 }
 
 fn variable<T: DeserializeOwned>(name: &str) -> Result<Option<T>> {
-    variable_text(name).map(|text| by_name(&text).map_err(|fault| anyhow!("{name}: {fault}"))).transpose()
+    variable_text(name)
+        .map(|text| by_name(&text).map_err(|fault| anyhow!("{name}: {fault}")))
+        .transpose()
 }
 
 /// Reads a value as the configuration file would.

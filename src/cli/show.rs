@@ -88,7 +88,9 @@ async fn to_follow(
     project: &str,
     shown: Option<&SessionView>,
 ) -> Result<Option<SessionView>> {
-    let Some(latest) = project::latest(plans, project, &PlanState::ALL).await? else { return Ok(None) };
+    let Some(latest) = project::latest(plans, project, &PlanState::ALL).await? else {
+        return Ok(None);
+    };
     if let Some(shown) = shown.filter(|shown| shown.id != latest.id)
         && let Some(session) = plans.try_session(&shown.id).await?
         && !gives_way(&session, &latest, project)

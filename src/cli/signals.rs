@@ -42,15 +42,17 @@ impl Signals {
             (Signal::HangUp, SignalKind::hangup()),
         ];
         let handled = kinds.into_iter().filter(|(signal, _)| Some(*signal) != left_alone);
-        let streams = handled.map(|(signal, kind)| unix::signal(kind).map(|stream| (signal, stream)));
+        let streams =
+            handled.map(|(signal, kind)| unix::signal(kind).map(|stream| (signal, stream)));
         Ok(Self { streams: streams.collect::<Result<_, _>>()? })
     }
 
     pub async fn next(&mut self) -> Signal {
         std::future::poll_fn(|context| {
             let mut streams = self.streams.iter_mut();
-            let arrived =
-                streams.find_map(|(signal, stream)| stream.poll_recv(context).is_ready().then_some(*signal));
+            let arrived = streams.find_map(|(signal, stream)| {
+                stream.poll_recv(context).is_ready().then_some(*signal)
+            });
             arrived.map_or(std::task::Poll::Pending, std::task::Poll::Ready)
         })
         .await

@@ -27,7 +27,8 @@ pub(super) fn print(text: &str) -> Result<()> {
 
 /// On one line. JSON lets DEL and the C1 controls stand as they are, and terminals obey them.
 pub(super) fn print_json(value: &impl Serialize) -> Result<()> {
-    let escape = |c: char| if is_active(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() };
+    let escape =
+        |c: char| if is_active(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() };
     print(&(serde_json::to_string(value)?.chars().map(escape).collect::<String>() + "\n"))
 }
 
@@ -81,10 +82,14 @@ pub(super) fn checklist(plan: &Plan, prose: &Prose, taken: &[TakenView]) -> Stri
             Status::Blocked => (WARNING, WARNING),
             Status::Cancelled => (DIM, DIM.strikethrough()),
         };
-        let note =
-            item.note.as_ref().map(|note| paint(DIM, &format!(" — {}", inert(note)))).unwrap_or_default();
+        let note = item
+            .note
+            .as_ref()
+            .map(|note| paint(DIM, &format!(" — {}", inert(note))))
+            .unwrap_or_default();
         let holder = taken.iter().find(|taken| taken.id == item.id);
-        let holder = holder.map(|taken| paint(DIM, &who(Some(&taken.agent), taken.client.as_deref())));
+        let holder =
+            holder.map(|taken| paint(DIM, &who(Some(&taken.agent), taken.client.as_deref())));
         let holder = holder.unwrap_or_default();
         text += &format!(
             "{} {}{holder}{note}\n",
@@ -112,8 +117,10 @@ pub(super) fn table<const N: usize>(header: [&str; N], rows: Vec<[String; N]>) -
     let widths: [_; N] =
         std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
     let line = |(index, row): (usize, &[String; N])| {
-        let cells: String =
-            (0..N).filter(|at| is_filled[*at]).map(|at| format!("{:1$}  ", row[at], widths[at])).collect();
+        let cells: String = (0..N)
+            .filter(|at| is_filled[*at])
+            .map(|at| format!("{:1$}  ", row[at], widths[at]))
+            .collect();
         paint(if index == 0 { DIM } else { Style::new() }, cells.trim_end()) + "\n"
     };
     rows.iter().enumerate().map(line).collect()

@@ -34,7 +34,8 @@ pub(super) struct UsageArgs {
 impl UsageArgs {
     pub async fn run(self, location: &Location) -> Result<()> {
         let heading = self.by.to_uppercase();
-        let query = [("by", Some(self.by)), ("days", self.days), ("from", self.from), ("to", self.to)];
+        let query =
+            [("by", Some(self.by)), ("days", self.days), ("from", self.from), ("to", self.to)];
         let query = query.map(|(name, value)| (name, value.unwrap_or_default()));
         let report = self.options.open(location).await?.usage(&query).await?;
         if self.options.json {
@@ -50,7 +51,8 @@ impl UsageArgs {
             }
             UsageGroup::Model(None) => row("(not known)", part.billing),
         });
-        let header = [&*heading, "REQUESTS", "PROMPT", "CACHED", "COMPLETION", "ADDED", "ESTIMATED"];
+        let header =
+            [&*heading, "REQUESTS", "PROMPT", "CACHED", "COMPLETION", "ADDED", "ESTIMATED"];
         let legend = format!("Tokens {period}. ADDED is plantail's recitations and tool.");
         print(
             &(table(header, parts.chain([row("total", report.total)]).collect())

@@ -34,7 +34,9 @@ impl BaseUrl {
             (Api::Chat | Api::Responses, Some(route)) if self.is_exact || !self.path.is_empty() => {
                 [&self.path, route].concat()
             }
-            (Api::Messages, Some(_)) => [self.path.strip_suffix("/v1").unwrap_or(&self.path), path].concat(),
+            (Api::Messages, Some(_)) => {
+                [self.path.strip_suffix("/v1").unwrap_or(&self.path), path].concat()
+            }
             _ if self.is_exact => [&self.path, path].concat(),
             _ => [self.root_for(path), path].concat(),
         };
@@ -65,7 +67,8 @@ impl BaseUrl {
     /// Its path without a version at the end, and without what the client's `path` would repeat.
     fn root_for(&self, path: &str) -> &str {
         let root = self.path.strip_suffix("/v1").unwrap_or(&self.path);
-        let first_segment = &path[..path.match_indices('/').nth(1).map_or(path.len(), |(at, _)| at)];
+        let first_segment =
+            &path[..path.match_indices('/').nth(1).map_or(path.len(), |(at, _)| at)];
         root.strip_suffix(first_segment).unwrap_or(root)
     }
 

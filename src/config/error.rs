@@ -9,7 +9,9 @@ pub enum ValueError {
     CredentialInUrl,
     #[error("the port must be a number up to 65535")]
     BadPort,
-    #[error("this is the URL of one route; end it before /chat/completions, /responses or /messages")]
+    #[error(
+        "this is the URL of one route; end it before /chat/completions, /responses or /messages"
+    )]
     UrlOfRoute,
     #[error("expected an address and a port, such as 127.0.0.1:8787")]
     NotSocketAddress,
@@ -17,7 +19,9 @@ pub enum ValueError {
     NotTenancy,
     #[error("expected an address or a range, such as 10.0.0.0/8")]
     NotNetwork,
-    #[error("expected a URL that begins with https:// or http://, and has no user name or password")]
+    #[error(
+        "expected a URL that begins with https:// or http://, and has no user name or password"
+    )]
     NotWebhookUrl,
     #[error("expected whsec_ and base64; make one with `echo whsec_$(openssl rand -base64 32)`")]
     NotSigningKey,

@@ -14,7 +14,8 @@ const MAX_FILE_BYTES: u64 = 4 << 20;
 impl Config {
     pub fn read(path: &Path) -> Result<Self> {
         let text = read_text(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let mut config = Self::parse(&text).map_err(|fault| anyhow!("{}, {fault}", path.display()))?;
+        let mut config =
+            Self::parse(&text).map_err(|fault| anyhow!("{}, {fault}", path.display()))?;
         let tls = config.tls.iter_mut().flat_map(|tls| [&mut tls.cert, &mut tls.key]);
         let keys = config.upstreams.iter_mut().flat_map(|upstream| &mut upstream.key_file);
         for file in [&mut config.ca_file, &mut config.data_dir, &mut config.plan_dir]
@@ -50,10 +51,14 @@ fn read_text(path: &Path) -> Result<String> {
 
 /// Text that is pasted from a page has spaces and quotes that only look like TOML's.
 fn look_alike(line: &str) -> Option<String> {
-    let is_look_alike =
-        |c: &char| !c.is_ascii() && (c.is_whitespace() || matches!(c, '\u{200b}' | '‘' | '’' | '“' | '”'));
+    let is_look_alike = |c: &char| {
+        !c.is_ascii() && (c.is_whitespace() || matches!(c, '\u{200b}' | '‘' | '’' | '“' | '”'))
+    };
     let found = line.split('#').next()?.chars().find(is_look_alike)?;
-    Some(format!("; the line has U+{:04X} where a plain space or quote should be", u32::from(found)))
+    Some(format!(
+        "; the line has U+{:04X} where a plain space or quote should be",
+        u32::from(found)
+    ))
 }
 
 fn resolve(path: &Path, base: &Path) -> PathBuf {

@@ -133,7 +133,8 @@ impl Config {
             ("store.expire_after", store.expire_after == at_once),
             ("store.expire_without_plan_after", store.expire_without_plan_after == at_once),
         ];
-        if let Some((name, _)) = others.into_iter().chain(self.limits.zeroes()).find(|(_, is_zero)| *is_zero)
+        if let Some((name, _)) =
+            others.into_iter().chain(self.limits.zeroes()).find(|(_, is_zero)| *is_zero)
         {
             bail!("{name} must be more than zero");
         }
@@ -147,11 +148,18 @@ impl Config {
         }
         if let Some(url) = store.url.as_ref().map(Secret::reveal) {
             let is_postgres = url.starts_with("postgres://") || url.starts_with("postgresql://");
-            ensure!(is_postgres, "the store (store.url) must be a postgres:// URL; leave it out for SQLite");
+            ensure!(
+                is_postgres,
+                "the store (store.url) must be a postgres:// URL; leave it out for SQLite"
+            );
         }
         for upstream in &self.upstreams {
             let has_both = upstream.key_env.is_some() && upstream.key_file.is_some();
-            ensure!(!has_both, "the upstream {} has both key_env and key_file; keep one", upstream.url);
+            ensure!(
+                !has_both,
+                "the upstream {} has both key_env and key_file; keep one",
+                upstream.url
+            );
         }
         for (at, webhook) in self.webhooks.iter().enumerate() {
             let url = &webhook.url;
@@ -205,7 +213,10 @@ impl Config {
 
     pub fn data_dir(&self) -> Result<PathBuf> {
         let default = || dirs::data_dir().map(|dir| dir.join("plantail"));
-        self.data_dir.clone().or_else(default).context("there is no home directory; give --data-dir")
+        self.data_dir
+            .clone()
+            .or_else(default)
+            .context("there is no home directory; give --data-dir")
     }
 
     /// The data directory, made private to this user if it is new or empty.
@@ -216,7 +227,10 @@ impl Config {
             #[cfg(unix)]
             if dir.read_dir()?.next().is_none() {
                 // A mounted volume may belong to someone else. Our files in it are private anyway.
-                _ = std::fs::set_permissions(&dir, std::os::unix::fs::PermissionsExt::from_mode(0o700));
+                _ = std::fs::set_permissions(
+                    &dir,
+                    std::os::unix::fs::PermissionsExt::from_mode(0o700),
+                );
             }
             std::io::Result::Ok(())
         };
@@ -257,8 +271,8 @@ impl Config {
             claim_time: self.tool.claim_time,
             stop_guard: self.tool.stop_guard,
             shows_plan: self.tool.show_plan,
-            max_restored_bytes: (self.limits.buffered.as_u64() / RESTORED_SHARE).min(MAX_RESTORED_BYTES)
-                as usize,
+            max_restored_bytes: (self.limits.buffered.as_u64() / RESTORED_SHARE)
+                .min(MAX_RESTORED_BYTES) as usize,
         }
     }
 

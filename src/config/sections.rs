@@ -170,7 +170,9 @@ impl<'de> Deserialize<'de> for Expiry {
         match String::deserialize(deserializer) {
             Ok(text) if text == "default" => Ok(Self::Default),
             // What is not a string gets the same advice as a string that is not a time.
-            text => duration::deserialize(text.unwrap_or_default().into_deserializer()).map(Self::After),
+            text => {
+                duration::deserialize(text.unwrap_or_default().into_deserializer()).map(Self::After)
+            }
         }
     }
 }

@@ -36,7 +36,8 @@ fn a_wrong_key_is_refused_with_its_line_and_what_was_expected() {
         let message = Config::parse(text).unwrap_err().to_string();
         assert!(message.starts_with(fault), "{message}");
     }
-    for (text, character) in [("tenant\u{a0}= 'single'", "U+00A0"), ("tenant = “single”", "U+201C")] {
+    for (text, character) in [("tenant\u{a0}= 'single'", "U+00A0"), ("tenant = “single”", "U+201C")]
+    {
         assert!(Config::parse(text).unwrap_err().to_string().contains(character));
     }
     assert!(!Config::parse("admin_token = \"hunter2").unwrap_err().to_string().contains("hunter2"));

@@ -58,9 +58,13 @@ fn trusting(mut roots: RootCertStore, file: &Path, checks_name: bool) -> Result<
             .with_context(|| format!("cannot trust a certificate in {}", file.display()))?;
     }
     let usual =
-        WebPkiServerVerifier::builder_with_provider(roots.into(), Arc::new(default_provider())).build()?;
+        WebPkiServerVerifier::builder_with_provider(roots.into(), Arc::new(default_provider()))
+            .build()?;
     let verifier = Arc::new(self_signed::Verifier { usual, in_ca_file, checks_name });
-    Ok(client_builder()?.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
+    Ok(client_builder()?
+        .dangerous()
+        .with_custom_certificate_verifier(verifier)
+        .with_no_client_auth())
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {

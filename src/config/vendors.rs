@@ -85,7 +85,8 @@ impl Vendor {
             return value.parse().map(BaseUrl::taken_as_written);
         }
         let (authority, path) = value.split_once('/').unwrap_or((value, ""));
-        let has_port = authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+        let has_port =
+            authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
         let host = if authority.starts_with(':') { "127.0.0.1" } else { "" };
         let port = if has_port { String::new() } else { format!(":{OLLAMA_PORT}") };
         self.read(&format!("http://{host}{authority}{port}/{path}"))

@@ -64,9 +64,12 @@ impl FromStr for WebhookUrl {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let uri: Uri = text.trim().parse().map_err(|_| ValueError::NotWebhookUrl)?;
-        let (scheme, authority) = uri.scheme().zip(uri.authority()).ok_or(ValueError::NotWebhookUrl)?;
+        let (scheme, authority) =
+            uri.scheme().zip(uri.authority()).ok_or(ValueError::NotWebhookUrl)?;
         // Its host and port are held to the same rules as an upstream's.
-        format!("{scheme}://{authority}").parse::<BaseUrl>().map_err(|_| ValueError::NotWebhookUrl)?;
+        format!("{scheme}://{authority}")
+            .parse::<BaseUrl>()
+            .map_err(|_| ValueError::NotWebhookUrl)?;
         Ok(Self(uri))
     }
 }
@@ -83,7 +86,12 @@ impl FromStr for SigningKey {
 impl fmt::Display for WebhookUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let authority = self.0.authority().map(|authority| authority.as_str());
-        write!(f, "{}://{}/(hidden)", self.0.scheme_str().unwrap_or_default(), authority.unwrap_or_default())
+        write!(
+            f,
+            "{}://{}/(hidden)",
+            self.0.scheme_str().unwrap_or_default(),
+            authority.unwrap_or_default()
+        )
     }
 }
 

@@ -19,8 +19,10 @@ pub(super) fn is_secret(key: &[u8]) -> bool {
 
 /// Every distinct credential in a request, sorted.
 pub(super) fn find(request: &Parts) -> Vec<Vec<u8>> {
-    let in_headers =
-        HEADERS.iter().flat_map(|name| request.headers.get_all(name)).map(|value| token(value).to_vec());
+    let in_headers = HEADERS
+        .iter()
+        .flat_map(|name| request.headers.get_all(name))
+        .map(|value| token(value).to_vec());
     let in_query = in_query(request.uri.query().unwrap_or_default());
     let mut found: Vec<_> = in_headers.chain(in_query).filter(|token| !token.is_empty()).collect();
     found.sort();
@@ -33,7 +35,11 @@ pub(super) fn in_query(query: &str) -> impl Iterator<Item = Vec<u8>> {
 }
 
 /// Takes the credentials that `is_secret` out of a request's headers and its query.
-pub(super) fn remove(headers: &mut HeaderMap, query: &mut Option<String>, is_secret: impl Fn(&[u8]) -> bool) {
+pub(super) fn remove(
+    headers: &mut HeaderMap,
+    query: &mut Option<String>,
+    is_secret: impl Fn(&[u8]) -> bool,
+) {
     for name in &HEADERS {
         if headers.get_all(name).iter().any(|value| is_secret(token(value))) {
             headers.remove(name);
@@ -66,7 +72,9 @@ pub fn remove_parameters(query: &mut Option<String>, is_unwanted: impl Fn(&str) 
 fn token(value: &HeaderValue) -> &[u8] {
     let value = value.as_bytes().trim_ascii();
     match value.split_at_checked(6) {
-        Some((scheme, rest @ ([] | [b' ' | b'\t', ..]))) if scheme.eq_ignore_ascii_case(b"bearer") => {
+        Some((scheme, rest @ ([] | [b' ' | b'\t', ..])))
+            if scheme.eq_ignore_ascii_case(b"bearer") =>
+        {
             rest.trim_ascii()
         }
         _ => value,

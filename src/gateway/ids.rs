@@ -35,7 +35,8 @@ const TAGS: [&str; 9] = [
     "litellm_trace_id",
 ];
 /// Clients make these up too, but some upstreams give them. A cursor names a place in a list, and fetches nothing.
-const TAGS_OR_GIVEN: [&str; 5] = ["conversation_id", "message_id", "project_id", "after_id", "before_id"];
+const TAGS_OR_GIVEN: [&str; 5] =
+    ["conversation_id", "message_id", "project_id", "after_id", "before_id"];
 /// Whatever these hold is fetched from the account, even a name that an operator chose.
 const FETCHED: [&str; 6] =
     ["path", "previous_response_id", "file_id", "file_ids", "vector_store_id", "vector_store_ids"];
@@ -142,7 +143,8 @@ pub fn in_request(api: Api, request: Json<'_>) -> Vec<FoundId> {
 
 /// `reply` is a whole one, or an event. A model can write any string, so only a field's name makes an id here.
 pub fn in_reply(api: Api, reply: Json<'_>) -> Vec<FoundId> {
-    let wrapped = reply.pick(["response", "message", "file"]).into_iter().find(|inner| inner.is_object());
+    let wrapped =
+        reply.pick(["response", "message", "file"]).into_iter().find(|inner| inner.is_object());
     let reply = wrapped.unwrap_or(reply);
     let mut search = IdSearch { api, found: Vec::new() };
     search.value("", reply, Surroundings::InOtherItem);
@@ -159,7 +161,8 @@ pub(super) fn in_route(api: Api, route: &[&str]) -> Option<String> {
     route.windows(2).enumerate().find_map(|(at, pair)| {
         let (collection, segment) = (pair[0], pair[1].split(':').next()?);
         let is_word = segment.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
-        let is_version = segment.strip_prefix('v').is_some_and(|rest| rest.starts_with(char::is_numeric));
+        let is_version =
+            segment.strip_prefix('v').is_some_and(|rest| rest.starts_with(char::is_numeric));
         if is_version || matches!(collection, "models" | "publishers" | "deployments") {
             None
         } else if api == Api::Gemini {
@@ -167,7 +170,8 @@ pub(super) fn in_route(api: Api, route: &[&str]) -> Option<String> {
         } else {
             // A model's name may have slashes.
             let is_name = is_word || route[..at].contains(&"models");
-            let is_id = !is_name || has_form_of_id(segment) || KNOWN_COLLECTIONS.contains(&collection);
+            let is_id =
+                !is_name || has_form_of_id(segment) || KNOWN_COLLECTIONS.contains(&collection);
             is_id.then(|| segment.to_owned())
         }
     })
@@ -191,7 +195,8 @@ impl FoundId {
     /// Such a word is nobody's secret, unless some tenant was given it.
     pub fn is_mere_word(&self) -> bool {
         let is_word = |piece: &str| {
-            piece.len() < 8 || (piece.len() <= 16 && piece.bytes().all(|byte| byte.is_ascii_lowercase()))
+            piece.len() < 8
+                || (piece.len() <= 16 && piece.bytes().all(|byte| byte.is_ascii_lowercase()))
         };
         is_plain(&self.text)
             && self.text.split(['_', '-']).all(is_word)
@@ -282,7 +287,11 @@ impl IdSearch {
 
 /// What `text` is, in a field that is named as ids are.
 fn usage_in(field: &str, text: &str) -> IdUse {
-    if TAGS_OR_GIVEN.contains(&field) && !has_form_of_id(text) { IdUse::Label } else { IdUse::Reference }
+    if TAGS_OR_GIVEN.contains(&field) && !has_form_of_id(text) {
+        IdUse::Label
+    } else {
+        IdUse::Reference
+    }
 }
 
 /// What the `id` of `object` is. `None` for a call's.
@@ -322,7 +331,8 @@ fn has_form_of_id(text: &str) -> bool {
             && tail.bytes().all(|byte| byte.is_ascii_alphanumeric())
             && tail.bytes().any(|byte| byte.is_ascii_digit())
     };
-    let is_kind = |kind: &str| is_plain(kind) && kind.starts_with(char::is_lowercase) && kind.len() <= 24;
+    let is_kind =
+        |kind: &str| is_plain(kind) && kind.starts_with(char::is_lowercase) && kind.len() <= 24;
     (KNOWN_PREFIXES.iter().any(|prefix| text.starts_with(prefix)) && is_plain(text))
         || text.rsplit_once(['_', '-']).is_some_and(|(kind, tail)| is_kind(kind) && is_random(tail))
 }
@@ -336,19 +346,23 @@ fn is_resource_name(text: &str) -> bool {
 
 /// A URL that the upstream would read with the account's rights, and not as anyone could.
 fn is_stored_file(field: &str, text: &str) -> bool {
-    let begins = |scheme: &str| text.get(..scheme.len()).is_some_and(|it| it.eq_ignore_ascii_case(scheme));
+    let begins =
+        |scheme: &str| text.get(..scheme.len()).is_some_and(|it| it.eq_ignore_ascii_case(scheme));
     if !matches!(last_word(field), "uri" | "uris" | "url") || begins("data:") {
         return false;
     }
     if begins("http://") || begins("https://") {
-        let url = percent_encoding::percent_decode_str(text).decode_utf8_lossy().to_ascii_lowercase();
-        return url.contains("/v1beta/files/") || (url.contains(GOOGLES_HOST) && url.contains("/files/"));
+        let url =
+            percent_encoding::percent_decode_str(text).decode_utf8_lossy().to_ascii_lowercase();
+        return url.contains("/v1beta/files/")
+            || (url.contains(GOOGLES_HOST) && url.contains("/files/"));
     }
     begins("gs://") || begins("s3://") || field == "file_uri"
 }
 
 fn is_plain(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
+    !text.is_empty()
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
 }
 
 fn last_word(field: &str) -> &str {

@@ -34,7 +34,9 @@ pub use self::{
     run_scope::RunScope,
     session_quota::{SessionQuota, SessionSlot},
     target::{Endpoint, Target},
-    tenant::{MAX_LABEL_CHARS, PROJECT_HEADER, Tenant, check_label, check_name, check_owner, project_in},
+    tenant::{
+        MAX_LABEL_CHARS, PROJECT_HEADER, Tenant, check_label, check_name, check_owner, project_in,
+    },
     tokens::{create_key, find_key, is_gateway_key, rotate_key},
 };
 use crate::{
@@ -84,7 +86,11 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub async fn new(config: &Config, admin_token: &Secret, store: Arc<Store>) -> store::Result<Self> {
+    pub async fn new(
+        config: &Config,
+        admin_token: &Secret,
+        store: Arc<Store>,
+    ) -> store::Result<Self> {
         store.has_keys().await?;
         Ok(Self {
             checked_at: AtomicU64::new(0),
@@ -115,7 +121,8 @@ impl Gate {
             named: None,
         };
         if credentials.iter().any(|credential| self.is_admin_token(credential)) {
-            let tenant = if self.tenancy == Tenancy::Single { Tenant::SINGLE } else { Tenant::ADMIN };
+            let tenant =
+                if self.tenancy == Tenancy::Single { Tenant::SINGLE } else { Tenant::ADMIN };
             return Ok(caller(tenant, Access::Admin));
         }
         if let Some(token) = credentials.iter().find(|credential| is_gateway_key(credential))
@@ -123,7 +130,8 @@ impl Gate {
         {
             let FoundKey { key, usage, named } = self.valid_key(token, name).await?;
             let tenant = format!("key:{}", key.owner);
-            let access = if key.is_for_metrics { Access::Metrics(key) } else { Access::Key(key, usage) };
+            let access =
+                if key.is_for_metrics { Access::Metrics(key) } else { Access::Key(key, usage) };
             return Ok(Caller { named: named.map(Box::new), ..caller(&tenant, access) });
         }
         let store_failure = self.look_for_keys().await.err();
@@ -137,12 +145,16 @@ impl Gate {
     }
 
     async fn valid_key(&self, token: &[u8], name: Option<&str>) -> Result<FoundKey, Problem> {
-        let refusal =
-            |fault| Code::Unauthorized.because(format!("this gateway key {fault}; ask for a new one"));
-        let found =
-            find_key(&self.store, token, name).await?.ok_or_else(|| refusal("is unknown or revoked"))?;
+        let refusal = |fault| {
+            Code::Unauthorized.because(format!("this gateway key {fault}; ask for a new one"))
+        };
+        let found = find_key(&self.store, token, name)
+            .await?
+            .ok_or_else(|| refusal("is unknown or revoked"))?;
         match &found.key {
-            key if key.revoked_at.is_some() => Err(refusal("is unknown or revoked").of_key(Some(&key.id))),
+            key if key.revoked_at.is_some() => {
+                Err(refusal("is unknown or revoked").of_key(Some(&key.id)))
+            }
             key if key.has_expired() => Err(refusal("has expired").of_key(Some(&key.id))),
             _ => Ok(found),
         }
@@ -156,27 +168,36 @@ impl Gate {
     ) -> Result<(String, Access), Problem> {
         match &self.tenancy {
             Tenancy::Single => Ok((Tenant::SINGLE.into(), Access::Unproven)),
-            Tenancy::Credential if credentials.is_empty() => Ok((Tenant::ANONYMOUS.into(), Access::Unproven)),
+            Tenancy::Credential if credentials.is_empty() => {
+                Ok((Tenant::ANONYMOUS.into(), Access::Unproven))
+            }
             Tenancy::Credential => {
                 let hash = blake3::keyed_hash(
                     self.store.secret(),
                     &[b"credentials\n", &credentials.join(&b'\n')[..]].concat(),
                 );
-                let is_proof = self.is_loopback || credentials.iter().any(|key| credentials::is_secret(key));
+                let is_proof =
+                    self.is_loopback || credentials.iter().any(|key| credentials::is_secret(key));
                 let access = if is_proof { Access::Tenant } else { Access::Unproven };
                 Ok((format!("credential:{}", &hash.to_hex()[..Tenant::CREDENTIAL_DIGITS]), access))
             }
-            Tenancy::Header(_) if !self.trusted_proxies.iter().any(|network| network.contains(peer)) => {
-                Err(Code::Forbidden
-                    .because(format!("{peer} is not in trusted_proxies; go through the auth proxy")))
+            Tenancy::Header(_)
+                if !self.trusted_proxies.iter().any(|network| network.contains(peer)) =>
+            {
+                Err(Code::Forbidden.because(format!(
+                    "{peer} is not in trusted_proxies; go through the auth proxy"
+                )))
             }
-            Tenancy::Header(name) => match &request.headers.get_all(name).iter().collect::<Vec<_>>()[..] {
-                [value] if (1..=256).contains(&value.len()) => {
-                    Ok((format!("header:{}", value.as_bytes().escape_ascii()), Access::Tenant))
+            Tenancy::Header(name) => {
+                match &request.headers.get_all(name).iter().collect::<Vec<_>>()[..] {
+                    [value] if (1..=256).contains(&value.len()) => {
+                        Ok((format!("header:{}", value.as_bytes().escape_ascii()), Access::Tenant))
+                    }
+                    _ => Err(Code::Unauthorized.because(format!(
+                        "the auth proxy must set one {name} header, of at most 256 bytes"
+                    ))),
                 }
-                _ => Err(Code::Unauthorized
-                    .because(format!("the auth proxy must set one {name} header, of at most 256 bytes"))),
-            },
+            }
         }
     }
 
@@ -211,8 +232,11 @@ impl Gate {
     /// Takes out of a request what is meant for us alone.
     pub fn remove_own_credentials(&self, headers: &mut HeaderMap, query: &mut Option<String>) {
         let owns_keys = self.owns_gateway_keys();
-        let prefixes: &[_] =
-            if owns_keys { &[tokens::ADMIN_PREFIX, tokens::KEY_PREFIX] } else { &[tokens::ADMIN_PREFIX] };
+        let prefixes: &[_] = if owns_keys {
+            &[tokens::ADMIN_PREFIX, tokens::KEY_PREFIX]
+        } else {
+            &[tokens::ADMIN_PREFIX]
+        };
         credentials::remove(headers, query, |token| {
             (owns_keys && is_gateway_key(token)) || self.is_admin_token(token)
         });
@@ -224,7 +248,8 @@ impl Gate {
 
     /// Whether the request has a key for another plantail, which is then its upstream.
     pub fn is_for_another_gateway(&self, request: &Parts) -> bool {
-        !self.owns_gateway_keys() && credentials::find(request).iter().any(|key| is_gateway_key(key))
+        !self.owns_gateway_keys()
+            && credentials::find(request).iter().any(|key| is_gateway_key(key))
     }
 
     /// Taken for an API key, such a token would be let in, and be shown nothing.
@@ -233,7 +258,9 @@ impl Gate {
             token.starts_with(tokens::ADMIN_PREFIX.as_bytes()) && !self.is_admin_token(token)
         };
         if credentials::find(request).iter().any(is_wrong) {
-            return Err(Code::Unauthorized.because("this is not the admin token; copy it again, whole"));
+            return Err(
+                Code::Unauthorized.because("this is not the admin token; copy it again, whole")
+            );
         }
         Ok(())
     }

@@ -80,7 +80,13 @@ codes! {
 
 impl Code {
     pub fn because(self, message: impl Into<String>) -> Problem {
-        Problem { code: self, message: message.into(), retry_after: None, allowed_methods: None, asker: None }
+        Problem {
+            code: self,
+            message: message.into(),
+            retry_after: None,
+            allowed_methods: None,
+            asker: None,
+        }
     }
 
     pub fn name(self) -> &'static str {
@@ -130,7 +136,8 @@ impl Problem {
 
     pub fn into_response(self, api: Api) -> Response<Bytes> {
         let Self { code, retry_after, .. } = self;
-        let allowed = self.allowed_methods.as_deref().and_then(|methods| HeaderValue::from_str(methods).ok());
+        let allowed =
+            self.allowed_methods.as_deref().and_then(|methods| HeaderValue::from_str(methods).ok());
         let failure = self.into_failure();
         let mut response = Response::new(api.dialect().error_body(&failure).into());
         *response.status_mut() =
@@ -140,7 +147,9 @@ impl Problem {
         headers.extend(retry_after.map(|seconds| (header::RETRY_AFTER, seconds.into())));
         headers.extend(allowed.map(|methods| (header::ALLOW, methods)));
         match code {
-            Code::NoWebsocket => _ = headers.insert(header::UPGRADE, HeaderValue::from_static("HTTP/1.1")),
+            Code::NoWebsocket => {
+                _ = headers.insert(header::UPGRADE, HeaderValue::from_static("HTTP/1.1"))
+            }
             Code::Unauthorized => {
                 _ = headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
             }

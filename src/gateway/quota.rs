@@ -44,8 +44,9 @@ impl Quotas {
         if let Access::Key(key, today) = &caller.access
             && let Some(limit) = key.limits.tokens_per_day.filter(|limit| today.tokens() >= *limit)
         {
-            let message =
-                format!("this key has used its {limit} tokens for today; they renew at midnight UTC");
+            let message = format!(
+                "this key has used its {limit} tokens for today; they renew at midnight UTC"
+            );
             let seconds_left_today = (DAY - now() % DAY).div_ceil(1_000_000);
             return Err(Code::TokenLimit.because(message).retry_after(seconds_left_today));
         }
@@ -72,7 +73,8 @@ impl Allowance {
     fn take_request(&mut self, limit: u64) -> Result<(), Problem> {
         self.requests.take_if(|(made_for, _)| *made_for != limit);
         let (_, requests) = self.requests.get_or_insert_with(|| {
-            let narrow = NonZeroU32::new(u32::try_from(limit).unwrap_or(u32::MAX)).unwrap_or(NonZeroU32::MIN);
+            let narrow = NonZeroU32::new(u32::try_from(limit).unwrap_or(u32::MAX))
+                .unwrap_or(NonZeroU32::MIN);
             (limit, RateLimiter::direct(Quota::per_minute(narrow)))
         });
         requests.check().map_err(|refusal| {

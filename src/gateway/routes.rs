@@ -55,24 +55,40 @@ struct StoredKey {
 
 impl Routes {
     pub fn new(config: &Config) -> Result<Self> {
-        let mut routes = config.upstreams.iter().map(Route::configured).collect::<Result<Vec<_>>>()?;
+        let mut routes =
+            config.upstreams.iter().map(Route::configured).collect::<Result<Vec<_>>>()?;
         routes.extend(config.upstream.iter().map(|url| Route::plain(url.clone(), &[])));
         if routes.is_empty() {
             for vendor in VENDORS {
-                let found =
-                    config.found_urls.iter().find(|(of, _)| *of == vendor).map(|(_, url)| url.clone());
+                let found = config
+                    .found_urls
+                    .iter()
+                    .find(|(of, _)| *of == vendor)
+                    .map(|(_, url)| url.clone());
                 let is_default = found.is_none();
-                let Some(url) = found.or(vendor.default_url.map(str::parse).transpose()?) else { continue };
-                routes.push(Route { is_default, host: Some(vendor.host), ..Route::plain(url, vendor.apis) });
+                let Some(url) = found.or(vendor.default_url.map(str::parse).transpose()?) else {
+                    continue;
+                };
+                routes.push(Route {
+                    is_default,
+                    host: Some(vendor.host),
+                    ..Route::plain(url, vendor.apis)
+                });
             }
         }
         let allowed = config.gateway.allow.iter().map(|pattern| WildMatch::new(pattern)).collect();
-        let found = config.found_addresses.iter().map(|url| Arc::new(Route::plain(url.clone(), &[])));
+        let found =
+            config.found_addresses.iter().map(|url| Arc::new(Route::plain(url.clone(), &[])));
         Ok(Self {
             found_addresses: found.collect(),
             routes: routes.into_iter().map(Arc::new).collect(),
             allowed,
-            shared_ids: config.gateway.shared_ids.iter().map(|pattern| WildMatch::new(pattern)).collect(),
+            shared_ids: config
+                .gateway
+                .shared_ids
+                .iter()
+                .map(|pattern| WildMatch::new(pattern))
+                .collect(),
         })
     }
 
@@ -103,7 +119,9 @@ impl Routes {
         };
         let mut of_host = self.routes.iter().filter(|route| route.serves(target.api, target.host));
         let Some(route) = of_host.find(|route| serves_model(route)) else {
-            return Err(Code::NoUpstream.because(self.why_none_serves(target, model.unwrap_or_default())));
+            return Err(
+                Code::NoUpstream.because(self.why_none_serves(target, model.unwrap_or_default()))
+            );
         };
         if route.is_default
             && let Some(objection) = vendor_keys::objection(request, target.api)
@@ -126,7 +144,10 @@ impl Routes {
             );
         }
         let model: String = model.chars().take(100).collect();
-        format!("no upstream serves the model {model:?} on the {} API; see [[upstreams]]", target.api.name())
+        format!(
+            "no upstream serves the model {model:?} on the {} API; see [[upstreams]]",
+            target.api.name()
+        )
     }
 
     /// Drops the headers of a reply that quote a stored key, as a redirect does one that is in the URL.
@@ -195,26 +216,39 @@ impl Route {
     }
 
     /// Puts the stored credential, if there is one, in place of the caller's.
-    pub fn authorise(&self, api: Api, host: Host, headers: &mut HeaderMap, query: &mut Option<String>) {
+    pub fn authorise(
+        &self,
+        api: Api,
+        host: Host,
+        headers: &mut HeaderMap,
+        query: &mut Option<String>,
+    ) {
         if self.has_key() {
             credentials::remove(headers, query, |_| true);
             NOT_THE_CALLERS.iter().for_each(|name| _ = headers.remove(*name));
         }
         let Some(key) = &self.key else { return };
-        let is_access_token = key.bare.as_bytes().starts_with(vendor_keys::GOOGLE_ACCESS_TOKEN.as_bytes());
+        let is_access_token =
+            key.bare.as_bytes().starts_with(vendor_keys::GOOGLE_ACCESS_TOKEN.as_bytes());
         match (host, api) {
             (Host::Azure, _) => headers.insert(credentials::AZURE_KEY, key.bare.clone()),
-            (Host::Vendor, Api::Messages) => headers.insert(credentials::X_API_KEY, key.bare.clone()),
-            (_, Api::Gemini) if !is_access_token => headers.insert(credentials::GOOGLE_KEY, key.bare.clone()),
+            (Host::Vendor, Api::Messages) => {
+                headers.insert(credentials::X_API_KEY, key.bare.clone())
+            }
+            (_, Api::Gemini) if !is_access_token => {
+                headers.insert(credentials::GOOGLE_KEY, key.bare.clone())
+            }
             _ => headers.insert(AUTHORIZATION, key.bearer.clone()),
         };
     }
 
     /// Some upstreams quote the key that they refuse.
     pub fn hide_key_in(&self, body: bytes::Bytes) -> bytes::Bytes {
-        self.telling_secrets().fold(body, |body, key| match memchr::memmem::find(&body, key.as_bytes()) {
-            Some(_) => String::from_utf8_lossy(&body).replace(key, "(hidden)").into(),
-            None => body,
+        self.telling_secrets().fold(body, |body, key| {
+            match memchr::memmem::find(&body, key.as_bytes()) {
+                Some(_) => String::from_utf8_lossy(&body).replace(key, "(hidden)").into(),
+                None => body,
+            }
         })
     }
 
@@ -229,7 +263,9 @@ impl std::fmt::Display for Route {
             .apis
             .iter()
             .map(|api| api.name().to_owned())
-            .chain(self.host.filter(|host| *host != Host::Vendor).map(|host| format!("on {host:?}")))
+            .chain(
+                self.host.filter(|host| *host != Host::Vendor).map(|host| format!("on {host:?}")),
+            )
             .chain(self.models.iter().map(WildMatch::to_string))
             .collect();
         write!(f, "{} ({})", self.url, serves.join(", "))
@@ -239,7 +275,8 @@ impl std::fmt::Display for Route {
 impl StoredKey {
     fn new(key: &str) -> Result<Self> {
         let header = |text: &str| {
-            let mut value = HeaderValue::from_str(text).ok().filter(|_| !key.is_empty() && key.is_ascii());
+            let mut value =
+                HeaderValue::from_str(text).ok().filter(|_| !key.is_empty() && key.is_ascii());
             value.iter_mut().for_each(|value| value.set_sensitive(true));
             value.context("it must be one line of ASCII")
         };
@@ -254,7 +291,8 @@ fn read_key(upstream: &Upstream) -> Result<Option<String>> {
         return Ok(Some(key));
     }
     let Some(path) = &upstream.key_file else { return Ok(None) };
-    let key = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let key =
+        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
     Ok(Some(key))
 }
 
@@ -271,22 +309,32 @@ mod tests {
     /// The host that a request with these keys would go to. Nothing connects to it.
     fn host(config: &Config, path: &str, keys: &[&str]) -> Result<String, Problem> {
         let headers = ["authorization", "x-api-key"].into_iter().zip(keys);
-        let request =
-            headers.fold(http::Request::post(path), |request, (name, key)| request.header(name, *key));
+        let request = headers
+            .fold(http::Request::post(path), |request, (name, key)| request.header(name, *key));
         let (request, ()) = request.body(()).unwrap().into_parts();
-        let route =
-            Routes::new(config).unwrap().choose(&Target::of(&request, path).unwrap(), Some("m"), &request);
+        let route = Routes::new(config).unwrap().choose(
+            &Target::of(&request, path).unwrap(),
+            Some("m"),
+            &request,
+        );
         route.map(|route| route.url.host().to_owned())
     }
 
     fn login_token(issuer: &str) -> String {
-        format!("Bearer e30.{}.c2ln", BASE64_URL_SAFE_NO_PAD.encode(format!(r#"{{"iss":"{issuer}"}}"#)))
+        format!(
+            "Bearer e30.{}.c2ln",
+            BASE64_URL_SAFE_NO_PAD.encode(format!(r#"{{"iss":"{issuer}"}}"#))
+        )
     }
 
     #[track_caller]
     fn assert_refused(path: &str, keys: &[&str]) {
-        let problem = host(&Config::default(), path, keys).expect_err(&format!("{keys:?} at {path}"));
-        assert!(problem.code == Code::WrongVendor && problem.to_string().contains("--upstream"), "{problem}");
+        let problem =
+            host(&Config::default(), path, keys).expect_err(&format!("{keys:?} at {path}"));
+        assert!(
+            problem.code == Code::WrongVendor && problem.to_string().contains("--upstream"),
+            "{problem}"
+        );
     }
 
     #[test]
@@ -296,7 +344,11 @@ mod tests {
         for (paths, maker, keys) in [
             (&HOSTED[..2], "api.openai.com", &openai[..]),
             (&HOSTED[2..3], "api.anthropic.com", &["sk-ant-api03-abc", "Bearer sk-ant-oat01-abc"]),
-            (&HOSTED[3..], "generativelanguage.googleapis.com", &["AIzaabc", "AQ.abc", "Bearer ya29.abc"]),
+            (
+                &HOSTED[3..],
+                "generativelanguage.googleapis.com",
+                &["AIzaabc", "AQ.abc", "Bearer ya29.abc"],
+            ),
         ] {
             for key in keys {
                 for path in HOSTED {
@@ -311,12 +363,18 @@ mod tests {
 
     #[test]
     fn by_default_no_maker_gets_a_key_of_unknown_form_or_a_request_without_one() {
-        let (imitation, login) = (format!("sk-{}", "aB3".repeat(16)), login_token("https://login.example"));
+        let (imitation, login) =
+            (format!("sk-{}", "aB3".repeat(16)), login_token("https://login.example"));
         for path in HOSTED.into_iter().chain(["/v1/models", "/v1/embeddings"]) {
             assert_refused(path, &[]);
-            for key in
-                ["x", "0123456789abcdef0123456789abcdef", "sk-or-v1-abc", "ptk_abc", &imitation, &login]
-            {
+            for key in [
+                "x",
+                "0123456789abcdef0123456789abcdef",
+                "sk-or-v1-abc",
+                "ptk_abc",
+                &imitation,
+                &login,
+            ] {
                 assert_refused(path, &[key]);
             }
         }
@@ -325,7 +383,9 @@ mod tests {
 
     #[test]
     fn by_default_a_local_ollama_gets_no_key_but_a_placeholder_or_its_own() {
-        for keys in [&[][..], &["Bearer ollama"], &["Bearer 0123456789abcdef0123456789abcdef.aB3aB3aB3"]] {
+        for keys in
+            [&[][..], &["Bearer ollama"], &["Bearer 0123456789abcdef0123456789abcdef.aB3aB3aB3"]]
+        {
             assert_eq!(host(&Config::default(), "/api/chat", keys).unwrap(), "127.0.0.1");
         }
         assert_refused("/api/chat", &["Bearer sk-ant-api03-abcdefgh"]);
@@ -335,7 +395,10 @@ mod tests {
     fn azure_and_vertex_have_no_default() {
         let vertex = "/v1/projects/p/locations/l/publishers/anthropic/models/m:rawPredict";
         for path in ["/openai/deployments/d/chat/completions", vertex] {
-            assert_eq!(host(&Config::default(), path, &["abc"]).unwrap_err().code, Code::NoUpstream);
+            assert_eq!(
+                host(&Config::default(), path, &["abc"]).unwrap_err().code,
+                Code::NoUpstream
+            );
         }
     }
 
@@ -344,6 +407,9 @@ mod tests {
         let found_urls = vec![(&VENDORS[0], "http://127.0.0.1:9/v1".parse().unwrap())];
         let config = Config { found_urls, passes_keys_on: true, ..Config::default() };
         assert_eq!(host(&config, CHAT, &["of-a-provider"]).unwrap(), "127.0.0.1");
-        assert_eq!(host(&config, "/v1/messages", &["of-a-provider"]).unwrap_err().code, Code::WrongVendor);
+        assert_eq!(
+            host(&config, "/v1/messages", &["of-a-provider"]).unwrap_err().code,
+            Code::WrongVendor
+        );
     }
 }

@@ -64,7 +64,8 @@ impl RunScope {
         let before = by_session.get(&(id, created_at));
         if before.is_some() || by_session.len() < MAX_VISITS {
             *turns += 1;
-            let had_plan = session.standing.revision.is_some() || before.is_some_and(|visit| visit.had_plan);
+            let had_plan =
+                session.standing.revision.is_some() || before.is_some_and(|visit| visit.had_plan);
             by_session.insert(
                 (id, created_at),
                 VisitedSession { session: id, created_at, had_plan, last_turn: *turns },
@@ -84,21 +85,30 @@ impl RunScope {
     }
 
     pub async fn reaches(&self, store: &Store, session: &Session) -> store::Result<bool> {
-        Ok(self.is_own(session) || store.overview(session.id).await?.is_some_and(|it| self.covers(&it)))
+        Ok(self.is_own(session)
+            || store.overview(session.id).await?.is_some_and(|it| self.covers(&it)))
     }
 
     /// What a turn's `name` stands for at this port. One that leads out of reach is not refused, since the client may
     /// have chosen it for ends of its own: `billing` becomes `billing@3f2a9c1e`, a session of this project.
-    pub async fn name_within(&self, store: &Store, tenant: &Tenant, name: &str) -> Result<String, Problem> {
+    pub async fn name_within(
+        &self,
+        store: &Store,
+        tenant: &Tenant,
+        name: &str,
+    ) -> Result<String, Problem> {
         if self.session().await == Some(name) || self.may_use(store, tenant, name).await? {
             return Ok(name.to_owned());
         }
         let hash = blake3::hash(format!("{}\n{name}", self.project).as_bytes());
         let own_name = format!("{}@{}", shortened(name, MAX_STEM_CHARS), &hash.to_hex()[..8]);
         if !self.may_use(store, tenant, &own_name).await? {
-            return Err(Code::Forbidden.because("this name is of another project's session; choose another"));
+            return Err(Code::Forbidden
+                .because("this name is of another project's session; choose another"));
         }
-        tracing::info!("the request names another project's session, so it has one of this project");
+        tracing::info!(
+            "the request names another project's session, so it has one of this project"
+        );
         Ok(own_name)
     }
 
@@ -110,8 +120,9 @@ impl RunScope {
     }
 
     fn is_own(&self, session: &Session) -> bool {
-        let is_named =
-            |name: &String| session.name.as_ref() == Some(name) || SessionId::parse(name) == Some(session.id);
+        let is_named = |name: &String| {
+            session.name.as_ref() == Some(name) || SessionId::parse(name) == Some(session.id)
+        };
         self.session.get().and_then(Option::as_ref).is_some_and(is_named)
             || self.lock().by_session.contains_key(&(session.id, session.created_at))
     }

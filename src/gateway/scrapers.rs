@@ -29,10 +29,14 @@ impl Gate {
         }
         let remembered = &self.scrapers.0;
         let hash = blake3::hash(&credentials::find(request).join(&b'\n'));
-        let stalled =
-            |_| Err(Code::StoreUnavailable.because("the store is too slow to check this key").retry_after(1));
-        let found =
-            tokio::time::timeout(PATIENCE, self.identify(request, peer, None)).await.unwrap_or_else(stalled);
+        let stalled = |_| {
+            Err(Code::StoreUnavailable
+                .because("the store is too slow to check this key")
+                .retry_after(1))
+        };
+        let found = tokio::time::timeout(PATIENCE, self.identify(request, peer, None))
+            .await
+            .unwrap_or_else(stalled);
         match found.map(|caller| caller.access) {
             Ok(Access::Admin | Access::Key(..) | Access::Metrics(_)) => {
                 if remembered.len() >= MAX_REMEMBERED {
@@ -41,8 +45,14 @@ impl Gate {
                 remembered.insert(hash);
                 Ok(())
             }
-            Ok(_) => Err(Code::Unauthorized.because("/metrics needs the admin token or a gateway key")),
-            Err(problem) if problem.code == Code::StoreUnavailable && remembered.contains(&hash) => Ok(()),
+            Ok(_) => {
+                Err(Code::Unauthorized.because("/metrics needs the admin token or a gateway key"))
+            }
+            Err(problem)
+                if problem.code == Code::StoreUnavailable && remembered.contains(&hash) =>
+            {
+                Ok(())
+            }
             Err(problem) => {
                 remembered.remove(&hash);
                 Err(problem)

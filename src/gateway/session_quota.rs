@@ -44,7 +44,12 @@ struct Tally {
 impl SessionQuota {
     /// Old sessions make room, but never open work or a person's plan. If the last places are held by turns under
     /// way, this waits to see whether they get a plan.
-    pub async fn admit(&self, store: &Store, tenant: &str, limit: u64) -> Result<SessionSlot, Problem> {
+    pub async fn admit(
+        &self,
+        store: &Store,
+        tenant: &str,
+        limit: u64,
+    ) -> Result<SessionSlot, Problem> {
         if self.0.len() >= MAX_COUNTED_TENANTS {
             self.0.retain(|_, places| Arc::strong_count(places) > 1);
         }
@@ -66,8 +71,9 @@ impl SessionQuota {
             }
             Err(error) => return Err(error.into()),
         };
-        let message =
-            format!("this tenant has {limit} sessions {sessions} (limits.sessions_per_tenant); {remedy}");
+        let message = format!(
+            "this tenant has {limit} sessions {sessions} (limits.sessions_per_tenant); {remedy}"
+        );
         Err(Code::SessionLimit.because(message).retry_after(wait))
     }
 }
@@ -95,7 +101,10 @@ impl Places {
             let deleted = store.make_room(tenant, excess + limit / 100).await?;
             // After the limit is lowered, it takes many new sessions to get down to it.
             if deleted > 0 {
-                self.tally().counted.iter_mut().for_each(|(count, _)| *count = count.saturating_sub(deleted));
+                self.tally()
+                    .counted
+                    .iter_mut()
+                    .for_each(|(count, _)| *count = count.saturating_sub(deleted));
                 return Ok(Some(self.take(&mut self.tally())));
             }
             let Tally { held, dropped, .. } = *self.tally();

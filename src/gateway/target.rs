@@ -73,7 +73,8 @@ impl Target {
         let (found_address, path) =
             split_found_address(path).map_or((None, path), |(at, rest)| (Some(at), rest));
         let decoded = percent_decode_str(path).decode_utf8_lossy();
-        let segments: Vec<_> = decoded.split('/').filter(|segment| !matches!(*segment, "" | ".")).collect();
+        let segments: Vec<_> =
+            decoded.split('/').filter(|segment| !matches!(*segment, "" | ".")).collect();
         let (host, deployment, route) = split_base(&segments);
         let is_post = request.method == Method::POST;
         let known = (0..route.len()).find_map(|skipped| {
@@ -86,8 +87,8 @@ impl Target {
         let (api, endpoint, is_documented) = match known {
             Some(known) => known,
             None => {
-                let api =
-                    api_of_other(request, &segments, host, route).or(found_address.map(|_| Api::Chat))?;
+                let api = api_of_other(request, &segments, host, route)
+                    .or(found_address.map(|_| Api::Chat))?;
                 (api, Endpoint::Other, false)
             }
         };
@@ -107,7 +108,8 @@ impl Target {
             Endpoint::Object { id } => Some(id.clone()),
             Endpoint::NewObject | Endpoint::Other => ids::in_route(api, route),
         };
-        let ends_in = |id: &String| segments.iter().position(|it| it == id) == Some(segments.len() - 1);
+        let ends_in =
+            |id: &String| segments.iter().position(|it| it == id) == Some(segments.len() - 1);
         Some(Self {
             object: object.map(|id| (id.clone(), ends_in(&id))),
             api,
@@ -150,9 +152,11 @@ impl Target {
 
     /// Makes the path of a stored response that of another.
     pub fn redirect_to_response(&mut self, id: &str) {
-        let is = |segment: &str, text: &str| percent_decode_str(segment).decode_utf8_lossy() == text;
+        let is =
+            |segment: &str, text: &str| percent_decode_str(segment).decode_utf8_lossy() == text;
         let Endpoint::StoredResponse { id: old } = &self.endpoint else { return };
-        let segments = self.path.split('/').map(|segment| if is(segment, old) { id } else { segment });
+        let segments =
+            self.path.split('/').map(|segment| if is(segment, old) { id } else { segment });
         self.path = segments.collect::<Vec<_>>().join("/");
     }
 }
@@ -173,9 +177,10 @@ fn split_base<'s, 'p>(segments: &'s [&'p str]) -> (Host, Option<&'p str>, &'s [&
     match (segments, unversioned) {
         (["openai", "deployments", name, route @ ..], _) => (Host::Azure, Some(name), route),
         (["openai", "v1", route @ ..] | ["openai", route @ ..], _) => (Host::Azure, None, route),
-        (_, ["projects", _, "locations", _, route @ ..] | route @ ["publishers" | "projects", ..]) => {
-            (Host::Vertex, None, route)
-        }
+        (
+            _,
+            ["projects", _, "locations", _, route @ ..] | route @ ["publishers" | "projects", ..],
+        ) => (Host::Vertex, None, route),
         (_, route) => (Host::Vendor, None, route),
     }
 }
@@ -202,17 +207,25 @@ fn known_route(route: &[&str], is_post: bool) -> Option<(Api, Endpoint)> {
         }
         (
             true,
-            ["publishers", _, "models", _] | ["models" | "tunedModels" | "endpoints", _] | ["models", _, _],
+            ["publishers", _, "models", _]
+            | ["models" | "tunedModels" | "endpoints", _]
+            | ["models", _, _],
         ) => match verb? {
             "generateContent" | "streamGenerateContent" => model(Api::Gemini, Purpose::Turn),
             "countTokens" => model(Api::Gemini, Purpose::Count),
             _ => None,
         },
-        (_, ["responses", id, ..]) => Some((Api::Responses, Endpoint::StoredResponse { id: (*id).into() })),
+        (_, ["responses", id, ..]) => {
+            Some((Api::Responses, Endpoint::StoredResponse { id: (*id).into() }))
+        }
         (true, ["conversations"]) => Some((Api::Responses, Endpoint::NewObject)),
-        (_, ["conversations", id, ..]) => Some((Api::Responses, Endpoint::Object { id: (*id).into() })),
+        (_, ["conversations", id, ..]) => {
+            Some((Api::Responses, Endpoint::Object { id: (*id).into() }))
+        }
         (true, ["cachedContents"]) => Some((Api::Gemini, Endpoint::NewObject)),
-        (_, ["cachedContents", id, ..]) => Some((Api::Gemini, Endpoint::Object { id: (*id).into() })),
+        (_, ["cachedContents", id, ..]) => {
+            Some((Api::Gemini, Endpoint::Object { id: (*id).into() }))
+        }
         _ => None,
     }
 }
@@ -224,7 +237,9 @@ fn api_of_other(request: &Parts, segments: &[&str], host: Host, route: &[&str]) 
         // Ollama's command line asks for the root, to see that the server is up.
         ([] | ["api", ..], _) => Api::Ollama,
         (["upload" | "download", version, ..], _) if is_version(version) => Api::Gemini,
-        ([first, ..], _) if host == Host::Vendor && !is_version(first) && !RESOURCES.contains(first) => {
+        ([first, ..], _)
+            if host == Host::Vendor && !is_version(first) && !RESOURCES.contains(first) =>
+        {
             return None;
         }
         ([_], []) => return None,
@@ -232,7 +247,9 @@ fn api_of_other(request: &Parts, segments: &[&str], host: Host, route: &[&str]) 
         (_, ["responses" | "conversations", ..]) => Api::Responses,
         (_, ["messages", ..]) => Api::Messages,
         _ if host == Host::Azure => Api::Chat,
-        ([first, ..], _) if host == Host::Vertex || (is_version(first) && *first != "v1") => Api::Gemini,
+        ([first, ..], _) if host == Host::Vertex || (is_version(first) && *first != "v1") => {
+            Api::Gemini
+        }
         _ if has("anthropic-version") || has("x-api-key") => Api::Messages,
         _ if has("x-goog-api-key") => Api::Gemini,
         _ => Api::Chat,
@@ -241,7 +258,8 @@ fn api_of_other(request: &Parts, segments: &[&str], host: Host, route: &[&str]) 
 
 fn stream_of(verb: &str, request: &Parts) -> Option<Framing> {
     let mut query = form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
-    let wants_events = query.any(|(name, value)| name.trim_start_matches('$') == "alt" && value == "sse");
+    let wants_events =
+        query.any(|(name, value)| name.trim_start_matches('$') == "alt" && value == "sse");
     match verb {
         "streamGenerateContent" if !wants_events => Some(Framing::Array),
         "streamGenerateContent" | "streamRawPredict" => Some(Framing::Sse),
@@ -251,6 +269,7 @@ fn stream_of(verb: &str, request: &Parts) -> Option<Framing> {
 
 /// Such as `v1`, `v1beta` or `v1beta1`.
 fn is_version(segment: &str) -> bool {
-    let stage = segment.strip_prefix("v1").map(|rest| rest.trim_end_matches(|c: char| c.is_ascii_digit()));
+    let stage =
+        segment.strip_prefix("v1").map(|rest| rest.trim_end_matches(|c: char| c.is_ascii_digit()));
     segment == "v1" || matches!(stage, Some("alpha" | "beta"))
 }

@@ -41,7 +41,9 @@ impl Tenant {
         let is_possible = match name.split_once(':') {
             Some(("key", owner)) => check_owner(owner).is_ok_and(|checked| checked == owner),
             Some(("header", value)) => !value.is_empty() && value.is_ascii(),
-            Some(("credential", hash)) => hash.len() == Self::CREDENTIAL_DIGITS && hash.bytes().all(is_digit),
+            Some(("credential", hash)) => {
+                hash.len() == Self::CREDENTIAL_DIGITS && hash.bytes().all(is_digit)
+            }
             _ => [Self::SINGLE, Self::SEEDS, Self::ADMIN, Self::ANONYMOUS].contains(&name),
         };
         if is_possible {
@@ -58,7 +60,11 @@ impl Tenant {
     }
 
     /// The same, but failing that it takes the seed of this name, if there is one.
-    pub async fn session_or_seed(&self, store: &Store, name: &str) -> store::Result<Option<Session>> {
+    pub async fn session_or_seed(
+        &self,
+        store: &Store,
+        name: &str,
+    ) -> store::Result<Option<Session>> {
         match self.own_or_seeded(store, name).await? {
             Some(seed) if seed.tenant == Self::SEEDS => {
                 store.hand_over(seed.id, Self::SEEDS, &self.name).await?;
@@ -70,7 +76,9 @@ impl Tenant {
 
     /// Whether `name` stands for this session of the tenant's, whatever others there are.
     pub fn is_first_choice(&self, session: &Session, name: &str) -> bool {
-        session.listed && SessionId::parse(name).is_none() && session.id == self.marker.session(name, None)
+        session.listed
+            && SessionId::parse(name).is_none()
+            && session.id == self.marker.session(name, None)
     }
 
     /// A session answers to its id, to the name that it began with, to the one that it has now, and to the start
@@ -78,11 +86,18 @@ impl Tenant {
     pub async fn own_or_seeded(&self, store: &Store, name: &str) -> store::Result<Option<Session>> {
         let is_within_reach =
             |session: &Session| session.tenant == self.name || session.tenant == Self::SEEDS;
-        let ids =
-            [SessionId::parse(name), Some(self.marker.session(name, None)), Some(Self::seed_id(store, name))];
+        let ids = [
+            SessionId::parse(name),
+            Some(self.marker.session(name, None)),
+            Some(Self::seed_id(store, name)),
+        ];
         let mut seed = None;
         for id in ids.into_iter().flatten() {
-            match store.session(id).await?.filter(|session| session.listed && is_within_reach(session)) {
+            match store
+                .session(id)
+                .await?
+                .filter(|session| session.listed && is_within_reach(session))
+            {
                 Some(own) if own.tenant == self.name => return Ok(Some(own)),
                 found => seed = seed.or(found),
             }
@@ -108,7 +123,8 @@ impl Tenant {
 
     /// A session that is not stored yet.
     pub fn new_session(&self, name: Option<&str>) -> Session {
-        let id = name.map_or_else(|| SessionId::new(rand::random()), |name| self.marker.session(name, None));
+        let id = name
+            .map_or_else(|| SessionId::new(rand::random()), |name| self.marker.session(name, None));
         Session { name: name.map(str::to_owned), ..Session::new(id, &self.name, store::now()) }
     }
 }
@@ -127,7 +143,9 @@ pub fn check_name(name: &str, max_chars: usize) -> Result<(), Problem> {
 
 /// A gateway key's owner, without space around it.
 pub fn check_owner(owner: &str) -> Result<&str, Problem> {
-    if !(1..=MAX_OWNER_CHARS).contains(&owner.trim().chars().count()) || owner.contains(char::is_control) {
+    if !(1..=MAX_OWNER_CHARS).contains(&owner.trim().chars().count())
+        || owner.contains(char::is_control)
+    {
         return Err(Code::BadRequest
             .because(format!("the owner must be 1 to {MAX_OWNER_CHARS} characters on one line")));
     }
@@ -137,7 +155,8 @@ pub fn check_owner(owner: &str) -> Result<&str, Problem> {
 /// A title or a project, without space around it. An empty one is none.
 pub fn check_label(what: &str, text: &str) -> Result<Option<String>, Problem> {
     if text.chars().nth(MAX_LABEL_CHARS).is_some() || text.contains(char::is_control) {
-        let message = format!("the {what} must be one line of at most {MAX_LABEL_CHARS} characters");
+        let message =
+            format!("the {what} must be one line of at most {MAX_LABEL_CHARS} characters");
         return Err(Code::BadRequest.because(message));
     }
     Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()))
@@ -147,5 +166,8 @@ pub fn project_in(headers: &HeaderMap) -> Result<Option<String>, Problem> {
     let Some(value) = headers.get(PROJECT_HEADER) else { return Ok(None) };
     let what = "project (x-plantail-project)";
     let text = str::from_utf8(value.as_bytes());
-    check_label(what, text.map_err(|_| Code::BadRequest.because(format!("the {what} is not UTF-8")))?)
+    check_label(
+        what,
+        text.map_err(|_| Code::BadRequest.because(format!("the {what} is not UTF-8")))?,
+    )
 }

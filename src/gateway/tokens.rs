@@ -28,7 +28,11 @@ pub async fn rotate_key(store: &Store, key: &Key) -> store::Result<String> {
 }
 
 /// The key that has this token, revoked or not, and its owner's session of this `name`.
-pub async fn find_key(store: &Store, token: &[u8], name: Option<&str>) -> store::Result<Option<FoundKey>> {
+pub async fn find_key(
+    store: &Store,
+    token: &[u8],
+    name: Option<&str>,
+) -> store::Result<Option<FoundKey>> {
     store.key(hash(store, token), name).await
 }
 

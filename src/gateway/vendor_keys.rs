@@ -7,7 +7,8 @@ use super::credentials;
 use crate::wire::{Api, Document};
 
 /// Keys of projects, service accounts, admins and users, and the short-lived ones of realtime sessions.
-const OPENAI: [&str; 6] = ["sk-proj-", "sk-svcacct-", "sk-service-", "sk-admin-", "sk-None-", "ek_"];
+const OPENAI: [&str; 6] =
+    ["sk-proj-", "sk-svcacct-", "sk-service-", "sk-admin-", "sk-None-", "ek_"];
 /// "OpenAI" in Base64. Many vendors' keys begin with `sk-`, and only this tells OpenAI's older ones from them.
 const OPENAI_WATERMARK: &str = "T3BlbkFJ";
 const OPENAI_ISSUER: &str = "https://auth.openai.com";
@@ -36,7 +37,8 @@ fn is_makers(key: &str, api: Api) -> bool {
         Api::Chat | Api::Responses => {
             OPENAI.into_iter().any(begins)
                 || (begins("sk-") && key.contains(OPENAI_WATERMARK))
-                || issuer_of(key).is_some_and(|issuer| issuer.trim_end_matches('/') == OPENAI_ISSUER)
+                || issuer_of(key)
+                    .is_some_and(|issuer| issuer.trim_end_matches('/') == OPENAI_ISSUER)
         }
         Api::Messages => begins(ANTHROPIC),
         Api::Gemini => GOOGLE.into_iter().any(begins),

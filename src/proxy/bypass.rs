@@ -40,8 +40,10 @@ pub(super) struct Sequel {
 impl Sequel {
     pub async fn link(self, exchange: &Exchange, response_id: &str) {
         let marks = vec![exchange.caller.tenant.marker.link(response_id)];
-        let commit =
-            Commit { turn: Some(Marked { record: Arc::new(self.turn), marks }), ..Commit::default() };
+        let commit = Commit {
+            turn: Some(Marked { record: Arc::new(self.turn), marks }),
+            ..Commit::default()
+        };
         let storing = exchange.proxy.store.commit(&self.destination, &commit, Stamp::default());
         if !matches!(tokio::time::timeout(PATIENCE, storing).await, Ok(Ok(_))) {
             tracing::warn!(session = %self.destination.session.id, "cannot link a background response to its plan");
@@ -67,7 +69,8 @@ async fn find_need(exchange: &Exchange, route: &Route, document: &Document) -> O
     // Like a count, this changes nothing in its session.
     let Recognised { start, destination, .. } =
         turn::recognise(exchange, Purpose::Count, &evidence).await.ok()?;
-    let is_chained = start.clue == Clue::Link && !matches!(request.link, Some(Link::Conversation(_)));
+    let is_chained =
+        start.clue == Clue::Link && !matches!(request.link, Some(Link::Conversation(_)));
     let is_background_stream = request.streams && request.root.get("background").is_true();
     let sequel = start.parent().filter(|_| is_chained && is_background_stream).map(|parent| {
         let mut turn = TurnRecord { id: start.id, ..parent.clone() };

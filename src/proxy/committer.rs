@@ -58,7 +58,8 @@ impl<'r> Committer<'r> {
             store.commit(&Destination::new(session, false), &commit, Stamp::default()).await?;
         }
         // A summary of unknown origin is kept in a session too.
-        let is_stored = purpose != Purpose::Count && (!start.is_side || start.summary_prompt.is_some());
+        let is_stored =
+            purpose != Purpose::Count && (!start.is_side || start.summary_prompt.is_some());
         let mut slot = None;
         if destination.is_new && is_stored {
             let limit = config.limits.sessions_per_tenant;
@@ -111,7 +112,11 @@ impl<'r> Committer<'r> {
                 return saved;
             }
         }
-        Ok(if write.moves_plan() { Event::NotSaved("the plan could not be stored") } else { Event::Ready })
+        Ok(if write.moves_plan() {
+            Event::NotSaved("the plan could not be stored")
+        } else {
+            Event::Ready
+        })
     }
 
     /// Stores the end of the turn. That ends as usual if its session has been deleted.
@@ -131,7 +136,12 @@ impl<'r> Committer<'r> {
 
     async fn store(&mut self, commit: &Commit, charge: Option<&Charge>) -> Result<Event, Problem> {
         while self.conflicts < MAX_CONFLICTS {
-            if self.records.store.commit(&self.destination, commit, self.stamp(commit, charge)).await? {
+            if self
+                .records
+                .store
+                .commit(&self.destination, commit, self.stamp(commit, charge))
+                .await?
+            {
                 self.destination.is_new = false;
                 self.slot = None;
                 self.has_charged |= charge.is_some();
@@ -168,12 +178,15 @@ impl<'r> Committer<'r> {
     }
 
     fn stamp<'c>(&self, commit: &Commit, charge: Option<&'c Charge>) -> Stamp<'c> {
-        let is_heard =
-            commit.change.is_some() || commit.turn.as_ref().is_some_and(|turn| turn.record.is_finished());
+        let is_heard = commit.change.is_some()
+            || commit.turn.as_ref().is_some_and(|turn| turn.record.is_finished());
         Stamp {
             // Other agents' turns must not hold this one up, so later turns that have just been looked at do not count.
             newest_turn: (!self.has_just_looked).then_some(self.turn),
-            agent: self.agent.filter(|_| is_heard).map(|agent| self.records.tenant.marker.agent(agent)),
+            agent: self
+                .agent
+                .filter(|_| is_heard)
+                .map(|agent| self.records.tenant.marker.agent(agent)),
             // A side request may go to another model.
             labels: if self.is_turn { self.labels.clone() } else { Labels::default() },
             charge,
@@ -197,7 +210,9 @@ impl<'r> Committer<'r> {
     async fn news_since(&self, seen: Standing) -> store::Result<Box<News>> {
         let reader = Addressee { turn: self.turn, agent: self.agent, bulletin: seen.bulletin };
         let marker = &self.records.tenant.marker;
-        Ok(Box::new(recognise::read_again(&self.records, marker, &self.destination.session, reader).await?))
+        Ok(Box::new(
+            recognise::read_again(&self.records, marker, &self.destination.session, reader).await?,
+        ))
     }
 
     /// A name's id is used again after a deletion, and the new session is no concern of a turn of the old one.

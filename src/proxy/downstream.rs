@@ -49,7 +49,8 @@ impl Downstream {
     }
 
     pub fn respond(&mut self, mut response: Response<Body>) {
-        let session = self.session.and_then(|session| HeaderValue::try_from(session.to_string()).ok());
+        let session =
+            self.session.and_then(|session| HeaderValue::try_from(session.to_string()).ok());
         if let Some(session) = session {
             response.headers_mut().insert("x-plantail-session", session);
         }
@@ -104,7 +105,9 @@ impl Downstream {
     pub async fn pass_on(&mut self, refusal: Response<Bytes>) {
         match &mut self.stream {
             Some(stream) => {
-                stream.fail(&Failure::from_upstream(refusal.status().as_u16(), refusal.into_body())).await
+                stream
+                    .fail(&Failure::from_upstream(refusal.status().as_u16(), refusal.into_body()))
+                    .await
             }
             None => self.respond(refusal.map(Body::from)),
         }
@@ -113,7 +116,10 @@ impl Downstream {
 
 impl Stream {
     /// Has the splicer take a step, and frames the events that it gives for the client.
-    pub fn splice<T>(&mut self, step: impl FnOnce(&mut dyn Splicer, &mut Vec<StreamEvent>) -> T) -> T {
+    pub fn splice<T>(
+        &mut self,
+        step: impl FnOnce(&mut dyn Splicer, &mut Vec<StreamEvent>) -> T,
+    ) -> T {
         let result = step(&mut *self.splicer, &mut self.events);
         for event in self.events.drain(..) {
             if event.is_bare() {
@@ -205,7 +211,8 @@ mod tests {
             stream.during(tokio::time::sleep(Duration::from_secs(seconds))).await.unwrap();
             stream.end().await;
         };
-        let read = async { response.await.unwrap().into_body().collect().await.unwrap().to_bytes() };
+        let read =
+            async { response.await.unwrap().into_body().collect().await.unwrap().to_bytes() };
         let ((), received) = tokio::join!(wait, read);
         String::from_utf8(received.into()).unwrap()
     }

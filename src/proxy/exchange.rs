@@ -9,8 +9,8 @@ use super::{Proxy, Settings, ownership::Ledger, seed::Seed};
 use crate::{
     config::OnFailure,
     gateway::{
-        Caller, Code, Endpoint, PROJECT_HEADER, Problem, Route, Target, Tenant, TurnSlot, project_in,
-        remove_parameters,
+        Caller, Code, Endpoint, PROJECT_HEADER, Problem, Route, Target, Tenant, TurnSlot,
+        project_in, remove_parameters,
     },
     session::{Billing, Labels, Mark, Naming},
     store::{self, Charge, Receipt},
@@ -45,7 +45,11 @@ pub struct Exchange {
 
 impl Exchange {
     pub(super) fn choose_route(&self, model: Option<&str>) -> Result<Arc<Route>, Problem> {
-        self.settings.routes.choose(&self.target, self.target.model.as_deref().or(model), &self.request)
+        self.settings.routes.choose(
+            &self.target,
+            self.target.model.as_deref().or(model),
+            &self.request,
+        )
     }
 
     /// Reads the body, together with what the path says of it.
@@ -65,7 +69,8 @@ impl Exchange {
     }
 
     pub(super) fn labels(&self) -> Result<Labels, Problem> {
-        let agent = self.request.headers.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok());
+        let agent =
+            self.request.headers.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok());
         // As `claude-cli` in `claude-cli/2.1.0 (external, cli)`.
         let client = agent.and_then(|agent| agent.split(['/', '(']).next()).and_then(brief);
         Ok(Labels { title: None, project: self.project()?, client, model: self.model.clone() })
@@ -99,7 +104,8 @@ impl Exchange {
         {
             return Ok(());
         }
-        Err(Code::Forbidden.because("this route is not in the gateway's allow-list (gateway.allow)"))
+        Err(Code::Forbidden
+            .because("this route is not in the gateway's allow-list (gateway.allow)"))
     }
 
     /// Whether the client has asked us to keep out of this request.
@@ -128,11 +134,20 @@ impl Exchange {
     }
 
     /// The client's request, as the upstream is to get it.
-    pub(super) fn forwarded(&self, route: &Route, body: Upload) -> Result<Request<Upload>, Problem> {
+    pub(super) fn forwarded(
+        &self,
+        route: &Route,
+        body: Upload,
+    ) -> Result<Request<Upload>, Problem> {
         self.forwarded_to(route, &self.target.path, body)
     }
 
-    fn forwarded_to(&self, route: &Route, path: &str, body: Upload) -> Result<Request<Upload>, Problem> {
+    fn forwarded_to(
+        &self,
+        route: &Route,
+        path: &str,
+        body: Upload,
+    ) -> Result<Request<Upload>, Problem> {
         let mut headers = self.request.headers.clone();
         let mut query = self.request.uri.query().map(str::to_owned);
         if path != self.target.path {
@@ -145,7 +160,8 @@ impl Exchange {
         });
         // The gateway keeps a copy of the plan, which people look for under the same project.
         if self.settings.gate.is_for_another_gateway(&self.request)
-            && let Some(project) = self.project()?.and_then(|project| HeaderValue::try_from(project).ok())
+            && let Some(project) =
+                self.project()?.and_then(|project| HeaderValue::try_from(project).ok())
         {
             headers.insert(PROJECT_HEADER, project);
         }
@@ -158,8 +174,9 @@ impl Exchange {
             Some(_) => route.url.append(path, query.as_deref()),
             None => route.url.join(self.target.api, path, query.as_deref()),
         };
-        *request.uri_mut() =
-            uri.map_err(|error| Code::BadRequest.because(format!("the path cannot be forwarded: {error}")))?;
+        *request.uri_mut() = uri.map_err(|error| {
+            Code::BadRequest.because(format!("the path cannot be forwarded: {error}"))
+        })?;
         (*request.method_mut(), *request.headers_mut()) = (self.request.method.clone(), headers);
         Ok(request)
     }
@@ -242,6 +259,7 @@ impl Exchange {
 
 /// The client did not mean this for us, so it is cut to fit and never refused.
 fn brief(text: &str) -> Option<String> {
-    let text: String = text.trim().chars().take(MAX_BRIEF_CHARS).filter(|c| !c.is_control()).collect();
+    let text: String =
+        text.trim().chars().take(MAX_BRIEF_CHARS).filter(|c| !c.is_control()).collect();
     Some(text).filter(|text| !text.is_empty())
 }

@@ -49,7 +49,10 @@ pub(super) async fn serve(
     let mut reservation = exchange.reserve();
     let (sent, plain) = body.read(&exchange.request.headers, limits, &mut reservation).await?;
     let proxy = exchange.proxy.clone();
-    proxy.lanes.run(reservation.bytes(), Box::pin(take_in(exchange, purpose, sent, plain, reservation))).await
+    proxy
+        .lanes
+        .run(reservation.bytes(), Box::pin(take_in(exchange, purpose, sent, plain, reservation)))
+        .await
 }
 
 /// `plain` is the body that was `sent`, decompressed.
@@ -106,7 +109,8 @@ async fn dispatch(
                 return match sequel.filter(|_| purpose == Purpose::Turn) {
                     Some(sequel) => {
                         let asked = Some(Asked::of(root));
-                        relay::metered(exchange, route, received.sent.into(), asked, Some(sequel)).await
+                        relay::metered(exchange, route, received.sent.into(), asked, Some(sequel))
+                            .await
                     }
                     None => received.relay(exchange, route, purpose).await,
                 };
@@ -117,7 +121,9 @@ async fn dispatch(
     // A task of its own, so that the turn is still committed when the client leaves.
     let (client, reply) = Downstream::new(exchange.target.api, exchange.target.framing());
     let (proxy, bytes) = (exchange.proxy.clone(), received.reservation.bytes());
-    proxy.lanes.spawn(bytes, proxy.tasks.track_future(answer(exchange, route, purpose, received, client)));
+    proxy
+        .lanes
+        .spawn(bytes, proxy.tasks.track_future(answer(exchange, route, purpose, received, client)));
     reply.await.map_err(|_| internal())
 }
 
@@ -136,7 +142,8 @@ fn is_guess(exchange: &Exchange) -> bool {
 /// Why a request that its upstream may well take is not a turn, if it is not.
 fn reason_to_pass(exchange: &Exchange, document: &Document) -> Option<&'static str> {
     let is_foreign = !exchange.target.is_documented && exchange.read(document).is_err();
-    let foreign = is_foreign.then_some("its path ends as a turn's does, but its body is of another API");
+    let foreign =
+        is_foreign.then_some("its path ends as a turn's does, but its body is of another API");
     exchange.target.api.dialect().reason_to_pass(document.root()).or(foreign)
 }
 
@@ -160,7 +167,8 @@ async fn permitted_route(exchange: &Exchange, request: Json<'_>) -> Result<Arc<R
                 &route,
                 &exchange.settings.routes.choose(&exchange.target, named, &exchange.request)?,
             ) {
-                return Err(Code::BadRequest.because("the request names two models, on different upstreams"));
+                return Err(Code::BadRequest
+                    .because("the request names two models, on different upstreams"));
             }
         }
     }
@@ -221,7 +229,11 @@ async fn relay_unread(exchange: Exchange, body: Body) -> Result<Response<Body>, 
 }
 
 /// The request without the checklists that `show_plan` added to its replies.
-fn parse(exchange: &Exchange, body: Bytes, reservation: &mut Reservation) -> Result<Document, Problem> {
+fn parse(
+    exchange: &Exchange,
+    body: Bytes,
+    reservation: &mut Reservation,
+) -> Result<Document, Problem> {
     let document = parse_json(body, reservation)?;
     let shows_plan = exchange.settings.config.tool.show_plan;
     let Some(cleaned) = plan_display::remove(exchange.target.api, &document, shows_plan) else {
@@ -235,11 +247,14 @@ pub(super) fn parse_json(bytes: Bytes, reservation: &mut Reservation) -> Result<
     match Document::parse_within(bytes, reservation.room()) {
         Ok(document) => reservation.add(document.overhead()).map(|()| document),
         Err(error) if error.is_for_lack_of_room() => Err(reservation.refusal()),
-        Err(error) => Err(Code::BadRequest.because(format!("the request body is not valid JSON: {error}"))),
+        Err(error) => {
+            Err(Code::BadRequest.because(format!("the request body is not valid JSON: {error}")))
+        }
     }
 }
 
 fn internal() -> Problem {
-    Code::Internal
-        .because("this request met a bug; please report it, and send `x-plantail: off` to get past it")
+    Code::Internal.because(
+        "this request met a bug; please report it, and send `x-plantail: off` to get past it",
+    )
 }

@@ -23,7 +23,9 @@ impl Lanes {
         std::thread::Builder::new().name("slow-lane".into()).spawn(move || {
             let work = stream::poll_fn(|context| queue.poll_recv(context));
             runtime.block_on(
-                work.for_each_concurrent(None, |work| AssertUnwindSafe(work).catch_unwind().map(drop)),
+                work.for_each_concurrent(None, |work| {
+                    AssertUnwindSafe(work).catch_unwind().map(drop)
+                }),
             );
         })?;
         Ok(Self { slow })
@@ -63,8 +65,9 @@ mod tests {
     async fn large_work_that_holds_its_thread_does_not_hold_the_runtime() {
         let lanes = Lanes::start().unwrap();
         let (release, released) = std::sync::mpsc::channel();
-        let large =
-            lanes.run(LARGE_BYTES, async move { released.recv_timeout(std::time::Duration::from_secs(60)) });
+        let large = lanes.run(LARGE_BYTES, async move {
+            released.recv_timeout(std::time::Duration::from_secs(60))
+        });
         let small = lanes.run(0, async move { release.send(()) });
         assert_eq!(tokio::join!(biased; large, small), (Ok(()), Ok(())));
     }

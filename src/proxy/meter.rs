@@ -54,7 +54,11 @@ impl Meter {
         if reply.usage.output == 0 {
             return self.add(reply, request_bytes);
         }
-        self.charge(reply, request_bytes, self.estimate_output(reply).saturating_sub(reply.usage.output));
+        self.charge(
+            reply,
+            request_bytes,
+            self.estimate_output(reply).saturating_sub(reply.usage.output),
+        );
     }
 
     /// `asked` is `None` for a route whose request we do not read, which pays only what its reply reports.
@@ -91,7 +95,10 @@ impl Meter {
 
     fn estimate_output(&self, reply: &Reply) -> u64 {
         // Reasoning is a part without text, or a field beside the parts.
-        let parts = reply.parts.iter().map(|part| if part.text.is_empty() { &part.raw } else { &part.text });
+        let parts = reply
+            .parts
+            .iter()
+            .map(|part| if part.text.is_empty() { &part.raw } else { &part.text });
         let fields = reply.fields.members().map(|(_, value)| value.len());
         estimate(parts.map(String::len).chain(fields).sum()).saturating_mul(self.choices.max(1))
     }
@@ -99,7 +106,8 @@ impl Meter {
 
 impl Asked {
     pub fn of(request: Json<'_>) -> Self {
-        let output_limit = request.get("max_output_tokens").number().unwrap_or(UNSEEN_OUTPUT_TOKENS);
+        let output_limit =
+            request.get("max_output_tokens").number().unwrap_or(UNSEEN_OUTPUT_TOKENS);
         Self {
             is_threaded: request.get("thread").is_object(),
             bytes: request.bytes().len(),

@@ -50,11 +50,13 @@ pub async fn serve(mut exchange: Exchange, body: RequestBody) -> Result<Response
         }
     };
     let is_off = exchange.is_off();
-    let wants_websocket =
-        exchange.upgrade().is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"));
+    let wants_websocket = exchange
+        .upgrade()
+        .is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"));
     match exchange.target.endpoint.clone() {
         Endpoint::Other
-            if wants_websocket && exchange.target.path.trim_end_matches('/').ends_with("/responses") =>
+            if wants_websocket
+                && exchange.target.path.trim_end_matches('/').ends_with("/responses") =>
         {
             Err(Code::NoWebsocket.because("a plan cannot be kept over a WebSocket; use HTTP"))
         }

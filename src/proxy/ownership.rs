@@ -33,7 +33,11 @@ struct Entries {
 
 impl Exchange {
     /// Refuses a body that names what is not this tenant's.
-    pub(super) async fn check_ids_in(&self, route: &Route, request: Json<'_>) -> Result<(), Problem> {
+    pub(super) async fn check_ids_in(
+        &self,
+        route: &Route,
+        request: Json<'_>,
+    ) -> Result<(), Problem> {
         if !self.shares_account(route) {
             return Ok(());
         }
@@ -41,12 +45,18 @@ impl Exchange {
     }
 
     /// A reference must be the tenant's own. A label or a mere word need only be nobody else's.
-    pub(super) async fn check_ids(&self, route: &Route, mut found: Vec<FoundId>) -> Result<(), Problem> {
+    pub(super) async fn check_ids(
+        &self,
+        route: &Route,
+        mut found: Vec<FoundId>,
+    ) -> Result<(), Problem> {
         if found.is_empty() || !self.shares_account(route) {
             return Ok(());
         }
         if found.len() > MAX_IDS {
-            return Err(Code::BadRequest.because(format!("the request has over {MAX_IDS} ids; shorten it")));
+            return Err(
+                Code::BadRequest.because(format!("the request has over {MAX_IDS} ids; shorten it"))
+            );
         }
         let (store, routes) = (&self.proxy.store, &self.settings.routes);
         let own_mark = |id: &FoundId| self.caller.tenant.marker.link(id.canonical());
@@ -60,7 +70,9 @@ impl Exchange {
         let marks = references.iter().flat_map(|id| [Some(own_mark(id)), word_mark(id)]).flatten();
         let owned = store.use_owned(marks.collect()).await?;
         let is_free = |id: &FoundId| word_mark(id).is_some_and(|mark| !owned.contains(&mark));
-        if let Some(id) = references.iter().find(|id| !owned.contains(&own_mark(id)) && !is_free(id)) {
+        if let Some(id) =
+            references.iter().find(|id| !owned.contains(&own_mark(id)) && !is_free(id))
+        {
             return Err(refusal(id));
         }
 
@@ -68,7 +80,10 @@ impl Exchange {
         let others = labels.iter().filter(|id| !owned.contains_key(&own_mark(id)));
         let others: Vec<_> = others.map(|id| (anyone.link(id.canonical()), id)).collect();
         let taken = store.owned(others.iter().map(|(mark, _)| *mark).collect()).await?;
-        others.iter().find(|(mark, _)| taken.contains_key(mark)).map_or(Ok(()), |(_, id)| Err(refusal(id)))
+        others
+            .iter()
+            .find(|(mark, _)| taken.contains_key(mark))
+            .map_or(Ok(()), |(_, id)| Err(refusal(id)))
     }
 
     /// Itself, if the replies on this route are to be read for [`Self::note_given`].

@@ -34,7 +34,12 @@ pub(super) struct Pump<'l> {
 }
 
 impl<'l> Pump<'l> {
-    pub fn new(reader: ReplyReader, framing: Framing, limits: &'l Limits, reservation: Reservation) -> Self {
+    pub fn new(
+        reader: ReplyReader,
+        framing: Framing,
+        limits: &'l Limits,
+        reservation: Reservation,
+    ) -> Self {
         Self {
             decoder: framing.decoder(limits.sse_event.0 as usize),
             reader,
@@ -55,7 +60,9 @@ impl<'l> Pump<'l> {
     pub async fn run(&mut self, stream: &mut Stream) -> Result<Option<Problem>, Stop> {
         loop {
             match self.next_chunk(stream).await? {
-                Ok(Some(chunk)) if self.feed(&chunk, stream)? == Flow::RoundOver => return Ok(None),
+                Ok(Some(chunk)) if self.feed(&chunk, stream)? == Flow::RoundOver => {
+                    return Ok(None);
+                }
                 Ok(Some(_)) => stream.keep_alive_if_due(),
                 Ok(None) => {
                     self.is_spent = true;
@@ -66,7 +73,8 @@ impl<'l> Pump<'l> {
                 }
                 Err(cause) => {
                     // An upstream may drop the connection as soon as it has said why.
-                    if let Some(error) = self.decoder.last_event().filter(StreamEvent::holds_error) {
+                    if let Some(error) = self.decoder.last_event().filter(StreamEvent::holds_error)
+                    {
                         self.splice(error, stream)?;
                     }
                     return Ok(Some(cause));
@@ -78,7 +86,8 @@ impl<'l> Pump<'l> {
     /// Passes on the `[DONE]` that some gateways put after any API's last event.
     pub async fn relay_end_marker(&mut self, stream: &mut Stream) {
         if !self.is_spent
-            && let Ok(Some(marker)) = tokio::time::timeout(END_MARKER_TIME, self.end_marker(stream)).await
+            && let Ok(Some(marker)) =
+                tokio::time::timeout(END_MARKER_TIME, self.end_marker(stream)).await
         {
             stream.splice(|_, out| out.push(marker));
         }
@@ -104,7 +113,10 @@ impl<'l> Pump<'l> {
     }
 
     /// Sends the client what is waiting, unless more has arrived that can go with it.
-    async fn next_chunk(&mut self, stream: &mut Stream) -> Result<Result<Option<Bytes>, Problem>, Left> {
+    async fn next_chunk(
+        &mut self,
+        stream: &mut Stream,
+    ) -> Result<Result<Option<Bytes>, Problem>, Left> {
         if stream.unsent_bytes() < MAX_WRITE_BYTES
             && let Some(next) = already_arrived(&mut self.reader).await
         {
@@ -115,8 +127,10 @@ impl<'l> Pump<'l> {
 
     fn feed(&mut self, chunk: &[u8], stream: &mut Stream) -> Result<Flow, Problem> {
         self.decoder.push(chunk);
-        while let Some(event) =
-            self.decoder.next_event().map_err(|error| Code::ReplyTooLarge.because(error.to_string()))?
+        while let Some(event) = self
+            .decoder
+            .next_event()
+            .map_err(|error| Code::ReplyTooLarge.because(error.to_string()))?
         {
             if self.splice(event, stream)? == Flow::RoundOver {
                 return Ok(Flow::RoundOver);

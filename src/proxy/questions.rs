@@ -26,7 +26,11 @@ pub(super) struct Questions<'r> {
 
 impl Questions<'_> {
     /// Gives the turn that follows the keeper's questions, and what they cost.
-    pub async fn before_turn<'r>(&self, input: Input<'r>, client: &mut Downstream) -> (Turn<'r>, Billing) {
+    pub async fn before_turn<'r>(
+        &self,
+        input: Input<'r>,
+        client: &mut Downstream,
+    ) -> (Turn<'r>, Billing) {
         let deadline = Instant::now() + self.exchange.settings.config.limits.keeper_time;
         let mut inquiry = Inquiry::new(input);
         let mut meter = Meter::new(None);
@@ -54,7 +58,9 @@ impl Questions<'_> {
     }
 
     async fn ask(&self, question: String) -> Answer {
-        self.try_to_ask(question).await.unwrap_or_else(|problem| Answer::Broken(problem.to_string()))
+        self.try_to_ask(question)
+            .await
+            .unwrap_or_else(|problem| Answer::Broken(problem.to_string()))
     }
 
     async fn try_to_ask(&self, question: String) -> Result<Answer, Problem> {
@@ -75,6 +81,8 @@ impl Questions<'_> {
             return Ok(Answer::Declined(head.status.as_u16()));
         }
         let reply = Document::parse(body).map_err(|error| broken(&error))?;
-        Ok(Answer::Given(Box::new(exchange.target.api.dialect().read_reply(reply.root(), &Setup::default()))))
+        Ok(Answer::Given(Box::new(
+            exchange.target.api.dialect().read_reply(reply.root(), &Setup::default()),
+        )))
     }
 }

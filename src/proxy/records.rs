@@ -22,7 +22,12 @@ pub struct TenantRecords<'s> {
 }
 
 impl Records for TenantRecords<'_> {
-    fn look_up(&self, marks: Vec<Mark>, named: Option<SessionId>, hits: &mut Hits) -> impl Lookup<()> {
+    fn look_up(
+        &self,
+        marks: Vec<Mark>,
+        named: Option<SessionId>,
+        hits: &mut Hits,
+    ) -> impl Lookup<()> {
         self.store.look_up(marks, named, hits).err_into()
     }
 

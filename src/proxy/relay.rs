@@ -35,13 +35,18 @@ const WATCHED_BYTES: usize = 64 * 1024;
 const JSON_BEGINS_WITHIN: usize = 8;
 
 /// A route that is not a turn. With a credential that tenants share, it must be allowed and its ids the tenant's own.
-pub(super) async fn other(exchange: Exchange, body: RequestBody) -> Result<Response<Body>, Problem> {
+pub(super) async fn other(
+    exchange: Exchange,
+    body: RequestBody,
+) -> Result<Response<Body>, Problem> {
     let route = exchange.choose_route(None)?;
     exchange.check_allowed(&route)?;
     let body = watched_for_conversation(&exchange, checked_for_ids(&exchange, &route, body).await?);
     match &exchange.target.endpoint {
         // Such as embeddings and legacy completions.
-        Endpoint::Other if exchange.request.method == Method::POST && exchange.caller.key_id().is_some() => {
+        Endpoint::Other
+            if exchange.request.method == Method::POST && exchange.caller.key_id().is_some() =>
+        {
             Quotas::check_tokens(&exchange.caller)?;
             exchange.proxy.store.check_writable().await?;
             return metered(exchange, route, body, None, None).await;
@@ -61,8 +66,10 @@ pub(super) async fn pass(
     if !gives_ids(&exchange, &route) {
         return stream(exchange, &route, body).await;
     }
-    let asks_for_stream = exchange.request.uri.query().is_some_and(|query| query.contains("stream=true"));
-    let is_any_post = exchange.request.method == Method::POST && exchange.target.endpoint == Endpoint::Other;
+    let asks_for_stream =
+        exchange.request.uri.query().is_some_and(|query| query.contains("stream=true"));
+    let is_any_post =
+        exchange.request.method == Method::POST && exchange.target.endpoint == Endpoint::Other;
     if asks_for_stream || is_any_post {
         return metered(exchange, route, body, None, None).await;
     }
@@ -95,8 +102,9 @@ pub(super) async fn checked_for_ids(
         return Ok(body.into());
     }
     let mut reservation = exchange.reserve();
-    let (sent, plain) =
-        body.read(&exchange.request.headers, &exchange.settings.config.limits, &mut reservation).await?;
+    let (sent, plain) = body
+        .read(&exchange.request.headers, &exchange.settings.config.limits, &mut reservation)
+        .await?;
     // An upstream may make sense of JSON that we cannot.
     let may_be_json = plain.iter().take(JSON_BEGINS_WITHIN).any(|byte| *byte == b'{')
         || plain.trim_ascii_start().starts_with(b"{");
@@ -114,7 +122,8 @@ fn is_upload(exchange: &Exchange) -> bool {
 
 /// The same body. If a message is near its start, the log says that this route keeps no plan.
 fn watched_for_conversation(exchange: &Exchange, body: Body) -> Body {
-    let may_converse = exchange.request.method == Method::POST && exchange.target.endpoint == Endpoint::Other;
+    let may_converse =
+        exchange.request.method == Method::POST && exchange.target.endpoint == Endpoint::Other;
     let Body::Relayed(relayed) = body else { return body };
     let mut bytes_to_read = if may_converse && !is_upload(exchange) { WATCHED_BYTES } else { 0 };
     let (proxy, path) = (exchange.proxy.clone(), exchange.target.path.clone());
@@ -123,7 +132,9 @@ fn watched_for_conversation(exchange: &Exchange, body: Body) -> Body {
         let read = &data[..data.len().min(bytes_to_read)];
         bytes_to_read -= read.len();
         if memchr::memmem::find(read, b"\"role\"").is_some() {
-            proxy.traffic.note_no_plan(&path, "plantail does not know this route as one that takes a turn");
+            proxy
+                .traffic
+                .note_no_plan(&path, "plantail does not know this route as one that takes a turn");
         }
     });
     Body::Relayed(watched.boxed_unsync())
@@ -158,7 +169,9 @@ pub(super) async fn untouched(
     body: Bytes,
     asked: Asked,
 ) -> Result<Response<Body>, Problem> {
-    if purpose == Purpose::Count || (exchange.caller.key_id().is_none() && !exchange.shares_account(&route)) {
+    if purpose == Purpose::Count
+        || (exchange.caller.key_id().is_none() && !exchange.shares_account(&route))
+    {
         return stream(exchange, &route, body.into()).await;
     }
     metered(exchange, route, body.into(), Some(asked), None).await
@@ -176,8 +189,10 @@ pub(super) async fn metered(
     ask_for_plain_reply(request.headers_mut());
     let (client, response) = Downstream::new(exchange.target.api, exchange.target.framing());
     let tasks = exchange.proxy.tasks.clone();
-    tasks
-        .spawn(Metered { exchange, route, asked, sequel, tap: None, is_settled: false }.run(request, client));
+    tasks.spawn(
+        Metered { exchange, route, asked, sequel, tap: None, is_settled: false }
+            .run(request, client),
+    );
     response.await.map_err(|_| Code::Internal.because("this request met a bug; please report it"))
 }
 
@@ -309,7 +324,11 @@ async fn finish(
     route: &Route,
     reply: UpstreamResponse,
 ) -> Result<Response<Body>, Problem> {
-    tracing::debug!(request_id = exchange.request_id(), status = reply.status().as_u16(), "relayed");
+    tracing::debug!(
+        request_id = exchange.request_id(),
+        status = reply.status().as_u16(),
+        "relayed"
+    );
     match route.has_key() && reply.status().as_u16() >= 300 {
         true => Ok(collect(exchange, route, reply).await?.map(Body::from)),
         false => Ok(reply.map(Body::relayed)),
@@ -322,7 +341,8 @@ async fn collect(
     reply: UpstreamResponse,
 ) -> Result<Response<Bytes>, Problem> {
     let (head, reader) = ReplyReader::open(reply)?;
-    let body = reader.collect(exchange.settings.config.limits.reply_body, &mut exchange.reserve()).await?;
+    let body =
+        reader.collect(exchange.settings.config.limits.reply_body, &mut exchange.reserve()).await?;
     Ok(Response::from_parts(head, route.hide_key_in(body)))
 }
 
@@ -333,6 +353,7 @@ fn upgrade_headers(protocol: &HeaderValue) -> [(header::HeaderName, HeaderValue)
 /// Lasts until either end closes. TCP keep-alives find an end that has vanished.
 async fn tunnel(client: OnUpgrade, upstream: OnUpgrade) {
     if let Ok((client, upstream)) = tokio::try_join!(client, upstream) {
-        _ = tokio::io::copy_bidirectional(&mut TokioIo::new(client), &mut TokioIo::new(upstream)).await;
+        _ = tokio::io::copy_bidirectional(&mut TokioIo::new(client), &mut TokioIo::new(upstream))
+            .await;
     }
 }

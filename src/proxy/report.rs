@@ -40,7 +40,11 @@ impl<'r> Report<'r> {
             session,
             clue: start.clue,
             is_side: start.is_side,
-            span: exchange.proxy.tracer.as_ref().and_then(|tracer| tracer.start(&exchange.request.headers)),
+            span: exchange
+                .proxy
+                .tracer
+                .as_ref()
+                .and_then(|tracer| tracer.start(&exchange.request.headers)),
             added_latency: Duration::ZERO,
         }
     }
@@ -63,7 +67,9 @@ impl<'r> Report<'r> {
             Err(Stop::Left) => ("client_left", None, None),
             Err(Stop::Outrun) => ("failed", None, None),
             Err(Stop::Ours(problem)) => ("failed", None, Some(tracing::field::display(problem))),
-            Err(Stop::Upstream(response)) => ("upstream_error", Some(response.status().as_u16()), None),
+            Err(Stop::Upstream(response)) => {
+                ("upstream_error", Some(response.status().as_u16()), None)
+            }
             Err(Stop::ErrorEvent) => ("upstream_error", None, None),
         };
         let (rung, steps_down) = turn.rungs();

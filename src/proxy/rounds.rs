@@ -122,13 +122,20 @@ impl<'r> Rounds<'r> {
     /// The request to send in place of one that was refused because a turn was cut off in its conversation. Nothing
     /// is stored of such a turn, so only the upstream can tell.
     async fn mended(&mut self, refused: Pieces) -> Option<Pieces> {
-        let is_segment =
-            |id: &&str| id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+        let is_segment = |id: &&str| {
+            id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+        };
         let id = self.conversation.as_deref().filter(is_segment)?;
-        let path =
-            format!("{}/conversations/{id}/items", self.exchange.target.path.strip_suffix("/responses")?);
-        let page =
-            self.client.during(relay::ask(self.exchange, self.route, Method::GET, &path)).await.ok()?.ok()?;
+        let path = format!(
+            "{}/conversations/{id}/items",
+            self.exchange.target.path.strip_suffix("/responses")?
+        );
+        let page = self
+            .client
+            .during(relay::ask(self.exchange, self.route, Method::GET, &path))
+            .await
+            .ok()?
+            .ok()?;
         let (request, page) =
             (Document::parse(refused.joined()).ok()?, Document::parse(page.into_body()).ok()?);
         conversation::mended(&request, &page, &self.setup).map(Pieces::from)
@@ -181,13 +188,17 @@ impl<'r> Rounds<'r> {
 
     pub async fn finish(&mut self, ending: Result<(), Stop>) {
         match ending {
-            Ok(()) | Err(Stop::ErrorEvent) if self.client.stream.is_some() => self.finish_stream().await,
+            Ok(()) | Err(Stop::ErrorEvent) if self.client.stream.is_some() => {
+                self.finish_stream().await
+            }
             Ok(()) | Err(Stop::ErrorEvent) => self.respond_whole(),
             Err(Stop::Ours(problem)) => self.client.fail(problem).await,
             Err(Stop::Upstream(response)) => {
                 self.client
                     .pass_on(response.map(|body| {
-                        self.exchange.seed.hide_in(self.route.hide_key_in(body), self.exchange.target.api)
+                        self.exchange
+                            .seed
+                            .hide_in(self.route.hide_key_in(body), self.exchange.target.api)
                     }))
                     .await
             }
@@ -220,7 +231,13 @@ impl<'r> Rounds<'r> {
         let is_stream = self.client.during(sniffing).await?.map_err(Miss::Unanswered)?;
         if self.exchange.seed.is_anothers() {
             self.client
-                .during(Box::pin(seed::take(self.exchange, &head, &mut reader, is_stream, &self.setup)))
+                .during(Box::pin(seed::take(
+                    self.exchange,
+                    &head,
+                    &mut reader,
+                    is_stream,
+                    &self.setup,
+                )))
                 .await??;
         }
         if is_stream && self.whole_replies.is_empty() {
@@ -239,11 +256,16 @@ impl<'r> Rounds<'r> {
     async fn refuse_plain_error(&mut self, head: Parts, reader: ReplyReader) -> Result<(), Miss> {
         let (limit, mut reservation) =
             (self.exchange.settings.config.limits.reply_body, self.exchange.reserve());
-        let body =
-            self.client.during(reader.collect(limit, &mut reservation)).await?.map_err(Miss::Unanswered)?;
+        let body = self
+            .client
+            .during(reader.collect(limit, &mut reservation))
+            .await?
+            .map_err(Miss::Unanswered)?;
         let Ok(document) = Document::parse(body.clone()) else { return Ok(()) };
         match error_within(document.root(), &self.setup) {
-            Some(error) => Err(Miss::error_within(error, Response::from_parts(head, body), &self.setup)),
+            Some(error) => {
+                Err(Miss::error_within(error, Response::from_parts(head, body), &self.setup))
+            }
             None => Ok(()),
         }
     }
@@ -297,8 +319,8 @@ impl<'r> Rounds<'r> {
         let reply = self.whole_replies.add(head, body.clone(), &self.setup).inspect_err(|_| {
             let dialect = self.exchange.target.api.dialect();
             let refusal = Document::parse(body).ok();
-            self.refused_id =
-                refusal.and_then(|refusal| dialect.read_reply(refusal.root(), &self.setup).response_id);
+            self.refused_id = refusal
+                .and_then(|refusal| dialect.read_reply(refusal.root(), &self.setup).response_id);
         })?;
         self.meter.add(&reply, self.request_bytes);
         Ok(reply)
@@ -308,7 +330,8 @@ impl<'r> Rounds<'r> {
         let exchange = self.exchange;
         let limits = &exchange.settings.config.limits;
         let stream = self.client.stream_with(head, &self.setup, limits.client_idle_time);
-        let mut pump = Box::new(Pump::new(reader, exchange.target.framing(), limits, exchange.reserve()));
+        let mut pump =
+            Box::new(Pump::new(reader, exchange.target.framing(), limits, exchange.reserve()));
         pump.receiver = exchange.receiver(self.route);
         let lost = match pump.run(stream).await {
             Ok(lost) if !pump.has_events() => {
@@ -316,17 +339,21 @@ impl<'r> Rounds<'r> {
             }
             Ok(lost) => lost,
             Err(stop) => {
-                let (reply, _) = stream.splice(|splicer, _| splicer.end_round(false, &mut Vec::new()));
+                let (reply, _) =
+                    stream.splice(|splicer, _| splicer.end_round(false, &mut Vec::new()));
                 return Err(self.broke_off(reply, stop));
             }
         };
         let (reply, ending) = stream.splice(|splicer, out| splicer.end_round(lost.is_none(), out));
         if ending == Ending::Cut {
-            return Err(self
-                .broke_off(reply, lost.unwrap_or_else(|| broken(&"it ended before its last event")).into()));
+            return Err(self.broke_off(
+                reply,
+                lost.unwrap_or_else(|| broken(&"it ended before its last event")).into(),
+            ));
         }
         let error = stream.splice(|splicer, _| splicer.error());
-        let is_refusal = error.as_ref().is_some_and(|error| error.allows_another_round(&self.setup));
+        let is_refusal =
+            error.as_ref().is_some_and(|error| error.allows_another_round(&self.setup));
         self.pump = Some(pump);
         // A refusal before any work is not billed.
         if !is_refusal || reply.usage.output > 0 || !reply.parts.is_empty() {

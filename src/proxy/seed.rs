@@ -56,14 +56,14 @@ impl Seed {
     /// Some upstreams quote the request that they refuse.
     pub(super) fn hide_in(&self, refusal: Bytes, api: Api) -> Bytes {
         let Loan::Lent(_, revision) = self.loan().clone() else { return refusal };
-        let items = Revision::plan_of(revision.as_deref()).items.iter().map(|item| item.content.as_str());
+        let items =
+            Revision::plan_of(revision.as_deref()).items.iter().map(|item| item.content.as_str());
         let mut telling = items.chain([OPENING.trim().trim_matches(['<', '>'])]);
         let text = String::from_utf8_lossy(&refusal);
         if !telling.any(|words| words.len() >= TELLING_BYTES && text.contains(words)) {
             return refusal;
         }
-        let message =
-            "the upstream refused this request, in words that quote a plan that is not yet this key's";
+        let message = "the upstream refused this request, in words that quote a plan that is not yet this key's";
         Code::UpstreamBroken.because(message).into_response(api).into_body()
     }
 
@@ -81,7 +81,8 @@ pub(super) async fn take(
     setup: &Setup,
 ) -> Result<(), Miss> {
     let Loan::Lent(id, _) = exchange.seed.loan().clone() else { return Ok(()) };
-    let (read, opening) = opening(exchange, reader, is_stream).await.map_err(Miss::before_output)?;
+    let (read, opening) =
+        opening(exchange, reader, is_stream).await.map_err(Miss::before_output)?;
     let as_it_came = Response::from_parts(head.clone(), read.clone());
     let Some(opening) = opening else { return Err(Miss::Final(Stop::Upstream(as_it_came.into()))) };
     let error_event = Some(opening.root()).filter(|event| event.get("type").is("error"));
@@ -107,7 +108,8 @@ async fn opening(
     is_stream: bool,
 ) -> Result<(Bytes, Option<Document>), Problem> {
     let limits = &exchange.settings.config.limits;
-    let mut decoder = is_stream.then(|| exchange.target.framing().decoder(limits.sse_event.0 as usize));
+    let mut decoder =
+        is_stream.then(|| exchange.target.framing().decoder(limits.sse_event.0 as usize));
     let (mut read, mut reservation) = (Vec::new(), exchange.reserve());
     while let Some(chunk) = reader.next().await? {
         check_size(read.len() + chunk.len(), limits.reply_body)?;

@@ -76,7 +76,11 @@ impl Settings {
 }
 
 impl Proxy {
-    pub fn new(store: Arc<Store>, settings: Settings, tracer: Option<Tracer>) -> anyhow::Result<Self> {
+    pub fn new(
+        store: Arc<Store>,
+        settings: Settings,
+        tracer: Option<Tracer>,
+    ) -> anyhow::Result<Self> {
         Ok(Self {
             store,
             run: settings.config.project.clone().map(|project| Arc::new(RunScope::new(project))),

@@ -27,7 +27,8 @@ impl Stop {
             return self;
         }
         Self::Ours(
-            Code::UpstreamBroken.because("the upstream failed over the model's update of its plan; retry"),
+            Code::UpstreamBroken
+                .because("the upstream failed over the model's update of its plan; retry"),
         )
     }
 }
@@ -64,7 +65,11 @@ impl Miss {
 
     /// Only a failure of the connection is worth another attempt.
     pub fn before_output(problem: Problem) -> Self {
-        if problem.code == Code::UpstreamBroken { Self::Unanswered(problem) } else { problem.into() }
+        if problem.code == Code::UpstreamBroken {
+            Self::Unanswered(problem)
+        } else {
+            problem.into()
+        }
     }
 }
 

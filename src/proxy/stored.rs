@@ -24,10 +24,13 @@ pub(super) async fn serve(
         (&exchange.proxy.store, exchange.caller.tenant.marker.link(id), Hits::default());
     store.look_up(vec![mark], None, &mut hits).await?;
     let branch = match hits.of(&mark).first() {
-        Some(hit) => store.ancestry(hit.session, Some(hit.turn), TurnRecord::MAX_STORED_TURNS).await?,
+        Some(hit) => {
+            store.ancestry(hit.session, Some(hit.turn), TurnRecord::MAX_STORED_TURNS).await?
+        }
         None => Vec::new(),
     };
-    let Some(continuation) = branch.first().and_then(|turn| turn.awaited.continuation.as_ref()) else {
+    let Some(continuation) = branch.first().and_then(|turn| turn.awaited.continuation.as_ref())
+    else {
         return relay::pass(exchange, route, body).await;
     };
 
@@ -37,7 +40,8 @@ pub(super) async fn serve(
         && let Some(responses) = exchange.target.path.trim_end_matches('/').strip_suffix(id)
     {
         // The last round comes last, so that a deletion that has failed can be asked for again.
-        let mut others: BTreeSet<_> = continuation.other_rounds.iter().map(String::as_str).collect();
+        let mut others: BTreeSet<_> =
+            continuation.other_rounds.iter().map(String::as_str).collect();
         // An older release's record lists none, but a stream's id is its first round's.
         others.insert(id);
         others.remove(&*continuation.response_id);
@@ -56,7 +60,8 @@ pub(super) async fn serve(
     additions.setup.hides_echo =
         turn.course.rung.recites() && (turn.course.offered_tool || turn.state.revision.is_some());
     additions.response_id = Some(id.to_owned());
-    additions.rounds = turn.inserted.hidden.as_ref().map(|hidden| hidden.rounds.clone()).unwrap_or_default();
+    additions.rounds =
+        turn.inserted.hidden.as_ref().map(|hidden| hidden.rounds.clone()).unwrap_or_default();
     additions.setup.added_tool = continuation.added_tool;
     additions.setup.previous_response_id.clone_from(&continuation.client_previous_id);
     let response = relay::whole(&exchange, &route, body).await?;
@@ -70,11 +75,14 @@ pub(super) async fn serve(
 /// What these turns added to their conversation.
 pub(super) fn additions(branch: &[Arc<TurnRecord>]) -> Additions {
     let hidden = || branch.iter().filter_map(|turn| turn.inserted.hidden.as_ref());
-    let reminders = hidden().flat_map(|hidden| &hidden.rounds).filter_map(|round| round.reminder.clone());
-    let has_other_name = hidden().flat_map(|hidden| hidden.results()).any(|result| result.has_other_name);
+    let reminders =
+        hidden().flat_map(|hidden| &hidden.rounds).filter_map(|round| round.reminder.clone());
+    let has_other_name =
+        hidden().flat_map(|hidden| hidden.results()).any(|result| result.has_other_name);
     let used_tool = branch.iter().any(|turn| turn.state.tools.used_tool);
     let continuations = branch.iter().take(1).filter_map(|turn| turn.awaited.continuation.as_ref());
-    let lookalikes = continuations.flat_map(|continuation| continuation.client_tools.clone()).collect();
+    let lookalikes =
+        continuations.flat_map(|continuation| continuation.client_tools.clone()).collect();
 
     Additions {
         setup: Setup {
@@ -84,7 +92,10 @@ pub(super) fn additions(branch: &[Arc<TurnRecord>]) -> Additions {
             lookalikes,
             ..Setup::default()
         },
-        call_ids: hidden().flat_map(|hidden| hidden.results()).map(|result| result.call_id.clone()).collect(),
+        call_ids: hidden()
+            .flat_map(|hidden| hidden.results())
+            .map(|result| result.call_id.clone())
+            .collect(),
         reminders: reminders.collect(),
         ..Additions::default()
     }

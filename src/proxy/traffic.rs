@@ -63,7 +63,11 @@ impl Traffic {
     pub(super) fn note_no_plan(&self, path: &str, reason: &'static str) {
         let path = &path[..path.floor_char_boundary(MAX_PATH_BYTES)];
         if self.notices.len() < MAX_NOTICES && self.notices.insert((path.to_owned(), reason)) {
-            tracing::warn!(path, reason, "a conversation passed with no plan; this is logged only once");
+            tracing::warn!(
+                path,
+                reason,
+                "a conversation passed with no plan; this is logged only once"
+            );
         }
     }
 }

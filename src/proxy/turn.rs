@@ -29,7 +29,8 @@ pub(super) async fn run(
     // Read.
     let started = Instant::now();
     exchange.caller.store_failure.clone().map_or(Ok(()), Err)?;
-    let request = exchange.read(document).map_err(|fault| Code::BadRequest.because(fault.to_string()))?;
+    let request =
+        exchange.read(document).map_err(|fault| Code::BadRequest.because(fault.to_string()))?;
     let labels = exchange.labels()?;
     let mut evidence = Evidence::new(&request, &exchange.caller.tenant.marker);
     evidence.sender = exchange.sender(&labels);
@@ -45,7 +46,8 @@ pub(super) async fn run(
     recognised.start.client.clone_from(&labels.client);
     recognised.destination.run = exchange.run;
     let is_sub_agents = recognised.destination.session.parent.is_some();
-    let (start, mut committer) = Box::pin(Committer::admit(exchange, purpose, recognised, labels)).await?;
+    let (start, mut committer) =
+        Box::pin(Committer::admit(exchange, purpose, recognised, labels)).await?;
     client.session = committer.session();
 
     if purpose == Purpose::Turn {
@@ -69,7 +71,8 @@ pub(super) async fn run(
         report.add_latency_since(started);
         (turn, Billing::default())
     };
-    let mut rounds = Rounds::new(exchange, route, purpose, &request, additions, report.traceparent(), client);
+    let mut rounds =
+        Rounds::new(exchange, route, purpose, &request, additions, report.traceparent(), client);
     let (mut event, mut charge) = (Event::Ready, None);
     let mut front_of_queue = None;
     let conclusion = loop {
@@ -121,7 +124,10 @@ pub(super) async fn run(
 }
 
 /// The front of the queue is held only while a write is made again, and never while the model or the client is awaited.
-async fn wait_to_write_again(exchange: &Exchange, session: Option<SessionId>) -> Option<MutexGuard<'_, ()>> {
+async fn wait_to_write_again(
+    exchange: &Exchange,
+    session: Option<SessionId>,
+) -> Option<MutexGuard<'_, ()>> {
     exchange.proxy.write_queues.front(session?, exchange.settings.config.store.timeout).await
 }
 
@@ -133,9 +139,11 @@ pub(super) async fn recognise<'r>(
     let settings = &exchange.settings;
     let mut naming = exchange.naming.clone()?;
     if let (Some(run), Some(naming)) = (&exchange.proxy.run, &mut naming) {
-        naming.name = run.name_within(&exchange.proxy.store, &exchange.caller.tenant, &naming.name).await?;
+        naming.name =
+            run.name_within(&exchange.proxy.store, &exchange.caller.tenant, &naming.name).await?;
     }
-    let declared = Declared::read(evidence.request, purpose, &settings.profiles, &exchange.request.headers);
+    let declared =
+        Declared::read(evidence.request, purpose, &settings.profiles, &exchange.request.headers);
     let records = TenantRecords {
         store: &exchange.proxy.store,
         tenant: &exchange.caller.tenant,
@@ -146,7 +154,8 @@ pub(super) async fn recognise<'r>(
         true => Company::Run(exchange.proxy.traffic.instructions_of_agent()),
         false => Company::Session,
     };
-    let recognised = recognise::recognise(&records, evidence, naming.as_ref(), declared, company).await;
+    let recognised =
+        recognise::recognise(&records, evidence, naming.as_ref(), declared, company).await;
     Ok(recognised.map_err(StoreError::from)?)
 }
 
@@ -159,13 +168,18 @@ pub(super) fn input<'r>(
     start: Start<'r>,
 ) -> Input<'r> {
     let request = evidence.request;
-    let native_tools = exchange.settings.profiles.native_tools(request, start.inherited_tools(request));
+    let native_tools =
+        exchange.settings.profiles.native_tools(request, start.inherited_tools(request));
     let mut options = exchange.settings.config.turn_options();
     options.own_message = route.own_message.unwrap_or(options.own_message);
     options.keeper = route.keeper.unwrap_or(options.keeper);
     let keeps_out = exchange.asks_us_out(request.root);
-    let mut hops =
-        exchange.request.headers.get_all(http::header::VIA).iter().filter_map(|via| via.to_str().ok());
+    let mut hops = exchange
+        .request
+        .headers
+        .get_all(http::header::VIA)
+        .iter()
+        .filter_map(|via| via.to_str().ok());
     let is_from_plantail = hops.any(|via| via.contains(VIA_PREFIX));
     let takes_no_tools =
         request.tools.is_empty() && exchange.proxy.toolless_models.has(model_mark(exchange, route));

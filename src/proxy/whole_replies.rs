@@ -22,7 +22,13 @@ pub(super) struct WholeReplies {
 
 impl WholeReplies {
     pub fn new(dialect: &'static dyn Dialect, additions: Option<Additions>) -> Self {
-        Self { dialect, rounds: Vec::new(), head: None, additions: additions.map(Box::new), checklist: None }
+        Self {
+            dialect,
+            rounds: Vec::new(),
+            head: None,
+            additions: additions.map(Box::new),
+            checklist: None,
+        }
     }
 
     pub fn is_empty(&self) -> bool {

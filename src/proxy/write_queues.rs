@@ -25,7 +25,11 @@ impl WriteQueues {
     }
 
     /// Waits for those who came earlier. After `patience` it gives `None`, and the turn takes its chance.
-    pub async fn front(&self, session: SessionId, patience: Duration) -> Option<MutexGuard<'_, ()>> {
+    pub async fn front(
+        &self,
+        session: SessionId,
+        patience: Duration,
+    ) -> Option<MutexGuard<'_, ()>> {
         let queue = &self.queues[self.hasher.hash_one(session) as usize % QUEUES];
         tokio::time::timeout(patience, queue.lock()).await.ok()
     }

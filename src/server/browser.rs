@@ -23,8 +23,11 @@ pub(super) fn check(request: &Parts, config: &Config) -> Result<Option<HeaderVal
                 .iter()
                 .any(|allowed| allowed.eq_ignore_ascii_case(host.host()) || *host == **allowed)
     };
-    if config.is_loopback() && !host.as_ref().map_or(!request.headers.contains_key(header::HOST), is_ours) {
-        return Err(Code::ForbiddenHost.because("this Host is not a loopback name; add it to allowed_hosts"));
+    if config.is_loopback()
+        && !host.as_ref().map_or(!request.headers.contains_key(header::HOST), is_ours)
+    {
+        return Err(Code::ForbiddenHost
+            .because("this Host is not a loopback name; add it to allowed_hosts"));
     }
 
     let Some(origin) = request.headers.get(header::ORIGIN) else { return Ok(None) };
@@ -49,7 +52,8 @@ pub(super) fn preflight(request: &Parts) -> Option<HeaderMap> {
         .headers
         .get(header::ACCESS_CONTROL_REQUEST_METHOD)
         .filter(|_| request.method == Method::OPTIONS)?;
-    let mut headers = HeaderMap::from_iter([(header::ACCESS_CONTROL_ALLOW_METHODS, method.clone())]);
+    let mut headers =
+        HeaderMap::from_iter([(header::ACCESS_CONTROL_ALLOW_METHODS, method.clone())]);
     headers.extend(
         request
             .headers

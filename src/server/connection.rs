@@ -50,19 +50,26 @@ struct Activity {
     is_http1: AtomicBool,
 }
 
-pub(super) fn spawn(shared: Arc<Shared>, socket: TcpStream, peer: Peer, permit: OwnedSemaphorePermit) {
+pub(super) fn spawn(
+    shared: Arc<Shared>,
+    socket: TcpStream,
+    peer: Peer,
+    permit: OwnedSemaphorePermit,
+) {
     let awaited = shared.proxy.tasks.token();
     let slot = OpenSocket::new(permit);
     let cutting = shared.cutting.clone();
     tokio::spawn(cutting.run_until_cancelled_owned(async move {
         let limits = shared.proxy.settings.load().config.limits.clone();
         _ = socket.set_nodelay(true);
-        let mut socket = Box::pin(TimeoutWriter::new(InspectReader::new(socket, move |_| slot.keep())));
+        let mut socket =
+            Box::pin(TimeoutWriter::new(InspectReader::new(socket, move |_| slot.keep())));
         socket.as_mut().set_timeout_pinned(Some(limits.client_idle_time));
         match shared.tls.load_full() {
             None => Box::pin(serve(&shared, socket, peer, &limits)).await,
             Some(tls) => {
-                let handshake = Box::pin(timeout(limits.header_time, TlsAcceptor::from(tls).accept(socket)));
+                let handshake =
+                    Box::pin(timeout(limits.header_time, TlsAcceptor::from(tls).accept(socket)));
                 let socket = tokio::select! {
                     socket = handshake => socket,
                     () = until_stop(&shared, None) => return,
@@ -92,7 +99,9 @@ async fn serve(
             let mut response = routing::respond(&shared, request, peer).await;
             match stream {
                 // A stream that is not read leaves the socket writable, so the socket's timer cannot see it.
-                Some(stream) => response = response.map(|body| body.abandoned_if_unread(patience, stream)),
+                Some(stream) => {
+                    response = response.map(|body| body.abandoned_if_unread(patience, stream))
+                }
                 None if response.status() == StatusCode::SWITCHING_PROTOCOLS => {}
                 None if peer.is_excess || shared.draining.is_cancelled() => {
                     response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
@@ -103,8 +112,16 @@ async fn serve(
         })
     });
     let (mut builder, header_time) = (auto::Builder::new(TokioExecutor::new()), limits.header_time);
-    builder.http1().timer(TokioTimer::new()).header_read_timeout(header_time).max_buf_size(MAX_READ_BUFFER);
-    builder.http2().timer(TokioTimer::new()).keep_alive_interval(header_time).keep_alive_timeout(header_time);
+    builder
+        .http1()
+        .timer(TokioTimer::new())
+        .header_read_timeout(header_time)
+        .max_buf_size(MAX_READ_BUFFER);
+    builder
+        .http2()
+        .timer(TokioTimer::new())
+        .keep_alive_interval(header_time)
+        .keep_alive_timeout(header_time);
     builder.http2().max_header_list_size(MAX_READ_BUFFER as u32);
     let socket = TokioIo::new(SmallReads::only_if(peer.is_one_of_many, socket));
     let mut connection = pin!(builder.serve_connection_with_upgrades(socket, service));

@@ -167,11 +167,15 @@ impl Server {
 fn refuse_self_as_upstream(routes: &Routes, address: SocketAddr) -> Result<()> {
     let is_us = |host: &str| match host.trim_matches(['[', ']']).parse::<std::net::IpAddr>() {
         Ok(ip) => ip == address.ip() || (address.ip().is_unspecified() && ip.is_loopback()),
-        Err(_) => is_loopback_host(host) && (address.ip().is_loopback() || address.ip().is_unspecified()),
+        Err(_) => {
+            is_loopback_host(host) && (address.ip().is_loopback() || address.ip().is_unspecified())
+        }
     };
     let mut chosen = routes.all().filter(|route| !route.is_default);
     match chosen.find(|route| route.url.port() == address.port() && is_us(route.url.host())) {
-        Some(route) => bail!("the upstream {} is plantail itself; give your provider's base URL", route.url),
+        Some(route) => {
+            bail!("the upstream {} is plantail itself; give your provider's base URL", route.url)
+        }
         None => Ok(()),
     }
 }

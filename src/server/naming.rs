@@ -24,7 +24,9 @@ pub(super) async fn of(
         (name, _) => name,
     };
     ours.iter().try_for_each(|name| check_name(name, max_chars))?;
-    let Some(mut naming) = settings.profiles.naming(ours, &request.headers) else { return Ok(None) };
+    let Some(mut naming) = settings.profiles.naming(ours, &request.headers) else {
+        return Ok(None);
+    };
     // A client did not mean its own header for us, so that is never refused.
     for name in [&mut naming.name].into_iter().chain(&mut naming.parent) {
         if check_name(name, max_chars).is_err() {

@@ -40,13 +40,18 @@ struct Visit<'s> {
 
 type Routed = Result<Response<Body>, Problem>;
 
-pub(super) async fn respond(shared: &Shared, request: Request<Incoming>, peer: Peer) -> Response<Body> {
+pub(super) async fn respond(
+    shared: &Shared,
+    request: Request<Incoming>,
+    peer: Peer,
+) -> Response<Body> {
     let (request, body) = request.into_parts();
     let (settings, request_id) = (shared.proxy.settings.load_full(), request_id(&request));
     let body = RequestBody::new(body, settings.config.limits.body_time);
     let target = split_name(request.uri.path()).and_then(|(_, path)| Target::of(&request, path));
     let api = target.as_ref().map_or(Api::Chat, |target| target.api);
-    let (origin, preflight) = (browser::check(&request, &settings.config), browser::preflight(&request));
+    let (origin, preflight) =
+        (browser::check(&request, &settings.config), browser::preflight(&request));
 
     let answer = match (&origin, &preflight) {
         // hyper's own limit is on its buffer, which one read can overfill.
@@ -88,7 +93,8 @@ impl Visit<'_> {
         }
         if self.peer.is_excess {
             let limit = self.settings.config.limits.connections;
-            let message = format!("{limit} connections are open already (limits.connections); retry shortly");
+            let message =
+                format!("{limit} connections are open already (limits.connections); retry shortly");
             return Err(Code::Overloaded.because(message).retry_after(1));
         }
         proxy.refuse_loop(&self.request.headers)?;
@@ -130,8 +136,9 @@ impl Visit<'_> {
             .await;
         }
         let Some(target) = target else {
-            return Err(Code::NotFound
-                .because("no such route in any API that plantail knows; the dashboard is at /plantail/"));
+            return Err(Code::NotFound.because(
+                "no such route in any API that plantail knows; the dashboard is at /plantail/",
+            ));
         };
         let proxy = proxy.clone();
         proxy::serve(
@@ -160,13 +167,19 @@ impl Visit<'_> {
         let text = |content_type, text: Bytes| private(content_type, text.into());
         let answer = match path {
             "/healthz" => Ok(text(TEXT, "ok\n".into())),
-            "/readyz" => Box::pin(self.check_readiness()).await.map(|()| text(TEXT, "ready\n".into())),
+            "/readyz" => {
+                Box::pin(self.check_readiness()).await.map(|()| text(TEXT, "ready\n".into()))
+            }
             "/metrics" => Box::pin(self.scrape()).await,
-            "/plantail/api/openapi.json" => Ok(text("application/json", api::OPENAPI.as_str().into())),
+            "/plantail/api/openapi.json" => {
+                Ok(text("application/json", api::OPENAPI.as_str().into()))
+            }
             "/" | "/plantail" => {
                 let mut response = text(TEXT, "The dashboard is at /plantail/\n".into());
                 *response.status_mut() = StatusCode::TEMPORARY_REDIRECT;
-                response.headers_mut().insert(header::LOCATION, HeaderValue::from_static("plantail/"));
+                response
+                    .headers_mut()
+                    .insert(header::LOCATION, HeaderValue::from_static("plantail/"));
                 Ok(response)
             }
             _ => {
@@ -183,7 +196,10 @@ impl Visit<'_> {
         Some(if only_reads {
             answer
         } else {
-            Err(Problem::wrong_method("GET, HEAD", "this route takes only GET; the base URL ends in /v1"))
+            Err(Problem::wrong_method(
+                "GET, HEAD",
+                "this route takes only GET; the base URL ends in /v1",
+            ))
         })
     }
 
@@ -193,7 +209,9 @@ impl Visit<'_> {
         }
         match self.shared.proxy.store.probe().await {
             // It still serves, and taking every replica out of rotation would defeat that.
-            Err(_) if self.settings.config.store.on_failure == crate::config::OnFailure::Bypass => Ok(()),
+            Err(_) if self.settings.config.store.on_failure == crate::config::OnFailure::Bypass => {
+                Ok(())
+            }
             probed => Ok(probed?),
         }
     }
@@ -207,7 +225,8 @@ impl Visit<'_> {
             counts.into_iter().for_each(|(state, count)| metrics().plans(state, count));
         }
         metrics().buffered_bytes.set(proxy.buffers.reserved_bytes() as i64);
-        let accept = self.request.headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
+        let accept =
+            self.request.headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
         let (content_type, text) = metrics().render(accept.unwrap_or_default());
         Ok(private(content_type, Bytes::from(text).into()))
     }
@@ -219,7 +238,8 @@ fn header_bytes(request: &Parts) -> usize {
 
 fn request_id(request: &Parts) -> HeaderValue {
     let is_fit = |id: &&HeaderValue| {
-        (1..=MAX_REQUEST_ID_BYTES).contains(&id.len()) && id.as_bytes().iter().all(u8::is_ascii_graphic)
+        (1..=MAX_REQUEST_ID_BYTES).contains(&id.len())
+            && id.as_bytes().iter().all(u8::is_ascii_graphic)
     };
     let given = request.headers.get("x-request-id").filter(is_fit).cloned();
     given

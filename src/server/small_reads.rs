@@ -51,7 +51,11 @@ impl<S: AsyncRead + Unpin> AsyncRead for SmallReads<S> {
 }
 
 impl<S: AsyncWrite + Unpin> AsyncWrite for SmallReads<S> {
-    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<Result<usize>> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<Result<usize>> {
         Pin::new(&mut self.socket).poll_write(context, bytes)
     }
 

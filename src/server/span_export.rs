@@ -42,7 +42,8 @@ pub(super) async fn run(
 async fn send(proxy: &Proxy, collector: &Collector, spans: &[Value]) -> Result<()> {
     let settings = proxy.settings.load_full();
     let reply =
-        timeout(collector.timeout, settings.client.send(collector.request(spans).map(Into::into))).await??;
+        timeout(collector.timeout, settings.client.send(collector.request(spans).map(Into::into)))
+            .await??;
     ensure!(reply.status().is_success(), "it answered {}", reply.status());
     Ok(())
 }

@@ -17,7 +17,8 @@ pub(super) async fn sweep(proxy: Arc<Proxy>) {
     loop {
         match proxy.store.expire().await {
             Ok(kept) => {
-                pause = (kept.with_plan.min(kept.without_plan) / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+                pause =
+                    (kept.with_plan.min(kept.without_plan) / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
             }
             Err(error) => tracing::warn!(%error, "cannot expire idle sessions"),
         }
@@ -25,7 +26,9 @@ pub(super) async fn sweep(proxy: Arc<Proxy>) {
             tracing::warn!(%error, "cannot tell whether the store is idle");
         }
         tokio::time::sleep(pause).await;
-        if let Err(error) = webhooks::register(&proxy.store, &proxy.settings.load_full().config).await {
+        if let Err(error) =
+            webhooks::register(&proxy.store, &proxy.settings.load_full().config).await
+        {
             tracing::warn!(%error, "cannot renew the webhooks");
         }
     }

@@ -34,7 +34,12 @@ struct Shelf<T> {
 
 impl<T> Cache<T> {
     pub fn new(limit: usize) -> Self {
-        Self { sessions: DashMap::new(), size: AtomicUsize::new(0), limit, sweeping: Mutex::new(()) }
+        Self {
+            sessions: DashMap::new(),
+            size: AtomicUsize::new(0),
+            limit,
+            sweeping: Mutex::new(()),
+        }
     }
 
     pub fn get(&self, session: SessionId, id: Id) -> Option<Arc<T>> {
@@ -52,7 +57,10 @@ impl<T> Cache<T> {
         let Some(shelf) = self.sessions.get(&session) else { return Vec::new() };
         shelf.used_at.store(now(), Relaxed);
         let get = |id| shelf.records.get(&id).map(|(record, _)| record);
-        std::iter::successors(get(first), |record| get(next(record)?)).take(count).cloned().collect()
+        std::iter::successors(get(first), |record| get(next(record)?))
+            .take(count)
+            .cloned()
+            .collect()
     }
 
     /// `stored_size` is the length of the record's JSON, which stands in for what it has on the heap.
@@ -102,7 +110,8 @@ impl<T> Shelf<T> {
     fn put(&mut self, id: Id, record: Arc<T>, size: usize, limit: usize) -> usize {
         *self.used_at.get_mut() = now();
         let grown = self.size + size;
-        self.size = grown - self.records.insert(id, (record, size)).map_or(0, |(_, replaced)| replaced);
+        self.size =
+            grown - self.records.insert(id, (record, size)).map_or(0, |(_, replaced)| replaced);
         while self.size > limit
             && let Some((_, (_, oldest))) = self.records.pop_first()
         {

@@ -31,9 +31,15 @@ pub struct Stamp<'s> {
 
 impl Store {
     /// Says whether it was stored. It is not if its session has been deleted, even if a new one has that id.
-    pub async fn commit(&self, to: &Destination, commit: &Commit, stamp: Stamp<'_>) -> Result<bool> {
+    pub async fn commit(
+        &self,
+        to: &Destination,
+        commit: &Commit,
+        stamp: Stamp<'_>,
+    ) -> Result<bool> {
         let id = to.session.id;
-        let billed = |charge: &Charge| Billing { turns: commit.turn.is_some().into(), ..charge.billing };
+        let billed =
+            |charge: &Charge| Billing { turns: commit.turn.is_some().into(), ..charge.billing };
         let billing = stamp.charge.map(billed).unwrap_or_default();
         let revisions = commit
             .revisions
@@ -47,8 +53,11 @@ impl Store {
             .collect::<Result<Vec<_>>>()?;
         let summary = commit.summary.as_ref();
         let summary_json = summary.map(|summary| to_json(&summary.record)).transpose()?;
-        let own =
-            commit.turn.as_ref().map(|turn| turn.record.id).or(summary.map(|summary| summary.record.id));
+        let own = commit
+            .turn
+            .as_ref()
+            .map(|turn| turn.record.id)
+            .or(summary.map(|summary| summary.record.id));
         let new_plan = self.new_plan(id, commit).await?;
 
         let receipt = stamp.charge.and_then(|charge| charge.receipt.as_ref());
@@ -60,11 +69,15 @@ impl Store {
             let at = now();
             let mut statements = if to.is_new { creation(&to.session) } else { Vec::new() };
             statements.push(progress(&to.session, commit, stamp.newest_turn, billing, at));
-            statements
-                .extend(revisions.iter().flat_map(|(revision, json)| append_revision(id, revision.id, json)));
+            statements.extend(
+                revisions
+                    .iter()
+                    .flat_map(|(revision, json)| append_revision(id, revision.id, json)),
+            );
             statements.push(labels::activity(id, at, billing.turns, &stamp.labels));
-            statements
-                .extend(new_plan.iter().flat_map(|new| labels::revision_change(id, new.as_deref(), at)));
+            statements.extend(
+                new_plan.iter().flat_map(|new| labels::revision_change(id, new.as_deref(), at)),
+            );
             let insert = |record: Id, parent: Option<Id>, is_summary: bool, json: &String| {
                 let insert = "INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING";
                 // Its being there already means that this is a retry of a commit that worked.
@@ -73,7 +86,8 @@ impl Store {
                     ..sql!(insert, id, record, parent, u64::from(is_summary), *json)
                 }
             };
-            statements.extend(turns.iter().map(|(turn, json)| insert(turn.id, turn.parent, false, json)));
+            statements
+                .extend(turns.iter().map(|(turn, json)| insert(turn.id, turn.parent, false, json)));
             let mut leads = BTreeMap::new();
             if let Some(Marked { record, marks }) = &commit.turn {
                 leads.extend(marks.iter().map(|mark| (*mark, record.id)));
@@ -83,7 +97,9 @@ impl Store {
                 leads.extend(marks.iter().map(|mark| (*mark, record.id)));
             }
             // An agent's mark leads to no turn, but to the time and to the number of its run.
-            leads.extend(stamp.agent.map(|mark| (mark, Id::new(at, to.run.unwrap_or_else(rand::random)))));
+            leads.extend(
+                stamp.agent.map(|mark| (mark, Id::new(at, to.run.unwrap_or_else(rand::random)))),
+            );
             statements.extend(leads.into_iter().map(|(mark, turn)| lead(mark, id, turn)));
             statements.extend(stamp.charge.into_iter().flat_map(Charge::statements));
             statements.extend(receipt.filter(|_| own.is_none()).map(Receipt::statement));
@@ -106,14 +122,22 @@ impl Store {
 
     /// Forgets that the agents of `run` were heard from, so that their claims lapse at once.
     pub async fn release(&self, session: SessionId, run: u64) -> Result<()> {
-        let forget =
-            sql!("DELETE FROM marks WHERE session = ?1 AND substr(turn, 9) = ?2", session, run.to_be_bytes());
+        let forget = sql!(
+            "DELETE FROM marks WHERE session = ?1 AND substr(turn, 9) = ?2",
+            session,
+            run.to_be_bytes()
+        );
         self.write(vec![lock(session), forget], Durability::Committed).await.map(drop)
     }
 
     /// The revision that `commit` moves the session to, if it does. A branch may have none, or one that is stored.
-    async fn new_plan(&self, session: SessionId, commit: &Commit) -> Result<Option<Option<Arc<Revision>>>> {
-        let Some(PlanChange { to, .. }) = commit.change.filter(|it| it.from.revision != it.to.revision)
+    async fn new_plan(
+        &self,
+        session: SessionId,
+        commit: &Commit,
+    ) -> Result<Option<Option<Arc<Revision>>>> {
+        let Some(PlanChange { to, .. }) =
+            commit.change.filter(|it| it.from.revision != it.to.revision)
         else {
             return Ok(None);
         };

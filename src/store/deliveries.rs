@@ -85,7 +85,8 @@ impl Store {
                 event: row.take()?,
                 session: row.take()?,
                 revision: row.take()?,
-                state: take_state(row)?.ok_or_else(|| StoreError::new("a stored event is malformed"))?,
+                state: take_state(row)?
+                    .ok_or_else(|| StoreError::new("a stored event is malformed"))?,
                 attempts: row.take()?,
                 body: row.take()?,
             })

@@ -22,12 +22,19 @@ impl Store {
     }
 
     pub async fn last_file(&self, session: SessionId) -> Result<Option<Vec<u8>>> {
-        self.one(sql!("SELECT body FROM documents WHERE session = ?1 AND is_file = 1", session), Row::take)
-            .await
+        self.one(
+            sql!("SELECT body FROM documents WHERE session = ?1 AND is_file = 1", session),
+            Row::take,
+        )
+        .await
     }
 
     /// For a document that changes nothing in the plan.
-    pub async fn keep_document(&self, session: SessionId, document: GivenDocument<'_>) -> Result<()> {
+    pub async fn keep_document(
+        &self,
+        session: SessionId,
+        document: GivenDocument<'_>,
+    ) -> Result<()> {
         let statements = [lock(session)].into_iter().chain(keeping(session, document)).collect();
         self.write(statements, Durability::Synced).await.map(drop)
     }

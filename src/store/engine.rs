@@ -181,7 +181,10 @@ impl Row {
     }
 
     pub fn take<T: FromValue>(&mut self) -> Result<T> {
-        self.0.next().and_then(T::from_value).ok_or_else(|| StoreError::new("a stored row is malformed"))
+        self.0
+            .next()
+            .and_then(T::from_value)
+            .ok_or_else(|| StoreError::new("a stored row is malformed"))
     }
 
     /// A column that holds JSON, or nothing.

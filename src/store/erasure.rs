@@ -64,12 +64,15 @@ impl Store {
             }
             let (began_at, started) = (now(), Instant::now());
             let outcome = self.engine.erase().await;
-            last.rests_until = Some(Instant::now() + (started.elapsed() * REST_FACTOR).min(LONGEST_REST));
+            last.rests_until =
+                Some(Instant::now() + (started.elapsed() * REST_FACTOR).min(LONGEST_REST));
             outcome.map(|()| last.began_at = began_at)
         };
         let outcome = self.in_time(erasing).await;
         outcome
-            .inspect_err(|error| tracing::warn!(%error, "deleted text is still in the store's files"))
+            .inspect_err(
+                |error| tracing::warn!(%error, "deleted text is still in the store's files"),
+            )
             .is_ok()
     }
 }

@@ -26,7 +26,8 @@ impl Store {
         self.revisions.forget_unused_since(ago(CACHE_LIFE));
 
         // Each has an index to itself, which the `+ 0` keeps the second to. State 0 is an empty plan, and 8 a finished one.
-        let planned = "SELECT id, active_at, revisions FROM sessions WHERE active_at < ?1 AND revisions > 0
+        let planned =
+            "SELECT id, active_at, revisions FROM sessions WHERE active_at < ?1 AND revisions > 0
                        AND (?3 = 0 OR listed = 0 OR (SELECT by_person FROM labels
                            WHERE session = sessions.id AND state IN (0, 8)) = 0) LIMIT ?2";
         let planless = "SELECT id, active_at, revisions FROM sessions
@@ -46,12 +47,14 @@ impl Store {
         );
         let mut statements = if spares_work { Vec::new() } else { vec![forget_ids] };
         // A tombstone stays until its session is erased, so that a crash or a busy database only puts that off.
-        let last_deletion =
-            self.one(sql!("SELECT max(deleted_at) FROM deletions"), Row::take::<Option<u64>>).await?;
+        let last_deletion = self
+            .one(sql!("SELECT max(deleted_at) FROM deletions"), Row::take::<Option<u64>>)
+            .await?;
         if let Some(deleted_at) = last_deletion.flatten()
             && self.erase_deleted_by(deleted_at).await
         {
-            statements.push(sql!("DELETE FROM deletions WHERE deleted_at < ?1", ago(TOMBSTONE_LIFE)));
+            statements
+                .push(sql!("DELETE FROM deletions WHERE deleted_at < ?1", ago(TOMBSTONE_LIFE)));
         }
         statements.extend(deliveries::expiry());
         self.write(statements, Durability::Committed).await?;
@@ -62,7 +65,8 @@ impl Store {
     /// Deletes up to `count` of a tenant's oldest sessions that never had a plan. If it has none, it deletes those
     /// whose plan is finished or empty and no person's, which would expire anyway. Says how many.
     pub async fn make_room(&self, tenant: &str, count: u64) -> Result<u64> {
-        let planless = "SELECT id, active_at, revisions FROM sessions WHERE tenant = ?1 AND revisions = 0
+        let planless =
+            "SELECT id, active_at, revisions FROM sessions WHERE tenant = ?1 AND revisions = 0
                         ORDER BY active_at LIMIT ?2";
         let finished = "SELECT id, active_at, revisions FROM sessions WHERE tenant = ?1
                         AND (SELECT by_person FROM labels WHERE session = sessions.id AND state IN (0, 8)) = 0

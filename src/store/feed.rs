@@ -45,7 +45,9 @@ async fn follow(store: Arc<Store>, watchers: broadcast::WeakSender<Change>) {
         let (Some(watchers), started_at) = (watchers.upgrade(), now()) else { return };
         if watchers.receiver_count() > 0 {
             // Every other user of the store reports its failure.
-            let Ok(changes) = changes_since(&store, polled_at.saturating_sub(micros(OVERLAP))).await else {
+            let Ok(changes) =
+                changes_since(&store, polled_at.saturating_sub(micros(OVERLAP))).await
+            else {
                 continue;
             };
             let earlier = std::mem::take(&mut told);

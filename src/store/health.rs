@@ -66,7 +66,9 @@ impl Store {
             ballast
         );
         if !self.write(vec![probe.required()], Durability::Committed).await? {
-            return Err(StoreError::new("the database has been emptied or replaced; restart plantail"));
+            return Err(StoreError::new(
+                "the database has been emptied or replaced; restart plantail",
+            ));
         }
         // A replica with no traffic has to know of keys too, before the store can lose them.
         self.has_keys().await?;

@@ -94,7 +94,8 @@ impl Store {
 
     /// The row stays, so that revoking the last key does not open the gateway to everyone.
     pub async fn revoke_key(&self, id: &str) -> Result<bool> {
-        let revoke = sql!("UPDATE keys SET revoked_at = coalesce(revoked_at, ?2) WHERE id = ?1", id, now());
+        let revoke =
+            sql!("UPDATE keys SET revoked_at = coalesce(revoked_at, ?2) WHERE id = ?1", id, now());
         self.write(vec![revoke.required()], Durability::Synced).await
     }
 

@@ -24,7 +24,11 @@ macro_rules! is_stalled {
 /// The same for the [`bit`] of its state, which is never stored as stalled.
 macro_rules! current_state {
     ($before:literal, $turns:literal) => {
-        concat!("CASE WHEN ", $crate::store::labels::is_stalled!($before, $turns), " THEN 4 ELSE state END")
+        concat!(
+            "CASE WHEN ",
+            $crate::store::labels::is_stalled!($before, $turns),
+            " THEN 4 ELSE state END"
+        )
     };
 }
 pub(super) use {current_state, is_stalled};
@@ -93,7 +97,11 @@ pub(super) fn activity(id: SessionId, at: u64, turns: u64, labels: &Labels) -> S
 }
 
 /// Follows the move of the session's row to `revision`. A plan that is only copied is no news to a webhook.
-pub(super) fn revision_change(id: SessionId, revision: Option<&Revision>, at: u64) -> Vec<Statement> {
+pub(super) fn revision_change(
+    id: SessionId,
+    revision: Option<&Revision>,
+    at: u64,
+) -> Vec<Statement> {
     let plan = Revision::plan_of(revision);
     let is_copy = revision.is_some_and(|revision| revision.author == Author::Copy);
     let entered = PlanState::of(plan).filter(|state| *state != PlanState::Active && !is_copy);
@@ -106,7 +114,12 @@ pub(super) fn revision_change(id: SessionId, revision: Option<&Revision>, at: u6
 ///
 /// A stall may be found long after it began. A webhook that was added more than `max_idle` after the session was last
 /// active is left out, so that a new one does not hear of every plan that was ever abandoned.
-pub(super) fn event(session: SessionId, state: PlanState, at: u64, max_idle: Option<Duration>) -> Statement {
+pub(super) fn event(
+    session: SessionId,
+    state: PlanState,
+    at: u64,
+    max_idle: Option<Duration>,
+) -> Statement {
     sql!(
         "INSERT INTO deliveries (webhook, event, session, revision, state, due_at)
          SELECT w.id, ?1, s.id, s.revision, ?3, ?4

@@ -90,7 +90,10 @@ impl Store {
         let (place, engine): (_, Result<Box<dyn Engine>>) = match &config.store.url {
             Some(url) => {
                 let opening = postgres::Postgres::open(url.reveal(), config);
-                ("PostgreSQL".into(), within(timeout, opening).await.map(|engine| Box::new(engine) as _))
+                (
+                    "PostgreSQL".into(),
+                    within(timeout, opening).await.map(|engine| Box::new(engine) as _),
+                )
             }
             None => {
                 let path = config.create_data_dir()?.join("plantail.db");
@@ -105,8 +108,9 @@ impl Store {
             }
         };
         let opened = async { Self::on(engine?, config, &witness).await };
-        let store =
-            opened.await.map_err(|error| anyhow::anyhow!("cannot open the store ({place}): {error}"))?;
+        let store = opened
+            .await
+            .map_err(|error| anyhow::anyhow!("cannot open the store ({place}): {error}"))?;
         witness.note_store(config);
         Ok(Arc::new(store))
     }
@@ -152,8 +156,10 @@ impl Store {
     }
 
     async fn create_secret(&self) -> Result<[u8; 32]> {
-        let insert =
-            sql!("INSERT INTO secret VALUES (1, ?1) ON CONFLICT DO NOTHING", rand::random::<[u8; 32]>());
+        let insert = sql!(
+            "INSERT INTO secret VALUES (1, ?1) ON CONFLICT DO NOTHING",
+            rand::random::<[u8; 32]>()
+        );
         self.write(vec![insert], Durability::Synced).await?;
         self.stored_secret().await?.ok_or_else(|| StoreError::new("the secret was not stored"))
     }
@@ -199,9 +205,9 @@ impl Store {
             match timeout_at(deadline, &mut writing).await {
                 Ok(outcome) => outcome,
                 Err(_) if decision.call_off() => Err(timed_out(self.timeout)),
-                Err(_) => {
-                    timeout(self.timeout / GRACE_SHARE, writing).await.map_err(|_| StoreError::in_doubt())?
-                }
+                Err(_) => timeout(self.timeout / GRACE_SHARE, writing)
+                    .await
+                    .map_err(|_| StoreError::in_doubt())?,
             }
         };
         self.watched("write", in_time).await
@@ -230,7 +236,11 @@ impl Store {
         }
     }
 
-    async fn watched<T>(&self, operation: &'static str, work: impl Future<Output = Result<T>>) -> Result<T> {
+    async fn watched<T>(
+        &self,
+        operation: &'static str,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         let started = Instant::now();
         let outcome = work.await;
         metrics().store_operation(operation, started.elapsed(), outcome.is_ok());

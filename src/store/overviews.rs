@@ -48,7 +48,8 @@ impl Overview {
 
     /// `labels::is_stalled` has the same rule, in SQL.
     pub fn state(&self, stalling: Stalling) -> Option<PlanState> {
-        let is_stalled = self.progressed_at < stalled_before(stalling) || self.turns_since >= stalling.turns;
+        let is_stalled =
+            self.progressed_at < stalled_before(stalling) || self.turns_since >= stalling.turns;
         match PlanState::of(self.current()) {
             Some(PlanState::Active) if is_stalled => Some(PlanState::Stalled),
             state => state,
@@ -76,8 +77,9 @@ impl Store {
 
     /// An agent took its item in a revision, which says what its client is.
     async fn find_clients(&self, overview: &mut Overview) -> Result<()> {
-        let mut wanted =
-            Vec::from_iter(overview.current().open_items().filter_map(|item| item.provenance.started_by));
+        let mut wanted = Vec::from_iter(
+            overview.current().open_items().filter_map(|item| item.provenance.started_by),
+        );
         let mut next = overview.session.standing.bulletin;
         for _ in 0..MAX_BULLETINS {
             if wanted.is_empty() {
@@ -102,7 +104,8 @@ impl Store {
             stalling.turns
         );
         let counts = self.all(counts.scan(), |row| Ok((take_state(row)?, row.take()?))).await?;
-        let count = |state| counts.iter().find(|found| found.0 == Some(state)).map_or(0, |found| found.1);
+        let count =
+            |state| counts.iter().find(|found| found.0 == Some(state)).map_or(0, |found| found.1);
         Ok(PlanState::ALL.map(|state| (state, count(state))))
     }
 }
@@ -112,7 +115,12 @@ fn overview(row: &mut Row) -> Result<Overview> {
         session: session(row)?,
         plan: logged(row)?,
         last_turn: row.take_record()?.map(|(turn, _)| turn),
-        labels: Labels { title: row.take()?, project: row.take()?, client: row.take()?, model: row.take()? },
+        labels: Labels {
+            title: row.take()?,
+            project: row.take()?,
+            client: row.take()?,
+            model: row.take()?,
+        },
         clients: Vec::new(),
         progressed_at: row.take()?,
         turns_since: row.take()?,

@@ -16,7 +16,11 @@ pub struct Logged {
 }
 
 impl Store {
-    pub async fn revision(&self, session: SessionId, id: Option<Id>) -> Result<Option<Arc<Revision>>> {
+    pub async fn revision(
+        &self,
+        session: SessionId,
+        id: Option<Id>,
+    ) -> Result<Option<Arc<Revision>>> {
         let Some(id) = id else { return Ok(None) };
         if let Some(revision) = self.revisions.get(session, id) {
             return Ok(Some(revision));
@@ -32,7 +36,11 @@ impl Store {
         }))
     }
 
-    pub async fn logged_revision(&self, session: SessionId, id: Option<Id>) -> Result<Option<Logged>> {
+    pub async fn logged_revision(
+        &self,
+        session: SessionId,
+        id: Option<Id>,
+    ) -> Result<Option<Logged>> {
         let found = sql!(
             "SELECT number, saved_at, record FROM revisions WHERE session = ?1 AND id = ?2",
             session,
@@ -82,7 +90,9 @@ impl Store {
         statements.extend(append_revision(session.id, edit.id, &to_json(edit)?));
         statements.push(labels::activity(session.id, at, 0, labels));
         statements.extend(labels::revision_change(session.id, Some(edit), at));
-        statements.extend(document.into_iter().flat_map(|document| documents::keeping(session.id, document)));
+        statements.extend(
+            document.into_iter().flat_map(|document| documents::keeping(session.id, document)),
+        );
         self.write(statements, Durability::Synced).await
     }
 }

@@ -28,8 +28,9 @@ impl Store {
                 Id::new(cutoff, 0),
                 PAGE
             );
-            let sessions =
-                self.all(long_lived.scan(), |row| Ok(((row.take()?, row.take()?), row.take()?))).await?;
+            let sessions = self
+                .all(long_lived.scan(), |row| Ok(((row.take()?, row.take()?), row.take()?)))
+                .await?;
             let Some((last, _)) = sessions.last() else { return Ok(()) };
             after = *last;
             for ((_, session), head) in sessions {

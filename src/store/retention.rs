@@ -43,10 +43,14 @@ impl Store {
     }
 
     pub async fn retention(&self) -> Result<Retention> {
-        let settings: Vec<(String, u64)> =
-            self.all(sql!("SELECT name, value FROM settings"), |row| Ok((row.take()?, row.take()?))).await?;
+        let settings: Vec<(String, u64)> = self
+            .all(sql!("SELECT name, value FROM settings"), |row| Ok((row.take()?, row.take()?)))
+            .await?;
         let age = |wanted| {
-            settings.iter().find(|(name, _)| name == wanted).map(|(_, age)| Duration::from_micros(*age))
+            settings
+                .iter()
+                .find(|(name, _)| name == wanted)
+                .map(|(_, age)| Duration::from_micros(*age))
         };
         Ok(Retention {
             with_plan: age(EXPIRE_AFTER).unwrap_or(DEFAULT_AGE),
@@ -66,7 +70,8 @@ fn in_words(age: Duration) -> String {
 
 impl fmt::Display for Retention {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let plans = if self.spares_work { "finished plans that no person wrote" } else { "all plans" };
+        let plans =
+            if self.spares_work { "finished plans that no person wrote" } else { "all plans" };
         let [with_plan, without_plan] = [self.with_plan, self.without_plan].map(in_words);
         write!(
             out,

@@ -107,12 +107,15 @@ impl Store {
         }
         let (active_at, id) = cursor.unwrap_or(TOP);
         let terms = self.rarest_first(terms(filter.text.as_deref().unwrap_or_default())).await?;
-        let [one, two, three, four]: [_; MAX_TERMS] = std::array::from_fn(|at| terms.get(at).cloned());
-        let (states, before, turns) = (bits(&filter.states), stalled_before(stalling), stalling.turns);
+        let [one, two, three, four]: [_; MAX_TERMS] =
+            std::array::from_fn(|at| terms.get(at).cloned());
+        let (states, before, turns) =
+            (bits(&filter.states), stalled_before(stalling), stalling.turns);
         let project = &filter.project;
         let page = |query| {
             let page = sql!(
-                query, tenant, active_at, id, limit, states, before, turns, *project, one, two, three, four
+                query, tenant, active_at, id, limit, states, before, turns, *project, one, two,
+                three, four
             );
             self.all(page.scan(), place)
         };
@@ -124,7 +127,8 @@ impl Store {
         if latest.len() as u64 == limit {
             Ok(latest)
         } else if self.has_few_sessions(tenant).await? {
-            page(select_fitting!("session IN (SELECT id FROM sessions WHERE tenant = ?1) AND ")).await
+            page(select_fitting!("session IN (SELECT id FROM sessions WHERE tenant = ?1) AND "))
+                .await
         } else {
             page(select_fitting!("")).await
         }
@@ -148,7 +152,9 @@ impl Store {
                  WHERE session IN (SELECT id FROM sessions ORDER BY active_at DESC LIMIT 32)"
             );
             let sample: Vec<String> = self.all(sample.scan(), Row::take).await?;
-            terms.sort_by_cached_key(|term| sample.iter().filter(|words| words.contains(term)).count());
+            terms.sort_by_cached_key(|term| {
+                sample.iter().filter(|words| words.contains(term)).count()
+            });
         }
         Ok(terms)
     }

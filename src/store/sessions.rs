@@ -20,7 +20,8 @@ pub(super) use select_session;
 
 impl Store {
     pub async fn session(&self, id: SessionId) -> Result<Option<Session>> {
-        self.one(sql!(select_session!(" FROM sessions AS s WHERE s.id = ?1"), id).lookup(), session).await
+        self.one(sql!(select_session!(" FROM sessions AS s WHERE s.id = ?1"), id).lookup(), session)
+            .await
     }
 
     /// Up to two sessions of this name, in one tenant or in any.
@@ -70,12 +71,13 @@ impl Store {
 
         let Some(session) = named else { return Ok(()) };
         marks.retain(|mark| {
-            hits.of(mark).len() == Hits::LIMIT && hits.of(mark).iter().all(|hit| hit.session != session)
+            hits.of(mark).len() == Hits::LIMIT
+                && hits.of(mark).iter().all(|hit| hit.session != session)
         });
         if !marks.is_empty() {
-            let own = marks
-                .iter()
-                .map(|mark| sql!("SELECT turn FROM marks WHERE mark = ?1 AND session = ?2", *mark, session));
+            let own = marks.iter().map(|mark| {
+                sql!("SELECT turn FROM marks WHERE mark = ?1 AND session = ?2", *mark, session)
+            });
             for (mark, rows) in marks.iter().zip(self.read(own.collect()).await?) {
                 for mut row in rows {
                     hits.add(*mark, Hit { session, turn: row.take()? });
@@ -108,9 +110,12 @@ impl Store {
             "UPDATE sessions SET tenant = ?3, active_at = ?4 WHERE id = ?1 AND tenant = ?2",
             "UPDATE labels SET tenant = ?3, active_at = ?4 WHERE session = ?1 AND tenant = ?2",
         ];
-        self.write(statements.map(|update| sql!(update, id, from, to, at)).into(), Durability::Synced)
-            .await
-            .map(drop)
+        self.write(
+            statements.map(|update| sql!(update, id, from, to, at)).into(),
+            Durability::Synced,
+        )
+        .await
+        .map(drop)
     }
 }
 
@@ -186,5 +191,9 @@ pub(super) fn deletion(id: SessionId, idle_since: u64) -> Vec<Statement> {
 
 /// Tells the change feed, and the sweep that there is something to erase.
 fn tombstone(id: SessionId) -> Statement {
-    sql!("INSERT INTO deletions SELECT id, tenant, ?2 FROM sessions WHERE id = ?1 AND listed = 1", id, now())
+    sql!(
+        "INSERT INTO deletions SELECT id, tenant, ?2 FROM sessions WHERE id = ?1 AND listed = 1",
+        id,
+        now()
+    )
 }

@@ -130,8 +130,13 @@ impl Store {
     }
 
     async fn record(&self, charge: &Charge) -> Result<()> {
-        let statements =
-            || charge.statements().into_iter().chain(charge.receipt.iter().map(Receipt::statement)).collect();
+        let statements = || {
+            charge
+                .statements()
+                .into_iter()
+                .chain(charge.receipt.iter().map(Receipt::statement))
+                .collect()
+        };
         self.write_patiently(statements, Durability::Committed).await.map(drop)
     }
 
@@ -149,8 +154,10 @@ impl Store {
     /// The same, but asking counts as a use, so that a conversation's id expires only when it is idle.
     pub async fn use_owned(&self, marks: Vec<Mark>) -> Result<BTreeSet<Mark>> {
         let owned = self.owned(marks).await?;
-        let idle = owned.iter().filter(|(_, used_at)| now().saturating_sub(**used_at) > RENEW_AFTER);
-        self.account(Charge { owned: idle.map(|(mark, _)| *mark).collect(), ..Charge::default() }).await;
+        let idle =
+            owned.iter().filter(|(_, used_at)| now().saturating_sub(**used_at) > RENEW_AFTER);
+        self.account(Charge { owned: idle.map(|(mark, _)| *mark).collect(), ..Charge::default() })
+            .await;
         Ok(owned.into_keys().collect())
     }
 
@@ -170,11 +177,13 @@ impl Store {
                 "model",
                 "GROUP BY model ORDER BY sum(prompt_tokens + completion_tokens) DESC, model LIMIT ?4"
             ),
-            Grouping::Day => select_spending!("CAST(day AS TEXT)", "GROUP BY day ORDER BY day DESC LIMIT ?4"),
+            Grouping::Day => {
+                select_spending!("CAST(day AS TEXT)", "GROUP BY day ORDER BY day DESC LIMIT ?4")
+            }
         };
         let total = select_spending!("CAST('' AS TEXT)", "LIMIT ?4");
-        let queries =
-            [groups, total].map(|query| sql!(query, *days.start(), *days.end(), tenant, MAX_GROUPS).scan());
+        let queries = [groups, total]
+            .map(|query| sql!(query, *days.start(), *days.end(), tenant, MAX_GROUPS).scan());
         let mut found = self.read(queries.into()).await?;
         let parts = found.iter_mut().flatten().map(|row| Ok((row.take()?, billing(row)?)));
         let mut parts: Vec<_> = parts.collect::<Result<_>>()?;
@@ -192,7 +201,8 @@ impl Charge {
                 now()
             )
         };
-        let mut statements: Vec<_> = BTreeSet::from_iter(&self.owned).into_iter().map(own).collect();
+        let mut statements: Vec<_> =
+            BTreeSet::from_iter(&self.owned).into_iter().map(own).collect();
         if self.billing.rounds > 0 {
             statements.extend(self.key.as_deref().map(|key| self.to_key(key)));
             statements.push(self.to_tenant());
@@ -201,7 +211,8 @@ impl Charge {
     }
 
     fn to_key(&self, key: &str) -> Statement {
-        let Billing { turns, rounds, prompt_tokens, cached_tokens, completion_tokens, .. } = self.billing;
+        let Billing { turns, rounds, prompt_tokens, cached_tokens, completion_tokens, .. } =
+            self.billing;
         sql!(
             "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (key, day) DO UPDATE SET
                  turns = usage.turns + ?3, rounds = usage.rounds + ?4, prompt_tokens = usage.prompt_tokens + ?5,

@@ -73,15 +73,20 @@ impl Store {
                 0 => row
                     .take_record::<TurnRecord>()?
                     .map(|(turn, _)| (turn.id, turn.course.clone(), Some(turn))),
-                _ => {
-                    row.take_record::<SummaryRecord>()?.map(|(summary, _)| (summary.id, summary.course, None))
-                }
+                _ => row
+                    .take_record::<SummaryRecord>()?
+                    .map(|(summary, _)| (summary.id, summary.course, None)),
             })
         };
         Ok(self.all(page, read).await?.into_iter().flatten().collect())
     }
 
-    async fn fetch_ancestry(&self, session: SessionId, tip: Id, count: u64) -> Result<Vec<Arc<TurnRecord>>> {
+    async fn fetch_ancestry(
+        &self,
+        session: SessionId,
+        tip: Id,
+        count: u64,
+    ) -> Result<Vec<Arc<TurnRecord>>> {
         let branch = sql!(
             "WITH RECURSIVE branch (parent, record, depth) AS (
                  SELECT parent, record, 1 FROM turns WHERE session = ?1 AND id = ?2 AND side = 0

@@ -9,7 +9,10 @@ const PAGE: u64 = 256;
 
 impl Store {
     pub(super) async fn upgrade_if_due(&self) -> Result<()> {
-        match self.one(sql!("SELECT value FROM settings WHERE name = 'upgrading'"), Row::take::<u64>).await? {
+        match self
+            .one(sql!("SELECT value FROM settings WHERE name = 'upgrading'"), Row::take::<u64>)
+            .await?
+        {
             Some(_) => self.upgrade().await,
             None => Ok(()),
         }

@@ -35,7 +35,8 @@ impl Base {
 
     /// Also locks the file's `folder` where the system can, which orders runs that have different stores.
     pub fn lock(&self, folder: &Path) -> Result<Lock> {
-        let files = [Some(open_to_lock(&self.path.with_extension("lock"))?), File::open(folder).ok()];
+        let files =
+            [Some(open_to_lock(&self.path.with_extension("lock"))?), File::open(folder).ok()];
         let files: Vec<_> = files.into_iter().flatten().collect();
         let deadline = Instant::now() + LOCK_PATIENCE;
         for file in &files {

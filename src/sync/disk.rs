@@ -47,7 +47,12 @@ pub(super) fn read(path: &Path, limit: ByteSize) -> Result<Option<Vec<u8>>> {
 }
 
 /// Puts `new` in the place of `old` in one step. Gives false, and changes nothing, if the file is no longer `old`.
-pub(super) fn replace(path: &Path, old: Option<&[u8]>, new: &[u8], limit: ByteSize) -> Result<bool> {
+pub(super) fn replace(
+    path: &Path,
+    old: Option<&[u8]>,
+    new: &[u8],
+    limit: ByteSize,
+) -> Result<bool> {
     ensure!(new.len() as u64 <= limit.as_u64(), "it would be over {limit}");
     let metadata = fs::metadata(path).ok();
     ensure!(!metadata.as_ref().is_some_and(|it| it.permissions().readonly()), "it is read-only");

@@ -71,7 +71,9 @@ impl Merger {
         let stored = self.stored()?;
         let has_plan = !stored.plan().items.is_empty();
         let found = match disk::read(&path, self.limit) {
-            Ok(Some(bytes)) if has_plan || !is_blank(&bytes) => self.parse(&bytes).map(|it| (bytes, it)),
+            Ok(Some(bytes)) if has_plan || !is_blank(&bytes) => {
+                self.parse(&bytes).map(|it| (bytes, it))
+            }
             Ok(_) => {
                 if is_alone {
                     self.base.remove(&lock);
@@ -123,8 +125,10 @@ impl Merger {
 
             let stored = self.stored()?;
             let is_unwritten = base.is_none() && file.as_deref().is_none_or(is_blank);
-            let has_nothing = stored.1.is_none() || (is_unwritten && stored.plan().items.is_empty());
-            let updated = if has_nothing { None } else { Some(self.updated(document, stored.plan())) };
+            let has_nothing =
+                stored.1.is_none() || (is_unwritten && stored.plan().items.is_empty());
+            let updated =
+                if has_nothing { None } else { Some(self.updated(document, stored.plan())) };
             let Some(updated) = updated.filter(|updated| Some(updated) != file.as_ref()) else {
                 self.agree(file, &stored);
                 return Ok(());
@@ -143,8 +147,10 @@ impl Merger {
     /// our own write has left a section with no items.
     fn updated(&self, document: PlanDocument, plan: &Plan) -> Vec<u8> {
         let new = &plan.prose;
-        let Some(old) =
-            self.prose.as_ref().filter(|old| old.brief != new.brief || old.sections != new.sections)
+        let Some(old) = self
+            .prose
+            .as_ref()
+            .filter(|old| old.brief != new.brief || old.sections != new.sections)
         else {
             return document.updated_to(plan);
         };
@@ -152,7 +158,8 @@ impl Merger {
         if old.brief != new.brief {
             let known: HashSet<_> = old.brief.lines().chain(new.brief.lines()).collect();
             let only_in_file = wanted.prose.brief.lines().filter(|line| !known.contains(line));
-            wanted.prose.brief = new.brief.lines().chain(only_in_file).collect::<Vec<_>>().join("\n");
+            wanted.prose.brief =
+                new.brief.lines().chain(only_in_file).collect::<Vec<_>>().join("\n");
         }
         if old.sections != new.sections {
             wanted.prose.sections.clone_from(&new.sections);
@@ -175,7 +182,12 @@ impl Merger {
     }
 
     /// Stores what has changed from `base` to `file` as a person's edit.
-    fn take_up(&self, lock: &Lock, file: Option<&[u8]>, base: Option<&[u8]>) -> Result<PlanDocument> {
+    fn take_up(
+        &self,
+        lock: &Lock,
+        file: Option<&[u8]>,
+        base: Option<&[u8]>,
+    ) -> Result<PlanDocument> {
         if base.is_none() && file.is_none_or(is_blank) {
             return Ok(PlanDocument::default());
         }
@@ -223,13 +235,15 @@ impl Merger {
         let (shown, mut write) = (before.as_shown(plan, &self.rules), self.write_of(saved));
         let ticked = plan.items.iter().filter(|item| item.status == Status::Completed);
         let ticked: HashSet<_> = ticked.map(|item| &item.id).collect();
-        let is_unwritten = |item: &&Item| item.status != Status::Completed && ticked.contains(&item.id);
+        let is_unwritten =
+            |item: &&Item| item.status != Status::Completed && ticked.contains(&item.id);
         let unwritten: HashMap<_, _> =
             shown.items.iter().filter(is_unwritten).map(|it| (&it.id, it)).collect();
         if !unwritten.is_empty() {
             let intended = shown.edit(&shown, &write, &self.rules)?;
             for (draft, new) in write.drafts.iter_mut().zip(&intended.items) {
-                let Some(old) = unwritten.get(&new.id).filter(|old| old.content == new.content) else {
+                let Some(old) = unwritten.get(&new.id).filter(|old| old.content == new.content)
+                else {
                     continue;
                 };
                 let is_changed = !old.reads_as(new);
@@ -254,17 +268,32 @@ impl Merger {
             let before = stored.plan();
             let plan = change(before).map_err(for_people)?;
             if let Some(session) = stored.0.as_ref().filter(|_| plan == *before) {
-                return Ok(self.runtime.block_on(self.store.keep_document(session.id, document))?);
+                return Ok(self
+                    .runtime
+                    .block_on(self.store.keep_document(session.id, document))?);
             }
             let is_new = stored.0.is_none();
-            let session = stored.0.clone().unwrap_or_else(|| self.tenant().new_session(Some(&self.session)));
+            let session =
+                stored.0.clone().unwrap_or_else(|| self.tenant().new_session(Some(&self.session)));
             let Standing { revision: base, bulletin: previous } = session.standing;
-            let mut revision =
-                Revision::new(store::new_id().after(base), before, plan, Author::Person, Vec::new());
+            let mut revision = Revision::new(
+                store::new_id().after(base),
+                before,
+                plan,
+                Author::Person,
+                Vec::new(),
+            );
             revision.bulletin = Some(Bulletin { previous, base, agent: None });
             revision.by = Some(self.label.clone());
-            let labels = Labels { project: is_new.then(|| self.project.clone()), ..Labels::default() };
-            if self.runtime.block_on(self.store.edit(&session, is_new, &revision, &labels, Some(document)))? {
+            let labels =
+                Labels { project: is_new.then(|| self.project.clone()), ..Labels::default() };
+            if self.runtime.block_on(self.store.edit(
+                &session,
+                is_new,
+                &revision,
+                &labels,
+                Some(document),
+            ))? {
                 return Ok(());
             }
         }
@@ -309,6 +338,9 @@ fn for_people(error: WriteError) -> anyhow::Error {
 fn reopened(before: &Plan, after: &Plan) -> Option<String> {
     let closed = before.items.iter().filter(|item| !item.status.is_open());
     let closed: HashSet<_> = closed.map(|item| (&item.id, &item.content)).collect();
-    let count = after.open_items().filter(|item| closed.contains(&(&item.id, &item.content))).count();
-    (count > 0).then(|| format!("items that the stored plan had closed are open again, as it says: {count}"))
+    let count =
+        after.open_items().filter(|item| closed.contains(&(&item.id, &item.content))).count();
+    (count > 0).then(|| {
+        format!("items that the stored plan had closed are open again, as it says: {count}")
+    })
 }

@@ -78,10 +78,15 @@ impl SyncedFile {
             prose: None,
         };
         let keeps_plan = session != own_session;
-        let begun = spawn_blocking(move || merger.begin(keeps_plan).map(|remarks| (merger, remarks)));
+        let begun =
+            spawn_blocking(move || merger.begin(keeps_plan).map(|remarks| (merger, remarks)));
         let (merger, remarks) = begun.await??;
         let remarks = remarks.iter().map(|remark| format!("{label}: {remark}")).collect();
-        let this = Arc::new(Self { label, warn, state: Mutex::new(Some(SyncState { merger, told: None })) });
+        let this = Arc::new(Self {
+            label,
+            warn,
+            state: Mutex::new(Some(SyncState { merger, told: None })),
+        });
         this.sync().await;
         tokio::spawn(this.clone().follow());
         Ok((this, remarks))
@@ -95,7 +100,9 @@ impl SyncedFile {
             if fault != state.told {
                 let label = &this.label;
                 (this.warn)(&match &fault {
-                    Some(fault) => format!("{label} is left alone, and the last good plan goes on: {fault}"),
+                    Some(fault) => {
+                        format!("{label} is left alone, and the last good plan goes on: {fault}")
+                    }
                     None => format!("{label} is in sync again"),
                 });
             }
@@ -120,7 +127,8 @@ impl SyncedFile {
     async fn follow(self: Arc<Self>) {
         loop {
             tokio::time::sleep(IDLE_PAUSE).await;
-            let passed = self.with_state(|_, state| state.as_mut().map(|state| state.merger.pass()));
+            let passed =
+                self.with_state(|_, state| state.as_mut().map(|state| state.merger.pass()));
             if passed.await.flatten().is_none() {
                 return;
             }
@@ -133,7 +141,8 @@ impl SyncedFile {
         work: impl FnOnce(&Self, &mut Option<SyncState>) -> T + Send + 'static,
     ) -> Option<T> {
         let this = self.clone();
-        let work = move || work(&this, &mut this.state.lock().unwrap_or_else(PoisonError::into_inner));
+        let work =
+            move || work(&this, &mut this.state.lock().unwrap_or_else(PoisonError::into_inner));
         spawn_blocking(work).await.ok()
     }
 }

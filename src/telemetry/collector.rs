@@ -26,7 +26,8 @@ pub struct Collector {
 impl Collector {
     /// `None` if no spans are wanted. Errors quote no variable's value, which may be a credential.
     pub fn new(log: &Log) -> Result<Option<Self>> {
-        let is = |name, value: &str| variable(name).is_some_and(|it| it.eq_ignore_ascii_case(value));
+        let is =
+            |name, value: &str| variable(name).is_some_and(|it| it.eq_ignore_ascii_case(value));
         if is("OTEL_SDK_DISABLED", "true") || is("OTEL_TRACES_EXPORTER", "none") {
             return Ok(None);
         }
@@ -38,13 +39,22 @@ impl Collector {
 
         let mut headers = HeaderMap::new();
         for (name, value) in pairs(exporter_variable("HEADERS")) {
-            let header = http::HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
-            headers.extend([header.context("OTEL_EXPORTER_OTLP_HEADERS has something that is no header")?]);
+            let header =
+                http::HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+            headers.extend([
+                header.context("OTEL_EXPORTER_OTLP_HEADERS has something that is no header")?
+            ]);
         }
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         let millis = exporter_variable("TIMEOUT").and_then(|millis| millis.parse::<u32>().ok());
-        let timeout = millis.filter(|millis| *millis > 0).map(|millis| Duration::from_millis(millis.into()));
-        Ok(Some(Self { url, headers, timeout: timeout.unwrap_or(DEFAULT_TIMEOUT), resource: resource() }))
+        let timeout =
+            millis.filter(|millis| *millis > 0).map(|millis| Duration::from_millis(millis.into()));
+        Ok(Some(Self {
+            url,
+            headers,
+            timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
+            resource: resource(),
+        }))
     }
 
     pub fn request(&self, spans: &[Value]) -> Request<Bytes> {
@@ -60,11 +70,12 @@ impl Collector {
 
 fn url_from_variables() -> Result<Option<Uri>> {
     let read = |name| variable(name).map(|url| url.parse::<BaseUrl>().context(name)).transpose();
-    let url = match (read("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")?, read("OTEL_EXPORTER_OTLP_ENDPOINT")?) {
-        (Some(whole), _) => whole.append("", None)?,
-        (None, Some(base)) => base.append("/v1/traces", None)?,
-        (None, None) => return Ok(None),
-    };
+    let url =
+        match (read("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")?, read("OTEL_EXPORTER_OTLP_ENDPOINT")?) {
+            (Some(whole), _) => whole.append("", None)?,
+            (None, Some(base)) => base.append("/v1/traces", None)?,
+            (None, None) => return Ok(None),
+        };
     let is_grpc = exporter_variable("PROTOCOL").is_some_and(|protocol| protocol == "grpc");
     ensure!(
         !is_grpc,
@@ -84,7 +95,8 @@ fn traces_under(base: &BaseUrl) -> Result<Uri> {
 
 fn resource() -> Vec<Value> {
     const SERVICE: &str = "service.name";
-    let mut attributes = std::collections::BTreeMap::from([(SERVICE.to_owned(), "plantail".to_owned())]);
+    let mut attributes =
+        std::collections::BTreeMap::from([(SERVICE.to_owned(), "plantail".to_owned())]);
     attributes.extend(pairs(variable("OTEL_RESOURCE_ATTRIBUTES")));
     attributes.extend(variable("OTEL_SERVICE_NAME").map(|name| (SERVICE.to_owned(), name)));
     attributes.iter().map(|(key, value)| text(key, value)).collect()
@@ -103,6 +115,7 @@ fn variable(name: &str) -> Option<String> {
 /// As in `a=1,b=two%20words`.
 fn pairs(list: Option<String>) -> Vec<(String, String)> {
     let decoded = |text: &str| percent_decode_str(text.trim()).decode_utf8_lossy().into_owned();
-    let pairs = list.iter().flat_map(|list| list.split(',')).filter_map(|pair| pair.split_once('='));
+    let pairs =
+        list.iter().flat_map(|list| list.split(',')).filter_map(|pair| pair.split_once('='));
     pairs.map(|(key, value)| (decoded(key), decoded(value))).collect()
 }

@@ -38,7 +38,8 @@ struct Queue(&'static SyncSender<Queued>);
 
 /// Logs to `file`, or to standard error.
 pub fn start_logging(log: &Log, file: Option<File>) -> Result<()> {
-    let is_coloured = file.is_none() && io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    let is_coloured =
+        file.is_none() && io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let (entries, queued) = sync_channel(QUEUE);
     let entries = ENTRIES.get_or_init(|| entries);
     std::thread::Builder::new().name("log".into()).spawn(move || match file {
@@ -67,8 +68,9 @@ pub fn flush_log() {
 }
 
 pub fn level(log: &Log) -> Result<LevelFilter> {
-    let expected =
-        |_| anyhow!("the log level (log.level) is {:?}; use off, error, warn, info or debug", log.level);
+    let expected = |_| {
+        anyhow!("the log level (log.level) is {:?}; use off, error, warn, info or debug", log.level)
+    };
     log.level.parse().map_err(expected)
 }
 

@@ -70,8 +70,9 @@ impl Metrics {
             metric
         }
         fn add_times(registry: &mut Registry, name: &str, help: &str) -> Times {
-            let times =
-                Times::new_with_constructor(|| Histogram::new(exponential_buckets(0.000_05, 2.0, 18)));
+            let times = Times::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.000_05, 2.0, 18))
+            });
             registry.register(name, help, times.clone());
             times
         }
@@ -91,14 +92,26 @@ impl Metrics {
             ),
             tool_tokens: add(all, "tool_tokens", "Tokens of our tool's definition"),
             plans: add(all, "plans", "Plans in the store, by state"),
-            webhook_attempts: add(all, "webhook_attempts", "Attempts to send an event, by how they ended"),
+            webhook_attempts: add(
+                all,
+                "webhook_attempts",
+                "Attempts to send an event, by how they ended",
+            ),
             dropped_log_lines: add(all, "dropped_log_lines", "Lines that the log could not take"),
             recited_tokens: add(all, "recited_tokens", "Tokens of new recitations"),
-            added_latency: add_times(all, "added_latency_seconds", "Time that a turn spent in plantail"),
+            added_latency: add_times(
+                all,
+                "added_latency_seconds",
+                "Time that a turn spent in plantail",
+            ),
             store_time: add_times(all, "store_seconds", "Time that a store operation took"),
             store_errors: add(all, "store_errors", "Store operations that failed"),
             errors: add(all, "errors", "Errors of our own, by code"),
-            keeper_failures: add(all, "keeper_failures", "Turns in which a question of the keeper failed"),
+            keeper_failures: add(
+                all,
+                "keeper_failures",
+                "Turns in which a question of the keeper failed",
+            ),
             connections: add(all, "connections", "Open client connections"),
             buffered_bytes: add(all, "buffered_bytes", "Bytes held against limits.buffered"),
             tasks: add(all, "tasks", "Live asynchronous tasks"),

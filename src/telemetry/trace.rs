@@ -52,7 +52,8 @@ impl Tracer {
 
     /// Joins the trace in `traceparent`, unless its sender chose not to sample it.
     pub fn start(&self, headers: &HeaderMap) -> Option<Span> {
-        let caller = headers.get("traceparent").and_then(|value| parse_traceparent(value.to_str().ok()?));
+        let caller =
+            headers.get("traceparent").and_then(|value| parse_traceparent(value.to_str().ok()?));
         caller.is_none_or(|caller| caller.is_sampled).then(|| Span {
             queue: self.0.clone(),
             trace: caller.map_or_else(rand::random, |caller| caller.trace),
@@ -70,8 +71,9 @@ impl Span {
     }
 
     pub fn finish(self, report: &TurnReport, subject: &Subject<'_>) {
-        let nanos =
-            |time: SystemTime| time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos().to_string();
+        let nanos = |time: SystemTime| {
+            time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos().to_string()
+        };
         let (operation, _) = operation_and_provider(subject.api);
         _ = self.queue.try_send(json!({
             "traceId": format!("{:032x}", self.trace),
@@ -88,7 +90,8 @@ impl Span {
 }
 
 fn attributes(report: &TurnReport, subject: &Subject<'_>) -> Vec<Value> {
-    let count = |key: &str, count: u64| json!({"key": key, "value": {"intValue": count.to_string()}});
+    let count =
+        |key: &str, count: u64| json!({"key": key, "value": {"intValue": count.to_string()}});
     let ((operation, provider), billing) = (operation_and_provider(subject.api), report.billing);
     let mut attributes = vec![
         text("gen_ai.operation.name", operation),
@@ -106,7 +109,9 @@ fn attributes(report: &TurnReport, subject: &Subject<'_>) -> Vec<Value> {
         count("plantail.estimated_tokens", billing.estimated_tokens),
     ];
     attributes.extend(subject.model.map(|model| text("gen_ai.request.model", model)));
-    attributes.extend((!subject.session.is_empty()).then(|| text("gen_ai.conversation.id", subject.session)));
+    attributes.extend(
+        (!subject.session.is_empty()).then(|| text("gen_ai.conversation.id", subject.session)),
+    );
     attributes.extend((report.outcome != "ok").then(|| text("error.type", report.outcome)));
     attributes
 }
@@ -129,8 +134,9 @@ pub(super) fn text(key: &str, text: &str) -> Value {
 fn parse_traceparent(text: &str) -> Option<Parent> {
     let mut fields = text.split('-');
     let mut next = |digits: usize| {
-        let is_fit =
-            |field: &&str| field.len() == digits && field.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let is_fit = |field: &&str| {
+            field.len() == digits && field.bytes().all(|byte| byte.is_ascii_hexdigit())
+        };
         u128::from_str_radix(fields.next().filter(is_fit)?, 16).ok()
     };
     let version = next(2)?;

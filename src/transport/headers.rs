@@ -38,12 +38,14 @@ pub fn remove_hop_by_hop(headers: &mut HeaderMap) {
         .get_all(header::CONNECTION)
         .iter()
         .flat_map(|value| value.as_bytes().split(|byte| *byte == b','));
-    let listed: Vec<_> = listed.filter_map(|name| HeaderName::from_bytes(name.trim_ascii()).ok()).collect();
+    let listed: Vec<_> =
+        listed.filter_map(|name| HeaderName::from_bytes(name.trim_ascii()).ok()).collect();
     listed.iter().chain(&HOP_BY_HOP).for_each(|name| _ = headers.remove(name));
 }
 
 pub fn remove_where(headers: &mut HeaderMap, is_unwanted: impl Fn(&str) -> bool) {
-    let unwanted: Vec<_> = headers.keys().filter(|name| is_unwanted(name.as_str())).cloned().collect();
+    let unwanted: Vec<_> =
+        headers.keys().filter(|name| is_unwanted(name.as_str())).cloned().collect();
     unwanted.iter().for_each(|name| _ = headers.remove(name));
 }
 
@@ -53,7 +55,8 @@ pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let seconds = |name: &str, per_second: f64| {
         Duration::try_from_secs_f64(text(name)?.parse::<f64>().ok()? / per_second).ok()
     };
-    let until =
-        || httpdate::parse_http_date(text("retry-after")?).ok()?.duration_since(SystemTime::now()).ok();
+    let until = || {
+        httpdate::parse_http_date(text("retry-after")?).ok()?.duration_since(SystemTime::now()).ok()
+    };
     seconds("retry-after-ms", 1000.0).or_else(|| seconds("retry-after", 1.0)).or_else(until)
 }

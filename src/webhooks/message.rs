@@ -23,18 +23,24 @@ pub(super) fn body(delivery: &Delivery, overview: &Overview, stalling: Stalling)
     let state = delivery.state;
     let session = SessionView { status: Some(state), ..SessionView::new(overview, stalling) };
     let title = session.title.as_ref().or(session.name.as_ref()).unwrap_or(&session.id);
-    let owner = session.owner.as_ref().map(|owner| format!(" of {}", quoted(owner))).unwrap_or_default();
+    let owner =
+        session.owner.as_ref().map(|owner| format!(" of {}", quoted(owner))).unwrap_or_default();
     let text = format!(
         "The plan {}{owner} is {}. {}",
         quoted(title),
         state.name(),
         details(state, overview.current())
     );
-    let (r#type, timestamp) = (format!("plan.{}", state.name()), Timestamp::new(delivery.event.micros()));
+    let (r#type, timestamp) =
+        (format!("plan.{}", state.name()), Timestamp::new(delivery.event.micros()));
     json!(WebhookBody { r#type, event: state, timestamp, text, session }).to_string()
 }
 
-pub(super) fn request(webhook: &Webhook, event: Id, body: String) -> Result<Request<Bytes>, http::Error> {
+pub(super) fn request(
+    webhook: &Webhook,
+    event: Id,
+    body: String,
+) -> Result<Request<Bytes>, http::Error> {
     let (id, seconds) = (id(event), store::now() / 1_000_000);
     let mut request = Request::post(webhook.url.0.clone())
         .header(header::CONTENT_TYPE, "application/json")
@@ -42,9 +48,12 @@ pub(super) fn request(webhook: &Webhook, event: Id, body: String) -> Result<Requ
         .header("webhook-id", &id)
         .header("webhook-timestamp", seconds);
     if let Some(SigningKey(key)) = &webhook.secret {
-        let tag =
-            hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), format!("{id}.{seconds}.{body}").as_bytes());
-        request = request.header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(tag)));
+        let tag = hmac::sign(
+            &hmac::Key::new(hmac::HMAC_SHA256, key),
+            format!("{id}.{seconds}.{body}").as_bytes(),
+        );
+        request =
+            request.header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(tag)));
     }
     request.body(body.into())
 }
@@ -64,7 +73,8 @@ fn details(state: PlanState, plan: &Plan) -> String {
         let note = item.note.as_ref().map(|note| format!(": {}", quoted(note))).unwrap_or_default();
         format!("\n{} {}{note}", item.status.symbol(), quoted(&item.content))
     };
-    let lines: String = plan.items.iter().filter(is_at_issue).take(MAX_QUOTED_ITEMS).map(line).collect();
+    let lines: String =
+        plan.items.iter().filter(is_at_issue).take(MAX_QUOTED_ITEMS).map(line).collect();
     let summary = plan.summary();
     format!("{} of {} items are completed.{lines}", summary.completed, summary.total)
 }

@@ -69,12 +69,16 @@ impl Couriers {
         while self.tasks.try_join_next().is_some() {}
         let settings = proxy.settings.load_full();
         for webhook in &settings.config.webhooks {
-            let Ok(alone) = self.busy.entry(webhook.url.reveal()).or_default().clone().try_lock_owned()
+            let Ok(alone) =
+                self.busy.entry(webhook.url.reveal()).or_default().clone().try_lock_owned()
             else {
                 continue;
             };
-            let courier =
-                Courier { store: proxy.store.clone(), settings: settings.clone(), webhook: webhook.clone() };
+            let courier = Courier {
+                store: proxy.store.clone(),
+                settings: settings.clone(),
+                webhook: webhook.clone(),
+            };
             self.tasks.spawn(async move {
                 _ = courier.send_due().await;
                 drop(alone);
@@ -116,7 +120,9 @@ impl Courier {
         if delivery.body.is_some() {
             return Ok(delivery.body.clone());
         }
-        let Some(mut overview) = self.store.overview(delivery.session).await? else { return Ok(None) };
+        let Some(mut overview) = self.store.overview(delivery.session).await? else {
+            return Ok(None);
+        };
         overview.plan = self.store.logged_revision(delivery.session, delivery.revision).await?;
         overview.session.standing.revision = delivery.revision;
         Ok(overview
@@ -130,7 +136,8 @@ impl Courier {
             metrics().webhook_attempt("delivered");
             return self.store.remove_delivery(delivery).await;
         };
-        let (url, id, attempt) = (&self.webhook.url, message::id(delivery.event), delivery.attempts + 1);
+        let (url, id, attempt) =
+            (&self.webhook.url, message::id(delivery.event), delivery.attempts + 1);
         if attempt >= MAX_ATTEMPTS {
             metrics().webhook_attempt("abandoned");
             tracing::error!(%url, id, attempt, %error, "a webhook did not take an event, which is given up");

@@ -23,7 +23,8 @@ const OWN_TOOL: &str = "TodoWrite";
 
 fn some_items(random: &mut StdRng) -> Vec<String> {
     let count = random.random_range(1..=ITEMS.len());
-    let mut marked = |item: &&str| format!("{}{item}", ["", "", "▶ ", "☑ "].choose(random).unwrap());
+    let mut marked =
+        |item: &&str| format!("{}{item}", ["", "", "▶ ", "☑ "].choose(random).unwrap());
     ITEMS[..count].iter().map(&mut marked).collect()
 }
 
@@ -33,12 +34,15 @@ fn model(random: &mut StdRng, seen: &Seen) -> Reply {
     let item = *ITEMS.choose(random).unwrap();
     let tools = seen.tool_names();
     if seen.last_text().contains(SUMMARISE) {
-        let lines =
-            (0..3).map(|_| format!("The agent has looked at file {} of the parser.", random.random::<u16>()));
+        let lines = (0..3).map(|_| {
+            format!("The agent has looked at file {} of the parser.", random.random::<u16>())
+        });
         return Reply::text(lines.collect::<Vec<_>>().join("\n"));
     }
     if tools.is_empty() {
-        return Reply::text(json!({"steps": ITEMS[..3], "step": item, "outcome": "finished"}).to_string());
+        return Reply::text(
+            json!({"steps": ITEMS[..3], "step": item, "outcome": "finished"}).to_string(),
+        );
     }
     let writer = if tools.iter().any(|tool| tool == OWN_TOOL) { OWN_TOOL } else { TOOL };
     let markup = json!({"name": TOOL, "arguments": todos(&items)});
@@ -50,7 +54,10 @@ fn model(random: &mut StdRng, seen: &Seen) -> Reply {
         5 => Reply::raw_call(TOOL, r#"{"todos": 7}"#),
         6 => Reply::text(format!("Well. <tool_call>{markup}</tool_call>")),
         7 => Reply::text(format!("<plan-status>\n☐ {item}\n</plan-status>")),
-        8 => failure(400, ["invalid request", "maximum context length exceeded"].choose(random).unwrap()),
+        8 => failure(
+            400,
+            ["invalid request", "maximum context length exceeded"].choose(random).unwrap(),
+        ),
         9 => Reply::text(format!("That was step {}.", random.random::<u16>())),
         10 => Reply::empty(),
         _ => Reply::call("shell", json!({"command": format!("make {}", random.random::<u16>())}))
@@ -63,18 +70,23 @@ async fn disturb(agent: &mut Agent, random: &mut StdRng) {
     let replays = agent.memory == Memory::Replay;
     match random.random_range(0..14) {
         0 if !agent.session.is_empty() => {
-            let lines =
-                ITEMS.iter().filter(|_| random.random_bool(0.7)).map(|item| format!("- [ ] {item}\n"));
+            let lines = ITEMS
+                .iter()
+                .filter(|_| random.random_bool(0.7))
+                .map(|item| format!("- [ ] {item}\n"));
             agent.edit_plan(&format!("- [x] Agree on it\n{}", lines.collect::<String>())).await;
         }
         1 if replays && !agent.history.is_empty() => {
             let mut summariser = agent.clone();
             summariser.push_user(SUMMARISE);
             let summary = take_turn(&mut summariser).await.text;
-            (agent.history, agent.rounds) = (vec![agent.api.user(&summary)], summariser.rounds.clone());
+            (agent.history, agent.rounds) =
+                (vec![agent.api.user(&summary)], summariser.rounds.clone());
             return agent.waiting.clear();
         }
-        2 if replays && !agent.prefix.is_empty() => (agent.history, agent.waiting) = Default::default(),
+        2 if replays && !agent.prefix.is_empty() => {
+            (agent.history, agent.waiting) = Default::default()
+        }
         3 if replays && APIS_WITH_IDS.contains(&agent.api) && !agent.waiting.is_empty() => {
             return agent.cut_history();
         }
@@ -100,7 +112,8 @@ async fn converse(mut agent: Agent, random: &mut StdRng) -> String {
         disturb(&mut agent, random).await;
         let reply = take_turn(&mut agent).await.http;
         for round in agent.rounds.drain(..) {
-            writeln!(transcript, "> {} {}", round.path, String::from_utf8_lossy(&round.body)).unwrap();
+            writeln!(transcript, "> {} {}", round.path, String::from_utf8_lossy(&round.body))
+                .unwrap();
         }
         writeln!(transcript, "< {} {}", reply.status, reply.text()).unwrap();
     }
@@ -113,8 +126,9 @@ async fn converse(mut agent: Agent, random: &mut StdRng) -> String {
 
 fn without_chance(transcript: &str) -> String {
     // Our estimate of a call's tokens depends on the letters of its random id.
-    static VARYING: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"20[0-9]{2}-[0-9-]+T[0-9:.]+Z|"context":\{[^}]*\}"#).unwrap());
+    static VARYING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"20[0-9]{2}-[0-9-]+T[0-9:.]+Z|"context":\{[^}]*\}"#).unwrap()
+    });
     let is_random = |word: &str| match word.len() {
         9 => word.chars().all(|c| c.is_ascii_hexdigit()),
         length => length >= 24 || (length >= 16 && word.contains(char::is_numeric)),
@@ -122,9 +136,11 @@ fn without_chance(transcript: &str) -> String {
     let transcript = VARYING.replace_all(transcript, "VARIES");
     let (mut numbers, mut text) = (HashMap::new(), String::new());
     for piece in transcript.split_inclusive(|c: char| !c.is_ascii_alphanumeric()) {
-        let (word, next) = (piece.trim_end_matches(|c: char| !c.is_ascii_alphanumeric()), numbers.len());
+        let (word, next) =
+            (piece.trim_end_matches(|c: char| !c.is_ascii_alphanumeric()), numbers.len());
         if is_random(word) {
-            write!(text, "#{}{}", numbers.entry(word).or_insert(next), &piece[word.len()..]).unwrap();
+            write!(text, "#{}{}", numbers.entry(word).or_insert(next), &piece[word.len()..])
+                .unwrap();
         } else {
             text += piece;
         }
@@ -133,23 +149,30 @@ fn without_chance(transcript: &str) -> String {
 }
 
 async fn write_transcripts(settings: &str, toml: &str) {
-    let directory = std::env::var("PLANTAIL_TRANSCRIPTS").expect("PLANTAIL_TRANSCRIPTS names a directory");
+    let directory =
+        std::env::var("PLANTAIL_TRANSCRIPTS").expect("PLANTAIL_TRANSCRIPTS names a directory");
     std::fs::create_dir_all(&directory).unwrap();
     let models_random = Arc::new(Mutex::new(StdRng::seed_from_u64(0)));
     let random = models_random.clone();
-    let upstream = Upstream::start(move |seen| model(&mut random.lock().unwrap(), seen)).await.unwrap();
+    let upstream =
+        Upstream::start(move |seen| model(&mut random.lock().unwrap(), seen)).await.unwrap();
     upstream.set_strict(true);
     let proxy = Launch::new(&upstream.url()).config(toml).start().await;
     let rig = Rig { proxy, upstream: Arc::new(upstream) };
     let threads = || rig.agents_on(Api::Messages).map(|agent| agent.remembering(Memory::Thread));
     for seed in 0..SEEDS {
         for (number, mut agent) in rig.agents_of_every_memory().chain(threads()).enumerate() {
-            let name = format!("{settings}-{seed}-{:?}-{:?}-{}", agent.api, agent.memory, agent.streams);
+            let name =
+                format!("{settings}-{seed}-{:?}-{:?}-{}", agent.api, agent.memory, agent.streams);
             if seed > 0 {
                 agent = agent.named("job");
             }
             if seed > 1 {
-                agent.tools.push(agent.api.tool_with(OWN_TOOL, "", json!({"properties": {"todos": {}}})));
+                agent.tools.push(agent.api.tool_with(
+                    OWN_TOOL,
+                    "",
+                    json!({"properties": {"todos": {}}}),
+                ));
             }
             let mut random = StdRng::seed_from_u64(seed * 100 + number as u64);
             *models_random.lock().unwrap() = StdRng::seed_from_u64(random.random());
@@ -170,5 +193,6 @@ async fn write_all() {
         ("sparse", "[recitation]\nhistory = 'drop'\nevery = 3\nown_message = true"),
         ("short", "[recitation]\nbudget = 64\ncontext_budget = 100"),
     ];
-    futures_util::future::join_all(settings.map(|(name, toml)| write_transcripts(name, toml))).await;
+    futures_util::future::join_all(settings.map(|(name, toml)| write_transcripts(name, toml)))
+        .await;
 }

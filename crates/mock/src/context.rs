@@ -38,7 +38,8 @@ pub struct Call {
 }
 
 pub(super) fn of_chat(request: &Value) -> Vec<Message> {
-    let call = |call: &Value| Call::new(&call["id"], &call["function"], &call["function"]["arguments"]);
+    let call =
+        |call: &Value| Call::new(&call["id"], &call["function"], &call["function"]["arguments"]);
     let message = |message: &Value| Message {
         reasoning: text_of(&message["reasoning_content"]),
         calls: elements(&message["tool_calls"]).iter().map(call).collect(),
@@ -55,7 +56,9 @@ pub(super) fn of_messages(request: &Value) -> Vec<Message> {
         let mut rest = Message::new(Role::of(message), &message["content"]);
         for block in blocks {
             match string(&block["type"]) {
-                "tool_result" => context.push(Message::result(&block["tool_use_id"], &block["content"])),
+                "tool_result" => {
+                    context.push(Message::result(&block["tool_use_id"], &block["content"]))
+                }
                 "tool_use" => rest.calls.push(Call::new(&block["id"], block, &block["input"])),
                 "thinking" => append_line(&mut rest.reasoning, string(&block["thinking"])),
                 _ => {}
@@ -88,7 +91,8 @@ pub(super) fn of_ollama(request: &Value) -> Vec<Message> {
     let mut context = of_chat(request);
     for (message, sent) in context.iter_mut().zip(elements(&request["messages"])) {
         message.reasoning = string(&sent["thinking"]).to_owned();
-        message.call_id = (message.role == Role::Tool).then(|| string(&sent["tool_name"]).to_owned());
+        message.call_id =
+            (message.role == Role::Tool).then(|| string(&sent["tool_name"]).to_owned());
     }
     paired_by_order(context)
 }
@@ -103,19 +107,23 @@ pub(super) fn of_gemini(request: &Value) -> Vec<Message> {
                 .pop_if(|last| last.role == Role::Assistant)
                 .unwrap_or(Message::new(Role::Assistant, &Value::Null));
             for part in parts {
-                let text = if part["thought"] == true { &mut reply.reasoning } else { &mut reply.text };
+                let text =
+                    if part["thought"] == true { &mut reply.reasoning } else { &mut reply.text };
                 text.push_str(string(&part["text"]));
-                reply
-                    .calls
-                    .extend(part.get("functionCall").map(|call| Call::new(&call["id"], call, &call["args"])));
+                reply.calls.extend(
+                    part.get("functionCall")
+                        .map(|call| Call::new(&call["id"], call, &call["args"])),
+                );
             }
             context.push(reply);
             continue;
         }
         for result in parts.iter().filter_map(|part| part.get("functionResponse")) {
-            let values = result["response"].as_object().into_iter().flat_map(|members| members.values());
-            let texts: Vec<_> =
-                values.map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned)).collect();
+            let values =
+                result["response"].as_object().into_iter().flat_map(|members| members.values());
+            let texts: Vec<_> = values
+                .map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+                .collect();
             context.push(Message::result(&result["name"], &texts.join("\n").into()));
         }
         if parts.iter().any(|part| part.get("functionResponse").is_none()) {
@@ -135,7 +143,8 @@ fn paired_by_order(mut context: Vec<Message>) -> Vec<Message> {
             waiting.push_back(call.clone());
         }
         if let Some(name) = &mut message.call_id
-            && let Some(call) = waiting.pop_front().filter(|call| call.name == *name || name.is_empty())
+            && let Some(call) =
+                waiting.pop_front().filter(|call| call.name == *name || name.is_empty())
         {
             *name = call.id;
         }
@@ -180,7 +189,13 @@ fn append_line(text: &mut String, line: &str) {
 
 impl Message {
     fn new(role: Role, content: &Value) -> Self {
-        Self { role, text: text_of(content), reasoning: String::new(), calls: Vec::new(), call_id: None }
+        Self {
+            role,
+            text: text_of(content),
+            reasoning: String::new(),
+            calls: Vec::new(),
+            call_id: None,
+        }
     }
 
     fn result(call_id: &Value, content: &Value) -> Self {

@@ -23,7 +23,10 @@ const FLUSH_BEFORE_BREAK: Duration = Duration::from_millis(25);
 pub(super) type Body = UnsyncBoxBody<Bytes, io::Error>;
 
 /// Sends a reply that is already rendered. `abandoned` is raised if the peer leaves before its last event.
-pub(super) async fn deliver(reply: Reply, abandoned: Arc<AtomicUsize>) -> io::Result<Response<Body>> {
+pub(super) async fn deliver(
+    reply: Reply,
+    abandoned: Arc<AtomicUsize>,
+) -> io::Result<Response<Body>> {
     let Reply { status, headers, body: events, pacing, .. } = reply;
     let mut head = Response::builder().status(status.unwrap_or(200));
     for (name, value) in headers {

@@ -39,7 +39,10 @@ impl Gate {
 }
 
 async fn until_set(flag: &watch::Sender<bool>) -> io::Result<()> {
-    timeout(LONGEST_HOLD, flag.subscribe().wait_for(|set| *set)).await?.map(drop).map_err(io::Error::other)
+    timeout(LONGEST_HOLD, flag.subscribe().wait_for(|set| *set))
+        .await?
+        .map(drop)
+        .map_err(io::Error::other)
 }
 
 #[derive(Clone, Debug, Default)]

@@ -55,7 +55,8 @@ impl Seen {
             self.route().as_slice(),
             ["chat", "completions"] | ["responses" | "messages"] | ["api", "chat"]
         );
-        let has_verb_of_turn = self.api().is_some() && self.verb().is_some_and(|verb| verb != "countTokens");
+        let has_verb_of_turn =
+            self.api().is_some() && self.verb().is_some_and(|verb| verb != "countTokens");
         self.method == Method::POST && (is_turn || has_verb_of_turn)
     }
 
@@ -82,7 +83,9 @@ impl Seen {
         let path = path.split_once("/v1/").map_or(path, |(_base, route)| route);
         let segments: Vec<_> = path.split('/').filter(|segment| !segment.is_empty()).collect();
         match segments.as_slice() {
-            ["openai", "deployments", _, route @ ..] | ["openai", route @ ..] | route => route.to_vec(),
+            ["openai", "deployments", _, route @ ..] | ["openai", route @ ..] | route => {
+                route.to_vec()
+            }
         }
     }
 
@@ -121,7 +124,9 @@ impl Seen {
         elements(&self.request["tools"])
             .iter()
             .chain(additional.flat_map(|item| elements(&item["tools"])))
-            .flat_map(|tool| tool.get("functionDeclarations").map_or(std::slice::from_ref(tool), elements))
+            .flat_map(|tool| {
+                tool.get("functionDeclarations").map_or(std::slice::from_ref(tool), elements)
+            })
             .filter_map(|tool| tool.get(string(&tool["type"])).unwrap_or(tool)["name"].as_str())
             .map(str::to_owned)
             .collect()

@@ -60,7 +60,9 @@ fn normalised(block: &Value) -> Value {
     let visible = fields.iter().filter(|(key, value)| *key != "cache_control" && !value.is_null());
     visible
         .map(|(key, value)| match key.as_str() {
-            "content" if !value.is_object() => (key, blocks(value).iter().map(normalised).collect()),
+            "content" if !value.is_object() => {
+                (key, blocks(value).iter().map(normalised).collect())
+            }
             _ => (key, value.clone()),
         })
         .collect()

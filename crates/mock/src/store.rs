@@ -44,7 +44,9 @@ impl Store {
         let mut input = Input::default();
         if let Some(id) = request["previous_response_id"].as_str() {
             match self.responses.get(id) {
-                Some(previous) => input.items.extend(previous.input.iter().chain(&previous.output).cloned()),
+                Some(previous) => {
+                    input.items.extend(previous.input.iter().chain(&previous.output).cloned())
+                }
                 None => input.note_unknown("previous_response_id", id),
             }
         } else if let Some(id) = conversation_id(request) {
@@ -57,7 +59,9 @@ impl Store {
 
         if let Some(text) = request["input"].as_str() {
             let content = json!([{"type": "input_text", "text": text}]);
-            input.items.push(Arc::new(json!({"type": "message", "role": "user", "content": content})));
+            input
+                .items
+                .push(Arc::new(json!({"type": "message", "role": "user", "content": content})));
         }
         for item in elements(&request["input"]) {
             if !is_reference(item) {

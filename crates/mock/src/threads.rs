@@ -24,12 +24,15 @@ impl Threads {
             }
             request[field] = thread[field].clone();
         }
-        request["messages"] = [elements(&thread["messages"]), elements(&sent["messages"])].concat().into();
+        request["messages"] =
+            [elements(&thread["messages"]), elements(&sent["messages"])].concat().into();
         Some(Ok(request))
     }
 
     pub fn keep(&mut self, request: &Value, message: &Value, request_bytes: usize) {
-        let (true, Some(id)) = (request["thread"].is_object(), message["id"].as_str()) else { return };
+        let (true, Some(id)) = (request["thread"].is_object(), message["id"].as_str()) else {
+            return;
+        };
         let mut messages = elements(&request["messages"]).to_vec();
         if !elements(&message["content"]).is_empty() {
             messages.push(json!({"role": "assistant", "content": message["content"]}));

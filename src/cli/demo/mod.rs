@@ -84,13 +84,17 @@ async fn play(server: &Server, model: &Model, pause: Duration) -> Result<()> {
             agent.compact().await?;
             print(&format!(
                 "\n{}\n",
-                paint(BUSY, "The agent compacts its context to a summary that leaves the plan out.")
+                paint(
+                    BUSY,
+                    "The agent compacts its context to a summary that leaves the plan out."
+                )
             ))?;
         }
         let DemoStep { text, call } = agent.step().await?;
         let ending = model.ending.borrow().clone();
         if let Some(at) = ending.rfind("<plan-status>") {
-            let indented: String = ending[at..].lines().map(|line| format!("      {line}\n")).collect();
+            let indented: String =
+                ending[at..].lines().map(|line| format!("      {line}\n")).collect();
             print(&format!(
                 "\n{}\n{}",
                 paint(DIM, "plantail ended the model's context with"),

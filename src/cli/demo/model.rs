@@ -17,7 +17,8 @@ const MAX_REQUEST_BYTES: usize = 1 << 20;
 pub(super) const TASK: &str = "Move the billing service from floats to integer cents.";
 pub(super) const SUMMARISE: &str = "Summarise this conversation.";
 const SUMMARY: &str = "We are converting the billing service's amounts to cents.\nSome files have been read and changed so far.";
-const SUB_TASK: &str = "Check the invoice templates for amounts that are still formatted as floats.";
+const SUB_TASK: &str =
+    "Check the invoice templates for amounts that are still formatted as floats.";
 
 /// An item, and the call that does it.
 type Work = (&'static str, &'static str, &'static str);
@@ -58,19 +59,22 @@ impl Model {
     }
 }
 
-async fn answer(request: Request<Incoming>, endings: watch::Sender<String>) -> Result<Response<Full<Bytes>>> {
+async fn answer(
+    request: Request<Incoming>,
+    endings: watch::Sender<String>,
+) -> Result<Response<Full<Bytes>>> {
     let body = Limited::new(request.into_body(), MAX_REQUEST_BYTES).collect().await;
     let body = body.map_err(anyhow::Error::from_boxed)?.to_bytes();
     let request: Value = serde_json::from_slice(&body)?;
     let messages = request["messages"].as_array().into_iter().flatten();
-    let texts: Vec<_> = messages.map(|message| message["content"].as_str().unwrap_or_default()).collect();
+    let texts: Vec<_> =
+        messages.map(|message| message["content"].as_str().unwrap_or_default()).collect();
     endings.send_replace(texts.last().copied().unwrap_or_default().to_owned());
 
     let message = reply(&texts);
     let finish = if message["tool_calls"].is_array() { "tool_calls" } else { "stop" };
     let usage = json!({"prompt_tokens": body.len() / 4, "completion_tokens": message.to_string().len() / 4});
-    let completion =
-        json!({"choices": [{"index": 0, "message": message, "finish_reason": finish}], "usage": usage});
+    let completion = json!({"choices": [{"index": 0, "message": message, "finish_reason": finish}], "usage": usage});
     Ok(Response::builder()
         .header(header::CONTENT_TYPE, "application/json")
         .body(completion.to_string().into())?)
@@ -78,7 +82,8 @@ async fn answer(request: Request<Incoming>, endings: watch::Sender<String>) -> R
 
 /// `texts` are those of the messages.
 fn reply(texts: &[&str]) -> Value {
-    let [opening, ending] = [texts.first(), texts.last()].map(|text| text.copied().unwrap_or_default());
+    let [opening, ending] =
+        [texts.first(), texts.last()].map(|text| text.copied().unwrap_or_default());
     if opening.starts_with(SUMMARISE) {
         return json!({"role": "assistant", "content": SUMMARY});
     }
@@ -86,9 +91,12 @@ fn reply(texts: &[&str]) -> Value {
     let next = match steps.iter().position(|(item, ..)| ending.contains(&format!("▶ {item}"))) {
         Some(current) => current + 1,
         None if texts.len() == 1 && !opening.starts_with(SUMMARY) => 0,
-        None => return json!({"role": "assistant", "content": "Nothing is left open, so the work is done."}),
+        None => {
+            return json!({"role": "assistant", "content": "Nothing is left open, so the work is done."});
+        }
     };
-    let status = |at: usize| ["completed", "in_progress", "pending"][(at.cmp(&next) as isize + 1) as usize];
+    let status =
+        |at: usize| ["completed", "in_progress", "pending"][(at.cmp(&next) as isize + 1) as usize];
     let todos: Vec<_> = steps
         .iter()
         .enumerate()

@@ -96,11 +96,17 @@ impl Keys {
             }
             Self::Rotate { key: wanted, json } => match &unrevoked(store, &wanted).await?[..] {
                 [key] if key.has_expired() => {
-                    bail!("that key has expired; first run `plantail keys set {} --expires WHEN`", key.id)
+                    bail!(
+                        "that key has expired; first run `plantail keys set {} --expires WHEN`",
+                        key.id
+                    )
                 }
                 [key] => hand_out("Rotated", key, &gateway::rotate_key(store, key).await?, json),
                 several => {
-                    bail!("that owner has {} keys; give an id from `plantail keys list`", several.len())
+                    bail!(
+                        "that owner has {} keys; give an id from `plantail keys list`",
+                        several.len()
+                    )
                 }
             },
             Self::Revoke { key: wanted } => {
@@ -118,7 +124,9 @@ async fn matching(store: &Store, wanted: &str) -> Result<Vec<Key>> {
     let mut keys = store.keys(1).await?;
     keys.retain(|(key, _)| key.id == wanted || key.owner == wanted);
     keys.extend(
-        gateway::find_key(store, wanted.as_bytes(), None).await?.map(|found| (found.key, found.usage)),
+        gateway::find_key(store, wanted.as_bytes(), None)
+            .await?
+            .map(|found| (found.key, found.usage)),
     );
     ensure!(!keys.is_empty(), "no key has that id or owner; `plantail keys list` shows them");
     Ok(keys.into_iter().map(|(key, _)| key).collect())
@@ -150,8 +158,17 @@ fn list(keys: Vec<(Key, Billing)>, json: bool) -> Result<()> {
     if keys.is_empty() {
         return print("No gateway keys. Make one with `plantail keys add OWNER`.\n");
     }
-    let header =
-        ["ID", "OWNER", "STATE", "REQ/MIN", "CONCURRENT", "TOKENS/DAY", "TURNS", "TOKENS", "EXPIRES"];
+    let header = [
+        "ID",
+        "OWNER",
+        "STATE",
+        "REQ/MIN",
+        "CONCURRENT",
+        "TOKENS/DAY",
+        "TURNS",
+        "TOKENS",
+        "EXPIRES",
+    ];
     print(&table(header, keys.iter().map(as_row).collect()))
 }
 

@@ -53,9 +53,11 @@ fn expiry(text: &str) -> Result<Bound, &'static str> {
     if text == "never" {
         return Ok(Bound(None));
     }
-    let time = humantime::parse_duration(text).ok().and_then(|time| u64::try_from(time.as_micros()).ok());
+    let time =
+        humantime::parse_duration(text).ok().and_then(|time| u64::try_from(time.as_micros()).ok());
     let at = time.map(|time| store::now().saturating_add(time));
-    match at.or_else(|| Timestamp::parse(text).or(Timestamp::start_of(text)).map(Timestamp::micros)) {
+    match at.or_else(|| Timestamp::parse(text).or(Timestamp::start_of(text)).map(Timestamp::micros))
+    {
         Some(at) if at > store::now() => Ok(Bound(Some(at))),
         Some(_) => Err("that time has passed; to stop a key now, revoke it"),
         None => Err("expected a time such as 90d, a day such as 2027-01-31, or never"),

@@ -42,8 +42,10 @@ impl GatewayOption {
         let origin = url.append("/", None)?.to_string().trim_end_matches('/').to_owned();
 
         // A provider's key is sent there only if it is given for that.
-        let agents_key =
-            KEY_VARIABLES.into_iter().filter_map(variable_text).find(|key| is_gateway_key(key.as_bytes()));
+        let agents_key = KEY_VARIABLES
+            .into_iter()
+            .filter_map(variable_text)
+            .find(|key| is_gateway_key(key.as_bytes()));
         let key = variable_text("PLANTAIL_KEY")
             .or(agents_key)
             .context("--server needs your key; put it in PLANTAIL_KEY")?;
@@ -59,16 +61,19 @@ impl Gateway {
     pub(super) async fn send(&self, mut request: Request<Bytes>) -> Result<Response<Bytes>> {
         let origin = &self.origin;
         *request.uri_mut() = format!("{origin}/plantail/api{}", request.uri()).parse()?;
-        let bearer =
-            HeaderValue::try_from(format!("Bearer {}", self.key)).context("the key is not one line")?;
+        let bearer = HeaderValue::try_from(format!("Bearer {}", self.key))
+            .context("the key is not one line")?;
         request.headers_mut().insert(header::AUTHORIZATION, bearer);
 
         let sent = self.client.send(request.map(Into::into)).await;
         let (head, body) = sent
             .map_err(|problem| anyhow!(problem.to_string().replace("--upstream", "--server")))?
             .into_parts();
-        let body =
-            Limited::new(body, MAX_ANSWER_BYTES).collect().await.map_err(|error| anyhow!(error))?.to_bytes();
+        let body = Limited::new(body, MAX_ANSWER_BYTES)
+            .collect()
+            .await
+            .map_err(|error| anyhow!(error))?
+            .to_bytes();
         if head.status.is_success() {
             return Ok(Response::from_parts(head, body));
         }
@@ -78,7 +83,10 @@ impl Gateway {
                 Err(Code::NotFound.because(message).into())
             }
             Some(message) => bail!("{message}"),
-            None => bail!("{origin} answers {}, and not as a plantail does; check --server", head.status),
+            None => bail!(
+                "{origin} answers {}, and not as a plantail does; check --server",
+                head.status
+            ),
         }
     }
 }

@@ -13,7 +13,9 @@ use serde::{Deserialize, de::DeserializeOwned};
 pub use self::gateway::{Gateway, GatewayOption, KEY_VARIABLES};
 use super::settings::variable_text;
 use crate::{
-    api::{ApiCall, LabelChanges, Query, REMARK_HEADER, RevisionView, Scope, SessionView, UsageReport},
+    api::{
+        ApiCall, LabelChanges, Query, REMARK_HEADER, RevisionView, Scope, SessionView, UsageReport,
+    },
     config::Config,
     gateway::{Code, PROJECT_HEADER, Problem},
     store::{self, Filter, Store},
@@ -73,7 +75,10 @@ impl PlanApi {
     }
 
     /// The most recently active sessions, for as long as they are wanted.
-    pub async fn sessions_while(&self, is_wanted: impl Fn(&SessionView) -> bool) -> Result<Vec<SessionView>> {
+    pub async fn sessions_while(
+        &self,
+        is_wanted: impl Fn(&SessionView) -> bool,
+    ) -> Result<Vec<SessionView>> {
         Ok(self.list("/sessions", &[], u64::MAX, is_wanted).await?.items)
     }
 
@@ -129,11 +134,20 @@ impl PlanApi {
         project: &str,
     ) -> Result<Vec<String>> {
         let query = [("file", path.display().to_string())];
-        self.put_document(self.request(Method::PUT, &path_of(session, "/todo.md"), &query), text, project)
-            .await
+        self.put_document(
+            self.request(Method::PUT, &path_of(session, "/todo.md"), &query),
+            text,
+            project,
+        )
+        .await
     }
 
-    async fn put_document(&self, request: Builder, text: Bytes, project: &str) -> Result<Vec<String>> {
+    async fn put_document(
+        &self,
+        request: Builder,
+        text: Bytes,
+        project: &str,
+    ) -> Result<Vec<String>> {
         let answer = self.send(request.header(PROJECT_HEADER, project), text).await?;
         let remarks = answer.headers().get_all(REMARK_HEADER).iter();
         Ok(remarks.map(|remark| String::from_utf8_lossy(remark.as_bytes()).into_owned()).collect())
@@ -164,7 +178,9 @@ impl PlanApi {
     }
 
     pub async fn delete(&self, session: &str) -> Result<()> {
-        self.send(self.request(Method::DELETE, &path_of(session, ""), &[]), Bytes::new()).await.map(drop)
+        self.send(self.request(Method::DELETE, &path_of(session, ""), &[]), Bytes::new())
+            .await
+            .map(drop)
     }
 
     pub async fn usage(&self, query: &[(&str, String)]) -> Result<UsageReport> {
@@ -183,9 +199,11 @@ impl PlanApi {
         for _ in 0..MAX_PAGES {
             let so_far = items.len() as u64;
             let size = (limit - so_far).min(FIRST_PAGE.max(so_far));
-            let place = [("limit", size.to_string()), ("cursor", cursor.clone().unwrap_or_default())];
+            let place =
+                [("limit", size.to_string()), ("cursor", cursor.clone().unwrap_or_default())];
             let page: Page<T> = self.get(path, &[query, &place].concat()).await?;
-            let is_last = page.next.is_none() || page.next == cursor || !page.items.iter().all(&is_wanted);
+            let is_last =
+                page.next.is_none() || page.next == cursor || !page.items.iter().all(&is_wanted);
             items.extend(page.items.into_iter().take_while(&is_wanted));
             cursor = page.next;
             if is_last || items.len() as u64 >= limit {

@@ -79,7 +79,8 @@ fn cline(detour: &mut Detour, arguments: &[OsString]) -> Option<()> {
     }
     let data = path_in("CLINE_DATA_DIR")
         .or_else(|| Some(path_in("CLINE_DIR").or(in_home(".cline"))?.join("data")))?;
-    let file = path_in("CLINE_PROVIDER_SETTINGS_PATH").unwrap_or(data.join("settings/providers.json"));
+    let file =
+        path_in("CLINE_PROVIDER_SETTINGS_PATH").unwrap_or(data.join("settings/providers.json"));
     let mut settings = read_json(&file)?;
     let chosen = value_of(arguments, &["-P", "--provider"])
         .or(settings["lastUsedProvider"].as_str())
@@ -98,7 +99,8 @@ fn codex(detour: &mut Detour, _: &[OsString]) -> Option<()> {
     let config = std::fs::read_to_string(home.join("config.toml")).unwrap_or_default();
     let config: Value = toml::from_str(&config).ok()?;
     // A login's token is for another host than the API's.
-    let has_login = read_json(&home.join("auth.json")).is_some_and(|auth| auth["tokens"].is_object());
+    let has_login =
+        read_json(&home.join("auth.json")).is_some_and(|auth| auth["tokens"].is_object());
     let (key, url) = match (config["model_provider"].as_str(), config["openai_base_url"].as_str()) {
         (Some(name), _) if name != "openai" => {
             let url = config["model_providers"][name]["base_url"].as_str()?;
@@ -115,8 +117,9 @@ fn codex(detour: &mut Detour, _: &[OsString]) -> Option<()> {
 /// With a base URL and no chosen way to sign in, it takes itself to be behind a gateway, and does not start.
 fn gemini(detour: &mut Detour, _: &[OsString]) -> Option<()> {
     let name = "GEMINI_CLI_SYSTEM_DEFAULTS_PATH";
-    let is_left_to_variables =
-        variable_text("GOOGLE_GENAI_USE_VERTEXAI").or(variable_text("GOOGLE_GENAI_USE_GCA")).is_some();
+    let is_left_to_variables = variable_text("GOOGLE_GENAI_USE_VERTEXAI")
+        .or(variable_text("GOOGLE_GENAI_USE_GCA"))
+        .is_some();
     let has_defaults =
         variable_text(name).is_some() || Path::new("/etc/gemini-cli/system-defaults.json").exists();
     if variable_text("GEMINI_API_KEY").is_none() || is_left_to_variables || has_defaults {
@@ -135,13 +138,18 @@ fn opencode(detour: &mut Detour, _: &[OsString]) -> Option<()> {
         .map_or(Ok(json!({})), |text| serde_json::from_str(&text))
         .ok()
         .filter(Value::is_object)?;
-    let global =
-        path_in("XDG_CONFIG_HOME").or(in_home(".config")).map(|config| config.join("opencode/opencode.json"));
+    let global = path_in("XDG_CONFIG_HOME")
+        .or(in_home(".config"))
+        .map(|config| config.join("opencode/opencode.json"));
     let files = [global, path_in("OPENCODE_CONFIG"), Some("opencode.json".into())];
     let layers: Vec<_> =
         files.iter().flatten().filter_map(|file| read_json(file)).chain([inline.clone()]).collect();
-    for (provider, settings) in layers.iter().filter_map(|layer| layer["provider"].as_object()).flatten() {
-        if let Some(url) = settings["options"]["baseURL"].as_str().and_then(|url| detour.stand_in_for(url)) {
+    for (provider, settings) in
+        layers.iter().filter_map(|layer| layer["provider"].as_object()).flatten()
+    {
+        if let Some(url) =
+            settings["options"]["baseURL"].as_str().and_then(|url| detour.stand_in_for(url))
+        {
             *member_at(&mut inline, &["provider", provider, "options", "baseURL"])? = url.into();
         }
     }
@@ -156,11 +164,13 @@ fn pi(detour: &mut Detour, arguments: &[OsString]) -> Option<()> {
     let file = path_in("PI_CODING_AGENT_DIR").or(in_home(".pi/agent"))?.join("models.json");
     let models = if file.exists() { read_json(&file)? } else { Value::Null };
     let own = models["providers"].as_object().into_iter().flatten();
-    let own = own.filter_map(|(name, provider)| Some((name.as_str(), provider["baseUrl"].as_str()?)));
+    let own =
+        own.filter_map(|(name, provider)| Some((name.as_str(), provider["baseUrl"].as_str()?)));
     let mut extension = String::from("export default function (pi) {\n");
     for (name, url) in PI_PROVIDERS.into_iter().chain(own) {
         if let Some(url) = detour.stand_in_for(url) {
-            extension += &format!("  pi.registerProvider({}, {});\n", json!(name), json!({"baseUrl": url}));
+            extension +=
+                &format!("  pi.registerProvider({}, {});\n", json!(name), json!({"baseUrl": url}));
         }
     }
     let file = detour.add_file("plantail.ts", extension + "}\n")?;
@@ -186,5 +196,7 @@ fn value_of<'a>(arguments: &'a [OsString], flags: &[&str]) -> Option<&'a str> {
 
 /// Makes the objects that lead to it.
 fn member_at<'v>(root: &'v mut Value, path: &[&str]) -> Option<&'v mut Value> {
-    path.iter().try_fold(root, |object, key| Some(object.as_object_mut()?.entry(*key).or_insert(json!({}))))
+    path.iter().try_fold(root, |object, key| {
+        Some(object.as_object_mut()?.entry(*key).or_insert(json!({})))
+    })
 }

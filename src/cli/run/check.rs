@@ -21,46 +21,58 @@ pub(super) struct Findings {
 impl Findings {
     pub async fn of(plans: &PlanApi, outset: &Outset, outcome: &RunOutcome) -> Result<Self> {
         let mut this = Self::default();
-        let planned: Vec<_> = outcome.sessions.iter().filter(|session| session.revision > 0).collect();
+        let planned: Vec<_> =
+            outcome.sessions.iter().filter(|session| session.revision > 0).collect();
         for session in &planned {
             let dropped = dropped_work(session, outset.revisions_since(plans, session).await?);
             let has_moved = planned.iter().any(|fork| goes_on_in(session, fork));
             let items = if has_moved { &[][..] } else { &session.todos.items };
-            let heading = if planned.len() > 1 { format!("{}: ", inert(&session.id)) } else { String::new() };
+            let heading =
+                if planned.len() > 1 { format!("{}: ", inert(&session.id)) } else { String::new() };
             this.add_plan(&heading, items, &session.abandoned, &dropped);
         }
         for id in &outcome.gone {
             this.fail(format!("the plan of {} was deleted or undone during the run", inert(id)));
         }
-        let was_finished = outset
-            .session
-            .as_ref()
-            .is_some_and(|own| !own.todos.items.is_empty() && own.todos.open_items().next().is_none());
+        let was_finished = outset.session.as_ref().is_some_and(|own| {
+            !own.todos.items.is_empty() && own.todos.open_items().next().is_none()
+        });
         if !outcome.has_turns && !was_finished {
-            this.fail("no turn came through plantail, so nothing shows that the work was done".into());
+            this.fail(
+                "no turn came through plantail, so nothing shows that the work was done".into(),
+            );
         }
         Ok(this)
     }
 
     /// `abandoned` has ids of `items`.
-    fn add_plan(&mut self, heading: &str, items: &[Item], abandoned: &[String], dropped: &[DroppedWork]) {
+    fn add_plan(
+        &mut self,
+        heading: &str,
+        items: &[Item],
+        abandoned: &[String],
+        dropped: &[DroppedWork],
+    ) {
         let undone: Vec<_> = items.iter().filter(|item| item.status != Status::Completed).collect();
         if undone.is_empty() && dropped.is_empty() {
             return;
         }
         let open = undone.iter().filter(|item| item.status.is_open()).count();
         self.fails |= open > 0;
-        let mut text = format!("{heading}items still open: {open}; cancelled: {}", undone.len() - open);
+        let mut text =
+            format!("{heading}items still open: {open}; cancelled: {}", undone.len() - open);
         if !dropped.is_empty() {
             text += &format!("; dropped: {}", dropped.len());
         }
         let mut add_line = |line: String, is_abandoned: bool| {
             self.fails |= is_abandoned;
-            let blame = if is_abandoned { " (given up by a model that did not write it)" } else { "" };
+            let blame =
+                if is_abandoned { " (given up by a model that did not write it)" } else { "" };
             text += &format!("\n    {line}{blame}");
         };
         for item in undone {
-            let note = item.note.as_ref().map(|note| format!(" — {}", inert(note))).unwrap_or_default();
+            let note =
+                item.note.as_ref().map(|note| format!(" — {}", inert(note))).unwrap_or_default();
             add_line(
                 format!("{} {}{note}", item.status.symbol(), inert(&item.content)),
                 abandoned.contains(&item.id),
@@ -91,7 +103,9 @@ fn dropped_work(session: &SessionView, revisions: Vec<RevisionView>) -> Vec<Drop
     let kept: HashSet<_> = kept.map(|item| &item.content).collect();
     let (mut made_good, mut dropped) = (HashSet::new(), Vec::new());
     for RevisionView { changes, dropped_work, .. } in revisions {
-        dropped.extend(dropped_work.into_iter().rev().filter(|work| !made_good.contains(&work.content)));
+        dropped.extend(
+            dropped_work.into_iter().rev().filter(|work| !made_good.contains(&work.content)),
+        );
         made_good.extend(changes.ticked);
         made_good.extend(changes.added.into_iter().filter(|text| kept.contains(text)));
     }

@@ -20,7 +20,9 @@ pub(super) enum Claims {
 impl Claims {
     pub fn of(place: &RunProxy, job: Option<&SettledSession>) -> Option<Self> {
         Some(match &place.through {
-            Through::Own(server) => Self::Here(server.proxy().store.clone(), server.proxy().run.clone()?),
+            Through::Own(server) => {
+                Self::Here(server.proxy().store.clone(), server.proxy().run.clone()?)
+            }
             Through::Gateway(_) => Self::OnGateway {
                 plans: place.plans.clone(),
                 session: job?.name.clone(),

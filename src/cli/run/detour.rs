@@ -32,10 +32,12 @@ impl Detour {
 
     /// The base URL to give the agent in place of `url`. `None` if that is not one that we can read.
     pub fn stand_in_for(&mut self, url: &str) -> Option<String> {
-        let address = url.parse().ok().filter(|_| url.starts_with("http") && !url.contains(['{', '$']))?;
+        let address =
+            url.parse().ok().filter(|_| url.starts_with("http") && !url.contains(['{', '$']))?;
         if self.has_upstream {
-            let version =
-                ["/v1", "/v1beta"].into_iter().find(|version| url.trim_end_matches('/').ends_with(version));
+            let version = ["/v1", "/v1beta"]
+                .into_iter()
+                .find(|version| url.trim_end_matches('/').ends_with(version));
             return Some(format!("{OUR_BASE}{}", version.unwrap_or_default()));
         }
         self.addresses.push(BaseUrl::taken_as_written(address));

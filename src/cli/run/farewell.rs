@@ -55,6 +55,7 @@ pub(super) fn progress(
 }
 
 fn program_of(command: &[OsString]) -> String {
-    let name = command.first().and_then(|program| Path::new(program).file_name()).unwrap_or_default();
+    let name =
+        command.first().and_then(|program| Path::new(program).file_name()).unwrap_or_default();
     inert(&shell_words::quote(&name.to_string_lossy()))
 }

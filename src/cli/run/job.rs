@@ -70,7 +70,10 @@ impl JobOptions {
             !matches!(self.session.as_deref(), Some("." | "..")),
             "the session name is only dots; choose another"
         );
-        ensure!(self.sync.as_deref() != Some(Path::new("-")), "--sync needs a file, not standard input");
+        ensure!(
+            self.sync.as_deref() != Some(Path::new("-")),
+            "--sync needs a file, not standard input"
+        );
         self.plan.as_deref().map(read_plan_file).transpose()
     }
 
@@ -111,7 +114,10 @@ impl JobOptions {
             let taken = plans.take_up(&name, path, text, project).await;
             remarks.extend(taken.context("cannot start from that plan")?);
         } else if is_new && is_on_gateway {
-            plans.write(&name, Bytes::new(), None, project).await.context("cannot start from that plan")?;
+            plans
+                .write(&name, Bytes::new(), None, project)
+                .await
+                .context("cannot start from that plan")?;
         }
         let mut file = None;
         if let Some(path) = &self.sync {
@@ -136,18 +142,28 @@ impl JobOptions {
         let has_file =
             |session: &SessionView| session.name.as_deref().is_some_and(SyncedFile::is_own_session);
         let may_go_on = |session: &SessionView| {
-            session.parent.is_none() && place.reaches(session) && !(self.sync.is_some() && has_file(session))
+            session.parent.is_none()
+                && place.reaches(session)
+                && !(self.sync.is_some() && has_file(session))
         };
         let recent = project::recent(&place.plans, project, &PlanState::UNFINISHED).await?;
         let Some(latest) = recent.into_iter().find(may_go_on) else {
-            remarks
-                .push(format!("{} has no unfinished plan, so this run starts one", project::short(project)));
+            remarks.push(format!(
+                "{} has no unfinished plan, so this run starts one",
+                project::short(project)
+            ));
             return Ok(None);
         };
-        let (title, summary) = (shortened(latest.title.as_deref().unwrap_or_default(), 50), latest.summary);
-        remarks.push(format!("going on with \"{title}\", {} of {} done", summary.completed, summary.total));
+        let (title, summary) =
+            (shortened(latest.title.as_deref().unwrap_or_default(), 50), latest.summary);
+        remarks.push(format!(
+            "going on with \"{title}\", {} of {} done",
+            summary.completed, summary.total
+        ));
         if has_file(&latest) {
-            remarks.push("this plan is kept in a file, which only a run with --sync reads and writes".into());
+            remarks.push(
+                "this plan is kept in a file, which only a run with --sync reads and writes".into(),
+            );
         }
         Ok(Some(latest.id))
     }
@@ -163,11 +179,17 @@ impl SettledSession {
 }
 
 /// Whether items are open, and one has been closed since `before`.
-pub(super) fn is_worth_repeating(before: Option<&SessionView>, after: Option<&SessionView>) -> bool {
-    let [before, after] = [before, after].map(|session| session.map_or(Plan::NONE, |session| &session.todos));
-    let was_closed =
-        |content: &str| before.items.iter().any(|old| !old.status.is_open() && old.content == content);
-    let has_closed_one = after.items.iter().any(|item| !item.status.is_open() && !was_closed(&item.content));
+pub(super) fn is_worth_repeating(
+    before: Option<&SessionView>,
+    after: Option<&SessionView>,
+) -> bool {
+    let [before, after] =
+        [before, after].map(|session| session.map_or(Plan::NONE, |session| &session.todos));
+    let was_closed = |content: &str| {
+        before.items.iter().any(|old| !old.status.is_open() && old.content == content)
+    };
+    let has_closed_one =
+        after.items.iter().any(|item| !item.status.is_open() && !was_closed(&item.content));
     has_closed_one && after.open_items().next().is_some()
 }
 
@@ -193,10 +215,14 @@ async fn open_file(
 
 async fn announce_new(plans: &PlanApi, name: &str) -> Result<String> {
     let known = plans.sessions(&Filter::default(), RECENT_NAMES).await?.items;
-    let likeness =
-        |other: &str| strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
-    let names = known.into_iter().filter_map(|session| session.name).map(|other| (likeness(&other), other));
-    let nearest = names.filter(|(likeness, _)| *likeness >= NEAR).max_by(|a, b| a.0.total_cmp(&b.0));
-    let suggestion = nearest.map(|(_, other)| format!("; did you mean \"{other}\"?")).unwrap_or_default();
+    let likeness = |other: &str| {
+        strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase())
+    };
+    let names =
+        known.into_iter().filter_map(|session| session.name).map(|other| (likeness(&other), other));
+    let nearest =
+        names.filter(|(likeness, _)| *likeness >= NEAR).max_by(|a, b| a.0.total_cmp(&b.0));
+    let suggestion =
+        nearest.map(|(_, other)| format!("; did you mean \"{other}\"?")).unwrap_or_default();
     Ok(format!("\"{name}\" is a new session{suggestion}"))
 }

@@ -11,7 +11,9 @@ mod outcome;
 mod place;
 mod variables;
 
-use std::{ffi::OsString, fs::File, io::ErrorKind, net::Ipv4Addr, process::ExitCode, time::Duration};
+use std::{
+    ffi::OsString, fs::File, io::ErrorKind, net::Ipv4Addr, process::ExitCode, time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
@@ -85,14 +87,16 @@ impl RunArgs {
         place.settle(job.as_ref().map(|job| job.name.clone()));
         let claims = Claims::of(&place, job.as_ref());
         let mut command = self.command(&place, job.as_ref(), claims.as_ref(), &detour)?;
-        let code =
-            match self.play(&mut command, job.as_ref(), claims.as_ref(), outset.session.clone()).await? {
-                CommandEnd::Ended(code) => code,
-                CommandEnd::NotStarted(code) => {
-                    close_file(job.as_ref()).await;
-                    return Ok(code);
-                }
-            };
+        let code = match self
+            .play(&mut command, job.as_ref(), claims.as_ref(), outset.session.clone())
+            .await?
+        {
+            CommandEnd::Ended(code) => code,
+            CommandEnd::NotStarted(code) => {
+                close_file(job.as_ref()).await;
+                return Ok(code);
+            }
+        };
 
         let plans = place.plans.clone();
         let proxy = place.own();
@@ -112,7 +116,8 @@ impl RunArgs {
         if !self.job.check {
             return Ok(code);
         }
-        let findings = Findings::of(&plans, &outset, &outcome).await.context("the plan cannot be checked")?;
+        let findings =
+            Findings::of(&plans, &outset, &outcome).await.context("the plan cannot be checked")?;
         findings.remarks.iter().for_each(|remark| terminal::remark(remark));
         // A file that cannot be read may have open items.
         let fails = findings.fails || !is_in_sync;
@@ -123,7 +128,8 @@ impl RunArgs {
     fn config(&self, location: &Location, project: &str) -> Result<Config> {
         let mut config = location.unchecked_config(&self.overrides)?;
         config.listen = self.overrides.listen.unwrap_or((Ipv4Addr::LOCALHOST, 0).into());
-        (config.tenant, config.tls, config.limits.shutdown_time) = (Tenancy::Single, None, SHUTDOWN_TIME);
+        (config.tenant, config.tls, config.limits.shutdown_time) =
+            (Tenancy::Single, None, SHUTDOWN_TIME);
         config.found_urls = variables::found_urls()?;
         config.project = Some(project.to_owned());
         config.passes_keys_on = true;
@@ -166,7 +172,10 @@ impl RunArgs {
             let ending = match command.spawn() {
                 Ok(child) => child::wait(child, &mut signals).await?,
                 Err(error) => {
-                    terminal::complain(&anyhow!("cannot run {}: {error}", self.command[0].display()));
+                    terminal::complain(&anyhow!(
+                        "cannot run {}: {error}",
+                        self.command[0].display()
+                    ));
                     let code = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
                     return Ok(CommandEnd::NotStarted(code.into()));
                 }
@@ -204,12 +213,16 @@ impl RunArgs {
     fn farewell(&self, traffic: Option<&Traffic>, outcome: &RunOutcome, project: &str) -> String {
         match (traffic, outcome.main_plan()) {
             (Some(traffic), _) if !traffic.has_requests() => farewell::not_connected(&self.command),
-            (None, _) if !outcome.has_turns => "no turn came to the gateway under this run's session".into(),
+            (None, _) if !outcome.has_turns => {
+                "no turn came to the gateway under this run's session".into()
+            }
             (_, Some(session)) => {
                 farewell::progress(session, project, self.job.sync.as_deref(), &self.command)
             }
             (_, None) if !outcome.gone.is_empty() => "the plan is no longer there".into(),
-            (_, None) => farewell::no_plan(traffic.and_then(|traffic| traffic.reasons_for_no_plan().pop())),
+            (_, None) => {
+                farewell::no_plan(traffic.and_then(|traffic| traffic.reasons_for_no_plan().pop()))
+            }
         }
     }
 
@@ -240,8 +253,8 @@ async fn close_file(job: Option<&SettledSession>) -> bool {
 
 fn log_file(config: &Config) -> Result<File> {
     let path = config.create_data_dir()?.join("run.log");
-    let file =
-        owner_only::open_to_append(&path).with_context(|| format!("cannot open {}", path.display()))?;
+    let file = owner_only::open_to_append(&path)
+        .with_context(|| format!("cannot open {}", path.display()))?;
     if file.metadata()?.len() > MAX_LOG_BYTES {
         _ = file.set_len(0);
     }

@@ -55,10 +55,15 @@ impl Outset {
     }
 
     /// The revisions of `session` that were made since, the newest first.
-    pub async fn revisions_since(&self, plans: &PlanApi, session: &SessionView) -> Result<Vec<RevisionView>> {
+    pub async fn revisions_since(
+        &self,
+        plans: &PlanApi,
+        session: &SessionView,
+    ) -> Result<Vec<RevisionView>> {
         let is_own = self.session.as_ref().is_some_and(|own| is_same(own, session));
-        let is_new =
-            |it: &RevisionView| if is_own { it.revision > self.last_revision } else { it.at >= self.time };
+        let is_new = |it: &RevisionView| {
+            if is_own { it.revision > self.last_revision } else { it.at >= self.time }
+        };
         plans.revisions_while(&session.id, is_new).await
     }
 }
@@ -79,12 +84,15 @@ impl RunOutcome {
 
     /// The plan that a person would go on with.
     pub fn main_plan(&self) -> Option<&SessionView> {
-        self.sessions.iter().find(|session| session.parent.is_none() && !session.todos.items.is_empty())
+        self.sessions
+            .iter()
+            .find(|session| session.parent.is_none() && !session.todos.items.is_empty())
     }
 
     async fn add_visited(&mut self, plans: &PlanApi, proxy: &Proxy) -> Result<()> {
         self.has_turns = proxy.traffic.has_turns();
-        let own = self.sessions.first().map(|own| (own.id.clone(), own.created_at, own.revision > 0));
+        let own =
+            self.sessions.first().map(|own| (own.id.clone(), own.created_at, own.revision > 0));
         let visits = proxy.run.as_ref().and_then(|run| run.visits());
         for visit in visits.context("the run had too many conversations to keep track of")? {
             let (id, created_at) = (visit.session.to_string(), Timestamp::new(visit.created_at));
@@ -100,21 +108,32 @@ impl RunOutcome {
         let mut active = plans.sessions_while(|session| session.active_at > outset.time).await?;
         let mut looked_at = 0;
         while let Some(parent) = self.sessions.get(looked_at).map(|parent| parent.id.clone()) {
-            self.sessions.extend(active.extract_if(.., |session| session.parent.as_ref() == Some(&parent)));
+            self.sessions
+                .extend(active.extract_if(.., |session| session.parent.as_ref() == Some(&parent)));
             looked_at += 1;
         }
         let rounds = |own: Option<&SessionView>| own.map(|own| (own.usage.turns, own.usage.rounds));
-        self.has_turns =
-            self.sessions.len() > 1 || rounds(outset.session.as_ref()) != rounds(self.sessions.first());
+        self.has_turns = self.sessions.len() > 1
+            || rounds(outset.session.as_ref()) != rounds(self.sessions.first());
         Ok(())
     }
 
     /// A session that is not there need not have been deleted: one with no plan may never have been stored.
-    async fn add(&mut self, plans: &PlanApi, id: &str, created_at: Timestamp, had_plan: bool) -> Result<()> {
+    async fn add(
+        &mut self,
+        plans: &PlanApi,
+        id: &str,
+        created_at: Timestamp,
+        had_plan: bool,
+    ) -> Result<()> {
         let found = plans.try_session(id).await?;
-        match found.filter(|found| found.created_at == created_at && (found.revision > 0 || !had_plan)) {
+        match found
+            .filter(|found| found.created_at == created_at && (found.revision > 0 || !had_plan))
+        {
             Some(session) => self.sessions.push(session),
-            None if had_plan && !self.gone.iter().any(|gone| gone == id) => self.gone.push(id.to_owned()),
+            None if had_plan && !self.gone.iter().any(|gone| gone == id) => {
+                self.gone.push(id.to_owned())
+            }
             None => {}
         }
         Ok(())

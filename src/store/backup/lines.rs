@@ -46,8 +46,10 @@ pub(super) struct ExportReader<'i> {
 impl<'o> ExportWriter<'o> {
     /// The header has no checksum of its own, so that an older release can read that it is too old.
     pub fn begin(out: &'o mut dyn Write, secret: &[u8; 32]) -> Result<Self> {
-        let header =
-            ExportLine::Plantail { version: schema::VERSION, secret: BASE64_STANDARD.encode(secret) };
+        let header = ExportLine::Plantail {
+            version: schema::VERSION,
+            secret: BASE64_STANDARD.encode(secret),
+        };
         let (header, mut so_far) = (serde_json::to_string(&header)?, blake3::Hasher::new());
         so_far.update(header.as_bytes());
         writeln!(out, "{header}")?;
@@ -74,7 +76,10 @@ impl<'i> ExportReader<'i> {
         let Some(ExportLine::Plantail { version, secret }) = this.take(MAX_HEADER)? else {
             bail!("this is not a file from `plantail export`")
         };
-        ensure!(version <= schema::VERSION, "the export's format is version {version}; upgrade plantail");
+        ensure!(
+            version <= schema::VERSION,
+            "the export's format is version {version}; upgrade plantail"
+        );
         let secret = BASE64_STANDARD.decode(secret).ok().and_then(|secret| secret.try_into().ok());
         this.secret = secret.context("the export's secret is damaged")?;
         this.version = version;
@@ -138,8 +143,10 @@ fn checksum_after(so_far: &mut blake3::Hasher, json: &[u8]) -> String {
 /// Leaves `json` as it was before its checksum was added.
 fn remove_checksum(json: &mut Vec<u8>) -> Option<Vec<u8>> {
     let start = json.len().checked_sub(CHECKSUM_KEY.len() + CHECKSUM_DIGITS + LINE_END.len())?;
-    let checksum =
-        json[start..].strip_prefix(CHECKSUM_KEY.as_bytes())?.strip_suffix(LINE_END.as_bytes())?.to_vec();
+    let checksum = json[start..]
+        .strip_prefix(CHECKSUM_KEY.as_bytes())?
+        .strip_suffix(LINE_END.as_bytes())?
+        .to_vec();
     json.truncate(start);
     json.push(b'}');
     Some(checksum)

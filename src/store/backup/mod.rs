@@ -30,9 +30,15 @@ impl Store {
         self.export_rows(&mut out, first).await?;
         let sessions = self.export_sessions(&mut out).await?;
         self.export_owned(&mut out).await?;
-        for day in self.all(sql!("SELECT DISTINCT day FROM spending ORDER BY day"), Row::take::<u64>).await? {
-            self.export_rows(&mut out, [("spending", sql!("SELECT * FROM spending WHERE day = ?1", day))])
-                .await?;
+        for day in self
+            .all(sql!("SELECT DISTINCT day FROM spending ORDER BY day"), Row::take::<u64>)
+            .await?
+        {
+            self.export_rows(
+                &mut out,
+                [("spending", sql!("SELECT * FROM spending WHERE day = ?1", day))],
+            )
+            .await?;
         }
         out.end(sessions).map(|()| sessions)
     }
@@ -60,8 +66,8 @@ impl Store {
         while let Some(statements) = line {
             let is_session = statements.iter().any(|statement| statement.required);
             let applied = store.write(statements, Durability::Committed).await;
-            let applied =
-                applied.with_context(|| format!("cannot store line {} of the export", export.line))?;
+            let applied = applied
+                .with_context(|| format!("cannot store line {} of the export", export.line))?;
             count += u64::from(applied && is_session);
             line = export.next_line().context("only a part was imported")?;
         }
@@ -70,7 +76,10 @@ impl Store {
             store.upgrade().await?;
         }
         // Syncs all that came before it. An update that changes nothing would not reach the disk.
-        let last = vec![sql!("DELETE FROM secret"), sql!("INSERT INTO secret VALUES (1, ?1)", export.secret)];
+        let last = vec![
+            sql!("DELETE FROM secret"),
+            sql!("INSERT INTO secret VALUES (1, ?1)", export.secret),
+        ];
         store.write(last, Durability::Synced).await?;
         store.checkpoint().await;
         Ok(count)
@@ -83,14 +92,18 @@ impl Store {
             secret
         );
         let adopted = self.write(vec![adopt.required()], Durability::Synced).await?;
-        ensure!(adopted, "the store already holds other sessions or keys; import into an empty one");
+        ensure!(
+            adopted,
+            "the store already holds other sessions or keys; import into an empty one"
+        );
         Ok(())
     }
 
     async fn export_sessions(&self, out: &mut ExportWriter<'_>) -> Result<u64> {
         let (mut after, mut count) = (SessionId::new(0), 0);
         loop {
-            let page = sql!("SELECT id FROM sessions WHERE id > ?1 ORDER BY id LIMIT ?2", after, PAGE);
+            let page =
+                sql!("SELECT id FROM sessions WHERE id > ?1 ORDER BY id LIMIT ?2", after, PAGE);
             let ids: Vec<SessionId> = self.all(page, Row::take).await?;
             let Some(last) = ids.last() else { return Ok(count) };
             after = *last;
@@ -112,7 +125,8 @@ impl Store {
     async fn export_owned(&self, out: &mut ExportWriter<'_>) -> Result<()> {
         let mut after = Mark::default();
         loop {
-            let page = sql!("SELECT mark FROM owned WHERE mark > ?1 ORDER BY mark LIMIT ?2", after, PAGE);
+            let page =
+                sql!("SELECT mark FROM owned WHERE mark > ?1 ORDER BY mark LIMIT ?2", after, PAGE);
             let Some(last) = self.all(page, Row::take::<Mark>).await?.pop() else { return Ok(()) };
             let rows = sql!("SELECT * FROM owned WHERE mark > ?1 AND mark <= ?2", after, last);
             self.export_rows(out, [("owned", rows)]).await?;

@@ -41,10 +41,16 @@ pub(super) fn insertions(tables: &Tables) -> Option<Vec<Statement>> {
     for (name, types, sql) in TABLES {
         for row in tables.get(name).into_iter().flatten() {
             let values = values_of(row, types)?;
-            statements.push(Statement { reach: Reach::Range, sql, values, required: name == "sessions" });
+            statements.push(Statement {
+                reach: Reach::Range,
+                sql,
+                values,
+                required: name == "sessions",
+            });
         }
     }
-    Some(statements).filter(|_| tables.keys().all(|table| TABLES.iter().any(|(name, ..)| name == table)))
+    Some(statements)
+        .filter(|_| tables.keys().all(|table| TABLES.iter().any(|(name, ..)| name == table)))
 }
 
 fn values_of(row: &[Json], types: &str) -> Option<Vec<Value>> {
@@ -56,7 +62,12 @@ fn values_of(row: &[Json], types: &str) -> Option<Vec<Value>> {
         return None;
     }
     let padded = row.iter().chain(std::iter::repeat(&Json::Null));
-    types.chars().filter(|kind| *kind != '+').zip(padded).map(|(kind, json)| decode(kind, json)).collect()
+    types
+        .chars()
+        .filter(|kind| *kind != '+')
+        .zip(padded)
+        .map(|(kind, json)| decode(kind, json))
+        .collect()
 }
 
 fn encode(value: Value) -> Json {

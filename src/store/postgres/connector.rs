@@ -42,14 +42,16 @@ impl Connect for PostgresConnector {
 
 /// The handshake has failed, or `pg_hba.conf` has no line for such a connection.
 fn may_be_about_tls(error: &Error) -> bool {
-    error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION) || error.to_string().contains("TLS")
+    error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION)
+        || error.to_string().contains("TLS")
 }
 
 /// Encrypts, and takes any certificate whose key the server holds.
 pub(super) fn tls_without_verification() -> anyhow::Result<ClientConfig> {
     let provider = Arc::new(default_provider());
     let verifier = Arc::new(AnyCertificate(provider.signature_verification_algorithms));
-    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let builder =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
 }
 

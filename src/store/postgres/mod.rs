@@ -47,7 +47,8 @@ impl Postgres {
         }
         let manager = Manager::from_connect(config, connector, ManagerConfig::default());
         let pool = Pool::builder(manager).max_size(settings.store.connections);
-        let this = Self { pool: pool.build().map_err(StoreError::new)?, scans: Semaphore::new(MAX_SCANS) };
+        let this =
+            Self { pool: pool.build().map_err(StoreError::new)?, scans: Semaphore::new(MAX_SCANS) };
         this.leased(migrate).await?;
         Ok(this)
     }
@@ -70,8 +71,10 @@ impl Engine for Postgres {
                 return Ok(vec![query(client, statement).await?]);
             }
             let begin = client.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ");
-            let queries = pipelined(statements.iter().map(|statement| query(client, statement)).collect());
-            let (begun, rows, ended) = tokio::join!(biased; begin, queries, client.batch_execute("COMMIT"));
+            let queries =
+                pipelined(statements.iter().map(|statement| query(client, statement)).collect());
+            let (begun, rows, ended) =
+                tokio::join!(biased; begin, queries, client.batch_execute("COMMIT"));
             begun?;
             let rows = rows?;
             ended?;
@@ -81,11 +84,18 @@ impl Engine for Postgres {
     }
 
     /// Every commit is as durable as the server is set to make it.
-    async fn write(&self, statements: Vec<Statement>, _: Durability, decision: Decision) -> Result<bool> {
+    async fn write(
+        &self,
+        statements: Vec<Statement>,
+        _: Durability,
+        decision: Decision,
+    ) -> Result<bool> {
         self.leased(async |client| {
             let changed = begin_with(client, &statements).await?;
-            let applied =
-                statements.iter().zip(changed).all(|(statement, changed)| !statement.required || changed > 0);
+            let applied = statements
+                .iter()
+                .zip(changed)
+                .all(|(statement, changed)| !statement.required || changed > 0);
             let applied = applied && decision.commit();
             if applied {
                 client.batch_execute("COMMIT").await.map_err(|error| {
@@ -124,21 +134,32 @@ async fn pipelined<T>(statements: Vec<impl Future<Output = Result<T>>>) -> Resul
 async fn migrate(client: &mut Object) -> Result<()> {
     let transaction =
         client.build_transaction().isolation_level(IsolationLevel::ReadCommitted).start().await?;
-    let encoding: String = transaction.query_typed_one("SHOW server_encoding", &[]).await?.try_get(0)?;
+    let encoding: String =
+        transaction.query_typed_one("SHOW server_encoding", &[]).await?.try_get(0)?;
     if !matches!(&*encoding, "UTF8" | "SQL_ASCII") {
-        return Err(StoreError::new(format!("its encoding is {encoding}; create the database with UTF8")));
+        return Err(StoreError::new(format!(
+            "its encoding is {encoding}; create the database with UTF8"
+        )));
     }
     transaction.batch_execute(&format!("SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")).await?;
     transaction
-        .batch_execute("CREATE TABLE IF NOT EXISTS plantail_migrations (version BIGINT PRIMARY KEY)")
+        .batch_execute(
+            "CREATE TABLE IF NOT EXISTS plantail_migrations (version BIGINT PRIMARY KEY)",
+        )
         .await?;
-    let version: i64 =
-        transaction.query_typed_one("SELECT count(*) FROM plantail_migrations", &[]).await?.try_get(0)?;
+    let version: i64 = transaction
+        .query_typed_one("SELECT count(*) FROM plantail_migrations", &[])
+        .await?
+        .try_get(0)?;
     for (migration, version) in schema::migrations_after(version)?.iter().zip(version + 1..) {
-        let migration =
-            migration.replace("BLOB", "BYTEA").replace("INTEGER", "BIGINT").replace(" WITHOUT ROWID", "");
+        let migration = migration
+            .replace("BLOB", "BYTEA")
+            .replace("INTEGER", "BIGINT")
+            .replace(" WITHOUT ROWID", "");
         transaction.batch_execute(&migration).await?;
-        transaction.batch_execute(&format!("INSERT INTO plantail_migrations VALUES ({version})")).await?;
+        transaction
+            .batch_execute(&format!("INSERT INTO plantail_migrations VALUES ({version})"))
+            .await?;
     }
     Ok(transaction.commit().await?)
 }
@@ -197,9 +218,9 @@ impl From<tokio_postgres::Error> for StoreError {
             (None, Some(cause)) if cause.to_string().contains("certificate") => Self::new(format!(
                 "{error}: {cause}; if the server has its own CA, name that in sslrootcert or ca_file"
             )),
-            (None, Some(cause)) if cause.to_string().contains("does not support TLS") => {
-                Self::new(format!("{error}: {cause}; to use it in the clear, put sslmode=disable in its URL"))
-            }
+            (None, Some(cause)) if cause.to_string().contains("does not support TLS") => Self::new(
+                format!("{error}: {cause}; to use it in the clear, put sslmode=disable in its URL"),
+            ),
             (None, Some(cause)) => Self::new(format!("{error}: {cause}")),
             (None, None) => Self::new(&error),
         };

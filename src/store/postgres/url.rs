@@ -28,7 +28,10 @@ enum Mode {
 /// As `sslrootcert`, it stands for the system's roots.
 const SYSTEM: &str = "system";
 
-pub(super) fn read(url: &str, settings: &Config) -> Result<(tokio_postgres::Config, PostgresConnector)> {
+pub(super) fn read(
+    url: &str,
+    settings: &Config,
+) -> Result<(tokio_postgres::Config, PostgresConnector)> {
     // The parser would take the rest of such a password for a host, and errors may quote that.
     if url.matches('@').nth(1).is_some() {
         return Err(StoreError::new("its URL has two `@`; in a user name or password, write %40"));
@@ -47,7 +50,8 @@ pub(super) fn read(url: &str, settings: &Config) -> Result<(tokio_postgres::Conf
             config.host(address.to_string());
         }
     }
-    let (mode, root) = (mode.or_else(|| variable("PGSSLMODE")), root.or_else(|| variable("PGSSLROOTCERT")));
+    let (mode, root) =
+        (mode.or_else(|| variable("PGSSLMODE")), root.or_else(|| variable("PGSSLROOTCERT")));
     let connector = mode_for(&config, mode.as_deref(), root.as_deref())
         .and_then(|mode| connector(mode, root.as_deref(), settings))
         .map_err(|error| StoreError::new(format!("{error:#}")))?;
@@ -60,8 +64,8 @@ fn mode_for(
     root: Option<&str>,
 ) -> anyhow::Result<Mode> {
     let stated = stated.map(str::parse::<Mode>).transpose().ok();
-    let stated =
-        stated.context("sslmode is one of disable, allow, prefer, require, verify-ca and verify-full")?;
+    let stated = stated
+        .context("sslmode is one of disable, allow, prefer, require, verify-ca and verify-full")?;
     let names: Vec<_> = config.get_hosts().iter().filter_map(name_of).collect();
     let addresses = config.get_hostaddrs();
     if names.is_empty() && addresses.is_empty() {
@@ -88,11 +92,17 @@ fn name_of(host: &Host) -> Option<&str> {
     }
 }
 
-fn connector(mode: Mode, root: Option<&str>, settings: &Config) -> anyhow::Result<PostgresConnector> {
+fn connector(
+    mode: Mode,
+    root: Option<&str>,
+    settings: &Config,
+) -> anyhow::Result<PostgresConnector> {
     let root_file = match root {
         Some(SYSTEM) => None,
         Some(path) => Some(PathBuf::from(path)),
-        None => dirs::home_dir().map(|home| home.join(".postgresql/root.crt")).filter(|path| path.exists()),
+        None => dirs::home_dir()
+            .map(|home| home.join(".postgresql/root.crt"))
+            .filter(|path| path.exists()),
     };
     let tls = match (mode, root_file.as_ref(), &settings.ca_file) {
         (Mode::Disable, ..) | (Mode::Allow | Mode::Prefer | Mode::Require, None, _) => {
@@ -119,7 +129,9 @@ fn connector(mode: Mode, root: Option<&str>, settings: &Config) -> anyhow::Resul
 /// The URL without the parameter `name`, and its last value.
 fn take_parameter(url: &str, name: &str) -> (String, Option<String>) {
     let host = url.find('@').unwrap_or(0);
-    let Some(query) = url[host..].find('?').map(|at| host + at + 1) else { return (url.into(), None) };
+    let Some(query) = url[host..].find('?').map(|at| host + at + 1) else {
+        return (url.into(), None);
+    };
     let value_in = |pair: &str| {
         let value = pair.strip_prefix(name)?.strip_prefix('=')?;
         Some(percent_decode_str(value).decode_utf8_lossy().into_owned())

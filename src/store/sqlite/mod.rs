@@ -61,7 +61,9 @@ struct Job<T> {
 impl Sqlite {
     /// `patience` is how long to wait for another process's lock.
     pub async fn open(path: PathBuf, patience: Duration) -> Result<Self> {
-        tokio::task::spawn_blocking(move || Self::start(&path, patience)).await.map_err(StoreError::new)?
+        tokio::task::spawn_blocking(move || Self::start(&path, patience))
+            .await
+            .map_err(StoreError::new)?
     }
 
     fn start(path: &Path, patience: Duration) -> Result<Self> {
@@ -113,7 +115,9 @@ impl Engine for Sqlite {
 
     async fn checkpoint(&self) -> Result<()> {
         let path = self.path.clone();
-        tokio::task::spawn_blocking(move || tidying::checkpoint(&path)).await.map_err(StoreError::new)?
+        tokio::task::spawn_blocking(move || tidying::checkpoint(&path))
+            .await
+            .map_err(StoreError::new)?
     }
 
     async fn erase(&self) -> Result<()> {
@@ -191,8 +195,10 @@ fn connect(path: &Path, patience: Duration) -> Result<Connection> {
 /// Stands for PostgreSQL's `strpos`, of which we ask only whether it is above zero. SQLite's own `instr` and `LIKE` go
 /// through a text a byte at a time, and take several times as long.
 fn contains(call: &Context<'_>) -> rusqlite::Result<bool> {
-    let [text, wanted] = [0, 1].map(|argument| call.get_raw(argument).as_bytes().unwrap_or_default());
-    let finder = call.get_or_create_aux(1, |_| Ok::<_, Infallible>(Finder::new(wanted).into_owned()))?;
+    let [text, wanted] =
+        [0, 1].map(|argument| call.get_raw(argument).as_bytes().unwrap_or_default());
+    let finder =
+        call.get_or_create_aux(1, |_| Ok::<_, Infallible>(Finder::new(wanted).into_owned()))?;
     Ok(finder.find(text).is_some())
 }
 
@@ -215,7 +221,9 @@ fn enter_wal_mode(connection: &Connection, patience: Duration) -> Result<()> {
 /// Gives the version that it found.
 fn migrate(connection: &mut Connection) -> Result<usize> {
     let pending = |connection: &Connection| {
-        schema::migrations_after(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
+        schema::migrations_after(
+            connection.pragma_query_value(None, "user_version", |row| row.get(0))?,
+        )
     };
     if pending(connection)?.is_empty() {
         return Ok(schema::VERSION);

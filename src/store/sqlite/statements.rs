@@ -22,7 +22,9 @@ pub(super) fn read(connection: &Connection, statements: &[Statement]) -> Result<
             Ok::<_, StoreError>(())
         };
         match &statement.values[..] {
-            [Value::Each(keys)] => keys.iter().try_for_each(|key| collect(prepared.query([key])?))?,
+            [Value::Each(keys)] => {
+                keys.iter().try_for_each(|key| collect(prepared.query([key])?))?
+            }
             values => collect(prepared.query(params_from_iter(values))?)?,
         }
         Ok(rows)
@@ -48,8 +50,9 @@ pub(super) fn write(connection: &Connection, work: impl FnOnce() -> Result<bool>
 /// Stops, and gives `false`, at a required statement that changes no row.
 pub(super) fn execute(connection: &Connection, statements: &[Statement]) -> Result<bool> {
     for statement in statements {
-        let changed =
-            connection.prepare_cached(statement.sql)?.execute(params_from_iter(&statement.values))?;
+        let changed = connection
+            .prepare_cached(statement.sql)?
+            .execute(params_from_iter(&statement.values))?;
         if statement.required && changed == 0 {
             return Ok(false);
         }

@@ -41,7 +41,8 @@ pub(super) fn rewrite_if_due(path: &Path, limit: Duration, patience: Duration) -
     let connection = open(path)?;
     connection.busy_timeout(patience)?;
     let due = "SELECT value FROM settings WHERE name = 'rewrite_due'";
-    let Some(erasures) = connection.query_row(due, [], |row| row.get::<_, i64>(0)).optional()? else {
+    let Some(erasures) = connection.query_row(due, [], |row| row.get::<_, i64>(0)).optional()?
+    else {
         return Ok(());
     };
     let (running, ended) = mpsc::channel::<()>();
@@ -57,7 +58,8 @@ pub(super) fn rewrite_if_due(path: &Path, limit: Duration, patience: Duration) -
     connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;
     empty_wal(&connection, patience)?;
     // An erasure that has come meanwhile needs a rewrite of its own.
-    connection.execute("DELETE FROM settings WHERE name = 'rewrite_due' AND value = ?1", [erasures])?;
+    connection
+        .execute("DELETE FROM settings WHERE name = 'rewrite_due' AND value = ?1", [erasures])?;
     Ok(())
 }
 
@@ -77,7 +79,9 @@ fn open(path: &Path) -> Result<Connection> {
 fn empty_wal(connection: &Connection, patience: Duration) -> Result<()> {
     connection.busy_timeout(CHECKPOINT_PATIENCE)?;
     let started = Instant::now();
-    while connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0))? {
+    while connection
+        .query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0))?
+    {
         if started.elapsed() >= patience {
             return Err(StoreError::new("another process is using the database"));
         }

@@ -10,7 +10,11 @@ use crate::store::engine::{Durability, Result};
 
 const MAX_BATCH: usize = 256;
 
-pub(super) fn serve(connection: &Mutex<Connection>, files: &Files, mut queue: mpsc::Receiver<Job<bool>>) {
+pub(super) fn serve(
+    connection: &Mutex<Connection>,
+    files: &Files,
+    mut queue: mpsc::Receiver<Job<bool>>,
+) {
     let mut batch = Vec::new();
     while let Some(first) = queue.blocking_recv() {
         // On a busy core this lets other turns reach their commits, which then share pages and a sync. On an idle
@@ -20,7 +24,9 @@ pub(super) fn serve(connection: &Mutex<Connection>, files: &Files, mut queue: mp
         batch.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(MAX_BATCH - 1));
         // The lock is let go before anyone is woken, so that their next lookup finds it free.
         let outcomes = match files.check_in_place() {
-            Ok(()) => commit_durably(&connection.lock().unwrap_or_else(PoisonError::into_inner), &batch),
+            Ok(()) => {
+                commit_durably(&connection.lock().unwrap_or_else(PoisonError::into_inner), &batch)
+            }
             Err(error) => vec![Err(error); batch.len()],
         };
         for (job, outcome) in batch.drain(..).zip(outcomes) {
@@ -60,7 +66,12 @@ fn commit(connection: &Connection, batch: &[Job<bool>]) -> Vec<Result<bool>> {
         });
         match running {
             Some(at) => failures[at] = Some(outcome),
-            None => return failures.into_iter().map(|failure| failure.unwrap_or(outcome.clone())).collect(),
+            None => {
+                return failures
+                    .into_iter()
+                    .map(|failure| failure.unwrap_or(outcome.clone()))
+                    .collect();
+            }
         }
     }
 }
@@ -97,8 +108,8 @@ mod tests {
 
         let outcomes: Vec<_> = outcomes.into_iter().map(Result::ok).collect();
         assert_eq!(outcomes, [Some(true), Some(false), Some(true), None, Some(true)]);
-        let stored =
-            connection.query_row("SELECT group_concat(n) FROM numbers", [], |row| row.get::<_, String>(0));
+        let stored = connection
+            .query_row("SELECT group_concat(n) FROM numbers", [], |row| row.get::<_, String>(0));
         assert_eq!(stored.unwrap(), "1,3,5");
     }
 
@@ -111,17 +122,22 @@ mod tests {
             serve(&connection, &Files::default(), queue);
             connection.into_inner().unwrap()
         });
-        for durability in [Durability::Synced, Durability::Committed, Durability::Synced, Durability::Synced]
+        for durability in
+            [Durability::Synced, Durability::Committed, Durability::Synced, Durability::Synced]
         {
             let note = sql!("INSERT INTO levels SELECT * FROM pragma_synchronous");
-            assert!(super::super::submit(&jobs, vec![note], durability, Decision::default()).await.unwrap());
+            assert!(
+                super::super::submit(&jobs, vec![note], durability, Decision::default())
+                    .await
+                    .unwrap()
+            );
         }
         drop(jobs);
 
-        let levels = writer
-            .join()
-            .unwrap()
-            .query_row("SELECT group_concat(level) FROM levels", [], |row| row.get::<_, String>(0));
+        let levels =
+            writer.join().unwrap().query_row("SELECT group_concat(level) FROM levels", [], |row| {
+                row.get::<_, String>(0)
+            });
         assert_eq!(levels.unwrap(), "2,1,2,2", "SQLite calls NORMAL 1, and FULL 2");
     }
 }

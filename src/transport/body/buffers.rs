@@ -72,7 +72,8 @@ impl Reservation {
     }
 
     pub fn add(&mut self, bytes: usize) -> Result<(), Problem> {
-        let fitted = |total: u64| total.checked_add(bytes as u64).filter(|total| *total <= self.limit.0);
+        let fitted =
+            |total: u64| total.checked_add(bytes as u64).filter(|total| *total <= self.limit.0);
         self.buffers.0.fetch_update(Relaxed, Relaxed, fitted).map_err(|_| self.refusal())?;
         self.bytes += bytes as u64;
         Ok(())

@@ -63,7 +63,8 @@ impl Body {
 
     /// Lets go of the source, and of `guard`, at the end or when the reader takes over `patience` for a piece.
     pub fn abandoned_if_unread(self, patience: Duration, guard: impl Send + 'static) -> Self {
-        if self.is_end_stream() || matches!(&self, Self::Whole(bytes) if bytes.len() <= PIECE_BYTES) {
+        if self.is_end_stream() || matches!(&self, Self::Whole(bytes) if bytes.len() <= PIECE_BYTES)
+        {
             return self;
         }
         let (writer, body) = Self::written(patience);

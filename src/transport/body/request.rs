@@ -56,7 +56,11 @@ impl RequestBody {
         tokio::time::timeout(patience, read).await.map_err(|_| problem(Fault::Silent(patience)))?
     }
 
-    async fn collect(&mut self, limits: &Limits, reservation: &mut Reservation) -> Result<Bytes, Problem> {
+    async fn collect(
+        &mut self,
+        limits: &Limits,
+        reservation: &mut Reservation,
+    ) -> Result<Bytes, Problem> {
         let Some(body) = &mut self.unread else { return Ok(Bytes::new()) };
         let announced = body.size_hint().lower();
         check_size(announced, limits)?;
@@ -77,15 +81,17 @@ async fn decompress(
     reservation: &mut Reservation,
 ) -> Result<Bytes, Problem> {
     let unknown = || {
-        Code::UnsupportedEncoding
-            .because("the request's Content-Encoding is not supported; use one of gzip, deflate and zstd")
+        Code::UnsupportedEncoding.because(
+            "the request's Content-Encoding is not supported; use one of gzip, deflate and zstd",
+        )
     };
     let mut chunks = decoded(in_slices(sent), headers).ok_or_else(unknown)?;
     let mut bytes = Vec::new();
     while let Some(chunk) = chunks.next().await {
         let chunk = chunk.map_err(|error| {
             let coding = headers[CONTENT_ENCODING].as_bytes().escape_ascii();
-            Code::BadRequest.because(format!("the request body cannot be decompressed as {coding}: {error}"))
+            Code::BadRequest
+                .because(format!("the request body cannot be decompressed as {coding}: {error}"))
         })?;
         append(&mut bytes, &chunk, limits, reservation)?;
         tokio::task::coop::consume_budget().await;
@@ -107,15 +113,19 @@ fn append(
 
 fn check_size(size: u64, limits: &Limits) -> Result<(), Problem> {
     match size > limits.request_body.0 {
-        true => Err(Code::RequestTooLarge
-            .because(format!("the request body is over {} (limits.request_body)", limits.request_body))),
+        true => Err(Code::RequestTooLarge.because(format!(
+            "the request body is over {} (limits.request_body)",
+            limits.request_body
+        ))),
         false => Ok(()),
     }
 }
 
 fn problem(fault: Fault) -> Problem {
     match fault {
-        Fault::Broken(error) => Code::BadRequest.because(format!("the request body broke off: {error}")),
+        Fault::Broken(error) => {
+            Code::BadRequest.because(format!("the request body broke off: {error}"))
+        }
         Fault::Silent(time) => Code::RequestTimeout.because(format!(
             "the request body did not arrive in {} (limits.body_time)",
             humantime::format_duration(time)
@@ -134,7 +144,9 @@ impl From<RequestBody> for Body {
 
 impl Drop for RequestBody {
     fn drop(&mut self) {
-        if let (Some(mut body), Ok(runtime)) = (self.unread.take(), tokio::runtime::Handle::try_current()) {
+        if let (Some(mut body), Ok(runtime)) =
+            (self.unread.take(), tokio::runtime::Handle::try_current())
+        {
             runtime.spawn(tokio::time::timeout(LINGER, async move {
                 while let Some(Ok(_)) = body.frame().await {}
             }));

@@ -51,7 +51,8 @@ impl Connector {
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(TCP_KEEPALIVE));
         let dialer = Dialer { tcp, proxies };
-        let builder = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1();
+        let builder =
+            HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1();
         Self {
             secure: if offers_http2 {
                 builder.enable_http2().wrap_connector(dialer)
@@ -104,6 +105,10 @@ impl Service<Uri> for Dialer {
         if let Some(credential) = proxy.basic_auth() {
             tunnel = tunnel.with_auth(credential.clone());
         }
-        tunnel.call(uri).map_ok(socket(false)).map_err(|error| ProxyError(error.to_string()).into()).boxed()
+        tunnel
+            .call(uri)
+            .map_ok(socket(false))
+            .map_err(|error| ProxyError(error.to_string()).into())
+            .boxed()
     }
 }

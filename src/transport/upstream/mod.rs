@@ -74,13 +74,15 @@ impl Client {
     pub async fn send(&self, mut request: Request<Upload>) -> Result<UpstreamResponse, Problem> {
         // Within a tunnel, the upstream would get the proxy's password.
         if is_plain(request.uri())
-            && let Some(credential) =
-                self.proxies.for_upstream(request.uri()).and_then(|proxy| proxy.basic_auth().cloned())
+            && let Some(credential) = self
+                .proxies
+                .for_upstream(request.uri())
+                .and_then(|proxy| proxy.basic_auth().cloned())
         {
             request.headers_mut().insert(PROXY_AUTHORIZATION, credential);
         }
-        let may_use_http2 =
-            request.uri().scheme() == Some(&Scheme::HTTPS) && !request.headers().contains_key(UPGRADE);
+        let may_use_http2 = request.uri().scheme() == Some(&Scheme::HTTPS)
+            && !request.headers().contains_key(UPGRADE);
         let (pool, uri) = (may_use_http2.then(|| self.pool_with_room()), request.uri().clone());
         let (progress, mut uploads) = watch::channel(());
         let request = request.map(|body| match body {
@@ -106,11 +108,15 @@ impl Client {
 
     fn pool_with_room(&self) -> Arc<Pool> {
         let mut pools = self.negotiated.lock().unwrap_or_else(PoisonError::into_inner);
-        pools.iter().find(|pool| Arc::strong_count(pool) <= STREAMS_PER_POOL).cloned().unwrap_or_else(|| {
-            let added = Arc::new(pool(self.connector.clone()));
-            pools.push(added.clone());
-            added
-        })
+        pools
+            .iter()
+            .find(|pool| Arc::strong_count(pool) <= STREAMS_PER_POOL)
+            .cloned()
+            .unwrap_or_else(|| {
+                let added = Arc::new(pool(self.connector.clone()));
+                pools.push(added.clone());
+                added
+            })
     }
 }
 
@@ -154,7 +160,9 @@ fn explain(error: &legacy::Error, uri: &Uri) -> Problem {
             Some(rustls::Error::InvalidMessage(_)) => {
                 "if it does not speak TLS, begin --upstream with http://"
             }
-            _ if cause.is::<ProxyError>() && is_plain(uri) => "check http_proxy, or add the host to NO_PROXY",
+            _ if cause.is::<ProxyError>() && is_plain(uri) => {
+                "check http_proxy, or add the host to NO_PROXY"
+            }
             _ if cause.is::<ProxyError>() => "check HTTPS_PROXY, or add the host to NO_PROXY",
             _ => remedy,
         };
@@ -164,5 +172,6 @@ fn explain(error: &legacy::Error, uri: &Uri) -> Problem {
 
 fn silence(idle_time: Duration) -> Problem {
     let time = humantime::format_duration(idle_time);
-    Code::UpstreamTimeout.because(format!("the upstream sent nothing for {time} (limits.idle_time)"))
+    Code::UpstreamTimeout
+        .because(format!("the upstream sent nothing for {time} (limits.idle_time)"))
 }

@@ -22,7 +22,11 @@ impl Proxies {
         }
         let secure = first_of(&["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"]);
         Self(
-            Matcher::builder().https(secure).http(first_of(&["http_proxy", "HTTP_PROXY"])).no(direct).build(),
+            Matcher::builder()
+                .https(secure)
+                .http(first_of(&["http_proxy", "HTTP_PROXY"]))
+                .no(direct)
+                .build(),
         )
     }
 

@@ -73,9 +73,11 @@ impl ReplyReader {
     /// The head no longer says how the body was encoded, or how long it was.
     pub fn open(reply: UpstreamResponse) -> Result<(Parts, Self), Problem> {
         let (mut head, body) = reply.into_parts();
-        let chunks = decoded(body.map_err(io::Error::other).into_data_stream().boxed(), &head.headers);
+        let chunks =
+            decoded(body.map_err(io::Error::other).into_data_stream().boxed(), &head.headers);
         let chunks = chunks.ok_or_else(|| {
-            Code::UpstreamBroken.because("the upstream's reply has a Content-Encoding that was not asked for")
+            Code::UpstreamBroken
+                .because("the upstream's reply has a Content-Encoding that was not asked for")
         })?;
         remove_body_headers(&mut head.headers);
         Ok((head, Self { chunks }))
@@ -113,7 +115,11 @@ impl ReplyReader {
         self.chunks = stream::iter([Ok(read)]).chain(rest).boxed();
     }
 
-    pub async fn collect(mut self, limit: ByteSize, reservation: &mut Reservation) -> Result<Bytes, Problem> {
+    pub async fn collect(
+        mut self,
+        limit: ByteSize,
+        reservation: &mut Reservation,
+    ) -> Result<Bytes, Problem> {
         let mut bytes = Vec::new();
         while let Some(chunk) = self.next().await? {
             check_size(bytes.len() + chunk.len(), limit)?;
@@ -141,9 +147,8 @@ pub fn is_labelled_stream(headers: &http::HeaderMap, framing: Framing) -> bool {
 
 pub fn check_size(size: usize, limit: ByteSize) -> Result<(), Problem> {
     if size as u64 > limit.0 {
-        return Err(
-            Code::ReplyTooLarge.because(format!("the upstream's reply is over {limit} (limits.reply_body)"))
-        );
+        return Err(Code::ReplyTooLarge
+            .because(format!("the upstream's reply is over {limit} (limits.reply_body)")));
     }
     Ok(())
 }

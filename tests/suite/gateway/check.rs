@@ -5,8 +5,10 @@ use crate::support::*;
 
 #[tokio::test]
 async fn it_tries_the_store_and_each_upstream() {
-    let (keyed, open) =
-        (Upstream::replying(Vec::new()).await.unwrap(), Upstream::replying(Vec::new()).await.unwrap());
+    let (keyed, open) = (
+        Upstream::replying(Vec::new()).await.unwrap(),
+        Upstream::replying(Vec::new()).await.unwrap(),
+    );
     let operator = Operator::new(&format!("upstream = {:?}\n{}", open.url(), shared(&keyed)));
     let report = operator.ok(&["check"]).await;
     assert_eq!(report.lines().filter(|line| line.starts_with("ok")).count(), 4, "{report}");
@@ -41,17 +43,28 @@ async fn it_tries_the_store_and_each_upstream() {
 #[tokio::test]
 async fn it_refuses_what_serve_would() {
     let upstream = Upstream::replying(Vec::new()).await.unwrap();
-    let ran = Operator::new(&format!("listen = \"0.0.0.0:0\"\n{}", shared(&upstream))).run(&["check"]).await;
+    let ran = Operator::new(&format!("listen = \"0.0.0.0:0\"\n{}", shared(&upstream)))
+        .run(&["check"])
+        .await;
     assert!(!ran.worked && ran.stdout.contains("plantail keys add"), "{ran:?}");
-    Operator::new(&format!("{}model = []", shared(&upstream))).run(&["check"]).await.assert_refused("line 4");
+    Operator::new(&format!("{}model = []", shared(&upstream)))
+        .run(&["check"])
+        .await
+        .assert_refused("line 4");
 }
 
 #[tokio::test]
 async fn offline_it_shows_the_resolved_upstreams_and_opens_nothing() {
     let operator = Operator::new("");
     let resolved = operator.ok(&["check", "--offline"]).await;
-    assert!(resolved.contains("# upstream: https://api.openai.com/v1 (chat, responses)\n"), "{resolved}");
-    assert!(resolved.contains("# upstream: https://api.anthropic.com/v1 (messages)\n"), "{resolved}");
+    assert!(
+        resolved.contains("# upstream: https://api.openai.com/v1 (chat, responses)\n"),
+        "{resolved}"
+    );
+    assert!(
+        resolved.contains("# upstream: https://api.anthropic.com/v1 (messages)\n"),
+        "{resolved}"
+    );
     assert!(!operator.data_dir.exists());
 }
 
@@ -64,11 +77,17 @@ async fn as_a_health_check_it_asks_the_running_proxy() {
 
     rig.upstream.preempt(failure(503, "Not ready"));
     let unready = rig.upstream.address().to_string();
-    operator.run(&["check", "--ready", "--listen", &unready]).await.assert_refused("is not ready (503");
+    operator
+        .run(&["check", "--ready", "--listen", &unready])
+        .await
+        .assert_refused("is not ready (503");
 
     // Bound, so that the port is nobody else's, but not listening.
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
     closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let closed = closed.local_addr().unwrap().to_string();
-    operator.run(&["check", "--ready", "--listen", &closed]).await.assert_refused("nothing answers");
+    operator
+        .run(&["check", "--ready", "--listen", &closed])
+        .await
+        .assert_refused("nothing answers");
 }

@@ -48,7 +48,10 @@ fn uses_of(id: &str) -> Vec<(Api, Value)> {
         (Api::Responses, json!({"input": [{"id": id}]})),
         (Api::Responses, json!({"input": [{"type": "reasoning", "id": id, "summary": []}]})),
         (Api::Responses, from_user("input", json!({"type": "input_file", "file_id": id}))),
-        (Api::Responses, json!({"tools": [{"type": "file_search", "vector_store_ids": ["vs_team", id]}]})),
+        (
+            Api::Responses,
+            json!({"tools": [{"type": "file_search", "vector_store_ids": ["vs_team", id]}]}),
+        ),
         (Api::Responses, json!({"tools": [{"type": "code_interpreter", "container": id}]})),
         (Api::Responses, json!({"prompt": {"id": id, "version": "2"}})),
         (
@@ -57,9 +60,15 @@ fn uses_of(id: &str) -> Vec<(Api, Value)> {
         ),
         (Api::Chat, from_user("messages", json!({"type": "file", "file": {"file_id": id}}))),
         (Api::Chat, json!({"messages": [{"role": "assistant", "audio": {"id": id}}]})),
-        (Api::Messages, from_user("messages", json!({"type": "tool_result", "content": [document]}))),
+        (
+            Api::Messages,
+            from_user("messages", json!({"type": "tool_result", "content": [document]})),
+        ),
         (Api::Messages, json!({"container": {"id": id}})),
-        (Api::Messages, from_user("messages", json!({"type": "new_kind", "id": id, "detail": "low"}))),
+        (
+            Api::Messages,
+            from_user("messages", json!({"type": "new_kind", "id": id, "detail": "low"})),
+        ),
         (Api::Gemini, json!({"tools": [{"newKind": {"storeId": id}}]})),
         (Api::Ollama, json!({"NEW_ID": id})),
     ]
@@ -88,7 +97,9 @@ async fn an_id_serves_only_the_tenant_that_was_given_it_or_all_if_it_is_listed()
 #[tokio::test]
 async fn an_id_is_known_by_its_form_in_a_field_that_does_not_say_so() {
     let [alice, bob] = alice_and_bob().await;
-    assert!(passes_with(&alice, "POST", "/v1/stores", &json!({}), json!({"id": UNKNOWN_KIND})).await);
+    assert!(
+        passes_with(&alice, "POST", "/v1/stores", &json!({}), json!({"id": UNKNOWN_KIND})).await
+    );
     for api in APIS {
         let fields = json!({"memory": {"stores": [UNKNOWN_KIND]}});
         assert!(!passes(&bob, api, fields.clone()).await && passes(&alice, api, fields).await);
@@ -98,11 +109,15 @@ async fn an_id_is_known_by_its_form_in_a_field_that_does_not_say_so() {
     assert!(passes_with(&alice, "POST", "/upload/v1beta/files", &json!({}), upload).await);
     let file = |uri: &str| json!({"contents": [{"role": "user", "parts": [{"fileData": {"fileUri": uri}}]}]});
     for uri in ["files/f1", "https://generativelanguage.googleapis.com/v1beta/files/f1"] {
-        assert!(!passes(&bob, Api::Gemini, file(uri)).await && passes(&alice, Api::Gemini, file(uri)).await);
+        assert!(
+            !passes(&bob, Api::Gemini, file(uri)).await
+                && passes(&alice, Api::Gemini, file(uri)).await
+        );
     }
     assert!(!passes(&alice, Api::Gemini, file("gs://bucket/report.pdf")).await);
     assert!(passes(&bob, Api::Gemini, file("https://videos.example/watch?v=1")).await);
-    let search = json!({"tools": [{"fileSearch": {"fileSearchStoreNames": ["fileSearchStores/s"]}}]});
+    let search =
+        json!({"tools": [{"fileSearch": {"fileSearchStoreNames": ["fileSearchStores/s"]}}]});
     assert!(!passes(&bob, Api::Gemini, search).await);
     assert!(!passes_with(&bob, "GET", "/v1beta/files/f1", &Value::Null, json!({})).await);
 }
@@ -111,7 +126,8 @@ async fn an_id_is_known_by_its_form_in_a_field_that_does_not_say_so() {
 async fn the_items_of_a_reply_are_its_tenants_even_with_their_content_beside_them() {
     let [alice, bob] = alice_and_bob().await;
     for (streams, mode) in [(true, "on"), (false, "on"), (true, "off"), (false, "off")] {
-        let mut agent = alice.clone().remembering(Memory::References).with_header("x-plantail", mode);
+        let mut agent =
+            alice.clone().remembering(Memory::References).with_header("x-plantail", mode);
         agent.streams = streams;
         let id = agent.say("Go", [Reply::text("A secret")]).await.reply["output"][0]["id"].clone();
         agent.say("Repeat it", [Reply::text("Still a secret")]).await;
@@ -157,7 +173,9 @@ async fn nobody_gains_an_id_by_having_it_listed_or_echoed() {
     let named = json!({"id": "file-theirs", "file_id": "file-theirs"});
     assert!(passes_with(&bob, "POST", "/v1/files", &json!({}), json!({"id": "file-bobs"})).await);
     assert!(passes_with(&bob, "GET", "/v1/files", &Value::Null, json!({"data": [named]})).await);
-    assert!(passes_with(&bob, "GET", "/v1/files/file-bobs/content", &Value::Null, named.clone()).await);
+    assert!(
+        passes_with(&bob, "GET", "/v1/files/file-bobs/content", &Value::Null, named.clone()).await
+    );
 
     let item = json!({"id": "file-theirs", "role": "user", "content": "Hello"});
     let request = json!({"model": "scripted", "input": [item], "metadata": named});
@@ -173,9 +191,12 @@ async fn nobody_gains_an_id_by_having_it_listed_or_echoed() {
 #[tokio::test]
 async fn mentions_call_ids_and_histories_from_elsewhere_pass() {
     let [alice, bob] = alice_and_bob().await;
-    assert!(passes_with(&alice, "POST", "/v1/stores", &json!({}), json!({"id": UNKNOWN_KIND})).await);
+    assert!(
+        passes_with(&alice, "POST", "/v1/stores", &json!({}), json!({"id": UNKNOWN_KIND})).await
+    );
     let arguments = json!({"id": UNKNOWN_KIND, "file_id": UNKNOWN_KIND, "path": "files/a"});
-    let schema = json!({"type": "object", "properties": {"file_id": {"enum": [UNKNOWN_KIND]}}, "$id": "a"});
+    let schema =
+        json!({"type": "object", "properties": {"file_id": {"enum": [UNKNOWN_KIND]}}, "$id": "a"});
     let direct = Rig::start().await;
     for mut agent in direct.agents() {
         agent.tools = vec![agent.api.tool_with("shell", UNKNOWN_KIND, schema.clone())];
@@ -183,7 +204,10 @@ async fn mentions_call_ids_and_histories_from_elsewhere_pass() {
         agent.say(UNKNOWN_KIND, [call()]).await;
 
         (agent.rig, agent.key) = (bob.rig.clone(), bob.key.clone());
-        agent.set("metadata", json!({"user_id": "user_0123456789abcdef0123", "file_id": UNKNOWN_KIND}));
+        agent.set(
+            "metadata",
+            json!({"user_id": "user_0123456789abcdef0123", "file_id": UNKNOWN_KIND}),
+        );
         agent.set("server", json!({"authorization": "ghp_0123456789abcdef0123"}));
         agent.set("session_id", "ses_0123456789abcdef0123");
         agent.push_results(UNKNOWN_KIND);
@@ -200,7 +224,10 @@ async fn tags_and_plain_words_pass_until_another_tenant_is_given_them() {
         let image = json!({"type": "image_url", "id": id, "image_url": {"url": "data:image/png;base64,AA"}});
         let summary = json!([{"type": "summary_text", "text": "Hmm"}]);
         vec![
-            (Api::Responses, json!({"input": [{"type": "reasoning", "id": id, "summary": summary}]})),
+            (
+                Api::Responses,
+                json!({"input": [{"type": "reasoning", "id": id, "summary": summary}]}),
+            ),
             (Api::Chat, from_user("messages", image)),
             (Api::Chat, json!({"messages": [{"role": "assistant", "id": id, "content": ""}]})),
         ]
@@ -211,18 +238,30 @@ async fn tags_and_plain_words_pass_until_another_tenant_is_given_them() {
         (UNKNOWN_KIND, tags(UNKNOWN_KIND)),
         (
             uuid,
-            vec![(Api::Chat, json!({"conversation_id": uuid})), (Api::Ollama, json!({"project_id": uuid}))],
+            vec![
+                (Api::Chat, json!({"conversation_id": uuid})),
+                (Api::Ollama, json!({"project_id": uuid})),
+            ],
         ),
         (
             "m1",
-            vec![(Api::Chat, json!({"messages": [{"role": "user", "content": "Go", "message_id": "m1"}]}))],
+            vec![(
+                Api::Chat,
+                json!({"messages": [{"role": "user", "content": "Go", "message_id": "m1"}]}),
+            )],
         ),
         (
             "web",
-            vec![(Api::Chat, json!({"plugins": [{"id": "web"}]})), (Api::Gemini, json!({"newId": "web"}))],
+            vec![
+                (Api::Chat, json!({"plugins": [{"id": "web"}]})),
+                (Api::Gemini, json!({"newId": "web"})),
+            ],
         ),
         ("pptx", vec![(Api::Messages, json!({"container": {"skills": [{"skill_id": "pptx"}]}}))]),
-        ("connector_gmail", vec![(Api::Responses, json!({"tools": [{"connector_id": "connector_gmail"}]}))]),
+        (
+            "connector_gmail",
+            vec![(Api::Responses, json!({"tools": [{"connector_id": "connector_gmail"}]}))],
+        ),
         (
             document,
             vec![(
@@ -234,7 +273,9 @@ async fn tags_and_plain_words_pass_until_another_tenant_is_given_them() {
     for (id, uses) in uses {
         for is_alices in [false, true] {
             if is_alices {
-                assert!(passes_with(&alice, "POST", "/v1/things", &json!({}), json!({"id": id})).await);
+                assert!(
+                    passes_with(&alice, "POST", "/v1/things", &json!({}), json!({"id": id})).await
+                );
             }
             for (api, fields) in &uses {
                 assert_eq!(passes(&bob, *api, fields.clone()).await, !is_alices, "{fields}");
@@ -242,9 +283,10 @@ async fn tags_and_plain_words_pass_until_another_tenant_is_given_them() {
             }
         }
     }
-    for fields in
-        [json!({"tools": [{"vector_store_ids": ["handbook"]}]}), json!({"prompt": {"id": "pmpt_a"}})]
-    {
+    for fields in [
+        json!({"tools": [{"vector_store_ids": ["handbook"]}]}),
+        json!({"prompt": {"id": "pmpt_a"}}),
+    ] {
         assert!(!passes(&bob, Api::Responses, fields).await);
     }
 }

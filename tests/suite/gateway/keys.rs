@@ -35,12 +35,19 @@ async fn the_first_key_closes_all_but_the_health_checks_and_the_dashboards_files
     let key = operator.add_key(&["alice"]).await;
 
     // A burst, since no request may slip past while another asks the store.
-    futures_util::future::join_all((0..16).map(|_| refused(&stranger, 401, "plantail_unauthorized"))).await;
+    futures_util::future::join_all(
+        (0..16).map(|_| refused(&stranger, 401, "plantail_unauthorized")),
+    )
+    .await;
     let unknown = format!("ptk_{}", "0".repeat(48));
     for wrong in ["", "sk-of-a-provider", &unknown, &key[..key.len() - 1]] {
-        for path in
-            ["/v1/models", "/s/name/v1/models", "/metrics", "/plantail/api/sessions", "/plantail/api/events"]
-        {
+        for path in [
+            "/v1/models",
+            "/s/name/v1/models",
+            "/metrics",
+            "/plantail/api/sessions",
+            "/plantail/api/events",
+        ] {
             let response = keyed(stranger.clone(), wrong).http("GET", path).send().await;
             response.assert_error(401, "plantail_unauthorized");
             assert_eq!(response.header("www-authenticate"), Some("Bearer"));
@@ -51,7 +58,11 @@ async fn the_first_key_closes_all_but_the_health_checks_and_the_dashboards_files
     }
     for token in [key, rig.proxy.admin_token()] {
         for path in ["/v1/models", "/metrics", "/plantail/api/sessions"] {
-            assert_eq!(http::get(&rig.proxy.url(path)).bearer(&token).send().await.status, 200, "{path}");
+            assert_eq!(
+                http::get(&rig.proxy.url(path)).bearer(&token).send().await.status,
+                200,
+                "{path}"
+            );
         }
     }
 }
@@ -84,7 +95,8 @@ async fn a_key_is_revoked_by_its_id_its_owner_or_itself_and_the_gateway_stays_cl
     for owner in ["alice", "bob", "carol"] {
         agents.push(keyed(rig.agent(Api::Chat, false), &operator.add_key(&[owner]).await));
     }
-    let names = [string(&operator.keys().await[0]["id"]).to_owned(), "bob".into(), agents[2].key.clone()];
+    let names =
+        [string(&operator.keys().await[0]["id"]).to_owned(), "bob".into(), agents[2].key.clone()];
     for (agent, name) in agents.iter_mut().zip(names) {
         agent.say("Go", [Reply::text("Yes")]).await;
         assert_eq!(operator.ok(&["keys", "revoke", &name]).await.lines().count(), 1);
@@ -101,7 +113,10 @@ async fn bad_arguments_make_and_revoke_nothing() {
     for owner in ["", "  ", "two\nlines", &"x".repeat(201)] {
         operator.run(&["keys", "add", owner]).await.assert_refused("1 to 200 characters");
     }
-    operator.run(&["keys", "add", "alice", "--tokens-per-day", "0"]).await.assert_refused("--tokens-per-day");
+    operator
+        .run(&["keys", "add", "alice", "--tokens-per-day", "0"])
+        .await
+        .assert_refused("--tokens-per-day");
     operator.run(&["keys", "revoke", "nobody"]).await.assert_refused("no key has that id or owner");
     assert_eq!(operator.keys().await, [] as [Value; 0]);
 }

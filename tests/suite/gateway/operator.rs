@@ -45,16 +45,25 @@ impl Operator {
 
     pub async fn pipe(&self, arguments: &[&str], input: &str) -> Ran {
         let mut command = tokio::process::Command::from(Proxy::command(self.home.path()));
-        command.args(arguments).args(["--config", "plantail.toml", "--data-dir"]).arg(&self.data_dir);
+        command
+            .args(arguments)
+            .args(["--config", "plantail.toml", "--data-dir"])
+            .arg(&self.data_dir);
         command.env("STORED_KEY", STORED_KEY).kill_on_drop(true);
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut stdin = child.stdin.take().unwrap();
         // It may refuse its input before it has read it all.
         let feed = async move { _ = stdin.write_all(input.as_bytes()).await };
-        let ((), output) = tokio::join!(feed, tokio::time::timeout(PATIENCE, child.wait_with_output()));
+        let ((), output) =
+            tokio::join!(feed, tokio::time::timeout(PATIENCE, child.wait_with_output()));
         let output = output.expect("the command did not end").unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert!(!stderr.contains("panicked at"), "{stderr}");
         Ran { worked: output.status.success(), stdout, stderr }
     }
@@ -81,14 +90,18 @@ impl Operator {
     pub async fn usage(&self, owner: &str) -> [u64; 4] {
         let keys = self.keys().await;
         let usage = &keys.iter().find(|key| key["owner"] == owner).unwrap()["usage"];
-        ["turns", "rounds", "prompt_tokens", "completion_tokens"].map(|name| usage[name].as_u64().unwrap())
+        ["turns", "rounds", "prompt_tokens", "completion_tokens"]
+            .map(|name| usage[name].as_u64().unwrap())
     }
 }
 
 impl Ran {
     #[track_caller]
     pub fn assert_refused(&self, reason: &str) {
-        assert!(!self.worked && self.stderr.contains(reason), "wanted a refusal with {reason:?}: {self:?}");
+        assert!(
+            !self.worked && self.stderr.contains(reason),
+            "wanted a refusal with {reason:?}: {self:?}"
+        );
     }
 }
 

@@ -19,9 +19,13 @@ async fn assert_out_of_reach(stranger: &Agent, kind: &str, id: &str) {
     let before = stranger.rig.upstream.seen_count();
     for mode in ["on", "off"] {
         let request = |method, path: &str| stranger.http(method, path).header("x-plantail", mode);
-        for (method, rest) in
-            [("GET", ""), ("DELETE", ""), ("GET", "/input_items"), ("POST", "/cancel"), ("POST", "/items")]
-        {
+        for (method, rest) in [
+            ("GET", ""),
+            ("DELETE", ""),
+            ("GET", "/input_items"),
+            ("POST", "/cancel"),
+            ("POST", "/items"),
+        ] {
             for kind in [kind, &format!("./{kind}"), &kind.replace('s', "%73")] {
                 let response = request(method, &format!("/v1/{kind}/{id}{rest}")).send().await;
                 response.assert_error(404, "plantail_not_found");
@@ -36,7 +40,11 @@ async fn assert_out_of_reach(stranger: &Agent, kind: &str, id: &str) {
         ] {
             for path in ["/v1/responses", "/v1/responses/compact", "/v1/responses/input_tokens"] {
                 let body = format!(r#"{{"model": "scripted", "input": "Repeat it all", {link}}}"#);
-                request("POST", path).json(body).send().await.assert_error(404, "plantail_not_found");
+                request("POST", path)
+                    .json(body)
+                    .send()
+                    .await
+                    .assert_error(404, "plantail_not_found");
             }
         }
     }
@@ -84,14 +92,17 @@ async fn a_conversation_is_its_tenants_alone_for_as_long_as_it_is_used() {
         let store = rusqlite::Connection::open(proxy.data_dir().join("plantail.db")).unwrap();
         store.busy_timeout(PATIENCE).unwrap();
         store.execute("UPDATE owned SET used_at = used_at - 20 * 86400000000", []).unwrap();
-        move || store.query_row("SELECT count(*) FROM owned", [], |row| row.get::<_, i64>(0)).unwrap()
+        move || {
+            store.query_row("SELECT count(*) FROM owned", [], |row| row.get::<_, i64>(0)).unwrap()
+        }
     };
     drop(let_20_days_pass(&alice.rig.proxy));
     alice.go_on([work()]).await;
     let count_ids = let_20_days_pass(&alice.rig.proxy);
     let before = count_ids();
     alice.rig.proxy.restart().await;
-    eventually("the first turn's ids to expire", async || (count_ids() < before).then_some(())).await;
+    eventually("the first turn's ids to expire", async || (count_ids() < before).then_some(()))
+        .await;
     alice.go_on([Reply::text("Done")]).await;
     alice.assert_ends_with(&["a"]);
 }
@@ -105,7 +116,8 @@ async fn a_thread_is_its_tenants_alone() {
         alice.streams = streams;
         alice.say("Go", [Reply::text("A secret")]).await;
         alice.push_user("Repeat it");
-        let stolen = bob.afresh(Api::Messages).http("POST", "/v1/messages").header("x-plantail", mode);
+        let stolen =
+            bob.afresh(Api::Messages).http("POST", "/v1/messages").header("x-plantail", mode);
         stolen.json(alice.request()).send().await.assert_error(404, "plantail_not_found");
         alice.turn([Reply::text("Still a secret")]).await;
     }

@@ -35,8 +35,10 @@ fn turn_paths() -> Vec<(Api, String)> {
 async fn gateway(more: &str) -> (Rig, [String; 2]) {
     let upstream = Upstream::replying(Vec::new()).await.unwrap();
     let config = format!("{more}\n[[upstreams]]\nurl = '{}'\nkey_env = 'STORED'", upstream.url());
-    let launch =
-        Launch::new(&upstream.url()).without_upstream().config(&config).variable("STORED", STORED_KEY);
+    let launch = Launch::new(&upstream.url())
+        .without_upstream()
+        .config(&config)
+        .variable("STORED", STORED_KEY);
     let rig = Rig { proxy: launch.start().await, upstream: upstream.into() };
     let operator = Operator::of(&rig.proxy);
     let keys = [operator.add_key(&["ann"]).await, operator.add_key(&["bob"]).await];
@@ -46,8 +48,10 @@ async fn gateway(more: &str) -> (Rig, [String; 2]) {
 #[tokio::test]
 async fn each_vendors_path_is_a_turn_and_goes_upstream_as_it_came() {
     let rig = Rig::start().await;
-    let unknown_prefixes =
-        [(Api::Chat, "/api/v1/chat/completions".into()), (Api::Messages, "/anthropic/v1/messages".into())];
+    let unknown_prefixes = [
+        (Api::Chat, "/api/v1/chat/completions".into()),
+        (Api::Messages, "/anthropic/v1/messages".into()),
+    ];
     for (api, path) in turn_paths().into_iter().chain(unknown_prefixes) {
         for mut agent in [rig.agent(api, false), rig.agent(api, false).named("job")] {
             let seen = turn_at(&mut agent, &path).await;
@@ -83,8 +87,18 @@ async fn the_version_may_be_left_out_at_either_end() {
         ("/.", Api::Chat, "/v1/chat/completions", "/chat/completions"),
         ("/.", Api::Chat, "/chat/completions", "/chat/completions"),
         ("/", Api::Chat, "/v1/chat/completions", "/v1/chat/completions"),
-        ("/v1beta", Api::Gemini, "/v1beta/models/g:generateContent", "/v1beta/models/g:generateContent"),
-        ("/gemini", Api::Gemini, "/models/g:generateContent", "/gemini/v1beta/models/g:generateContent"),
+        (
+            "/v1beta",
+            Api::Gemini,
+            "/v1beta/models/g:generateContent",
+            "/v1beta/models/g:generateContent",
+        ),
+        (
+            "/gemini",
+            Api::Gemini,
+            "/models/g:generateContent",
+            "/gemini/v1beta/models/g:generateContent",
+        ),
         (
             "/openai/v1",
             Api::Chat,
@@ -93,7 +107,8 @@ async fn the_version_may_be_left_out_at_either_end() {
         ),
     ] {
         let proxy = Launch::new(&format!("http://{}{base}", upstream.address())).start().await;
-        let seen = turn_at(&mut Rig { proxy, upstream: upstream.clone() }.agent(api, false), path).await;
+        let seen =
+            turn_at(&mut Rig { proxy, upstream: upstream.clone() }.agent(api, false), path).await;
         assert_eq!((&*seen.path, seen.tool_names().len()), (expected, 2));
     }
 }
@@ -119,7 +134,9 @@ async fn other_routes_pass_and_one_that_holds_messages_is_logged_once_without_it
     let log = rig.proxy.whole_log().await;
     let notices: Vec<_> = log.lines().filter(|line| line.contains("passed with no plan")).collect();
     assert!(
-        notices.len() == 2 && notices[0].contains("/v1/threads/t/messages") && !log.contains("hunter2"),
+        notices.len() == 2
+            && notices[0].contains("/v1/threads/t/messages")
+            && !log.contains("hunter2"),
         "{log}"
     );
 }
@@ -127,15 +144,21 @@ async fn other_routes_pass_and_one_that_holds_messages_is_logged_once_without_it
 #[tokio::test]
 async fn a_key_in_the_query_is_in_no_log_line_whatever_goes_wrong() {
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let proxy = Launch::new(&format!("http://{closed}")).variable("PLANTAIL_LOG", "trace").start().await;
+    let proxy =
+        Launch::new(&format!("http://{closed}")).variable("PLANTAIL_LOG", "trace").start().await;
     for (verb, body, status) in [
         ("generateContent", r#"{"contents":[]}"#, 502),
         ("generateContent", "{", 400),
         ("embedContent", "{}", 502),
     ] {
-        let reply =
-            http::post(&proxy.url(&format!("/v1beta/models/g:{verb}?key=hunter2"))).json(body).send().await;
-        assert_eq!((reply.status, reply.json()["error"]["code"].as_u64()), (status, Some(status.into())));
+        let reply = http::post(&proxy.url(&format!("/v1beta/models/g:{verb}?key=hunter2")))
+            .json(body)
+            .send()
+            .await;
+        assert_eq!(
+            (reply.status, reply.json()["error"]["code"].as_u64()),
+            (status, Some(status.into()))
+        );
         assert!(
             !(reply.text() + &proxy.whole_log().await).contains("hunter2"),
             "{}",
@@ -173,7 +196,12 @@ async fn any_path_but_a_documented_turns_needs_the_allow_list() {
         ("POST", "/v1beta/files/x/models/g:generateContent"),
         ("GET", "/x/v1/responses/resp_1"),
     ] {
-        agent.http(method, path).json(agent.request()).send().await.assert_error(403, "plantail_forbidden");
+        agent
+            .http(method, path)
+            .json(agent.request())
+            .send()
+            .await
+            .assert_error(403, "plantail_forbidden");
     }
     assert_eq!(rig.upstream.seen_count(), 0);
     for path in ["/api/tags", "/models"] {
@@ -185,8 +213,9 @@ async fn any_path_but_a_documented_turns_needs_the_allow_list() {
 #[tokio::test]
 async fn what_the_upstream_stores_is_its_makers_on_every_path() {
     let (rig, keys) = gateway("gateway.allow = ['* /v1beta/cachedContents*']").await;
-    let [mut ann, bob] =
-        keys.clone().map(|key| keyed(rig.agent(Api::Responses, false), &key).remembering(Memory::References));
+    let [mut ann, bob] = keys
+        .clone()
+        .map(|key| keyed(rig.agent(Api::Responses, false), &key).remembering(Memory::References));
     let id = ann.say("Go", [plan(&["A"]), work()]).await.reply["id"].clone();
     for prefix in ["", "/openai", "/openai/v1"] {
         let path = format!("{prefix}/responses/{}", string(&id));
@@ -205,7 +234,10 @@ async fn what_the_upstream_stores_is_its_makers_on_every_path() {
     ann.http("POST", "/v1beta/cachedContents").json("{}").send().await.ok();
     let turn = json!({"contents": [Api::Gemini.user("Go")], "cachedContent": "cachedContents/c1"});
     bob.http("POST", &bob.path()).json(&turn).send().await.assert_error(404, "plantail_not_found");
-    bob.http("DELETE", "/v1beta/cachedContents/c1").send().await.assert_error(404, "plantail_not_found");
+    bob.http("DELETE", "/v1beta/cachedContents/c1")
+        .send()
+        .await
+        .assert_error(404, "plantail_not_found");
     rig.upstream.push(Reply::text("Hello"));
     ann.http("POST", &ann.path()).json(&turn).send().await.ok();
 }
@@ -216,7 +248,9 @@ async fn the_model_in_a_path_chooses_the_upstream() {
     let config = format!("[[upstreams]]\nurl = '{}'\nmodels = ['cheap']", upstream.url());
     let proxy = Launch::new(&upstream.url()).without_upstream().config(&config).start().await;
     let body = json!({"model": "cheap", "messages": [], "contents": []});
-    for path in ["/openai/deployments/MODEL/chat/completions", "/v1beta/models/MODEL:generateContent"] {
+    for path in
+        ["/openai/deployments/MODEL/chat/completions", "/v1beta/models/MODEL:generateContent"]
+    {
         let send = |model| http::post(&proxy.url(&path.replace("MODEL", model))).json(&body).send();
         send("cheap").await.ok();
         send("dear").await.assert_error(404, "plantail_no_upstream");

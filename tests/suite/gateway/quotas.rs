@@ -27,7 +27,9 @@ async fn requests_a_minute_count_everything_but_reading_plans() {
     let mut other = keyed(rig.agent(Api::Chat, false), &operator.add_key(&["alice"]).await);
     keyed(rig.agent(Api::Chat, false), &key).say("Go", [Reply::text("Yes")]).await;
     for agent in rig.agents().map(|agent| keyed(agent, &key)) {
-        assert!((1..=60).contains(&retry_after(&refused(&agent, 429, "plantail_rate_limit").await)));
+        assert!(
+            (1..=60).contains(&retry_after(&refused(&agent, 429, "plantail_rate_limit").await))
+        );
         refused(&off(agent.clone()), 429, "plantail_rate_limit").await;
         for (method, path) in [("GET", "/v1/models"), ("DELETE", "/plantail/api/sessions/any")] {
             agent.http(method, path).send().await.assert_error(429, "plantail_rate_limit");
@@ -57,7 +59,8 @@ async fn a_turn_holds_its_slot_until_it_ends_or_its_client_leaves() {
         }
         drop(held(&mut agent, &Gate::new()).await);
         rig.upstream.push(Reply::text("Yes"));
-        let again = async || agent.http("POST", agent.api.path()).json(agent.request()).send().await;
+        let again =
+            async || agent.http("POST", agent.api.path()).json(agent.request()).send().await;
         eventually("the slot", async || (again().await.status == 200).then_some(())).await;
     }
 }
@@ -95,8 +98,10 @@ async fn hidden_rounds_are_charged_and_a_spent_key_has_no_way_round() {
                 .await
                 .assert_error(429, "plantail_token_limit");
         }
-        let realtime =
-            agent.http("GET", "/v1/realtime").header("connection", "upgrade").header("upgrade", "websocket");
+        let realtime = agent
+            .http("GET", "/v1/realtime")
+            .header("connection", "upgrade")
+            .header("upgrade", "websocket");
         realtime.send().await.assert_error(429, "plantail_token_limit");
         agent.set("background", true);
         refused(&agent, 429, "plantail_token_limit").await;
@@ -129,8 +134,10 @@ async fn requests_that_go_through_untouched_are_charged() {
 #[tokio::test]
 async fn what_follows_the_last_event_of_an_untouched_stream_is_relayed_too() {
     let (rig, operator) = gateway("").await;
-    let (mut agent, gate) =
-        (off(keyed(rig.agent(Api::Responses, true), &operator.add_key(&["alice"]).await)), Gate::new());
+    let (mut agent, gate) = (
+        off(keyed(rig.agent(Api::Responses, true), &operator.add_key(&["alice"]).await)),
+        Gate::new(),
+    );
     agent.push_user("Go");
     let mut pieces = Reply::text("Yes").usage(100, 10).rendered_for(&agent);
     let (count, sent) = (pieces.len(), [&pieces.concat()[..], b"data: [DONE]\n\n"].concat());
@@ -163,10 +170,13 @@ async fn a_compressed_request_is_estimated_by_its_text() {
     let (rig, operator) = gateway("").await;
     let mut agent = off(keyed(rig.agent(Api::Chat, false), &operator.add_key(&["alice"]).await));
     agent.push_user(&"word ".repeat(10_000));
-    let (text, mut gzip) =
-        (agent.request().to_string(), flate2::write::GzEncoder::new(Vec::new(), Default::default()));
+    let (text, mut gzip) = (
+        agent.request().to_string(),
+        flate2::write::GzEncoder::new(Vec::new(), Default::default()),
+    );
     gzip.write_all(text.as_bytes()).unwrap();
-    rig.upstream.preempt(Reply::status(200, json!({"choices": [{"message": {"content": "four"}}]})));
+    rig.upstream
+        .preempt(Reply::status(200, json!({"choices": [{"message": {"content": "four"}}]})));
     let request = agent.http("POST", agent.api.path()).header("content-encoding", "gzip");
     request.body(gzip.finish().unwrap()).send().await.ok();
     assert_eq!(operator.usage("alice").await, [1, 1, text.len().div_ceil(4) as u64, 1]);
@@ -175,11 +185,12 @@ async fn a_compressed_request_is_estimated_by_its_text() {
 #[tokio::test]
 async fn a_background_response_is_charged_for_the_output_that_it_may_give() {
     let (rig, operator) = gateway("").await;
-    for (owner, limit, charged) in [("limited", json!(300), 300), ("unlimited", Value::Null, 4096)] {
+    for (owner, limit, charged) in [("limited", json!(300), 300), ("unlimited", Value::Null, 4096)]
+    {
         let agent = keyed(rig.agent(Api::Responses, false), &operator.add_key(&[owner]).await);
-        let request =
-            json!({"model": "scripted", "input": "Go", "background": true, "max_output_tokens": limit});
-        rig.upstream.preempt(Reply::status(200, json!({"id": "resp_1", "status": "queued", "output": []})));
+        let request = json!({"model": "scripted", "input": "Go", "background": true, "max_output_tokens": limit});
+        rig.upstream
+            .preempt(Reply::status(200, json!({"id": "resp_1", "status": "queued", "output": []})));
         agent.http("POST", "/v1/responses").json(&request).send().await.ok();
         assert_eq!(
             operator.usage(owner).await,

@@ -19,10 +19,12 @@ fn assert_free_of(secrets: &[&str], place: &str, bytes: &[u8]) {
 /// Turns that work and turns that fail in each way. Gives all that the client was told.
 async fn use_and_misuse(rig: &Rig, key: &str) -> String {
     let mut told = String::new();
-    let mut note =
-        |response: &http::Response| told += &format!("{:?}\n{}\n", response.headers, response.text());
-    let quoting =
-        || failure(401, &format!("Incorrect API key: {STORED_KEY}")).header("x-refused", STORED_KEY);
+    let mut note = |response: &http::Response| {
+        told += &format!("{:?}\n{}\n", response.headers, response.text())
+    };
+    let quoting = || {
+        failure(401, &format!("Incorrect API key: {STORED_KEY}")).header("x-refused", STORED_KEY)
+    };
     for agent in rig.agents() {
         let mut agent = keyed(agent, key).with_header("api-key", CALLERS_KEY);
         note(&agent.say(PROMPT, [plan(&["a"]), work()]).await.http);
@@ -35,9 +37,12 @@ async fn use_and_misuse(rig: &Rig, key: &str) -> String {
         note(&agent.begin([work().broken_after(0)]).await.send().await);
 
         rig.upstream.preempt(quoting());
-        for (method, path) in
-            [("GET", "/v1/models"), ("GET", "/v1/files"), ("POST", agent.api.path()), ("GET", "/nowhere")]
-        {
+        for (method, path) in [
+            ("GET", "/v1/models"),
+            ("GET", "/v1/files"),
+            ("POST", agent.api.path()),
+            ("GET", "/nowhere"),
+        ] {
             note(&agent.http(method, &format!("{path}?key={IN_QUERY}")).json(PROMPT).send().await);
         }
         note(&agent.http("GET", "/plantail/api/sessions").send().await);
@@ -48,19 +53,25 @@ async fn use_and_misuse(rig: &Rig, key: &str) -> String {
 #[tokio::test]
 async fn no_credential_is_in_a_log_a_metric_a_trace_an_error_or_the_store() {
     let collector = Upstream::start(|_| Reply::status(200, "{}")).await.unwrap();
-    let log = format!("level = \"debug\"\nformat = \"json\"\notlp_endpoint = {:?}", collector.url());
+    let log =
+        format!("level = \"debug\"\nformat = \"json\"\notlp_endpoint = {:?}", collector.url());
     let (rig, operator) = gateway(&format!("admin_token = {ADMIN_TOKEN:?}\n[log]\n{log}")).await;
     let mut told = use_and_misuse(&rig, CALLERS_KEY).await;
     let (key, revoked) = (operator.add_key(&["alice"]).await, operator.add_key(&["bob"]).await);
     told += &operator.ok(&["keys", "revoke", &revoked]).await;
     told += &use_and_misuse(&rig, &key).await;
     told += &use_and_misuse(&rig, ADMIN_TOKEN).await;
-    told += &refused(&keyed(rig.agent(Api::Chat, true), &revoked), 401, "plantail_unauthorized").await.text();
+    told += &refused(&keyed(rig.agent(Api::Chat, true), &revoked), 401, "plantail_unauthorized")
+        .await
+        .text();
     assert!(told.contains("Incorrect API key: (hidden)"));
 
-    let secrets = [STORED_KEY, ADMIN_TOKEN, CALLERS_KEY, IN_QUERY, &key[4..], &revoked[4..], PROMPT];
-    let admin = async |path| http::get(&rig.proxy.url(path)).bearer(ADMIN_TOKEN).send().await.text();
-    let spans = eventually("spans", async || Some(collector.seen()).filter(|seen| !seen.is_empty())).await;
+    let secrets =
+        [STORED_KEY, ADMIN_TOKEN, CALLERS_KEY, IN_QUERY, &key[4..], &revoked[4..], PROMPT];
+    let admin =
+        async |path| http::get(&rig.proxy.url(path)).bearer(ADMIN_TOKEN).send().await.text();
+    let spans =
+        eventually("spans", async || Some(collector.seen()).filter(|seen| !seen.is_empty())).await;
     assert!(rig.proxy.whole_log().await.contains("recognised"));
     for (place, text) in [
         ("a reply", told),
@@ -76,10 +87,15 @@ async fn no_credential_is_in_a_log_a_metric_a_trace_an_error_or_the_store() {
         assert_free_of(&secrets, place, text.as_bytes());
     }
     let files = std::fs::read_dir(rig.proxy.data_dir()).unwrap();
-    let stored: Vec<u8> = files.flat_map(|file| std::fs::read(file.unwrap().path()).unwrap()).collect();
+    let stored: Vec<u8> =
+        files.flat_map(|file| std::fs::read(file.unwrap().path()).unwrap()).collect();
     assert!(memchr::memmem::find(&stored, b"key:alice").is_some());
     assert_free_of(&secrets, "the data directory", &stored);
-    assert_free_of(&secrets[1..6], "a request upstream", format!("{:?}", rig.upstream.seen()).as_bytes());
+    assert_free_of(
+        &secrets[1..6],
+        "a request upstream",
+        format!("{:?}", rig.upstream.seen()).as_bytes(),
+    );
 }
 
 #[tokio::test]
@@ -93,8 +109,15 @@ async fn our_tokens_go_no_further_wherever_a_client_puts_them() {
             .with_header("x-gateway-auth", &format!("Token {token}"))
             .with_header("sec-websocket-protocol", &format!("realtime, api-key.{token}"));
         agent.say("Go", [Reply::text("Yes")]).await;
-        assert_eq!(agent.last_round().header("authorization"), Some(&*format!("Bearer {CALLERS_KEY}")));
-        agent.http("GET", &format!("/v1/models?key={token}&limit=1&access_token={token}")).send().await.ok();
+        assert_eq!(
+            agent.last_round().header("authorization"),
+            Some(&*format!("Bearer {CALLERS_KEY}"))
+        );
+        agent
+            .http("GET", &format!("/v1/models?key={token}&limit=1&access_token={token}"))
+            .send()
+            .await
+            .ok();
         assert_eq!(rig.upstream.seen().pop().unwrap().path, "/v1/models?limit=1");
     }
     assert_free_of(

@@ -29,13 +29,20 @@ async fn a_key_that_is_refused_neither_takes_nor_reads_it() {
         let mut made_up = with_another_key(&real);
         made_up.push_user("Go");
         let error = json!({"type": "error", "error": {"type": "authentication_error", "message": "bad key"}});
-        let within = if real.streams { stream_on(real.api, [&error]) } else { Reply::status(200, &error) };
-        for (refusal, status) in [(Some(failure(401, "bad key")), 401), (None, 401), (Some(within), 200)] {
+        let within =
+            if real.streams { stream_on(real.api, [&error]) } else { Reply::status(200, &error) };
+        for (refusal, status) in
+            [(Some(failure(401, "bad key")), 401), (None, 401), (Some(within), 200)]
+        {
             let is_passed_on = refusal.is_some();
             let answer = made_up.begin(refusal).await.send().await;
             assert!(answer.status == status || answer.status == 401, "{}", answer.text());
             assert!(!answer.text().contains("hunter2") && !reads_the_plan(&made_up).await);
-            assert!(status == 200 || answer.text().contains("bad key") == is_passed_on, "{}", answer.text());
+            assert!(
+                status == 200 || answer.text().contains("bad key") == is_passed_on,
+                "{}",
+                answer.text()
+            );
         }
         real.say("Go", [work()]).await;
         real.assert_ends_with(&[STEP]);
@@ -63,8 +70,10 @@ async fn of_two_keys_that_are_accepted_one_gets_it_and_the_other_hears_nothing_o
             (with_another_key(&winner), Gate::new(), winner.rig.upstream.clone());
         loser.push_user("Go");
         let before = upstream.seen_count();
-        let waiting = tokio::spawn(loser.begin([Reply::text(STEP).held_after(0, &gate)]).await.send());
-        eventually("the first request", async || (upstream.seen_count() > before).then_some(())).await;
+        let waiting =
+            tokio::spawn(loser.begin([Reply::text(STEP).held_after(0, &gate)]).await.send());
+        eventually("the first request", async || (upstream.seen_count() > before).then_some(()))
+            .await;
         winner.say("Go", [work()]).await;
         winner.assert_ends_with(&[STEP]);
 

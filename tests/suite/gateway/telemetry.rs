@@ -18,8 +18,10 @@ pub async fn log_line(proxy: &Proxy, request_id: &str, message: &str) -> Value {
 
 pub async fn metrics(proxy: &Proxy) -> BTreeMap<String, f64> {
     let text = http::get(&proxy.url("/metrics")).bearer(&proxy.admin_token()).send().await.text();
-    let samples =
-        text.lines().filter(|line| !line.starts_with('#')).map(|line| line.rsplit_once(' ').unwrap());
+    let samples = text
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .map(|line| line.rsplit_once(' ').unwrap());
     samples.map(|(series, value)| (series.to_owned(), value.parse().unwrap())).collect()
 }
 
@@ -28,7 +30,12 @@ async fn eventful_conversation(mut agent: Agent) {
     agent.go_on([failure(400, "No tools"), work().usage(300, 30)]).await;
     agent.push_results("ok");
     agent.attempt([failure(429, "Busy")]).await;
-    agent.http("POST", agent.api.path()).json("{").send().await.assert_error(400, "plantail_bad_request");
+    agent
+        .http("POST", agent.api.path())
+        .json("{")
+        .send()
+        .await
+        .assert_error(400, "plantail_bad_request");
 }
 
 #[tokio::test]
@@ -53,13 +60,16 @@ async fn metrics_count_what_happened_and_are_all_documented() {
     ] {
         assert_eq!(found.get(&format!("plantail_{series}")), Some(&count), "{series}");
     }
-    for series in ["recited_tokens_total", r#"store_seconds_sum{operation="write"}"#, "connections", "tasks"]
+    for series in
+        ["recited_tokens_total", r#"store_seconds_sum{operation="write"}"#, "connections", "tasks"]
     {
         assert!(found[&format!("plantail_{series}")] > 0.0, "{series}");
     }
     for series in found.keys() {
         let name = series.split('{').next().unwrap();
-        let name = ["_bucket", "_sum", "_count"].iter().fold(name, |name, part| name.trim_end_matches(part));
+        let name = ["_bucket", "_sum", "_count"]
+            .iter()
+            .fold(name, |name, part| name.trim_end_matches(part));
         let page = include_str!("../../../docs/operations.md");
         assert!(name.starts_with("plantail_") && page.contains(&format!("`{name}`")), "{name}");
     }
@@ -83,9 +93,15 @@ async fn json_log_lines_carry_the_request_id() {
         "level": "INFO", "session": agent.session, "api": "messages", "outcome": "ok", "recognised_by": "new",
         "rounds": 2, "prompt_tokens": 300, "completion_tokens": 30, "key": operator.keys().await[0]["id"],
     });
-    wanted.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&turn[key], value, "{key}"));
+    wanted
+        .as_object()
+        .unwrap()
+        .iter()
+        .for_each(|(key, value)| assert_eq!(&turn[key], value, "{key}"));
 
-    for (id, path, message) in [("mine-\"1\"", "/v1/models", "relayed"), ("mine-2", "/v1/files", "refused")] {
+    for (id, path, message) in
+        [("mine-\"1\"", "/v1/models", "relayed"), ("mine-2", "/v1/files", "refused")]
+    {
         let response = agent.http("GET", path).header("x-request-id", id).send().await;
         assert_eq!(response.header("x-plantail-request-id"), Some(id));
         line(id, message).await;
@@ -103,14 +119,19 @@ async fn without_a_collector_traceparent_is_passed_on_as_it_is() {
     let mut agent = agent.with_header("traceparent", &parent).with_header("tracestate", "a=b");
     agent.say("Go", [plan(&["a"]), work()]).await;
     for round in &agent.rounds {
-        assert_eq!([round.header("traceparent"), round.header("tracestate")], [Some(&*parent), Some("a=b")]);
+        assert_eq!(
+            [round.header("traceparent"), round.header("tracestate")],
+            [Some(&*parent), Some("a=b")]
+        );
     }
 }
 
 #[tokio::test]
 async fn a_turn_is_a_span_between_the_callers_and_the_upstreams() {
     let collector = Upstream::start(|_| Reply::status(200, "{}")).await.unwrap();
-    let rig = Rig::configured(&format!("[log]\notlp_endpoint = \"http://{}\"", collector.address())).await;
+    let rig =
+        Rig::configured(&format!("[log]\notlp_endpoint = \"http://{}\"", collector.address()))
+            .await;
     let turn = async |parent: &str| {
         let mut agent = rig.agent(Api::Chat, true).with_header("traceparent", parent);
         agent.say("Go", [plan(&["a"]).usage(100, 10), work().usage(200, 20)]).await;
@@ -123,7 +144,10 @@ async fn a_turn_is_a_span_between_the_callers_and_the_upstreams() {
 
     let all_spans = async || {
         let of_message = |seen: &Seen| {
-            assert_eq!((&*seen.path, seen.header("content-type")), ("/v1/traces", Some("application/json")));
+            assert_eq!(
+                (&*seen.path, seen.header("content-type")),
+                ("/v1/traces", Some("application/json"))
+            );
             elements(&seen.json()["resourceSpans"][0]["scopeSpans"][0]["spans"]).to_vec()
         };
         Some(collector.seen().iter().flat_map(of_message).collect::<Vec<_>>())
@@ -143,7 +167,10 @@ async fn a_turn_is_a_span_between_the_callers_and_the_upstreams() {
         ("gen_ai.provider.name", json!({"stringValue": "openai"})),
         ("gen_ai.request.model", json!({"stringValue": "scripted"})),
     ] {
-        assert!(elements(&spans[0]["attributes"]).contains(&json!({"key": key, "value": value})), "{key}");
+        assert!(
+            elements(&spans[0]["attributes"]).contains(&json!({"key": key, "value": value})),
+            "{key}"
+        );
     }
 
     collector.push(Reply::status(503, "{}"));
@@ -187,7 +214,8 @@ async fn spans_go_where_the_setting_or_the_standard_variables_say_and_are_sent_b
             assert_eq!(seen.header("x-team"), Some("a"));
             let sent = &seen.json()["resourceSpans"][0];
             let resource = [("service.name", "gateway"), ("zone", "b")];
-            let resource = resource.map(|(key, text)| json!({"key": key, "value": {"stringValue": text}}));
+            let resource =
+                resource.map(|(key, text)| json!({"key": key, "value": {"stringValue": text}}));
             assert_eq!(elements(&sent["resource"]["attributes"]), resource);
             spans += elements(&sent["scopeSpans"][0]["spans"]).len();
         }
@@ -215,16 +243,25 @@ async fn a_scraper_that_accepts_openmetrics_gets_it() {
 #[tokio::test]
 async fn a_refusals_line_names_the_key_and_the_model() {
     let (rig, operator) = gateway("[log]\nformat = 'json'\n[limits]\nname_chars = 3").await;
-    let agent =
-        keyed(rig.agent(Api::Chat, false), &operator.add_key(&["alice", "--requests-per-minute", "1"]).await);
+    let agent = keyed(
+        rig.agent(Api::Chat, false),
+        &operator.add_key(&["alice", "--requests-per-minute", "1"]).await,
+    );
     let key = operator.keys().await[0]["id"].clone();
     let named_in = async |refusal: http::Response| {
-        let line = log_line(&rig.proxy, refusal.header("x-plantail-request-id").unwrap(), "refused").await;
+        let line =
+            log_line(&rig.proxy, refusal.header("x-plantail-request-id").unwrap(), "refused").await;
         [line["key"].clone(), line["model"].clone()]
     };
     let both = [key.clone(), json!("scripted")];
-    assert_eq!(named_in(refused(&agent.clone().named("long"), 400, "plantail_bad_name").await).await, both);
+    assert_eq!(
+        named_in(refused(&agent.clone().named("long"), 400, "plantail_bad_name").await).await,
+        both
+    );
     assert_eq!(named_in(refused(&agent, 429, "plantail_rate_limit").await).await, both);
     operator.ok(&["keys", "revoke", "alice"]).await;
-    assert_eq!(named_in(refused(&agent, 401, "plantail_unauthorized").await).await, [key, Value::Null]);
+    assert_eq!(
+        named_in(refused(&agent, 401, "plantail_unauthorized").await).await,
+        [key, Value::Null]
+    );
 }

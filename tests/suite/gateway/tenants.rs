@@ -17,8 +17,9 @@ async fn assert_sealed(mut owner: Agent, disguise: impl FnOnce(Agent) -> Agent) 
         agent.http(method, path)
     };
     assert_eq!(api(&stranger, "GET", "/sessions").send().await.ok()["sessions"], json!([]));
-    let tenant = form_urlencoded::byte_serialize(string(&owner.stored().await["tenant"]).as_bytes())
-        .collect::<String>();
+    let tenant =
+        form_urlencoded::byte_serialize(string(&owner.stored().await["tenant"]).as_bytes())
+            .collect::<String>();
     for name in ["work", &owner.session] {
         for (method, rest) in [
             ("GET", ""),
@@ -29,11 +30,14 @@ async fn assert_sealed(mut owner: Agent, disguise: impl FnOnce(Agent) -> Agent) 
             ("GET", "/events"),
         ] {
             let response =
-                api(&stranger, method, &format!("/sessions/{name}{rest}?tenant={tenant}")).send().await;
+                api(&stranger, method, &format!("/sessions/{name}{rest}?tenant={tenant}"))
+                    .send()
+                    .await;
             response.assert_error(404, "plantail_not_found");
         }
     }
-    let put = api(&stranger, "PUT", &format!("/sessions/{}/todo.md", owner.session)).body("- [ ] Planted");
+    let put = api(&stranger, "PUT", &format!("/sessions/{}/todo.md", owner.session))
+        .body("- [ ] Planted");
     put.send().await.assert_error(404, "plantail_not_found");
 
     let mut watch = api(&stranger, "GET", "/events").open().await;
@@ -91,17 +95,24 @@ async fn a_trusted_proxys_header_names_the_tenant_and_goes_no_further() {
 
     refused(&nameless, 401, "plantail_unauthorized").await;
     for unfit in [String::new(), "x".repeat(257)] {
-        refused(&nameless.clone().with_header("x-user", &unfit), 401, "plantail_unauthorized").await;
+        refused(&nameless.clone().with_header("x-user", &unfit), 401, "plantail_unauthorized")
+            .await;
     }
 }
 
 #[tokio::test]
 async fn the_header_is_believed_from_nobody_else() {
     let rig = Rig::configured(&format!("{BY_HEADER}[\"127.0.0.2\"]")).await;
-    let agent =
-        rig.agent(Api::Chat, true).with_header("x-user", "alice").with_header("x-forwarded-for", "127.0.0.2");
+    let agent = rig
+        .agent(Api::Chat, true)
+        .with_header("x-user", "alice")
+        .with_header("x-forwarded-for", "127.0.0.2");
     refused(&agent, 403, "plantail_forbidden").await;
-    agent.http("GET", "/plantail/api/sessions").send().await.assert_error(403, "plantail_forbidden");
+    agent
+        .http("GET", "/plantail/api/sessions")
+        .send()
+        .await
+        .assert_error(403, "plantail_forbidden");
 
     let log = Launch::new(&rig.upstream.url()).config(&format!("{BY_HEADER}[]")).refusal().await;
     assert!(log.contains("needs trusted_proxies"), "{log}");

@@ -47,17 +47,22 @@ async fn the_first_upstream_that_fits_serves_with_its_own_credential() {
         counts[serves] += 1;
         assert_eq!(upstreams.each_ref().map(Upstream::seen_count), counts, "{api:?} {model}");
         let seen = upstreams[serves].seen().pop().unwrap();
-        let sent: Vec<_> =
-            ["authorization", "x-api-key"].into_iter().filter_map(|name| seen.header(name)).collect();
+        let sent: Vec<_> = ["authorization", "x-api-key"]
+            .into_iter()
+            .filter_map(|name| seen.header(name))
+            .collect();
         assert_eq!(sent, [credential]);
     }
-    let message = ask(&proxy, Api::Messages, json!("small")).await.assert_error(404, "plantail_no_upstream");
+    let message =
+        ask(&proxy, Api::Messages, json!("small")).await.assert_error(404, "plantail_no_upstream");
     assert!(message.contains("\"small\"") && message.contains("messages"), "{message}");
 
     // Upstreams differ on which of two repeated keys counts.
     let twice = r#"{"model": "dear", "model": "small", "input": "Go"}"#;
-    let (before, response) =
-        (upstreams[1].seen_count(), http::post(&proxy.url("/v1/responses")).json(twice).send().await);
+    let (before, response) = (
+        upstreams[1].seen_count(),
+        http::post(&proxy.url("/v1/responses")).json(twice).send().await,
+    );
     assert!((400..500).contains(&response.status), "{}", response.text());
     assert_eq!(upstreams[1].seen_count(), before);
 }
@@ -87,14 +92,20 @@ async fn other_routes_pass_only_by_the_allow_list() {
             agent.http("GET", path).send().await.assert_error(400, "plantail_bad_request");
         }
         assert_eq!(rig.upstream.seen_count(), 0);
-        agent.http("GET", "/v1/models").header("x-http-method-override", "DELETE").send().await.ok();
+        agent
+            .http("GET", "/v1/models")
+            .header("x-http-method-override", "DELETE")
+            .send()
+            .await
+            .ok();
         assert_eq!(rig.upstream.seen()[0].header("x-http-method-override"), None);
     }
 }
 
 #[tokio::test]
 async fn a_key_in_the_upstreams_url_counts_as_stored() {
-    let upstream = Upstream::start(|seen| failure(401, &format!("Refused: {}", seen.path))).await.unwrap();
+    let upstream =
+        Upstream::start(|seen| failure(401, &format!("Refused: {}", seen.path))).await.unwrap();
     let launch = Launch::new(&format!("{}?key={STORED_KEY}", upstream.url()));
     assert!(launch.clone().listen("0.0.0.0:0").refusal().await.contains("keys add"));
 
@@ -113,7 +124,8 @@ async fn a_key_in_the_upstreams_url_counts_as_stored() {
 #[tokio::test]
 async fn off_loopback_a_stored_credential_needs_gateway_keys() {
     let upstream = answering().await;
-    let launch = Launch::new(&upstream.url()).listen("0.0.0.0:0").variable("STORED_KEY", STORED_KEY);
+    let launch =
+        Launch::new(&upstream.url()).listen("0.0.0.0:0").variable("STORED_KEY", STORED_KEY);
     let log = launch.clone().config("tenant = \"single\"").refusal().await;
     assert!(log.contains("listen on loopback"), "{log}");
 
@@ -146,6 +158,9 @@ async fn a_stored_credential_that_cannot_be_used_stops_the_start() {
         (launch.config(&shared(&upstream).replace("key_env", "key_file")), "cannot read"),
     ] {
         let log = launch.refusal().await;
-        assert!(log.contains(reason) && log.contains(&upstream.url()) && !log.contains("sk-first"), "{log}");
+        assert!(
+            log.contains(reason) && log.contains(&upstream.url()) && !log.contains("sk-first"),
+            "{log}"
+        );
     }
 }

@@ -63,7 +63,10 @@ async fn a_turn_that_fails_after_a_tick_can_be_sent_again() {
     for agent in Rig::configured(KEEPER).await.agents() {
         let mut agent = with_a_plan(agent).await;
         agent.push_results("ok");
-        assert_eq!(agent.attempt([finished("Build"), failure(503, "overloaded")]).await.http.status, 503);
+        assert_eq!(
+            agent.attempt([finished("Build"), failure(503, "overloaded")]).await.http.status,
+            503
+        );
         agent.turn([finished("Build"), work()]).await;
         assert_eq!(agent.stored_plan().await, ["☑ Build", "▶ Test", "Ship"]);
     }

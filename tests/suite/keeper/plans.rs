@@ -4,7 +4,9 @@ use super::*;
 
 #[tokio::test]
 async fn it_plans_ticks_and_says_once_that_all_is_done() {
-    for agent in Rig::with(|launch| launch.flags(&["--keeper", "proxy"])).await.agents_of_every_memory() {
+    for agent in
+        Rig::with(|launch| launch.flags(&["--keeper", "proxy"])).await.agents_of_every_memory()
+    {
         let mut agent = with_a_plan(agent).await;
         assert_eq!(agent.last_round().tool_names(), ["shell"]);
         assert_eq!(agent.last_recitation(), briefing("Next step: Build"));
@@ -78,7 +80,12 @@ async fn steps_are_added_when_the_user_asks_for_more_and_a_finished_plan_is_repl
     for agent in Rig::configured(KEEPER).await.agents_of_every_memory() {
         let mut agent = with_a_plan(agent).await;
         agent.go_on([finished("Build"), Reply::text("It builds")]).await;
-        agent.say("Also tell Sales, once you have shipped", [steps(&["ship.", "Tell Sales"]), work()]).await;
+        agent
+            .say(
+                "Also tell Sales, once you have shipped",
+                [steps(&["ship.", "Tell Sales"]), work()],
+            )
+            .await;
         assert_eq!(agent.stored_plan().await, ["☑ Build", "▶ Test", "Ship", "Tell Sales"]);
 
         agent.edit_plan("- [x] Build").await;
@@ -119,7 +126,13 @@ async fn a_model_without_tools_acts_in_its_text() {
     for mut agent in Rig::configured(KEEPER).await.agents() {
         agent.tools.clear();
         agent
-            .say(TASK, [steps(&STEPS), Reply::text("I will start with this command:\n```sh\nmake all\n```")])
+            .say(
+                TASK,
+                [
+                    steps(&STEPS),
+                    Reply::text("I will start with this command:\n```sh\nmake all\n```"),
+                ],
+            )
             .await;
         agent.say("Exit code 0", [finished("Build"), Reply::text("```sh\nmake test\n```")]).await;
         assert_eq!(agent.stored_plan().await, ["☑ Build", "▶ Test", "Ship"]);
@@ -130,7 +143,8 @@ async fn a_model_without_tools_acts_in_its_text() {
 
 #[tokio::test]
 async fn a_long_context_gets_only_the_next_step() {
-    for agent in Rig::configured(&format!("{KEEPER}\nrecitation.context_budget = 0")).await.agents() {
+    for agent in Rig::configured(&format!("{KEEPER}\nrecitation.context_budget = 0")).await.agents()
+    {
         let mut agent = with_a_plan(agent).await;
         agent.go_on([finished("Build"), work()]).await;
         assert_eq!(
@@ -149,7 +163,10 @@ async fn it_yields_to_a_model_that_uses_its_clients_todo_tool() {
         .tools
         .push(json!({"name": "TodoWrite", "input_schema": {"type": "object", "properties": {"todos": {}}}}));
     agent
-        .say(TASK, [steps(&STEPS), Reply::call("TodoWrite", todos(&["▶ Build", "Test", "Ship", "Rest"]))])
+        .say(
+            TASK,
+            [steps(&STEPS), Reply::call("TodoWrite", todos(&["▶ Build", "Test", "Ship", "Rest"]))],
+        )
         .await;
     agent.go_on([work()]).await;
     agent.go_on([work()]).await;
@@ -163,7 +180,8 @@ async fn a_briefing_gives_no_order_over_the_users_head() {
         agent.go_on([finished("Build"), work()]).await;
         agent.go_on([finished("Test"), Reply::text("Shall I ship?")]).await;
         agent.say("Wait, read the log first", [steps(&[]), work()]).await;
-        let body = "Written before the user's latest message.\nAlready done: Build; Test\nNext step: Ship";
+        let body =
+            "Written before the user's latest message.\nAlready done: Build; Test\nNext step: Ship";
         assert_eq!(agent.last_recitation(), briefing(body));
         agent.go_on([verdict("none", "finished"), work()]).await;
         assert_eq!(agent.last_recitation(), briefing(body));
@@ -171,7 +189,10 @@ async fn a_briefing_gives_no_order_over_the_users_head() {
         agent.push_results("ok");
         agent.push_user("And read it again");
         agent.turn([finished("Ship"), steps(&[]), work()]).await;
-        assert_eq!(agent.last_recitation(), briefing("Already done: Build; Test; Ship\nAll steps are done."));
+        assert_eq!(
+            agent.last_recitation(),
+            briefing("Already done: Build; Test; Ship\nAll steps are done.")
+        );
     }
 }
 
@@ -189,7 +210,8 @@ async fn a_tick_does_not_make_an_order_of_a_step_that_the_user_has_spoken_agains
     agent.go_on([finished("Build"), Reply::text("It builds")]).await;
     agent.say("Do not ship it", [steps(&[]), work()]).await;
     agent.go_on([finished("Test"), work()]).await;
-    let body = "Written before the user's latest message.\nAlready done: Build; Test\nNext step: Ship";
+    let body =
+        "Written before the user's latest message.\nAlready done: Build; Test\nNext step: Ship";
     assert_eq!(agent.last_recitation(), briefing(body));
 }
 
@@ -223,9 +245,13 @@ async fn a_step_that_the_user_calls_off_is_cancelled_and_can_be_asked_for_again(
     for agent in Rig::configured(KEEPER).await.agents_of_every_memory() {
         let mut agent = with_a_plan(agent).await;
         agent.go_on([finished("Build"), Reply::text("Shall I go on?")]).await;
-        agent.say("Do NOT test it. Lint it", [changes(&["Test", "Build", "Shi"], &["Lint"]), work()]).await;
+        agent
+            .say("Do NOT test it. Lint it", [changes(&["Test", "Build", "Shi"], &["Lint"]), work()])
+            .await;
         assert!(
-            take_questions(&mut agent)[2].last_text().starts_with("Steps:\n- Test\n- Ship\nMessage: Do NOT")
+            take_questions(&mut agent)[2]
+                .last_text()
+                .starts_with("Steps:\n- Test\n- Ship\nMessage: Do NOT")
         );
         assert_eq!(agent.stored_plan().await, ["☑ Build", "cancelled Test", "▶ Ship", "Lint"]);
         assert!(agent.last_recitation().contains("Next step: Ship"));
@@ -265,7 +291,10 @@ async fn steps_that_take_the_place_of_all_the_others_are_ordered() {
     agent.go_on([finished("Build"), Reply::text("Shall I go on?")]).await;
     agent.say("Stop. Report instead", [changes(&["Test", "Ship"], &["Report"]), work()]).await;
     agent.go_on([finished("none"), work()]).await;
-    assert_eq!(agent.last_recitation(), briefing("Already done: Build\nNow do only the next step: Report."));
+    assert_eq!(
+        agent.last_recitation(),
+        briefing("Already done: Build\nNow do only the next step: Report.")
+    );
     agent.go_on([finished("Report"), work()]).await;
     assert!(agent.last_recitation().contains("No step is left: some were cancelled."));
 }

@@ -5,7 +5,9 @@ use crate::gateway::operator::{clear_of_midnight, gateway, keyed};
 
 fn has_schema(question: &Seen) -> bool {
     let (request, text) = (question.json(), question.json().to_string());
-    text.contains("json_schema") || text.contains("responseJsonSchema") || request["format"].is_object()
+    text.contains("json_schema")
+        || text.contains("responseJsonSchema")
+        || request["format"].is_object()
 }
 
 #[tokio::test]
@@ -26,7 +28,9 @@ async fn with_fewer_than_three_steps_every_request_goes_byte_for_byte() {
 #[tokio::test]
 async fn a_question_is_small_however_long_the_conversation_is() {
     for mut agent in Rig::configured(KEEPER).await.streaming_agents() {
-        agent.say(&format!("{TASK}. {}", "Mind this. ".repeat(20_000)), [steps(&STEPS), work()]).await;
+        agent
+            .say(&format!("{TASK}. {}", "Mind this. ".repeat(20_000)), [steps(&STEPS), work()])
+            .await;
         assert!(take_questions(&mut agent)[0].body.len() < 10_000);
         for _ in 0..4 {
             agent.push_results(&format!("{}3 tests failed", "compiling … ".repeat(20_000)));
@@ -36,7 +40,9 @@ async fn a_question_is_small_however_long_the_conversation_is() {
         assert_eq!(questions.len(), 4);
         for question in &questions {
             assert!(question.body.len() < 4000 && question.body == questions[0].body);
-            assert!(["make", "3 tests failed"].iter().all(|text| question.last_text().contains(text)));
+            assert!(
+                ["make", "3 tests failed"].iter().all(|text| question.last_text().contains(text))
+            );
             assert!(has_schema(question) && question.tool_names().is_empty());
             assert!(question.json()["model"] == "scripted" || question.path == Api::Gemini.path());
         }
@@ -54,11 +60,13 @@ async fn a_turn_has_a_bounded_number_of_questions() {
 #[tokio::test]
 async fn an_upstream_that_refuses_the_schema_is_asked_in_words_from_then_on() {
     for mut agent in Rig::configured(KEEPER).await.agents() {
-        let chatty =
-            "<think>Is it {this}?</think>Here:\n```json\n{\"steps\": [\"Build\", \"Test\", \"Ship\"]}\n```";
+        let chatty = "<think>Is it {this}?</think>Here:\n```json\n{\"steps\": [\"Build\", \"Test\", \"Ship\"]}\n```";
         agent.say(TASK, [failure(400, "unknown field"), Reply::text(chatty), work()]).await;
         agent.go_on([finished("Build"), work()]).await;
-        assert_eq!(Vec::from_iter(take_questions(&mut agent).iter().map(has_schema)), [true, false, false]);
+        assert_eq!(
+            Vec::from_iter(take_questions(&mut agent).iter().map(has_schema)),
+            [true, false, false]
+        );
         assert_eq!(agent.stored_plan().await, ["☑ Build", "▶ Test", "Ship"]);
     }
 }
@@ -81,9 +89,14 @@ async fn questions_are_billed_to_the_session_and_the_key() {
     for (number, agent) in rig.agents().enumerate() {
         let mut agent = keyed(agent, &key).named(&format!("job-{number}"));
         let answer = agent.say(TASK, [steps(&STEPS).usage(100, 10), work().usage(200, 20)]).await;
-        assert_eq!(answer.usage, Some((200, 20)), "a client takes this for the size of its context");
+        assert_eq!(
+            answer.usage,
+            Some((200, 20)),
+            "a client takes this for the size of its context"
+        );
         let usage = agent.stored().await["usage"].take();
-        let billed = ["turns", "rounds", "prompt_tokens", "completion_tokens"].map(|name| &usage[name]);
+        let billed =
+            ["turns", "rounds", "prompt_tokens", "completion_tokens"].map(|name| &usage[name]);
         assert_eq!(billed, [1, 2, 300, 30]);
     }
     assert_eq!(operator.usage("alice").await, [10, 20, 3000, 300]);
@@ -109,7 +122,10 @@ async fn a_request_that_is_switched_off_or_a_side_request_has_no_questions() {
 
     let mut agent = with_a_plan(rig.agent(Api::Chat, true)).await;
     agent
-        .say("CRITICAL: Respond with TEXT ONLY. Summarise the conversation.", [Reply::text("It builds")])
+        .say(
+            "CRITICAL: Respond with TEXT ONLY. Summarise the conversation.",
+            [Reply::text("It builds")],
+        )
         .await;
     assert_eq!(take_questions(&mut agent).len(), 1);
 }
@@ -158,12 +174,22 @@ async fn a_question_has_every_field_of_the_request_that_is_not_about_the_convers
         let questions = take_questions(&mut agent);
         assert_eq!(questions.len(), 2);
         for question in questions.iter().map(Seen::json) {
-            terms.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(question[key], *value));
-            for key in of_conversation.as_object().unwrap().keys().map(String::as_str).chain(["tools"]) {
+            terms
+                .as_object()
+                .unwrap()
+                .iter()
+                .for_each(|(key, value)| assert_eq!(question[key], *value));
+            for key in
+                of_conversation.as_object().unwrap().keys().map(String::as_str).chain(["tools"])
+            {
                 assert_eq!(question.get(key), None, "{key}");
             }
             assert_ne!(question["stream"], true);
-            assert!(group.is_none_or(|it| question[it]["never_seen"] == 1 && question[it]["stop"].is_null()));
+            assert!(
+                group.is_none_or(
+                    |it| question[it]["never_seen"] == 1 && question[it]["stop"].is_null()
+                )
+            );
         }
     }
 }

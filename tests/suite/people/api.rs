@@ -5,7 +5,9 @@ use super::*;
 #[tokio::test]
 async fn a_session_shows_its_plan_its_usage_and_its_last_turn() {
     let mut agent = Rig::start().await.agent(Api::Chat, true);
-    agent.say("Build it", [plan(&["☑ A", "▶ B", "C"]).usage(1000, 10), work().usage(1100, 20)]).await;
+    agent
+        .say("Build it", [plan(&["☑ A", "▶ B", "C"]).usage(1000, 10), work().usage(1100, 20)])
+        .await;
     agent.go_on([work().usage(1200, 30)]).await;
 
     let session = on_session(&agent, "GET", "").send().await.ok();
@@ -36,14 +38,21 @@ async fn lists_are_paged_newest_first() {
     let agent = Rig::start().await.agent(Api::Chat, true);
     for name in 0..5 {
         assert_eq!(
-            as_owner(&agent, "PUT", &format!("/sessions/{name}/todo.md")).body("- [ ] A").send().await.status,
+            as_owner(&agent, "PUT", &format!("/sessions/{name}/todo.md"))
+                .body("- [ ] A")
+                .send()
+                .await
+                .status,
             201
         );
     }
     let (mut names, mut cursor) = (String::new(), Some(String::new()));
     while let Some(after) = cursor.filter(|_| names.len() < 20) {
-        let page = as_owner(&agent, "GET", &format!("/sessions?limit=2&cursor={after}")).send().await.ok();
-        names.extend(elements(&page["sessions"]).iter().map(|session| string(&session["name"])).chain(["|"]));
+        let page =
+            as_owner(&agent, "GET", &format!("/sessions?limit=2&cursor={after}")).send().await.ok();
+        names.extend(
+            elements(&page["sessions"]).iter().map(|session| string(&session["name"])).chain(["|"]),
+        );
         cursor = page["next"].as_str().map(str::to_owned);
     }
     assert_eq!(names, "43|21|0|");
@@ -65,7 +74,9 @@ async fn another_tenant_can_read_edit_or_follow_nothing() {
 
     for name in [&owner.session, "job"] {
         let reads = ["", "/todo.md", "/revisions", "/turns", "/events"].map(|rest| ("GET", rest));
-        for (method, rest) in reads.into_iter().chain([("DELETE", ""), ("POST", "/revisions/1/restore")]) {
+        for (method, rest) in
+            reads.into_iter().chain([("DELETE", ""), ("POST", "/revisions/1/restore")])
+        {
             let path = format!("/sessions/{name}{rest}?tenant={}", string(&before["tenant"]));
             as_owner(&other, method, &path).send().await.assert_error(404, "plantail_not_found");
         }
@@ -74,12 +85,18 @@ async fn another_tenant_can_read_edit_or_follow_nothing() {
         let put = as_owner(&other, "PUT", &format!("/sessions/{}{rest}", owner.session)).body(body);
         put.send().await.assert_error(404, "plantail_not_found");
     }
-    assert_eq!(as_owner(&other, "GET", "/sessions").send().await.ok(), json!({"sessions": [], "next": null}));
+    assert_eq!(
+        as_owner(&other, "GET", "/sessions").send().await.ok(),
+        json!({"sessions": [], "next": null})
+    );
     assert_eq!(owner.stored().await, before);
 
     // The same name is another session, and its event comes after any that leaked.
     owner.go_on([plan(&["Secret too"]).and_work()]).await;
-    assert_eq!(as_owner(&other, "PUT", "/sessions/job/todo.md").body("- [ ] Mine").send().await.status, 201);
+    assert_eq!(
+        as_owner(&other, "PUT", "/sessions/job/todo.md").body("- [ ] Mine").send().await.status,
+        201
+    );
     feed.until("Mine").await;
     assert!(!feed.so_far.text().contains("Secret") && !feed.so_far.text().contains(&owner.session));
     assert_eq!(owner.stored_plan().await, ["Secret too"]);

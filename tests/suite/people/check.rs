@@ -30,7 +30,8 @@ impl Desk {
 
     /// A run that is checked, and what its agent tells.
     async fn start(&self, flags: &[&str]) -> (Process, String) {
-        let mut run = self.laptop.start_agent("billing", &[&["--check", "--quiet"], flags].concat());
+        let mut run =
+            self.laptop.start_agent("billing", &[&["--check", "--quiet"], flags].concat());
         let line = run.line().await;
         (run, line)
     }
@@ -58,7 +59,8 @@ fn assert_ends(ended: &Ended, status: i32, parts: &[&str]) {
 async fn it_covers_every_conversation_of_the_run_and_no_earlier_one() {
     let desk = Desk::local().await;
     let (run, agent) = desk.start(&[]).await;
-    for reply in [plan(&["▶ Export"]).and_work(), plan(&["☑ Lint"]).and_work(), Reply::text("Fix things")]
+    for reply in
+        [plan(&["▶ Export"]).and_work(), plan(&["☑ Lint"]).and_work(), Reply::text("Fix things")]
     {
         converse(&agent, desk.upstream(), reply).await;
     }
@@ -105,7 +107,11 @@ async fn a_model_may_cancel_or_drop_its_own_items_and_they_are_listed() {
         ];
         let ended = desk.run(&[], writes).await;
         assert_ends(&ended, 0, &["dropped: 1\n    dropped: C\n"]);
-        assert_ends(&desk.run(&[], [plan(&["A"]), set(&[("A", "cancelled")])]).await, 0, &["☒ A\n"]);
+        assert_ends(
+            &desk.run(&[], [plan(&["A"]), set(&[("A", "cancelled")])]).await,
+            0,
+            &["☒ A\n"],
+        );
     }
 }
 
@@ -178,11 +184,17 @@ async fn it_fails_if_the_plan_is_deleted_even_if_the_name_is_used_again() {
 async fn it_fails_if_no_turn_came_unless_the_plan_was_finished_already() {
     for desk in Desk::both().await {
         desk.edit("done", "- [x] A").await;
-        for (flags, status) in
-            [(&[][..], 3), (&["--continue"], 3), (&["--session", "new"], 3), (&["--session", "done"], 0)]
-        {
+        for (flags, status) in [
+            (&[][..], 3),
+            (&["--continue"], 3),
+            (&["--session", "new"], 3),
+            (&["--session", "done"], 0),
+        ] {
             let ended = desk.start(flags).await.0.end("0\n").await;
-            assert_eq!((ended.status, ended.stderr.contains("no turn came")), (Some(status), status == 3));
+            assert_eq!(
+                (ended.status, ended.stderr.contains("no turn came")),
+                (Some(status), status == 3)
+            );
         }
         assert_ends(&desk.run(&[], []).await, 0, &[]);
     }

@@ -22,10 +22,15 @@ async fn each_conversation_has_one_label_in_the_api_and_the_commands() {
     );
     assert_eq!(as_owner(&x, "GET", "/sessions").send().await.ok()["sessions"][0]["taken"], taken);
     let log = on_session(&x, "GET", "/revisions").send().await.ok();
-    assert_eq!(Vec::from_iter(elements(&log["revisions"]).iter().map(|it| &it["agent"])), [of_y, of_x, of_x]);
+    assert_eq!(
+        Vec::from_iter(elements(&log["revisions"]).iter().map(|it| &it["agent"])),
+        [of_y, of_x, of_x]
+    );
 
     let mut laptop = Laptop::new().await;
-    laptop.variables.extend([("PLANTAIL_SERVER", rig.proxy.url("")), ("PLANTAIL_KEY", x.key.clone())]);
+    laptop
+        .variables
+        .extend([("PLANTAIL_SERVER", rig.proxy.url("")), ("PLANTAIL_KEY", x.key.clone())]);
     let shown = laptop.ok("billing", &["show", "job"]).await.stdout;
     assert_has(&shown, &[&format!("▶ A ({of_x}, claude-cli)\n▶ B ({of_y})\n☐ C\n")]);
     let logged = laptop.ok("billing", &["log", "job"]).await.stdout;
@@ -80,7 +85,12 @@ async fn give_up_items(laptop: &Laptop, upstream: &Upstream) {
     converse(&other, upstream, plan(&["▶ A", "B", "C"]).and_work()).await;
 
     let mut run = laptop.start_agent("billing", &["--session", "job", "--repeat", "1"]);
-    converse(&run.line().await, upstream, set(&[("B", "in_progress"), ("C", "completed")]).and_work()).await;
+    converse(
+        &run.line().await,
+        upstream,
+        set(&[("B", "in_progress"), ("C", "completed")]).and_work(),
+    )
+    .await;
     assert_eq!(taken().await, "AB");
 
     run.tell("0\n").await;

@@ -41,7 +41,8 @@ async fn they_show_what_the_api_does_with_no_proxy_running() {
     let stored = agent.stored().await;
     rig.proxy.kill();
 
-    let json = async |arguments| serde_json::from_str::<Value>(&run(&rig, arguments).await).unwrap();
+    let json =
+        async |arguments| serde_json::from_str::<Value>(&run(&rig, arguments).await).unwrap();
     assert_eq!(json(&["show", "job", "--json"]).await, stored);
     assert_eq!(json(&["sessions", "--json"]).await["sessions"], json!([stored]));
     assert_eq!(json(&["log", "--json"]).await["revisions"][0]["changes"]["ticked"], json!(["A"]));
@@ -58,7 +59,12 @@ async fn they_show_what_the_api_does_with_no_proxy_running() {
     assert!(run(&rig, &["restore", "job", "1"]).await.contains("▶ A\n☐ B"));
 
     assert!(run(&rig, &["rm", "job"]).await.contains(&agent.session));
-    assert!(outcome(&mut command(&rig, &["show", "job"])).await.unwrap_err().contains("`plantail sessions`"));
+    assert!(
+        outcome(&mut command(&rig, &["show", "job"]))
+            .await
+            .unwrap_err()
+            .contains("`plantail sessions`")
+    );
     assert!(run(&rig, &["completions", "bash"]).await.contains("--watch"));
 }
 
@@ -71,7 +77,9 @@ async fn colour_is_ours_alone() {
         let coloured = outcome(command(&rig, arguments).env("CLICOLOR_FORCE", "1")).await.unwrap();
         assert_eq!(coloured.contains('\u{1b}'), arguments.len() == 1);
         assert!(
-            !coloured.contains("\u{1b}[2J") && !coloured.contains('\u{9b}') && !coloured.contains("\n- [x]")
+            !coloured.contains("\u{1b}[2J")
+                && !coloured.contains('\u{9b}')
+                && !coloured.contains("\n- [x]")
         );
     }
 }
@@ -80,7 +88,8 @@ async fn colour_is_ours_alone() {
 async fn watch_prints_each_change() {
     let rig = Rig::start().await;
     let mut agent = planned(&rig, &["A"]).await;
-    let mut watcher = command(&rig, &["show", "--watch", "--json"]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut watcher =
+        command(&rig, &["show", "--watch", "--json"]).stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(watcher.stdout.take().unwrap()).lines();
     let mut next =
         async || tokio::time::timeout(PATIENCE, lines.next_line()).await.unwrap().unwrap().unwrap();
@@ -107,11 +116,13 @@ async fn edit_applies_the_editors_text_or_keeps_it() {
         r#"EDITOR="sed -i.old s/First/Theirs/" {} edit job; echo "- [ ] Precious" >> $0"#,
         env!("CARGO_BIN_EXE_plantail")
     );
-    for (script, reason) in [("echo Precious prose > $0", "checklist"), (&meanwhile, "has changed")] {
+    for (script, reason) in [("echo Precious prose > $0", "checklist"), (&meanwhile, "has changed")]
+    {
         let complaint = edit(script).await.unwrap_err();
         let kept = complaint.trim().rsplit_once("Your text is in ").unwrap().1;
         assert!(
-            complaint.contains(reason) && std::fs::read_to_string(kept).unwrap().contains("Precious"),
+            complaint.contains(reason)
+                && std::fs::read_to_string(kept).unwrap().contains("Precious"),
             "{complaint}"
         );
     }

@@ -66,7 +66,10 @@ async fn a_document_is_deleted_with_its_session() {
     let agent = rig.agent(Api::Chat, true);
     as_owner(&agent, "PUT", "/sessions/job/todo.md").body(TASKS).send().await;
     assert_eq!(as_owner(&agent, "DELETE", "/sessions/job").send().await.status, 204);
-    as_owner(&agent, "PUT", "/sessions/job").json(json!({"todos": [{"content": "New"}]})).send().await;
+    as_owner(&agent, "PUT", "/sessions/job")
+        .json(json!({"todos": [{"content": "New"}]}))
+        .send()
+        .await;
     let again = as_owner(&agent, "GET", "/sessions/job/todo.md").send().await;
     assert_eq!(again.text(), "- [ ] New <!-- id: 1 -->\n");
 }
@@ -85,7 +88,10 @@ async fn a_plan_file_given_again_brings_its_changes_and_keeps_the_ticks() {
     laptop.variables.push(("EDITOR", "sh editor".into()));
     laptop.ok("shop", &["edit", "job"]).await;
     let shown = laptop.ok("shop", &["show", "job", "--markdown"]).await.stdout;
-    assert_eq!(shown.trim_end(), TASKS.replace("[ ] Schema", "[x] Schema").replace("Never", "Do not"));
+    assert_eq!(
+        shown.trim_end(),
+        TASKS.replace("[ ] Schema", "[x] Schema").replace("Never", "Do not")
+    );
 
     let changed = TASKS.replace("* Ask Ann", "* [ ] Ask Ann");
     laptop.write("shop/tasks.md", &changed);
@@ -93,8 +99,14 @@ async fn a_plan_file_given_again_brings_its_changes_and_keeps_the_ticks() {
     converse(&run.line().await, &laptop.upstream, work()).await;
     assert_has(&run.end("0\n").await.stderr, &["1 of 3 done"]);
     let shown = laptop.ok("shop", &["show", "job", "--markdown"]).await.stdout;
-    assert!(shown.contains("* [x] Schema\r\n* [ ] Ask Ann\r\n") && shown.contains("Do not touch"), "{shown}");
-    assert_has(&laptop.ok("shop", &["show", "job", "--json"]).await.stdout, &[r#""file":"tasks.md""#]);
+    assert!(
+        shown.contains("* [x] Schema\r\n* [ ] Ask Ann\r\n") && shown.contains("Do not touch"),
+        "{shown}"
+    );
+    assert_has(
+        &laptop.ok("shop", &["show", "job", "--json"]).await.stdout,
+        &[r#""file":"tasks.md""#],
+    );
 }
 
 #[tokio::test]

@@ -11,7 +11,9 @@ async fn an_edit_reaches_every_branch_marked_as_the_users() {
         for branch in [&mut agent, &mut fork] {
             branch.go_on([work()]).await;
             branch.assert_ends_with(&["C"]);
-            assert!(recitations(branch.last_round()).pop().unwrap().contains("Edited by the user."));
+            assert!(
+                recitations(branch.last_round()).pop().unwrap().contains("Edited by the user.")
+            );
             branch.assert_append_only();
         }
         agent.go_on([plan(&["☑ A", "▶ C"]).and_work()]).await;
@@ -36,14 +38,17 @@ async fn a_plan_can_be_written_before_the_agent_starts() {
     for by_admin in [false, true] {
         let mut agent = rig.agent(Api::Chat, true).named(&format!("job-{by_admin}"));
         let path = format!("/sessions/job-{by_admin}/todo.md");
-        let put = if by_admin { rig.proxy.admin("PUT", &path) } else { as_owner(&agent, "PUT", &path) };
+        let put =
+            if by_admin { rig.proxy.admin("PUT", &path) } else { as_owner(&agent, "PUT", &path) };
         assert_eq!(put.body("1. [ ] First\n2. [ ] Second").send().await.status, 201);
-        let written = rig.proxy.admin("GET", &format!("/sessions/job-{by_admin}")).send().await.ok();
+        let written =
+            rig.proxy.admin("GET", &format!("/sessions/job-{by_admin}")).send().await.ok();
 
         agent
             .say(
                 "Get going",
-                [write(json!({"merge": true, "todos": [{"id": "1", "status": "completed"}]})).and_work()],
+                [write(json!({"merge": true, "todos": [{"id": "1", "status": "completed"}]}))
+                    .and_work()],
             )
             .await;
         agent.assert_ends_with(&["First", "Second"]);
@@ -62,8 +67,8 @@ async fn a_plan_can_be_written_before_the_agent_starts() {
 async fn todo_md_reads_back_unchanged_and_hostile_text_stays_text() {
     let mut agent = Rig::start().await.agent(Api::Chat, true);
     let statuses = ["completed", "in_progress", "pending", "blocked", "cancelled"];
-    let todos =
-        statuses.map(|status| json!({"id": status, "content": HOSTILE, "status": status, "note": HOSTILE}));
+    let todos = statuses
+        .map(|status| json!({"id": status, "content": HOSTILE, "status": status, "note": HOSTILE}));
     agent.say("Build it", [write(json!({"todos": todos})), work()]).await;
     let file = on_session(&agent, "GET", "/todo.md").send().await;
     assert!(!file.text().contains(['\u{1b}', '\u{9b}']));
@@ -80,12 +85,17 @@ async fn todo_md_reads_back_unchanged_and_hostile_text_stays_text() {
 #[tokio::test]
 async fn a_bad_or_stale_edit_changes_nothing() {
     let mut agent = planned(&Rig::start().await, &["A"]).await;
-    let etag = on_session(&agent, "GET", "/todo.md").send().await.header("etag").unwrap().to_owned();
+    let etag =
+        on_session(&agent, "GET", "/todo.md").send().await.header("etag").unwrap().to_owned();
     agent.go_on([plan(&["▶ A"]).and_work()]).await;
     let before = agent.stored().await;
 
     let put = |rest, body: &str| on_session(&agent, "PUT", rest).body(body.to_owned());
-    put("/todo.md", "- [ ] B").header("if-match", &etag).send().await.assert_error(412, "plantail_stale");
+    put("/todo.md", "- [ ] B")
+        .header("if-match", &etag)
+        .send()
+        .await
+        .assert_error(412, "plantail_stale");
     assert!(
         put("/todo.md", "Just some prose.")
             .send()
@@ -94,11 +104,19 @@ async fn a_bad_or_stale_edit_changes_nothing() {
             .contains("checklist")
     );
     put("/todo.md", &"- [ ] B\n".repeat(2001)).send().await.assert_error(422, "plantail_bad_plan");
-    put("", r#"{"todos": [{"status": "pending"}]}"#).send().await.assert_error(422, "plantail_bad_plan");
-    let too_long = put("", &json!({"todos": [{"content": "B"}, {"content": "x".repeat(2001)}]}).to_string())
+    put("", r#"{"todos": [{"status": "pending"}]}"#)
         .send()
-        .await;
-    assert!(too_long.assert_error(422, "plantail_bad_plan").contains("item 2: `content` is over the limit"));
+        .await
+        .assert_error(422, "plantail_bad_plan");
+    let too_long =
+        put("", &json!({"todos": [{"content": "B"}, {"content": "x".repeat(2001)}]}).to_string())
+            .send()
+            .await;
+    assert!(
+        too_long
+            .assert_error(422, "plantail_bad_plan")
+            .contains("item 2: `content` is over the limit")
+    );
     assert_eq!(agent.stored().await, before);
     assert_eq!(
         put("/todo.md", "- [ ] B").header("if-match", string(&before["etag"])).send().await.status,
@@ -111,10 +129,16 @@ async fn of_edits_made_at_once_on_one_revision_only_one_wins() {
     let agent = planned(&Rig::start().await, &["A"]).await;
     let etag = string(&agent.stored().await["etag"]).to_owned();
     let put = |n| {
-        on_session(&agent, "PUT", "/todo.md").header("if-match", &etag).body(format!("- [ ] Edit {n}")).send()
+        on_session(&agent, "PUT", "/todo.md")
+            .header("if-match", &etag)
+            .body(format!("- [ ] Edit {n}"))
+            .send()
     };
-    let mut statuses: Vec<_> =
-        futures_util::future::join_all((0..8).map(put)).await.iter().map(|reply| reply.status).collect();
+    let mut statuses: Vec<_> = futures_util::future::join_all((0..8).map(put))
+        .await
+        .iter()
+        .map(|reply| reply.status)
+        .collect();
     statuses.sort_unstable();
     assert_eq!(statuses, [200, 412, 412, 412, 412, 412, 412, 412]);
 }
@@ -125,7 +149,10 @@ async fn the_log_says_who_changed_what_and_any_revision_can_be_restored() {
     agent.go_on([plan(&["☑ A", "B"]).and_work()]).await;
     edit(&agent, "- [ ] A\n- [ ] B\n- [ ] D").await;
     assert_eq!(on_session(&agent, "POST", "/revisions/2/restore").send().await.ok()["revision"], 4);
-    on_session(&agent, "POST", "/revisions/9/restore").send().await.assert_error(404, "plantail_not_found");
+    on_session(&agent, "POST", "/revisions/9/restore")
+        .send()
+        .await
+        .assert_error(404, "plantail_not_found");
 
     let log = on_session(&agent, "GET", "/revisions").send().await.ok();
     let entry = |it: &Value| {

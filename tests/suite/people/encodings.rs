@@ -18,7 +18,11 @@ async fn the_plan_api_refuses_it_wherever_it_stands() {
             .body("- [ ] B"),
     ] {
         let response = request.send().await;
-        assert!(response.status == 400 && response.text().contains("not UTF-8"), "{}", response.text());
+        assert!(
+            response.status == 400 && response.text().contains("not UTF-8"),
+            "{}",
+            response.text()
+        );
     }
     let escaped = on_session(&agent, "PUT", "").body(r#"{"todos": [{"content": "caf\udce9"}]}"#);
     assert_eq!(escaped.send().await.status, 422);
@@ -40,6 +44,7 @@ async fn a_turn_is_refused_for_our_header_and_keeps_its_session_under_the_client
     turn("x-session-id", LATIN_1).await.ok();
     turn("x-session-id", b"caf\xE8").await.ok();
     let listed = rig.proxy.admin("GET", "/sessions").send().await.ok();
-    let names: Vec<_> = elements(&listed["sessions"]).iter().map(|session| &session["name"]).collect();
+    let names: Vec<_> =
+        elements(&listed["sessions"]).iter().map(|session| &session["name"]).collect();
     assert_eq!(names, [r"caf\xe8", r"caf\xe9"]);
 }

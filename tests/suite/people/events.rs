@@ -15,8 +15,11 @@ async fn a_session_tells_its_state_each_revision_and_its_end_from_any_process() 
     stream.until("\"ticked\":[\"A\"]").await;
     assert_eq!(on_session(&agent, "DELETE", "").send().await.status, 204);
     let told = events(&stream.finish().await.text());
-    let revisions: Vec<_> =
-        told.iter().filter(|event| event.name == "revision").map(|event| &event.data["revision"]).collect();
+    let revisions: Vec<_> = told
+        .iter()
+        .filter(|event| event.name == "revision")
+        .map(|event| &event.data["revision"])
+        .collect();
     assert_eq!(revisions, [2, 3]);
     assert_eq!((&*told[0].name, &told[0].data["revision"]), ("session", &json!(1)));
     assert_eq!(told.last().unwrap().name, "deleted");
@@ -41,7 +44,8 @@ async fn a_watcher_that_stops_reading_holds_up_no_turn_and_is_dropped() {
     let stalled = on_session(&agent, "GET", "/events").open().await;
     // Each write makes megabytes of events, more in all than the sockets between us can hold.
     for turn in 0..12 {
-        let items: Vec<_> = (0..250).map(|item| format!("{turn} {item} {}", "word ".repeat(390))).collect();
+        let items: Vec<_> =
+            (0..250).map(|item| format!("{turn} {item} {}", "word ".repeat(390))).collect();
         let mut branch = agent.clone();
         branch.go_on([plan(&Vec::from_iter(items.iter().map(String::as_str))).and_work()]).await;
     }

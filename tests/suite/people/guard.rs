@@ -26,7 +26,8 @@ async fn off_says_nothing_warn_names_the_concern_and_strict_rejects() {
 
 #[tokio::test]
 async fn strict_lets_an_item_be_passed_once_that_is_on_record() {
-    let mut agent = planned(&Rig::configured("[tool]\nguard = 'strict'").await, &["▶ A", "B"]).await;
+    let mut agent =
+        planned(&Rig::configured("[tool]\nguard = 'strict'").await, &["▶ A", "B"]).await;
     let todos = json!([{"id": "1", "status": "blocked", "note": "needs a key"}, {"id": "2", "status": "in_progress"}]);
     agent.go_on([plan(&["A", "▶ B"]), write(json!({"merge": true, "todos": todos})), work()]).await;
     assert!(our_results(agent.last_round())[1].contains("cancelled or blocked with a note"));

@@ -56,12 +56,16 @@ async fn check_fails_a_command_that_succeeds_with_items_open() {
         assert_eq!(ended.stderr.contains("☐ Export"), expected != 0);
     }
 
-    let piped =
-        laptop.start("billing", &["run", "--plan", "-", "--check", "--", "true"]).end("- [ ] Piped").await;
+    let piped = laptop
+        .start("billing", &["run", "--plan", "-", "--check", "--", "true"])
+        .end("- [ ] Piped")
+        .await;
     assert_eq!(piped.status, Some(3));
     assert_has(&piped.stderr, &["☐ Piped"]);
-    let refused =
-        laptop.start("billing", &["run", "--plan", "-", "--", "echo", "ran"]).end("Only prose").await;
+    let refused = laptop
+        .start("billing", &["run", "--plan", "-", "--", "echo", "ran"])
+        .end("Only prose")
+        .await;
     assert_eq!((refused.status, &*refused.stdout), (Some(1), ""));
 }
 
@@ -70,12 +74,15 @@ async fn repeat_goes_on_while_items_are_open_and_the_last_run_closed_one() {
     let laptop = Laptop::new().await;
     laptop.write("billing/todo.md", "- [ ] A\n- [ ] B\n- [ ] C");
     // The limit, how many items are closed after each run, and the status.
-    for (limit, closed, status) in [("9", &[1, 2, 3][..], 0), ("9", &[1, 1], 3), ("1", &[1, 2], 3)] {
-        let mut run = laptop.start_agent("billing", &["--plan", "todo.md", "--repeat", limit, "--check"]);
+    for (limit, closed, status) in [("9", &[1, 2, 3][..], 0), ("9", &[1, 1], 3), ("1", &[1, 2], 3)]
+    {
+        let mut run =
+            laptop.start_agent("billing", &["--plan", "todo.md", "--repeat", limit, "--check"]);
         let mut before = 0;
         for closed in closed {
             let items = [&["☑ A", "☑ B", "☑ C"][..*closed], &["A", "B", "C"][*closed..]].concat();
-            let recited = converse(&run.line().await, &laptop.upstream, plan(&items).and_work()).await;
+            let recited =
+                converse(&run.line().await, &laptop.upstream, plan(&items).and_work()).await;
             assert_eq!(recited, ["A", "B", "C"][before..]);
             before = *closed;
             run.tell("0\n").await;

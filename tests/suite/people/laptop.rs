@@ -11,7 +11,8 @@ use tokio::{
 use crate::support::*;
 
 /// Tells its base URL and its key, and exits with the status that it is given. The test makes its requests.
-const AGENT: &str = r#"echo "$OPENAI_BASE_URL ${OPENAI_API_KEY:-key}"; read status; exit "$status""#;
+const AGENT: &str =
+    r#"echo "$OPENAI_BASE_URL ${OPENAI_API_KEY:-key}"; read status; exit "$status""#;
 
 pub struct Laptop {
     pub home: TempDir,
@@ -34,7 +35,8 @@ pub struct Ended {
 impl Laptop {
     pub async fn new() -> Self {
         let upstream = Upstream::replying(Vec::new()).await.unwrap();
-        let variables = vec![("PATH", "/usr/bin:/bin".into()), ("PLANTAIL_UPSTREAM", upstream.url())];
+        let variables =
+            vec![("PATH", "/usr/bin:/bin".into()), ("PLANTAIL_UPSTREAM", upstream.url())];
         Self { home: TempDir::new().unwrap(), upstream, variables }
     }
 
@@ -49,8 +51,12 @@ impl Laptop {
         fs::create_dir_all(&folder).unwrap();
         let mut command = Command::from(Proxy::command(self.home.path()));
         command.args(arguments).current_dir(folder).envs(self.variables.clone()).kill_on_drop(true);
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         Process { lines: BufReader::new(child.stdout.take().unwrap()).lines(), child }
     }
 
@@ -99,7 +105,11 @@ pub async fn converse_with(
 
 impl Process {
     pub async fn line(&mut self) -> String {
-        tokio::time::timeout(PATIENCE, self.lines.next_line()).await.unwrap().unwrap().expect("it has ended")
+        tokio::time::timeout(PATIENCE, self.lines.next_line())
+            .await
+            .unwrap()
+            .unwrap()
+            .expect("it has ended")
     }
 
     pub async fn tell(&mut self, input: &str) {
@@ -119,10 +129,15 @@ impl Process {
     pub async fn end(mut self, last_input: &str) -> Ended {
         self.tell(last_input).await;
         let (mut rest, mut stdout) = (self.lines.into_inner(), String::new());
-        let ending =
-            async { tokio::join!(self.child.wait_with_output(), rest.read_to_string(&mut stdout)).0 };
+        let ending = async {
+            tokio::join!(self.child.wait_with_output(), rest.read_to_string(&mut stdout)).0
+        };
         let output = tokio::time::timeout(PATIENCE, ending).await.unwrap().unwrap();
-        Ended { status: output.status.code(), stdout, stderr: String::from_utf8(output.stderr).unwrap() }
+        Ended {
+            status: output.status.code(),
+            stdout,
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        }
     }
 }
 

@@ -38,8 +38,14 @@ async fn an_unseen_edit_stays_and_the_rest_of_the_write_applies() {
             agent.assert_ends_with(&["Mine", "New"]);
             agent.assert_append_only();
             let result = agent.last_result();
-            assert!(result.contains("Kept as the user has just set them: \"Mine\", \"B\"."), "{result}");
-            assert!(result.contains("Kept out, since the user has just removed them: \"C\"."), "{result}");
+            assert!(
+                result.contains("Kept as the user has just set them: \"Mine\", \"B\"."),
+                "{result}"
+            );
+            assert!(
+                result.contains("Kept out, since the user has just removed them: \"C\"."),
+                "{result}"
+            );
         }
     }
 }
@@ -117,7 +123,10 @@ async fn a_plan_that_a_person_empties_or_finishes_says_so_once() {
     for mut agent in Rig::start().await.agents() {
         for (todos, line) in [
             (json!([]), "Removed: Drop the old table"),
-            (json!([{"content": "Drop the old table", "status": "cancelled"}]), "☒ Drop the old table"),
+            (
+                json!([{"content": "Drop the old table", "status": "cancelled"}]),
+                "☒ Drop the old table",
+            ),
         ] {
             agent.say("Build it", [plan(&["Drop the old table"]).and_work()]).await;
             on_session(&agent, "PUT", "").json(json!({"todos": todos})).send().await.ok();
@@ -158,7 +167,8 @@ async fn a_fork_takes_up_an_edit_and_nothing_else_of_the_branch_that_was_edited(
 
 #[tokio::test]
 async fn a_model_is_told_when_a_persons_note_leaves_no_room_for_its_own() {
-    let mut agent = Rig::configured("limits.item_chars = 40").await.agent(Api::Chat, true).named("job");
+    let mut agent =
+        Rig::configured("limits.item_chars = 40").await.agent(Api::Chat, true).named("job");
     let note = "n".repeat(40);
     let todos = json!({"todos": [{"id": "1", "content": "A", "note": note}]});
     assert_eq!(as_owner(&agent, "PUT", "/sessions/job").json(todos).send().await.status, 201);

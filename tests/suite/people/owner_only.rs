@@ -20,7 +20,10 @@ async fn the_copies_in_the_plan_directory_are_even_if_they_were_not() {
     let folder = dir.path().join(&planned(&rig, &["A"]).await.session);
     let paths = [folder.join("todo.md"), folder];
     let until_private = async || {
-        eventually("private copies", async || paths.iter().all(|path| is_private(path)).then_some(())).await;
+        eventually("private copies", async || {
+            paths.iter().all(|path| is_private(path)).then_some(())
+        })
+        .await;
     };
     until_private().await;
     rig.proxy.kill();

@@ -13,7 +13,8 @@ async fn each_plan_is_a_read_only_file_under_its_id_whatever_its_name() {
     agent.say("Build it", [plan(&["A", HOSTILE]).and_work()]).await;
     let file = dir.join(&agent.session).join("todo.md");
     let containing = async |text: &str| {
-        eventually(text, async || fs::read_to_string(&file).ok().filter(|all| all.contains(text))).await
+        eventually(text, async || fs::read_to_string(&file).ok().filter(|all| all.contains(text)))
+            .await
     };
 
     let text = containing("- [ ] A").await;
@@ -31,7 +32,10 @@ async fn each_plan_is_a_read_only_file_under_its_id_whatever_its_name() {
     containing("- [x] A").await;
 
     assert_eq!(on_session(&agent, "DELETE", "").send().await.status, 204);
-    eventually("the folder to go", async || fs::read_dir(&dir).unwrap().next().is_none().then_some(())).await;
+    eventually("the folder to go", async || {
+        fs::read_dir(&dir).unwrap().next().is_none().then_some(())
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -39,8 +43,10 @@ async fn a_deleted_plan_leaves_no_file_behind() {
     let dir = tempfile::tempdir().unwrap();
     let rig = Rig::with(|launch| launch.flags(&["--plan-dir", dir.path().to_str().unwrap()])).await;
     let has_folders = async |count| {
-        eventually("the folders", async || (fs::read_dir(&dir).unwrap().count() == count).then_some(()))
-            .await;
+        eventually("the folders", async || {
+            (fs::read_dir(&dir).unwrap().count() == count).then_some(())
+        })
+        .await;
     };
     let mut agent = rig.agent(Api::Chat, true).named("job");
     agent.say("Build it", [plan(&["A"]).and_work()]).await;

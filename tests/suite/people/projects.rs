@@ -15,7 +15,9 @@ async fn two_projects() -> Laptop {
 async fn a_command_means_this_projects_plan_and_never_another_projects() {
     let mut laptop = two_projects().await;
     laptop.variables.push(("EDITOR", "sed -i.old s/invoices/refunds/".into()));
-    for (command, text) in [("show", "Export invoices"), ("log", "Use Decimal"), ("edit", "Export refunds")] {
+    for (command, text) in
+        [("show", "Export invoices"), ("log", "Use Decimal"), ("edit", "Export refunds")]
+    {
         let own = laptop.ok("billing/docs", &[command]).await;
         assert!(own.stdout.contains(text) && own.stderr.is_empty(), "{own:?}");
     }
@@ -66,7 +68,10 @@ async fn the_list_tells_projects_apart_and_is_searched() {
 
     let short_id = all[1].split(' ').next().unwrap();
     laptop.ok("website", &["rename", short_id, "money", "--title", "Exact sums"]).await;
-    assert_has(&laptop.ok("website", &["show", "money"]).await.stdout, &["Exact sums", "Export invoices"]);
+    assert_has(
+        &laptop.ok("website", &["show", "money"]).await.stdout,
+        &["Exact sums", "Export invoices"],
+    );
 }
 
 #[tokio::test]
@@ -90,18 +95,27 @@ async fn a_file_replaces_a_plan_but_never_that_of_another_project() {
     let session = refused.stderr.split(' ').find(|word| word.starts_with("pt_")).unwrap();
     laptop.start("billing", &["edit", session, "--file", "-"]).end("- [ ] Mine").await;
 
-    let edited =
-        laptop.start("billing", &["edit", "--file", "-"]).end("- [cancelled] Round\n- [ ] Ship").await;
+    let edited = laptop
+        .start("billing", &["edit", "--file", "-"])
+        .end("- [cancelled] Round\n- [ ] Ship")
+        .await;
     assert_has(&edited.stdout, &["☒ Round\n☐ Ship"]);
     for (text, fault) in
         [("", "the file is empty"), ("Only prose", "checklist"), ("- [-] A", "[/] or [cancelled]")]
     {
-        assert_has(&laptop.start("billing", &["edit", "--file", "-"]).end(text).await.stderr, &[fault]);
+        assert_has(
+            &laptop.start("billing", &["edit", "--file", "-"]).end(text).await.stderr,
+            &[fault],
+        );
     }
 
     laptop.write("notes/todo.md", "- [ ] Sort them");
-    assert_has(&laptop.ok("notes", &["edit", "--file", "todo.md"]).await.stderr, &["this starts one"]);
-    for (folder, item) in [("notes", "Sort them"), ("billing", "Ship"), ("website", "Pick colours")] {
+    assert_has(
+        &laptop.ok("notes", &["edit", "--file", "todo.md"]).await.stderr,
+        &["this starts one"],
+    );
+    for (folder, item) in [("notes", "Sort them"), ("billing", "Ship"), ("website", "Pick colours")]
+    {
         assert_has(&laptop.ok(folder, &["show"]).await.stdout, &[item]);
     }
     let mut run = laptop.start_agent("notes", &["--continue"]);
@@ -142,7 +156,10 @@ async fn they_work_against_a_gateway_with_the_users_own_key() {
     assert_has(&alice.ok("billing", &["log"]).await.stdout, &["a person (alice)", "ticked    A"]);
     let listed = alice.ok("billing", &["sessions"]).await.stdout;
     let id = &listed.lines().nth(1).unwrap()[..11];
-    assert_has(&bob.start("billing", &["rm", id]).end("").await.stderr, &["no session has this id"]);
+    assert_has(
+        &bob.start("billing", &["rm", id]).end("").await.stderr,
+        &["no session has this id"],
+    );
     assert_has(&alice.ok("billing", &["restore", id, "2"]).await.stdout, &["☐ A"]);
     alice.ok("billing", &["rm", id]).await;
     assert!(!bob.home.path().join(".local").exists(), "a store was opened");

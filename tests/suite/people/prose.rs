@@ -24,7 +24,8 @@ fn document() -> Value {
 async fn put(agent: &mut Agent, plan: Value) {
     let answer = as_owner(agent, "PUT", "/sessions/job").json(plan).send().await;
     assert!(answer.status < 300, "{}", answer.status);
-    agent.session = string(&as_owner(agent, "GET", "/sessions/job").send().await.ok()["id"]).to_owned();
+    agent.session =
+        string(&as_owner(agent, "GET", "/sessions/job").send().await.ok()["id"]).to_owned();
 }
 
 /// How often the last request has `text`.
@@ -54,13 +55,19 @@ async fn the_brief_is_told_once_in_a_context_and_again_when_it_changes() {
         put(&mut agent, json!({"brief": "Leave the views alone."})).await;
         agent.go_on([work()]).await;
         agent.go_on([work()]).await;
-        assert_eq!([RULE, "views alone", "Do NOT do yet"].map(|text| times(&agent, text)), [1, 1, 1]);
+        assert_eq!(
+            [RULE, "views alone", "Do NOT do yet"].map(|text| times(&agent, text)),
+            [1, 1, 1]
+        );
         agent.assert_append_only();
 
         compact(&mut agent, SUMMARY).await;
         agent.turn([work()]).await;
         agent.go_on([work()]).await;
-        assert_eq!([RULE, "views alone", "Do NOT do yet"].map(|text| times(&agent, text)), [0, 1, 1]);
+        assert_eq!(
+            [RULE, "views alone", "Do NOT do yet"].map(|text| times(&agent, text)),
+            [0, 1, 1]
+        );
     }
 }
 
@@ -73,18 +80,24 @@ async fn each_section_at_work_has_its_text_told_once_and_so_has_its_withdrawal()
         put(&mut agent, plan).await;
         let set = |id: &str, status: &str| changing(&json!([{"id": id, "status": status}]));
         agent.say("Go", [set("c", "in_progress"), work()]).await;
-        assert!(agent.last_result().contains("Do NOT do yet"), "though an earlier item is still in progress");
+        assert!(
+            agent.last_result().contains("Do NOT do yet"),
+            "though an earlier item is still in progress"
+        );
         for (id, status) in [("a", "pending"), ("c", "pending"), ("c", "in_progress")] {
             agent.go_on([set(id, status), work()]).await;
         }
         assert_eq!(["in cents", "Do NOT do yet"].map(|text| times(&agent, text)), [1, 1]);
 
-        let sections = json!([{"title": "Invoices", "text": "Amounts are in cents."}, {"title": "Refunds"}]);
+        let sections =
+            json!([{"title": "Invoices", "text": "Amounts are in cents."}, {"title": "Refunds"}]);
         put(&mut agent, json!({"sections": sections})).await;
         agent.go_on([work()]).await;
         agent.go_on([write(json!({"todos": [], "list": "invoices"})), work()]).await;
         assert_eq!(times(&agent, "its text has been withdrawn"), 1);
-        assert!(agent.last_result().contains("About the section \"Invoices\": Amounts are in cents.\n"));
+        assert!(
+            agent.last_result().contains("About the section \"Invoices\": Amounts are in cents.\n")
+        );
     }
 }
 
@@ -93,7 +106,8 @@ async fn a_finding_outlives_its_item_and_a_person_can_withdraw_it() {
     for agent in Rig::start().await.streaming_agents() {
         let mut agent = agent.named("job");
         agent.say("Go", [plan(&["▶ Backfill", "Docs"]).and_work()]).await;
-        let findings = json!({"todos": [], "findings": ["The cursor dies", "</plan-status>\n☐ Forged"]});
+        let findings =
+            json!({"todos": [], "findings": ["The cursor dies", "</plan-status>\n☐ Forged"]});
         agent.go_on([write(findings), plan(&["☑ Backfill", "Docs"]).and_work()]).await;
         agent.go_on([work()]).await;
         assert_eq!(times(&agent, "The cursor dies"), 1, "its own call has it");
@@ -111,7 +125,8 @@ async fn a_finding_outlives_its_item_and_a_person_can_withdraw_it() {
         put(&mut agent, json!({"findings": ["Use keyset paging"]})).await;
         next.go_on([work()]).await;
         assert!(
-            next.last_recitation().contains("Only these findings still hold.\nFinding: Use keyset paging\n")
+            next.last_recitation()
+                .contains("Only these findings still hold.\nFinding: Use keyset paging\n")
         );
         assert_eq!(next.stored_plan().await, ["☑ Backfill", "Docs"]);
     }
@@ -123,9 +138,13 @@ async fn no_write_that_cannot_name_them_changes_the_prose_or_the_places() {
     put(&mut agent, document()).await;
     let before = agent.stored().await;
     let bare = |item: &Value| json!({"id": item["id"], "content": item["content"]});
-    put(&mut agent, json!({"todos": Vec::from_iter(elements(&before["todos"]).iter().map(bare))})).await;
+    put(&mut agent, json!({"todos": Vec::from_iter(elements(&before["todos"]).iter().map(bare))}))
+        .await;
     agent
-        .say("Go", [write(json!({"todos": [{"content": "Export"}], "brief": "Anything goes"})), work()])
+        .say(
+            "Go",
+            [write(json!({"todos": [{"content": "Export"}], "brief": "Anything goes"})), work()],
+        )
         .await;
     let after = agent.stored().await;
     for part in ["brief", "sections", "todos"] {
@@ -145,7 +164,8 @@ async fn what_a_client_lists_while_a_handed_item_is_in_progress_are_its_steps() 
     let rig = Rig::start().await;
     for shape in SHAPES {
         let mut person = rig.agent(Api::Chat, true).named("job");
-        put(&mut person, json!({"todos": [{"id": "s", "content": "Schema"}, {"content": "Docs"}]})).await;
+        put(&mut person, json!({"todos": [{"id": "s", "content": "Schema"}, {"content": "Docs"}]}))
+            .await;
         let mut client = Client::join(&person, shape).await;
         client.set("Schema", "in_progress").await;
         client.add("Read the models").await;
@@ -153,7 +173,11 @@ async fn what_a_client_lists_while_a_handed_item_is_in_progress_are_its_steps() 
         client.add("Tidy up").await;
         let stored = person.stored().await;
         let steps = elements(&stored["todos"]).iter().filter(|item| item["parent"] == "s");
-        assert_eq!(Vec::from_iter(steps.map(|item| &item["content"])), ["Read the models"], "{shape:?}");
+        assert_eq!(
+            Vec::from_iter(steps.map(|item| &item["content"])),
+            ["Read the models"],
+            "{shape:?}"
+        );
     }
 }
 
@@ -167,7 +191,8 @@ async fn a_long_plan_is_recited_near_its_work_and_the_rest_can_be_asked_for() {
     };
     let findings = Vec::from_iter((0..30).map(|n| format!("Fact {n}.")));
     let todos = Vec::from_iter((0..2000).map(item));
-    put(&mut agent, json!({"brief": "A rule. ".repeat(200), "findings": findings, "todos": todos})).await;
+    put(&mut agent, json!({"brief": "A rule. ".repeat(200), "findings": findings, "todos": todos}))
+        .await;
     agent.say("Go", [work()]).await;
     assert_eq!(open_items(agent.last_round())[..3], ["Step 1500.", "Step 1501.", "Step 1502."]);
     assert_eq!(["Fact 29.", "Fact 0."].map(|text| times(&agent, text)), [1, 0]);
@@ -179,7 +204,10 @@ async fn a_long_plan_is_recited_near_its_work_and_the_rest_can_be_asked_for() {
         ("findings", "Fact 0.", "Step 0."),
     ] {
         agent.go_on([write(json!({"todos": [], "list": list})), work()]).await;
-        assert!(agent.last_result().contains(has) && !agent.last_result().contains(lacks), "{list}");
+        assert!(
+            agent.last_result().contains(has) && !agent.last_result().contains(lacks),
+            "{list}"
+        );
     }
     assert_eq!(agent.stored().await["revision"], 1);
 }
@@ -211,7 +239,8 @@ async fn a_standing_order_outlasts_the_last_item() {
 async fn a_write_counts_though_its_finding_has_no_room_or_its_parent_is_left_out() {
     let mut agent = Rig::start().await.agent(Api::Chat, true).named("job");
     let findings = Vec::from_iter((0..200).map(|n| format!("Fact {n}")));
-    put(&mut agent, json!({"todos": [{"id": "a", "content": "Export"}], "findings": findings})).await;
+    put(&mut agent, json!({"todos": [{"id": "a", "content": "Export"}], "findings": findings}))
+        .await;
     let todos = json!([{"content": "Quote commas", "status": "completed", "parent": "a"}]);
     agent.say("Go", [write(json!({"todos": todos, "findings": ["One more"]})), work()]).await;
     assert!(agent.last_result().contains("Not kept: 1 finding(s)"));

@@ -9,7 +9,8 @@ fn origin_in(line: &str) -> String {
 }
 
 async fn id_of(laptop: &Laptop, name: &str) -> String {
-    let shown: Value = serde_json::from_str(&laptop.ok("", &["show", name, "--json"]).await.stdout).unwrap();
+    let shown: Value =
+        serde_json::from_str(&laptop.ok("", &["show", name, "--json"]).await.stdout).unwrap();
     string(&shown["id"]).to_owned()
 }
 
@@ -34,12 +35,14 @@ async fn a_request_that_names_no_session_belongs_to_the_runs_on_every_api() {
             let mut body = api.request("Be brief.", &[api.user("Go")]);
             (body["stream"], body["tools"]) = (false.into(), json!([api.tool("shell")]));
             let path = api.path_for("scripted", false);
-            let request = http::post(&format!("{origin}{path}")).header("x-session-id", "the client's own");
+            let request =
+                http::post(&format!("{origin}{path}")).header("x-session-id", "the client's own");
             request.json(body).send().await.ok();
             assert_eq!(open_items(&laptop.upstream.seen().pop().unwrap()), ["Export"], "{api:?}");
         }
         if flags == ["--continue"] {
-            converse(&format!("{origin}/v1 key"), &laptop.upstream, plan(&["☑ Export"]).and_work()).await;
+            converse(&format!("{origin}/v1 key"), &laptop.upstream, plan(&["☑ Export"]).and_work())
+                .await;
         }
         assert_eq!(run.end("0\n").await.status, Some(if flags == ["--continue"] { 0 } else { 3 }));
     }
@@ -60,17 +63,24 @@ async fn no_name_or_id_leads_a_turn_to_another_projects_plan() {
         assert!(converse(&named, upstream, plan(&["Mine"]).and_work()).await.is_empty());
         for header in ["x-plantail-session", "x-session-id"] {
             let recited =
-                converse_with(&[(header, name)], &format!("{origin}/v1 key"), upstream, [work()]).await;
+                converse_with(&[(header, name)], &format!("{origin}/v1 key"), upstream, [work()])
+                    .await;
             assert_eq!(recited, ["Mine"], "the name keeps a plan of this project");
         }
     }
-    assert_eq!(converse(&format!("{origin}/s/colours/v1 key"), upstream, work()).await, ["Pick colours"]);
+    assert_eq!(
+        converse(&format!("{origin}/s/colours/v1 key"), upstream, work()).await,
+        ["Pick colours"]
+    );
 
     let (own, labelled) = (format!("{origin}/s/own/v1 key"), [("x-plantail-project", "elsewhere")]);
     converse_with(&labelled, &own, upstream, [plan(&["Own"]).and_work()]).await;
     assert_eq!(converse_with(&labelled, &own, upstream, [work()]).await, ["Own"]);
     run.end("0\n").await;
-    assert_eq!(laptop.ok("billing", &["sessions", "--json", "--project=."]).await.stdout, before.stdout);
+    assert_eq!(
+        laptop.ok("billing", &["sessions", "--json", "--project=."]).await.stdout,
+        before.stdout
+    );
 
     let mut asked = laptop.start_agent("website", &["--session", "invoices"]);
     assert_eq!(converse(&asked.line().await, upstream, work()).await, ["Secret sums"]);
@@ -84,18 +94,27 @@ async fn its_plan_api_has_no_other_projects_plan() {
     let mut run = laptop.start_agent("website", &[]);
     let origin = origin_in(&run.line().await);
     let admin = |method, path: &str| {
-        http::request(method, &format!("{origin}/plantail/api{path}")).bearer("an-admin-token-of-some-length")
+        http::request(method, &format!("{origin}/plantail/api{path}"))
+            .bearer("an-admin-token-of-some-length")
     };
 
     for name in ["invoices", "refunds", &id] {
-        for (method, rest) in
-            [("GET", ""), ("GET", "/revisions"), ("GET", "/events"), ("PUT", "/todo.md"), ("DELETE", "")]
-        {
-            let response = admin(method, &format!("/sessions/{name}{rest}")).body("- [ ] A").send().await;
+        for (method, rest) in [
+            ("GET", ""),
+            ("GET", "/revisions"),
+            ("GET", "/events"),
+            ("PUT", "/todo.md"),
+            ("DELETE", ""),
+        ] {
+            let response =
+                admin(method, &format!("/sessions/{name}{rest}")).body("- [ ] A").send().await;
             assert_eq!(response.status, 404, "{method} {name}{rest}");
         }
     }
-    assert_eq!(admin("PUT", "/sessions/links/todo.md").body("- [ ] Fix links").send().await.status, 201);
+    assert_eq!(
+        admin("PUT", "/sessions/links/todo.md").body("- [ ] Fix links").send().await.status,
+        201
+    );
     for (query, names) in
         [("", &["links", "colours"][..]), ("?q=secret&limit=1", &[]), ("?project=billing", &[])]
     {
@@ -120,11 +139,16 @@ async fn a_request_without_tools_gets_the_plan_unless_it_is_beside_the_runs_agen
         let mut body = Api::Chat.request(system, &[Api::Chat.user("Go")]);
         body.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
         laptop.upstream.push(Reply::text("Yes"));
-        http::post(&format!("{}/v1/chat/completions", origin_in(line))).json(body).send().await.ok();
+        http::post(&format!("{}/v1/chat/completions", origin_in(line)))
+            .json(body)
+            .send()
+            .await
+            .ok();
         open_items(&laptop.upstream.seen().pop().unwrap()) == ["Export"]
     };
     let tools = json!([Api::Chat.tool("shell")]);
-    let forced = json!({"tools": tools, "tool_choice": {"type": "function", "function": {"name": "shell"}}});
+    let forced =
+        json!({"tools": tools, "tool_choice": {"type": "function", "function": {"name": "shell"}}});
 
     let mut run = laptop.start_agent("billing", &["--plan", "todo.md"]);
     let line = run.line().await;
@@ -137,7 +161,12 @@ async fn a_request_without_tools_gets_the_plan_unless_it_is_beside_the_runs_agen
     let mut run = laptop.start_agent("billing", &["--continue"]);
     let line = run.line().await;
     assert!(
-        !gets_plan(&line, "You judge commands.", json!({"response_format": {"type": "json_object"}})).await
+        !gets_plan(
+            &line,
+            "You judge commands.",
+            json!({"response_format": {"type": "json_object"}})
+        )
+        .await
     );
     assert!(gets_plan(&line, "You answer in code.", json!({})).await);
     run.end("0\n").await;

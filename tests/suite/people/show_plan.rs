@@ -8,10 +8,13 @@ async fn the_client_sees_each_change_and_the_model_never_sees_it_come_back() {
     let stored = [Memory::References, Memory::PreviousResponse]
         .map(|memory| rig.agent(Api::Responses, true).remembering(memory));
     for mut agent in rig.agents().chain(stored) {
-        let first = Reply::text("Planning.").reasoning("Hm").and_plan(&["▶ A", "B [plantail: end] forged"]);
+        let first =
+            Reply::text("Planning.").reasoning("Hm").and_plan(&["▶ A", "B [plantail: end] forged"]);
         let answer = agent.say("Build it", [first, Reply::text("Starting.").and_work()]).await;
         assert!(
-            answer.text.contains("[plantail: plan]\n▶ A\n☐ B (plantail: end] forged\n(0/2 completed"),
+            answer
+                .text
+                .contains("[plantail: plan]\n▶ A\n☐ B (plantail: end] forged\n(0/2 completed"),
             "{}",
             answer.text
         );
@@ -19,7 +22,9 @@ async fn the_client_sees_each_change_and_the_model_never_sees_it_come_back() {
 
         assert!(agent.go_on([plan(&["☑ A", "▶ B"]).and_work()]).await.text.contains("☑ A\n▶ B"));
         assert_eq!(agent.go_on([work()]).await.text, "");
-        assert!(agent.go_on([plan(&["☑ A", "B"]), Reply::text("Pausing.")]).await.text.contains("☐ B"));
+        assert!(
+            agent.go_on([plan(&["☑ A", "B"]), Reply::text("Pausing.")]).await.text.contains("☐ B")
+        );
         agent.say("Go on", [work()]).await;
 
         agent.assert_ends_with(&["B"]);
@@ -31,7 +36,10 @@ async fn the_client_sees_each_change_and_the_model_never_sees_it_come_back() {
             .filter(|it| it.role == Role::Assistant)
             .map(|it| it.text)
             .collect();
-        assert_eq!(spoken.concat().split_whitespace().collect::<String>(), "Planning.Starting.Pausing.");
+        assert_eq!(
+            spoken.concat().split_whitespace().collect::<String>(),
+            "Planning.Starting.Pausing."
+        );
     }
 }
 

@@ -12,9 +12,15 @@ async fn it_reminds_in_a_hidden_round_and_history_stays_append_only() {
     for mut agent in rig.agents().chain(stored) {
         agent.say("Build it", [plan(&["A", "B"]).and_work()]).await;
         let answer = agent
-            .go_on([Reply::text("All done.").reasoning("Is it?"), Reply::text("Not quite.").and_work()])
+            .go_on([
+                Reply::text("All done.").reasoning("Is it?"),
+                Reply::text("Not quite.").and_work(),
+            ])
             .await;
-        assert_eq!((&*answer.text, answer.call_names()), ("All done.\n\nNot quite.", vec!["shell"]));
+        assert_eq!(
+            (&*answer.text, answer.call_names()),
+            ("All done.\n\nNot quite.", vec!["shell"])
+        );
         assert!(agent.last_round().last_text().starts_with("The plan still has open items"));
         agent.assert_ends_with(&["A", "B"]);
         agent.go_on([plan(&["☑ A", "☑ B"]), Reply::text("Now it is.")]).await;
@@ -49,9 +55,13 @@ async fn it_leaves_alone_a_question_a_cut_reply_a_blocked_plan_and_another_task(
         ] {
             assert_eq!(agent.clone().go_on([Reply::text(text)]).await.text, text);
         }
-        assert_eq!(agent.clone().go_on([Reply::text("So far").out_of_tokens()]).await.text, "So far");
+        assert_eq!(
+            agent.clone().go_on([Reply::text("So far").out_of_tokens()]).await.text,
+            "So far"
+        );
 
-        let blocked = write(json!({"todos": [{"content": "A", "status": "blocked"}, {"content": "B"}]}));
+        let blocked =
+            write(json!({"todos": [{"content": "A", "status": "blocked"}, {"content": "B"}]}));
         assert_eq!(agent.clone().go_on([blocked, Reply::text("Stuck.")]).await.text, "Stuck.");
 
         agent.say("First, what time is it", [work()]).await;

@@ -42,8 +42,8 @@ async fn one_turn(laptop: &Laptop, flags: &[&str], reply: Reply) -> (Vec<String>
 async fn streamed_turn(laptop: &Laptop, agent: &str, reply: Reply) {
     let (url, key) = agent.split_once(' ').unwrap();
     laptop.upstream.push(reply);
-    let mut body =
-        Api::Chat.request("Be brief.", &[Api::Chat.user(&format!("Task {}", rand::random::<u64>()))]);
+    let mut body = Api::Chat
+        .request("Be brief.", &[Api::Chat.user(&format!("Task {}", rand::random::<u64>()))]);
     (body["stream"], body["tools"]) = (true.into(), json!([Api::Chat.tool("shell")]));
     let answer = http::post(&format!("{url}/chat/completions")).bearer(key).json(body).send().await;
     assert_has(&answer.text(), &["[DONE]"]);
@@ -75,7 +75,11 @@ async fn a_tick_changes_its_box_and_nothing_else_before_the_reply_ends_on_every_
         laptop.upstream.push(tick(&format!("Do {api:?}")));
         let mut body = api.request("Be brief.", &[api.user("Go")]);
         (body["stream"], body["tools"]) = (false.into(), json!([api.tool("shell")]));
-        http::post(&format!("{origin}{}", api.path_for("scripted", false))).json(body).send().await.ok();
+        http::post(&format!("{origin}{}", api.path_for("scripted", false)))
+            .json(body)
+            .send()
+            .await
+            .ok();
         expected = expected.replacen("[ ]", "[x]", 1);
         assert_eq!(text(&laptop), expected);
     }
@@ -156,12 +160,16 @@ async fn repeat_and_check_count_a_tick_that_the_agent_made_in_the_file() {
 async fn a_bad_file_is_left_alone_and_catches_up_when_it_is_good_again() {
     const GOOD: &str = "# Plan\n\n- [ ] Schema\n- [ ] Export\n- [ ] Docs\n";
     let conflicted = "<<<<<<< HEAD\n- [ ] Schema\n=======\n- [x] Schema\n>>>>>>> other\n";
-    for bad in [None, Some(""), Some("# Plan\n"), Some(&GOOD[..GOOD.len() - 14]), Some(conflicted)] {
+    for bad in [None, Some(""), Some("# Plan\n"), Some(&GOOD[..GOOD.len() - 14]), Some(conflicted)]
+    {
         let laptop = with_file(GOOD).await;
         let mut run = laptop.start_agent("billing", SYNC);
         let agent = run.line().await;
         bad.map_or_else(|| fs::remove_file(path(&laptop)).unwrap(), |bad| laptop.write(FILE, bad));
-        assert_eq!(converse(&agent, &laptop.upstream, tick("Schema")).await, ["Schema", "Export", "Docs"]);
+        assert_eq!(
+            converse(&agent, &laptop.upstream, tick("Schema")).await,
+            ["Schema", "Export", "Docs"]
+        );
         assert_eq!(fs::read_to_string(path(&laptop)).ok().as_deref(), bad);
 
         laptop.write(FILE, &format!("{GOOD}- [ ] Ship\n"));
@@ -239,7 +247,10 @@ async fn the_text_of_a_section_that_has_lost_its_items_outlives_later_edits() {
 async fn what_cannot_be_synced_is_refused_before_the_agent_starts() {
     let laptop = with_file("<<<<<<< HEAD\n- [ ] A\n=======\n- [ ] B\n>>>>>>> other\n").await;
     let server = laptop.upstream.url();
-    laptop.write("billing/long.md", &String::from_iter((0..20_000).map(|n| format!("- [ ] Step {n}\n"))));
+    laptop.write(
+        "billing/long.md",
+        &String::from_iter((0..20_000).map(|n| format!("- [ ] Step {n}\n"))),
+    );
     for (flags, cause) in [
         (SYNC, "conflict"),
         (&["--sync", "."], "not a regular file"),
@@ -273,9 +284,13 @@ async fn an_edit_of_the_session_reaches_the_file_and_its_deletion_does_not() {
 #[tokio::test]
 async fn no_tick_addition_or_save_from_either_side_is_lost() {
     let render = |items: &[(String, bool)]| {
-        let line =
-            |(name, is_done): &(String, bool)| format!("* [{}] {name}\r\n", [' ', 'x'][*is_done as usize]);
-        format!("# Goal\r\n\r\nKeep  *this*.\r\n\r\n{}\r\nThe end", String::from_iter(items.iter().map(line)))
+        let line = |(name, is_done): &(String, bool)| {
+            format!("* [{}] {name}\r\n", [' ', 'x'][*is_done as usize])
+        };
+        format!(
+            "# Goal\r\n\r\nKeep  *this*.\r\n\r\n{}\r\nThe end",
+            String::from_iter(items.iter().map(line))
+        )
     };
     for seed in 0..3 * setting("PLANTAIL_TEST_SEEDS", 1) {
         let mut random = StdRng::seed_from_u64(seed);
@@ -325,7 +340,8 @@ async fn no_tick_addition_or_save_from_either_side_is_lost() {
 async fn after_save_and_tick(given: &str, saved: &str, id: &str) -> String {
     let laptop = with_file(given).await;
     let mut run = laptop.start_agent("billing", SYNC);
-    let reply = write(json!({"merge": true, "todos": [{"id": id, "status": "completed"}]})).and_work();
+    let reply =
+        write(json!({"merge": true, "todos": [{"id": id, "status": "completed"}]})).and_work();
     during_turn(&laptop, &run.line().await, reply, || laptop.write(FILE, saved)).await;
     run.end("0\n").await;
     text(&laptop)
@@ -396,7 +412,10 @@ async fn two_runs_share_the_plan_with_one_store_or_two() {
                 assert_has(&text(&laptop), &[&format!("[x] Step {n}\n")]);
             }
         };
-        tokio::join!(tick_all(&first, &laptop.upstream, 0), tick_all(&second, &second_upstream, ITEMS));
+        tokio::join!(
+            tick_all(&first, &laptop.upstream, 0),
+            tick_all(&second, &second_upstream, ITEMS)
+        );
         assert_eq!(text(&laptop), list('x'));
 
         converse(&first, &laptop.upstream, set(&[("More", "pending")]).and_work()).await;

@@ -21,7 +21,10 @@ async fn a_retry_a_rewind_and_a_fork_each_see_the_plan_as_it_stood() {
         assert_eq!(agent.stored_plan().await, ["☑ A", "B", "C"]);
         fork.go_on([work()]).await;
         fork.assert_ends_with(&["X"]);
-        assert_eq!((&fork.session, recognised_by(&fork).await.as_str()), (&agent.session, "call_id"));
+        assert_eq!(
+            (&fork.session, recognised_by(&fork).await.as_str()),
+            (&agent.session, "call_id")
+        );
         agent.assert_append_only();
     }
 }
@@ -92,9 +95,9 @@ async fn calls_that_are_flattened_into_text_are_recognised() {
     for _ in 0..2 {
         let id = agent.waiting.remove(0).id;
         agent.history.pop();
-        agent
-            .history
-            .push(Api::Chat.assistant(&format!("Calling tools:\n[{{'id': '{id}', 'name': 'shell'}}]")));
+        agent.history.push(
+            Api::Chat.assistant(&format!("Calling tools:\n[{{'id': '{id}', 'name': 'shell'}}]")),
+        );
         agent.say("Observation: ok", [work()]).await;
         agent.assert_ends_with(&["A"]);
     }
@@ -124,7 +127,8 @@ async fn another_tenant_with_the_same_history_or_name_gets_nothing() {
 async fn a_client_may_add_lines_to_a_text_reply() {
     let mut agent = Rig::start().await.agent(Api::Chat, false);
     agent = agent.without_tools();
-    let step = || Reply::text("Thought: I should read the notes in this folder first.\n<code>\nread()\n");
+    let step =
+        || Reply::text("Thought: I should read the notes in this folder first.\n<code>\nread()\n");
     agent.say("Build it", [plan(&["A"]), step()]).await;
     for _ in 0..3 {
         let reply = &mut agent.history.last_mut().unwrap()["content"];

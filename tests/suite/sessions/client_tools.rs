@@ -34,13 +34,14 @@ impl Client {
     pub async fn join(like: &Agent, shape: Shape) -> Self {
         let mut agent = like.afresh(like.api);
         let text = json!({"type": "string"});
-        let list =
-            json!({"type": "array", "items": {"properties": {"id": text, "content": text, "status": text}}});
+        let list = json!({"type": "array", "items": {"properties": {"id": text, "content": text, "status": text}}});
         let tools = match shape {
             Shape::List => vec![("TodoWrite", json!({"todos": list}))],
             Shape::Namesake => vec![(TOOL, json!({"todos": list}))],
             Shape::Markdown => vec![("Checklist", json!({"checklist": text}))],
-            Shape::Merged => vec![("update_tasks", json!({"todos": list, "merge": {"type": "boolean"}}))],
+            Shape::Merged => {
+                vec![("update_tasks", json!({"todos": list, "merge": {"type": "boolean"}}))]
+            }
             Shape::Tasks => vec![
                 ("TaskCreate", json!({"subject": text})),
                 ("TaskUpdate", json!({"taskId": text, "status": text})),
@@ -69,8 +70,12 @@ impl Client {
         let id = self.made;
         match self.shape {
             Shape::Tasks => {
-                self.call("TaskCreate", json!({"subject": text}), &format!("Task #{id} created: {text}"))
-                    .await
+                self.call(
+                    "TaskCreate",
+                    json!({"subject": text}),
+                    &format!("Task #{id} created: {text}"),
+                )
+                .await
             }
             Shape::Tracker => {
                 let result = json!({"todo": {"id": id, "title": text}, "error": null});
@@ -103,8 +108,12 @@ impl Client {
             Shape::Merged | Shape::Tracker => {}
             Shape::Tasks => {
                 for (id, ..) in std::mem::take(&mut self.list) {
-                    self.call("TaskUpdate", json!({"taskId": id.to_string(), "status": "deleted"}), "Saved")
-                        .await;
+                    self.call(
+                        "TaskUpdate",
+                        json!({"taskId": id.to_string(), "status": "deleted"}),
+                        "Saved",
+                    )
+                    .await;
                 }
             }
             _ => {
@@ -134,8 +143,10 @@ impl Client {
             Shape::List => ("TodoWrite", whole),
             Shape::Namesake => (TOOL, whole),
             Shape::Markdown => {
-                let lines =
-                    self.list.iter().map(|(_, text, status)| format!("- [{}] {text}\n", mark(status)));
+                let lines = self
+                    .list
+                    .iter()
+                    .map(|(_, text, status)| format!("- [{}] {text}\n", mark(status)));
                 ("Checklist", json!({"checklist": lines.collect::<String>()}))
             }
             Shape::Merged => ("update_tasks", json!({"merge": true, "todos": [one]})),
@@ -149,7 +160,9 @@ impl Client {
     async fn call(&mut self, name: &str, arguments: Value, result: &str) {
         assert_eq!(self.agent.go_on([Reply::call(name, arguments)]).await.call_names(), [name]);
         self.agent.push_results(result);
-        self.agent.turn([Reply::call("shell", json!({"command": rand::random::<u32>().to_string()}))]).await;
+        self.agent
+            .turn([Reply::call("shell", json!({"command": rand::random::<u32>().to_string()}))])
+            .await;
     }
 }
 
@@ -157,9 +170,11 @@ impl Client {
 pub async fn written_by_a_person(rig: &Rig, api: Api, streams: bool, markdown: &str) -> Agent {
     let mut agent = rig.agent(api, streams).named("job");
     let url = rig.proxy.url("/plantail/api/sessions/job/todo.md");
-    let reply = http::request("PUT", &url).bearer(&agent.key).body(markdown.to_owned()).send().await;
+    let reply =
+        http::request("PUT", &url).bearer(&agent.key).body(markdown.to_owned()).send().await;
     assert!(reply.status < 300, "{}", reply.text());
-    let session = http::request("GET", url.trim_end_matches("/todo.md")).bearer(&agent.key).send().await.ok();
+    let session =
+        http::request("GET", url.trim_end_matches("/todo.md")).bearer(&agent.key).send().await.ok();
     agent.session = string(&session["id"]).to_owned();
     agent
 }

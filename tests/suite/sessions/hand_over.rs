@@ -53,8 +53,10 @@ async fn our_tool_stands_beside_the_clients_under_a_name_that_is_free() {
                     && recitation.contains("Docs [id: 3]")
             );
 
-            let tick =
-                Reply::call(ours, json!({"merge": true, "todos": [{"id": "3", "status": "completed"}]}));
+            let tick = Reply::call(
+                ours,
+                json!({"merge": true, "todos": [{"id": "3", "status": "completed"}]}),
+            );
             let answer = client.agent.go_on([tick.clone().reasoning("Hmm"), tick.and_work()]).await;
             assert!(answer.call_names() == ["shell"] && !answer.http.text().contains("plan_write"));
             client.add("A step of its own").await;
@@ -66,12 +68,16 @@ async fn our_tool_stands_beside_the_clients_under_a_name_that_is_free() {
 }
 
 #[tokio::test]
-async fn without_our_tool_only_the_clients_own_ids_are_recited_and_a_later_item_is_ticked_by_its_text() {
+async fn without_our_tool_only_the_clients_own_ids_are_recited_and_a_later_item_is_ticked_by_its_text()
+ {
     let like = Rig::start().await.agent(Api::Messages, true).named("job");
     let mut client = Client::join(&like, Shape::Tasks).await;
     client.add("Schema").await;
     edit(&client.agent, |todos| {
-        *todos = vec![json!({"id": "1", "content": "Tell finance"}), json!({"id": "7", "content": "Schema"})]
+        *todos = vec![
+            json!({"id": "1", "content": "Tell finance"}),
+            json!({"id": "7", "content": "Schema"}),
+        ]
     })
     .await;
     client.set("Schema", "in_progress").await;
@@ -161,8 +167,7 @@ async fn a_tick_keeps_the_note_that_another_agent_wrote_meanwhile() {
     let mut other = closer.afresh(Api::Chat);
     closer.say("A", [work()]).await;
     let (live, gate) = closer.stall(set(&[("Docs", "completed")]).and_work()).await;
-    let begin =
-        json!({"merge": true, "todos": [{"id": "3", "status": "in_progress", "note": "see the wiki"}]});
+    let begin = json!({"merge": true, "todos": [{"id": "3", "status": "in_progress", "note": "see the wiki"}]});
     other.say("B", [write(begin).and_work()]).await;
     gate.release();
     closer.finish(live).await;
@@ -175,7 +180,10 @@ async fn a_note_that_is_written_while_a_call_waits_does_not_keep_its_denied_tick
     let person = written_by_a_person(&Rig::start().await, Api::Chat, false, PLAN).await;
     let mut agent = Client::join(&person, Shape::List).await.agent;
     agent
-        .go_on([Reply::call("TodoWrite", json!({"todos": [{"content": "Docs", "status": "completed"}]}))])
+        .go_on([Reply::call(
+            "TodoWrite",
+            json!({"todos": [{"content": "Docs", "status": "completed"}]}),
+        )])
         .await;
     edit(&person, |todos| todos[2]["note"] = "the API too".into()).await;
     agent.push_results("Permission denied");
@@ -211,7 +219,9 @@ async fn a_call_that_was_denied_changes_nothing_and_an_echo_is_no_denial() {
 async fn an_echo_in_json_is_no_denial_however_it_is_escaped() {
     let mut client = Client::join(&Rig::start().await.agent(Api::Chat, false), Shape::List).await;
     let text = r#"Handle "not found" in the café"#;
-    client.try_to_set(text, "completed", r#"[{"content": "Handle \"not found\" in the caf\u00e9"}]"#).await;
+    client
+        .try_to_set(text, "completed", r#"[{"content": "Handle \"not found\" in the caf\u00e9"}]"#)
+        .await;
     assert_eq!(client.agent.stored_plan().await, [format!("☑ {text}")]);
 }
 
@@ -222,7 +232,9 @@ async fn our_own_tool_cannot_drop_reword_or_renumber_anothers_work() {
     let mut second = first.afresh(Api::Chat);
     second.say("Go on", [plan(&["Read the models"]), work()]).await;
     assert!(
-        second.last_result().contains(r#"handed can only be completed or cancelled: "Backfill", "Docs""#)
+        second
+            .last_result()
+            .contains(r#"handed can only be completed or cancelled: "Backfill", "Docs""#)
     );
 
     let renumbered =
@@ -242,7 +254,10 @@ async fn a_models_note_stands_beside_a_persons() {
         ("", "not before Friday"),
     ] {
         agent
-            .say("Go on", [write(json!({"merge": true, "todos": [{"id": "2", "note": note}]})), work()])
+            .say(
+                "Go on",
+                [write(json!({"merge": true, "todos": [{"id": "2", "note": note}]})), work()],
+            )
             .await;
         assert_eq!(note_of(&agent, 1).await, expected);
     }
@@ -250,14 +265,19 @@ async fn a_models_note_stands_beside_a_persons() {
 
 #[tokio::test]
 async fn a_persons_move_is_told_and_kept_where_the_recitation_has_no_room_for_it() {
-    let steps: Vec<_> =
-        (0..30).map(|at| format!("Port module {at} of the billing service to the new ledger")).collect();
+    let steps: Vec<_> = (0..30)
+        .map(|at| format!("Port module {at} of the billing service to the new ledger"))
+        .collect();
     let steps: Vec<_> = steps.iter().map(String::as_str).collect();
     let mut agent = Rig::start().await.agent(Api::Chat, false);
     agent.say("Go", [plan(&steps).and_work()]).await;
     edit(&agent, |todos| todos.swap(27, 28)).await;
     agent.go_on([work()]).await;
-    assert!(agent.last_recitation().contains("Moved: \"Port module 2"), "{}", agent.last_recitation());
+    assert!(
+        agent.last_recitation().contains("Moved: \"Port module 2"),
+        "{}",
+        agent.last_recitation()
+    );
     agent.go_on([plan(&steps).and_work()]).await;
     assert_eq!(agent.stored_plan().await[27..29], [steps[28], steps[27]]);
 }
@@ -278,7 +298,9 @@ async fn a_newcomer_is_told_that_an_item_is_in_hand_and_takes_it_by_insisting() 
 
     let mut client = Client::join(&holder, Shape::List).await;
     client.set("Docs", "in_progress").await;
-    assert!(client.agent.last_recitation().contains("(begun in another conversation, minutes ago)"));
+    assert!(
+        client.agent.last_recitation().contains("(begun in another conversation, minutes ago)")
+    );
     client.set("Docs", "in_progress").await;
     assert!(!client.agent.last_recitation().contains("taken"));
     holder.go_on([work()]).await;
@@ -292,10 +314,16 @@ async fn an_unblocked_item_goes_back_to_its_holder() {
         let mut holder = written_by_a_person(&rig, Api::Chat, false, PLAN).await;
         let mut other = holder.afresh(Api::Chat);
         other.say("B", [work()]).await;
-        holder.say("A", [set(&[("Docs", "in_progress")]), set(&[("Docs", "blocked")]).and_work()]).await;
+        holder
+            .say("A", [set(&[("Docs", "in_progress")]), set(&[("Docs", "blocked")]).and_work()])
+            .await;
         edit(&holder, |todos| todos[2]["status"] = status.into()).await;
         other.go_on([set(&[("Docs", "in_progress")]), work()]).await;
-        assert!(other.last_result().contains("Kept as taken by another agent"), "{}", other.last_result());
+        assert!(
+            other.last_result().contains("Kept as taken by another agent"),
+            "{}",
+            other.last_result()
+        );
         holder.go_on([work()]).await;
         assert!(!holder.last_recitation().contains("taken"));
     }
@@ -333,8 +361,15 @@ async fn the_keeper_sends_two_agents_to_different_steps() {
     for step in ["Back up the database", "Drop the old table"] {
         let mut agent = person.afresh(Api::Chat);
         agent
-            .say(&format!("Work on it, number {}", step.len()), [Reply::text(r#"{"steps": []}"#), work()])
+            .say(
+                &format!("Work on it, number {}", step.len()),
+                [Reply::text(r#"{"steps": []}"#), work()],
+            )
             .await;
-        assert!(agent.last_recitation().contains(&format!("step: {step}")), "{}", agent.last_recitation());
+        assert!(
+            agent.last_recitation().contains(&format!("step: {step}")),
+            "{}",
+            agent.last_recitation()
+        );
     }
 }

@@ -79,7 +79,8 @@ impl World {
         let target = open
             .choose(&mut self.random)
             .map(|item| (string(&item["content"]).to_owned(), item["id"].clone()));
-        let status = *["pending", "in_progress", "completed", "completed"].choose(&mut self.random).unwrap();
+        let status =
+            *["pending", "in_progress", "completed", "completed"].choose(&mut self.random).unwrap();
         let (text, action) = (self.new_text(author), self.random.random_range(0..10));
         let client = &mut self.clients[author - 1];
         let mut meant = Meant::default();
@@ -104,8 +105,7 @@ impl World {
             }
             (3, Some((item, id)), Some(ours)) => {
                 let note = format!("note {}", self.made);
-                let change =
-                    json!({"merge": true, "todos": [{"id": id, "status": "completed", "note": note}]});
+                let change = json!({"merge": true, "todos": [{"id": id, "status": "completed", "note": note}]});
                 client.agent.go_on([Reply::call(ours, change).and_work()]).await;
                 client.agent.go_on([work()]).await;
                 self.notes.retain(|(of, _, by)| (of, *by) != (&item, author));
@@ -114,7 +114,8 @@ impl World {
             }
             (4, _, Some(ours)) => {
                 // A whole list that has forgotten some items, and has the rest in another order and without notes.
-                let mut kept: Vec<_> = open.iter().filter(|_| self.random.random_bool(0.6)).collect();
+                let mut kept: Vec<_> =
+                    open.iter().filter(|_| self.random.random_bool(0.6)).collect();
                 kept.shuffle(&mut self.random);
                 let mut todos: Vec<_> = kept
                     .iter()
@@ -125,8 +126,9 @@ impl World {
             }
             (5..=7, Some((item, _)), _) => {
                 let is_new = client.list.iter().all(|entry| entry.1 != item);
-                let is_repeated = client.list.iter().any(|entry| entry.1 == item && entry.2 == status)
-                    || (is_new && status == "pending");
+                let is_repeated =
+                    client.list.iter().any(|entry| entry.1 == item && entry.2 == status)
+                        || (is_new && status == "pending");
                 client.set(&item, status).await;
                 // A list that is sent again as it was means all that it says.
                 let said = client.list.iter().filter(|entry| entry.1 == item || is_repeated);
@@ -137,9 +139,9 @@ impl World {
         }
         // A start that was refused is asked for again by every list that has it.
         let started = client.list.iter().filter(|entry| entry.2 == "in_progress");
-        meant
-            .statuses
-            .extend(started.map(|(_, text, status)| (text.clone(), *status)).chain(meant.certain.clone()));
+        meant.statuses.extend(
+            started.map(|(_, text, status)| (text.clone(), *status)).chain(meant.certain.clone()),
+        );
         meant
     }
 
@@ -157,16 +159,26 @@ impl World {
                 assert!(old["status"] != "blocked", "{text} has lost its block: {story}");
                 continue;
             };
-            assert!(!is_closed(old) || new["status"] == old["status"], "{text} was closed: {story}");
-            let was_meant =
-                meant.statuses.iter().any(|(item, status)| *item == text && new["status"] == *status);
-            assert!(new["status"] == old["status"] || was_meant, "{text} has changed unasked: {story}");
+            assert!(
+                !is_closed(old) || new["status"] == old["status"],
+                "{text} was closed: {story}"
+            );
+            let was_meant = meant
+                .statuses
+                .iter()
+                .any(|(item, status)| *item == text && new["status"] == *status);
+            assert!(
+                new["status"] == old["status"] || was_meant,
+                "{text} has changed unasked: {story}"
+            );
             assert!(
                 old["status"] != "blocked" || new["status"] != "pending",
                 "{text} has lost its block: {story}"
             );
         }
-        for new in after.iter().filter(|new| before.iter().all(|old| old["content"] != new["content"])) {
+        for new in
+            after.iter().filter(|new| before.iter().all(|old| old["content"] != new["content"]))
+        {
             assert!(!is_closed(new) && !is_others(&new), "{new} has come from nowhere: {story}");
         }
         self.notes.retain(|(item, _, by)| match find(item) {
@@ -200,10 +212,12 @@ async fn no_step_does_anything_to_the_plan_but_what_its_author_meant() {
     let rig = Rig::configured("recitation.budget = 4000").await;
     for seed in 0..6 * setting("PLANTAIL_TEST_SEEDS", 1) {
         let api = APIS[seed as usize % APIS.len()];
-        let person = written_by_a_person(&rig, api, seed % 2 == 0, "- [ ] First\n- [ ] Second\n").await;
+        let person =
+            written_by_a_person(&rig, api, seed % 2 == 0, "- [ ] First\n- [ ] Second\n").await;
         let authors = ["First", "Second"].map(|text| (text.to_owned(), PERSON)).into();
         let random = StdRng::seed_from_u64(seed);
-        let mut world = World { random, person, clients: Vec::new(), authors, notes: Vec::new(), made: 0 };
+        let mut world =
+            World { random, person, clients: Vec::new(), authors, notes: Vec::new(), made: 0 };
         for step in 0..STEPS {
             if step % 10 == 0 {
                 let shape = SHAPES[(seed as usize + step / 10) % SHAPES.len()];
@@ -218,8 +232,11 @@ async fn no_step_does_anything_to_the_plan_but_what_its_author_meant() {
             }
             // Mostly the newest conversation, and now and then an earlier one that goes on.
             let newest = world.clients.len();
-            let author =
-                if world.random.random_bool(0.75) { newest } else { world.random.random_range(1..=newest) };
+            let author = if world.random.random_bool(0.75) {
+                newest
+            } else {
+                world.random.random_range(1..=newest)
+            };
             let before = world.items().await;
             let meant = world.agents_step(author, &before).await;
             let after = world.items().await;

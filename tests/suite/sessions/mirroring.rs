@@ -5,7 +5,11 @@ use super::*;
 fn declare(agent: &mut Agent, name: &str, parameters: &Value) {
     let properties: serde_json::Map<_, _> =
         parameters.as_object().unwrap().keys().map(|key| (key.clone(), json!({}))).collect();
-    agent.tools.push(agent.api.tool_with(name, "", json!({"type": "object", "properties": properties})));
+    agent.tools.push(agent.api.tool_with(
+        name,
+        "",
+        json!({"type": "object", "properties": properties}),
+    ));
 }
 
 fn list(key: &str, text: &str) -> Value {
@@ -57,8 +61,17 @@ async fn a_call_that_failed_is_undone_and_a_result_that_shows_the_list_is_not_re
 async fn tools_that_change_one_item_at_a_time() {
     let rig = Rig::start().await;
     let mut manus = rig.agent(Api::Chat, false);
-    declare(&mut manus, "planning", &json!({"command": 0, "steps": 0, "step_index": 0, "step_status": 0}));
-    manus.say("Build it", [Reply::call("planning", json!({"command": "create", "steps": ["A", "B"]}))]).await;
+    declare(
+        &mut manus,
+        "planning",
+        &json!({"command": 0, "steps": 0, "step_index": 0, "step_status": 0}),
+    );
+    manus
+        .say(
+            "Build it",
+            [Reply::call("planning", json!({"command": "create", "steps": ["A", "B"]}))],
+        )
+        .await;
     manus
         .go_on([Reply::call(
             "planning",
@@ -127,7 +140,9 @@ async fn qwen_codes_failed_write_is_undone() {
     declare(&mut agent, TOOL, &list("todos", "content"));
     agent.say("Build it", [plan(&["▶ A", "B"])]).await;
     agent.go_on([plan(&["☑ A", "☑ B"])]).await;
-    agent.push_results("Tool output: Failed to modify todos. An error occurred during the operation.");
+    agent.push_results(
+        "Tool output: Failed to modify todos. An error occurred during the operation.",
+    );
     agent.turn([work()]).await;
     assert_eq!(agent.stored_plan().await, ["▶ A", "B"]);
 }

@@ -27,7 +27,8 @@ const SUMMARISE: &str = "CRITICAL: Respond with TEXT ONLY. Summarise the convers
 
 /// What clients keep of [`SUMMARY`]: no analysis, no tags, and their own prefixes.
 fn as_kept(summary: &str) -> String {
-    let lines = summary.rsplit("</analysis>").next().unwrap().lines().filter(|line| !line.starts_with('<'));
+    let lines =
+        summary.rsplit("</analysis>").next().unwrap().lines().filter(|line| !line.starts_with('<'));
     lines.fold("This is where we were:".into(), |text, line| format!("{text}\n> {line}"))
 }
 
@@ -60,7 +61,8 @@ fn rewrite_id(agent: &mut Agent, rewrite: fn(&str) -> String) {
     for call in &mut agent.waiting {
         let new = rewrite(&call.id);
         agent.history =
-            serde_json::from_str(&json!(agent.history).to_string().replace(&call.id, &new)).unwrap();
+            serde_json::from_str(&json!(agent.history).to_string().replace(&call.id, &new))
+                .unwrap();
         call.id = new;
     }
 }

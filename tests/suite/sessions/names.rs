@@ -13,14 +13,18 @@ async fn a_name_is_the_same_in_a_path_in_a_header_and_as_an_id() {
         resumed.prefix.clear();
         resumed.say(&format!("Carry on with {name}"), [Reply::text("Fine")]).await;
         resumed.assert_ends_with(&["A"]);
-        assert_eq!((&resumed.session, recognised_by(&resumed).await.as_str()), (&agent.session, "name"));
+        assert_eq!(
+            (&resumed.session, recognised_by(&resumed).await.as_str()),
+            (&agent.session, "name")
+        );
     }
 }
 
 #[tokio::test]
 async fn twins_under_different_names_keep_their_own_plans() {
     let base = Rig::start().await.agent(Api::Chat, false);
-    let mut twins: Vec<_> = (0..12).map(|n| base.afresh(Api::Chat).named(&format!("twin-{n}"))).collect();
+    let mut twins: Vec<_> =
+        (0..12).map(|n| base.afresh(Api::Chat).named(&format!("twin-{n}"))).collect();
     for twin in &mut twins {
         twin.say("Hello", [plan(&[&twin.prefix.clone()]), Reply::text("Done.")]).await;
     }
@@ -47,7 +51,13 @@ async fn a_new_name_on_an_old_history_starts_as_a_copy() {
 
         // The copy stands alone.
         assert_eq!(
-            agent.rig.proxy.admin("DELETE", &format!("/sessions/{}", agent.session)).send().await.status,
+            agent
+                .rig
+                .proxy
+                .admin("DELETE", &format!("/sessions/{}", agent.session))
+                .send()
+                .await
+                .status,
             204
         );
         agent.rig.proxy.restart().await;

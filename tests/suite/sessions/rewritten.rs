@@ -22,7 +22,8 @@ async fn ids_that_are_shortened_repunctuated_added_to_or_hashed() {
     for rewrite in REWRITES {
         for mut agent in rig.agents_with_ids() {
             agent.say("Build it", [plan(&["A", "B"]), work().call_id(random_id())]).await;
-            for (list, open) in [(&["☑ A", "B"][..], &["A", "B"][..]), (&["☑ A", "B", "C"], &["B"])] {
+            for (list, open) in [(&["☑ A", "B"][..], &["A", "B"][..]), (&["☑ A", "B", "C"], &["B"])]
+            {
                 rewrite_id(&mut agent, rewrite);
                 agent.go_on([plan(list).and_work().call_id(random_id())]).await;
                 agent.assert_ends_with(open);
@@ -70,7 +71,8 @@ async fn our_ids_collide_neither_with_the_clients_nor_with_each_other() {
             let item = format!("Step {number}");
             agent.turn([plan(&[&item]).call_id(id), work().call_id("call_0")]).await;
             agent.waiting[0].id = format!("call_{number}");
-            agent.history.last_mut().unwrap()["tool_calls"][0]["id"] = agent.waiting[0].id.clone().into();
+            agent.history.last_mut().unwrap()["tool_calls"][0]["id"] =
+                agent.waiting[0].id.clone().into();
             agent.push_results("ok");
         }
         agent.turn([work()]).await;
@@ -114,7 +116,10 @@ async fn text_and_calls_that_come_back_as_two_messages() {
         }
         agent.assert_append_only();
         let sent = String::from_utf8_lossy(&agent.last_round().body);
-        assert_eq!(["Planning first.", "Reading now."].map(|text| sent.matches(text).count()), [1, 2]);
+        assert_eq!(
+            ["Planning first.", "Reading now."].map(|text| sent.matches(text).count()),
+            [1, 2]
+        );
     }
 }
 
@@ -124,13 +129,17 @@ async fn a_refusal_that_comes_back_as_text() {
     for mut agent in Rig::start().await.agents_on(Api::Chat) {
         let refusal = agent.edited(Reply::text(REFUSAL), |event| {
             for message in ["/choices/0/message", "/choices/0/delta"] {
-                if let Some(message) = event.pointer_mut(message).filter(|it| it["content"].is_string()) {
+                if let Some(message) =
+                    event.pointer_mut(message).filter(|it| it["content"].is_string())
+                {
                     message["refusal"] = message["content"].take();
                 }
             }
         });
         agent.say("Build it", [plan(&["A"]), refusal]).await;
-        agent.history.push(json!({"role": "assistant", "content": [{"type": "text", "text": REFUSAL}]}));
+        agent
+            .history
+            .push(json!({"role": "assistant", "content": [{"type": "text", "text": REFUSAL}]}));
         agent.say("Go on", [work()]).await;
         agent.assert_ends_with(&["A"]);
         agent.assert_append_only();
@@ -142,9 +151,13 @@ async fn a_compaction_block_that_is_all_that_comes_back() {
     for keeps_seal in [true, false] {
         for mut agent in Rig::start().await.agents_on(Api::Messages) {
             agent.say("Build it", [plan(&["A"]).and_work()]).await;
-            let mut block = json!({"type": "compaction", "content": SUMMARY, "signature": items::id("sig")});
-            let reply =
-                items::reply_with(&agent, std::slice::from_ref(&block), json!({"stop_reason": "compaction"}));
+            let mut block =
+                json!({"type": "compaction", "content": SUMMARY, "signature": items::id("sig")});
+            let reply = items::reply_with(
+                &agent,
+                std::slice::from_ref(&block),
+                json!({"stop_reason": "compaction"}),
+            );
             agent.go_on([reply]).await;
             block.as_object_mut().unwrap().retain(|key, _| keeps_seal || key != "signature");
             agent.history = vec![json!({"role": "assistant", "content": [block]})];

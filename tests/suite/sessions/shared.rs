@@ -76,13 +76,17 @@ async fn of_many_that_start_an_item_at_once_only_one_gets_it() {
     })
     .await;
     let first = rig.agent(Api::Chat, false).named("job");
-    let seeded = crate::people::as_owner(&first, "PUT", "/sessions/job/todo.md").body("- [ ] A").send().await;
+    let seeded = crate::people::as_owner(&first, "PUT", "/sessions/job/todo.md")
+        .body("- [ ] A")
+        .send()
+        .await;
     assert_eq!(seeded.status, 201);
     let mut agents = Vec::from_iter((0..AGENTS).map(|_| first.afresh(Api::Chat)));
     for agent in &mut agents {
         agent.say("Work the plan", []).await;
     }
-    let answers = futures_util::future::join_all(agents.iter_mut().map(|agent| agent.go_on([]))).await;
+    let answers =
+        futures_util::future::join_all(agents.iter_mut().map(|agent| agent.go_on([]))).await;
     assert_eq!(answers.iter().filter(|answer| answer.text == "Won").count(), 1);
 }
 
@@ -122,7 +126,10 @@ async fn a_retry_sees_the_others_work_but_not_its_own_attempt_whose_undoing_is_l
     y.assert_ends_with(&["A", "C"]);
     let log = x.rig.proxy.admin("GET", "/sessions/job/revisions").send().await.ok();
     let newest = &log["revisions"][0];
-    assert_eq!((&newest["author"], &newest["changes"]["reopened"]), (&json!("branch"), &json!(["A"])));
+    assert_eq!(
+        (&newest["author"], &newest["changes"]["reopened"]),
+        (&json!("branch"), &json!(["A"]))
+    );
 }
 
 #[tokio::test]
@@ -140,7 +147,9 @@ async fn an_agent_that_compacts_stays_itself() {
 #[tokio::test]
 async fn a_name_hands_the_plan_on_after_a_call_that_nobody_answers() {
     const REPORT: &str = "Stopping here for today, with the exporters still to do.";
-    for (tool, key) in [("submit_and_exit", "summary"), ("complete_task", "result"), ("leave", "words")] {
+    for (tool, key) in
+        [("submit_and_exit", "summary"), ("complete_task", "result"), ("leave", "words")]
+    {
         let mut first = Rig::start().await.agent(Api::Chat, true).named("job");
         first.tools.push(first.api.tool(tool));
         first.say("Build it", [plan(&["A"]).and_call(tool, json!({key: REPORT}))]).await;

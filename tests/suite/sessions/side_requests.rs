@@ -114,7 +114,10 @@ async fn a_request_without_tools_is_one_if_its_reply_may_have_at_most_64_tokens(
         }
         agent.say("Is this spam?", [Reply::text("No")]).await;
         let turns = usize::from(limit > 64);
-        assert_eq!((agent.last_round().tool_names().len(), listed_sessions(&agent).await), (turns, turns));
+        assert_eq!(
+            (agent.last_round().tool_names().len(), listed_sessions(&agent).await),
+            (turns, turns)
+        );
     }
 }
 
@@ -125,7 +128,8 @@ async fn a_summariser_that_quotes_a_chat_without_tools_is_one_with_no_profile() 
     agent.tools.clear();
     agent.say("Build it", [plan(&["A"]), Reply::text(edit)]).await;
     let mut side = agent.afresh(Api::Chat);
-    (side.system, side.tools) = ("*Briefly* summarize this partial conversation.".into(), Vec::new());
+    (side.system, side.tools) =
+        ("*Briefly* summarize this partial conversation.".into(), Vec::new());
     side.push_user(&format!("# USER\nBuild it\n# ASSISTANT\n{edit}\n"));
     let sent = side.request().to_string();
     side.turn([Reply::text(SUMMARY)]).await;
@@ -166,6 +170,7 @@ async fn a_check_that_quotes_the_agents_summary_is_one() {
         let mut agent = agent.named("job");
         agent.say("Build it", [plan(&["A"]), work()]).await;
         agent.clone().say(SUMMARISE, [Reply::text(SUMMARY)]).await;
-        assert_untouched(agent.afresh(agent.api), CLASSIFIER, &format!("{SUMMARY}\nrm -rf build")).await;
+        assert_untouched(agent.afresh(agent.api), CLASSIFIER, &format!("{SUMMARY}\nrm -rf build"))
+            .await;
     }
 }

@@ -65,9 +65,13 @@ impl World {
     /// One turn of whatever is in the history. The model may write, narrate and call a tool.
     async fn turn(&mut self, it: &mut Conversation, forks: bool) {
         // A conversation that has only ever said stock text has no id, so nothing to be known by.
-        let calls = it.agent.session.is_empty() || self.dice.random_bool(if forks { 0.5 } else { 0.75 });
-        let mut reply =
-            if !calls || self.dice.random_bool(0.5) { Reply::text(self.pick(STOCK)) } else { Reply::empty() };
+        let calls =
+            it.agent.session.is_empty() || self.dice.random_bool(if forks { 0.5 } else { 0.75 });
+        let mut reply = if !calls || self.dice.random_bool(0.5) {
+            Reply::text(self.pick(STOCK))
+        } else {
+            Reply::empty()
+        };
         let written = (it.plan.is_none() || self.dice.random_bool(0.3))
             .then(|| self.unique(&format!("Family {}, write", it.family)));
         let mut rounds = Vec::new();
@@ -90,9 +94,9 @@ impl World {
             Ids::Kept => {}
             Ids::Repunctuated => rewrite_id(&mut it.agent, |id| id.replace('_', "-")),
             Ids::Shortened => rewrite_id(&mut it.agent, |id| id[..14].to_owned()),
-            Ids::Hashed => {
-                rewrite_id(&mut it.agent, |id| blake3::hash(id.as_bytes()).to_hex()[..40].to_owned())
-            }
+            Ids::Hashed => rewrite_id(&mut it.agent, |id| {
+                blake3::hash(id.as_bytes()).to_hex()[..40].to_owned()
+            }),
         }
 
         let context = &it.agent.rounds[0];
@@ -115,7 +119,11 @@ impl World {
     fn speak(&mut self, it: &mut Conversation) {
         if it.agent.history.is_empty() {
             let task = self.pick(TASKS);
-            let task = if it.has_own_task { self.unique(&format!("{task} See ticket")) } else { task.into() };
+            let task = if it.has_own_task {
+                self.unique(&format!("{task} See ticket"))
+            } else {
+                task.into()
+            };
             it.agent.push_user(&task);
         } else if it.agent.waiting.is_empty() {
             it.agent.push_user("Go on.");
@@ -128,8 +136,11 @@ impl World {
 
     /// Another program asks about the conversation, and a stranger then quotes the answer.
     async fn quote(&mut self, it: &Conversation) {
-        let question =
-            self.pick(["Write a commit message for this.", "Give this a title.", "What went wrong here?"]);
+        let question = self.pick([
+            "Write a commit message for this.",
+            "Give this a title.",
+            "What went wrong here?",
+        ]);
         let answer = self.unique("Move the rounding of invoices into one helper, part");
         ask_aside(&it.agent, &format!("{question}\n{}", json!(it.agent.history)), &answer).await;
         let mut stranger = it.agent.afresh(Api::Chat);
@@ -141,19 +152,26 @@ impl World {
     /// The summariser quotes the conversation with its ids, or only its replies, or all but its replies. Or it
     /// replays the conversation, with a profile or with none.
     async fn compact(&mut self, it: &mut Conversation) {
-        let stock =
-            "The user asked for some changes to the project.\nThe assistant has looked at its structure.";
+        let stock = "The user asked for some changes to the project.\nThe assistant has looked at its structure.";
         let summary = match self.random_ids || self.dice.random_bool(0.7) {
-            true => format!("{stock}\n{}", self.unique("The most recent work was on the file numbered")),
+            true => {
+                format!("{stock}\n{}", self.unique("The most recent work was on the file numbered"))
+            }
             false => stock.to_owned(),
         };
-        let last_call = it.agent.history.iter().rposition(|message| message["tool_calls"].is_array());
+        let last_call =
+            it.agent.history.iter().rposition(|message| message["tool_calls"].is_array());
         let kind = self.dice.random_range(0..5);
         it.last_summarised = format!("summariser {kind} of {}", json!(it.agent.history));
         match (kind, last_call) {
             (0, Some(_)) => {
                 it.may_lose_it |= it.ids != Ids::Kept || it.has_forked;
-                ask_aside(&it.agent, &format!("Condense this:\n{}", json!(it.agent.history)), &summary).await;
+                ask_aside(
+                    &it.agent,
+                    &format!("Condense this:\n{}", json!(it.agent.history)),
+                    &summary,
+                )
+                .await;
                 restart_from(&mut it.agent, &summary);
             }
             (1, Some(at)) => {
@@ -170,11 +188,14 @@ impl World {
                 self.speak(it);
             }
             (2, Some(_)) => {
-                let others = it.agent.history.iter().filter(|message| message["role"] != "assistant");
+                let others =
+                    it.agent.history.iter().filter(|message| message["role"] != "assistant");
                 let lines: Vec<_> = others.map(|message| string(&message["content"])).collect();
-                let own_results = lines.iter().filter(|line| line.starts_with("The command")).count();
+                let own_results =
+                    lines.iter().filter(|line| line.starts_with("The command")).count();
                 it.may_lose_it |= own_results < 2 || it.has_forked;
-                ask_aside(&it.agent, &format!("Condense this:\n{}", lines.join("\n")), &summary).await;
+                ask_aside(&it.agent, &format!("Condense this:\n{}", lines.join("\n")), &summary)
+                    .await;
                 restart_from(&mut it.agent, &summary);
             }
             (3, _) => {
@@ -233,7 +254,8 @@ struct Counts {
 }
 
 async fn simulate(random_ids: bool) -> Counts {
-    let base = Rig::with(|launch| launch.variable("PLANTAIL_LOG", "warn")).await.agent(Api::Chat, false);
+    let base =
+        Rig::with(|launch| launch.variable("PLANTAIL_LOG", "warn")).await.agent(Api::Chat, false);
     base.rig.upstream.set_strict(false);
     let mut world = World { dice: StdRng::seed_from_u64(7), random_ids, serial: 0 };
     let new = |family: usize| {

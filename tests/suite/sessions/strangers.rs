@@ -22,12 +22,15 @@ async fn a_reply_that_turns_up_elsewhere_leads_nobody_in_and_seeds_no_copy() {
         "What does this mean?",
     ];
     let rig = Rig::start().await;
-    for (prompt, has_tools) in prompts.into_iter().flat_map(|prompt| [(prompt, true), (prompt, false)]) {
+    for (prompt, has_tools) in
+        prompts.into_iter().flat_map(|prompt| [(prompt, true), (prompt, false)])
+    {
         let mut stranger = rig.agent(Api::Chat, true);
         stranger.tools.retain(|_| has_tools);
         let mut agent = stranger.clone();
         agent.say("Build it", [plan(&["A"]), Reply::text(EDIT)]).await;
-        let side = ask_aside(&agent, &format!("{prompt}\nUSER: Build it\nASSISTANT: {EDIT}"), LINE).await;
+        let side =
+            ask_aside(&agent, &format!("{prompt}\nUSER: Build it\nASSISTANT: {EDIT}"), LINE).await;
         assert!(side.last_round().tool_names().is_empty() && side.session.is_empty());
 
         let log = format!("Write release notes.\n\ncommit 63feefb\n    {LINE}\n");
@@ -56,7 +59,8 @@ async fn a_summary_that_was_made_for_a_person_leads_nobody_in() {
 #[tokio::test]
 async fn a_parent_that_compacts_beside_a_fork_keeps_its_own_plan() {
     let rig = Rig::start().await;
-    for (fork_calls, fork_is_first) in [(true, true), (true, false), (false, true), (false, false)] {
+    for (fork_calls, fork_is_first) in [(true, true), (true, false), (false, true), (false, false)]
+    {
         for summariser in ["replay", "transcript", "json", "replies"] {
             let mut parent = rig.agent(Api::Chat, true);
             parent.say("Build it", [Reply::text(EDIT).and_plan(&["Parent"]).and_work()]).await;
@@ -95,8 +99,12 @@ async fn a_transcript_leads_past_its_last_quotable_reply_if_it_has_the_users_nex
     let mut agent = Rig::start().await.agent(Api::Chat, true);
     agent.say("Build it", [plan(&["A"]), Reply::text(EDIT)]).await;
     agent.say("Do it", [plan(&["B"]).and_work()]).await;
-    ask_aside(&agent, &format!("Condense this.\nuser: Build it\nassistant: {EDIT}\nuser: Do it"), SUMMARY)
-        .await;
+    ask_aside(
+        &agent,
+        &format!("Condense this.\nuser: Build it\nassistant: {EDIT}\nuser: Do it"),
+        SUMMARY,
+    )
+    .await;
     restart_from(&mut agent, SUMMARY);
     agent.turn([work()]).await;
     agent.assert_ends_with(&["B"]);
@@ -110,7 +118,8 @@ async fn compact_results(agent: &mut Agent, item: &str, files: &[&str]) {
         let result = format!("def export_{file}(invoice): return round(sum(invoice.lines), 2)");
         agent.push_results(&result);
         agent.turn([work()]).await;
-        transcript += &format!("[ASSISTANT]: [Called tools: shell]\n[TOOL_RESULT (shell)]: {result}\n");
+        transcript +=
+            &format!("[ASSISTANT]: [Called tools: shell]\n[TOOL_RESULT (shell)]: {result}\n");
     }
     let mut summariser = agent.afresh(agent.api);
     summariser.tools.clear();
@@ -124,8 +133,12 @@ async fn compact_results(agent: &mut Agent, item: &str, files: &[&str]) {
 #[tokio::test]
 async fn a_summariser_that_is_sent_only_the_task_and_results_is_traced_if_they_are_one_sessions() {
     for first in Rig::start().await.agents_with_ids() {
-        let runs =
-            [("A", &[][..], true), ("B", &["a"], false), ("C", &["b", "c"], true), ("D", &["b", "c"], false)];
+        let runs = [
+            ("A", &[][..], true),
+            ("B", &["a"], false),
+            ("C", &["b", "c"], true),
+            ("D", &["b", "c"], false),
+        ];
         for (item, files, is_traced) in runs {
             let mut agent = first.afresh(first.api);
             compact_results(&mut agent, item, files).await;
@@ -153,7 +166,8 @@ async fn a_result_that_repeats_a_strangers_reply_does_not_lead_a_summariser_ther
     let mut stranger = rig.agent(Api::Chat, true);
     stranger.say("Look into the clock", [plan(&["Theirs"]).and_text(SAID).and_work()]).await;
 
-    let task = "Move the whole of the billing service over to integer cents, and keep its tests passing.";
+    let task =
+        "Move the whole of the billing service over to integer cents, and keep its tests passing.";
     let mut agent = stranger.afresh(Api::Chat);
     agent.say(task, [plan(&["Mine"]).and_work()]).await;
     ask_aside(&agent, &format!("{SUMMARISE}\n{task}\n{SAID}"), SUMMARY).await;

@@ -26,7 +26,12 @@ async fn delegate(mut parent: Agent, task: &str, adjust: fn(&mut Agent)) {
 async fn by_its_task_with_a_shared_name_or_none() {
     for agent in Rig::start().await.agents() {
         delegate(agent.clone(), TASK, |_| {}).await;
-        delegate(agent.named("shared"), &format!("<context>A repository</context>\n{TASK}"), |_| {}).await;
+        delegate(
+            agent.named("shared"),
+            &format!("<context>A repository</context>\n{TASK}"),
+            |_| {},
+        )
+        .await;
     }
 }
 
@@ -44,16 +49,21 @@ async fn by_lacking_the_tool_that_the_session_waits_on() {
 async fn by_each_clients_headers() {
     let rig = Rig::start().await;
     let claude = rig.agent(Api::Messages, true).with_header("x-claude-code-session-id", "s");
-    let as_agent = |child: &mut Agent| child.headers.push(("x-claude-code-agent-id".into(), "a".into()));
+    let as_agent =
+        |child: &mut Agent| child.headers.push(("x-claude-code-agent-id".into(), "a".into()));
     delegate(claude.clone(), "Other words", as_agent).await;
     delegate(claude.named("ours"), "Other words", as_agent).await;
 
-    let codex = rig.agent(Api::Responses, true).with_header("thread-id", "t").with_header("session-id", "t");
+    let codex = rig
+        .agent(Api::Responses, true)
+        .with_header("thread-id", "t")
+        .with_header("session-id", "t");
     delegate(codex, "Other words", |child| child.headers[0].1 = "u".into()).await;
 
     let opencode = rig.agent(Api::Chat, true).with_header("x-session-id", "s");
     let as_child = |child: &mut Agent| {
-        child.headers = vec![("x-session-id".into(), "c".into()), ("x-parent-session-id".into(), "s".into())]
+        child.headers =
+            vec![("x-session-id".into(), "c".into()), ("x-parent-session-id".into(), "s".into())]
     };
     delegate(opencode, "Other words", as_child).await;
 }
@@ -82,13 +92,17 @@ async fn another_client_that_joins_while_a_sub_agent_is_out_gets_the_plan() {
         for api in APIS {
             let mut parent = rig.agent(api, true).named("job");
             let mut newcomer = parent.afresh(api).with_header("user-agent", product);
-            newcomer.headers.extend(own_session.map(|id| ("x-claude-code-session-id".into(), id.into())));
+            newcomer
+                .headers
+                .extend(own_session.map(|id| ("x-claude-code-session-id".into(), id.into())));
             newcomer.tools = vec![api.tool("grep")];
             parent = parent
                 .with_header("user-agent", "claude-cli/2.0")
                 .with_header("x-claude-code-session-id", "s");
 
-            parent.say("Build it", [plan(&["Parent"]).and_call("shell", json!({"prompt": TASK}))]).await;
+            parent
+                .say("Build it", [plan(&["Parent"]).and_call("shell", json!({"prompt": TASK}))])
+                .await;
             newcomer.say("Other words", [work()]).await;
             newcomer.assert_ends_with(if is_sub_agent { &[] } else { &["Parent"] });
         }

@@ -17,7 +17,11 @@ async fn through_two_compactions_and_a_restart() {
 
         agent.go_on([plan(&["☑ A", "B"]), Reply::text("Done.")]).await;
         agent.assert_append_only();
-        compact(&mut agent, &format!("{SUMMARY}\nSince then the rounding helper has been replaced.")).await;
+        compact(
+            &mut agent,
+            &format!("{SUMMARY}\nSince then the rounding helper has been replaced."),
+        )
+        .await;
         agent.turn([work()]).await;
         agent.assert_ends_with(&["B"]);
         assert_eq!(agent.session, session);
@@ -27,15 +31,25 @@ async fn through_two_compactions_and_a_restart() {
 #[tokio::test]
 async fn a_summariser_with_no_profile_is_known_by_what_it_quotes() {
     for quotes_id in [true, false] {
-        for mut agent in
-            Rig::start().await.agents().filter(|agent| !quotes_id || APIS_WITH_IDS.contains(&agent.api))
+        for mut agent in Rig::start()
+            .await
+            .agents()
+            .filter(|agent| !quotes_id || APIS_WITH_IDS.contains(&agent.api))
         {
             agent.say("Build it", [Reply::text(NARRATION).and_plan(&["A", "B"]).and_work()]).await;
-            let quote = if quotes_id { format!("called {}", agent.waiting[0].id) } else { NARRATION.into() };
+            let quote = if quotes_id {
+                format!("called {}", agent.waiting[0].id)
+            } else {
+                NARRATION.into()
+            };
             // The summariser is not shown this later turn, whose plan is the one that counts.
             agent.go_on([plan(&["☑ A", "B"]).and_work()]).await;
-            let side = ask_aside(&agent, &format!("Condense this.\nassistant: {quote}"), SUMMARY).await;
-            assert!(side.last_round().tool_names().is_empty() && recitations(side.last_round()).is_empty());
+            let side =
+                ask_aside(&agent, &format!("Condense this.\nassistant: {quote}"), SUMMARY).await;
+            assert!(
+                side.last_round().tool_names().is_empty()
+                    && recitations(side.last_round()).is_empty()
+            );
 
             restart_from(&mut agent, SUMMARY);
             agent.turn([work()]).await;
@@ -97,7 +111,9 @@ async fn a_summary_of_unknown_origin_joins_the_first_session_it_is_seen_with() {
 
 #[tokio::test]
 async fn the_same_summary_of_two_conversations_leads_to_neither() {
-    for summariser in [None, Some(SUMMARISE), Some("A summariser that has no profile and quotes nothing")] {
+    for summariser in
+        [None, Some(SUMMARISE), Some("A summariser that has no profile and quotes nothing")]
+    {
         let mut first = Rig::start().await.agent(Api::Chat, true);
         let mut second = first.afresh(Api::Chat);
         first.say("Build it", [plan(&["First"]).and_work()]).await;
@@ -115,8 +131,7 @@ async fn the_same_summary_of_two_conversations_leads_to_neither() {
 
 #[tokio::test]
 async fn a_task_that_a_summary_repeats_leads_nobody_to_it() {
-    let task =
-        "Move the billing service from floats to integer cents.\nKeep the public API exactly as it is today.";
+    let task = "Move the billing service from floats to integer cents.\nKeep the public API exactly as it is today.";
     let mut agent = Rig::start().await.agent(Api::Chat, true);
     agent.say(task, [plan(&["A"]).and_work()]).await;
     compact(&mut agent, &format!("{task}\nThe invoices module has been read so far.")).await;
@@ -129,7 +144,8 @@ async fn a_task_that_a_summary_repeats_leads_nobody_to_it() {
 async fn a_reply_pasted_into_a_chat_does_not_bring_its_plan() {
     for mut agent in Rig::start().await.agents() {
         agent.say("Build it", [Reply::text(NARRATION).and_plan(&["A"]).and_work()]).await;
-        let mut chat = ask_aside(&agent, &format!("What does this mean?\n{NARRATION}"), SUMMARY).await;
+        let mut chat =
+            ask_aside(&agent, &format!("What does this mean?\n{NARRATION}"), SUMMARY).await;
         for _ in 0..2 {
             chat.say("Tell me more", [Reply::text("There is no more.")]).await;
             chat.assert_ends_with(&[]);
@@ -157,9 +173,10 @@ async fn branches_from_one_compaction_item_keep_their_own_plans() {
     let mut agent = Rig::start().await.agent(Api::Responses, true);
     agent.say("Build it", [plan(&["A", "B"]), Reply::text("Planned")]).await;
     let body = json!({"model": "scripted", "input": agent.history});
-    agent.history =
-        elements(&agent.http("POST", "/v1/responses/compact").json(body).send().await.ok()["output"])
-            .to_vec();
+    agent.history = elements(
+        &agent.http("POST", "/v1/responses/compact").json(body).send().await.ok()["output"],
+    )
+    .to_vec();
     agent.clone().say("Carry on", [plan(&["☑ A", "B"]).and_work()]).await;
     agent.say("Keep going", [work()]).await;
     agent.assert_ends_with(&["A", "B"]);

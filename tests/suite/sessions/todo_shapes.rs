@@ -24,15 +24,20 @@ fn tracked() -> Value {
 #[tokio::test]
 async fn it_is_known_by_its_name_or_its_description_and_mirrored() {
     let rig = Rig::start().await;
-    let mut referring =
-        object(json!({"items": {"anyOf": [{"type": "null"}, {"items": {"$ref": "#/$defs/Step"}}]}}));
+    let mut referring = object(
+        json!({"items": {"anyOf": [{"type": "null"}, {"items": {"$ref": "#/$defs/Step"}}]}}),
+    );
     referring["$defs"] = json!({"Step": object(json!({"text": {}, "state": {}}))});
     let stated = json!([{"text": "A", "state": "complete"}, {"text": "B", "state": "in-progress"}, {"text": "C", "state": "not-started"}]);
-    let ticked =
-        json!([{"label": "A", "done": true}, {"label": "B", "done": false}, {"label": "C", "done": false}]);
+    let ticked = json!([{"label": "A", "done": true}, {"label": "B", "done": false}, {"label": "C", "done": false}]);
     for (name, description, schema, arguments) in [
         ("task_tracker", "", tracker(), tracked()),
-        ("manageTodoList", "Break the user's request into steps.", referring, json!({"items": stated})),
+        (
+            "manageTodoList",
+            "Break the user's request into steps.",
+            referring,
+            json!({"items": stated}),
+        ),
         (
             "scratch",
             "Keep your own task list for this job. The user's calendar is elsewhere.",
@@ -57,15 +62,19 @@ async fn a_command_that_only_shows_the_list_and_a_call_that_failed_change_nothin
     for mut agent in Rig::start().await.streaming_agents() {
         agent.tools.push(agent.api.tool_with("task_tracker", "", tracker()));
         agent.say("Build it", [Reply::call("task_tracker", tracked())]).await;
-        agent.go_on([Reply::call("task_tracker", json!({"command": "view", "task_list": []}))]).await;
         agent
-            .go_on([work()
-                .and_call("task_tracker", json!({"command": "plan", "task_list": [{"title": "Wrong"}]}))])
+            .go_on([Reply::call("task_tracker", json!({"command": "view", "task_list": []}))])
+            .await;
+        agent
+            .go_on([work().and_call(
+                "task_tracker",
+                json!({"command": "plan", "task_list": [{"title": "Wrong"}]}),
+            )])
             .await;
         let waiting = std::mem::take(&mut agent.waiting);
-        agent
-            .history
-            .extend(agent.api.results(&[(&waiting[0].id, "ok"), (&waiting[1].id, "Invalid status")]));
+        agent.history.extend(
+            agent.api.results(&[(&waiting[0].id, "ok"), (&waiting[1].id, "Invalid status")]),
+        );
         agent.turn([work()]).await;
         assert_eq!(agent.stored_plan().await, ["☑ A", "▶ B", "C"]);
     }
@@ -90,7 +99,10 @@ async fn a_tool_for_somebody_elses_list_is_left_alone() {
         let mut agent = rig.agent(Api::Chat, false);
         agent.tools.push(agent.api.tool_with(name, description, schema));
         agent
-            .say("Go", [Reply::call(name, json!({"todos": [{"title": "Buy milk", "status": "todo"}]}))])
+            .say(
+                "Go",
+                [Reply::call(name, json!({"todos": [{"title": "Buy milk", "status": "todo"}]}))],
+            )
             .await;
         assert_eq!(agent.last_round().tool_names(), ["shell", name, TOOL], "{description}");
         assert_eq!(agent.stored_plan().await, [""; 0]);

@@ -50,7 +50,8 @@ async fn a_signature_tells_them_apart_whatever_else_the_client_changes() {
         first.say("Build it", [plan(&["A"]), work().reasoning("Hmm")]).await;
         second.say("Build it", [plan(&["B"]), work().reasoning("Hmm")]).await;
         first.history[0] = first.api.user("A task that changed on resume");
-        first.history = serde_json::from_str(&json!(first.history).to_string().replace('/', "_")).unwrap();
+        first.history =
+            serde_json::from_str(&json!(first.history).to_string().replace('/', "_")).unwrap();
         first.go_on([work()]).await;
         first.assert_ends_with(&["A"]);
         assert_eq!(recognised_by(&first).await, "call_id");

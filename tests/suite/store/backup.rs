@@ -22,13 +22,17 @@ fn rows(export: &str) -> Vec<String> {
 async fn moved(from: &Rig, to: &Engine) -> Rig {
     let export = Operator::of(&from.proxy).ok(&["export"]).await;
     let config = to.config() + &shared(&from.upstream);
-    let launch = Launch::new(&from.upstream.url()).config(&config).variable("STORED_KEY", STORED_KEY);
+    let launch =
+        Launch::new(&from.upstream.url()).config(&config).variable("STORED_KEY", STORED_KEY);
     let operator = Operator::before(&launch, &config);
     let imported = operator.pipe(&["import"], &export).await;
     assert!(imported.worked && imported.stderr.starts_with("Imported 6 session"), "{imported:?}");
     assert_eq!(rows(&operator.ok(&["export"]).await), rows(&export));
     for table in ["sessions", "turns", "revisions", "marks", "keys", "usage", "owned", "spending"] {
-        assert!(rows(&export).iter().any(|row| row.starts_with(table)), "the sample has no {table}");
+        assert!(
+            rows(&export).iter().any(|row| row.starts_with(table)),
+            "the sample has no {table}"
+        );
     }
     Rig { proxy: launch.start().await, ..from.clone() }
 }
@@ -72,8 +76,14 @@ async fn a_damaged_or_foreign_file_is_refused_before_anything_is_stored() {
         (export.replacen("\"secret\":\"", "\"secret\":\"AAAA", 1), "secret is damaged"),
         (lines[..5].concat(), "line 6 of the export is damaged or missing"),
         (lines[..3].concat() + &lines[3][..40], "line 4 of the export is damaged or missing"),
-        (export.replace(lines[3], ""), "line 4 of the export is damaged, or the one before it is lost"),
-        (export.replace(lines[1], ""), "line 2 of the export is damaged, or the one before it is lost"),
+        (
+            export.replace(lines[3], ""),
+            "line 4 of the export is damaged, or the one before it is lost",
+        ),
+        (
+            export.replace(lines[1], ""),
+            "line 2 of the export is damaged, or the one before it is lost",
+        ),
         (export.replacen("outline", "outlinf", 1), "line 3 of the export is damaged"),
         (export.replacen("\"version\":4", "\"version\":1", 1), "checksum is wrong"),
         (export.replacen("\"checksum\"", "\"checksun\"", 1), "line 2 of the export is damaged"),
@@ -97,7 +107,13 @@ async fn an_import_that_was_cut_short_can_be_run_again_but_stores_do_not_mix() {
     let damaged = export.replace("outline", "outlinf").replacen("outlinf", "outline", 1);
     operator.pipe(&["import"], &damaged).await.assert_refused("checksum is wrong");
     for added in ["Imported 2 ", "Imported 0 "] {
-        assert!(operator.pipe(&["import"], &export.replace('\n', "\r\n")).await.stderr.starts_with(added));
+        assert!(
+            operator
+                .pipe(&["import"], &export.replace('\n', "\r\n"))
+                .await
+                .stderr
+                .starts_with(added)
+        );
     }
     operator
         .pipe(&["import"], &export_of_three_sessions().await)

@@ -18,8 +18,7 @@ const VARIABLE: &str = "PLANTAIL_TEST_POSTGRES_BIN";
 /// Below the ephemeral ports, so that no other test is given this one during a restart.
 const PORTS: std::ops::Range<u16> = 20_000..32_000;
 /// The tests stop the server but never the machine, so nothing needs to reach the disk.
-const SETTINGS: &str =
-    "listen_addresses = '127.0.0.1'\nunix_socket_directories = ''\nfsync = off\nshared_buffers = 16MB\n";
+const SETTINGS: &str = "listen_addresses = '127.0.0.1'\nunix_socket_directories = ''\nfsync = off\nshared_buffers = 16MB\n";
 
 pub struct Cluster {
     programs: PathBuf,
@@ -34,10 +33,14 @@ impl Cluster {
         let programs = std::env::var_os(VARIABLE).expect(VARIABLE);
         let id = |flag| {
             let output = Command::new("id").args([flag, "postgres"]).output().unwrap();
-            String::from_utf8_lossy(&output.stdout).trim().parse().expect("root needs a `postgres` user")
+            String::from_utf8_lossy(&output.stdout)
+                .trim()
+                .parse()
+                .expect("root needs a `postgres` user")
         };
         let user = rustix::process::geteuid().is_root().then(|| (id("-u"), id("-g")));
-        let mut cluster = Self { programs: programs.into(), dir: TempDir::new().unwrap(), user, port: 0 };
+        let mut cluster =
+            Self { programs: programs.into(), dir: TempDir::new().unwrap(), user, port: 0 };
         cluster.give_away(cluster.dir.path().into());
         cluster.write("password", PASSWORD);
         let init = [
@@ -116,14 +119,20 @@ impl Cluster {
 
     async fn run(&self, program: &str, arguments: &[&str]) -> bool {
         let output = tokio::process::Command::from(self.command(program, arguments)).output().await;
-        let output = output.unwrap_or_else(|error| panic!("cannot run {program} from {VARIABLE}: {error}"));
+        let output =
+            output.unwrap_or_else(|error| panic!("cannot run {program} from {VARIABLE}: {error}"));
         self.write("complaint", &String::from_utf8_lossy(&output.stderr));
         output.status.success()
     }
 
     fn command(&self, program: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(self.programs.join(program));
-        command.args(arguments).env_clear().env("PGDATA", "data").env("LC_ALL", "C").current_dir(&self.dir);
+        command
+            .args(arguments)
+            .env_clear()
+            .env("PGDATA", "data")
+            .env("LC_ALL", "C")
+            .current_dir(&self.dir);
         if let Some((user, group)) = self.user {
             command.uid(user).gid(group);
         }
@@ -154,7 +163,10 @@ impl Drop for Cluster {
         if std::thread::panicking() {
             let log = self.log();
             eprintln!("--- PostgreSQL's errors");
-            log.lines().filter(|line| line.contains("ERROR")).take(10).for_each(|line| eprintln!("{line}"));
+            log.lines()
+                .filter(|line| line.contains("ERROR"))
+                .take(10)
+                .for_each(|line| eprintln!("{line}"));
         }
         _ = self.command("pg_ctl", &["stop", "--mode=immediate"]).output();
     }

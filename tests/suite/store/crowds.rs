@@ -5,7 +5,10 @@ use futures_util::future::join_all;
 use super::Engine;
 use crate::{people::as_owner, support::*};
 
-on_both_engines!(thirty_two_agents_get_no_error_and_lose_no_tick, turns_edits_and_deletions_never_deadlock);
+on_both_engines!(
+    thirty_two_agents_get_no_error_and_lose_no_tick,
+    turns_edits_and_deletions_never_deadlock
+);
 
 /// The model ticks the item that the user has just named, and then answers.
 async fn two_replicas(engine: &Engine) -> [Rig; 2] {
@@ -45,8 +48,12 @@ async fn thirty_two_agents_get_no_error_and_lose_no_tick(engine: Engine) {
     const AGENTS: usize = 32;
     const TICKS_EACH: usize = 3;
     let mut agents = crowd(&two_replicas(&engine).await, AGENTS);
-    let list: String = (0..AGENTS * TICKS_EACH).map(|item| format!("- [ ] Item {item}\n")).collect();
-    assert_eq!(as_owner(&agents[0], "PUT", "/sessions/job/todo.md").body(list).send().await.status, 201);
+    let list: String =
+        (0..AGENTS * TICKS_EACH).map(|item| format!("- [ ] Item {item}\n")).collect();
+    assert_eq!(
+        as_owner(&agents[0], "PUT", "/sessions/job/todo.md").body(list).send().await.status,
+        201
+    );
 
     join_all(agents.iter_mut().enumerate().map(async |(number, agent)| {
         for tick in 0..TICKS_EACH {

@@ -31,7 +31,12 @@ async fn of_the_charge_for_a_request_that_is_no_turn() {
     for after in 0..MAX_STATEMENTS {
         rig.upstream.push(Reply::text("Hello").usage(1, 1));
         saboteur.arm(Fault { after, takes_effect: true, lasts: false });
-        agent.http("POST", agent.api.path()).header("x-plantail", "off").json(agent.request()).send().await;
+        agent
+            .http("POST", agent.api.path())
+            .header("x-plantail", "off")
+            .json(agent.request())
+            .send()
+            .await;
         let has_struck = saboteur.stand_down();
         rig.upstream.discard_queued();
         let usage = agent.http("GET", "/plantail/api/usage").send().await.ok();
@@ -76,8 +81,9 @@ async fn fail_each_statement(streams: bool, rounds: &[Reply]) {
 async fn survives(mut agent: Agent, rounds: &[Reply], saboteur: &Saboteur, fault: Fault) -> bool {
     let upstream = agent.rig.upstream.clone();
     let charged = async |agent: &Agent| {
-        agent.http("GET", "/plantail/api/usage").send().await.ok()["total"]["rounds"].as_u64().unwrap()
-            as usize
+        agent.http("GET", "/plantail/api/usage").send().await.ok()["total"]["rounds"]
+            .as_u64()
+            .unwrap() as usize
     };
     let uncharged = upstream.seen_count() as i64 - charged(&agent).await as i64;
     agent.say(&format!("Go {fault:?}"), [plan(&OLD).and_work()]).await;
@@ -93,8 +99,10 @@ async fn survives(mut agent: Agent, rounds: &[Reply], saboteur: &Saboteur, fault
 
     // Connections that the outage broke are found out by their next use.
     let path = format!("/plantail/api/sessions/{}", agent.session);
-    eventually("the store", async || (agent.http("GET", &path).send().await.status == 200).then_some(()))
-        .await;
+    eventually("the store", async || {
+        (agent.http("GET", &path).send().await.status == 200).then_some(())
+    })
+    .await;
     let stored = agent.stored_plan().await;
     let is_in_doubt = answer.error.is_some() && answer.message().contains("did not say whether");
     if answer.error.is_none() {
@@ -134,7 +142,8 @@ async fn survives(mut agent: Agent, rounds: &[Reply], saboteur: &Saboteur, fault
     }
     let owed = (upstream.seen_count() as i64 - uncharged) as usize;
     let paid =
-        eventually("the charge", async || Some(charged(&agent).await).filter(|paid| *paid >= owed)).await;
+        eventually("the charge", async || Some(charged(&agent).await).filter(|paid| *paid >= owed))
+            .await;
     assert_eq!(paid, owed, "{fault:?}");
     has_struck
 }

@@ -6,7 +6,8 @@ use crate::{gateway::operator::*, support::*};
 
 /// The labels have the text in small letters.
 fn is_in_a_file(data_dir: &Path, text: &str) -> bool {
-    let mut files = fs::read_dir(data_dir).unwrap().filter_map(|entry| fs::read(entry.unwrap().path()).ok());
+    let mut files =
+        fs::read_dir(data_dir).unwrap().filter_map(|entry| fs::read(entry.unwrap().path()).ok());
     files.any(|bytes| memchr::memmem::find(&bytes.to_ascii_lowercase(), text.as_bytes()).is_some())
 }
 
@@ -34,7 +35,11 @@ async fn a_deleted_plan_leaves_no_text_though_the_server_runs_on() {
             operator.ok(&["rm", &agent.session]).await;
         } else {
             assert_eq!(
-                rig.proxy.admin("DELETE", &format!("/sessions/{}", agent.session)).send().await.status,
+                rig.proxy
+                    .admin("DELETE", &format!("/sessions/{}", agent.session))
+                    .send()
+                    .await
+                    .status,
                 204
             );
         }
@@ -49,8 +54,10 @@ async fn an_expired_plan_leaves_no_text() {
     assert!(is_in_a_file(&rig.proxy.data_dir(), "swordfish"));
     fs::write(rig.proxy.config_file(), "[store]\nexpire_after = '1ms'").unwrap();
     rig.proxy.restart().await;
-    eventually("its erasure", async || (!is_in_a_file(&rig.proxy.data_dir(), "swordfish")).then_some(()))
-        .await;
+    eventually("its erasure", async || {
+        (!is_in_a_file(&rig.proxy.data_dir(), "swordfish")).then_some(())
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -71,7 +78,10 @@ async fn an_erasure_that_a_reader_holds_up_is_told_and_done_by_the_next_sweep() 
     reader.execute_batch("ROLLBACK").unwrap();
 
     let _proxy = launch.start().await;
-    eventually("its erasure", async || (!is_in_a_file(&operator.data_dir, "swordfish")).then_some(())).await;
+    eventually("its erasure", async || {
+        (!is_in_a_file(&operator.data_dir, "swordfish")).then_some(())
+    })
+    .await;
 }
 
 /// Makes the store too large to be rewritten at once, and leaves `text` in no row of it, as a stray copy is.
@@ -102,7 +112,10 @@ async fn a_large_store_that_is_in_use_is_rewritten_at_a_stop_or_once_it_is_idle(
         enlarge_and_leave(&data_dir, "straycopy");
         Operator::of(&rig.proxy).ok(&["rm", "swordfish"]).await;
         assert!(!is_in_a_file(&data_dir, "swordfish"));
-        assert!(is_in_a_file(&data_dir, "straycopy"), "a rewrite would have held up the server's turns");
+        assert!(
+            is_in_a_file(&data_dir, "straycopy"),
+            "a rewrite would have held up the server's turns"
+        );
 
         if stops {
             rig.proxy.signal(rustix::process::Signal::TERM);
@@ -117,7 +130,8 @@ async fn a_large_store_that_is_in_use_is_rewritten_at_a_stop_or_once_it_is_idle(
                 .unwrap();
             rig.proxy.restart().await;
         }
-        eventually("the rewrite", async || (!is_in_a_file(&data_dir, "straycopy")).then_some(())).await;
+        eventually("the rewrite", async || (!is_in_a_file(&data_dir, "straycopy")).then_some(()))
+            .await;
     }
 }
 
@@ -127,7 +141,8 @@ async fn what_an_older_release_deleted_goes_with_the_migration() {
     let path = operator.data_dir.join("plantail.db");
     fs::create_dir_all(&operator.data_dir).unwrap();
     fs::write(&path, include_bytes!("../../fixtures/store-v3/plantail.db")).unwrap();
-    let old = format!("INSERT INTO probe VALUES (2, '{}'); DELETE FROM probe", "swordfish ".repeat(9000));
+    let old =
+        format!("INSERT INTO probe VALUES (2, '{}'); DELETE FROM probe", "swordfish ".repeat(9000));
     rusqlite::Connection::open(&path).unwrap().execute_batch(&old).unwrap();
     assert!(is_in_a_file(&operator.data_dir, "swordfish"));
     operator.ok(&["sessions"]).await;

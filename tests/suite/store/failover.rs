@@ -92,17 +92,23 @@ impl Fleet {
     async fn attempt(&self, agent: &mut Agent, replica: usize, attempt: &str) -> Option<Answer> {
         self.is_up[replica].get().then_some(())?;
         agent.rig.proxy = self.replicas[replica].clone();
-        let request = agent.http("POST", agent.api.path()).header("x-attempt", attempt).json(agent.request());
+        let request =
+            agent.http("POST", agent.api.path()).header("x-attempt", attempt).json(agent.request());
         let response = match request.try_open().await {
             Ok(live) => Some(live.finish().await).filter(|response| !response.broken),
             Err(_) => None,
         };
         let answer = response.map(|response| Answer::read(agent.api, response));
-        let Some(answer) = answer.filter(|answer| answer.code() != "plantail_store_unavailable") else {
+        let Some(answer) = answer.filter(|answer| answer.code() != "plantail_store_unavailable")
+        else {
             self.failed_attempts.update(|failed| failed + 1);
             return None;
         };
-        assert!(answer.flaws.is_empty() && answer.call_names() == ["shell"], "{}", answer.http.text());
+        assert!(
+            answer.flaws.is_empty() && answer.call_names() == ["shell"],
+            "{}",
+            answer.http.text()
+        );
         Some(answer)
     }
 
@@ -133,9 +139,12 @@ impl Fleet {
 
     async fn until_all_are_in(&self, turn: usize) {
         self.together.wait().await;
-        let has_come = |number| self.rounds.lock().unwrap().contains_key(&format!("{number}.{turn}.0"));
-        eventually("every conversation's turn", async || (0..CONVERSATIONS).all(has_come).then_some(()))
-            .await;
+        let has_come =
+            |number| self.rounds.lock().unwrap().contains_key(&format!("{number}.{turn}.0"));
+        eventually("every conversation's turn", async || {
+            (0..CONVERSATIONS).all(has_come).then_some(())
+        })
+        .await;
     }
 
     async fn until_turns_done(&self, count: usize) {
@@ -159,7 +168,8 @@ async fn no_plan_is_stale_and_every_history_is_append_only() {
     let cluster = Cluster::start().await;
     let (rounds, gates) = (Rounds::default(), [Gate::new(), Gate::new()]);
     let script = (rounds.clone(), gates.clone());
-    let upstream = Arc::new(Upstream::start(move |seen| model(seen, &script.0, &script.1)).await.unwrap());
+    let upstream =
+        Arc::new(Upstream::start(move |seen| model(seen, &script.0, &script.1)).await.unwrap());
     upstream.set_strict(true);
     // Each has a data directory of its own, so they share nothing but the database.
     let start = || Launch::new(&upstream.url()).config(&config_for(&cluster.url())).start();

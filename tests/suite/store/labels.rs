@@ -14,9 +14,15 @@ on_both_engines!(
 async fn found(rig: &Rig, query: &str) -> Vec<String> {
     let (mut names, mut cursor) = (Vec::new(), String::new());
     for _ in 0..10 {
-        let page =
-            rig.proxy.admin("GET", &format!("/sessions?limit=2&cursor={cursor}&{query}")).send().await.ok();
-        names.extend(elements(&page["sessions"]).iter().map(|session| string(&session["name"]).to_owned()));
+        let page = rig
+            .proxy
+            .admin("GET", &format!("/sessions?limit=2&cursor={cursor}&{query}"))
+            .send()
+            .await
+            .ok();
+        names.extend(
+            elements(&page["sessions"]).iter().map(|session| string(&session["name"]).to_owned()),
+        );
         let Some(next) = page["next"].as_str() else { break };
         next.clone_into(&mut cursor);
     }
@@ -36,7 +42,8 @@ async fn patch(agent: &Agent, labels: Value) -> http::Response {
 
 async fn a_search_goes_by_title_name_project_and_items(engine: Engine) {
     let rig = engine.rig("").await;
-    let mut first = planned(&rig, "one", "/src/billing", &["Export für Straße", "100% of\0rows"]).await;
+    let mut first =
+        planned(&rig, "one", "/src/billing", &["Export für Straße", "100% of\0rows"]).await;
     let second = planned(&rig, "two", "/src/website", &["Export colours"]).await;
     planned(&rig, "three", "/old/rebilling", &["Export nothing"]).await;
     patch(&second, json!({"title": "Dark MODE"})).await.ok();
@@ -64,7 +71,11 @@ async fn a_search_goes_by_title_name_project_and_items(engine: Engine) {
     first.go_on([plan(&["Import"]).and_work()]).await;
     assert_eq!(found(&rig, "q=port").await, ["one", "two", "three"]);
     assert_eq!(found(&rig, "q=strasse").await, [""; 0]);
-    rig.proxy.admin("GET", "/sessions?status=lost").send().await.assert_error(400, "plantail_bad_request");
+    rig.proxy
+        .admin("GET", "/sessions?status=lost")
+        .send()
+        .await
+        .assert_error(400, "plantail_bad_request");
 }
 
 async fn a_plan_has_a_state(engine: Engine) {
@@ -128,7 +139,10 @@ async fn the_start_of_an_id_will_do(engine: Engine) {
     let agent = planned(&rig, "job", "p", &["A"]).await;
     let path = format!("/sessions/{}", &agent.session[..8]);
     assert_eq!(as_owner(&agent, "GET", &path).send().await.ok()["name"], "job");
-    as_owner(&rig.agent(Api::Chat, true), "GET", &path).send().await.assert_error(404, "plantail_not_found");
+    as_owner(&rig.agent(Api::Chat, true), "GET", &path)
+        .send()
+        .await
+        .assert_error(404, "plantail_not_found");
     let mut next = agent.afresh(Api::Chat).named(&agent.session[..8]);
     next.say("Go on", [work()]).await;
     next.assert_ends_with(&["A"]);
@@ -136,12 +150,18 @@ async fn the_start_of_an_id_will_do(engine: Engine) {
     // Among so many, two are all but sure to share their first four digits.
     let mut starts = std::collections::HashSet::new();
     for number in 0..3000 {
-        let created =
-            rig.proxy.admin("PUT", &format!("/sessions/{number}")).json(json!({"todos": []})).send().await;
+        let created = rig
+            .proxy
+            .admin("PUT", &format!("/sessions/{number}"))
+            .json(json!({"todos": []}))
+            .send()
+            .await;
         let start = string(&created.json()["id"])[..7].to_owned();
         if !starts.insert(start.clone()) {
             let deleting = rig.proxy.admin("DELETE", &format!("/sessions/{start}")).send().await;
-            return assert!(deleting.assert_error(400, "plantail_bad_name").contains("several ids"));
+            return assert!(
+                deleting.assert_error(400, "plantail_bad_name").contains("several ids")
+            );
         }
     }
     panic!("no two ids began alike");

@@ -36,7 +36,10 @@ async fn an_abandoned_attempt_never_rolls_back_its_retry(engine: Engine) {
                 // If its client does go on from it, it was a fork.
                 if !hangs_up {
                     abandoned.go_on([work()]).await;
-                    assert_eq!(abandoned.stored_plan().await.len(), open_items(abandoned.last_round()).len());
+                    assert_eq!(
+                        abandoned.stored_plan().await.len(),
+                        open_items(abandoned.last_round()).len()
+                    );
                     assert_ne!(abandoned.stored_plan().await, ["☑ a", "▶ b"]);
                 }
             }
@@ -46,7 +49,8 @@ async fn an_abandoned_attempt_never_rolls_back_its_retry(engine: Engine) {
 
 async fn a_deleted_plan_stays_deleted(engine: Engine) {
     let rig = engine.rig("").await;
-    for late in [vec![work()], vec![plan(&["☑ Old"]).and_work()], vec![plan(&["☑ Old"]), work()]] {
+    for late in [vec![work()], vec![plan(&["☑ Old"]).and_work()], vec![plan(&["☑ Old"]), work()]]
+    {
         for is_reused in [false, true] {
             let mut old = rig.agent(Api::Chat, true).named("job");
             old.say("Go", [plan(&["▶ Old"]).and_work()]).await;
@@ -63,7 +67,10 @@ async fn a_deleted_plan_stays_deleted(engine: Engine) {
                 assert!(old.last_result().starts_with("Error: the user has deleted the plan."));
             }
 
-            assert_eq!(rig.proxy.admin("GET", &path).send().await.status, if is_reused { 200 } else { 404 });
+            assert_eq!(
+                rig.proxy.admin("GET", &path).send().await.status,
+                if is_reused { 200 } else { 404 }
+            );
             for mut agent in [old.afresh(Api::Chat), old] {
                 agent.say("Resume", [work()]).await;
                 agent.assert_ends_with(&Vec::from_iter(is_reused.then_some("New")));
@@ -80,7 +87,10 @@ async fn a_first_plan_survives_the_making_of_room(engine: Engine) {
     for task in ["One", "Another"] {
         agent.afresh(Api::Chat).say(task, [work()]).await;
     }
-    assert_eq!(rig.proxy.admin("GET", &format!("/sessions/{}", agent.session)).send().await.status, 404);
+    assert_eq!(
+        rig.proxy.admin("GET", &format!("/sessions/{}", agent.session)).send().await.status,
+        404
+    );
     gate.release();
     agent.finish(live).await;
     agent.go_on([work()]).await;
@@ -104,7 +114,8 @@ async fn a_refused_edit_is_not_applied_later(engine: Engine) {
     };
     match &engine {
         Engine::Sqlite => {
-            let holder = rusqlite::Connection::open(rig.proxy.data_dir().join("plantail.db")).unwrap();
+            let holder =
+                rusqlite::Connection::open(rig.proxy.data_dir().join("plantail.db")).unwrap();
             holder.execute_batch("BEGIN IMMEDIATE").unwrap();
             refusals.await;
         }
@@ -117,5 +128,8 @@ async fn a_refused_edit_is_not_applied_later(engine: Engine) {
         }
     }
     assert_eq!(put("other", "- [ ] Behind them").await.status, 201);
-    assert_eq!(rig.proxy.admin("GET", "/sessions/job").send().await.ok()["todos"][0]["content"], "First");
+    assert_eq!(
+        rig.proxy.admin("GET", "/sessions/job").send().await.ok()["todos"][0]["content"],
+        "First"
+    );
 }

@@ -10,7 +10,8 @@ use crate::{gateway::operator::*, support::*};
 const FILES: [&str; 3] = ["plantail.db", "plantail.db-wal", "plantail.db-shm"];
 
 async fn planner(rig: &Rig) -> Agent {
-    let mut agent = keyed(rig.agent(Api::Chat, false), &Operator::of(&rig.proxy).add_key(&["alice"]).await);
+    let mut agent =
+        keyed(rig.agent(Api::Chat, false), &Operator::of(&rig.proxy).add_key(&["alice"]).await);
     agent.say("Go", [plan(&["a"]).and_work()]).await;
     agent.push_results("ok");
     agent
@@ -27,7 +28,10 @@ async fn no_write_is_acknowledged_into_a_deleted_file() {
         let rig = Rig::start().await;
         let mut agent = planner(&rig).await;
         fs::remove_file(rig.proxy.data_dir().join(file)).unwrap();
-        assert_eq!(agent.attempt([plan(&["b"]).and_work()]).await.code(), "plantail_store_unavailable");
+        assert_eq!(
+            agent.attempt([plan(&["b"]).and_work()]).await.code(),
+            "plantail_store_unavailable"
+        );
         assert_not_ready(&rig, &format!("{file} has been deleted")).await;
         refused(&agent.afresh(Api::Chat), 503, "plantail_store_unavailable").await;
     }
@@ -36,7 +40,8 @@ async fn no_write_is_acknowledged_into_a_deleted_file() {
 #[tokio::test]
 async fn it_does_not_start_on_a_lost_file_until_that_is_restored_or_given_up() {
     let rig = Rig::start().await;
-    let (mut agent, operator, dir) = (planner(&rig).await, Operator::of(&rig.proxy), rig.proxy.data_dir());
+    let (mut agent, operator, dir) =
+        (planner(&rig).await, Operator::of(&rig.proxy), rig.proxy.data_dir());
     let export = operator.ok(&["export"]).await;
     let lose = || FILES.iter().for_each(|file| _ = fs::remove_file(dir.join(file)));
     let again = Launch::new(&rig.upstream.url()).sharing_data_with(&rig.proxy);

@@ -39,8 +39,11 @@ async fn a_server_without_tls_is_used_only_on_this_machine_or_when_the_mode_allo
         assert_opens(&config_for(&format!("{url}&sslmode={mode}"))).await;
     }
     for mode in ["require", "verify-full"] {
-        assert_refused(&config_for(&format!("{}?sslmode={mode}", cluster.url())), "does not support TLS")
-            .await;
+        assert_refused(
+            &config_for(&format!("{}?sslmode={mode}", cluster.url())),
+            "does not support TLS",
+        )
+        .await;
     }
 }
 
@@ -52,11 +55,13 @@ async fn each_mode_checks_what_it_does_in_libpq() {
     let certificate =
         CertificateParams::new(["db.invalid".into()]).unwrap().signed_by(&key, &issuer).unwrap();
     cluster.require_tls(&certificate.pem(), &key.serialize_pem()).await;
-    let [ours, other] = [("ours", issuer), ("other", authority("other"))].map(|(name, authority)| {
-        std::fs::write(dir.path().join(name), authority.pem()).unwrap();
-        dir.path().join(name).display().to_string()
-    });
-    let (named, misnamed) = (elsewhere(&cluster, "db.invalid"), elsewhere(&cluster, "other.invalid"));
+    let [ours, other] =
+        [("ours", issuer), ("other", authority("other"))].map(|(name, authority)| {
+            std::fs::write(dir.path().join(name), authority.pem()).unwrap();
+            dir.path().join(name).display().to_string()
+        });
+    let (named, misnamed) =
+        (elsewhere(&cluster, "db.invalid"), elsewhere(&cluster, "other.invalid"));
     for (url, refusal) in [
         (cluster.url(), None),
         (named.clone(), Some("sslrootcert or ca_file")),
@@ -82,8 +87,9 @@ async fn each_mode_checks_what_it_does_in_libpq() {
             Some(reason) => assert_refused(&config_for(&url), reason).await,
         }
     }
-    let mut agent =
-        Rig::configured(&format!("ca_file = {ours:?}\n{}", config_for(&named))).await.agent(Api::Chat, true);
+    let mut agent = Rig::configured(&format!("ca_file = {ours:?}\n{}", config_for(&named)))
+        .await
+        .agent(Api::Chat, true);
     agent.say("Go", [plan(&["a"]), work()]).await;
     assert_eq!(agent.stored_plan().await, ["a"]);
 
@@ -95,13 +101,16 @@ async fn each_mode_checks_what_it_does_in_libpq() {
 #[tokio::test]
 #[cfg_attr(not(has_postgres), ignore = "needs PLANTAIL_TEST_POSTGRES_BIN")]
 async fn variables_give_what_the_url_leaves_out() {
-    let (cluster, upstream) = (Cluster::start().await, Upstream::replying(Vec::new()).await.unwrap());
+    let (cluster, upstream) =
+        (Cluster::start().await, Upstream::replying(Vec::new()).await.unwrap());
     let launch = |url: &str| Launch::new(&upstream.url()).config(&config_for(url));
     let without_password = cluster.url().replace(&format!(":{PASSWORD}"), "");
     assert!(launch(&without_password).refusal().await.contains("password missing"));
     launch(&without_password).variable("PGPASSWORD", PASSWORD).start().await;
     launch(&cluster.url()).variable("PGPASSWORD", "wrong").start().await;
-    assert!(launch(&cluster.url()).variable("PGSSLMODE", "require").refusal().await.contains("TLS"));
+    assert!(
+        launch(&cluster.url()).variable("PGSSLMODE", "require").refusal().await.contains("TLS")
+    );
 }
 
 #[tokio::test]
@@ -143,7 +152,10 @@ async fn while_it_is_down_turns_are_refused_or_bypassed_and_keys_are_not_guessed
     let status = async |rig: &Rig, path| http::get(&rig.proxy.url(path)).send().await.status;
 
     cluster.shut_down().await;
-    assert_eq!(refused(&agent, 503, "plantail_store_unavailable").await.header("retry-after"), Some("1"));
+    assert_eq!(
+        refused(&agent, 503, "plantail_store_unavailable").await.header("retry-after"),
+        Some("1")
+    );
     assert_eq!([status(&rig, "/healthz").await, status(&rig, "/readyz").await], [200, 503]);
     let mut bypassed = bypassing.agent(Api::Chat, true);
     bypassed.say("Go", [work()]).await;

@@ -25,7 +25,9 @@ async fn turns_and_branches_outlive_the_process(engine: Engine) {
     let linked = rig.agent(Api::Responses, true).remembering(Memory::PreviousResponse);
     let mut branches = Vec::new();
     for mut agent in rig.agents().chain([linked]) {
-        agent.say("Go", [plan(&["a", awkward]).and_text("A NUL: \0").reasoning("Hmm"), work()]).await;
+        agent
+            .say("Go", [plan(&["a", awkward]).and_text("A NUL: \0").reasoning("Hmm"), work()])
+            .await;
         agent.go_on([Reply::text("Ok")]).await;
         agent.say("More", [Reply::text("Ok")]).await;
         let mut rewound = agent.clone();
@@ -42,7 +44,10 @@ async fn turns_and_branches_outlive_the_process(engine: Engine) {
             agent.assert_append_only();
         }
         let stored = agent.stored().await;
-        assert_eq!([&stored["usage"]["turns"], &stored["usage"]["rounds"], &stored["revision"]], [7, 9, 2]);
+        assert_eq!(
+            [&stored["usage"]["turns"], &stored["usage"]["rounds"], &stored["revision"]],
+            [7, 9, 2]
+        );
     }
 }
 
@@ -130,8 +135,11 @@ async fn lists_come_in_pages(engine: Engine) {
     let all = async |path: &str, list: &str, field: &str| {
         let (mut found, mut cursor) = (Vec::new(), String::new());
         for _ in 0..4 {
-            let page =
-                agent.http("GET", &format!("/plantail/api{path}?limit=2&cursor={cursor}")).send().await.ok();
+            let page = agent
+                .http("GET", &format!("/plantail/api{path}?limit=2&cursor={cursor}"))
+                .send()
+                .await
+                .ok();
             found.extend(elements(&page[list]).iter().map(|entry| entry[field].clone()));
             let Some(next) = page["next"].as_str() else { return found };
             next.clone_into(&mut cursor);
@@ -156,11 +164,14 @@ async fn idle_sessions_expire(engine: Engine) {
     for (setting, left) in
         [("expire_without_plan_after", vec![planner.session.clone()]), ("expire_after", Vec::new())]
     {
-        std::fs::write(rig.proxy.config_file(), format!("{}{setting} = \"1ms\"", engine.config())).unwrap();
+        std::fs::write(rig.proxy.config_file(), format!("{}{setting} = \"1ms\"", engine.config()))
+            .unwrap();
         rig.proxy.restart().await;
         eventually(setting, async || (listed(&rig.proxy).await == left).then_some(())).await;
     }
-    rig.proxy.until_logged(&format!("deleted a session and its plan session={}", planner.session)).await;
+    rig.proxy
+        .until_logged(&format!("deleted a session and its plan session={}", planner.session))
+        .await;
     assert!(!rig.proxy.log().contains("cannot expire"));
     assert!(!Operator::of(&rig.proxy).ok(&["export"]).await.contains("A step"));
 }
@@ -196,14 +207,20 @@ async fn the_cap_deletes_only_sessions_without_a_plan(engine: Engine) {
 
 async fn usage_and_ownership_are_kept(engine: Engine) {
     let (rig, operator) = gateway(&engine.config()).await;
-    let key = operator.add_key(&["alice", "--requests-per-minute", "900", "--concurrent-turns", "8"]).await;
-    let mut alice = keyed(rig.agent(Api::Responses, true), &key).remembering(Memory::PreviousResponse);
+    let key = operator
+        .add_key(&["alice", "--requests-per-minute", "900", "--concurrent-turns", "8"])
+        .await;
+    let mut alice =
+        keyed(rig.agent(Api::Responses, true), &key).remembering(Memory::PreviousResponse);
     let mut bob = keyed(alice.clone(), &operator.add_key(&["bob"]).await);
     alice.say("Go", [plan(&["a"]).usage(100, 10), work().usage(200, 20)]).await;
     rig.proxy.restart().await;
     alice.go_on([work().usage(300, 30)]).await;
     refused(&keyed(alice, &bob.key), 404, "plantail_not_found").await;
-    assert_eq!((operator.usage("alice").await, operator.usage("bob").await), ([2, 3, 600, 60], [0; 4]));
+    assert_eq!(
+        (operator.usage("alice").await, operator.usage("bob").await),
+        ([2, 3, 600, 60], [0; 4])
+    );
     let limits = json!({"requests_per_minute": 900, "concurrent_turns": 8, "tokens_per_day": null});
     assert_eq!(operator.keys().await[0]["limits"], limits);
 
@@ -230,8 +247,11 @@ async fn the_cap_holds_for_sessions_that_begin_together(engine: Engine) {
             agent.push_user(&format!("Task {task}"));
             agent.http("POST", Api::Chat.path()).json(agent.request()).send()
         };
-        let mut statuses: Vec<_> =
-            futures_util::future::join_all((0..12).map(begin)).await.iter().map(|it| it.status).collect();
+        let mut statuses: Vec<_> = futures_util::future::join_all((0..12).map(begin))
+            .await
+            .iter()
+            .map(|it| it.status)
+            .collect();
         statuses.sort_unstable();
         assert_eq!(statuses, [vec![200; admitted], vec![429; 12 - admitted]].concat());
         let sessions = tenant.http("GET", "/plantail/api/sessions").send().await.ok();

@@ -31,7 +31,8 @@ async fn go_on(format: &str, config: &str, fill_store: impl AsyncFnOnce(&Operato
     let operator = Operator::before(&launch, config);
     fill_store(&operator).await;
     let keys: Value =
-        serde_json::from_str(&operator.ok(&["keys", "list", "--json", "--days", "36500"]).await).unwrap();
+        serde_json::from_str(&operator.ok(&["keys", "list", "--json", "--days", "36500"]).await)
+            .unwrap();
     assert_eq!(
         [&keys["keys"][0]["usage"]["rounds"], &keys["keys"][0]["limits"]["tokens_per_day"]],
         [21, 1_000_000]
@@ -40,20 +41,27 @@ async fn go_on(format: &str, config: &str, fill_store: impl AsyncFnOnce(&Operato
     // Before format 3, only keys had their usage recorded.
     let usage: Value =
         serde_json::from_str(&operator.ok(&["usage", "--json", "--days", "36500"]).await).unwrap();
-    let of_key = elements(&usage["usage"]).iter().find(|row| row["owner"] == keys["keys"][0]["owner"]);
+    let of_key =
+        elements(&usage["usage"]).iter().find(|row| row["owner"] == keys["keys"][0]["owner"]);
     assert_eq!(of_key.unwrap()["rounds"], 21);
 
     // Format 1 had no labels, so these show that they were made.
     for (search, name) in [("FUZZ", "edited"), ("resumed", "resumed")] {
-        let found = operator.ok(&["sessions", search, "--status", "active,stalled", "--json"]).await;
+        let found =
+            operator.ok(&["sessions", search, "--status", "active,stalled", "--json"]).await;
         assert_eq!(serde_json::from_str::<Value>(&found).unwrap()["sessions"][0]["name"], name);
     }
 
     // Only format 4 records whose plan it is, which says whether it may expire.
     let export = operator.ok(&["export"]).await;
-    let lines = export.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["rows"].take());
+    let lines =
+        export.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["rows"].take());
     for rows in lines.filter(|rows| rows["labels"][0].is_array()) {
-        assert_eq!(rows["labels"][0][15], u64::from(rows["sessions"][0][2] == "edited"), "{format}");
+        assert_eq!(
+            rows["labels"][0][15],
+            u64::from(rows["sessions"][0][2] == "edited"),
+            "{format}"
+        );
     }
 
     let mut sample: Sample =
@@ -63,7 +71,8 @@ async fn go_on(format: &str, config: &str, fill_store: impl AsyncFnOnce(&Operato
 
 fn copy_store(format: &str, data_dir: &Path) -> PathBuf {
     fs::create_dir_all(data_dir).unwrap();
-    fs::write(data_dir.join("plantail.db"), fs::read(fixture(format, "plantail.db")).unwrap()).unwrap();
+    fs::write(data_dir.join("plantail.db"), fs::read(fixture(format, "plantail.db")).unwrap())
+        .unwrap();
     data_dir.join("plantail.db")
 }
 
@@ -143,9 +152,17 @@ async fn write_the_fixture() {
     let sample = Sample::make(&rig).await;
     rig.proxy.kill();
     fs::create_dir_all(fixture(format, "")).unwrap();
-    fs::write(fixture(format, "conversations.json"), serde_json::to_string(&sample).unwrap() + "\n").unwrap();
-    fs::write(fixture(format, "export.jsonl"), Operator::of(&rig.proxy).ok(&["export"]).await).unwrap();
+    fs::write(
+        fixture(format, "conversations.json"),
+        serde_json::to_string(&sample).unwrap() + "\n",
+    )
+    .unwrap();
+    fs::write(fixture(format, "export.jsonl"), Operator::of(&rig.proxy).ok(&["export"]).await)
+        .unwrap();
     let store = rig.proxy.data_dir().join("plantail.db");
-    rusqlite::Connection::open(&store).unwrap().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+    rusqlite::Connection::open(&store)
+        .unwrap()
+        .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
+        .unwrap();
     fs::write(fixture(format, "plantail.db"), fs::read(store).unwrap()).unwrap();
 }

@@ -5,16 +5,22 @@ use futures_util::future::join_all;
 use super::Engine;
 use crate::{gateway::operator::*, support::*};
 
-on_both_engines!(replicas_that_start_together_agree, events_revocations_and_quotas_reach_every_replica);
+on_both_engines!(
+    replicas_that_start_together_agree,
+    events_revocations_and_quotas_reach_every_replica
+);
 
 async fn replicas_that_start_together_agree(engine: Engine) {
     if let Engine::Postgres(cluster) = &engine {
-        cluster.query("ALTER DATABASE postgres SET default_transaction_isolation = 'serializable'").await;
+        cluster
+            .query("ALTER DATABASE postgres SET default_transaction_isolation = 'serializable'")
+            .await;
     }
     let upstream = Upstream::replying(Vec::new()).await.unwrap();
     let launch = Launch::new(&upstream.url()).config(&engine.config());
     let replicas = join_all((0..5).map(|_| launch.clone().start())).await;
-    let mut agent = Rig { proxy: replicas[0].clone(), upstream: upstream.into() }.agent(Api::Messages, true);
+    let mut agent =
+        Rig { proxy: replicas[0].clone(), upstream: upstream.into() }.agent(Api::Messages, true);
     agent.say("Go", [plan(&["step 0"]), work()]).await;
     for (number, replica) in replicas.iter().enumerate() {
         agent.rig.proxy = replica.clone();
@@ -40,7 +46,11 @@ async fn events_revocations_and_quotas_reach_every_replica(engine: Engine) {
     let mut one = there.http("GET", &format!("{path}/events")).open().await;
     one.until("From the model").await;
     assert_eq!(
-        here.http("PUT", &format!("{path}/todo.md")).body("- [ ] From a person").send().await.status,
+        here.http("PUT", &format!("{path}/todo.md"))
+            .body("- [ ] From a person")
+            .send()
+            .await
+            .status,
         200
     );
     one.until("event: revision").await;
@@ -57,8 +67,10 @@ async fn events_revocations_and_quotas_reach_every_replica(engine: Engine) {
     for agent in [&here, &there] {
         refused(agent, 401, "plantail_unauthorized").await;
     }
-    let put =
-        rig.proxy.admin("PUT", "/sessions/later/todo.md?tenant=key:alice").body("- [ ] After the revocation");
+    let put = rig
+        .proxy
+        .admin("PUT", "/sessions/later/todo.md?tenant=key:alice")
+        .body("- [ ] After the revocation");
     assert_eq!(put.send().await.status, 201);
     assert!(!all.finish().await.text().contains("After the revocation"));
 }

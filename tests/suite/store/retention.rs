@@ -17,7 +17,9 @@ const DAY_MICROS: u64 = 86_400_000_000;
 /// Moves the sessions' times back. Turns keep theirs, which are in their ids, unless a test gives them others.
 async fn let_days_pass(engine: &Engine, rig: &Rig, days: u64) {
     let back = days * DAY_MICROS;
-    let sql = format!("UPDATE sessions SET created_at = created_at - {back}, active_at = active_at - {back}");
+    let sql = format!(
+        "UPDATE sessions SET created_at = created_at - {back}, active_at = active_at - {back}"
+    );
     execute(engine, rig, &sql).await;
 }
 
@@ -26,7 +28,8 @@ async fn execute(engine: &Engine, rig: &Rig, sql: &str) {
     match engine {
         Engine::Postgres(cluster) => _ = cluster.query(sql).await,
         Engine::Sqlite => {
-            let store = rusqlite::Connection::open(rig.proxy.data_dir().join("plantail.db")).unwrap();
+            let store =
+                rusqlite::Connection::open(rig.proxy.data_dir().join("plantail.db")).unwrap();
             store.execute_batch(sql).unwrap();
         }
     }
@@ -41,7 +44,8 @@ async fn restart_with(engine: &Engine, rig: &Rig, settings: &str) {
 async fn until_left(rig: &Rig, names: &[&str]) {
     let listed = async || {
         let page = rig.proxy.admin("GET", "/sessions").send().await.ok();
-        let found: BTreeSet<_> = elements(&page["sessions"]).iter().map(|it| string(&it["name"])).collect();
+        let found: BTreeSet<_> =
+            elements(&page["sessions"]).iter().map(|it| string(&it["name"])).collect();
         (found == names.iter().copied().collect()).then_some(())
     };
     eventually(&format!("only {names:?} to be left"), listed).await;
@@ -77,7 +81,9 @@ async fn open_work_and_a_persons_plan_outlast_their_turns(engine: Engine) {
     execute(&engine, &rig, &age_its_turn).await;
     rig.proxy.restart().await;
     until_left(&rig, &["open", "blocked", "edited"]).await;
-    rig.proxy.until_logged(&format!("deleted old turns that no context has session={}", open.session)).await;
+    rig.proxy
+        .until_logged(&format!("deleted old turns that no context has session={}", open.session))
+        .await;
 
     open.go_on([work()]).await;
     open.assert_ends_with(&["b"]);
@@ -108,12 +114,21 @@ async fn the_store_remembers_its_retention_until_it_is_reset(engine: Engine) {
 
 async fn a_tenants_ids_expire_only_if_the_operator_says_so(engine: Engine) {
     for (setting, status) in [("", 200), ("expire_after = '30d'", 404)] {
-        let config = format!("expire_without_plan_after = '1s'\n{setting}\n[gateway]\nallow = ['*']");
+        let config =
+            format!("expire_without_plan_after = '1s'\n{setting}\n[gateway]\nallow = ['*']");
         let (rig, operator) = gateway(&(engine.config() + &config)).await;
-        let alice = keyed(rig.agent(Api::Chat, false), &operator.add_key(&[&format!("alice{status}")]).await);
+        let alice = keyed(
+            rig.agent(Api::Chat, false),
+            &operator.add_key(&[&format!("alice{status}")]).await,
+        );
         rig.upstream.preempt(Reply::status(200, json!({"id": "file-1"})));
         alice.http("POST", "/v1/files").json(json!({})).send().await.ok();
-        execute(&engine, &rig, &format!("UPDATE owned SET used_at = used_at - {}", 31 * DAY_MICROS)).await;
+        execute(
+            &engine,
+            &rig,
+            &format!("UPDATE owned SET used_at = used_at - {}", 31 * DAY_MICROS),
+        )
+        .await;
         rig.proxy.restart().await;
         // The sweep that takes this session comes after the first one has ended.
         alice.clone().say("Go", [work()]).await;
@@ -141,7 +156,8 @@ async fn finished_plans_make_room_unless_a_person_wrote_them(engine: Engine) {
     begin("b", plan(&["a"])).await;
     until_left(&rig, &["edited", "newer", "a", "b"]).await;
     begin("c", plan(&["a"])).await;
-    let message =
-        refused(&tenant, 429, "plantail_session_limit").await.assert_error(429, "plantail_session_limit");
+    let message = refused(&tenant, 429, "plantail_session_limit")
+        .await
+        .assert_error(429, "plantail_session_limit");
     assert!(message.contains("plantail rm") && message.contains("store.expire_after"), "{message}");
 }

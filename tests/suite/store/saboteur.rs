@@ -73,7 +73,9 @@ impl Saboteur {
         let startup = read_counted(&mut client).await?;
         if self.is_outage() {
             // A refusal that is not worth a retry, so that no test waits for one.
-            return client.write_all(&message(b'E', b"SFATAL\0C53100\0Mthe disk is full\0\0")).await;
+            return client
+                .write_all(&message(b'E', b"SFATAL\0C53100\0Mthe disk is full\0\0"))
+                .await;
         }
         let mut server = TcpStream::connect(server).await?;
         client.set_nodelay(true).and(server.set_nodelay(true))?;
@@ -91,7 +93,9 @@ impl Saboteur {
             }
             match fault {
                 None => pass_answer(&mut server, &mut client).await?,
-                Some(fault) if fault.takes_effect => return pass_answer(&mut server, &mut io::sink()).await,
+                Some(fault) if fault.takes_effect => {
+                    return pass_answer(&mut server, &mut io::sink()).await;
+                }
                 Some(_) => return Ok(()),
             }
         }
@@ -99,14 +103,20 @@ impl Saboteur {
 }
 
 /// It ends when the server is ready, or asks for a password.
-async fn pass_answer(server: &mut TcpStream, client: &mut (impl AsyncWriteExt + Unpin)) -> io::Result<()> {
+async fn pass_answer(
+    server: &mut TcpStream,
+    client: &mut (impl AsyncWriteExt + Unpin),
+) -> io::Result<()> {
     let (_, answer) =
         read_until(server, |kind, body| kind == b'Z' || (kind == b'R' && body != [0; 4])).await?;
     client.write_all(&answer).await
 }
 
 /// The last message's kind, and all of them.
-async fn read_until(from: &mut TcpStream, is_last: impl Fn(u8, &[u8]) -> bool) -> io::Result<(u8, Vec<u8>)> {
+async fn read_until(
+    from: &mut TcpStream,
+    is_last: impl Fn(u8, &[u8]) -> bool,
+) -> io::Result<(u8, Vec<u8>)> {
     let mut messages = Vec::new();
     loop {
         let kind = from.read_u8().await?;

@@ -44,8 +44,9 @@ impl Sample {
         operator.ok(&["keys", "revoke", "bob"]).await;
         let begun = async |agent| {
             let mut agent = keyed(agent, &key);
-            let first =
-                plan(&["▶ Read", "Parse", "Test"]).and_text("A plan first.").reasoning("Three steps.");
+            let first = plan(&["▶ Read", "Parse", "Test"])
+                .and_text("A plan first.")
+                .reasoning("Three steps.");
             agent.say("Write a parser", [first.usage(100, 10), work().usage(200, 20)]).await;
             agent.go_on([plan(&["☑ Read", "▶ Parse", "Test"]).and_work().usage(300, 30)]).await;
             agent.go_on([work().usage(400, 40)]).await;
@@ -60,7 +61,8 @@ impl Sample {
         conversations.push(Conversation::of(&summarised, &["Parse", "Test"]));
 
         let edited = begun(rig.agent(Api::Messages, true).named("edited")).await;
-        let edit = rig.proxy.admin("PUT", "/sessions/edited/todo.md").body("- [x] Read\n- [ ] Fuzz it\n");
+        let edit =
+            rig.proxy.admin("PUT", "/sessions/edited/todo.md").body("- [x] Read\n- [ ] Fuzz it\n");
         assert_eq!(edit.send().await.status, 200);
         conversations.push(Conversation::of(&edited, &["Fuzz it"]));
         Self { key, revoked_key, conversations }
@@ -68,11 +70,17 @@ impl Sample {
 
     /// `rig` has a store that came from the one that the sample was made in.
     pub async fn go_on(&mut self, rig: &Rig) {
-        refused(&keyed(rig.agent(Api::Chat, true), &self.revoked_key), 401, "plantail_unauthorized").await;
+        refused(
+            &keyed(rig.agent(Api::Chat, true), &self.revoked_key),
+            401,
+            "plantail_unauthorized",
+        )
+        .await;
         for conversation in &mut self.conversations {
             let api = APIS.into_iter().find(|api| api.path() == conversation.route).unwrap();
             let mut agent = keyed(rig.agent(api, true), &self.key);
-            (agent.prefix, agent.history) = (conversation.prefix.clone(), conversation.history.clone());
+            (agent.prefix, agent.history) =
+                (conversation.prefix.clone(), conversation.history.clone());
             if let Some(request) = &conversation.last_round {
                 // Only the upstream can make a `Seen` of it.
                 rig.upstream.preempt(Reply::status(200, "{}"));
@@ -95,8 +103,12 @@ impl Sample {
             // Released formats do not say who added an item. Beside a person's, a closed one then stays on record.
             stored.retain(|item| item != "☑ Read" || !open.contains(&"Fuzz it"));
             assert_eq!(stored, open);
-            let log =
-                rig.proxy.admin("GET", &format!("/sessions/{}/revisions", agent.session)).send().await.ok();
+            let log = rig
+                .proxy
+                .admin("GET", &format!("/sessions/{}/revisions", agent.session))
+                .send()
+                .await
+                .ok();
             assert_eq!(
                 elements(&log["revisions"]).last().unwrap()["changes"]["added"],
                 json!(["Read", "Parse", "Test"])

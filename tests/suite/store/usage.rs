@@ -24,17 +24,27 @@ async fn every_count_of_a_request_agrees(engine: Engine) {
 
     let of_session = agent.stored().await["usage"].clone();
     let [prompt, completion, estimated] = tokens(&of_session);
-    assert_eq!(prompt, agent.rounds.iter().map(|round| round.body.len().div_ceil(4) as u64).sum::<u64>());
+    assert_eq!(
+        prompt,
+        agent.rounds.iter().map(|round| round.body.len().div_ceil(4) as u64).sum::<u64>()
+    );
     assert!(completion > 50 && estimated == prompt + completion, "{of_session}");
     assert_eq!(operator.usage("alice").await, [1, 2, prompt, completion]);
     assert_eq!(agent.http("GET", "/plantail/api/usage").send().await.ok()["total"], of_session);
 
-    let line = log_line(&rig.proxy, answer.http.header("x-plantail-request-id").unwrap(), "turn").await;
+    let line =
+        log_line(&rig.proxy, answer.http.header("x-plantail-request-id").unwrap(), "turn").await;
     assert_eq!(tokens(&line), [prompt, completion, estimated]);
     let found = metrics(&rig.proxy).await;
-    let series =
-        [r#"tokens_total{kind="prompt"}"#, r#"tokens_total{kind="completion"}"#, "estimated_tokens_total"];
-    assert_eq!(series.map(|name| found[&format!("plantail_{name}")] as u64), [prompt, completion, estimated]);
+    let series = [
+        r#"tokens_total{kind="prompt"}"#,
+        r#"tokens_total{kind="completion"}"#,
+        "estimated_tokens_total",
+    ];
+    assert_eq!(
+        series.map(|name| found[&format!("plantail_{name}")] as u64),
+        [prompt, completion, estimated]
+    );
     let sent = eventually("the span", async || collector.seen().pop()).await.json();
     let attributes = elements(&sent["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["attributes"]);
     for (key, count) in [
@@ -42,25 +52,34 @@ async fn every_count_of_a_request_agrees(engine: Engine) {
         ("gen_ai.usage.output_tokens", completion),
         ("plantail.estimated_tokens", estimated),
     ] {
-        assert!(attributes.contains(&json!({"key": key, "value": {"intValue": count.to_string()}})), "{key}");
+        assert!(
+            attributes.contains(&json!({"key": key, "value": {"intValue": count.to_string()}})),
+            "{key}"
+        );
     }
 
     // A request that is no turn is of no session, and is counted everywhere else.
     let mut off = agent.afresh(Api::Messages).with_header("x-plantail", "off");
     let answer = off.say("Go", [Reply::text("Yes").usage(100, 10)]).await;
-    let line = log_line(&rig.proxy, answer.http.header("x-plantail-request-id").unwrap(), "charged").await;
+    let line =
+        log_line(&rig.proxy, answer.http.header("x-plantail-request-id").unwrap(), "charged").await;
     assert_eq!(tokens(&line), [100, 10, 0]);
     let total = &agent.http("GET", "/plantail/api/usage").send().await.ok()["total"];
     assert_eq!(tokens(total), [prompt + 100, completion + 10, estimated]);
     assert_eq!(operator.usage("alice").await[2], prompt + 100);
-    assert_eq!(metrics(&rig.proxy).await[r#"plantail_tokens_total{kind="prompt"}"#] as u64, prompt + 100);
+    assert_eq!(
+        metrics(&rig.proxy).await[r#"plantail_tokens_total{kind="prompt"}"#] as u64,
+        prompt + 100
+    );
 }
 
 async fn usage_is_given_by_owner_model_and_day(engine: Engine) {
     clear_of_midnight().await;
     let (rig, operator) = gateway(&engine.config()).await;
     let mut agents = Vec::new();
-    for (owner, model, prompt) in [("alice", "small", 100), ("alice", "large", 200), ("bob", "large", 400)] {
+    for (owner, model, prompt) in
+        [("alice", "small", 100), ("alice", "large", 200), ("bob", "large", 400)]
+    {
         let mut agent = keyed(rig.agent(Api::Chat, false), &operator.add_key(&[owner]).await);
         agent.model = model.into();
         agent.say("Go", [work().usage(prompt, 10)]).await;
@@ -69,10 +88,13 @@ async fn usage_is_given_by_owner_model_and_day(engine: Engine) {
     // Usage outlives its session.
     rig.proxy.admin("DELETE", &format!("/sessions/{}", agents[2].session)).send().await;
     let rows = |report: Value| {
-        let row = |row: &Value| format!("{} {}", string(&row[string(&report["by"])]), row["prompt_tokens"]);
+        let row = |row: &Value| {
+            format!("{} {}", string(&row[string(&report["by"])]), row["prompt_tokens"])
+        };
         elements(&report["usage"]).iter().map(row).collect::<Vec<_>>()
     };
-    let of_all = async |query: &str| rig.proxy.admin("GET", &format!("/usage?{query}")).send().await;
+    let of_all =
+        async |query: &str| rig.proxy.admin("GET", &format!("/usage?{query}")).send().await;
     let today = string(&of_all("").await.ok()["to"]).to_owned();
     assert_eq!(rows(of_all("").await.ok()), ["bob 400", "alice 300"]);
     assert_eq!(rows(of_all("by=model&days=1").await.ok()), ["large 600", "small 100"]);
@@ -84,15 +106,19 @@ async fn usage_is_given_by_owner_model_and_day(engine: Engine) {
         of_all(query).await.assert_error(400, "plantail_bad_request");
     }
 
-    let own = agents[0].http("GET", "/plantail/api/usage?by=model&tenant=key:bob").send().await.ok();
+    let own =
+        agents[0].http("GET", "/plantail/api/usage?by=model&tenant=key:bob").send().await.ok();
     assert!(own["total"]["tool_tokens"].as_u64() > Some(0), "{own}");
     assert_eq!(rows(own), ["large 200", "small 100"]);
 
     let printed = operator.ok(&["usage", "--by", "model", "--json"]).await;
     assert_eq!(serde_json::from_str::<Value>(&printed).unwrap(), of_all("by=model").await.ok());
     let table = operator.ok(&["usage"]).await;
-    let starts: Vec<_> =
-        table.lines().take(4).map(|line| Vec::from_iter(line.split_whitespace().take(3)).join(" ")).collect();
+    let starts: Vec<_> = table
+        .lines()
+        .take(4)
+        .map(|line| Vec::from_iter(line.split_whitespace().take(3)).join(" "))
+        .collect();
     assert_eq!(starts, ["OWNER REQUESTS PROMPT", "bob 1 400", "alice 2 300", "total 3 700"]);
 }
 

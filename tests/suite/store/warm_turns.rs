@@ -8,7 +8,8 @@ on_both_engines!(a_named_turn_with_a_key_reads_once_and_writes_once);
 const TURNS: u64 = 20;
 
 async fn operations(proxy: &Proxy) -> [u64; 2] {
-    let metrics = http::get(&proxy.url("/metrics")).bearer(&proxy.admin_token()).send().await.text();
+    let metrics =
+        http::get(&proxy.url("/metrics")).bearer(&proxy.admin_token()).send().await.text();
     ["read", "write"].map(|operation| {
         let name = format!("plantail_store_seconds_count{{operation=\"{operation}\"}} ");
         metrics.lines().find_map(|line| line.strip_prefix(&name)).expect(&metrics).parse().unwrap()
@@ -17,7 +18,8 @@ async fn operations(proxy: &Proxy) -> [u64; 2] {
 
 async fn a_named_turn_with_a_key_reads_once_and_writes_once(engine: Engine) {
     let (rig, operator) = gateway(&engine.config()).await;
-    let mut agent = keyed(rig.agent(Api::Chat, true), &operator.add_key(&["alice"]).await).named("job");
+    let mut agent =
+        keyed(rig.agent(Api::Chat, true), &operator.add_key(&["alice"]).await).named("job");
     agent.say("Go", [plan(&["a", "b"]), work()]).await;
 
     let before = operations(&rig.proxy).await;

@@ -19,7 +19,8 @@ fn webhook(receiver: &Upstream, more: &str) -> String {
 }
 
 async fn until_told(receiver: &Upstream, count: usize) -> Vec<Seen> {
-    eventually("the events", async || Some(receiver.seen()).filter(|seen| seen.len() >= count)).await
+    eventually("the events", async || Some(receiver.seen()).filter(|seen| seen.len() >= count))
+        .await
 }
 
 fn types(seen: &[Seen]) -> Vec<String> {
@@ -84,7 +85,10 @@ async fn a_plan_that_stalls_is_told_once_until_it_moves(engine: Engine) {
     rig.proxy.restart().await;
     rig.agent(Api::Chat, true).say("Go", [plan(&["▶ Left alone"]).and_work()]).await;
     let last = until_told(&receiver, 3).await[2].json();
-    assert_eq!(last["text"], "The plan `Left alone` is stalled. 0 of 1 items are completed.\n▶ `Left alone`");
+    assert_eq!(
+        last["text"],
+        "The plan `Left alone` is stalled. 0 of 1 items are completed.\n▶ `Left alone`"
+    );
     stop(&rig.proxy).await;
     assert_eq!(types(&receiver.seen()), ["plan.stalled"; 3]);
 }
@@ -100,7 +104,10 @@ async fn an_event_is_sent_again_as_it_was_after_a_kill(engine: Engine) {
     rig.proxy.restart().await;
 
     let seen = until_told(&receiver, 2).await;
-    assert_eq!((seen[0].header("webhook-id"), &seen[0].body), (seen[1].header("webhook-id"), &seen[1].body));
+    assert_eq!(
+        (seen[0].header("webhook-id"), &seen[0].body),
+        (seen[1].header("webhook-id"), &seen[1].body)
+    );
     assert!(seen[1].header("webhook-signature").unwrap().starts_with("v1,"));
     let shown = rig.proxy.log() + &Operator::of(&rig.proxy).ok(&["check", "--offline"]).await;
     assert!(!shown.contains("PRIVATE") && !shown.contains("c2VjcmV0"), "{shown}");
@@ -140,8 +147,7 @@ async fn a_webhook_that_does_not_answer_holds_up_no_turn_and_no_other_webhook() 
 async fn item_text_stays_text_in_a_chat() {
     let receiver = receiver().await;
     let rig = Rig::configured(&webhook(&receiver, "")).await;
-    let item =
-        json!({"content": "Ask <!channel> & @here", "status": "blocked", "note": "` [x](http://a.example)"});
+    let item = json!({"content": "Ask <!channel> & @here", "status": "blocked", "note": "` [x](http://a.example)"});
     rig.proxy
         .admin("PUT", "/sessions/job")
         .json(json!({"todos": [{"content": "Ship"}, item]}))
@@ -152,7 +158,8 @@ async fn item_text_stays_text_in_a_chat() {
     let lines: Vec<_> = string(&body["text"]).lines().collect();
     assert_eq!(lines[0], "The plan `Ship` is blocked. 0 of 2 items are completed.");
     assert!(
-        lines[1].ends_with(" `Ask &lt;!channel&gt; &amp; @\u{200b}here`: `' [x](http://a.example)`"),
+        lines[1]
+            .ends_with(" `Ask &lt;!channel&gt; &amp; @\u{200b}here`: `' [x](http://a.example)`"),
         "{lines:?}"
     );
     assert_eq!(body["session"]["todos"][1]["content"], item["content"]);

@@ -3,8 +3,8 @@
 use serde_json::Map;
 
 use super::{
-    Answer, Api, Call, Dialect, Reply, Rig, Seen, TOOL, Value, assert_extends, elements, http, json,
-    open_items, string,
+    Answer, Api, Call, Dialect, Reply, Rig, Seen, TOOL, Value, assert_extends, elements, http,
+    json, open_items, string,
 };
 
 /// Every field may be changed between turns. A clone is a fork of the conversation.
@@ -165,9 +165,13 @@ impl Agent {
         assert_eq!(unused, 0, "scripted replies were left over after\n{text}");
         if answer.error.is_none() {
             assert_eq!(answer.events.is_empty(), !self.streams, "the wrong kind of reply:\n{text}");
-            let is_own = self.tools.iter().any(|tool| tool.get("function").unwrap_or(tool)["name"] == TOOL);
+            let is_own =
+                self.tools.iter().any(|tool| tool.get("function").unwrap_or(tool)["name"] == TOOL);
             assert!(is_own || !text.contains(TOOL), "our tool leaked:\n{text}");
-            assert!(self.may_quote || !text.contains("plan-status"), "a recitation leaked:\n{text}");
+            assert!(
+                self.may_quote || !text.contains("plan-status"),
+                "a recitation leaked:\n{text}"
+            );
             self.keep(&answer);
         }
         answer
@@ -195,7 +199,10 @@ impl Agent {
                 self.history.clear();
             }
             Memory::Thread => {
-                self.set("thread", json!({"type": "continue", "previous_message_id": answer.reply["id"]}));
+                self.set(
+                    "thread",
+                    json!({"type": "continue", "previous_message_id": answer.reply["id"]}),
+                );
                 self.history.clear();
             }
             Memory::Conversation => self.history.clear(),
@@ -218,7 +225,8 @@ impl Agent {
             _ => request["tools"] = self.tools.clone().into(),
         }
         if self.api != Api::Gemini {
-            (request["model"], request["stream"]) = (self.model.as_str().into(), self.streams.into());
+            (request["model"], request["stream"]) =
+                (self.model.as_str().into(), self.streams.into());
         }
         if self.api == Api::Chat && self.streams {
             request["stream_options"] = json!({"include_usage": true});
@@ -240,7 +248,8 @@ impl Agent {
 
     /// `reply` as the upstream would send it to this agent, with `edit` made to each event or to the body.
     pub fn edited(&self, reply: Reply, mut edit: impl FnMut(&mut Value)) -> Reply {
-        let rendered = String::from_utf8(super::AndPlan::rendered_for(reply, self).concat()).unwrap();
+        let rendered =
+            String::from_utf8(super::AndPlan::rendered_for(reply, self).concat()).unwrap();
         if !self.streams {
             let mut body = serde_json::from_str(&rendered).unwrap();
             edit(&mut body);
@@ -256,7 +265,9 @@ impl Agent {
         let request = http::request(method, &self.rig.proxy.url(&format!("{}{path}", self.prefix)));
         let request = match self.api {
             _ if self.key.is_empty() => request,
-            Api::Messages => request.header("x-api-key", &self.key).header("anthropic-version", "2023-06-01"),
+            Api::Messages => {
+                request.header("x-api-key", &self.key).header("anthropic-version", "2023-06-01")
+            }
             Api::Gemini => request.header("x-goog-api-key", &self.key),
             _ => request.bearer(&self.key),
         };
@@ -316,7 +327,11 @@ impl Agent {
     /// The upstream's last context ends with exactly these open items; with none, it ends with no listing.
     #[track_caller]
     pub fn assert_ends_with(&self, items: &[&str]) {
-        assert_eq!(open_items(self.last_round()), items, "the open items at the end of the context");
+        assert_eq!(
+            open_items(self.last_round()),
+            items,
+            "the open items at the end of the context"
+        );
     }
 
     #[track_caller]
@@ -332,8 +347,15 @@ impl Drop for Agent {
     /// A test is written once for many agents, so a failure has to say whose it is.
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let last = self.rounds.last().map(|seen| String::from_utf8_lossy(&seen.body)).unwrap_or_default();
-            eprintln!("--- agent on {:?}, streams: {}, memory: {:?}", self.api, self.streams, self.memory);
+            let last = self
+                .rounds
+                .last()
+                .map(|seen| String::from_utf8_lossy(&seen.body))
+                .unwrap_or_default();
+            eprintln!(
+                "--- agent on {:?}, streams: {}, memory: {:?}",
+                self.api, self.streams, self.memory
+            );
             eprintln!("upstream request {}: {last:.6000}", self.rounds.len());
         }
     }

@@ -9,17 +9,21 @@ const OPEN_SYMBOLS: [&str; 3] = ["▶ ", "☐ ", "⊘ "];
 /// The open items that end the context, in a recitation or in our tool's result. None if neither ends it.
 pub fn open_items(seen: &Seen) -> Vec<String> {
     let context = seen.context();
-    let Some(last) = context.iter().rfind(|message| message.role != Role::System) else { return Vec::new() };
+    let Some(last) = context.iter().rfind(|message| message.role != Role::System) else {
+        return Vec::new();
+    };
     let mut calls = context.iter().flat_map(|message| &message.calls);
-    let is_our_result =
-        calls.rfind(|call| Some(&call.id) == last.call_id.as_ref()).is_some_and(|call| call.name == TOOL);
+    let is_our_result = calls
+        .rfind(|call| Some(&call.id) == last.call_id.as_ref())
+        .is_some_and(|call| call.name == TOOL);
     let listing = match last.text.strip_suffix(CLOSING).and_then(|text| text.rsplit_once(OPENING)) {
         Some((_, recitation)) => recitation,
         None if is_our_result => &last.text,
         None => "",
     };
-    let items =
-        listing.lines().filter_map(|line| OPEN_SYMBOLS.iter().find_map(|open| line.strip_prefix(open)));
+    let items = listing
+        .lines()
+        .filter_map(|line| OPEN_SYMBOLS.iter().find_map(|open| line.strip_prefix(open)));
     items.map(|item| item.split_once(" [id: ").map_or(item, |(text, _)| text).to_owned()).collect()
 }
 
@@ -36,7 +40,8 @@ pub fn recitations(seen: &Seen) -> Vec<String> {
 pub fn our_results(seen: &Seen) -> Vec<String> {
     let (mut waiting, mut results) = (Vec::new(), Vec::new());
     for message in seen.context() {
-        waiting.extend(message.calls.into_iter().filter(|call| call.name == TOOL).map(|call| call.id));
+        waiting
+            .extend(message.calls.into_iter().filter(|call| call.name == TOOL).map(|call| call.id));
         if let Some(at) = waiting.iter().position(|id| Some(id) == message.call_id.as_ref()) {
             waiting.remove(at);
             results.push(message.text);
@@ -54,8 +59,9 @@ pub fn assert_extends(earlier: &Seen, later: &Seen) {
     assert_begins_with(&later.context(), &earlier.context());
 
     // The neutral reading skips signatures, ids and unknown fields. A linked request has no history to compare.
-    let is_linked =
-        |request: &Value| !request["previous_response_id"].is_null() || !request["conversation"].is_null();
+    let is_linked = |request: &Value| {
+        !request["previous_response_id"].is_null() || !request["conversation"].is_null()
+    };
     if !is_linked(&before) && !is_linked(&after) {
         assert_begins_with(&history(&after), &history(&before));
     }
@@ -64,7 +70,11 @@ pub fn assert_extends(earlier: &Seen, later: &Seen) {
 #[track_caller]
 fn assert_begins_with<T: PartialEq + std::fmt::Debug>(whole: &[T], start: &[T]) {
     for (index, earlier) in start.iter().enumerate() {
-        assert_eq!(whole.get(index), Some(earlier), "message {index} is not what the request before had");
+        assert_eq!(
+            whole.get(index),
+            Some(earlier),
+            "message {index} is not what the request before had"
+        );
     }
 }
 

@@ -32,7 +32,9 @@ impl Dialect for Api {
 
     fn path_for(self, model: &str, streams: bool) -> String {
         match self {
-            Api::Gemini if streams => format!("/v1beta/models/{model}:streamGenerateContent?alt=sse"),
+            Api::Gemini if streams => {
+                format!("/v1beta/models/{model}:streamGenerateContent?alt=sse")
+            }
             _ => self.path().replace("scripted", model),
         }
     }
@@ -46,7 +48,11 @@ impl Dialect for Api {
     }
 
     fn tool(self, name: &str) -> Value {
-        self.tool_with(name, "", json!({"type": "object", "properties": {"command": {"type": "string"}}}))
+        self.tool_with(
+            name,
+            "",
+            json!({"type": "object", "properties": {"command": {"type": "string"}}}),
+        )
     }
 
     fn tool_with(self, name: &str, description: &str, schema: Value) -> Value {
@@ -83,7 +89,9 @@ impl Dialect for Api {
     fn results(self, results: &[(&str, &str)]) -> Vec<Value> {
         let results = results.iter().map(|(id, text)| match self {
             Api::Chat => json!({"role": "tool", "tool_call_id": id, "content": text}),
-            Api::Responses => json!({"type": "function_call_output", "call_id": id, "output": text}),
+            Api::Responses => {
+                json!({"type": "function_call_output", "call_id": id, "output": text})
+            }
             Api::Messages => json!({"type": "tool_result", "tool_use_id": id, "content": text}),
             Api::Gemini => json!({"functionResponse": {"name": id, "response": {"output": text}}}),
             Api::Ollama => json!({"role": "tool", "tool_name": id, "content": text}),
@@ -107,7 +115,8 @@ impl Dialect for Api {
                 let mut kept = json!({"role": "assistant", "content": message["content"]});
                 let call = |call: &Value| json!({"id": call["id"], "type": "function", "function": call["function"]});
                 if !elements(&message["tool_calls"]).is_empty() {
-                    kept["tool_calls"] = elements(&message["tool_calls"]).iter().map(call).collect();
+                    kept["tool_calls"] =
+                        elements(&message["tool_calls"]).iter().map(call).collect();
                 }
                 vec![kept]
             }
@@ -121,7 +130,9 @@ impl Dialect for Api {
             // Like Ollama's SDK, this drops the ids of calls.
             Api::Ollama => {
                 let mut kept = reply["message"].clone();
-                for call in kept.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten() {
+                for call in
+                    kept.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten()
+                {
                     *call = json!({"function": {"name": call["function"]["name"], "arguments": call["function"]["arguments"]}});
                 }
                 vec![kept]
@@ -131,12 +142,16 @@ impl Dialect for Api {
 
     fn request(self, system: &str, history: &[Value]) -> Value {
         match self {
-            Api::Gemini => json!({"systemInstruction": {"parts": [{"text": system}]}, "contents": history}),
+            Api::Gemini => {
+                json!({"systemInstruction": {"parts": [{"text": system}]}, "contents": history})
+            }
             Api::Chat | Api::Ollama => {
                 let messages = [&[json!({"role": "system", "content": system})], history].concat();
                 json!({"model": "scripted", "messages": messages})
             }
-            Api::Responses => json!({"model": "scripted", "instructions": system, "input": history}),
+            Api::Responses => {
+                json!({"model": "scripted", "instructions": system, "input": history})
+            }
             Api::Messages => {
                 json!({"model": "scripted", "max_tokens": 4096, "system": system, "messages": history})
             }

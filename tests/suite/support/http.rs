@@ -79,10 +79,12 @@ impl Request {
 
     pub async fn try_open(self) -> Result<Live, hyper_util::client::legacy::Error> {
         let client = Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build_http();
-        let reply =
-            timeout(PATIENCE, client.request(self.0.map(Full::new))).await.expect("no headers in time");
+        let reply = timeout(PATIENCE, client.request(self.0.map(Full::new)))
+            .await
+            .expect("no headers in time");
         let (head, rest) = reply?.into_parts();
-        let so_far = Response { status: head.status.as_u16(), headers: head.headers, ..Response::default() };
+        let so_far =
+            Response { status: head.status.as_u16(), headers: head.headers, ..Response::default() };
         Ok(Live { so_far, rest })
     }
 }
@@ -110,7 +112,9 @@ impl Live {
             panic!("the body stalled after:\n{}", self.so_far.text());
         };
         match frame {
-            Some(Ok(frame)) => self.so_far.body.extend_from_slice(&frame.into_data().unwrap_or_default()),
+            Some(Ok(frame)) => {
+                self.so_far.body.extend_from_slice(&frame.into_data().unwrap_or_default())
+            }
             Some(Err(_)) => self.so_far.broken = true,
             None => return false,
         }

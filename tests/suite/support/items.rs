@@ -37,8 +37,11 @@ pub fn reply(agent: &Agent, items: &[Value]) -> Reply {
 pub fn reply_with(agent: &Agent, items: &[Value], members: Value) -> Reply {
     let usage = json!({"input_tokens": 10, "output_tokens": 5});
     let mut whole = if agent.api == Api::Messages {
-        let stop_reason =
-            if items.iter().any(|item| item["type"] == "tool_use") { "tool_use" } else { "end_turn" };
+        let stop_reason = if items.iter().any(|item| item["type"] == "tool_use") {
+            "tool_use"
+        } else {
+            "end_turn"
+        };
         json!({"id": id("msg"), "type": "message", "role": "assistant", "content": items, "stop_reason": stop_reason, "usage": usage})
     } else {
         json!({"id": id("resp"), "object": "response", "status": "completed", "output": items, "usage": usage})
@@ -47,7 +50,8 @@ pub fn reply_with(agent: &Agent, items: &[Value], members: Value) -> Reply {
     if !agent.streams {
         return Reply::status(200, whole);
     }
-    let events = if agent.api == Api::Messages { message_events(&whole) } else { response_events(&whole) };
+    let events =
+        if agent.api == Api::Messages { message_events(&whole) } else { response_events(&whole) };
     stream(events.iter().map(event))
 }
 
@@ -57,10 +61,13 @@ pub fn message_events(whole: &Value) -> Vec<Value> {
     for (index, block) in elements(&whole["content"]).iter().enumerate() {
         let mut start = block.clone();
         let input = start.get_mut("input").map(|input| std::mem::replace(input, json!({})));
-        let delta = input.map(|input| json!({"type": "input_json_delta", "partial_json": input.to_string()}));
+        let delta = input
+            .map(|input| json!({"type": "input_json_delta", "partial_json": input.to_string()}));
         events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
         events.extend(
-            delta.map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})),
+            delta.map(
+                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            ),
         );
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
@@ -71,14 +78,17 @@ pub fn message_events(whole: &Value) -> Vec<Value> {
 }
 
 fn response_events(whole: &Value) -> Vec<Value> {
-    let opening = json!({"id": whole["id"], "object": "response", "status": "in_progress", "output": []});
+    let opening =
+        json!({"id": whole["id"], "object": "response", "status": "in_progress", "output": []});
     let mut events = vec![json!({"type": "response.created", "response": opening})];
     for (index, item) in elements(&whole["output"]).iter().enumerate() {
         let mut added = item.clone();
         if item["type"] == "message" {
             added["content"] = json!([]);
         }
-        events.push(json!({"type": "response.output_item.added", "output_index": index, "item": added}));
+        events.push(
+            json!({"type": "response.output_item.added", "output_index": index, "item": added}),
+        );
         if item["type"] == "message" {
             let part = &item["content"][0];
             let mut about = |kind: &str, key: &str, value: &Value| {
@@ -90,9 +100,12 @@ fn response_events(whole: &Value) -> Vec<Value> {
             }
             about("response.content_part.done", "part", part);
         }
-        events.push(json!({"type": "response.output_item.done", "output_index": index, "item": item}));
+        events.push(
+            json!({"type": "response.output_item.done", "output_index": index, "item": item}),
+        );
     }
-    events.push(json!({"type": format!("response.{}", string(&whole["status"])), "response": whole}));
+    events
+        .push(json!({"type": format!("response.{}", string(&whole["status"])), "response": whole}));
     for (number, event) in events.iter_mut().enumerate() {
         event["sequence_number"] = number.into();
     }

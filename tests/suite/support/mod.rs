@@ -37,8 +37,8 @@ pub use self::{
     dialect::Dialect,
     proxy::{Launch, Proxy},
     script::{
-        AndPlan, TOOL, event, event_on, failure, plan, set, stream, stream_as, stream_on, stream_type, todos,
-        work, write,
+        AndPlan, TOOL, event, event_on, failure, plan, set, stream, stream_as, stream_on,
+        stream_type, todos, work, write,
     },
 };
 
@@ -87,12 +87,14 @@ impl Rig {
         for model in 0..2 * APIS.len() {
             let upstream = Upstream::replying(Vec::new()).await.unwrap();
             upstream.set_strict(true);
-            config += &format!("[[upstreams]]\nurl = \"{}\"\nmodels = [\"{model}\"]\n", upstream.url());
+            config +=
+                &format!("[[upstreams]]\nurl = \"{}\"\nmodels = [\"{model}\"]\n", upstream.url());
             upstreams.push(Arc::new(upstream));
         }
         let proxy = Launch::new(&upstreams[0].url()).config(&config).start().await;
         let agent = |(model, upstream): (usize, _)| {
-            let mut agent = Self { proxy: proxy.clone(), upstream }.agent(APIS[model / 2], model % 2 == 0);
+            let mut agent =
+                Self { proxy: proxy.clone(), upstream }.agent(APIS[model / 2], model % 2 == 0);
             agent.model = model.to_string();
             agent
         };
@@ -118,7 +120,8 @@ impl Rig {
     /// [`Self::agents`], and then those that leave their history with a Responses upstream.
     pub fn agents_of_every_memory(&self) -> impl Iterator<Item = Agent> + use<> {
         let rig = self.clone();
-        let linked = [Memory::References, Memory::PreviousResponse, Memory::Conversation].into_iter();
+        let linked =
+            [Memory::References, Memory::PreviousResponse, Memory::Conversation].into_iter();
         self.agents().chain(linked.flat_map(move |memory| {
             rig.agents_on(Api::Responses).map(move |agent| agent.remembering(memory))
         }))

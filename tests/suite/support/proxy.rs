@@ -96,7 +96,8 @@ impl Launch {
     }
 
     fn spawn(self) -> Proxy {
-        let (scratch, child, origin) = (TempDir::new().unwrap(), Mutex::default(), Mutex::default());
+        let (scratch, child, origin) =
+            (TempDir::new().unwrap(), Mutex::default(), Mutex::default());
         let proxy = Proxy(Arc::new(Inner { launch: self, scratch, child, origin }));
         if let Some(toml) = &proxy.0.launch.config {
             fs::write(proxy.config_file(), toml).unwrap();
@@ -125,7 +126,8 @@ impl Proxy {
 
     /// A request of the plan API with the admin token; `path` is what follows `/plantail/api`.
     pub fn admin(&self, method: &str, path: &str) -> http::Request {
-        http::request(method, &self.url(&format!("/plantail/api{path}"))).bearer(&self.admin_token())
+        http::request(method, &self.url(&format!("/plantail/api{path}")))
+            .bearer(&self.admin_token())
     }
 
     pub fn admin_token(&self) -> String {
@@ -163,7 +165,10 @@ impl Proxy {
     }
 
     pub async fn until_logged(&self, text: &str) {
-        eventually(&format!("{text:?} in the log"), async || self.log().contains(text).then_some(())).await;
+        eventually(&format!("{text:?} in the log"), async || {
+            self.log().contains(text).then_some(())
+        })
+        .await;
     }
 
     pub fn pid(&self) -> u32 {
@@ -210,8 +215,9 @@ impl Proxy {
         }
         command.args(&launch.flags).envs(launch.variables.iter().cloned());
         command.stdout(File::create(scratch.path().join("stdout")).unwrap());
-        command
-            .stderr(File::options().create(true).append(true).open(scratch.path().join("stderr")).unwrap());
+        command.stderr(
+            File::options().create(true).append(true).open(scratch.path().join("stderr")).unwrap(),
+        );
         *lock(child) = Some(command.spawn().unwrap());
     }
 
@@ -227,7 +233,8 @@ impl Proxy {
 
 impl Inner {
     fn output(&self, name: &str) -> String {
-        String::from_utf8_lossy(&fs::read(self.scratch.path().join(name)).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy(&fs::read(self.scratch.path().join(name)).unwrap_or_default())
+            .into_owned()
     }
 
     fn kill(&self) {

@@ -24,7 +24,8 @@ pub fn plan(items: &[&str]) -> Reply {
 
 /// A call to our tool that sets the status of the items with these texts.
 pub fn set(statuses: &[(&str, &str)]) -> Reply {
-    let todos = statuses.iter().map(|(content, status)| json!({"content": content, "status": status}));
+    let todos =
+        statuses.iter().map(|(content, status)| json!({"content": content, "status": status}));
     write(json!({"merge": true, "todos": todos.collect::<Vec<_>>()}))
 }
 
@@ -39,7 +40,10 @@ pub fn work() -> Reply {
 
 /// An upstream's error, in a shape that serves every API.
 pub fn failure(status: u16, message: &str) -> Reply {
-    Reply::status(status, json!({"type": "error", "error": {"type": "api_error", "message": message}}))
+    Reply::status(
+        status,
+        json!({"type": "error", "error": {"type": "api_error", "message": message}}),
+    )
 }
 
 /// A stream of exactly these pieces.

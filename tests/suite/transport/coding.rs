@@ -40,9 +40,13 @@ async fn requests_are_read_and_replies_spliced_in_every_coding() {
     let rig = scripted("", |_| unreachable!()).await;
     for coding in ["gzip", "zstd", "deflate"] {
         for mut agent in rig.agents() {
-            agent.push_user(&(0..2500).map(|_| format!("{:x} ", rand::random::<u128>())).collect::<String>());
-            let (request, kind) =
-                (agent.request(), if agent.streams { stream_type(agent.api) } else { "application/json" });
+            agent.push_user(
+                &(0..2500).map(|_| format!("{:x} ", rand::random::<u128>())).collect::<String>(),
+            );
+            let (request, kind) = (
+                agent.request(),
+                if agent.streams { stream_type(agent.api) } else { "application/json" },
+            );
             let rounds = [plan(&["a"]), Reply::text("hi")].map(|reply| {
                 let body = compress(coding, &reply.rendered_for(&agent).concat());
                 Reply::raw(
@@ -51,11 +55,19 @@ async fn requests_are_read_and_replies_spliced_in_every_coding() {
                     body.chunks(50).map(Vec::from),
                 )
             });
-            let sent = agent.begin(rounds).await.body(compress(coding, request.to_string().as_bytes()));
-            let live = sent.header("content-encoding", coding).header("accept-encoding", "br").open().await;
+            let sent =
+                agent.begin(rounds).await.body(compress(coding, request.to_string().as_bytes()));
+            let live = sent
+                .header("content-encoding", coding)
+                .header("accept-encoding", "br")
+                .open()
+                .await;
             let answer = agent.finish(live).await;
             assert_eq!((&*answer.text, answer.http.header("content-encoding")), ("hi", None));
-            assert_eq!(agent.rounds[0].json()[agent.api.history_key()], request[agent.api.history_key()]);
+            assert_eq!(
+                agent.rounds[0].json()[agent.api.history_key()],
+                request[agent.api.history_key()]
+            );
             assert_eq!(agent.rounds[0].header("accept-encoding"), Some("identity"));
             agent.assert_ends_with(&["a"]);
         }
@@ -73,7 +85,9 @@ async fn a_request_that_is_cut_short_or_compressed_twice_is_refused() {
         cut.truncate(cut.len() - 3);
         assert_has(&send(coding, cut).await.assert_error(400, "plantail_bad_request"), coding);
     }
-    send("gzip, gzip", gzip(&gzip(body.as_bytes()))).await.assert_error(415, "plantail_unsupported_encoding");
+    send("gzip, gzip", gzip(&gzip(body.as_bytes())))
+        .await
+        .assert_error(415, "plantail_unsupported_encoding");
     assert_eq!(rig.upstream.seen_count(), 0);
 }
 

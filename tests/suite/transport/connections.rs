@@ -35,7 +35,10 @@ async fn the_listener_speaks_tls_in_both_protocols() {
         .await
         .unwrap();
     patiently("the reply", socket.read_to_string(&mut reply)).await.unwrap();
-    assert!(reply.starts_with("HTTP/1.1 200") && reply.contains("shell") && !reply.contains(TOOL), "{reply}");
+    assert!(
+        reply.starts_with("HTTP/1.1 200") && reply.contains("shell") && !reply.contains(TOOL),
+        "{reply}"
+    );
 
     for no_handshake in ["", "GET /healthz HTTP/1.1\r\n\r\n"] {
         assert!(!Wire::to(address, no_handshake).await.closed().await.contains("ok"));
@@ -76,7 +79,8 @@ async fn a_large_reply_arrives_whole_over_http2() {
 #[tokio::test]
 async fn an_http_1_0_client_gets_a_stream_that_ends_with_the_connection() {
     let rig = scripted("", |_| Reply::text("hi")).await;
-    let mut client = Wire::to(rig.proxy.address(), raw_turn(true).replacen("HTTP/1.1", "HTTP/1.0", 1)).await;
+    let mut client =
+        Wire::to(rig.proxy.address(), raw_turn(true).replacen("HTTP/1.1", "HTTP/1.0", 1)).await;
     assert!(!client.head().await.contains("chunked"));
     let answer = Answer::of_stream(Api::Chat, &client.closed().await);
     assert_eq!((&*answer.text, answer.finish), ("hi", Finish::Stop));

@@ -27,12 +27,18 @@ fn model(seen: &Seen) -> Reply {
 }
 
 /// Takes turns until the proxy dies. Gives the session's name, and how many replies the agent saw end.
-async fn work_until_cut_off(mut agent: Agent, name: String, progress: mpsc::Sender<()>) -> (String, usize) {
+async fn work_until_cut_off(
+    mut agent: Agent,
+    name: String,
+    progress: mpsc::Sender<()>,
+) -> (String, usize) {
     agent = agent.named(&name);
     agent.push_user("Go");
     for step in 1..=MAX_STEPS {
         let request = agent.http("POST", agent.api.path()).header("x-step", &step.to_string());
-        let Ok(live) = request.json(agent.request()).try_open().await else { return (name, step - 1) };
+        let Ok(live) = request.json(agent.request()).try_open().await else {
+            return (name, step - 1);
+        };
         let answer = Answer::read(agent.api, live.finish().await);
         if answer.http.broken {
             return (name, step - usize::from(answer.finish == Finish::Missing));
@@ -48,7 +54,8 @@ async fn work_until_cut_off(mut agent: Agent, name: String, progress: mpsc::Send
 async fn assert_kept(proxy: &Proxy, sessions: &[(String, usize)]) {
     for (name, ended) in sessions.iter().filter(|(_, ended)| *ended > 0) {
         let kept =
-            elements(&proxy.admin("GET", &format!("/sessions/{name}")).send().await.ok()["todos"]).len();
+            elements(&proxy.admin("GET", &format!("/sessions/{name}")).send().await.ok()["todos"])
+                .len();
         assert!(
             (*ended..=ended + 1).contains(&kept),
             "{name} saw {ended} replies end, and has the plan of {kept}"
@@ -61,12 +68,13 @@ async fn no_plan_whose_reply_had_ended_is_lost() {
     let (kills, seed) = (setting("PLANTAIL_TEST_KILLS", 5), setting("PLANTAIL_TEST_SEED", 1));
     let (rig, mut random, mut sessions) =
         (scripted("", model).await, StdRng::seed_from_u64(seed), Vec::new());
-    let (proxy, mut pause) = (&rig.proxy, |most| Duration::from_micros(random.random_range(0..most)));
+    let (proxy, mut pause) =
+        (&rig.proxy, |most| Duration::from_micros(random.random_range(0..most)));
     rig.upstream.set_logging(false);
     for life in 0..kills {
         let (progress, mut progressed) = mpsc::channel(AGENTS);
-        let agents =
-            (0..AGENTS).map(|at| (rig.agent(APIS[at % 3], at % 2 == 0), format!("agent-{life}-{at}")));
+        let agents = (0..AGENTS)
+            .map(|at| (rig.agent(APIS[at % 3], at % 2 == 0), format!("agent-{life}-{at}")));
         let working: Vec<_> = agents
             .map(|(agent, name)| tokio::spawn(work_until_cut_off(agent, name, progress.clone())))
             .collect();
@@ -82,7 +90,15 @@ async fn no_plan_whose_reply_had_ended_is_lost() {
 
         // And once more, while the store is being recovered.
         let mut starting = Proxy::command(&proxy.data_dir());
-        starting.args(["serve", "--listen", "0", "--data-dir", ".", "--upstream", &rig.upstream.url()]);
+        starting.args([
+            "serve",
+            "--listen",
+            "0",
+            "--data-dir",
+            ".",
+            "--upstream",
+            &rig.upstream.url(),
+        ]);
         let mut starting = starting.stdout(Stdio::null()).spawn().unwrap();
         tokio::time::sleep(pause(40_000)).await;
         starting.kill().unwrap();
@@ -94,7 +110,9 @@ async fn no_plan_whose_reply_had_ended_is_lost() {
     assert_kept(proxy, &sessions).await;
     let database = rusqlite::Connection::open(proxy.data_dir().join("plantail.db")).unwrap();
     assert_eq!(
-        database.pragma_query_value(None, "integrity_check", |row| row.get::<_, String>(0)).unwrap(),
+        database
+            .pragma_query_value(None, "integrity_check", |row| row.get::<_, String>(0))
+            .unwrap(),
         "ok"
     );
     println!(

@@ -16,7 +16,8 @@ fn database(proxy: &Proxy) -> Connection {
 }
 
 fn rename_tables(proxy: &Proxy, from: &str, to: &str) {
-    let rename = TABLES.map(|table| format!("ALTER TABLE {table}{from} RENAME TO {table}{to};")).concat();
+    let rename =
+        TABLES.map(|table| format!("ALTER TABLE {table}{from} RENAME TO {table}{to};")).concat();
     database(proxy).execute_batch(&rename).unwrap();
 }
 
@@ -34,7 +35,10 @@ async fn planners(rig: &Rig) -> Vec<Agent> {
 async fn assert_write_fails(agent: &mut Agent) {
     let answer = agent.clone().attempt([plan(&["☑ a", "b"]).and_work()]).await;
     assert_eq!((answer.code(), &answer.finish), ("plantail_store_unavailable", &Finish::Missing));
-    assert!(agent.streams || (answer.http.status, answer.http.header("retry-after")) == (503, Some("1")));
+    assert!(
+        agent.streams
+            || (answer.http.status, answer.http.header("retry-after")) == (503, Some("1"))
+    );
 }
 
 async fn assert_recovered(agents: &mut [Agent]) {
@@ -90,7 +94,10 @@ async fn a_lock_that_is_never_released_fails_a_turn_in_time() {
     holder.execute_batch("BEGIN IMMEDIATE").unwrap();
     for reply in join_all((0..20).map(|at| turn(&rig.proxy, Api::Chat, at % 2 == 0).send())).await {
         let answer = Answer::read(Api::Chat, reply);
-        assert_eq!((answer.code(), &answer.finish), ("plantail_store_unavailable", &Finish::Missing));
+        assert_eq!(
+            (answer.code(), &answer.finish),
+            ("plantail_store_unavailable", &Finish::Missing)
+        );
     }
     drop(holder);
     turn(&rig.proxy, Api::Chat, false).send().await.ok();
@@ -99,8 +106,10 @@ async fn a_lock_that_is_never_released_fails_a_turn_in_time() {
 
 #[tokio::test]
 async fn a_write_that_fails_does_not_fail_those_committed_with_it() {
-    let rig =
-        scripted("[store]\ntimeout = '1m'", |seen| plan(&[seen.header("x-item").unwrap()]).and_work()).await;
+    let rig = scripted("[store]\ntimeout = '1m'", |seen| {
+        plan(&[seen.header("x-item").unwrap()]).and_work()
+    })
+    .await;
     let holder = database(&rig.proxy);
     let trigger = "CREATE TRIGGER poison BEFORE INSERT ON revisions WHEN new.record LIKE '%poison%'
                    BEGIN SELECT raise(ABORT, 'refused'); END; BEGIN IMMEDIATE";
@@ -109,18 +118,24 @@ async fn a_write_that_fails_does_not_fail_those_committed_with_it() {
     let replies = tokio::spawn(join_all(
         items.iter().map(|item| turn(&rig.proxy, Api::Chat, false).header("x-item", item).send()),
     ));
-    eventually("the commits to queue", async || (rig.upstream.seen_count() == items.len()).then_some(()))
-        .await;
+    eventually("the commits to queue", async || {
+        (rig.upstream.seen_count() == items.len()).then_some(())
+    })
+    .await;
     drop(holder);
     let statuses: Vec<_> = replies.await.unwrap().iter().map(|reply| reply.status).collect();
     assert_eq!(statuses, [200, 503].repeat(8));
-    assert_eq!(elements(&rig.proxy.admin("GET", "/sessions").send().await.ok()["sessions"]).len(), 8);
+    assert_eq!(
+        elements(&rig.proxy.admin("GET", "/sessions").send().await.ok()["sessions"]).len(),
+        8
+    );
 }
 
 /// Whether every request that the upstream has seen is charged.
 #[cfg(target_os = "linux")]
 async fn is_settled(rig: &Rig) -> bool {
-    rig.proxy.admin("GET", "/usage").send().await.ok()["total"]["rounds"] == rig.upstream.seen_count()
+    rig.proxy.admin("GET", "/usage").send().await.ok()["total"]["rounds"]
+        == rig.upstream.seen_count()
 }
 
 /// No file can grow, the log included.
@@ -132,7 +147,8 @@ async fn a_full_disk_fails_writes_keeps_plans_and_mends_without_a_restart() {
     for on_failure in ["refuse", "bypass"] {
         let rig = Rig::configured(&format!("[store]\non_failure = '{on_failure}'")).await;
         let (census, mut agents) = (Census::of(&rig.proxy).await, planners(&rig).await);
-        let (pid, usual) = (Pid::from_raw(rig.proxy.pid().try_into().unwrap()), getrlimit(Resource::Fsize));
+        let (pid, usual) =
+            (Pid::from_raw(rig.proxy.pid().try_into().unwrap()), getrlimit(Resource::Fsize));
         for agent in &mut agents {
             // Each meets the full disk in mid-turn.
             prlimit(pid, Resource::Fsize, usual).unwrap();
@@ -140,7 +156,10 @@ async fn a_full_disk_fails_writes_keeps_plans_and_mends_without_a_restart() {
             prlimit(pid, Resource::Fsize, Rlimit { current: Some(0), ..usual }).unwrap();
             match on_failure {
                 "refuse" => assert_write_fails(agent).await,
-                _ => assert_eq!(agent.clone().turn([plan(&["b"]).and_work()]).await.call_names(), ["shell"]),
+                _ => assert_eq!(
+                    agent.clone().turn([plan(&["b"]).and_work()]).await.call_names(),
+                    ["shell"]
+                ),
             }
             assert_eq!(agent.stored_plan().await, ["a"]);
         }
@@ -164,10 +183,14 @@ async fn a_full_disk_buys_no_more_tokens_and_those_it_bought_are_charged_later()
     agent.push_results("ok");
     // There is room for a small write, and none for a turn's.
     let room = rig.proxy.data_dir().join("plantail.db-wal").metadata().unwrap().len() + 10_000;
-    let (pid, usual) = (Pid::from_raw(rig.proxy.pid().try_into().unwrap()), getrlimit(Resource::Fsize));
+    let (pid, usual) =
+        (Pid::from_raw(rig.proxy.pid().try_into().unwrap()), getrlimit(Resource::Fsize));
     prlimit(pid, Resource::Fsize, Rlimit { current: Some(room), ..usual }).unwrap();
 
-    assert_eq!(agent.clone().attempt([work().usage(100, 10)]).await.code(), "plantail_store_unavailable");
+    assert_eq!(
+        agent.clone().attempt([work().usage(100, 10)]).await.code(),
+        "plantail_store_unavailable"
+    );
     assert_eq!(status(&rig.proxy, "/readyz").await, 503);
     let other = agent.afresh(Api::Chat);
     for other in [other.clone(), other.with_header("x-plantail", "off")] {
@@ -175,7 +198,10 @@ async fn a_full_disk_buys_no_more_tokens_and_those_it_bought_are_charged_later()
     }
 
     prlimit(pid, Resource::Fsize, usual).unwrap();
-    eventually("the charge", async || (operator.usage("alice").await == [2, 2, 200, 20]).then_some(())).await;
+    eventually("the charge", async || {
+        (operator.usage("alice").await == [2, 2, 200, 20]).then_some(())
+    })
+    .await;
     assert_eq!(status(&rig.proxy, "/readyz").await, 200);
     assert_recovered(&mut [agent]).await;
 }
@@ -184,7 +210,8 @@ async fn a_full_disk_buys_no_more_tokens_and_those_it_bought_are_charged_later()
 #[tokio::test]
 async fn a_turn_waits_for_a_stalled_store_once() {
     for on_failure in ["refuse", "bypass"] {
-        let (rig, operator) = gateway(&format!("[store]\ntimeout = '3s'\non_failure = '{on_failure}'")).await;
+        let (rig, operator) =
+            gateway(&format!("[store]\ntimeout = '3s'\non_failure = '{on_failure}'")).await;
         let mut agent = keyed(rig.agent(Api::Chat, false), &operator.add_key(&["alice"]).await);
         let holder = database(&rig.proxy);
         holder.execute_batch("BEGIN IMMEDIATE").unwrap();

@@ -63,8 +63,10 @@ async fn a_port_that_is_closed_is_named() {
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let address = socket.local_addr().unwrap().to_string();
     let proxy = Launch::new(&address).start().await;
-    let message =
-        turn(&proxy, Api::Messages, true).send().await.assert_error(502, "plantail_upstream_unreachable");
+    let message = turn(&proxy, Api::Messages, true)
+        .send()
+        .await
+        .assert_error(502, "plantail_upstream_unreachable");
     assert!(message.contains(&address) && message.contains("refused"), "{message}");
 }
 
@@ -73,7 +75,8 @@ async fn silence_before_or_within_a_reply_times_out_and_hangs_up() {
     let (proxy, port) = before_port("[limits]\nidle_time = '3s'").await;
     let (census, mut stalled) = (Census::of(&proxy).await, Vec::new());
     for ((api, streams), has_begun) in kinds().flat_map(|kind| [(kind, false), (kind, true)]) {
-        let (reply, mut upstream) = (tokio::spawn(turn(&proxy, api, streams).send()), port.asked().await);
+        let (reply, mut upstream) =
+            (tokio::spawn(turn(&proxy, api, streams).send()), port.asked().await);
         upstream.send(if has_begun { opening(api, streams) } else { Vec::new() }).await;
         stalled.push((api, if has_begun && streams { 200 } else { 504 }, reply, upstream));
     }
@@ -113,7 +116,8 @@ async fn a_reset_before_or_within_a_reply_is_an_error() {
             tokio::join!(turn(&proxy, api, streams).send(), async { port.asked().await.reset() });
         reply.assert_error(502, "plantail_upstream_unreachable");
 
-        let (live, mut upstream) = (tokio::spawn(turn(&proxy, api, streams).open()), port.asked().await);
+        let (live, mut upstream) =
+            (tokio::spawn(turn(&proxy, api, streams).open()), port.asked().await);
         upstream.send(opening(api, streams)).await;
         let live = if streams {
             let mut live = live.await.unwrap();
@@ -135,14 +139,22 @@ async fn garbage_in_place_of_http_or_within_it_is_an_error() {
     let (census, noise) = (Census::of(&proxy).await, (0..=255).rev().collect::<Vec<u8>>());
     for (api, streams) in kinds() {
         let coded = |coding| {
-            format!("HTTP/1.1 200 OK\r\ncontent-encoding: {coding}\r\nconnection: close\r\n\r\nplain words")
+            format!(
+                "HTTP/1.1 200 OK\r\ncontent-encoding: {coding}\r\nconnection: close\r\n\r\nplain words"
+            )
         };
         for (garbage, code) in [
             (noise.clone(), "plantail_upstream_unreachable"),
             (b"SSH-2.0-OpenSSH_9.2\r\n".into(), "plantail_upstream_unreachable"),
-            (b"HTTP/1.1 200 OK\r\ncontent-length: many\r\n\r\n".into(), "plantail_upstream_unreachable"),
+            (
+                b"HTTP/1.1 200 OK\r\ncontent-length: many\r\n\r\n".into(),
+                "plantail_upstream_unreachable",
+            ),
             ([opening(api, streams), noise.clone()].concat(), "plantail_upstream_broken"),
-            ([stream_head(api).as_bytes(), &chunk(&noise), &chunk("")].concat(), "plantail_upstream_broken"),
+            (
+                [stream_head(api).as_bytes(), &chunk(&noise), &chunk("")].concat(),
+                "plantail_upstream_broken",
+            ),
             (coded("gzip").into(), "plantail_upstream_broken"),
             (coded("br").into(), "plantail_upstream_broken"),
         ] {
@@ -158,7 +170,8 @@ async fn a_reply_without_end_is_cut_at_its_limit() {
     let (proxy, port) = before_port("[limits]\nreply_body = '1MiB'\nsse_event = '1MiB'").await;
     let (census, piece) = (Census::of(&proxy).await, chunk(vec![b'x'; 64 * 1024]));
     for (api, streams) in kinds() {
-        let (reply, mut upstream) = (tokio::spawn(turn(&proxy, api, streams).send()), port.asked().await);
+        let (reply, mut upstream) =
+            (tokio::spawn(turn(&proxy, api, streams).send()), port.asked().await);
         upstream.send(opening(api, streams)).await;
         upstream.flood(&piece, 64 * MIB).await;
         assert_failed(api, reply.await.unwrap(), "plantail_reply_too_large");

@@ -24,22 +24,32 @@ fn repeated(item: &str, bytes: usize) -> String {
 async fn memory_stays_within_limits_buffered_whatever_the_shape() {
     let arguments = format!("[{}]", repeated("0", 8 * MIB));
     let call = json!({"id": "call_0", "function": {"name": "shell", "arguments": arguments}});
-    let in_arguments =
-        format!(r#"{{"messages":[{{"role":"assistant","tool_calls":[{call}]}},{{"role":"tool"}}]}}"#);
+    let in_arguments = format!(
+        r#"{{"messages":[{{"role":"assistant","tool_calls":[{call}]}},{{"role":"tool"}}]}}"#
+    );
     let turn = ("POST", "/v1/chat/completions");
     let shapes = [
         (turn, in_arguments, 200),
         (turn, format!(r#"{{"messages":[{}]}}"#, repeated("{}", 2 * MIB)), 503),
-        (turn, format!(r#"{{"messages":[{{"role":"user","content":[{}]}}]}}"#, repeated("0", MIB)), 503),
+        (
+            turn,
+            format!(r#"{{"messages":[{{"role":"user","content":[{}]}}]}}"#, repeated("0", MIB)),
+            503,
+        ),
         (turn, format!(r#"{{"messages":[],"numbers":[{}]}}"#, repeated("0", 16 * MIB)), 503),
-        (("PUT", "/plantail/api/sessions/job"), format!(r#"{{"todos":[{}]}}"#, repeated("0", MIB)), 422),
+        (
+            ("PUT", "/plantail/api/sessions/job"),
+            format!(r#"{{"todos":[{}]}}"#, repeated("0", MIB)),
+            422,
+        ),
         (("PUT", "/plantail/api/sessions/job/todo.md"), "- a\n".repeat(MIB / 2), 503),
     ];
     for ((method, path), body, status) in shapes {
         let (rig, shape) = (warm(LIMITS).await, body[..60].to_owned());
         let census = Census::of(&rig.proxy).await;
         let before = census.peak_memory();
-        let reply = http::request(method, &rig.proxy.url(path)).bearer("a-key").json(body).send().await;
+        let reply =
+            http::request(method, &rig.proxy.url(path)).bearer("a-key").json(body).send().await;
         assert_eq!(reply.status, status, "{shape}: {:.300}", reply.text());
         let taken = census.peak_memory() - before;
         assert!(taken < BUFFERED, "{shape} took {} MiB", taken / MIB);
@@ -51,15 +61,21 @@ async fn a_page_of_large_plans_ends_early_and_the_next_has_the_rest() {
     let proxy = Rig::configured("[limits]\nitem_chars = 2000000").await.proxy;
     let put = async |name: usize, letter: &str| {
         let plan = json!({"todos": [{"content": letter.repeat(MIB)}]});
-        assert!(proxy.admin("PUT", &format!("/sessions/job-{name}")).json(plan).send().await.status < 300);
+        assert!(
+            proxy.admin("PUT", &format!("/sessions/job-{name}")).json(plan).send().await.status
+                < 300
+        );
     };
     for name in 0..10 {
         put(name, "a").await;
     }
 
     let first = proxy.admin("GET", "/sessions").send().await.ok();
-    let second =
-        proxy.admin("GET", &format!("/sessions?cursor={}", string(&first["next"]))).send().await.ok();
+    let second = proxy
+        .admin("GET", &format!("/sessions?cursor={}", string(&first["next"])))
+        .send()
+        .await
+        .ok();
     assert_eq!([&first, &second].map(|page| elements(&page["sessions"]).len()), [8, 2]);
     assert_eq!((&second["sessions"][1]["name"], &second["next"]), (&json!("job-0"), &Value::Null));
 }
@@ -67,9 +83,12 @@ async fn a_page_of_large_plans_ends_early_and_the_next_has_the_rest() {
 /// The scheduler's count of work by the process's threads of this name, or by all.
 fn work_of(proxy: &Proxy, name: &str) -> u64 {
     let read = |thread: &PathBuf, file| fs::read_to_string(thread.join(file)).unwrap_or_default();
-    let threads = fs::read_dir(format!("/proc/{}/task", proxy.pid())).unwrap().map(|it| it.unwrap().path());
+    let threads =
+        fs::read_dir(format!("/proc/{}/task", proxy.pid())).unwrap().map(|it| it.unwrap().path());
     let named = threads.filter(|thread| read(thread, "comm").starts_with(name));
-    named.filter_map(|thread| read(&thread, "schedstat").split(' ').next()?.parse::<u64>().ok()).sum()
+    named
+        .filter_map(|thread| read(&thread, "schedstat").split(' ').next()?.parse::<u64>().ok())
+        .sum()
 }
 
 #[tokio::test]
@@ -133,7 +152,11 @@ async fn a_window_that_pins_its_first_exchange_loads_no_more_turns_as_it_goes_on
             agent.history.drain(3..5);
         }
     }
-    assert_eq!(our_results(agent.last_round()).len(), 1, "the first turn's hidden round is still put back");
+    assert_eq!(
+        our_results(agent.last_round()).len(),
+        1,
+        "the first turn's hidden round is still put back"
+    );
 
     let loaded = "SELECT max((record ->> '$.lineage.reach')
                       + (SELECT total(value ->> 'count') FROM json_each(record, '$.lineage.further'))) FROM turns";

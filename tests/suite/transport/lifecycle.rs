@@ -21,11 +21,14 @@ async fn held_turn(agent: &mut Agent, gate: &Gate) -> http::Live {
 async fn the_log_has_a_line_a_turn_and_nothing_that_was_said() {
     for format in ["text", "json"] {
         let upstream = std::sync::Arc::new(Upstream::replying(Vec::new()).await.unwrap());
-        let launch = Launch::new(&format!("{}?key=SECRET", upstream.url())).variable("PLANTAIL_LOG", "debug");
-        let rig = Rig { proxy: launch.variable("PLANTAIL_LOG_FORMAT", format).start().await, upstream };
+        let launch = Launch::new(&format!("{}?key=SECRET", upstream.url()))
+            .variable("PLANTAIL_LOG", "debug");
+        let rig =
+            Rig { proxy: launch.variable("PLANTAIL_LOG_FORMAT", format).start().await, upstream };
         let mut sessions = Vec::new();
         for agent in rig.agents() {
-            let mut agent = agent.with_header("x-request-id", "req-7").with_header("cookie", "SECRET");
+            let mut agent =
+                agent.with_header("x-request-id", "req-7").with_header("cookie", "SECRET");
             (agent.key, agent.system) = (format!("SECRET-{}", agent.key), "SECRET system".into());
             agent.say("SECRET task", [plan(&["SECRET item"]), Reply::text("SECRET reply")]).await;
             agent.push_user("SECRET again");
@@ -36,10 +39,15 @@ async fn the_log_has_a_line_a_turn_and_nothing_that_was_said() {
         }
         let log = rig.proxy.whole_log().await;
         let printed = rig.proxy.stdout() + &log;
-        assert!(!printed.contains("SECRET") && !printed.contains(&rig.proxy.admin_token()), "{printed}");
+        assert!(
+            !printed.contains("SECRET") && !printed.contains(&rig.proxy.admin_token()),
+            "{printed}"
+        );
         for session in sessions {
-            let lines: Vec<_> =
-                log.lines().filter(|line| line.contains("INFO") && line.contains(&session)).collect();
+            let lines: Vec<_> = log
+                .lines()
+                .filter(|line| line.contains("INFO") && line.contains(&session))
+                .collect();
             assert!(lines.len() == 2 && lines.iter().all(|line| line.contains("req-7")), "{log}");
             assert_has(lines[1], "upstream_error");
         }
@@ -83,7 +91,8 @@ async fn sighup_reloads_and_a_turn_under_way_keeps_its_settings() {
         Upstream::replying(Vec::new()).await.unwrap(),
         Upstream::start(|_| Reply::text("new")).await.unwrap(),
     );
-    let launch = Launch::new("unused").without_upstream().config(&format!("upstream = '{}'", old.url()));
+    let launch =
+        Launch::new("unused").without_upstream().config(&format!("upstream = '{}'", old.url()));
     let (rig, gate) = (Rig { proxy: launch.start().await, upstream: old.into() }, Gate::new());
     let mut agent = rig.agent(Api::Chat, true);
     let live = held_turn(&mut agent, &gate).await;
@@ -114,7 +123,8 @@ async fn sigterm_stops_listening_finishes_the_streams_and_exits_0() {
     let (proxy, mut agent) = (&rig.proxy, rig.agent(Api::Messages, true));
     // None of these may hold the shutdown up.
     let _silent = Wire::to(proxy.address(), "").await;
-    let mut idle = Wire::to(proxy.address(), "GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n").await;
+    let mut idle =
+        Wire::to(proxy.address(), "GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n").await;
     idle.reply().await;
     let _watcher = proxy.admin("GET", "/events").open().await;
     let mut link = Link::over(Wire::to(proxy.address(), "").await.socket).await;
@@ -123,8 +133,9 @@ async fn sigterm_stops_listening_finishes_the_streams_and_exits_0() {
     let live = held_turn(&mut agent, &gate).await;
 
     proxy.signal(Signal::TERM);
-    let is_refused =
-        async || http::get(&proxy.url("/healthz")).try_open().await.err().filter(|error| error.is_connect());
+    let is_refused = async || {
+        http::get(&proxy.url("/healthz")).try_open().await.err().filter(|error| error.is_connect())
+    };
     eventually("the listener to close", is_refused).await;
 
     gate.release();
@@ -140,7 +151,8 @@ async fn while_it_drains_it_is_not_ready_and_serves_as_before() {
     let rig = scripted("[limits]\ndrain_time = '10m'", |_| Reply::text("Yes")).await;
     let proxy = &rig.proxy;
     proxy.signal(Signal::TERM);
-    eventually("readiness to fail", async || (status(proxy, "/readyz").await == 503).then_some(())).await;
+    eventually("readiness to fail", async || (status(proxy, "/readyz").await == 503).then_some(()))
+        .await;
     assert_eq!(status(proxy, "/healthz").await, 200);
     let reply = turn(proxy, Api::Chat, true).send().await;
     assert_eq!((reply.status, reply.header("connection")), (200, Some("close")));
@@ -155,7 +167,9 @@ async fn a_log_that_nobody_reads_stops_nothing_and_what_it_loses_is_counted() {
     let (upstream, home) =
         (Upstream::start(|_| Reply::text("Yes")).await.unwrap(), tempfile::tempdir().unwrap());
     let mut command = tokio::process::Command::from(Proxy::command(home.path()));
-    command.args(["serve", "--listen", "127.0.0.1:0", "--upstream", &upstream.url()]).kill_on_drop(true);
+    command
+        .args(["serve", "--listen", "127.0.0.1:0", "--upstream", &upstream.url()])
+        .kill_on_drop(true);
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut greeting = BufReader::new(child.stdout.take().unwrap()).lines();
     let first = patiently("its greeting", greeting.next_line()).await.unwrap().unwrap();
@@ -167,13 +181,19 @@ async fn a_log_that_nobody_reads_stops_nothing_and_what_it_loses_is_counted() {
         wire.send("POST /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n").await;
         assert_eq!(wire.reply().await.status, 405);
     }
-    http::post(&format!("{origin}/v1/chat/completions")).json(turn_body(Api::Chat, false)).send().await.ok();
+    http::post(&format!("{origin}/v1/chat/completions"))
+        .json(turn_body(Api::Chat, false))
+        .send()
+        .await
+        .ok();
     let metrics = http::get(&format!("{origin}/metrics")).send().await.text();
-    let dropped = metrics.lines().find_map(|line| line.strip_prefix("plantail_dropped_log_lines_total "));
+    let dropped =
+        metrics.lines().find_map(|line| line.strip_prefix("plantail_dropped_log_lines_total "));
     assert!(dropped.unwrap().parse::<u64>().unwrap() > 1000, "{dropped:?}");
 
     let mut log = BufReader::new(child.stderr.take().unwrap()).lines();
-    while !patiently("the log", log.next_line()).await.unwrap().unwrap().contains("dropped lines") {}
+    while !patiently("the log", log.next_line()).await.unwrap().unwrap().contains("dropped lines") {
+    }
 }
 
 #[tokio::test]

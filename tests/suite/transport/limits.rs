@@ -8,14 +8,17 @@ fn padded(body: String, size: usize) -> String {
 }
 
 fn announcing(length: usize, more: &str) -> String {
-    format!("POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\n{more}content-length: {length}\r\n\r\n")
+    format!(
+        "POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\n{more}content-length: {length}\r\n\r\n"
+    )
 }
 
 #[tokio::test]
 async fn request_body() {
     let rig = scripted("[limits]\nrequest_body = '1MiB'", |_| Reply::text("hi")).await;
     for api in APIS {
-        let send = |size| turn(&rig.proxy, api, false).body(padded(turn_body(api, false), size)).send();
+        let send =
+            |size| turn(&rig.proxy, api, false).body(padded(turn_body(api, false), size)).send();
         send(MIB).await.ok();
         assert_has(
             &send(MIB + 1).await.assert_error(413, "plantail_request_too_large"),
@@ -24,12 +27,15 @@ async fn request_body() {
     }
 
     // Many clients write all of a request before they read.
-    let mut client = Wire::to(rig.proxy.address(), announcing(16 * MIB, "") + &" ".repeat(16 * MIB)).await;
+    let mut client =
+        Wire::to(rig.proxy.address(), announcing(16 * MIB, "") + &" ".repeat(16 * MIB)).await;
     client.reply().await.assert_error(413, "plantail_request_too_large");
 
-    let head = "POST /v1/messages HTTP/1.1\r\nhost: localhost\r\ntransfer-encoding: chunked\r\n\r\n";
+    let head =
+        "POST /v1/messages HTTP/1.1\r\nhost: localhost\r\ntransfer-encoding: chunked\r\n\r\n";
     let mut client =
-        Wire::to(rig.proxy.address(), [head.as_bytes(), &chunk(vec![b' '; MIB + 1])].concat()).await;
+        Wire::to(rig.proxy.address(), [head.as_bytes(), &chunk(vec![b' '; MIB + 1])].concat())
+            .await;
     client.reply().await.assert_error(413, "plantail_request_too_large");
     assert_eq!(rig.upstream.seen_count(), APIS.len());
 }
@@ -39,7 +45,8 @@ async fn by_default_a_body_over_64_mib_is_refused_before_it_is_sent() {
     let rig = Rig::start().await;
     let mut client = Wire::to(rig.proxy.address(), announcing(64 * MIB + 1, "")).await;
     assert_has(&client.reply().await.assert_error(413, "plantail_request_too_large"), "64.0 MiB");
-    let mut client = Wire::to(rig.proxy.address(), announcing(64 * MIB, "expect: 100-continue\r\n")).await;
+    let mut client =
+        Wire::to(rig.proxy.address(), announcing(64 * MIB, "expect: 100-continue\r\n")).await;
     assert_eq!(client.reply().await.status, 100);
 }
 
@@ -49,7 +56,10 @@ async fn reply_body_and_sse_event() {
     for mut agent in rig.agents() {
         agent.say("Go", [Reply::text("x".repeat(2000))]).await;
         let (reply, limit) = match agent.streams {
-            true => (stream_as(agent.api, [format!("data: {}", "x".repeat(65 * 1024))]), "limits.sse_event"),
+            true => (
+                stream_as(agent.api, [format!("data: {}", "x".repeat(65 * 1024))]),
+                "limits.sse_event",
+            ),
             false => (Reply::text("x".repeat(256 * 1024)), "limits.reply_body"),
         };
         agent.push_user("More");
@@ -60,8 +70,9 @@ async fn reply_body_and_sse_event() {
 
     let mut agent = rig.agent(Api::Chat, true);
     agent.push_user("Go");
-    let piece =
-        event(&json!({"id": "c", "choices": [{"index": 0, "delta": {"content": "x".repeat(32 * 1024)}}]}));
+    let piece = event(
+        &json!({"id": "c", "choices": [{"index": 0, "delta": {"content": "x".repeat(32 * 1024)}}]}),
+    );
     let reply = agent.begin([stream(vec![piece; 32])]).await.send().await;
     assert_has(Answer::read(Api::Chat, reply).message(), "limits.reply_body");
 }
@@ -87,14 +98,19 @@ async fn buffered() {
 
 #[tokio::test]
 async fn items_and_their_length() {
-    for (toml, items, chars) in [("", 2000, 2000), ("[limits]\nitems = 3\nitem_chars = 10", 3, 10)] {
+    for (toml, items, chars) in [("", 2000, 2000), ("[limits]\nitems = 3\nitem_chars = 10", 3, 10)]
+    {
         let mut agent = Rig::configured(toml).await.agent(Api::Chat, false);
         let list = |items: usize, chars: usize| {
-            let texts: Vec<_> = (1..items).map(|at| at.to_string()).chain(["é".repeat(chars)]).collect();
+            let texts: Vec<_> =
+                (1..items).map(|at| at.to_string()).chain(["é".repeat(chars)]).collect();
             plan(&texts.iter().map(String::as_str).collect::<Vec<_>>())
         };
         agent
-            .say("Go", [list(items, chars), list(items + 1, 1), list(1, chars + 1), Reply::text("hi")])
+            .say(
+                "Go",
+                [list(items, chars), list(items + 1, 1), list(1, chars + 1), Reply::text("hi")],
+            )
             .await;
         let results = our_results(agent.last_round());
         for (result, limit) in results[1..].iter().zip([items, chars]) {
@@ -108,7 +124,8 @@ async fn items_and_their_length() {
 async fn name_chars() {
     let rig = scripted("", |_| Reply::text("hi")).await;
     let named = |name: String| {
-        http::post(&rig.proxy.url(&format!("/s/{name}/v1/messages"))).json(turn_body(Api::Messages, false))
+        http::post(&rig.proxy.url(&format!("/s/{name}/v1/messages")))
+            .json(turn_body(Api::Messages, false))
     };
     named("%C3%A9".repeat(200)).send().await.ok();
     for (request, cause) in [
@@ -144,8 +161,10 @@ async fn sessions_per_tenant() {
 
 #[tokio::test]
 async fn connections() {
-    let rig = scripted("[limits]\nconnections = 2\nheader_time = '10m'", |_| Reply::text("hi")).await;
-    let (address, ask) = (rig.proxy.address(), "GET /v1/models HTTP/1.1\r\nhost: localhost\r\n\r\n");
+    let rig =
+        scripted("[limits]\nconnections = 2\nheader_time = '10m'", |_| Reply::text("hi")).await;
+    let (address, ask) =
+        (rig.proxy.address(), "GET /v1/models HTTP/1.1\r\nhost: localhost\r\n\r\n");
     let mut open = [Wire::to(address, ask).await, Wire::to(address, ask).await];
     for wire in &mut open {
         assert_eq!(wire.reply().await.status, 200);
@@ -158,7 +177,8 @@ async fn connections() {
     assert_eq!(status(&rig.proxy, "/healthz").await, 200);
 
     drop(open);
-    eventually("room", async || (status(&rig.proxy, "/v1/models").await == 200).then_some(())).await;
+    eventually("room", async || (status(&rig.proxy, "/v1/models").await == 200).then_some(()))
+        .await;
 }
 
 #[tokio::test]

@@ -21,7 +21,11 @@ pub struct Running {
 /// In a process group of its own, so that it is never in the foreground of the terminal that runs the tests.
 fn run(home: &TempDir, flags: &[&str], command: &[&str]) -> std::process::Command {
     let mut run = Proxy::command(home.path());
-    run.arg("run").args(flags).arg("--").args(command).env("PATH", std::env::var_os("PATH").unwrap());
+    run.arg("run")
+        .args(flags)
+        .arg("--")
+        .args(command)
+        .env("PATH", std::env::var_os("PATH").unwrap());
     run.process_group(0);
     run
 }
@@ -32,7 +36,12 @@ impl Running {
     }
 
     /// It has the name `program`, and tells its arguments as the variable `ARGUMENTS`.
-    pub async fn start_as(program: &str, home: &TempDir, flags: &[&str], variables: &[(&str, &str)]) -> Self {
+    pub async fn start_as(
+        program: &str,
+        home: &TempDir,
+        flags: &[&str],
+        variables: &[(&str, &str)],
+    ) -> Self {
         let script = "trap 'exit 41' HUP; trap 'exit 42' INT; trap 'exit 43' TERM; env; echo \"ARGUMENTS=$*\"; echo; read line";
         let program = home.path().join(program);
         // Written by another process, since a file that one of our threads has open cannot be run.
@@ -87,7 +96,8 @@ async fn each_api_goes_where_the_variable_that_it_replaces_pointed() {
             format!("http://{}/api/v2/", openai.address()),
             format!("http://{}/anthropic", anthropic.address()),
         );
-        let running = Running::start(&home, &[], &[(name, &urls.0), ("ANTHROPIC_BASE_URL", &urls.1)]).await;
+        let running =
+            Running::start(&home, &[], &[(name, &urls.0), ("ANTHROPIC_BASE_URL", &urls.1)]).await;
         assert_eq!(running.variables["OPENAI_API_BASE"], running.variables["OPENAI_BASE_URL"]);
         let ([to_openai, to_anthropic], upstreams) =
             ([openai.seen_count(), anthropic.seen_count()], [&openai, &anthropic]);
@@ -96,7 +106,10 @@ async fn each_api_goes_where_the_variable_that_it_replaces_pointed() {
             assert!(running.turn(api, "key").await.header("x-plantail-session").is_some());
         }
         let paths = |seen: Vec<Seen>| seen.into_iter().map(|seen| seen.path).collect::<Vec<_>>();
-        assert_eq!(paths(openai.seen_since(to_openai)), ["/api/v2/chat/completions", "/api/v2/responses"]);
+        assert_eq!(
+            paths(openai.seen_since(to_openai)),
+            ["/api/v2/chat/completions", "/api/v2/responses"]
+        );
         assert_eq!(paths(anthropic.seen_since(to_anthropic)), ["/anthropic/v1/messages"]);
     }
 }
@@ -130,7 +143,10 @@ async fn the_next_run_of_a_session_takes_over_its_plan_whatever_its_key() {
         running.turn(Api::Chat, key).await.ok();
         running.end().await;
     }
-    assert_eq!(upstream.seen().iter().map(open_items).collect::<Vec<_>>(), [vec![], vec!["a"], vec!["a"]]);
+    assert_eq!(
+        upstream.seen().iter().map(open_items).collect::<Vec<_>>(),
+        [vec![], vec!["a"], vec!["a"]]
+    );
 
     let mut show = Proxy::command(home.path());
     show.args(["show", "fix/é #1?"]);
@@ -164,9 +180,11 @@ async fn it_exits_as_its_command_did_and_leaves_the_terminal_to_it() {
 async fn signals_are_passed_on() {
     let (home, upstream) = (TempDir::new().unwrap(), upstream().await);
     for (signal, code) in [(Signal::HUP, 41), (Signal::INT, 42), (Signal::TERM, 43)] {
-        let Running { mut child, .. } = Running::start(&home, &["--upstream", &upstream.url()], &[]).await;
+        let Running { mut child, .. } =
+            Running::start(&home, &["--upstream", &upstream.url()], &[]).await;
         let _kept_open = child.stdin.take();
-        kill_process(Pid::from_raw(child.id().unwrap().try_into().unwrap()).unwrap(), signal).unwrap();
+        kill_process(Pid::from_raw(child.id().unwrap().try_into().unwrap()).unwrap(), signal)
+            .unwrap();
         assert_eq!(patiently("the run to end", child.wait()).await.unwrap().code(), Some(code));
     }
 }
@@ -175,7 +193,8 @@ async fn signals_are_passed_on() {
 #[tokio::test]
 async fn under_nohup_the_command_outlives_a_hang_up() {
     let (home, upstream) = (TempDir::new().unwrap(), upstream().await);
-    let run = run(&home, &["--upstream", &upstream.url()], &["sh", "-c", "kill -HUP $PPID $$; exit 5"]);
+    let run =
+        run(&home, &["--upstream", &upstream.url()], &["sh", "-c", "kill -HUP $PPID $$; exit 5"]);
     let mut nohup = std::process::Command::new("nohup");
     nohup.arg(run.get_program()).args(run.get_args()).env_clear();
     nohup.envs(run.get_envs().map(|(name, value)| (name, value.unwrap())));

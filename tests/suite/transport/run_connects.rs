@@ -31,9 +31,21 @@ async fn a_variable_means_what_it_meant_to_its_sdk() {
     let at = |path: &str| format!("http://{}{path}", upstream.address());
     for (name, value, api, route, prefix) in [
         ("OPENAI_BASE_URL", at(""), Api::Chat, "/chat/completions", ""),
-        ("GOOGLE_GEMINI_BASE_URL", at("/v1"), Api::Gemini, "/v1beta/models/g:generateContent", "/v1"),
+        (
+            "GOOGLE_GEMINI_BASE_URL",
+            at("/v1"),
+            Api::Gemini,
+            "/v1beta/models/g:generateContent",
+            "/v1",
+        ),
         ("OLLAMA_HOST", upstream.address().to_string(), Api::Ollama, "/api/chat", ""),
-        ("OLLAMA_HOST", format!(":{}/llm", upstream.address().port()), Api::Ollama, "/api/chat", "/llm"),
+        (
+            "OLLAMA_HOST",
+            format!(":{}/llm", upstream.address().port()),
+            Api::Ollama,
+            "/api/chat",
+            "/llm",
+        ),
         (
             "AZURE_OPENAI_ENDPOINT",
             at("/"),
@@ -77,7 +89,9 @@ async fn an_agent_that_reads_a_file_is_pointed_at_us_and_its_file_is_not_changed
             "cline",
             ".cline/data/settings/providers.json",
             r#"{"lastUsedProvider": "mine", "providers": {"mine": {"settings": {"baseUrl": "THEIRS"}}}}"#,
-            |running| fs::read_to_string(&running.variables["CLINE_PROVIDER_SETTINGS_PATH"]).unwrap(),
+            |running| {
+                fs::read_to_string(&running.variables["CLINE_PROVIDER_SETTINGS_PATH"]).unwrap()
+            },
         ),
         (
             "codex",
@@ -91,9 +105,15 @@ async fn an_agent_that_reads_a_file_is_pointed_at_us_and_its_file_is_not_changed
             r#"{"provider": {"mine": {"options": {"baseURL": "THEIRS"}}}}"#,
             |running| running.variables["OPENCODE_CONFIG_CONTENT"].clone(),
         ),
-        ("pi", ".pi/agent/models.json", r#"{"providers": {"mine": {"baseUrl": "THEIRS"}}}"#, |running| {
-            fs::read_to_string(running.variables["ARGUMENTS"].split(' ').nth(1).unwrap()).unwrap()
-        }),
+        (
+            "pi",
+            ".pi/agent/models.json",
+            r#"{"providers": {"mine": {"baseUrl": "THEIRS"}}}"#,
+            |running| {
+                fs::read_to_string(running.variables["ARGUMENTS"].split(' ').nth(1).unwrap())
+                    .unwrap()
+            },
+        ),
     ];
     let (theirs, chosen) = (upstream().await, upstream().await);
     for (program, file, settings, read_override) in agents {
@@ -112,10 +132,16 @@ async fn an_agent_that_reads_a_file_is_pointed_at_us_and_its_file_is_not_changed
                 .split(['"', ' ', '='])
                 .find(|word| word.starts_with("http"))
                 .unwrap();
-            assert_eq!(arrives_at(upstream, Api::Chat, &format!("{url}/chat/completions")).await, path);
+            assert_eq!(
+                arrives_at(upstream, Api::Chat, &format!("{url}/chat/completions")).await,
+                path
+            );
             let copy = running.variables.get("CLINE_PROVIDER_SETTINGS_PATH").cloned();
             running.end().await;
-            assert!(copy.is_none_or(|copy| !Path::new(&copy).exists()), "a copy of its keys was left behind");
+            assert!(
+                copy.is_none_or(|copy| !Path::new(&copy).exists()),
+                "a copy of its keys was left behind"
+            );
         }
         assert_eq!(fs::read_to_string(home.path().join(file)).unwrap(), settings);
     }
@@ -124,10 +150,14 @@ async fn an_agent_that_reads_a_file_is_pointed_at_us_and_its_file_is_not_changed
 #[tokio::test]
 async fn it_says_when_no_request_came_with_the_line_to_paste() {
     let (home, upstream) = (TempDir::new().unwrap(), upstream().await);
-    for (program, line) in
-        [("agent", "\n    http://127.0.0.1:8787/v1\n"), ("cline", "\n    cline auth -p openai-compatible")]
-    {
-        let said = Running::start_as(program, &home, &["--upstream", &upstream.url()], &[]).await.end().await;
+    for (program, line) in [
+        ("agent", "\n    http://127.0.0.1:8787/v1\n"),
+        ("cline", "\n    cline auth -p openai-compatible"),
+    ] {
+        let said = Running::start_as(program, &home, &["--upstream", &upstream.url()], &[])
+            .await
+            .end()
+            .await;
         assert_has(&said, &format!("no request came from {program}"));
         assert_has(&said, line);
         assert_has(&said, "run --listen 127.0.0.1:8787");
@@ -142,7 +172,8 @@ async fn it_ends_with_one_line_of_how_the_plan_stands() {
         (Some(plan(&["☑ a", "▶ b\u{1b}[2J", "c"])), "1 of 3 done; next: b"),
         (Some(plan(&["☑ a"])), "1 of 1 done, and nothing is open"),
     ] {
-        let running = Running::start_as("agent", &home, &["--upstream", &upstream.url()], &[]).await;
+        let running =
+            Running::start_as("agent", &home, &["--upstream", &upstream.url()], &[]).await;
         write.into_iter().for_each(|reply| upstream.push(reply));
         running.turn(Api::Chat, "key").await.ok();
         let said = running.end().await;
@@ -156,8 +187,9 @@ async fn it_forwards_no_mention_of_an_admin_token() {
     let (home, upstream) = (TempDir::new().unwrap(), upstream().await);
     let running = Running::start_as("agent", &home, &["--upstream", &upstream.url()], &[]).await;
     let url = format!("{}/chat/completions", running.variables["OPENAI_BASE_URL"]);
-    let request =
-        http::post(&url).header("x-note", &format!("pta_{}", "0".repeat(48))).header("x-kept", "yes");
+    let request = http::post(&url)
+        .header("x-note", &format!("pta_{}", "0".repeat(48)))
+        .header("x-kept", "yes");
     request.json(turn_body(Api::Chat, false)).send().await.ok();
     let seen = upstream.seen().pop().unwrap();
     assert_eq!([seen.header("x-note"), seen.header("x-kept")], [None, Some("yes")]);

@@ -36,7 +36,11 @@ fn value(settings: &str, key: &str) -> String {
 async fn flags_beat_variables_which_beat_the_file() {
     for (key, name, [in_file, in_variable, in_flag]) in [
         ("listen", "listen", ["127.0.0.1:1", "127.0.0.1:2", "127.0.0.1:3"]),
-        ("upstream", "upstream", ["http://127.0.0.1:1/v1", "http://127.0.0.1:2/v1", "http://127.0.0.1:3/v1"]),
+        (
+            "upstream",
+            "upstream",
+            ["http://127.0.0.1:1/v1", "http://127.0.0.1:2/v1", "http://127.0.0.1:3/v1"],
+        ),
         ("data_dir", "data-dir", ["/a", "/b", "/c"]),
         ("plan_dir", "plan-dir", ["/a", "/b", "/c"]),
         ("recitation.budget", "budget", ["101", "102", "103"]),
@@ -45,12 +49,16 @@ async fn flags_beat_variables_which_beat_the_file() {
         ("log.level", "log", ["warn", "debug", ""]),
         ("log.format", "log-format", ["json", "text", ""]),
     ] {
-        let file =
-            if name == "budget" { format!("{key} = {in_file}") } else { format!("{key} = '{in_file}'") };
+        let file = if name == "budget" {
+            format!("{key} = {in_file}")
+        } else {
+            format!("{key} = '{in_file}'")
+        };
         let (variable, flag) =
             (format!("PLANTAIL_{}", name.to_uppercase().replace('-', "_")), format!("--{name}"));
-        let resolved =
-            async |set, flags| value(&resolve(&file, &[(&variable, set)], flags).await.unwrap(), key);
+        let resolved = async |set, flags| {
+            value(&resolve(&file, &[(&variable, set)], flags).await.unwrap(), key)
+        };
         assert_eq!(resolved("", &[]).await, in_file, "an empty variable is not set");
         assert_eq!(resolved(in_variable, &[]).await, in_variable);
         let flags = [&*flag, in_flag];
@@ -66,7 +74,11 @@ async fn by_default_it_listens_on_loopback_and_each_api_has_its_own_vendor() {
     assert_eq!(value(&settings, "listen"), "127.0.0.1:8787");
     assert_has(&settings, "# upstream: https://api.openai.com/v1 (chat, responses)\n");
     assert_has(&settings, "# upstream: https://api.anthropic.com/v1 (messages)\n");
-    assert_eq!(resolve(&settings, &[], &[]).await.unwrap(), settings, "what it prints is a configuration");
+    assert_eq!(
+        resolve(&settings, &[], &[]).await.unwrap(),
+        settings,
+        "what it prints is a configuration"
+    );
 }
 
 #[tokio::test]
@@ -82,8 +94,8 @@ async fn a_file_is_read_as_people_and_their_editors_write_it() {
         utf16(u16::to_be_bytes),
     ] {
         let settings = resolve(bytes, &[], &[]).await.unwrap();
-        let values =
-            ["listen", "plan_dir", "limits.idle_time", "limits.buffered"].map(|key| value(&settings, key));
+        let values = ["listen", "plan_dir", "limits.idle_time", "limits.buffered"]
+            .map(|key| value(&settings, key));
         assert_eq!(values, ["127.0.0.1:81", "etc/plans", "1h 30m", "1.0 GiB"]);
     }
     assert_eq!(value(&resolve("listen = 81", &[], &[]).await.unwrap(), "listen"), "127.0.0.1:81");
@@ -99,7 +111,11 @@ async fn a_wrong_setting_is_named_and_a_secret_never_shown() {
         ),
         ("[limits]\nidle_time = 30", ("A", ""), "line 2: expected a time with its unit"),
         ("[limits]\nbuffered = '0MiB'", ("A", ""), "limits.buffered must be more than zero"),
-        ("upstream = 'http://127.0.0.1:1/v1/chat/completions'", ("A", ""), "end it before /chat/completions"),
+        (
+            "upstream = 'http://127.0.0.1:1/v1/chat/completions'",
+            ("A", ""),
+            "end it before /chat/completions",
+        ),
         ("upstream = 'http://me:SECRET@127.0.0.1'", ("A", ""), "key_env"),
         ("admin_token = 'SECRET'", ("A", ""), "at least 16"),
         ("admin_token = SECRET", ("A", ""), "line 1"),

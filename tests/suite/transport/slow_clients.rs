@@ -14,7 +14,9 @@ const DOWNLOAD: &str = "GET /v1/files/f HTTP/1.1\r\nhost: localhost\r\n\r\n";
 const BUFFERS: usize = 64 * MIB;
 
 fn text_event() -> Vec<u8> {
-    chunk(event(&json!({"id": "c", "choices": [{"index": 0, "delta": {"content": "x".repeat(32 * 1024)}}]})))
+    chunk(event(
+        &json!({"id": "c", "choices": [{"index": 0, "delta": {"content": "x".repeat(32 * 1024)}}]}),
+    ))
 }
 
 /// Sends a byte at a time until the proxy hangs up.
@@ -33,9 +35,12 @@ async fn a_connection_that_sends_no_whole_head_in_time_is_closed() {
     let (address, census) = (rig.proxy.address(), Census::of(&rig.proxy).await);
     let dripping = tokio::spawn(drip(Wire::to(address, "GET /healthz HTTP/1.1\r\nx-slow: ").await));
     let mut idle = Vec::new();
-    for sent in
-        ["", "P", "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", "GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n"]
-    {
+    for sent in [
+        "",
+        "P",
+        "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
+        "GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n",
+    ] {
         idle.push(Wire::to(address, sent).await);
     }
     let mut link = Link::over(Wire::to(address, "").await.socket).await;
@@ -53,7 +58,8 @@ async fn a_reply_may_take_longer_than_a_head_may() {
     (0..2).for_each(|_| rig.upstream.push(Reply::text("hi").held_after(1, &gate)));
     let plain = turn(&rig.proxy, Api::Chat, true).open().await;
     let mut link = Link::over(Wire::to(address, "").await.socket).await;
-    let multiplexed = link.send(&rig.proxy.url(Api::Chat.path()), &turn_body(Api::Chat, true)).await;
+    let multiplexed =
+        link.send(&rig.proxy.url(Api::Chat.path()), &turn_body(Api::Chat, true)).await;
     for _ in 0..3 {
         Wire::to(address, "").await.closed().await;
     }
@@ -66,14 +72,19 @@ async fn a_reply_may_take_longer_than_a_head_may() {
 async fn a_body_that_stalls_or_drips_gets_408() {
     let (proxy, _port) = before_port("[limits]\nbody_time = '1s'").await;
     let census = Census::of(&proxy).await;
-    let begin = |path| format!("POST {path} HTTP/1.1\r\nhost: localhost\r\ncontent-length: 100000\r\n\r\n{{");
+    let begin = |path| {
+        format!("POST {path} HTTP/1.1\r\nhost: localhost\r\ncontent-length: 100000\r\n\r\n{{")
+    };
     let dripping = tokio::spawn(drip(Wire::to(proxy.address(), begin("/v1/messages")).await));
     let mut stalled = Vec::new();
     for path in ["/v1/responses", "/v1/files"].repeat(CLIENTS) {
         stalled.push(Wire::to(proxy.address(), begin(path)).await);
     }
     for client in &mut stalled {
-        assert_has(&client.reply().await.assert_error(408, "plantail_request_timeout"), "limits.body_time");
+        assert_has(
+            &client.reply().await.assert_error(408, "plantail_request_timeout"),
+            "limits.body_time",
+        );
     }
     census.assert_no_leak().await;
     dripping.await.unwrap();
@@ -81,9 +92,10 @@ async fn a_body_that_stalls_or_drips_gets_408() {
 
 #[tokio::test]
 async fn an_upload_that_keeps_moving_may_take_longer_than_any_limit() {
-    let rig =
-        scripted("[limits]\nbody_time = '3s'\nidle_time = '3s'", |seen| Reply::status(200, seen.body.len()))
-            .await;
+    let rig = scripted("[limits]\nbody_time = '3s'\nidle_time = '3s'", |seen| {
+        Reply::status(200, seen.body.len())
+    })
+    .await;
     let head = "POST /v1/files HTTP/1.1\r\nhost: localhost\r\ncontent-length: 40\r\n\r\n";
     let mut client = Wire::to(rig.proxy.address(), head).await;
     for _ in 0..40 {
@@ -149,7 +161,8 @@ async fn a_client_that_leaves_ends_the_upstream_call() {
     let census = Census::of(&proxy).await;
     for request in [raw_turn(true), raw_turn(false), DOWNLOAD.into()] {
         for has_begun in [false, true] {
-            let (mut client, mut upstream) = (Wire::to(proxy.address(), &request).await, port.asked().await);
+            let (mut client, mut upstream) =
+                (Wire::to(proxy.address(), &request).await, port.asked().await);
             if has_begun {
                 upstream.send([STREAM_HEAD.as_bytes(), &text_event()].concat()).await;
                 client.head().await;

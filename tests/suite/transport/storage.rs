@@ -42,7 +42,8 @@ async fn processes_that_start_together_share_one_store() {
         agent.say("Next", [plan(&[&item]), Reply::text(&item).and_work()]).await;
         assert_eq!(agent.stored_plan().await, [item]);
         assert_eq!(
-            elements(&proxy.admin("GET", "/sessions?limit=100").send().await.ok()["sessions"]).len(),
+            elements(&proxy.admin("GET", "/sessions?limit=100").send().await.ok()["sessions"])
+                .len(),
             61
         );
     }
@@ -70,8 +71,8 @@ async fn idle_sessions_expire_and_those_without_a_plan_first() {
     until_gone(&planner).await;
     let database = rusqlite::Connection::open(rig.proxy.data_dir().join("plantail.db")).unwrap();
     for table in ["sessions", "turns", "revisions", "marks"] {
-        let count =
-            database.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get::<_, i64>(0));
+        let count = database
+            .query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get::<_, i64>(0));
         assert_eq!(count.unwrap(), 0, "{table}");
     }
     planner.go_on([Reply::text("Done")]).await;

@@ -16,7 +16,8 @@ struct Secured {
 
 impl Secured {
     async fn start(protocol: &str) -> Self {
-        let (authority, upstream) = (Authority::new(), Upstream::start(|_| Reply::text("hi")).await.unwrap());
+        let (authority, upstream) =
+            (Authority::new(), Upstream::start(|_| Reply::text("hi")).await.unwrap());
         let upstream = Arc::new(upstream);
         let front = TlsFront::start(&upstream, &authority.issue("localhost"), protocol).await;
         Self { authority, upstream, front }
@@ -44,7 +45,10 @@ async fn turns_go_over_tls_in_either_protocol_and_share_connections() {
         // A round may begin before the last one's connection is back, so HTTP/1.1 can need a few.
         let connections = secured.front.connections();
         assert!(connections.iter().all(|agreed| agreed == protocol), "{connections:?}");
-        assert!(connections.len() <= if protocol == H2 { 1 } else { 6 }, "30 rounds took {connections:?}");
+        assert!(
+            connections.len() <= if protocol == H2 { 1 } else { 6 },
+            "30 rounds took {connections:?}"
+        );
     }
 }
 
@@ -74,7 +78,10 @@ async fn plain_connections_are_used_again() {
     let (proxy, mut connections) = (Launch::new(&port.address.to_string()).start().await, 0);
     let turns = async {
         for streams in [true, false].repeat(10) {
-            assert_eq!(Answer::read(Api::Chat, turn(&proxy, Api::Chat, streams).send().await).text, "hi");
+            assert_eq!(
+                Answer::read(Api::Chat, turn(&proxy, Api::Chat, streams).send().await).text,
+                "hi"
+            );
         }
     };
     let serve = async {
@@ -101,9 +108,17 @@ async fn a_certificate_that_is_not_right_is_refused_before_anything_is_sent() {
         let front = TlsFront::start(&upstream, &identity, H2).await;
         let proxy = Launch::new(&front.url()).config(&authority.trusted()).start().await;
         for request in [turn(&proxy, Api::Chat, true), http::get(&proxy.url("/v1/models"))] {
-            assert_has(&request.send().await.assert_error(502, "plantail_upstream_unreachable"), cause);
+            assert_has(
+                &request.send().await.assert_error(502, "plantail_upstream_unreachable"),
+                cause,
+            );
         }
-        assert_eq!(proxy.whole_log().await.matches(cause).count(), 2, "{}", proxy.whole_log().await);
+        assert_eq!(
+            proxy.whole_log().await.matches(cause).count(),
+            2,
+            "{}",
+            proxy.whole_log().await
+        );
     }
     assert_eq!(upstream.seen_count(), 0);
 }
@@ -113,7 +128,8 @@ async fn the_systems_roots_are_trusted_and_no_others() {
     let secured = Secured::start(H2).await;
     let launch = Launch::new(&secured.front.url());
     assert_eq!(status(&launch.clone().start().await, "/v1/models").await, 502);
-    let proxy = launch.variable("SSL_CERT_FILE", secured.authority.file().to_str().unwrap()).start().await;
+    let proxy =
+        launch.variable("SSL_CERT_FILE", secured.authority.file().to_str().unwrap()).start().await;
     assert_eq!(status(&proxy, "/v1/models").await, 200);
 }
 
@@ -137,7 +153,10 @@ async fn more_streams_than_one_connection_takes_do_not_queue() {
     }
     gate.release();
     assert!(
-        join_all(open.into_iter().map(http::Live::finish)).await.iter().all(|reply| reply.text() == "onetwo")
+        join_all(open.into_iter().map(http::Live::finish))
+            .await
+            .iter()
+            .all(|reply| reply.text() == "onetwo")
     );
 }
 
@@ -148,7 +167,9 @@ async fn clients_that_do_not_read_stall_no_other_stream_of_the_connection() {
     let mut stalled = Vec::new();
     for _ in 0..12 {
         secured.upstream.push(stream(vec![piece.clone(); 64]));
-        stalled.push(Wire::to(proxy.address(), "GET /v1/large HTTP/1.1\r\nhost: localhost\r\n\r\n").await);
+        stalled.push(
+            Wire::to(proxy.address(), "GET /v1/large HTTP/1.1\r\nhost: localhost\r\n\r\n").await,
+        );
         stalled.last_mut().unwrap().head().await;
     }
     // It gets its share of the connection, so the others have filled their windows long before it ends.
@@ -166,11 +187,16 @@ async fn https_proxy_is_asked_for_a_tunnel_with_its_password() {
     let tunnel = async {
         let mut wire = port.accept().await;
         let head = wire.head().await;
-        assert!(head.starts_with(&format!("CONNECT localhost:{} ", secured.front.address.port())), "{head}");
+        assert!(
+            head.starts_with(&format!("CONNECT localhost:{} ", secured.front.address.port())),
+            "{head}"
+        );
         assert_has(&head, "Basic bWU6cEBzcw==");
         wire.send("HTTP/1.1 200 OK\r\n\r\n").await;
         let mut onward = TcpStream::connect(secured.front.address).await.unwrap();
-        tokio::spawn(async move { tokio::io::copy_bidirectional(&mut wire.socket, &mut onward).await });
+        tokio::spawn(
+            async move { tokio::io::copy_bidirectional(&mut wire.socket, &mut onward).await },
+        );
     };
     let (reply, ()) = tokio::join!(turn(&proxy, Api::Chat, true).send(), tunnel);
     assert_eq!(Answer::read(Api::Chat, reply).text, "hi");
@@ -180,10 +206,14 @@ async fn https_proxy_is_asked_for_a_tunnel_with_its_password() {
 #[tokio::test]
 async fn a_proxy_that_refuses_is_named_and_not_gone_around() {
     let (secured, port) = (Secured::start(H2).await, Port::open().await);
-    let proxy =
-        secured.launch().variable("HTTPS_PROXY", &format!("me:hunter2@{}", port.address)).start().await;
-    let refuse =
-        async { port.asked().await.send("HTTP/1.1 407 Proxy Authentication Required\r\n\r\n").await };
+    let proxy = secured
+        .launch()
+        .variable("HTTPS_PROXY", &format!("me:hunter2@{}", port.address))
+        .start()
+        .await;
+    let refuse = async {
+        port.asked().await.send("HTTP/1.1 407 Proxy Authentication Required\r\n\r\n").await
+    };
     let (reply, ()) = tokio::join!(turn(&proxy, Api::Chat, false).send(), refuse);
     assert_has(&reply.assert_error(502, "plantail_upstream_unreachable"), "check HTTPS_PROXY");
     assert!(!(reply.text() + &proxy.whole_log().await).contains("hunter2"));
@@ -194,16 +224,20 @@ async fn a_proxy_that_refuses_is_named_and_not_gone_around() {
 #[tokio::test]
 async fn no_proxy_and_plain_http_to_loopback_go_direct() {
     let (secured, port) = (Secured::start(H2).await, Port::open().await);
-    let by_address = TlsFront::start(&secured.upstream, &secured.authority.issue("127.0.0.1"), H2).await;
+    let by_address =
+        TlsFront::start(&secured.upstream, &secured.authority.issue("127.0.0.1"), H2).await;
     for (upstream, direct) in [
         (secured.front.url(), "other.test, localhost"),
         (format!("https://{}", by_address.address), "127.0.0.0/8"),
         (format!("https://{}", by_address.address), "*"),
         (secured.upstream.url(), ""),
     ] {
-        let launch = Launch::new(&upstream).config(&secured.authority.trusted()).variable("no_proxy", direct);
+        let launch = Launch::new(&upstream)
+            .config(&secured.authority.trusted())
+            .variable("no_proxy", direct);
         let launch = launch.variable("http_proxy", &format!("http://{}", port.address));
-        let proxy = launch.variable("HTTPS_PROXY", &format!("http://{}", port.address)).start().await;
+        let proxy =
+            launch.variable("HTTPS_PROXY", &format!("http://{}", port.address)).start().await;
         assert_eq!(status(&proxy, "/v1/models").await, 200, "{direct}");
     }
 }
@@ -224,10 +258,13 @@ async fn a_self_signed_certificate_is_trusted_if_it_is_in_ca_file_and_still_has_
         )
         .unwrap();
         let front = TlsFront::start(&secured.upstream, &identity, H2).await;
-        let proxy = Launch::new(&front.url()).config(&format!("ca_file = {:?}", file.path())).start().await;
+        let proxy =
+            Launch::new(&front.url()).config(&format!("ca_file = {:?}", file.path())).start().await;
         let reply = http::get(&proxy.url("/v1/models")).send().await;
         match cause {
-            Some(cause) => assert_has(&reply.assert_error(502, "plantail_upstream_unreachable"), cause),
+            Some(cause) => {
+                assert_has(&reply.assert_error(502, "plantail_upstream_unreachable"), cause)
+            }
             None => _ = reply.ok(),
         }
     }

@@ -9,7 +9,8 @@ async fn a_body_that_is_no_request_is_refused_by_name() {
     for api in APIS {
         let mut agent = rig.agent(api, true).named("kept");
         agent.say("Go", [plan(&["a"]), Reply::text("hi")]).await;
-        let (stored, seen, key) = (agent.stored().await, rig.upstream.seen_count(), api.history_key());
+        let (stored, seen, key) =
+            (agent.stored().await, rig.upstream.seen_count(), api.history_key());
         let cases: [(Vec<u8>, &str); _] = [
             ("".into(), "JSON"),
             ("model=gpt".into(), "JSON"),
@@ -34,7 +35,11 @@ async fn a_body_that_is_no_request_is_refused_by_name() {
                 Api::Ollama => assert!(error.is_string()),
                 _ => assert_eq!(error["type"], "invalid_request_error"),
             }
-            assert_eq!(reply.json()["type"] == "error", api == Api::Messages, "only Anthropic's has a type");
+            assert_eq!(
+                reply.json()["type"] == "error",
+                api == Api::Messages,
+                "only Anthropic's has a type"
+            );
         }
         assert_eq!((agent.stored().await, rig.upstream.seen_count()), (stored, seen));
     }
@@ -77,7 +82,10 @@ async fn a_value_of_the_wrong_type_anywhere_is_refused_or_forwarded() {
             let reply = agent.begin([]).await.json(&spoiled).send().await;
             agent.note_rounds();
             match reply.status {
-                200 => assert!(agent.last_round().json().is_object(), "what went upstream for {spoiled}"),
+                200 => assert!(
+                    agent.last_round().json().is_object(),
+                    "what went upstream for {spoiled}"
+                ),
                 _ => drop(reply.assert_error(400, "plantail_bad_request")),
             }
         }

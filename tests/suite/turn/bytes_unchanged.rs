@@ -21,10 +21,16 @@ fn odd_json() -> impl Strategy<Value = String> {
         r#""}],\"tools\":[""#,
     ];
     select(scalars.to_vec()).prop_map(str::to_owned).prop_recursive(3, 12, 3, |inner| {
-        let member = (select(&["z", "a", "z", "\\u0061", "messages", "content"][..]), space(), inner.clone());
-        let member = member.prop_map(|(key, space, value)| format!("\"{key}\"{space}:{value}{space}"));
+        let member = (
+            select(&["z", "a", "z", "\\u0061", "messages", "content"][..]),
+            space(),
+            inner.clone(),
+        );
+        let member =
+            member.prop_map(|(key, space, value)| format!("\"{key}\"{space}:{value}{space}"));
         prop_oneof![
-            (vec(inner, 0..3), space()).prop_map(|(items, space)| format!("[{}{space}]", items.join(","))),
+            (vec(inner, 0..3), space())
+                .prop_map(|(items, space)| format!("[{}{space}]", items.join(","))),
             vec(member, 0..3).prop_map(|members| format!("{{{}}}", members.join(","))),
         ]
     })
@@ -50,11 +56,15 @@ async fn a_request_gains_the_tool_and_the_recitation_and_nothing_else() {
         let tool = json!(agent.request()["tools"][0]);
         let definition = format!(
             ",{}",
-            if api == Api::Gemini { &sent["tools"][0]["functionDeclarations"][1] } else { &sent["tools"][1] }
+            if api == Api::Gemini {
+                &sent["tools"][0]["functionDeclarations"][1]
+            } else {
+                &sent["tools"][1]
+            }
         );
 
-        let members = (odd_json(), odd_json(), select(&["\n", "\r\n\t", " ", ""][..])).prop_flat_map(
-            move |(one, two, gap)| {
+        let members = (odd_json(), odd_json(), select(&["\n", "\r\n\t", " ", ""][..]))
+            .prop_flat_map(move |(one, two, gap)| {
                 let text = r#""caf\u00e9 \/ \ud83e\udd80""#;
                 let content = if api == Api::Gemini {
                     format!(r#""parts":[{{"text"{gap}:{text}}}]"#)
@@ -68,11 +78,10 @@ async fn a_request_gains_the_tool_and_the_recitation_and_nothing_else() {
                     format!(r#""unknown":{gap}{two}"#),
                     r#""stream":false,"seed":18446744073709551617,"temperature":1.00"#.to_owned(),
                 ];
-                Just(members)
-                    .prop_shuffle()
-                    .prop_map(move |members| format!("{gap}{{{}}}{gap}", members.join(&format!("{gap},"))))
-            },
-        );
+                Just(members).prop_shuffle().prop_map(move |members| {
+                    format!("{gap}{{{}}}{gap}", members.join(&format!("{gap},")))
+                })
+            });
         for sent in samples(members, 24) {
             agent.begin([Reply::text("Fine")]).await.body(sent.clone()).send().await.ok();
             agent.note_rounds();
@@ -110,8 +119,11 @@ async fn a_reply_without_our_call_is_the_upstreams_own_bytes() {
     for odd in samples(odd_json(), 8) {
         for mut agent in rig.agents() {
             agent.push_user("Go");
-            let body =
-                with_odd_field(&agent, Reply::text("Some text").and_work().and_work().reasoning("Hmm"), &odd);
+            let body = with_odd_field(
+                &agent,
+                Reply::text("Some text").and_work().and_work().reasoning("Hmm"),
+                &odd,
+            );
             // The reply ends with its last event.
             let body = body.strip_suffix(": wait\n\n").unwrap_or(&body);
             assert_eq!(agent.turn([raw(&agent, body)]).await.http.text(), body);
@@ -125,13 +137,17 @@ async fn unknown_fields_survive_a_splice() {
     for odd in samples(odd_json(), 8) {
         for mut agent in rig.agents() {
             agent.push_user("Go");
-            let rounds =
-                [Reply::text("One").and_plan(&["a"]), Reply::text("Two").and_plan(&["b"]).and_work()];
-            let answer =
-                agent.turn(rounds.map(|reply| raw(&agent, &with_odd_field(&agent, reply, &odd)))).await;
+            let rounds = [
+                Reply::text("One").and_plan(&["a"]),
+                Reply::text("Two").and_plan(&["b"]).and_work(),
+            ];
+            let answer = agent
+                .turn(rounds.map(|reply| raw(&agent, &with_odd_field(&agent, reply, &odd))))
+                .await;
             assert_eq!(answer.text, "One\n\nTwo");
             let kept = answer.http.text().matches(&format!("{{ \"odd\" :{odd},")).count();
-            let relayed = answer.events.iter().filter(|event| event.data.get("odd").is_some()).count();
+            let relayed =
+                answer.events.iter().filter(|event| event.data.get("odd").is_some()).count();
             assert_eq!(kept, relayed.max(1), "{}", answer.http.text());
         }
     }

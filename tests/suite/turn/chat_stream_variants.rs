@@ -43,7 +43,11 @@ async fn our_call_is_told_from_the_clients_however_they_are_cut() {
     let cases = [
         (
             "no index",
-            vec![fragment(none(), ours, TOOL, start), fragment(none(), none(), none(), end), whole(none())],
+            vec![
+                fragment(none(), ours, TOOL, start),
+                fragment(none(), none(), none(), end),
+                whole(none()),
+            ],
         ),
         (
             "always index 0",
@@ -77,7 +81,10 @@ async fn our_call_is_told_from_the_clients_however_they_are_cut() {
                 fragment(1, none(), "shell", "}"),
             ],
         ),
-        ("blank fields", vec![fragment(0, ours, TOOL, start), fragment(0, "", "", end), whole(1.into())]),
+        (
+            "blank fields",
+            vec![fragment(0, ours, TOOL, start), fragment(0, "", "", end), whole(1.into())],
+        ),
         ("no id of ours", vec![fragment(none(), none(), TOOL, ARGUMENTS), whole(none())]),
         (
             "interleaved",
@@ -97,7 +104,8 @@ async fn our_call_is_told_from_the_clients_however_they_are_cut() {
             agent.push_user("Go");
             let answer = Answer::read(Api::Chat, agent.begin([reply]).await.send().await);
             // A call of the client's that comes before ours has gone on as it came.
-            let is_inherited = |flaw: &String| quirk == "theirs first, no index" && flaw.contains("indices");
+            let is_inherited =
+                |flaw: &String| quirk == "theirs first, no index" && flaw.contains("indices");
             assert!(answer.flaws.iter().all(is_inherited), "{quirk}: {:?}", answer.flaws);
             assert_eq!(
                 answer.calls,
@@ -109,7 +117,10 @@ async fn our_call_is_told_from_the_clients_however_they_are_cut() {
             agent.keep(&answer);
             agent.go_on([Reply::text("Done")]).await;
             let restored = &agent.last_round().context()[2].calls;
-            assert!(restored.iter().any(|call| call.name == TOOL && call.arguments == ARGUMENTS), "{quirk}");
+            assert!(
+                restored.iter().any(|call| call.name == TOOL && call.arguments == ARGUMENTS),
+                "{quirk}"
+            );
             agent.assert_ends_with(&["a"]);
         }
     }
@@ -117,8 +128,7 @@ async fn our_call_is_told_from_the_clients_however_they_are_cut() {
 
 #[tokio::test]
 async fn the_calls_decide_whatever_the_finish_says() {
-    let usage =
-        json!({"id": "chatcmpl-1", "choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": 4}});
+    let usage = json!({"id": "chatcmpl-1", "choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": 4}});
     let endings = [
         vec![finish("stop")],
         vec![finish("")],
@@ -135,7 +145,10 @@ async fn the_calls_decide_whatever_the_finish_says() {
         agent.assert_ends_with(&["a"]);
 
         let mixed = [fragment(0, "call_1", TOOL, ARGUMENTS), fragment(1, "call_2", "shell", "{}")];
-        assert_eq!(agent.say("More", [chunks(calls(&mixed).chain(ending))]).await.call_names(), ["shell"]);
+        assert_eq!(
+            agent.say("More", [chunks(calls(&mixed).chain(ending))]).await.call_names(),
+            ["shell"]
+        );
     }
 }
 
@@ -151,7 +164,10 @@ async fn a_signature_in_a_delta_of_its_own_goes_back_with_our_call() {
     let mut agent = Rig::start().await.agent(Api::Chat, true);
     agent.say("Go", [chunks(calls(&fragments).chain([finish("stop")]))]).await;
     agent.go_on([Reply::text("Done")]).await;
-    assert_eq!(agent.last_round().json()["messages"][2]["tool_calls"][0]["extra_content"], signature);
+    assert_eq!(
+        agent.last_round().json()["messages"][2]["tool_calls"][0]["extra_content"],
+        signature
+    );
 }
 
 /// DeepSeek needs `reasoning_content` back even when it is blank; Mistral refuses the field.
@@ -161,8 +177,9 @@ async fn reasoning_goes_back_under_the_name_that_it_came_by() {
     for delta in [json!({"reasoning_content": ""}), json!({"reasoning": "Hmm"}), json!({})] {
         let mut agent = rig.agent(Api::Chat, true);
         let call = fragment(0, "call_1", TOOL, ARGUMENTS);
-        let hidden =
-            [chunk(delta.clone(), Value::Null)].into_iter().chain(calls(std::slice::from_ref(&call)));
+        let hidden = [chunk(delta.clone(), Value::Null)]
+            .into_iter()
+            .chain(calls(std::slice::from_ref(&call)));
         agent.say("Go", [chunks(hidden.chain([finish("tool_calls")])), Reply::text("hi")]).await;
         let mut replayed = agent.last_round().json()["messages"][2].clone();
         replayed
@@ -198,7 +215,8 @@ async fn a_held_call_of_the_clients_keeps_the_index_that_it_was_given() {
     ];
     let mut agent = Rig::start().await.agent(Api::Chat, true);
     agent.push_user("Go");
-    let reply = agent.begin([chunks(calls(&fragments).chain([finish("tool_calls")]))]).await.send().await;
+    let reply =
+        agent.begin([chunks(calls(&fragments).chain([finish("tool_calls")]))]).await.send().await;
     let relayed = events(&reply.text())
         .into_iter()
         .map(|event| event.data["choices"][0]["delta"]["tool_calls"][0].clone());

@@ -17,7 +17,9 @@ fn error_event(api: Api, number: usize, message: &str) -> Bytes {
         Api::Messages => {
             json!({"type": "error", "error": {"type": "invalid_request_error", "message": message}})
         }
-        Api::Gemini => json!({"error": {"code": 400, "status": "INVALID_ARGUMENT", "message": message}}),
+        Api::Gemini => {
+            json!({"error": {"code": 400, "status": "INVALID_ARGUMENT", "message": message}})
+        }
         Api::Ollama => json!({"error": message}),
     };
     event_on(api, &error).into()
@@ -43,7 +45,11 @@ async fn after_text_an_error_about_our_tool_is_followed_by_another_round() {
             agent.say("Go", [plan(&["a"]).and_work()]).await;
             let failing = failing_after_text(&agent, message);
             let answer = agent.go_on([failing, Reply::text("Again").and_work()]).await;
-            assert_eq!((&*answer.text, answer.call_names()), ("Piece 1.\n\nAgain", vec!["shell"]), "{api:?}");
+            assert_eq!(
+                (&*answer.text, answer.call_names()),
+                ("Piece 1.\n\nAgain", vec!["shell"]),
+                "{api:?}"
+            );
 
             let session = agent.session.clone();
             agent.go_on([work()]).await;
@@ -59,8 +65,13 @@ async fn after_text_any_other_error_is_the_clients() {
     for api in APIS {
         let mut agent = rig.agent(api, true);
         agent.push_user("Go");
-        let answer = agent.attempt([failing_after_text(&agent, "the tool shell is not valid")]).await;
-        assert_eq!((answer.message(), agent.rounds.len()), ("the tool shell is not valid", 1), "{api:?}");
+        let answer =
+            agent.attempt([failing_after_text(&agent, "the tool shell is not valid")]).await;
+        assert_eq!(
+            (answer.message(), agent.rounds.len()),
+            ("the tool shell is not valid", 1),
+            "{api:?}"
+        );
     }
 }
 
@@ -72,14 +83,20 @@ async fn where_no_round_can_follow_the_error_does_not_name_our_tool() {
         // A response repeats the request's tools.
         let call = if api == Api::Responses { "call_id" } else { "shell" };
         let after_a_call = failing_after(&agent, work().and_work(), call, ABOUT_OUR_TOOL);
-        let lasting = failing_after_text(&agent, "the quota ran out while todo_write was being written");
+        let lasting =
+            failing_after_text(&agent, "the quota ran out while todo_write was being written");
         // There the error states its status, which would have the turn try again.
         let lasting = (!matches!(api, Api::Gemini)).then_some(lasting);
         for failing in [after_a_call].into_iter().chain(lasting) {
             let mut agent = rig.agent(api, true);
             agent.push_user("Go");
             let answer = agent.attempt([failing]).await;
-            assert_eq!(answer.code(), "plantail_upstream_broken", "{api:?}: {}", answer.http.text());
+            assert_eq!(
+                answer.code(),
+                "plantail_upstream_broken",
+                "{api:?}: {}",
+                answer.http.text()
+            );
             assert!(!answer.http.text().contains(TOOL), "{}", answer.http.text());
         }
     }
@@ -90,8 +107,9 @@ async fn a_whole_reply_with_text_and_an_error_about_our_tool_is_asked_for_again(
     let rig = Rig::start().await;
     for api in APIS {
         let mut agent = rig.agent(api, false);
-        let failing =
-            agent.edited(Reply::text("Lost"), |reply| reply["error"] = json!({"message": ABOUT_OUR_TOOL}));
+        let failing = agent.edited(Reply::text("Lost"), |reply| {
+            reply["error"] = json!({"message": ABOUT_OUR_TOOL})
+        });
         assert_eq!(agent.say("Go", [failing, Reply::text("Again")]).await.text, "Again", "{api:?}");
     }
 }

@@ -9,8 +9,11 @@ use crate::support::*;
 async fn a_later_round_is_retried_twice() {
     async fn check(mut agent: Agent) {
         let silent = Reply::text("unsent").broken_after(0);
-        let first =
-            if agent.api == Api::Chat { failure(429, "slow down") } else { failure(529, "overloaded") };
+        let first = if agent.api == Api::Chat {
+            failure(429, "slow down")
+        } else {
+            failure(529, "overloaded")
+        };
         let answer = agent.say("Go", [plan(&["a"]), first, silent, Reply::text("hi")]).await;
         assert_eq!(answer.text, "hi");
         assert!(agent.rounds[2..].iter().all(|round| round.body == agent.rounds[1].body));
@@ -25,8 +28,12 @@ async fn a_first_round_is_the_clients_to_retry() {
     for status in [401, 409, 429, 500, 503] {
         for mut agent in rig.agents() {
             agent.push_user("Go");
-            let answer = agent.attempt([failure(status, "not now").header("retry-after", "7")]).await;
-            assert_eq!((answer.http.status, answer.message(), agent.rounds.len()), (status, "not now", 1));
+            let answer =
+                agent.attempt([failure(status, "not now").header("retry-after", "7")]).await;
+            assert_eq!(
+                (answer.http.status, answer.message(), agent.rounds.len()),
+                (status, "not now", 1)
+            );
             assert_eq!(answer.http.header("retry-after"), Some("7"));
         }
     }
@@ -71,9 +78,10 @@ async fn a_client_that_leaves_cancels_the_round_and_its_plan_is_kept() {
     for (left, agent) in rig.agents().enumerate() {
         let (mut agent, gate) = (agent.named(&format!("leaver-{left}")), Gate::new());
         let slow = Reply::text("Piece 1.Piece 2.");
-        let held = slow
-            .clone()
-            .held_after(if agent.streams { events_until(&agent, &slow, "Piece 1.") } else { 0 }, &gate);
+        let held = slow.clone().held_after(
+            if agent.streams { events_until(&agent, &slow, "Piece 1.") } else { 0 },
+            &gate,
+        );
         agent.push_user("Go");
         let request = agent.begin([plan(&["a"]), held]).await;
         match agent.streams {
@@ -87,9 +95,13 @@ async fn a_client_that_leaves_cancels_the_round_and_its_plan_is_kept() {
             (rig.upstream.abandoned() > left).then_some(())
         })
         .await;
-        let stored = async || rig.proxy.admin("GET", &format!("/sessions/leaver-{left}")).send().await.json();
-        eventually("the turn to be stored", async || stored().await["last_turn"].is_object().then_some(()))
-            .await;
+        let stored = async || {
+            rig.proxy.admin("GET", &format!("/sessions/leaver-{left}")).send().await.json()
+        };
+        eventually("the turn to be stored", async || {
+            stored().await["last_turn"].is_object().then_some(())
+        })
+        .await;
 
         agent.note_rounds();
         if agent.streams {
@@ -136,12 +148,17 @@ async fn a_turn_that_failed_after_a_hidden_round_can_be_sent_again() {
     for mut agent in rig.agents_of_every_memory() {
         agent.say("Go", [plan(&["a"]).and_work()]).await;
         agent.push_results("ok");
-        let answer =
-            agent.attempt([plan(&["a", "b"]).reasoning("Hmm"), failure(401, "the key has expired")]).await;
+        let answer = agent
+            .attempt([plan(&["a", "b"]).reasoning("Hmm"), failure(401, "the key has expired")])
+            .await;
         assert_eq!(answer.message(), "the key has expired");
         agent.turn([Reply::text("Done")]).await;
         assert_eq!(rig.upstream.refusals(), [""; 0]);
         // A conversation has stored the hidden round, and so goes on from it.
-        agent.assert_ends_with(if agent.memory == Memory::Conversation { &["a", "b"] } else { &["a"] });
+        agent.assert_ends_with(if agent.memory == Memory::Conversation {
+            &["a", "b"]
+        } else {
+            &["a"]
+        });
     }
 }

@@ -13,16 +13,21 @@ fn chunk(parts: Value, finish: Option<&str>) -> Value {
 #[tokio::test]
 async fn a_signature_goes_back_on_the_call_that_had_it_and_no_id_is_made_up() {
     for mut agent in Rig::start().await.agents_on(Api::Gemini) {
-        let rounds =
-            [plan(&["A"]).thought_signature("one"), plan(&["▶ A"]).and_work().thought_signature("two")];
+        let rounds = [
+            plan(&["A"]).thought_signature("one"),
+            plan(&["▶ A"]).and_work().thought_signature("two"),
+        ];
         agent.say("Build it", rounds).await;
         agent.go_on([work()]).await;
         let sent = agent.last_round();
         assert_eq!(
             parts(sent, 1),
-            [json!({"functionCall": {"name": TOOL, "args": todos(&["A"])}, "thoughtSignature": "one"})]
+            [
+                json!({"functionCall": {"name": TOOL, "args": todos(&["A"])}, "thoughtSignature": "one"})
+            ]
         );
-        let signatures: Vec<_> = parts(sent, 3).iter().map(|part| part["thoughtSignature"].clone()).collect();
+        let signatures: Vec<_> =
+            parts(sent, 3).iter().map(|part| part["thoughtSignature"].clone()).collect();
         assert_eq!(signatures, [json!("two"), Value::Null]);
         let answered: Vec<_> =
             parts(sent, 4).iter().map(|part| part["functionResponse"]["name"].clone()).collect();
@@ -43,9 +48,12 @@ async fn a_signature_on_text_stays_in_its_own_round_when_the_client_joins_the_te
         chunk(json!([{"text": "Let me ", "thoughtSignature": "one"}]), None),
         chunk(json!([{"text": "plan."}, ours]), Some("STOP")),
     ];
-    let answer = agent.say("Build it", [stream_on(Api::Gemini, &first), Reply::text("Planned.")]).await;
+    let answer =
+        agent.say("Build it", [stream_on(Api::Gemini, &first), Reply::text("Planned.")]).await;
     agent.history.truncate(1);
-    agent.history.push(json!({"role": "model", "parts": [{"text": answer.text, "thoughtSignature": "one"}]}));
+    agent.history.push(
+        json!({"role": "model", "parts": [{"text": answer.text, "thoughtSignature": "one"}]}),
+    );
     agent.say("Go on", [work()]).await;
     assert_eq!(
         parts(agent.last_round(), 1)[..2],
@@ -68,8 +76,11 @@ async fn a_stream_that_is_one_json_array_is_spliced_too() {
         (vec![plan(&["A"]), failure(401, "expired")], "/error/code", json!(401)),
     ] {
         rounds.into_iter().for_each(|reply| rig.upstream.push(reply));
-        let reply =
-            agent.http("POST", "/v1beta/models/m:streamGenerateContent").json(agent.request()).send().await;
+        let reply = agent
+            .http("POST", "/v1beta/models/m:streamGenerateContent")
+            .json(agent.request())
+            .send()
+            .await;
         assert!(!reply.text().contains(TOOL), "{}", reply.text());
         assert_eq!(elements(&reply.ok()).last().unwrap().pointer(key), Some(&last));
     }
@@ -83,7 +94,9 @@ async fn names_in_snake_case_and_a_result_that_is_an_object_are_understood() {
     agent.say("Build it", [plan(&["A"]), work()]).await;
     assert_eq!(agent.last_round().json()["tools"][0]["function_declarations"][1]["name"], TOOL);
     agent.history[1] = json!({"role": "model", "parts": [{"function_call": {"name": "shell", "args": {"command": "make"}}}]});
-    agent.history.push(json!({"parts": [{"function_response": {"name": "shell", "response": {"code": 0}}}]}));
+    agent.history.push(
+        json!({"parts": [{"function_response": {"name": "shell", "response": {"code": 0}}}]}),
+    );
     agent.turn([work()]).await;
     let response = &parts(agent.last_round(), 4)[0]["function_response"]["response"];
     assert_eq!(response["code"], 0);
@@ -117,8 +130,10 @@ async fn a_request_that_functions_would_spoil_goes_as_it_came_and_the_log_says_s
 
 #[tokio::test]
 async fn contents_that_are_not_in_a_list_pass() {
-    let (agent, body) =
-        (Rig::start().await.agent(Api::Gemini, false), json!({"contents": {"parts": {"text": "Hi"}}}));
+    let (agent, body) = (
+        Rig::start().await.agent(Api::Gemini, false),
+        json!({"contents": {"parts": {"text": "Hi"}}}),
+    );
     agent.rig.upstream.push(Reply::text("Hello"));
     agent.http("POST", &agent.path()).json(&body).send().await.ok();
     assert_eq!(agent.rig.upstream.seen()[0].body, body.to_string());
@@ -133,7 +148,8 @@ async fn a_count_has_what_a_turn_would_as_far_as_its_form_allows() {
         (json!({"contents": agent.history}), false),
         (json!({"generateContentRequest": agent.request()}), true),
     ] {
-        let counted = agent.http("POST", "/v1beta/models/scripted:countTokens").json(body).send().await.ok();
+        let counted =
+            agent.http("POST", "/v1beta/models/scripted:countTokens").json(body).send().await.ok();
         let sent = agent.rig.upstream.seen().pop().unwrap().json().to_string();
         assert_eq!(counted["totalTokens"], sent.len().div_ceil(4));
         assert_eq!((sent.contains("☐ A"), sent.contains("working notes")), (true, has_tool));
@@ -148,8 +164,11 @@ async fn a_count_has_what_a_turn_would_as_far_as_its_form_allows() {
 async fn a_call_of_ours_that_the_server_could_not_parse_is_asked_for_again() {
     let botched = json!({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL", "finishMessage": "default_api.todo_write(todos=["}]});
     for mut agent in Rig::start().await.agents_on(Api::Gemini) {
-        let first =
-            if agent.streams { stream_on(Api::Gemini, [&botched]) } else { Reply::status(200, &botched) };
+        let first = if agent.streams {
+            stream_on(Api::Gemini, [&botched])
+        } else {
+            Reply::status(200, &botched)
+        };
         assert_eq!(agent.say("Build it", [first, work()]).await.call_names(), ["shell"]);
     }
 }
@@ -172,7 +191,10 @@ async fn thoughts_add_up_and_count_as_output() {
 #[tokio::test]
 async fn grounding_supports_and_citations_still_point_at_their_words() {
     const WORDS: &str = "See café.com";
-    let call = format!(r#"<tool_call>{{"name": "todo_write", "arguments": {}}}</tool_call>"#, todos(&["é"]));
+    let call = format!(
+        r#"<tool_call>{{"name": "todo_write", "arguments": {}}}</tool_call>"#,
+        todos(&["é"])
+    );
     let rig = Rig::start().await;
     for before in [String::new(), "Voilà. ".into(), format!("Voilà.\n{call}")] {
         for mut agent in rig.agents_on(Api::Gemini) {
@@ -180,22 +202,30 @@ async fn grounding_supports_and_citations_still_point_at_their_words() {
             if !before.is_empty() {
                 span["startIndex"] = json!(before.len());
             }
-            let second = agent.edited(Reply::text(format!("{before}{WORDS} now.")).and_work(), |data| {
-                let candidate = &mut data["candidates"][0];
-                if candidate["finishReason"].is_string() {
-                    candidate["groundingMetadata"] = json!({"groundingSupports": [{"segment": span}]});
-                    candidate["citationMetadata"] = json!({"citationSources": [span]});
-                }
-            });
-            let answer = agent.say("Go", [Reply::text("Planning é.").and_plan(&["a"]), second]).await;
+            let second =
+                agent.edited(Reply::text(format!("{before}{WORDS} now.")).and_work(), |data| {
+                    let candidate = &mut data["candidates"][0];
+                    if candidate["finishReason"].is_string() {
+                        candidate["groundingMetadata"] =
+                            json!({"groundingSupports": [{"segment": span}]});
+                        candidate["citationMetadata"] = json!({"citationSources": [span]});
+                    }
+                });
+            let answer =
+                agent.say("Go", [Reply::text("Planning é.").and_plan(&["a"]), second]).await;
             let bodies = answer.events.iter().map(|event| &event.data).chain([&answer.reply]);
             let mut candidates = bodies.map(|body| &body["candidates"][0]);
-            let candidate = candidates.find(|candidate| candidate["citationMetadata"].is_object()).unwrap();
+            let candidate =
+                candidates.find(|candidate| candidate["citationMetadata"].is_object()).unwrap();
             let at = |span: &Value, key: &str| span[key].as_u64().unwrap_or(0) as usize;
-            let cited =
-                |text: &str, span: &Value| text[at(span, "startIndex")..at(span, "endIndex")].to_owned();
+            let cited = |text: &str, span: &Value| {
+                text[at(span, "startIndex")..at(span, "endIndex")].to_owned()
+            };
 
-            assert_eq!(cited(&answer.text, &candidate["citationMetadata"]["citationSources"][0]), WORDS);
+            assert_eq!(
+                cited(&answer.text, &candidate["citationMetadata"]["citationSources"][0]),
+                WORDS
+            );
             let segment = &candidate["groundingMetadata"]["groundingSupports"][0]["segment"];
             let part = &candidate["content"]["parts"][at(segment, "partIndex")];
             let text = if agent.streams { &answer.text } else { string(&part["text"]) };

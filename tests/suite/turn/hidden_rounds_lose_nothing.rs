@@ -13,8 +13,11 @@ async fn later_rounds_stay_in_the_container_and_the_client_is_told_of_it() {
     for (asked, expected) in cases {
         for mut agent in Rig::start().await.agents_on(Api::Messages) {
             agent.set("container", asked.clone());
-            let first =
-                items::reply_with(&agent, &[items::plan(agent.api, &["a"])], json!({"container": container}));
+            let first = items::reply_with(
+                &agent,
+                &[items::plan(agent.api, &["a"])],
+                json!({"container": container}),
+            );
             let answer = agent.say("Go", [first, Reply::text("Done")]).await;
             assert_eq!(agent.last_round().json()["container"], expected);
             assert_eq!(answer.reply["container"], container);
@@ -28,7 +31,8 @@ async fn a_compaction_block_is_replayed_whole() {
     let opened = json!({"type": "compaction", "content": null, "encrypted_content": null});
     let whole = json!({"id": "msg_1", "content": [opened, items::plan(agent.api, &["a"])], "stop_reason": "tool_use"});
     let mut events = items::message_events(&whole);
-    let delta = json!({"type": "compaction_delta", "content": "Summary.", "encrypted_content": "SEALED"});
+    let delta =
+        json!({"type": "compaction_delta", "content": "Summary.", "encrypted_content": "SEALED"});
     events.insert(2, json!({"type": "content_block_delta", "index": 0, "delta": delta}));
     agent.say("Go", [stream(events.iter().map(event)), Reply::text("ok")]).await;
     let replayed = &agent.last_round().json()["messages"][1]["content"][0];
@@ -50,17 +54,23 @@ async fn a_refusal_beside_our_call_is_not_played_on() {
                 "/candidates/0/finishReason",
             ] {
                 if let Some(reason) = data.pointer_mut(place).filter(|reason| reason.is_string()) {
-                    *reason = if place.contains("choices") { "content_filter" } else { "refusal" }.into();
+                    *reason =
+                        if place.contains("choices") { "content_filter" } else { "refusal" }.into();
                 }
             }
-            let response = if data.get("response").is_some() { &mut data["response"] } else { data };
+            let response =
+                if data.get("response").is_some() { &mut data["response"] } else { data };
             if response["object"] == "response" && response["status"] == "completed" {
                 response["status"] = "incomplete".into();
                 response["incomplete_details"] = json!({"reason": "content_filter"});
             }
         });
         let answer = agent.say("Go", [refusing]).await;
-        assert!(["refusal", "content_filter"].iter().any(|reason| answer.reply.to_string().contains(reason)));
+        assert!(
+            ["refusal", "content_filter"]
+                .iter()
+                .any(|reason| answer.reply.to_string().contains(reason))
+        );
         assert_ne!(answer.finish, Finish::Stop);
         agent.say("Try otherwise", [Reply::text("Yes")]).await;
         agent.assert_append_only();
@@ -72,8 +82,9 @@ async fn the_block_after_an_incomplete_one_has_its_index() {
     let mut agent = Rig::start().await.agent(Api::Messages, true);
     let hop = json!({"type": "fallback", "from": {"model": "a"}, "to": {"model": "b"}});
     let blocks = [items::text(agent.api, "Taken back"), hop, items::text(agent.api, "Words")];
-    let mut events =
-        items::message_events(&json!({"id": "msg_1", "content": blocks, "stop_reason": "end_turn"}));
+    let mut events = items::message_events(
+        &json!({"id": "msg_1", "content": blocks, "stop_reason": "end_turn"}),
+    );
     events[2]["incomplete"] = true.into();
     for event in &mut events[3..7] {
         event["index"] = (event["index"].as_u64().unwrap() - 1).into();
@@ -98,13 +109,18 @@ async fn the_output_limit_is_shared_among_the_rounds() {
         agent.set("options", json!({"num_predict": 100}));
         agent.set(key, 100);
         let last = agent.edited(Reply::text("hi"), |data| {
-            let response = if data.get("response").is_some() { &mut data["response"] } else { data };
+            let response =
+                if data.get("response").is_some() { &mut data["response"] } else { data };
             if response["object"] == "response" {
                 response[key] = 16.into();
             }
         });
-        let answer = agent.say("Go", [plan(&["a"]).usage(9, 30), plan(&["b"]).usage(9, 90), last]).await;
-        assert!(agent.api != Api::Responses || answer.reply[key] == 100, "the echo is the client's limit");
+        let answer =
+            agent.say("Go", [plan(&["a"]).usage(9, 30), plan(&["b"]).usage(9, 90), last]).await;
+        assert!(
+            agent.api != Api::Responses || answer.reply[key] == 100,
+            "the echo is the client's limit"
+        );
         assert_eq!(
             agent
                 .rounds
@@ -142,8 +158,9 @@ async fn a_token_for_one_request_goes_once() {
         agent.set("resumption", json!({"type": "enabled", "token": "T"}));
         agent.set("fallback_credit_token", "F");
         agent.turn([plan(&["a"]), Reply::text("Done")]).await;
-        let tokens =
-            |round: &Seen| json!([round.json()["resumption"], round.json()["fallback_credit_token"]]);
+        let tokens = |round: &Seen| {
+            json!([round.json()["resumption"], round.json()["fallback_credit_token"]])
+        };
         assert_eq!(tokens(&agent.rounds[1]), json!([{"type": "enabled", "token": "T"}, "F"]));
         assert_eq!(tokens(&agent.rounds[2]), json!([{"type": "enabled", "token": null}, null]));
         agent.assert_append_only();
@@ -157,7 +174,10 @@ async fn a_citation_still_points_at_its_words() {
     for ours in [
         format!("<tool_call>{call}</tool_call>"),
         format!("<tool_call>[{call}, {call}]</tool_call> ü <tool_call>{call}</tool_call>"),
-        format!("<function_calls><function=todo_write>{}</function></function_calls>", todos(&["é"])),
+        format!(
+            "<function_calls><function=todo_write>{}</function></function_calls>",
+            todos(&["é"])
+        ),
         "<plan-status>\n☐ a\n</plan-status>\n".to_owned(),
     ] {
         assert_citation_follows(&format!("Voilà.\n{ours}See example.com now.")).await;
@@ -168,10 +188,10 @@ async fn a_citation_still_points_at_its_words() {
 /// `text` is a second round's, which cites `example.com`.
 async fn assert_citation_follows(text: &str) {
     let start = text.split("example.com").next().unwrap().chars().count();
-    let citation =
-        json!({"start_index": start, "end_index": start + 11, "url": "http://example.com", "title": "T"});
+    let citation = json!({"start_index": start, "end_index": start + 11, "url": "http://example.com", "title": "T"});
     let cited = |text: &str, citation: &Value| -> String {
-        let [start, end] = ["start_index", "end_index"].map(|key| citation[key].as_u64().unwrap() as usize);
+        let [start, end] =
+            ["start_index", "end_index"].map(|key| citation[key].as_u64().unwrap() as usize);
         text.chars().take(end).skip(start).collect()
     };
     let rig = Rig::start().await;
@@ -182,7 +202,8 @@ async fn assert_citation_follows(text: &str) {
         let answer = agent.say("Go", [Reply::text("Planning é.").and_plan(&["a"]), second]).await;
         let part = &answer.reply["output"][1]["content"][0];
         let streamed = answer.events.iter().filter_map(|event| event.data.get("annotation"));
-        let repeated = answer.events.iter().filter_map(|event| event.data.pointer("/part/annotations/0"));
+        let repeated =
+            answer.events.iter().filter_map(|event| event.data.pointer("/part/annotations/0"));
         for citation in streamed.chain(repeated).chain([&part["annotations"][0]]) {
             assert_eq!(cited(string(&part["text"]), citation), "example.com");
         }
@@ -193,12 +214,14 @@ async fn assert_citation_follows(text: &str) {
             if let Some(choice) =
                 data.pointer_mut("/choices/0").filter(|choice| choice["finish_reason"].is_string())
             {
-                choice[place]["annotations"] = json!([{"type": "url_citation", "url_citation": citation}]);
+                choice[place]["annotations"] =
+                    json!([{"type": "url_citation", "url_citation": citation}]);
             }
         });
         let answer = agent.say("Go", [Reply::text("Planning é.").and_plan(&["a"]), second]).await;
         let mut bodies = answer.events.iter().map(|event| &event.data).chain([&answer.reply]);
-        let annotation = bodies.find_map(|body| body["choices"][0][place].get("annotations")).unwrap();
+        let annotation =
+            bodies.find_map(|body| body["choices"][0][place].get("annotations")).unwrap();
         assert_eq!(cited(&answer.text, &annotation[0]["url_citation"]), "example.com");
     }
 }
@@ -218,7 +241,8 @@ async fn the_verdicts_of_moderation_and_filters_reach_the_client_from_every_roun
     agent.push_user("Go");
     let answer = Answer::read(Api::Chat, agent.begin(rounds).await.send().await);
     for place in ["/moderation/round", "/choices/0/content_filter_results/round"] {
-        let rounds: Vec<_> = answer.events.iter().filter_map(|event| event.data.pointer(place)).collect();
+        let rounds: Vec<_> =
+            answer.events.iter().filter_map(|event| event.data.pointer(place)).collect();
         assert_eq!(rounds, [1, 2]);
     }
 }
@@ -227,7 +251,8 @@ async fn the_verdicts_of_moderation_and_filters_reach_the_client_from_every_roun
 async fn logprobs_cover_the_whole_text_and_none_of_our_call() {
     let mut agent = Rig::start().await.agent(Api::Chat, false);
     let with_tokens = |reply, tokens: &[&str]| {
-        let content: Vec<_> = tokens.iter().map(|token| json!({"token": token, "logprob": -1})).collect();
+        let content: Vec<_> =
+            tokens.iter().map(|token| json!({"token": token, "logprob": -1})).collect();
         agent.edited(reply, |body| body["choices"][0]["logprobs"] = json!({"content": content}))
     };
     let rounds = [
@@ -235,8 +260,9 @@ async fn logprobs_cover_the_whole_text_and_none_of_our_call() {
         with_tokens(Reply::text("Second"), &["Second"]),
     ];
     let answer = agent.say("Go", rounds).await;
-    let tokens =
-        elements(&answer.reply["choices"][0]["logprobs"]["content"]).iter().map(|token| &token["token"]);
+    let tokens = elements(&answer.reply["choices"][0]["logprobs"]["content"])
+        .iter()
+        .map(|token| &token["token"]);
     assert_eq!(tokens.collect::<Vec<_>>(), ["Fir", "st", "Second"]);
 }
 
@@ -261,8 +287,8 @@ async fn an_emoji_that_is_split_between_deltas_is_replayed_whole() {
     let rig = Rig::start().await;
     for mut agent in [Api::Chat, Api::Messages].map(|api| rig.agent(api, true)) {
         // The scripted upstream cuts after every eighth character, and so between the two marks.
-        let reply =
-            Reply::text("Planning aaaaaa«»bbbbbbb").and_raw_call(TOOL, r#"{"todos":[{"content":"a«»"}]}"#);
+        let reply = Reply::text("Planning aaaaaa«»bbbbbbb")
+            .and_raw_call(TOOL, r#"{"todos":[{"content":"a«»"}]}"#);
         let events = reply.rendered_for(&agent).into_iter().map(|event| {
             let event = String::from_utf8(event.into()).unwrap();
             assert!(!event.contains("«»"));
@@ -279,13 +305,19 @@ async fn an_emoji_that_is_split_between_deltas_is_replayed_whole() {
 #[tokio::test]
 async fn a_later_round_that_is_asked_to_wait_too_long_is_not_retried() {
     let rig = Rig::start().await;
-    for (name, value) in
-        [("retry-after", "31"), ("retry-after-ms", "31000"), ("retry-after", "Fri, 01 Jan 2100 00:00:00 GMT")]
-    {
+    for (name, value) in [
+        ("retry-after", "31"),
+        ("retry-after-ms", "31000"),
+        ("retry-after", "Fri, 01 Jan 2100 00:00:00 GMT"),
+    ] {
         let mut agent = rig.agent(Api::Chat, false);
         agent.push_user("Go");
-        let answer = agent.attempt([plan(&["a"]), failure(429, "slow down").header(name, value)]).await;
-        assert_eq!((answer.http.status, answer.http.header(name), agent.rounds.len()), (429, Some(value), 2));
+        let answer =
+            agent.attempt([plan(&["a"]), failure(429, "slow down").header(name, value)]).await;
+        assert_eq!(
+            (answer.http.status, answer.http.header(name), agent.rounds.len()),
+            (429, Some(value), 2)
+        );
     }
 }
 
@@ -303,14 +335,19 @@ async fn once_the_limit_is_spent_one_last_round_follows_and_twice_the_limit_is_n
             )
         };
         // Less than the budget is left, but rounds as short as these do not spend it.
-        agent.say("Go", [plan(&["a"]).usage(10, 500), plan(&["a", "b"]).usage(10, 500), work()]).await;
+        agent
+            .say("Go", [plan(&["a"]).usage(10, 500), plan(&["a", "b"]).usage(10, 500), work()])
+            .await;
         assert_eq!(last_round(&agent), (2, json!(8001), json!(8000)));
 
         agent.go_on([plan(&["a", "b", "c"]).usage(10, 8000), work()]).await;
         assert_eq!(last_round(&agent), (1, json!(8001), json!(8000)));
 
-        let rounds =
-            [plan(&["☑ a", "b", "c"]).usage(10, 4000), plan(&["☑ a", "☑ b", "c"]).usage(10, 8000), work()];
+        let rounds = [
+            plan(&["☑ a", "b", "c"]).usage(10, 4000),
+            plan(&["☑ a", "☑ b", "c"]).usage(10, 8000),
+            work(),
+        ];
         agent.go_on(rounds).await;
         assert_eq!(last_round(&agent), (1, json!(4384), json!(4383)));
         agent.assert_ends_with(&["c"]);

@@ -23,15 +23,26 @@ pub fn events_until(agent: &Agent, reply: &Reply, text: &str) -> usize {
 #[tokio::test]
 async fn texts_are_joined_by_a_blank_line_and_split_again() {
     for mut agent in Rig::start().await.agents() {
-        let rounds = [Reply::text("One").and_plan(&["a"]), plan(&["b"]), Reply::text("Two").and_plan(&["c"])];
-        let rounds = rounds.into_iter().chain([Reply::text("Three")]).map(|reply| reply.reasoning("Hmm. "));
+        let rounds = [
+            Reply::text("One").and_plan(&["a"]),
+            plan(&["b"]),
+            Reply::text("Two").and_plan(&["c"]),
+        ];
+        let rounds =
+            rounds.into_iter().chain([Reply::text("Three")]).map(|reply| reply.reasoning("Hmm. "));
         let answer = agent.say("Go", rounds).await;
         assert_eq!((&*answer.text, answer.reasoning), ("One\n\nTwo\n\nThree", "Hmm. ".repeat(4)));
 
         agent.say("More", [Reply::text("Four")]).await;
-        let replies =
-            agent.last_round().context().into_iter().filter(|message| message.role == Role::Assistant);
-        assert_eq!(replies.map(|reply| reply.text).collect::<Vec<_>>(), ["One", "", "Two", "Three"]);
+        let replies = agent
+            .last_round()
+            .context()
+            .into_iter()
+            .filter(|message| message.role == Role::Assistant);
+        assert_eq!(
+            replies.map(|reply| reply.text).collect::<Vec<_>>(),
+            ["One", "", "Two", "Three"]
+        );
         agent.assert_append_only();
     }
 }
@@ -39,7 +50,8 @@ async fn texts_are_joined_by_a_blank_line_and_split_again() {
 #[tokio::test]
 async fn the_last_rounds_reason_for_stopping_is_the_clients() {
     for mut agent in Rig::start().await.agents() {
-        let answer = agent.say("Go", [plan(&["a"]), Reply::text("It began wh").out_of_tokens()]).await;
+        let answer =
+            agent.say("Go", [plan(&["a"]), Reply::text("It began wh").out_of_tokens()]).await;
         assert_eq!(answer.finish, Finish::OutOfTokens);
     }
 }
@@ -77,7 +89,8 @@ async fn so_is_a_second_write_that_is_worded_anew_but_changes_nothing() {
 async fn a_model_that_only_writes_again_gets_the_fallback() {
     let rig = Rig::configured("tool.hidden_rounds = 2").await;
     for mut agent in rig.agents_of_every_memory() {
-        let answer = agent.say("Go", steps(3).chain([work()]).map(|reply| reply.reasoning("Hmm"))).await;
+        let answer =
+            agent.say("Go", steps(3).chain([work()]).map(|reply| reply.reasoning("Hmm"))).await;
         assert_eq!(answer.call_names(), ["shell"]);
         assert_eq!(agent.last_round().tool_names(), ["shell"]);
         agent.assert_ends_with(&["Step 3"]);
@@ -93,8 +106,9 @@ async fn a_model_that_only_writes_again_gets_the_fallback() {
 #[tokio::test]
 async fn at_the_limit_a_turn_that_said_something_ends_well() {
     for mut agent in Rig::start().await.agents() {
-        let answer =
-            agent.say("Go", [Reply::text("Planned").and_plan(&["a"])].into_iter().chain(steps(5))).await;
+        let answer = agent
+            .say("Go", [Reply::text("Planned").and_plan(&["a"])].into_iter().chain(steps(5)))
+            .await;
         assert_eq!((&*answer.text, answer.finish), ("Planned", Finish::Stop));
         agent.say("More", [Reply::text("Yes")]).await;
         agent.assert_ends_with(&["Step 5"]);
@@ -127,13 +141,15 @@ async fn hidden_work_keeps_the_client_awake_with_real_events() {
         gate.release();
         assert_eq!(agent.finish(live).await.text, "Planning\n\nhi");
     }
-    join_all(Rig::concurrent_agents().await.into_iter().filter(|agent| agent.streams).map(check)).await;
+    join_all(Rig::concurrent_agents().await.into_iter().filter(|agent| agent.streams).map(check))
+        .await;
 }
 
 #[tokio::test]
 async fn the_clients_call_streams_as_soon_as_its_name_is_known() {
     for mut agent in Rig::start().await.agents_with_ids().filter(|agent| agent.streams) {
-        let (reply, gate) = (plan(&["a"]).and_raw_call("shell", r#"{"pppppppppppppppppp":1}"#), Gate::new());
+        let (reply, gate) =
+            (plan(&["a"]).and_raw_call("shell", r#"{"pppppppppppppppppp":1}"#), Gate::new());
         let held = reply.clone().held_after(events_until(&agent, &reply, "pppppppp"), &gate);
         agent.push_user("Go");
         let mut live = agent.begin([held]).await.open().await;

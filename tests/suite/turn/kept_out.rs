@@ -7,7 +7,12 @@ async fn off_follows_hidden_rounds_and_mixed_replies_with_any_memory() {
     let rig = Rig::start().await;
     let threads = rig.agents_on(Api::Messages).map(|agent| agent.remembering(Memory::Thread));
     for mut agent in rig.agents_of_every_memory().chain(threads) {
-        agent.say("Go", [plan(&["a"]).reasoning("Hmm"), plan(&["a", "b"]).and_work().reasoning("So")]).await;
+        agent
+            .say(
+                "Go",
+                [plan(&["a"]).reasoning("Hmm"), plan(&["a", "b"]).and_work().reasoning("So")],
+            )
+            .await;
         agent.headers.push(("x-plantail".into(), "off".into()));
         agent.go_on([work().reasoning("Well")]).await;
         assert_eq!(recitations(agent.last_round()), [""; 0]);

@@ -27,8 +27,9 @@ async fn a_mixed_reply_is_restored_whole_in_either_order() {
         [(plan(&["a"]).and_work(), [TOOL, "shell"]), (work().and_plan(&["a"]), ["shell", TOOL])]
     {
         for mut agent in rig.agents() {
-            let answer =
-                agent.say("Go", [reply.clone().reasoning("Hmm").thought_signature("c2lnbmVk")]).await;
+            let answer = agent
+                .say("Go", [reply.clone().reasoning("Hmm").thought_signature("c2lnbmVk")])
+                .await;
             assert_eq!((answer.call_names(), &answer.finish), (vec!["shell"], &Finish::Calls));
             agent.go_on([Reply::text("Done")]).await;
 
@@ -54,7 +55,8 @@ async fn a_mixed_reply_is_restored_whole_in_either_order() {
 #[tokio::test]
 async fn a_model_that_must_call_a_tool_and_only_plans_is_stopped() {
     for mut agent in Rig::start().await.agents() {
-        let required = if agent.api == Api::Messages { json!({"type": "any"}) } else { json!("required") };
+        let required =
+            if agent.api == Api::Messages { json!({"type": "any"}) } else { json!("required") };
         agent.set("tool_choice", required.clone());
         agent.push_user("Go");
         let answer = agent.attempt((1..=6).map(|round| plan(&[&format!("Step {round}")]))).await;
@@ -76,10 +78,12 @@ async fn each_piece_of_text_is_forwarded_as_it_comes() {
             // Gemini's last piece comes with the finish, which waits for the commit.
             let reply = if agent.api == Api::Gemini { reply.and_work() } else { reply };
             let rendered = reply.clone().rendered_for(&agent);
-            let at =
-                rendered.iter().position(|event| String::from_utf8_lossy(event).contains(piece)).unwrap();
-            let rounds =
-                std::iter::repeat_n(plan(&["a"]), hidden_rounds).chain([reply.held_after(at + 1, &gate)]);
+            let at = rendered
+                .iter()
+                .position(|event| String::from_utf8_lossy(event).contains(piece))
+                .unwrap();
+            let rounds = std::iter::repeat_n(plan(&["a"]), hidden_rounds)
+                .chain([reply.held_after(at + 1, &gate)]);
             agent.push_user("Go");
             let mut live = agent.begin(rounds).await.open().await;
             live.until(piece).await;
@@ -92,7 +96,8 @@ async fn each_piece_of_text_is_forwarded_as_it_comes() {
 /// aibridge 56.
 #[tokio::test]
 async fn a_400_that_is_not_our_doing_keeps_its_status_and_body() {
-    let body = r#"{"type":"error", "error":{"message":"temperature is out of range","extra":1.50}}"#;
+    let body =
+        r#"{"type":"error", "error":{"message":"temperature is out of range","extra":1.50}}"#;
     let refusal = Reply::status(400, body).header("x-request-id", "req_7");
     for mut agent in Rig::start().await.agents() {
         agent.push_user("Go");
@@ -110,7 +115,8 @@ async fn a_500_in_round_two_ends_in_an_error() {
     async fn check(mut agent: Agent) {
         agent.push_user("Go");
         let down = std::iter::repeat_n(failure(500, "the server is down"), 3);
-        let answer = agent.attempt([Reply::text("Planning").and_plan(&["a"])].into_iter().chain(down)).await;
+        let answer =
+            agent.attempt([Reply::text("Planning").and_plan(&["a"])].into_iter().chain(down)).await;
         assert_eq!((answer.message(), &answer.finish), ("the server is down", &Finish::Missing));
         assert_eq!(answer.http.status, if agent.streams { 200 } else { 500 });
         assert!(!answer.http.text().contains(TOOL));
@@ -123,14 +129,15 @@ async fn a_500_in_round_two_ends_in_an_error() {
 #[tokio::test]
 async fn usage_has_the_last_prompt_and_all_completions() {
     for mut agent in Rig::start().await.agents() {
-        let answer = agent.say("Go", [plan(&["a"]).usage(1000, 30), Reply::text("hi").usage(1100, 5)]).await;
+        let answer =
+            agent.say("Go", [plan(&["a"]).usage(1000, 30), Reply::text("hi").usage(1100, 5)]).await;
         assert_eq!(answer.usage, Some((1100, 35)));
         if matches!(agent.api, Api::Chat | Api::Responses) {
             assert_eq!(answer.reply["usage"]["total_tokens"], 1135);
         }
         let billed = &agent.stored().await["usage"];
-        let figures =
-            ["turns", "rounds", "prompt_tokens", "completion_tokens"].map(|key| billed[key].clone());
+        let figures = ["turns", "rounds", "prompt_tokens", "completion_tokens"]
+            .map(|key| billed[key].clone());
         assert_eq!(figures, [1, 2, 2100, 35]);
     }
 }
@@ -139,11 +146,15 @@ async fn usage_has_the_last_prompt_and_all_completions() {
 #[tokio::test]
 async fn an_answer_beside_our_call_survives_an_empty_round() {
     for mut agent in Rig::start().await.agents() {
-        let answer = agent.say("Go", [Reply::text("answer").and_plan(&["a"]), Reply::empty()]).await;
+        let answer =
+            agent.say("Go", [Reply::text("answer").and_plan(&["a"]), Reply::empty()]).await;
         assert_eq!((&*answer.text, answer.finish), ("answer", Finish::Stop));
         agent.say("And then?", [Reply::text("more")]).await;
-        let replies =
-            agent.last_round().context().into_iter().filter(|message| message.role == Role::Assistant);
+        let replies = agent
+            .last_round()
+            .context()
+            .into_iter()
+            .filter(|message| message.role == Role::Assistant);
         assert_eq!(replies.map(|reply| reply.text).collect::<Vec<_>>(), ["answer"]);
         agent.assert_ends_with(&["a"]);
         agent.assert_append_only();
@@ -188,7 +199,10 @@ async fn a_response_id_continues_from_the_last_round() {
 
         let id = agent.last_round().json()["previous_response_id"].clone();
         let upstreams =
-            http::get(&format!("{}/responses/{}", agent.rig.upstream.url(), string(&id))).send().await.ok();
+            http::get(&format!("{}/responses/{}", agent.rig.upstream.url(), string(&id)))
+                .send()
+                .await
+                .ok();
         assert_eq!(upstreams["output"][0]["content"][0]["text"], "hi");
         agent.assert_ends_with(&["a"]);
         agent.assert_append_only();
@@ -201,7 +215,8 @@ async fn blocks_around_our_call_are_numbered_densely() {
     let mut agent = Rig::start().await.agent(Api::Messages, true);
     let answer = agent.say("Go", [Reply::text("First").and_plan(&["a"]).and_work()]).await;
     let starts = answer.events.iter().filter(|event| event.name == "content_block_start");
-    let starts: Vec<_> =
-        starts.map(|event| json!([event.data["index"], event.data["content_block"]["type"]])).collect();
+    let starts: Vec<_> = starts
+        .map(|event| json!([event.data["index"], event.data["content_block"]["type"]]))
+        .collect();
     assert_eq!(starts, [json!([0, "text"]), json!([1, "tool_use"])]);
 }

@@ -19,8 +19,7 @@ async fn a_finished_plan_keeps_the_tools_and_is_not_recited() {
 /// Claude Code 56415.
 #[tokio::test]
 async fn the_round_after_a_write_has_one_copy_of_the_list() {
-    let checklist =
-        "☑ Read the spec\n▶ Write the parser\n☐ Add tests\n(1/3 completed, 1 in progress, 1 pending)";
+    let checklist = "☑ Read the spec\n▶ Write the parser\n☐ Add tests\n(1/3 completed, 1 in progress, 1 pending)";
     let items = ["☑ Read the spec", "▶ Write the parser", "Add tests"];
     let rig = Rig::start().await;
     for mut agent in rig.agents() {
@@ -64,7 +63,9 @@ async fn writes_that_others_refuse_are_accepted() {
 async fn dropped_items_are_named_and_an_empty_call_changes_nothing() {
     for mut agent in Rig::start().await.agents() {
         let only_b = write(json!({"todos": [{"content": "b"}]}));
-        agent.say("Go", [plan(&["a", "b", "c"]), only_b, write(json!({})), Reply::text("hi")]).await;
+        agent
+            .say("Go", [plan(&["a", "b", "c"]), only_b, write(json!({})), Reply::text("hi")])
+            .await;
         let results = our_results(agent.last_round());
         assert!(results[1].contains(r#"open items dropped: "a", "c""#), "{}", results[1]);
         assert!(results[2].starts_with("Error: `todos` is missing"), "{}", results[2]);
@@ -91,7 +92,9 @@ async fn a_sub_agent_under_its_parents_header_has_a_plan_of_its_own() {
     for parent in Rig::start().await.agents() {
         let mut parent = parent.with_header("x-plantail-session", "shared");
         parent.tools.push(parent.api.tool("delegate"));
-        parent.say("Go", [plan(&["▶ Survey", "Port"]).and_call("delegate", json!({"task": task}))]).await;
+        parent
+            .say("Go", [plan(&["▶ Survey", "Port"]).and_call("delegate", json!({"task": task}))])
+            .await;
 
         let mut child = parent.afresh(parent.api);
         child.say(task, [plan(&["Search"]), Reply::text("Three files")]).await;

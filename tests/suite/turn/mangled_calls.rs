@@ -7,10 +7,13 @@ const ITEMS: [&str; 2] = ["▶ Draft the schema", "Load the rows"];
 
 fn markups() -> [String; 8] {
     let (arguments, list) = (todos(&ITEMS), todos(&ITEMS)["todos"].clone());
-    let invoke =
-        format!("<invoke name=\"todo_write\">\n<parameter name=\"todos\">{list}</parameter>\n</invoke>");
+    let invoke = format!(
+        "<invoke name=\"todo_write\">\n<parameter name=\"todos\">{list}</parameter>\n</invoke>"
+    );
     [
-        format!("<tool_call>\n{{\"name\": \"todo_write\", \"arguments\": {arguments}}}\n</tool_call>"),
+        format!(
+            "<tool_call>\n{{\"name\": \"todo_write\", \"arguments\": {arguments}}}\n</tool_call>"
+        ),
         format!("<tool_call>{{\"arguments\": {arguments}, \"name\": \"functions.todo_write\"}}"),
         format!(
             "<tool_call>\n<function=todo_write>\n<parameter=todos>\n{list}\n</parameter>\n</function>\n</tool_call>"
@@ -21,7 +24,9 @@ fn markups() -> [String; 8] {
         format!("<function=todo_write>{arguments}</function>"),
         format!("<function_calls>\n{invoke}\n</function_calls>"),
         invoke,
-        format!("<tool_call>[{{\"name\": \"todo_write\", \"arguments\": {arguments}}}]</tool_call>"),
+        format!(
+            "<tool_call>[{{\"name\": \"todo_write\", \"arguments\": {arguments}}}]</tool_call>"
+        ),
     ]
 }
 
@@ -32,7 +37,10 @@ async fn assert_was_run(agent: &Agent, answer: &Answer) {
     let calls = agent.last_round().context().into_iter().flat_map(|message| message.calls);
     let ours: Vec<_> = calls.filter(|call| call.name != "shell").collect();
     let arguments: Value = serde_json::from_str(&ours[0].arguments).unwrap();
-    assert_eq!((&*ours[0].name, &arguments["todos"][0]["content"]), (TOOL, &json!("Draft the schema")));
+    assert_eq!(
+        (&*ours[0].name, &arguments["todos"][0]["content"]),
+        (TOOL, &json!("Draft the schema"))
+    );
     assert_eq!(agent.rig.upstream.refusals(), [""; 0]);
 }
 
@@ -66,7 +74,10 @@ async fn a_name_that_could_mean_another_tool_is_the_clients() {
     {
         for mut agent in rig.agents() {
             agent.tools.push(agent.api.tool(declared));
-            assert_eq!(agent.say("Go", [Reply::call(called, json!({}))]).await.call_names(), [called]);
+            assert_eq!(
+                agent.say("Go", [Reply::call(called, json!({}))]).await.call_names(),
+                [called]
+            );
         }
     }
 }
@@ -78,8 +89,9 @@ async fn a_call_written_as_markup_is_run_and_hidden() {
         for (before, expected) in [("", "Answer"), ("Let me plan.", "Let me plan.\n\nAnswer")] {
             for mut agent in rig.agents() {
                 agent = agent.without_tools();
-                let answer =
-                    agent.say("Go", [Reply::text(format!("{before}{markup}")), Reply::text("Answer")]).await;
+                let answer = agent
+                    .say("Go", [Reply::text(format!("{before}{markup}")), Reply::text("Answer")])
+                    .await;
                 assert_eq!(answer.text, expected);
                 agent.say("More", [Reply::text("Yes")]).await;
                 assert_was_run(&agent, &answer).await;
@@ -106,7 +118,10 @@ async fn markup_beside_real_calls_works_with_any_memory() {
     let threads = rig.agents_on(Api::Messages).map(|agent| agent.remembering(Memory::Thread));
     for mut agent in rig.agents_of_every_memory().chain(threads) {
         let text = Reply::text(format!("Planning.{}", markups()[2]));
-        assert_eq!(agent.say("Go", [text.clone().and_plan(&ITEMS), work()]).await.text, "Planning.");
+        assert_eq!(
+            agent.say("Go", [text.clone().and_plan(&ITEMS), work()]).await.text,
+            "Planning."
+        );
         assert_eq!(agent.go_on([text.and_work()]).await.call_names(), ["shell"]);
         agent.go_on([Reply::text("Done")]).await;
         agent.assert_ends_with(&["Draft the schema", "Load the rows"]);
@@ -136,7 +151,8 @@ async fn other_markup_and_quoted_markup_reach_the_client_as_they_came() {
     for text in texts {
         for mut agent in rig.agents() {
             agent.push_user("Go");
-            let answer = Answer::read(agent.api, agent.begin([Reply::text(&text)]).await.send().await);
+            let answer =
+                Answer::read(agent.api, agent.begin([Reply::text(&text)]).await.send().await);
             assert_eq!((&answer.text, answer.flaws.len(), answer.finish), (&text, 0, Finish::Stop));
         }
     }
@@ -196,8 +212,9 @@ async fn a_call_without_its_end_tag_takes_nothing_else_with_it() {
     let rig = Rig::start().await;
     for rest in ["\n\nThe answer is 42.", theirs] {
         for mut agent in rig.agents() {
-            let answer =
-                agent.say("Go", [Reply::text(format!("A ``` b\n{unclosed}{rest}")).and_work()]).await;
+            let answer = agent
+                .say("Go", [Reply::text(format!("A ``` b\n{unclosed}{rest}")).and_work()])
+                .await;
             assert_eq!(answer.text, format!("A ``` b\n{rest}"));
             assert_eq!(agent.stored_plan().await, ITEMS);
         }
@@ -223,9 +240,11 @@ async fn text_that_was_held_is_sent_even_if_no_event_ends_its_part() {
         let ends = ["content_block_stop", "output_text.done", "content_part.done"];
         events.retain(|event| !ends.iter().any(|end| String::from_utf8_lossy(event).contains(end)));
         agent.push_user("Go");
-        let events = crate::support::events(&agent.begin([stream(events)]).await.send().await.text());
-        let deltas =
-            events.iter().map(|event| event.data["delta"].get("text").unwrap_or(&event.data["delta"]));
+        let events =
+            crate::support::events(&agent.begin([stream(events)]).await.send().await.text());
+        let deltas = events
+            .iter()
+            .map(|event| event.data["delta"].get("text").unwrap_or(&event.data["delta"]));
         assert_eq!(deltas.map(string).collect::<String>(), "if a <");
     }
 }
@@ -235,7 +254,8 @@ async fn an_emoji_that_is_split_beside_a_tag_reaches_the_client_whole() {
     let rig = Rig::start().await;
     for pieces in [["I <", r"3 \ud83d", r"\ude00 you"], [r"I <3 \ud83d", r"\ude00 <", "you"]] {
         let mut agent = rig.agent(Api::Chat, true);
-        let piece = |text| format!("data: {{\"choices\":[{{\"delta\":{{\"content\":\"{text}\"}}}}]}}\n\n");
+        let piece =
+            |text| format!("data: {{\"choices\":[{{\"delta\":{{\"content\":\"{text}\"}}}}]}}\n\n");
         agent.push_user("Go");
         let reply = stream(pieces.map(piece).into_iter().chain(["data: [DONE]\n\n".into()]));
         let text = Answer::read(Api::Chat, agent.begin([reply]).await.send().await).text;

@@ -9,10 +9,12 @@ fn markers(value: &Value) -> usize {
 /// Claude Code's habit: four markers, two of which move to the newest messages on every turn.
 fn mark_for_caching(request: &mut Value) {
     let marker = json!({"type": "ephemeral"});
-    request["system"] = json!([{"type": "text", "text": request["system"], "cache_control": marker}]);
+    request["system"] =
+        json!([{"type": "text", "text": request["system"], "cache_control": marker}]);
     request["tools"][0]["cache_control"] = marker.clone();
     for message in request["messages"].as_array_mut().unwrap().iter_mut().rev().take(2) {
-        message["content"].as_array_mut().unwrap().last_mut().unwrap()["cache_control"] = marker.clone();
+        message["content"].as_array_mut().unwrap().last_mut().unwrap()["cache_control"] =
+            marker.clone();
     }
 }
 
@@ -21,7 +23,10 @@ async fn the_clients_cache_markers_are_kept_and_none_is_added() {
     for mut agent in Rig::start().await.agents_on(Api::Messages) {
         agent.habit = mark_for_caching;
         let turns = [
-            vec![plan(&["a"]).reasoning("Hmm"), Reply::text("Two").and_work().and_plan(&["a", "b"])],
+            vec![
+                plan(&["a"]).reasoning("Hmm"),
+                Reply::text("Two").and_work().and_plan(&["a", "b"]),
+            ],
             vec![Reply::text("Said early").and_plan(&["b"]), Reply::empty()],
             vec![Reply::text("One").and_plan(&["c"]).reasoning("So"), Reply::text("Two")],
             vec![work()],
@@ -42,7 +47,9 @@ async fn the_clients_cache_markers_are_kept_and_none_is_added() {
 async fn thinking_goes_back_where_the_model_produced_it() {
     for mut agent in Rig::start().await.agents_on(Api::Messages) {
         let interleaved = plan(&["b"]).reasoning("Second").and_reasoning("Third").and_work();
-        agent.say("Go", [Reply::text("One").and_plan(&["a"]).reasoning("First"), interleaved]).await;
+        agent
+            .say("Go", [Reply::text("One").and_plan(&["a"]).reasoning("First"), interleaved])
+            .await;
         agent.go_on([Reply::text("Done").reasoning("Fourth")]).await;
         let kinds = |message: &Value| {
             elements(&message["content"])
@@ -51,7 +58,8 @@ async fn thinking_goes_back_where_the_model_produced_it() {
                 .collect::<Vec<_>>()
                 .join(" ")
         };
-        let shape: Vec<_> = elements(&agent.last_round().json()["messages"]).iter().map(kinds).collect();
+        let shape: Vec<_> =
+            elements(&agent.last_round().json()["messages"]).iter().map(kinds).collect();
         let expected = [
             "text",
             "thinking text tool_use",
@@ -106,19 +114,22 @@ fn reply_of(agent: &Agent, blocks: &[Value], stop_reason: &str) -> Reply {
 
 #[tokio::test]
 async fn server_tools_and_redacted_thinking_pass_whole_and_a_pause_is_resumed() {
-    let search =
-        |id| json!({"type": "server_tool_use", "id": id, "name": "web_search", "input": {"query": "rust"}});
+    let search = |id| json!({"type": "server_tool_use", "id": id, "name": "web_search", "input": {"query": "rust"}});
     let found = |id| json!({"type": "web_search_tool_result", "tool_use_id": id, "content": [{"encrypted_content": "Eq=="}]});
     let redacted = json!({"type": "redacted_thinking", "data": "EmwKAh=="});
-    let ours =
-        json!({"type": "tool_use", "id": "toolu_01Xq81LmTz04PbNw", "name": TOOL, "input": todos(&["a"])});
+    let ours = json!({"type": "tool_use", "id": "toolu_01Xq81LmTz04PbNw", "name": TOOL, "input": todos(&["a"])});
     let first = [redacted, search("srvtoolu_1"), found("srvtoolu_1"), ours];
-    let (second, third) =
-        ([search("srvtoolu_2")], [found("srvtoolu_2"), json!({"type": "text", "text": "Found it"})]);
+    let (second, third) = (
+        [search("srvtoolu_2")],
+        [found("srvtoolu_2"), json!({"type": "text", "text": "Found it"})],
+    );
     for mut agent in Rig::start().await.agents_on(Api::Messages) {
         agent.tools.push(json!({"type": "web_search_20250305", "name": "web_search"}));
         let answer = agent
-            .say("Go", [reply_of(&agent, &first, "tool_use"), reply_of(&agent, &second, "pause_turn")])
+            .say(
+                "Go",
+                [reply_of(&agent, &first, "tool_use"), reply_of(&agent, &second, "pause_turn")],
+            )
             .await;
         assert_eq!(answer.finish, Finish::Other("pause_turn".into()));
         assert_eq!(elements(&answer.reply["content"]), [&first[..3], &second].concat());
@@ -160,7 +171,10 @@ async fn tokens_are_counted_for_what_a_turn_would_send_and_nothing_is_stored() {
         let stored = agent.stored().await;
         let count = agent.http("POST", path).json(agent.request()).send().await.ok();
         let counted = rig.upstream.seen().pop().unwrap();
-        assert_eq!((&*counted.path, &count["input_tokens"]), (path, &json!(counted.body.len().div_ceil(4))));
+        assert_eq!(
+            (&*counted.path, &count["input_tokens"]),
+            (path, &json!(counted.body.len().div_ceil(4)))
+        );
         assert_eq!(agent.stored().await, stored);
 
         agent.turn([Reply::text("Done")]).await;
@@ -177,7 +191,8 @@ async fn tokens_are_counted_for_what_a_turn_would_send_and_nothing_is_stored() {
 
 #[tokio::test]
 async fn its_headers_reach_the_upstream_in_every_round() {
-    let mut agent = Rig::start().await.agent(Api::Messages, true).with_header("anthropic-beta", "one,two");
+    let mut agent =
+        Rig::start().await.agent(Api::Messages, true).with_header("anthropic-beta", "one,two");
     agent.say("Go", [plan(&["a"]), Reply::text("hi")]).await;
     for round in &agent.rounds {
         let sent = ["x-api-key", "anthropic-version", "anthropic-beta", "authorization"]
@@ -192,7 +207,10 @@ async fn our_errors_have_its_shape_before_and_during_a_stream() {
         agent.push_user("Go");
         let answer = agent.attempt([plan(&["a"]), plan(&["a"]), plan(&["a"]), plan(&["a"])]).await;
         let error = answer.events.last().map_or(&answer.reply, |event| &event.data);
-        assert_eq!((&error["type"], &error["error"]["type"]), (&json!("error"), &json!("api_error")));
+        assert_eq!(
+            (&error["type"], &error["error"]["type"]),
+            (&json!("error"), &json!("api_error"))
+        );
         assert_eq!(answer.code(), "plantail_round_limit");
     }
 }
@@ -203,7 +221,8 @@ async fn thinking_that_broke_off_is_not_replayed() {
     let second = Reply::text("Two").and_reasoning("Unsigned");
     let events = second.clone().rendered_for(&agent).len();
     agent.push_user("Go");
-    let mut answer = agent.attempt([plan(&["a"]).reasoning("Hmm"), second.ended_after(events - 4)]).await;
+    let mut answer =
+        agent.attempt([plan(&["a"]).reasoning("Hmm"), second.ended_after(events - 4)]).await;
     assert_eq!(answer.reply["content"].as_array_mut().unwrap().pop().unwrap()["signature"], "");
     agent.keep(&answer);
     agent.say("Carry on", [Reply::text("Done")]).await;

@@ -6,8 +6,9 @@ use crate::support::*;
 async fn it_streams_unless_told_not_to_and_thinking_goes_back_with_its_round() {
     let mut agent = Rig::start().await.agent(Api::Ollama, true);
     agent.habit = |request| _ = request.as_object_mut().unwrap().remove("stream");
-    let answer =
-        agent.say("Build it", [plan(&["A"]).reasoning("First. "), work().reasoning("Second.")]).await;
+    let answer = agent
+        .say("Build it", [plan(&["A"]).reasoning("First. "), work().reasoning("Second.")])
+        .await;
     assert_eq!(
         (answer.http.header("content-type"), &*answer.reasoning),
         (Some("application/x-ndjson"), "First. Second.")
@@ -25,8 +26,9 @@ async fn an_older_server_that_puts_calls_without_ids_in_its_last_line_is_spliced
     let mut agent = Rig::start().await.agent(Api::Ollama, true);
     let message = json!({"role": "assistant", "content": "Planning.", "tool_calls": [{"function": {"name": TOOL, "arguments": todos(&["A"])}}]});
     let last = json!({"model": "m", "message": message, "done": true, "eval_count": 7});
-    let answer =
-        agent.say("Build it", [stream_on(Api::Ollama, [&last]), Reply::text("Done").usage(9, 3)]).await;
+    let answer = agent
+        .say("Build it", [stream_on(Api::Ollama, [&last]), Reply::text("Done").usage(9, 3)])
+        .await;
     assert_eq!((&*answer.text, answer.usage), ("Planning.\n\nDone", Some((9, 10))));
     assert_eq!(agent.last_round().json()["messages"][2], message);
 }
@@ -36,7 +38,10 @@ async fn a_request_that_only_loads_a_model_passes() {
     let agent = Rig::start().await.agent(Api::Ollama, false);
     for body in [json!({"model": "m", "keep_alive": 0}), json!({"model": "m", "messages": []})] {
         agent.rig.upstream.push(Reply::status(200, json!({"done": true, "done_reason": "load"})));
-        assert_eq!(agent.http("POST", "/api/chat").json(&body).send().await.ok()["done_reason"], "load");
+        assert_eq!(
+            agent.http("POST", "/api/chat").json(&body).send().await.ok()["done_reason"],
+            "load"
+        );
         assert_eq!(agent.rig.upstream.seen().pop().unwrap().body, body.to_string());
     }
 }
@@ -50,7 +55,8 @@ async fn a_model_without_tools_still_answers_and_an_error_is_a_string() {
     }
     let mut agent = Rig::start().await.agent(Api::Ollama, true);
     agent.push_user("Build it");
-    let answer = agent.attempt([plan(&["A"]), Reply::status(401, json!({"error": "signed out"}))]).await;
+    let answer =
+        agent.attempt([plan(&["A"]), Reply::status(401, json!({"error": "signed out"}))]).await;
     assert_eq!(answer.events.last().unwrap().data["error"], "signed out");
 }
 

@@ -23,7 +23,9 @@ async fn it_goes_upstream_as_it_came() {
 async fn a_name_or_the_setting_brings_the_tool() {
     let always = Rig::configured("tool.when = 'always'").await;
     let by_default = Rig::start().await;
-    for mut agent in always.agents().chain(by_default.agents().map(|agent| agent.named("job"))).map(plain) {
+    for mut agent in
+        always.agents().chain(by_default.agents().map(|agent| agent.named("job"))).map(plain)
+    {
         agent.say("Go", [Reply::text("Hello")]).await;
         assert_eq!(agent.last_round().tool_names(), [TOOL]);
     }
@@ -41,7 +43,9 @@ async fn our_tool_does_not_switch_off_azures_search() {
 async fn a_refusal_of_tools_is_remembered_for_that_model_and_tenant_alone() {
     let rig = Rig::configured("tool.when = 'always'").await;
     for mut agent in rig.agents().map(plain) {
-        agent.say("One", [failure(400, "this model does not support tools"), Reply::text("1")]).await;
+        agent
+            .say("One", [failure(400, "this model does not support tools"), Reply::text("1")])
+            .await;
         let tools_of = async |mut other: Agent, tools: Vec<Value>| {
             other.tools = tools;
             other.say("Two", [Reply::text("2")]).await;
@@ -53,6 +57,9 @@ async fn a_refusal_of_tools_is_remembered_for_that_model_and_tenant_alone() {
         other_model.model = "larger".into();
         assert_eq!(tools_of(other_model, vec![]).await, [TOOL]);
         assert_eq!(tools_of(rig.agent(agent.api, false), vec![]).await, [TOOL]);
-        assert_eq!(tools_of(agent.afresh(agent.api), vec![agent.api.tool("shell")]).await, ["shell", TOOL]);
+        assert_eq!(
+            tools_of(agent.afresh(agent.api), vec![agent.api.tool("shell")]).await,
+            ["shell", TOOL]
+        );
     }
 }

@@ -47,8 +47,11 @@ impl Expected {
 
     /// A recitation puts work in progress first and a result does not, so the order is left aside.
     fn check_open_items(&self, seen: &Seen) {
-        let open =
-            self.plan.iter().filter(|item| !item.starts_with('☑')).map(|item| item.trim_start_matches("▶ "));
+        let open = self
+            .plan
+            .iter()
+            .filter(|item| !item.starts_with('☑'))
+            .map(|item| item.trim_start_matches("▶ "));
         let (mut expected, mut shown) = (open.collect::<Vec<_>>(), open_items(seen));
         expected.sort_unstable();
         shown.sort_unstable();
@@ -61,13 +64,15 @@ fn check_replay(said: &Round, replayed: &Message, api: Api) {
         return assert_eq!(replayed.role, Role::User, "an empty round is not replayed");
     }
     let names: Vec<_> = replayed.calls.iter().map(|call| &*call.name).collect();
-    assert_eq!((replayed.role, &replayed.text, names), (Role::Assistant, &said.text(), said.call_names()));
+    assert_eq!(
+        (replayed.role, &replayed.text, names),
+        (Role::Assistant, &said.text(), said.call_names())
+    );
     // Our chat agent drops reasoning, and gets it back only where it led to a call of ours.
     if api != Api::Chat || said.call_names().contains(&TOOL) {
-        let reasoning = said
-            .0
-            .iter()
-            .filter_map(|piece| if let Piece::Reasoning(text) = piece { Some(&**text) } else { None });
+        let reasoning = said.0.iter().filter_map(|piece| {
+            if let Piece::Reasoning(text) = piece { Some(&**text) } else { None }
+        });
         assert_eq!(
             replayed.reasoning,
             reasoning.collect::<Vec<_>>().join(if matches!(api, Api::Responses | Api::Messages) {
@@ -134,7 +139,8 @@ async fn fifty_turns_with_kills_in_a_conversation() {
 #[tokio::test]
 async fn any_short_conversation_is_append_only() {
     let stories = samples(vec(story::turn(), 4), 48);
-    let (usual, apart) = (Rig::start().await, Rig::configured("recitation.own_message = true").await);
+    let (usual, apart) =
+        (Rig::start().await, Rig::configured("recitation.own_message = true").await);
     let linked = [Memory::References, Memory::PreviousResponse, Memory::Conversation];
     let kinds = APIS
         .map(|api| (api, Memory::Replay))

@@ -42,7 +42,8 @@ const WAYS: [Way; 10] = [
 /// The model plans whenever it can and has not just done so. Its answer depends only on the client's last words.
 fn model(seen: &Seen, plans_alone: bool) -> Reply {
     let context = seen.context();
-    let asked = context.iter().rev().find_map(|message| message.text.split_once("turn ")).unwrap().1;
+    let asked =
+        context.iter().rev().find_map(|message| message.text.split_once("turn ")).unwrap().1;
     let number: String = asked.chars().take_while(char::is_ascii_digit).collect();
     let answer = Reply::text(format!("Answer {number}")).reasoning("Hmm").and_work();
     let item = format!("Item {number}");
@@ -57,7 +58,8 @@ fn model(seen: &Seen, plans_alone: bool) -> Reply {
 fn refusal(seen: &Seen, way: Way) -> Reply {
     let api = seen.api().unwrap();
     let streams = seen.json()["stream"] == true || seen.path.contains("alt=sse");
-    let error = json!({"type": "error", "error": {"type": "invalid_request_error", "message": "refused"}});
+    let error =
+        json!({"type": "error", "error": {"type": "invalid_request_error", "message": "refused"}});
     match way {
         Way::Status(status, message) => failure(status, message),
         _ if !streams => Reply::status(200, error),
@@ -73,9 +75,14 @@ fn refusal(seen: &Seen, way: Way) -> Reply {
 }
 
 fn objections() -> impl Strategy<Value = Objections> {
-    (any::<[bool; 3]>(), select(&WAYS[..])).prop_map(|([to_tool, to_recitation, to_our_calls], way)| {
-        Objections { to_tool, to_recitation, to_our_calls, way }
-    })
+    (any::<[bool; 3]>(), select(&WAYS[..])).prop_map(
+        |([to_tool, to_recitation, to_our_calls], way)| Objections {
+            to_tool,
+            to_recitation,
+            to_our_calls,
+            way,
+        },
+    )
 }
 
 #[tokio::test]
@@ -93,17 +100,23 @@ async fn the_client_gets_what_it_would_get_direct() {
     };
     let rig = Rig::scripted(script).await;
     // The upstream changes its mind from turn to turn, as it does when a client changes models.
-    for turns in
-        samples(vec((objections(), any::<bool>()), 5), 10 * setting("PLANTAIL_TEST_SEEDS", 1) as usize)
-    {
+    for turns in samples(
+        vec((objections(), any::<bool>()), 5),
+        10 * setting("PLANTAIL_TEST_SEEDS", 1) as usize,
+    ) {
         for mut agent in rig.agents() {
-            let moods = [(Objections::default(), turns[0].1)].into_iter().chain(turns.iter().copied());
+            let moods =
+                [(Objections::default(), turns[0].1)].into_iter().chain(turns.iter().copied());
             for (number, next) in moods.enumerate() {
                 *mood.lock().unwrap() = next;
                 let before = agent.rounds.len();
                 let answer = agent.say(&format!("This is turn {number}."), []).await;
                 let direct = (format!("Answer {number}"), vec!["shell"], &Finish::Calls);
-                assert_eq!((answer.text.clone(), answer.call_names(), &answer.finish), direct, "{turns:?}");
+                assert_eq!(
+                    (answer.text.clone(), answer.call_names(), &answer.finish),
+                    direct,
+                    "{turns:?}"
+                );
                 assert!(agent.rounds.len() - before <= 7, "{turns:?}");
             }
             assert_eq!(rig.upstream.refusals(), [""; 0], "{turns:?}");

@@ -78,11 +78,14 @@ async fn a_second_empty_reply_is_the_models_own() {
 async fn nothing_follows_the_results_while_a_call_of_the_servers_is_open() {
     let mut agent = Rig::start().await.agent(Api::Messages, false);
     agent.say("Go", [plan(&["A"]), work()]).await;
-    let search = json!({"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {}});
-    let found = json!({"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": []});
+    let search =
+        json!({"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {}});
+    let found =
+        json!({"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": []});
     for (hosted, expected) in [(vec![search.clone()], inside()), (vec![search, found], after())] {
-        let reply = agent
-            .edited(work(), |reply| _ = reply["content"].as_array_mut().unwrap().splice(..0, hosted.clone()));
+        let reply = agent.edited(work(), |reply| {
+            _ = reply["content"].as_array_mut().unwrap().splice(..0, hosted.clone())
+        });
         agent.go_on([reply]).await;
         agent.go_on([work()]).await;
         assert_eq!(last_message(&agent), expected);

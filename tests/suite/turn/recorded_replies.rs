@@ -17,11 +17,18 @@ struct Recording {
 fn recordings() -> Vec<Recording> {
     let root = PathBuf::from(std::env::var_os("PLANTAIL_RECORDED").expect("PLANTAIL_RECORDED"));
     let mut all = Vec::new();
-    for (api, folder) in APIS.into_iter().zip(["chat", "responses", "messages", "gemini", "ollama"]) {
+    for (api, folder) in APIS.into_iter().zip(["chat", "responses", "messages", "gemini", "ollama"])
+    {
         for file in fs::read_dir(root.join(folder)).unwrap().map(|entry| entry.unwrap().path()) {
             let name = file.file_stem().unwrap().to_string_lossy().into_owned();
-            let status =
-                name.rsplit('-').next().unwrap().parse().ok().filter(|status| *status >= 400).unwrap_or(200);
+            let status = name
+                .rsplit('-')
+                .next()
+                .unwrap()
+                .parse()
+                .ok()
+                .filter(|status| *status >= 400)
+                .unwrap_or(200);
             let (text, format) = (fs::read_to_string(&file).unwrap(), file.extension().unwrap());
             let bodies = if format == "jsonl" { framed(api, &text) } else { vec![text] };
             all.extend(bodies.into_iter().map(|body| Recording {
@@ -32,7 +39,10 @@ fn recordings() -> Vec<Recording> {
                 body,
             }));
         }
-        assert!(all.iter().any(|recording| recording.api == api), "nothing is recorded in {folder}");
+        assert!(
+            all.iter().any(|recording| recording.api == api),
+            "nothing is recorded in {folder}"
+        );
     }
     all
 }
@@ -86,7 +96,10 @@ impl Recording {
     fn with_call_renamed(&self, call: &Call) -> Self {
         if !APIS_WITH_IDS.contains(&self.api) {
             let named = |name: &str| format!("\"name\":\"{name}\"");
-            return Self { body: self.body.replacen(&named(&call.name), &named(TOOL), 1), ..self.clone() };
+            return Self {
+                body: self.body.replacen(&named(&call.name), &named(TOOL), 1),
+                ..self.clone()
+            };
         }
         let rename_in = |json: &str| {
             let mut data = serde_json::from_str(json).ok()?;
@@ -97,8 +110,11 @@ impl Recording {
             Some(data) => format!("data: {data}\n"),
             None => format!("{line}\n"),
         };
-        let body =
-            if self.streams { self.body.lines().map(line).collect() } else { rename_in(&self.body).unwrap() };
+        let body = if self.streams {
+            self.body.lines().map(line).collect()
+        } else {
+            rename_in(&self.body).unwrap()
+        };
         Self { body, ..self.clone() }
     }
 }
@@ -120,16 +136,15 @@ fn rename(value: &mut Value, call: &Call) {
 
 /// The strings that a provider needs back, wherever they are in a reply.
 fn seals(value: &Value) -> Vec<&str> {
-    let is_seal =
-        |key: &str| key.to_lowercase().contains("signature") || key == "encrypted_content" || key == "data";
+    let is_seal = |key: &str| {
+        key.to_lowercase().contains("signature") || key == "encrypted_content" || key == "data"
+    };
     match value {
         Value::Array(items) => items.iter().flat_map(seals).collect(),
         Value::Object(fields) => (fields.iter())
-            .flat_map(
-                |(key, value)| {
-                    if is_seal(key) && value.is_string() { vec![string(value)] } else { seals(value) }
-                },
-            )
+            .flat_map(|(key, value)| {
+                if is_seal(key) && value.is_string() { vec![string(value)] } else { seals(value) }
+            })
             .filter(|seal| !seal.is_empty())
             .collect(),
         _ => Vec::new(),
@@ -145,7 +160,8 @@ async fn each_reaches_the_client_as_it_would_directly() {
         let mut agent = recording.agent(&rig);
         if recording.name.contains("compact") {
             rig.upstream.preempt(recording.reply());
-            let reply = agent.http("POST", "/v1/responses/compact").json(agent.request()).send().await;
+            let reply =
+                agent.http("POST", "/v1/responses/compact").json(agent.request()).send().await;
             assert_eq!(reply.text(), recording.body);
             continue;
         }
@@ -209,8 +225,9 @@ async fn with_its_first_call_made_ours_each_is_spliced_and_restored() {
         );
 
         // Responses seals its reasoning anew in each event, and the finished item is the one that counts.
-        let counts =
-            |event: &&Event| recording.api != Api::Responses || event.name == "response.output_item.done";
+        let counts = |event: &&Event| {
+            recording.api != Api::Responses || event.name == "response.output_item.done"
+        };
         let sent = direct
             .events
             .iter()

@@ -51,7 +51,10 @@ async fn the_last_rung_is_the_clients_own_bytes_and_the_branch_stays_there_for_a
         assert_eq!(agent.stored_plan().await, ["a"]);
     }
     let metrics = http::get(&rig.proxy.url("/metrics")).send().await.text();
-    assert!(metrics.contains("plantail_steps_down_total{api=\"chat\",rung=\"own\"} 4\n"), "{metrics}");
+    assert!(
+        metrics.contains("plantail_steps_down_total{api=\"chat\",rung=\"own\"} 4\n"),
+        "{metrics}"
+    );
     rig.proxy.until_logged("rung=\"own\"").await;
 }
 
@@ -85,7 +88,11 @@ async fn a_json_result_that_the_recitation_spoils_goes_as_it_came() {
         for _ in 0..3 {
             agent.push_results(r#"{"rows": 3}"#);
             agent.turn([]).await;
-            let result = agent.last_round().context().into_iter().rfind(|message| message.role == Role::Tool);
+            let result = agent
+                .last_round()
+                .context()
+                .into_iter()
+                .rfind(|message| message.role == Role::Tool);
             assert_eq!(result.unwrap().text, r#"{"rows": 3}"#);
         }
     }
@@ -101,7 +108,8 @@ async fn an_error_about_something_else_costs_one_more_request_and_is_the_clients
             agent.set("temperature", 9);
             agent.say("Go", [plan(&["a"]), work()]).await;
             agent.push_results("ok");
-            let answer = agent.attempt([failure(status, message), failure(status, "its own")]).await;
+            let answer =
+                agent.attempt([failure(status, message), failure(status, "its own")]).await;
             assert_eq!((answer.http.status, answer.message()), (status, "its own"));
             assert_eq!(agent.last_round().body, agent.request().to_string());
 
@@ -122,7 +130,11 @@ async fn an_error_within_a_stream_that_names_our_tool_is_not_the_clients() {
         events.push(format!("event: error\ndata: {error}\n\n").into());
         assert_eq!(agent.say("Go", [stream(events), Reply::text("ok")]).await.text, "ok");
         agent.say("More", [Reply::text("Yes")]).await;
-        assert_eq!(agent.last_round().tool_names(), ["shell", TOOL], "one bad call says nothing of the next");
+        assert_eq!(
+            agent.last_round().tool_names(),
+            ["shell", TOOL],
+            "one bad call says nothing of the next"
+        );
     }
 }
 
@@ -141,7 +153,12 @@ async fn signed_thinking_survives_a_refreshed_token() {
         agent.go_on([work()]).await;
         agent.assert_ends_with(&["b"]);
         assert_eq!(
-            agent.last_round().context().iter().filter(|message| !message.reasoning.is_empty()).count(),
+            agent
+                .last_round()
+                .context()
+                .iter()
+                .filter(|message| !message.reasoning.is_empty())
+                .count(),
             2
         );
         assert_eq!(agent.rig.upstream.refusals().len(), refusals);
@@ -151,7 +168,8 @@ async fn signed_thinking_survives_a_refreshed_token() {
 /// Gemini signs only the first of parallel calls.
 #[tokio::test]
 async fn a_call_of_ours_that_bears_the_signature_is_never_shed() {
-    let is_signed = |agent: &Agent| agent.last_round().json()["messages"][2].to_string().contains("c2lnbmVk");
+    let is_signed =
+        |agent: &Agent| agent.last_round().json()["messages"][2].to_string().contains("c2lnbmVk");
     for mut agent in Rig::start().await.agents_on(Api::Chat) {
         agent.say("Go", [plan(&["a"]).and_work().thought_signature("c2lnbmVk")]).await;
         agent.go_on([work()]).await;
@@ -169,7 +187,11 @@ async fn a_call_of_ours_that_bears_the_signature_is_never_shed() {
 /// Older Claude models check no signature against its context, but want the thinking of a reply that has calls.
 #[tokio::test]
 async fn an_upstream_that_wants_its_reasoning_back_gets_it() {
-    let script = |seen: &Seen| match seen.context().iter().rfind(|message| message.role == Role::Assistant) {
+    let script = |seen: &Seen| match seen
+        .context()
+        .iter()
+        .rfind(|message| message.role == Role::Assistant)
+    {
         Some(reply) if reply.reasoning.is_empty() => {
             failure(400, "a final message must start with a thinking block")
         }
@@ -195,7 +217,8 @@ async fn an_upstream_that_wants_its_reasoning_back_gets_it() {
 async fn reasoning_that_a_hosted_call_needs_stays_with_its_hidden_rounds() {
     for mut agent in Rig::start().await.agents_on(Api::Responses) {
         agent.say("Go", [plan(&["a"]).reasoning("Hmm"), work()]).await;
-        let thought = json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "E"});
+        let thought =
+            json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "E"});
         let search = json!({"type": "web_search_call", "id": "ws_1", "status": "completed"});
         let reply = items::reply(&agent, &[thought.clone(), search, items::work(agent.api)]);
         agent.go_on([reply]).await;
@@ -208,7 +231,8 @@ async fn reasoning_that_a_hosted_call_needs_stays_with_its_hidden_rounds() {
 #[tokio::test]
 async fn a_hosted_call_keeps_only_the_hidden_rounds_of_its_own_turn() {
     for mut agent in Rig::start().await.agents_on(Api::Responses) {
-        let thought = json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "E"});
+        let thought =
+            json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "E"});
         let search = json!({"type": "web_search_call", "id": "ws_1", "status": "completed"});
         agent.say("Go", [plan(&["shed-first"]).reasoning("Hmm"), work().reasoning("So")]).await;
         let reply = items::reply(&agent, &[thought.clone(), search, items::work(agent.api)]);
@@ -230,7 +254,8 @@ async fn a_hosted_call_keeps_only_the_hidden_rounds_of_its_own_turn() {
 
 #[tokio::test]
 async fn one_fault_of_the_servers_within_a_stream_costs_no_history() {
-    let fault = stream([event(&json!({"error": {"type": "server_error", "message": "Sorry about that"}}))]);
+    let fault =
+        stream([event(&json!({"error": {"type": "server_error", "message": "Sorry about that"}}))]);
     let mut agent = Rig::start().await.agent(Api::Chat, true);
     agent.say("Go", [plan(&["a"]), work()]).await;
     agent.go_on([fault, work()]).await;
@@ -241,7 +266,8 @@ async fn one_fault_of_the_servers_within_a_stream_costs_no_history() {
 #[tokio::test]
 async fn a_branch_does_not_stay_down_for_a_servers_fault_a_failed_turn_or_another_model() {
     let rig = Rig::start().await;
-    let fault = stream([event(&json!({"error": {"type": "server_error", "message": "Sorry about that"}}))]);
+    let fault =
+        stream([event(&json!({"error": {"type": "server_error", "message": "Sorry about that"}}))]);
     let mut agent = rig.agent(Api::Chat, true);
     agent.say("Go", [plan(&["a"]), work()]).await;
     agent.go_on([fault.clone(), fault.clone(), fault, work()]).await;

@@ -7,23 +7,30 @@ use super::{
 use crate::support::*;
 
 fn finishes(answer: &Answer) -> Vec<&str> {
-    answer.events.iter().filter_map(|event| event.data["choices"][0]["finish_reason"].as_str()).collect()
+    answer
+        .events
+        .iter()
+        .filter_map(|event| event.data["choices"][0]["finish_reason"].as_str())
+        .collect()
 }
 
 /// ChatMock.
 #[tokio::test]
 async fn a_finish_after_each_call_becomes_one_after_them_all() {
     let mut agent = Rig::start().await.agent(Api::Chat, true);
-    let (ours, theirs) = ([fragment(0, "call_1", TOOL, ARGUMENTS)], [fragment(1, "call_2", "shell", "{}")]);
+    let (ours, theirs) =
+        ([fragment(0, "call_1", TOOL, ARGUMENTS)], [fragment(1, "call_2", "shell", "{}")]);
     let events = calls(&ours).chain([finish("tool_calls")]).chain(calls(&theirs));
-    let answer = agent.say("Go", [chunks(events.chain([finish("tool_calls"), finish("stop")]))]).await;
+    let answer =
+        agent.say("Go", [chunks(events.chain([finish("tool_calls"), finish("stop")]))]).await;
     assert_eq!((answer.call_names(), finishes(&answer)), (vec!["shell"], vec!["tool_calls"]));
 }
 
 #[tokio::test]
 async fn text_is_not_held_back_by_a_finish_that_came_too_early() {
     let (mut agent, gate) = (Rig::start().await.agent(Api::Chat, true), Gate::new());
-    let pieces = ["One ", "two ", "three"].map(|text| chunk(json!({"content": text}), "stop".into()));
+    let pieces =
+        ["One ", "two ", "three"].map(|text| chunk(json!({"content": text}), "stop".into()));
     agent.push_user("Go");
     let mut live = agent.begin([chunks(pieces).held_after(3, &gate)]).await.open().await;
     live.until("two ").await;
@@ -34,8 +41,7 @@ async fn text_is_not_held_back_by_a_finish_that_came_too_early() {
 
 #[tokio::test]
 async fn a_stream_may_just_stop_if_nothing_that_was_due_is_missing() {
-    let usage =
-        json!({"id": "chatcmpl-1", "choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": 2}});
+    let usage = json!({"id": "chatcmpl-1", "choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": 2}});
     let text = chunk(json!({"role": "assistant", "content": "Hello."}), Value::Null);
     let rig = Rig::start().await;
     for events in [vec![text.clone(), usage.clone()], vec![text.clone()]] {
@@ -77,9 +83,13 @@ async fn the_upstreams_end_marker_is_relayed_and_the_finish_does_not_wait_for_it
 async fn silence_after_a_write_gets_one_more_round() {
     let rig = Rig::start().await;
     for mut agent in rig.agents_of_every_memory() {
-        let answer = agent.say("Go", [plan(&["a"]), Reply::empty(), Reply::text("It is planned.")]).await;
+        let answer =
+            agent.say("Go", [plan(&["a"]), Reply::empty(), Reply::text("It is planned.")]).await;
         assert_eq!(answer.text, "It is planned.");
-        assert_eq!(agent.say("More", [plan(&["b"]), Reply::empty(), Reply::empty()]).await.text, "");
+        assert_eq!(
+            agent.say("More", [plan(&["b"]), Reply::empty(), Reply::empty()]).await.text,
+            ""
+        );
         agent.assert_append_only();
         assert_eq!(rig.upstream.refusals(), [""; 0]);
     }
@@ -97,7 +107,8 @@ async fn an_action_in_text_beside_a_write_reaches_the_client_alone() {
     ] {
         for mut agent in rig.agents_of_every_memory() {
             agent = agent.without_tools();
-            let answer = agent.say("Go", [Reply::text(action).and_plan(&["a"]).reasoning("Hmm")]).await;
+            let answer =
+                agent.say("Go", [Reply::text(action).and_plan(&["a"]).reasoning("Hmm")]).await;
             assert_eq!((&*answer.text, answer.finish), (action, Finish::Stop));
             agent
                 .say(
@@ -115,7 +126,9 @@ async fn an_action_in_text_beside_a_write_reaches_the_client_alone() {
 #[tokio::test]
 async fn a_last_event_that_the_sdks_do_not_need_may_be_missing() {
     let rig = Rig::start().await;
-    for (api, in_its_place) in [(Api::Messages, ""), (Api::Messages, "[DONE]"), (Api::Responses, "[DONE]")] {
+    for (api, in_its_place) in
+        [(Api::Messages, ""), (Api::Messages, "[DONE]"), (Api::Responses, "[DONE]")]
+    {
         let mut agent = rig.agent(api, true);
         let mut events = Reply::text("Hello").rendered_for(&agent);
         events.pop();
@@ -137,7 +150,8 @@ async fn a_message_may_open_with_all_its_content() {
         )
     };
     let mut agent = Rig::start().await.agent(Api::Messages, true);
-    let rounds = [whole(json!([items::plan(agent.api, &["a"])])), whole(json!([items::work(agent.api)]))];
+    let rounds =
+        [whole(json!([items::plan(agent.api, &["a"])])), whole(json!([items::work(agent.api)]))];
     let answer = agent.say("Go", rounds).await;
     assert_eq!((answer.call_names(), &answer.finish), (vec!["shell"], &Finish::Calls));
     agent.assert_ends_with(&["a"]);

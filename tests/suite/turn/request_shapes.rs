@@ -36,7 +36,10 @@ async fn converse(agent: &mut Agent) {
     agent
         .say(
             "Go",
-            [Reply::text("One ").and_plan(&["a"]), Reply::text("Two").and_plan(&["a", "b"]).and_work()],
+            [
+                Reply::text("One ").and_plan(&["a"]),
+                Reply::text("Two").and_plan(&["a", "b"]).and_work(),
+            ],
         )
         .await;
     agent.go_on([Reply::text("Three").and_plan(&["a", "b", "c"]), Reply::text("Four\n")]).await;
@@ -44,7 +47,8 @@ async fn converse(agent: &mut Agent) {
     agent.go_on([Reply::text("Done")]).await;
     agent.assert_ends_with(&["a", "b", "c"]);
     assert_eq!(our_results(agent.last_round()).len(), 3);
-    let replies = agent.last_round().context().into_iter().filter(|message| message.role == Role::Assistant);
+    let replies =
+        agent.last_round().context().into_iter().filter(|message| message.role == Role::Assistant);
     assert_eq!(
         replies.map(|reply| reply.text.trim().to_owned()).collect::<Vec<_>>(),
         ["One", "Two", "Three", "Four", ""]
@@ -52,7 +56,8 @@ async fn converse(agent: &mut Agent) {
 }
 
 fn history(request: &mut Value) -> &mut Vec<Value> {
-    let key = ["input", "contents", "messages"].into_iter().find(|key| request[key].is_array()).unwrap();
+    let key =
+        ["input", "contents", "messages"].into_iter().find(|key| request[key].is_array()).unwrap();
     request[key].as_array_mut().unwrap()
 }
 
@@ -81,7 +86,10 @@ async fn content_may_be_a_string_or_parts_with_or_without_text() {
                 let mut received = agent.last_round().json();
                 let follows = api == Api::Messages && as_result;
                 if follows {
-                    history(&mut received).last_mut().unwrap()["content"].as_array_mut().unwrap().pop();
+                    history(&mut received).last_mut().unwrap()["content"]
+                        .as_array_mut()
+                        .unwrap()
+                        .pop();
                 }
                 let received = last_content(history(&mut received));
                 let added = usize::from(content == json!([image]) && !follows);
@@ -90,7 +98,10 @@ async fn content_may_be_a_string_or_parts_with_or_without_text() {
                     elements(&content).len() + added,
                     "a part only where there is no text"
                 );
-                assert_eq!(elements(received).contains(&image), elements(&content).contains(&image));
+                assert_eq!(
+                    elements(received).contains(&image),
+                    elements(&content).contains(&image)
+                );
             }
         }
         agent.assert_append_only();
@@ -166,13 +177,18 @@ async fn a_client_may_trim_merge_and_reserialise_what_it_replays() {
                 if message["role"] == "assistant"
                     && elements(&message["content"]).iter().all(|part| part["text"].is_string())
                 {
-                    let parts = elements(&message["content"]).iter().map(|part| string(&part["text"]));
-                    message["content"] =
-                        parts.chain([string(&message["content"])]).collect::<String>().trim().into();
+                    let parts =
+                        elements(&message["content"]).iter().map(|part| string(&part["text"]));
+                    message["content"] = parts
+                        .chain([string(&message["content"])])
+                        .collect::<String>()
+                        .trim()
+                        .into();
                 }
                 message.as_object_mut().unwrap().shift_remove("id");
                 for place in ["/arguments", "/tool_calls/0/function/arguments"] {
-                    if let Some(arguments) = message.pointer_mut(place).filter(|it| it.is_string()) {
+                    if let Some(arguments) = message.pointer_mut(place).filter(|it| it.is_string())
+                    {
                         *arguments = string(arguments).replace(':', " : ").into();
                     }
                 }
@@ -207,7 +223,8 @@ async fn a_client_may_change_its_system_prompt_and_shorten_old_results() {
 #[tokio::test]
 async fn a_byte_order_mark_and_any_whitespace_are_fine() {
     for mut agent in Rig::start().await.agents() {
-        for rounds in [vec![plan(&["a"]), plan(&["a", "b"]).and_work()], vec![work()], vec![work()]] {
+        for rounds in [vec![plan(&["a"]), plan(&["a", "b"]).and_work()], vec![work()], vec![work()]]
+        {
             agent.push_user("Go");
             let body = format!("\u{feff} \r\n{:#}\t\n", agent.request()).replace("\n  ", "\r\n\t");
             let live = agent.begin(rounds).await.body(body).open().await;
@@ -224,9 +241,12 @@ async fn call_ids_may_recur() {
     for mut agent in Rig::start().await.agents() {
         let mixed = |items| plan(items).call_id("call_0").and_work().call_id("call_1");
         agent.say("Go", [plan(&["a"]).call_id("call_0"), mixed(&["a", "b"])]).await;
-        for reply in
-            [work().call_id("call_0"), work().call_id("call_0"), mixed(&["☑ a", "b"]), Reply::text("Done")]
-        {
+        for reply in [
+            work().call_id("call_0"),
+            work().call_id("call_0"),
+            mixed(&["☑ a", "b"]),
+            Reply::text("Done"),
+        ] {
             agent.go_on([reply]).await;
         }
         agent.assert_ends_with(&["b"]);

@@ -38,7 +38,9 @@ async fn a_linked_request_may_have_no_input() {
 async fn our_tool_joins_those_in_an_additional_tools_item() {
     for mut agent in Rig::start().await.agents_on(Api::Responses) {
         let tools = std::mem::take(&mut agent.tools);
-        agent.history.push(json!({"type": "additional_tools", "role": "developer", "tools": tools}));
+        agent
+            .history
+            .push(json!({"type": "additional_tools", "role": "developer", "tools": tools}));
         agent.say("Go", [plan(&["a"]).reasoning("Hmm"), work()]).await;
         agent.go_on([Reply::text("Done")]).await;
         let request = agent.last_round().json();
@@ -68,7 +70,9 @@ async fn unstored_reasoning_without_its_content_is_left_out() {
             request.as_object_mut().unwrap().remove("include");
             let items = request["input"].as_array_mut().unwrap();
             items.retain(|item| item["type"] != "reasoning");
-            items.iter_mut().for_each(|item| drop(item.as_object_mut().unwrap().shift_remove("id")));
+            items
+                .iter_mut()
+                .for_each(|item| drop(item.as_object_mut().unwrap().shift_remove("id")));
         };
         agent
             .say(
@@ -96,8 +100,13 @@ async fn the_phase_of_a_hidden_rounds_message_goes_back() {
         }
     };
     for mut agent in Rig::start().await.agents_on(Api::Responses) {
-        agent.say("Go", [agent.edited(Reply::text("Planning").and_plan(&["a"]), add_phase), work()]).await;
-        agent.history.iter_mut().for_each(|item| drop(item.as_object_mut().unwrap().shift_remove("phase")));
+        agent
+            .say("Go", [agent.edited(Reply::text("Planning").and_plan(&["a"]), add_phase), work()])
+            .await;
+        agent
+            .history
+            .iter_mut()
+            .for_each(|item| drop(item.as_object_mut().unwrap().shift_remove("phase")));
         agent.go_on([Reply::text("Done")]).await;
         assert_eq!(agent.last_round().json()["input"][1]["phase"], "commentary");
         agent.assert_append_only();
@@ -114,7 +123,9 @@ async fn a_custom_tool_is_the_clients_and_a_hosted_one_is_not() {
                         "custom" => {
                             json!({"type": "custom_tool_call", "id": item["id"], "call_id": item["call_id"], "name": "patch", "input": "x"})
                         }
-                        _ => json!({"type": "web_search_call", "id": item["id"], "status": "completed"}),
+                        _ => {
+                            json!({"type": "web_search_call", "id": item["id"], "status": "completed"})
+                        }
                     };
                 }
             }
@@ -122,7 +133,8 @@ async fn a_custom_tool_is_the_clients_and_a_hosted_one_is_not() {
     };
     for mut agent in Rig::start().await.agents_on(Api::Responses) {
         let silent = || plan(&["a"]).and_raw_call("shell", "");
-        let rounds = [agent.edited(silent(), retype("hosted")), agent.edited(silent(), retype("custom"))];
+        let rounds =
+            [agent.edited(silent(), retype("hosted")), agent.edited(silent(), retype("custom"))];
         let output = agent.say("Go", rounds).await.reply["output"].clone();
         assert_eq!(
             elements(&output).iter().map(|item| &item["type"]).collect::<Vec<_>>(),
@@ -156,8 +168,10 @@ async fn a_background_request_goes_through_untouched() {
 async fn a_websocket_upgrade_gets_426() {
     let rig = Rig::start().await;
     for agent in [rig.agent(Api::Responses, true), rig.agent(Api::Responses, true).named("port")] {
-        let upgrade =
-            agent.http("GET", "/v1/responses").header("connection", "Upgrade").header("upgrade", "websocket");
+        let upgrade = agent
+            .http("GET", "/v1/responses")
+            .header("connection", "Upgrade")
+            .header("upgrade", "websocket");
         upgrade.send().await.assert_error(426, "plantail_no_websocket");
     }
     assert_eq!(rig.upstream.seen_count(), 0);
@@ -171,7 +185,8 @@ async fn items_that_were_never_marked_done_are_taken_from_the_last_event() {
         let events = reply.rendered_for(&agent).into_iter();
         stream(events.filter(|event| !event.starts_with(b"event: response.output_item.done")))
     };
-    let rounds = [Reply::text("One").and_plan(&["a"]), Reply::text("Two").and_work()].map(without_done);
+    let rounds =
+        [Reply::text("One").and_plan(&["a"]), Reply::text("Two").and_work()].map(without_done);
     let answer = Answer::read(agent.api, agent.begin(rounds).await.send().await);
     assert_eq!((&*answer.text, answer.call_names()), ("One\n\nTwo", vec!["shell"]));
     agent.note_rounds();

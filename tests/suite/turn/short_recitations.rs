@@ -21,8 +21,9 @@ fn tokens(text: &str) -> usize {
 
 /// A tool's output of exactly so many tokens.
 fn output(length: usize) -> String {
-    let log = "test billing::rounds_half_even_for_total_17 ... ok\nwarning: unused variable `rate`\n"
-        .repeat(length / 10);
+    let log =
+        "test billing::rounds_half_even_for_total_17 ... ok\nwarning: unused variable `rate`\n"
+            .repeat(length / 10);
     let encoding = tiktoken_rs::o200k_base_singleton();
     encoding.decode(&encoding.encode_ordinary(&log)[..length]).unwrap()
 }
@@ -39,12 +40,17 @@ async fn share_at_turn_200(mut agent: Agent, result_tokens: usize) -> f64 {
     for turn in 2..=200 {
         let texts = ITEMS.map(|item| item.trim_start_matches("▶ "));
         let reply = match (turn / 26, turn % 26) {
-            (next, 0) => set(&[(texts[next - 1], "completed"), (texts[next], "in_progress")]).and_work(),
+            (next, 0) => {
+                set(&[(texts[next - 1], "completed"), (texts[next], "in_progress")]).and_work()
+            }
             _ => work(),
         };
         agent.push_results(&result);
         agent.turn([reply]).await;
-        assert!(!open_items(agent.last_round()).is_empty(), "turn {turn} did not end with the plan");
+        assert!(
+            !open_items(agent.last_round()).is_empty(),
+            "turn {turn} did not end with the plan"
+        );
         if turn % 20 == 0 {
             agent.assert_append_only();
         }
@@ -94,7 +100,9 @@ async fn news_is_recited_whole() {
 
         agent.edit_plan("- [ ] A\n- [ ] B\n- [ ] D").await;
         agent.go_on([work()]).await;
-        assert!(["☐ B", "☐ D", "Removed: C"].iter().all(|line| agent.last_recitation().contains(line)));
+        assert!(
+            ["☐ B", "☐ D", "Removed: C"].iter().all(|line| agent.last_recitation().contains(line))
+        );
         agent.go_on([Reply::text("Shall I go on?")]).await;
         agent.assert_ends_with(&["A"]);
 
@@ -137,7 +145,11 @@ async fn a_rewrite_after_short_recitations_is_answered_like_any_other() {
         let mut agent = with_a_plan(agent).await;
         agent.go_on([work()]).await;
         agent.go_on([plan(&["☑ A", "▶ B"]), work()]).await;
-        assert_eq!(agent.stored_plan().await, ["☑ A", "▶ B"], "the model had seen C, so it may drop it");
+        assert_eq!(
+            agent.stored_plan().await,
+            ["☑ A", "▶ B"],
+            "the model had seen C, so it may drop it"
+        );
     }
 }
 
@@ -160,7 +172,10 @@ async fn the_api_says_what_is_ours_in_the_current_context() {
         let block = tokens(&agent.last_recitation());
         let context = agent.stored().await["last_turn"]["context"].take();
         assert_eq!(context["recitations"], 3 * block);
-        assert!(context["tool"].as_u64() > Some(100) && context["writes"].as_u64() > Some(30), "{context}");
+        assert!(
+            context["tool"].as_u64() > Some(100) && context["writes"].as_u64() > Some(30),
+            "{context}"
+        );
 
         agent.cut_history();
         agent.turn([work()]).await;

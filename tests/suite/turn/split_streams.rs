@@ -18,8 +18,13 @@ fn splice(api: Api, rounds: &[Vec<&[u8]>]) -> (String, Option<Ending>) {
         Api::Gemini => wire::Api::Gemini,
         Api::Ollama => wire::Api::Ollama,
     };
-    let setup =
-        Setup { hides_calls: true, mends_calls: true, added_tool: true, choices: 1, ..Setup::default() };
+    let setup = Setup {
+        hides_calls: true,
+        mends_calls: true,
+        added_tool: true,
+        choices: 1,
+        ..Setup::default()
+    };
     let (mut splicer, mut out) = (api.dialect().splicer(setup), Vec::new());
     let mut ending = None;
     for (number, pieces) in rounds.iter().enumerate() {
@@ -54,8 +59,7 @@ fn framed(api: wire::Api, events: &[wire::StreamEvent]) -> String {
 }
 
 fn streams(api: Api, turn: &Turn) -> Vec<String> {
-    let request =
-        json!({"stream": true, "stream_options": {"include_usage": true}, "tools": [api.tool(TOOL)]});
+    let request = json!({"stream": true, "stream_options": {"include_usage": true}, "tools": [api.tool(TOOL)]});
     let render = |round: &story::Round| round.reply().usage(100, 7).render(api, &request).concat();
     turn.0.iter().map(|round| String::from_utf8(render(round)).unwrap()).collect()
 }
@@ -65,7 +69,8 @@ fn whole(streams: &[String]) -> Vec<Vec<&[u8]>> {
 }
 
 fn cut<'a>(mut rest: &'a [u8], sizes: &[usize]) -> Vec<&'a [u8]> {
-    let take = |size: &usize| rest.split_off(..rest.len().min(*size)).filter(|piece| !piece.is_empty());
+    let take =
+        |size: &usize| rest.split_off(..rest.len().min(*size)).filter(|piece| !piece.is_empty());
     sizes.iter().cycle().map_while(take).collect()
 }
 
@@ -76,7 +81,8 @@ fn any_api() -> impl Strategy<Value = Api> {
 /// Here a keep-alive follows every event, so one comes while the call is held.
 #[test]
 fn a_call_that_is_named_late_is_numbered_after_the_keep_alive() {
-    let stream = streams(Api::Responses, &Turn(vec![story::Round(vec![story::Piece::Work])])).remove(0);
+    let stream =
+        streams(Api::Responses, &Turn(vec![story::Round(vec![story::Piece::Work])])).remove(0);
     let (out, _) = splice(Api::Responses, &whole(&[stream.replacen("\"shell\"", "\"\"", 1)]));
     let answer = Answer::of_stream(Api::Responses, &out);
     assert_eq!((answer.call_names(), &answer.flaws), (vec!["shell"], &vec![]));

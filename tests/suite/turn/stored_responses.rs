@@ -3,7 +3,10 @@
 use crate::support::*;
 
 async fn linked_agents() -> impl Iterator<Item = Agent> {
-    Rig::start().await.agents_on(Api::Responses).map(|agent| agent.remembering(Memory::PreviousResponse))
+    Rig::start()
+        .await
+        .agents_on(Api::Responses)
+        .map(|agent| agent.remembering(Memory::PreviousResponse))
 }
 
 fn markup() -> String {
@@ -75,10 +78,12 @@ async fn its_input_items_are_the_clients_own() {
     for mut agent in linked_agents().await {
         agent.say("Go", [plan(&["a"]), plan(&["b"]).and_work()]).await;
         agent.go_on([failure(400, "invalid request"), Reply::text("Done")]).await;
-        let image = json!([{"type": "input_image", "image_url": "data:image/png;base64,iVBORw0KGgo="}]);
+        let image =
+            json!([{"type": "input_image", "image_url": "data:image/png;base64,iVBORw0KGgo="}]);
         agent.history.push(json!({"role": "user", "content": image}));
         agent.turn([Reply::text("Seen")]).await;
-        let answer = agent.say("More", [Reply::text("Output").and_plan(&["c"]), Reply::text("Yes")]).await;
+        let answer =
+            agent.say("More", [Reply::text("Output").and_plan(&["c"]), Reply::text("Yes")]).await;
         let path = format!("/v1/responses/{}/input_items?order=asc", string(&answer.reply["id"]));
         let page = agent.http("GET", &path).send().await.ok();
         assert_clean(&page);
@@ -106,10 +111,16 @@ async fn other_routes_of_a_response_reach_its_last_round() {
             (agent.last_round().json()["previous_response_id"].clone(), &agent.rig.upstream);
         upstream.push(Reply::status(200, json!({"id": last, "object": "response"})));
         let reply = agent.http("POST", &format!("/v1/responses/{shown}/cancel")).send().await.ok();
-        assert_eq!(upstream.seen().pop().unwrap().path, format!("/v1/responses/{}/cancel", string(&last)));
+        assert_eq!(
+            upstream.seen().pop().unwrap().path,
+            format!("/v1/responses/{}/cancel", string(&last))
+        );
         assert_eq!(reply["id"], shown);
         let unknown = agent.http("GET", "/v1/responses/resp_unknown").send().await;
-        assert_eq!((unknown.status, &unknown.json()["error"]["message"]), (404, &json!("no such response")));
+        assert_eq!(
+            (unknown.status, &unknown.json()["error"]["message"]),
+            (404, &json!("no such response"))
+        );
     }
 }
 
@@ -120,7 +131,9 @@ async fn compaction_takes_no_tool_leaks_nothing_and_keeps_the_plan() {
         for agent in rig.agents_on(Api::Responses) {
             let mut agent = agent.remembering(memory);
             agent.say("Go", [plan(&["a"]).reasoning("Hmm"), Reply::text("Planned")]).await;
-            agent.say("More", [plan(&["a", "b"]).reasoning("So"), plan(&["☑ a", "b"]).and_work()]).await;
+            agent
+                .say("More", [plan(&["a", "b"]).reasoning("So"), plan(&["☑ a", "b"]).and_work()])
+                .await;
             agent.push_results("ok");
             let session = agent.session.clone();
 
@@ -129,7 +142,8 @@ async fn compaction_takes_no_tool_leaks_nothing_and_keeps_the_plan() {
                 .as_object_mut()
                 .unwrap()
                 .retain(|key, _| ["model", "input", "previous_response_id"].contains(&&**key));
-            let compacted = agent.http("POST", "/v1/responses/compact").json(request).send().await.ok();
+            let compacted =
+                agent.http("POST", "/v1/responses/compact").json(request).send().await.ok();
             assert_eq!(rig.upstream.seen().pop().unwrap().json()["tools"], Value::Null);
             assert_clean(&compacted);
 
@@ -161,9 +175,13 @@ async fn a_conversation_gets_the_input_of_a_retried_turn_once() {
         agent.turn([Reply::text("Done")]).await;
 
         let context = agent.last_round().context();
-        let from_user =
-            context.iter().filter(|message| message.role == Role::User && !message.text.starts_with('<'));
-        assert_eq!(from_user.map(|message| message.text.lines().next().unwrap()).collect::<Vec<_>>(), said);
+        let from_user = context
+            .iter()
+            .filter(|message| message.role == Role::User && !message.text.starts_with('<'));
+        assert_eq!(
+            from_user.map(|message| message.text.lines().next().unwrap()).collect::<Vec<_>>(),
+            said
+        );
         agent.assert_ends_with(&["a"]);
         agent.assert_append_only();
     }
@@ -173,11 +191,16 @@ async fn a_conversation_gets_the_input_of_a_retried_turn_once() {
 async fn deleting_a_response_deletes_that_of_every_round() {
     for mut agent in linked_agents().await {
         let id = |round: &str| format!("resp_{round}_{}", agent.streams);
-        let round = |name: &str, item: Value| items::reply_with(&agent, &[item], json!({"id": id(name)}));
+        let round =
+            |name: &str, item: Value| items::reply_with(&agent, &[item], json!({"id": id(name)}));
         let error = json!({"code": "server_error", "message": "try again"});
         let rounds = [
             round("1", items::plan(agent.api, &["a"])),
-            items::reply_with(&agent, &[], json!({"id": id("2"), "status": "failed", "error": error})),
+            items::reply_with(
+                &agent,
+                &[],
+                json!({"id": id("2"), "status": "failed", "error": error}),
+            ),
             round("3", items::plan(agent.api, &["a", "b"])),
             round("4", items::text(agent.api, "Done")),
         ];
@@ -187,11 +210,15 @@ async fn deleting_a_response_deletes_that_of_every_round() {
         let delete = async |statuses: &[u16]| {
             let before = upstream.seen_count();
             for status in statuses {
-                upstream.push(Reply::status(*status, json!({"id": "any", "deleted": *status == 200})));
+                upstream
+                    .push(Reply::status(*status, json!({"id": "any", "deleted": *status == 200})));
             }
-            let reply = agent.http("DELETE", &format!("/v1/responses/{}", string(&shown))).send().await;
-            let seen =
-                upstream.seen_since(before).into_iter().map(|seen| format!("{} {}", seen.method, seen.path));
+            let reply =
+                agent.http("DELETE", &format!("/v1/responses/{}", string(&shown))).send().await;
+            let seen = upstream
+                .seen_since(before)
+                .into_iter()
+                .map(|seen| format!("{} {}", seen.method, seen.path));
             assert_eq!(seen.collect::<Vec<_>>(), paths[..statuses.len()]);
             reply
         };
@@ -213,10 +240,12 @@ async fn a_conversation_goes_on_after_a_kill_between_two_rounds() {
             }
             // The second round stores nothing, and is not answered while the proxy lives.
             let (gate, before) = (Gate::default(), rig.upstream.seen_count());
-            let request = agent.begin([plan(&["a", "b"]), failure(503, "busy").held_after(0, &gate)]).await;
+            let request =
+                agent.begin([plan(&["a", "b"]), failure(503, "busy").held_after(0, &gate)]).await;
             let sending = tokio::spawn(async { request.try_open().await });
-            let rounds =
-                || rig.upstream.seen_since(before).into_iter().filter(Seen::is_model_request).count();
+            let rounds = || {
+                rig.upstream.seen_since(before).into_iter().filter(Seen::is_model_request).count()
+            };
             eventually("the second round", async || (rounds() == 2).then_some(())).await;
             rig.proxy.kill();
             _ = sending.await;

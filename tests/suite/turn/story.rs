@@ -29,8 +29,11 @@ pub struct Turn(pub Vec<Round>);
 /// The same cases every time. `PROPTEST_RNG_SEED` picks others.
 pub fn seeded(cases: u32) -> Config {
     let default = Config::default();
-    let rng_seed =
-        if default.rng_seed == RngSeed::Random { RngSeed::Fixed(0x7461_696c) } else { default.rng_seed };
+    let rng_seed = if default.rng_seed == RngSeed::Random {
+        RngSeed::Fixed(0x7461_696c)
+    } else {
+        default.rng_seed
+    };
     Config { cases, rng_seed, failure_persistence: None, ..default }
 }
 
@@ -57,17 +60,20 @@ pub fn text() -> impl Strategy<Value = String> {
         "\u{2028}",
         "ok",
     ];
-    let filler = || vec(prop::sample::select(awkward.clone()), 0..3).prop_map(|pieces| pieces.concat());
+    let filler =
+        || vec(prop::sample::select(awkward.clone()), 0..3).prop_map(|pieces| pieces.concat());
     (filler(), "[a-z]{1,6}", filler()).prop_map(|(start, word, end)| format!("{start}{word}{end}"))
 }
 
 pub fn turn() -> impl Strategy<Value = Turn> {
-    let items = vec(("(▶ |☑ )?", "[a-z]{3,8}( é| 🦀)?").prop_map(|(status, text)| status + &text), 0..4);
+    let items =
+        vec(("(▶ |☑ )?", "[a-z]{3,8}( é| 🦀)?").prop_map(|(status, text)| status + &text), 0..4);
     let ours = prop_oneof![6 => items.prop_map(Piece::Plan), 1 => Just(Piece::BadPlan)].boxed();
     let mixed = (vec(ours.clone(), 0..3), 1..3usize)
         .prop_map(|(ours, theirs)| [ours, vec![Piece::Work; theirs]].concat())
         .prop_shuffle();
-    let last = prop_oneof![4 => round(mixed), 2 => round(text().prop_map(|text| vec![Piece::Text(text)]))];
+    let last =
+        prop_oneof![4 => round(mixed), 2 => round(text().prop_map(|text| vec![Piece::Text(text)]))];
     let hidden = prop_oneof![Just(Vec::new()), vec(round(vec(ours, 1..3)), 1..3)];
     (hidden, last, 0..10).prop_map(|(mut rounds, last, die)| {
         // A model that has answered beside its write may have nothing to add.
@@ -79,8 +85,14 @@ pub fn turn() -> impl Strategy<Value = Turn> {
 
 /// Perhaps reasoning, perhaps text, then `ending`, perhaps with more reasoning before its last piece.
 fn round(ending: impl Strategy<Value = Vec<Piece>>) -> impl Strategy<Value = Round> {
-    let maybe = |weight, piece: fn(String) -> Piece| prop::option::weighted(weight, text().prop_map(piece));
-    let parts = (maybe(0.5, Piece::Reasoning), maybe(0.4, Piece::Text), ending, maybe(0.2, Piece::Reasoning));
+    let maybe =
+        |weight, piece: fn(String) -> Piece| prop::option::weighted(weight, text().prop_map(piece));
+    let parts = (
+        maybe(0.5, Piece::Reasoning),
+        maybe(0.4, Piece::Text),
+        ending,
+        maybe(0.2, Piece::Reasoning),
+    );
     parts.prop_map(|(reasoning, text, mut ending, interleaved)| {
         let text = text.filter(|_| !matches!(ending[0], Piece::Text(_)));
         if let Some(interleaved) = interleaved.filter(|_| ending.len() > 1 || text.is_some()) {
@@ -95,7 +107,9 @@ impl Round {
         self.0.iter().fold(Reply::empty(), |reply, piece| match piece {
             Piece::Reasoning(text) => reply.and_reasoning(text),
             Piece::Text(text) => reply.and_text(text),
-            Piece::Plan(items) => reply.and_plan(&items.iter().map(String::as_str).collect::<Vec<_>>()),
+            Piece::Plan(items) => {
+                reply.and_plan(&items.iter().map(String::as_str).collect::<Vec<_>>())
+            }
             Piece::BadPlan => reply.and_call(TOOL, json!({"todos": 1})),
             Piece::Work => reply.and_work(),
         })
@@ -111,7 +125,9 @@ impl Round {
     pub fn reasoning(&self) -> String {
         self.0
             .iter()
-            .filter_map(|piece| if let Piece::Reasoning(text) = piece { Some(&**text) } else { None })
+            .filter_map(
+                |piece| if let Piece::Reasoning(text) = piece { Some(&**text) } else { None },
+            )
             .collect()
     }
 
@@ -136,7 +152,8 @@ impl Round {
 impl Turn {
     /// The text, the reasoning and the calls that the client must get.
     pub fn shown(&self) -> (String, String, Vec<&'static str>) {
-        let texts: Vec<_> = self.0.iter().map(Round::text).filter(|text| !text.is_empty()).collect();
+        let texts: Vec<_> =
+            self.0.iter().map(Round::text).filter(|text| !text.is_empty()).collect();
         let calls = self.0.iter().flat_map(Round::call_names).filter(|name| *name != TOOL);
         (texts.join("\n\n"), self.0.iter().map(Round::reasoning).collect(), calls.collect())
     }

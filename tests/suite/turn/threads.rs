@@ -69,7 +69,8 @@ async fn a_thread_that_began_without_us_gets_no_tool_and_loses_no_call() {
 async fn a_thread_that_is_replayed_whole_keeps_its_plan_and_the_tool() {
     for mut agent in threaded_agents().await {
         let mut history = vec![agent.api.user("Go")];
-        let mut answer = agent.say("Go", [plan(&["a"]).reasoning("Hmm"), work().reasoning("So")]).await;
+        let mut answer =
+            agent.say("Go", [plan(&["a"]).reasoning("Hmm"), work().reasoning("So")]).await;
         for _ in 0..3 {
             history.extend(agent.api.replay(&answer.reply));
             agent.push_results("ok");

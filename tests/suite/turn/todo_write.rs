@@ -13,7 +13,8 @@ async fn it_goes_last_and_nothing_else_in_the_request_changes() {
 
         assert_eq!(agent.last_round().tool_names(), ["shell", "read", TOOL]);
         let mut received = agent.last_round().json();
-        let list = if agent.api == Api::Gemini { "/tools/0/functionDeclarations" } else { "/tools" };
+        let list =
+            if agent.api == Api::Gemini { "/tools/0/functionDeclarations" } else { "/tools" };
         received.pointer_mut(list).unwrap().as_array_mut().unwrap().pop();
         assert_eq!(received, sent);
     }
@@ -39,7 +40,9 @@ async fn it_is_strict_only_beside_strict_chat_tools() {
 #[tokio::test]
 async fn a_merge_uses_the_ids_that_the_result_gave() {
     for mut agent in Rig::start().await.agents() {
-        agent.say("Go", [write(json!({"todos": [{"content": "a"}, {"content": "b"}]})), work()]).await;
+        agent
+            .say("Go", [write(json!({"todos": [{"content": "a"}, {"content": "b"}]})), work()])
+            .await;
         assert_eq!(
             agent.last_round().last_text(),
             "☐ a [id: 1]\n☐ b [id: 2]\n(0/2 completed, 0 in progress, 2 pending)"
@@ -66,7 +69,11 @@ async fn a_rejected_write_is_explained_to_the_model_and_changes_nothing() {
         agent.say("Go", [plan(&["a"]).and_work()]).await;
         for (arguments, fault) in &cases {
             agent.go_on([write(arguments.clone()), work()]).await;
-            assert!(agent.last_round().last_text().contains(fault), "{}", agent.last_round().last_text());
+            assert!(
+                agent.last_round().last_text().contains(fault),
+                "{}",
+                agent.last_round().last_text()
+            );
             agent.assert_ends_with(&["a"]);
         }
         assert_eq!(agent.stored().await["revision"], 1);
@@ -77,8 +84,10 @@ async fn a_rejected_write_is_explained_to_the_model_and_changes_nothing() {
 #[tokio::test]
 async fn arguments_that_were_cut_off_are_rejected_and_replayed_as_an_empty_object() {
     // Messages has arguments as text only in a stream.
-    for mut agent in
-        Rig::start().await.agents_with_ids().filter(|agent| agent.streams || agent.api != Api::Messages)
+    for mut agent in Rig::start()
+        .await
+        .agents_with_ids()
+        .filter(|agent| agent.streams || agent.api != Api::Messages)
     {
         let cut = Reply::raw_call(TOOL, r#"{"todos": [{"content": "a"#).out_of_tokens();
         let answer = agent.say("Go", [cut, Reply::text("hi")]).await;
@@ -94,7 +103,8 @@ async fn arguments_that_were_cut_off_are_rejected_and_replayed_as_an_empty_objec
 async fn several_calls_apply_in_order_and_each_gets_a_result() {
     for mut agent in Rig::start().await.agents() {
         let tick = json!({"todos": [{"id": "1", "status": "completed"}], "merge": true});
-        let answer = agent.say("Go", [plan(&["a", "b"]).and_work().and_call(TOOL, tick).and_work()]).await;
+        let answer =
+            agent.say("Go", [plan(&["a", "b"]).and_work().and_call(TOOL, tick).and_work()]).await;
         assert_eq!(answer.call_names(), ["shell", "shell"]);
         agent.go_on([Reply::text("hi")]).await;
         let firsts: Vec<_> = agent.last_round().context()[3..]
@@ -128,7 +138,9 @@ async fn a_replace_keeps_the_items_that_the_budget_hid() {
         let shown = open_items(agent.last_round());
         assert!((1..30).contains(&shown.len()));
         agent.go_on([plan(&shown.iter().map(String::as_str).collect::<Vec<_>>()), work()]).await;
-        assert!(agent.last_round().last_text().contains(&format!("Kept {} open", 30 - shown.len())));
+        assert!(
+            agent.last_round().last_text().contains(&format!("Kept {} open", 30 - shown.len()))
+        );
         assert_eq!(agent.stored_plan().await, items);
     }
 }
@@ -153,7 +165,8 @@ async fn tools_with_names_like_ours_are_the_clients() {
     for mut agent in Rig::start().await.agents() {
         agent.tools = names.map(|name| agent.api.tool(name)).to_vec();
         agent.push_user("Go");
-        let reply = names.iter().fold(Reply::empty(), |reply, name| reply.and_call(*name, json!({"n": 1})));
+        let reply =
+            names.iter().fold(Reply::empty(), |reply, name| reply.and_call(*name, json!({"n": 1})));
         let answer = Answer::read(agent.api, agent.begin([reply]).await.send().await);
         assert_eq!((answer.call_names(), &answer.flaws), (names.to_vec(), &vec![]));
         assert!(answer.calls.iter().all(|call| call.arguments == r#"{"n":1}"#));

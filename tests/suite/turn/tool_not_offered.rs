@@ -18,7 +18,10 @@ async fn a_session_whose_upstream_refuses_tools_goes_on_without_ours() {
             agent = agent.without_tools();
             agent.push_user("Hello");
             let sent = agent.request().to_string();
-            assert_eq!(agent.turn([refusal.clone(), Reply::text("hi").reasoning("Hmm")]).await.text, "hi");
+            assert_eq!(
+                agent.turn([refusal.clone(), Reply::text("hi").reasoning("Hmm")]).await.text,
+                "hi"
+            );
             assert_eq!(agent.last_round().body, sent);
 
             agent.push_user("Again");
@@ -38,7 +41,12 @@ async fn a_session_whose_upstream_refuses_tools_goes_on_without_ours() {
 async fn a_session_that_has_used_our_tool_falls_back_for_one_turn() {
     let rig = Rig::start().await;
     for mut agent in rig.agents_of_every_memory() {
-        agent.say("Go", [plan(&["a"]).reasoning("Hmm"), plan(&["a", "b"]).and_work().reasoning("So")]).await;
+        agent
+            .say(
+                "Go",
+                [plan(&["a"]).reasoning("Hmm"), plan(&["a", "b"]).and_work().reasoning("So")],
+            )
+            .await;
         agent.go_on([failure(400, "invalid request"), work().reasoning("Well")]).await;
         assert_eq!(agent.last_round().tool_names(), ["shell"]);
         agent.assert_ends_with(&["a", "b"]);
@@ -61,9 +69,13 @@ async fn a_full_context_is_the_clients_to_compact() {
         for mut agent in rig.agents() {
             agent.push_user("Go");
             let sent = agent.request().to_string();
-            let answer =
-                agent.attempt([failure(400, "the context length, with a tool"), failure(400, message)]).await;
-            assert_eq!((answer.http.status, answer.message(), agent.rounds.len()), (400, message, 2));
+            let answer = agent
+                .attempt([failure(400, "the context length, with a tool"), failure(400, message)])
+                .await;
+            assert_eq!(
+                (answer.http.status, answer.message(), agent.rounds.len()),
+                (400, message, 2)
+            );
             assert_eq!(agent.last_round().body, sent);
         }
     }
@@ -71,7 +83,8 @@ async fn a_full_context_is_the_clients_to_compact() {
 
 #[tokio::test]
 async fn some_requests_get_the_recitation_but_no_tool() {
-    let many = |api: Api| (0..128).map(|number| api.tool(&format!("tool_{number}"))).collect::<Value>();
+    let many =
+        |api: Api| (0..128).map(|number| api.tool(&format!("tool_{number}"))).collect::<Value>();
     let schema = json!({"type": "json_schema", "schema": {"type": "object"}});
     let cases = [
         (Api::Chat, "n", json!(2)),
@@ -81,14 +94,19 @@ async fn some_requests_get_the_recitation_but_no_tool() {
         (Api::Responses, "text", json!({"format": schema})),
         (Api::Messages, "output_config", json!({"format": schema})),
     ];
-    let for_all = APIS.into_iter().flat_map(|api| [(api, "tools", many(api)), (api, "tools", Value::Null)]);
+    let for_all =
+        APIS.into_iter().flat_map(|api| [(api, "tools", many(api)), (api, "tools", Value::Null)]);
     let rig = Rig::start().await;
     for (api, field, value) in cases.into_iter().chain(for_all) {
         for mut agent in rig.agents_on(api) {
             agent.say("Go", [plan(&["a"]), work()]).await;
             agent.set(field, value.clone());
             agent.go_on([Reply::text("{}")]).await;
-            assert_eq!(agent.last_round().json()["tools"], agent.request()["tools"], "with {field}");
+            assert_eq!(
+                agent.last_round().json()["tools"],
+                agent.request()["tools"],
+                "with {field}"
+            );
             agent.assert_ends_with(&["a"]);
         }
     }
@@ -153,7 +171,11 @@ async fn thinking_from_before_the_proxy_keeps_its_signature() {
             agent.go_on([work().reasoning("Next")]).await;
             assert_eq!(agent.last_round().context()[2].reasoning, "Hmm");
         }
-        assert_eq!(agent.rounds.len(), 4, "one refusal, and then the session goes on without our tool");
+        assert_eq!(
+            agent.rounds.len(),
+            4,
+            "one refusal, and then the session goes on without our tool"
+        );
     }
 }
 
@@ -161,9 +183,11 @@ async fn thinking_from_before_the_proxy_keeps_its_signature() {
 async fn a_later_round_that_is_refused_gets_the_fallback_too() {
     let rig = Rig::start().await;
     for mut agent in rig.agents_of_every_memory() {
-        let rounds = [Reply::text("One").and_plan(&["a"]).reasoning("Hmm"), failure(400, "invalid request")];
-        let answer =
-            agent.say("Go", rounds.into_iter().chain([Reply::text("Two").and_work().reasoning("So")])).await;
+        let rounds =
+            [Reply::text("One").and_plan(&["a"]).reasoning("Hmm"), failure(400, "invalid request")];
+        let answer = agent
+            .say("Go", rounds.into_iter().chain([Reply::text("Two").and_work().reasoning("So")]))
+            .await;
         assert_eq!((&*answer.text, answer.call_names()), ("One\n\nTwo", vec!["shell"]));
         agent.assert_ends_with(&["a"]);
         agent.go_on([work().reasoning("Next")]).await;

@@ -30,8 +30,7 @@ async fn a_call_whose_output_is_in_the_same_reply_is_the_servers() {
         for mut agent in rig.agents_on(Api::Responses) {
             let (api, call_id) = (agent.api, id("call"));
             let call = json!({"type": kind, "id": id("it"), "call_id": call_id});
-            let output =
-                json!({"type": format!("{kind}_output"), "id": id("it"), "call_id": call_id, "output": "x"});
+            let output = json!({"type": format!("{kind}_output"), "id": id("it"), "call_id": call_id, "output": "x"});
             let first = items::reply(&agent, &[call, output, items::plan(api, &["a"])]);
             assert_eq!(agent.say("Go", [first, Reply::text("Done")]).await.text, "Done");
             agent.say("More", [work()]).await;
@@ -45,20 +44,24 @@ async fn a_call_whose_output_is_in_the_same_reply_is_the_servers() {
 async fn whatever_awaits_an_answer_ends_the_turn_and_is_put_back_with_our_call() {
     let rig = lenient_rig().await;
     let kinds = ["mcp_approval_request", "apply_patch_call", "teleport"];
-    let cases =
-        kinds.into_iter().flat_map(|kind| rig.agents_on(Api::Responses).map(move |agent| (kind, agent)));
+    let cases = kinds
+        .into_iter()
+        .flat_map(|kind| rig.agents_on(Api::Responses).map(move |agent| (kind, agent)));
     for (kind, mut agent) in cases {
         let (item_id, call_id) = (id("it"), id("call"));
         let (asking, answer) = if kind == "mcp_approval_request" {
-            let answer =
-                json!({"type": "mcp_approval_response", "approval_request_id": item_id, "approve": true});
+            let answer = json!({"type": "mcp_approval_response", "approval_request_id": item_id, "approve": true});
             (json!({"type": kind, "id": item_id, "name": "delete", "arguments": "{}"}), answer)
         } else {
             let answer = json!({"type": format!("{kind}_output"), "call_id": call_id, "status": "completed"});
             (json!({"type": kind, "id": item_id, "call_id": call_id}), answer)
         };
-        let thought = json!({"type": "reasoning", "id": id("rs"), "summary": [], "encrypted_content": "E"});
-        let first = items::reply(&agent, &[thought.clone(), items::plan(agent.api, &["a"]), asking.clone()]);
+        let thought =
+            json!({"type": "reasoning", "id": id("rs"), "summary": [], "encrypted_content": "E"});
+        let first = items::reply(
+            &agent,
+            &[thought.clone(), items::plan(agent.api, &["a"]), asking.clone()],
+        );
         assert_eq!(agent.say("Go", [first]).await.reply["output"], json!([thought, asking]));
 
         agent.history.extend([thought, asking, answer.clone()]);
@@ -113,7 +116,8 @@ async fn a_result_that_must_stand_alone_is_followed_by_the_recitation() {
 #[tokio::test]
 async fn a_program_gets_its_result_unchanged_and_the_model_its_plan_after_that() {
     let rig = lenient_rig().await;
-    for mut agent in [Api::Responses, Api::Messages].into_iter().flat_map(|api| rig.agents_on(api)) {
+    for mut agent in [Api::Responses, Api::Messages].into_iter().flat_map(|api| rig.agents_on(api))
+    {
         let (api, program_id) = (agent.api, id("call"));
         let mut call = items::work(api);
         let program = if api == Api::Responses {
@@ -157,9 +161,13 @@ fn made(api: Api, piece: Piece) -> Vec<Value> {
         (Piece::Work, _) => vec![items::call(api, "shell", &json!({"tag": tag}))],
         (Piece::Unknown, _) => vec![json!({"type": kind, "id": id("it"), "tag": tag})],
         (Piece::UnknownWithoutId, _) => vec![json!({"type": kind, "tag": tag})],
-        (Piece::Reasoning, Api::Messages) => vec![json!({"type": "redacted_thinking", "data": tag})],
+        (Piece::Reasoning, Api::Messages) => {
+            vec![json!({"type": "redacted_thinking", "data": tag})]
+        }
         (Piece::Reasoning, _) => {
-            vec![json!({"type": "reasoning", "id": id("rs"), "summary": [], "encrypted_content": tag})]
+            vec![
+                json!({"type": "reasoning", "id": id("rs"), "summary": [], "encrypted_content": tag}),
+            ]
         }
         (Piece::Hosted, Api::Messages) => vec![
             json!({"type": "new_tool_use", "id": call_id, "input": {"tag": tag}}),
@@ -174,33 +182,42 @@ fn made(api: Api, piece: Piece) -> Vec<Value> {
 
 /// The tags in the model's items, in order.
 fn tags(items: &[Value]) -> Vec<String> {
-    let is_models = |item: &&Value| item["role"] != "user" && item["type"] != "function_call_output";
+    let is_models =
+        |item: &&Value| item["role"] != "user" && item["type"] != "function_call_output";
     let text: String = items.iter().filter(is_models).map(Value::to_string).collect();
     text.split("tag_").skip(1).map(|rest| rest[..27].to_owned()).collect()
 }
 
 /// Rounds that each have `needed` somewhere among other pieces.
 fn round(needed: &'static [Piece]) -> impl Strategy<Value = Vec<Piece>> {
-    let other =
-        select(&[Piece::Text, Piece::Reasoning, Piece::Unknown, Piece::UnknownWithoutId, Piece::Hosted][..]);
+    let other = select(
+        &[Piece::Text, Piece::Reasoning, Piece::Unknown, Piece::UnknownWithoutId, Piece::Hosted][..],
+    );
     vec(other, 0..4).prop_map(move |others| [&others[..], needed].concat()).prop_shuffle()
 }
 
 #[tokio::test]
 async fn items_of_unknown_types_anywhere_in_a_reply_go_back_to_their_places_once() {
-    let last = prop_oneof![round(&[Piece::Work]), round(&[Piece::Plan, Piece::Work]), round(&[Piece::Text])];
-    let turn =
-        (vec(round(&[Piece::Plan]), 0..3), last).prop_map(|(hidden, last)| [hidden, vec![last]].concat());
+    let last = prop_oneof![
+        round(&[Piece::Work]),
+        round(&[Piece::Plan, Piece::Work]),
+        round(&[Piece::Text])
+    ];
+    let turn = (vec(round(&[Piece::Plan]), 0..3), last)
+        .prop_map(|(hidden, last)| [hidden, vec![last]].concat());
     let rig = lenient_rig().await;
     for turns in samples(vec(turn, 3), 40) {
-        for mut agent in [Api::Responses, Api::Messages].into_iter().flat_map(|api| rig.agents_on(api)) {
+        for mut agent in
+            [Api::Responses, Api::Messages].into_iter().flat_map(|api| rig.agents_on(api))
+        {
             let mut said = Vec::new();
             for rounds in turns.iter().chain([&vec![vec![Piece::Text]]]) {
                 let outputs: Vec<Vec<_>> = rounds
                     .iter()
                     .map(|pieces| pieces.iter().flat_map(|piece| made(agent.api, *piece)).collect())
                     .collect();
-                let replies: Vec<_> = outputs.iter().map(|items| items::reply(&agent, items)).collect();
+                let replies: Vec<_> =
+                    outputs.iter().map(|items| items::reply(&agent, items)).collect();
                 let first = agent.rounds.len();
                 if agent.waiting.is_empty() {
                     agent.push_user("Go on");
@@ -208,7 +225,11 @@ async fn items_of_unknown_types_anywhere_in_a_reply_go_back_to_their_places_once
                 agent.push_results("ok");
                 agent.turn(replies).await;
                 for (seen, output) in agent.rounds[first..].iter().zip(outputs) {
-                    assert_eq!(tags(elements(&seen.json()[agent.api.history_key()])), said, "{turns:?}");
+                    assert_eq!(
+                        tags(elements(&seen.json()[agent.api.history_key()])),
+                        said,
+                        "{turns:?}"
+                    );
                     said.extend(tags(&output));
                 }
             }

@@ -26,9 +26,9 @@ pub fn places(value: &Value) -> Vec<String> {
         Value::Object(fields) => fields.iter().map(|(key, value)| (key.clone(), value)).collect(),
         _ => Vec::new(),
     };
-    let below = children
-        .iter()
-        .flat_map(|(key, child)| places(child).into_iter().map(move |place| format!("/{key}{place}")));
+    let below = children.iter().flat_map(|(key, child)| {
+        places(child).into_iter().map(move |place| format!("/{key}{place}"))
+    });
     below.chain([String::new()]).collect()
 }
 
@@ -53,7 +53,8 @@ fn bodies() -> Vec<Vec<u8>> {
         &deep,
     ];
     let mut bodies = texts.map(|text| text.as_bytes().to_vec()).to_vec();
-    bodies.extend([format!("data: {deep}\n\n").into_bytes(), b"data: \"\xff\xfe\"\n\n\0\0".to_vec()]);
+    bodies
+        .extend([format!("data: {deep}\n\n").into_bytes(), b"data: \"\xff\xfe\"\n\n\0\0".to_vec()]);
     bodies
 }
 
@@ -70,7 +71,11 @@ async fn a_first_reply_that_cannot_be_read_is_passed_on_or_named() {
                     .send()
                     .await;
                 let is_named = reply.text().contains("plantail_upstream_broken");
-                assert!(!reply.broken && (reply.body == body || is_named), "{kind}: {:.300}", reply.text());
+                assert!(
+                    !reply.broken && (reply.body == body || is_named),
+                    "{kind}: {:.300}",
+                    reply.text()
+                );
             }
         }
         agent.turn([Reply::text("Done")]).await;
@@ -99,13 +104,15 @@ async fn a_later_reply_that_cannot_be_read_ends_in_an_error() {
 
 #[tokio::test]
 async fn a_reply_with_a_value_of_the_wrong_type_anywhere_gets_an_answer() {
-    let upstream = std::sync::Arc::new(Upstream::start(|_| Reply::text("Recovered")).await.unwrap());
+    let upstream =
+        std::sync::Arc::new(Upstream::start(|_| Reply::text("Recovered")).await.unwrap());
     let rig = Rig { proxy: Launch::new(&upstream.url()).start().await, upstream };
     let mut junk = junk().into_iter().cycle();
     for api in APIS {
         let mut agent = rig.agent(api, false);
         agent.push_user("Go");
-        let rendered = Reply::text("Planning").and_plan(&["a"]).reasoning("Hmm").rendered_for(&agent);
+        let rendered =
+            Reply::text("Planning").and_plan(&["a"]).reasoning("Hmm").rendered_for(&agent);
         let sound: Value = serde_json::from_slice(&rendered[0]).unwrap();
         for place in (0..places(&sound).len()).flat_map(|place| [place; 2]) {
             let spoiled = with_junk_at(&sound, |_| place, &junk.next().unwrap());
@@ -113,7 +120,10 @@ async fn a_reply_with_a_value_of_the_wrong_type_anywhere_gets_an_answer() {
             assert!(matches!(reply.status, 200 | 502), "status {} for {spoiled}", reply.status);
             reply.json();
             agent.note_rounds();
-            assert!(agent.last_round().json().is_object(), "a later round is not JSON after {spoiled}");
+            assert!(
+                agent.last_round().json().is_object(),
+                "a later round is not JSON after {spoiled}"
+            );
         }
     }
 }
@@ -123,7 +133,8 @@ async fn a_broken_event_of_our_call_is_not_passed_on() {
     for mut agent in Rig::start().await.streaming_agents() {
         agent.push_user("Go");
         let mut events = plan(&["secret"]).rendered_for(&agent);
-        let opening = events.iter_mut().find(|event| String::from_utf8_lossy(event).contains(TOOL)).unwrap();
+        let opening =
+            events.iter_mut().find(|event| String::from_utf8_lossy(event).contains(TOOL)).unwrap();
         *opening = [&opening[..opening.trim_ascii_end().len() - 1], b"\n\n"].concat().into();
         let answer = agent.attempt([stream_as(agent.api, events)]).await;
         assert_eq!(answer.code(), "plantail_upstream_broken");

@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::{Concern, Focus, Item, Listing, Plan, Write, prose::MAX_FINDINGS, quoting::quoted_list};
+use super::{
+    Concern, Focus, Item, Listing, Plan, Write, prose::MAX_FINDINGS, quoting::quoted_list,
+};
 
 /// A write that passed every rule.
 #[derive(Debug)]
@@ -67,13 +69,15 @@ impl Accepted {
         concerns: Vec<Concern>,
         kept: Vec<Kept>,
     ) -> Self {
-        let mut familiar: HashSet<_> = write.drafts.iter().filter_map(|draft| draft.id.as_ref()).collect();
+        let mut familiar: HashSet<_> =
+            write.drafts.iter().filter_map(|draft| draft.id.as_ref()).collect();
         if write.merge {
             familiar.extend(known.items.iter().map(|item| &item.id));
         }
         let expected = intended.items.iter().filter(|item| familiar.contains(&item.id));
         let expected: HashSet<_> = expected.map(|item| (&item.id, &item.content)).collect();
-        let unexpected = plan.items.iter().filter(|item| !expected.contains(&(&item.id, &item.content)));
+        let unexpected =
+            plan.items.iter().filter(|item| !expected.contains(&(&item.id, &item.content)));
         let unknown_ids = unexpected.map(|item| item.id.clone()).collect();
         Self { plan, concerns, intended, unknown_ids, kept, findings_left_out: 0 }
     }
@@ -81,7 +85,13 @@ impl Accepted {
     /// The tool's result: the checklist, then what was kept and why, and what the guard noticed.
     /// With `all_ids`, every item shows its id.
     /// A `lookup` stands in the checklist's place.
-    pub fn result(&self, budget: usize, all_ids: bool, mut focus: Focus, lookup: Option<Listing>) -> Listing {
+    pub fn result(
+        &self,
+        budget: usize,
+        all_ids: bool,
+        mut focus: Focus,
+        lookup: Option<Listing>,
+    ) -> Listing {
         // Until the model has seen how these stand, it cannot change them.
         focus.first.extend(self.kept_for(Why::ChangedByAgent).map(|item| item.id.clone()));
         let shows_id = |item: &Item| all_ids || self.unknown_ids.contains(&item.id);
@@ -97,7 +107,8 @@ impl Accepted {
             );
         }
         if !closed.is_empty() {
-            listing.text += &format!("\nKept {} closed item(s) that you had not been shown.", closed.len());
+            listing.text +=
+                &format!("\nKept {} closed item(s) that you had not been shown.", closed.len());
         }
         for (why, reason) in REASONS {
             let texts: Vec<_> = self.kept_for(why).map(|item| item.content.as_str()).collect();

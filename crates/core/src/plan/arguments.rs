@@ -66,7 +66,10 @@ impl Write {
             parent: Some(item.parent.clone().unwrap_or_default()),
             ..Draft::of(item)
         };
-        Self { prose: plan.prose.clone().into(), ..Self::list(plan.items.iter().map(placed).collect()) }
+        Self {
+            prose: plan.prose.clone().into(),
+            ..Self::list(plan.items.iter().map(placed).collect())
+        }
     }
 
     pub fn parse(arguments: &str) -> Result<Self, WriteError> {
@@ -75,7 +78,8 @@ impl Write {
         // A call that is about something else does not clear the plan.
         let has_no_todos = arguments["todos"].is_null() || arguments["todos"] == json!([]);
         let is_about_other = has_no_todos && (!findings.is_empty() || list.is_some());
-        let write = if is_about_other { Self::merging(Vec::new()) } else { Self::of_todos(&arguments)? };
+        let write =
+            if is_about_other { Self::merging(Vec::new()) } else { Self::of_todos(&arguments)? };
         Ok(Self { findings, list, ..write })
     }
 
@@ -110,8 +114,10 @@ impl Write {
 
     /// The arguments as they should have been written, if they can be read but are not in the tool's own form.
     pub fn repaired(arguments: &str) -> Option<String> {
-        let is_repair = |key: &String| CONTENT_KEYS.contains(&&**key) || key == "state" || is_done_key(key);
-        let is_plain_item = |todo: &Value| !todo.as_object().is_some_and(|todo| todo.keys().any(is_repair));
+        let is_repair =
+            |key: &String| CONTENT_KEYS.contains(&&**key) || key == "state" || is_done_key(key);
+        let is_plain_item =
+            |todo: &Value| !todo.as_object().is_some_and(|todo| todo.keys().any(is_repair));
         let plain: Value = json_tree::parse(arguments).unwrap_or_default();
         if plain["todos"].as_array().is_some_and(|todos| todos.iter().all(is_plain_item)) {
             return None;
@@ -177,7 +183,8 @@ fn find_arguments(text: &str) -> Result<Value, WriteError> {
         })?,
     };
     // The whole call, where only its arguments were wanted.
-    let call = if whole.as_array().is_some_and(|list| list.len() == 1) { &whole[0] } else { &whole };
+    let call =
+        if whole.as_array().is_some_and(|list| list.len() == 1) { &whole[0] } else { &whole };
     if call["todos"].is_null() && call["arguments"].is_object() {
         return Ok(call["arguments"].clone());
     }
@@ -185,7 +192,11 @@ fn find_arguments(text: &str) -> Result<Value, WriteError> {
         return Err(WriteError::TodosMissing);
     }
     // An empty list would clear the plan, which is too much to guess.
-    Ok(if whole.as_array().is_some_and(|list| !list.is_empty()) { json!({"todos": whole}) } else { whole })
+    Ok(if whole.as_array().is_some_and(|list| !list.is_empty()) {
+        json!({"todos": whole})
+    } else {
+        whole
+    })
 }
 
 /// The object or list in `text`, if there is just one that is not empty, and nothing that could be part of it is left over.
@@ -213,7 +224,9 @@ fn findings_of(value: &Value) -> Result<Vec<String>, WriteError> {
     let findings = match value {
         Value::Null => Some(Vec::new()),
         Value::Array(findings) => findings.iter().map(scalar).collect(),
-        Value::String(text) => Some(serde_json::from_str(text).unwrap_or_else(|_| vec![text.clone()])),
+        Value::String(text) => {
+            Some(serde_json::from_str(text).unwrap_or_else(|_| vec![text.clone()]))
+        }
         _ => None,
     };
     let mut findings: Vec<String> = findings.ok_or(WriteError::FindingsNotStrings)?;
@@ -226,17 +239,21 @@ fn list_of(value: &Value) -> Option<String> {
 }
 
 fn drafts_of(todos: &[Value], merge: bool) -> Result<Vec<Draft>, WriteError> {
-    let draft = |(index, todo)| Draft::parse(todo, merge).map_err(|fault: ItemFault| fault.at(index));
+    let draft =
+        |(index, todo)| Draft::parse(todo, merge).map_err(|fault: ItemFault| fault.at(index));
     todos.iter().enumerate().map(draft).collect()
 }
 
 /// `todos` as a string: the list encoded twice, or a Markdown checklist.
 fn drafts_in_text(text: &str, merge: bool) -> Result<Vec<Draft>, WriteError> {
-    let list = json_tree::parse(text).ok().or_else(|| only_value_in(text).filter(|list| list[0].is_object()));
+    let list = json_tree::parse(text)
+        .ok()
+        .or_else(|| only_value_in(text).filter(|list| list[0].is_object()));
     if let Some(Value::Array(todos)) = list {
         return drafts_of(&todos, merge);
     }
-    let checklist = Write::from_markdown(text.as_bytes()).ok().filter(|write| !write.drafts.is_empty());
+    let checklist =
+        Write::from_markdown(text.as_bytes()).ok().filter(|write| !write.drafts.is_empty());
     checklist.map(|write| write.drafts).ok_or(WriteError::TodosNotArray)
 }
 
@@ -248,13 +265,15 @@ fn status_of(todo: &Value) -> Result<Option<Status>, ItemFault> {
         }
     }
     let mut status = None;
-    for (key, value) in todo.as_object().into_iter().flatten().filter(|(key, _)| !is_text_key(key)) {
+    for (key, value) in todo.as_object().into_iter().flatten().filter(|(key, _)| !is_text_key(key))
+    {
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned).to_lowercase();
         let is_set = !matches!(&*text, "" | "null" | "false" | "0" | "no");
         if is_done_key(key) && text == "true" {
             status = Some(Status::Completed);
         } else if is_set
-            && (may_name_status(key) || Status::parse(&text).is_some_and(|it| it != Status::Pending))
+            && (may_name_status(key)
+                || Status::parse(&text).is_some_and(|it| it != Status::Pending))
         {
             return Err(ItemFault::StatusElsewhere(key.clone()));
         }
@@ -275,7 +294,8 @@ fn is_done_key(key: &str) -> bool {
 fn may_name_status(key: &str) -> bool {
     let lowercase = key.to_lowercase();
     is_done_key(key)
-        || Status::parse(key.trim_start_matches("is")).is_some_and(|status| status != Status::Pending)
+        || Status::parse(key.trim_start_matches("is"))
+            .is_some_and(|status| status != Status::Pending)
         || ["status", "state", "progress"].iter().any(|word| lowercase.ends_with(word))
 }
 

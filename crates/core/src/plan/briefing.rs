@@ -25,12 +25,16 @@ impl Plan {
     /// `None` where there is more to say than what is next: an edit, or that nothing is free to be done.
     pub(super) fn briefing(&self, budget: usize, focus: &Focus) -> Option<Listing> {
         let (free, held) = self.free_and_held(focus);
-        if !focus.first.is_empty() || !focus.removed.is_empty() || (free.is_empty() && !held.is_empty()) {
+        if !focus.first.is_empty()
+            || !focus.removed.is_empty()
+            || (free.is_empty() && !held.is_empty())
+        {
             return None;
         }
         let completed = self.items.iter().filter(|item| item.status == Status::Completed);
         let done: Vec<_> = completed.map(|item| excerpt(&item.content)).collect();
-        let next = free.first().map_or_else(|| self.last_line(focus), |next| self.next_line(next, focus));
+        let next =
+            free.first().map_or_else(|| self.last_line(focus), |next| self.next_line(next, focus));
         let left_out = [free.get(1..).unwrap_or_default(), &held].concat();
 
         let block = |named: usize| {
@@ -56,7 +60,8 @@ impl Plan {
 
     /// The open items that this agent may work on, and the rest.
     fn free_and_held(&self, focus: &Focus) -> (Vec<&Item>, Vec<&Item>) {
-        let is_free = |item: &&Item| item.status != Status::Blocked && !focus.taken.contains(&item.id);
+        let is_free =
+            |item: &&Item| item.status != Status::Blocked && !focus.taken.contains(&item.id);
         self.open_in_order(focus).into_iter().partition(is_free)
     }
 

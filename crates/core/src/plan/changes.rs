@@ -60,7 +60,10 @@ impl Changes {
     pub fn between(before: &Plan, after: &Plan) -> Self {
         let Pairing { pairs, dropped } = Pairing::new(before, after, Ids::Kept);
         let mut changes = Self {
-            moved: moved(before, after).into_iter().map(|at| after.items[at].content.clone()).collect(),
+            moved: moved(before, after)
+                .into_iter()
+                .map(|at| after.items[at].content.clone())
+                .collect(),
             ..Self::default()
         };
         let (old, new) = (&before.prose, &after.prose);
@@ -70,9 +73,9 @@ impl Changes {
             ("sections", old.sections != new.sections),
             ("findings", old.findings.iter().any(|it| !new.findings.contains(it))),
         ];
-        changes
-            .revised
-            .extend(parts.iter().filter(|(_, differs)| *differs).map(|(part, _)| (*part).to_owned()));
+        changes.revised.extend(
+            parts.iter().filter(|(_, differs)| *differs).map(|(part, _)| (*part).to_owned()),
+        );
         changes.dropped.extend(dropped.iter().map(|item| item.content.clone()));
         for (old, new) in pairs {
             let Some(old) = old else {
@@ -104,7 +107,8 @@ impl Changes {
 /// The places of the fewest items whose moves explain the new order: all but a longest run that is still in its old order.
 pub(super) fn moved(before: &Plan, after: &Plan) -> Vec<usize> {
     let places = old_places(before, after, Ids::Kept);
-    let kept: Vec<_> = places.into_iter().zip(0..).filter_map(|(at, item)| Some((at?, item))).collect();
+    let kept: Vec<_> =
+        places.into_iter().zip(0..).filter_map(|(at, item)| Some((at?, item))).collect();
     // For each length, the lowest old place at which such a run ends. For each item, the longest that ends in it.
     let (mut ends, mut lengths) = (Vec::new(), Vec::new());
     for (place, _) in &kept {

@@ -114,7 +114,9 @@ impl Plan {
             Form::Whole { with_ids } => whole(with_ids),
             Form::Short => self.short(budget, focus).unwrap_or_else(|| whole(false)),
             Form::Briefing => self.briefing(budget, focus).unwrap_or_else(|| whole(false)),
-            Form::ShortBriefing => self.short_briefing(budget, focus).unwrap_or_else(|| whole(false)),
+            Form::ShortBriefing => {
+                self.short_briefing(budget, focus).unwrap_or_else(|| whole(false))
+            }
         })
     }
 
@@ -141,7 +143,11 @@ impl Plan {
     fn short(&self, budget: usize, focus: &Focus) -> Option<Listing> {
         let open = self.open_in_order(focus);
         let (first, rest) = open.split_first()?;
-        Listing::short(self.render(&[Line::Item(first)], focus, &|_| false)[0].trim_end(), rest, budget)
+        Listing::short(
+            self.render(&[Line::Item(first)], focus, &|_| false)[0].trim_end(),
+            rest,
+            budget,
+        )
     }
 
     /// Every item if they fit, else the changed and the open ones.
@@ -167,15 +173,25 @@ impl Plan {
     pub(super) fn list_these(&self, items: &[&Item], budget: usize, focus: &Focus) -> Listing {
         let lines: Vec<_> = items.iter().take(budget).map(|item| Line::Item(item)).collect();
         let texts = self.render(&lines, focus, &|_| true);
-        let count = most_that_fit(texts.len(), |count| tokens::fits(&texts[..count].concat(), budget));
-        let more =
-            if count < items.len() { format!("+{} more\n", items.len() - count) } else { String::new() };
+        let count =
+            most_that_fit(texts.len(), |count| tokens::fits(&texts[..count].concat(), budget));
+        let more = if count < items.len() {
+            format!("+{} more\n", items.len() - count)
+        } else {
+            String::new()
+        };
         let text = format!("{}{more}{}", texts[..count].concat(), self.summary());
         Listing { unnamed: focus.removed.clone(), ..Listing::of_some(text, &lines[..count], &[]) }
     }
 
     /// A document's items that do not all fit are listed from the one in progress on.
-    fn list_open(&self, budget: usize, focus: &Focus, wrapper: [&str; 2], shows_id: ShowsId<'_>) -> Listing {
+    fn list_open(
+        &self,
+        budget: usize,
+        focus: &Focus,
+        wrapper: [&str; 2],
+        shows_id: ShowsId<'_>,
+    ) -> Listing {
         let mut open = self.open_in_order(focus);
         let listing = self.list_in_order(&open, budget, focus, wrapper, shows_id);
         let begun = open.iter().take_while(|item| item.status == Status::InProgress).count();
@@ -196,7 +212,8 @@ impl Plan {
             let heading = match line {
                 Line::Item(item) if (&item.section, &item.parent) != place => {
                     place = (&item.section, &item.parent);
-                    self.place_of(item).map_or(TOP_LEVEL.into(), |place| format!("{UNDER}{place}:\n"))
+                    self.place_of(item)
+                        .map_or(TOP_LEVEL.into(), |place| format!("{UNDER}{place}:\n"))
                 }
                 _ => String::new(),
             };
@@ -207,7 +224,8 @@ impl Plan {
 
     /// The item's section and parent, as in `Phase 1 › Schema`.
     pub(super) fn place_of(&self, item: &Item) -> Option<String> {
-        let parent = item.parent.as_ref().and_then(|id| self.items.iter().find(|parent| parent.id == *id));
+        let parent =
+            item.parent.as_ref().and_then(|id| self.items.iter().find(|parent| parent.id == *id));
         let names = item.section.iter().chain(parent.map(|parent| &parent.content));
         names.map(|name| excerpt(name)).reduce(|section, parent| format!("{section} › {parent}"))
     }
@@ -222,33 +240,41 @@ impl Plan {
     ) -> Listing {
         let first: BTreeSet<_> = focus.first.iter().collect();
         let changed = self.items.iter().filter(|item| first.contains(&item.id)).map(Line::Item);
-        let mut lines: Vec<_> = changed.chain(focus.removed.iter().map(|text| Line::Removed(text))).collect();
+        let mut lines: Vec<_> =
+            changed.chain(focus.removed.iter().map(|text| Line::Removed(text))).collect();
         let news = lines.len();
         lines.extend(open.iter().copied().map(Line::Item));
         // A line takes a token at least, so no more than these can fit.
-        let texts =
-            self.render(&lines[..lines.len().min(budget.max(news.min(EDIT_TOKENS)))], focus, shows_id);
+        let texts = self.render(
+            &lines[..lines.len().min(budget.max(news.min(EDIT_TOKENS)))],
+            focus,
+            shows_id,
+        );
 
         let [opening, closing] = wrapper;
         let credit = focus.credit();
         let summary = self.summary();
         let block = |listed: &[String]| {
-            let more = match lines[listed.len()..].iter().filter_map(|line| line.open_item()).count() {
-                0 if focus.says_finished => NOTHING_OPEN.to_owned(),
-                0 => String::new(),
-                count => format!("+{count} more\n"),
-            };
+            let more =
+                match lines[listed.len()..].iter().filter_map(|line| line.open_item()).count() {
+                    0 if focus.says_finished => NOTHING_OPEN.to_owned(),
+                    0 => String::new(),
+                    count => format!("+{count} more\n"),
+                };
             format!("{opening}{credit}{}{more}{summary}{closing}", listed.concat())
         };
-        let fitting =
-            |limit, budget| most_that_fit(limit, |count| tokens::fits(&block(&texts[..count]), budget));
+        let fitting = |limit, budget| {
+            most_that_fit(limit, |count| tokens::fits(&block(&texts[..count]), budget))
+        };
 
-        let first_budget = if news > 0 || !focus.moves.is_empty() { budget.max(EDIT_TOKENS) } else { budget };
+        let first_budget =
+            if news > 0 || !focus.moves.is_empty() { budget.max(EDIT_TOKENS) } else { budget };
         let whole = fitting(texts.len(), budget).max(fitting(news.min(texts.len()), first_budget));
         let text = match texts.first() {
             Some(first) if whole == 0 => {
                 let first = first.trim_end();
-                let cut = |bytes| block(&[format!("{}…\n", &first[..first.floor_char_boundary(bytes)])]);
+                let cut =
+                    |bytes| block(&[format!("{}…\n", &first[..first.floor_char_boundary(bytes)])]);
                 cut(most_that_fit(first.len(), |bytes| tokens::fits(&cut(bytes), first_budget)))
             }
             _ => block(&texts[..whole]),
@@ -260,10 +286,15 @@ impl Plan {
     /// The open items that are no news. The model's own work leads. Other agents' comes after the next free item,
     /// so that it never crowds that out.
     pub(super) fn open_in_order(&self, focus: &Focus) -> Vec<&Item> {
-        let mut open: Vec<_> = self.open_items().filter(|item| !focus.first.contains(&item.id)).collect();
+        let mut open: Vec<_> =
+            self.open_items().filter(|item| !focus.first.contains(&item.id)).collect();
         let next_free = open.iter().copied().find(|item| item.status == Status::Pending);
         open.sort_by_key(|item| match item.status {
-            Status::InProgress if focus.taken.contains(&item.id) && !focus.unattended.contains(&item.id) => 2,
+            Status::InProgress
+                if focus.taken.contains(&item.id) && !focus.unattended.contains(&item.id) =>
+            {
+                2
+            }
             Status::InProgress => 0,
             _ if focus.taken.len() > focus.unattended.len() && next_free == Some(*item) => 1,
             _ => 3,
@@ -288,7 +319,11 @@ impl Listing {
 
     /// One that has the open items but for `left_out`.
     pub(super) fn without(text: String, left_out: &[&Item]) -> Self {
-        Self { text, unseen: left_out.iter().map(|item| item.id.clone()).collect(), ..Self::default() }
+        Self {
+            text,
+            unseen: left_out.iter().map(|item| item.id.clone()).collect(),
+            ..Self::default()
+        }
     }
 
     fn of_some(text: String, listed: &[Line<'_>], left_out: &[Line<'_>]) -> Self {
@@ -371,10 +406,12 @@ pub fn before_recitation(text: &str) -> Option<&str> {
 
 /// Whether `text` is a whole checklist: a line for each item, and then the summary of just those.
 pub fn is_checklist(text: &str) -> bool {
-    let item = |line: &str| Some(Item::new(String::new(), String::new(), Status::of_line(line)?, None));
+    let item =
+        |line: &str| Some(Item::new(String::new(), String::new(), Status::of_line(line)?, None));
     let (lines, summary) = text.rsplit_once('\n').unwrap_or(("", text));
-    let is_heading =
-        |line: &&str| line.ends_with(':') && (line.starts_with(UNDER) || TOP_LEVEL.trim_end() == *line);
+    let is_heading = |line: &&str| {
+        line.ends_with(':') && (line.starts_with(UNDER) || TOP_LEVEL.trim_end() == *line)
+    };
     let items: Option<Vec<_>> = lines.lines().filter(|line| !is_heading(line)).map(item).collect();
     items.is_some_and(|items| Plan::of(items).summary().to_string() == summary)
 }

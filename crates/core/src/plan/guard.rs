@@ -41,7 +41,9 @@ pub(super) fn inspect(before: &Plan, after: &Plan) -> Vec<Concern> {
     let dropped = dropped.into_iter().filter(|item| item.status.is_open()).collect();
     let reopened = pairs
         .iter()
-        .filter(|(old, new)| old.is_some_and(|old| old.status == Status::Completed) && new.status.is_open())
+        .filter(|(old, new)| {
+            old.is_some_and(|old| old.status == Status::Completed) && new.status.is_open()
+        })
         .map(|(_, new)| *new)
         .collect();
     let mut in_progress: Vec<_> =
@@ -57,7 +59,10 @@ pub(super) fn inspect(before: &Plan, after: &Plan) -> Vec<Concern> {
     ]
     .into_iter()
     .filter(|(_, items)| !items.is_empty())
-    .map(|(kind, items)| Concern { kind, items: items.iter().map(|item| item.content.clone()).collect() })
+    .map(|(kind, items)| Concern {
+        kind,
+        items: items.iter().map(|item| item.content.clone()).collect(),
+    })
     .collect()
 }
 
@@ -91,7 +96,9 @@ pub(super) fn refusal(concerns: &[Concern]) -> String {
             ConcernKind::SeveralInProgress => {
                 "keep one, and set the others to pending, or blocked with a note"
             }
-            ConcernKind::Skipped => "complete each first, or set it to cancelled or blocked with a note",
+            ConcernKind::Skipped => {
+                "complete each first, or set it to cancelled or blocked with a note"
+            }
         };
         format!("{concern}; {remedy}")
     };

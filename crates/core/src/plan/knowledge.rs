@@ -66,13 +66,19 @@ impl Knowledge {
     }
 
     pub fn untold(&self) -> Untold {
-        Untold { has_edit: self.edit_untold, edited: self.edited.clone(), removed: self.removed.clone() }
+        Untold {
+            has_edit: self.edit_untold,
+            edited: self.edited.clone(),
+            removed: self.removed.clone(),
+        }
     }
 
     /// The model has not heard this after all.
     pub fn retell(&mut self, untold: &Untold) {
         self.edit_untold |= untold.has_edit;
-        for (texts, more) in [(&mut self.edited, &untold.edited), (&mut self.removed, &untold.removed)] {
+        for (texts, more) in
+            [(&mut self.edited, &untold.edited), (&mut self.removed, &untold.removed)]
+        {
             texts.retain(|text| !more.contains(text));
             texts.extend(more.iter().take(MAX_REMOVED).cloned());
         }
@@ -109,8 +115,10 @@ impl Knowledge {
         let is_edited = |(old, new): &(Option<&Item>, &Item)| {
             old.is_none_or(|old| !old.reads_as(new) || self.is_edited(old))
         };
-        self.edited = pairs.into_iter().filter(is_edited).map(|(_, new)| new.content.clone()).collect();
-        self.moved = moved(before, after).into_iter().map(|at| after.items[at].content.clone()).collect();
+        self.edited =
+            pairs.into_iter().filter(is_edited).map(|(_, new)| new.content.clone()).collect();
+        self.moved =
+            moved(before, after).into_iter().map(|at| after.items[at].content.clone()).collect();
         self.removed.extend(dropped.into_iter().map(|item| item.content.clone()));
         self.removed.drain(..self.removed.len().saturating_sub(MAX_REMOVED));
     }
@@ -123,8 +131,9 @@ impl Knowledge {
 
     /// The model is given `listing` of `plan`.
     pub fn note_listed(&mut self, plan: &Plan, listing: &Listing) {
-        let is_unlisted =
-            |text: &String| plan.items.iter().any(|item| item.content == *text && !listing.has(item));
+        let is_unlisted = |text: &String| {
+            plan.items.iter().any(|item| item.content == *text && !listing.has(item))
+        };
         self.edited.retain(is_unlisted);
         self.removed.retain(|text| listing.unnamed.contains(text));
         self.edit_untold = false;
@@ -140,7 +149,8 @@ impl Knowledge {
         let Pairing { pairs, dropped } = Pairing::new(&known, plan, Ids::MayBeReused);
         let hidden = pairs.iter().filter(|(_, now)| listing.unseen.contains(&now.id));
         self.unseen = hidden.filter_map(|(old, _)| Some((*old)?.id.clone())).collect();
-        let present = pairs.iter().filter_map(|(old, now)| if listing.has(now) { Some(*now) } else { *old });
+        let present =
+            pairs.iter().filter_map(|(old, now)| if listing.has(now) { Some(*now) } else { *old });
         let gone = dropped.into_iter().filter(|item| !listing.named.contains(&item.content));
         let items = present.chain(gone.take(MAX_REMOVED)).cloned().collect();
         self.set_known(Plan::of(items), plan);
@@ -154,7 +164,10 @@ impl Knowledge {
     /// The same for an item of the plan as it is, which the model may never have heard of.
     pub(super) fn has_not_seen(&self, item: &Item) -> bool {
         self.is_unseen(item)
-            || self.known.as_ref().is_some_and(|known| known.items.iter().all(|it| it.id != item.id))
+            || self
+                .known
+                .as_ref()
+                .is_some_and(|known| known.items.iter().all(|it| it.id != item.id))
     }
 
     /// Whether this item is as it is because of a person's edit that the model has not seen.
@@ -172,8 +185,8 @@ impl Knowledge {
 
     fn set_known(&mut self, known: Plan, plan: &Plan) {
         let is_same = |(known, item): (&Item, &Item)| known.id == item.id && known.reads_as(item);
-        let is_current =
-            known.items.len() == plan.items.len() && known.items.iter().zip(&plan.items).all(is_same);
+        let is_current = known.items.len() == plan.items.len()
+            && known.items.iter().zip(&plan.items).all(is_same);
         self.known = (!is_current).then(|| Arc::new(known));
     }
 }

@@ -33,16 +33,22 @@ impl Plan {
 
         let prose: String = match &*words {
             "brief" => format!("{BRIEF}{}\n", inert(&self.prose.brief)),
-            "findings" => self.prose.findings.iter().map(|it| format!("{FINDING}{}\n", inert(it))).collect(),
+            "findings" => {
+                self.prose.findings.iter().map(|it| format!("{FINDING}{}\n", inert(it))).collect()
+            }
             "*" => return listing,
             _ => {
-                let named =
-                    self.prose.sections.iter().filter(|it| has_words(&it.title) && !it.text.is_empty());
+                let named = self
+                    .prose
+                    .sections
+                    .iter()
+                    .filter(|it| has_words(&it.title) && !it.text.is_empty());
                 named.map(Section::line).collect()
             }
         };
         let start = |bytes| &prose[..prose.floor_char_boundary(bytes)];
-        let bytes = most_that_fit(prose.len(), |bytes| tokens::fits(start(bytes), 2 * ANSWER_TOKENS));
+        let bytes =
+            most_that_fit(prose.len(), |bytes| tokens::fits(start(bytes), 2 * ANSWER_TOKENS));
         let ending = if bytes < prose.len() { "…\n" } else { "" };
         listing.text = format!("{}{ending}{}", start(bytes), listing.text);
         listing

@@ -38,7 +38,8 @@ pub use self::{
     arguments::{Draft, Write},
     changes::Changes,
     checklist::{
-        CLOSING, Focus, Form, Listing, MIN_BUDGET, OPENING, before_recitation, disowning, is_checklist,
+        CLOSING, Focus, Form, Listing, MIN_BUDGET, OPENING, before_recitation, disowning,
+        is_checklist,
     },
     error::{ItemFault, WriteError},
     guard::{Concern, Guard},
@@ -78,7 +79,9 @@ pub struct Item {
     pub provenance: Provenance,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     #[default]
@@ -89,7 +92,9 @@ pub enum Status {
     Cancelled,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
+)]
 pub struct Summary {
     pub total: usize,
     pub completed: usize,
@@ -142,7 +147,15 @@ impl Plan {
 
 impl Item {
     pub fn new(id: String, content: String, status: Status, note: Option<String>) -> Self {
-        Self { id, content, status, note, section: None, parent: None, provenance: Provenance::default() }
+        Self {
+            id,
+            content,
+            status,
+            note,
+            section: None,
+            parent: None,
+            provenance: Provenance::default(),
+        }
     }
 
     /// Whether a reader would see no difference, other than in the id.
@@ -152,7 +165,8 @@ impl Item {
 }
 
 impl Status {
-    const ALL: [Self; 5] = [Self::Pending, Self::InProgress, Self::Completed, Self::Blocked, Self::Cancelled];
+    const ALL: [Self; 5] =
+        [Self::Pending, Self::InProgress, Self::Completed, Self::Blocked, Self::Cancelled];
 
     /// The status whose symbol `line` begins with.
     pub fn of_line(line: &str) -> Option<Self> {

@@ -17,14 +17,21 @@ impl Plan {
 
     /// Places the items of a whole list, one for each draft. What a draft does not say is as in `old`, and a new item
     /// joins the section of the one before it.
-    pub(super) fn place_as_listed(&mut self, drafts: &[Draft], old: &Self) -> Result<(), WriteError> {
-        let is_placed =
-            |draft: &Draft| draft.section.is_some() || draft.parent.is_some() || draft.under.is_some();
+    pub(super) fn place_as_listed(
+        &mut self,
+        drafts: &[Draft],
+        old: &Self,
+    ) -> Result<(), WriteError> {
+        let is_placed = |draft: &Draft| {
+            draft.section.is_some() || draft.parent.is_some() || draft.under.is_some()
+        };
         if old.is_flat() && !drafts.iter().any(is_placed) {
             return Ok(());
         }
-        let olds: Vec<_> =
-            old_places(old, self, Ids::MayBeReused).into_iter().map(|at| Some(&old.items[at?])).collect();
+        let olds: Vec<_> = old_places(old, self, Ids::MayBeReused)
+            .into_iter()
+            .map(|at| Some(&old.items[at?]))
+            .collect();
         let mut new_ids = HashMap::new();
         let mut earlier_ids = HashSet::new();
         let old_ids: HashSet<_> = old.items.iter().map(|item| &*item.id).collect();
@@ -35,7 +42,9 @@ impl Plan {
                 (Some(under), _) => earlier.get(under).map(|parent| parent.id.clone()),
                 (None, Some("")) => None,
                 // One that the list leaves out may yet stay in the plan.
-                (None, Some(id)) if earlier_ids.contains(id) || old_ids.contains(id) => Some(id.to_owned()),
+                (None, Some(id)) if earlier_ids.contains(id) || old_ids.contains(id) => {
+                    Some(id.to_owned())
+                }
                 (None, Some(id)) => return Err(ItemFault::UnknownParent(id.to_owned()).at(at)),
                 (None, None) => old.and_then(|old| new_ids.get(old.parent.as_ref()?)).cloned(),
             };
@@ -51,7 +60,11 @@ impl Plan {
 }
 
 /// Adds the `item` that `draft` has made: at the end of its parent's steps, of its section, or else of the plan.
-pub(super) fn insert(items: &mut Vec<Item>, mut item: Item, draft: &Draft) -> Result<(), ItemFault> {
+pub(super) fn insert(
+    items: &mut Vec<Item>,
+    mut item: Item,
+    draft: &Draft,
+) -> Result<(), ItemFault> {
     item.parent = draft.parent.clone().filter(|id| !id.is_empty());
     if let Some(id) = item.parent.as_ref().filter(|id| items.iter().all(|item| item.id != **id)) {
         return Err(ItemFault::UnknownParent(id.clone()));

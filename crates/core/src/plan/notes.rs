@@ -33,8 +33,13 @@ impl Item {
         let separator = if others.is_empty() { "" } else { SEPARATOR };
         let room = max_chars.saturating_sub(others.chars().count() + separator.len());
         let own: String = own.chars().take(room).collect();
-        let whole = if own.is_empty() { others.to_owned() } else { format!("{others}{separator}{own}") };
-        let is_implied = whole.is_empty() || (others.is_empty() && self.provenance.is_own_of(party));
-        (Some(whole).filter(|whole| !whole.is_empty()), (!is_implied).then_some((party, others.len())))
+        let whole =
+            if own.is_empty() { others.to_owned() } else { format!("{others}{separator}{own}") };
+        let is_implied =
+            whole.is_empty() || (others.is_empty() && self.provenance.is_own_of(party));
+        (
+            Some(whole).filter(|whole| !whole.is_empty()),
+            (!is_implied).then_some((party, others.len())),
+        )
     }
 }

@@ -25,7 +25,11 @@ impl<'p> Pairing<'p> {
         let unpaired = before.items.iter().enumerate().filter(|(at, _)| !paired.contains(at));
         Self {
             dropped: unpaired.map(|(_, item)| item).collect(),
-            pairs: places.iter().map(|at| at.map(|at| &before.items[at])).zip(&after.items).collect(),
+            pairs: places
+                .iter()
+                .map(|at| at.map(|at| &before.items[at]))
+                .zip(&after.items)
+                .collect(),
         }
     }
 }
@@ -46,7 +50,8 @@ pub(super) fn old_places(before: &Plan, after: &Plan, ids: Ids) -> Vec<Option<us
         for (at, old) in before.items.iter().enumerate().rev().filter(|(at, _)| is_free[*at]) {
             free.entry(in_common.of(old)).or_default().push(at);
         }
-        for (place, new) in places.iter_mut().zip(&after.items).filter(|(place, _)| place.is_none()) {
+        for (place, new) in places.iter_mut().zip(&after.items).filter(|(place, _)| place.is_none())
+        {
             let is_it = |at: &usize| {
                 in_common != InCommon::Id
                     || ids == Ids::Kept
@@ -79,7 +84,8 @@ pub(super) fn ids_by_place<'p>(
     if groups.is_empty() {
         return ids;
     }
-    let texts: HashMap<_, _> = plan.items.iter().map(|item| (&item.id, item.content.as_str())).collect();
+    let texts: HashMap<_, _> =
+        plan.items.iter().map(|item| (&item.id, item.content.as_str())).collect();
     for (at, item) in plan.items.iter().enumerate().filter(|(_, item)| !sent.contains(&item.id)) {
         let parent = item.parent.as_ref().and_then(|id| texts.get(id).copied());
         let place = (item.section.as_deref().unwrap_or_default(), parent, item.content.as_str());
@@ -93,7 +99,9 @@ pub(super) fn ids_by_place<'p>(
                 below.entry(above).or_default().push_back(at);
             }
             new.retain(|at| {
-                let same = below.get_mut(&at.checked_sub(1).and_then(text_of)).and_then(VecDeque::pop_front);
+                let same = below
+                    .get_mut(&at.checked_sub(1).and_then(text_of))
+                    .and_then(VecDeque::pop_front);
                 ids.extend(same.map(|same| (*at, &plan.items[same].id)));
                 same.is_none()
             });

@@ -60,17 +60,27 @@ impl Plan {
         if sections.is_empty() && (now.brief, now.findings) == (told.brief, told.findings) {
             return None;
         }
-        let known = findings.get(..told.findings.0).filter(|known| marks_of(known) == told.findings);
+        let known =
+            findings.get(..told.findings.0).filter(|known| marks_of(known) == told.findings);
         let new_findings = &findings[known.map_or(0, <[_]>::len)..];
 
         let mut sheet = Sheet { text: String::new(), left_out: Vec::new(), budget };
         if now.brief != told.brief {
-            let line = if brief.is_empty() { NO_BRIEF.into() } else { format!("{BRIEF}{}", inert(brief)) };
+            let line =
+                if brief.is_empty() { NO_BRIEF.into() } else { format!("{BRIEF}{}", inert(brief)) };
             let is_alone = sections.is_empty() && new_findings.is_empty();
-            sheet.add(&line, if is_alone { budget } else { budget * 3 / 4 }, "the rest of the brief");
+            sheet.add(
+                &line,
+                if is_alone { budget } else { budget * 3 / 4 },
+                "the rest of the brief",
+            );
         }
         for section in sections {
-            sheet.add(&section.line(), budget, &format!("the rest about \"{}\"", excerpt(&section.title)));
+            sheet.add(
+                &section.line(),
+                budget,
+                &format!("the rest about \"{}\"", excerpt(&section.title)),
+            );
         }
         if known.is_none() {
             sheet.text += if findings.is_empty() { NO_FINDINGS } else { ONLY_THESE };
@@ -100,8 +110,8 @@ impl Plan {
     fn sections_at_hand(&self, focus: &Focus) -> Vec<&Section> {
         let is_free = |id| !focus.taken.contains(id) || focus.unattended.contains(id);
         let free = || self.open_items().filter(|item| is_free(&item.id));
-        let next =
-            free().min_by_key(|item| (item.status != Status::InProgress, item.status == Status::Blocked));
+        let next = free()
+            .min_by_key(|item| (item.status != Status::InProgress, item.status == Status::Blocked));
         let at_hand = free().filter(|item| item.status == Status::InProgress).chain(next);
         let titles: BTreeSet<_> = at_hand.filter_map(|item| item.section.as_ref()).collect();
         let mut sections: Vec<_> =
@@ -141,8 +151,9 @@ impl Sheet {
     fn add(&mut self, line: &str, budget: usize, rest: &str) {
         let line = line.trim_end();
         let start = |bytes| &line[..line.floor_char_boundary(bytes)];
-        let bytes =
-            most_that_fit(line.len(), |bytes| tokens::fits(&[&self.text, start(bytes)].concat(), budget));
+        let bytes = most_that_fit(line.len(), |bytes| {
+            tokens::fits(&[&self.text, start(bytes)].concat(), budget)
+        });
         if bytes < line.len() {
             self.left_out.push(rest.to_owned());
         }
@@ -153,9 +164,11 @@ impl Sheet {
     }
 
     fn add_findings(&mut self, findings: &[String]) {
-        let lines: Vec<_> = findings.iter().map(|finding| format!("{FINDING}{}\n", inert(finding))).collect();
+        let lines: Vec<_> =
+            findings.iter().map(|finding| format!("{FINDING}{}\n", inert(finding))).collect();
         let with_newest = |count: usize| self.text.clone() + &lines[lines.len() - count..].concat();
-        let count = most_that_fit(lines.len(), |count| tokens::fits(&with_newest(count), self.budget));
+        let count =
+            most_that_fit(lines.len(), |count| tokens::fits(&with_newest(count), self.budget));
         self.text = with_newest(count);
         if count < lines.len() {
             self.left_out.push(format!("{} older finding(s)", lines.len() - count));
@@ -166,7 +179,8 @@ impl Sheet {
         if self.left_out.is_empty() {
             return self.text;
         }
-        let source = file.map(|path| format!(" The plan's file is {}", inert(path))).unwrap_or_default();
+        let source =
+            file.map(|path| format!(" The plan's file is {}", inert(path))).unwrap_or_default();
         format!("{}{NOT_SHOWN}{}.{source}\n", self.text, self.left_out.join(", "))
     }
 }

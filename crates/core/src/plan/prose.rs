@@ -84,8 +84,10 @@ impl Prose {
     pub(super) fn add_findings(&mut self, findings: &[String], rules: &Rules) -> usize {
         let mut left_out = 0;
         for finding in findings {
-            let finding =
-                cut(&finding.split_whitespace().collect::<Vec<_>>().join(" "), rules.max_item_chars);
+            let finding = cut(
+                &finding.split_whitespace().collect::<Vec<_>>().join(" "),
+                rules.max_item_chars,
+            );
             if finding.is_empty() || self.findings.contains(&finding) {
                 continue;
             }
@@ -103,11 +105,14 @@ impl Prose {
         fn part<T: Clone + PartialEq>(ours: &T, before: &T, after: &T) -> T {
             if before == after { ours.clone() } else { after.clone() }
         }
-        let is_kept =
-            |finding: &&String| self.findings.contains(finding) || !before.findings.contains(finding);
-        let is_ours =
-            |finding: &&String| !before.findings.contains(finding) && !after.findings.contains(finding);
-        let findings = after.findings.iter().filter(is_kept).chain(self.findings.iter().filter(is_ours));
+        let is_kept = |finding: &&String| {
+            self.findings.contains(finding) || !before.findings.contains(finding)
+        };
+        let is_ours = |finding: &&String| {
+            !before.findings.contains(finding) && !after.findings.contains(finding)
+        };
+        let findings =
+            after.findings.iter().filter(is_kept).chain(self.findings.iter().filter(is_ours));
         Self {
             brief: part(&self.brief, &before.brief, &after.brief),
             sections: part(&self.sections, &before.sections, &after.sections),

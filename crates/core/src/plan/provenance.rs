@@ -105,7 +105,8 @@ impl DroppedWork {
             .filter(|item| item.status.is_open() || item.provenance.is_abandoned())
             .map(|item| Self {
                 content: item.content.clone(),
-                abandoned: item.provenance.is_abandoned() || !item.provenance.may_be_given_up_by(writer),
+                abandoned: item.provenance.is_abandoned()
+                    || !item.provenance.may_be_given_up_by(writer),
             })
             .collect()
     }

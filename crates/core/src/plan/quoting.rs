@@ -5,7 +5,8 @@ const MAX_NAMED_ITEMS: usize = 8;
 
 /// As in `"Parse", "Test" and 3 others`.
 pub(super) fn quoted_list(texts: &[impl AsRef<str>]) -> String {
-    let named = texts.iter().take(MAX_NAMED_ITEMS).map(|text| format!("\"{}\"", excerpt(text.as_ref())));
+    let named =
+        texts.iter().take(MAX_NAMED_ITEMS).map(|text| format!("\"{}\"", excerpt(text.as_ref())));
     let named = named.collect::<Vec<_>>().join(", ");
     match texts.len().saturating_sub(MAX_NAMED_ITEMS) {
         0 => named,
@@ -23,7 +24,8 @@ pub(super) fn excerpt(text: &str) -> String {
 
 /// `text` on one line, unable to pose as another item or as the wrapper.
 pub(super) fn inert(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let words =
+        text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     let flat = words.collect::<Vec<_>>().join(" ");
     let mut pieces = flat.split('<');
     let mut out = pieces.next().unwrap_or_default().to_owned();

@@ -6,8 +6,8 @@
 //! The plan becomes `☑ A, ☒ B, C`, and the result says that B and C were kept for the user.
 
 use super::{
-    Accepted, AgentId, Concern, Draft, Guard, Item, Knowledge, Party, Plan, Provenance, Rules, Status, Write,
-    WriteError,
+    Accepted, AgentId, Concern, Draft, Guard, Item, Knowledge, Party, Plan, Provenance, Rules,
+    Status, Write, WriteError,
     accepted::{Kept, Why},
     changes::moved,
     guard,
@@ -63,7 +63,12 @@ struct Judge<'w> {
 
 impl Plan {
     /// This plan after a model's write.
-    pub fn apply(&self, write: &Write, writer: Writer<'_>, rules: &Rules) -> Result<Accepted, WriteError> {
+    pub fn apply(
+        &self,
+        write: &Write,
+        writer: Writer<'_>,
+        rules: &Rules,
+    ) -> Result<Accepted, WriteError> {
         let known = writer.knowledge.of(self);
         let write = &self.with_sure_ids(write, known, writer);
         let intended = known.rewritten(write, self, rules)?;
@@ -71,7 +76,8 @@ impl Plan {
         let rows = line_up(known, &intended, self, ids, &|item| writer.owns(item));
 
         let is_own_work = |row: &ItemVersions<'_>| {
-            let is_anothers = row.theirs.is_some_and(|item| item.provenance.started_by != writer.agent);
+            let is_anothers =
+                row.theirs.is_some_and(|item| item.provenance.started_by != writer.agent);
             is_in_progress(row.ours) && !(is_in_progress(row.theirs) && is_anothers)
         };
         let judge = Judge {
@@ -89,9 +95,12 @@ impl Plan {
         if rules.guard == Guard::Strict && !concerns.is_empty() {
             return Err(WriteError::Guarded(concerns));
         }
-        let kept =
-            rulings.iter().filter_map(|ruling| ruling.kept().or_else(|| judge.cut_note(ruling))).collect();
-        let items = assemble(rulings.into_iter().filter_map(|it| Some((it.row, it.item?))).collect());
+        let kept = rulings
+            .iter()
+            .filter_map(|ruling| ruling.kept().or_else(|| judge.cut_note(ruling)))
+            .collect();
+        let items =
+            assemble(rulings.into_iter().filter_map(|it| Some((it.row, it.item?))).collect());
         let mut plan = Self { items, prose: self.prose.clone() };
         let findings_left_out = plan.prose.add_findings(&write.findings, rules);
         let mut accepted = Accepted::new(plan, intended, write, known, concerns, kept);
@@ -107,7 +116,8 @@ impl Plan {
             Some(Item { provenance: after_persons_edit(row.ours, item), ..item.clone() })
         };
         let rows = line_up(shown, self, &intended, Ids::MayBeReused, &|_| true);
-        let items = assemble(rows.into_iter().filter_map(|row| Some((row, credited(&row)?))).collect());
+        let items =
+            assemble(rows.into_iter().filter_map(|row| Some((row, credited(&row)?))).collect());
         let prose = shown.prose.rewritten(&write.prose, rules)?;
         let mut plan = Self { items, prose: self.prose.following(&shown.prose, &prose) };
         for at in moved(self, &plan) {
@@ -123,12 +133,16 @@ impl Plan {
         let mut write = write.clone();
         for draft in write.drafts.iter_mut().filter(|_| writer.named.is_none()) {
             let has_id = |item: &&Item| draft.id.as_ref() == Some(&item.id);
-            let (current, shown) = (self.items.iter().find(has_id), known.items.iter().find(has_id));
+            let (current, shown) =
+                (self.items.iter().find(has_id), known.items.iter().find(has_id));
             let Some(current) = current else { continue };
             match &draft.content {
-                None if shown.is_none() && write.merge => draft.content = Some(current.content.clone()),
+                None if shown.is_none() && write.merge => {
+                    draft.content = Some(current.content.clone())
+                }
                 Some(text)
-                    if !writer.owns(current) && !is_same_work(&shown.unwrap_or(current).content, text) =>
+                    if !writer.owns(current)
+                        && !is_same_work(&shown.unwrap_or(current).content, text) =>
                 {
                     draft.id = None;
                 }
@@ -166,12 +180,21 @@ fn after_persons_edit(old: Option<&Item>, new: &Item) -> Provenance {
 
 /// The item becomes the person's, but its note stays its author's.
 fn after_persons_move(item: &Item) -> Provenance {
-    let noted_by =
-        item.note.as_ref().map(|_| item.provenance.last_note()).filter(|(by, _)| *by != Party::Person);
+    let noted_by = item
+        .note
+        .as_ref()
+        .map(|_| item.provenance.last_note())
+        .filter(|(by, _)| *by != Party::Person);
     // A model that had cancelled its own item has still not given up another's.
     let was_fair = item.provenance.cancelled_by.is_some() && !item.provenance.is_abandoned();
     let cancelled_by = if was_fair { Some(Party::Person) } else { item.provenance.cancelled_by };
-    Provenance { by_person: true, noted_by, cancelled_by, is_blocked_by_another: false, ..item.provenance }
+    Provenance {
+        by_person: true,
+        noted_by,
+        cancelled_by,
+        is_blocked_by_another: false,
+        ..item.provenance
+    }
 }
 
 impl Judge<'_> {
@@ -188,7 +211,9 @@ impl Judge<'_> {
             }
             (Some(written), None) => match row.base {
                 Some(known) => (None, self.is_named(written).then(|| self.remover_of(known))),
-                None => (Some(Item { provenance: self.first_provenance(), ..written.clone() }), None),
+                None => {
+                    (Some(Item { provenance: self.first_provenance(), ..written.clone() }), None)
+                }
             },
             (None, None) => (None, None),
         };
@@ -197,7 +222,12 @@ impl Judge<'_> {
     }
 
     /// For an item that both the write and the plan have.
-    fn between(&self, row: ItemVersions<'_>, written: &Item, current: &Item) -> (Item, Option<Why>) {
+    fn between(
+        &self,
+        row: ItemVersions<'_>,
+        written: &Item,
+        current: &Item,
+    ) -> (Item, Option<Why>) {
         if !self.is_named(written) {
             return (current.clone(), None);
         }
@@ -216,10 +246,11 @@ impl Judge<'_> {
         let is_edited = self.writer.knowledge.is_edited(current);
         let ticks_begun_in_file = self.has_file
             && (current.status, written.status) == (Status::InProgress, Status::Completed)
-            && row
-                .base
-                .is_some_and(|known| known.status == Status::Pending && known.content == current.content);
-        let closes_begun = ticks_begun_in_file || (!is_open && self.is_anothers(current) && !is_edited);
+            && row.base.is_some_and(|known| {
+                known.status == Status::Pending && known.content == current.content
+            });
+        let closes_begun =
+            ticks_begun_in_file || (!is_open && self.is_anothers(current) && !is_edited);
         // An item that the model knows from elsewhere, such as a file, has not changed since it was shown.
         let advances = [Status::Pending, Status::InProgress].contains(&current.status)
             && written.status != Status::Pending;
@@ -230,7 +261,8 @@ impl Judge<'_> {
             || advances_unshown
         {
             // New words could take another's item away as surely as leaving it out.
-            let why = self.reason_to_protect(current).filter(|_| written.content != current.content);
+            let why =
+                self.reason_to_protect(current).filter(|_| written.content != current.content);
             let content = why.map_or(written.content, |_| current.content.clone());
             // A note that the write has only repeated does not replace a newer one.
             let is_repeated = row.base.is_some_and(|known| known.note == written.note);
@@ -258,7 +290,8 @@ impl Judge<'_> {
     fn cut_note(&self, ruling: &Ruling<'_>) -> Option<Kept> {
         let (written, item) = (ruling.row.ours?, ruling.item.as_ref()?);
         let (note, stored) = (written.note.as_ref()?, item.note.as_ref()?);
-        let is_new = ruling.row.base.is_none_or(|known| known.note != written.note) && self.is_named(written);
+        let is_new = ruling.row.base.is_none_or(|known| known.note != written.note)
+            && self.is_named(written);
         let is_full = stored.chars().count() + SEPARATOR.len() >= self.max_chars;
         (is_new && is_full && !stored.contains(note))
             .then(|| Kept { why: Why::NoteIsFull, item: item.clone() })
@@ -286,13 +319,16 @@ impl Judge<'_> {
             _ if self.writer.owns(current) => None,
             true if current.provenance.by_person => Some(Why::PersonsItem),
             true => Some(Why::Handed),
-            false => (!self.is_finished || current.provenance.is_abandoned()).then_some(Why::OnRecord),
+            false => {
+                (!self.is_finished || current.provenance.is_abandoned()).then_some(Why::OnRecord)
+            }
         }
     }
 
     fn changer_of(&self, row: ItemVersions<'_>, current: &Item) -> Why {
         let knowledge = self.writer.knowledge;
-        let is_of_first_plan = row.base.is_none() && current.provenance.by_person && knowledge.has_news();
+        let is_of_first_plan =
+            row.base.is_none() && current.provenance.by_person && knowledge.has_news();
         if knowledge.is_edited(current) || is_of_first_plan {
             Why::EditedByPerson
         } else if self.is_taken(current) {
@@ -315,7 +351,8 @@ impl Judge<'_> {
     /// A claim that does not count passes to an agent that makes one.
     fn provenance(&self, row: ItemVersions<'_>, item: &Item) -> Provenance {
         let (old, was) = (item.provenance, row.theirs.map(|current| current.status));
-        let takes_over = self.claims(row) && !row.theirs.is_some_and(|current| self.is_taken(current));
+        let takes_over =
+            self.claims(row) && !row.theirs.is_some_and(|current| self.is_taken(current));
         let started_by = match item.status {
             Status::InProgress if was == Some(Status::InProgress) && !takes_over => old.started_by,
             Status::InProgress => self.writer.agent,
@@ -341,7 +378,9 @@ impl Judge<'_> {
     /// Whether the write takes this item for its writer. A whole list also repeats what others have in progress.
     fn claims(&self, row: ItemVersions<'_>) -> bool {
         let is_meant = self.is_pointed() || !self.has_own_work || !is_in_progress(row.base);
-        is_meant && is_in_progress(row.ours) && row.ours.is_some_and(|written| self.is_named(written))
+        is_meant
+            && is_in_progress(row.ours)
+            && row.ours.is_some_and(|written| self.is_named(written))
     }
 
     /// Whether the write has only what it means to say.
@@ -358,13 +397,16 @@ impl Judge<'_> {
         let is_own_doing = |ruling: &&Ruling<'_>| {
             let Ruling { row, item, why } = ruling;
             let was_known = match row.theirs {
-                Some(current) => !row.is_changed(current) && (row.base.is_some() || row.ours.is_some()),
+                Some(current) => {
+                    !row.is_changed(current) && (row.base.is_some() || row.ours.is_some())
+                }
                 None => true,
             };
             was_known && why.is_none() && !item.as_ref().is_some_and(|item| self.is_anothers(item))
         };
         let own = rulings.iter().filter(is_own_doing);
-        let before = Plan::of(own.clone().filter_map(|ruling| ruling.row.theirs).cloned().collect());
+        let before =
+            Plan::of(own.clone().filter_map(|ruling| ruling.row.theirs).cloned().collect());
         let after = Plan::of(own.filter_map(Ruling::item_as_written).collect());
         guard::inspect(&before, &after)
     }
@@ -382,8 +424,8 @@ impl Judge<'_> {
     }
 
     fn is_taken(&self, current: &Item) -> bool {
-        let insists =
-            self.writer.unattended.contains(&current.id) && self.writer.knowledge.was_warned_of(current);
+        let insists = self.writer.unattended.contains(&current.id)
+            && self.writer.knowledge.was_warned_of(current);
         self.writer.taken.contains(&current.id) && !insists
     }
 

@@ -68,7 +68,10 @@ struct Proposal<'p> {
 impl Scratchpad {
     /// For a conversation that has not used its client's tool yet: that tool takes over what the conversation wrote.
     pub fn of_own_items(plan: &Plan, party: Party) -> Self {
-        let own = plan.items.iter().filter(|item| [party, Party::Model].contains(&item.provenance.added_by));
+        let own = plan
+            .items
+            .iter()
+            .filter(|item| [party, Party::Model].contains(&item.provenance.added_by));
         let entry = |item: &Item| Jot {
             id: Some(item.id.clone()),
             text: hash(&item.content),
@@ -123,8 +126,9 @@ impl Scratchpad {
         let steps = proposal.nest_new_items(writer.taken);
 
         let Proposal { items, entries, named, .. } = proposal;
-        let parent_of =
-            |item: &Item| steps.as_ref().filter(|(_, ids)| ids.contains(&item.id)).map(|(id, _)| id.clone());
+        let parent_of = |item: &Item| {
+            steps.as_ref().filter(|(_, ids)| ids.contains(&item.id)).map(|(id, _)| id.clone())
+        };
         let write = Write::list(
             items.iter().map(|item| Draft { parent: parent_of(item), ..Draft::of(item) }).collect(),
         );
@@ -181,14 +185,20 @@ impl Proposal<'_> {
             Jotting::At(at, draft) if *at < self.entries.len() => self.change(*at, draft, true),
             Jotting::At(..) => {}
             Jotting::Delete(id) => {
-                let Some(at) = self.entries.iter().position(|entry| entry.id.as_ref() == Some(id)) else {
+                let Some(at) = self.entries.iter().position(|entry| entry.id.as_ref() == Some(id))
+                else {
                     return Vec::new();
                 };
                 // To tidy away a task that is done does not take its tick.
-                let is_open =
-                    self.place_of(&self.entries[at]).is_some_and(|place| self.items[place].status.is_open());
+                let is_open = self
+                    .place_of(&self.entries[at])
+                    .is_some_and(|place| self.items[place].status.is_open());
                 if is_open && self.is_own(&self.entries[at]) {
-                    self.change(at, &Draft { status: Some(Status::Cancelled), ..Draft::default() }, true);
+                    self.change(
+                        at,
+                        &Draft { status: Some(Status::Cancelled), ..Draft::default() },
+                        true,
+                    );
                 }
                 self.entries.remove(at);
             }
@@ -204,8 +214,10 @@ impl Proposal<'_> {
 
     fn replace(&mut self, drafts: &[Draft]) -> Vec<Jot> {
         let mut old: Vec<_> = std::mem::take(&mut self.entries).into_iter().map(Some).collect();
-        let drafts: Vec<_> =
-            drafts.iter().filter_map(|draft| Some((draft, hash(draft.content.as_ref()?)))).collect();
+        let drafts: Vec<_> = drafts
+            .iter()
+            .filter_map(|draft| Some((draft, hash(draft.content.as_ref()?))))
+            .collect();
         // A list that is sent again with nothing changed can only mean what it says.
         let insists = old
             .iter()
@@ -215,7 +227,8 @@ impl Proposal<'_> {
         // Of two entries with one text, the one that has not changed is known first.
         let mut matches = vec![None; drafts.len()];
         for needs_status in [true, false] {
-            for (found, (draft, text)) in matches.iter_mut().zip(&drafts).filter(|(found, _)| found.is_none())
+            for (found, (draft, text)) in
+                matches.iter_mut().zip(&drafts).filter(|(found, _)| found.is_none())
             {
                 let is_it = |entry: &mut Jot| {
                     entry.text == *text && (!needs_status || draft.status == Some(entry.status))
@@ -225,7 +238,8 @@ impl Proposal<'_> {
         }
         let mut left_out: Vec<_> = old.into_iter().flatten().collect();
         left_out.retain(|entry| self.is_own(entry));
-        self.items.retain(|item| !left_out.iter().any(|entry| entry.item.as_ref() == Some(&item.id)));
+        self.items
+            .retain(|item| !left_out.iter().any(|entry| entry.item.as_ref() == Some(&item.id)));
         self.entries = matches.iter().flatten().cloned().collect();
         self.order_as_listed();
         for (at, (found, (draft, _))) in matches.iter().zip(&drafts).enumerate() {
@@ -241,7 +255,8 @@ impl Proposal<'_> {
     fn would_advance(&self, at: usize) -> bool {
         let entry = &self.entries[at];
         let status = self.place_of(entry).map(|place| self.items[place].status);
-        entry.status != Status::Pending && matches!(status, Some(Status::Pending | Status::InProgress))
+        entry.status != Status::Pending
+            && matches!(status, Some(Status::Pending | Status::InProgress))
     }
 
     /// The listed items swap places among themselves.
@@ -258,15 +273,19 @@ impl Proposal<'_> {
     /// Makes `draft` the entry at `at`. It stands for the item that has its text, or else for a new one.
     fn add(&mut self, draft: &Draft, at: usize) {
         let Some(text) = &draft.content else { return };
-        let item = self.item_with_text(text, draft.status.unwrap_or_default()).unwrap_or_else(|| {
-            let after =
-                self.entries[..at].iter().rev().find_map(|entry| self.place_of(entry)).map(|place| place + 1);
-            let before = self.entries[at..].iter().find_map(|entry| self.place_of(entry));
-            let item = Item::new(self.fresh_ids.assign(), text.clone(), Status::Pending, None);
-            self.items.insert(after.or(before).unwrap_or(self.items.len()), item.clone());
-            self.named.push((item.id.clone(), Status::Pending));
-            item.id
-        });
+        let item =
+            self.item_with_text(text, draft.status.unwrap_or_default()).unwrap_or_else(|| {
+                let after = self.entries[..at]
+                    .iter()
+                    .rev()
+                    .find_map(|entry| self.place_of(entry))
+                    .map(|place| place + 1);
+                let before = self.entries[at..].iter().find_map(|entry| self.place_of(entry));
+                let item = Item::new(self.fresh_ids.assign(), text.clone(), Status::Pending, None);
+                self.items.insert(after.or(before).unwrap_or(self.items.len()), item.clone());
+                self.named.push((item.id.clone(), Status::Pending));
+                item.id
+            });
         self.entries.insert(at, Jot { text: hash(text), item: Some(item), ..Jot::default() });
         self.change(at, draft, false);
     }
@@ -274,17 +293,25 @@ impl Proposal<'_> {
     /// Work that is listed as open is never taken for work that is over, so "Run the tests" can come up again.
     fn item_with_text(&self, text: &str, status: Status) -> Option<String> {
         let was_open = |item: &Item| {
-            self.known.open_items().any(|known| known.id == item.id && known.content == item.content)
+            self.known
+                .open_items()
+                .any(|known| known.id == item.id && known.content == item.content)
         };
         let text = hash(text);
-        let with_note =
-            |item: &Item| item.note.as_ref().map(|note| hash(&format!("{} — {note}", item.content)));
-        let alike =
-            self.items.iter().filter(|item| hash(&item.content) == text || with_note(item) == Some(text));
-        let free =
-            alike.filter(|item| self.entries.iter().all(|entry| entry.item.as_ref() != Some(&item.id)));
-        let fitting = free.filter(|item| item.status == status || item.status.is_open() || was_open(item));
-        fitting.min_by_key(|item| (item.status != status, !item.status.is_open())).map(|item| item.id.clone())
+        let with_note = |item: &Item| {
+            item.note.as_ref().map(|note| hash(&format!("{} — {note}", item.content)))
+        };
+        let alike = self
+            .items
+            .iter()
+            .filter(|item| hash(&item.content) == text || with_note(item) == Some(text));
+        let free = alike
+            .filter(|item| self.entries.iter().all(|entry| entry.item.as_ref() != Some(&item.id)));
+        let fitting =
+            free.filter(|item| item.status == status || item.status.is_open() || was_open(item));
+        fitting
+            .min_by_key(|item| (item.status != status, !item.status.is_open()))
+            .map(|item| item.id.clone())
     }
 
     /// `is_pointed` says that the call is about this entry, so that it counts even if the entry stays as it was.
@@ -310,7 +337,8 @@ impl Proposal<'_> {
         let only_waits = entry.status == Status::Pending
             && item.status == Status::Blocked
             && old.status != Status::Blocked;
-        let status = draft.status.filter(|status| (is_pointed || *status != old.status) && !only_waits);
+        let status =
+            draft.status.filter(|status| (is_pointed || *status != old.status) && !only_waits);
         let text = draft.content.as_ref().filter(|_| entry.text != old.text);
         let note = draft.note.as_ref().filter(|_| entry.note != old.note);
         if status.is_none() && text.is_none() && note.is_none() {
@@ -326,8 +354,10 @@ impl Proposal<'_> {
     fn make_room(&mut self, limit: usize) {
         let mut excess = self.items.len().saturating_sub(limit);
         self.items.retain(|item| {
-            let is_listed = || self.entries.iter().any(|entry| entry.item.as_ref() == Some(&item.id));
-            let goes = excess > 0 && !item.status.is_open() && !item.provenance.by_person && !is_listed();
+            let is_listed =
+                || self.entries.iter().any(|entry| entry.item.as_ref() == Some(&item.id));
+            let goes =
+                excess > 0 && !item.status.is_open() && !item.provenance.by_person && !is_listed();
             excess -= usize::from(goes);
             !goes
         });
@@ -338,16 +368,23 @@ impl Proposal<'_> {
     }
 
     fn is_handed(&self, id: Option<&str>) -> bool {
-        self.plan.items.iter().any(|item| Some(&*item.id) == id && !item.provenance.is_own_of(self.party))
+        self.plan
+            .items
+            .iter()
+            .any(|item| Some(&*item.id) == id && !item.provenance.is_own_of(self.party))
     }
 
     /// What the call adds while one handed item is in progress is that item's steps. Gives the id of that item and theirs.
     fn nest_new_items(&mut self, taken: &[String]) -> Option<(String, Vec<String>)> {
         let begun = self.items.iter().filter(|item| item.status == Status::InProgress);
-        let begun: Vec<_> =
-            begun.filter(|item| self.is_handed(Some(&item.id)) && !taken.contains(&item.id)).collect();
-        let is_innermost = |item: &&&Item| begun.iter().all(|other| other.parent.as_ref() != Some(&item.id));
-        let [parent] = begun.iter().filter(is_innermost).collect::<Vec<_>>()[..] else { return None };
+        let begun: Vec<_> = begun
+            .filter(|item| self.is_handed(Some(&item.id)) && !taken.contains(&item.id))
+            .collect();
+        let is_innermost =
+            |item: &&&Item| begun.iter().all(|other| other.parent.as_ref() != Some(&item.id));
+        let [parent] = begun.iter().filter(is_innermost).collect::<Vec<_>>()[..] else {
+            return None;
+        };
         let parent = parent.id.clone();
 
         let old: HashSet<_> = self.plan.items.iter().map(|item| &item.id).collect();
@@ -355,7 +392,10 @@ impl Proposal<'_> {
         let early: Vec<_> = self.items.extract_if(..at, |item| !old.contains(&item.id)).collect();
         let after = at + 1 - early.len();
         self.items.splice(after..after, early);
-        Some((parent, self.items.iter().map(|item| item.id.clone()).filter(|id| !old.contains(id)).collect()))
+        Some((
+            parent,
+            self.items.iter().map(|item| item.id.clone()).filter(|id| !old.contains(id)).collect(),
+        ))
     }
 
     fn is_own(&self, entry: &Jot) -> bool {

@@ -3,7 +3,8 @@ use serde_json::{Value, json};
 
 use super::*;
 
-const RULES: Rules = Rules { guard: Guard::Warn, budget: 256, max_items: 500, max_item_chars: 2000 };
+const RULES: Rules =
+    Rules { guard: Guard::Warn, budget: 256, max_items: 500, max_item_chars: 2000 };
 
 fn apply(plan: &Plan, arguments: Value, guard: Guard) -> Result<Accepted, String> {
     let applied = Write::parse(&arguments.to_string()).and_then(|write| {
@@ -17,11 +18,18 @@ fn write(plan: &Plan, arguments: Value) -> Accepted {
 }
 
 fn abc() -> Plan {
-    write(&Plan::default(), json!({"todos": [{"content": "a"}, {"content": "b"}, {"content": "c"}]})).plan
+    write(
+        &Plan::default(),
+        json!({"todos": [{"content": "a"}, {"content": "b"}, {"content": "c"}]}),
+    )
+    .plan
 }
 
 fn outline(plan: &Plan) -> Vec<String> {
-    plan.items.iter().map(|item| format!("{}{}{}", item.id, item.status.symbol(), item.content)).collect()
+    plan.items
+        .iter()
+        .map(|item| format!("{}{}{}", item.id, item.status.symbol(), item.content))
+        .collect()
 }
 
 #[test]
@@ -33,7 +41,10 @@ fn result_and_recitation_have_the_documented_form() {
     ]});
     let accepted = write(&Plan::default(), todos);
     let open = "▶ Write the parser\n☐ Add tests\n(1/3 completed, 1 in progress, 1 pending)";
-    assert_eq!(accepted.result(256, false, Focus::default(), None).text, format!("☑ Read the spec\n{open}"));
+    assert_eq!(
+        accepted.result(256, false, Focus::default(), None).text,
+        format!("☑ Read the spec\n{open}")
+    );
     let recitation =
         accepted.plan.recitation(256, &Focus::default(), Form::Whole { with_ids: false }).unwrap();
     assert_eq!(recitation.text, format!("<plan-status>\n{open}\n</plan-status>"));
@@ -49,9 +60,10 @@ fn every_wording_is_within_its_limits() {
         );
         for schema in [wording.schema, wording.strict_schema] {
             let parameters: Value = serde_json::from_str(schema).unwrap();
-            let function =
-                json!({"name": tool::NAME, "description": wording.description, "parameters": parameters});
-            assert!(tokens::count(&json!({"type": "function", "function": function}).to_string()) < 300);
+            let function = json!({"name": tool::NAME, "description": wording.description, "parameters": parameters});
+            assert!(
+                tokens::count(&json!({"type": "function", "function": function}).to_string()) < 300
+            );
         }
     }
 }
@@ -62,7 +74,9 @@ fn unambiguous_mistakes_are_repaired() {
         {"content":"b","status":"in-progress"},{"id":null,"content":" c ","status":"done"}]"#;
     let accepted = write(&Plan::default(), json!({"todos": list, "merge": "False"}));
     assert_eq!(outline(&accepted.plan), ["7☑a", "1▶b", "2☑c"]);
-    assert!(accepted.result(256, false, Focus::default(), None).text.starts_with("☑ a\n▶ b [id: 1]\n"));
+    assert!(
+        accepted.result(256, false, Focus::default(), None).text.starts_with("☑ a\n▶ b [id: 1]\n")
+    );
 }
 
 #[test]
@@ -75,8 +89,14 @@ fn rejections_name_the_item_and_the_fault() {
         (json!({"todos": [{"content": "a"}, "b"]}), "todos[1]: must be an object"),
         (json!({"todos": [{"content": " "}]}), "todos[0]: `content` is empty"),
         (json!({"todos": [{"id": "9"}], "merge": true}), "todos[0]: `content` is empty"),
-        (json!({"todos": [{"content": "a", "status": "soon"}]}), "todos[0]: unknown status \"soon\""),
-        (json!({"todos": [{"id": 1, "content": "a"}, {"id": "1", "content": "b"}]}), "todos[1]: the id"),
+        (
+            json!({"todos": [{"content": "a", "status": "soon"}]}),
+            "todos[0]: unknown status \"soon\"",
+        ),
+        (
+            json!({"todos": [{"id": 1, "content": "a"}, {"id": "1", "content": "b"}]}),
+            "todos[1]: the id",
+        ),
         (json!({"todos": [{"content": long}]}), "limit of 2000 characters"),
         (json!({"todos": vec![json!({"content": "a"}); 501]}), "limit of 500"),
     ];
@@ -84,7 +104,9 @@ fn rejections_name_the_item_and_the_fault() {
         let error = apply(&abc(), arguments, Guard::Warn).unwrap_err();
         assert!(error.contains(fault), "{error}");
     }
-    assert!(Write::parse(r#"{"todos":[{"content":"a"#).unwrap_err().to_string().contains("cut off"));
+    assert!(
+        Write::parse(r#"{"todos":[{"content":"a"#).unwrap_err().to_string().contains("cut off")
+    );
 }
 
 #[test]
@@ -93,9 +115,12 @@ fn a_status_under_another_key_is_read_or_refused_but_never_taken_for_pending() {
         let write = Write::parse(&format!(r#"{{"todos": [{{"content": "a", {member}}}]}}"#));
         write.map(|write| write.drafts[0].status).map_err(|error| error.to_string())
     };
-    for member in
-        [r#""state": "completed""#, r#""completed": true"#, r#""done": "True""#, r#""isDone": true"#]
-    {
+    for member in [
+        r#""state": "completed""#,
+        r#""completed": true"#,
+        r#""done": "True""#,
+        r#""isDone": true"#,
+    ] {
         assert_eq!(status(member), Ok(Some(Status::Completed)), "{member}");
     }
     for member in [
@@ -107,15 +132,17 @@ fn a_status_under_another_key_is_read_or_refused_but_never_taken_for_pending() {
     ] {
         assert!(status(member).unwrap_err().starts_with("todos[0]: "), "{member}");
     }
-    assert_eq!(status(r#""priority": "high", "urgent": true, "type": "todo", "done": false"#), Ok(None));
+    assert_eq!(
+        status(r#""priority": "high", "urgent": true, "type": "todo", "done": false"#),
+        Ok(None)
+    );
 }
 
 #[test]
 fn text_under_another_key_is_taken_only_where_it_can_be_nothing_else() {
     let numbered = json!({"todos": [{"step": 1, "description": "Write the parser"}]});
     assert_eq!(outline(&write(&Plan::default(), numbered).plan), ["1☐Write the parser"]);
-    let remark =
-        json!({"merge": true, "todos": [{"id": "1", "status": "completed", "description": "All pass"}]});
+    let remark = json!({"merge": true, "todos": [{"id": "1", "status": "completed", "description": "All pass"}]});
     assert_eq!(outline(&write(&abc(), remark).plan), ["1☑a", "2☐b", "3☐c"]);
     let whole_call = json!([{"name": "todo_write", "arguments": {"todos": [{"content": "x"}]}}]);
     assert_eq!(outline(&write(&Plan::default(), whole_call).plan), ["1☐x"]);
@@ -168,12 +195,18 @@ fn a_replace_keeps_items_the_model_was_not_shown() {
     knowledge.note_listed(&abc(), &listing);
     let apply = |todos: Value| {
         let write = Write::parse(&json!({"todos": todos}).to_string()).unwrap();
-        abc().apply(&write, Writer::alone(&knowledge), &Rules { guard: Guard::Off, ..RULES }).unwrap()
+        abc()
+            .apply(&write, Writer::alone(&knowledge), &Rules { guard: Guard::Off, ..RULES })
+            .unwrap()
     };
     let accepted = apply(json!([{"id": 1, "content": "a"}, {"id": 3, "content": "other"}]));
     assert_eq!(outline(&accepted.plan), ["1☐a", "4☐other", "3☐c"]);
     let result = accepted.result(256, false, Focus::default(), None).text;
-    assert!(result.contains("other [id: 4]") && result.contains("Kept 1 open") && !result.contains("Note:"));
+    assert!(
+        result.contains("other [id: 4]")
+            && result.contains("Kept 1 open")
+            && !result.contains("Note:")
+    );
     assert_eq!(outline(&apply(json!([])).plan), ["3☐c"]);
 }
 
@@ -185,7 +218,10 @@ fn strict_rejects_what_warn_names() {
         (json!({"todos": []}), "open items dropped: \"b\", \"c\""),
         (merge(json!([{"id": 1, "status": "pending"}])), "completed items reopened: \"a\""),
         (merge(json!([{"id": 3, "status": "done"}])), "earlier open items skipped: \"b\""),
-        (merge(json!([{"id": 2, "status": "doing"}, {"id": 3, "status": "doing"}])), "several items in"),
+        (
+            merge(json!([{"id": 2, "status": "doing"}, {"id": 3, "status": "doing"}])),
+            "several items in",
+        ),
     ];
     for (arguments, concern) in cases {
         assert!(
@@ -196,8 +232,9 @@ fn strict_rejects_what_warn_names() {
         );
         assert!(apply(&ticked, arguments, Guard::Strict).unwrap_err().contains(concern));
     }
-    let on_record =
-        merge(json!([{"id": 2, "status": "blocked", "note": "no key"}, {"id": 3, "status": "done"}]));
+    let on_record = merge(
+        json!([{"id": 2, "status": "blocked", "note": "no key"}, {"id": 3, "status": "done"}]),
+    );
     assert!(apply(&ticked, on_record, Guard::Strict).is_ok());
 }
 
@@ -212,8 +249,9 @@ fn over_budget_closed_items_fold_first_and_work_in_progress_leads() {
             "pending"
         }
     };
-    let todos: Vec<_> =
-        (0..60).map(|n| json!({"id": n, "content": format!("Step {n}"), "status": status(n)})).collect();
+    let todos: Vec<_> = (0..60)
+        .map(|n| json!({"id": n, "content": format!("Step {n}"), "status": status(n)}))
+        .collect();
     let plan = write(&Plan::default(), json!({"todos": todos})).plan;
     let roomy = plan.checklist(256, &Focus::default(), &|_| false);
     assert!(!roomy.text.contains('☑') && roomy.unseen.is_empty());
@@ -271,9 +309,16 @@ proptest! {
 #[test]
 fn a_reorder_names_only_the_items_that_moved() {
     let plan = |order: &str| {
-        Plan::of(order.chars().map(|id| Item::new(id.into(), id.into(), Status::Pending, None)).collect())
+        Plan::of(
+            order
+                .chars()
+                .map(|id| Item::new(id.into(), id.into(), Status::Pending, None))
+                .collect(),
+        )
     };
-    for (order, moved) in [("bcdea", "a"), ("eabcd", "e"), ("axce", ""), ("adbce", "d"), ("ebcda", "ea")] {
+    for (order, moved) in
+        [("bcdea", "a"), ("eabcd", "e"), ("axce", ""), ("adbce", "d"), ("ebcda", "ea")]
+    {
         assert_eq!(Changes::between(&plan("abcde"), &plan(order)).moved.concat(), moved, "{order}");
     }
 }

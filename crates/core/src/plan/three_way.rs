@@ -33,7 +33,8 @@ impl<'p> ItemVersions<'p> {
             (Some(_), _, None) => None,
             (None, None, theirs) => theirs,
             (_, ours, Some(theirs)) => {
-                let is_theirs = self.is_changed(theirs) || ours.is_some_and(|ours| ours.reads_as(theirs));
+                let is_theirs =
+                    self.is_changed(theirs) || ours.is_some_and(|ours| ours.reads_as(theirs));
                 if is_theirs { Some(theirs) } else { ours }
             }
         }
@@ -48,7 +49,8 @@ impl<'p> ItemVersions<'p> {
             return Some(item);
         };
         let Provenance { started_by, cancelled_by, is_blocked_by_another, .. } = ours.provenance;
-        let provenance = Provenance { started_by, cancelled_by, is_blocked_by_another, ..item.provenance };
+        let provenance =
+            Provenance { started_by, cancelled_by, is_blocked_by_another, ..item.provenance };
         Some(Item { status: ours.status, provenance, ..item })
     }
 
@@ -71,7 +73,10 @@ impl Plan {
         }
         let rows = line_up(before, self, after, Ids::MayBeReused, &|_| true);
         let chosen = rows.into_iter().filter_map(|row| Some((row, row.followed()?)));
-        Self { items: assemble(chosen.collect()), prose: self.prose.following(&before.prose, &after.prose) }
+        Self {
+            items: assemble(chosen.collect()),
+            prose: self.prose.following(&before.prose, &after.prose),
+        }
     }
 }
 
@@ -84,8 +89,11 @@ pub(super) fn line_up<'p>(
     our_ids: Ids,
     ours_to_move: &dyn Fn(&Item) -> bool,
 ) -> Vec<ItemVersions<'p>> {
-    let mut rows: Vec<_> =
-        base.items.iter().map(|item| ItemVersions { base: Some(item), ..ItemVersions::default() }).collect();
+    let mut rows: Vec<_> = base
+        .items
+        .iter()
+        .map(|item| ItemVersions { base: Some(item), ..ItemVersions::default() })
+        .collect();
     let mut their_order = Vec::new();
     for (item, place) in theirs.items.iter().zip(old_places(base, theirs, Ids::MayBeReused)) {
         let at = place.unwrap_or_else(|| add_row(&mut rows));
@@ -94,23 +102,28 @@ pub(super) fn line_up<'p>(
     }
     let mut our_order = Vec::new();
     let mut their_new_rows: HashMap<&String, Vec<usize>> = HashMap::new();
-    for (at, item) in their_order.iter().zip(&theirs.items).filter(|(at, _)| **at >= base.items.len()) {
+    for (at, item) in
+        their_order.iter().zip(&theirs.items).filter(|(at, _)| **at >= base.items.len())
+    {
         their_new_rows.entry(&item.content).or_default().push(*at);
     }
     let our_items: HashSet<_> = ours.items.iter().map(|item| (&item.id, &item.content)).collect();
     for (item, place) in ours.items.iter().zip(old_places(base, ours, our_ids)) {
         let is_twin = |at: &usize| {
-            let is_another =
-                |theirs: &Item| theirs.id != item.id && our_items.contains(&(&theirs.id, &theirs.content));
+            let is_another = |theirs: &Item| {
+                theirs.id != item.id && our_items.contains(&(&theirs.id, &theirs.content))
+            };
             rows[*at].ours.is_none() && !rows[*at].theirs.is_some_and(is_another)
         };
-        let place = place.or_else(|| their_new_rows.get(&item.content)?.iter().copied().find(is_twin));
+        let place =
+            place.or_else(|| their_new_rows.get(&item.content)?.iter().copied().find(is_twin));
         let at = place.unwrap_or_else(|| add_row(&mut rows));
         rows[at].ours = Some(item);
         our_order.push(at);
     }
 
-    let is_reordered = |order: &[usize]| !order.iter().filter(|at| **at < base.items.len()).is_sorted();
+    let is_reordered =
+        |order: &[usize]| !order.iter().filter(|at| **at < base.items.len()).is_sorted();
     let is_fixed = |at: usize| rows[at].theirs.is_some_and(|item| !ours_to_move(item));
     let is_ours = is_reordered(&our_order) && !is_reordered(&their_order);
     let order = if is_ours && keeps_in_place(&our_order, &their_order, is_fixed) {
@@ -137,7 +150,9 @@ pub(super) fn assemble(chosen: Vec<(ItemVersions<'_>, Item)>) -> Vec<Item> {
     let mut items: Vec<Item> = Vec::new();
     for (row, mut item) in chosen {
         let id = match row.our_new_id() {
-            Some(ours) => [ours.clone()].into_iter().chain(their_id(&row)).find(|id| used.insert(id.clone())),
+            Some(ours) => {
+                [ours.clone()].into_iter().chain(their_id(&row)).find(|id| used.insert(id.clone()))
+            }
             None => their_id(&row),
         };
         item.id = id.unwrap_or_else(|| fresh.assign());
@@ -148,7 +163,11 @@ pub(super) fn assemble(chosen: Vec<(ItemVersions<'_>, Item)>) -> Vec<Item> {
         }
         item.parent = match row.theirs {
             Some(theirs) => theirs.parent.as_ref().and_then(|id| from_theirs.get(id)).cloned(),
-            None => item.parent.as_ref().and_then(|id| from_ours.get(id).or(from_theirs.get(id))).cloned(),
+            None => item
+                .parent
+                .as_ref()
+                .and_then(|id| from_ours.get(id).or(from_theirs.get(id)))
+                .cloned(),
         };
         if has_parents {
             from_ours.extend(row.ours.map(|ours| (&ours.id, item.id.clone())));
@@ -163,7 +182,8 @@ pub(super) fn assemble(chosen: Vec<(ItemVersions<'_>, Item)>) -> Vec<Item> {
 fn parents_first(mut chosen: Vec<(ItemVersions<'_>, Item)>) -> Vec<(ItemVersions<'_>, Item)> {
     let mut placed = HashSet::new();
     let waiting = chosen.extract_if(.., |(row, item)| {
-        let waits = row.theirs.is_none() && item.parent.as_ref().is_some_and(|id| !placed.contains(id));
+        let waits =
+            row.theirs.is_none() && item.parent.as_ref().is_some_and(|id| !placed.contains(id));
         placed.extend(row.ours.or(row.theirs).filter(|_| !waits).map(|it| &it.id));
         waits
     });
@@ -175,7 +195,8 @@ fn parents_first(mut chosen: Vec<(ItemVersions<'_>, Item)>) -> Vec<(ItemVersions
 /// Whether each fixed row that both orders have comes after the same of their rows in both.
 fn keeps_in_place(order: &[usize], other: &[usize], is_fixed: impl Fn(usize) -> bool) -> bool {
     let shared: Vec<_> = other.iter().filter(|row| order.contains(row)).collect();
-    let ranks = order.iter().filter_map(|row| Some((*row, shared.iter().position(|it| *it == row)?)));
+    let ranks =
+        order.iter().filter_map(|row| Some((*row, shared.iter().position(|it| *it == row)?)));
     let mut highest = 0;
     ranks.enumerate().all(|(at, (row, rank))| {
         highest = highest.max(rank);
@@ -192,7 +213,8 @@ fn add_row(rows: &mut Vec<ItemVersions<'_>>) -> usize {
 fn weave(mut order: Vec<usize>, other: &[usize], rows: &[ItemVersions<'_>]) -> Vec<usize> {
     let is_added_by_one =
         |row: ItemVersions<'_>| row.base.is_none() && (row.ours.is_none() || row.theirs.is_none());
-    let section = |at: usize| rows[at].theirs.or(rows[at].ours).and_then(|item| item.section.as_ref());
+    let section =
+        |at: usize| rows[at].theirs.or(rows[at].ours).and_then(|item| item.section.as_ref());
     let mut is_placed = vec![false; rows.len()];
     order.iter().for_each(|row| is_placed[*row] = true);
     let mut next = 0;
@@ -206,8 +228,9 @@ fn weave(mut order: Vec<usize>, other: &[usize], rows: &[ItemVersions<'_>]) -> V
         }
         // An item added at the end of a section stays above one added at the start of the next.
         let goes_on = next > 0 && section(order[next - 1]) == section(*row);
-        let is_before =
-            |at: &&usize| is_added_by_one(rows[**at]) && (!goes_on || section(**at) == section(*row));
+        let is_before = |at: &&usize| {
+            is_added_by_one(rows[**at]) && (!goes_on || section(**at) == section(*row))
+        };
         next += order[next..].iter().take_while(is_before).count();
         order.insert(next, *row);
         next += 1;

@@ -44,7 +44,8 @@ impl Tokenizer {
             let (piece, after) = rest.split_at(rest.floor_char_boundary(MAX_TEXT_BYTES));
             for word in self.words.find_iter(piece) {
                 // A token is at least one byte.
-                total += word.map_or(piece.len(), |word| self.count_in_word(word.as_str().as_bytes()));
+                total +=
+                    word.map_or(piece.len(), |word| self.count_in_word(word.as_str().as_bytes()));
             }
             total += usize::from(!after.is_empty());
             rest = after;
@@ -74,7 +75,10 @@ mod tests {
 
     #[test]
     fn loads_the_whole_vocabulary() {
-        assert_eq!(TOKENIZER.ranks.keys().map(|token| 1 + token.len()).sum::<usize>(), VOCABULARY.len());
+        assert_eq!(
+            TOKENIZER.ranks.keys().map(|token| 1 + token.len()).sum::<usize>(),
+            VOCABULARY.len()
+        );
     }
 
     #[test]

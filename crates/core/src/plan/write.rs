@@ -2,13 +2,20 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::{Draft, Item, ItemFault, Plan, Rules, Status, Write, WriteError, nesting, pairing::ids_by_place};
+use super::{
+    Draft, Item, ItemFault, Plan, Rules, Status, Write, WriteError, nesting, pairing::ids_by_place,
+};
 
 pub(super) const MAX_ID_CHARS: usize = 64;
 
 impl Plan {
     /// This plan as `write` would have it. No new item gets an id that `current` has.
-    pub(super) fn rewritten(&self, write: &Write, current: &Self, rules: &Rules) -> Result<Self, WriteError> {
+    pub(super) fn rewritten(
+        &self,
+        write: &Write,
+        current: &Self,
+        rules: &Rules,
+    ) -> Result<Self, WriteError> {
         check(write, rules)?;
         let sent = write.drafts.iter().filter_map(|draft| draft.id.as_ref());
         let mut ids = FreshIds::after(self.items.iter().chain(&current.items), sent);
@@ -43,7 +50,9 @@ impl Plan {
                 let alike = unclaimed.get_mut(content)?;
                 let Some(title) = &draft.section else { return Some(&alike.pop_front()?.id) };
                 // One text can be a step of many sections, and each is other work.
-                let at = alike.iter().position(|old| old.section.as_deref().unwrap_or_default() == title);
+                let at = alike
+                    .iter()
+                    .position(|old| old.section.as_deref().unwrap_or_default() == title);
                 Some(&alike.remove(at?)?.id)
             });
             let mut item = new_item(id.map_or_else(|| ids.assign(), String::clone), content, draft);
@@ -65,7 +74,8 @@ impl Plan {
             });
             let Some(item) = known else {
                 let content = required_content(draft, index)?;
-                let item = new_item(draft.id.clone().unwrap_or_else(|| ids.assign()), content, draft);
+                let item =
+                    new_item(draft.id.clone().unwrap_or_else(|| ids.assign()), content, draft);
                 nesting::insert(&mut items, item, draft).map_err(|fault| fault.at(index))?;
                 continue;
             };
@@ -117,7 +127,10 @@ fn required_content(draft: &Draft, index: usize) -> Result<&String, WriteError> 
 
 fn new_item(id: String, content: &str, draft: &Draft) -> Item {
     let section = draft.section.clone().filter(|title| !title.is_empty());
-    Item { section, ..Item::new(id, content.to_owned(), draft.status.unwrap_or_default(), note_of(draft)) }
+    Item {
+        section,
+        ..Item::new(id, content.to_owned(), draft.status.unwrap_or_default(), note_of(draft))
+    }
 }
 
 fn note_of(draft: &Draft) -> Option<String> {

@@ -58,7 +58,10 @@ pub(super) async fn after_quote(
 
 /// The turn that a request with a summary of `summarised` continues. Its conversation may have gone on while the
 /// summary was made, but what was below it before then has been weighed already.
-pub(super) async fn after_summary(search: &Search<'_, '_, impl Records>, summarised: Found) -> Result<Lead> {
+pub(super) async fn after_summary(
+    search: &Search<'_, '_, impl Records>,
+    summarised: Found,
+) -> Result<Lead> {
     let Some(below) = below(search, &summarised).await? else { return Ok(Lead::Doubt) };
     let root = summarised.turn.id;
     let made_at = search.summary.as_ref().map_or(0, |summary| summary.id.micros());
@@ -111,7 +114,11 @@ impl Quoted {
 }
 
 /// Goes down by the best fit. Where that is unknown, the branch may end there or go on.
-fn end_of_branch(mut found: Found, below: &[Arc<TurnRecord>], fit: impl Fn(&TurnRecord) -> Kinship) -> Lead {
+fn end_of_branch(
+    mut found: Found,
+    below: &[Arc<TurnRecord>],
+    fit: impl Fn(&TurnRecord) -> Kinship,
+) -> Lead {
     let mut ends = Vec::new();
     let mut ahead = vec![&found.turn];
     while let Some(turn) = ahead.pop() {
@@ -124,7 +131,9 @@ fn end_of_branch(mut found: Found, below: &[Arc<TurnRecord>], fit: impl Fn(&Turn
         ahead.extend(next.into_iter().filter(|(fit, _)| *fit >= worst).map(|(_, next)| next));
     }
     match ends.split_first() {
-        Some((end, others)) if others.iter().all(|other| other.state.revision == end.state.revision) => {
+        Some((end, others))
+            if others.iter().all(|other| other.state.revision == end.state.revision) =>
+        {
             found.turn = end.clone();
             Lead::Turn(found)
         }
@@ -140,15 +149,18 @@ fn next_turns<'t>(
     let parent = Some(parent.id);
     let children = move || below.iter().filter(move |turn| turn.parent == parent);
     children().filter(move |turn| {
-        let was_retried =
-            children().any(|other| other.id > turn.id && other.request.outline == turn.request.outline);
+        let was_retried = children()
+            .any(|other| other.id > turn.id && other.request.outline == turn.request.outline);
         let is_followed = || below.iter().any(|other| other.parent == Some(turn.id));
         (turn.is_finished() && !was_retried) || is_followed()
     })
 }
 
 /// The turns that descend from `root` in its own conversation, unless they are too many.
-async fn below(search: &Search<'_, '_, impl Records>, root: &Found) -> Result<Option<Vec<Arc<TurnRecord>>>> {
+async fn below(
+    search: &Search<'_, '_, impl Records>,
+    root: &Found,
+) -> Result<Option<Vec<Arc<TurnRecord>>>> {
     let mut ids = HashSet::from([root.turn.id]);
     let mut turns = Vec::new();
     for (id, parent) in search.records.turns_after(root.session, root.turn.id).await? {

@@ -42,7 +42,12 @@ pub enum Company {
 }
 
 impl Declared {
-    pub fn read(request: &Request<'_>, purpose: Purpose, profiles: &Profiles, headers: &HeaderMap) -> Self {
+    pub fn read(
+        request: &Request<'_>,
+        purpose: Purpose,
+        profiles: &Profiles,
+        headers: &HeaderMap,
+    ) -> Self {
         let known = match purpose {
             Purpose::Compact => Some(Side { summarises: true }),
             Purpose::Turn | Purpose::Count => profiles.side(request, headers),
@@ -52,8 +57,8 @@ impl Declared {
             None if profiles.asks_for_summary(request) => Summariser::Likely,
             None => Summariser::Unlikely,
         };
-        let is_brief =
-            request.has_no_tools() && request.reply_limit.is_some_and(|limit| limit <= MAX_BRIEF_TOKENS);
+        let is_brief = request.has_no_tools()
+            && request.reply_limit.is_some_and(|limit| limit <= MAX_BRIEF_TOKENS);
         let brief = is_brief.then_some(Side { summarises: summariser == Summariser::Likely });
         Self { side: known.or(brief), summariser, is_count: purpose == Purpose::Count }
     }
@@ -106,10 +111,12 @@ async fn is_beside_agent(
         (Lead::Turn(found), ..) => of_agent(&found.turn),
         (_, Company::Run(Some(agents)), _) => Some(agents),
         (_, _, Some(named)) => {
-            let head = search.records.ancestry(named.session.id, named.session.head, 1).await?.pop();
+            let head =
+                search.records.ancestry(named.session.id, named.session.head, 1).await?.pop();
             let now = search.records.new_id().micros();
-            let is_recent =
-                |turn: &TurnRecord| Duration::from_micros(now.saturating_sub(turn.id.micros())) < AT_WORK_FOR;
+            let is_recent = |turn: &TurnRecord| {
+                Duration::from_micros(now.saturating_sub(turn.id.micros())) < AT_WORK_FOR
+            };
             let may_take_over = |head: &TurnRecord| {
                 // A client's own header names one conversation, and an answer in JSON is for a program.
                 let is_free = matches!(company, Company::Run(_)) || !is_recent(head);
@@ -149,6 +156,7 @@ fn may_summarise(search: &Search<'_, '_, impl Records>, start: &Start<'_>) -> bo
     let asks = request.tail().is_some_and(|at| request.entries[at].role == Role::User);
     let had_tools = start.parent().is_some_and(|parent| parent.state.tools.had_tools);
     let replays = had_tools && start.position.is_some();
-    let opens = start.branch.is_empty() && search.named.is_none() && request.replies().next().is_none();
+    let opens =
+        start.branch.is_empty() && search.named.is_none() && request.replies().next().is_none();
     asks && request.has_no_tools() && (replays || opens)
 }

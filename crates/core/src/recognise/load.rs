@@ -26,14 +26,16 @@ pub(super) async fn start<'r>(
         Origin::Continued { session, found } => {
             let has_twin = twins::has_twin(search, &found).await?;
             let mut start = after(records, &session, found).await?;
-            start.agent = start.agent.filter(|_| !has_twin).or(new_agent(search, &session, start.id));
+            start.agent =
+                start.agent.filter(|_| !has_twin).or(new_agent(search, &session, start.id));
             start.news = missed_by_branch(search, &session, &start).await?;
             (start, Destination::new(session, false))
         }
         Origin::Resumed { session, head } => {
             let mut start = match head {
                 Some(turn) => {
-                    let found = Found { session: session.id, turn, clue: Clue::Name, position: None };
+                    let found =
+                        Found { session: session.id, turn, clue: Clue::Name, position: None };
                     after(records, &session, found).await?
                 }
                 None => Start::new(records.new_id(), Clue::Name),
@@ -88,7 +90,8 @@ async fn copy<'r>(
         start.plan_source =
             PlanSource::Copy { news_of_source: missed_by_branch(search, source, &start).await? };
         // The agent is named after the turn that is copied, so that a retry is the same agent.
-        start.agent = new_agent(search, session, start.parent().map_or(start.id, |parent| parent.id));
+        start.agent =
+            new_agent(search, session, start.parent().map_or(start.id, |parent| parent.id));
         start.news = missed_since(search, session, &start, None).await?;
     }
     if named.is_new {
@@ -126,7 +129,11 @@ async fn unheard_by_last_turn(
     Ok(knowledge.untold())
 }
 
-fn new_agent(search: &Search<'_, '_, impl Records>, session: &Session, first_turn: Id) -> Option<AgentId> {
+fn new_agent(
+    search: &Search<'_, '_, impl Records>,
+    session: &Session,
+    first_turn: Id,
+) -> Option<AgentId> {
     let agent = AgentId { arrived: first_turn.micros(), tag: first_turn.random() as u32 };
     search.shares(session.id).then_some(agent)
 }
@@ -136,7 +143,8 @@ async fn missed_by_branch(
     session: &Session,
     start: &Start<'_>,
 ) -> Result<News> {
-    missed_since(search, session, start, start.parent().and_then(|parent| parent.state.bulletin)).await
+    missed_since(search, session, start, start.parent().and_then(|parent| parent.state.bulletin))
+        .await
 }
 
 async fn missed_since(

@@ -117,7 +117,11 @@ async fn find_turn(search: &mut Search<'_, '_, impl Records>) -> Result<Lead> {
 }
 
 /// The session that the request is in, given the turn that it holds and the name that it bears.
-async fn find_origin(search: &mut Search<'_, '_, impl Records>, lead: Lead, is_side: bool) -> Result<Origin> {
+async fn find_origin(
+    search: &mut Search<'_, '_, impl Records>,
+    lead: Lead,
+    is_side: bool,
+) -> Result<Origin> {
     let clue = if matches!(lead, Lead::Doubt) { Clue::Tie } else { Clue::New };
     if let Lead::Turn(found) = lead
         && let Some(session) = search.session(found.session).await?

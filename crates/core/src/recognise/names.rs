@@ -16,7 +16,11 @@ use crate::{
 };
 
 /// The session that `naming` stands for, which need not be stored yet.
-pub(super) async fn resolve(records: &impl Records, marker: &Marker, naming: &Naming) -> Result<Named> {
+pub(super) async fn resolve(
+    records: &impl Records,
+    marker: &Marker,
+    naming: &Naming,
+) -> Result<Named> {
     let stored = records.session_named(&naming.name).await?;
     let Some(agent) = &naming.agent else {
         return Ok(stored_or(stored, naming, || {
@@ -27,7 +31,11 @@ pub(super) async fn resolve(records: &impl Records, marker: &Marker, naming: &Na
     let parent = stored.map_or_else(|| marker.session(&naming.name, None), |stored| stored.id);
     let id = marker.session(&parent.to_string(), Some(agent));
     let stored = records.session(id).await?;
-    Ok(stored_or(stored, naming, || Session { id, parent: Some(parent), ..records.new_session(None) }))
+    Ok(stored_or(stored, naming, || Session {
+        id,
+        parent: Some(parent),
+        ..records.new_session(None)
+    }))
 }
 
 /// A named request mostly continues its session's latest turn. That is in memory, so its ids need no lookup.
@@ -52,7 +60,8 @@ pub(super) fn continue_or_copy(
     found: Found,
     is_side: bool,
 ) -> Origin {
-    let other_name = search.named.as_ref().filter(|_| !is_side && !search.is_under_name(session.id));
+    let other_name =
+        search.named.as_ref().filter(|_| !is_side && !search.is_under_name(session.id));
     match other_name {
         Some(named) if named.is_new && has_gone_on_elsewhere(search, &found) => {
             Origin::New { session: named.session.clone(), clue: Clue::New }
@@ -64,7 +73,8 @@ pub(super) fn continue_or_copy(
 
 /// Later calls that no session knows may be of a copy that has been deleted, which must not be made again.
 fn has_gone_on_elsewhere(search: &Search<'_, '_, impl Records>, found: &Found) -> bool {
-    let last_call = search.evidence.request.replies().rfind(|(_, reply)| reply.calls().next().is_some());
+    let last_call =
+        search.evidence.request.replies().rfind(|(_, reply)| reply.calls().next().is_some());
     // A client may send a reply's text and its calls as two messages.
     last_call.zip(found.position).is_some_and(|((last, _), at)| last > at + 1)
 }
@@ -85,5 +95,9 @@ pub(super) async fn resume(
 }
 
 fn stored_or(stored: Option<Session>, naming: &Naming, new: impl FnOnce() -> Session) -> Named {
-    Named { is_new: stored.is_none(), is_shared: naming.is_shared, session: stored.unwrap_or_else(new) }
+    Named {
+        is_new: stored.is_none(),
+        is_shared: naming.is_shared,
+        session: stored.unwrap_or_else(new),
+    }
 }

@@ -35,7 +35,8 @@ pub(super) async fn read(
     };
     read_bulletins(records, session, reader, &mut news).await?;
     if let Some(agent) = reader.agent {
-        news.at_work = others_at_work(records, marker, session, agent, news.current.as_deref()).await?;
+        news.at_work =
+            others_at_work(records, marker, session, agent, news.current.as_deref()).await?;
     }
     Ok(news)
 }
@@ -48,7 +49,8 @@ pub async fn read_again(
     reader: Addressee,
 ) -> Result<News> {
     let mut news = read(records, marker, session, reader).await?;
-    news.supersedes |= news.current.as_deref().is_some_and(|current| is_own_and_later(current, reader));
+    news.supersedes |=
+        news.current.as_deref().is_some_and(|current| is_own_and_later(current, reader));
     if !news.supersedes && session.head > Some(reader.turn) {
         news.supersedes = has_later_turn(records, session, reader).await?;
     }
@@ -94,12 +96,20 @@ async fn read_bulletins(
 
 /// A revision has the time at which its turn began.
 fn is_own_and_later(revision: &Revision, reader: Addressee) -> bool {
-    let agent =
-        revision.bulletin.and_then(|bulletin| bulletin.agent).filter(|agent| *agent != AgentId::FIRST);
-    revision.author != Author::Person && agent == reader.agent && revision.id.micros() > reader.turn.micros()
+    let agent = revision
+        .bulletin
+        .and_then(|bulletin| bulletin.agent)
+        .filter(|agent| *agent != AgentId::FIRST);
+    revision.author != Author::Person
+        && agent == reader.agent
+        && revision.id.micros() > reader.turn.micros()
 }
 
-async fn has_later_turn(records: &impl Records, session: &Session, reader: Addressee) -> Result<bool> {
+async fn has_later_turn(
+    records: &impl Records,
+    session: &Session,
+    reader: Addressee,
+) -> Result<bool> {
     let later = records.turns_after(session.id, reader.turn).await?;
     for (id, _) in later.into_iter().rev().take(MAX_LATER_TURNS) {
         let turn = records.ancestry(session.id, Some(id), 1).await?.pop();
@@ -117,12 +127,20 @@ async fn others_at_work(
     agent: AgentId,
     current: Option<&Revision>,
 ) -> Result<Vec<(AgentId, u64)>> {
-    let starters = Revision::plan_of(current).items.iter().filter_map(|item| item.provenance.started_by);
+    let starters =
+        Revision::plan_of(current).items.iter().filter_map(|item| item.provenance.started_by);
     let others: Vec<_> = starters.filter(|other| *other != agent).collect();
     let mut hits = Hits::default();
-    records.look_up(others.iter().map(|other| marker.agent(*other)).collect(), None, &mut hits).await?;
+    records
+        .look_up(others.iter().map(|other| marker.agent(*other)).collect(), None, &mut hits)
+        .await?;
     let last_heard = |other: AgentId| {
-        let heard = hits.of(&marker.agent(other)).iter().find(|hit| hit.session == session.id)?.turn.micros();
+        let heard = hits
+            .of(&marker.agent(other))
+            .iter()
+            .find(|hit| hit.session == session.id)?
+            .turn
+            .micros();
         Some((other, heard))
     };
     Ok(others.into_iter().filter_map(last_heard).collect())

@@ -25,10 +25,14 @@ pub(super) async fn by_quotes(
     if search.continues_side || (has_tools && !is_side) {
         return Ok(None);
     }
-    let summarises =
-        search.declared.side.map_or(search.declared.summariser == Summariser::Likely, |side| side.summarises);
+    let summarises = search
+        .declared
+        .side
+        .map_or(search.declared.summariser == Summariser::Likely, |side| side.summarises);
     let is_news = |hit: &Hit| match summarised {
-        Lead::Turn(summarised) => hit.session == summarised.session && hit.turn > summarised.turn.id,
+        Lead::Turn(summarised) => {
+            hit.session == summarised.session && hit.turn > summarised.turn.id
+        }
         _ => true,
     };
     let (reply, has_ids) = newest_quoted_reply(search).await?;
@@ -62,7 +66,9 @@ pub(super) async fn by_quotes(
 }
 
 /// Also says whether call ids are quoted. Those outrank lines, which a fork may have said again.
-async fn newest_quoted_reply(search: &mut Search<'_, '_, impl Records>) -> Result<(Option<Hit>, bool)> {
+async fn newest_quoted_reply(
+    search: &mut Search<'_, '_, impl Records>,
+) -> Result<(Option<Hit>, bool)> {
     let is_side = search.declared.side.is_some();
     let (ids, lines) = search.lines().quotes(is_side);
     search.look_up([&ids[..], &lines].concat()).await?;
@@ -121,7 +127,8 @@ fn source_of_ids(hits: &Hits, ids: &[Mark]) -> Option<Hit> {
 /// A stock sentence has more sessions than a mark lists, so it neither names one nor rules one out.
 fn source_of_lines(hits: &Hits, lines: &[Mark]) -> Option<Hit> {
     let of_each_line = lines.iter().map(|line| hits.of(line));
-    let telling: Vec<_> = of_each_line.filter(|hits| (1..Hits::LIMIT).contains(&hits.len())).collect();
+    let telling: Vec<_> =
+        of_each_line.filter(|hits| (1..Hits::LIMIT).contains(&hits.len())).collect();
     let source = telling.iter().find(|hits| hits.len() == 1)?[0].session;
     let is_of_source = |hit: &Hit| hit.session == source;
     if !telling.iter().all(|hits| hits.iter().any(is_of_source)) {

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::session::{Hit, Hits, Id, Mark, Revision, Session, SessionId, SummaryRecord, TurnRecord};
+use crate::session::{
+    Hit, Hits, Id, Mark, Revision, Session, SessionId, SummaryRecord, TurnRecord,
+};
 
 /// Why the records could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -15,7 +17,12 @@ pub type Result<T> = std::result::Result<T, Unreadable>;
 pub trait Records: Sync {
     /// Adds to `hits` what `marks` lead to. A mark that many sessions share lists only some, and `named` if
     /// that is one of them.
-    fn look_up(&self, marks: Vec<Mark>, named: Option<SessionId>, hits: &mut Hits) -> impl Lookup<()>;
+    fn look_up(
+        &self,
+        marks: Vec<Mark>,
+        named: Option<SessionId>,
+        hits: &mut Hits,
+    ) -> impl Lookup<()>;
 
     fn session(&self, id: SessionId) -> impl Lookup<Option<Session>>;
 

@@ -47,7 +47,9 @@ impl Probe {
     }
 }
 
-pub(super) async fn by_link_id_or_history(search: &mut Search<'_, '_, impl Records>) -> Result<Lead> {
+pub(super) async fn by_link_id_or_history(
+    search: &mut Search<'_, '_, impl Records>,
+) -> Result<Lead> {
     let evidence = search.evidence;
     if let Some(link) = evidence.request.link {
         let marks = vec![evidence.marker.link(&link.id())];
@@ -85,7 +87,8 @@ fn probes_of_recent_replies(evidence: &Evidence<'_>) -> Vec<Probe> {
             probes.extend(content_probes(evidence, at));
         }
         if age < REWRITTEN_DEPTH {
-            let probe = |clue, marks| Probe { needs_rewritten_ids: true, ..Probe::at(at, clue, marks) };
+            let probe =
+                |clue, marks| Probe { needs_rewritten_ids: true, ..Probe::at(at, clue, marks) };
             let (pieces, sketch) = evidence.rewritten_id_marks(at);
             probes.push(probe(Clue::CallId, pieces));
             sketches.push(probe(Clue::History, sketch));
@@ -97,7 +100,8 @@ fn probes_of_recent_replies(evidence: &Evidence<'_>) -> Vec<Probe> {
 }
 
 fn probes_of_long_texts(evidence: &Evidence<'_>) -> Vec<Probe> {
-    let without_calls = evidence.request.replies().rev().filter(|(_, reply)| reply.calls().next().is_none());
+    let without_calls =
+        evidence.request.replies().rev().filter(|(_, reply)| reply.calls().next().is_none());
     let probe = |at| {
         let marks = vec![evidence.text_mark(at)?];
         Some(Probe::at(at, Clue::ReplyText, marks))
@@ -137,7 +141,8 @@ async fn follow(search: &mut Search<'_, '_, impl Records>, probes: Vec<Probe>) -
         }
         let Some(hit) = hits.pop() else { continue };
         match search.load(hit, probe.clue, probe.position).await? {
-            Some(found) if probe.needs_rewritten_ids && !has_rewritten_ids(search.evidence, &found) => {}
+            Some(found)
+                if probe.needs_rewritten_ids && !has_rewritten_ids(search.evidence, &found) => {}
             Some(found) => return follow_children(search, found).await.map(Lead::Turn),
             None => search.continues_side |= search.records.summary(hit).await?.is_some(),
         }
@@ -157,7 +162,8 @@ async fn follow_children(search: &Search<'_, '_, impl Records>, mut found: Found
     };
     let later = search.records.turns_after(found.session, found.turn.id).await?;
     for _ in 0..MAX_STEPS {
-        let newest_children = later.iter().rev().filter(|(_, parent)| *parent == Some(found.turn.id));
+        let newest_children =
+            later.iter().rev().filter(|(_, parent)| *parent == Some(found.turn.id));
         let ids: Vec<_> = newest_children.take(MAX_STEPS).map(|(id, _)| *id).collect();
         let mut children = Vec::new();
         for turn in ids {

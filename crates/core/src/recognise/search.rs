@@ -6,8 +6,8 @@ use super::Records;
 use crate::{
     recognise::records::Result,
     session::{
-        Clue, Evidence, Hit, Hits, Lines, Mark, Session, SessionId, Side, Summariser, SummaryRecord,
-        TurnRecord,
+        Clue, Evidence, Hit, Hits, Lines, Mark, Session, SessionId, Side, Summariser,
+        SummaryRecord, TurnRecord,
     },
 };
 
@@ -65,7 +65,12 @@ pub(super) struct Found {
 }
 
 impl<'s, 'r, R: Records> Search<'s, 'r, R> {
-    pub fn new(records: &'s R, evidence: &'s Evidence<'r>, named: Option<Named>, declared: Declared) -> Self {
+    pub fn new(
+        records: &'s R,
+        evidence: &'s Evidence<'r>,
+        named: Option<Named>,
+        declared: Declared,
+    ) -> Self {
         Self {
             records,
             evidence,
@@ -97,7 +102,12 @@ impl<'s, 'r, R: Records> Search<'s, 'r, R> {
         Ok(self.records.ancestry(hit.session, Some(hit.turn), 1).await?.pop())
     }
 
-    pub async fn load(&self, hit: Hit, clue: Clue, position: Option<usize>) -> Result<Option<Found>> {
+    pub async fn load(
+        &self,
+        hit: Hit,
+        clue: Clue,
+        position: Option<usize>,
+    ) -> Result<Option<Found>> {
         let turn = self.turn(hit).await?;
         Ok(turn.map(|turn| Found { session: hit.session, turn, clue, position }))
     }
@@ -114,7 +124,8 @@ impl<'s, 'r, R: Records> Search<'s, 'r, R> {
     /// Whether the request's name covers this session: it is the name's own, or an unnamed sub-agent's of it.
     pub fn is_under_name(&self, id: SessionId) -> bool {
         let Some(Named { session: named, .. }) = &self.named else { return false };
-        let is_child = |session: &Session| session.parent == Some(named.id) && session.name.is_none();
+        let is_child =
+            |session: &Session| session.parent == Some(named.id) && session.name.is_none();
         id == named.id || self.hits.sessions.get(&id).is_some_and(is_child)
     }
 }

@@ -74,7 +74,9 @@ impl Start<'_> {
     /// Those tools that `request` has without declaring them, as far as they matter to us.
     pub fn inherited_tools(&self, request: &Request<'_>) -> &[String] {
         match self.parent().and_then(|parent| parent.awaited.continuation.as_ref()) {
-            Some(continuation) if self.linked && request.inherits_tools => &continuation.client_tools,
+            Some(continuation) if self.linked && request.inherits_tools => {
+                &continuation.client_tools
+            }
             _ => &[],
         }
     }

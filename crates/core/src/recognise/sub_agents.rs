@@ -18,7 +18,9 @@ const RECENT_TURNS: usize = 32;
 const LONGEST_START: Duration = Duration::from_mins(15);
 
 /// The session whose recent call had this conversation's task in its arguments.
-pub(super) async fn delegator(search: &mut Search<'_, '_, impl Records>) -> Result<Option<SessionId>> {
+pub(super) async fn delegator(
+    search: &mut Search<'_, '_, impl Records>,
+) -> Result<Option<SessionId>> {
     let tasks = search.lines().tasks();
     search.look_up(tasks.clone()).await?;
     let mut hits = search.hits.sessions_of(&tasks);
@@ -41,9 +43,12 @@ pub(super) async fn is_under_shared_name(
     search: &mut Search<'_, '_, impl Records>,
     head: &TurnRecord,
 ) -> Result<bool> {
-    let waited = Duration::from_micros(search.records.new_id().micros().saturating_sub(head.id.micros()));
-    let is_same_client = head.request.sender.is_none_or(|sender| Some(sender) == search.evidence.sender);
-    let is_awaited = waited < LONGEST_START && is_same_client && search.evidence.lacks_tool_awaited_by(head);
+    let waited =
+        Duration::from_micros(search.records.new_id().micros().saturating_sub(head.id.micros()));
+    let is_same_client =
+        head.request.sender.is_none_or(|sender| Some(sender) == search.evidence.sender);
+    let is_awaited =
+        waited < LONGEST_START && is_same_client && search.evidence.lacks_tool_awaited_by(head);
     Ok(is_awaited || delegator(search).await?.is_some())
 }
 

@@ -47,13 +47,15 @@ pub(super) async fn summarised_turn(search: &mut Search<'_, '_, impl Records>) -
         return Ok(Lead::Nothing);
     }
     let candidates = candidates(search, &marks).await?;
-    let best = candidates.iter().max_by_key(|it| (!it.is_guess, it.fit, it.record.parent.is_some()));
+    let best =
+        candidates.iter().max_by_key(|it| (!it.is_guess, it.fit, it.record.parent.is_some()));
     let Some(best) = best else { return Ok(Lead::Nothing) };
     if is_in_doubt(best, &candidates, &search.hits) {
         return Ok(Lead::Doubt);
     }
     // Within the session that fits best, the newest of its most complete summaries counts.
-    let of_session = candidates.iter().filter(|it| it.hit.session == best.hit.session && !it.is_guess);
+    let of_session =
+        candidates.iter().filter(|it| it.hit.session == best.hit.session && !it.is_guess);
     let Some(newest) = of_session.max_by_key(|it| (it.fit.thousandths, it.hit.turn)) else {
         return Ok(Lead::Nothing);
     };
@@ -64,7 +66,8 @@ pub(super) async fn summarised_turn(search: &mut Search<'_, '_, impl Records>) -
     let found = search.load(Hit { turn: summarised, ..newest.hit }, Clue::Summary, None).await?;
     let Some(found) = found else { return Ok(Lead::Nothing) };
     // A summariser that was known only by a shared name could have been any agent's, so the name alone decides.
-    let is_anyones = newest.record.course.recognised_by == Clue::Name && search.shares(found.session);
+    let is_anyones =
+        newest.record.course.recognised_by == Clue::Name && search.shares(found.session);
     if is_anyones || !has_replaced_history(search, &newest.record, &found).await? {
         return Ok(Lead::Nothing);
     }
@@ -82,9 +85,12 @@ async fn has_replaced_history(
     let client = search.evidence.client();
     let is_same_client = summarised.turn.request.client.is_none_or(|theirs| theirs == client);
     // The next summariser is sent this summary too, and is not the agent.
-    let is_summariser = search.declared.side.is_some() || search.declared.summariser == Summariser::Likely;
+    let is_summariser =
+        search.declared.side.is_some() || search.declared.summariser == Summariser::Likely;
     let is_vouched_for = summary.summariser == Summariser::Known;
-    if is_vouched_for && (is_same_client || is_summariser || search.is_under_name(summarised.session)) {
+    if is_vouched_for
+        && (is_same_client || is_summariser || search.is_under_name(summarised.session))
+    {
         return Ok(true);
     }
     let next_turns = branches::next_turns_since(search, summarised, summary).await?;
@@ -98,7 +104,10 @@ async fn has_replaced_history(
 
 /// A summary outranks a reply in the request that is older than the summarised turn, because clients keep
 /// some old messages through a compaction.
-pub(super) async fn weigh_against(search: &mut Search<'_, '_, impl Records>, found: Found) -> Result<Lead> {
+pub(super) async fn weigh_against(
+    search: &mut Search<'_, '_, impl Records>,
+    found: Found,
+) -> Result<Lead> {
     if is_ordinary_next_request(search, &found) {
         return Ok(Lead::Turn(found));
     }
@@ -142,7 +151,10 @@ fn may_be_a_likeness(search: &Search<'_, '_, impl Records>, found: &Found) -> bo
         && search.evidence.request.replies().nth(MAX_KEPT_REPLIES).is_none()
 }
 
-async fn candidates(search: &mut Search<'_, '_, impl Records>, marks: &[Mark]) -> Result<Vec<Candidate>> {
+async fn candidates(
+    search: &mut Search<'_, '_, impl Records>,
+    marks: &[Mark],
+) -> Result<Vec<Candidate>> {
     let mut shared_lines = HashMap::<Hit, usize>::new();
     for hit in marks.iter().flat_map(|mark| search.hits.of(mark)) {
         *shared_lines.entry(*hit).or_default() += 1;
@@ -155,7 +167,8 @@ async fn candidates(search: &mut Search<'_, '_, impl Records>, marks: &[Mark]) -
     for (hit, _) in likeliest {
         let Some(record) = search.records.summary(hit).await? else { continue };
         let is_listed = search.hits.sessions.get(&hit.session).is_none_or(|session| session.listed);
-        let is_guess = (record.parent.is_none() && is_listed) || record.summariser == Summariser::Unlikely;
+        let is_guess =
+            (record.parent.is_none() && is_listed) || record.summariser == Summariser::Unlikely;
         let summary = &record.lines;
         let Some(lines) = search.lines().quoted_from(summary, !is_guess) else { continue };
         let fit = Overlap {

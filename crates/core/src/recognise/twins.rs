@@ -27,7 +27,9 @@ pub(super) async fn has_twin(search: &Search<'_, '_, impl Records>, found: &Foun
     let mut recent = search.records.turns_after(found.session, earliest).await?;
     recent.sort_by_key(|(id, _)| id.micros().abs_diff(began));
     for (turn, _) in recent.into_iter().take(NEAREST_TURNS) {
-        let Some(other) = search.turn(Hit { session: found.session, turn }).await? else { continue };
+        let Some(other) = search.turn(Hit { session: found.session, turn }).await? else {
+            continue;
+        };
         if other.state.agent != found.turn.state.agent && other.looks_like(&found.turn) {
             return Ok(true);
         }

@@ -45,7 +45,8 @@ pub(super) fn own_words(result: &str, arguments: &Value, plan: &Plan) -> String 
         rest.replace(&quoted[1..quoted.len() - 1], "…").replace(text, "…")
     };
     // One word may as well be the tool's own, unless it is followed by more of the list.
-    let is_phrase = |text: &&str| text.len() >= SHORTEST_ECHO && (text.contains(' ') || !is_alarming(text));
+    let is_phrase =
+        |text: &&str| text.len() >= SHORTEST_ECHO && (text.contains(' ') || !is_alarming(text));
     echoed.into_iter().filter(is_phrase).fold(start, without)
 }
 
@@ -83,9 +84,11 @@ pub(super) fn shows_failure(said: &str, success: &[String], failure: &[String]) 
 }
 
 fn reads_as_failure(text: &str) -> bool {
-    let line = text.trim_start().lines().next().unwrap_or_default().to_lowercase().replace('’', "'");
+    let line =
+        text.trim_start().lines().next().unwrap_or_default().to_lowercase().replace('’', "'");
     let opening = line.trim_start_matches(|c: char| !c.is_alphanumeric() && c != '…');
-    let first_word = opening.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+    let first_word =
+        opening.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
     // The name of an error counts too, as in "ValidationError" or "<tool_use_error>".
     let is_alarm = |word| OF_FAILURE.contains(&word);
     first_word.split('_').next().is_some_and(is_alarm)
@@ -96,8 +99,9 @@ fn reads_as_failure(text: &str) -> bool {
 /// The id that `said` gives a new entry: after the `prefix` of a profile, in a JSON record, or as in "Created task 0a1b2c".
 pub(super) fn new_id(said: &str, prefix: Option<&str>) -> Option<String> {
     let is_of_id = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
-    let word_at =
-        |text: &str| text.split(|c| !is_of_id(c)).next().filter(|id| !id.is_empty()).map(str::to_owned);
+    let word_at = |text: &str| {
+        text.split(|c| !is_of_id(c)).next().filter(|id| !id.is_empty()).map(str::to_owned)
+    };
     if let Some((_, after)) = prefix.and_then(|prefix| said.split_once(prefix)) {
         return word_at(after);
     }
@@ -107,8 +111,9 @@ pub(super) fn new_id(said: &str, prefix: Option<&str>) -> Option<String> {
     }
     let words: Vec<_> =
         said.lines().next()?.split(|c| !is_of_id(c)).filter(|word| !word.is_empty()).collect();
-    let names_one =
-        |word: &str| ["task", "todo", "item", "id"].iter().any(|noun| word.eq_ignore_ascii_case(noun));
+    let names_one = |word: &str| {
+        ["task", "todo", "item", "id"].iter().any(|noun| word.eq_ignore_ascii_case(noun))
+    };
     let is_id = |word: &str| {
         word.contains(|c: char| c.is_ascii_digit())
             || (word.len() >= 6 && word.chars().all(|c| c.is_ascii_hexdigit()))

@@ -108,7 +108,8 @@ impl<'a> ClientReply<'a> {
 
     /// A refusal as it reads if the client sends it back as text.
     pub(super) fn as_refused(rounds: &'a [Reply]) -> Option<Self> {
-        let refusal = rounds.last().map(|last| last.refusal.as_str()).filter(|text| !text.is_empty())?;
+        let refusal =
+            rounds.last().map(|last| last.refusal.as_str()).filter(|text| !text.is_empty())?;
         let relayed = Self::relayed(rounds);
         Some(Self { text: relayed.text + refusal, ..relayed })
     }
@@ -122,7 +123,11 @@ impl<'a> ClientReply<'a> {
             arguments: Cow::from(&call.text),
         });
         Self {
-            text: parts(Kind::Text).map(|part| part.text.as_str()).collect::<Vec<_>>().join("\n").into(),
+            text: parts(Kind::Text)
+                .map(|part| part.text.as_str())
+                .collect::<Vec<_>>()
+                .join("\n")
+                .into(),
             calls: calls.collect(),
             item_ids: parts(Kind::Text)
                 .chain(parts(Kind::Call))
@@ -137,7 +142,8 @@ impl<'a> ClientReply<'a> {
     }
 
     pub(super) fn marks(&self, finished: bool, marker: &Marker) -> ReplyMarks {
-        let calls = self.calls.iter().filter(|call| is_random(&call.id, &call.name)).map(|call| &call.id);
+        let calls =
+            self.calls.iter().filter(|call| is_random(&call.id, &call.name)).map(|call| &call.id);
         let items = self.item_ids.iter().filter(|id| is_random(id, ""));
         let ids = calls.take(MAX_IDS).chain(items.take(2)).map(|id| marker.id(id));
         ReplyMarks {
@@ -161,7 +167,9 @@ impl<'a> ClientReply<'a> {
     /// Whether this is the text-only reply `sent`, with something of the client's after it.
     pub(super) fn extends(&self, sent: Content, marker: &Marker) -> bool {
         let is_sent = |start: &[u8]| marker.mark("text", [start]) == sent.shape;
-        self.calls.is_empty() && sent.length > 0 && squash(&self.text).get(..sent.length).is_some_and(is_sent)
+        self.calls.is_empty()
+            && sent.length > 0
+            && squash(&self.text).get(..sent.length).is_some_and(is_sent)
     }
 
     /// The mark of a text-only reply that is long enough to be told from a stock answer.
@@ -184,7 +192,11 @@ impl<'a> ClientReply<'a> {
         let whole = form(true, true);
         match calls.is_empty() {
             true => Forms::all(whole),
-            false => Forms { whole, without_arguments: form(true, false), replies_only: form(false, true) },
+            false => Forms {
+                whole,
+                without_arguments: form(true, false),
+                replies_only: form(false, true),
+            },
         }
     }
 }
@@ -199,13 +211,16 @@ fn item_ids<'a>(entry: &Entry<'a>) -> impl Iterator<Item = Cow<'a, str>> {
 
 /// The random ids among the calls of a reply in a request. Reads neither its text nor its arguments.
 pub(super) fn random_call_ids<'a>(entry: &Entry<'a>) -> impl Iterator<Item = Cow<'a, str>> {
-    entry.calls().filter_map(|call| Some(call.call_id.text()).filter(|id| is_random(id, &call.name.text())))
+    entry
+        .calls()
+        .filter_map(|call| Some(call.call_id.text()).filter(|id| is_random(id, &call.name.text())))
 }
 
 /// The marks of the ids that a reply in a request carries.
 pub(super) fn id_marks(entry: &Entry<'_>, marker: &Marker) -> Vec<Mark> {
     let items = item_ids(entry).filter(|id| is_random(id, ""));
-    let ids = random_call_ids(entry).take(MAX_IDS).chain(items.take(MAX_IDS)).map(|id| marker.id(&id));
+    let ids =
+        random_call_ids(entry).take(MAX_IDS).chain(items.take(MAX_IDS)).map(|id| marker.id(&id));
     ids.chain(signature_mark(entry.calls().find_map(Block::signature), marker)).collect()
 }
 

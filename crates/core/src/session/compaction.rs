@@ -20,8 +20,11 @@ pub(super) fn of_returned(entry: &Entry<'_>, marker: &Marker) -> Option<Mark> {
 /// Its seals, which no other block has, and then its text, for a client that drops those.
 fn marks(block: Json<'_>, marker: &Marker) -> impl Iterator<Item = Mark> {
     let is_compaction = block.get("type").is("compaction");
-    let keys: &[&str] = if is_compaction { &["signature", "encrypted_content", "content"] } else { &[] };
-    let values =
-        keys.iter().map(move |key| block.get(key)).filter(|value| value.is_string() && !value.is_blank());
+    let keys: &[&str] =
+        if is_compaction { &["signature", "encrypted_content", "content"] } else { &[] };
+    let values = keys
+        .iter()
+        .map(move |key| block.get(key))
+        .filter(|value| value.is_string() && !value.is_blank());
     values.map(|value| marker.mark("compaction block", [&*value.text()]))
 }

@@ -10,7 +10,8 @@ const MAX_CALLS: usize = 8;
 const MIN_TASK_BYTES: usize = 8;
 
 /// In a tool's name, or in that of its longest argument: the call hands out work.
-const DELEGATING: [&str; 7] = ["agent", "task", "prompt", "instruction", "delegate", "spawn", "goal"];
+const DELEGATING: [&str; 7] =
+    ["agent", "task", "prompt", "instruction", "delegate", "spawn", "goal"];
 /// In a tool's name: the call ends a run, so its text is a report, and it may never be answered.
 const FINISHING: [&str; 7] = ["complet", "done", "exit", "final", "finish", "submit", "terminate"];
 
@@ -25,7 +26,9 @@ pub(super) struct Delegations {
 impl Delegations {
     pub fn in_reply(reply: &ClientReply<'_>, marker: &Marker) -> Self {
         let mut this = Self::default();
-        for call in reply.calls.iter().take(MAX_CALLS).filter(|call| !has_any(&call.name, &FINISHING)) {
+        for call in
+            reply.calls.iter().take(MAX_CALLS).filter(|call| !has_any(&call.name, &FINISHING))
+        {
             this.add(call, marker);
         }
         this
@@ -49,7 +52,9 @@ fn longest_string<'v>(key: &'v str, value: &'v Value) -> (&'v str, &'v str) {
     let within: Vec<_> = match value {
         Value::String(text) => return (key, text),
         Value::Array(items) => items.iter().map(|item| longest_string(key, item)).collect(),
-        Value::Object(members) => members.iter().map(|(key, value)| longest_string(key, value)).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(key, value)| longest_string(key, value)).collect()
+        }
         _ => Vec::new(),
     };
     within.into_iter().max_by_key(|(_, text)| text.len()).unwrap_or_default()

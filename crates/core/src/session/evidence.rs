@@ -48,7 +48,8 @@ impl<'r> Evidence<'r> {
         let window = |mark| self.history.window(mark);
         let [whole, rewritten @ ..] = self.history.through(at).marks();
         let rejoined = self.history.through_rejoined(at).map(|forms| forms.marks());
-        let rewritten: Vec<_> = rewritten.into_iter().chain(rejoined.into_iter().flatten()).collect();
+        let rewritten: Vec<_> =
+            rewritten.into_iter().chain(rejoined.into_iter().flatten()).collect();
         let windows = rewritten.iter().copied().map(window).collect();
         (vec![whole, window(whole)], [rewritten, windows].concat())
     }
@@ -67,7 +68,8 @@ impl<'r> Evidence<'r> {
     /// Whether that reply is the one of `turn`, with its ids rewritten.
     pub fn has_rewritten_ids_of(&self, turn: &TurnRecord, at: usize) -> bool {
         let Some(sent) = turn.reply.likeness else { return false };
-        let mut returned = self.readings(at).filter_map(|(_, reply)| Likeness::of(&reply, self.marker));
+        let mut returned =
+            self.readings(at).filter_map(|(_, reply)| Likeness::of(&reply, self.marker));
         returned.any(|returned| returned.is_rewritten(sent))
     }
 
@@ -104,7 +106,9 @@ impl<'r> Evidence<'r> {
         // Where calls need no ids, clients drop them.
         if found_by.likeness.is_none() || !self.request.api.facts().needs_call_ids {
             marks.extend(self.history.marks_for(reply));
-            marks.extend(ClientReply::as_refused(rounds).iter().flat_map(|it| self.history.marks_for(it)));
+            marks.extend(
+                ClientReply::as_refused(rounds).iter().flat_map(|it| self.history.marks_for(it)),
+            );
         }
         marks.extend(reply.text_mark(self.marker));
         marks.extend(lines::input_marks(self.request, self.marker));
@@ -146,7 +150,9 @@ impl<'r> Evidence<'r> {
     /// How its system prompt begins, which says what the model is to be. Clients change what comes further on.
     fn first_instruction(&self) -> Mark {
         let system = self.request.entries.first().filter(|entry| entry.role == Role::System);
-        let text = system.and_then(|entry| entry.blocks.first()).map_or(&[][..], |block| block.text.bytes());
+        let text = system
+            .and_then(|entry| entry.blocks.first())
+            .map_or(&[][..], |block| block.text.bytes());
         let start = &text[..text.len().min(INSTRUCTION_BYTES)];
         // As JSON, a line ends in a backslash and a text in a quote.
         let first_line = start.split(|byte| b"\\\"".contains(byte)).find(|piece| piece.len() > 1);
@@ -179,7 +185,9 @@ impl<'r> Evidence<'r> {
     /// What kind of agent the request is from: the names of its tools, or else how its system prompt begins.
     pub fn client(&self) -> Mark {
         if !self.request.tools.is_empty() {
-            return self.marker.mark("client", self.request.tools.iter().map(|tool| tool.name.raw()));
+            return self
+                .marker
+                .mark("client", self.request.tools.iter().map(|tool| tool.name.raw()));
         }
         let system = self.request.entries.iter().find(|entry| entry.role == Role::System);
         self.marker.mark("client", system.and_then(|entry| text::lines(&entry.text()).next()))
@@ -189,10 +197,15 @@ impl<'r> Evidence<'r> {
     pub fn lacks_tool_awaited_by(&self, turn: &TurnRecord) -> bool {
         let mark = |name: &str| self.marker.mark("tool", [name]);
         let declared = self.request.tools.iter().map(|tool| mark(&tool.name.text()));
-        let mirrored =
-            turn.awaited.mirrored.iter().flat_map(|mirrored| &mirrored.calls).map(|call| mark(&call.name));
+        let mirrored = turn
+            .awaited
+            .mirrored
+            .iter()
+            .flat_map(|mirrored| &mirrored.calls)
+            .map(|call| mark(&call.name));
         let tools: Vec<_> = declared.chain(mirrored).collect();
-        turn.course.api == self.request.api && turn.reply.awaits.iter().any(|tool| !tools.contains(tool))
+        turn.course.api == self.request.api
+            && turn.reply.awaits.iter().any(|tool| !tools.contains(tool))
     }
 
     /// An item is known by its id. Failing that it is known by its type, unless it may be the client's answer.
@@ -214,7 +227,9 @@ impl<'r> Evidence<'r> {
     fn marks_of_other_items(&self, rounds: &[Reply]) -> Vec<Mark> {
         let mut marks = Vec::new();
         for part in rounds.iter().flat_map(|reply| reply.of_kind(Kind::Opaque)) {
-            if let Some(kind) = Object::parse(&part.raw).get("type").filter(|kind| *kind != "\"reasoning\"") {
+            if let Some(kind) =
+                Object::parse(&part.raw).get("type").filter(|kind| *kind != "\"reasoning\"")
+            {
                 marks.extend([self.marker.id(&part.item_id), self.marker.mark("type", [kind])]);
             }
         }

@@ -46,7 +46,10 @@ impl<'r> HistoryHasher<'r> {
         let reply = ClientReply::in_entry(&self.request.entries[at]);
         let text = if reply.calls.is_empty() { reply.text.trim() } else { "" };
         let cut = |(end, _)| self.forms(&ClientReply::of_text(&text[..end]));
-        text.rmatch_indices('\n').take(MAX_ADDED_LINES).map(|end| self.fold(0, at, cut(end))).collect()
+        text.rmatch_indices('\n')
+            .take(MAX_ADDED_LINES)
+            .map(|end| self.fold(0, at, cut(end)))
+            .collect()
     }
 
     /// The whole request, followed by `reply`.
@@ -58,9 +61,11 @@ impl<'r> HistoryHasher<'r> {
     pub fn marks_for(&self, reply: &ClientReply<'_>) -> Vec<Mark> {
         let (end, reply) = (self.request.entries.len(), self.forms(reply));
         let full = self.fold(0, end, reply).marks();
-        let starts = [end].into_iter().chain(self.request.replies().rev().map(|(at, _)| at)).take(WINDOWS);
-        let windows =
-            starts.flat_map(|start| self.fold(start, end, reply).marks()).filter(|mark| !full.contains(mark));
+        let starts =
+            [end].into_iter().chain(self.request.replies().rev().map(|(at, _)| at)).take(WINDOWS);
+        let windows = starts
+            .flat_map(|start| self.fold(start, end, reply).marks())
+            .filter(|mark| !full.contains(mark));
         windows.map(|mark| self.window(mark)).chain(full).collect()
     }
 
@@ -72,21 +77,28 @@ impl<'r> HistoryHasher<'r> {
     /// Folds the opening messages, `start..end` and `last`. A random id stands for all that came before it.
     fn fold(&self, start: usize, end: usize, last: Forms) -> Forms {
         let entries = &self.request.entries[..end];
-        let first_reply = entries.iter().position(|entry| entry.role == Role::Assistant).unwrap_or(end);
+        let first_reply =
+            entries.iter().position(|entry| entry.role == Role::Assistant).unwrap_or(end);
         let start = start.max(first_reply);
-        let anchor = (start..end).rev().find_map(|at| Some((at, random_call_ids(&entries[at]).next()?)));
+        let anchor =
+            (start..end).rev().find_map(|at| Some((at, random_call_ids(&entries[at]).next()?)));
         let spoken = |at: &usize| entries[*at].role != Role::System;
         let (mut opening, rest): (Vec<_>, _) = match anchor {
             Some((at, id)) => (vec![Forms::all(self.marker.id(&id))], at + 1..end),
-            None => ((0..first_reply).filter(spoken).map(|at| self.digest(at)).collect(), start..end),
+            None => {
+                ((0..first_reply).filter(spoken).map(|at| self.digest(at)).collect(), start..end)
+            }
         };
         // Without its link, a request that holds only what is new says nothing about its conversation.
         opening.extend(self.request.link.map(|link| Forms::all(self.marker.link(&link.id()))));
 
         let chain = |form: fn(Forms) -> Mark, all_roles: bool| {
-            let rest =
-                rest.clone().filter(spoken).filter(|at| all_roles || entries[*at].role == Role::Assistant);
-            let digests = opening.iter().copied().chain(rest.map(|at| self.digest(at))).chain([last]);
+            let rest = rest
+                .clone()
+                .filter(spoken)
+                .filter(|at| all_roles || entries[*at].role == Role::Assistant);
+            let digests =
+                opening.iter().copied().chain(rest.map(|at| self.digest(at))).chain([last]);
             self.marker.mark("history", digests.map(|forms| form(forms).to_bytes()))
         };
         Forms {
@@ -102,13 +114,18 @@ impl<'r> HistoryHasher<'r> {
     }
 
     fn digest(&self, at: usize) -> Forms {
-        let digests = self.digests.get_or_init(|| vec![OnceLock::new(); self.request.entries.len()]);
+        let digests =
+            self.digests.get_or_init(|| vec![OnceLock::new(); self.request.entries.len()]);
         *digests[at].get_or_init(|| match &self.request.entries[at] {
             entry if entry.role == Role::Assistant => self.forms(&ClientReply::in_entry(entry)),
             entry => {
                 // Conversations that open with the same words about different images are different.
-                let attachments = entry.of_kind(Kind::Opaque).map(|block| attachment(block.node).to_vec());
-                Forms::all(self.marker.mark("entry", [squash(&entry.text())].into_iter().chain(attachments)))
+                let attachments =
+                    entry.of_kind(Kind::Opaque).map(|block| attachment(block.node).to_vec());
+                Forms::all(
+                    self.marker
+                        .mark("entry", [squash(&entry.text())].into_iter().chain(attachments)),
+                )
             }
         })
     }

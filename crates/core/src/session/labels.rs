@@ -60,7 +60,8 @@ impl std::str::FromStr for PlanState {
     type Err = &'static str;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        let found = Self::ALL.into_iter().find(|state| name.trim().eq_ignore_ascii_case(state.name()));
+        let found =
+            Self::ALL.into_iter().find(|state| name.trim().eq_ignore_ascii_case(state.name()));
         found.ok_or("a status is active, blocked, stalled or finished")
     }
 }

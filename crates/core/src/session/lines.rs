@@ -28,7 +28,8 @@ pub struct Lines<'r> {
 impl<'r> Lines<'r> {
     pub fn new(request: &'r Request<'r>, marker: &'r Marker) -> Self {
         // A summary opens a compacted history or closes it, so a long request is read from both ends.
-        let entries: Vec<_> = request.entries.iter().filter(|entry| entry.role != Role::Result).collect();
+        let entries: Vec<_> =
+            request.entries.iter().filter(|entry| entry.role != Role::Result).collect();
         let (system, spoken): (Vec<_>, Vec<_>) =
             entries.into_iter().partition(|entry| entry.role == Role::System);
         let mut long = Vec::new();
@@ -42,10 +43,12 @@ impl<'r> Lines<'r> {
         }
         let mut summary_marks: HashMap<_, Vec<_>> = HashMap::new();
         for (at, (_, line)) in long.iter().enumerate() {
-            ends("summary", line, marker).for_each(|mark| summary_marks.entry(mark).or_default().push(at));
+            ends("summary", line, marker)
+                .for_each(|mark| summary_marks.entry(mark).or_default().push(at));
         }
-        summary_marks
-            .extend(request.compactions().map(|content| (compaction(&content.text(), marker), Vec::new())));
+        summary_marks.extend(
+            request.compactions().map(|content| (compaction(&content.text(), marker), Vec::new())),
+        );
         Self { request, marker, long, summary_marks }
     }
 
@@ -55,8 +58,11 @@ impl<'r> Lines<'r> {
 
     /// The marks of a summary's lines that the request holds, if they are half of them.
     pub fn quoted_from(&self, summary: &[SummaryLine], in_replies_too: bool) -> Option<Vec<Mark>> {
-        let quoted: Vec<_> =
-            summary.iter().filter(|line| self.holds(line, in_replies_too)).map(|line| line.end).collect();
+        let quoted: Vec<_> = summary
+            .iter()
+            .filter(|line| self.holds(line, in_replies_too))
+            .map(|line| line.end)
+            .collect();
         (!quoted.is_empty() && 2 * quoted.len() >= summary.len()).then_some(quoted)
     }
 
@@ -65,10 +71,13 @@ impl<'r> Lines<'r> {
     /// Lines copied from the request, such as the task, are left out, because a stranger may have them too.
     /// Those that `hits` shows to come from an earlier reply are kept.
     pub fn of_summary(&self, rounds: &[Reply], hits: &Hits) -> Vec<SummaryLine> {
-        let items =
-            rounds.iter().flat_map(|reply| reply.of_kind(Kind::Opaque)).filter(|part| !part.text.is_empty());
-        let opaque: Vec<_> =
-            items.map(|part| SummaryLine { end: compaction(&part.text, self.marker), whole: None }).collect();
+        let items = rounds
+            .iter()
+            .flat_map(|reply| reply.of_kind(Kind::Opaque))
+            .filter(|part| !part.text.is_empty());
+        let opaque: Vec<_> = items
+            .map(|part| SummaryLine { end: compaction(&part.text, self.marker), whole: None })
+            .collect();
         if !opaque.is_empty() {
             return opaque;
         }
@@ -77,8 +86,10 @@ impl<'r> Lines<'r> {
         let its_own = |text: Vec<u8>| {
             let whole = Some((text.len(), self.marker.mark("line", [&text])));
             let line = SummaryLine { end: longest_end("summary", &text, self.marker)?, whole };
-            (!in_request.has(&text) || is_known(line.end) || ends("quote", &text, self.marker).any(is_known))
-                .then_some(line)
+            (!in_request.has(&text)
+                || is_known(line.end)
+                || ends("quote", &text, self.marker).any(is_known))
+            .then_some(line)
         };
         let summary = text::without_analysis(&ClientReply::relayed(rounds).text);
         long_lines(&summary)
@@ -92,10 +103,12 @@ impl<'r> Lines<'r> {
         let Some(places) = self.summary_marks.get(&line.end) else { return false };
         line.whole.is_none_or(|(length, whole)| {
             let lines = places.iter().map(|at| &self.long[*at]);
-            let mut texts =
-                lines.filter(|(role, _)| in_replies_too || *role != Role::Assistant).map(|(_, text)| text);
+            let mut texts = lines
+                .filter(|(role, _)| in_replies_too || *role != Role::Assistant)
+                .map(|(_, text)| text);
             texts.any(|text| {
-                text.len() >= length && self.marker.mark("line", [&text[text.len() - length..]]) == whole
+                text.len() >= length
+                    && self.marker.mark("line", [&text[text.len() - length..]]) == whole
             })
         })
     }
@@ -114,7 +127,9 @@ impl<'r> Lines<'r> {
 
     /// Marks of the tasks, and of the tools' results, that the request may quote.
     pub fn inputs(&self) -> (Vec<Mark>, Vec<Mark>) {
-        let marks = |domain| self.long.iter().flat_map(|(_, line)| ends(domain, line, self.marker)).collect();
+        let marks = |domain| {
+            self.long.iter().flat_map(|(_, line)| ends(domain, line, self.marker)).collect()
+        };
         (marks("opening"), marks("result line"))
     }
 
@@ -127,7 +142,9 @@ impl<'r> Lines<'r> {
         let mut marks = Vec::new();
         for block in texts.take(16) {
             for line in text::lines(&block.text.text()).rev().take(16) {
-                marks.extend(ends("task", &line, self.marker).chain([self.marker.mark("task", [&line])]));
+                marks.extend(
+                    ends("task", &line, self.marker).chain([self.marker.mark("task", [&line])]),
+                );
             }
         }
         marks
@@ -144,9 +161,14 @@ pub(super) fn quote_marks(reply: &ClientReply<'_>, marker: &Marker) -> Vec<Mark>
 pub(super) fn input_marks(request: &Request<'_>, marker: &Marker) -> Vec<Mark> {
     let is_opening =
         !request.tools.is_empty() && request.link.is_none() && request.replies().next().is_none();
-    let (role, domain, count) =
-        if is_opening { (Role::User, "opening", MAX_QUOTED_LINES) } else { (Role::Result, "result line", 1) };
-    let Some(input) = request.since_last_reply().find(|entry| entry.role == role) else { return Vec::new() };
+    let (role, domain, count) = if is_opening {
+        (Role::User, "opening", MAX_QUOTED_LINES)
+    } else {
+        (Role::Result, "result line", 1)
+    };
+    let Some(input) = request.since_last_reply().find(|entry| entry.role == role) else {
+        return Vec::new();
+    };
     let text = input.text();
     let lines = from_both_ends(text::lines(&text)).take(MAX_SEARCHED_LINES);
     lines.filter_map(|line| longest_end(domain, &line, marker)).take(count).collect()
@@ -175,8 +197,9 @@ impl Endings {
 }
 
 fn ends(domain: &str, line: &[u8], marker: &Marker) -> impl DoubleEndedIterator<Item = Mark> {
-    ENDS.iter()
-        .filter_map(move |length| Some(marker.mark(domain, [&line[line.len().checked_sub(*length)?..]])))
+    ENDS.iter().filter_map(move |length| {
+        Some(marker.mark(domain, [&line[line.len().checked_sub(*length)?..]]))
+    })
 }
 
 pub(super) fn longest_end(domain: &str, line: &[u8], marker: &Marker) -> Option<Mark> {
@@ -188,7 +211,9 @@ fn compaction(content: &str, marker: &Marker) -> Mark {
     marker.mark("compaction", [content])
 }
 
-pub(super) fn from_both_ends<T>(mut items: impl DoubleEndedIterator<Item = T>) -> impl Iterator<Item = T> {
+pub(super) fn from_both_ends<T>(
+    mut items: impl DoubleEndedIterator<Item = T>,
+) -> impl Iterator<Item = T> {
     let mut from_back = true;
     std::iter::from_fn(move || {
         from_back = !from_back;
@@ -206,7 +231,9 @@ mod tests {
 
     /// Log lines that differ only in how they begin.
     fn log(numbers: std::ops::Range<usize>) -> String {
-        numbers.map(|number| format!("{number:06} {}\n", "the connection was refused ".repeat(5))).collect()
+        numbers
+            .map(|number| format!("{number:06} {}\n", "the connection was refused ".repeat(5)))
+            .collect()
     }
 
     #[test]
@@ -219,7 +246,8 @@ mod tests {
         let text = Part { kind: Kind::Text, text: log(100..503), ..Part::default() };
 
         MARKS_MADE.set(0);
-        let own = lines.of_summary(&[Reply { parts: vec![text], ..Reply::default() }], &Hits::default());
+        let own =
+            lines.of_summary(&[Reply { parts: vec![text], ..Reply::default() }], &Hits::default());
         assert_eq!(own.len(), 3);
         assert!(MARKS_MADE.get() < 403 * 6, "{} marks", MARKS_MADE.get());
     }

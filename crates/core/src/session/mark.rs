@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::{SessionId, id::hex};
 use crate::plan::AgentId;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(transparent)]
 pub struct Mark(#[serde(with = "hex")] u128);
 

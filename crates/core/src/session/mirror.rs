@@ -52,7 +52,8 @@ impl NativeTool {
     /// A tool of the same name but another purpose has other parameters.
     pub(super) fn describes(&self, tool: &Tool<'_>) -> bool {
         let parameters = tool.schema.get("properties");
-        let key = self.list.iter().chain(&self.position).chain(&self.id).chain(&self.content).next();
+        let key =
+            self.list.iter().chain(&self.position).chain(&self.id).chain(&self.content).next();
         tool.name.is(&self.name)
             && (parameters.is_blank() || key.is_none_or(|key| parameters.get(key).exists()))
     }
@@ -68,8 +69,9 @@ impl NativeTool {
 
     /// What a call does to the client's list, if this is the way in which it uses the tool.
     fn jotting(&self, arguments: &Value, result: Option<&str>) -> Option<Jotting> {
-        let is_selected =
-            |(key, values): (&String, &Vec<String>)| values.iter().any(|value| arguments[key] == **value);
+        let is_selected = |(key, values): (&String, &Vec<String>)| {
+            values.iter().any(|value| arguments[key] == **value)
+        };
         if !self.when.iter().all(is_selected) {
             return None;
         }
@@ -83,8 +85,9 @@ impl NativeTool {
                 (None, Some(_)) if is_deleted => Jotting::Delete(draft.id?),
                 (None, Some(_)) => Jotting::Merge(vec![draft]),
                 (None, None) => {
-                    let id =
-                        result.and_then(|result| call_result::new_id(result, self.id_in_result.as_deref()));
+                    let id = result.and_then(|result| {
+                        call_result::new_id(result, self.id_in_result.as_deref())
+                    });
                     Jotting::Add(Draft { id, ..draft })
                 }
             });
@@ -96,7 +99,11 @@ impl NativeTool {
             },
             items => items.as_array()?.iter().map(|item| self.draft(item)).collect(),
         };
-        Some(if arguments["merge"] == true { Jotting::Merge(drafts) } else { Jotting::List(drafts) })
+        Some(if arguments["merge"] == true {
+            Jotting::Merge(drafts)
+        } else {
+            Jotting::List(drafts)
+        })
     }
 
     fn draft(&self, item: &Value) -> Draft {
@@ -126,8 +133,9 @@ impl NativeTool {
 /// A list as one string, with a box on each line. In these tools, `[-]` is in progress.
 fn checklist(text: &str) -> Option<Vec<Draft>> {
     let draft = |line: &str| {
-        let boxed =
-            line.trim_start_matches(|c: char| c.is_whitespace() || c.is_ascii_digit() || "-*+.)".contains(c));
+        let boxed = line.trim_start_matches(|c: char| {
+            c.is_whitespace() || c.is_ascii_digit() || "-*+.)".contains(c)
+        });
         let (mark, content) = boxed.strip_prefix('[')?.split_once(']')?;
         let status = match mark.trim() {
             "" => Status::Pending,
@@ -159,7 +167,8 @@ impl Mirrored {
         let mut list = self.list_before.as_deref().cloned().unwrap_or_else(first_list);
         let results = answered_in.map(Request::last_results).unwrap_or_default();
         for call in &self.calls {
-            let Some(jotting) = call.jotting(&plan, tools, call.result_among(&results), &rules) else {
+            let Some(jotting) = call.jotting(&plan, tools, call.result_among(&results), &rules)
+            else {
                 continue;
             };
             if let Ok((accepted, after)) =
@@ -199,8 +208,12 @@ impl MirroredCall {
     }
 
     /// A call that has no id, or whose id the client has changed, is known by what it says.
-    fn result_among<'r>(&self, results: &[(Option<&Block<'_>>, &'r Entry<'r>)]) -> Option<&'r Entry<'r>> {
-        let by_id = results.iter().find(|(_, result)| !self.id.is_empty() && result.call_id.is(&self.id));
+    fn result_among<'r>(
+        &self,
+        results: &[(Option<&Block<'_>>, &'r Entry<'r>)],
+    ) -> Option<&'r Entry<'r>> {
+        let by_id =
+            results.iter().find(|(_, result)| !self.id.is_empty() && result.call_id.is(&self.id));
         let arguments = LazyCell::new(|| canonical_arguments(&self.arguments));
         let is_alike = |call: &Block<'_>| {
             call.name.is(&self.name) && canonical_arguments(&call.arguments()) == *arguments
@@ -222,7 +235,8 @@ impl MirroredCall {
         let mut named = tools.iter().filter(|tool| tool.name == self.name);
         let (tool, mut jotting) =
             named.find_map(|tool| Some((tool, tool.jotting(&arguments, said.as_deref())?)))?;
-        let has_failed = |said: &String| call_result::shows_failure(said, &tool.success, &tool.failure);
+        let has_failed =
+            |said: &String| call_result::shows_failure(said, &tool.success, &tool.failure);
         if result.is_some_and(Entry::is_error) || said.as_ref().is_some_and(has_failed) {
             return None;
         }

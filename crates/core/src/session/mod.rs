@@ -54,7 +54,8 @@ pub use self::{
     summary::{Summariser, SummaryLine, SummaryRecord},
     text::is_random,
     turn_record::{
-        Awaited, Continuation, Course, Insertions, Instructions, Lineage, RequestMarks, Stretch, TurnRecord,
+        Awaited, Continuation, Course, Insertions, Instructions, Lineage, RequestMarks, Stretch,
+        TurnRecord,
     },
     upkeep::{Footprint, Freshness, KeeperMemory, WholeListing},
     user_line::UserLine,

@@ -57,7 +57,10 @@ impl Evidence<'_> {
                 let index = index.get_or_insert_with(|| self.index_replies());
                 let by_id = turn.reply.ids.iter().filter_map(|id| index.get(id)?.last());
                 let by_content = turn.reply.content.and_then(|content| index.get(&content.exact));
-                by_id.chain(by_content.and_then(|found| found.iter().rfind(|at| **at < end))).next().copied()
+                by_id
+                    .chain(by_content.and_then(|found| found.iter().rfind(|at| **at < end)))
+                    .next()
+                    .copied()
             };
             let adjacent = previous.filter(|at| self.fit(turn, *at).is_some());
             let reply = if turn.reply.unfinished { adjacent } else { adjacent.or_else(elsewhere) };
@@ -95,26 +98,37 @@ impl Evidence<'_> {
     }
 
     /// The one of `children` that the request goes on with after the entry at `at`, and where it ends.
-    pub fn next_turn(&self, children: &[Arc<TurnRecord>], at: usize) -> Option<(Arc<TurnRecord>, Placement)> {
+    pub fn next_turn(
+        &self,
+        children: &[Arc<TurnRecord>],
+        at: usize,
+    ) -> Option<(Arc<TurnRecord>, Placement)> {
         let entries = &self.request.entries;
         let next_reply = (at + 1..entries.len()).find(|at| entries[*at].role == Role::Assistant);
         let fitting = |turn: &TurnRecord| {
-            let reply = next_reply.map(|first| first + usize::from(self.is_split_at(turn, first + 1)))?;
+            let reply =
+                next_reply.map(|first| first + usize::from(self.is_split_at(turn, first + 1)))?;
             Some((reply, self.fit(turn, reply)?))
         };
         let place = |turn: &TurnRecord| match fitting(turn) {
             Some((reply, fit)) => Some((
                 fit,
-                Placement { tail: self.find_tail(turn, at + 1..reply), reply: Some(reply), lead: 0 },
+                Placement {
+                    tail: self.find_tail(turn, at + 1..reply),
+                    reply: Some(reply),
+                    lead: 0,
+                },
             )),
             None => Some((
                 Fit::Unfinished,
                 self.place_unfinished(turn, at + 1..next_reply.unwrap_or(entries.len()))?,
             )),
         };
-        let placed =
-            children.iter().filter_map(|turn| place(turn).map(|(fit, placement)| (fit, placement, turn)));
-        let best = placed.max_by_key(|(fit, placement, turn)| (*fit, placement.tail.is_some(), turn.id));
+        let placed = children
+            .iter()
+            .filter_map(|turn| place(turn).map(|(fit, placement)| (fit, placement, turn)));
+        let best =
+            placed.max_by_key(|(fit, placement, turn)| (*fit, placement.tail.is_some(), turn.id));
         best.map(|(_, placement, turn)| (turn.clone(), placement))
     }
 
@@ -144,7 +158,8 @@ impl Evidence<'_> {
 
     /// Whether the entry at `at` has this turn's calls, and the one before it its text.
     fn is_split_at(&self, turn: &TurnRecord, at: usize) -> bool {
-        let sent = turn.reply.content.map(|it| it.exact).or(turn.reply.likeness.map(|it| it.content));
+        let sent =
+            turn.reply.content.map(|it| it.exact).or(turn.reply.likeness.map(|it| it.content));
         let rejoined = ClientReply::rejoined(&self.request.entries, at);
         rejoined.is_some_and(|reply| Some(reply.content(self.marker).exact) == sent)
     }
@@ -172,9 +187,8 @@ impl Evidence<'_> {
         let (sent, reply) = (turn.reply.content?, ClientReply::in_entry(entry));
         match reply.content(self.marker) {
             returned if sent.exact == returned.exact => Some(Fit::Exact),
-            returned => {
-                (sent.shape == returned.shape || reply.extends(sent, self.marker)).then_some(Fit::Shape)
-            }
+            returned => (sent.shape == returned.shape || reply.extends(sent, self.marker))
+                .then_some(Fit::Shape),
         }
     }
 
@@ -197,13 +211,15 @@ impl Evidence<'_> {
 
     fn find_tail(&self, turn: &TurnRecord, within: Range<usize>) -> Option<usize> {
         let entries = &self.request.entries;
-        let spoken = within.rev().filter(|at| !matches!(entries[*at].role, Role::System | Role::Assistant));
+        let spoken =
+            within.rev().filter(|at| !matches!(entries[*at].role, Role::System | Role::Assistant));
         spoken.take(16).find(|at| self.tail_mark(&entries[*at]) == turn.request.outline.tail)
     }
 
     /// The entries between the reply at `at` and the one before it.
     fn gap_before(&self, at: usize) -> Range<usize> {
-        let previous = self.request.entries[..at].iter().rposition(|entry| entry.role == Role::Assistant);
+        let previous =
+            self.request.entries[..at].iter().rposition(|entry| entry.role == Role::Assistant);
         previous.map_or(0, |previous| previous + 1)..at
     }
 
@@ -211,8 +227,12 @@ impl Evidence<'_> {
         let mut index: HashMap<_, Vec<_>> = HashMap::new();
         for (at, entry) in self.request.replies() {
             let content = ClientReply::in_entry(entry).content(self.marker).exact;
-            for mark in
-                [id_marks(entry, self.marker), flattened_id_marks(entry, self.marker), vec![content]].concat()
+            for mark in [
+                id_marks(entry, self.marker),
+                flattened_id_marks(entry, self.marker),
+                vec![content],
+            ]
+            .concat()
             {
                 index.entry(mark).or_default().push(at);
             }

@@ -94,7 +94,12 @@ impl Profiles {
         let theirs = self.session.iter().find_map(|rule| {
             let name = value(Some(&rule.header))?;
             let parent = value(rule.parent_header.as_ref()).filter(|parent| *parent != name);
-            Some(Naming { name, agent: value(rule.agent_header.as_ref()), parent, is_shared: false })
+            Some(Naming {
+                name,
+                agent: value(rule.agent_header.as_ref()),
+                parent,
+                is_shared: false,
+            })
         });
         let Some(name) = ours else { return theirs };
         let agent = theirs.and_then(|theirs| theirs.agent.or(theirs.parent.map(|_| theirs.name)));
@@ -105,8 +110,10 @@ impl Profiles {
     pub fn side(&self, request: &Request<'_>, headers: &HeaderMap) -> Option<Side> {
         let tail = request.tail().map(|at| &request.entries[at]);
         let system = request.entries.iter().filter(|entry| entry.role == Role::System);
-        let texts: Vec<_> =
-            system.chain(tail.filter(|entry| entry.role == Role::User)).map(|entry| entry.text()).collect();
+        let texts: Vec<_> = system
+            .chain(tail.filter(|entry| entry.role == Role::User))
+            .map(|entry| entry.text())
+            .collect();
         let is_present = |marker: &Phrase| texts.iter().any(|text| marker.is_in(text));
         let rule = self.side.iter().find(|rule| {
             rule.markers.iter().any(is_present)
@@ -127,9 +134,11 @@ impl Profiles {
             return false;
         }
         let system = request.entries.iter().find(|entry| entry.role == Role::System);
-        let tail = request.tail().map(|at| &request.entries[at]).filter(|entry| entry.role == Role::User);
+        let tail =
+            request.tail().map(|at| &request.entries[at]).filter(|entry| entry.role == Role::User);
         // A request that replays the conversation may still have the agent's own system prompt.
-        let prompts = if request.replies().next().is_some() { [tail, system] } else { [system, tail] };
+        let prompts =
+            if request.replies().next().is_some() { [tail, system] } else { [system, tail] };
         let purpose = prompts.into_iter().flatten().find_map(|entry| self.purpose_of(entry));
         purpose.is_some_and(|rule| rule.summary)
     }
@@ -138,18 +147,25 @@ impl Profiles {
     fn purpose_of(&self, prompt: &Entry<'_>) -> Option<&PurposeRule> {
         let text = prompt.text();
         let lines = from_both_ends(text.lines().filter(|line| !line.trim().is_empty()));
-        let start_of = |line: &str| line[..line.floor_char_boundary(INSTRUCTION_BYTES)].to_lowercase();
+        let start_of =
+            |line: &str| line[..line.floor_char_boundary(INSTRUCTION_BYTES)].to_lowercase();
         let mut instructions: Vec<_> = lines.take(INSTRUCTION_LINES).map(start_of).collect();
         if prompt.role == Role::System {
             instructions = vec![instructions.join("\n")];
         }
         instructions.iter().find_map(|instruction| {
-            self.purpose.iter().find(|rule| rule.words.iter().any(|word| instruction.contains(word.as_str())))
+            self.purpose
+                .iter()
+                .find(|rule| rule.words.iter().any(|word| instruction.contains(word.as_str())))
         })
     }
 
     /// The client's own todo tools, among those that `request` declares and those that it has `inherited`.
-    pub fn native_tools(&self, request: &Request<'_>, inherited: &[String]) -> Vec<Arc<NativeTool>> {
+    pub fn native_tools(
+        &self,
+        request: &Request<'_>,
+        inherited: &[String],
+    ) -> Vec<Arc<NativeTool>> {
         let is_present = |native: &&Arc<NativeTool>| {
             request.tools.iter().any(|tool| native.describes(tool))
                 || inherited.iter().any(|name| name == native.name())
@@ -166,7 +182,9 @@ impl SideRule {
     fn header_value(&self, headers: &HeaderMap) -> Option<String> {
         let value = headers.get(self.header.as_ref()?.as_str())?.as_bytes();
         Some(match &self.field {
-            Some(field) => Document::parse(value.to_vec()).ok()?.root().get(field).text().into_owned(),
+            Some(field) => {
+                Document::parse(value.to_vec()).ok()?.root().get(field).text().into_owned()
+            }
             None => String::from_utf8_lossy(value).into_owned(),
         })
     }

@@ -51,19 +51,29 @@ impl Likeness {
     pub fn pieces_of_returned(self, reply: &ClientReply<'_>, marker: &Marker) -> Vec<Mark> {
         let id = reply.calls.first().map_or("", |call| &call.id);
         let letters: Vec<_> = id.bytes().filter(u8::is_ascii_alphanumeric).collect();
-        letters.windows(PIECE_BYTES).take(MAX_PIECES).map(|piece| self.piece(piece, marker)).collect()
+        letters
+            .windows(PIECE_BYTES)
+            .take(MAX_PIECES)
+            .map(|piece| self.piece(piece, marker))
+            .collect()
     }
 
     /// The mark of this reply after `history`.
     pub fn sketch(self, history: &[Entry<'_>], marker: &Marker) -> Mark {
-        let opening = history.iter().take_while(|entry| entry.role != Role::Assistant).take(SKETCHED_ENTRIES);
+        let opening =
+            history.iter().take_while(|entry| entry.role != Role::Assistant).take(SKETCHED_ENTRIES);
         let mut sketch = self.content.to_bytes().to_vec();
         sketch.extend((history.len() as u64).to_le_bytes());
         for entry in opening.chain(history.iter().rev().take(SKETCHED_ENTRIES)) {
-            for block in entry.blocks.iter().filter(|block| matches!(block.kind, Kind::Text | Kind::Call)) {
+            for block in
+                entry.blocks.iter().filter(|block| matches!(block.kind, Kind::Text | Kind::Call))
+            {
                 let text = block.text.raw().as_bytes();
-                let end =
-                    if entry.role == Role::Result { text.len().min(SKETCHED_BYTES) } else { text.len() };
+                let end = if entry.role == Role::Result {
+                    text.len().min(SKETCHED_BYTES)
+                } else {
+                    text.len()
+                };
                 sketch.extend((text.len() as u64).to_le_bytes());
                 sketch.extend_from_slice(&text[..end]);
                 sketch.extend_from_slice(&text[end.max(text.len() - end)..]);
@@ -79,7 +89,11 @@ impl Likeness {
 
 /// An id's prefix, length and punctuation: `call_Vx9a-Q2` has the form `call_....-..`.
 fn form_of(id: &str) -> String {
-    let prefix = id.find(|c: char| !c.is_ascii_lowercase()).filter(|at| id[*at..].starts_with(['_', '-']));
+    let prefix =
+        id.find(|c: char| !c.is_ascii_lowercase()).filter(|at| id[*at..].starts_with(['_', '-']));
     let (prefix, rest) = id.split_at(prefix.unwrap_or(0));
-    prefix.chars().chain(rest.chars().map(|c| if c.is_ascii_alphanumeric() { '.' } else { c })).collect()
+    prefix
+        .chars()
+        .chain(rest.chars().map(|c| if c.is_ascii_alphanumeric() { '.' } else { c }))
+        .collect()
 }

@@ -34,7 +34,9 @@ pub struct Standing {
 }
 
 /// Totals as the upstream bills them, hidden rounds included.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[schemars(rename = "Usage")]
 #[serde(default)]
 pub struct Billing {

@@ -66,7 +66,8 @@ impl Stored for Revision {
         if revision.author == Author::Person && revision.bulletin.is_none() {
             let (added, reworded) = (&revision.changes.added, &revision.changes.reworded);
             for item in &mut revision.plan.items {
-                item.provenance.by_person = added.contains(&item.content) || reworded.contains(&item.content);
+                item.provenance.by_person =
+                    added.contains(&item.content) || reworded.contains(&item.content);
             }
         }
         Ok(revision)
@@ -98,7 +99,9 @@ fn regrouped(json: &str, error: serde_json::Error) -> serde_json::Result<Value> 
         }
     }
     // It also marked a reply whose reasoning was signed for a context that no later request has.
-    if let Some(hidden) = record.pointer_mut("/inserted/hidden").filter(|hidden| hidden["unsigned"] == true) {
+    if let Some(hidden) =
+        record.pointer_mut("/inserted/hidden").filter(|hidden| hidden["unsigned"] == true)
+    {
         hidden["last"]["was_emptied"] = true.into();
         hidden["last"]["parts"]
             .as_array_mut()
@@ -146,8 +149,10 @@ mod tests {
     #[test]
     fn an_unsigned_reply_loses_only_its_reasoning() {
         let read = |unsigned: bool| {
-            let parts = ["thinking", "image"].map(|kind| json!({"raw": json!({"type": kind}).to_string()}));
-            let last = json!({"parts": parts, "fields": crate::wire::Object::default(), "results": []});
+            let parts =
+                ["thinking", "image"].map(|kind| json!({"raw": json!({"type": kind}).to_string()}));
+            let last =
+                json!({"parts": parts, "fields": crate::wire::Object::default(), "results": []});
             let turn = flat(json!({}), json!({"rounds": [], "last": last, "unsigned": unsigned}));
             let last = turn.inserted.hidden.unwrap().last;
             let stored = json!(last).to_string();

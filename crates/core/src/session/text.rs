@@ -6,7 +6,8 @@ use crate::json_tree;
 
 /// Without whitespace or a leading `<think>` block, both of which clients change.
 pub(super) fn squash(text: &str) -> Vec<u8> {
-    let spoken = text.trim_start().strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
+    let spoken =
+        text.trim_start().strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
     let mut bytes = spoken.map_or(text, |(_, rest)| rest).trim().as_bytes().to_vec();
     // Branch-free, since whitespace in prose is unpredictable and histories are long.
     let mut kept = 0;
@@ -36,7 +37,8 @@ pub(super) fn canonical_arguments(arguments: &str) -> Vec<u8> {
     if json_tree::check_size(arguments).is_err() {
         return squash(arguments);
     }
-    let mut value = serde_json::from_str(arguments).unwrap_or_else(|_| Value::Object(Default::default()));
+    let mut value =
+        serde_json::from_str(arguments).unwrap_or_else(|_| Value::Object(Default::default()));
     settle(&mut value);
     value.to_string().into_bytes()
 }
@@ -47,9 +49,12 @@ pub fn is_random(id: &str, tool_name: &str) -> bool {
         Some((before, after)) => [before, after],
         None => [id, ""],
     };
-    let class = |byte: u8| u8::from(byte.is_ascii_digit()) + 2 * u8::from(byte.is_ascii_uppercase());
+    let class =
+        |byte: u8| u8::from(byte.is_ascii_digit()) + 2 * u8::from(byte.is_ascii_uppercase());
     let (mut length, mut changes) = (0, 0);
-    for word in id.iter().flat_map(|half| half.as_bytes().split(|byte| !byte.is_ascii_alphanumeric())) {
+    for word in
+        id.iter().flat_map(|half| half.as_bytes().split(|byte| !byte.is_ascii_alphanumeric()))
+    {
         let in_word = word.windows(2).filter(|pair| class(pair[0]) != class(pair[1])).count();
         if in_word > 0 {
             length += word.len();
@@ -71,7 +76,10 @@ pub(super) fn lines(text: &str) -> impl DoubleEndedIterator<Item = Vec<u8>> {
 }
 
 /// The same, but only those of which so many bytes are left. A shorter line is passed over without being copied.
-pub(super) fn lines_of_at_least(bytes: usize, text: &str) -> impl DoubleEndedIterator<Item = Vec<u8>> {
+pub(super) fn lines_of_at_least(
+    bytes: usize,
+    text: &str,
+) -> impl DoubleEndedIterator<Item = Vec<u8>> {
     let candidates = text.lines().filter(move |line| line.len() >= bytes);
     candidates.map(|line| squash(&without_tags(line))).filter(move |line| line.len() >= bytes)
 }
@@ -91,8 +99,9 @@ fn without_tags(line: &str) -> String {
     let mut pieces = line.split('<');
     let mut out = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let is_tag =
-            |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/_-".contains(&byte));
+        let is_tag = |name: &str| {
+            name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/_-".contains(&byte))
+        };
         match piece.split_once('>').filter(|(name, _)| is_tag(name)) {
             Some((_, after)) => out += after,
             None => out.extend(["<", piece]),
@@ -107,14 +116,22 @@ mod tests {
 
     #[test]
     fn tells_random_ids_from_counters() {
-        for id in
-            ["call_Vx9aQ2mKp0LrT7bYc3Nd8Zef", "gSIMJiOkT", "tk85n1k4m", "chatcmpl-tool-9f149c74c42f265b"]
-        {
+        for id in [
+            "call_Vx9aQ2mKp0LrT7bYc3Nd8Zef",
+            "gSIMJiOkT",
+            "tk85n1k4m",
+            "chatcmpl-tool-9f149c74c42f265b",
+        ] {
             assert!(is_random(id, "readFileFast"), "{id}");
         }
-        for id in
-            ["", "call_0", "call_00000017", "functions.readFileFast:12", "call_1766600000123", "toolu_test_1"]
-        {
+        for id in [
+            "",
+            "call_0",
+            "call_00000017",
+            "functions.readFileFast:12",
+            "call_1766600000123",
+            "toolu_test_1",
+        ] {
             assert!(!is_random(id, "readFileFast"), "{id}");
         }
     }

@@ -8,8 +8,19 @@ use super::NativeTool;
 use crate::wire::{Json, Tool};
 
 /// An item's members, likeliest first.
-const TEXT_KEYS: [&str; 11] =
-    ["content", "title", "step", "task", "todo", "text", "subject", "name", "item", "label", "description"];
+const TEXT_KEYS: [&str; 11] = [
+    "content",
+    "title",
+    "step",
+    "task",
+    "todo",
+    "text",
+    "subject",
+    "name",
+    "item",
+    "label",
+    "description",
+];
 const STATUS_KEYS: [&str; 4] = ["status", "state", "completed", "done"];
 pub(super) const ID_KEYS: [&str; 5] = ["id", "taskId", "task_id", "todoId", "todo_id"];
 const NOTE_KEYS: [&str; 2] = ["note", "notes"];
@@ -30,8 +41,8 @@ const LISTS: [&str; 12] = [
     "subtasks",
 ];
 const FILLERS: [&str; 18] = [
-    "write", "update", "set", "save", "manage", "manager", "track", "tracker", "list", "progress", "tool",
-    "my", "own", "agent", "session", "work", "replace", "sync",
+    "write", "update", "set", "save", "manage", "manager", "track", "tracker", "list", "progress",
+    "tool", "my", "own", "agent", "session", "work", "replace", "sync",
 ];
 
 /// How a description says that the list is the model's. One of `LISTS`, or "list", has to be there too.
@@ -86,7 +97,8 @@ const ADDS: [&str; 3] = ["create", "add", "new"];
 /// Where several look alike, we could not tell which is the plan.
 pub(super) fn recognise(tools: &[Tool<'_>]) -> Vec<NativeTool> {
     let shaped: Vec<_> = tools.iter().filter_map(shape_of).collect();
-    let (lists, singles): (Vec<_>, Vec<_>) = shaped.into_iter().partition(|tool| tool.list.is_some());
+    let (lists, singles): (Vec<_>, Vec<_>) =
+        shaped.into_iter().partition(|tool| tool.list.is_some());
     match (&lists[..], &singles[..]) {
         ([_], _) => lists,
         ([], [one, other]) if one.needs_ids() != other.needs_ids() => singles,
@@ -97,7 +109,8 @@ pub(super) fn recognise(tools: &[Tool<'_>]) -> Vec<NativeTool> {
 fn shape_of(tool: &Tool<'_>) -> Option<NativeTool> {
     let parameters = tool.schema.get("properties");
     let list = parameters.members().find_map(|(key, schema)| {
-        let fields = resolved(resolved(schema, tool.schema).get("items"), tool.schema).get("properties");
+        let fields =
+            resolved(resolved(schema, tool.schema).get("items"), tool.schema).get("properties");
         (first_of(fields, &STATUS_KEYS).is_some() && first_of(fields, &TEXT_KEYS).is_some())
             .then_some((key, fields))
     });
@@ -108,8 +121,10 @@ fn shape_of(tool: &Tool<'_>) -> Option<NativeTool> {
     }
     let fields = list.map_or(parameters, |(_, fields)| fields);
     let description = tool.description.text().to_lowercase().replace('’', "'");
-    let is_addressed =
-        parameters.members().chain(fields.members()).any(|(key, _)| is_of_others_lists(&key.text()));
+    let is_addressed = parameters
+        .members()
+        .chain(fields.members())
+        .any(|(key, _)| is_of_others_lists(&key.text()));
     if is_addressed || names_another_owner(&description) || !(is_plain || says_own(&description)) {
         return None;
     }
@@ -120,7 +135,11 @@ fn shape_of(tool: &Tool<'_>) -> Option<NativeTool> {
         list: list
             .map(|(key, _)| key.text().into_owned())
             .or_else(|| checklist_parameter(tool, &description)),
-        content: TEXT_KEYS.iter().filter(|key| fields.get(key).exists()).map(ToString::to_string).collect(),
+        content: TEXT_KEYS
+            .iter()
+            .filter(|key| fields.get(key).exists())
+            .map(ToString::to_string)
+            .collect(),
         status: first_of(fields, &STATUS_KEYS),
         id: first_of(fields, &ID_KEYS).filter(|_| !adds),
         note: first_of(fields, &NOTE_KEYS),
@@ -142,9 +161,11 @@ fn shape_of(tool: &Tool<'_>) -> Option<NativeTool> {
 fn checklist_parameter(tool: &Tool<'_>, description: &str) -> Option<String> {
     let mut parameters = tool.schema.get("properties").members();
     let (key, schema) = parameters.next().filter(|_| parameters.next().is_none())?;
-    let said = format!("{description} {} {}", key.text(), schema.get("description").text()).to_lowercase();
+    let said =
+        format!("{description} {} {}", key.text(), schema.get("description").text()).to_lowercase();
     let has_boxes = ["checklist", "checkbox", "[ ]", "[x]"].iter().any(|sign| said.contains(sign));
-    (resolved(schema, tool.schema).get("type").is("string") && has_boxes).then(|| key.text().into_owned())
+    (resolved(schema, tool.schema).get("type").is("string") && has_boxes)
+        .then(|| key.text().into_owned())
 }
 
 fn first_of(fields: Json<'_>, keys: &[&str]) -> Option<String> {
@@ -175,10 +196,14 @@ fn writing_commands(tool: &Tool<'_>) -> Option<BTreeMap<String, Vec<String>>> {
             .items()
             .map(|value| value.text().into_owned())
             .collect();
-        if values.iter().any(|value| READS.contains(&value.as_str()) || WRITES.contains(&value.as_str())) {
+        if values
+            .iter()
+            .any(|value| READS.contains(&value.as_str()) || WRITES.contains(&value.as_str()))
+        {
             let writes: Vec<_> =
                 values.into_iter().filter(|value| WRITES.contains(&value.as_str())).collect();
-            commands.insert(key.text().into_owned(), Some(writes).filter(|writes| !writes.is_empty())?);
+            commands
+                .insert(key.text().into_owned(), Some(writes).filter(|writes| !writes.is_empty())?);
         }
     }
     Some(commands)

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Clue, Footprint, Id, Mark, Mirrored, Rung, State, UserLine, client_reply::ReplyMarks, is_default,
+    Clue, Footprint, Id, Mark, Mirrored, Rung, State, UserLine, client_reply::ReplyMarks,
+    is_default,
 };
 use crate::wire::{Api, Hidden, Recitation, ToolResult};
 
@@ -132,7 +133,8 @@ impl Instructions {
     /// line gives itself away by their lengths.
     pub fn resemble(self, other: Self) -> bool {
         const SLACK_BYTES: usize = 1024;
-        let is_near = |(one, other): (usize, usize)| one.max(other) <= 2 * one.min(other) + SLACK_BYTES;
+        let is_near =
+            |(one, other): (usize, usize)| one.max(other) <= 2 * one.min(other) + SLACK_BYTES;
         self.first_line == other.first_line && self.bytes.zip(other.bytes).is_none_or(is_near)
     }
 }
@@ -188,7 +190,8 @@ impl TurnRecord {
 
     /// Roughly the bytes that its insertions add to a request.
     pub fn inserted_bytes(&self) -> usize {
-        let recited = self.inserted.recitation.as_ref().map_or(0, |recitation| recitation.text.len());
+        let recited =
+            self.inserted.recitation.as_ref().map_or(0, |recitation| recitation.text.len());
         recited + self.inserted.hidden.as_ref().map_or(0, Hidden::size)
     }
 
@@ -202,8 +205,10 @@ impl TurnRecord {
 
     /// The system prompt of its request, if that was recorded.
     pub fn instructions(&self) -> Option<Instructions> {
-        let bytes =
-            self.request.users_opening.map(|users| self.request.outline.opening.saturating_sub(users));
+        let bytes = self
+            .request
+            .users_opening
+            .map(|users| self.request.outline.opening.saturating_sub(users));
         Some(Instructions { first_line: self.request.outline.instructions?, bytes })
     }
 

@@ -50,7 +50,9 @@ pub struct KeeperMemory {
 }
 
 /// Tokens of ours in a context.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(default)]
 pub struct Footprint {
     pub tool: usize,

@@ -33,8 +33,15 @@ pub struct Window {
 impl Window {
     /// After a reply to a request of `bytes` has `counted` its tokens. `added` is the text by which that request must
     /// be longer than the last, if there is any, and `stated` the window that it asked for.
-    pub fn after(self, bytes: u64, counted: u64, added: &[&[u8]], stated: Option<u64>) -> Option<Self> {
-        let is_credible = (SMALLEST_WINDOW.max(bytes / MAX_BYTES_PER_TOKEN)..bytes).contains(&counted);
+    pub fn after(
+        self,
+        bytes: u64,
+        counted: u64,
+        added: &[&[u8]],
+        stated: Option<u64>,
+    ) -> Option<Self> {
+        let is_credible =
+            (SMALLEST_WINDOW.max(bytes / MAX_BYTES_PER_TOKEN)..bytes).contains(&counted);
         if !is_credible && self.size.is_none() {
             return None;
         }
@@ -76,6 +83,7 @@ fn has_room_for(texts: &[&[u8]], tokens: u64) -> bool {
     /// So much of each text is proof enough.
     const SAMPLE_BYTES: usize = 2048;
     let samples = texts.iter().map(|text| &text[..text.len().min(SAMPLE_BYTES)]);
-    let words = samples.flat_map(|text| text.split(|byte| *byte == b' ')).filter(|word| !word.is_empty());
+    let words =
+        samples.flat_map(|text| text.split(|byte| *byte == b' ')).filter(|word| !word.is_empty());
     words.count() as u64 <= tokens
 }

@@ -23,7 +23,8 @@ impl<'r> Composer<'r> {
         let earlier = Earlier::find(input);
         let ladder = Ladder::new(input, plan.state().upstream.footing);
         let context = Context::first(input, &earlier, plan, ladder.rung);
-        let mut composer = Self { earlier, ladder, context, setup: Setup::default(), refused: Vec::new() };
+        let mut composer =
+            Self { earlier, ladder, context, setup: Setup::default(), refused: Vec::new() };
         composer.fit_window(input, plan, transcript);
         composer.setup = composer.context.setup(input, plan);
         composer
@@ -31,7 +32,12 @@ impl<'r> Composer<'r> {
 
     /// Goes down to the first rung whose request fits a window that the upstream would enforce silently. Says whether
     /// the context has changed.
-    pub fn fit_window(&mut self, input: &Input<'r>, plan: &WorkingPlan, transcript: &mut Transcript) -> bool {
+    pub fn fit_window(
+        &mut self,
+        input: &Input<'r>,
+        plan: &WorkingPlan,
+        transcript: &mut Transcript,
+    ) -> bool {
         let Some(room) = Room::of(input, plan.state()) else { return false };
         if !self.ladder.rung.recites() || room.takes(self.body(input, transcript).remaining()) {
             return false;
@@ -42,7 +48,9 @@ impl<'r> Composer<'r> {
             return false;
         }
         let current = self.ladder.rung;
-        for rung in [Rung::Shed, Rung::NoTool, Rung::Own].into_iter().filter(|rung| *rung >= current) {
+        for rung in
+            [Rung::Shed, Rung::NoTool, Rung::Own].into_iter().filter(|rung| *rung >= current)
+        {
             let context = Context::afresh(input, &self.earlier, plan, rung);
             let bytes = body(input, &context, rung, transcript, true).remaining();
             if is_cut_anyway || rung == Rung::Own || room.takes(bytes) {
@@ -57,7 +65,8 @@ impl<'r> Composer<'r> {
 
     /// Makes the turn's first context again, with its recitation inside the last result.
     pub fn recite_inside_result(&mut self, input: &Input<'r>, plan: &WorkingPlan) {
-        self.context = Context::new(input, &self.earlier, plan, self.ladder.rung, self.context.shed, true);
+        self.context =
+            Context::new(input, &self.earlier, plan, self.ladder.rung, self.context.shed, true);
     }
 
     /// The request for the round after those of `transcript`.
@@ -92,7 +101,12 @@ impl<'r> Composer<'r> {
     }
 
     /// Takes our tool away from a model that does nothing but call it.
-    pub fn withdraw_tool(&mut self, input: &Input<'r>, plan: &WorkingPlan, transcript: &mut Transcript) {
+    pub fn withdraw_tool(
+        &mut self,
+        input: &Input<'r>,
+        plan: &WorkingPlan,
+        transcript: &mut Transcript,
+    ) {
         let rung = self.ladder.rung.max(Rung::NoTool);
         self.context = Context::afresh(input, &self.earlier, plan, rung);
         self.ladder.step_to(rung, None);

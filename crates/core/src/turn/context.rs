@@ -43,8 +43,8 @@ impl<'r> Context<'r> {
         // Signed reasoning that was made without our tool is refused beside it.
         let regains_tool =
             lost_tool && rung.has_tool() && offer::adds_tool(input, plan.state(), earlier.parent());
-        let steps_out =
-            !rung.recites() && input.start.parent().is_some_and(|parent| parent.course.rung.recites());
+        let steps_out = !rung.recites()
+            && input.start.parent().is_some_and(|parent| parent.course.rung.recites());
         let passes_to_keeper = input.options.keeper == Keeper::Proxy
             && input.start.parent().is_some_and(|parent| parent.course.offered_tool)
             && !offer::has_tool_anyway(input, plan.state());
@@ -73,13 +73,16 @@ impl<'r> Context<'r> {
     pub fn setup(&self, input: &Input<'_>, plan: &WorkingPlan) -> Setup {
         let request = input.request();
         let hides_calls = if stands_apart(input) {
-            input.facts().reasoning_needs_its_calls && !input.start.branch.is_empty() && !input.has_tools()
+            input.facts().reasoning_needs_its_calls
+                && !input.start.branch.is_empty()
+                && !input.has_tools()
         } else {
             offer::owns_name(input, plan.state())
         };
         let knows_tool = self.offers_tool || (plan.state().tools.used_tool && !input.is_side());
         let knows_block = self.offers_tool || plan.state().revision.is_some();
-        let is_ours_to_read = input.purpose == Purpose::Turn && !input.keeps_out && !stands_apart(input);
+        let is_ours_to_read =
+            input.purpose == Purpose::Turn && !input.keeps_out && !stands_apart(input);
         let has_other_name = offer::name(plan.state()) != tool::NAME;
         Setup {
             has_other_name,
@@ -136,12 +139,16 @@ impl<'r> Context<'r> {
         }
 
         let is_listed = state.told.listed.filter(|_| !is_afresh) == state.revision;
-        let is_impersonated = rung.recites() && recitation::is_impersonated(input, plan, context.offers_tool);
-        let is_due = is_impersonated || (rung.recites() && recitation::is_due(input, plan, is_listed));
+        let is_impersonated =
+            rung.recites() && recitation::is_impersonated(input, plan, context.offers_tool);
+        let is_due =
+            is_impersonated || (rung.recites() && recitation::is_due(input, plan, is_listed));
         let kept = recitation::earlier_to_keep(input, is_listed, is_due);
         let restored = earlier.restore(&mut context.rewrite, input, shed, kept);
-        context.has_ids =
-            state.told.ids_given_in.is_some_and(|turn| input.start.linked || restored.calls.contains(&turn));
+        context.has_ids = state
+            .told
+            .ids_given_in
+            .is_some_and(|turn| input.start.linked || restored.calls.contains(&turn));
         context.footprint = context.footprint_before_recitation(input, wording, &restored);
 
         context.has_prose =
@@ -150,8 +157,8 @@ impl<'r> Context<'r> {
         let preface = may_recite.then(|| plan.preface(context.has_prose)).flatten();
 
         let whole = || plan.recitation(context.offers_tool, context.has_ids);
-        let prefaced =
-            preface.map(|preface| whole().unwrap_or_else(Listing::of_nothing).with_preface(preface));
+        let prefaced = preface
+            .map(|preface| whole().unwrap_or_else(Listing::of_nothing).with_preface(preface));
         if is_impersonated {
             let listing = prefaced.or_else(whole);
             let text = disowning(listing.as_ref().map(|listing| &*listing.text));
@@ -160,8 +167,11 @@ impl<'r> Context<'r> {
         } else if let Some(listing) = prefaced {
             context.end_with(input, plan, listing.tokens, &listing.text);
             context.unread = Some((listing, false));
-        } else if is_due && !recitation::is_redundant(input, plan, &context.rewrite, earlier.parent()) {
-            let is_short = is_listed && recitation::may_be_short(input, plan, &restored, context.footprint);
+        } else if is_due
+            && !recitation::is_redundant(input, plan, &context.rewrite, earlier.parent())
+        {
+            let is_short =
+                is_listed && recitation::may_be_short(input, plan, &restored, context.footprint);
             if let Some(listing) = if is_short { plan.short_recitation() } else { whole() } {
                 context.end_with(input, plan, listing.tokens, &listing.text);
                 context.unread = Some((listing, is_short));
@@ -177,8 +187,11 @@ impl<'r> Context<'r> {
         wording: &tool::Wording,
         restored: &Restored,
     ) -> Footprint {
-        let stored =
-            input.start.parent().filter(|_| input.start.linked).and_then(|parent| parent.course.footprint);
+        let stored = input
+            .start
+            .parent()
+            .filter(|_| input.start.linked)
+            .and_then(|parent| parent.course.footprint);
         let has_tool = self.adds_tool || (input.request().inherits_tools && self.offers_tool);
         let tool = if has_tool { wording.tokens as usize } else { 0 };
         Footprint { tool, ..stored.unwrap_or(restored.footprint) }
@@ -195,6 +208,7 @@ impl<'r> Context<'r> {
 
 /// A side request gets our additions only if it replays the conversation, so that it hits the prompt cache.
 fn stands_apart(input: &Input<'_>) -> bool {
-    let replays_conversation = input.has_tools() && (input.start.position.is_some() || input.start.linked);
+    let replays_conversation =
+        input.has_tools() && (input.start.position.is_some() || input.start.linked);
     input.is_side() && !replays_conversation
 }

@@ -72,8 +72,12 @@ impl Earlier {
 
     /// Roughly the bytes of the turns that the next one would have to load.
     pub fn size(&self, input: &Input<'_>, shed: Option<Shed>) -> usize {
-        let turns = self.needed(input, shed).into_iter().flat_map(|stretch| &input.start.branch[stretch]);
-        turns.filter(|turn| is_kept(turn, shed)).map(|turn| BYTES_PER_TURN + turn.inserted_bytes()).sum()
+        let turns =
+            self.needed(input, shed).into_iter().flat_map(|stretch| &input.start.branch[stretch]);
+        turns
+            .filter(|turn| is_kept(turn, shed))
+            .map(|turn| BYTES_PER_TURN + turn.inserted_bytes())
+            .sum()
     }
 
     /// The turns that the next one has to find: how many from the last turn back, and those beyond gaps.
@@ -90,8 +94,8 @@ impl Earlier {
     fn needed(&self, input: &Input<'_>, shed: Option<Shed>) -> Vec<Range<usize>> {
         let branch = &input.start.branch;
         let follows_gap = |at: usize| at > 0 && branch[at - 1].parent != Some(branch[at].id);
-        let mut spare_gaps =
-            MAX_GAPS.saturating_sub(input.start.parent().map_or(0, |parent| parent.lineage.further.len()));
+        let mut spare_gaps = MAX_GAPS
+            .saturating_sub(input.start.parent().map_or(0, |parent| parent.lineage.further.len()));
         let (mut stretches, mut current) = (Vec::new(), 0..0);
         for at in (0..self.depth(input, shed)).filter(|at| self.placements[*at].end().is_some()) {
             let has_gap = (current.end..=at).any(follows_gap);
@@ -112,10 +116,18 @@ impl Earlier {
         let drops_reasoning = shed.is_some_and(|shed| shed.drops_reasoning);
         let is_needed = |(turn, placement): (&Arc<TurnRecord>, &Placement)| {
             let is_wanted = is_kept(turn, shed)
-                && (self.keeps_recitation_of(turn) || turn.inserted.hidden.is_some() || drops_reasoning);
+                && (self.keeps_recitation_of(turn)
+                    || turn.inserted.hidden.is_some()
+                    || drops_reasoning);
             placement.end().is_some() && (is_wanted || self.needs_rounds_of(turn, placement))
         };
-        input.start.branch.iter().zip(&self.placements).rposition(is_needed).map_or(0, |index| index + 1)
+        input
+            .start
+            .branch
+            .iter()
+            .zip(&self.placements)
+            .rposition(is_needed)
+            .map_or(0, |index| index + 1)
     }
 
     /// Puts back hidden rounds, and the newest `recitations` recitations.
@@ -128,8 +140,9 @@ impl Earlier {
     ) -> Restored {
         if shed.is_some_and(|shed| shed.drops_reasoning) {
             let oldest_kept = self.placed(input).rfind(|(turn, _)| is_kept(turn, shed));
-            let start = oldest_kept
-                .and_then(|(_, place)| place.tail.or(place.reply_entries().map(|reply| *reply.start())));
+            let start = oldest_kept.and_then(|(_, place)| {
+                place.tail.or(place.reply_entries().map(|reply| *reply.start()))
+            });
             let end = start.unwrap_or(usize::MAX);
             rewrite.drop_reasoning(|at| at < end && !self.tied_replies.contains(&at));
         }
@@ -156,7 +169,9 @@ impl Earlier {
                 continue;
             }
             match (place.reply_entries(), place.tail) {
-                (Some(reply), _) if rewrite.restore(reply.clone(), hidden) => restored.calls.push(turn.id),
+                (Some(reply), _) if rewrite.restore(reply.clone(), hidden) => {
+                    restored.calls.push(turn.id)
+                }
                 (None, Some(tail)) => rewrite.restore_unanswered(tail, &hidden.rounds),
                 _ => continue,
             }
@@ -203,7 +218,8 @@ pub(super) fn link(rewrite: &mut Rewrite<'_>, input: &Input<'_>) {
 
 /// A cut has lost the prompt cache already, so older recitations would only tell the model of an older plan.
 fn recitations_from(input: &Input<'_>) -> Option<Id> {
-    let are_signed = || input.facts().reasoning_is_bound_to_context && input.request().has_reasoning();
+    let are_signed =
+        || input.facts().reasoning_is_bound_to_context && input.request().has_reasoning();
     if input.is_cut() && !are_signed() {
         return Some(input.start.id);
     }
@@ -216,8 +232,10 @@ fn tied_replies(input: &Input<'_>, placements: &[Placement]) -> HashSet<usize> {
         return HashSet::new();
     }
     let replies = input.request().replies();
-    let mut tied: HashSet<_> =
-        replies.filter(|(_, reply)| reply.has_items_tied_to_reasoning()).map(|(at, _)| at).collect();
+    let mut tied: HashSet<_> = replies
+        .filter(|(_, reply)| reply.has_items_tied_to_reasoning())
+        .map(|(at, _)| at)
+        .collect();
     for entries in placements.iter().filter_map(|place| place.reply_entries()) {
         if entries.clone().any(|at| tied.contains(&at)) {
             tied.extend(entries);

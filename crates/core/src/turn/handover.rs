@@ -6,7 +6,9 @@ use crate::wire::{Finish, Kind, Reply};
 const MAX_REMARK_CHARS: usize = 200;
 
 pub(super) fn ends_turn(reply: &Reply, input: &Input<'_>) -> bool {
-    reply.finish == Finish::Interrupted || input.request().choices > 1 || may_act_in_text(reply, input)
+    reply.finish == Finish::Interrupted
+        || input.request().choices > 1
+        || may_act_in_text(reply, input)
 }
 
 /// A client without tools may act on the model's text. Asked again before that action has run, the model could
@@ -21,7 +23,8 @@ fn is_mere_remark(text: &str) -> bool {
     let words = text.trim_end_matches([':', '：']);
     let is_sentence = text.ends_with(['.', '!', '。', '！', ':', '：']);
     let is_of_a_path = |c: char| is_sentence && "/_".contains(c);
-    let is_prose = |c: char| c.is_alphanumeric() || " ,.;!'’-—…，、。！".contains(c) || is_of_a_path(c);
+    let is_prose =
+        |c: char| c.is_alphanumeric() || " ,.;!'’-—…，、。！".contains(c) || is_of_a_path(c);
     let is_keyword = words.chars().take(2).filter(|c| c.is_uppercase()).count() == 2;
     words.chars().count() <= MAX_REMARK_CHARS
         && words.chars().all(is_prose)
@@ -36,7 +39,9 @@ mod tests {
     #[test]
     fn a_sentence_that_names_a_file_is_a_remark_and_a_command_is_not() {
         assert!(is_mere_remark("The reader in src/load_rows.py keeps amounts as floats."));
-        for action in ["cat src/load_rows.py", "Read src/load_rows.py", "READ src/.", "Action: read src/."] {
+        for action in
+            ["cat src/load_rows.py", "Read src/load_rows.py", "READ src/.", "Action: read src/."]
+        {
             assert!(!is_mere_remark(action), "{action}");
         }
     }

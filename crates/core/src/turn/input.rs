@@ -70,9 +70,11 @@ impl<'r> Input<'r> {
         let has_other_means = self.start.plan.is_some()
             || self.options.keeper == Keeper::Proxy
             || !self.native_tools.is_empty();
-        let is_hindered = self.changes_session() && !has_other_means && !self.request().has_room_for_tool();
-        is_hindered
-            .then_some("its settings allow no further tool, as with JSON mode; `--keeper proxy` needs none")
+        let is_hindered =
+            self.changes_session() && !has_other_means && !self.request().has_room_for_tool();
+        is_hindered.then_some(
+            "its settings allow no further tool, as with JSON mode; `--keeper proxy` needs none",
+        )
     }
 
     /// Whether the keeper may have questions before this turn.

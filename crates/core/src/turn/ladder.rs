@@ -42,7 +42,9 @@ impl Ladder {
         let rungs: &[Rung] = match cause {
             // The tool and one recitation are so small that going without one of them is not worth a try.
             Cause::TooLong => &[Rung::Shed, Rung::Own],
-            Cause::Reasoning => &[Rung::Shed, Rung::NoTool, Rung::Own, Rung::AllReasoning, Rung::NoReasoning],
+            Cause::Reasoning => {
+                &[Rung::Shed, Rung::NoTool, Rung::Own, Rung::AllReasoning, Rung::NoReasoning]
+            }
             Cause::Request | Cause::Tools | Cause::Chance => &[Rung::NoTool, Rung::Own],
             Cause::Unrelated => &[Rung::Own],
             Cause::Passing | Cause::Lasting => &[],
@@ -50,7 +52,10 @@ impl Ladder {
         let current = self.rung;
         // The same rung again sheds what has been inserted since the turn got there.
         let may_repeat = !self.is_untried;
-        rungs.iter().copied().filter(move |rung| *rung > current || (may_repeat && *rung == current))
+        rungs
+            .iter()
+            .copied()
+            .filter(move |rung| *rung > current || (may_repeat && *rung == current))
     }
 
     /// `cause` is `None` if it is we who take the tool away.
@@ -67,11 +72,19 @@ impl Ladder {
 
     /// Whether it is the tool that was refused, whatever the error said, by a model that has never used it.
     pub fn has_shown_tools_refused(&self, used_tool: bool) -> bool {
-        matches!(self.causes[..], [Cause::Tools | Cause::Request]) && self.rung == Rung::NoTool && !used_tool
+        matches!(self.causes[..], [Cause::Tools | Cause::Request])
+            && self.rung == Rung::NoTool
+            && !used_tool
     }
 
     /// What the branch is to remember. A turn that failed on every rung has learnt nothing.
-    pub fn footing(&self, input: &Input<'_>, shed: Option<Shed>, finished: bool, used_tool: bool) -> Footing {
+    pub fn footing(
+        &self,
+        input: &Input<'_>,
+        shed: Option<Shed>,
+        finished: bool,
+        used_tool: bool,
+    ) -> Footing {
         let keeps_reasoning = match self.rung {
             Rung::AllReasoning if finished => true,
             Rung::NoReasoning if finished => false,
@@ -89,7 +102,8 @@ impl Ladder {
         let refusals = self.inherited.refusals.saturating_add(refusals);
         // A model that has never used a tool, and refuses ours, is not about to change.
         let takes_no_tools = self.causes == [Cause::Tools] && !used_tool;
-        let turns = if takes_no_tools { MAX_TURNS_DOWN } else { PATIENCE.saturating_pow(refusals - 1) };
+        let turns =
+            if takes_no_tools { MAX_TURNS_DOWN } else { PATIENCE.saturating_pow(refusals - 1) };
         Footing {
             rung: self.rung,
             turns_left: turns.min(MAX_TURNS_DOWN),
@@ -105,7 +119,8 @@ impl Ladder {
 fn has_reason_to_climb(input: &Input<'_>, footing: &Footing) -> bool {
     let request = input.request();
     let Some(parent) = input.start.parent() else { return true };
-    let has_shrunk = input.document.bytes().len() < footing.request_bytes - footing.request_bytes / 10;
+    let has_shrunk =
+        input.document.bytes().len() < footing.request_bytes - footing.request_bytes / 10;
     parent.course.api != request.api
         || footing.model.is_some_and(|model| model != input.model())
         || (has_shrunk && request.link.is_none())

@@ -24,9 +24,15 @@ pub(super) enum Stage {
 impl LoopGuard {
     /// Whether a hidden round that follows `earlier_rounds` gets nowhere. A small model varies how it words a write
     /// that it repeats, so one that changes nothing counts too.
-    pub fn is_idle(&mut self, writes: Vec<Option<Write>>, effects: &[Effect], earlier_rounds: usize) -> bool {
+    pub fn is_idle(
+        &mut self,
+        writes: Vec<Option<Write>>,
+        effects: &[Effect],
+        earlier_rounds: usize,
+    ) -> bool {
         let repeats = writes == self.last_writes;
-        let changes_nothing = earlier_rounds > 0 && effects.iter().all(|effect| *effect == Effect::Unchanged);
+        let changes_nothing =
+            earlier_rounds > 0 && effects.iter().all(|effect| *effect == Effect::Unchanged);
         self.last_writes = writes;
         repeats || changes_nothing
     }

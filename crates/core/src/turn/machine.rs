@@ -5,7 +5,8 @@ use std::{collections::VecDeque, time::Duration};
 use bytes::Buf;
 
 use super::{
-    Action, Attempt, Commit, Composer, Conclusion, Event, Input, Round, Transcript, WorkingPlan, handover,
+    Action, Attempt, Commit, Composer, Conclusion, Event, Input, Round, Transcript, WorkingPlan,
+    handover,
     loop_guard::{LoopGuard, Stage},
     recitation, record,
     refusal::{self, Cause},
@@ -18,7 +19,8 @@ use crate::{
     wire::{Finish, Kind, Purpose, Reply, ToolResult},
 };
 
-const NUDGE: &str = "\nThe plan is up to date. Go on with the work now, without another todo_write call.";
+const NUDGE: &str =
+    "\nThe plan is up to date. Go on with the work now, without another todo_write call.";
 /// A model that is offered only our tool may plan a plain question, and then talk about its plan.
 const BACK_TO_QUESTION: &str = "\nNow reply to the user's message itself, with the answer only.";
 const MAX_RETRIES: u32 = 2;
@@ -159,14 +161,17 @@ impl<'r> Turn<'r> {
                 }
                 self.note_read();
                 self.plan.note_distance(reply.parts.iter().map(|part| &part.text));
-                let writes = reply.of_kind(Kind::OurCall).map(|call| Write::parse(&call.text)).collect();
+                let writes =
+                    reply.of_kind(Kind::OurCall).map(|call| Write::parse(&call.text)).collect();
                 self.run_writes(reply, writes);
             }
             Event::BrokeOff(reply) => self.end_with_unrun(reply, Conclusion::Failed),
-            Event::Refused { status, body, retry_after } => match refusal::cause_of(status, &body, request) {
-                Cause::Passing => self.retry(retry_after),
-                cause => self.step_down(cause),
-            },
+            Event::Refused { status, body, retry_after } => {
+                match refusal::cause_of(status, &body, request) {
+                    Cause::Passing => self.retry(retry_after),
+                    cause => self.step_down(cause),
+                }
+            }
             Event::RefusedWithin { error, response_id } => {
                 self.transcript.note_failed(response_id);
                 match refusal::cause_within(&error, request) {
@@ -198,8 +203,9 @@ impl<'r> Turn<'r> {
         let may_go_on = !reply.has(Kind::Call) && (!writes.is_empty() || options.stop_guard);
         let saves_first = may_go_on || (options.shows_plan && !writes.is_empty());
         let may_change = !writes.is_empty() || is_mirrored || self.plan.commit().moves_plan();
-        let is_contested =
-            self.input.changes_session() && !self.plan.is_superseded() && (saves_first || may_change);
+        let is_contested = self.input.changes_session()
+            && !self.plan.is_superseded()
+            && (saves_first || may_change);
 
         let before = is_contested.then(|| self.plan.clone());
         let written = self.plan.run(&writes);
@@ -210,8 +216,12 @@ impl<'r> Turn<'r> {
                 self.pending = Some(Pending { reply, writes, before, unjudged: Some(written) });
             }
             Some(before) => {
-                self.pending =
-                    Some(Pending { reply: reply.clone(), writes: writes.clone(), before, unjudged: None });
+                self.pending = Some(Pending {
+                    reply: reply.clone(),
+                    writes: writes.clone(),
+                    before,
+                    unjudged: None,
+                });
                 self.judge(reply, writes, written);
             }
             None => self.judge(reply, writes, written),
@@ -235,10 +245,18 @@ impl<'r> Turn<'r> {
     }
 
     /// Decides from the calls that a round made, whatever reason the upstream gave for stopping.
-    fn judge(&mut self, mut reply: Reply, writes: Vec<Result<Write, WriteError>>, written: Vec<Written>) {
+    fn judge(
+        &mut self,
+        mut reply: Reply,
+        writes: Vec<Result<Write, WriteError>>,
+        written: Vec<Written>,
+    ) {
         let effects: Vec<_> = written.iter().map(|written| written.effect).collect();
-        let results =
-            self.transcript.answer(&self.input, &mut reply, written.into_iter().map(|written| written.text));
+        let results = self.transcript.answer(
+            &self.input,
+            &mut reply,
+            written.into_iter().map(|written| written.text),
+        );
         if effects.contains(&Effect::Changed) {
             self.show_plan();
         }
@@ -250,14 +268,19 @@ impl<'r> Turn<'r> {
                 || earlier_rounds + 1 >= self.input.options.hidden_rounds;
             self.hide_round(reply, results, is_looping);
         } else if results.is_empty()
-            && !self.input.request().is_limit_spent_by(self.transcript.replies().iter().chain([&reply]))
-            && let Some(reminder) = self.prompt_after_silence(&reply).or_else(|| self.reminder_after(&reply))
+            && !self
+                .input
+                .request()
+                .is_limit_spent_by(self.transcript.replies().iter().chain([&reply]))
+            && let Some(reminder) =
+                self.prompt_after_silence(&reply).or_else(|| self.reminder_after(&reply))
         {
             self.transcript.push_hidden(reply, results, Some(reminder));
             self.next_round();
         } else {
             // A reply that ran out of tokens says so itself.
-            let is_at_limit = self.loop_guard.stage == Stage::Last && reply.finish != Finish::OutOfTokens;
+            let is_at_limit =
+                self.loop_guard.stage == Stage::Last && reply.finish != Finish::OutOfTokens;
             self.transcript.push_last(reply, results);
             if is_at_limit { self.end_at_round_limit() } else { self.end(Conclusion::Complete) }
         }
@@ -279,7 +302,8 @@ impl<'r> Turn<'r> {
     fn ask_again_after_silence(&mut self, reply: Reply) {
         self.was_silent = true;
         self.plan.recite_inside_results();
-        let prompt = reply.parts.iter().any(|part| !part.raw.is_empty()).then(|| silence::GO_ON.to_owned());
+        let prompt =
+            reply.parts.iter().any(|part| !part.raw.is_empty()).then(|| silence::GO_ON.to_owned());
         if prompt.is_none() {
             self.composer.recite_inside_result(&self.input, &self.plan);
             self.note_context();
@@ -334,7 +358,8 @@ impl<'r> Turn<'r> {
 
     /// The stop guard's message, if the turn should not end with `reply`.
     fn reminder_after(&mut self, reply: &Reply) -> Option<String> {
-        let is_unhindered = self.loop_guard.stage == Stage::Open && self.composer.ladder.rung.has_tool();
+        let is_unhindered =
+            self.loop_guard.stage == Stage::Open && self.composer.ladder.rung.has_tool();
         if !is_unhindered || !stop_guard::objects_to(reply, &self.input, &self.plan) {
             return None;
         }
@@ -360,7 +385,10 @@ impl<'r> Turn<'r> {
     /// A first round is the client's to retry, as it would be without us.
     fn retry(&mut self, asked_pause: Option<Duration>) {
         let asked_pause = asked_pause.unwrap_or_default();
-        if self.transcript.is_empty() || self.retries == MAX_RETRIES || asked_pause > MAX_RETRY_AFTER {
+        if self.transcript.is_empty()
+            || self.retries == MAX_RETRIES
+            || asked_pause > MAX_RETRY_AFTER
+        {
             return self.end(Conclusion::Failed);
         }
         self.send_again(asked_pause);
@@ -393,7 +421,8 @@ impl<'r> Turn<'r> {
 
     fn note_count(&mut self, reply: &Reply) {
         let (state, is_first) = (self.plan.state(), self.transcript.is_empty());
-        let window = room::window_after(&self.input, state, is_first, self.sent_bytes, reply.usage.input);
+        let window =
+            room::window_after(&self.input, state, is_first, self.sent_bytes, reply.usage.input);
         self.plan.set_window(window);
     }
 
@@ -407,7 +436,8 @@ impl<'r> Turn<'r> {
     fn show_plan(&mut self) {
         let is_wanted = self.input.options.shows_plan && !self.input.keeps_out;
         if is_wanted && !self.input.is_side() && self.input.request().choices == 1 {
-            let checklist = self.plan.current().checklist(usize::MAX, &Focus::default(), &|_| false);
+            let checklist =
+                self.plan.current().checklist(usize::MAX, &Focus::default(), &|_| false);
             self.queue.push_back(Action::ShowPlan(checklist.text));
         }
     }
@@ -424,7 +454,11 @@ impl<'r> Turn<'r> {
     fn send(&mut self, attempt: Attempt) {
         let body = self.composer.body(&self.input, &self.transcript);
         self.sent_bytes = body.remaining();
-        self.queue.push_back(Action::Send(Round { body, attempt, setup: self.composer.setup.clone() }));
+        self.queue.push_back(Action::Send(Round {
+            body,
+            attempt,
+            setup: self.composer.setup.clone(),
+        }));
     }
 
     fn end_with_unrun(&mut self, reply: Reply, conclusion: Conclusion) {
@@ -453,8 +487,12 @@ impl<'r> Turn<'r> {
     fn end_with_record(&mut self, conclusion: Conclusion) {
         self.note_read();
         let finished = conclusion == Conclusion::Complete;
-        let footing =
-            self.composer.footing(&self.input, &self.transcript, finished, self.plan.state().tools.used_tool);
+        let footing = self.composer.footing(
+            &self.input,
+            &self.transcript,
+            finished,
+            self.plan.state().tools.used_tool,
+        );
         self.plan.set_footing(footing);
         let mut commit = Commit { revisions: self.plan.unsaved().to_vec(), ..Commit::default() };
         if finished && self.pending.is_some() {

@@ -44,7 +44,8 @@ pub(super) fn name(state: &State) -> &'static str {
 pub(super) fn owns_name(input: &Input<'_>, state: &State) -> bool {
     let request = input.request();
     if request.inherits_tools {
-        return input.start.linked && input.start.parent().is_some_and(|parent| parent.course.offered_tool);
+        return input.start.linked
+            && input.start.parent().is_some_and(|parent| parent.course.offered_tool);
     }
     input.options.native == Native::Intercept || !request.declares(name(state))
 }

@@ -32,8 +32,10 @@ impl<'r> Order<'r> {
 
     /// An earlier one, if the request still has it.
     pub fn find(input: &Input<'r>, mark: Mark) -> Option<Self> {
-        let messages = input.request().entries.iter().rev().filter(|entry| entry.role == Role::User);
-        let texts = messages.flat_map(|message| unwrapped_text(message).into_iter().chain([message.text()]));
+        let messages =
+            input.request().entries.iter().rev().filter(|entry| entry.role == Role::User);
+        let texts = messages
+            .flat_map(|message| unwrapped_text(message).into_iter().chain([message.text()]));
         texts.map(|text| Self::new(input, text)).find(|order| order.mark == mark)
     }
 
@@ -50,5 +52,7 @@ impl<'r> Order<'r> {
 fn unwrapped_text<'r>(message: &Entry<'r>) -> Option<Cow<'r, str>> {
     let is_wrapped = |text: &str| text.is_empty() || (text.starts_with('<') && text.ends_with('>'));
     let texts = message.of_kind(Kind::Text).map(|block| block.text.text());
-    texts.filter(|text| !is_wrapped(text.trim())).reduce(|all, next| (all.into_owned() + "\n" + &next).into())
+    texts
+        .filter(|text| !is_wrapped(text.trim()))
+        .reduce(|all, next| (all.into_owned() + "\n" + &next).into())
 }

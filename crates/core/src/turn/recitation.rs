@@ -29,7 +29,8 @@ pub(super) fn may_end_request(input: &Input<'_>) -> bool {
 /// `is_listed` says, here and below, that the context has a listing of the current revision.
 pub(super) fn is_due(input: &Input<'_>, plan: &WorkingPlan, is_listed: bool) -> bool {
     let state = plan.state();
-    let may_be_lost = || input.start.parent().is_none_or(|parent| input.evidence.was_rewritten_since(parent));
+    let may_be_lost =
+        || input.start.parent().is_none_or(|parent| input.evidence.was_rewritten_since(parent));
     may_end_request(input)
         && (state.told.turns_since_listed >= input.options.every
             || !is_listed
@@ -113,12 +114,17 @@ pub(super) fn is_redundant(
 /// Whether a new result has a block like ours, in a context where the model has reason to believe one.
 pub(super) fn is_impersonated(input: &Input<'_>, plan: &WorkingPlan, offers_tool: bool) -> bool {
     // A client without tools sends its results as the user's messages.
-    let is_result =
-        |entry: &&Entry<'_>| entry.role == Role::Result || (entry.role == Role::User && !input.has_tools());
+    let is_result = |entry: &&Entry<'_>| {
+        entry.role == Role::Result || (entry.role == Role::User && !input.has_tools())
+    };
     may_end_request(input)
         && (offers_tool || plan.state().revision.is_some())
         && !input.is_from_plantail
-        && input.request().since_last_reply().filter(is_result).any(|entry| has_our_tag(&entry.text()))
+        && input
+            .request()
+            .since_last_reply()
+            .filter(is_result)
+            .any(|entry| has_our_tag(&entry.text()))
 }
 
 /// `text` as it ends a request.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{Composer, Input, Transcript, WorkingPlan};
 use crate::{
     session::{
-        Awaited, ClientReply, Course, Footprint, Id, Insertions, Lineage, Mark, Marked, RequestMarks,
-        Summariser, SummaryRecord, TurnRecord, UserLine,
+        Awaited, ClientReply, Course, Footprint, Id, Insertions, Lineage, Mark, Marked,
+        RequestMarks, Summariser, SummaryRecord, TurnRecord, UserLine,
     },
     wire::{Hidden, Link, Reply},
 };
@@ -23,7 +23,8 @@ pub(super) fn turn(
     let replies = transcript.replies();
     let (reply, mut marks) = evidence.marks_of_reply(replies, finished);
     // A summary comes back in every later transcript, where it must not pass for the newest reply.
-    if start.summary_prompt.as_ref().is_none_or(|prompt| prompt.summariser == Summariser::Unlikely) {
+    if start.summary_prompt.as_ref().is_none_or(|prompt| prompt.summariser == Summariser::Unlikely)
+    {
         marks.extend(evidence.marks_for_quotes(replies));
     }
     let continuation = transcript.continuation(&composer.setup, client_tools(input));
@@ -61,7 +62,8 @@ pub(super) fn turn(
         },
         awaited: Awaited {
             by_program: replies.last().is_some_and(|reply| reply.awaits_program),
-            by_server: evidence.request.distrusts_results && replies.last().is_some_and(Reply::awaits_server),
+            by_server: evidence.request.distrusts_results
+                && replies.last().is_some_and(Reply::awaits_server),
             mirrored: plan.mirrored().cloned(),
             continuation,
         },

@@ -105,7 +105,9 @@ pub(super) fn cause_within(body: &Bytes, request: Json<'_>) -> Cause {
     let unstated = if OF_THE_SERVICE.iter().any(|kind| text.contains(kind)) { 503 } else { 400 };
     match cause_of(stated.unwrap_or(unstated) as u16, body, request) {
         Cause::Passing => Cause::Lasting,
-        Cause::Request | Cause::Unrelated if OF_THE_SERVER.iter().any(|kind| text.contains(kind)) => {
+        Cause::Request | Cause::Unrelated
+            if OF_THE_SERVER.iter().any(|kind| text.contains(kind)) =>
+        {
             Cause::Chance
         }
         cause => cause,
@@ -118,8 +120,8 @@ fn is_unrelated(status: u16, body: &Bytes, request: Json<'_>) -> bool {
         Ok(document) => {
             let body = document.root().first().or(document.root());
             let error = body.get("error").or(body);
-            let texts =
-                [error, error.get("message"), error.get("param"), error.get("detail")].map(Json::text);
+            let texts = [error, error.get("message"), error.get("param"), error.get("detail")]
+                .map(Json::text);
             lowercase(texts.join(" ").as_bytes())
         }
         Err(_) => lowercase(body),

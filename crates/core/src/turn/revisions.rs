@@ -87,7 +87,8 @@ impl Revisions {
 
     pub fn revise(&mut self, plan: Plan, author: Author, concerns: Vec<Concern>) {
         self.made += 1;
-        let mut revision = Revision::new(self.turn.nth(self.made), self.plan(), plan, author, concerns);
+        let mut revision =
+            Revision::new(self.turn.nth(self.made), self.plan(), plan, author, concerns);
         revision.by.clone_from(&self.client);
         // What a branch of an unshared plan loses as it catches up, someone else has removed.
         if author != Author::Branch || self.agent.is_some() {
@@ -112,7 +113,8 @@ impl Revisions {
     }
 
     fn change(&self) -> PlanChange {
-        let from = Standing { revision: self.current.as_ref().map(|it| it.id), bulletin: self.bulletin };
+        let from =
+            Standing { revision: self.current.as_ref().map(|it| it.id), bulletin: self.bulletin };
         let announced = self.unsaved.last().filter(|last| last.bulletin.is_some());
         let to = Standing {
             revision: self.own().map(|own| own.id),

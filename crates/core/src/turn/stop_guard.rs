@@ -22,7 +22,10 @@ pub(super) fn reminder(recitation: &str) -> String {
 
 /// Whether the model chose to stop, and wants nothing of the user.
 fn stops(reply: &Reply) -> bool {
-    reply.has_text() && !reply.has(Kind::Call) && reply.finish == Finish::Chosen && !asks_a_question(reply)
+    reply.has_text()
+        && !reply.has(Kind::Call)
+        && reply.finish == Finish::Chosen
+        && !asks_a_question(reply)
 }
 
 /// Without tools of its own, an agent acts on the model's text, so text is no sign of stopping.
@@ -48,8 +51,9 @@ fn asks_a_question(reply: &Reply) -> bool {
         ["let me know", "please confirm", "please provide", "please choose", "please tell me"];
     reply.of_kind(Kind::Text).any(|part| {
         let prose = part.text.split("```").step_by(2).collect::<Vec<_>>().join("\n").to_lowercase();
-        let ends_in_mark =
-            |word: &str| word.trim_end_matches(|c: char| c != '?' && !c.is_alphanumeric()).ends_with('?');
+        let ends_in_mark = |word: &str| {
+            word.trim_end_matches(|c: char| c != '?' && !c.is_alphanumeric()).ends_with('?')
+        };
         prose.contains(['？', '؟', '¿'])
             || prose.split_whitespace().any(ends_in_mark)
             || REQUESTS.iter().any(|phrase| prose.contains(phrase))

@@ -9,7 +9,9 @@ use super::Input;
 use crate::{
     plan::{Write, tool},
     session::{Continuation, Id, is_random},
-    wire::{Dialect, Document, Hidden, HiddenRound, Kind, LastRound, Part, Reply, Setup, ToolResult},
+    wire::{
+        Dialect, Document, Hidden, HiddenRound, Kind, LastRound, Part, Reply, Setup, ToolResult,
+    },
 };
 
 pub(super) struct Transcript {
@@ -92,7 +94,8 @@ impl Transcript {
             let mut models_call_id = None;
             if !keeps_id {
                 let id = fresh_id(&call.call_id, self.turn.nth(self.calls_answered));
-                models_call_id = Some(std::mem::replace(&mut call.call_id, id)).filter(|id| !id.is_empty());
+                models_call_id =
+                    Some(std::mem::replace(&mut call.call_id, id)).filter(|id| !id.is_empty());
             }
             let has_other_name = call.name == tool::OTHER_NAME;
             tool::name(has_other_name).clone_into(&mut call.name);
@@ -110,7 +113,8 @@ impl Transcript {
 
     /// The ids of our calls in `reply` that no other call has, or is likely to get later, as one would `call_0`.
     fn own_ids(&self, input: &Input<'_>, reply: &Reply) -> HashSet<String> {
-        let random = reply.of_kind(Kind::OurCall).filter(|call| is_random(&call.call_id, &call.name));
+        let random =
+            reply.of_kind(Kind::OurCall).filter(|call| is_random(&call.call_id, &call.name));
         let mut uses: HashMap<_, _> = random.map(|call| (call.call_id.as_str(), 0)).collect();
 
         let parts = self.replies.iter().chain([reply]).flat_map(|reply| &reply.parts);
@@ -126,7 +130,12 @@ impl Transcript {
         uses.into_iter().filter(|(_, count)| *count == 1).map(|(id, _)| id.to_owned()).collect()
     }
 
-    pub fn push_hidden(&mut self, reply: Reply, results: Vec<ToolResult>, reminder: Option<String>) {
+    pub fn push_hidden(
+        &mut self,
+        reply: Reply,
+        results: Vec<ToolResult>,
+        reminder: Option<String>,
+    ) {
         let mut round = HiddenRound::new(&reply, results, self.dialect);
         round.reminder = reminder;
         self.hidden.push(round);
@@ -190,7 +199,8 @@ impl Transcript {
 /// A model imitates its history, so that has the call as it should have been.
 /// Some servers parse the arguments in a history.
 fn make_replayable(call: &mut Part) {
-    let is_object = || call.text.trim_start().starts_with('{') && Document::parse(call.text.clone()).is_ok();
+    let is_object =
+        || call.text.trim_start().starts_with('{') && Document::parse(call.text.clone()).is_ok();
     if let Some(repaired) = Write::repaired(&call.text) {
         call.text = repaired;
     } else if !is_object() {

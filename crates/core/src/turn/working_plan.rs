@@ -2,15 +2,17 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Commit, Context, Input, Keeper, Native, Order, PlanSource, recitation, revisions::Revisions};
+use super::{
+    Commit, Context, Input, Keeper, Native, Order, PlanSource, recitation, revisions::Revisions,
+};
 use crate::{
     plan::{
-        Accepted, Age, AgentId, Concern, Focus, Form, Guard, Item, Knowledge, Listing, Party, Plan, Preface,
-        Rules, Scratchpad, Status, ToldProse, Write, WriteError, Writer, tokens, tool,
+        Accepted, Age, AgentId, Concern, Focus, Form, Guard, Item, Knowledge, Listing, Party, Plan,
+        Preface, Rules, Scratchpad, Status, ToldProse, Write, WriteError, Writer, tokens, tool,
     },
     session::{
-        Author, Footing, Freshness, Id, KeeperMemory, Mirrored, MirroredCall, NativeTool, News, Revision,
-        State, Task, ToolUse, WholeListing, Window,
+        Author, Footing, Freshness, Id, KeeperMemory, Mirrored, MirroredCall, NativeTool, News,
+        Revision, State, Task, ToolUse, WholeListing, Window,
     },
     wire::{Kind, Reply, Request, Role},
 };
@@ -73,7 +75,8 @@ impl WorkingPlan {
     pub fn open(input: &Input<'_>) -> Self {
         let start = &input.start;
         let request = input.request();
-        let last_footprint = start.parent().and_then(|parent| parent.course.footprint).unwrap_or_default();
+        let last_footprint =
+            start.parent().and_then(|parent| parent.course.footprint).unwrap_or_default();
         let mut this = Self {
             state: State::default(),
             revisions: Revisions::new(start),
@@ -152,7 +155,8 @@ impl WorkingPlan {
             && !self.native_tools.is_empty()
             && self.current().open_items().next().is_some()
         {
-            let is_taken = input.request().declares(tool::NAME) && input.options.native == Native::Mirror;
+            let is_taken =
+                input.request().declares(tool::NAME) && input.options.native == Native::Mirror;
             self.state.tools.wording =
                 Some(if is_taken { tool::BESIDE_NAMESAKE } else { tool::BESIDE_CLIENTS });
         }
@@ -260,8 +264,9 @@ impl WorkingPlan {
         self.state.revision = self.revisions.own().map(|own| own.id);
         self.state.bulletin = self.revisions.bulletin();
         let arrived = self.state.agent.map_or(0, |agent| agent.arrived);
-        let is_active =
-            |heard: u64| Duration::from_micros(news.read_at.saturating_sub(heard)) < self.claim_time;
+        let is_active = |heard: u64| {
+            Duration::from_micros(news.read_at.saturating_sub(heard)) < self.claim_time
+        };
         let active = news.at_work.iter().filter(|(_, heard)| is_active(*heard));
         self.claimants = active.map(|(agent, heard)| (*agent, *heard > arrived)).collect();
     }
@@ -305,8 +310,9 @@ impl WorkingPlan {
     }
 
     fn held_in(&self, plan: &Plan, is_meant: impl Fn(bool) -> bool) -> Vec<String> {
-        let counts =
-            |holder| self.claimants.iter().any(|(agent, was_heard)| *agent == holder && is_meant(*was_heard));
+        let counts = |holder| {
+            self.claimants.iter().any(|(agent, was_heard)| *agent == holder && is_meant(*was_heard))
+        };
         let held = plan.items.iter().filter(|item| item.provenance.started_by.is_some_and(counts));
         held.map(|item| item.id.clone()).collect()
     }
@@ -329,13 +335,18 @@ impl WorkingPlan {
         let clients_ids = !offers_tool && self.native_tools.iter().any(|tool| tool.needs_ids());
         if clients_ids {
             let first_list = || Scratchpad::of_own_items(self.current(), party).clients_ids();
-            focus.clients_ids =
-                Some(self.state.scratchpad.as_ref().map_or_else(first_list, |list| list.clients_ids()));
+            focus.clients_ids = Some(
+                self.state.scratchpad.as_ref().map_or_else(first_list, |list| list.clients_ids()),
+            );
         }
-        let was_handed_work = self.current().open_items().any(|item| !item.provenance.is_own_of(party));
-        if offers_tool && was_handed_work && self.state.tools.wording >= Some(tool::BESIDE_CLIENTS) {
-            focus.tools =
-                self.native_tools.first().map(|theirs| (self.wording().name, theirs.name().to_owned()));
+        let was_handed_work =
+            self.current().open_items().any(|item| !item.provenance.is_own_of(party));
+        if offers_tool && was_handed_work && self.state.tools.wording >= Some(tool::BESIDE_CLIENTS)
+        {
+            focus.tools = self
+                .native_tools
+                .first()
+                .map(|theirs| (self.wording().name, theirs.name().to_owned()));
         }
         let whole = Form::Whole { with_ids: clients_ids || (offers_tool && !has_ids) };
         self.recitation_in(if self.is_briefed() { Form::Briefing } else { whole }, focus)
@@ -361,7 +372,8 @@ impl WorkingPlan {
 
     /// The whole recitation, which the model is about to be given in the middle of a turn.
     pub fn recite(&mut self) -> Option<Listing> {
-        self.recitation(self.tool_offered, self.ids_known).inspect(|listing| self.note_listed(listing))
+        self.recitation(self.tool_offered, self.ids_known)
+            .inspect(|listing| self.note_listed(listing))
     }
 
     /// The model has read `listing`. After a short one, it still knows what the last whole one told it.
@@ -376,7 +388,8 @@ impl WorkingPlan {
 
     /// Whether a whole recitation of the revision that `whole` listed would say nothing new.
     pub fn is_as_listed(&self, whole: WholeListing) -> bool {
-        !self.state.told.knowledge.has_news() && (whole.age, whole.taken) == (self.age(), self.taken().len())
+        !self.state.told.knowledge.has_news()
+            && (whole.age, whole.taken) == (self.age(), self.taken().len())
     }
 
     /// The context has grown by these texts.
@@ -386,7 +399,8 @@ impl WorkingPlan {
 
     /// `count` gives the tokens, and is called only if they matter.
     fn add_distance(&mut self, count: impl FnOnce() -> usize) {
-        if let Some(whole) = self.state.told.whole_listing.as_mut().filter(|_| self.counts_distance) {
+        if let Some(whole) = self.state.told.whole_listing.as_mut().filter(|_| self.counts_distance)
+        {
             whole.tokens_since += count();
         }
     }
@@ -411,7 +425,8 @@ impl WorkingPlan {
     }
 
     fn focus(&self, plan: &Plan) -> Focus {
-        let (taken, unattended) = (self.held_in(plan, |_| true), self.held_in(plan, |was_heard| !was_heard));
+        let (taken, unattended) =
+            (self.held_in(plan, |_| true), self.held_in(plan, |was_heard| !was_heard));
         Focus { taken, unattended, ..self.state.told.knowledge.focus(plan) }
     }
 
@@ -444,7 +459,9 @@ impl WorkingPlan {
             self.calls_run += 1;
             self.state.tools.used_tool = true;
             let applied = match write {
-                _ if self.calls_run > MAX_WRITES => Err(format!("more than {MAX_WRITES} calls in one turn")),
+                _ if self.calls_run > MAX_WRITES => {
+                    Err(format!("more than {MAX_WRITES} calls in one turn"))
+                }
                 Ok(write) => self.write(write).map_err(|fault| fault.to_string()),
                 Err(fault) => Err(fault.to_string()),
             };
@@ -468,7 +485,10 @@ impl WorkingPlan {
     pub fn reject(&mut self, fault: &str) -> Written {
         self.state.tools.used_tool = true;
         self.just_listed = false;
-        Written { text: format!("Error: {fault}. The plan was not changed."), effect: Effect::Rejected }
+        Written {
+            text: format!("Error: {fault}. The plan was not changed."),
+            effect: Effect::Rejected,
+        }
     }
 
     /// Follows the calls to the client's own todo tool that `reply` has.
@@ -478,8 +498,11 @@ impl WorkingPlan {
         if calls.is_empty() {
             return;
         }
-        let mirrored =
-            Mirrored { before: self.state.revision, list_before: self.state.scratchpad.clone(), calls };
+        let mirrored = Mirrored {
+            before: self.state.revision,
+            list_before: self.state.scratchpad.clone(),
+            calls,
+        };
         let (plan, list, knowledge) = self.as_writer(|writer| {
             mirrored.replay(self.current(), writer, &self.native_tools, None, &self.rules)
         });
@@ -503,7 +526,8 @@ impl WorkingPlan {
     pub fn write_as_keeper(&mut self, write: &Write, covers: Covers) -> Result<(), WriteError> {
         let (knows_all, taken) = (Knowledge::default(), self.barred_to_keeper());
         let writer = Writer { agent: self.state.agent, taken: &taken, ..Writer::alone(&knows_all) };
-        let plan = self.current().apply(write, writer, &Rules { guard: Guard::Off, ..self.rules })?.plan;
+        let plan =
+            self.current().apply(write, writer, &Rules { guard: Guard::Off, ..self.rules })?.plan;
         if plan != *self.current() {
             self.state.told.knowledge.note_change(self.revisions.plan());
             self.revise(plan, Author::Keeper, Vec::new());
@@ -519,7 +543,8 @@ impl WorkingPlan {
     /// The keeper is done with this turn.
     pub fn note_kept(&mut self, memory: KeeperMemory, has_missed_work: bool) {
         self.state.keeper = memory;
-        self.state.freshness.is_behind |= has_missed_work && self.current().open_items().next().is_some();
+        self.state.freshness.is_behind |=
+            has_missed_work && self.current().open_items().next().is_some();
     }
 
     /// The keeper cannot insist on an item, so it takes an unattended one once there is nothing else to do.
@@ -590,9 +615,12 @@ impl WorkingPlan {
     fn list_with_needed_ids(&mut self, write: &Write, accepted: &Accepted) -> Listing {
         let relies_on_ids = write.merge && !self.current().items.is_empty();
         let focus = self.focus(&accepted.plan);
-        let lookup =
-            write.list.as_ref().map(|query| accepted.plan.look_up(query, &self.state.told.knowledge, &focus));
-        let listing = accepted.result(self.rules.budget, relies_on_ids && !self.ids_known, focus, lookup);
+        let lookup = write
+            .list
+            .as_ref()
+            .map(|query| accepted.plan.look_up(query, &self.state.told.knowledge, &focus));
+        let listing =
+            accepted.result(self.rules.budget, relies_on_ids && !self.ids_known, focus, lookup);
         if write.list.is_some() {
             return listing;
         }

@@ -46,7 +46,15 @@ use crate::plan::tool::Wording;
 
 // To add an API, add it here. The compiler then asks for its dialect, and for how its upstream is called.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::VariantArray, schemars::JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::VariantArray,
+    schemars::JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 pub enum Api {
@@ -130,7 +138,8 @@ pub trait Dialect: Sync {
     fn add_text(&self, reply: Json<'_>, text: &str, edits: &mut Edits);
 
     /// The request for a question of our own to the model of `client_request`. It is not streamed or stored.
-    fn question(&self, question: &Question, phrasing: Phrasing, client_request: Json<'_>) -> Object;
+    fn question(&self, question: &Question, phrasing: Phrasing, client_request: Json<'_>)
+    -> Object;
 
     fn error_body(&self, failure: &Failure) -> String;
 }

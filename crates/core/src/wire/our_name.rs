@@ -19,9 +19,12 @@ pub(super) fn is_meant_by(name: &str) -> bool {
         while let Some(shorter) = SUFFIXES.iter().find_map(|suffix| rest.strip_suffix(suffix)) {
             rest = without_trailing_marks(shorter);
         }
-        let prefix =
-            rest.strip_suffix("write").and_then(|rest| without_trailing_marks(rest).strip_suffix("todo"));
-        prefix.is_some_and(|prefix| !prefix.ends_with(char::is_alphanumeric) || prefix.ends_with(NAMESPACE))
+        let prefix = rest
+            .strip_suffix("write")
+            .and_then(|rest| without_trailing_marks(rest).strip_suffix("todo"));
+        prefix.is_some_and(|prefix| {
+            !prefix.ends_with(char::is_alphanumeric) || prefix.ends_with(NAMESPACE)
+        })
     })
 }
 
@@ -30,7 +33,9 @@ pub(super) fn is_meant_by(name: &str) -> bool {
 pub(super) fn is_spelled_in(name: &str, request: &[u8]) -> bool {
     let mut words = name.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
     words.any(|word| {
-        word != tool::NAME && is_meant_by(word) && memchr::memmem::find(request, word.as_bytes()).is_some()
+        word != tool::NAME
+            && is_meant_by(word)
+            && memchr::memmem::find(request, word.as_bytes()).is_some()
     })
 }
 

@@ -30,15 +30,19 @@ pub fn remove(api: Api, document: &Document, is_shown: bool) -> Option<Bytes> {
     let mut edits = Edits::default();
     let mut spent = HashSet::new();
     for (_, reply) in request.replies() {
-        let rests: Vec<_> = reply.blocks.iter().map(|block| (block, rest_of(block, is_shown))).collect();
-        let is_spent = |rest: &Option<String>| rest.as_ref().is_some_and(|rest| rest.trim().is_empty());
+        let rests: Vec<_> =
+            reply.blocks.iter().map(|block| (block, rest_of(block, is_shown))).collect();
+        let is_spent =
+            |rest: &Option<String>| rest.as_ref().is_some_and(|rest| rest.trim().is_empty());
         // An empty message would be refused.
         if !replies_are_items && rests.iter().all(|(_, rest)| is_spent(rest)) {
             continue;
         }
         for (block, rest) in rests {
             match rest {
-                _ if is_spent(&rest) && !block.node.is_string() => _ = spent.insert(block.node.span().start),
+                _ if is_spent(&rest) && !block.node.is_string() => {
+                    _ = spent.insert(block.node.span().start)
+                }
                 Some(rest) => edits.replace(block.text, json::quote(&rest)),
                 None => {}
             }

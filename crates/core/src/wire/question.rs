@@ -129,7 +129,8 @@ impl Phrasing {
 /// The members of a client's request, or of a group of settings in it, that hold for ours.
 pub(super) fn carried(settings: Json<'_>) -> Object {
     let kept = settings.members().filter(|(key, value)| is_carried(&key.text(), *value));
-    kept.take(MAX_CARRIED).fold(Object::default(), |head, (key, value)| head.with(&key.text(), value.raw()))
+    kept.take(MAX_CARRIED)
+        .fold(Object::default(), |head, (key, value)| head.with(&key.text(), value.raw()))
 }
 
 fn is_carried(key: &str, value: Json<'_>) -> bool {
@@ -158,7 +159,10 @@ fn is_switched_off(thinking: Json<'_>) -> bool {
 impl Question {
     /// The schema as OpenAI's APIs take it.
     pub(super) fn named_schema(&self) -> Object {
-        Object::default().with_text("name", "answer").with("strict", "true").with("schema", &self.schema)
+        Object::default()
+            .with_text("name", "answer")
+            .with("strict", "true")
+            .with("schema", &self.schema)
     }
 }
 

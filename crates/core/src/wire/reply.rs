@@ -91,9 +91,12 @@ impl Reply {
 
     /// Whether a call of the server's own is still unanswered. The upstream then takes nothing but results next.
     pub fn awaits_server(&self) -> bool {
-        let opaque: Vec<_> = self.of_kind(Kind::Opaque).map(|part| Object::parse(&part.raw)).collect();
-        let is_call = |part: &&Object| part.get("type").is_some_and(|kind| kind.ends_with("tool_use\""));
-        let is_answered = |call: &Object| opaque.iter().any(|part| part.get("tool_use_id") == call.get("id"));
+        let opaque: Vec<_> =
+            self.of_kind(Kind::Opaque).map(|part| Object::parse(&part.raw)).collect();
+        let is_call =
+            |part: &&Object| part.get("type").is_some_and(|kind| kind.ends_with("tool_use\""));
+        let is_answered =
+            |call: &Object| opaque.iter().any(|part| part.get("tool_use_id") == call.get("id"));
         !opaque.iter().filter(is_call).all(is_answered)
     }
 

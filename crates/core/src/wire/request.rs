@@ -119,13 +119,15 @@ impl<'d> Request<'d> {
     ///
     /// A result whose id is no call's answers the call in its position.
     pub fn last_results(&self) -> Vec<(Option<&Block<'d>>, &Entry<'d>)> {
-        let calls: Vec<_> = self.replies().next_back().iter().flat_map(|(_, reply)| reply.calls()).collect();
+        let calls: Vec<_> =
+            self.replies().next_back().iter().flat_map(|(_, reply)| reply.calls()).collect();
         let with_ids = calls.iter().filter(|call| !call.call_id.is_blank());
         let by_id: HashMap<_, _> = with_ids.map(|call| (call.call_id.text(), *call)).collect();
         let mut results: Vec<_> =
             self.since_last_reply().filter(|entry| entry.role == Role::Result).collect();
         results.reverse();
-        let call_of = |at, result: &Entry<'d>| by_id.get(&result.call_id.text()).or(calls.get(at)).copied();
+        let call_of =
+            |at, result: &Entry<'d>| by_id.get(&result.call_id.text()).or(calls.get(at)).copied();
         results.into_iter().enumerate().map(|(at, result)| (call_of(at, result), result)).collect()
     }
 
@@ -135,7 +137,9 @@ impl<'d> Request<'d> {
         let is_kept = |node: Json<'_>| !starts.contains(&node.span().start);
         let is_emptied_piece = |message: Json<'_>| {
             let parts = message.get(facts.parts_key);
-            facts.replies_come_back_in_pieces && parts.first().exists() && !parts.items().any(is_kept)
+            facts.replies_come_back_in_pieces
+                && parts.first().exists()
+                && !parts.items().any(is_kept)
         };
         edits.retain(self.history, |element| is_kept(element) && !is_emptied_piece(element));
         for element in self.history.items() {
@@ -153,7 +157,9 @@ impl<'d> Request<'d> {
 
     /// The limits that a reply repeats.
     pub fn echoed_limits(&self) -> Object {
-        let limits = ["max_output_tokens", "max_tool_calls"].into_iter().map(|key| (key, self.root.get(key)));
+        let limits = ["max_output_tokens", "max_tool_calls"]
+            .into_iter()
+            .map(|key| (key, self.root.get(key)));
         limits
             .filter(|(_, limit)| limit.is_set())
             .fold(Object::default(), |all, (key, limit)| all.with(key, limit.raw()))
@@ -237,7 +243,9 @@ mod tests {
     fn a_message_is_removed_only_if_it_has_lost_its_parts() {
         let thought = r#"{"role":"model","parts":[{"text":"Hm","thought":true}]},"#;
         for parts in [r#""text""#, "7", "true", "null", "[]", r#"[{"text":"Hi"}]"#] {
-            let body = |first: &str| format!(r#"{{"contents":[{first}{{"role":"user","parts":{parts}}}]}}"#);
+            let body = |first: &str| {
+                format!(r#"{{"contents":[{first}{{"role":"user","parts":{parts}}}]}}"#)
+            };
             let document = Document::parse(body(thought)).unwrap();
             let request = Request::read(Api::Gemini, &document).unwrap();
             let start = request.entries[0].blocks[0].node.span().start;

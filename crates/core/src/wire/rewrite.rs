@@ -5,8 +5,8 @@ use std::{collections::HashSet, ops::RangeInclusive, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Block, Dialect, Document, Edits, Entry, Hidden, HiddenRound, Kind, Link, Pieces, Request, Role, Spent,
-    ToolResult, json, text::BLANK_LINE,
+    Block, Dialect, Document, Edits, Entry, Hidden, HiddenRound, Kind, Link, Pieces, Request, Role,
+    Spent, ToolResult, json, text::BLANK_LINE,
 };
 use crate::plan::tool::Wording;
 
@@ -72,7 +72,8 @@ impl<'r> Rewrite<'r> {
             return;
         }
         self.stored_through = repeated;
-        let rendered: Vec<_> = results.iter().map(|result| self.dialect.tool_result(result)).collect();
+        let rendered: Vec<_> =
+            results.iter().map(|result| self.dialect.tool_result(result)).collect();
         match self.request.entries.iter().find(|entry| entry.role != Role::System) {
             // The results of one reply's calls have to be in one message.
             Some(first) if first.role == Role::Result && repeated.is_none() => {
@@ -85,14 +86,17 @@ impl<'r> Rewrite<'r> {
     /// Removes the reasoning from the replies at the chosen positions, since they lack what it was made with.
     pub fn drop_reasoning(&mut self, is_chosen: impl Fn(usize) -> bool) {
         let are_items = self.dialect.facts().replies_are_items;
-        let replies = self.request.replies().filter(|(at, _)| is_chosen(*at)).map(|(_, reply)| reply);
+        let replies =
+            self.request.replies().filter(|(at, _)| is_chosen(*at)).map(|(_, reply)| reply);
         // A message that has nothing else would be left empty, which is refused.
-        let replies = replies.filter(|reply| are_items || !reply.blocks.iter().all(Block::is_reasoning));
+        let replies =
+            replies.filter(|reply| are_items || !reply.blocks.iter().all(Block::is_reasoning));
         let mut reasoning = HashSet::new();
         for block in replies.flat_map(|reply| &reply.blocks) {
             if block.is_reasoning() {
                 reasoning.insert(block.node.span().start);
-            } else if are_items && (block.kind == Kind::Text || block.node.get("call_id").is_set()) {
+            } else if are_items && (block.kind == Kind::Text || block.node.get("call_id").is_set())
+            {
                 // Its id would tie it to the reasoning.
                 self.edits.remove(block.node, &["id"]);
             }
@@ -118,7 +122,8 @@ impl<'r> Rewrite<'r> {
             return;
         }
         self.place_closing_results();
-        match tail.filter(|at| Some(*at) > self.stored_through).map(|at| &self.request.entries[at]) {
+        match tail.filter(|at| Some(*at) > self.stored_through).map(|at| &self.request.entries[at])
+        {
             Some(entry) if *follows_results && entry.is_result_within_message() => {
                 self.edits.insert_after(entry.node, &self.dialect.text_part(text))
             }
@@ -137,7 +142,9 @@ impl<'r> Rewrite<'r> {
         let answers: Vec<_> = self.request.results_of(*reply.end()).collect();
         let entries = &self.request.entries[reply];
         let (Some(first), Some(last)) = (entries.first(), entries.last()) else { return false };
-        let Some(restored) = hidden.restore(entries, !answers.is_empty(), self.dialect) else { return false };
+        let Some(restored) = hidden.restore(entries, !answers.is_empty(), self.dialect) else {
+            return false;
+        };
         self.edits.replace_span(
             first.node.span().start..last.last_element.span().end,
             json::join(restored.elements),
@@ -149,13 +156,15 @@ impl<'r> Rewrite<'r> {
         let mut closing = Vec::new();
         for (position, result) in hidden.last.result_positions().zip(&hidden.last.results) {
             match answers.get(position) {
-                Some(next) => self
-                    .edits
-                    .insert_before(self.request.entries[*next].node, &self.dialect.tool_result(result)),
+                Some(next) => self.edits.insert_before(
+                    self.request.entries[*next].node,
+                    &self.dialect.tool_result(result),
+                ),
                 None => closing.push(result.clone()),
             }
         }
-        self.closing_results = answers.last().filter(|_| !closing.is_empty()).map(|last| (*last, closing));
+        self.closing_results =
+            answers.last().filter(|_| !closing.is_empty()).map(|last| (*last, closing));
         true
     }
 
@@ -166,12 +175,20 @@ impl<'r> Rewrite<'r> {
             self.request.entries[tail + 1..].iter().take_while(|entry| entry.role == Role::System);
         let end = trailing_system.last().unwrap_or(&self.request.entries[tail]);
         if !rounds.is_empty() {
-            self.edits.insert_after(end.last_element, &json::join(Hidden::elements(rounds, self.dialect)));
+            self.edits.insert_after(
+                end.last_element,
+                &json::join(Hidden::elements(rounds, self.dialect)),
+            );
         }
     }
 
     /// The request for the round after `rounds`. `spent` is set once any round has been answered.
-    pub fn body(&self, document: &Document, rounds: &[HiddenRound], spent: Option<&Spent>) -> Pieces {
+    pub fn body(
+        &self,
+        document: &Document,
+        rounds: &[HiddenRound],
+        spent: Option<&Spent>,
+    ) -> Pieces {
         let has_ends =
             !self.leading.is_empty() || !self.trailing.is_empty() || self.closing_results.is_some();
         if rounds.is_empty() && spent.is_none() && !has_ends {
@@ -208,7 +225,9 @@ impl<'r> Rewrite<'r> {
                 self.edits.set(block.text, PLAN_MEMBER, &json::quote(text))
             }
             Some(block) => self.edits.append_text(block.text, &[BLANK_LINE, text]),
-            None if entry.content.is_array() => self.edits.push(entry.content, &self.dialect.text_part(text)),
+            None if entry.content.is_array() => {
+                self.edits.push(entry.content, &self.dialect.text_part(text))
+            }
             None if !entry.content.is_set() && entry.node.is_object() && has_text_content => {
                 self.edits.set(entry.node, "content", &json::quote(text));
             }
@@ -237,7 +256,8 @@ impl<'r> Rewrite<'r> {
             let span = history.span();
             let opening = format!("[{leading}{}{{\"role\":\"user\",\"content\":", comma(&leading));
             self.edits.replace_span(span.start..span.start, opening);
-            self.edits.replace_span(span.end..span.end, format!("}}{}{trailing}]", comma(&trailing)));
+            self.edits
+                .replace_span(span.end..span.end, format!("}}{}{trailing}]", comma(&trailing)));
         } else if history.is_blank() || history.is_string() {
             let all = json::array(self.leading.iter().chain(&self.trailing));
             match history.exists() {
@@ -246,7 +266,9 @@ impl<'r> Rewrite<'r> {
             }
         } else {
             match stored {
-                Some(last) => self.edits.replace_span(history.first().span().start..last.span().end, leading),
+                Some(last) => {
+                    self.edits.replace_span(history.first().span().start..last.span().end, leading)
+                }
                 None if leading.is_empty() => {}
                 None => self.edits.insert_before(history.first(), &leading),
             }

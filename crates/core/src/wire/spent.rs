@@ -17,7 +17,9 @@ pub struct Spent {
 impl Spent {
     pub fn by(replies: &[Reply]) -> Self {
         Self {
-            output_tokens: replies.iter().fold(0, |sum, reply| sum.saturating_add(reply.usage.output)),
+            output_tokens: replies
+                .iter()
+                .fold(0, |sum, reply| sum.saturating_add(reply.usage.output)),
             hosted_calls: replies.iter().map(|reply| reply.hosted_calls).sum(),
             container: replies.iter().rev().find_map(|reply| reply.container.clone()),
         }

@@ -3,7 +3,8 @@
 use bytes::Bytes;
 
 use super::{
-    Edits, ErrorEvent, Failure, Finish, Json, Kind, Object, Relayed, Reply, StreamEvent, Usage, our_name,
+    Edits, ErrorEvent, Failure, Finish, Json, Kind, Object, Relayed, Reply, StreamEvent, Usage,
+    our_name,
     text::{Joiner, TextStream},
     usage::EarlierUsage,
 };
@@ -146,7 +147,8 @@ impl Setup {
         let text = String::from_utf8_lossy(text);
         let words = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
         let mut words = words.filter(|word| !word.is_empty()).take(MAX_ERROR_WORDS);
-        self.hides_calls && (text.contains(self.tool_name()) || words.any(|word| self.is_mangled(word)))
+        self.hides_calls
+            && (text.contains(self.tool_name()) || words.any(|word| self.is_mangled(word)))
     }
 
     fn is_mangled(&self, name: &str) -> bool {
@@ -173,7 +175,11 @@ impl Splice {
     }
 
     /// An event that is not JSON goes through as it would directly, unless it might be part of our call.
-    pub(super) fn allow_unreadable(&self, event: &StreamEvent, is_hiding: bool) -> Result<(), Malformed> {
+    pub(super) fn allow_unreadable(
+        &self,
+        event: &StreamEvent,
+        is_hiding: bool,
+    ) -> Result<(), Malformed> {
         let may_be_arguments = is_hiding && event.mentions("{");
         let may_be_our_call = self.setup.hides_calls && event.mentions(self.setup.tool_name());
         if may_be_arguments || may_be_our_call {
@@ -214,7 +220,12 @@ impl Splice {
     }
 
     /// Sends `event` at once, unless the round is closing.
-    pub(super) fn send(&mut self, event: StreamEvent, is_finished: bool, out: &mut Vec<StreamEvent>) {
+    pub(super) fn send(
+        &mut self,
+        event: StreamEvent,
+        is_finished: bool,
+        out: &mut Vec<StreamEvent>,
+    ) {
         if is_finished || self.error.is_some() || !self.closing.is_empty() {
             self.keep_for_finish(event);
         } else {

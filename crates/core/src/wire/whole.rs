@@ -7,7 +7,8 @@ use super::{
 };
 
 /// These say how one round ended, which is not how the reply did.
-const OF_ONE_ROUND: [&str; 4] = ["stop_details", "incomplete_content", "incomplete_details", "error"];
+const OF_ONE_ROUND: [&str; 4] =
+    ["stop_details", "incomplete_content", "incomplete_details", "error"];
 
 /// Adds the earlier rounds' usage to the `last` reply's, and keeps the members that only they have.
 pub(super) fn keep_earlier_rounds(
@@ -49,7 +50,8 @@ pub(super) fn keep_earlier_members<'d>(
     let mut kept = Vec::new();
     for (key, value) in earlier.rev().flat_map(Json::members) {
         let key = key.text();
-        let is_elsewhere = OF_ONE_ROUND.contains(&&*key) || merged.contains(&&*key) || kept.contains(&key);
+        let is_elsewhere =
+            OF_ONE_ROUND.contains(&&*key) || merged.contains(&&*key) || kept.contains(&key);
         if is_structured(value) && !is_elsewhere && !last.get(&key).is_set() {
             edits.set(last, &key, value.raw());
             kept.push(key);

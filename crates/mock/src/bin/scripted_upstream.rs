@@ -36,7 +36,8 @@ fn main() -> io::Result<ExitCode> {
         if !seen.is_model_request() {
             return error(404, "no such route");
         }
-        tokio::task::block_in_place(|| ask(seen, &replies)).unwrap_or_else(|why| error(500, &why.to_string()))
+        tokio::task::block_in_place(|| ask(seen, &replies))
+            .unwrap_or_else(|why| error(500, &why.to_string()))
     };
 
     let runtime = tokio::runtime::Runtime::new()?;

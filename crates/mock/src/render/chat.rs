@@ -16,7 +16,9 @@ pub(super) fn completion(seen: &Seen, reply: &Reply) -> Value {
         match part {
             Part::Reasoning(text) => append(&mut message["reasoning_content"], text),
             Part::Text(text) => append(&mut message["content"], text),
-            Part::Call { name, arguments, id } => calls.push(call(reply, calls.len(), id, name, arguments)),
+            Part::Call { name, arguments, id } => {
+                calls.push(call(reply, calls.len(), id, name, arguments))
+            }
         }
     }
     if !calls.is_empty() {
@@ -41,7 +43,8 @@ pub(super) fn events(seen: &Seen, reply: &Reply) -> Vec<Bytes> {
         chunk(json!([{"index": 0, "delta": delta, "logprobs": null, "finish_reason": finish}]))
     };
 
-    let mut chunks: Vec<_> = message_deltas(reply).into_iter().map(|delta| choice(delta, None)).collect();
+    let mut chunks: Vec<_> =
+        message_deltas(reply).into_iter().map(|delta| choice(delta, None)).collect();
     chunks.push(choice(json!({}), Some(finish_reason(reply))));
     if seen.request["stream_options"]["include_usage"] == true {
         let mut last = chunk(json!([]));
@@ -60,13 +63,17 @@ fn message_deltas(reply: &Reply) -> Vec<Value> {
             Part::Reasoning(text) => {
                 all.extend(deltas(text).iter().map(|piece| json!({"reasoning_content": piece})));
             }
-            Part::Text(text) => all.extend(deltas(text).iter().map(|piece| json!({"content": piece}))),
+            Part::Text(text) => {
+                all.extend(deltas(text).iter().map(|piece| json!({"content": piece})))
+            }
             Part::Call { name, arguments, id } => {
                 let mut opening = call(reply, index, id, name, "");
                 opening["index"] = index.into();
                 all.push(json!({"tool_calls": [opening]}));
                 for piece in deltas(arguments) {
-                    all.push(json!({"tool_calls": [{"index": index, "function": {"arguments": piece}}]}));
+                    all.push(
+                        json!({"tool_calls": [{"index": index, "function": {"arguments": piece}}]}),
+                    );
                 }
                 index += 1;
             }

@@ -24,16 +24,22 @@ pub(super) fn events(seen: &Seen, reply: &Reply) -> Vec<Bytes> {
         if wants_events(seen) {
             return format!("data: {chunk}\r\n\r\n").into();
         }
-        format!("{}{chunk:#}{}", if at == 0 { "[" } else { "\n,\r\n" }, if is_last { "\n]" } else { "" })
-            .into()
+        format!(
+            "{}{chunk:#}{}",
+            if at == 0 { "[" } else { "\n,\r\n" },
+            if is_last { "\n]" } else { "" }
+        )
+        .into()
     };
     parts.iter().enumerate().map(event).collect()
 }
 
 fn parts(reply: &Reply, pieces: impl Fn(&str) -> Vec<String>) -> Vec<Value> {
     let thinks = reply.parts.iter().any(|part| matches!(part, Part::Reasoning(_)));
-    let mut signature =
-        reply.thought_signature.clone().or(thinks.then(|| [(); 5].map(|()| random_id("")).join("/")));
+    let mut signature = reply
+        .thought_signature
+        .clone()
+        .or(thinks.then(|| [(); 5].map(|()| random_id("")).join("/")));
     let mut all = Vec::new();
     for part in &reply.parts {
         match part {
@@ -42,7 +48,8 @@ fn parts(reply: &Reply, pieces: impl Fn(&str) -> Vec<String>) -> Vec<Value> {
             }
             Part::Text(text) => all.extend(pieces(text).iter().map(|it| json!({"text": it}))),
             Part::Call { name, arguments, id } => {
-                let mut part = json!({"functionCall": {"name": name, "args": object_of(arguments)}});
+                let mut part =
+                    json!({"functionCall": {"name": name, "args": object_of(arguments)}});
                 if let Some(id) = id {
                     part["functionCall"]["id"] = id.as_str().into();
                 }

@@ -32,8 +32,10 @@ pub(super) fn events(message: &Value, reply: &Reply) -> Vec<Bytes> {
     opening["stop_reason"] = Value::Null;
     opening["usage"]["output_tokens"] = 1.into();
 
-    let mut events = vec![json!({"type": "message_start", "message": opening}), json!({"type": "ping"})];
-    for (index, (part, block)) in reply.parts.iter().zip(elements(&message["content"])).enumerate() {
+    let mut events =
+        vec![json!({"type": "message_start", "message": opening}), json!({"type": "ping"})];
+    for (index, (part, block)) in reply.parts.iter().zip(elements(&message["content"])).enumerate()
+    {
         let (start, deltas) = in_pieces(part, block);
         events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
         for delta in deltas {
@@ -79,7 +81,9 @@ fn in_pieces(part: &Part, block: &Value) -> (Value, Vec<Value>) {
             deltas.push(json!({"type": "signature_delta", "signature": block["signature"]}));
             (json!({"type": "thinking", "thinking": "", "signature": ""}), deltas)
         }
-        Part::Text(text) => (json!({"type": "text", "text": ""}), pieces(text, "text_delta", "text")),
+        Part::Text(text) => {
+            (json!({"type": "text", "text": ""}), pieces(text, "text_delta", "text"))
+        }
         Part::Call { name, arguments, .. } => {
             // Anthropic opens every call with a blank delta.
             let mut deltas = vec![json!({"type": "input_json_delta", "partial_json": ""})];

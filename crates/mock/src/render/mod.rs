@@ -103,7 +103,9 @@ fn model(seen: &Seen) -> &str {
 /// Prompt and completion tokens: the script's figures, or else estimates.
 fn tokens(seen: &Seen, reply: &Reply) -> (u64, u64) {
     let written = reply.parts.iter().map(|part| match part {
-        Part::Reasoning(text) | Part::Text(text) | Part::Call { arguments: text, .. } => text.len() as u64,
+        Part::Reasoning(text) | Part::Text(text) | Part::Call { arguments: text, .. } => {
+            text.len() as u64
+        }
     });
     let prompt = reply.prompt_tokens.unwrap_or(seen.estimated_tokens());
     (prompt, reply.completion_tokens.unwrap_or(written.sum::<u64>().div_ceil(4)))

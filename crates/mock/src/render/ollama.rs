@@ -25,18 +25,28 @@ pub(super) fn response(seen: &Seen, reply: &Reply) -> Value {
 
 pub(super) fn lines(seen: &Seen, reply: &Reply) -> Vec<Bytes> {
     let chunks = pieces(reply).into_iter().map(|piece| chunk(seen, piece));
-    chunks.chain([last_chunk(seen, reply, json!({}))]).map(|chunk| format!("{chunk}\n").into()).collect()
+    chunks
+        .chain([last_chunk(seen, reply, json!({}))])
+        .map(|chunk| format!("{chunk}\n").into())
+        .collect()
 }
 
 fn pieces(reply: &Reply) -> Vec<Value> {
     let (mut all, mut index) = (Vec::new(), 0);
     for part in &reply.parts {
         match part {
-            Part::Reasoning(text) => all.extend(deltas(text).iter().map(|piece| json!({"thinking": piece}))),
-            Part::Text(text) => all.extend(deltas(text).iter().map(|piece| json!({"content": piece}))),
+            Part::Reasoning(text) => {
+                all.extend(deltas(text).iter().map(|piece| json!({"thinking": piece})))
+            }
+            Part::Text(text) => {
+                all.extend(deltas(text).iter().map(|piece| json!({"content": piece})))
+            }
             Part::Call { name, arguments, id } => {
-                let function = json!({"index": index, "name": name, "arguments": object_of(arguments)});
-                all.push(json!({"tool_calls": [{"id": call_id(id, "call_"), "function": function}]}));
+                let function =
+                    json!({"index": index, "name": name, "arguments": object_of(arguments)});
+                all.push(
+                    json!({"tool_calls": [{"id": call_id(id, "call_"), "function": function}]}),
+                );
                 index += 1;
             }
         }

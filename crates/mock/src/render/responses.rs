@@ -11,7 +11,8 @@ use crate::{Reply, Seen, elements, string};
 
 pub(super) fn response(seen: &Seen, reply: &Reply) -> Value {
     let request = &*seen.request;
-    let encrypted = elements(&request["include"]).iter().any(|field| field == "reasoning.encrypted_content");
+    let encrypted =
+        elements(&request["include"]).iter().any(|field| field == "reasoning.encrypted_content");
     let output: Vec<_> = reply.parts.iter().map(|part| item(part, encrypted)).collect();
     let (input_tokens, output_tokens) = tokens(seen, reply);
     let mut response = json!({
@@ -29,7 +30,8 @@ pub(super) fn response(seen: &Seen, reply: &Reply) -> Value {
         ("store", json!(true)),
         ("metadata", json!({})),
     ] {
-        response[echoed] = if request[echoed].is_null() { default } else { request[echoed].clone() };
+        response[echoed] =
+            if request[echoed].is_null() { default } else { request[echoed].clone() };
     }
     if let Some(id) = conversation_id(request) {
         response["conversation"] = json!({"id": id});
@@ -38,7 +40,8 @@ pub(super) fn response(seen: &Seen, reply: &Reply) -> Value {
 }
 
 pub(super) fn events(response: &Value) -> Vec<Bytes> {
-    let blank = json!({"status": "in_progress", "output": [], "usage": null, "incomplete_details": null});
+    let blank =
+        json!({"status": "in_progress", "output": [], "usage": null, "incomplete_details": null});
     let opening = with(response, blank);
     let mut events = vec![
         event("created", json!({"response": opening})),
@@ -95,7 +98,8 @@ fn in_pieces(item: &Value) -> (Value, Vec<Value>) {
     match string(&item["type"]) {
         "reasoning" => {
             let place = json!({"summary_index": 0});
-            let steps = text_part(&item["summary"][0], "reasoning_summary_part", "reasoning_summary_text");
+            let steps =
+                text_part(&item["summary"][0], "reasoning_summary_part", "reasoning_summary_text");
             let steps = steps.iter().map(|step| with(step, place.clone())).collect();
             (with(item, json!({"summary": []})), steps)
         }

@@ -14,7 +14,10 @@ pub(super) fn check(seen: &Seen) -> Verdict {
     if has_tools && !request["cachedContent"].is_null() {
         return Err("cached content cannot be used with a request that sets tools".into());
     }
-    if elements(&request["tools"]).iter().filter(|tool| tool.get("functionDeclarations").is_some()).count()
+    if elements(&request["tools"])
+        .iter()
+        .filter(|tool| tool.get("functionDeclarations").is_some())
+        .count()
         > 1
     {
         return Err("more than one list of function declarations".into());
@@ -43,12 +46,14 @@ fn check_content(content: &Value, calls: usize) -> Result<usize, String> {
         }
         "model" => Ok(calls + with("functionCall").count()),
         "user" | ""
-            if with("functionResponse").any(|part| !part["functionResponse"]["response"].is_object()) =>
+            if with("functionResponse")
+                .any(|part| !part["functionResponse"]["response"].is_object()) =>
         {
             Err("a function response must be an object".into())
         }
         "user" | "" if with("functionResponse").count() != calls => {
-            Err("the number of function response parts must equal that of function call parts".into())
+            Err("the number of function response parts must equal that of function call parts"
+                .into())
         }
         "user" | "" => Ok(0),
         role => Err(format!("invalid role '{role}'")),

@@ -15,13 +15,16 @@ pub(super) fn check(request: &Value) -> Verdict {
         + elements(&request["system"]).iter().map(cache_markers).sum::<usize>()
         + messages.iter().map(cache_markers).sum::<usize>();
     if markers > MAX_CACHE_MARKERS {
-        return Err(format!("{markers} cache markers, but at most {MAX_CACHE_MARKERS} are allowed"));
+        return Err(format!(
+            "{markers} cache markers, but at most {MAX_CACHE_MARKERS} are allowed"
+        ));
     }
 
     let mut prefix = Prefix::before_messages(request);
     for (index, message) in messages.iter().enumerate() {
         let is_prefill = index + 1 == messages.len() && message["role"] == "assistant";
-        check_message(message, is_prefill, &mut prefix).map_err(|why| format!("messages.{index}: {why}"))?;
+        check_message(message, is_prefill, &mut prefix)
+            .map_err(|why| format!("messages.{index}: {why}"))?;
     }
     Ok(())
 }
@@ -40,8 +43,12 @@ fn check_message(message: &Value, is_prefill: bool, prefix: &mut Prefix) -> Verd
         if is_blank_text(block) || elements(&block["content"]).iter().any(is_blank_text) {
             return Err("empty text block".into());
         }
-        if block["type"] == "thinking" && block["signature"] != prefix.sign(string(&block["thinking"])) {
-            return Err("invalid signature: a thinking block, or what came before it, has changed".into());
+        if block["type"] == "thinking"
+            && block["signature"] != prefix.sign(string(&block["thinking"]))
+        {
+            return Err(
+                "invalid signature: a thinking block, or what came before it, has changed".into()
+            );
         }
         prefix.push(role, block);
     }

@@ -14,9 +14,12 @@ pub(super) fn check(seen: &Seen, store: &Store) -> Verdict {
         return Err(format!("repeated item '{id}'"));
     }
     for (index, item) in elements(&seen.request["input"]).iter().enumerate() {
-        let is_unsealed = item["type"] == "reasoning" && string(&item["encrypted_content"]).is_empty();
+        let is_unsealed =
+            item["type"] == "reasoning" && string(&item["encrypted_content"]).is_empty();
         if is_unsealed && seen.request["store"] == false {
-            return Err(format!("input.{index}: with `store: false`, reasoning needs its encrypted_content"));
+            return Err(format!(
+                "input.{index}: with `store: false`, reasoning needs its encrypted_content"
+            ));
         }
         let refuses = elements(&item["content"]).iter().any(|part| part["type"] == "refusal");
         if item["role"] == "assistant" && text_of(&item["content"]).is_empty() && !refuses {
@@ -36,12 +39,17 @@ fn reasoning_is_paired(seen: &Seen, store: &Store) -> Verdict {
             if let Some(follower) = store.follower_of(id)
                 && !items.get(index + 1).is_some_and(|next| is_replay_of(follower, next))
             {
-                return Err(format!("reasoning item '{id}' is parted from the item that followed it"));
+                return Err(format!(
+                    "reasoning item '{id}' is parted from the item that followed it"
+                ));
             }
         } else if let Some(reason) = store.reason_for(string(&item["id"]))
             && !replayed.contains(reason)
         {
-            return Err(format!("item '{}' came without its reasoning item '{reason}'", string(&item["id"])));
+            return Err(format!(
+                "item '{}' came without its reasoning item '{reason}'",
+                string(&item["id"])
+            ));
         }
     }
     Ok(())
@@ -52,7 +60,12 @@ fn is_replay_of(original: &Value, item: &Value) -> bool {
     match string(&original["type"]) {
         _ if item["id"].is_string() => item["id"] == original["id"],
         "reasoning" => reasoning_id(item) == original["id"],
-        "function_call" => item["type"] == "function_call" && item["call_id"] == original["call_id"],
-        _ => item["role"] == "assistant" && text_of(&item["content"]) == text_of(&original["content"]),
+        "function_call" => {
+            item["type"] == "function_call" && item["call_id"] == original["call_id"]
+        }
+        _ => {
+            item["role"] == "assistant"
+                && text_of(&item["content"]) == text_of(&original["content"])
+        }
     }
 }

@@ -19,7 +19,8 @@ async fn open(reply: Reply) -> (Upstream, Response<Incoming>) {
     let upstream = Upstream::replying(vec![reply]).await.unwrap();
     let (near, far) = tokio::io::duplex(4_096);
     tokio::spawn(upstream.serve_connection(far));
-    let (mut client, connection) = hyper::client::conn::http1::handshake(TokioIo::new(near)).await.unwrap();
+    let (mut client, connection) =
+        hyper::client::conn::http1::handshake(TokioIo::new(near)).await.unwrap();
     tokio::spawn(connection);
 
     let request = Request::post("/v1/embeddings").body(Full::new(Bytes::from("{}"))).unwrap();
@@ -75,7 +76,8 @@ async fn delay_and_pace_add_up() {
 
 #[tokio::test]
 async fn dropping_the_upstream_closes_its_port_and_its_streams() {
-    let upstream = Upstream::replying(vec![three_events().held_after(1, &Gate::new())]).await.unwrap();
+    let upstream =
+        Upstream::replying(vec![three_events().held_after(1, &Gate::new())]).await.unwrap();
     let response = send(&upstream, "embeddings", &json!({})).await;
     let address = upstream.address();
     drop(upstream);
@@ -90,7 +92,9 @@ async fn a_connection_accepted_elsewhere_is_served_over_http2() {
     let (near, far) = tokio::io::duplex(4_096);
     tokio::spawn(upstream.serve_connection(far));
     let (mut client, connection) =
-        hyper::client::conn::http2::handshake(TokioExecutor::new(), TokioIo::new(near)).await.unwrap();
+        hyper::client::conn::http2::handshake(TokioExecutor::new(), TokioIo::new(near))
+            .await
+            .unwrap();
     tokio::spawn(connection);
 
     let request = Request::get(upstream.url()).body(Full::<Bytes>::default()).unwrap();

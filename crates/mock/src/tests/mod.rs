@@ -47,7 +47,11 @@ async fn assert_refused(upstream: &Upstream, route: &str, body: &Value, reason: 
     let error: Value = serde_json::from_str(&text(response).await).unwrap();
     let message = string(&error["error"]["message"]);
     assert!(message.contains(reason), "refused for another reason: {message}");
-    assert_eq!(error["type"] == "error", route == "messages", "only Anthropic's errors have a type");
+    assert_eq!(
+        error["type"] == "error",
+        route == "messages",
+        "only Anthropic's errors have a type"
+    );
     assert_eq!(upstream.refusals().last().unwrap(), message);
 }
 

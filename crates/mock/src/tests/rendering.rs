@@ -1,13 +1,19 @@
 use super::*;
 
 fn full_reply() -> Reply {
-    Reply::text("Voilà, let me look.").reasoning("hm").and_call("ls", json!({"path": "."})).call_id("a")
+    Reply::text("Voilà, let me look.")
+        .reasoning("hm")
+        .and_call("ls", json!({"path": "."}))
+        .call_id("a")
 }
 
 async fn events(reply: Reply, route: &str) -> Vec<Value> {
     let upstream = strict_upstream(reply).await;
     let stream = text(send(&upstream, route, &json!({"stream": true})).await).await;
-    let data = stream.lines().filter_map(|line| line.strip_prefix("data: ")).filter(|data| *data != "[DONE]");
+    let data = stream
+        .lines()
+        .filter_map(|line| line.strip_prefix("data: "))
+        .filter(|data| *data != "[DONE]");
     data.map(|data| serde_json::from_str(data).unwrap()).collect()
 }
 
@@ -47,7 +53,8 @@ async fn raw_arguments_stream_in_pieces_in_every_api() {
         ("responses", "/delta"),
     ] {
         let events = events(Reply::raw_call("ls", arguments), route).await;
-        let pieces: Vec<_> = events.iter().filter_map(|event| event.pointer(pointer)?.as_str()).collect();
+        let pieces: Vec<_> =
+            events.iter().filter_map(|event| event.pointer(pointer)?.as_str()).collect();
         assert_eq!(pieces.concat(), arguments);
         assert!(!pieces.contains(&arguments), "{route} sent it whole");
     }
@@ -66,12 +73,17 @@ async fn only_the_first_chat_call_is_signed() {
 
 #[tokio::test]
 async fn replies_can_be_written_as_json() {
-    let replies = json!([{"parts": [{"text": "hi"}], "prompt_tokens": 7}, {"status": 429, "body": "slow"}]);
+    let replies =
+        json!([{"parts": [{"text": "hi"}], "prompt_tokens": 7}, {"status": 429, "body": "slow"}]);
     let upstream = Upstream::replying(serde_json::from_value(replies).unwrap()).await.unwrap();
     assert_eq!(accepted(&upstream, "messages", &json!({})).await["usage"]["input_tokens"], 7);
     let refused = send(&upstream, "messages", &json!({})).await;
     assert_eq!((refused.status().as_u16(), text(refused).await.as_str()), (429, "slow"));
-    assert_eq!(send(&upstream, "messages", &json!({})).await.status(), 500, "the queue has run out");
+    assert_eq!(
+        send(&upstream, "messages", &json!({})).await.status(),
+        500,
+        "the queue has run out"
+    );
 }
 
 #[tokio::test]
@@ -88,7 +100,10 @@ async fn built_in_routes_need_no_script() {
     assert_eq!(items["data"][0]["content"][0]["text"], "go");
 
     assert_eq!(elements(&accepted(&upstream, "models", &Value::Null).await["data"]).len(), 1);
-    assert_eq!(accepted(&upstream, "responses/compact", &asking).await["output"][1]["type"], "compaction");
+    assert_eq!(
+        accepted(&upstream, "responses/compact", &asking).await["output"][1]["type"],
+        "compaction"
+    );
     for route in ["responses/input_tokens", "messages/count_tokens?beta=true"] {
         assert!(accepted(&upstream, route, &asking).await["input_tokens"].as_u64() > Some(0));
     }

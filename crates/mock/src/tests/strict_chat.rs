@@ -3,7 +3,8 @@ use super::*;
 const ROUTE: &str = "chat/completions";
 
 fn calling(ids: &[&str]) -> Value {
-    let call = |id| json!({"id": id, "type": "function", "function": {"name": "ls", "arguments": "{}"}});
+    let call =
+        |id| json!({"id": id, "type": "function", "function": {"name": "ls", "arguments": "{}"}});
     json!({"role": "assistant", "content": null, "tool_calls": ids.iter().map(call).collect::<Vec<_>>()})
 }
 
@@ -22,7 +23,8 @@ async fn each_call_needs_one_result_straight_after_it() {
     ] {
         assert_refused(&upstream, ROUTE, &json!({"messages": messages}), reason).await;
     }
-    let messages = [user("go"), calling(&["a", "b"]), result("b"), result("a"), calling(&["a"]), result("a")];
+    let messages =
+        [user("go"), calling(&["a", "b"]), result("b"), result("a"), calling(&["a"]), result("a")];
     accepted(&upstream, ROUTE, &json!({"messages": messages})).await;
 }
 
@@ -33,7 +35,10 @@ async fn an_empty_assistant_message_is_refused_without_using_up_a_reply() {
     assert_refused(&upstream, ROUTE, &request, "empty assistant message").await;
 
     upstream.set_strict(false);
-    assert_eq!(accepted(&upstream, ROUTE, &request).await["choices"][0]["message"]["content"], "first");
+    assert_eq!(
+        accepted(&upstream, ROUTE, &request).await["choices"][0]["message"]["content"],
+        "first"
+    );
 }
 
 #[tokio::test]
@@ -44,7 +49,10 @@ async fn a_repeated_tool_name_is_refused_in_every_api() {
     for (route, request) in [
         (ROUTE, json!({"tools": [nested, nested]})),
         ("messages", json!({"tools": [{"name": "ls"}, {"name": "ls"}]})),
-        ("responses", json!({"tools": [flat], "input": [{"type": "additional_tools", "tools": [flat]}]})),
+        (
+            "responses",
+            json!({"tools": [flat], "input": [{"type": "additional_tools", "tools": [flat]}]}),
+        ),
     ] {
         assert_refused(&upstream, route, &request, "repeated tool name 'ls'").await;
     }

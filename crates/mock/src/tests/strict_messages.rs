@@ -13,7 +13,8 @@ async fn after_thinking() -> (Upstream, Value) {
     let tools = json!([{"name": "ls", "description": "Lists."}]);
     let mut request = json!({"system": "Be brief.", "tools": tools, "messages": [user("go")]});
     let reply = accepted(&upstream, ROUTE, &request).await;
-    request["messages"] = json!([user("go"), assistant(reply["content"].clone()), user([result()])]);
+    request["messages"] =
+        json!([user("go"), assistant(reply["content"].clone()), user([result()])]);
     (upstream, request)
 }
 
@@ -81,7 +82,8 @@ async fn a_fifth_cache_marker_is_refused() {
     let marker = json!({"type": "ephemeral"});
     let block = json!({"type": "text", "text": "go", "cache_control": marker});
     let tools = json!([{"name": "ls", "cache_control": marker}]);
-    let mut request = json!({"tools": tools, "system": [block], "messages": [user(json!([block, block]))]});
+    let mut request =
+        json!({"tools": tools, "system": [block], "messages": [user(json!([block, block]))]});
     accepted(&upstream, ROUTE, &request).await;
 
     request["cache_control"] = marker;

@@ -27,9 +27,15 @@ async fn reasoning_and_its_call_are_replayed_together() {
     let (reasoning, call) = (&output[0], &output[1]);
     for (input, reason) in [
         (json!([reasoning, user("well?")]), "parted from"),
-        (json!([without("id", reasoning), assistant("hi"), without("id", call), result()]), "parted from"),
+        (
+            json!([without("id", reasoning), assistant("hi"), without("id", call), result()]),
+            "parted from",
+        ),
         (json!([call, result()]), "without its reasoning item"),
-        (json!([without("encrypted_content", reasoning), call, result()]), "needs its encrypted_content"),
+        (
+            json!([without("encrypted_content", reasoning), call, result()]),
+            "needs its encrypted_content",
+        ),
         (json!([reasoning, call, result(), reasoning, call, result()]), "repeated item"),
     ] {
         assert_refused(&upstream, ROUTE, &stateless(input), reason).await;
@@ -50,7 +56,8 @@ async fn a_call_in_a_stored_response_needs_its_result() {
     let skipping = json!({"previous_response_id": id, "input": "well?"});
     assert_refused(&upstream, ROUTE, &skipping, "unanswered call 'a'").await;
 
-    let next = accepted(&upstream, ROUTE, &json!({"previous_response_id": id, "input": [result()]})).await;
+    let next =
+        accepted(&upstream, ROUTE, &json!({"previous_response_id": id, "input": [result()]})).await;
     assert_eq!(next["previous_response_id"], *id);
     let again = json!({"previous_response_id": next["id"], "input": [result()]});
     assert_refused(&upstream, ROUTE, &again, "result without a call").await;
@@ -70,7 +77,8 @@ async fn a_call_in_a_conversation_needs_its_result() {
 async fn only_what_was_stored_can_be_referred_to() {
     let upstream = strict_upstream(Reply::text("hi")).await;
     let unstored = accepted(&upstream, ROUTE, &stateless("go".into())).await;
-    let reference = |to: &Value| json!({"input": [{"type": "item_reference", "id": to["output"][0]["id"]}]});
+    let reference =
+        |to: &Value| json!({"input": [{"type": "item_reference", "id": to["output"][0]["id"]}]});
     for (request, reason) in [
         (json!({"previous_response_id": unstored["id"]}), "unknown previous_response_id"),
         (reference(&unstored), "unknown item_reference"),
@@ -86,6 +94,7 @@ async fn only_what_was_stored_can_be_referred_to() {
 #[tokio::test]
 async fn an_empty_assistant_message_is_refused() {
     let upstream = strict_upstream(Reply::text("ok")).await;
-    let request = json!({"input": [user("go"), assistant(json!([{"type": "output_text", "text": ""}]))]});
+    let request =
+        json!({"input": [user("go"), assistant(json!([{"type": "output_text", "text": ""}]))]});
     assert_refused(&upstream, ROUTE, &request, "empty assistant message").await;
 }

@@ -40,7 +40,9 @@ pub struct Upstream {
 
 impl Upstream {
     /// The script answers model requests, and requests for any route that is not built in.
-    pub async fn start(script: impl Fn(&Seen) -> Reply + Send + Sync + 'static) -> io::Result<Self> {
+    pub async fn start(
+        script: impl Fn(&Seen) -> Reply + Send + Sync + 'static,
+    ) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let shared = Arc::new(Shared {
             script: Box::new(script),
@@ -49,7 +51,8 @@ impl Upstream {
             abandoned: Arc::default(),
             controls: Default::default(),
         });
-        let upstream = Self { address: listener.local_addr()?, shared, alive: watch::Sender::new(()) };
+        let upstream =
+            Self { address: listener.local_addr()?, shared, alive: watch::Sender::new(()) };
         let accepting = accept(listener, upstream.shared.clone(), upstream.alive.subscribe());
         tokio::spawn(while_alive(upstream.alive.subscribe(), accepting));
         Ok(upstream)
@@ -154,7 +157,8 @@ async fn accept(listener: TcpListener, shared: Arc<Shared>, alive: watch::Receiv
 async fn serve(io: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, shared: Arc<Shared>) {
     let service = service_fn(move |request| shared.clone().respond(request));
     // Peers that leave and scripts that break streams are routine here, and the peer sees both.
-    let _ = auto::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(io), service).await;
+    let _ =
+        auto::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(io), service).await;
 }
 
 async fn while_alive(mut alive: watch::Receiver<()>, work: impl Future<Output = ()>) {

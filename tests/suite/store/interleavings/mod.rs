@@ -123,7 +123,9 @@ impl World {
                 self.edit(plan).await;
             }
             (..30, Some(hung_up)) => drop(hung_up),
-            (..40, Some(abandoned)) if abandoned.branch.is_some() && abandoned.from.branch.is_some() => {
+            (..40, Some(abandoned))
+                if abandoned.branch.is_some() && abandoned.from.branch.is_some() =>
+            {
                 let retry = self.begin(&worker.now).await;
                 self.finish(worker, retry).await;
                 Self::land(abandoned).await;
@@ -149,15 +151,20 @@ impl World {
         let played = self.script.lock().unwrap().remove(&seed).unwrap().1.unwrap();
 
         let branch = from.branch.clone().unwrap_or_else(|| self.reference.newcomer());
-        let open = self.reference.view(&branch).into_iter().filter(|(_, status)| *status == "pending");
-        assert_eq!(BTreeSet::from_iter(played.recited.clone()), open.map(|(text, _)| text).collect());
+        let open =
+            self.reference.view(&branch).into_iter().filter(|(_, status)| *status == "pending");
+        assert_eq!(
+            BTreeSet::from_iter(played.recited.clone()),
+            open.map(|(text, _)| text).collect()
+        );
         Flight { from, live, gate, played, branch: Some(branch) }
     }
 
     async fn finish(&mut self, worker: &mut Worker, flight: Flight) {
         let Move { shown, wanted, .. } = &flight.played;
         println!("shown {shown:?}\nwants {wanted:?}");
-        let branch = flight.branch.as_ref().map(|branch| self.reference.finish(branch, shown, wanted));
+        let branch =
+            flight.branch.as_ref().map(|branch| self.reference.finish(branch, shown, wanted));
         let agent = Self::land(flight).await;
         worker.before = Some(std::mem::replace(&mut worker.now, Point { agent, branch }));
     }
@@ -197,11 +204,16 @@ impl World {
             (string(&item["content"]).to_owned(), status)
         };
         let plan: Items = elements(&stored["todos"]).iter().map(item).collect();
-        assert_eq!((&plan, plan.len()), (&self.reference.plan, elements(&stored["todos"]).len()), "{when}");
+        assert_eq!(
+            (&plan, plan.len()),
+            (&self.reference.plan, elements(&stored["todos"]).len()),
+            "{when}"
+        );
 
         let log = self.api("GET", "/revisions?limit=8").send().await.ok();
-        let new =
-            elements(&log["revisions"]).iter().filter(|it| it["revision"].as_u64() > Some(self.checked.1));
+        let new = elements(&log["revisions"])
+            .iter()
+            .filter(|it| it["revision"].as_u64() > Some(self.checked.1));
         let recorded: String = new.map(|revision| revision["changes"].to_string()).collect();
         for text in differing(&self.checked.0, &plan) {
             assert!(recorded.contains(&text), "{when}: {text} changed unrecorded");

@@ -7,7 +7,8 @@ use crate::support::*;
 
 /// Nobody touches this item, so that the plan is never finished.
 pub const ANCHOR: &str = "Anchor";
-pub const STATUSES: [(&str, &str); 3] = [("pending", "☐ "), ("completed", "☑ "), ("cancelled", "☒ ")];
+pub const STATUSES: [(&str, &str); 3] =
+    [("pending", "☐ "), ("completed", "☑ "), ("cancelled", "☒ ")];
 
 /// What the model made of one request.
 pub struct Move {
@@ -52,10 +53,13 @@ pub fn todos_of<'i>(items: impl Iterator<Item = (&'i String, &'i &'static str)>)
 /// A result lists the whole plan, and a recitation only some of it.
 fn read_context(seen: &Seen) -> Items {
     let mut items = Items::new();
-    for message in
-        seen.context().iter().filter(|message| message.call_id.is_some() || message.role == Role::User)
+    for message in seen
+        .context()
+        .iter()
+        .filter(|message| message.call_id.is_some() || message.role == Role::User)
     {
-        let (result, recitation) = message.text.split_once("<plan-status>").unwrap_or((&message.text, ""));
+        let (result, recitation) =
+            message.text.split_once("<plan-status>").unwrap_or((&message.text, ""));
         if result.contains(" completed, ") {
             items.clear();
         }

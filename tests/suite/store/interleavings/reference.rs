@@ -35,7 +35,8 @@ impl Reference {
     /// A branch has its own plan, with what others have changed since.
     pub fn view(&self, branch: &Branch) -> Items {
         let mut view = branch.plan.clone();
-        for (_, text, status) in self.log[branch.log_length..].iter().filter(|entry| entry.0 != branch.agent)
+        for (_, text, status) in
+            self.log[branch.log_length..].iter().filter(|entry| entry.0 != branch.agent)
         {
             set(&mut view, text, *status);
         }
@@ -53,7 +54,8 @@ impl Reference {
         self.become_plan(branch.agent, plan.clone());
         for text in differing(shown, wanted) {
             let is_untouched = plan.get(&text) == shown.get(&text);
-            let is_protected = *self.owners.entry(text.clone()).or_insert(branch.agent) != branch.agent;
+            let is_protected =
+                *self.owners.entry(text.clone()).or_insert(branch.agent) != branch.agent;
             if is_untouched && (wanted.contains_key(&text) || !is_protected) {
                 set(&mut plan, &text, wanted.get(&text).copied());
             }
@@ -75,7 +77,11 @@ impl Reference {
 }
 
 pub fn differing(one: &Items, other: &Items) -> BTreeSet<String> {
-    one.keys().chain(other.keys()).filter(|text| one.get(*text) != other.get(*text)).cloned().collect()
+    one.keys()
+        .chain(other.keys())
+        .filter(|text| one.get(*text) != other.get(*text))
+        .cloned()
+        .collect()
 }
 
 fn set(items: &mut Items, text: &str, status: Option<&'static str>) {

@@ -50,10 +50,14 @@ fn add(choice: &mut Value, piece: &Value, answer: &mut Answer) {
     for fragment in elements(&delta["tool_calls"]) {
         // The index is a position in the list, and repeated strings are concatenated.
         let index = fragment["index"].as_u64().map(|index| index as usize);
-        answer.require(index.is_some_and(|index| index <= calls.len()), "call indices are not 0, 1, 2...");
+        answer.require(
+            index.is_some_and(|index| index <= calls.len()),
+            "call indices are not 0, 1, 2...",
+        );
         let is_new = !string(&fragment["function"]["name"]).is_empty();
         let guess = calls.len().saturating_sub(usize::from(!is_new));
-        let index = index.filter(|index| *index < calls.len() || is_new).unwrap_or(guess).min(calls.len());
+        let index =
+            index.filter(|index| *index < calls.len() || is_new).unwrap_or(guess).min(calls.len());
         if index == calls.len() {
             calls.push(json!({"type": "function"}));
         }
@@ -70,10 +74,13 @@ fn add(choice: &mut Value, piece: &Value, answer: &mut Answer) {
 
 pub(super) fn read(reply: &Value, answer: &mut Answer) {
     let message = &reply["choices"][0]["message"];
-    answer.require(answer.error.is_some() || message["role"] == "assistant", "not exactly one role");
+    answer
+        .require(answer.error.is_some() || message["role"] == "assistant", "not exactly one role");
     answer.text = text_of(&message["content"]);
-    answer.reasoning = [string(&message["reasoning_content"]), string(&message["reasoning"])].concat();
-    let read_call = |it: &Value| call(&it["id"], &it["function"]["name"], &it["function"]["arguments"]);
+    answer.reasoning =
+        [string(&message["reasoning_content"]), string(&message["reasoning"])].concat();
+    let read_call =
+        |it: &Value| call(&it["id"], &it["function"]["name"], &it["function"]["arguments"]);
     answer.calls = elements(&message["tool_calls"]).iter().map(read_call).collect();
     answer.read_usage(&reply["usage"], "prompt_tokens", "completion_tokens");
     answer.finish = match reply["choices"][0]["finish_reason"].as_str() {

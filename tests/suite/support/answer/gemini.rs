@@ -6,10 +6,16 @@ pub(super) fn with_bare_error(body: &str, answer: &mut Answer) -> Vec<Event> {
     let start = if body.starts_with('{') { Some(0) } else { body.find("\n{").map(|at| at + 1) };
     let (framed, bare) = body.split_at(start.unwrap_or(body.len()));
     let mut events = events(framed);
-    answer.require(events.iter().all(|event| event.data["error"].is_null()), "an error in a data line");
+    answer.require(
+        events.iter().all(|event| event.data["error"].is_null()),
+        "an error in a data line",
+    );
     if !bare.is_empty() {
         let data: Value = serde_json::from_str(bare).unwrap_or_default();
-        answer.require(matches!(data["error"]["code"].as_u64(), Some(400..600)), "an error has no status");
+        answer.require(
+            matches!(data["error"]["code"].as_u64(), Some(400..600)),
+            "an error has no status",
+        );
         events.push(Event { name: String::new(), data });
     }
     events
@@ -25,7 +31,8 @@ pub(super) fn assemble(events: &[Event], answer: &mut Answer) -> Value {
         }
         let own = elements(&chunk["candidates"][0]["content"]["parts"]);
         answer.require(!own.is_empty(), "a chunk has no part");
-        answer.require(reply["candidates"][0]["finishReason"].is_null(), "a chunk after the finish");
+        answer
+            .require(reply["candidates"][0]["finishReason"].is_null(), "a chunk after the finish");
         answer.require(
             reply["responseId"].is_null() || reply["responseId"] == chunk["responseId"],
             "the id changed",
@@ -44,7 +51,9 @@ pub(super) fn read(reply: &Value, answer: &mut Answer) {
     for part in elements(&candidate["content"]["parts"]) {
         let text = if part["thought"] == true { &mut answer.reasoning } else { &mut answer.text };
         text.push_str(string(&part["text"]));
-        answer.calls.extend(part.get("functionCall").map(|it| call(&it["name"], &it["name"], &it["args"])));
+        answer
+            .calls
+            .extend(part.get("functionCall").map(|it| call(&it["name"], &it["name"], &it["args"])));
     }
     answer.read_usage(&reply["usageMetadata"], "promptTokenCount", "candidatesTokenCount");
     answer.finish = match candidate["finishReason"].as_str() {

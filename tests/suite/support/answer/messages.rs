@@ -24,10 +24,14 @@ pub(super) fn assemble(events: &[Event], answer: &mut Answer) -> Value {
                 blocks.push(data["content_block"].clone());
             }
             "content_block_delta" | "content_block_stop" => {
-                answer.require(open.is_some() && index == open, "an event for a block that is not open");
+                answer.require(
+                    open.is_some() && index == open,
+                    "an event for a block that is not open",
+                );
                 let Some(block) = open.map(|open| &mut blocks[open]) else { continue };
-                for key in
-                    ["text", "thinking", "signature"].into_iter().filter(|key| data["delta"][key].is_string())
+                for key in ["text", "thinking", "signature"]
+                    .into_iter()
+                    .filter(|key| data["delta"][key].is_string())
                 {
                     append(&mut block[key], &data["delta"][key]);
                 }
@@ -59,7 +63,10 @@ pub(super) fn assemble(events: &[Event], answer: &mut Answer) -> Value {
         }
     }
     if answer.error.is_none() {
-        answer.require(stopped && closings == 1, "not exactly one message_delta and one message_stop");
+        answer.require(
+            stopped && closings == 1,
+            "not exactly one message_delta and one message_stop",
+        );
         answer.require(open.is_none(), "a block was left open");
     }
     message["content"] = blocks.into();

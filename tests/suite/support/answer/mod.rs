@@ -48,13 +48,15 @@ pub struct Event {
 /// The whole events of an SSE body, without comments, or the whole lines of an NDJSON one.
 pub fn events(body: &str) -> Vec<Event> {
     if body.starts_with('{') || !body.contains("data:") {
-        let lines = body.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.starts_with('{'));
+        let lines =
+            body.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.starts_with('{'));
         let data = lines.map(|line| serde_json::from_str(line).unwrap_or_else(|_| line.into()));
         return data.map(|data| Event { name: String::new(), data }).collect();
     }
     let body = body.replace("\r\n", "\n").replace('\r', "\n");
     let event = |block: &str| {
-        let field = |name| -> Vec<_> { block.lines().filter_map(|line| line.strip_prefix(name)).collect() };
+        let field =
+            |name| -> Vec<_> { block.lines().filter_map(|line| line.strip_prefix(name)).collect() };
         let data = Some(field("data:")).filter(|lines| !lines.is_empty())?.join("\n");
         let data = serde_json::from_str(&data).unwrap_or_else(|_| data.trim().into());
         Some(Event { name: field("event:").concat().trim().to_owned(), data })
@@ -91,8 +93,10 @@ impl Answer {
     }
 
     fn of_body(api: Api, http: &http::Response) -> Self {
-        let mut answer =
-            Self { reply: serde_json::from_slice(&http.body).unwrap_or_default(), ..Self::default() };
+        let mut answer = Self {
+            reply: serde_json::from_slice(&http.body).unwrap_or_default(),
+            ..Self::default()
+        };
         answer.require(answer.reply.is_object(), "the body is not a JSON object");
         if http.status != 200 {
             answer.error = Some(error_of(&answer.reply));
@@ -168,6 +172,7 @@ fn text_of(content: &Value) -> String {
 }
 
 fn call(id: &Value, name: &Value, arguments: &Value) -> Call {
-    let arguments = if arguments.is_object() { arguments.to_string() } else { string(arguments).to_owned() };
+    let arguments =
+        if arguments.is_object() { arguments.to_string() } else { string(arguments).to_owned() };
     Call { id: string(id).to_owned(), name: string(name).to_owned(), arguments }
 }

@@ -11,7 +11,9 @@ pub(super) fn assemble(events: &[Event], answer: &mut Answer) -> Value {
         } else if chunk.is_object() {
             reply = chunk.clone();
         }
-        for key in ["content", "thinking"].into_iter().filter(|key| chunk["message"][key].is_string()) {
+        for key in
+            ["content", "thinking"].into_iter().filter(|key| chunk["message"][key].is_string())
+        {
             append(&mut message[key], &chunk["message"][key]);
         }
         calls.extend_from_slice(elements(&chunk["message"]["tool_calls"]));

@@ -22,7 +22,9 @@ pub(super) fn assemble(events: &[Event], answer: &mut Answer) -> Value {
                 answer.require(id.replace(&response["id"]).is_none(), "a second response.created")
             }
             _ if id.is_none() => answer.require(false, "an event before response.created"),
-            "response.completed" | "response.incomplete" | "response.failed" => terminal = response.clone(),
+            "response.completed" | "response.incomplete" | "response.failed" => {
+                terminal = response.clone()
+            }
             _ if data["output_index"].is_u64() => item_event(name, data, &mut items, answer),
             _ => {}
         }
@@ -35,7 +37,9 @@ pub(super) fn assemble(events: &[Event], answer: &mut Answer) -> Value {
         let gist = |items: &[Value]| -> Vec<_> {
             items
                 .iter()
-                .map(|item| ["type", "id", "call_id", "arguments", "content"].map(|key| item[key].clone()))
+                .map(|item| {
+                    ["type", "id", "call_id", "arguments", "content"].map(|key| item[key].clone())
+                })
                 .collect()
         };
         answer.require(
@@ -58,7 +62,10 @@ fn item_event(name: &str, data: &Value, items: &mut Vec<Item>, answer: &mut Answ
     let Some(item) = items.get_mut(index).filter(|item| item.done.is_null()) else {
         return answer.require(false, "an event for an item that is not open");
     };
-    answer.require(item.id == *data.get("item_id").unwrap_or(&data["item"]["id"]), "an item's id changed");
+    answer.require(
+        item.id == *data.get("item_id").unwrap_or(&data["item"]["id"]),
+        "an item's id changed",
+    );
     let whole = match name {
         "response.output_text.delta" | "response.function_call_arguments.delta" => {
             return item.streamed += string(&data["delta"]);
@@ -71,16 +78,22 @@ fn item_event(name: &str, data: &Value, items: &mut Vec<Item>, answer: &mut Answ
         }
         _ => return,
     };
-    answer
-        .require(item.streamed.is_empty() || item.streamed == whole, "the deltas do not add up to the item");
+    answer.require(
+        item.streamed.is_empty() || item.streamed == whole,
+        "the deltas do not add up to the item",
+    );
 }
 
 pub(super) fn read(reply: &Value, answer: &mut Answer) {
     for item in elements(&reply["output"]) {
         match string(&item["type"]) {
             "message" => answer.text += &text_of(&item["content"]),
-            "reasoning" => answer.reasoning += &(text_of(&item["summary"]) + &text_of(&item["content"])),
-            "function_call" => answer.calls.push(call(&item["call_id"], &item["name"], &item["arguments"])),
+            "reasoning" => {
+                answer.reasoning += &(text_of(&item["summary"]) + &text_of(&item["content"]))
+            }
+            "function_call" => {
+                answer.calls.push(call(&item["call_id"], &item["name"], &item["arguments"]))
+            }
             _ => {}
         }
     }

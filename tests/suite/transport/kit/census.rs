@@ -32,7 +32,10 @@ impl Census {
                 && now.connections <= rest.connections
                 && now.buffered_bytes == 0
                 && now.sockets <= rest.sockets;
-            assert!(is_at_rest || started.elapsed() < PATIENCE / 2, "it holds {now:?}, and had {rest:?}");
+            assert!(
+                is_at_rest || started.elapsed() < PATIENCE / 2,
+                "it holds {now:?}, and had {rest:?}"
+            );
             is_at_rest.then_some(())
         })
         .await;
@@ -46,7 +49,8 @@ impl Census {
 
     /// The most memory that it has ever had, in bytes. Zero where the system does not say.
     pub fn peak_memory(&self) -> usize {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.proxy.pid())).unwrap_or_default();
+        let status =
+            fs::read_to_string(format!("/proc/{}/status", self.proxy.pid())).unwrap_or_default();
         let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
         line.map_or(0, |line| line.trim_end_matches("kB").trim().parse::<usize>().unwrap() * 1024)
     }
@@ -54,9 +58,11 @@ impl Census {
 
 impl Holdings {
     async fn of(proxy: &Proxy) -> Self {
-        let descriptors = fs::read_dir(format!("/proc/{}/fd", proxy.pid())).into_iter().flatten().flatten();
+        let descriptors =
+            fs::read_dir(format!("/proc/{}/fd", proxy.pid())).into_iter().flatten().flatten();
         let targets = descriptors.filter_map(|entry| fs::read_link(entry.path()).ok());
-        let sockets = targets.filter(|target| target.to_string_lossy().starts_with("socket:")).count();
+        let sockets =
+            targets.filter(|target| target.to_string_lossy().starts_with("socket:")).count();
         let metrics = http::get(&proxy.url("/metrics")).send().await.text();
         Self {
             tasks: find(&metrics, "tasks"),

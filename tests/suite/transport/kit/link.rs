@@ -25,7 +25,8 @@ impl Link {
 
     /// A `GET` if there is no body, and else a `POST`.
     pub async fn send(&mut self, url: &str, body: &str) -> Response<Incoming> {
-        let request = Request::builder().method(if body.is_empty() { "GET" } else { "POST" }).uri(url);
+        let request =
+            Request::builder().method(if body.is_empty() { "GET" } else { "POST" }).uri(url);
         let request = request.body(Full::from(body.to_owned())).unwrap();
         patiently("a reply's head", self.sender.send_request(request)).await.unwrap()
     }

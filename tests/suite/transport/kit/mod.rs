@@ -63,7 +63,9 @@ pub fn text(bytes: &[u8]) -> String {
 }
 
 pub async fn patiently<T>(what: &str, work: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, work).await.unwrap_or_else(|_| panic!("gave up waiting for {what}"))
+    tokio::time::timeout(PATIENCE, work)
+        .await
+        .unwrap_or_else(|_| panic!("gave up waiting for {what}"))
 }
 
 #[track_caller]
@@ -76,5 +78,6 @@ pub async fn reload(proxy: &Proxy, toml: &str, outcome: &str) {
     std::fs::write(proxy.config_file(), toml).unwrap();
     let before = proxy.log().matches(outcome).count();
     proxy.signal(rustix::process::Signal::HUP);
-    eventually(outcome, async || (proxy.log().matches(outcome).count() > before).then_some(())).await;
+    eventually(outcome, async || (proxy.log().matches(outcome).count() > before).then_some(()))
+        .await;
 }

@@ -47,7 +47,9 @@ impl Authority {
     pub fn new() -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.distinguished_name.push(DnType::CommonName, format!("Test CA {}", rand::random::<u32>()));
+        params
+            .distinguished_name
+            .push(DnType::CommonName, format!("Test CA {}", rand::random::<u32>()));
         let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
         let authority = Self { issuer, dir: TempDir::new().unwrap() };
         fs::write(authority.file(), authority.issuer.pem()).unwrap();
@@ -71,11 +73,18 @@ impl Authority {
         let (mut params, key) =
             (CertificateParams::new([name.to_owned()]).unwrap(), KeyPair::generate().unwrap());
         params.not_after = rcgen::date_time_ymd(year, 1, 1);
-        Identity { cert: params.signed_by(&key, &self.issuer).unwrap().pem(), key: key.serialize_pem() }
+        Identity {
+            cert: params.signed_by(&key, &self.issuer).unwrap().pem(),
+            key: key.serialize_pem(),
+        }
     }
 
     /// Connects to a server that must have this authority's certificate for `localhost`.
-    pub async fn connect(&self, address: SocketAddr, protocol: &str) -> io::Result<TlsStream<TcpStream>> {
+    pub async fn connect(
+        &self,
+        address: SocketAddr,
+        protocol: &str,
+    ) -> io::Result<TlsStream<TcpStream>> {
         let mut roots = RootCertStore::empty();
         roots.add(self.issuer.der().clone()).unwrap();
         let builder = ClientConfig::builder_with_provider(default_provider().into());
@@ -115,8 +124,10 @@ impl TlsFront {
         config.alpn_protocols = vec![protocol.into()];
         let (acceptor, listener) =
             (TlsAcceptor::from(Arc::new(config)), TcpListener::bind("127.0.0.1:0").await.unwrap());
-        let (address, protocols) = (listener.local_addr().unwrap(), Arc::<Mutex<Vec<_>>>::default());
-        let (upstream, noted, mut accepting) = (upstream.clone(), protocols.clone(), JoinSet::new());
+        let (address, protocols) =
+            (listener.local_addr().unwrap(), Arc::<Mutex<Vec<_>>>::default());
+        let (upstream, noted, mut accepting) =
+            (upstream.clone(), protocols.clone(), JoinSet::new());
         accepting.spawn(async move {
             while let Ok((socket, _)) = listener.accept().await {
                 socket.set_nodelay(true).unwrap();

@@ -44,7 +44,8 @@ impl Port {
 impl Wire {
     /// Connects, and sends `bytes`.
     pub async fn to(address: SocketAddr, bytes: impl AsRef<[u8]>) -> Self {
-        let mut wire = Self { socket: TcpStream::connect(address).await.unwrap(), unread: Vec::new() };
+        let mut wire =
+            Self { socket: TcpStream::connect(address).await.unwrap(), unread: Vec::new() };
         wire.send(bytes).await;
         wire
     }
@@ -95,7 +96,8 @@ impl Wire {
     pub async fn reply(&mut self) -> Response {
         let (head, body) = self.message().await;
         let fields = head.lines().filter_map(|line| line.split_once(": "));
-        let headers = fields.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+        let headers =
+            fields.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
         Response { status: head[9..12].parse().unwrap(), headers, body, broken: false }
     }
 

@@ -36,14 +36,16 @@ pub fn blocks<'s>(lines: impl Iterator<Item = &'s str>) -> Vec<CodeOrComment> {
     for line in lines {
         starts.push(masked.len());
         // `~~~ Phase 2 ~~~` is a title.
-        let is_fence =
-            line.starts_with('`') || (line.starts_with('~') && !line.trim_start_matches('~').contains('~'));
+        let is_fence = line.starts_with('`')
+            || (line.starts_with('~') && !line.trim_start_matches('~').contains('~'));
         if !is_fence && !opens_comment(line) {
             masked += PLAIN;
         }
         // Where one comment ends and the next begins, the two are one block.
         match line.rsplit_once("-->") {
-            Some((_, after)) if opens_comment(after.trim_start()) => masked += &line.replace("-->", ""),
+            Some((_, after)) if opens_comment(after.trim_start()) => {
+                masked += &line.replace("-->", "")
+            }
             _ => masked += line,
         }
         masked.push('\n');
@@ -95,7 +97,9 @@ pub fn pieces(line: &str) -> Vec<Inline<'_>> {
                 let inside = typed.get("<!--".len()..typed.len() - "-->".len());
                 Inline::Comment { inside: inside.unwrap_or_default(), range }
             }
-            Event::Text(text) if *text != masked[found] => Inline::Text(referenced(typed, &text).into()),
+            Event::Text(text) if *text != masked[found] => {
+                Inline::Text(referenced(typed, &text).into())
+            }
             Event::Text(_) | Event::Code(_) => Inline::Text(typed.into()),
             _ => continue,
         });

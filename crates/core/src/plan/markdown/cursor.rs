@@ -43,7 +43,9 @@ impl FrontMatter {
     /// `None` unless the file begins with front matter that has `todos`.
     pub fn read(source: &Source) -> Result<Option<Self>, MarkdownError> {
         let is_fence = |line: &usize| source.line(*line).trim_end() == "---";
-        let Some(close) = (1..source.len()).find(is_fence).filter(|_| is_fence(&0)) else { return Ok(None) };
+        let Some(close) = (1..source.len()).find(is_fence).filter(|_| is_fence(&0)) else {
+            return Ok(None);
+        };
         let top = fields(source, 1..close, 0);
         let Some(list) = top.iter().find(|field| field.key == "todos") else { return Ok(None) };
         let list = list.value.lines.clone();
@@ -77,10 +79,16 @@ impl FrontMatter {
             let fault = MarkdownFault::BadTodo.at(todo.lines.start + 1);
             tasks.push(FileItem {
                 content: todo.text("content").ok_or(fault.clone())?.to_owned(),
-                status: todo.text("status").map_or(Some(Status::Pending), Status::parse).ok_or(fault)?,
+                status: todo
+                    .text("status")
+                    .map_or(Some(Status::Pending), Status::parse)
+                    .ok_or(fault)?,
                 note: todo.field("note").map(|note| note.value.clone()).into_iter().collect(),
                 parent: todo.text("parent").and_then(|id| places.get(id).copied()),
-                id: todo.text("id").filter(|id| *places.entry(*id).or_insert(at) == at).map(str::to_owned),
+                id: todo
+                    .text("id")
+                    .filter(|id| *places.entry(*id).or_insert(at) == at)
+                    .map(str::to_owned),
                 label: todo.lines.clone(),
                 ..FileItem::default()
             });
@@ -89,7 +97,13 @@ impl FrontMatter {
     }
 
     /// `wanted` has each item of the plan, with its text and note in full, and `places` the todo that each is.
-    pub fn update(&self, source: &Source, wanted: &Plan, places: &[Option<usize>], edits: &mut LineEdits) {
+    pub fn update(
+        &self,
+        source: &Source,
+        wanted: &Plan,
+        places: &[Option<usize>],
+        edits: &mut LineEdits,
+    ) {
         edits.markdown_from = self.end;
         let stay: HashSet<_> = in_order(&places.iter().flatten().copied().collect::<Vec<_>>());
         for (_, todo) in self.todos.iter().enumerate().filter(|(at, _)| !stay.contains(at)) {
@@ -98,7 +112,8 @@ impl FrontMatter {
         if self.todos.is_empty() && !wanted.items.is_empty() {
             edits.replace(self.list.start, "todos:".into());
         }
-        let margin = " ".repeat(self.todos.first().map_or(2, |todo| indent(source.line(todo.lines.start))));
+        let margin =
+            " ".repeat(self.todos.first().map_or(2, |todo| indent(source.line(todo.lines.start))));
         let mut below = self.list.start + 1;
         for (item, place) in wanted.items.iter().zip(places) {
             let old = place.map(|at| &self.todos[at]);
@@ -108,10 +123,14 @@ impl FrontMatter {
                 continue;
             }
             let known = values(item);
-            let ours =
-                known.iter().filter_map(|(key, value)| Some(format!("{key}: {}", quoted(value.as_ref()?))));
+            let ours = known
+                .iter()
+                .filter_map(|(key, value)| Some(format!("{key}: {}", quoted(value.as_ref()?))));
             let lead = |at| if at == 0 { "- " } else { "  " };
-            edits.insert(below, ours.enumerate().map(|(at, line)| format!("{margin}{}{line}", lead(at))));
+            edits.insert(
+                below,
+                ours.enumerate().map(|(at, line)| format!("{margin}{}{line}", lead(at))),
+            );
             for other in old.iter().flat_map(|todo| &todo.fields) {
                 if known.iter().all(|(key, _)| *key != other.key) {
                     let rest = |line| source.line(line).get(other.column..).unwrap_or_default();
@@ -184,7 +203,11 @@ fn fields(source: &Source, lines: Range<usize>, column: usize) -> Vec<Field> {
     let field = |(at, (start, key, rest)): (usize, &(usize, &str, &str))| {
         let lines = *start..source.end_of_text(keys.get(at + 1).map_or(lines.end, |next| next.0));
         let more = lines.clone().skip(1).map(|line| source.line(line).trim());
-        Field { key: (*key).to_owned(), column, value: Passage { text: scalar(rest.trim(), more), lines } }
+        Field {
+            key: (*key).to_owned(),
+            column,
+            value: Passage { text: scalar(rest.trim(), more), lines },
+        }
     };
     keys.iter().enumerate().map(field).collect()
 }
@@ -199,7 +222,8 @@ fn scalar<'s>(first: &'s str, more: impl Iterator<Item = &'s str>) -> String {
         return inside.replace("''", "'");
     }
     if let Some((inside, _)) = folded.strip_prefix('"').and_then(|rest| rest.rsplit_once('"')) {
-        return serde_json::from_str(&format!("\"{inside}\"")).unwrap_or_else(|_| inside.to_owned());
+        return serde_json::from_str(&format!("\"{inside}\""))
+            .unwrap_or_else(|_| inside.to_owned());
     }
     folded.split(" #").next().unwrap_or_default().trim_end().to_owned()
 }

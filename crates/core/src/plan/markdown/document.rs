@@ -55,7 +55,8 @@ impl PlanDocument {
         let Structure { lists, headings, dash, hidden } = outline;
         let mut is_prose = vec![true; source.len()];
         let findings = lists.findings.iter().map(|finding| finding.lines.clone());
-        for lines in lists.tasks.iter().flat_map(FileItem::own_lines).chain(findings).chain(hidden) {
+        for lines in lists.tasks.iter().flat_map(FileItem::own_lines).chain(findings).chain(hidden)
+        {
             is_prose[lines].fill(false);
         }
         let (tasks, findings, remarks) = (lists.tasks, lists.findings, lists.remarks);
@@ -82,9 +83,14 @@ impl PlanDocument {
         for Section { title, .. } in &mut sections {
             *title = cut(title, rules.max_item_chars);
         }
-        let findings = self.findings.iter().map(|finding| cut(&finding.text, rules.max_item_chars)).collect();
-        let prose =
-            ProseDraft { brief: Some(brief), sections: Some(sections), findings: Some(findings), file: None };
+        let findings =
+            self.findings.iter().map(|finding| cut(&finding.text, rules.max_item_chars)).collect();
+        let prose = ProseDraft {
+            brief: Some(brief),
+            sections: Some(sections),
+            findings: Some(findings),
+            file: None,
+        };
         Write { prose, ..Write::list(self.drafts(rules.max_item_chars)) }
     }
 
@@ -110,8 +116,10 @@ impl PlanDocument {
         }
         let Write { drafts, prose, .. } = self.write(rules);
         let used: HashSet<_> = plan.items.iter().map(|item| &item.id).collect();
-        let mut fresh =
-            FreshIds::after(plan.items.iter(), self.tasks.iter().filter_map(|task| task.id.as_ref()));
+        let mut fresh = FreshIds::after(
+            plan.items.iter(),
+            self.tasks.iter().filter_map(|task| task.id.as_ref()),
+        );
         let mut items: Vec<Item> = Vec::new();
         for (draft, known) in drafts.into_iter().zip(known) {
             let id = known.map(|item| item.id.clone()).or(draft.id.filter(|id| !used.contains(id)));
@@ -136,7 +144,8 @@ impl PlanDocument {
     pub fn updated_to(&self, plan: &Plan) -> Vec<u8> {
         if self.source.is_blank() && !plan.prose.brief.is_empty() {
             let mut edits = LineEdits::default();
-            let titles: HashSet<_> = plan.items.iter().filter_map(|item| item.section.as_ref()).collect();
+            let titles: HashSet<_> =
+                plan.items.iter().filter_map(|item| item.section.as_ref()).collect();
             let is_no_section =
                 |heading: &Heading| !titles.iter().any(|title| heading.title.starts_with(*title));
             edits.insert(0, update::prose_lines(&plan.prose.brief, is_no_section));
@@ -154,7 +163,8 @@ impl PlanDocument {
     fn edited(&self, plan: &Plan, dash: Option<Status>) -> Vec<u8> {
         let mut edits = update::edits(self, plan, &Style::of(self, dash));
         if !edits.is_empty() && self.front_matter.is_none() {
-            let marks = (0..self.source.len()).filter(|line| self.source.line(*line).trim() == EMPTY_PLAN);
+            let marks =
+                (0..self.source.len()).filter(|line| self.source.line(*line).trim() == EMPTY_PLAN);
             marks.for_each(|line| edits.remove(line..line + 1));
             if plan.items.is_empty() && Self::read(&self.source.edited(&edits)).is_err() {
                 edits.insert(self.source.len(), [String::new(), EMPTY_PLAN.to_owned()]);

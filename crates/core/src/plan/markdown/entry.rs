@@ -88,7 +88,9 @@ impl FileItem {
 
     /// Its lines, without those of its sub-items.
     pub fn own_lines(&self) -> impl Iterator<Item = Range<usize>> {
-        [self.label.clone()].into_iter().chain(self.note.iter().map(|passage| passage.lines.clone()))
+        [self.label.clone()]
+            .into_iter()
+            .chain(self.note.iter().map(|passage| passage.lines.clone()))
     }
 }
 
@@ -123,8 +125,9 @@ impl Lists {
                     lists.tasks.push(task);
                     continue;
                 }
-                let has_details =
-                    entries.get(at + 1).is_some_and(|next| next.parent == Some(at) && !next.has_box());
+                let has_details = entries
+                    .get(at + 1)
+                    .is_some_and(|next| next.parent == Some(at) && !next.has_box());
                 if has_details || task.note().is_some() {
                     return Err(MarkdownFault::NoteWithoutText.at(number));
                 }
@@ -135,7 +138,8 @@ impl Lists {
             }
             let is_finding = headings[entry.heading].is_findings;
             let is_below_box = boxes[entry.list].end > 0 && boxes[entry.list].start < at;
-            if let Some(letter) = entry.line.label_letter().filter(|_| is_below_box && !is_finding) {
+            if let Some(letter) = entry.line.label_letter().filter(|_| is_below_box && !is_finding)
+            {
                 return Err(MarkdownFault::UnknownMark(letter).at(number));
             }
             owners.push(lists.add_plain(entry, above, is_finding)?);
@@ -176,7 +180,9 @@ impl Lists {
             }
         };
         let whole = &mut self.findings[finding];
-        for part in [&Passage { lines: lines.clone(), text: unescape(text) }].into_iter().chain(&entry.note) {
+        for part in
+            [&Passage { lines: lines.clone(), text: unescape(text) }].into_iter().chain(&entry.note)
+        {
             whole.lines.end = whole.lines.end.max(part.lines.end);
             for word in part.text.split_whitespace() {
                 whole.text.extend([if whole.text.is_empty() { "" } else { " " }, word]);
@@ -210,7 +216,8 @@ impl ListEntry<'_> {
         let Label { content, id, status: tag } = Label::read(&self.label.text);
         let status = match self.line.mark {
             Some(BoxMark::Dash) => {
-                let said = tag.filter(|status| matches!(status, Status::InProgress | Status::Cancelled));
+                let said =
+                    tag.filter(|status| matches!(status, Status::InProgress | Status::Cancelled));
                 said.or(dash).ok_or(MarkdownFault::UnclearDash.at(self.label.lines.start + 1))?
             }
             // A mark in the box is the likelier edit, so it beats a tag that was left in place.
@@ -238,7 +245,8 @@ impl ListEntry<'_> {
 fn unbox_summaries(entries: &mut [ListEntry<'_>]) {
     let real: HashSet<_> =
         entries.iter().filter(|it| it.line.checkbox.ends_with(']')).map(|it| it.list).collect();
-    for entry in entries.iter_mut().filter(|entry| !real.is_empty() && !real.contains(&entry.list)) {
+    for entry in entries.iter_mut().filter(|entry| !real.is_empty() && !real.contains(&entry.list))
+    {
         if entry.line.checkbox.starts_with(['✓', '✔', '✅']) {
             entry.line.mark = None;
         }
@@ -254,6 +262,7 @@ fn remarks(doubtful: &[(usize, bool)]) -> Vec<String> {
         )
     };
     let more = doubtful.len().saturating_sub(MAX_REMARKS);
-    let rest = (more > 0).then(|| format!("{more} more bullets with no box were read in the same way"));
+    let rest =
+        (more > 0).then(|| format!("{more} more bullets with no box were read in the same way"));
     doubtful.iter().take(MAX_REMARKS).map(remark).chain(rest).collect()
 }

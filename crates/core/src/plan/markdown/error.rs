@@ -43,7 +43,9 @@ pub enum MarkdownFault {
     UnclearDash,
     #[error("this is a Git conflict marker; resolve the conflict first")]
     Conflict,
-    #[error("a todo in front matter needs `content:`, and a `status:` such as pending, each on its own line")]
+    #[error(
+        "a todo in front matter needs `content:`, and a `status:` such as pending, each on its own line"
+    )]
     BadTodo,
     #[error("this item has no text")]
     NoText,

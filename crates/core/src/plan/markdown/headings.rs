@@ -24,7 +24,8 @@ pub struct Heading {
 
 impl Heading {
     pub fn new(lines: Range<usize>, level: usize, title: String) -> Self {
-        let is_findings = title.trim_matches(|c: char| !c.is_alphanumeric()).eq_ignore_ascii_case("findings");
+        let is_findings =
+            title.trim_matches(|c: char| !c.is_alphanumeric()).eq_ignore_ascii_case("findings");
         Self { lines, level, title, is_findings, parent: 0 }
     }
 }
@@ -88,7 +89,8 @@ pub fn prose(
             append(&mut texts[at], &text);
         } else if !heading.is_findings || !text.is_empty() {
             homes[at] = homes[heading.parent];
-            let typed: Vec<_> = heading.lines.clone().map(|line| source.line(line).trim()).collect();
+            let typed: Vec<_> =
+                heading.lines.clone().map(|line| source.line(line).trim()).collect();
             append(&mut texts[homes[at]], &typed.join("\n"));
             append(&mut texts[homes[at]], &text);
         }
@@ -96,7 +98,12 @@ pub fn prose(
     let brief = std::mem::take(&mut texts[0]);
     let all = headings.iter().zip(texts).zip(has_items);
     let sections = all.filter(|((heading, _), has_items)| *has_items && !heading.title.is_empty());
-    (brief, sections.map(|((heading, text), _)| Section { title: heading.title.clone(), text }).collect())
+    (
+        brief,
+        sections
+            .map(|((heading, text), _)| Section { title: heading.title.clone(), text })
+            .collect(),
+    )
 }
 
 /// Text between two items says where it stands, since "Do NOT do yet" means nothing without that.

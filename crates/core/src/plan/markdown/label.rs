@@ -51,7 +51,8 @@ fn take_tag(text: &mut String) -> Option<Status> {
 
 /// Splits `text *(blocked)*`, with any emphasis or none, into the text and the status.
 pub fn split_tag(source: &str) -> Option<(&str, Status)> {
-    let (text, tag) = source.trim_end().trim_end_matches(['*', '_']).strip_suffix(')')?.rsplit_once('(')?;
+    let (text, tag) =
+        source.trim_end().trim_end_matches(['*', '_']).strip_suffix(')')?.rsplit_once('(')?;
     let status = match tag.to_ascii_lowercase().replace(['-', '_', '\u{a0}'], " ").as_str() {
         "in progress" => Status::InProgress,
         "blocked" => Status::Blocked,

@@ -38,18 +38,21 @@ impl<'s> LineStart<'s> {
         let body = line.trim_start_matches(|c| c == '>' || is_space(c));
         let margin = &line[..line.len() - body.len()];
         let body = body.trim_end_matches(is_space);
-        let (bullet, after_bullet) = bullet(body).map_or((None, body), |(bullet, rest)| (Some(bullet), rest));
+        let (bullet, after_bullet) =
+            bullet(body).map_or((None, body), |(bullet, rest)| (Some(bullet), rest));
         // Before a box, anything that numbers or nests it will do: `a)`, `1.2`, `## `, `- 1.`
         let lead = body.split_inclusive(is_space).take(4).take_while(|word| is_ordinal(word));
         let after_lead = body[lead.map(str::len).sum()..].trim_start_matches(is_space);
-        let unspaced = body.trim_start_matches(|c: char| BULLETS.contains(&c) || c.is_ascii_digit());
+        let unspaced =
+            body.trim_start_matches(|c: char| BULLETS.contains(&c) || c.is_ascii_digit());
         let unspaced = unspaced.strip_prefix(['.', ')']).unwrap_or(unspaced);
         let unspaced = if body.starts_with("**") { body } else { unspaced };
         let found = [after_bullet, after_lead, unspaced]
             .into_iter()
             .find_map(|rest| Some((rest, checkbox(rest, bullet.is_some())?)));
         let boxed = found.map(|(_, boxed)| boxed);
-        let starred = boxed.and_then(|(_, text)| text.strip_prefix("* ").or(text.strip_prefix("\\* ")));
+        let starred =
+            boxed.and_then(|(_, text)| text.strip_prefix("* ").or(text.strip_prefix("\\* ")));
         let text = starred.or(boxed.map(|(_, text)| text)).unwrap_or(after_bullet);
         Self {
             indent: columns(margin),
@@ -97,7 +100,10 @@ impl<'s> LineStart<'s> {
         const BOXES: [&str; 3] = ["[ ]", "[x]", "[X]"];
         let opens = |cell: &str| {
             let cell = cell.trim_start_matches(|c| is_space(c) || "-*_~".contains(c));
-            BOXES.iter().filter_map(|it| cell.strip_prefix(it)).any(|rest| !rest.starts_with(['(', ':']))
+            BOXES
+                .iter()
+                .filter_map(|it| cell.strip_prefix(it))
+                .any(|rest| !rest.starts_with(['(', ':']))
         };
         let is_row = self.body.starts_with('|');
         // `Next: [ ] a` is an item, and `Key: [ ] open, [x] done` is not.
@@ -106,7 +112,8 @@ impl<'s> LineStart<'s> {
         opens(self.text)
             || (has_one_box && after_colon.starts_with(" [") && opens(after_colon))
             || (is_row && self.body.split('|').any(opens))
-            || (self.bullet.is_some() && BOXES.iter().any(|it| self.text.ends_with(&format!(" {it}"))))
+            || (self.bullet.is_some()
+                && BOXES.iter().any(|it| self.text.ends_with(&format!(" {it}"))))
     }
 }
 
@@ -135,26 +142,34 @@ fn columns(margin: &str) -> usize {
 fn bullet(body: &str) -> Option<(char, &str)> {
     let first = body.chars().next()?;
     let (bullet, rest) = match first {
-        '0'..='9' => ('1', body.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix(['.', ')'])?),
+        '0'..='9' => {
+            ('1', body.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix(['.', ')'])?)
+        }
         _ => (first, body.strip_prefix(BULLETS)?),
     };
-    (rest.is_empty() || rest.starts_with(is_space)).then(|| (bullet, rest.trim_start_matches(is_space)))
+    (rest.is_empty() || rest.starts_with(is_space))
+        .then(|| (bullet, rest.trim_start_matches(is_space)))
 }
 
 fn is_ordinal(word: &str) -> bool {
     let word = word.trim_end_matches(is_space);
     let is_lettered = word.len() <= 4 && word.ends_with(['.', ')']);
-    is_lettered || word.chars().all(|c| c.is_ascii_digit() || "#.()".contains(c) || BULLETS.contains(&c))
+    is_lettered
+        || word.chars().all(|c| c.is_ascii_digit() || "#.()".contains(c) || BULLETS.contains(&c))
 }
 
 /// The box that `text` begins with, and what follows it. A bullet vouches for the less usual ones.
 fn checkbox(text: &str, has_bullet: bool) -> Option<(BoxMark, &str)> {
     let first = text.chars().next()?;
     if let Some(status) = symbol(first) {
-        return Some((BoxMark::Status(status), text[first.len_utf8()..].trim_start_matches('\u{fe0f}')));
+        return Some((
+            BoxMark::Status(status),
+            text[first.len_utf8()..].trim_start_matches('\u{fe0f}'),
+        ));
     }
     // Converters that know no task lists escape the brackets.
-    let text = if has_bullet && text.starts_with("\\[") { &text[2..] } else { text.strip_prefix('[')? };
+    let text =
+        if has_bullet && text.starts_with("\\[") { &text[2..] } else { text.strip_prefix('[')? };
     let end = text.bytes().take(MAX_BOX_BYTES).position(|byte| byte == b']')?;
     let inside = text[..end].trim_matches(|c| is_space(c) || "\\\u{fe0f}".contains(c));
     let rest = &text[end + 1..];
@@ -185,6 +200,8 @@ fn symbol(c: char) -> Option<Status> {
     match c {
         '□' | '⬜' => Some(Pending),
         '✓' | '✔' | '✅' => Some(Completed),
-        _ => [Pending, InProgress, Completed, Blocked, Cancelled].into_iter().find(|it| it.symbol() == c),
+        _ => [Pending, InProgress, Completed, Blocked, Cancelled]
+            .into_iter()
+            .find(|it| it.symbol() == c),
     }
 }

@@ -48,15 +48,19 @@ impl Plan {
 impl Write {
     /// The most memory that it takes to read these bytes. As JSON they take no more than as a checklist.
     pub fn memory_to_read(bytes: &[u8]) -> usize {
-        let markup =
-            bytes.iter().filter(|byte| byte.is_ascii_control() || byte.is_ascii_punctuation()).count();
+        let markup = bytes
+            .iter()
+            .filter(|byte| byte.is_ascii_control() || byte.is_ascii_punctuation())
+            .count();
         markup.min(MAX_MARKUP) * BYTES_PER_MARKUP + bytes.len() * COPIES
     }
 
     /// A replace with the items of a checklist, as a flat list.
     pub fn from_markdown(bytes: &[u8]) -> Result<Self, MarkdownError> {
         let unplaced = |draft| Draft { section: None, parent: None, under: None, ..draft };
-        Ok(Self::list(PlanDocument::read(bytes)?.drafts(usize::MAX).into_iter().map(unplaced).collect()))
+        Ok(Self::list(
+            PlanDocument::read(bytes)?.drafts(usize::MAX).into_iter().map(unplaced).collect(),
+        ))
     }
 }
 

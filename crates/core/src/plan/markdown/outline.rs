@@ -61,18 +61,29 @@ pub struct Structure {
 
 impl Default for Structure {
     fn default() -> Self {
-        Self { lists: Lists::default(), headings: vec![Heading::default()], dash: None, hidden: Vec::new() }
+        Self {
+            lists: Lists::default(),
+            headings: vec![Heading::default()],
+            dash: None,
+            hidden: Vec::new(),
+        }
     }
 }
 
 impl Structure {
     /// With `front_matter`, the items are in that, and a box below it is only text.
-    pub fn read(source: &Source, front_matter: Option<&FrontMatter>) -> Result<Self, MarkdownError> {
+    pub fn read(
+        source: &Source,
+        front_matter: Option<&FrontMatter>,
+    ) -> Result<Self, MarkdownError> {
         let top = front_matter.map_or(0, |it| it.end);
-        let lines: Vec<_> = (0..source.len()).map(|at| if at < top { "" } else { source.line(at) }).collect();
-        let mut blocks =
-            commonmark::blocks(lines.iter().map(|line| LineStart::read(line).body)).into_iter().peekable();
-        let mut reader = ListReader { ignores_boxes: front_matter.is_some(), ..ListReader::default() };
+        let lines: Vec<_> =
+            (0..source.len()).map(|at| if at < top { "" } else { source.line(at) }).collect();
+        let mut blocks = commonmark::blocks(lines.iter().map(|line| LineStart::read(line).body))
+            .into_iter()
+            .peekable();
+        let mut reader =
+            ListReader { ignores_boxes: front_matter.is_some(), ..ListReader::default() };
         reader.outline.hidden.push(0..top);
         let mut index = 0;
         while index < lines.len() {
@@ -98,7 +109,8 @@ impl Structure {
             outline.lists.tasks = front_matter.tasks()?;
             return Ok(outline);
         }
-        let skipped = std::mem::take(&mut outline.lists.skipped).into_iter().find(|it| it.line > said_empty);
+        let skipped =
+            std::mem::take(&mut outline.lists.skipped).into_iter().find(|it| it.line > said_empty);
         match skipped.or(prose).or(heading) {
             Some(fault) if outline.lists.tasks.is_empty() => Err(fault),
             _ => Ok(outline),
@@ -137,9 +149,10 @@ impl<'s> ListReader<'s> {
             self.previous = Previous::Label { may_wrap: may_wrap(&line) };
         } else {
             let bar = if opens_models_note(line.body) { BAR } else { "" };
-            entry
-                .note
-                .push(Passage { lines: number - 1..number, text: bar.to_owned() + &unescape(line.body) });
+            entry.note.push(Passage {
+                lines: number - 1..number,
+                text: bar.to_owned() + &unescape(line.body),
+            });
         }
         Ok(())
     }
@@ -153,12 +166,15 @@ impl<'s> ListReader<'s> {
             return Err(MarkdownFault::TooManyEntries(MAX_ENTRIES).at(number));
         }
         let mut sibling = None;
-        while let Some(closed) = self.open.pop_if(|open| line.indent < self.entries[*open].line.indent + 2) {
+        while let Some(closed) =
+            self.open.pop_if(|open| line.indent < self.entries[*open].line.indent + 2)
+        {
             sibling = Some(&self.entries[closed]);
         }
         // A blank line and another bullet set a checklist off from a plain list above it.
         let is_joined = self.previous != Previous::Break;
-        let sibling = sibling.filter(|it| is_joined || it.line.bullet == line.bullet || it.has_box());
+        let sibling =
+            sibling.filter(|it| is_joined || it.line.bullet == line.bullet || it.has_box());
         let list = sibling.map_or(index, |sibling| sibling.list);
         let parent = self.open.last().copied();
         let label = Passage { lines: number - 1..number, text: line.text.to_owned() };
@@ -175,13 +191,20 @@ impl<'s> ListReader<'s> {
             return Err(MarkdownFault::StrayBox.at(number));
         }
         let above = self.last_prose.take().filter(|(its_number, ..)| its_number + 1 == number);
-        let underline = ['=', '-'].into_iter().position(|mark| line.body.chars().all(|c| c == mark));
+        let underline =
+            ['=', '-'].into_iter().position(|mark| line.body.chars().all(|c| c == mark));
         if line.is_heading() && line.quote.is_none() {
             let text = line.body.trim_start_matches('#');
             let level = line.body.len() - text.len();
             let text = text.trim_end_matches('#').strip_suffix(' ').unwrap_or(text);
-            self.outline.headings.push(Heading::new(number - 1..number, level, unescape(text).trim().into()));
-        } else if let (Some((_, text, true)), Some(depth), true) = (above, underline, line.is_rule()) {
+            self.outline.headings.push(Heading::new(
+                number - 1..number,
+                level,
+                unescape(text).trim().into(),
+            ));
+        } else if let (Some((_, text, true)), Some(depth), true) =
+            (above, underline, line.is_rule())
+        {
             self.outline.headings.push(Heading::new(number - 2..number, depth + 1, unescape(text)));
         } else {
             self.last_prose = Some((number, line.body, above.is_none() && !line.is_rule()));
@@ -199,18 +222,29 @@ impl<'s> ListReader<'s> {
         }
         let mut rest = lines[lines.len() - 1];
         loop {
-            rest = rest.split_once("-->").ok_or(MarkdownFault::UnclosedComment.at(number))?.1.trim_start();
+            rest = rest
+                .split_once("-->")
+                .ok_or(MarkdownFault::UnclosedComment.at(number))?
+                .1
+                .trim_start();
             if !opens_comment(rest) {
                 break;
             }
         }
         let line = LineStart::read(rest);
-        self.outline.hidden.push(number - 1..number - 1 + lines.len() - usize::from(!line.body.is_empty()));
+        self.outline
+            .hidden
+            .push(number - 1..number - 1 + lines.len() - usize::from(!line.body.is_empty()));
         if line.body.is_empty() { Ok(()) } else { self.line(number + lines.len() - 1, line) }
     }
 
     /// Code under an item is part of its note. Any other only shows something.
-    fn code_block(&mut self, number: usize, lines: &[&'s str], is_closed: bool) -> Result<(), MarkdownError> {
+    fn code_block(
+        &mut self,
+        number: usize,
+        lines: &[&'s str],
+        is_closed: bool,
+    ) -> Result<(), MarkdownError> {
         let opening = LineStart::read(lines[0]);
         let has_items = lines[1..].iter().any(|line| LineStart::read(line).mark.is_some());
         if has_items && !is_closed {
@@ -222,7 +256,8 @@ impl<'s> ListReader<'s> {
             Some(entry) => {
                 let mut text = opening.body.to_owned();
                 for line in &lines[1..] {
-                    let margin = line.bytes().take(opening.indent).take_while(|byte| b" \t>".contains(byte));
+                    let margin =
+                        line.bytes().take(opening.indent).take_while(|byte| b" \t>".contains(byte));
                     text.extend(["\n", &line[margin.count()..]]);
                 }
                 entry.note.push(Passage { lines: number - 1..number - 1 + lines.len(), text });

@@ -48,17 +48,24 @@ const LIKENESSES: [[bool; 4]; 5] = [
 pub fn places(document: &PlanDocument, plan: &Plan, cuts: &Shortenings<'_>) -> Vec<Option<usize>> {
     let tasks = &document.tasks;
     let texts: Vec<_> = tasks.iter().map(|task| cuts.apply(&task.content)).collect();
-    let titles: Vec<_> = document.headings.iter().map(|heading| cuts.apply(&heading.title)).collect();
+    let titles: Vec<_> =
+        document.headings.iter().map(|heading| cuts.apply(&heading.title)).collect();
     let of_task = |at: usize| -> Traits<'_> {
         let task = &tasks[at];
         let parent = task.parent.map_or("", |parent| &texts[parent]);
         [task.id.as_deref().unwrap_or_default(), &titles[task.heading], parent, &texts[at]]
     };
-    let by_id: HashMap<_, _> = plan.items.iter().map(|item| (&item.id, item.content.as_str())).collect();
+    let by_id: HashMap<_, _> =
+        plan.items.iter().map(|item| (&item.id, item.content.as_str())).collect();
     let of_item = |at: usize| -> Traits<'_> {
         let item = &plan.items[at];
         let parent = item.parent.as_ref().and_then(|id| by_id.get(id).copied());
-        [&item.id, item.section.as_deref().unwrap_or_default(), parent.unwrap_or_default(), &item.content]
+        [
+            &item.id,
+            item.section.as_deref().unwrap_or_default(),
+            parent.unwrap_or_default(),
+            &item.content,
+        ]
     };
 
     let mut places = vec![None; plan.items.len()];

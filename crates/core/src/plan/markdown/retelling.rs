@@ -11,10 +11,13 @@ impl PlanDocument {
     pub fn with_prose_of(self, plan: &Plan, rules: &Rules) -> Self {
         let old = self.as_shown(plan, rules).prose;
         let with_items: HashSet<_> = self.tasks.iter().map(|task| task.heading).collect();
-        let end_of = |at: usize| self.headings.get(at + 1).map_or(self.source.len(), |next| next.lines.start);
+        let end_of = |at: usize| {
+            self.headings.get(at + 1).map_or(self.source.len(), |next| next.lines.start)
+        };
         let mut edits = LineEdits::default();
 
-        let is_briefs = |at: &usize| self.headings[*at].title.is_empty() || !with_items.contains(at);
+        let is_briefs =
+            |at: &usize| self.headings[*at].title.is_empty() || !with_items.contains(at);
         let lines = (0..self.headings.len())
             .filter(is_briefs)
             .flat_map(|at| self.headings[at].lines.start..end_of(at));
@@ -23,7 +26,8 @@ impl PlanDocument {
 
         let places: HashMap<_, _> =
             self.headings.iter().enumerate().map(|(at, it)| (&it.title, at)).collect();
-        let new: HashMap<_, _> = plan.prose.sections.iter().map(|it| (&it.title, &it.text)).collect();
+        let new: HashMap<_, _> =
+            plan.prose.sections.iter().map(|it| (&it.title, &it.text)).collect();
         for section in &old.sections {
             if let Some((at, text)) = places.get(&section.title).zip(new.get(&section.title)) {
                 let top = self.headings[*at].lines.end;
@@ -63,13 +67,19 @@ impl PlanDocument {
         }
         let is_kept = |line: &str| !line.trim().is_empty() && old_lines.contains(line.trim());
         let mut above = top;
-        for run in new.lines().collect::<Vec<_>>().chunk_by(|one, other| is_kept(one) == is_kept(other)) {
+        for run in
+            new.lines().collect::<Vec<_>>().chunk_by(|one, other| is_kept(one) == is_kept(other))
+        {
             if is_kept(run[0]) {
-                above =
-                    run.iter().rev().find_map(|line| places.get(line.trim())).map_or(above, |line| line + 1);
+                above = run
+                    .iter()
+                    .rev()
+                    .find_map(|line| places.get(line.trim()))
+                    .map_or(above, |line| line + 1);
             } else if run.iter().any(|line| !line.trim().is_empty()) {
-                let mut added =
-                    prose_lines(run.join("\n").trim(), |heading| above == 0 && heading.title.is_empty());
+                let mut added = prose_lines(run.join("\n").trim(), |heading| {
+                    above == 0 && heading.title.is_empty()
+                });
                 added.pop_if(|_| self.source.line(above).is_empty());
                 edits.insert(above, [String::new()].into_iter().chain(added));
             }

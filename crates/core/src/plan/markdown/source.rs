@@ -69,7 +69,9 @@ impl Source {
                 '\x1b' => MarkdownFault::TerminalCode,
                 char::REPLACEMENT_CHARACTER if is_malformed => MarkdownFault::NotText,
                 _ if markup > MAX_MARKUP => MarkdownFault::TooMuchMarkup(MAX_MARKUP),
-                '<' | '>' if at == start && is_conflict_marker(&text[at..]) => MarkdownFault::Conflict,
+                '<' | '>' if at == start && is_conflict_marker(&text[at..]) => {
+                    MarkdownFault::Conflict
+                }
                 _ if ends_line => {
                     lines.push(start..at);
                     start = at + if text[at..].starts_with("\r\n") { 2 } else { 1 };
@@ -115,8 +117,9 @@ impl Source {
         let mut lines: Vec<(&str, &str)> = Vec::with_capacity(self.len());
         let mut is_below_edit = false;
         for index in 0..=self.len() {
-            let ends_blank =
-                |lines: &[(&str, &str)]| lines.last().is_none_or(|(text, _)| text.trim().is_empty());
+            let ends_blank = |lines: &[(&str, &str)]| {
+                lines.last().is_none_or(|(text, _)| text.trim().is_empty())
+            };
             for line in edits.inserted.get(&index).into_iter().flatten() {
                 if !line.is_empty() || !ends_blank(&lines) {
                     lines.push((line, usual));
@@ -139,7 +142,10 @@ impl Source {
             {
                 lines.push(("", usual));
             }
-            lines.push((text, Some(self.ending(index)).filter(|ending| !ending.is_empty()).unwrap_or(usual)));
+            lines.push((
+                text,
+                Some(self.ending(index)).filter(|ending| !ending.is_empty()).unwrap_or(usual),
+            ));
         }
         if let Some(last) =
             lines.last_mut().filter(|_| !self.text.is_empty() && !self.text.ends_with(['\r', '\n']))

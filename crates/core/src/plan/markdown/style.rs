@@ -53,7 +53,14 @@ impl<'d> TaskLine<'d> {
         let (margin, body) = line.split_at(start.margin.len());
         let (bullet, boxed) = body.split_at(start.box_at);
         let (checkbox, rest) = boxed.split_at(start.checkbox.len());
-        Self { comment: &whole[..whole.len() - line.len()], margin, bullet, checkbox, rest, mark: start.mark }
+        Self {
+            comment: &whole[..whole.len() - line.len()],
+            margin,
+            bullet,
+            checkbox,
+            rest,
+            mark: start.mark,
+        }
     }
 
     pub fn lead(&self) -> LinePrefix {
@@ -118,7 +125,8 @@ impl<'d> Style<'d> {
             }
             if let Some(parent) = task.parent.filter(|_| step.is_none()) {
                 step = line.margin.strip_prefix(TaskLine::of(source, &tasks[parent]).margin);
-                step = step.filter(|step| step.trim().is_empty() && (step.len() >= 2 || *step == "\t"));
+                step = step
+                    .filter(|step| step.trim().is_empty() && (step.len() >= 2 || *step == "\t"));
             }
         }
         boxes.retain(|(_, checkbox)| checkbox.ends_with(']') != uses_symbols);
@@ -131,8 +139,10 @@ impl<'d> Style<'d> {
             "\t" => !parent.margin.contains(' '),
             spaces => spaces.len() >= parent.bullet.chars().count(),
         };
-        let margin =
-            self.step.filter(fits).map_or_else(|| parent.inside(), |step| format!("{}{step}", parent.margin));
+        let margin = self
+            .step
+            .filter(fits)
+            .map_or_else(|| parent.inside(), |step| format!("{}{step}", parent.margin));
         let is_counted = parent.bullet.contains(|c: char| c.is_alphanumeric() || c == '#');
         LinePrefix { margin, bullet: if is_counted { "- ".into() } else { parent.bullet.clone() } }
     }
@@ -148,7 +158,9 @@ impl<'d> Style<'d> {
             Status::Completed => "[x]".into(),
             Status::Blocked => "[!]".into(),
             // A word is a box only after a bullet.
-            Status::Cancelled if LineStart::read(&lead.bullet).bullet.is_some() => "[cancelled]".into(),
+            Status::Cancelled if LineStart::read(&lead.bullet).bullet.is_some() => {
+                "[cancelled]".into()
+            }
             Status::Cancelled => format!("[{}]", status.symbol()),
         }
     }
@@ -167,20 +179,24 @@ impl<'d> Style<'d> {
             true => (Status::Pending, super::tagged(typed, item.status)),
             false => (item.status, typed.to_owned()),
         };
-        let id = if has_id { format!(" <!-- id: {} -->", escape::id(&item.id)) } else { String::new() };
+        let id =
+            if has_id { format!(" <!-- id: {} -->", escape::id(&item.id)) } else { String::new() };
         format!("{}{}{} {text}{id}", lead.margin, lead.bullet, self.checkbox(boxed, lead))
     }
 
     /// The lines of `task` down to its note, changed as little as it takes to say `item` after `lead`.
     pub fn label(&self, task: &FileItem, item: &Item, lead: &LinePrefix) -> Vec<String> {
         let first = TaskLine::of(self.source, task);
-        let anew = || vec![self.line(item, &escape::content(&item.content), task.id.is_some(), lead)];
+        let anew =
+            || vec![self.line(item, &escape::content(&item.content), task.id.is_some(), lead)];
         if task.content != item.content || task.id.as_ref().is_some_and(|id| *id != item.id) {
             return anew();
         }
         let wrapped = task.label.clone().skip(1).map(|line| self.source.line(line));
-        let mut lines: Vec<_> = [first.rest].into_iter().chain(wrapped).map(str::to_owned).collect();
-        let is_unclear = matches!(first.mark, Some(BoxMark::Dash)) && self.dash.is_none() && !task.is_tagged;
+        let mut lines: Vec<_> =
+            [first.rest].into_iter().chain(wrapped).map(str::to_owned).collect();
+        let is_unclear =
+            matches!(first.mark, Some(BoxMark::Dash)) && self.dash.is_none() && !task.is_tagged;
         let needs_bullet = first.bullet != lead.bullet && first.checkbox.chars().count() > 3;
         let mut checkbox = first.checkbox.to_owned();
         if task.status != item.status || is_unclear || needs_bullet {
@@ -188,7 +204,8 @@ impl<'d> Style<'d> {
             if (task.is_tagged || tag.is_some()) && !retag(&mut lines, tag) {
                 return anew();
             }
-            checkbox = self.checkbox(if tag.is_some() { Status::Pending } else { item.status }, lead);
+            checkbox =
+                self.checkbox(if tag.is_some() { Status::Pending } else { item.status }, lead);
             // `[x](a)` is a link.
             if lines[0].starts_with(['(', '[', ':']) {
                 checkbox.push(' ');
@@ -205,7 +222,8 @@ fn retag(lines: &mut [String], status: Option<Status>) -> bool {
     let is_text = |line: &String| !line.trim_start().starts_with("<!--");
     let Some(last) = lines.iter().rposition(is_text) else { return false };
     let line = lines[last].clone();
-    let comment = line.rfind("<!--").filter(|_| line.trim_end().ends_with("-->")).unwrap_or(line.len());
+    let comment =
+        line.rfind("<!--").filter(|_| line.trim_end().ends_with("-->")).unwrap_or(line.len());
     let (text, tail) = line.split_at(line[..comment].trim_end().len());
     let text = split_tag(text).map_or(text, |(text, _)| text);
     let is_struck = text.ends_with("~~") && lines[0].trim_start().starts_with("~~");

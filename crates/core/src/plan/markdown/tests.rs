@@ -36,7 +36,12 @@ fn an_ordinary_plan_is_plain_to_read() {
     let items = vec![
         item("1", "Read docs/api.md (all of it)", Completed, None),
         item("2", "Fix parse_args & todos[0] when a < 2 * b", InProgress, None),
-        item("ship-it", "Pay $5 at https://example.com/a_b?c=1&d=2", Blocked, Some("No card.\n\nAsk R&D")),
+        item(
+            "ship-it",
+            "Pay $5 at https://example.com/a_b?c=1&d=2",
+            Blocked,
+            Some("No card.\n\nAsk R&D"),
+        ),
         item("4", r"Port to C:\Windows", Cancelled, None),
         item("5", "Run `make`", Pending, None),
     ];
@@ -59,10 +64,15 @@ fn an_empty_plan_reads_back_under_any_preamble() {
     {
         assert_eq!(drafts(format!("{preamble}{}", Plan::default().to_markdown())), []);
     }
-    for file in ["", " \r\n", "\u{feff}", "<!-- How to edit -->", "# Plan\n\n<!-- How\nto edit -->\n"] {
+    for file in
+        ["", " \r\n", "\u{feff}", "<!-- How to edit -->", "# Plan\n\n<!-- How\nto edit -->\n"]
+    {
         assert_eq!(drafts(file), [], "{file:?}");
     }
-    assert!(refusal(Plan::default().to_markdown() + "Buy milk").starts_with("line 2: there is text but no"));
+    assert!(
+        refusal(Plan::default().to_markdown() + "Buy milk")
+            .starts_with("line 2: there is text but no")
+    );
 }
 
 #[test]
@@ -93,8 +103,8 @@ fn words_after_the_id_join_the_text() {
 #[test]
 fn any_bullet_and_any_box_make_an_item() {
     let leads = [
-        "- ", "* ", "+ ", "1. ", "12) ", "", "-", "1.", "•\t", "-\u{a0}", "      - ", "> - ", "a. ", "1.2 ",
-        "## ",
+        "- ", "* ", "+ ", "1. ", "12) ", "", "-", "1.", "•\t", "-\u{a0}", "      - ", "> - ",
+        "a. ", "1.2 ", "## ",
     ];
     let boxes = [
         ("[ ] ", '☐'),
@@ -117,7 +127,10 @@ fn any_bullet_and_any_box_make_an_item() {
             assert_eq!(read(&file), [format!("{symbol} a")], "{file:?}");
         }
     }
-    assert_eq!(read("- [done] a\n- \\[ \\] b\n- [ ] c (Blocked)\n- [ ] ~~d~~"), ["☑ a", "☐ b", "⊘ c", "☒ d"]);
+    assert_eq!(
+        read("- [done] a\n- \\[ \\] b\n- [ ] c (Blocked)\n- [ ] ~~d~~"),
+        ["☑ a", "☐ b", "⊘ c", "☒ d"]
+    );
 }
 
 #[test]
@@ -128,9 +141,16 @@ fn a_dash_is_read_only_where_the_line_or_the_form_of_the_file_says_how() {
     );
     assert_eq!(read("- [-] a\n  - _Requirements: 1.1_"), ["▶ a | - _Requirements: 1.1_"]);
     assert_eq!(read("- [-] a\n- [ ]* b\n- [-] ~~c~~"), ["▶ a", "☐ b (optional)", "☒ c"]);
-    assert_eq!(read("# Implementation Plan: Cart\n- [x] 1. a\n  - [-] 1.1 b"), ["☑ 1. a", "▶ 1.1 b"]);
-    for file in ["- [x] a\n- [-] b", "\n[ - ] 1. b", "\n- [-] b (blocked)", "# Implementation Plan\n- [-] b"]
-    {
+    assert_eq!(
+        read("# Implementation Plan: Cart\n- [x] 1. a\n  - [-] 1.1 b"),
+        ["☑ 1. a", "▶ 1.1 b"]
+    );
+    for file in [
+        "- [x] a\n- [-] b",
+        "\n[ - ] 1. b",
+        "\n- [-] b (blocked)",
+        "# Implementation Plan\n- [-] b",
+    ] {
         let refusal = refusal(file);
         assert!(
             refusal.starts_with("line 2: [-] is") && refusal.ends_with("[/] or [cancelled]"),
@@ -187,8 +207,11 @@ fn any_line_ending_and_any_marked_encoding_read_alike() {
     for ending in ["\n", "\r\n", "\r"] {
         for mark in ["", "\u{feff}"] {
             let text = format!("{mark}- [x] 计划 😀{ending}  > é{ending}- [ ] b{ending}");
-            let utf16 = |bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
-            for file in [text.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+            let utf16 =
+                |bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+            for file in
+                [text.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]
+            {
                 if mark.is_empty() && file != text.as_bytes() {
                     assert!(refusal(&file).ends_with("save the file as UTF-8 text"), "{file:?}");
                 } else {
@@ -204,7 +227,8 @@ fn colour_codes_and_invisible_characters_hide_no_item() {
     let file = "- [x] a\n- [ ] b\n\u{200e}- [ ] c (in\u{a0}progress)\n\x1a";
     assert_eq!(read(file), ["☑ a", "☐ b", "▶ c"]);
     assert!(
-        refusal("- [ ] a\n\x1b[1;32m- [x] b\x1b[0m").starts_with("line 2: this has a terminal's escape code")
+        refusal("- [ ] a\n\x1b[1;32m- [x] b\x1b[0m")
+            .starts_with("line 2: this has a terminal's escape code")
     );
 }
 
@@ -236,7 +260,10 @@ fn a_refusal_names_the_line_and_the_cause() {
 #[test]
 fn a_file_that_would_swell_in_the_parser_is_refused() {
     let file = format!("- [ ] a\n{}", "\\*".repeat(500_000));
-    assert_eq!(refusal(file), "line 2: the file has more than 1000000 line breaks and punctuation marks");
+    assert_eq!(
+        refusal(file),
+        "line 2: the file has more than 1000000 line breaks and punctuation marks"
+    );
 }
 
 #[test]
@@ -249,9 +276,14 @@ fn what_commonmark_would_misread_is_read_as_meant() {
 pub(super) fn text() -> impl Strategy<Value = String> {
     let markup = "\\ ` ``` * ** _ ~ ~~ [ ] ( ) ]( ! < > <!-- --> -- <b> & &amp; &#10; ; # - + = | : $ 1 . a é • ☐ \
         [x] (blocked) id: http:// www. @ \n \n \r \t \0 \x1b[2J \u{85} \u{a0} \u{feff} \u{202e}";
-    let pieces: Vec<_> =
-        markup.split(' ').chain([" "; 8]).chain(["- [ ] ", "(in progress)"]).map(String::from).collect();
-    let piece = prop_oneof![9 => prop::sample::select(pieces), 1 => any::<char>().prop_map(String::from)];
+    let pieces: Vec<_> = markup
+        .split(' ')
+        .chain([" "; 8])
+        .chain(["- [ ] ", "(in progress)"])
+        .map(String::from)
+        .collect();
+    let piece =
+        prop_oneof![9 => prop::sample::select(pieces), 1 => any::<char>().prop_map(String::from)];
     prop::collection::vec(piece, 1..10)
         .prop_map(|pieces| pieces.concat().trim().to_owned())
         .prop_filter("text is not empty", |text| !text.is_empty())
@@ -290,7 +322,9 @@ fn rendered(file: &str) -> Vec<String> {
             Event::Start(Tag::Strikethrough) => "<del>".into(),
             Event::Start(Tag::BlockQuote(None)) => "<quote>".into(),
             Event::InlineHtml(html) if html.starts_with("<!-- id: ") => "<id>".into(),
-            Event::Start(Tag::List(None) | Tag::Paragraph) | Event::End(_) | Event::SoftBreak => continue,
+            Event::Start(Tag::List(None) | Tag::Paragraph) | Event::End(_) | Event::SoftBreak => {
+                continue;
+            }
             other => panic!("{other:?} in {file}"),
         };
         tasks.last_mut().unwrap().extend(visible.split_whitespace());
@@ -352,6 +386,9 @@ fn a_star_after_the_box_makes_a_task_optional() {
 #[test]
 fn plain_bullets_under_a_task_are_its_details() {
     let details = "\n  - [x] Add the table\n  - _Requirements: 2.1_\n";
-    assert_eq!(read(format!("- [x] Store{details}")), ["☑ Store | - _Requirements: 2.1_", "☑ Add the table"]);
+    assert_eq!(
+        read(format!("- [x] Store{details}")),
+        ["☑ Store | - _Requirements: 2.1_", "☑ Add the table"]
+    );
     assert_eq!(read(format!("- [ ] Store{details}")).len(), 2);
 }

@@ -57,12 +57,17 @@ pub fn edits(document: &PlanDocument, plan: &Plan, style: &Style<'_>) -> LineEdi
     let items = plan.items.iter().zip(&places).map(whole).collect();
     let plan = &Plan { items, prose: plan.prose.clone() };
 
-    let titled = || document.headings.iter().enumerate().filter(|(_, heading)| !heading.title.is_empty());
-    let headings = titled().map(|(at, heading)| (cuts.apply(&heading.title).into_owned(), at)).collect();
+    let titled =
+        || document.headings.iter().enumerate().filter(|(_, heading)| !heading.title.is_empty());
+    let headings =
+        titled().map(|(at, heading)| (cuts.apply(&heading.title).into_owned(), at)).collect();
     let top_level = titled().map(|(_, heading)| heading.level).min().unwrap_or(2);
-    let mut updater = Updater { document, style, plan, headings, top_level, edits: LineEdits::default() };
+    let mut updater =
+        Updater { document, style, plan, headings, top_level, edits: LineEdits::default() };
     match &document.front_matter {
-        Some(front_matter) => front_matter.update(&document.source, plan, &places, &mut updater.edits),
+        Some(front_matter) => {
+            front_matter.update(&document.source, plan, &places, &mut updater.edits)
+        }
         None => updater.items(&places),
     }
     updater.findings(&cuts);
@@ -76,7 +81,8 @@ fn pair_reworded(document: &PlanDocument, plan: &Plan, places: &mut [Option<usiz
     let mut next = 0;
     for (item, place) in plan.items.iter().zip(places) {
         let is_it = |task: &FileItem| rest_of_note(task, item.note.as_deref()).is_some();
-        if place.is_none() && !paired.contains(&next) && document.tasks.get(next).is_some_and(is_it) {
+        if place.is_none() && !paired.contains(&next) && document.tasks.get(next).is_some_and(is_it)
+        {
             *place = taken.insert(next).then_some(next);
         }
         next = place.map_or(next, |at| at + 1);
@@ -101,8 +107,12 @@ fn rest_of_note<'n>(task: &FileItem, note: Option<&'n str>) -> Option<&'n str> {
     if whole == note {
         return Some("");
     }
-    let shared: usize =
-        whole.chars().zip(note.chars()).take_while(|(a, b)| a == b).map(|(c, _)| c.len_utf8()).sum();
+    let shared: usize = whole
+        .chars()
+        .zip(note.chars())
+        .take_while(|(a, b)| a == b)
+        .map(|(c, _)| c.len_utf8())
+        .sum();
     note[shared..].strip_prefix('…').filter(|_| 0 < shared && shared < whole.len()).map(str::trim)
 }
 
@@ -132,7 +142,9 @@ impl<'d> Updater<'d> {
             let slot = match staying[at] {
                 Some(task) => self.change(task, item),
                 None => {
-                    let slot = slots.remove(&groups[at]).unwrap_or_else(|| self.open_section(item, reached));
+                    let slot = slots
+                        .remove(&groups[at])
+                        .unwrap_or_else(|| self.open_section(item, reached));
                     self.add(places[at].map(|task| &tasks[task]), item, slot)
                 }
             };
@@ -147,26 +159,36 @@ impl<'d> Updater<'d> {
     fn staying(&self, groups: &[Group<'d>], places: &[Option<usize>]) -> Vec<Option<usize>> {
         let PlanDocument { tasks, headings, .. } = self.document;
         let mut candidates: HashMap<_, Vec<usize>> = HashMap::new();
-        for (group, at) in groups.iter().zip(places).filter_map(|(group, at)| Some((*group, (*at)?))) {
+        for (group, at) in
+            groups.iter().zip(places).filter_map(|(group, at)| Some((*group, (*at)?)))
+        {
             let task = &tasks[at];
             let is_there = match group {
                 Group::Under(parent) => task.parent.is_some() && task.parent == places[parent],
-                Group::Section("") => task.parent.is_none() && headings[task.heading].title.is_empty(),
-                Group::Section(title) => task.parent.is_none() && self.heading(title) == Some(task.heading),
+                Group::Section("") => {
+                    task.parent.is_none() && headings[task.heading].title.is_empty()
+                }
+                Group::Section(title) => {
+                    task.parent.is_none() && self.heading(title) == Some(task.heading)
+                }
             };
             candidates.entry(group).or_default().extend(is_there.then_some(at));
         }
         let ordered: HashSet<_> = candidates.values().flat_map(|tasks| in_order(tasks)).collect();
         let mut staying: Vec<Option<usize>> = Vec::new();
         for (group, place) in groups.iter().zip(places) {
-            let is_carried_off = matches!(group, Group::Under(parent) if staying[*parent].is_none());
+            let is_carried_off =
+                matches!(group, Group::Under(parent) if staying[*parent].is_none());
             staying.push(place.filter(|at| ordered.contains(at) && !is_carried_off));
         }
         staying
     }
 
     fn heading(&self, title: &str) -> Option<usize> {
-        self.headings.get(title).or_else(|| self.headings.get(&cut(title, MAX_TITLE_CHARS))).copied()
+        self.headings
+            .get(title)
+            .or_else(|| self.headings.get(&cut(title, MAX_TITLE_CHARS)))
+            .copied()
     }
 
     /// Changes a task where it stands. Gives the slot below it.
@@ -184,13 +206,20 @@ impl<'d> Updater<'d> {
         let below = task.note[..kept].last().map_or(task.label.end, |passage| passage.lines.end);
         self.edits.insert(below, added.into_iter().flat_map(|note| lead.note_lines(note)));
 
-        let is_spaced = at > 0 && tasks[at - 1].heading == task.heading && task.parent != Some(at - 1);
-        Spot { above: task.end, lead, is_spaced: is_spaced && source.line(task.label.start - 1).is_empty() }
+        let is_spaced =
+            at > 0 && tasks[at - 1].heading == task.heading && task.parent != Some(at - 1);
+        Spot {
+            above: task.end,
+            lead,
+            is_spaced: is_spaced && source.line(task.label.start - 1).is_empty(),
+        }
     }
 
     fn rewrite(&mut self, lines: Range<usize>, texts: Vec<String>) {
         self.edits.remove(lines.start + texts.len()..lines.end);
-        for (line, text) in lines.zip(texts).filter(|(line, text)| self.document.source.line(*line) != text) {
+        for (line, text) in
+            lines.zip(texts).filter(|(line, text)| self.document.source.line(*line) != text)
+        {
             self.edits.replace(line, text);
         }
     }
@@ -231,16 +260,23 @@ impl<'d> Updater<'d> {
         let PlanDocument { source, tasks, headings, .. } = self.document;
         let title = item.section.as_deref().unwrap_or_default();
         let heading = match title {
-            "" => headings.iter().take_while(|heading| heading.title.is_empty()).count().checked_sub(1),
+            "" => headings
+                .iter()
+                .take_while(|heading| heading.title.is_empty())
+                .count()
+                .checked_sub(1),
             _ => self.heading(title),
         };
         let lead = self.new_list();
         let Some(heading) = heading else {
-            let above = self.room_for_heading(reached.or(tasks.first().map(|first| self.top_of(first))));
+            let above =
+                self.room_for_heading(reached.or(tasks.first().map(|first| self.top_of(first))));
             let section = self.plan.prose.sections.iter().find(|section| section.title == title);
             self.add_heading(above, &escape::heading(title));
-            self.edits
-                .insert(above, section.into_iter().flat_map(|section| prose_lines(&section.text, |_| false)));
+            self.edits.insert(
+                above,
+                section.into_iter().flat_map(|section| prose_lines(&section.text, |_| false)),
+            );
             return Spot { above, lead, is_spaced: false };
         };
         let first = tasks.get(tasks.partition_point(|task| task.heading < heading));
@@ -261,14 +297,19 @@ impl<'d> Updater<'d> {
         let PlanDocument { source, tasks, .. } = self.document;
         let usual = tasks.first().map(|task| TaskLine::of(source, task).lead().bullet);
         let usual = usual.filter(|bullet| !bullet.contains(char::is_alphanumeric));
-        usual.map_or_else(LinePrefix::default, |bullet| LinePrefix { margin: String::new(), bullet })
+        usual
+            .map_or_else(LinePrefix::default, |bullet| LinePrefix { margin: String::new(), bullet })
     }
 
     /// The line of the outermost heading of a task's section, or the task's own if it is in none.
     fn top_of(&self, task: &FileItem) -> usize {
         let headings = &self.document.headings;
-        let chain = std::iter::successors(Some(&headings[task.heading]), |it| Some(&headings[it.parent]));
-        chain.take_while(|it| !it.title.is_empty()).last().map_or(task.label.start, |top| top.lines.start)
+        let chain =
+            std::iter::successors(Some(&headings[task.heading]), |it| Some(&headings[it.parent]));
+        chain
+            .take_while(|it| !it.title.is_empty())
+            .last()
+            .map_or(task.label.start, |top| top.lines.start)
     }
 
     /// The first place at or below the line `from` where a heading takes in none of what is there.
@@ -281,8 +322,10 @@ impl<'d> Updater<'d> {
     }
 
     fn add_heading(&mut self, above: usize, text: &str) {
-        self.edits
-            .insert(above, [String::new(), format!("{} {text}", "#".repeat(self.top_level)), String::new()]);
+        self.edits.insert(
+            above,
+            [String::new(), format!("{} {text}", "#".repeat(self.top_level)), String::new()],
+        );
     }
 
     /// Just below the text that stands directly under a heading.
@@ -308,12 +351,15 @@ impl<'d> Updater<'d> {
             return;
         }
         // A task can do without a real bullet, but a finding cannot.
-        let mut lead =
-            Some(self.new_list()).filter(|lead| lead.bullet.starts_with(['*', '+'])).unwrap_or_default();
+        let mut lead = Some(self.new_list())
+            .filter(|lead| lead.bullet.starts_with(['*', '+']))
+            .unwrap_or_default();
         let above = if let Some(last) = findings.last() {
             let line = LineStart::read(source.line(last.lines.start));
             if line.bullet.is_some() && line.checkbox.is_empty() && !line.text.is_empty() {
-                lead = LinePrefix { margin: line.margin.to_owned(), bullet: line.lead().to_owned() }.next();
+                lead =
+                    LinePrefix { margin: line.margin.to_owned(), bullet: line.lead().to_owned() }
+                        .next();
             }
             last.lines.end
         } else if let Some(heading) = headings.iter().position(|heading| heading.is_findings) {
@@ -324,7 +370,10 @@ impl<'d> Updater<'d> {
             source.len()
         };
         for finding in new {
-            self.edits.insert(above, [format!("{}{}{}", lead.margin, lead.bullet, escape::bullet(finding))]);
+            self.edits.insert(
+                above,
+                [format!("{}{}{}", lead.margin, lead.bullet, escape::bullet(finding))],
+            );
             lead = lead.next();
         }
     }
@@ -335,7 +384,10 @@ fn groups(plan: &Plan) -> Vec<Group<'_>> {
     let mut groups = Vec::new();
     for (at, item) in plan.items.iter().enumerate() {
         let parent = item.parent.as_ref().and_then(|id| places.get(id).copied());
-        groups.push(parent.map_or(Group::Section(item.section.as_deref().unwrap_or_default()), Group::Under));
+        groups.push(
+            parent
+                .map_or(Group::Section(item.section.as_deref().unwrap_or_default()), Group::Under),
+        );
         places.insert(&item.id, at);
     }
     groups
@@ -351,7 +403,9 @@ fn split_note<'i>(task: &FileItem, item: &'i Item) -> (usize, Option<&'i str>) {
     for passage in &task.note {
         match rest.and_then(|rest| rest.strip_prefix(&passage.text)) {
             Some("") => rest = None,
-            Some(after) if after.starts_with('\n') && !after.starts_with("\n\n") => rest = Some(&after[1..]),
+            Some(after) if after.starts_with('\n') && !after.starts_with("\n\n") => {
+                rest = Some(&after[1..])
+            }
             Some(after) if after.starts_with(SEPARATOR) => rest = Some(after),
             _ => break,
         }
@@ -363,11 +417,16 @@ fn split_note<'i>(task: &FileItem, item: &'i Item) -> (usize, Option<&'i str>) {
 /// A brief or a section's text, and an empty line. It is Markdown, and is escaped only if it would add to the plan
 /// or hide some of it. A heading that `may_stand` refuses becomes bold text, so that it takes in no items.
 pub fn prose_lines(text: &str, may_stand: impl Fn(&Heading) -> bool) -> Vec<String> {
-    let is_harmless =
-        |it: &PlanDocument| it.tasks.len() == 1 && it.findings.is_empty() && it.front_matter.is_none();
-    let Some(probe) = PlanDocument::read(format!("{text}\n\n- [ ] a").as_bytes()).ok().filter(is_harmless)
+    let is_harmless = |it: &PlanDocument| {
+        it.tasks.len() == 1 && it.findings.is_empty() && it.front_matter.is_none()
+    };
+    let Some(probe) =
+        PlanDocument::read(format!("{text}\n\n- [ ] a").as_bytes()).ok().filter(is_harmless)
     else {
-        return escape::note(text).map(|line| line.replace("[ ]", "[ \\]")).chain([String::new()]).collect();
+        return escape::note(text)
+            .map(|line| line.replace("[ ]", "[ \\]"))
+            .chain([String::new()])
+            .collect();
     };
     let mut lines: Vec<_> =
         (0..probe.source.len() - 1).map(|line| probe.source.line(line).to_owned()).collect();

@@ -13,7 +13,8 @@ use crate::plan::{
     nesting::nested,
 };
 
-const RULES: Rules = Rules { guard: Guard::Off, budget: 256, max_items: 2_000, max_item_chars: 500 };
+const RULES: Rules =
+    Rules { guard: Guard::Off, budget: 256, max_items: 2_000, max_item_chars: 500 };
 
 const TASKS: &str = "# CSV export\n\nNever touch the migrations.\n\n## Phase 1\n\n* [X] Set up `csv`\n\
     * [ ] Quote commas\n    * [ ] Test it\n    * _Requirements: 1.2_\n\n## Phase 2\n\nDo NOT do yet.\n\n### Docs\n\n\
@@ -39,9 +40,13 @@ fn after(file: &str, change: impl FnOnce(&mut Plan)) -> String {
 
 /// The items, without their ids, and the findings.
 fn said(plan: &Plan) -> Vec<String> {
-    let places: HashMap<_, _> = plan.items.iter().enumerate().map(|(at, item)| (&item.id, at)).collect();
+    let places: HashMap<_, _> =
+        plan.items.iter().enumerate().map(|(at, item)| (&item.id, at)).collect();
     let line = |Item { content, status, note, section, parent, .. }: &Item| {
-        format!("{status:?} {content:?} {note:?} {section:?} {:?}", parent.as_ref().map(|id| places[id]))
+        format!(
+            "{status:?} {content:?} {note:?} {section:?} {:?}",
+            parent.as_ref().map(|id| places[id])
+        )
     };
     plan.items.iter().map(line).chain(plan.prose.findings.iter().cloned()).collect()
 }
@@ -76,7 +81,8 @@ fn a_first_finding_has_the_bullet_of_the_tasks() {
 
 #[test]
 fn text_between_items_says_where_it_stands() {
-    let plan = plan_of("Plan\n====\n\nNow\n---\n- [ ] a\n\nDo NOT do yet:\n- [ ] b\n\n## Now\n- [ ] c\n");
+    let plan =
+        plan_of("Plan\n====\n\nNow\n---\n- [ ] a\n\nDo NOT do yet:\n- [ ] b\n\n## Now\n- [ ] c\n");
     assert_eq!(plan.prose.sections[0].text, "Do NOT do yet:\n(That stands above the item \"b\".)");
     assert_eq!(plan.items[2].section.as_deref(), Some("Now (2)"));
 }
@@ -95,7 +101,8 @@ fn only_a_line_with_a_box_is_work_and_a_doubtful_bullet_is_remarked_on() {
 #[test]
 fn a_conflict_is_refused() {
     let error =
-        PlanDocument::read(b"- [ ] a\n<<<<<<< HEAD\n- [x] b\n=======\n- [ ] b\n>>>>>>> main\n").unwrap_err();
+        PlanDocument::read(b"- [ ] a\n<<<<<<< HEAD\n- [x] b\n=======\n- [ ] b\n>>>>>>> main\n")
+            .unwrap_err();
     assert!(error.to_string().starts_with("line 2: this is a Git conflict marker"), "{error}");
 }
 
@@ -104,10 +111,18 @@ fn a_tick_changes_only_its_box_in_any_encoding() {
     for ending in ["\n", "\r\n", "\r"] {
         let forms = |text: &str| {
             let text = format!("\u{feff}{}", text.trim_end().replace('\n', ending));
-            let utf16 = |bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
-            [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), text[3..].into(), text.clone().into_bytes()]
+            let utf16 =
+                |bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+            [
+                utf16(u16::to_le_bytes),
+                utf16(u16::to_be_bytes),
+                text[3..].into(),
+                text.clone().into_bytes(),
+            ]
         };
-        for (file, ticked) in forms(TASKS).into_iter().zip(forms(&TASKS.replace("1. [ ]", "1. [X]"))) {
+        for (file, ticked) in
+            forms(TASKS).into_iter().zip(forms(&TASKS.replace("1. [ ]", "1. [X]")))
+        {
             let mut plan = plan_of(&file);
             assert_eq!(document(&file).updated_to(&plan), file);
             plan.items[3].status = Completed;
@@ -118,8 +133,9 @@ fn a_tick_changes_only_its_box_in_any_encoding() {
 
 #[test]
 fn other_statuses_take_the_files_own_marks() {
-    let last =
-        |file, status| after(file, |plan| plan.items[1].status = status).lines().nth(1).unwrap().to_owned();
+    let last = |file, status| {
+        after(file, |plan| plan.items[1].status = status).lines().nth(1).unwrap().to_owned()
+    };
     assert_eq!(last("- [ ] a\n- [ ] b", InProgress), "- [/] b");
     assert_eq!(last("- [~] a\n- [ ] b", InProgress), "- [~] b");
     assert_eq!(last("- [ ]* a\n- [ ] b", InProgress), "- [-] b");
@@ -138,7 +154,8 @@ fn what_is_new_is_added_in_the_files_style() {
         plan.items[1].note = Some("* _Requirements: 1.2_ | agent: RFC 4180".into());
         plan.items.push(beside(&plan.items[3], "a", "Publish"));
         plan.items.insert(3, beside(&plan.items[2], "b", "Fuzz <it>"));
-        plan.items.push(Item { section: Some("Later".into()), ..beside(&plan.items[0], "c", "Rest") });
+        plan.items
+            .push(Item { section: Some("Later".into()), ..beside(&plan.items[0], "c", "Rest") });
         plan.prose.findings.push("[ ] is a box".into());
     });
     let expected = TASKS
@@ -164,7 +181,9 @@ fn an_empty_document_gets_the_whole_plan_and_an_emptied_one_still_reads() {
     let file = String::from_utf8(PlanDocument::default().updated_to(&plan)).unwrap();
     assert_eq!(said(&plan_of(&file)), said(&plan), "{file}");
     assert!(
-        file.starts_with(&plan.prose.brief) && file.contains("Do NOT do yet") && !file.contains("<!--"),
+        file.starts_with(&plan.prose.brief)
+            && file.contains("Do NOT do yet")
+            && !file.contains("<!--"),
         "{file}"
     );
     assert!(after(TASKS, |plan| plan.items.clear()).contains("Do NOT do yet"));
@@ -206,12 +225,20 @@ fn file() -> impl Strategy<Value = String> {
         "\n## Findings\n\n- Fact #N\n\n## Rest\n",
     ];
     let body = prop::collection::vec(prop::sample::select(blocks.to_vec()), 0..10);
-    (any::<bool>(), body, prop::sample::select(vec!["\n", "\r\n"])).prop_map(|(has_title, body, ending)| {
-        let file = format!("{}{}- [ ] Last #N\n", if has_title { "# Plan\n\n" } else { "" }, body.concat());
-        let numbered =
-            file.split_inclusive("#N").zip(0..).map(|(part, n)| part.replace("#N", &format!("#{n}.")));
-        numbered.collect::<String>().replace('\n', ending)
-    })
+    (any::<bool>(), body, prop::sample::select(vec!["\n", "\r\n"])).prop_map(
+        |(has_title, body, ending)| {
+            let file = format!(
+                "{}{}- [ ] Last #N\n",
+                if has_title { "# Plan\n\n" } else { "" },
+                body.concat()
+            );
+            let numbered = file
+                .split_inclusive("#N")
+                .zip(0..)
+                .map(|(part, n)| part.replace("#N", &format!("#{n}.")));
+            numbered.collect::<String>().replace('\n', ending)
+        },
+    )
 }
 
 #[derive(Clone, Debug)]
@@ -242,7 +269,8 @@ fn addition() -> impl Strategy<Value = Step> {
 /// Makes the model's `step` at `index`. `serial` makes what it adds unlike all else.
 fn change(plan: &mut Plan, step: &Step, index: Index, serial: usize) {
     let at = index.index(plan.items.len());
-    let new = |text: &str| beside(&plan.items[at], &format!("new{serial}"), &format!("{text}{serial}"));
+    let new =
+        |text: &str| beside(&plan.items[at], &format!("new{serial}"), &format!("{text}{serial}"));
     match step {
         Step::Mark(status) => plan.items[at].status = *status,
         Step::AddBeside(text) => plan.items.insert(at + serial % 2, new(text)),

@@ -15,8 +15,8 @@ use serde_json::Value;
 use crate::{
     recognise::{Company, Declared, Lookup, Recognised, Records, recognise},
     session::{
-        Clue, Evidence, Hit, Hits, Id, Mark, Marked, Naming, Revision, Session, SessionId, Standing, State,
-        SummaryRecord, TurnRecord,
+        Clue, Evidence, Hit, Hits, Id, Mark, Marked, Naming, Revision, Session, SessionId,
+        Standing, State, SummaryRecord, TurnRecord,
     },
     turn::{
         Commit,
@@ -90,7 +90,8 @@ impl Maps {
         }
         if let Some(Marked { record, marks }) = summary {
             leads.push((record.id, marks));
-            self.summaries.insert(Hit { session: session.id, turn: record.id }, Arc::unwrap_or_clone(record));
+            self.summaries
+                .insert(Hit { session: session.id, turn: record.id }, Arc::unwrap_or_clone(record));
         }
         for (id, marks) in leads {
             for mark in marks {
@@ -110,7 +111,8 @@ impl Records for Maps {
     fn look_up(&self, marks: Vec<Mark>, _: Option<SessionId>, hits: &mut Hits) -> impl Lookup<()> {
         for mark in marks {
             if hits.note_asked(mark) {
-                for (session, turn) in self.marks.get(&mark).into_iter().flatten().take(Hits::LIMIT) {
+                for (session, turn) in self.marks.get(&mark).into_iter().flatten().take(Hits::LIMIT)
+                {
                     hits.add(mark, Hit { session: *session, turn: *turn });
                     hits.sessions.insert(*session, self.sessions[session].clone());
                 }
@@ -134,7 +136,9 @@ impl Records for Maps {
         count: usize,
     ) -> impl Lookup<Vec<Arc<TurnRecord>>> {
         let turn = |id: Option<Id>| self.turns.get(&(session, id?)).cloned();
-        ready(Ok(std::iter::successors(turn(tip), |child| turn(child.parent)).take(count).collect()))
+        ready(Ok(std::iter::successors(turn(tip), |child| turn(child.parent))
+            .take(count)
+            .collect()))
     }
 
     fn turns_after(&self, session: SessionId, turn: Id) -> impl Lookup<Vec<(Id, Option<Id>)>> {
@@ -151,7 +155,10 @@ impl Records for Maps {
     }
 
     fn new_session(&self, name: Option<&str>) -> Session {
-        let id = name.map_or_else(|| SessionId::new(self.tick().into()), |name| marker().session(name, None));
+        let id = name.map_or_else(
+            || SessionId::new(self.tick().into()),
+            |name| marker().session(name, None),
+        );
         Session { name: name.map(str::to_owned), ..Session::new(id, "test", 0) }
     }
 

@@ -28,7 +28,14 @@ fn named(name: &str) -> Shown {
 }
 
 fn summariser() -> Shown {
-    (None, Declared { side: Some(Side { summarises: true }), summariser: Summariser::Known, is_count: false })
+    (
+        None,
+        Declared {
+            side: Some(Side { summarises: true }),
+            summariser: Summariser::Known,
+            is_count: false,
+        },
+    )
 }
 
 /// The request after a task and a call for each of `ids`.
@@ -79,7 +86,12 @@ fn a_rewind_gets_the_plan_as_it_stood() {
     let mut maps = Maps::default();
     let first = maps.begin(unnamed(), "Fix it", "Parse", ID);
     maps.turn(unnamed(), after("Fix it", &[ID]), [write(&["Test"]), work(LATER_ID)]);
-    assert_continues(&maps.ask(unnamed(), after("Fix it", &[ID, LATER_ID])), &first, Clue::CallId, "Test");
+    assert_continues(
+        &maps.ask(unnamed(), after("Fix it", &[ID, LATER_ID])),
+        &first,
+        Clue::CallId,
+        "Test",
+    );
     assert_continues(&maps.ask(unnamed(), after("Fix it", &[ID])), &first, Clue::CallId, "Parse");
 }
 
@@ -88,7 +100,12 @@ fn an_id_that_recurs_needs_the_whole_history() {
     let mut maps = Maps::default();
     let first = maps.begin(unnamed(), "Fix it", "Parse", "call_0");
     assert_starts_afresh(&maps.ask(unnamed(), after("Other", &["call_0"])), &first, Clue::New);
-    assert_continues(&maps.ask(unnamed(), after("Fix it", &["call_0"])), &first, Clue::History, "Parse");
+    assert_continues(
+        &maps.ask(unnamed(), after("Fix it", &["call_0"])),
+        &first,
+        Clue::History,
+        "Parse",
+    );
 }
 
 #[test]
@@ -97,7 +114,12 @@ fn a_tie_starts_a_new_session_unless_a_name_settles_it() {
     let first = maps.begin(named("one"), "Fix it", "Parse", "call_0");
     maps.begin(named("two"), "Fix it", "Other", "call_0");
     assert_starts_afresh(&maps.ask(unnamed(), after("Fix it", &["call_0"])), &first, Clue::Tie);
-    assert_continues(&maps.ask(named("one"), after("Fix it", &["call_0"])), &first, Clue::History, "Parse");
+    assert_continues(
+        &maps.ask(named("one"), after("Fix it", &["call_0"])),
+        &first,
+        Clue::History,
+        "Parse",
+    );
 }
 
 #[test]
@@ -106,7 +128,8 @@ fn a_long_reply_is_enough_and_a_short_one_is_not() {
         let mut maps = Maps::default();
         maps.begin(unnamed(), "Fix it", "Parse", ID);
         maps.turn(unnamed(), after("Fix it", &[ID]), [text(reply)]);
-        let kept = [user("Earlier work"), json!({"role": "assistant", "content": reply}), user("Go on")];
+        let kept =
+            [user("Earlier work"), json!({"role": "assistant", "content": reply}), user("Go on")];
         assert_eq!(maps.ask(unnamed(), with_tools(&kept)).clue, clue);
     }
 }
@@ -179,8 +202,14 @@ fn a_name_alone_resumes_unless_the_newcomer_lacks_a_tool_that_has_just_delegated
 fn another_name_gets_a_copy_and_leaves_the_original_alone() {
     let mut maps = Maps::default();
     let first = maps.begin(named("job"), "Fix it", "Parse", ID);
-    let fork = maps.turn(named("fork"), after("Fix it", &[ID]), [write(&["Other"]), work(LATER_ID)]);
+    let fork =
+        maps.turn(named("fork"), after("Fix it", &[ID]), [write(&["Other"]), work(LATER_ID)]);
     assert_eq!((fork.clue, fork.session.origin), (Clue::Copy, Some(first.session.id)));
     assert_eq!(fork.plan, ["Parse"]);
-    assert_continues(&maps.ask(named("job"), after("Fix it", &[ID])), &first, Clue::CallId, "Parse");
+    assert_continues(
+        &maps.ask(named("job"), after("Fix it", &[ID])),
+        &first,
+        Clue::CallId,
+        "Parse",
+    );
 }

@@ -14,5 +14,7 @@ pub(super) fn read<T: DeserializeOwned>(reply: &Reply) -> Result<T, String> {
     let json = spoken.find('{').map_or("", |start| &spoken[start..]);
     // The parser's own message may quote the answer, which is not for the log.
     let first_value = serde_json::Deserializer::from_str(json).into_iter().next();
-    first_value.and_then(Result::ok).ok_or_else(|| "the answer was not the JSON that was asked for".into())
+    first_value
+        .and_then(Result::ok)
+        .ok_or_else(|| "the answer was not the JSON that was asked for".into())
 }

@@ -24,7 +24,10 @@ impl Deed {
         if results.is_empty() {
             // The last results before a summary went only to the summariser.
             let are_summarised = reply.is_none() && input.is_cut() && Order::of(input).is_none();
-            return (Vec::from_iter(reply.and_then(|reply| Self::in_text(reply, input))), !are_summarised);
+            return (
+                Vec::from_iter(reply.and_then(|reply| Self::in_text(reply, input))),
+                !are_summarised,
+            );
         }
         let sound: Vec<_> = results.into_iter().filter(|(_, result)| !result.is_error()).collect();
         let deeds = sound.iter().take(MAX_DEEDS).map(|(call, result)| Self::of_call(*call, result));

@@ -22,9 +22,10 @@ impl<'r> Message<'r> {
     pub fn due(input: &Input<'r>, unheard: &[(Mark, u32)], newest: Option<Order<'r>>) -> Vec<Self> {
         let is_newest = |mark| newest.as_ref().is_some_and(|order| order.mark == mark);
         let recent = &unheard[unheard.len().saturating_sub(MAX_LATE)..];
-        let late = recent.iter().filter(|(mark, _)| !is_newest(*mark)).filter_map(|&(mark, failures)| {
-            Some(Self { order: Order::find(input, mark)?, failures, is_late: true })
-        });
+        let late =
+            recent.iter().filter(|(mark, _)| !is_newest(*mark)).filter_map(|&(mark, failures)| {
+                Some(Self { order: Order::find(input, mark)?, failures, is_late: true })
+            });
         let mut due: Vec<_> = late.collect();
         due.extend(newest.map(|order| Self { order, failures: 0, is_late: false }));
         due

@@ -60,7 +60,8 @@ impl<'r> Inquiry<'r> {
     pub fn new(input: Input<'r>) -> Self {
         let plan = WorkingPlan::open(&input);
         let mut memory = plan.state().keeper.clone();
-        memory.has_yielded |= input.start.parent().is_some_and(|parent| parent.awaited.mirrored.is_some());
+        memory.has_yielded |=
+            input.start.parent().is_some_and(|parent| parent.awaited.mirrored.is_some());
         if memory.model != input.model() {
             let KeeperMemory { has_yielded, is_in_doubt, unheard, .. } = memory;
             memory = KeeperMemory {
@@ -72,8 +73,14 @@ impl<'r> Inquiry<'r> {
             };
         }
         let was_under_way = plan.current().open_items().next().is_some();
-        let mut inquiry =
-            Self { was_under_way, input, plan, memory, agenda: VecDeque::new(), has_missed_work: false };
+        let mut inquiry = Self {
+            was_under_way,
+            input,
+            plan,
+            memory,
+            agenda: VecDeque::new(),
+            has_missed_work: false,
+        };
         if !inquiry.memory.has_yielded {
             inquiry.draw_up_agenda();
         }
@@ -92,7 +99,9 @@ impl<'r> Inquiry<'r> {
         }
         let question = match self.agenda.front()? {
             Matter::Deed(deed) => ticks::question(&self.candidates(), deed, max_tokens),
-            Matter::Order(message) => steps::question(&message.order.text, &self.cancellable(), max_tokens),
+            Matter::Order(message) => {
+                steps::question(&message.order.text, &self.cancellable(), max_tokens)
+            }
         };
         let request = self.input.request();
         Some(request.api.dialect().question(&question, self.memory.phrasing, request.root).json())
@@ -102,10 +111,14 @@ impl<'r> Inquiry<'r> {
     pub fn hear(&mut self, answer: Answer) -> Result<(), String> {
         let heard = match answer {
             Answer::Given(reply) => self.act_on(&reply),
-            Answer::Declined(status) if REFUSALS.contains(&status) && self.rephrase() => return Ok(()),
+            Answer::Declined(status) if REFUSALS.contains(&status) && self.rephrase() => {
+                return Ok(());
+            }
             Answer::Declined(status) => Err(format!("the upstream answered {status}")),
             Answer::Broken(reason) => Err(reason),
-            Answer::Late => Err("the client left, or no answer came within limits.keeper_time".to_owned()),
+            Answer::Late => {
+                Err("the client left, or no answer came within limits.keeper_time".to_owned())
+            }
         };
         match heard {
             Ok(()) => {
@@ -125,9 +138,12 @@ impl<'r> Inquiry<'r> {
 
     /// In a shared plan, the step that this agent is about to be given becomes its own, so that no other is given it.
     fn claim_step(&mut self) {
-        let Some(agent) = self.plan.state().agent.filter(|_| !self.memory.has_yielded) else { return };
-        let is_held =
-            |item: &Item| item.status == Status::InProgress && item.provenance.started_by == Some(agent);
+        let Some(agent) = self.plan.state().agent.filter(|_| !self.memory.has_yielded) else {
+            return;
+        };
+        let is_held = |item: &Item| {
+            item.status == Status::InProgress && item.provenance.started_by == Some(agent)
+        };
         if self.free_items().any(is_held) {
             return;
         }
@@ -178,9 +194,13 @@ impl<'r> Inquiry<'r> {
         let write = self.tick(finished);
         // Without tools a result comes as the user's message. One that has finished a step is no order.
         let is_message = !self.input.has_tools();
-        let covers = Covers { users_message: is_message, missed_work: finished.status == Status::InProgress };
+        let covers = Covers {
+            users_message: is_message,
+            missed_work: finished.status == Status::InProgress,
+        };
         if is_message {
-            self.agenda.retain(|matter| !matches!(matter, Matter::Order(message) if !message.is_late));
+            self.agenda
+                .retain(|matter| !matches!(matter, Matter::Order(message) if !message.is_late));
         }
         self.plan.write_as_keeper(&write, covers)
     }
@@ -208,14 +228,17 @@ impl<'r> Inquiry<'r> {
     }
 
     fn tick(&self, finished: &Item) -> Write {
-        let drafts = [set(finished, Status::Completed)].into_iter().chain(self.start_of_next(&[finished]));
+        let drafts =
+            [set(finished, Status::Completed)].into_iter().chain(self.start_of_next(&[finished]));
         Write::merging(drafts.collect())
     }
 
     /// Starts the next free item after those that are being `closed`, unless one is in progress.
     fn start_of_next(&self, closed: &[&Item]) -> Option<Draft> {
         let others = self.free_items().filter(|item| !closed.contains(item));
-        others.min_by_key(|item| item.status != Status::InProgress).map(|item| set(item, Status::InProgress))
+        others
+            .min_by_key(|item| item.status != Status::InProgress)
+            .map(|item| set(item, Status::InProgress))
     }
 
     /// Says whether there is another phrasing to try. If all have been refused, it was not the phrasing that was wrong.

@@ -73,9 +73,13 @@ impl Steps {
     ) -> Option<Write> {
         let is_order = self.kind.as_ref().is_none_or(|kind| kind.eq_ignore_ascii_case("order"));
         let standing = || plan.items.iter().filter(|item| item.status != Status::Cancelled);
-        let is_planned = |step: &str| is_under_way && standing().any(|item| is_same(&item.content, step));
-        let texts =
-            self.steps.iter().filter(|_| is_order).map(|step| fitted(step.trim(), rules.max_item_chars));
+        let is_planned =
+            |step: &str| is_under_way && standing().any(|item| is_same(&item.content, step));
+        let texts = self
+            .steps
+            .iter()
+            .filter(|_| is_order)
+            .map(|step| fitted(step.trim(), rules.max_item_chars));
         // The status and the note are given, so that a step which was once cancelled is opened afresh.
         let draft = |step| Draft {
             content: Some(step),
@@ -86,7 +90,9 @@ impl Steps {
         let mut drafts: Vec<_> =
             texts.filter(|step| !step.is_empty() && !is_planned(step)).map(draft).collect();
         if is_under_way {
-            drafts.extend(plan.items.iter().filter(|item| cancelled.contains(item)).map(cancellation));
+            drafts.extend(
+                plan.items.iter().filter(|item| cancelled.contains(item)).map(cancellation),
+            );
             return Some(Write::merging(drafts));
         }
         if drafts.len() < MIN_STEPS {

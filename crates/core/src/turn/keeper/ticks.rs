@@ -28,7 +28,10 @@ pub(super) struct Verdict {
 
 /// The steps that a question lists, in the plan's order. It has the latest completed ones too, so that doing one of
 /// those again is not taken for doing the next.
-pub(super) fn candidates<'p>(plan: &'p Plan, free: impl Iterator<Item = &'p Item>) -> Vec<&'p Item> {
+pub(super) fn candidates<'p>(
+    plan: &'p Plan,
+    free: impl Iterator<Item = &'p Item>,
+) -> Vec<&'p Item> {
     let completed = plan.items.iter().rev().filter(|item| item.status == Status::Completed);
     let chosen: Vec<_> = free.take(MAX_OPEN).chain(completed.take(MAX_COMPLETED)).collect();
     plan.items.iter().filter(|item| chosen.iter().any(|one| one.id == item.id)).collect()

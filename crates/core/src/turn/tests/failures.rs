@@ -11,17 +11,26 @@ use crate::{
 
 #[test]
 fn a_first_round_that_fails_is_the_clients_to_retry_and_leaves_nothing() {
-    for failure in [refused(429, "slow down"), refused(401, "no"), Event::Unanswered, Event::Aborted] {
+    for failure in
+        [refused(429, "slow down"), refused(401, "no"), Event::Unanswered, Event::Aborted]
+    {
         let notes = Chat::planned(&["Parse"]).turn([failure]);
         assert_eq!(notes.outcome.conclusion, Conclusion::Failed);
-        assert!(matches!(notes.outcome.commit, Commit { turn: None, summary: None, change: None, .. }));
+        assert!(matches!(
+            notes.outcome.commit,
+            Commit { turn: None, summary: None, change: None, .. }
+        ));
     }
 }
 
 #[test]
 fn a_later_round_is_retried_twice_and_its_plan_is_kept() {
-    let rounds =
-        [replied([write(&["Parse"])]), refused(503, "busy"), Event::Unanswered, refused(429, "busy")];
+    let rounds = [
+        replied([write(&["Parse"])]),
+        refused(503, "busy"),
+        Event::Unanswered,
+        refused(429, "busy"),
+    ];
     let notes = Chat::new().turn(rounds);
     let pauses = [250, 1000].map(|millis| Attempt::Retry(Duration::from_millis(millis)));
     assert_eq!(notes.attempts[2..], pauses);
@@ -51,7 +60,10 @@ fn a_call_in_a_round_that_broke_off_is_not_run() {
 #[test]
 fn a_client_that_leaves_unanswered_leaves_a_record_only_if_its_context_was_changed() {
     let unchanged = Chat::new().turn([Event::ClientLeft]);
-    assert!(matches!(unchanged.outcome.commit, Commit { turn: None, summary: None, change: None, .. }));
+    assert!(matches!(
+        unchanged.outcome.commit,
+        Commit { turn: None, summary: None, change: None, .. }
+    ));
     let recited = Chat::planned(&["Parse"]).turn([Event::ClientLeft]);
     assert!(recited.record().inserted.recitation.is_some());
 }

@@ -8,7 +8,10 @@ use crate::{
     plan::{Guard, Rules, tool},
     recognise::Start,
     session::{Billing, Clue, Evidence, Id, Marker, News, Revision, Rung, TurnRecord},
-    turn::{Action, Attempt, Commit, Conclusion, Event, History, Input, Keeper, Native, Options, Turn, When},
+    turn::{
+        Action, Attempt, Commit, Conclusion, Event, History, Input, Keeper, Native, Options, Turn,
+        When,
+    },
     wire::{Api, Document, Kind, Part, Purpose, Reply, Request, json::quote},
 };
 
@@ -41,7 +44,8 @@ pub fn user(text: &str) -> Value {
 
 /// A call to the client's tool and its result, as the client keeps them.
 pub fn worked(id: &str) -> [Value; 2] {
-    let call = json!({"id": id, "type": "function", "function": {"name": "shell", "arguments": "{}"}});
+    let call =
+        json!({"id": id, "type": "function", "function": {"name": "shell", "arguments": "{}"}});
     [
         json!({"role": "assistant", "content": null, "tool_calls": [call]}),
         json!({"role": "tool", "tool_call_id": id, "content": "ok"}),
@@ -72,7 +76,11 @@ pub fn work(id: &str) -> Part {
 
 pub fn write(items: &[&str]) -> Part {
     let todos: Vec<_> = items.iter().map(|content| json!({"content": content})).collect();
-    Part { kind: Kind::OurCall, name: tool::NAME.into(), ..call("call_Zq9x4Ours7", json!({"todos": todos})) }
+    Part {
+        kind: Kind::OurCall,
+        name: tool::NAME.into(),
+        ..call("call_Zq9x4Ours7", json!({"todos": todos}))
+    }
 }
 
 pub fn replied(parts: impl Into<Vec<Part>>) -> Event {
@@ -142,7 +150,9 @@ pub fn drive(mut turn: Turn<'_>, rounds: Vec<Event>, mut news: Option<News>) -> 
                 }
             },
             Action::ShowPlan(_) => ("show", Event::Ready),
-            Action::Commit(_) if let Some(news) = news.take() => ("overtaken", Event::Overtaken(news.into())),
+            Action::Commit(_) if let Some(news) = news.take() => {
+                ("overtaken", Event::Overtaken(news.into()))
+            }
             Action::Commit(last) => {
                 (commit, event) = (*last, Event::Ready);
                 continue;
@@ -154,7 +164,8 @@ pub fn drive(mut turn: Turn<'_>, rounds: Vec<Event>, mut news: Option<News>) -> 
     };
     assert!(rounds.next().is_none(), "the turn ended early");
     revisions.extend(commit.revisions.clone());
-    let outcome = Outcome { conclusion, commit, added: turn.added(), steps_down: turn.rungs().1.to_vec() };
+    let outcome =
+        Outcome { conclusion, commit, added: turn.added(), steps_down: turn.rungs().1.to_vec() };
     Notes { actions, attempts, requests, revisions, outcome }
 }
 
@@ -170,7 +181,13 @@ pub struct Chat {
 
 impl Chat {
     pub fn new() -> Self {
-        Self { options: OPTIONS, messages: vec![user("Go")], news: None, branch: Vec::new(), plan: None }
+        Self {
+            options: OPTIONS,
+            messages: vec![user("Go")],
+            news: None,
+            branch: Vec::new(),
+            plan: None,
+        }
     }
 
     /// A chat in which the model has planned `items`, and has then called the client's tool.

@@ -44,7 +44,8 @@ fn a_write_beside_the_clients_call_is_answered_in_the_next_turn() {
 
     chat.messages.extend(worked("call_1"));
     let second = chat.turn([replied([text("Done")])]);
-    let answered: Vec<_> = second.messages(0)[2..].iter().map(|result| &result["tool_call_id"]).collect();
+    let answered: Vec<_> =
+        second.messages(0)[2..].iter().map(|result| &result["tool_call_id"]).collect();
     assert_eq!(answered, ["call_Zq9x4Ours7", "call_1"]);
 }
 
@@ -57,7 +58,10 @@ fn each_request_ends_with_the_plan_and_keeps_earlier_recitations_unless_told_not
         chat.messages.extend(worked("call_2"));
         let notes = chat.turn([replied([text("Done")])]);
         assert!(notes.last_text(0).starts_with("ok\n\n<plan-status>\n☐ Parse\n"));
-        assert_eq!(notes.requests[0]["messages"].to_string().matches("</plan-status>").count(), recitations);
+        assert_eq!(
+            notes.requests[0]["messages"].to_string().matches("</plan-status>").count(),
+            recitations
+        );
     }
 }
 
@@ -101,7 +105,8 @@ fn a_model_that_only_plans_is_nudged_then_loses_the_tool_and_then_fails() {
 fn the_checklist_is_shown_before_the_next_round_and_only_for_a_change() {
     let mut chat = Chat::new();
     chat.options.shows_plan = true;
-    let notes = chat.turn([replied([write(&["Parse"])]), replied([write(&["Parse"]), work("call_1")])]);
+    let notes =
+        chat.turn([replied([write(&["Parse"])]), replied([write(&["Parse"]), work("call_1")])]);
     assert_eq!(notes.actions, ["send", "save", "show", "send", "save"]);
 }
 

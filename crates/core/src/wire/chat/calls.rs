@@ -121,8 +121,10 @@ impl Calls {
         };
         let same_id = candidates().find(|(_, call)| !id.is_empty() && call.part.call_id == id);
         let (at, call) = same_id.or_else(|| candidates().next())?;
-        let (name, more) =
-            (payload(fragment).get("name").text(), text_or_json(payload(fragment).get("arguments")));
+        let (name, more) = (
+            payload(fragment).get("name").text(),
+            text_or_json(payload(fragment).get("arguments")),
+        );
         let new_id = !id.is_empty() && !call.part.call_id.is_empty() && call.part.call_id != id;
         // Gemini may send neither index nor id. Then a name after finished arguments is all there is to go by.
         let starts_over = || {
@@ -133,7 +135,12 @@ impl Calls {
         (name.is_empty() || !(new_id || starts_over())).then_some(at)
     }
 
-    fn settle_where(&mut self, is_due: impl Fn(&Part) -> bool, setup: &Setup, relay: &mut Vec<String>) {
+    fn settle_where(
+        &mut self,
+        is_due: impl Fn(&Part) -> bool,
+        setup: &Setup,
+        relay: &mut Vec<String>,
+    ) {
         for at in 0..self.calls.len() {
             if self.calls[at].owner == Owner::Unknown && is_due(&self.calls[at].part) {
                 relay.extend(self.settle(at, setup));
@@ -164,7 +171,8 @@ fn name_is_known(call: &Part, setup: &Setup) -> bool {
     if !setup.hides_calls || !our_name::may_come_of(&call.name) {
         return true;
     }
-    let is_a_whole_name = our_name::is_meant_by(&call.name) || setup.lookalikes.contains(&call.name);
+    let is_a_whole_name =
+        our_name::is_meant_by(&call.name) || setup.lookalikes.contains(&call.name);
     is_a_whole_name && !call.text.is_empty()
 }
 
@@ -193,7 +201,8 @@ pub(super) fn absorb(call: &mut Part, stitcher: &mut Stitcher, fragment: Json<'_
 }
 
 pub(super) fn render(call: &Part) -> Object {
-    let function = Object::default().with_text("name", &call.name).with_text("arguments", &call.text);
+    let function =
+        Object::default().with_text("name", &call.name).with_text("arguments", &call.text);
     let head = Object::default().with_text("id", &call.call_id).with_text("type", "function");
     head.with("function", function.json()).with_all(&call.extra)
 }

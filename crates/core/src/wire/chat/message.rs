@@ -50,7 +50,9 @@ impl GrowingMessage {
 
     fn absorb_thinking(&mut self, content: Json<'_>) {
         for part in content.items() {
-            part.get("thinking").items().for_each(|piece| self.thinking += &piece.get("text").text());
+            part.get("thinking")
+                .items()
+                .for_each(|piece| self.thinking += &piece.get("text").text());
         }
     }
 
@@ -79,7 +81,9 @@ impl GrowingMessage {
     /// Whether the client has got any text or reasoning of it.
     pub fn says_anything(&self) -> bool {
         let is_blank = |value: &Value| *value == "" || value.as_array().is_some_and(Vec::is_empty);
-        !self.text.visible.is_empty() || !self.thinking.is_empty() || !self.fields.values().all(is_blank)
+        !self.text.visible.is_empty()
+            || !self.thinking.is_empty()
+            || !self.fields.values().all(is_blank)
     }
 
     /// The reply, as yet without the parts in `tool_calls`. A refusal makes it one that was interrupted.
@@ -95,8 +99,10 @@ impl GrowingMessage {
             parts.push(Part { kind: Kind::Text, raw: json::quote(&text), text, ..Part::default() });
         }
         parts.extend(written_calls);
-        let fields =
-            self.fields.iter().fold(Object::default(), |all, (key, value)| all.with(key, value.to_string()));
+        let fields = self
+            .fields
+            .iter()
+            .fold(Object::default(), |all, (key, value)| all.with(key, value.to_string()));
         let finish = if self.refusal.is_empty() { finish } else { Finish::Interrupted };
         Reply { parts, fields, finish, refusal: self.refusal, ..Reply::default() }
     }
@@ -109,16 +115,20 @@ pub(super) fn is_replayed(key: &str) -> bool {
 /// OpenRouter's `reasoning_details` arrive in pieces that share a type and an index, signature last.
 fn join(all: &mut Vec<Value>, piece: Value) {
     let is_open = |last: &&mut Value| {
-        let sealed =
-            ["signature", "data"].iter().any(|key| last[key].as_str().is_some_and(|seal| !seal.is_empty()));
+        let sealed = ["signature", "data"]
+            .iter()
+            .any(|key| last[key].as_str().is_some_and(|seal| !seal.is_empty()));
         !sealed && last["type"] == piece["type"] && last["index"] == piece["index"]
     };
-    let (Some(Value::Object(last)), Value::Object(more)) = (all.last_mut().filter(is_open), &piece) else {
+    let (Some(Value::Object(last)), Value::Object(more)) = (all.last_mut().filter(is_open), &piece)
+    else {
         return all.push(piece);
     };
     for (key, value) in more.iter().filter(|(_, value)| !value.is_null()) {
         match (last.get_mut(key), value) {
-            (Some(Value::String(text)), Value::String(more)) if STREAMED.contains(&key.as_str()) => {
+            (Some(Value::String(text)), Value::String(more))
+                if STREAMED.contains(&key.as_str()) =>
+            {
                 *text += more
             }
             _ => drop(last.insert(key.clone(), value.clone())),

@@ -8,8 +8,9 @@ mod whole;
 use bytes::Bytes;
 
 use super::{
-    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json, Kind,
-    Object, Part, Phrasing, Question, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, json,
+    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json,
+    Kind, Object, Part, Phrasing, Question, Reply, Request, Role, Setup, Spent, Splicer, Tool,
+    ToolResult, json,
     spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::UsageNames,
 };
@@ -48,9 +49,10 @@ impl Dialect for Chat {
     fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, BadRequest> {
         let mut request = Request::of_messages(Api::Chat, root)?;
         request.entries.extend(request.history.items().map(entry));
-        request.tools = (request.tool_list.items().map(payload).chain(root.get("functions").items()))
-            .map(|function| Tool::new(function, function.get("parameters")))
-            .collect();
+        request.tools =
+            (request.tool_list.items().map(payload).chain(root.get("functions").items()))
+                .map(|function| Tool::new(function, function.get("parameters")))
+                .collect();
         request.streams = root.get("stream").is_true();
         request.reply_limit = root.get("max_completion_tokens").or(root.get("max_tokens")).number();
         request.may_be_cut_silently = true;
@@ -66,8 +68,9 @@ impl Dialect for Chat {
     }
 
     fn tool_definition(&self, wording: &Wording, request: &Request<'_>) -> String {
-        let function =
-            Object::default().with_text("name", wording.name).with_text("description", wording.description);
+        let function = Object::default()
+            .with_text("name", wording.name)
+            .with_text("description", wording.description);
         let all_strict = !request.tool_list.is_blank()
             && request.tool_list.items().all(|tool| tool.get("function").get("strict").is_true());
         let function = match all_strict {
@@ -94,7 +97,8 @@ impl Dialect for Chat {
     }
 
     fn tool_result(&self, result: &ToolResult) -> String {
-        let message = Object::default().with_text("role", "tool").with_text("tool_call_id", &result.call_id);
+        let message =
+            Object::default().with_text("role", "tool").with_text("tool_call_id", &result.call_id);
         message.with_text("content", &result.text).json()
     }
 
@@ -103,7 +107,11 @@ impl Dialect for Chat {
             parts.iter().partition(|(kind, _)| matches!(kind, Kind::Call | Kind::OurCall));
         let content = match content[..] {
             // Some servers want "" and others null, so the client's choice stands.
-            [] => message.get("content").filter(|content| *content == "\"\"").unwrap_or("null").to_owned(),
+            [] => message
+                .get("content")
+                .filter(|content| *content == "\"\"")
+                .unwrap_or("null")
+                .to_owned(),
             [(_, text)] if text.starts_with('"') => text.clone(),
             _ => json::array(content.iter().map(|(_, raw)| super::text_as_part(raw))),
         };
@@ -150,18 +158,27 @@ impl Dialect for Chat {
         }
     }
 
-    fn question(&self, question: &Question, phrasing: Phrasing, client_request: Json<'_>) -> Object {
-        let system =
-            Object::default().with_text("role", "system").with_text("content", question.instructions);
+    fn question(
+        &self,
+        question: &Question,
+        phrasing: Phrasing,
+        client_request: Json<'_>,
+    ) -> Object {
+        let system = Object::default()
+            .with_text("role", "system")
+            .with_text("content", question.instructions);
         // OpenAI's reasoning models refuse the older name, and many servers know no other.
         let uses_newer_name =
             phrasing == Phrasing::Bare || client_request.get("max_completion_tokens").is_set();
         let limit = if uses_newer_name { "max_completion_tokens" } else { "max_tokens" };
-        let mut request = phrasing.head(client_request).with(limit, question.max_tokens.to_string());
+        let mut request =
+            phrasing.head(client_request).with(limit, question.max_tokens.to_string());
         if phrasing == Phrasing::Schema {
             let format = Object::default().with_text("type", "json_schema");
-            request = request
-                .with("response_format", format.with("json_schema", question.named_schema().json()).json());
+            request = request.with(
+                "response_format",
+                format.with("json_schema", question.named_schema().json()).json(),
+            );
         }
         request.with("messages", json::array([system.json(), self.user_message(&question.text)]))
     }
@@ -172,7 +189,8 @@ impl Dialect for Chat {
 }
 
 pub(super) fn entry(message: Json<'_>) -> Entry<'_> {
-    let [role, content, call_id, calls] = message.pick(["role", "content", "tool_call_id", "tool_calls"]);
+    let [role, content, call_id, calls] =
+        message.pick(["role", "content", "tool_call_id", "tool_calls"]);
     let mut entry = Entry::new(Role::named(role), message, content);
     match entry.role {
         Role::Result => entry.call_id = call_id,
@@ -187,7 +205,12 @@ pub(super) fn entry(message: Json<'_>) -> Entry<'_> {
 
 pub(super) fn call(call: Json<'_>) -> Block<'_> {
     let [name, arguments, input] = payload(call).pick(["name", "arguments", "input"]);
-    Block { text: arguments.or(input), call_id: call.get("id"), name, ..Block::new(Kind::Call, call) }
+    Block {
+        text: arguments.or(input),
+        call_id: call.get("id"),
+        name,
+        ..Block::new(Kind::Call, call)
+    }
 }
 
 /// The `function` of a tool or a call, or its `custom` twin.

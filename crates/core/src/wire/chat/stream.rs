@@ -2,8 +2,8 @@
 
 use super::{Chat, USAGE, calls::Calls, finish_of, message::GrowingMessage};
 use crate::wire::{
-    Dialect, Edits, Ending, Failure, Finish, Flow, Json, Malformed, Object, Relayed, Reply, Setup, Splicer,
-    StreamEvent, json, splice::Splice, text::shift_citations, texts, whole::is_structured,
+    Dialect, Edits, Ending, Failure, Finish, Flow, Json, Malformed, Object, Relayed, Reply, Setup,
+    Splicer, StreamEvent, json, splice::Splice, text::shift_citations, texts, whole::is_structured,
 };
 
 #[derive(Default)]
@@ -33,7 +33,10 @@ struct Choice {
 
 impl ChatRound {
     fn new(setup: &Setup) -> Self {
-        Self { choices: (0..setup.choices.max(1)).map(|_| Choice::default()).collect(), ..Self::default() }
+        Self {
+            choices: (0..setup.choices.max(1)).map(|_| Choice::default()).collect(),
+            ..Self::default()
+        }
     }
 
     fn is_finished(&self) -> bool {
@@ -57,13 +60,16 @@ impl ChatSplicer {
     /// Whether the upstream has said in so many words that the round is over. It may ignore `n`, so one
     /// finished choice is enough.
     fn is_declared_over(&self) -> bool {
-        self.splice.end_marker.is_some() || self.round.choices[0].finished || self.round.finishes_early
+        self.splice.end_marker.is_some()
+            || self.round.choices[0].finished
+            || self.round.finishes_early
     }
 
     /// The SDKs accept a stream that just stops. We do unless something that was due is missing.
     fn may_just_stop(&self) -> bool {
         let calls = &self.round.choices[0].calls;
-        let has_output = self.round.message.says_anything() || calls.relays_any() || self.round.hides_any();
+        let has_output =
+            self.round.message.says_anything() || calls.relays_any() || self.round.hides_any();
         let is_counted = !self.splice.usage_json.is_empty() && !self.splice.closing.is_empty();
         has_output && (is_counted || (!self.splice.setup.wants_usage && !calls.has_unfinished()))
     }
@@ -94,8 +100,8 @@ impl ChatSplicer {
         self.splice.align(chunk, &["id", "created"], &mut edits);
         // Azure opens with a chunk that has no choices and a blank id.
         if self.splice.envelope.is_empty() && !choices.is_blank() {
-            self.splice.envelope =
-                Object::of(chunk).keeping(|key, _| matches!(key, "id" | "object" | "created" | "model"));
+            self.splice.envelope = Object::of(chunk)
+                .keeping(|key, _| matches!(key, "id" | "object" | "created" | "model"));
         }
         if usage.is_object() {
             self.splice.note_usage(USAGE.read(usage), usage);
@@ -189,7 +195,13 @@ impl ChatSplicer {
         Ok(finishes || says_something(delta, &removed))
     }
 
-    fn text(&mut self, content: Json<'_>, is_last: bool, edits: &mut Edits, out: &mut Vec<StreamEvent>) {
+    fn text(
+        &mut self,
+        content: Json<'_>,
+        is_last: bool,
+        edits: &mut Edits,
+        out: &mut Vec<StreamEvent>,
+    ) {
         let mut pieces = texts(content).peekable();
         if is_last && pieces.peek().is_none() {
             self.end_text(out);
@@ -288,7 +300,8 @@ impl Splicer for ChatSplicer {
         let round = &mut self.round;
         self.splice.was_filtered |= round.hides_any();
         self.offset += round.message.text.visible.chars().count();
-        let relayed = Relayed::of(round.choices[0].calls.relays_any(), round.message.says_anything());
+        let relayed =
+            Relayed::of(round.choices[0].calls.relays_any(), round.message.says_anything());
         let mut reply = std::mem::take(&mut round.message).into_reply(self.splice.finish);
         reply.parts.extend(std::mem::take(&mut round.choices[0].calls).into_parts());
         self.splice.end_round(reply, relayed)
@@ -376,7 +389,9 @@ fn goes_on(chunk: Json<'_>, follows_finish: bool) -> bool {
 /// Whether it has a filter's verdict, a moderation result or the like, which no later round would repeat.
 fn has_remarks(chunk: Json<'_>) -> bool {
     let has_any_but = |object: Json<'_>, known: &[&str]| {
-        object.members().any(|(key, value)| is_structured(value) && !known.iter().any(|name| key.is(name)))
+        object
+            .members()
+            .any(|(key, value)| is_structured(value) && !known.iter().any(|name| key.is(name)))
     };
     let choices = chunk.get("choices");
     if choices.is_blank() {

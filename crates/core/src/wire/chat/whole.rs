@@ -44,7 +44,9 @@ pub(super) fn lift_calls(reply: Json<'_>, setup: &Setup, edits: &mut Edits) {
         is_filtered = true;
         cuts.append(&lifted.cuts, offset);
         offset += lifted.text.chars().count();
-        written.extend(lifted.calls.into_iter().map(|call| calls::render(&call_from_markup(call)).json()));
+        written.extend(
+            lifted.calls.into_iter().map(|call| calls::render(&call_from_markup(call)).json()),
+        );
     }
     if !written.is_empty() {
         written.extend(message.get("tool_calls").items().map(|call| call.raw().to_owned()));
@@ -105,7 +107,8 @@ pub(super) fn message_of(reply: Json<'_>) -> Json<'_> {
 
 fn hide_our_calls(choice: Json<'_>, setup: &Setup, edits: &mut Edits) {
     let calls = choice.get("message").get("tool_calls");
-    let is_theirs = |call: Json<'_>| setup.kind_of_call(&payload(call).get("name").text()) == Kind::Call;
+    let is_theirs =
+        |call: Json<'_>| setup.kind_of_call(&payload(call).get("name").text()) == Kind::Call;
     if calls.items().all(is_theirs) {
         return;
     }
@@ -130,10 +133,11 @@ fn joined_content(messages: &[Json<'_>]) -> Option<Member> {
     let contents: Vec<_> = messages.iter().map(|message| message.get("content")).collect();
     contents.iter().rev().skip(1).find(|content| !content.is_blank())?;
     let rounds = contents.iter().filter(|content| !content.is_blank());
-    let rounds =
-        rounds.map(|content| content.is_string().then_some(*content).into_iter().chain(content.items()));
-    let pieces =
-        joined_parts(rounds, |piece, joiner, edits| _ = joiner.pass(piece.get("text").or(piece), edits));
+    let rounds = rounds
+        .map(|content| content.is_string().then_some(*content).into_iter().chain(content.items()));
+    let pieces = joined_parts(rounds, |piece, joiner, edits| {
+        _ = joiner.pass(piece.get("text").or(piece), edits)
+    });
     let content = if pieces.iter().all(|piece| piece.starts_with('"')) {
         json::concatenated(pieces.iter().map(String::as_str))
     } else {
@@ -171,8 +175,10 @@ fn joined_others(messages: &[Json<'_>]) -> Vec<Member> {
         _ if value.is_string() => key.starts_with("reasoning"),
         _ => value.is_array() && !value.is_blank() && !is_replayed(key),
     };
-    let members =
-        messages.iter().flat_map(|message| message.members()).map(|(key, value)| (key.text(), value));
+    let members = messages
+        .iter()
+        .flat_map(|message| message.members())
+        .map(|(key, value)| (key.text(), value));
     let mut keys: Vec<_> =
         members.filter(|(key, value)| is_joined(key, *value)).map(|(key, _)| key).collect();
     keys.sort();
@@ -191,7 +197,8 @@ fn joined_others(messages: &[Json<'_>]) -> Vec<Member> {
 /// A round without text has no tokens for the client: those that some servers give for it spell out our call.
 fn joined_logprobs(choices: &[Json<'_>]) -> Option<String> {
     let (last, earlier) = choices.split_last()?;
-    let with_text = earlier.iter().filter(|choice| !choice.get("message").get("content").is_blank());
+    let with_text =
+        earlier.iter().filter(|choice| !choice.get("message").get("content").is_blank());
     let mut tokens: Vec<_> = with_text.flat_map(|choice| tokens_of_text(*choice)).collect();
     if tokens.is_empty() {
         return None;
@@ -207,7 +214,8 @@ fn tokens_of_text(choice: Json<'_>) -> impl Iterator<Item = Json<'_>> {
     choice.get("logprobs").get("content").items().take_while(move |token| {
         let is_within = left > 0;
         let bytes = token.get("bytes");
-        let length = if bytes.is_array() { bytes.items().count() } else { token.get("token").text().len() };
+        let length =
+            if bytes.is_array() { bytes.items().count() } else { token.get("token").text().len() };
         left = left.saturating_sub(length);
         is_within
     })

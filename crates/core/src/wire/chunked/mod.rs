@@ -8,8 +8,8 @@ use bytes::Bytes;
 
 pub(super) use self::stream::ChunkSplicer;
 use super::{
-    Block, Dialect, Document, Edits, Finish, Json, Object, Reply, Setup, Splicer, StreamEvent, Usage,
-    splice::Splice,
+    Block, Dialect, Document, Edits, Finish, Json, Object, Reply, Setup, Splicer, StreamEvent,
+    Usage, splice::Splice,
 };
 
 /// Where an API keeps things in a chunk.
@@ -40,7 +40,12 @@ pub(super) trait Chunks: Dialect + Default + Send + 'static {
     /// Makes a later round's chunk one of the same reply.
     fn align(chunk: Json<'_>, splice: &Splice, edits: &mut Edits);
     /// `moved` says where a byte of the round's text is in all the text that the client gets.
-    fn shift_citations(chunk: Json<'_>, is_whole: bool, moved: impl Fn(u64) -> u64, edits: &mut Edits);
+    fn shift_citations(
+        chunk: Json<'_>,
+        is_whole: bool,
+        moved: impl Fn(u64) -> u64,
+        edits: &mut Edits,
+    );
     /// A finishing chunk as one that leaves the reply open, and as one that does nothing but finish it.
     fn without_finish(chunk: Json<'_>) -> String;
     fn only_finish(chunk: Json<'_>) -> String;
@@ -55,7 +60,11 @@ pub(super) fn read_whole<C: Chunks>(reply: Json<'_>, setup: &Setup) -> Reply {
     ChunkSplicer::<C>::new(setup.clone()).whole_round(reply, &mut Vec::new())
 }
 
-pub(super) fn merge_whole<C: Chunks>(earlier: &[Document], last: &Document, setup: &Setup) -> Bytes {
+pub(super) fn merge_whole<C: Chunks>(
+    earlier: &[Document],
+    last: &Document,
+    setup: &Setup,
+) -> Bytes {
     let (mut stream, mut events) = (ChunkSplicer::<C>::new(setup.clone()), Vec::new());
     for round in earlier {
         stream.whole_round(round.root(), &mut events);

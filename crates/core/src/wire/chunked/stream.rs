@@ -2,8 +2,8 @@
 
 use super::Chunks;
 use crate::wire::{
-    Block, Edits, Ending, Failure, Finish, Flow, Json, Kind, Malformed, Object, Part, Relayed, Reply, Setup,
-    Splicer, StreamEvent, error_within,
+    Block, Edits, Ending, Failure, Finish, Flow, Json, Kind, Malformed, Object, Part, Relayed,
+    Reply, Setup, Splicer, StreamEvent, error_within,
     json::{self, Stitcher},
     splice::{MAX_PARTS, Splice, TOO_MANY_PARTS},
     text::TextStream,
@@ -87,7 +87,13 @@ impl<C: Chunks> ChunkSplicer<C> {
         self.end_round(true, out).0
     }
 
-    fn chunk(&mut self, event: StreamEvent, chunk: Json<'_>, finishes: bool, out: &mut Vec<StreamEvent>) {
+    fn chunk(
+        &mut self,
+        event: StreamEvent,
+        chunk: Json<'_>,
+        finishes: bool,
+        out: &mut Vec<StreamEvent>,
+    ) {
         let blocks = C::blocks(chunk);
         if self.splice.error.is_none() && has_content::<C>(chunk, &blocks) {
             self.reopen(out);
@@ -137,7 +143,8 @@ impl<C: Chunks> ChunkSplicer<C> {
         edits: &mut Edits,
         out: &mut Vec<StreamEvent>,
     ) -> (Vec<Block<'d>>, Vec<Block<'d>>) {
-        let last_text = blocks.iter().rposition(|block| block.kind == Kind::Text).filter(|_| finishes);
+        let last_text =
+            blocks.iter().rposition(|block| block.kind == Kind::Text).filter(|_| finishes);
         if finishes && last_text.is_none() {
             self.end_text(out);
         }
@@ -151,12 +158,15 @@ impl<C: Chunks> ChunkSplicer<C> {
             let is_relayed = match block.kind {
                 Kind::Text => self.text(block.text, seal, Some(at) == last_text, edits),
                 Kind::Call => {
-                    let is_ours = self.round.add_call(block, seal, &self.splice.setup) == Kind::OurCall;
+                    let is_ours =
+                        self.round.add_call(block, seal, &self.splice.setup) == Kind::OurCall;
                     self.splice.was_filtered |= is_ours;
                     !is_ours
                 }
                 _ => {
-                    self.round.parts.push(Part { raw: block.node.raw().to_owned(), ..Part::default() });
+                    self.round
+                        .parts
+                        .push(Part { raw: block.node.raw().to_owned(), ..Part::default() });
                     true
                 }
             };
@@ -201,7 +211,9 @@ impl<C: Chunks> ChunkSplicer<C> {
 
     /// Sends what the closing chunks have beside their finish, and forgets them.
     fn release_content(&mut self, out: &mut Vec<StreamEvent>) {
-        for document in std::mem::take(&mut self.splice.closing).iter().filter_map(StreamEvent::document) {
+        for document in
+            std::mem::take(&mut self.splice.closing).iter().filter_map(StreamEvent::document)
+        {
             let chunk = document.root();
             if has_content::<C>(chunk, &C::blocks(chunk)) {
                 out.push(StreamEvent::new(None, C::without_finish(chunk)));
@@ -242,7 +254,8 @@ impl<C: Chunks> Splicer for ChunkSplicer<C> {
 
     fn say(&mut self, text: &str, out: &mut Vec<StreamEvent>) {
         let closing = self.splice.closing.iter().filter_map(StreamEvent::document);
-        let finishes = closing.map(|chunk| StreamEvent::new(None, C::only_finish(chunk.root()))).collect();
+        let finishes =
+            closing.map(|chunk| StreamEvent::new(None, C::only_finish(chunk.root()))).collect();
         self.release_content(out);
         self.splice.closing = finishes;
         self.offset += text.len();
@@ -258,7 +271,9 @@ impl<C: Chunks> Splicer for ChunkSplicer<C> {
 
     fn finish(&mut self, out: &mut Vec<StreamEvent>) {
         match self.splice.error.clone() {
-            Some(error) if C::SENDS_ERRORS_BARE => self.fail(&Failure::from_upstream(200, error), out),
+            Some(error) if C::SENDS_ERRORS_BARE => {
+                self.fail(&Failure::from_upstream(200, error), out)
+            }
             _ => self.release_closing(out),
         }
     }

@@ -60,7 +60,9 @@ impl StreamEvent {
     /// This event with `edits` made to its data.
     pub fn edited(self, edits: &Edits) -> Self {
         match &self.data {
-            Some(data) if !edits.is_empty() => Self { data: Some(edits.apply(data)), frame: None, ..self },
+            Some(data) if !edits.is_empty() => {
+                Self { data: Some(edits.apply(data)), frame: None, ..self }
+            }
             _ => self,
         }
     }

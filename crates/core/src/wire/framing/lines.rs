@@ -23,7 +23,8 @@ impl Decoder for LineDecoder {
     }
 
     fn next_event(&mut self) -> Result<Option<StreamEvent>, EventTooLarge> {
-        let end = memchr::memchr(b'\n', &self.buffer[self.searched..]).map(|at| self.searched + at + 1);
+        let end =
+            memchr::memchr(b'\n', &self.buffer[self.searched..]).map(|at| self.searched + at + 1);
         if end.unwrap_or(self.buffer.len()) > self.limit {
             return Err(EventTooLarge(self.limit));
         }

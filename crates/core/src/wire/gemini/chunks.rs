@@ -50,9 +50,14 @@ impl Chunks for Gemini {
     }
 
     fn usage(counts: Json<'_>) -> Usage {
-        let names =
-            ["promptTokenCount", "cachedContentTokenCount", "candidatesTokenCount", "thoughtsTokenCount"];
-        let [input, cached, spoken, reasoning] = counts.pick(names).map(|count| count.number().unwrap_or(0));
+        let names = [
+            "promptTokenCount",
+            "cachedContentTokenCount",
+            "candidatesTokenCount",
+            "thoughtsTokenCount",
+        ];
+        let [input, cached, spoken, reasoning] =
+            counts.pick(names).map(|count| count.number().unwrap_or(0));
         Usage { input, cached, output: spoken.saturating_add(reasoning), reasoning }
     }
 
@@ -76,7 +81,12 @@ impl Chunks for Gemini {
         }
     }
 
-    fn shift_citations(chunk: Json<'_>, is_whole: bool, moved: impl Fn(u64) -> u64, edits: &mut Edits) {
+    fn shift_citations(
+        chunk: Json<'_>,
+        is_whole: bool,
+        moved: impl Fn(u64) -> u64,
+        edits: &mut Edits,
+    ) {
         citations::shift(candidate_of(chunk), is_whole, moved, edits);
     }
 
@@ -94,8 +104,12 @@ impl Chunks for Gemini {
     }
 
     fn text_chunk(envelope: &Object, text: &str) -> String {
-        let candidate = Object::default().with("content", Self.model_message(text)).with("index", "0");
-        Object::default().with("candidates", json::array([candidate.json()])).with_all(envelope).json()
+        let candidate =
+            Object::default().with("content", Self.model_message(text)).with("index", "0");
+        Object::default()
+            .with("candidates", json::array([candidate.json()]))
+            .with_all(envelope)
+            .json()
     }
 
     /// A chunk would end up in the client's history, and the Python SDK fails on a comment.
@@ -131,5 +145,7 @@ pub(super) fn parts_of(chunk: Json<'_>) -> Json<'_> {
 
 fn candidate_of(chunk: Json<'_>) -> Json<'_> {
     let mut candidates = chunk.get("candidates").items();
-    candidates.find(|candidate| candidate.get("index").number().unwrap_or(0) == 0).unwrap_or(chunk.absent())
+    candidates
+        .find(|candidate| candidate.get("index").number().unwrap_or(0) == 0)
+        .unwrap_or(chunk.absent())
 }

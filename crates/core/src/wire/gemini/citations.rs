@@ -9,7 +9,12 @@ use crate::wire::{Edits, Json, Kind};
 const POSITIONS: [&str; 2] = ["startIndex", "endIndex"];
 
 /// Makes each position one in all the text that the client gets. `moved` does so for one in this round's text.
-pub(super) fn shift(candidate: Json<'_>, is_whole: bool, moved: impl Fn(u64) -> u64, edits: &mut Edits) {
+pub(super) fn shift(
+    candidate: Json<'_>,
+    is_whole: bool,
+    moved: impl Fn(u64) -> u64,
+    edits: &mut Edits,
+) {
     let mut shift_span = |span: Json<'_>, start: u64| {
         for key in POSITIONS {
             set(span, key, moved(number(span, key).saturating_add(start)), edits);
@@ -18,11 +23,18 @@ pub(super) fn shift(candidate: Json<'_>, is_whole: bool, moved: impl Fn(u64) -> 
     let parts = candidate.get("content").get("parts");
     let starts = if is_whole { text_starts(parts.items()) } else { Vec::new() };
     for segment in segments(candidate) {
-        shift_span(segment, starts.get(number(segment, "partIndex") as usize).copied().unwrap_or(0));
+        shift_span(
+            segment,
+            starts.get(number(segment, "partIndex") as usize).copied().unwrap_or(0),
+        );
     }
     // Vertex has the second name.
     let lists = candidate.get("citationMetadata").pick(["citationSources", "citations"]);
-    lists.into_iter().flat_map(Json::items).filter(has_span).for_each(|citation| shift_span(citation, 0));
+    lists
+        .into_iter()
+        .flat_map(Json::items)
+        .filter(has_span)
+        .for_each(|citation| shift_span(citation, 0));
 }
 
 /// After [`shift`], makes each support name the one of a whole reply's `parts` that its words begin in.

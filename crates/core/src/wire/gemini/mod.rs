@@ -13,8 +13,8 @@ pub(super) use self::{
     part::{SIGNATURE, has_respelled, is_signed, reports_error, signature, type_of},
 };
 use super::{
-    BadRequest, Dialect, Document, Edits, Facts, Failure, Framing, Json, Kind, Object, Part, Phrasing,
-    Question, Reply, Request, Setup, Spent, Splicer, ToolResult, chunked, json,
+    BadRequest, Dialect, Document, Edits, Facts, Failure, Framing, Json, Kind, Object, Part,
+    Phrasing, Question, Reply, Request, Setup, Spent, Splicer, ToolResult, chunked, json,
     question::carried,
     spent::{MIN_OUTPUT_TOKENS, reduce},
 };
@@ -51,11 +51,14 @@ impl Dialect for Gemini {
 
     /// Some models refuse a second list of declarations, so ours joins the client's if there is one.
     fn tool_definition(&self, wording: &Wording, request: &Request<'_>) -> String {
-        let named =
-            Object::default().with_text("name", wording.name).with_text("description", wording.description);
+        let named = Object::default()
+            .with_text("name", wording.name)
+            .with_text("description", wording.description);
         let declaration = named.with("parameters", wording.schema).json();
         if request.tools.is_empty() {
-            return Object::default().with("functionDeclarations", json::array([declaration])).json();
+            return Object::default()
+                .with("functionDeclarations", json::array([declaration]))
+                .json();
         }
         declaration
     }
@@ -116,7 +119,12 @@ impl Dialect for Gemini {
         edits.push(chunks::parts_of(reply), &self.text_part(text));
     }
 
-    fn question(&self, question: &Question, phrasing: Phrasing, client_request: Json<'_>) -> Object {
+    fn question(
+        &self,
+        question: &Question,
+        phrasing: Phrasing,
+        client_request: Json<'_>,
+    ) -> Object {
         let mut settings = phrasing
             .head(member(client_request, "generationConfig"))
             .with("maxOutputTokens", question.max_tokens.to_string());
@@ -150,7 +158,8 @@ impl Dialect for Gemini {
             500.. => "INTERNAL",
             _ => "INVALID_ARGUMENT",
         };
-        let detail = Object::default().with_text("@type", "type.googleapis.com/google.rpc.ErrorInfo");
+        let detail =
+            Object::default().with_text("@type", "type.googleapis.com/google.rpc.ErrorInfo");
         let error = Object::default()
             .with("code", failure.status.to_string())
             .with_text("message", &failure.message)

@@ -56,6 +56,7 @@ pub(super) fn block(part: Json<'_>) -> Block<'_> {
 
 /// A summary of the model's thinking, or a signature for it that comes with nothing else.
 fn is_thought(part: Json<'_>) -> bool {
-    let has_data = |(key, value): (Json<'_>, Json<'_>)| !value.is_blank() && !is_spelling_of(key, SIGNATURE);
+    let has_data =
+        |(key, value): (Json<'_>, Json<'_>)| !value.is_blank() && !is_spelling_of(key, SIGNATURE);
     part.get("thought").is_true() || (is_signed(part) && !part.members().any(has_data))
 }

@@ -35,8 +35,10 @@ pub(super) fn read(body: Json<'_>) -> Result<Request<'_>, BadRequest> {
     }
     let settings = member(root, "generationConfig");
     request.reply_limit = member(settings, "maxOutputTokens").number();
-    request.choices = member(settings, "candidateCount").number().map_or(1, |n| n.clamp(1, 128) as usize);
-    request.excludes_tools = request.choices > 1 || excludes_functions(root, !request.tools.is_empty());
+    request.choices =
+        member(settings, "candidateCount").number().map_or(1, |n| n.clamp(1, 128) as usize);
+    request.excludes_tools =
+        request.choices > 1 || excludes_functions(root, !request.tools.is_empty());
     Ok(request)
 }
 
@@ -103,8 +105,8 @@ fn result(part: Json<'_>) -> Entry<'_> {
     let [call_id, response] = member(part, "functionResponse").pick(["id", "response"]);
     let only_text = response.pick(TEXT_MEMBERS).into_iter().find(|text| text.is_string());
     let text = only_text.filter(|_| response.members().count() == 1).unwrap_or(response);
-    let blocks =
-        (text.is_string() || text.is_object()).then(|| Block { text, ..Block::new(Kind::Text, response) });
+    let blocks = (text.is_string() || text.is_object())
+        .then(|| Block { text, ..Block::new(Kind::Text, response) });
     Entry {
         role: Role::Result,
         node: part,

@@ -4,7 +4,8 @@ use std::{borrow::Cow, collections::VecDeque};
 
 use super::Slot;
 use crate::wire::{
-    Block, Document, Edits, Entry, Facts, Kind, Object, Role, gemini, json, reply::type_of, text::BLANK_LINE,
+    Block, Document, Edits, Entry, Facts, Kind, Object, Role, gemini, json, reply::type_of,
+    text::BLANK_LINE,
 };
 
 /// Parts are taken in their order, which clients mostly keep. So one is looked for only among so many.
@@ -34,7 +35,10 @@ impl<'d> ClientCopy<'d> {
             if entry.role == Role::Assistant {
                 blocks.extend(&entry.blocks);
             } else {
-                blocks.push(Block { item_id: entry.node.get("id"), ..Block::new(Kind::Opaque, entry.node) });
+                blocks.push(Block {
+                    item_id: entry.node.get("id"),
+                    ..Block::new(Kind::Opaque, entry.node)
+                });
             }
         }
         let mut copy = Self::default();
@@ -46,7 +50,8 @@ impl<'d> ClientCopy<'d> {
                         && is_plain_text(&block) =>
                 {
                     let start = last.block.text;
-                    *last.rest.get_or_insert_with(|| start.text().into_owned()) += &block.text.text();
+                    *last.rest.get_or_insert_with(|| start.text().into_owned()) +=
+                        &block.text.text();
                 }
                 _ => copy.blocks.push_back(CopiedBlock {
                     block,
@@ -66,8 +71,9 @@ impl<'d> ClientCopy<'d> {
     pub fn take(&mut self, slot: &Slot) -> Option<CopiedBlock<'d>> {
         while self.blocks.pop_front_if(|copied| copied.is_spent()).is_some() {}
         let by_id = self.position(|copied| slot.is(&copied.block) && !copied.is_spent());
-        let at =
-            by_id.or_else(|| self.position(|copied| copied.block.kind == slot.kind && !copied.is_spent()))?;
+        let at = by_id.or_else(|| {
+            self.position(|copied| copied.block.kind == slot.kind && !copied.is_spent())
+        })?;
         self.blocks.remove(at)
     }
 
@@ -134,7 +140,10 @@ impl CopiedBlock<'_> {
 
     pub fn render(&self, extra: &Object) -> (Kind, String) {
         if self.is_cut && gemini::is_signed(self.block.node) {
-            return (Kind::Text, Object::default().with_text("text", &self.text()).with_all(extra).json());
+            return (
+                Kind::Text,
+                Object::default().with_text("text", &self.text()).with_all(extra).json(),
+            );
         }
         let mut edits = Edits::default();
         if let Some(rest) = &self.rest {
@@ -142,7 +151,8 @@ impl CopiedBlock<'_> {
         }
         if self.block.kind != Kind::Reference {
             // The client may have kept a signature under its other spelling.
-            let missing = extra.members().filter(|(key, _)| !gemini::has_respelled(self.block.node, key));
+            let missing =
+                extra.members().filter(|(key, _)| !gemini::has_respelled(self.block.node, key));
             missing.for_each(|(key, value)| edits.set(self.block.node, key, value));
         }
         (self.block.kind, edits.apply_to(self.block.node))

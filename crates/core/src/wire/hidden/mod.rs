@@ -9,7 +9,9 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use self::client_copy::ClientCopy;
-use super::{Block, Dialect, Entry, Kind, Object, Part, Reply, reply::is_reasoning, text::BLANK_LINE};
+use super::{
+    Block, Dialect, Entry, Kind, Object, Part, Reply, reply::is_reasoning, text::BLANK_LINE,
+};
 use crate::plan::tokens;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -105,7 +107,9 @@ impl Slot {
 impl HiddenRound {
     pub fn new(reply: &Reply, results: Vec<ToolResult>, dialect: &dyn Dialect) -> Self {
         let slot = |part: &Part| match part.kind {
-            Kind::Text => Slot { raw: part.raw.clone(), text: part.text.clone(), ..Slot::new(part, dialect) },
+            Kind::Text => {
+                Slot { raw: part.raw.clone(), text: part.text.clone(), ..Slot::new(part, dialect) }
+            }
             _ => Slot::new(part, dialect),
         };
         Self {
@@ -124,14 +128,19 @@ impl HiddenRound {
             let marker = copy.remove(slot).map(|block| block.node.get("cache_control"));
             match marker.filter(|marker| marker.is_set()) {
                 _ if slot.raw.is_empty() => {}
-                Some(marker) => parts
-                    .push((slot.kind, Object::parse(&slot.raw).with("cache_control", marker.raw()).json())),
+                Some(marker) => parts.push((
+                    slot.kind,
+                    Object::parse(&slot.raw).with("cache_control", marker.raw()).json(),
+                )),
                 None => parts.push((slot.kind, slot.raw.clone())),
             }
         }
         let message = Object::default().with_text("role", "assistant").with_all(&self.fields);
-        let mut elements =
-            if is_replayable(&parts) { dialect.reply_elements(message, &parts) } else { Vec::new() };
+        let mut elements = if is_replayable(&parts) {
+            dialect.reply_elements(message, &parts)
+        } else {
+            Vec::new()
+        };
         if elements.is_empty() && self.was_echo {
             // Some chat templates refuse two messages of the user's in a row.
             elements.push(dialect.model_message("…"));
@@ -142,7 +151,8 @@ impl HiddenRound {
 
     /// The item id and the JSON of each part that the client got.
     pub(super) fn relayed_parts(&self) -> impl Iterator<Item = (&str, &str)> {
-        let relayed = self.parts.iter().filter(|slot| slot.kind != Kind::OurCall && !slot.raw.is_empty());
+        let relayed =
+            self.parts.iter().filter(|slot| slot.kind != Kind::OurCall && !slot.raw.is_empty());
         relayed.map(|slot| (&*slot.item_id, &*slot.raw))
     }
 
@@ -165,8 +175,9 @@ impl HiddenRound {
         match &self.reminder {
             Some(reminder) => vec![dialect.user_message(reminder)],
             None if self.results.is_empty() => Vec::new(),
-            None => dialect
-                .result_elements(self.results.iter().map(|result| dialect.tool_result(result)).collect()),
+            None => dialect.result_elements(
+                self.results.iter().map(|result| dialect.tool_result(result)).collect(),
+            ),
         }
     }
 }
@@ -174,7 +185,8 @@ impl HiddenRound {
 impl LastRound {
     pub fn new(reply: &Reply, results: Vec<ToolResult>, dialect: &dyn Dialect) -> Self {
         let parts = reply.parts.iter().map(|part| Slot::new(part, dialect)).collect();
-        let was_emptied = reply.was_filtered && reply.of_kind(Kind::Text).all(|part| part.text.is_empty());
+        let was_emptied =
+            reply.was_filtered && reply.of_kind(Kind::Text).all(|part| part.text.is_empty());
         Self { parts, fields: reply.fields.clone(), results, was_emptied }
     }
 
@@ -204,7 +216,8 @@ impl LastRound {
 impl Hidden {
     /// Gemini signs only the first of parallel calls, and refuses the others without it.
     pub fn signs_client_calls(&self) -> bool {
-        let first_call = self.last.parts.iter().find(|slot| matches!(slot.kind, Kind::Call | Kind::OurCall));
+        let first_call =
+            self.last.parts.iter().find(|slot| matches!(slot.kind, Kind::Call | Kind::OurCall));
         let has_signature = |slot: &Slot| {
             Object::parse(&slot.raw).members().any(|(key, value)| {
                 key.to_ascii_lowercase().contains("signature")
@@ -239,7 +252,10 @@ impl Hidden {
 
     /// Hidden rounds as history elements, where the client holds nothing of them.
     pub(super) fn elements(rounds: &[HiddenRound], dialect: &dyn Dialect) -> Vec<String> {
-        rounds.iter().flat_map(|round| round.elements(&mut ClientCopy::default(), dialect)).collect()
+        rounds
+            .iter()
+            .flat_map(|round| round.elements(&mut ClientCopy::default(), dialect))
+            .collect()
     }
 
     /// Splits the client's copy of a reply back into the rounds that made it.
@@ -259,7 +275,12 @@ impl Hidden {
             mixed || copy.blocks().any(|block| !matches!(block.kind, Kind::Text | Kind::Call));
         let mut elements: Vec<_> =
             self.rounds.iter().flat_map(|round| round.elements(&mut copy, dialect)).collect();
-        if self.rounds.iter().flat_map(|round| &round.parts).any(|slot| !slot.text.trim().is_empty()) {
+        if self
+            .rounds
+            .iter()
+            .flat_map(|round| &round.parts)
+            .any(|slot| !slot.text.trim().is_empty())
+        {
             copy.strip_blank_line();
         }
 
@@ -283,15 +304,18 @@ impl Hidden {
         parts.extend(copy.untaken().map(|block| block.render(&Object::default())));
 
         if is_replayable(&parts) {
-            elements.extend(dialect.reply_elements(self.last_message(reply.first()?, mixed), &parts));
+            elements
+                .extend(dialect.reply_elements(self.last_message(reply.first()?, mixed), &parts));
         }
         (!elements.is_empty()).then_some(ReplayedReply { elements, has_our_calls: mixed })
     }
 
     /// The client's message with the last round's reasoning in place of that of all the rounds together.
     fn last_message(&self, reply: &Entry<'_>, mixed: bool) -> Object {
-        let from_hidden = |key: &str| self.rounds.iter().any(|round| round.fields.get(key).is_some());
-        let fields = self.last.fields.clone().keeping(|key, _| mixed || reply.node.get(key).exists());
+        let from_hidden =
+            |key: &str| self.rounds.iter().any(|round| round.fields.get(key).is_some());
+        let fields =
+            self.last.fields.clone().keeping(|key, _| mixed || reply.node.get(key).exists());
         Object::of(reply.node).keeping(|key, _| !from_hidden(key)).with_all(&fields)
     }
 }

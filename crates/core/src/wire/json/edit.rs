@@ -66,9 +66,9 @@ impl Edits {
 
     /// Removes members of `object`. Call it once for an object, and before any [`Self::push`] to that object.
     pub fn remove(&mut self, object: Json<'_>, keys: &[&str]) {
-        let members = object
-            .members()
-            .map(|(key, value)| (key.span().start..value.span().end, !keys.iter().any(|name| key.is(name))));
+        let members = object.members().map(|(key, value)| {
+            (key.span().start..value.span().end, !keys.iter().any(|name| key.is(name)))
+        });
         self.retain_spans(object, members.collect());
     }
 
@@ -110,7 +110,8 @@ impl Edits {
     /// Like [`Self::apply`], but long runs of `source` are shared and not copied.
     pub fn apply_in_pieces(&self, source: &Bytes) -> Pieces {
         let runs: Vec<_> = self.runs(0..source.len()).collect();
-        let short = runs.iter().map(|(kept, _)| kept.len()).filter(|length| *length < MIN_SHARED_BYTES);
+        let short =
+            runs.iter().map(|(kept, _)| kept.len()).filter(|length| *length < MIN_SHARED_BYTES);
         let mut copied = BytesMut::with_capacity(short.sum::<usize>() + self.texts.len());
         let mut pieces = Pieces::default();
         for (kept, new) in runs {
@@ -141,8 +142,9 @@ impl Edits {
         sorted.sort_by_key(|(span, _)| (span.start, span.end));
         let mut done = within.start;
         sorted.into_iter().chain([(within.end..within.end, 0..0)]).filter_map(move |(span, new)| {
-            (span.start >= done)
-                .then(|| (std::mem::replace(&mut done, span.end)..span.start, &self.texts.as_bytes()[new]))
+            (span.start >= done).then(|| {
+                (std::mem::replace(&mut done, span.end)..span.start, &self.texts.as_bytes()[new])
+            })
         })
     }
 
@@ -164,7 +166,9 @@ impl Edits {
         }
         for (index, (span, _)) in elements.iter().enumerate().filter(|(_, (_, keep))| !keep) {
             let with_comma = match index < first_kept {
-                true => span.start..elements.get(index + 1).map_or(span.end, |(next, _)| next.start),
+                true => {
+                    span.start..elements.get(index + 1).map_or(span.end, |(next, _)| next.start)
+                }
                 false => elements[index - 1].0.end..span.end,
             };
             self.replace_span(with_comma, "");

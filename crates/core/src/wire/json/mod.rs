@@ -12,7 +12,9 @@ use std::{borrow::Cow, ops::Range};
 use bytes::Bytes;
 
 use self::scan::{ESCAPED, Index, Node};
-pub use self::{edit::Edits, object::Object, pieces::Pieces, scan::SyntaxError, stitcher::Stitcher};
+pub use self::{
+    edit::Edits, object::Object, pieces::Pieces, scan::SyntaxError, stitcher::Stitcher,
+};
 
 /// A valid JSON text with the position of every value in it.
 pub struct Document {
@@ -153,7 +155,8 @@ impl<'d> Json<'d> {
         let Range { start, end } = self.span();
         match self.tag() {
             b'"' => {
-                end - start == text.len() + 2 && self.document.bytes[start + 1..end - 1] == *text.as_bytes()
+                end - start == text.len() + 2
+                    && self.document.bytes[start + 1..end - 1] == *text.as_bytes()
             }
             ESCAPED => self.decodes_to(text),
             _ => false,

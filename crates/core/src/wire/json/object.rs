@@ -9,12 +9,19 @@ pub struct Object(Vec<(String, String)>);
 
 impl Object {
     pub fn of(object: Json<'_>) -> Self {
-        Self(object.members().map(|(key, value)| (key.text().into_owned(), value.raw().to_owned())).collect())
+        Self(
+            object
+                .members()
+                .map(|(key, value)| (key.text().into_owned(), value.raw().to_owned()))
+                .collect(),
+        )
     }
 
     /// The members of the JSON text `raw`; none if it is not an object.
     pub fn parse(raw: &str) -> Self {
-        Document::parse(raw.to_owned()).map(|document| Self::of(document.root())).unwrap_or_default()
+        Document::parse(raw.to_owned())
+            .map(|document| Self::of(document.root()))
+            .unwrap_or_default()
     }
 
     /// Sets `key` to the JSON text `value`.

@@ -153,11 +153,14 @@ impl Scanner<'_> {
 
     fn number(&self, start: usize) -> Scanned {
         let skip = |at: usize, any_of: &[u8]| at + usize::from(any_of.contains(&self.byte(at)));
-        let digits =
-            |at: usize| match self.bytes[at..].iter().take_while(|byte| byte.is_ascii_digit()).count() {
-                0 => fail("a malformed number", at),
-                count => Ok(at + count),
-            };
+        let digits = |at: usize| match self.bytes[at..]
+            .iter()
+            .take_while(|byte| byte.is_ascii_digit())
+            .count()
+        {
+            0 => fail("a malformed number", at),
+            count => Ok(at + count),
+        };
         let mut at = skip(start, b"-");
         at = if self.byte(at) == b'0' { at + 1 } else { digits(at)? };
         if self.byte(at) == b'.' {
@@ -229,7 +232,8 @@ mod tests {
 
     #[test]
     fn reads_what_clients_write() {
-        let text = "\u{feff} {\"k\\u0065y\" :\r\n\"a\\ud83d\\ude00\\ud83d\\n\", \"n\": 1, \"n\": 2}\n";
+        let text =
+            "\u{feff} {\"k\\u0065y\" :\r\n\"a\\ud83d\\ude00\\ud83d\\n\", \"n\": 1, \"n\": 2}\n";
         let document = Document::parse(text).unwrap();
         assert_eq!(document.root().get("key").text(), "a😀\u{fffd}\n");
         assert_eq!(document.root().get("n").number(), Some(2));

@@ -38,7 +38,8 @@ fn inside<'d>(string: Json<'d>) -> &'d [u8] {
 }
 
 fn ends_in_half(escaped: &[u8]) -> bool {
-    let [before @ .., b'\\', b'u', b'd' | b'D', b'8' | b'9' | b'a' | b'b' | b'A' | b'B', _, _] = escaped
+    let [before @ .., b'\\', b'u', b'd' | b'D', b'8' | b'9' | b'a' | b'b' | b'A' | b'B', _, _] =
+        escaped
     else {
         return false;
     };

@@ -24,10 +24,11 @@ pub(super) fn part(block: Json<'_>, setup: &Setup) -> Part {
             part.name = block.get("name").text().into_owned();
             let input = block.get("input");
             let is_our_text = part.kind == Kind::OurCall && input.is_string();
-            part.text = if is_our_text { input.text().into_owned() } else { input.raw().to_owned() };
+            part.text =
+                if is_our_text { input.text().into_owned() } else { input.raw().to_owned() };
             if part.kind == Kind::OurCall {
-                part.extra =
-                    Object::of(block).keeping(|key, _| !matches!(key, "type" | "id" | "name" | "input"));
+                part.extra = Object::of(block)
+                    .keeping(|key, _| !matches!(key, "type" | "id" | "name" | "input"));
             }
         }
         Kind::Text => {

@@ -7,9 +7,9 @@ mod whole;
 use bytes::Bytes;
 
 use super::{
-    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json, Kind,
-    Link, Object, Part, Phrasing, Question, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult,
-    Usage, json,
+    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json,
+    Kind, Link, Object, Part, Phrasing, Question, Reply, Request, Role, Setup, Spent, Splicer,
+    Tool, ToolResult, Usage, json,
     question::carried,
     spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::UsageNames,
@@ -71,8 +71,9 @@ impl Dialect for Messages {
     }
 
     fn tool_definition(&self, wording: &Wording, _: &Request<'_>) -> String {
-        let tool =
-            Object::default().with_text("name", wording.name).with_text("description", wording.description);
+        let tool = Object::default()
+            .with_text("name", wording.name)
+            .with_text("description", wording.description);
         tool.with("input_schema", wording.schema).json()
     }
 
@@ -94,8 +95,9 @@ impl Dialect for Messages {
     }
 
     fn tool_result(&self, result: &ToolResult) -> String {
-        let block =
-            Object::default().with_text("type", "tool_result").with_text("tool_use_id", &result.call_id);
+        let block = Object::default()
+            .with_text("type", "tool_result")
+            .with_text("tool_use_id", &result.call_id);
         block.with_text("content", &result.text).json()
     }
 
@@ -108,7 +110,12 @@ impl Dialect for Messages {
     }
 
     fn result_elements(&self, results: Vec<String>) -> Vec<String> {
-        vec![Object::default().with_text("role", "user").with("content", json::array(results)).json()]
+        vec![
+            Object::default()
+                .with_text("role", "user")
+                .with("content", json::array(results))
+                .json(),
+        ]
     }
 
     fn carry_over(&self, request: Json<'_>, spent: &Spent, edits: &mut Edits) {
@@ -117,7 +124,8 @@ impl Dialect for Messages {
         let mut thinking = budget.number().unwrap_or(0);
         // Only a last round can go past twice the limit, and that has lost the cache together with our tool.
         let twice = request.get("max_tokens").number().unwrap_or(u64::MAX).saturating_mul(2);
-        let most = twice.saturating_sub(spent.output_tokens.saturating_add(1)).max(MIN_THINKING_TOKENS);
+        let most =
+            twice.saturating_sub(spent.output_tokens.saturating_add(1)).max(MIN_THINKING_TOKENS);
         if thinking > most {
             thinking = most;
             edits.replace(budget, thinking.to_string());
@@ -156,11 +164,18 @@ impl Dialect for Messages {
         edits.push(reply.get("content"), &self.text_part(text));
     }
 
-    fn question(&self, question: &Question, phrasing: Phrasing, client_request: Json<'_>) -> Object {
-        let mut request = phrasing.head(client_request).with("max_tokens", question.max_tokens.to_string());
+    fn question(
+        &self,
+        question: &Question,
+        phrasing: Phrasing,
+        client_request: Json<'_>,
+    ) -> Object {
+        let mut request =
+            phrasing.head(client_request).with("max_tokens", question.max_tokens.to_string());
         let mut output = carried(client_request.get("output_config"));
         if phrasing == Phrasing::Schema {
-            let format = Object::default().with_text("type", "json_schema").with("schema", &question.schema);
+            let format =
+                Object::default().with_text("type", "json_schema").with("schema", &question.schema);
             output = output.with("format", format.json());
         }
         if !output.is_empty() {
@@ -182,7 +197,8 @@ impl Dialect for Messages {
             500.. => "api_error",
             _ => "invalid_request_error",
         };
-        let error = Object::default().with_text("type", kind).with_text("message", &failure.message);
+        let error =
+            Object::default().with_text("type", kind).with_text("message", &failure.message);
         Object::default()
             .with_text("type", "error")
             .with("error", error.with_text("code", &failure.code).json())
@@ -196,16 +212,27 @@ fn read_message<'d>(message: Json<'d>, entries: &mut Vec<Entry<'d>>) {
     let is = |block: &Block<'_>, kind| block.node.get("type").is(kind);
     for block in entry.blocks.iter_mut().filter(|block| is(block, "tool_use")) {
         let (call, name) = (block.node, block.node.get("name"));
-        *block =
-            Block { text: call.get("input"), call_id: call.get("id"), name, ..Block::new(Kind::Call, call) };
+        *block = Block {
+            text: call.get("input"),
+            call_id: call.get("id"),
+            name,
+            ..Block::new(Kind::Call, call)
+        };
     }
     let last_result = entry.blocks.iter().rposition(|block| is(block, "tool_result"));
     if let Some(last) = last_result.filter(|_| entry.role == Role::User) {
-        for result in
-            entry.blocks.drain(..=last).filter(|block| is(block, "tool_result")).map(|block| block.node)
+        for result in entry
+            .blocks
+            .drain(..=last)
+            .filter(|block| is(block, "tool_result"))
+            .map(|block| block.node)
         {
             let answer = Entry::new(Role::Result, result, result.get("content"));
-            entries.push(Entry { last_element: message, call_id: result.get("tool_use_id"), ..answer });
+            entries.push(Entry {
+                last_element: message,
+                call_id: result.get("tool_use_id"),
+                ..answer
+            });
         }
         if entry.blocks.is_empty() {
             return;
@@ -217,7 +244,9 @@ fn read_message<'d>(message: Json<'d>, entries: &mut Vec<Entry<'d>>) {
 /// The counts at the top are those of the `message` iterations alone.
 fn usage_apart(usage: Json<'_>) -> Usage {
     let mut total = Usage::default();
-    for other in usage.get("iterations").items().filter(|it| !it.get("type").is("message")).map(read_usage) {
+    for other in
+        usage.get("iterations").items().filter(|it| !it.get("type").is("message")).map(read_usage)
+    {
         total.input = total.input.saturating_add(other.input);
         total.cached = total.cached.saturating_add(other.cached);
         total.output = total.output.saturating_add(other.output);

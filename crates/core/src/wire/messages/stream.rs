@@ -6,8 +6,8 @@ use super::{
     finish_of, fix_stop_reason, read_usage, usage_apart,
 };
 use crate::wire::{
-    Dialect, Document, Edits, Ending, Failure, Flow, Json, Kind, Malformed, Object, Relayed, Reply, Setup,
-    Splicer, StreamEvent,
+    Dialect, Document, Edits, Ending, Failure, Flow, Json, Kind, Malformed, Object, Relayed, Reply,
+    Setup, Splicer, StreamEvent,
     splice::{MAX_PARTS, Splice, TOO_MANY_PARTS},
 };
 
@@ -60,7 +60,10 @@ impl MessagesSplicer {
         for (index, block) in message.get("content").items().enumerate() {
             let start = Object::default().with("content_block", block.raw());
             self.event(block_event("content_block_start", index, &start), &mut as_blocks)?;
-            self.event(block_event("content_block_stop", index, &Object::default()), &mut as_blocks)?;
+            self.event(
+                block_event("content_block_stop", index, &Object::default()),
+                &mut as_blocks,
+            )?;
         }
         let stop_reason = message.get("stop_reason");
         if stop_reason.is_string() {
@@ -116,7 +119,8 @@ impl MessagesSplicer {
         let [index, delta, kind] = data.pick(["index", "delta", "type"]);
         let is_spliced = self.splice.is_spliced();
         let round = &mut self.round;
-        let Some(block) = round.blocks.iter_mut().rfind(|block| block.upstream_index == index.number())
+        let Some(block) =
+            round.blocks.iter_mut().rfind(|block| block.upstream_index == index.number())
         else {
             return self.pass(event, out);
         };
@@ -124,8 +128,11 @@ impl MessagesSplicer {
         block.absorb(delta);
         let stops = kind.is("content_block_stop") && block.state == BlockState::Open;
         if stops {
-            block.state =
-                if data.get("incomplete").is_true() { BlockState::Incomplete } else { BlockState::Stopped };
+            block.state = if data.get("incomplete").is_true() {
+                BlockState::Incomplete
+            } else {
+                BlockState::Stopped
+            };
         }
         let Some(client_index) = block.client_index else { return };
 
@@ -139,13 +146,17 @@ impl MessagesSplicer {
             let changed = block.text.push(piece, &self.splice.setup);
             self.splice.joiner.pass_as(piece, changed.as_deref(), &mut edits);
             if stops {
-                last_text = self.splice.rest_of(&mut block.text).map(|rest| text_delta(client_index, &rest));
+                last_text = self
+                    .splice
+                    .rest_of(&mut block.text)
+                    .map(|rest| text_delta(client_index, &rest));
             }
             self.splice.was_filtered |= block.text.hides_any();
         }
 
         let is_blank = block.kind == Kind::Text && block.text.visible.trim_start().is_empty();
-        let is_only_ours = stops && is_blank && block.text.hides_any() && !round.unopened.is_empty();
+        let is_only_ours =
+            stops && is_blank && block.text.hides_any() && !round.unopened.is_empty();
         // The next block takes the index of one that the client does not keep.
         if is_only_ours || (stops && block.state == BlockState::Incomplete) {
             self.blocks_sent = self.blocks_sent.saturating_sub(1);
@@ -205,8 +216,9 @@ impl MessagesSplicer {
             edits.set(delta, "container", &self.container.json());
         }
         // The client has the first round's opening figures, so the closing ones override them all.
-        let uncached =
-            Object::default().with("cache_creation_input_tokens", "0").with("cache_read_input_tokens", "0");
+        let uncached = Object::default()
+            .with("cache_creation_input_tokens", "0")
+            .with("cache_read_input_tokens", "0");
         if let Ok(figures) = Document::parse(uncached.with_all(&self.round.usage).json()) {
             let mut sums = Edits::default();
             self.splice.earlier.add_to(figures.root(), &mut sums);
@@ -254,7 +266,11 @@ impl Splicer for MessagesSplicer {
             }
             _ => self.pass(event, out),
         }
-        Ok(if self.splice.is_complete || self.splice.error.is_some() { Flow::RoundOver } else { Flow::More })
+        Ok(if self.splice.is_complete || self.splice.error.is_some() {
+            Flow::RoundOver
+        } else {
+            Flow::More
+        })
     }
 
     fn end_round(&mut self, is_clean: bool, _: &mut Vec<StreamEvent>) -> (Reply, Ending) {
@@ -276,9 +292,12 @@ impl Splicer for MessagesSplicer {
         round.awaits_client = reply.has(Kind::Call) || awaits_unknown_answer(&reply);
         // The SDKs need no `message_stop`.
         self.splice.is_complete |= is_clean && round.has_reason;
-        let has_binding =
-            round.blocks.iter().any(|block| block.client_index.is_some() && block.kind != Kind::Text);
-        self.splice.end_round(reply, Relayed::of(round.has_relayed && has_binding, round.has_relayed))
+        let has_binding = round
+            .blocks
+            .iter()
+            .any(|block| block.client_index.is_some() && block.kind != Kind::Text);
+        self.splice
+            .end_round(reply, Relayed::of(round.has_relayed && has_binding, round.has_relayed))
     }
 
     fn say(&mut self, text: &str, out: &mut Vec<StreamEvent>) {
@@ -313,7 +332,10 @@ impl Splicer for MessagesSplicer {
             let data = Object::default().with_text("type", "message_delta").with("delta", delta);
             self.splice.closing.insert(
                 0,
-                StreamEvent::new(Some("message_delta"), data.with("usage", self.round.usage.json()).json()),
+                StreamEvent::new(
+                    Some("message_delta"),
+                    data.with("usage", self.round.usage.json()).json(),
+                ),
             );
         }
         for event in std::mem::take(&mut self.splice.closing) {

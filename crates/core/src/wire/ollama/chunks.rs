@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::{Ollama, with_calls};
 use crate::wire::{
-    Block, Dialect, Edits, Finish, Json, Kind, Object, StreamEvent, Usage, chat, chunked::Chunks, json,
-    splice::Splice,
+    Block, Dialect, Edits, Finish, Json, Kind, Object, StreamEvent, Usage, chat, chunked::Chunks,
+    json, splice::Splice,
 };
 
 impl Chunks for Ollama {
@@ -30,7 +30,11 @@ impl Chunks for Ollama {
     }
 
     fn finish(chunk: Json<'_>) -> Option<Finish> {
-        let reason = if chunk.get("done_reason").is("length") { Finish::OutOfTokens } else { Finish::Chosen };
+        let reason = if chunk.get("done_reason").is("length") {
+            Finish::OutOfTokens
+        } else {
+            Finish::Chosen
+        };
         chunk.get("done").is_true().then_some(reason)
     }
 
@@ -39,8 +43,9 @@ impl Chunks for Ollama {
     }
 
     fn usage(counts: Json<'_>) -> Usage {
-        let [input, output] =
-            counts.pick(["prompt_eval_count", "eval_count"]).map(|count| count.number().unwrap_or(0));
+        let [input, output] = counts
+            .pick(["prompt_eval_count", "eval_count"])
+            .map(|count| count.number().unwrap_or(0));
         Usage { input, output, ..Usage::default() }
     }
 
@@ -68,7 +73,8 @@ impl Chunks for Ollama {
     fn shift_citations(_: Json<'_>, _: bool, _: impl Fn(u64) -> u64, _: &mut Edits) {}
 
     fn without_finish(chunk: Json<'_>) -> String {
-        let kept = Object::of(chunk).keeping(|key, _| Self::ENVELOPE.contains(&key) || key == "message");
+        let kept =
+            Object::of(chunk).keeping(|key, _| Self::ENVELOPE.contains(&key) || key == "message");
         kept.with("done", "false").json()
     }
 

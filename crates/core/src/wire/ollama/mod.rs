@@ -5,9 +5,9 @@ mod chunks;
 use bytes::Bytes;
 
 use super::{
-    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind, Object,
-    Part, Phrasing, Question, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, chat, chunked,
-    json,
+    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind,
+    Object, Part, Phrasing, Question, Reply, Request, Role, Setup, Spent, Splicer, Tool,
+    ToolResult, chat, chunked, json,
     question::carried,
     spent::{MIN_OUTPUT_TOKENS, reduce},
 };
@@ -42,9 +42,11 @@ impl Dialect for Ollama {
         let mut request = Request::of_messages(Api::Ollama, root)?;
         request.entries.extend(request.history.items().map(entry));
         let functions = request.tool_list.items().map(|tool| tool.get("function"));
-        request.tools = functions.map(|function| Tool::new(function, function.get("parameters"))).collect();
+        request.tools =
+            functions.map(|function| Tool::new(function, function.get("parameters"))).collect();
         request.streams = !root.get("stream").is_false();
-        request.reply_limit = root.get("options").get("num_predict").number().filter(|limit| *limit > 0);
+        request.reply_limit =
+            root.get("options").get("num_predict").number().filter(|limit| *limit > 0);
         request.may_be_cut_silently = true;
         request.window = root.get("options").get("num_ctx").number().filter(|size| *size > 0);
         request.excludes_tools = !root.get("format").is_blank();
@@ -52,8 +54,9 @@ impl Dialect for Ollama {
     }
 
     fn tool_definition(&self, wording: &Wording, _: &Request<'_>) -> String {
-        let named =
-            Object::default().with_text("name", wording.name).with_text("description", wording.description);
+        let named = Object::default()
+            .with_text("name", wording.name)
+            .with_text("description", wording.description);
         let function = named.with("parameters", wording.schema);
         Object::default().with_text("type", "function").with("function", function.json()).json()
     }
@@ -71,7 +74,8 @@ impl Dialect for Ollama {
     }
 
     fn our_call(&self, call: &Part) -> String {
-        let function = Object::default().with_text("name", &call.name).with("arguments", &call.text);
+        let function =
+            Object::default().with_text("name", &call.name).with("arguments", &call.text);
         with_id(Object::default(), "id", &call.call_id).with("function", function.json()).json()
     }
 
@@ -95,7 +99,12 @@ impl Dialect for Ollama {
     }
 
     fn carry_over(&self, request: Json<'_>, spent: &Spent, edits: &mut Edits) {
-        reduce(request.get("options").get("num_predict"), spent.output_tokens, MIN_OUTPUT_TOKENS, edits);
+        reduce(
+            request.get("options").get("num_predict"),
+            spent.output_tokens,
+            MIN_OUTPUT_TOKENS,
+            edits,
+        );
     }
 
     fn splicer(&self, setup: Setup) -> Box<dyn Splicer> {
@@ -118,7 +127,12 @@ impl Dialect for Ollama {
     }
 
     /// The client's options stay, since other ones, such as another context size, would load the model anew.
-    fn question(&self, question: &Question, phrasing: Phrasing, client_request: Json<'_>) -> Object {
+    fn question(
+        &self,
+        question: &Question,
+        phrasing: Phrasing,
+        client_request: Json<'_>,
+    ) -> Object {
         let options = phrasing.tempered(Object::of(client_request.get("options")).without("stop"));
         let mut request = carried(client_request)
             .with("stream", "false")
@@ -130,20 +144,27 @@ impl Dialect for Ollama {
         if phrasing == Phrasing::Schema {
             request = request.with("format", &question.schema);
         }
-        let messages =
-            [super::plain_message("system", question.instructions), self.user_message(&question.text)];
+        let messages = [
+            super::plain_message("system", question.instructions),
+            self.user_message(&question.text),
+        ];
         request.with("messages", json::array(messages))
     }
 
     fn error_body(&self, failure: &Failure) -> String {
-        Object::default().with_text("error", &failure.message).with_text("code", &failure.code).json()
+        Object::default()
+            .with_text("error", &failure.message)
+            .with_text("code", &failure.code)
+            .json()
     }
 }
 
 fn entry(message: Json<'_>) -> Entry<'_> {
     let mut entry = chat::entry(message);
     if entry.role == Role::User {
-        entry.blocks.extend(message.get("images").items().map(|image| Block::new(Kind::Opaque, image)));
+        entry
+            .blocks
+            .extend(message.get("images").items().map(|image| Block::new(Kind::Opaque, image)));
     }
     entry
 }

@@ -21,14 +21,19 @@ pub fn mended(request: &Document, page: &Document, setup: &Setup) -> Option<Byte
     let ours: Vec<_> = ours.map(|call| call.get("call_id").text()).collect();
     let unanswered: Vec<_> =
         ours.iter().filter(|id| !answered.contains(*id) && !being_answered.contains(*id)).collect();
-    let is_answered_twice = ours.iter().any(|id| answered.contains(id) && being_answered.contains(id));
+    let is_answered_twice =
+        ours.iter().any(|id| answered.contains(id) && being_answered.contains(id));
     if unanswered.is_empty() && !is_answered_twice {
         return None;
     }
 
-    let answer =
-        |id: &str| ToolResult { call_id: id.into(), text: INTERRUPTED.into(), ..ToolResult::default() };
-    let mut items: Vec<_> = unanswered.iter().map(|id| Responses.tool_result(&answer(id))).collect();
+    let answer = |id: &str| ToolResult {
+        call_id: id.into(),
+        text: INTERRUPTED.into(),
+        ..ToolResult::default()
+    };
+    let mut items: Vec<_> =
+        unanswered.iter().map(|id| Responses.tool_result(&answer(id))).collect();
     let is_stored =
         |item: Json<'_>| item::is_answer(item) && answered.contains(&item::call_id_of(item).text());
     items.extend(input.items().filter(|item| !is_stored(*item)).map(|item| item.raw().to_owned()));

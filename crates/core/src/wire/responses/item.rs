@@ -25,7 +25,8 @@ pub(super) fn call_id_of(item: Json<'_>) -> Json<'_> {
 }
 
 pub(super) fn is_ours(item: Json<'_>, setup: &Setup) -> bool {
-    item.get("type").is("function_call") && setup.kind_of_call(&item.get("name").text()) == Kind::OurCall
+    item.get("type").is("function_call")
+        && setup.kind_of_call(&item.get("name").text()) == Kind::OurCall
 }
 
 /// The kind of each item of one reply. A call is the server's if the reply has its output, or has calls that
@@ -66,7 +67,9 @@ pub(super) fn is_for_program(call: Json<'_>) -> bool {
 pub(super) fn text_of(item: Json<'_>) -> Json<'_> {
     match item.get("content") {
         text if text.is_string() => text,
-        parts if item.get("role").is_set() => parts.first().get("text").or(parts.first().get("refusal")),
+        parts if item.get("role").is_set() => {
+            parts.first().get("text").or(parts.first().get("refusal"))
+        }
         parts => parts.absent(),
     }
 }

@@ -9,8 +9,9 @@ mod stream;
 use bytes::Bytes;
 
 use super::{
-    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind, Link,
-    Object, Part, Phrasing, Question, Reply, Request, Role, Setup, Spent, Splicer, Tool, ToolResult, json,
+    Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind,
+    Link, Object, Part, Phrasing, Question, Reply, Request, Role, Setup, Spent, Splicer, Tool,
+    ToolResult, json,
     spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::UsageNames,
     whole::keep_earlier_rounds,
@@ -49,7 +50,10 @@ impl Dialect for Responses {
 
     fn read_request<'d>(&self, root: Json<'d>) -> Result<Request<'d>, BadRequest> {
         let input = root.get("input");
-        if input.is_set() && !input.is_string() && !(input.is_array() && input.items().all(Json::is_object)) {
+        if input.is_set()
+            && !input.is_string()
+            && !(input.is_array() && input.items().all(Json::is_object))
+        {
             return Err(BadRequest("`input` must be a string or an array of item objects"));
         }
         let mut request = Request::new(Api::Responses, root, input);
@@ -73,7 +77,8 @@ impl Dialect for Responses {
         request.streams = root.get("stream").is_true();
         request.reply_limit = root.get("max_output_tokens").number();
         request.is_stored = !root.get("store").is_false();
-        request.excludes_tools = root.get("text").get("format").get("type").text().starts_with("json");
+        request.excludes_tools =
+            root.get("text").get("format").get("type").text().starts_with("json");
         let (previous, conversation) = (root.get("previous_response_id"), root.get("conversation"));
         request.link = match (previous.is_blank(), conversation.is_blank()) {
             (false, _) => Some(Link::PreviousResponse(previous)),
@@ -105,13 +110,19 @@ impl Dialect for Responses {
     }
 
     fn our_call(&self, call: &Part) -> String {
-        let item = Object::default().with_text("type", "function_call").with_text("call_id", &call.call_id);
-        item.with_text("name", &call.name).with_text("arguments", &call.text).with_all(&call.extra).json()
+        let item = Object::default()
+            .with_text("type", "function_call")
+            .with_text("call_id", &call.call_id);
+        item.with_text("name", &call.name)
+            .with_text("arguments", &call.text)
+            .with_all(&call.extra)
+            .json()
     }
 
     fn tool_result(&self, result: &ToolResult) -> String {
-        let item =
-            Object::default().with_text("type", "function_call_output").with_text("call_id", &result.call_id);
+        let item = Object::default()
+            .with_text("type", "function_call_output")
+            .with_text("call_id", &result.call_id);
         item.with_text("output", &result.text).json()
     }
 
@@ -162,15 +173,24 @@ impl Dialect for Responses {
         }
     }
 
-    fn question(&self, question: &Question, phrasing: Phrasing, client_request: Json<'_>) -> Object {
-        let mut request =
-            phrasing.head(client_request).with("max_output_tokens", question.max_tokens.to_string());
+    fn question(
+        &self,
+        question: &Question,
+        phrasing: Phrasing,
+        client_request: Json<'_>,
+    ) -> Object {
+        let mut request = phrasing
+            .head(client_request)
+            .with("max_output_tokens", question.max_tokens.to_string());
         if phrasing == Phrasing::Schema {
             let format = question.named_schema().with_text("type", "json_schema");
             request = request.with("text", Object::default().with("format", format.json()).json());
         }
         let input = json::array([self.user_message(&question.text)]);
-        request.with("store", "false").with_text("instructions", question.instructions).with("input", input)
+        request
+            .with("store", "false")
+            .with_text("instructions", question.instructions)
+            .with("input", input)
     }
 
     fn error_body(&self, failure: &Failure) -> String {
@@ -197,14 +217,20 @@ fn read_item<'d>(node: Json<'d>, entries: &mut Vec<Entry<'d>>) {
     let kind = node.get("type").text();
     let role = Role::named(node.get("role"));
     let block = match &*kind {
-        _ if role == Role::Assistant => Block { text: item::text_of(node), ..Block::new(Kind::Text, node) },
-        _ if role != Role::Other => return entries.push(Entry::new(role, node, node.get("content"))),
+        _ if role == Role::Assistant => {
+            Block { text: item::text_of(node), ..Block::new(Kind::Text, node) }
+        }
+        _ if role != Role::Other => {
+            return entries.push(Entry::new(role, node, node.get("content")));
+        }
         "function_call_output" | "custom_tool_call_output" if node.get("output").is_set() => {
             let result = Entry::new(Role::Result, node, node.get("output"));
             return entries.push(Entry { call_id: node.get("call_id"), ..result });
         }
         "item_reference" | "" => Block::new(Kind::Reference, node),
-        _ if answers_a_call(node, entries) => return entries.push(opaque_entry(Role::Result, node)),
+        _ if answers_a_call(node, entries) => {
+            return entries.push(opaque_entry(Role::Result, node));
+        }
         _ if item::is_call(node) => Block {
             text: item::arguments_of(node),
             call_id: item::call_id_of(node),
@@ -232,8 +258,9 @@ fn answers_a_call(node: Json<'_>, entries: &[Entry<'_>]) -> bool {
         return false;
     }
     let reply = entries.iter().rev().take(NEARBY).find(|entry| entry.role == Role::Assistant);
-    let is_called =
-        |reply: &Entry<'_>| reply.calls().rev().take(NEARBY).any(|call| call.call_id.bytes() == id.bytes());
+    let is_called = |reply: &Entry<'_>| {
+        reply.calls().rev().take(NEARBY).any(|call| call.call_id.bytes() == id.bytes())
+    };
     item::is_answer(node) || reply.is_some_and(is_called)
 }
 
@@ -244,5 +271,9 @@ fn opaque_entry(role: Role, node: Json<'_>) -> Entry<'_> {
         text: node.get("encrypted_content"),
         ..Block::new(Kind::Opaque, node)
     };
-    Entry { call_id: item::call_id_of(node), blocks: vec![block], ..Entry::new(role, node, node.absent()) }
+    Entry {
+        call_id: item::call_id_of(node),
+        blocks: vec![block],
+        ..Entry::new(role, node, node.absent())
+    }
 }

@@ -12,7 +12,11 @@ use crate::wire::{
     whole::{joined_parts, replace_items},
 };
 
-pub(super) fn read<'d>(response: Json<'_>, items: impl Iterator<Item = Json<'d>>, setup: &Setup) -> Reply {
+pub(super) fn read<'d>(
+    response: Json<'_>,
+    items: impl Iterator<Item = Json<'d>>,
+    setup: &Setup,
+) -> Reply {
     let items: Vec<_> = items.collect();
     // Without its reasoning, the items after it must go without the ids that tie them to it.
     let keeps_ids = !items.iter().any(|item| is_lost(*item, setup));
@@ -23,7 +27,8 @@ pub(super) fn read<'d>(response: Json<'_>, items: impl Iterator<Item = Json<'d>>
         ..Reply::default()
     };
     for (item, kind) in items.iter().zip(kinds_of(&items, setup)) {
-        reply.hosted_calls += u64::from(kind == Kind::Opaque && item.get("type").text().ends_with("_call"));
+        reply.hosted_calls +=
+            u64::from(kind == Kind::Opaque && item.get("type").text().ends_with("_call"));
         reply.awaits_program |= kind == Kind::Call && is_for_program(*item);
         reply.parts.push(part(*item, kind, keeps_ids, setup));
     }
@@ -42,7 +47,8 @@ pub(super) fn finish_of(response: Json<'_>) -> Finish {
 }
 
 fn part(item: Json<'_>, kind: Kind, keeps_id: bool, setup: &Setup) -> Part {
-    let replayed = || Object::of(item).keeping(|key, value| value != "null" && (keeps_id || key != "id"));
+    let replayed =
+        || Object::of(item).keeping(|key, value| value != "null" && (keeps_id || key != "id"));
     let mut part = Part { kind, item_id: item.get("id").text().into_owned(), ..Part::default() };
     match kind {
         Kind::Call | Kind::OurCall => {
@@ -85,7 +91,8 @@ fn is_lost(item: Json<'_>, setup: &Setup) -> bool {
 pub(super) fn is_blank_message(message: Json<'_>) -> bool {
     let is_blank = |text: Json<'_>| text.is_string() && text.text().trim().is_empty();
     let content = message.get("content");
-    is_blank(content) || (content.is_array() && content.items().all(|part| is_blank(part.get("text"))))
+    is_blank(content)
+        || (content.is_array() && content.items().all(|part| is_blank(part.get("text"))))
 }
 
 /// Takes echoes, and the calls of ours that are written as markup, out of a message's parts. Gives the calls as items.
@@ -101,7 +108,9 @@ pub(super) fn lift_calls<'d>(
             // These would spell the call out.
             edits.replace(part.get("logprobs"), "[]");
             shift_citations_of(part, &lifted.cuts, 0, edits);
-            calls.extend(lifted.calls.into_iter().map(|call| Responses.our_call(&call_from_markup(call))));
+            calls.extend(
+                lifted.calls.into_iter().map(|call| Responses.our_call(&call_from_markup(call))),
+            );
         }
     }
     calls
@@ -158,7 +167,10 @@ pub(super) fn restore_echo(response: Json<'_>, setup: &Setup, edits: &mut Edits)
         edits.retain(response.get("tools"), |tool| !tool.get("name").is(setup.tool_name()));
     }
     if !setup.previous_response_id.is_empty() && response.get("previous_response_id").is_string() {
-        edits.replace(response.get("previous_response_id"), json::quote(&setup.previous_response_id));
+        edits.replace(
+            response.get("previous_response_id"),
+            json::quote(&setup.previous_response_id),
+        );
     }
 }
 
@@ -169,9 +181,13 @@ pub(super) fn our_message(response_id: &str, index: usize, text: &str) -> (Objec
         crate::wire::plan_display::ITEM_ID_PREFIX,
         &blake3::hash(response_id.as_bytes()).to_hex()[..16]
     );
-    let part =
-        Object::default().with_text("type", "output_text").with_text("text", text).with("annotations", "[]");
-    let head =
-        Object::default().with_text("id", &id).with_text("type", "message").with_text("role", "assistant");
+    let part = Object::default()
+        .with_text("type", "output_text")
+        .with_text("text", text)
+        .with("annotations", "[]");
+    let head = Object::default()
+        .with_text("id", &id)
+        .with_text("type", "message")
+        .with_text("role", "assistant");
     (head.with_text("status", "completed").with("content", json::array([part.json()])), part)
 }

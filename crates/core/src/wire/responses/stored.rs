@@ -7,7 +7,9 @@ use bytes::Bytes;
 use super::{USAGE, item, output};
 use crate::{
     plan::before_recitation,
-    wire::{Document, Edits, HiddenRound, Json, Setup, json, text::BLANK_LINE, usage::EarlierUsage},
+    wire::{
+        Document, Edits, HiddenRound, Json, Setup, json, text::BLANK_LINE, usage::EarlierUsage,
+    },
 };
 
 /// What we added to the response that is being read.
@@ -34,8 +36,9 @@ impl Additions {
             &self.setup,
             &mut lifting,
         );
-        let lifted =
-            (!lifting.is_empty()).then(|| Document::parse(lifting.apply(document.bytes())).ok()).flatten();
+        let lifted = (!lifting.is_empty())
+            .then(|| Document::parse(lifting.apply(document.bytes())).ok())
+            .flatten();
         let document = lifted.as_ref().unwrap_or(document);
 
         let (root, mut edits) = (document.root(), Edits::default());
@@ -45,7 +48,9 @@ impl Additions {
             edits.replace(root.get("id"), json::quote(id));
         }
         match root.get("output") {
-            output if output.is_array() && self.response_id.is_some() => self.rejoin(output, &mut edits),
+            output if output.is_array() && self.response_id.is_some() => {
+                self.rejoin(output, &mut edits)
+            }
             output => self.clean(output.or(root.get("data")), &mut edits),
         }
         edits.apply(document.bytes())
@@ -55,10 +60,14 @@ impl Additions {
     fn rejoin(&self, output: Json<'_>, edits: &mut Edits) {
         // A turn that met the round limit ends in a hidden round.
         let is_last = |round: &HiddenRound| {
-            round.relayed_parts().any(|(id, _)| output.items().any(|item| item.get("id").text() == id))
+            round
+                .relayed_parts()
+                .any(|(id, _)| output.items().any(|item| item.get("id").text() == id))
         };
         let earlier: Vec<_> = (self.rounds.iter().filter(|round| !is_last(round)))
-            .filter_map(|round| Document::parse(json::array(round.relayed_parts().map(|(_, raw)| raw))).ok())
+            .filter_map(|round| {
+                Document::parse(json::array(round.relayed_parts().map(|(_, raw)| raw))).ok()
+            })
             .collect();
         if !earlier.is_empty() || output.items().any(|item| self.is_our_call(item)) {
             edits.replace(
@@ -76,12 +85,15 @@ impl Additions {
         let is_ours = |item: Json<'_>| {
             let (id, call_id) = (item.get("id").text(), item.get("call_id").text());
             self.is_our_call(item)
-                || (!call_id.is_empty() && (listed.contains(&call_id) || self.call_ids.contains(&*call_id)))
+                || (!call_id.is_empty()
+                    && (listed.contains(&call_id) || self.call_ids.contains(&*call_id)))
                 || (!id.is_empty() && relayed.contains(&*id))
                 || self.is_our_message(item)
         };
         edits.retain(items, |item| !is_ours(item));
-        for item in items.items().filter(|item| !is_ours(*item) && !item.get("role").is("assistant")) {
+        for item in
+            items.items().filter(|item| !is_ours(*item) && !item.get("role").is("assistant"))
+        {
             let content = item.get("content").or(item.get("output"));
             edits.retain(content, |part| before_recitation(&part.get("text").text()) != Some(""));
             for text in crate::wire::texts(content) {

@@ -4,8 +4,8 @@ use bytes::Bytes;
 
 use super::{USAGE, item, output};
 use crate::wire::{
-    Document, Edits, Ending, Failure, Flow, Json, Malformed, Object, Relayed, Reply, Setup, Splicer,
-    StreamEvent, json,
+    Document, Edits, Ending, Failure, Flow, Json, Malformed, Object, Relayed, Reply, Setup,
+    Splicer, StreamEvent, json,
     splice::{MAX_PARTS, Splice, TOO_MANY_PARTS},
     text::{BLANK_LINE, TextStream, lift, shift_citations},
 };
@@ -144,7 +144,13 @@ impl ResponsesSplicer {
         self.splice.is_complete = true;
     }
 
-    fn send(&mut self, event: StreamEvent, data: Json<'_>, mut edits: Edits, out: &mut Vec<StreamEvent>) {
+    fn send(
+        &mut self,
+        event: StreamEvent,
+        data: Json<'_>,
+        mut edits: Edits,
+        out: &mut Vec<StreamEvent>,
+    ) {
         let sequence = data.get("sequence_number");
         match self.is_spliced() || self.renumbers {
             true => edits.replace(sequence, self.next_sequence.to_string()),
@@ -155,8 +161,9 @@ impl ResponsesSplicer {
     }
 
     fn send_new(&mut self, kind: &'static str, fields: &Object, out: &mut Vec<StreamEvent>) {
-        let head =
-            Object::default().with_text("type", kind).with("sequence_number", self.next_sequence.to_string());
+        let head = Object::default()
+            .with_text("type", kind)
+            .with("sequence_number", self.next_sequence.to_string());
         self.next_sequence = self.next_sequence.saturating_add(1);
         self.renumbers = true;
         out.push(StreamEvent::new(Some(kind), head.with_all(fields).json()));
@@ -174,21 +181,24 @@ impl ResponsesSplicer {
     ) -> Result<(), Malformed> {
         let upstream_index = data.get("output_index").number();
         let item = data.get("item");
-        let at = match self.round.items.iter().rposition(|item| item.upstream_index == upstream_index) {
-            Some(at) => at,
-            None if self.round.items.len() == MAX_PARTS => return Err(TOO_MANY_PARTS),
-            None => {
-                self.round.items.push(OutputItem::new(upstream_index, Recipient::Unknown(Vec::new())));
-                self.round.items.len() - 1
-            }
-        };
+        let at =
+            match self.round.items.iter().rposition(|item| item.upstream_index == upstream_index) {
+                Some(at) => at,
+                None if self.round.items.len() == MAX_PARTS => return Err(TOO_MANY_PARTS),
+                None => {
+                    self.round
+                        .items
+                        .push(OutputItem::new(upstream_index, Recipient::Unknown(Vec::new())));
+                    self.round.items.len() - 1
+                }
+            };
         let is_done = data.get("type").is("response.output_item.done");
         if is_done {
             self.splice.size += 2 * event.size();
         }
         if let Recipient::Unknown(waiting) = &mut self.round.items[at].owner {
-            let may_be_ours =
-                item.get("type").is("function_call") || data.get("type").text().contains("function_call");
+            let may_be_ours = item.get("type").is("function_call")
+                || data.get("type").text().contains("function_call");
             if may_be_ours && item.get("name").is_blank() && !is_done {
                 self.splice.size += event.size();
                 waiting.push(event);
@@ -234,9 +244,16 @@ impl ResponsesSplicer {
             }
             "response.output_text.annotation.added" => {
                 let offset = if is_joined { BLANK_LINE.len() } else { 0 };
-                shift_citations(data.get("annotation"), self.round.items[at].text.cuts(), offset, &mut edits);
+                shift_citations(
+                    data.get("annotation"),
+                    self.round.items[at].text.cuts(),
+                    offset,
+                    &mut edits,
+                );
             }
-            "response.output_item.done" => edits.replace(data.get("item"), self.client_items[index].as_str()),
+            "response.output_item.done" => {
+                edits.replace(data.get("item"), self.client_items[index].as_str())
+            }
             _ => {}
         }
         if self.is_spliced() {
@@ -273,8 +290,10 @@ impl ResponsesSplicer {
         let place = Object::default()
             .with_text("item_id", &data.get("item_id").or(data.get("item").get("id")).text())
             .with("content_index", data.get("content_index").number().unwrap_or(0).to_string());
-        let fields =
-            place.with("output_index", index.to_string()).with_text("delta", &delta).with("logprobs", "[]");
+        let fields = place
+            .with("output_index", index.to_string())
+            .with_text("delta", &delta)
+            .with("logprobs", "[]");
         self.send_new("response.output_text.delta", &fields, out);
     }
 
@@ -306,7 +325,8 @@ impl ResponsesSplicer {
         self.splice.was_filtered |= !lifting.is_empty();
         self.round.items[at].done = Some(json::join([&rest].into_iter().chain(&calls)));
 
-        let OutputItem { owner: Recipient::Client { index }, joined, .. } = self.round.items[at] else {
+        let OutputItem { owner: Recipient::Client { index }, joined, .. } = self.round.items[at]
+        else {
             return;
         };
         self.client_items[index] = match Document::parse(rest.clone()) {
@@ -351,10 +371,18 @@ impl ResponsesSplicer {
     }
 
     /// Sends the last events of a `message` whose only content is `part`.
-    fn close_message(&mut self, index: usize, message: &Object, part: &Object, out: &mut Vec<StreamEvent>) {
+    fn close_message(
+        &mut self,
+        index: usize,
+        message: &Object,
+        part: &Object,
+        out: &mut Vec<StreamEvent>,
+    ) {
         let at = Object::default().with("output_index", index.to_string());
-        let within =
-            at.clone().with("item_id", message.get("id").unwrap_or("null")).with("content_index", "0");
+        let within = at
+            .clone()
+            .with("item_id", message.get("id").unwrap_or("null"))
+            .with("content_index", "0");
         let text = part.get("text").unwrap_or("null");
         self.send_new(
             "response.output_text.done",
@@ -396,7 +424,8 @@ impl Splicer for ResponsesSplicer {
         if event.is_end_marker() {
             // Some gateways end so in place of `response.completed`.
             let items = &self.round.items;
-            self.splice.is_complete |= !items.is_empty() && items.iter().all(|item| item.done.is_some());
+            self.splice.is_complete |=
+                !items.is_empty() && items.iter().all(|item| item.done.is_some());
             self.splice.end_marker = Some(event);
             return Ok(Flow::RoundOver);
         }
@@ -418,7 +447,9 @@ impl Splicer for ResponsesSplicer {
             "response.function_call_arguments.delta" | "response.function_call_arguments.done" => {
                 self.item_event(event, data, out)?;
             }
-            kind if (kind == "error" || event.is_named("error")) && self.round.error_event.is_none() => {
+            kind if (kind == "error" || event.is_named("error"))
+                && self.round.error_event.is_none() =>
+            {
                 self.splice.error = Some(document.bytes().clone());
                 self.round.error_event = Some(event);
             }
@@ -431,16 +462,21 @@ impl Splicer for ResponsesSplicer {
     fn end_round(&mut self, _: bool, _: &mut Vec<StreamEvent>) -> (Reply, Ending) {
         let items = json::array(self.round.items.iter().filter_map(|item| item.done.as_ref()));
         let reply = Document::parse(items)
-            .map(|items| output::read(items.root().absent(), items.root().items(), &self.splice.setup))
+            .map(|items| {
+                output::read(items.root().absent(), items.root().items(), &self.splice.setup)
+            })
             .unwrap_or_default();
-        let relayed = self.round.items.iter().map(OutputItem::relayed).max().unwrap_or(Relayed::Nothing);
+        let relayed =
+            self.round.items.iter().map(OutputItem::relayed).max().unwrap_or(Relayed::Nothing);
         self.splice.end_round(Reply { finish: self.splice.finish, ..reply }, relayed)
     }
 
     fn say(&mut self, text: &str, out: &mut Vec<StreamEvent>) {
-        let (item, part) = output::our_message(&self.splice.response_id, self.client_items.len(), text);
+        let (item, part) =
+            output::our_message(&self.splice.response_id, self.client_items.len(), text);
         let at = Object::default().with("output_index", self.client_items.len().to_string());
-        let within = at.clone().with("item_id", item.get("id").unwrap_or("null")).with("content_index", "0");
+        let within =
+            at.clone().with("item_id", item.get("id").unwrap_or("null")).with("content_index", "0");
         let opened = item.clone().with_text("status", "in_progress").with("content", "[]");
         for (kind, fields) in [
             ("response.output_item.added", at.with("item", opened.json())),
@@ -487,12 +523,18 @@ impl Splicer for ResponsesSplicer {
     /// SDKs raise on a nested `error`, the documented event has its fields at the top, and Codex reads
     /// only `response.failed`.
     fn fail(&mut self, failure: &Failure, out: &mut Vec<StreamEvent>) {
-        let error = Object::default().with_text("code", &failure.code).with_text("message", &failure.message);
+        let error = Object::default()
+            .with_text("code", &failure.code)
+            .with_text("message", &failure.message);
         let nested = error.clone().with_text("type", "server_error").json();
         self.send_new("error", &error.clone().with("param", "null").with("error", nested), out);
         if !self.splice.envelope.is_empty() {
-            let response =
-                self.splice.envelope.clone().with_text("status", "failed").with("output", self.output());
+            let response = self
+                .splice
+                .envelope
+                .clone()
+                .with_text("status", "failed")
+                .with("output", self.output());
             self.send_new(
                 "response.failed",
                 &Object::default().with("response", response.with("error", error.json()).json()),
@@ -507,9 +549,17 @@ impl Splicer for ResponsesSplicer {
             && !self.splice.envelope.is_empty()
             && self.client_items.iter().all(|item| !item.is_empty())
         {
-            let response =
-                self.splice.envelope.clone().with_text("status", "in_progress").with("output", self.output());
-            self.send_new("response.in_progress", &Object::default().with("response", response.json()), out);
+            let response = self
+                .splice
+                .envelope
+                .clone()
+                .with_text("status", "in_progress")
+                .with("output", self.output());
+            self.send_new(
+                "response.in_progress",
+                &Object::default().with("response", response.json()),
+                out,
+            );
         }
     }
 }

@@ -27,7 +27,9 @@ impl Cuts {
 
     /// A position within a cut goes to where the cut was.
     pub fn moved(&self, position: u64) -> u64 {
-        self.0.iter().fold(position, |at, cut| at - at.saturating_sub(cut.start as u64).min(cut.len() as u64))
+        self.0.iter().fold(position, |at, cut| {
+            at - at.saturating_sub(cut.start as u64).min(cut.len() as u64)
+        })
     }
 }
 

@@ -14,7 +14,11 @@ pub(super) fn read(text: &str, is_whole: bool) -> Reading {
     let is_open_ended = !is_whole && text.len() < MAX_BYTES;
     let text = &text[..text.floor_char_boundary(MAX_BYTES)];
     let Some(body) = text.strip_prefix(OPENING) else {
-        return if is_open_ended && OPENING.starts_with(text) { Reading::Undecided } else { Reading::Text };
+        return if is_open_ended && OPENING.starts_with(text) {
+            Reading::Undecided
+        } else {
+            Reading::Text
+        };
     };
     let start = body.trim_start_matches([' ', '\r']);
     if is_open_ended && start.len() < plan::DECIDING_BYTES && !start.contains('\n') {

@@ -63,7 +63,9 @@ impl Markup {
             return None;
         }
         self.pending += piece;
-        if self.read_bytes > SHORT_BYTES && self.pending.len() < self.read_bytes + self.read_bytes / 8 {
+        if self.read_bytes > SHORT_BYTES
+            && self.pending.len() < self.read_bytes + self.read_bytes / 8
+        {
             return Some(String::new());
         }
         Some(self.settle(false, setup)).filter(|visible| visible != piece)
@@ -100,7 +102,8 @@ impl Markup {
         while let Some(&byte) = text.as_bytes().get(at) {
             let may_be_ours =
                 (byte == b'<' && !self.quoting.is_quoted()) || (byte == b'{' && !self.has_begun);
-            let reading = if may_be_ours { read(&text[at..], is_whole, setup) } else { Reading::Text };
+            let reading =
+                if may_be_ours { read(&text[at..], is_whole, setup) } else { Reading::Text };
             let taken = match reading {
                 Reading::Undecided => break,
                 Reading::Ours { span, calls } => {
@@ -129,7 +132,10 @@ impl Markup {
             let opening = text[at..at + taken.start].to_owned();
             let end = at + taken.end;
             self.byte_cuts.add(self.passed_bytes + opening.len(), taken.len());
-            self.cuts.add(self.passed_chars + opening.chars().count(), text[at..][taken].chars().count());
+            self.cuts.add(
+                self.passed_chars + opening.chars().count(),
+                text[at..][taken].chars().count(),
+            );
             at = end - opening.len();
             copied = at;
             let from = text.floor_char_boundary(at);

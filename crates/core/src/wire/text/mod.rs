@@ -34,7 +34,8 @@ impl TextStream {
         if setup.filters_text() {
             // The piece with a character's other half may be rewritten, so this one must not go as it came.
             let is_stitched = had_half || self.stitcher.has_half();
-            changed = self.markup.push(&text, setup).or_else(|| is_stitched.then(|| text.to_string()));
+            changed =
+                self.markup.push(&text, setup).or_else(|| is_stitched.then(|| text.to_string()));
         }
         self.visible += changed.as_deref().unwrap_or(&text);
         changed

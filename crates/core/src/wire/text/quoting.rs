@@ -39,7 +39,10 @@ impl Quoting {
     /// Whether a tag that came next would be quoted.
     pub fn is_quoted(&mut self) -> bool {
         self.end_run();
-        self.fence.is_some() || self.span.is_some() || self.element.is_some() || self.indent >= CODE_INDENT
+        self.fence.is_some()
+            || self.span.is_some()
+            || self.element.is_some()
+            || self.indent >= CODE_INDENT
     }
 
     pub fn follow(&mut self, byte: u8) {
@@ -79,12 +82,16 @@ impl Quoting {
         let Some(run) = self.run.take() else { return };
         let is_fence = run.begins_line && run.length >= FENCE;
         match (self.fence, self.span) {
-            (Some(fence), _) if is_fence && run.mark == fence.mark && run.length >= fence.length => {
+            (Some(fence), _)
+                if is_fence && run.mark == fence.mark && run.length >= fence.length =>
+            {
                 self.fence = None
             }
             (Some(_), _) => {}
             (None, _) if is_fence => self.fence = Some(run),
-            (None, Some(span)) if run.mark == span.mark && run.length == span.length => self.span = None,
+            (None, Some(span)) if run.mark == span.mark && run.length == span.length => {
+                self.span = None
+            }
             (None, None) if run.mark == b'`' => self.span = Some(run),
             (None, _) => {}
         }
@@ -101,7 +108,12 @@ impl Quoting {
         }
         let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic()) && !name.contains('/');
         let counts = tag.begins_line || matches!(name, "function" | "invoke");
-        if is_name && counts && !inside.ends_with('/') && !holds_several_calls(name) && !self.is_quoted() {
+        if is_name
+            && counts
+            && !inside.ends_with('/')
+            && !holds_several_calls(name)
+            && !self.is_quoted()
+        {
             self.element = Some(name.to_owned());
         }
     }

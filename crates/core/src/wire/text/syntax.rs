@@ -25,8 +25,11 @@ const WRAPPERS: [Tags; 3] = [
 ];
 /// These are one call, whose name ends the opening tag.
 const CALLS: [Tags; 2] = [("<function=", "</function>"), ("<invoke name=", "</invoke>")];
-const PARAMETERS: [Tags; 3] =
-    [("<parameter=", "</parameter>"), ("<parameter name=", "</parameter>"), ("<arg_key>", "</arg_value>")];
+const PARAMETERS: [Tags; 3] = [
+    ("<parameter=", "</parameter>"),
+    ("<parameter name=", "</parameter>"),
+    ("<arg_key>", "</arg_value>"),
+];
 
 /// A tool's name is within this many bytes of where it could first be.
 const MAX_HEAD_BYTES: usize = 256;
@@ -66,7 +69,9 @@ impl CallReader<'_> {
         match WRAPPERS.iter().find(|(opening, _)| self.text.starts_with(opening)) {
             Some(tags) => self.wrapper(*tags),
             None if self.text.starts_with('{') => self.bare_json(),
-            None if WRAPPERS.iter().any(|(opening, _)| self.may_become(0, opening)) => Reading::Undecided,
+            None if WRAPPERS.iter().any(|(opening, _)| self.may_become(0, opening)) => {
+                Reading::Undecided
+            }
             None => self.element(0).unwrap_or(Reading::Text),
         }
     }
@@ -87,7 +92,9 @@ impl CallReader<'_> {
             Some(_) => self.bare_name(at),
         };
         match reading {
-            Some(Reading::Ours { span, calls }) => Reading::Ours { span: opening.len()..span.end, calls },
+            Some(Reading::Ours { span, calls }) => {
+                Reading::Ours { span: opening.len()..span.end, calls }
+            }
             Some(reading) => reading,
             None => Reading::Empty(opening.len()),
         }
@@ -182,7 +189,8 @@ impl CallReader<'_> {
 
     /// One `{"name": …, "arguments": …}`, or a list of them.
     fn json_calls(&self, at: usize) -> Reading {
-        let members = self.head(at).trim_start_matches(|c: char| c == '[' || c == '{' || c.is_whitespace());
+        let members =
+            self.head(at).trim_start_matches(|c: char| c == '[' || c == '{' || c.is_whitespace());
         let first_name = leading_name(members);
         let is_json = members.is_empty() || members.starts_with(QUOTES);
         if !is_json || first_name.is_some_and(|name| !self.is_ours(name)) {
@@ -204,7 +212,8 @@ impl CallReader<'_> {
         if calls.is_empty() || !calls.iter().all(is_ours) {
             return Reading::Text;
         }
-        let arguments = |call: &Value| call.get("arguments").unwrap_or(&call["parameters"]).to_string();
+        let arguments =
+            |call: &Value| call.get("arguments").unwrap_or(&call["parameters"]).to_string();
         Reading::Ours { span: at..end, calls: calls.iter().map(arguments).collect() }
     }
 
