@@ -62,7 +62,8 @@ async fn no_acknowledged_change_is_lost_or_undone_unrecorded(engine: Engine) {
     let script = Script::default();
     let upstream = Upstream::start(upstream_of(script.clone())).await.unwrap();
     upstream.set_strict(true);
-    let config = engine.config() + "[recitation]\nbudget = 4000";
+    // The reference expects every recitation to list every open item.
+    let config = engine.config() + "[recitation]\nbudget = 4000\nshorten = false";
     let proxy = Launch::new(&upstream.url()).config(&config).start().await;
     let proxies = [proxy.replica().await, proxy.clone()];
     let rig = Rig { proxy, upstream: upstream.into() };
@@ -179,7 +180,13 @@ impl World {
     }
 
     async fn edit(&mut self, plan: Items) {
-        let body = json!({"todos": model::todos_of(plan.iter())});
+        // The stored order is kept, since an item that a person moves becomes theirs.
+        let stored = self.api("GET", "").send().await.text();
+        let mut items = Vec::from_iter(&plan);
+        items.sort_by_key(|(text, _)| {
+            stored.find(&format!(r#""content":"{text}""#)).unwrap_or(usize::MAX)
+        });
+        let body = json!({"todos": model::todos_of(items.into_iter())});
         assert!(self.api("PUT", "").json(body).send().await.status < 300);
         self.reference.edit(plan);
     }
