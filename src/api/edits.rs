@@ -17,8 +17,8 @@ use super::{
 };
 use crate::{
     gateway::{Code, Problem, Tenant, check_label, check_name, project_in},
-    plan::{Write, WriteError},
-    session::{Author, Bulletin, Labels, Revision, Session, SessionId, Standing},
+    plan::Write,
+    session::{Labels, Revision, Session, SessionId},
     store::{self, GivenDocument, Overview, Relabelling},
 };
 
@@ -97,15 +97,14 @@ async fn save(
         if if_match.is_some_and(|tags| is_new || !has_etag_of(&session, tags)) {
             break;
         }
-        let Standing { revision: base, bulletin: previous } = session.standing;
-        let current = store.revision(session.id, base).await?;
+        let current = store.revision(session.id, session.standing.revision).await?;
         let before = Revision::plan_of(current.as_deref());
-        let plan = before.edit(&shown, write, rules).map_err(bad_plan)?;
+        let plan = before
+            .edit(&shown, write, rules)
+            .map_err(|error| Code::BadPlan.because(error.for_people()))?;
         let is_unchanged = plan == *before && !is_new;
         let mut revision =
-            Revision::new(store::new_id().after(base), before, plan, Author::Person, Vec::new());
-        revision.bulletin = Some(Bulletin { previous, base, agent: None });
-        revision.by.clone_from(person);
+            Revision::of_person(store::new_id(), session.standing, before, plan, person.clone());
         revision.restores = restores;
         let labels = new_labels.take().unwrap_or_default();
         if let Some(document) = document.filter(|_| is_unchanged) {
@@ -127,14 +126,6 @@ fn has_etag_of(session: &Session, if_match: &str) -> bool {
         tag == "*" || tag.trim_start_matches("W/").trim_matches('"') == current.trim_matches('"')
     };
     if_match.split(',').map(str::trim).any(names_it)
-}
-
-/// The rules count items from 0, for the model. People count from 1.
-fn bad_plan(error: WriteError) -> Problem {
-    Code::BadPlan.because(match error {
-        WriteError::Item { index, fault } => format!("item {}: {fault}", index + 1),
-        other => other.to_string(),
-    })
 }
 
 pub(super) async fn relabel(

@@ -22,7 +22,7 @@ use super::{
 use crate::{
     gateway::Tenant,
     plan::{Item, Plan, PlanDocument, Prose, Rules, Status, Write, WriteError},
-    session::{Author, Bulletin, Id, Labels, Revision, Session, Standing},
+    session::{Id, Labels, Revision, Session},
     store::{self, GivenDocument, Store},
 };
 
@@ -213,7 +213,9 @@ impl Merger {
     fn parse(&self, bytes: &[u8]) -> Result<PlanDocument> {
         ensure!(!is_blank(bytes), "it is empty; to start afresh, delete it between runs");
         let document = PlanDocument::read(bytes)?;
-        Plan::NONE.edit(Plan::NONE, &self.write_of(&document), &self.rules).map_err(for_people)?;
+        Plan::NONE
+            .edit(Plan::NONE, &self.write_of(&document), &self.rules)
+            .map_err(|error| anyhow!(error.for_people()))?;
         Ok(document)
     }
 
@@ -266,7 +268,7 @@ impl Merger {
         for _ in 0..ATTEMPTS {
             let stored = self.stored()?;
             let before = stored.plan();
-            let plan = change(before).map_err(for_people)?;
+            let plan = change(before).map_err(|error| anyhow!(error.for_people()))?;
             if let Some(session) = stored.0.as_ref().filter(|_| plan == *before) {
                 return Ok(self
                     .runtime
@@ -275,16 +277,8 @@ impl Merger {
             let is_new = stored.0.is_none();
             let session =
                 stored.0.clone().unwrap_or_else(|| self.tenant().new_session(Some(&self.session)));
-            let Standing { revision: base, bulletin: previous } = session.standing;
-            let mut revision = Revision::new(
-                store::new_id().after(base),
-                before,
-                plan,
-                Author::Person,
-                Vec::new(),
-            );
-            revision.bulletin = Some(Bulletin { previous, base, agent: None });
-            revision.by = Some(self.label.clone());
+            let by = Some(self.label.clone());
+            let revision = Revision::of_person(store::new_id(), session.standing, before, plan, by);
             let labels =
                 Labels { project: is_new.then(|| self.project.clone()), ..Labels::default() };
             if self.runtime.block_on(self.store.edit(
@@ -324,14 +318,6 @@ impl Merger {
 
 fn is_blank(bytes: &[u8]) -> bool {
     bytes.trim_ascii().is_empty()
-}
-
-/// The rules count items from 0, for the model.
-fn for_people(error: WriteError) -> anyhow::Error {
-    match error {
-        WriteError::Item { index, fault } => anyhow!("item {}: {fault}", index + 1),
-        other => anyhow!("{other}"),
-    }
 }
 
 /// What to say if the file has undone ticks of the stored plan.

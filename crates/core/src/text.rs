@@ -14,3 +14,12 @@ pub fn shortened(text: &str, max_chars: usize) -> String {
         .nth(max_chars)
         .map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
+
+/// `text` in at most `limit` characters. Cutting it again changes nothing.
+pub(crate) fn cut(text: &str, limit: usize) -> String {
+    let text = text.trim();
+    if text.chars().nth(limit).is_none() {
+        return text.to_owned();
+    }
+    text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
+}

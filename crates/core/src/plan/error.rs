@@ -59,6 +59,16 @@ pub enum ItemFault {
     OnlyId,
 }
 
+impl WriteError {
+    /// The rules count items from 0, for the model. People count from 1.
+    pub fn for_people(&self) -> String {
+        match self {
+            Self::Item { index, fault } => format!("item {}: {fault}", index + 1),
+            other => other.to_string(),
+        }
+    }
+}
+
 impl ItemFault {
     pub(super) fn at(self, index: usize) -> WriteError {
         WriteError::Item { index, fault: self }

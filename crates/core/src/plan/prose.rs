@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Rules, WriteError};
+use crate::text::cut;
 
 /// Every revision holds the prose, so it is cut to these. The document that it came from keeps it whole.
 const MAX_BRIEF_CHARS: usize = 16_000;
@@ -126,13 +127,4 @@ impl From<Prose> for ProseDraft {
     fn from(Prose { brief, sections, findings, file }: Prose) -> Self {
         Self { brief: Some(brief), sections: Some(sections), findings: Some(findings), file }
     }
-}
-
-/// `text` in at most `limit` characters. Cutting it again changes nothing.
-pub(super) fn cut(text: &str, limit: usize) -> String {
-    let text = text.trim();
-    if text.chars().nth(limit).is_none() {
-        return text.to_owned();
-    }
-    text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
 }

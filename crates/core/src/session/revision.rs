@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arc_swap::ArcSwapOption;
 use serde::{Deserialize, Serialize};
 
-use super::Id;
+use super::{Id, Standing};
 use crate::plan::{AgentId, Changes, Concern, DroppedWork, Focus, Form, Listing, Plan, tokens};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -80,6 +80,23 @@ impl Revision {
             dropped_work: Vec::new(),
             bulletin: None,
             last_recitation: Arc::default(),
+        }
+    }
+
+    /// A person's edit of the session that stands at `standing`. Its id is `now`, or later if the plan's is.
+    pub fn of_person(
+        now: Id,
+        standing: Standing,
+        before: &Plan,
+        plan: Plan,
+        by: Option<String>,
+    ) -> Self {
+        let Standing { revision: base, bulletin: previous } = standing;
+        let bulletin = Some(Bulletin { previous, base, agent: None });
+        Self {
+            by,
+            bulletin,
+            ..Self::new(now.after(base), before, plan, Author::Person, Vec::new())
         }
     }
 

@@ -16,9 +16,9 @@ use super::{
 };
 use crate::plan::{
     Draft, Item, Plan, Prose, ProseDraft, Rules, Section, Status, Write,
-    prose::cut,
     write::{FreshIds, MAX_ID_CHARS},
 };
+use crate::text::cut;
 
 #[derive(Clone, Debug)]
 pub struct PlanDocument {

@@ -3,7 +3,8 @@
 use std::{collections::HashMap, ops::Range};
 
 use super::{entry::FileItem, line::LineStart, source::Source};
-use crate::plan::{Section, prose::cut};
+use crate::plan::Section;
+use crate::text::cut;
 
 pub const MAX_TITLE_CHARS: usize = 200;
 /// How much of the headings above it a section's title carries, and how much of their text.

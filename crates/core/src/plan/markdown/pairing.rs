@@ -6,7 +6,8 @@ use std::{
 };
 
 use super::PlanDocument;
-use crate::plan::{Plan, prose::cut};
+use crate::plan::Plan;
+use crate::text::cut;
 
 /// A plan's texts are cut to one limit, or to a few if that has been changed.
 const MAX_LIMITS: usize = 4;

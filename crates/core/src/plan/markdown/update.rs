@@ -18,7 +18,8 @@ use super::{
     source::LineEdits,
     style::{LinePrefix, Style, TaskLine},
 };
-use crate::plan::{Item, Plan, notes::SEPARATOR, prose::cut};
+use crate::plan::{Item, Plan, notes::SEPARATOR};
+use crate::text::cut;
 
 /// The items that are listed together: those of one parent, or those of one section that have none.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -6,6 +6,7 @@ use serde_json::json;
 use super::{deeds::clipped, ticks};
 use crate::{
     plan::{Draft, Item, Plan, Rules, Status, Write},
+    text::cut,
     wire::{Object, Question},
 };
 
@@ -18,7 +19,6 @@ const MESSAGE_BYTES: usize = 8000;
 const MIN_STEPS: usize = 3;
 /// The open steps that a question lists.
 pub(super) const MAX_OPEN: usize = 40;
-const CUT: char = '…';
 const CALLED_OFF: &str = "The user called this off.";
 
 #[derive(Deserialize)]
@@ -75,11 +75,8 @@ impl Steps {
         let standing = || plan.items.iter().filter(|item| item.status != Status::Cancelled);
         let is_planned =
             |step: &str| is_under_way && standing().any(|item| is_same(&item.content, step));
-        let texts = self
-            .steps
-            .iter()
-            .filter(|_| is_order)
-            .map(|step| fitted(step.trim(), rules.max_item_chars));
+        let texts =
+            self.steps.iter().filter(|_| is_order).map(|step| cut(step, rules.max_item_chars));
         // The status and the note are given, so that a step which was once cancelled is opened afresh.
         let draft = |step| Draft {
             content: Some(step),
@@ -111,14 +108,6 @@ impl Steps {
 fn cancellation(item: &Item) -> Draft {
     let note = item.note.is_none().then(|| CALLED_OFF.to_owned());
     Draft { id: Some(item.id.clone()), status: Some(Status::Cancelled), note, ..Draft::default() }
-}
-
-/// A step that is longer than an item may be shows that it was cut.
-fn fitted(step: &str, max_chars: usize) -> String {
-    match step.chars().nth(max_chars) {
-        Some(_) => step.chars().take(max_chars - 1).chain([CUT]).collect(),
-        None => step.to_owned(),
-    }
 }
 
 fn is_same(one: &str, other: &str) -> bool {
