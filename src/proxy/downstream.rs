@@ -131,6 +131,11 @@ impl Stream {
         result
     }
 
+    /// Has our own events framed as this one of the upstream's is.
+    pub fn imitate(&mut self, event: &StreamEvent) {
+        self.encoder.imitate(event);
+    }
+
     pub fn unsent_bytes(&self) -> usize {
         self.unsent.len()
     }

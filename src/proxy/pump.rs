@@ -143,6 +143,7 @@ impl<'l> Pump<'l> {
 
     fn splice(&mut self, event: StreamEvent, stream: &mut Stream) -> Result<Flow, Problem> {
         self.has_events = true;
+        stream.imitate(&event);
         if let Some(exchange) = self.receiver
             && let Some(document) = event.document()
         {

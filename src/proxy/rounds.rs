@@ -23,7 +23,8 @@ use crate::{
     },
     turn::{Attempt, Conclusion, Event, Round},
     wire::{
-        Document, Ending, Link, Pieces, Purpose, Reply, Request, Setup, error_within, plan_display,
+        Document, Ending, Failure, Link, Pieces, Purpose, Reply, Request, Setup, error_within,
+        plan_display,
         responses::{conversation, stored::Additions},
     },
 };
@@ -102,7 +103,8 @@ impl<'r> Rounds<'r> {
                 let event = Event::Refused {
                     status: response.status().as_u16(),
                     body: response.body().clone(),
-                    retry_after: retry_after(response.headers()),
+                    retry_after: retry_after(response.headers())
+                        .or_else(|| Failure::pause_asked_in(response.body())),
                 };
                 (event, Stop::Upstream(response))
             }

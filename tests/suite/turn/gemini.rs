@@ -233,3 +233,55 @@ async fn grounding_supports_and_citations_still_point_at_their_words() {
         }
     }
 }
+
+#[tokio::test]
+async fn what_the_servers_tools_fetch_adds_up_and_counts_as_input() {
+    for mut agent in Rig::start().await.agents_on(Api::Gemini) {
+        let counts = |rounds: u64| json!({"promptTokenCount": 100, "candidatesTokenCount": 5 * rounds, "toolUsePromptTokenCount": 900 * rounds, "totalTokenCount": 100 + 905 * rounds});
+        let rounds = [plan(&["A"]), work()]
+            .map(|reply| agent.edited(reply, |chunk| chunk["usageMetadata"] = counts(1)));
+        assert_eq!(agent.say("Build it", rounds).await.reply["usageMetadata"], counts(2));
+        assert_eq!(agent.stored().await["usage"]["prompt_tokens"], 2000);
+    }
+}
+
+#[tokio::test]
+async fn a_later_round_takes_its_pause_from_the_body_of_the_error() {
+    let over_quota = |delay: &str| {
+        let pause =
+            json!({"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay});
+        Reply::status(429, json!({"error": {"code": 429, "details": [{}, pause]}}))
+    };
+    for mut agent in Rig::start().await.agents_on(Api::Gemini) {
+        let began = std::time::Instant::now();
+        agent.say("Build it", [plan(&["A"]), over_quota("1.5s"), work()]).await;
+        assert!(began.elapsed().as_millis() >= 1500);
+
+        agent.push_results("ok");
+        let asked = agent.rounds.len();
+        assert!(agent.attempt([plan(&["B"]), over_quota("50s")]).await.error.is_some());
+        assert_eq!(agent.rounds.len() - asked, 2);
+    }
+}
+
+/// Every answer is held to the framing that Google's SDKs need.
+#[tokio::test]
+async fn an_event_that_is_cut_before_its_last_byte_stays_whole() {
+    let mut agent = Rig::start().await.agent(Api::Gemini, true);
+    let bytes = Reply::text("Planning").and_plan(&["A"]).rendered_for(&agent).concat();
+    let pieces = bytes.split_inclusive(|byte| *byte == b'\r').map(<[u8]>::to_vec);
+    let first = stream(pieces).paced(std::time::Duration::from_millis(20));
+    assert_eq!(agent.say("Build it", [first, Reply::text("Done")]).await.text, "Planning\n\nDone");
+}
+
+#[tokio::test]
+async fn a_keep_alive_is_an_empty_frame() {
+    let (mut agent, gate) = (Rig::start().await.agent(Api::Gemini, true), Gate::default());
+    agent.push_user("Build it");
+    let rounds = [plan(&["A"]), Reply::text("Done").held_after(0, &gate)];
+    let mut live = agent.begin(rounds).await.open().await;
+    live.until("\n").await;
+    gate.release();
+    let answer = agent.finish(live).await;
+    assert!(answer.text == "Done" && answer.http.text().starts_with("\r\n\r\n"));
+}

@@ -26,7 +26,7 @@ fn splice(api: Api, rounds: &[Vec<&[u8]>]) -> (String, Option<Ending>) {
         ..Setup::default()
     };
     let (mut splicer, mut out) = (api.dialect().splicer(setup), Vec::new());
-    let mut ending = None;
+    let (mut encoder, mut ending) = (api.facts().framing.encoder(), None);
     for (number, pieces) in rounds.iter().enumerate() {
         let mut decoder = api.facts().framing.decoder(1 << 20);
         let mut events = Vec::new();
@@ -35,10 +35,11 @@ fn splice(api: Api, rounds: &[Vec<&[u8]>]) -> (String, Option<Ending>) {
             events.extend(std::iter::from_fn(|| decoder.next_event().unwrap()));
         }
         for event in events.into_iter().chain(decoder.last_event()) {
+            encoder.imitate(&event);
             match splicer.event(event, &mut out) {
                 Ok(Flow::More) => splicer.keep_alive(&mut out),
                 Ok(Flow::RoundOver) => break,
-                Err(_) => return (framed(api, &out), None),
+                Err(_) => return (framed(encoder, &out), None),
             }
         }
         let (reply, how) = splicer.end_round(true, &mut out);
@@ -49,12 +50,12 @@ fn splice(api: Api, rounds: &[Vec<&[u8]>]) -> (String, Option<Ending>) {
         }
         splicer.next_round(&mut out);
     }
-    (framed(api, &out), ending)
+    (framed(encoder, &out), ending)
 }
 
-fn framed(api: wire::Api, events: &[wire::StreamEvent]) -> String {
+fn framed(mut encoder: wire::Encoder, events: &[wire::StreamEvent]) -> String {
     let mut bytes = Vec::new();
-    events.iter().for_each(|event| api.facts().framing.encoder().write(event, &mut bytes));
+    events.iter().for_each(|event| encoder.write(event, &mut bytes));
     String::from_utf8(bytes).unwrap()
 }
 
@@ -99,8 +100,8 @@ proptest! {
         line_end in prop::sample::select(&["\n", "\r\n", "\r"][..]),
         sizes in vec(prop_oneof![1..4usize, 1..400usize], 1..8),
     ) {
-        // A line of NDJSON ends only in a line feed.
-        let line_end = if api == Api::Ollama && line_end == "\r" { "\n" } else { line_end };
+        // A line of NDJSON ends only in a line feed, and so does one that Google's Go SDK can read.
+        let line_end = if matches!(api, Api::Ollama | Api::Gemini) && line_end == "\r" { "\n" } else { line_end };
         let streams: Vec<_> = streams(api, &turn).iter().map(|stream| stream.replace('\r', "").replace('\n', line_end)).collect();
         let pieces: Vec<_> = streams.iter().map(|stream| cut(stream.as_bytes(), &sizes)).collect();
         let (at_once, (in_pieces, ending)) = (splice(api, &whole(&streams)).0, splice(api, &pieces));

@@ -1,5 +1,7 @@
 //! An error on its way to the client.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 
 use super::{Document, Json, Object, Setup, gemini};
@@ -77,6 +79,15 @@ impl Failure {
             }
         }
         failure
+    }
+
+    /// The pause that an error asks for in a `RetryInfo`. Google sends no `Retry-After`.
+    pub fn pause_asked_in(body: &Bytes) -> Option<Duration> {
+        let document = Document::parse(body.clone()).ok()?;
+        let details = document.root().first().or(document.root()).get("error").get("details");
+        let delay =
+            details.items().map(|detail| detail.get("retryDelay")).find(|it| it.is_string())?;
+        Duration::try_from_secs_f64(delay.text().strip_suffix('s')?.parse().ok()?).ok()
     }
 
     /// The body of an error on OpenAI's APIs.

@@ -66,6 +66,10 @@ impl EarlierUsage {
         }
     }
 
+    pub fn sum_of(&self, key: &str) -> u64 {
+        self.sums.get(key).and_then(Value::as_u64).unwrap_or(0)
+    }
+
     pub fn add_to(&self, usage: Json<'_>, edits: &mut Edits) {
         if self.sums.is_empty() || !usage.is_object() {
             return;

@@ -5,6 +5,7 @@ use crate::support::{Value, elements, json, string};
 pub(super) fn with_bare_error(body: &str, answer: &mut Answer) -> Vec<Event> {
     let start = if body.starts_with('{') { Some(0) } else { body.find("\n{").map(|at| at + 1) };
     let (framed, bare) = body.split_at(start.unwrap_or(body.len()));
+    answer.require(is_framed_for_go(framed), "a frame that Google's Go SDK refuses");
     let mut events = events(framed);
     answer.require(
         events.iter().all(|event| event.data["error"].is_null()),
@@ -19,6 +20,21 @@ pub(super) fn with_bare_error(body: &str, answer: &mut Answer) -> Vec<Event> {
         events.push(Event { name: String::new(), data });
     }
     events
+}
+
+/// That SDK ends a frame at the first LF LF that has arrived, and only failing that at CR LF CR LF. A frame has to be
+/// empty, or `data:` and JSON.
+fn is_framed_for_go(mut rest: &str) -> bool {
+    while !rest.is_empty() {
+        let split = rest.split_once("\n\n").or_else(|| rest.split_once("\r\n\r\n"));
+        let (frame, after) = split.unwrap_or((rest, ""));
+        let is_json = |data| serde_json::from_str::<Value>(data).is_ok();
+        if !frame.is_empty() && !frame.strip_prefix("data:").is_some_and(is_json) {
+            return false;
+        }
+        rest = after;
+    }
+    true
 }
 
 pub(super) fn assemble(events: &[Event], answer: &mut Answer) -> Value {

@@ -32,9 +32,9 @@ impl StreamEvent {
         self.document().is_some_and(|document| document.root().get("error").is_set())
     }
 
-    /// A line break, which means nothing between events or between the elements of an array.
+    /// Blank lines, which mean nothing between events or between the elements of an array.
     pub fn blank() -> Self {
-        Self { frame: Some(Bytes::from_static(b"\n")), ..Self::default() }
+        Self::default()
     }
 
     pub fn is_named(&self, name: &str) -> bool {

@@ -31,6 +31,8 @@ pub trait Decoder: Send {
 pub struct Encoder {
     framing: Framing,
     has_elements: bool,
+    /// That of the upstream's first event.
+    line_end: Option<&'static [u8]>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -47,7 +49,7 @@ impl Framing {
     }
 
     pub fn encoder(self) -> Encoder {
-        Encoder { framing: self, has_elements: false }
+        Encoder { framing: self, has_elements: false, line_end: None }
     }
 
     pub fn media_type(self) -> &'static str {
@@ -72,15 +74,27 @@ impl Framing {
 }
 
 impl Encoder {
+    /// Call with each of the upstream's events. Ours then end their lines as those do: Google's Go SDK looks for
+    /// LF LF before it looks for CR LF CR LF, and so misreads a stream that has both.
+    pub fn imitate(&mut self, event: &StreamEvent) {
+        if self.line_end.is_none() && event.data.is_some() {
+            self.line_end = event.frame.as_deref().map(sse::line_end_of);
+        }
+    }
+
     /// An event that has not been edited keeps the bytes that it came in.
     pub fn write(&mut self, event: &StreamEvent, out: &mut Vec<u8>) {
         if let Some(frame) = &event.frame {
             return out.extend_from_slice(frame);
         }
-        let data = event.data.as_deref().unwrap_or_default();
+        let line_end = self.line_end.unwrap_or(b"\n");
+        let Some(data) = event.data.as_deref() else {
+            // That SDK would take a single one for the start of the next event.
+            return out.extend(line_end.repeat(2));
+        };
         match self.framing {
             Framing::Sse if event.is_bare => lines::write(data, out),
-            Framing::Sse => sse::write(event.name.as_deref(), data, out),
+            Framing::Sse => sse::write(event.name.as_deref(), data, line_end, out),
             Framing::Lines => lines::write(data, out),
             Framing::Array => {
                 let is_first = !std::mem::replace(&mut self.has_elements, true);

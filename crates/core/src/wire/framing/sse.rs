@@ -14,6 +14,8 @@ pub(super) struct SseDecoder {
     line_start: usize,
     /// The last byte searched was a CR, so an LF that comes next belongs to it.
     after_cr: bool,
+    /// That of the last event.
+    line_end: &'static [u8],
 }
 
 impl Decoder for SseDecoder {
@@ -29,12 +31,14 @@ impl Decoder for SseDecoder {
         let Some(end) = end else { return Ok(None) };
         self.searched = 0;
         self.line_start = 0;
+        self.line_end = line_end_of(&self.buffer[..end]);
         Ok(Some(parse(self.buffer.split_to(end).freeze())))
     }
 
     /// Some servers omit the last blank line, so what is left counts if it is whole.
     fn last_event(&mut self) -> Option<StreamEvent> {
-        self.push(if self.buffer.ends_with(b"\n") { b"\n" } else { b"\n\n" });
+        let missing = if self.buffer.ends_with(b"\n") { 1 } else { 2 };
+        self.push(&self.line_end.repeat(missing));
         self.next_event().ok()?.filter(|event| event.is_end_marker() || event.document().is_some())
     }
 
@@ -45,7 +49,14 @@ impl Decoder for SseDecoder {
 
 impl SseDecoder {
     pub fn new(limit: usize) -> Self {
-        Self { buffer: BytesMut::new(), limit, searched: 0, line_start: 0, after_cr: false }
+        Self {
+            buffer: BytesMut::new(),
+            limit,
+            searched: 0,
+            line_start: 0,
+            after_cr: false,
+            line_end: b"\n",
+        }
     }
 
     fn event_end(&mut self) -> Option<usize> {
@@ -65,6 +76,11 @@ impl SseDecoder {
             };
             let at = self.searched + offset;
             blank_line = at == self.line_start;
+            // An event takes its last LF along. Else that would be lost with the next event, if that is hidden.
+            if blank_line && self.buffer[at..] == *b"\r" && !self.buffer.ends_with(b"\r\r") {
+                self.searched = at;
+                return None;
+            }
             self.after_cr = self.buffer[at] == b'\r';
             self.searched = at + 1;
             self.line_start = at + 1;
@@ -110,11 +126,15 @@ fn bare_error(frame: &Bytes) -> Option<StreamEvent> {
         .filter(StreamEvent::holds_error)
 }
 
-pub(super) fn write(name: Option<&[u8]>, data: &[u8], out: &mut Vec<u8>) {
+pub(super) fn line_end_of(frame: &[u8]) -> &'static [u8] {
+    if frame.ends_with(b"\r\n") { b"\r\n" } else { b"\n" }
+}
+
+pub(super) fn write(name: Option<&[u8]>, data: &[u8], line_end: &[u8], out: &mut Vec<u8>) {
     let mut write_line = |field: &[u8], value: &[u8]| {
         out.extend_from_slice(field);
         out.extend_from_slice(value);
-        out.push(b'\n');
+        out.extend_from_slice(line_end);
     };
     if let Some(name) = name {
         write_line(b"event: ", name);
@@ -122,7 +142,7 @@ pub(super) fn write(name: Option<&[u8]>, data: &[u8], out: &mut Vec<u8>) {
     for line in data.split(|byte| *byte == b'\n') {
         write_line(b"data: ", line);
     }
-    out.push(b'\n');
+    out.extend_from_slice(line_end);
 }
 
 #[cfg(test)]
@@ -135,8 +155,9 @@ mod tests {
     fn a_byte_order_mark_is_skipped_after_a_split_line_ending() {
         let mut decoder = SseDecoder::new(100);
         decoder.push(b"data: 1\r\n\r");
-        decoder.next_event().unwrap().unwrap();
+        assert!(decoder.next_event().unwrap().is_none());
         decoder.push("\n\u{feff}data: 2\r\n\r\n".as_bytes());
+        assert_eq!(decoder.next_event().unwrap().unwrap().frame.unwrap(), "data: 1\r\n\r\n");
         assert_eq!(decoder.next_event().unwrap().unwrap().data.unwrap(), "2");
     }
 

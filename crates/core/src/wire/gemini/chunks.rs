@@ -12,9 +12,12 @@ use crate::wire::{
 /// What stands where nothing else is left. The Python SDK forgets a whole exchange if a chunk has no part.
 const BLANK_PART: &str = r#"{"text":""}"#;
 
+/// What the server's own tools fetched. It is billed as input, and is not in `promptTokenCount`.
+const TOOL_USE: &str = "toolUsePromptTokenCount";
+
 impl Chunks for Gemini {
     const ENVELOPE: &[&str] = &["modelVersion", "responseId"];
-    const SUMMED: &[&str] = &["candidatesTokenCount", "thoughtsTokenCount"];
+    const SUMMED: &[&str] = &["candidatesTokenCount", "thoughtsTokenCount", TOOL_USE];
     const ENDS_AT_FINISH: bool = false;
     const SENDS_ERRORS_BARE: bool = true;
 
@@ -55,10 +58,16 @@ impl Chunks for Gemini {
             "cachedContentTokenCount",
             "candidatesTokenCount",
             "thoughtsTokenCount",
+            TOOL_USE,
         ];
-        let [input, cached, spoken, reasoning] =
+        let [prompt, cached, spoken, reasoning, fetched] =
             counts.pick(names).map(|count| count.number().unwrap_or(0));
-        Usage { input, cached, output: spoken.saturating_add(reasoning), reasoning }
+        Usage {
+            input: prompt.saturating_add(fetched),
+            cached,
+            output: spoken.saturating_add(reasoning),
+            reasoning,
+        }
     }
 
     fn remove(chunk: Json<'_>, removed: &[Block<'_>], _: usize, edits: &mut Edits) {
@@ -77,7 +86,8 @@ impl Chunks for Gemini {
         splice.align(chunk, &["responseId"], edits);
         let total = chunk.get("usageMetadata").get("totalTokenCount");
         if let Some(count) = total.number() {
-            edits.replace(total, count.saturating_add(splice.earlier.output).to_string());
+            let earlier = splice.earlier.output.saturating_add(splice.earlier.sum_of(TOOL_USE));
+            edits.replace(total, count.saturating_add(earlier).to_string());
         }
     }
 
