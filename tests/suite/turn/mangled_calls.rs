@@ -5,7 +5,19 @@ use crate::support::*;
 
 const ITEMS: [&str; 2] = ["▶ Draft the schema", "Load the rows"];
 
-fn markups() -> [String; 8] {
+/// The arguments as Gemma and Gemini write them.
+fn in_braces(quote: &str) -> String {
+    let item = |content, status| {
+        format!("{{content:{quote}{content}{quote},status:{quote}{status}{quote}}}")
+    };
+    format!(
+        "{{todos:[{},{}]}}",
+        item("Draft the schema", "in_progress"),
+        item("Load the rows", "pending")
+    )
+}
+
+fn markups() -> [String; 10] {
     let (arguments, list) = (todos(&ITEMS), todos(&ITEMS)["todos"].clone());
     let invoke = format!(
         "<invoke name=\"todo_write\">\n<parameter name=\"todos\">{list}</parameter>\n</invoke>"
@@ -27,6 +39,8 @@ fn markups() -> [String; 8] {
         format!(
             "<tool_call>[{{\"name\": \"todo_write\", \"arguments\": {arguments}}}]</tool_call>"
         ),
+        format!("<|tool_call>call:todo_write{}<tool_call|>", in_braces("<|\"|>")),
+        format!("<start_function_call>call:todo_write{}<end_function_call>", in_braces("<escape>")),
     ]
 }
 
@@ -102,13 +116,33 @@ async fn a_call_written_as_markup_is_run_and_hidden() {
 }
 
 #[tokio::test]
-async fn a_text_that_begins_with_the_calls_json_is_run_and_hidden() {
-    for mut agent in Rig::start().await.agents() {
-        agent = agent.without_tools();
-        let call = format!("{{\"name\": \"todo_write\", \"parameters\": {}}}", todos(&ITEMS));
-        let answer = agent.say("Go", [Reply::text(call), Reply::text("Answer")]).await;
-        assert_eq!(answer.text, "Answer");
-        assert_was_run(&agent, &answer).await;
+async fn a_call_with_no_tag_is_run_and_hidden_at_the_start_of_a_text_or_a_line() {
+    let call = format!("{{\"name\": \"todo_write\", \"parameters\": {}}}", todos(&ITEMS));
+    let rig = Rig::start().await;
+    for (text, before) in [
+        (call.clone(), ""),
+        (format!("[{call}]"), ""),
+        (format!("[TOOL_CALLS] [{call}]"), ""),
+        (format!("```json\n{call}\n```"), ""),
+        (format!("```\n[\n  {call}\n]"), ""),
+        (format!("call:default_api:todo_write{}", in_braces("<ctrl46>")), ""),
+        (format!("Planning.\ncall:todo_write{}", in_braces("")), "Planning.\n\n\n"),
+    ] {
+        for mut agent in rig.agents() {
+            let answer = agent.say("Go", [Reply::text(&text), Reply::text("Answer")]).await;
+            assert_eq!(answer.text, format!("{before}Answer"));
+            assert_was_run(&agent, &answer).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_list_under_a_key_that_may_mean_something_else_changes_nothing() {
+    let list = todos(&ITEMS)["todos"].take();
+    for arguments in [json!({"remove": list}), json!({"items": list, "steps": list})] {
+        let mut agent = Rig::start().await.agent(Api::Chat, false);
+        agent.say("Go", [plan(&["a"]), write(arguments), work()]).await;
+        assert_eq!(agent.stored_plan().await, ["a"]);
     }
 }
 
@@ -142,6 +176,13 @@ async fn other_markup_and_quoted_markup_reach_the_client_as_they_came() {
         format!("<think>\nI could write {ours}\n</think>"),
         "Qwen opens a call with <function=todo_write> and then lists its parameters.".to_owned(),
         ours.replace(TOOL, "shell"),
+        markups()[8].replace(TOOL, "shell"),
+        format!("Gemini writes call:todo_write{}", in_braces("")),
+        format!("Gemini writes:\n```\ncall:todo_write{}\n```", in_braces("")),
+        "call:todo_write is how it begins".to_owned(),
+        json!([{"name": TOOL, "arguments": {}}, {"name": "shell", "arguments": {}}]).to_string(),
+        format!("```json\n{}\nand more\n```", json!({"name": TOOL, "arguments": {}})),
+        format!("A call is:\n```json\n{}\n```", json!({"name": TOOL, "arguments": {}})),
         json!({"name": TOOL, "description": "A tool's definition", "parameters": {}}).to_string(),
         json!({"name": "shell", "arguments": {}}).to_string(),
         format!("A call is {}", json!({"name": TOOL, "arguments": {}})),
@@ -163,6 +204,12 @@ async fn text_that_is_not_our_call_streams_on_at_once() {
     let rig = Rig::start().await;
     for start in [
         "a <b> c <d",
+        "[1, ",
+        "[{\"name\": \"Ann\", ",
+        "```json\n{\"size\": ",
+        "```python\n",
+        "First\ncall: ",
+        "call:shell{command:",
         "Hermes uses <tool_call>{...} syntax.",
         "<tool_call>{\"name\": \"shell\", ",
         "```\n<invoke name=\"todo_write\">",
@@ -185,6 +232,8 @@ async fn arguments_with_one_meaning_are_repaired_and_replayed_so() {
         format!("{{}}{arguments}"),
         format!("```json\n{arguments}\n```"),
         list.to_string(),
+        json!({"items": list}).to_string(),
+        json!({"todo_list": list.to_string()}).to_string(),
         json!(arguments.to_string()).to_string(),
         json!({"todos": format!("{list}</parameter>\n</invoke>")}).to_string(),
         json!({"todos": "- [/] Draft the schema\n- [ ] Load the rows"}).to_string(),

@@ -9,6 +9,20 @@ use crate::json_tree;
 /// Where other todo tools keep an item's text, likeliest first.
 const CONTENT_KEYS: [&str; 7] = ["text", "title", "task", "step", "subject", "name", "description"];
 
+/// Other names for the whole list. Any other key, such as `remove` or `done`, may mean something else by its items.
+const LIST_KEYS: [&str; 10] = [
+    "items",
+    "tasks",
+    "steps",
+    "plan",
+    "todo",
+    "todolist",
+    "todoitems",
+    "tasklist",
+    "checklist",
+    "list",
+];
+
 /// A request to change the plan.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Write {
@@ -73,7 +87,7 @@ impl Write {
     }
 
     pub fn parse(arguments: &str) -> Result<Self, WriteError> {
-        let arguments = find_arguments(arguments)?;
+        let arguments = with_todos(find_arguments(arguments)?);
         let (findings, list) = (findings_of(&arguments["findings"])?, list_of(&arguments["list"]));
         // A call that is about something else does not clear the plan.
         let has_no_todos = arguments["todos"].is_null() || arguments["todos"] == json!([]);
@@ -197,6 +211,23 @@ fn find_arguments(text: &str) -> Result<Value, WriteError> {
     } else {
         whole
     })
+}
+
+/// Arguments that lack `todos`, and have just one list of items under another name, get that as their `todos`.
+fn with_todos(mut arguments: Value) -> Value {
+    let has_items = |value: &Value| match value {
+        Value::String(text) => only_value_in(text).is_some_and(|list| list[0].is_object()),
+        list => list[0].is_object(),
+    };
+    let is_list = |(key, value): &(&String, &Value)| {
+        LIST_KEYS.contains(&&*key.to_lowercase().replace('_', "")) && has_items(value)
+    };
+    let members = arguments.as_object().into_iter().flatten();
+    let lists: Vec<_> = members.filter(is_list).map(|(key, _)| key.clone()).collect();
+    if let ([key], Value::Null) = (&lists[..], &arguments["todos"]) {
+        arguments["todos"] = arguments[key].take();
+    }
+    arguments
 }
 
 /// The object or list in `text`, if there is just one that is not empty, and nothing that could be part of it is left over.

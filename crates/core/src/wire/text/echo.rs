@@ -9,7 +9,7 @@ const CLOSING: &str = plan::CLOSING.trim_ascii();
 /// Text is kept back while it may be an echo, so an echo is only so long.
 const MAX_BYTES: usize = 16 * 1024;
 
-/// What `text`, which begins with `<`, turns out to be. `is_whole` says that no more of it will come.
+/// Whether `text` begins with an echo. `is_whole` says that no more of it will come.
 pub(super) fn read(text: &str, is_whole: bool) -> Reading {
     let is_open_ended = !is_whole && text.len() < MAX_BYTES;
     let text = &text[..text.floor_char_boundary(MAX_BYTES)];

@@ -1,12 +1,12 @@
 //! Takes what is ours out of the model's text: echoes of a recitation, and calls of our tool, which a server that
 //! does not parse its model's calls relays so.
 //!
-//! Text is kept back only from a `<`, or a leading `{`, that may open one of those, and only until that is decided.
+//! Text is kept back only from something that may open one of those, and only until that is decided.
 
 use super::{
     Cuts, echo,
     quoting::Quoting,
-    syntax::{CallReader, Reading},
+    syntax::{CallReader, Place, Reading, may_open},
 };
 use crate::wire::Setup;
 
@@ -19,7 +19,7 @@ const TAG_BYTES: usize = 64;
 pub struct Markup {
     /// Something other than space has turned out to be text.
     has_begun: bool,
-    /// Begins with a `<` or a `{` that is not decided yet.
+    /// Begins with an opening that is not decided yet.
     pending: String,
     /// Its length when it was last read.
     read_bytes: usize,
@@ -58,7 +58,8 @@ pub fn lift(text: &str, setup: &Setup) -> Option<Lifted> {
 impl Markup {
     /// Gives what the client gets in place of `piece`, if that differs.
     pub fn push(&mut self, piece: &str, setup: &Setup) -> Option<String> {
-        if self.has_begun && self.pending.is_empty() && !piece.contains('<') {
+        let is_within_line = self.place() == Place::Anywhere && !piece.contains('\n');
+        if is_within_line && self.pending.is_empty() && !piece.contains('<') {
             piece.bytes().for_each(|byte| self.pass(byte));
             return None;
         }
@@ -85,6 +86,16 @@ impl Markup {
         std::mem::take(&mut self.calls)
     }
 
+    fn place(&self) -> Place {
+        if !self.has_begun {
+            Place::TextStart
+        } else if self.quoting.is_at_line_start() {
+            Place::LineStart
+        } else {
+            Place::Anywhere
+        }
+    }
+
     fn pass(&mut self, byte: u8) {
         let continues_a_character = byte & 0xC0 == 0x80;
         self.passed_chars += usize::from(!continues_a_character);
@@ -100,10 +111,10 @@ impl Markup {
         let mut copied = 0;
         let mut visible = String::new();
         while let Some(&byte) = text.as_bytes().get(at) {
-            let may_be_ours =
-                (byte == b'<' && !self.quoting.is_quoted()) || (byte == b'{' && !self.has_begun);
+            let place = self.place();
+            let may_be_ours = may_open(byte, place) && !self.quoting.is_quoted();
             let reading =
-                if may_be_ours { read(&text[at..], is_whole, setup) } else { Reading::Text };
+                if may_be_ours { read(&text[at..], place, is_whole, setup) } else { Reading::Text };
             let taken = match reading {
                 Reading::Undecided => break,
                 Reading::Ours { span, calls } => {
@@ -148,10 +159,10 @@ impl Markup {
     }
 }
 
-fn read(text: &str, is_whole: bool, setup: &Setup) -> Reading {
+fn read(text: &str, place: Place, is_whole: bool, setup: &Setup) -> Reading {
     let as_echo = if setup.hides_echo { echo::read(text, is_whole) } else { Reading::Text };
     match as_echo {
-        Reading::Text if setup.mends_calls => CallReader { text, is_whole, setup }.read(),
+        Reading::Text if setup.mends_calls => CallReader { text, place, is_whole, setup }.read(),
         reading => reading,
     }
 }
@@ -162,7 +173,15 @@ mod tests {
 
     use super::*;
 
-    const PIECES: [&str; 28] = [
+    const PIECES: [&str; 36] = [
+        "<|tool_call>",
+        "<tool_call|>",
+        "call:todo_write{todos:",
+        "call:",
+        "<|\"|>",
+        "a,b:",
+        "}",
+        "```json",
         "{\"name\": \"todo_write\", \"arguments\": {}}",
         "<plan-status>",
         "</plan-status>",

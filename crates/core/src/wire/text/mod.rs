@@ -1,5 +1,6 @@
 //! The model's text on its way to the client.
 
+mod braces;
 mod citations;
 mod echo;
 mod joiner;

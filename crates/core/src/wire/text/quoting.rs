@@ -45,6 +45,10 @@ impl Quoting {
             || self.indent >= CODE_INDENT
     }
 
+    pub fn is_at_line_start(&self) -> bool {
+        !self.line_has_begun
+    }
+
     pub fn follow(&mut self, byte: u8) {
         if let Some(run) = &mut self.run
             && run.mark == byte

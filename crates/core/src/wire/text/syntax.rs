@@ -5,26 +5,60 @@
 //! <tool_call><function=todo_write><parameter=todos>[…]</parameter></function></tool_call>
 //! <tool_call>todo_write <arg_key>todos</arg_key><arg_value>[…]</arg_value></tool_call>
 //! <function_calls><invoke name="todo_write"><parameter name="todos">[…]</parameter></invoke></function_calls>
+//! <|tool_call>call:todo_write{todos:[…]}<tool_call|>
 //! ```
 //!
-//! `<function=…>` and `<invoke …>` also stand alone, and so does the JSON of the first, at the start of a text.
+//! `<function=…>` and `<invoke …>` also stand alone, and `call:` does at the start of a line. So does the JSON of the
+//! first, or a list of such, at the start of a text, where it may be in a fence.
 
 use std::ops::Range;
 
 use serde_json::{Map, Value};
 
+use super::braces::{self, Fault};
 use crate::wire::{Kind, Setup};
 
 type Tags = (&'static str, &'static str);
 
-/// These hold calls, or the name and arguments of one.
-const WRAPPERS: [Tags; 3] = [
-    ("<tool_call>", "</tool_call>"),
-    ("<minimax:tool_call>", "</minimax:tool_call>"),
-    ("<function_calls>", "</function_calls>"),
+/// Where an opening has to be. The less it stands out from ordinary text, the fewer places it has.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Place {
+    Anywhere,
+    LineStart,
+    TextStart,
+}
+
+/// What follows an opening.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Body {
+    /// Calls in other forms, or the name and the arguments of one.
+    Calls,
+    /// A name that ends the opening tag, and its arguments.
+    Element,
+    /// A name, and its arguments in braces.
+    Braces,
+    /// The JSON of a call, or a list of them.
+    Json,
+}
+
+const BRACE_CALL: &str = "call:";
+
+/// Of two whose openings begin alike, the longer comes first.
+const FORMS: [(Tags, Body, Place); 13] = [
+    (("<tool_call>", "</tool_call>"), Body::Calls, Place::Anywhere),
+    (("<minimax:tool_call>", "</minimax:tool_call>"), Body::Calls, Place::Anywhere),
+    (("<function_calls>", "</function_calls>"), Body::Calls, Place::Anywhere),
+    (("<|tool_call>", "<tool_call|>"), Body::Calls, Place::Anywhere),
+    (("<start_function_call>", "<end_function_call>"), Body::Calls, Place::Anywhere),
+    (("<function=", "</function>"), Body::Element, Place::Anywhere),
+    (("<invoke name=", "</invoke>"), Body::Element, Place::Anywhere),
+    ((BRACE_CALL, ""), Body::Braces, Place::LineStart),
+    (("[TOOL_CALLS]", ""), Body::Json, Place::TextStart),
+    (("```json", "```"), Body::Json, Place::TextStart),
+    (("```tool_call", "```"), Body::Json, Place::TextStart),
+    (("```", "```"), Body::Json, Place::TextStart),
+    (("", ""), Body::Json, Place::TextStart),
 ];
-/// These are one call, whose name ends the opening tag.
-const CALLS: [Tags; 2] = [("<function=", "</function>"), ("<invoke name=", "</invoke>")];
 const PARAMETERS: [Tags; 3] = [
     ("<parameter=", "</parameter>"),
     ("<parameter name=", "</parameter>"),
@@ -34,7 +68,7 @@ const PARAMETERS: [Tags; 3] = [
 /// A tool's name is within this many bytes of where it could first be.
 const MAX_HEAD_BYTES: usize = 256;
 
-/// What a text that begins with `<` or `{` turns out to be.
+/// What a text that may begin with something of ours turns out to be.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Reading {
     /// More has to come before it can be told.
@@ -54,6 +88,7 @@ pub(super) enum Reading {
 /// A call ends where its JSON or its last parameter does, so that a missing end tag takes no text with it.
 pub(super) struct CallReader<'t> {
     pub text: &'t str,
+    pub place: Place,
     /// No more of it will come.
     pub is_whole: bool,
     pub setup: &'t Setup,
@@ -64,16 +99,30 @@ pub(super) fn holds_several_calls(name: &str) -> bool {
     matches!(name, "function_calls" | "minimax:tool_call")
 }
 
+/// Whether a call may begin with this byte, in this place.
+pub(super) fn may_open(byte: u8, place: Place) -> bool {
+    let begins = |opening: &str| opening.as_bytes().first().is_none_or(|first| *first == byte);
+    let mut forms = FORMS.iter().filter(|form| form.2 <= place);
+    !byte.is_ascii_whitespace() && forms.any(|((opening, _), ..)| begins(opening))
+}
+
 impl CallReader<'_> {
     pub fn read(&self) -> Reading {
-        match WRAPPERS.iter().find(|(opening, _)| self.text.starts_with(opening)) {
-            Some(tags) => self.wrapper(*tags),
-            None if self.text.starts_with('{') => self.bare_json(),
-            None if WRAPPERS.iter().any(|(opening, _)| self.may_become(0, opening)) => {
-                Reading::Undecided
+        for (tags @ (opening, _), body, _) in FORMS.into_iter().filter(|form| form.2 <= self.place)
+        {
+            if self.may_become(0, opening) {
+                return Reading::Undecided;
             }
-            None => self.element(0).unwrap_or(Reading::Text),
+            if self.text.starts_with(opening) {
+                return match body {
+                    Body::Calls => self.wrapper(tags),
+                    Body::Element => self.element(0).unwrap_or(Reading::Text),
+                    Body::Braces => self.bare_name(0).unwrap_or(Reading::Text),
+                    Body::Json => self.bare_json(tags),
+                };
+            }
         }
+        Reading::Text
     }
 
     fn wrapper(&self, (opening, closing): Tags) -> Reading {
@@ -101,24 +150,38 @@ impl CallReader<'_> {
     }
 
     /// With no tag to say that it is a call, it has to begin with our name, and have arguments and nothing else.
-    fn bare_json(&self) -> Reading {
-        const OPENING: &str = r#"{"name":""#;
-        let head: String = self.head(0).split_whitespace().collect();
-        let may_be_call = head.starts_with(OPENING) || OPENING.starts_with(&head);
-        match leading_name(&head[1..]) {
-            None if may_be_call && self.is_head_open(0) => Reading::Undecided,
-            Some(name) if may_be_call && self.is_ours(name) => match self.json_end(0) {
-                None => Reading::Undecided,
-                Some(end) if is_bare_call(&self.text[..end]) => self.json_calls(0),
-                Some(_) => Reading::Text,
-            },
+    fn bare_json(&self, (opening, closing): Tags) -> Reading {
+        const START: &str = r#"{"name":""#;
+        let at = self.after_space(opening.len());
+        let squashed: String = self.head(at).split_whitespace().collect();
+        let head = squashed.strip_prefix('[').unwrap_or(&squashed);
+        if !head.starts_with(START) && !START.starts_with(head) {
+            return Reading::Text;
+        }
+        match head.get(1..).and_then(leading_name) {
+            None if self.is_head_open(at) => return Reading::Undecided,
+            Some(name) if self.is_ours(name) => {}
+            _ => return Reading::Text,
+        }
+        let Some(end) = self.json_end(at) else { return Reading::Undecided };
+        if !are_bare_calls(&self.text[at..end]) {
+            return Reading::Text;
+        }
+        let Reading::Ours { calls, .. } = self.json_calls(at) else { return Reading::Text };
+        let after = if closing.is_empty() { end } else { self.after_space(end) };
+        match &self.text[after..] {
+            rest if rest.starts_with(closing) => {
+                Reading::Ours { span: 0..after + closing.len(), calls }
+            }
+            _ if self.may_become(after, closing) => Reading::Undecided,
+            "" => Reading::Ours { span: 0..after, calls },
             _ => Reading::Text,
         }
     }
 
     /// A `<function=…>` or an `<invoke …>`, if one may begin at `at`.
     fn element(&self, at: usize) -> Option<Reading> {
-        for (opening, closing) in CALLS {
+        for ((opening, closing), ..) in FORMS.into_iter().filter(|form| form.1 == Body::Element) {
             if self.may_become(at, opening) {
                 return Some(Reading::Undecided);
             }
@@ -169,8 +232,8 @@ impl CallReader<'_> {
                 parameters.extend(parameter(inside));
                 end = after;
             } else if end == body && rest.starts_with(['{', '[']) {
-                let Some(after) = self.json_end(at) else { return Reading::Undecided };
-                json = Some(self.text[at..after].to_owned());
+                let Some((value, after)) = self.value(start, at) else { return Reading::Undecided };
+                json = Some(value);
                 end = after;
             } else if tags.any(|tag| self.may_become(at, tag)) {
                 return Reading::Undecided;
@@ -185,6 +248,22 @@ impl CallReader<'_> {
             span: start..end,
             calls: vec![json.unwrap_or_else(|| Value::Object(parameters).to_string())],
         }
+    }
+
+    /// The arguments at `at` of the call that begins at `start`, as JSON if they can be read, and where they end.
+    fn value(&self, start: usize, at: usize) -> Option<(String, usize)> {
+        if self.text[start..].starts_with(BRACE_CALL) {
+            match braces::read(&self.text[at..]) {
+                Ok((value, length)) => return Some((value.to_string(), at + length)),
+                Err(Fault::Unfinished) if !self.is_whole => return None,
+                Err(Fault::Unfinished) => {
+                    return Some((self.text[at..].to_owned(), self.text.len()));
+                }
+                Err(Fault::Invalid) => {}
+            }
+        }
+        let end = self.json_end(at)?;
+        Some((self.text[at..end].to_owned(), end))
     }
 
     /// One `{"name": …, "arguments": …}`, or a list of them.
@@ -268,9 +347,17 @@ impl CallReader<'_> {
     }
 }
 
-fn is_bare_call(json: &str) -> bool {
-    let call: Map<String, Value> = crate::json_tree::parse(json).unwrap_or_default();
-    call.len() == 2 && (call.contains_key("arguments") || call.contains_key("parameters"))
+fn are_bare_calls(json: &str) -> bool {
+    let is_call = |call: &Value| {
+        call.as_object().is_some_and(|call| {
+            let has_arguments = call.contains_key("arguments") || call.contains_key("parameters");
+            has_arguments && call.len() == 2 + usize::from(call.contains_key("id"))
+        })
+    };
+    match crate::json_tree::parse(json).unwrap_or_default() {
+        Value::Array(calls) => calls.iter().all(is_call),
+        call => is_call(&call),
+    }
 }
 
 /// Some models write a Python dictionary.
