@@ -181,3 +181,50 @@ async fn branches_from_one_compaction_item_keep_their_own_plans() {
     agent.say("Keep going", [work()]).await;
     agent.assert_ends_with(&["A", "B"]);
 }
+
+/// Agno asks for it so, with the transcript in the system prompt, and puts the text into its agent's system prompt.
+#[tokio::test]
+async fn a_summary_in_json_is_known_by_its_text_or_as_it_came() {
+    let topics = ["The rounding of amounts in invoices", "Tests of the module for invoices"];
+    let in_json = json!({"summary": SUMMARY, "topics": topics}).to_string();
+    for kept in [SUMMARY, &in_json] {
+        let mut agent = Rig::start().await.agent(Api::Chat, false);
+        agent.say("Build it", [plan(&["A", "B"]), Reply::text(NARRATION)]).await;
+        let mut side = agent.afresh(Api::Chat);
+        side.tools.clear();
+        side.system = format!(
+            "Give a summary.\n<conversation>User: Build it\nAssistant: {NARRATION}\n</conversation>"
+        );
+        side.set("response_format", json!({"type": "json_object"}));
+        side.say("Provide the summary of the conversation.", [Reply::text(&in_json)]).await;
+
+        agent.history.clear();
+        agent.system += &format!("\n<summary>\n{kept}\n</summary>");
+        agent.say("Go on", [work()]).await;
+        agent.assert_ends_with(&["A", "B"]);
+    }
+}
+
+/// Its summariser has the agent's tools, and the summary comes back as the model's own message.
+#[tokio::test]
+async fn continues_checklist_is_mirrored_and_outlives_its_compaction() {
+    let mut agent = Rig::start().await.agent(Api::Chat, true);
+    let schema = json!({"type": "object", "properties": {"checklist": {"type": "string"}}});
+    agent.tools.push(agent.api.tool_with(
+        "Checklist",
+        "Create or update a task checklist.",
+        schema,
+    ));
+    agent
+        .say("Build it", [Reply::call("Checklist", json!({"checklist": "- [x] A\n- [ ] B"}))])
+        .await;
+    let prompt =
+        "Please provide a concise summary of our conversation so far, capturing the key context.";
+    agent.say(prompt, [Reply::text(SUMMARY)]).await;
+
+    agent.history =
+        vec![json!({"role": "assistant", "content": format!("[COMPACTED HISTORY]\n{SUMMARY}")})];
+    agent.say("continue", [work()]).await;
+    agent.assert_ends_with(&["B"]);
+    assert_eq!(agent.last_round().tool_names(), ["shell", "Checklist"]);
+}

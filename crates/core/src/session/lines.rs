@@ -5,6 +5,8 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use serde_json::Value;
+
 use super::{ClientReply, Hits, Mark, Marker, SummaryLine, text};
 use crate::wire::{Entry, Kind, Reply, Request, Role};
 
@@ -58,12 +60,11 @@ impl<'r> Lines<'r> {
 
     /// The marks of a summary's lines that the request holds, if they are half of them.
     pub fn quoted_from(&self, summary: &[SummaryLine], in_replies_too: bool) -> Option<Vec<Mark>> {
-        let quoted: Vec<_> = summary
-            .iter()
-            .filter(|line| self.holds(line, in_replies_too))
-            .map(|line| line.end)
-            .collect();
-        (!quoted.is_empty() && 2 * quoted.len() >= summary.len()).then_some(quoted)
+        summary.chunk_by(|one, next| one.is_unwrapped == next.is_unwrapped).find_map(|lines| {
+            let held = lines.iter().filter(|line| self.holds(line, in_replies_too));
+            let quoted: Vec<_> = held.map(|line| line.end).collect();
+            (2 * quoted.len() >= lines.len()).then_some(quoted)
+        })
     }
 
     /// The lines by which the reply to this summariser's request will be known.
@@ -76,27 +77,38 @@ impl<'r> Lines<'r> {
             .flat_map(|reply| reply.of_kind(Kind::Opaque))
             .filter(|part| !part.text.is_empty());
         let opaque: Vec<_> = items
-            .map(|part| SummaryLine { end: compaction(&part.text, self.marker), whole: None })
+            .map(|part| SummaryLine {
+                end: compaction(&part.text, self.marker),
+                whole: None,
+                is_unwrapped: false,
+            })
             .collect();
         if !opaque.is_empty() {
             return opaque;
         }
         let (mut seen, is_known) = (HashSet::new(), |mark| !hits.of(&mark).is_empty());
         let in_request = Endings::of(self.long.iter().map(|(_, line)| &line[..]));
-        let its_own = |text: Vec<u8>| {
+        let its_own = |text: Vec<u8>, is_unwrapped| {
             let whole = Some((text.len(), self.marker.mark("line", [&text])));
-            let line = SummaryLine { end: longest_end("summary", &text, self.marker)?, whole };
+            let line = SummaryLine {
+                end: longest_end("summary", &text, self.marker)?,
+                whole,
+                is_unwrapped,
+            };
             (!in_request.has(&text)
                 || is_known(line.end)
                 || ends("quote", &text, self.marker).any(is_known))
             .then_some(line)
         };
-        let summary = text::without_analysis(&ClientReply::relayed(rounds).text);
-        long_lines(&summary)
-            .filter_map(its_own)
-            .filter(|line| seen.insert(line.whole))
-            .take(MAX_SUMMARY_LINES)
-            .collect()
+        let reply = ClientReply::relayed(rounds).text;
+        let tree = crate::json_tree::parse(&reply).unwrap_or_default();
+        let mut lines = Vec::new();
+        for (text, is_unwrapped) in [(&*reply, false), (longest_string(&tree), true)] {
+            let text = text::without_analysis(text);
+            let own = long_lines(&text).filter_map(|line| its_own(line, is_unwrapped));
+            lines.extend(own.filter(|line| seen.insert(line.whole)).take(MAX_SUMMARY_LINES));
+        }
+        lines
     }
 
     fn holds(&self, line: &SummaryLine, in_replies_too: bool) -> bool {
@@ -172,6 +184,17 @@ pub(super) fn input_marks(request: &Request<'_>, marker: &Marker) -> Vec<Mark> {
     let text = input.text();
     let lines = from_both_ends(text::lines(&text)).take(MAX_SEARCHED_LINES);
     lines.filter_map(|line| longest_end(domain, &line, marker)).take(count).collect()
+}
+
+/// The recursion is as shallow as serde_json's nesting limit.
+fn longest_string(value: &Value) -> &str {
+    let items = value.as_array().into_iter().flatten();
+    let within = items.chain(value.as_object().into_iter().flat_map(|object| object.values()));
+    within
+        .map(longest_string)
+        .chain(value.as_str())
+        .max_by_key(|text| text.len())
+        .unwrap_or_default()
 }
 
 fn long_lines(text: &str) -> impl DoubleEndedIterator<Item = Vec<u8>> {

@@ -36,4 +36,7 @@ pub struct SummaryLine {
     pub end: Mark,
     /// Its length and its mark, unless it is a `compaction` item.
     pub(super) whole: Option<(usize, Mark)>,
+    /// It is of the text that a reply in JSON holds. A client brings back either that text or the JSON.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_unwrapped: bool,
 }
