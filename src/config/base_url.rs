@@ -48,6 +48,13 @@ impl BaseUrl {
         self.address_of([&self.path, path].concat(), query)
     }
 
+    /// Whether its host is in one of Azure's clouds, or is its API Management.
+    pub fn is_on_azure(&self) -> bool {
+        let host = self.authority.host().to_ascii_lowercase();
+        let mut labels = host.trim_end_matches('.').rsplit('.');
+        matches!(labels.nth(1), Some("azure" | "azure-api"))
+    }
+
     fn address_of(&self, mut target: String, query: Option<&str>) -> Result<Uri, http::Error> {
         for (query, separator) in self.query.as_deref().into_iter().chain(query).zip(["?", "&"]) {
             target.extend([separator, query]);

@@ -215,6 +215,14 @@ impl Route {
         !self.secrets.is_empty()
     }
 
+    /// Whose form of key a request for `path` needs. Groq and Bedrock have Azure's `/openai/v1` too.
+    pub fn host_at(&self, host: Host, path: &str) -> Host {
+        if path.contains("/openai/v1/") && host == Host::Azure && !self.url.is_on_azure() {
+            return Host::Vendor;
+        }
+        host
+    }
+
     /// Puts the stored credential, if there is one, in place of the caller's.
     pub fn authorise(
         &self,
@@ -389,6 +397,20 @@ mod tests {
             assert_eq!(host(&Config::default(), "/api/chat", keys).unwrap(), "127.0.0.1");
         }
         assert_refused("/api/chat", &["Bearer sk-ant-api03-abcdefgh"]);
+    }
+
+    #[test]
+    fn only_the_address_says_that_openai_v1_is_azures() {
+        for (url, host) in [
+            ("https://team.openai.azure.com", Host::Azure),
+            ("https://team.cognitiveservices.Azure.us/openai/v1", Host::Azure),
+            ("https://team.azure-api.net", Host::Azure),
+            ("https://api.groq.com/openai/v1", Host::Vendor),
+            ("https://azure.example.com", Host::Vendor),
+        ] {
+            let route = Route::plain(url.parse().unwrap(), &[]);
+            assert_eq!(route.host_at(Host::Azure, "/openai/v1/responses"), host, "{url}");
+        }
     }
 
     #[test]

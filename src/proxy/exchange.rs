@@ -167,7 +167,8 @@ impl Exchange {
         }
         headers.append(header::VIA, self.proxy.via.clone());
         self.settings.gate.remove_own_credentials(&mut headers, &mut query);
-        route.authorise(self.target.api, self.target.host, &mut headers, &mut query);
+        let host = route.host_at(self.target.host, path);
+        route.authorise(self.target.api, host, &mut headers, &mut query);
 
         let mut request = Request::new(body);
         let uri = match self.target.found_address {

@@ -71,11 +71,14 @@ impl Store {
         Ok(())
     }
 
+    /// An event is not due while an earlier one of its plan waits.
     pub async fn due_delivery(&self, url: &str) -> Result<Option<Delivery>> {
         let webhook = self.webhook_id(url);
         let due = sql!(
-            "SELECT event, session, revision, state, attempts, body FROM deliveries
-             WHERE webhook = ?1 AND due_at <= ?2 ORDER BY due_at LIMIT 1",
+            "SELECT event, session, revision, state, attempts, body FROM deliveries AS d
+             WHERE webhook = ?1 AND due_at <= ?2 AND NOT EXISTS (SELECT 1 FROM deliveries AS earlier
+                 WHERE earlier.session = d.session AND earlier.webhook = d.webhook AND earlier.event < d.event)
+             ORDER BY due_at LIMIT 1",
             webhook,
             now()
         );

@@ -19,7 +19,12 @@ const MAX_QUOTED_CHARS: usize = 200;
 const MAX_QUOTED_ITEMS: usize = 5;
 
 /// `overview` has the plan as it was at the event.
-pub(super) fn body(delivery: &Delivery, overview: &Overview, stalling: Stalling) -> String {
+pub(super) fn body(
+    webhook: &Webhook,
+    delivery: &Delivery,
+    overview: &Overview,
+    stalling: Stalling,
+) -> String {
     let state = delivery.state;
     let session = SessionView { status: Some(state), ..SessionView::new(overview, stalling) };
     let title = session.title.as_ref().or(session.name.as_ref()).unwrap_or(&session.id);
@@ -33,7 +38,12 @@ pub(super) fn body(delivery: &Delivery, overview: &Overview, stalling: Stalling)
     );
     let (r#type, timestamp) =
         (format!("plan.{}", state.name()), Timestamp::new(delivery.event.micros()));
-    json!(WebhookBody { r#type, event: state, timestamp, text, session }).to_string()
+    let mut body = json!(WebhookBody { r#type, event: state, timestamp, text, session });
+    // Mattermost makes `type` that of the post, and refuses one that it does not know.
+    if webhook.url.0.path().rsplit('/').nth(1) == Some("hooks") {
+        body.as_object_mut().map(|body| body.remove("type"));
+    }
+    body.to_string()
 }
 
 pub(super) fn request(

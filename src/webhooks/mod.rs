@@ -4,11 +4,12 @@ mod message;
 
 use std::{
     collections::HashMap,
-    sync::Arc,
+    sync::{Arc, Weak},
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail};
+use http::StatusCode;
 use tokio::{sync::Mutex, task::JoinSet, time::timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -18,6 +19,7 @@ use crate::{
     session::PlanState,
     store::{self, Delivery, Store},
     telemetry::metrics,
+    transport::headers::retry_after,
 };
 
 const PERIOD: Duration = Duration::from_millis(500);
@@ -29,6 +31,7 @@ const LAST_START: Duration = Duration::from_secs(3);
 const LEASE_TIME: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_hours(1);
+const MAX_RETRY_AFTER: Duration = Duration::from_hours(24);
 /// They take three days.
 const MAX_ATTEMPTS: u64 = 84;
 
@@ -61,7 +64,16 @@ pub async fn run(proxy: Arc<Proxy>, closing: CancellationToken) {
 #[derive(Default)]
 struct Couriers {
     tasks: JoinSet<()>,
-    busy: HashMap<String, Arc<Mutex<()>>>,
+    /// Locked by the task, while there is one.
+    wishes: HashMap<String, Arc<Mutex<Wishes>>>,
+}
+
+/// What a webhook has asked of this process, for all its events.
+#[derive(Default)]
+struct Wishes {
+    quiet_until: Option<Instant>,
+    /// The settings under which it said that it is gone. A reload gives it another chance.
+    gone_under: Weak<Settings>,
 }
 
 impl Couriers {
@@ -69,8 +81,8 @@ impl Couriers {
         while self.tasks.try_join_next().is_some() {}
         let settings = proxy.settings.load_full();
         for webhook in &settings.config.webhooks {
-            let Ok(alone) =
-                self.busy.entry(webhook.url.reveal()).or_default().clone().try_lock_owned()
+            let Ok(mut wishes) =
+                self.wishes.entry(webhook.url.reveal()).or_default().clone().try_lock_owned()
             else {
                 continue;
             };
@@ -80,8 +92,7 @@ impl Couriers {
                 webhook: webhook.clone(),
             };
             self.tasks.spawn(async move {
-                _ = courier.send_due().await;
-                drop(alone);
+                _ = courier.send_due(&mut wishes).await;
             });
         }
     }
@@ -99,20 +110,29 @@ struct Courier {
 
 impl Courier {
     /// It begins nothing after two periods, so that neither a reload nor a shutdown waits for a long queue.
-    async fn send_due(&self) -> store::Result<()> {
+    async fn send_due(&self, wishes: &mut Wishes) -> store::Result<()> {
         let (started, url) = (Instant::now(), self.webhook.url.reveal());
         while started.elapsed() < 2 * PERIOD
+            && wishes.quiet_until.is_none_or(|until| until <= Instant::now())
             && let Some(delivery) = self.store.due_delivery(&url).await?
         {
+            if self.is_gone(wishes) {
+                self.store.remove_delivery(&delivery).await?;
+                continue;
+            }
             match self.body_of(&delivery).await? {
                 None => self.store.remove_delivery(&delivery).await?,
                 Some(body) if self.store.lease(&delivery, &body, LEASE_TIME).await? => {
-                    self.attempt(&delivery, body).await?
+                    self.attempt(&delivery, body, wishes).await?
                 }
                 Some(_) => {}
             }
         }
         Ok(())
+    }
+
+    fn is_gone(&self, wishes: &Wishes) -> bool {
+        wishes.gone_under.as_ptr() == Arc::as_ptr(&self.settings)
     }
 
     /// `None` if the session has just been deleted.
@@ -125,20 +145,24 @@ impl Courier {
         };
         overview.plan = self.store.logged_revision(delivery.session, delivery.revision).await?;
         overview.session.standing.revision = delivery.revision;
-        Ok(overview
-            .plan
-            .is_some()
-            .then(|| message::body(delivery, &overview, self.settings.config.stalling())))
+        Ok(overview.plan.is_some().then(|| {
+            message::body(&self.webhook, delivery, &overview, self.settings.config.stalling())
+        }))
     }
 
-    async fn attempt(&self, delivery: &Delivery, body: String) -> store::Result<()> {
-        let Err(error) = self.post(delivery, body).await else {
+    async fn attempt(
+        &self,
+        delivery: &Delivery,
+        body: String,
+        wishes: &mut Wishes,
+    ) -> store::Result<()> {
+        let Err(error) = self.post(delivery, body, wishes).await else {
             metrics().webhook_attempt("delivered");
             return self.store.remove_delivery(delivery).await;
         };
         let (url, id, attempt) =
             (&self.webhook.url, message::id(delivery.event), delivery.attempts + 1);
-        if attempt >= MAX_ATTEMPTS {
+        if attempt >= MAX_ATTEMPTS || self.is_gone(wishes) {
             metrics().webhook_attempt("abandoned");
             tracing::error!(%url, id, attempt, %error, "a webhook did not take an event, which is given up");
             return self.store.remove_delivery(delivery).await;
@@ -146,14 +170,30 @@ impl Courier {
         metrics().webhook_attempt("failed");
         tracing::warn!(%url, id, attempt, %error, "a webhook did not take an event");
         let pause = FIRST_PAUSE * (1 << delivery.attempts.min(16));
-        self.store.postpone(delivery, pause.min(LONGEST_PAUSE)).await
+        let asked = wishes.quiet_until.map(|until| until.saturating_duration_since(Instant::now()));
+        self.store.postpone(delivery, pause.min(LONGEST_PAUSE).max(asked.unwrap_or_default())).await
     }
 
-    async fn post(&self, delivery: &Delivery, body: String) -> anyhow::Result<()> {
+    async fn post(
+        &self,
+        delivery: &Delivery,
+        body: String,
+        wishes: &mut Wishes,
+    ) -> anyhow::Result<()> {
         let request = message::request(&self.webhook, delivery.event, body)?;
         let sending = self.settings.client.send(request.map(Into::into));
-        let status = timeout(SEND_TIME, sending).await.context("no answer in time")??.status();
-        ensure!(status.is_success(), "it answered {status}");
-        Ok(())
+        let reply = timeout(SEND_TIME, sending).await.context("no answer in time")??;
+        match reply.status() {
+            status if status.is_success() => Ok(()),
+            StatusCode::GONE => {
+                wishes.gone_under = Arc::downgrade(&self.settings);
+                bail!("it answered 410 Gone, so it gets no more events until a reload or a restart")
+            }
+            status => {
+                let pause = retry_after(reply.headers());
+                wishes.quiet_until = pause.map(|pause| Instant::now() + pause.min(MAX_RETRY_AFTER));
+                bail!("it answered {status}")
+            }
+        }
     }
 }

@@ -173,6 +173,9 @@ async fn the_stored_key_goes_where_each_host_wants_it() {
     for (api, path) in turn_paths() {
         let seen = turn_at(&mut keyed(rig.agent(api, false), &key), &path).await;
         let (header, value) = match api {
+            _ if path.starts_with("/openai/v1") => {
+                ("authorization", format!("Bearer {STORED_KEY}"))
+            }
             Api::Chat | Api::Responses => ("api-key", STORED_KEY.to_owned()),
             Api::Gemini => ("x-goog-api-key", STORED_KEY.to_owned()),
             Api::Messages | Api::Ollama => ("authorization", format!("Bearer {STORED_KEY}")),

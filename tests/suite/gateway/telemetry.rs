@@ -173,7 +173,7 @@ async fn a_turn_is_a_span_between_the_callers_and_the_upstreams() {
         );
     }
 
-    collector.push(Reply::status(503, "{}"));
+    collector.push(Reply::status(400, "{}"));
     turn("").await;
     rig.proxy.until_logged("the trace collector did not take the spans").await;
     turn("").await;
@@ -264,4 +264,19 @@ async fn a_refusals_line_names_the_key_and_the_model() {
         named_in(refused(&agent, 401, "plantail_unauthorized").await).await,
         [key, Value::Null]
     );
+}
+
+#[tokio::test]
+async fn spans_are_sent_again_after_a_passing_error_but_not_for_ever() {
+    let busy = |status| Reply::status(status, "{}").header("retry-after", "0");
+    let collector = Upstream::start(move |_| busy(503)).await.unwrap();
+    [429, 502, 504].into_iter().for_each(|status| collector.push(busy(status)));
+    let config = format!("[log]\notlp_endpoint = \"http://{}\"", collector.address());
+    let rig = Rig::configured(&config).await;
+    rig.agent(Api::Chat, false).say("Go", [work()]).await;
+
+    rig.proxy.until_logged("the trace collector did not take the spans").await;
+    let seen = collector.seen();
+    assert_eq!(seen.len(), 6);
+    assert!(seen.iter().all(|attempt| attempt.body == seen[0].body));
 }

@@ -1,5 +1,7 @@
 //! Events: when they are stored, how they are sent, and what they say.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use super::Engine;
 use crate::{gateway::operator::*, support::*};
 
@@ -8,6 +10,7 @@ on_both_engines!(
     a_plan_that_stalls_is_told_once_until_it_moves,
     an_event_is_sent_again_as_it_was_after_a_kill,
     an_event_that_waits_goes_with_its_session,
+    an_event_waits_for_the_earlier_ones_of_its_plan_and_of_no_other,
 );
 
 async fn receiver() -> Upstream {
@@ -141,6 +144,74 @@ async fn a_webhook_that_does_not_answer_holds_up_no_turn_and_no_other_webhook() 
     }
     until_told(&receiver, 10).await;
     assert!(silent.seen_count() < 10);
+}
+
+async fn put(rig: &Rig, name: &str, status: &str) {
+    let plan = json!({"todos": [{"content": name, "status": status}]});
+    rig.proxy.admin("PUT", &format!("/sessions/{name}")).json(plan).send().await.ok();
+}
+
+fn told(seen: &[Seen]) -> Vec<String> {
+    let line =
+        |body: Value| format!("{} {}", string(&body["session"]["name"]), string(&body["event"]));
+    seen.iter().map(Seen::json).map(line).collect()
+}
+
+async fn an_event_waits_for_the_earlier_ones_of_its_plan_and_of_no_other(engine: Engine) {
+    // The first event fails until another plan's has come.
+    let has_other = AtomicBool::new(false);
+    let receiver = Upstream::start(move |seen| {
+        has_other.fetch_or(seen.json()["session"]["name"] == "other", Ordering::SeqCst);
+        Reply::status(if has_other.load(Ordering::SeqCst) { 200 } else { 500 }, "{}")
+    });
+    let receiver = receiver.await.unwrap();
+    let rig = engine.rig(&webhook(&receiver, "")).await;
+    put(&rig, "job", "blocked").await;
+    put(&rig, "job", "completed").await;
+    put(&rig, "other", "completed").await;
+
+    let has_all = |told: &Vec<String>| told.iter().any(|line| line == "job finished");
+    let mut told = eventually("all", async || Some(told(&receiver.seen())).filter(has_all)).await;
+    told.dedup();
+    assert_eq!(told, ["job blocked", "other finished", "job blocked", "job finished"]);
+}
+
+#[tokio::test]
+async fn a_webhook_that_asks_for_a_pause_or_is_gone_gets_no_event_of_any_plan() {
+    for refusal in
+        [Reply::status(429, "{}").header("retry-after", "3600"), Reply::status(410, "{}")]
+    {
+        let (receiver, witness) = (receiver().await, receiver().await);
+        receiver.push(refusal);
+        (0..2).for_each(|_| witness.push(Reply::status(500, "{}")));
+        let rig = Rig::configured(&(webhook(&receiver, "") + &webhook(&witness, ""))).await;
+        put(&rig, "job", "blocked").await;
+        put(&rig, "other", "blocked").await;
+        // By now an ordinary failure has been tried again.
+        until_told(&witness, 4).await;
+        stop(&rig.proxy).await;
+        assert_eq!(told(&receiver.seen()), ["job blocked"]);
+    }
+}
+
+#[tokio::test]
+async fn an_event_is_sent_again_after_the_pause_that_was_asked_for() {
+    let receiver = receiver().await;
+    receiver.push(Reply::status(503, "{}").header("retry-after", "2"));
+    let rig = Rig::configured(&webhook(&receiver, "")).await;
+    let began = std::time::Instant::now();
+    put(&rig, "job", "blocked").await;
+    assert_eq!(told(&until_told(&receiver, 2).await), ["job blocked"; 2]);
+    assert!(began.elapsed().as_secs() >= 2);
+}
+
+#[tokio::test]
+async fn a_webhook_at_a_path_of_mattermosts_gets_no_type() {
+    let receiver = receiver().await;
+    let rig = Rig::configured(&webhook(&receiver, "").replace("/hook/", "/team/hooks/")).await;
+    put(&rig, "job", "blocked").await;
+    let body = until_told(&receiver, 1).await[0].json();
+    assert!(body.get("type").is_none() && body["event"] == "blocked" && body["text"].is_string());
 }
 
 #[tokio::test]
