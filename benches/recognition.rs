@@ -9,7 +9,7 @@ use futures_util::{StreamExt, stream};
 use plantail::{Config, Stamp, Store, Tenant, TenantRecords};
 use plantail_core::{
     recognise::{Company, Declared, Recognised, recognise},
-    session::{Clue, Evidence, Side, Summariser},
+    session::{Clue, Evidence, Sealer, Side, Summariser},
     turn::{Action, Event, Input, Turn},
     wire::{Api, Document, Kind, Part, Purpose, Reply, Request},
 };
@@ -51,9 +51,11 @@ impl World {
             recognise(&self.records(), &evidence, None, declared(side), Company::Session)
                 .await
                 .unwrap();
+        let sealer = Sealer::new(self.store.secret(), &[]);
         let mut turn = Turn::new(Input {
             document: &document,
             evidence: &evidence,
+            sealer: &sealer,
             purpose: Purpose::Turn,
             keeps_out: false,
             is_from_plantail: false,

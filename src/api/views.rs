@@ -13,7 +13,9 @@ use serde::{Deserialize, Serialize};
 use crate::{
     gateway::Tenant,
     plan::{AgentId, Changes, Concern, DroppedWork, Item, Plan, Prose, Provenance, Summary},
-    session::{Author, Billing, Course, Footprint, Id, PlanState, Session, Stalling, TurnRecord},
+    session::{
+        Author, Billing, Course, Footprint, Id, PlanState, Session, Stall, Stalling, TurnRecord,
+    },
     store::{Logged, Overview},
     wire::Api,
 };
@@ -28,6 +30,8 @@ pub struct SessionView {
     /// A person gave it its title
     pub has_own_title: bool,
     pub status: Option<PlanState>,
+    /// Why its status is `stalled`
+    pub stalled_by: Option<Stall>,
     pub project: Option<String>,
     pub client: Option<String>,
     pub model: Option<String>,
@@ -65,6 +69,7 @@ impl SessionView {
             title: labels.title.clone().or_else(|| title_of(plan)),
             has_own_title: labels.title.is_some(),
             status: overview.state(stalling),
+            stalled_by: overview.stall(stalling),
             project: labels.project.clone(),
             client: labels.client.clone(),
             model: labels.model.clone(),

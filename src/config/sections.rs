@@ -51,6 +51,12 @@ section!(RecitationSection {
     own_message: bool = false,
 });
 
+section!(TrailSection {
+    enabled: bool = true,
+    /// In tokens.
+    budget: usize = 1024,
+});
+
 section!(StalledSection {
     #[serde(with = "duration")]
     after: Duration = Duration::from_mins(30),

@@ -41,8 +41,7 @@ pub use self::{
 };
 use crate::{
     config::{Config, Network, Secret, Tenancy},
-    session::Billing,
-    session::Session,
+    session::{Billing, Sealer, Session},
     store::{self, FoundKey, Key, Store, StoreError},
 };
 
@@ -52,6 +51,7 @@ const OPEN_FOR: Duration = Duration::from_millis(250);
 pub struct Caller {
     pub tenant: Tenant,
     pub access: Access,
+    pub sealer: Sealer,
     /// Strangers may be the same tenant, so a name would be anyone's who guessed it.
     pub is_nameless: bool,
     /// The store has failed this request already, so a turn does not wait for it again.
@@ -116,6 +116,7 @@ impl Gate {
         let caller = |tenant: &str, access| Caller {
             tenant: Tenant::new(&self.store, tenant),
             access,
+            sealer: Sealer::new(self.store.secret(), &credentials),
             is_nameless: false,
             store_failure: None,
             named: None,

@@ -186,6 +186,7 @@ pub(super) fn input<'r>(
     Input {
         document,
         evidence,
+        sealer: &exchange.caller.sealer,
         purpose,
         keeps_out,
         is_from_plantail,

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     recognise::Destination,
-    session::{Billing, Id, Labels, Mark, Marked, Revision, Session, SessionId},
+    session::{Billing, Id, Labels, Mark, Marked, PlanState, Revision, Session, SessionId},
     turn::{Commit, PlanChange},
 };
 
@@ -65,6 +65,7 @@ impl Store {
             receipt.turn.get_or_init(|| (id, turn));
         }
 
+        let circling = commit.turn.as_ref().map(|turn| turn.record.trail.repeats.turns_circling);
         let statements = || {
             let at = now();
             let mut statements = if to.is_new { creation(&to.session) } else { Vec::new() };
@@ -74,9 +75,18 @@ impl Store {
                     .iter()
                     .flat_map(|(revision, json)| append_revision(id, revision.id, json)),
             );
-            statements.push(labels::activity(id, at, billing.turns, &stamp.labels));
+            statements.push(labels::activity(
+                id,
+                at,
+                billing.turns,
+                &stamp.labels,
+                circling.map(|turns| turns > 0),
+            ));
             statements.extend(
                 new_plan.iter().flat_map(|new| labels::revision_change(id, new.as_deref(), at)),
+            );
+            statements.extend(
+                (circling == Some(1)).then(|| labels::event(id, PlanState::Stalled, at, None)),
             );
             let insert = |record: Id, parent: Option<Id>, is_summary: bool, json: &String| {
                 let insert = "INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING";

@@ -21,13 +21,14 @@ macro_rules! is_stalled {
     };
 }
 
-/// The same for the [`bit`] of its state, which is never stored as stalled.
+/// The same for the [`bit`] of its state, which is never stored as stalled. A model that goes in circles stalls its
+/// session at once, with an active plan or with none.
 macro_rules! current_state {
     ($before:literal, $turns:literal) => {
         concat!(
             "CASE WHEN ",
             $crate::store::labels::is_stalled!($before, $turns),
-            " THEN 4 ELSE state END"
+            " OR (circling = 1 AND state <= 1) THEN 4 ELSE state END"
         )
     };
 }
@@ -80,11 +81,18 @@ pub(super) fn creation(session: &Session) -> Statement {
     )
 }
 
-/// The session was active `at`, for so many turns. A label that is not given stays as it is.
-pub(super) fn activity(id: SessionId, at: u64, turns: u64, labels: &Labels) -> Statement {
+/// The session was active `at`, for so many turns. A label that is not given stays as it is, and so does `circling`.
+pub(super) fn activity(
+    id: SessionId,
+    at: u64,
+    turns: u64,
+    labels: &Labels,
+    circling: Option<bool>,
+) -> Statement {
     sql!(
         "UPDATE labels SET active_at = ?2, turns_since = turns_since + ?3, client = coalesce(?4, client),
-             model = coalesce(?5, model), project = coalesce(?6, project), project_words = coalesce(?7, project_words)
+             model = coalesce(?5, model), project = coalesce(?6, project), project_words = coalesce(?7, project_words),
+             circling = coalesce(?8, circling)
          WHERE session = ?1",
         id,
         at,
@@ -92,7 +100,8 @@ pub(super) fn activity(id: SessionId, at: u64, turns: u64, labels: &Labels) -> S
         labels.client,
         labels.model,
         labels.project,
-        labels.project.as_ref().map(|project| words([project]))
+        labels.project.as_ref().map(|project| words([project])),
+        circling.map(u64::from)
     )
 }
 
@@ -110,7 +119,8 @@ pub(super) fn revision_change(
     event.into_iter().chain([plan_change(id, revision, at)]).collect()
 }
 
-/// An event for each webhook that wants it, unless the session's labels have that state already.
+/// An event for each webhook that wants it, unless the session's labels have that state already. A plan that is
+/// blocked or finished does not stall.
 ///
 /// A stall may be found long after it began. A webhook that was added more than `max_idle` after the session was last
 /// active is left out, so that a new one does not hear of every plan that was ever abandoned.
@@ -124,7 +134,8 @@ pub(super) fn event(
         "INSERT INTO deliveries (webhook, event, session, revision, state, due_at)
          SELECT w.id, ?1, s.id, s.revision, ?3, ?4
          FROM sessions AS s JOIN labels AS l ON l.session = s.id CROSS JOIN webhooks AS w
-         WHERE s.id = ?2 AND l.state <> ?3 AND w.states & ?3 <> 0 AND (?5 IS NULL OR w.added_at <= s.active_at + ?5)",
+         WHERE s.id = ?2 AND l.state <> ?3 AND w.states & ?3 <> 0 AND (?5 IS NULL OR w.added_at <= s.active_at + ?5)
+         AND (?3 <> 4 OR l.state <= 1)",
         new_id(),
         session,
         bit(state),

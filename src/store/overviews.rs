@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     plan::{AgentId, Plan},
-    session::{Labels, PlanState, Session, SessionId, Stalling, TurnRecord},
+    session::{Labels, PlanState, Session, SessionId, Stall, Stalling, TurnRecord},
 };
 
 /// A session with its labels, its current plan and its last turn.
@@ -46,13 +46,21 @@ impl Overview {
         self.plan.as_ref().map_or(0, |logged| logged.number)
     }
 
-    /// `labels::is_stalled` has the same rule, in SQL.
     pub fn state(&self, stalling: Stalling) -> Option<PlanState> {
-        let is_stalled =
-            self.progressed_at < stalled_before(stalling) || self.turns_since >= stalling.turns;
+        self.stall(stalling).map(|_| PlanState::Stalled).or(PlanState::of(self.current()))
+    }
+
+    /// `labels::current_state` has the same rule, in SQL.
+    pub fn stall(&self, stalling: Stalling) -> Option<Stall> {
+        let is_circling =
+            self.last_turn.as_ref().is_some_and(|turn| turn.trail.repeats.turns_circling > 0);
         match PlanState::of(self.current()) {
-            Some(PlanState::Active) if is_stalled => Some(PlanState::Stalled),
-            state => state,
+            None | Some(PlanState::Active) if is_circling => Some(Stall::Circles),
+            Some(PlanState::Active) if self.turns_since >= stalling.turns => Some(Stall::Turns),
+            Some(PlanState::Active) if self.progressed_at < stalled_before(stalling) => {
+                Some(Stall::Time)
+            }
+            _ => None,
         }
     }
 }

@@ -88,7 +88,7 @@ impl Store {
             .required(),
         );
         statements.extend(append_revision(session.id, edit.id, &to_json(edit)?));
-        statements.push(labels::activity(session.id, at, 0, labels));
+        statements.push(labels::activity(session.id, at, 0, labels, None));
         statements.extend(labels::revision_change(session.id, Some(edit), at));
         statements.extend(
             document.into_iter().flat_map(|document| documents::keeping(session.id, document)),

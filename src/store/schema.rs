@@ -179,6 +179,7 @@ const FORMAT_4: &str = "
     CREATE TABLE settings (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
     INSERT INTO settings SELECT 'upgrading', 1 WHERE EXISTS (SELECT 1 FROM sessions);
     ALTER TABLE labels ADD COLUMN by_person INTEGER;
+    ALTER TABLE labels ADD COLUMN circling INTEGER;
     CREATE INDEX deliveries_by_session ON deliveries (session);
     CREATE TABLE documents (
         session BLOB NOT NULL,

@@ -7,7 +7,8 @@ mod sessions;
 #[cfg(unix)]
 mod store;
 mod support;
-mod transcripts;
 #[cfg(unix)]
+mod trail;
+mod transcripts;
 mod transport;
 mod turn;

@@ -32,7 +32,7 @@ mod short_recitations;
 mod silent_windows;
 mod split_streams;
 mod stored_responses;
-mod story;
+pub mod story;
 mod threads;
 mod todo_write;
 mod tool_not_offered;

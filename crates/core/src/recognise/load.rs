@@ -1,5 +1,7 @@
 //! Loads the branch and the plan that a turn starts with, once its origin is known.
 
+use std::sync::Arc;
+
 use super::{
     Addressee, Destination, Origin, Records, news,
     search::{Found, Named, Search},
@@ -9,7 +11,7 @@ use super::{
 use crate::{
     plan::{AgentId, Untold},
     recognise::records::Result,
-    session::{Clue, Id, News, Revision, Session, Stretch},
+    session::{Clue, Id, News, Revision, Session, Stretch, TurnRecord},
 };
 
 pub(super) async fn start<'r>(
@@ -25,7 +27,7 @@ pub(super) async fn start<'r>(
         }
         Origin::Continued { session, found } => {
             let has_twin = twins::has_twin(search, &found).await?;
-            let mut start = after(records, &session, found).await?;
+            let mut start = after(search, &session, found).await?;
             start.agent =
                 start.agent.filter(|_| !has_twin).or(new_agent(search, &session, start.id));
             start.news = missed_by_branch(search, &session, &start).await?;
@@ -36,7 +38,7 @@ pub(super) async fn start<'r>(
                 Some(turn) => {
                     let found =
                         Found { session: session.id, turn, clue: Clue::Name, position: None };
-                    after(records, &session, found).await?
+                    after(search, &session, found).await?
                 }
                 None => Start::new(records.new_id(), Clue::Name),
             };
@@ -51,7 +53,12 @@ pub(super) async fn start<'r>(
 }
 
 /// Starts after a turn of `session`, with the plan as it stood there.
-async fn after<'r>(records: &impl Records, session: &Session, found: Found) -> Result<Start<'r>> {
+async fn after<'r>(
+    search: &Search<'_, 'r, impl Records>,
+    session: &Session,
+    found: Found,
+) -> Result<Start<'r>> {
+    let records = search.records;
     let Found { turn, clue, position, .. } = found;
     let id = records.new_id().after(Some(turn.id).max(session.head));
     let mut start = Start::new(id, clue);
@@ -63,11 +70,25 @@ async fn after<'r>(records: &impl Records, session: &Session, found: Found) -> R
         let before = records.revision(session.id, mirrored.before).await?;
         start.before_mirroring = Some(Revision::plan_of(before.as_deref()).clone());
     }
-    start.branch.push(turn.clone());
-    for Stretch { newest, count } in turn.context() {
-        start.branch.extend(records.ancestry(session.id, newest, count).await?);
+    start.branch = with_ancestors(records, session, &turn, turn.context()).await?;
+    let is_cut = || turn.trail.since_cut.is_some() || search.evidence.has_lost_replies_since(&turn);
+    if turn.trail.calls > 0 && !clue.begins_afresh() && is_cut() {
+        start.past = with_ancestors(records, session, &turn, turn.past()).await?;
     }
     Ok(start)
+}
+
+async fn with_ancestors(
+    records: &impl Records,
+    session: &Session,
+    turn: &Arc<TurnRecord>,
+    stretches: impl Iterator<Item = Stretch>,
+) -> Result<Vec<Arc<TurnRecord>>> {
+    let mut turns = vec![turn.clone()];
+    for Stretch { newest, count } in stretches {
+        turns.extend(records.ancestry(session.id, newest, count).await?);
+    }
+    Ok(turns)
 }
 
 /// The name gets the branch that its request holds, and that branch's plan unless it has one of its own.
@@ -77,12 +98,14 @@ async fn copy<'r>(
     found: Found,
     named: Named,
 ) -> Result<(Start<'r>, Destination)> {
-    let mut start = after(search.records, source, found).await?;
+    let mut start = after(search, source, found).await?;
     start.clue = Clue::Copy;
     start.id = start.id.after(named.session.head);
 
     let mut destination = Destination::new(named.session, named.is_new);
-    destination.copied_turns = start.branch.clone();
+    destination.copied_turns = [&start.branch[..], &start.past].concat();
+    destination.copied_turns.sort_by_key(|turn| std::cmp::Reverse(turn.id));
+    destination.copied_turns.dedup_by_key(|turn| turn.id);
     let session = &mut destination.session;
     if session.standing.revision.is_some() && session.origin != Some(source.id) {
         join(search, &mut start, session, Untold::default()).await?;

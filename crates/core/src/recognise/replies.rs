@@ -7,6 +7,7 @@
 //!   If the client has rewritten the id, a piece of it is enough beside the same text and calls.
 //! - **`history`.** Where ids recur, a request continues the turn that had the same messages and gave the same
 //!   reply. Example: "Fix the parser", then a reply with `call_0`. This also finds a reply whose id was hashed.
+//!   Failing that, the same last three replies and results are enough, as a sliding window has them.
 //! - **`summary`.** A reply with a `compaction` block that we relayed continues the turn that relayed it.
 //! - **`reply_text`.** Failing all else, a long reply without calls is enough, wherever it stands.
 //!   Example: a client that has dropped everything but the model's last answer.
@@ -39,11 +40,17 @@ struct Probe {
     marks: Vec<Mark>,
     /// They count only for a reply whose ids the client has rewritten.
     needs_rewritten_ids: bool,
+    /// They leave out the opening messages, by which a later probe may still tell two sessions apart.
+    yields_to_tie: bool,
 }
 
 impl Probe {
+    fn new(position: Option<usize>, clue: Clue, marks: Vec<Mark>) -> Self {
+        Self { clue, position, marks, needs_rewritten_ids: false, yields_to_tie: false }
+    }
+
     fn at(position: usize, clue: Clue, marks: Vec<Mark>) -> Self {
-        Self { clue, position: Some(position), marks, needs_rewritten_ids: false }
+        Self::new(Some(position), clue, marks)
     }
 }
 
@@ -53,11 +60,7 @@ pub(super) async fn by_link_id_or_history(
     let evidence = search.evidence;
     if let Some(link) = evidence.request.link {
         let marks = vec![evidence.marker.link(&link.id())];
-        return follow(
-            search,
-            vec![Probe { clue: Clue::Link, position: None, marks, needs_rewritten_ids: false }],
-        )
-        .await;
+        return follow(search, vec![Probe::new(None, Clue::Link, marks)]).await;
     }
     match follow(search, probes_of_newest_reply(evidence)).await? {
         Lead::Nothing => follow(search, probes_of_recent_replies(evidence)).await,
@@ -120,6 +123,10 @@ fn content_probes(evidence: &Evidence<'_>, at: usize) -> Vec<Probe> {
     let mut probes = vec![
         probe(Clue::Summary, Vec::from_iter(evidence.compaction_mark(at))),
         probe(Clue::History, exact),
+        Probe {
+            yields_to_tie: true,
+            ..probe(Clue::History, Vec::from_iter(evidence.recent_history_mark(at)))
+        },
         probe(Clue::History, rewritten),
         probe(Clue::CallId, evidence.flattened_id_marks(at)),
     ];
@@ -135,6 +142,9 @@ async fn follow(search: &mut Search<'_, '_, impl Records>, probes: Vec<Probe>) -
         let mut hits = search.hits.sessions_of(&probe.marks);
         if hits.len() > 1 {
             hits.retain(|hit| search.is_under_name(hit.session));
+            if hits.len() != 1 && probe.yields_to_tie {
+                continue;
+            }
             if hits.len() != 1 {
                 return Ok(Lead::Doubt);
             }

@@ -16,7 +16,9 @@ pub struct Start<'r> {
     /// The turn that it continues, then that turn's ancestors as far as they left insertions. Those that the client
     /// dropped long ago are left out.
     pub branch: Vec<Arc<TurnRecord>>,
-    /// Where the first of those has its reply in the request, if that is known.
+    /// The same turn, then the ancestors whose calls may be put back. Empty unless the client has cut its history.
+    pub past: Vec<Arc<TurnRecord>>,
+    /// Where that turn has its reply in the request, if that is known.
     pub position: Option<usize>,
     /// The request names that turn's response or conversation instead of holding its history.
     pub linked: bool,
@@ -59,6 +61,7 @@ impl Start<'_> {
             is_side: false,
             is_named: false,
             branch: Vec::new(),
+            past: Vec::new(),
             position: None,
             linked: false,
             agent: None,

@@ -1,13 +1,13 @@
-//! What the result of a client's todo tool says: whether the call failed, and the id of a new entry.
+//! What a tool's result says: whether the call failed and, for a client's todo tool, the id of a new entry.
 
 use serde_json::Value;
 
-use crate::{json_tree, plan::Plan};
+use crate::{json_tree, plan::Plan, wire::Entry};
 
 /// How the result of any tool's failed call may begin.
 const OF_FAILURE: [&str; 4] = ["error", "failed", "failure", "invalid"];
 /// How its first line says that the call was not carried out.
-const OF_DENIAL: [&str; 17] = [
+const OF_DENIAL: [&str; 18] = [
     "denied",
     "rejected",
     "declined",
@@ -21,6 +21,7 @@ const OF_DENIAL: [&str; 17] = [
     "interrupted",
     "did not allow",
     "not executed",
+    "not run",
     "cancelled by",
     "canceled by",
     "operation cancelled",
@@ -63,6 +64,32 @@ fn collect_texts<'v>(value: &'v Value, texts: &mut Vec<&'v str>) {
 
 fn is_alarming(word: &str) -> bool {
     OF_FAILURE.iter().chain(&OF_DENIAL).any(|alarm| alarm.eq_ignore_ascii_case(word))
+}
+
+/// Whether the result of any tool shows that its call failed. A long one may be a file or a log that speaks of
+/// errors, so only a flag or an exit status counts there.
+pub fn is_failure(result: &Entry<'_>) -> bool {
+    const LONGEST_NOTICE: usize = 512;
+    let Some(first) = result.blocks.first() else { return result.is_error() };
+    let raw = first.text.raw();
+    if result.is_error() || has_bad_exit_status(&raw[..raw.floor_char_boundary(LONGEST_NOTICE / 4)])
+    {
+        return true;
+    }
+    raw.len() <= LONGEST_NOTICE && shows_failure(&result.text(), &[], &[])
+}
+
+/// As in "Exit code 1", "Process exited with code 2" and `"exit_code": 127`.
+fn has_bad_exit_status(start: &str) -> bool {
+    let start = start.to_ascii_lowercase();
+    let words: Vec<_> =
+        start.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let status = (0..words.len()).find_map(|at| match words[at..] {
+        [exit, "code" | "status", status, ..] if exit.ends_with("exit") => Some(status),
+        ["exited", "with", "code" | "status", status, ..] => Some(status),
+        _ => None,
+    });
+    status.is_some_and(|status| status.parse::<u8>().is_ok_and(|status| status != 0))
 }
 
 /// `success` and `failure` are the phrases of the tool's profile.

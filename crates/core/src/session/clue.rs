@@ -24,6 +24,11 @@ pub enum Clue {
 }
 
 impl Clue {
+    /// Whether the context begins again, and is no shortened form of the last turn's.
+    pub fn begins_afresh(self) -> bool {
+        matches!(self, Self::Summary | Self::Name)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Link => "link",

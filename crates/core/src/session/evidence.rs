@@ -54,6 +54,11 @@ impl<'r> Evidence<'r> {
         (vec![whole, window(whole)], [rewritten, windows].concat())
     }
 
+    /// Of that reply and the few before it, whatever came earlier, for clients with a sliding window.
+    pub fn recent_history_mark(&self, at: usize) -> Option<Mark> {
+        self.history.recent_through(at)
+    }
+
     /// Of the pieces of its call's id, and of a sketch of its history, for clients that rewrite ids.
     pub fn rewritten_id_marks(&self, at: usize) -> (Vec<Mark>, Vec<Mark>) {
         let (mut pieces, mut sketches) = (Vec::new(), Vec::new());
@@ -172,6 +177,12 @@ impl<'r> Evidence<'r> {
             && self.request.replies().count() > parent.request.replies_held
             && Some(self.users_opening()) == parent.request.users_opening;
         !has_lost_nothing && self.was_rewritten_since(parent)
+    }
+
+    /// Whether the request has fewer replies than `parent`'s context ended with.
+    pub fn has_lost_replies_since(&self, parent: &TurnRecord) -> bool {
+        let uncut = parent.request.replies_held + usize::from(parent.is_finished());
+        self.request.link.is_none() && self.request.replies().count() < uncut
     }
 
     /// Whether the request does more than add to `parent`'s.

@@ -59,6 +59,7 @@ impl<'r> HistoryHasher<'r> {
 
     /// The marks that a new reply to this request records.
     pub fn marks_for(&self, reply: &ClientReply<'_>) -> Vec<Mark> {
+        let has_calls = !reply.calls.is_empty();
         let (end, reply) = (self.request.entries.len(), self.forms(reply));
         let full = self.fold(0, end, reply).marks();
         let starts =
@@ -66,7 +67,28 @@ impl<'r> HistoryHasher<'r> {
         let windows = starts
             .flat_map(|start| self.fold(start, end, reply).marks())
             .filter(|mark| !full.contains(mark));
-        windows.map(|mark| self.window(mark)).chain(full).collect()
+        windows
+            .map(|mark| self.window(mark))
+            .chain(full)
+            .chain(self.recent(end, reply, has_calls))
+            .collect()
+    }
+
+    /// The mark of the last few exchanges up to and including the reply at `at`.
+    pub fn recent_through(&self, at: usize) -> Option<Mark> {
+        self.recent(at, self.digest(at), self.request.entries[at].calls().next().is_some())
+    }
+
+    /// A window of any size has these, even one that has lost the opening messages. Without a call among them they may
+    /// be small talk, which says too little of a conversation.
+    fn recent(&self, end: usize, last: Forms, has_calls: bool) -> Option<Mark> {
+        let entries = &self.request.entries;
+        let (start, _) =
+            self.request.replies().rev().filter(|(at, _)| *at < end).nth(WINDOWS - 2)?;
+        let has_calls = has_calls || (start..end).any(|at| entries[at].calls().next().is_some());
+        let spoken = (start..end).filter(|at| entries[*at].role != Role::System);
+        let digests = spoken.map(|at| self.digest(at)).chain([last]);
+        has_calls.then(|| self.marker.mark("recent", digests.map(|forms| forms.whole.to_bytes())))
     }
 
     /// The mark of a history that is the tail of a longer one.

@@ -25,6 +25,18 @@ pub enum PlanState {
     Finished,
 }
 
+/// Why a session is stalled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Stall {
+    /// The same calls keep bringing the same results
+    Circles,
+    /// Its plan has made no progress for `stalled.after_turns`
+    Turns,
+    /// Its plan has made no progress for `stalled.after`
+    Time,
+}
+
 /// An active plan is stalled once it has gone either of these without progress.
 #[derive(Clone, Copy, Debug)]
 pub struct Stalling {

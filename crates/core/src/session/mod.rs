@@ -19,40 +19,47 @@ mod news;
 mod phrase;
 mod placement;
 mod profiles;
+mod repeats;
 mod revision;
 mod rewritten_ids;
 mod row;
 mod rung;
+mod seal;
 mod state;
 mod stored;
 mod summary;
 mod text;
 mod todo_shape;
+mod trail;
 mod turn_record;
 mod upkeep;
 mod user_line;
 mod window;
 
 pub use self::{
+    call_result::is_failure,
     client_reply::ClientReply,
     clue::Clue,
     evidence::Evidence,
     hits::{Hit, Hits},
     id::{Id, SessionId},
-    labels::{Labels, PlanState, Stalling},
+    labels::{Labels, PlanState, Stall, Stalling},
     lines::Lines,
     mark::{Mark, Marked, Marker},
     mirror::{Mirrored, MirroredCall, NativeTool},
     news::{News, OthersChange},
     placement::Placement,
     profiles::{Naming, Profiles, Side},
+    repeats::Repeats,
     revision::{Author, Bulletin, Revision},
     row::{Billing, Session, Standing},
     rung::{Footing, Rung, Shed},
+    seal::{Sealed, Sealer},
     state::{State, Task, ToolUse},
     stored::Stored,
     summary::{Summariser, SummaryLine, SummaryRecord},
     text::is_random,
+    trail::{Shown, TrailRecord},
     turn_record::{
         Awaited, Continuation, Course, Insertions, Instructions, Lineage, RequestMarks, Stretch,
         TurnRecord,

@@ -1,7 +1,7 @@
 //! Finds where stored turns are in a request.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     ops::{Range, RangeInclusive},
     sync::Arc,
 };
@@ -45,6 +45,7 @@ impl Evidence<'_> {
     pub fn place_branch(&self, branch: &[Arc<TurnRecord>], tip: Option<usize>) -> Vec<Placement> {
         let entries = &self.request.entries;
         let mut index: Option<HashMap<Mark, Vec<usize>>> = None;
+        let mut contents: Option<HashSet<Mark>> = None;
         let mut claimed = vec![false; entries.len()];
         let mut end = tip.map_or(entries.len(), |at| at + 1);
         let mut place = |turn: &Arc<TurnRecord>| {
@@ -62,7 +63,16 @@ impl Evidence<'_> {
                     .next()
                     .copied()
             };
-            let adjacent = previous.filter(|at| self.fit(turn, *at).is_some());
+            // Beyond a cut, calls of the same names may be exactly those of an older turn.
+            let mut is_anothers = |at: usize| {
+                let exact = |turn: &Arc<TurnRecord>| Some(turn.reply.content?.exact);
+                let contents =
+                    contents.get_or_insert_with(|| branch.iter().filter_map(exact).collect());
+                contents.contains(&ClientReply::in_entry(&entries[at]).content(self.marker).exact)
+            };
+            let adjacent = previous.filter(|at| {
+                self.fit(turn, *at).is_some_and(|fit| fit == Fit::Exact || !is_anothers(*at))
+            });
             let reply = if turn.reply.unfinished { adjacent } else { adjacent.or_else(elsewhere) };
             let placement = match reply.filter(|at| !claimed[*at]) {
                 Some(at) => self.around_reply(turn, at),

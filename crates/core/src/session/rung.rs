@@ -8,9 +8,11 @@ use super::{Id, Mark};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Rung {
-    /// Earlier insertions, the tool and the recitation.
+    /// The trail, earlier insertions, the tool and the recitation.
     #[default]
     Full,
+    /// All of those but the trail.
+    NoTrail,
     /// The tool and the recitation.
     Shed,
     /// Only the recitation.
@@ -59,6 +61,7 @@ impl Rung {
     pub fn name(self) -> &'static str {
         match self {
             Self::Full => "full",
+            Self::NoTrail => "no_trail",
             Self::Shed => "shed",
             Self::NoTool => "no_tool",
             Self::Own => "own",

@@ -43,9 +43,9 @@ impl Stored for TurnRecord {
             if turn.course.footprint.is_none() {
                 let recitation = turn.inserted.recitation.as_ref();
                 turn.inserted.tokens = Footprint {
-                    tool: 0,
                     recitations: recitation.map_or(0, |recitation| tokens::count(&recitation.text)),
                     writes: turn.inserted.hidden.as_ref().map_or(0, Hidden::tokens),
+                    ..Footprint::default()
                 };
             }
             Ok(turn)

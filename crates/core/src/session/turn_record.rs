@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Clue, Footprint, Id, Mark, Mirrored, Rung, State, UserLine, client_reply::ReplyMarks,
-    is_default,
+    Clue, Footprint, Id, Mark, Mirrored, Rung, State, TrailRecord, UserLine,
+    client_reply::ReplyMarks, is_default,
 };
 use crate::wire::{Api, Hidden, Recitation, ToolResult};
 
@@ -21,6 +21,8 @@ pub struct TurnRecord {
     #[serde(default)]
     pub awaited: Awaited,
     pub state: State,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trail: TrailRecord,
 }
 
 /// How a request went, as the plan API tells it.
@@ -103,7 +105,7 @@ pub struct Awaited {
 }
 
 /// So many turns, from `newest` back through its ancestors.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stretch {
     pub newest: Option<Id>,
     pub count: usize,
@@ -167,10 +169,19 @@ impl TurnRecord {
             .chain(self.lineage.further.iter().copied())
     }
 
-    /// Those, and the ones that a request for a stored response may need.
+    /// The ancestors whose calls a later request may lack, newest first.
+    pub fn past(&self) -> impl Iterator<Item = Stretch> {
+        [Stretch { newest: self.parent, count: self.trail.reach }]
+            .into_iter()
+            .chain(self.trail.further.iter().copied())
+    }
+
+    /// Both of those, and the ones that a request for a stored response may need.
     pub fn ancestors_needed(&self) -> impl Iterator<Item = Stretch> {
         let stored = Stretch { newest: self.parent, count: Self::MAX_STORED_TURNS };
-        self.context().chain(self.awaited.continuation.is_some().then_some(stored))
+        self.context()
+            .chain(self.past())
+            .chain(self.awaited.continuation.is_some().then_some(stored))
     }
 
     /// The last listing of the plan that this turn gave the model.
@@ -228,6 +239,8 @@ impl TurnRecord {
     }
 
     pub fn has_insertions(&self) -> bool {
-        self.inserted.recitation.is_some() || self.inserted.hidden.is_some()
+        self.inserted.recitation.is_some()
+            || self.inserted.hidden.is_some()
+            || self.trail.was_shown()
     }
 }

@@ -59,6 +59,8 @@ pub struct Footprint {
     pub recitations: usize,
     /// Calls of our tool, their results, and reminders. An estimate.
     pub writes: usize,
+    /// Calls that were put back after a cut. An estimate.
+    pub trail: usize,
 }
 
 impl Freshness {

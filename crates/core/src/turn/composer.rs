@@ -20,8 +20,11 @@ pub(super) struct Composer<'r> {
 
 impl<'r> Composer<'r> {
     pub fn new(input: &Input<'r>, plan: &WorkingPlan, transcript: &mut Transcript) -> Self {
-        let earlier = Earlier::find(input);
+        let mut earlier = Earlier::find(input);
         let ladder = Ladder::new(input, plan.state().upstream.footing);
+        if !ladder.rung.recites() {
+            earlier.trail.shed();
+        }
         let context = Context::first(input, &earlier, plan, ladder.rung);
         let mut composer =
             Self { earlier, ladder, context, setup: Setup::default(), refused: Vec::new() };
@@ -42,10 +45,18 @@ impl<'r> Composer<'r> {
         if !self.ladder.rung.recites() || room.takes(self.body(input, transcript).remaining()) {
             return false;
         }
+        let had_trail = self.has_trail();
+        while self.has_trail() {
+            self.earlier.trail.halve();
+            self.renew_context(input, plan, transcript);
+            if room.takes(self.body(input, transcript).remaining()) {
+                return true;
+            }
+        }
         // A model that loses its task whatever we do needs its plan all the more.
         let is_cut_anyway = room.cuts(input.document.bytes().len());
         if is_cut_anyway && !transcript.is_empty() {
-            return false;
+            return had_trail;
         }
         let current = self.ladder.rung;
         for rung in
@@ -87,6 +98,12 @@ impl<'r> Composer<'r> {
             return false;
         }
         self.refused.push(blake3::hash(&self.body(input, transcript).joined()));
+        if self.has_trail() {
+            self.earlier.trail.shed();
+            self.ladder.step_past_trail();
+            self.renew_context(input, plan, transcript);
+            return true;
+        }
         for rung in rungs {
             let context = Context::afresh(input, &self.earlier, plan, rung);
             let request = body(input, &context, rung, transcript, true).joined();
@@ -110,6 +127,22 @@ impl<'r> Composer<'r> {
         let rung = self.ladder.rung.max(Rung::NoTool);
         self.context = Context::afresh(input, &self.earlier, plan, rung);
         self.ladder.step_to(rung, None);
+        transcript.abandon();
+    }
+
+    fn has_trail(&self) -> bool {
+        self.context.footprint.trail > 0
+    }
+
+    /// Makes the context again on the same rung. Rounds that were made under the old one cannot follow it.
+    fn renew_context(
+        &mut self,
+        input: &Input<'r>,
+        plan: &WorkingPlan,
+        transcript: &mut Transcript,
+    ) {
+        let make = if transcript.is_empty() { Context::first } else { Context::afresh };
+        self.context = make(input, &self.earlier, plan, self.ladder.rung);
         transcript.abandon();
     }
 

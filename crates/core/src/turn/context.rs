@@ -51,6 +51,7 @@ impl<'r> Context<'r> {
         if regains_tool
             || steps_out
             || passes_to_keeper
+            || earlier.has_spoilt_reasoning(input)
             || earlier.size(input, shed) > input.options.max_restored_bytes
         {
             return Self::afresh(input, earlier, plan, rung);
@@ -150,6 +151,7 @@ impl<'r> Context<'r> {
             .ids_given_in
             .is_some_and(|turn| input.start.linked || restored.calls.contains(&turn));
         context.footprint = context.footprint_before_recitation(input, wording, &restored);
+        context.footprint.trail = earlier.trail.put_back(&mut context.rewrite, input);
 
         context.has_prose =
             state.told.prose.is_some_and(|(turn, _)| recitation::still_has(input, &restored, turn));

@@ -2,10 +2,10 @@
 
 use std::{collections::HashSet, ops::Range, sync::Arc};
 
-use super::Input;
+use super::{Input, Trail};
 use crate::{
     session::{Footprint, Id, Placement, Shed, State, Stretch, TurnRecord},
-    wire::{Link, Rewrite},
+    wire::{Hidden, Link, Rewrite},
 };
 
 /// What a turn costs to load, however little it inserted.
@@ -23,6 +23,8 @@ pub(super) struct Earlier {
     tied_replies: HashSet<usize>,
     /// The recitations of earlier turns than this are left out.
     pub recitations_from: Option<Id>,
+    /// The calls of those that the request lacks.
+    pub trail: Trail,
 }
 
 /// What has been put back.
@@ -43,7 +45,12 @@ impl Earlier {
             None => input.evidence.place_branch(&start.branch, start.position),
         };
         let tied_replies = tied_replies(input, &placements);
-        Self { placements, tied_replies, recitations_from: recitations_from(input) }
+        Self {
+            placements,
+            tied_replies,
+            recitations_from: recitations_from(input),
+            trail: Trail::find(input),
+        }
     }
 
     /// Where the last turn is.
@@ -68,6 +75,15 @@ impl Earlier {
                 && !inherited.upstream.footing.keeps_reasoning
                 && input.request().has_reasoning(),
         }
+    }
+
+    /// Whether we would put back signed reasoning that a cut has spoilt. The client has dropped its own for that reason.
+    pub fn has_spoilt_reasoning(&self, input: &Input<'_>) -> bool {
+        let mut hidden = self.placed(input).filter_map(|(turn, _)| turn.inserted.hidden.as_ref());
+        input.facts().reasoning_is_bound_to_context
+            && input.is_cut()
+            && !input.request().has_reasoning()
+            && hidden.any(Hidden::has_reasoning)
     }
 
     /// Roughly the bytes of the turns that the next one would have to load.

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::{Keeper, Options, Start};
 use crate::{
-    session::{Clue, Evidence, Mark, NativeTool},
+    session::{Clue, Evidence, Mark, NativeTool, Sealer},
     wire::{Document, Facts, Purpose, Request},
 };
 
 pub struct Input<'r> {
     pub document: &'r Document,
     pub evidence: &'r Evidence<'r>,
+    pub sealer: &'r Sealer,
     pub purpose: Purpose,
     /// The client has asked us to keep out, so the turn adds only what the request cannot work without.
     pub keeps_out: bool,
@@ -61,8 +62,7 @@ impl<'r> Input<'r> {
         let Some(parent) = self.start.parent().filter(|_| self.request().link.is_none()) else {
             return false;
         };
-        let uncut = parent.request.replies_held + usize::from(parent.is_finished());
-        self.start.clue == Clue::Summary || self.request().replies().count() < uncut
+        self.start.clue == Clue::Summary || self.evidence.has_lost_replies_since(parent)
     }
 
     /// Why the model cannot begin a plan in this turn, unless that is what the client or the settings ask for.

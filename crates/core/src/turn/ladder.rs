@@ -4,7 +4,7 @@
 //! start at `Own`. The ninth tries `Full` again, and if that fails, the next try is 64 turns later.
 
 use super::{Input, refusal::Cause};
-use crate::session::{Clue, Footing, Rung, Shed};
+use crate::session::{Footing, Rung, Shed};
 
 /// Each refusal multiplies by this the turns for which a branch stays down.
 const PATIENCE: u32 = 8;
@@ -66,6 +66,22 @@ impl Ladder {
         self.is_untried = true;
     }
 
+    /// The trail goes before anything else, whatever rung the turn stands on.
+    pub fn step_past_trail(&mut self) {
+        self.rung = self.rung.max(Rung::NoTrail);
+        self.steps.push(Rung::NoTrail);
+    }
+
+    /// Whether that was the last step that it took.
+    pub fn has_shown_trail_refused(&self) -> bool {
+        self.steps.last() == Some(&Rung::NoTrail)
+    }
+
+    /// The turns for which a branch does without what has been refused so many times.
+    pub fn patience(refusals: u32) -> u32 {
+        PATIENCE.saturating_pow(refusals - 1).min(MAX_TURNS_DOWN)
+    }
+
     pub fn note_answered(&mut self) {
         self.is_untried = false;
     }
@@ -102,11 +118,9 @@ impl Ladder {
         let refusals = self.inherited.refusals.saturating_add(refusals);
         // A model that has never used a tool, and refuses ours, is not about to change.
         let takes_no_tools = self.causes == [Cause::Tools] && !used_tool;
-        let turns =
-            if takes_no_tools { MAX_TURNS_DOWN } else { PATIENCE.saturating_pow(refusals - 1) };
         Footing {
             rung: self.rung,
-            turns_left: turns.min(MAX_TURNS_DOWN),
+            turns_left: if takes_no_tools { MAX_TURNS_DOWN } else { Self::patience(refusals) },
             refusals,
             model: Some(input.model()),
             request_bytes: input.document.bytes().len(),
@@ -124,6 +138,6 @@ fn has_reason_to_climb(input: &Input<'_>, footing: &Footing) -> bool {
     parent.course.api != request.api
         || footing.model.is_some_and(|model| model != input.model())
         || (has_shrunk && request.link.is_none())
-        || matches!(input.start.clue, Clue::Summary | Clue::Name)
+        || input.start.clue.begins_afresh()
         || input.start.news.has_edit()
 }

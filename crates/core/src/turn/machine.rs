@@ -379,7 +379,8 @@ impl<'r> Turn<'r> {
             self.added.recited_tokens -= refused_tokens;
         }
         self.note_context();
-        self.send(Attempt::StepDown(self.composer.ladder.rung));
+        let ladder = &self.composer.ladder;
+        self.send(Attempt::StepDown(*ladder.steps.last().unwrap_or(&ladder.rung)));
     }
 
     /// A first round is the client's to retry, as it would be without us.

@@ -23,6 +23,7 @@ mod steps;
 mod stop_guard;
 #[cfg(test)]
 pub(crate) mod tests;
+mod trail;
 mod transcript;
 mod working_plan;
 
@@ -36,6 +37,6 @@ pub use self::{
 };
 use self::{
     composer::Composer, context::Context, earlier::Earlier, ladder::Ladder, order::Order,
-    transcript::Transcript, working_plan::WorkingPlan,
+    trail::Trail, transcript::Transcript, working_plan::WorkingPlan,
 };
 use crate::recognise::{PlanSource, Start};

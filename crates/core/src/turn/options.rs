@@ -21,6 +21,8 @@ pub struct Options {
     pub context_budget: Option<usize>,
     /// Tokens for the brief, a section's text and the findings.
     pub prose_budget: usize,
+    /// Tokens for the calls that are put back after a cut. With none, no call is stored either.
+    pub trail_budget: usize,
     pub own_message: bool,
     /// Hidden rounds before the model is told to go on with the work.
     pub hidden_rounds: usize,

@@ -58,7 +58,11 @@ pub(super) fn turn(
             recitation: context.recitation.clone(),
             hidden,
             ends_with_checklist: plan.was_just_listed(),
-            tokens: Footprint { tool: 0, recitations: context.recited_tokens, writes },
+            tokens: Footprint {
+                recitations: context.recited_tokens,
+                writes,
+                ..Footprint::default()
+            },
         },
         awaited: Awaited {
             by_program: replies.last().is_some_and(|reply| reply.awaits_program),
@@ -68,6 +72,13 @@ pub(super) fn turn(
             continuation,
         },
         state: plan.state().clone(),
+        trail: composer.earlier.trail.record(
+            input,
+            composer.earlier.parent(),
+            plan.state(),
+            &composer.ladder,
+            finished,
+        ),
     };
     Marked { record: Arc::new(record), marks }
 }

@@ -106,6 +106,7 @@ impl Transcript {
                 is_of_markup,
                 has_other_name,
                 models_call_id,
+                clients_tool: None,
             });
         }
         results
@@ -210,7 +211,7 @@ fn make_replayable(call: &mut Part) {
 
 /// An id of the same form as `old`, since some models go by that: `todo_write:0` gets another number.
 /// Where there is no such form it is nine alphanumerics, the only one that Mistral takes.
-fn fresh_id(old: &str, spare: Id) -> String {
+pub(super) fn fresh_id(old: &str, spare: Id) -> String {
     let stem = old.trim_end_matches(|c: char| c.is_ascii_digit());
     if stem.ends_with([':', '_', '-']) {
         return format!("{stem}{}", 100_000_000 + spare.random() % 900_000_000);

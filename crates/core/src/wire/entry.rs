@@ -50,6 +50,14 @@ impl<'d> Entry<'d> {
         self.role == Role::Assistant && self.blocks.iter().any(is_tied)
     }
 
+    /// Whether it is a reply that Gemini has signed, on its own API or on Chat.
+    pub fn is_signed(&self) -> bool {
+        self.blocks.iter().any(|block| {
+            let on_chat = block.node.get("extra_content").get("google").get("thought_signature");
+            block.signature().is_some() || on_chat.is_set()
+        })
+    }
+
     /// An entry whose blocks are the parts of `content`.
     pub(super) fn new(role: Role, node: Json<'d>, content: Json<'d>) -> Self {
         let blocks = if content.is_string() {

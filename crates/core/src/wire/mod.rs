@@ -12,6 +12,7 @@ pub mod json;
 mod messages;
 mod ollama;
 mod our_name;
+mod past_calls;
 pub mod plan_display;
 mod question;
 mod reply;
@@ -34,6 +35,7 @@ pub use self::{
     framing::{Decoder, Encoder, Framing, StreamEvent},
     hidden::{Hidden, HiddenRound, LastRound, ToolResult},
     json::{Document, Edits, Json, Object, Pieces},
+    past_calls::{PastCall, PastReplies},
     question::{Phrasing, Question},
     reply::{Finish, Kind, Part, Reply, is_reasoning},
     request::{BadRequest, Link, Request, Tool},
@@ -109,7 +111,7 @@ pub trait Dialect: Sync {
 
     fn model_message(&self, text: &str) -> String;
 
-    /// Our call as it is replayed. Its arguments are a JSON object.
+    /// A call that we put in the history. Its arguments are a JSON object.
     fn our_call(&self, call: &Part) -> String;
 
     fn tool_result(&self, result: &ToolResult) -> String;

@@ -5,8 +5,8 @@ use std::{collections::HashSet, ops::RangeInclusive, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Block, Dialect, Document, Edits, Entry, Hidden, HiddenRound, Kind, Link, Pieces, Request, Role,
-    Spent, ToolResult, json, text::BLANK_LINE,
+    Block, Dialect, Document, Edits, Entry, Hidden, HiddenRound, Kind, Link, PastReplies, Pieces,
+    Request, Role, Spent, ToolResult, json, text::BLANK_LINE,
 };
 use crate::plan::tool::Wording;
 
@@ -179,6 +179,23 @@ impl<'r> Rewrite<'r> {
                 end.last_element,
                 &json::join(Hidden::elements(rounds, self.dialect)),
             );
+        }
+    }
+
+    /// Puts calls back before the entry at `at`, which begins an element of the history.
+    pub fn put_back(&mut self, at: usize, past: &PastReplies<'_>) {
+        if self.closing_results.as_ref().is_some_and(|(after, _)| *after < at) {
+            self.place_closing_results();
+        }
+        let (before, next) = (&self.request.entries[..at], &self.request.entries[at]);
+        let spoken = before.iter().rfind(|entry| entry.role != Role::System);
+        let after_model = spoken.is_none_or(|entry| entry.role == Role::Assistant);
+        let elements =
+            json::join(past.elements(self.dialect, after_model, next.role == Role::User));
+        // The next element may be reasoning that is removed, and an insertion would go with it.
+        match before.last().map(|entry| entry.last_element).filter(|element| element.exists()) {
+            Some(previous) => self.edits.insert_after(previous, &elements),
+            None => self.edits.insert_before(next.node, &elements),
         }
     }
 

@@ -96,7 +96,7 @@ function describe({ api, recognised_by, side, tool_offered, rung, hidden_rounds,
     `The last request (${APIS[api] ?? api}) ${how}.`,
     side && "It was the agent’s own housekeeping, such as a summary.",
     !side && !tool_offered && "The planning tool was not added to it.",
-    !["full", "shed", "no_tool"].includes(rung) && "It went upstream without the plan.",
+    !["full", "no_trail", "shed", "no_tool"].includes(rung) && "It went upstream without the plan.",
     hidden_rounds > 0 && `It took ${count(hidden_rounds, "hidden round")}.`,
     keeper_failures > 0 && "The keeper’s last question failed. The log says why.",
   ]

@@ -27,9 +27,10 @@ export class Tokens {
 }
 
 /** @param {Footprint} footprint */
-function inContext({ tool, recitations, writes }) {
+function inContext({ tool, recitations, writes, trail }) {
   const detail = `${number(recitations)} recited, ${number(writes)} in writes, ${number(tool)} for the tool`;
-  return figure("In the current context", tool + recitations + writes, detail);
+  const putBack = trail ? `, ${number(trail)} in calls put back` : "";
+  return figure("In the current context", tool + recitations + writes + trail, detail + putBack);
 }
 
 /**

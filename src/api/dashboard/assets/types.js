@@ -37,7 +37,7 @@
  * @property {Usage} total
  */
 
-/** @typedef {{tool: number, recitations: number, writes: number}} Footprint */
+/** @typedef {{tool: number, recitations: number, writes: number, trail: number}} Footprint */
 
 /**
  * @typedef {object} Turn
@@ -60,6 +60,7 @@
  * @property {string | null} title
  * @property {boolean} has_own_title
  * @property {"active" | "blocked" | "stalled" | "finished" | null} status
+ * @property {"circles" | "turns" | "time" | null} stalled_by
  * @property {string | null} project
  * @property {string | null} client
  * @property {string | null} model

@@ -1,13 +1,16 @@
 //! Chat requests, replies, and a driver that only takes notes.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 
 use crate::{
     plan::{Guard, Rules, tool},
     recognise::Start,
-    session::{Billing, Clue, Evidence, Id, Marker, News, Revision, Rung, TurnRecord},
+    session::{Billing, Clue, Evidence, Id, Marker, News, Revision, Rung, Sealer, TurnRecord},
     turn::{
         Action, Attempt, Commit, Conclusion, Event, History, Input, Keeper, Native, Options, Turn,
         When,
@@ -15,12 +18,15 @@ use crate::{
     wire::{Api, Document, Kind, Part, Purpose, Reply, Request, json::quote},
 };
 
+static SEALER: LazyLock<Sealer> = LazyLock::new(|| Sealer::new(&[0; 32], &[]));
+
 pub const OPTIONS: Options = Options {
     rules: Rules { guard: Guard::Warn, budget: 256, max_items: 100, max_item_chars: 200 },
     keeper: Keeper::Model,
     keeper_tokens: 1024,
     context_budget: Some(2048),
     prose_budget: 2048,
+    trail_budget: 1024,
     when: When::Always,
     native: Native::Mirror,
     recites: true,
@@ -118,6 +124,7 @@ pub fn plain_turn<'r>(
     Turn::new(Input {
         document,
         evidence,
+        sealer: &SEALER,
         purpose: Purpose::Turn,
         keeps_out: false,
         is_from_plantail: false,

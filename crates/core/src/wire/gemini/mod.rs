@@ -18,7 +18,7 @@ use super::{
     question::carried,
     spent::{MIN_OUTPUT_TOKENS, reduce},
 };
-use crate::plan::tool::{self, Wording};
+use crate::plan::tool::Wording;
 
 const FACTS: Facts = Facts {
     name: "gemini",
@@ -82,8 +82,8 @@ impl Dialect for Gemini {
 
     fn tool_result(&self, result: &ToolResult) -> String {
         let response = Object::default().with_text("output", &result.text);
-        let function = naming_our_tool(tool::name(result.has_other_name), &result.call_id)
-            .with("response", response.json());
+        let function =
+            naming_our_tool(result.tool_name(), &result.call_id).with("response", response.json());
         Object::default().with("functionResponse", function.json()).json()
     }
 

@@ -12,7 +12,7 @@ use self::client_copy::ClientCopy;
 use super::{
     Block, Dialect, Entry, Kind, Object, Part, Reply, reply::is_reasoning, text::BLANK_LINE,
 };
-use crate::plan::tokens;
+use crate::plan::{tokens, tool};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Hidden {
@@ -59,6 +59,9 @@ pub struct ToolResult {
     /// The id that the model gave the call, if we replay it under another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub models_call_id: Option<String>,
+    /// The tool that it answers, if that is not ours.
+    #[serde(skip)]
+    pub clients_tool: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -227,6 +230,11 @@ impl Hidden {
         first_call.is_some_and(|slot| slot.kind == Kind::OurCall && has_signature(slot))
     }
 
+    pub fn has_reasoning(&self) -> bool {
+        let mut slots = self.rounds.iter().flat_map(|round| &round.parts).chain(&self.last.parts);
+        slots.any(|slot| slot.kind == Kind::Opaque && is_reasoning(&slot.raw))
+    }
+
     /// Roughly the bytes that it adds to a request.
     pub fn size(&self) -> usize {
         let slots = self.rounds.iter().flat_map(|round| &round.parts).chain(&self.last.parts);
@@ -321,6 +329,10 @@ impl Hidden {
 }
 
 impl ToolResult {
+    pub fn tool_name(&self) -> &str {
+        self.clients_tool.as_deref().unwrap_or(tool::name(self.has_other_name))
+    }
+
     /// The result for an upstream that has stored the call as the model made it.
     pub fn for_stored_call(&self) -> Self {
         let mut result = self.clone();

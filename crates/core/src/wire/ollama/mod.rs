@@ -11,7 +11,7 @@ use super::{
     question::carried,
     spent::{MIN_OUTPUT_TOKENS, reduce},
 };
-use crate::plan::tool::{self, Wording};
+use crate::plan::tool::Wording;
 
 const FACTS: Facts = Facts {
     name: "ollama",
@@ -80,9 +80,8 @@ impl Dialect for Ollama {
     }
 
     fn tool_result(&self, result: &ToolResult) -> String {
-        let message = Object::default()
-            .with_text("role", "tool")
-            .with_text("tool_name", tool::name(result.has_other_name));
+        let message =
+            Object::default().with_text("role", "tool").with_text("tool_name", result.tool_name());
         with_id(message, "tool_call_id", &result.call_id).with_text("content", &result.text).json()
     }
 

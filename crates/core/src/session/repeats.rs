@@ -1,0 +1,80 @@
+//! Notices a model that goes in circles: the same calls keep bringing the same results.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Marker, is_default};
+use crate::wire::{Block, Entry};
+
+/// A call that fails may well be tried three times.
+const TIMES: usize = 4;
+/// Enough exchanges to see a circle of six go round that often.
+const REMEMBERED: usize = 19;
+/// A long text is known by its length and this much of each end.
+const END_BYTES: usize = 1024;
+/// A call with one of these words waits for something.
+const OF_WAITING: [&str; 4] = ["sleep", "wait", "poll", "watch"];
+/// A result with one of these near its start says that there is something to wait for.
+const OF_WORK_UNDER_WAY: [&str; 8] = [
+    "running",
+    "pending",
+    "queued",
+    "waiting",
+    "in progress",
+    "in_progress",
+    "not ready",
+    "no new output",
+];
+const READ_BYTES: usize = 256;
+
+/// The latest exchanges since the user last spoke or the plan changed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Repeats {
+    /// A keyed hash of each reply's calls and results, oldest first. It is too short to confirm a guess at them.
+    recent: Vec<u16>,
+    /// For so many turns, the model has been going in circles.
+    #[serde(skip_serializing_if = "is_default")]
+    pub turns_circling: u32,
+}
+
+impl Repeats {
+    /// What is known after one more reply, whose calls have these results.
+    pub fn after(mut self, answered: &[(&Block<'_>, &Entry<'_>)], marker: &Marker) -> Self {
+        let parts = answered.iter().flat_map(|(call, result)| {
+            [call.name, call.text].into_iter().chain(result.blocks.iter().map(|block| block.text))
+        });
+        let mark = marker.mark("exchange", parts.map(|part| ends(part.bytes()))).to_bytes();
+        let newest = u16::from_be_bytes([mark[0], mark[1]]);
+        if self.recent.contains(&newest) && answered.iter().any(is_polling) {
+            return Self::default();
+        }
+        self.recent.drain(..self.recent.len().saturating_sub(REMEMBERED - 1));
+        self.recent.push(newest);
+        self.turns_circling = if self.is_circle() { self.turns_circling + 1 } else { 0 };
+        self
+    }
+
+    /// A test that is run again after each new edit is no circle, so nothing new may have come since the last time.
+    fn is_circle(&self) -> bool {
+        let Some((newest, earlier)) = self.recent.split_last() else { return false };
+        let times = |mark: &u16| self.recent.iter().filter(|other| *other == mark).count();
+        let mut since = earlier.iter().rev().take_while(|mark| *mark != newest);
+        (times(newest) >= TIMES || (self.turns_circling > 0 && times(newest) > 1))
+            && since.all(|mark| times(mark) > 1)
+    }
+}
+
+fn ends(text: &[u8]) -> Vec<u8> {
+    let (start, rest) = text.split_at(text.len().min(END_BYTES));
+    [&text.len().to_le_bytes(), start, &rest[rest.len().saturating_sub(END_BYTES)..]].concat()
+}
+
+fn is_polling((call, result): &(&Block<'_>, &Entry<'_>)) -> bool {
+    let has = |text: &str, words: &[&str]| {
+        let start = text[..text.floor_char_boundary(READ_BYTES)].to_lowercase();
+        words.iter().any(|word| start.contains(word))
+    };
+    has(&call.name.text(), &OF_WAITING)
+        || has(&call.arguments(), &OF_WAITING)
+        || has(&result.text(), &OF_WORK_UNDER_WAY)
+}

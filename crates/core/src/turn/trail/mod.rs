@@ -1,0 +1,150 @@
+//! The trail: the calls that a client has cut from its history, put back where they were, without their results.
+//!
+//! Each turn seals the calls that its request answers. After a cut, the branch's turns are looked for in the request,
+//! and the calls of those that are missing go before the next reply that is there.
+
+mod answered;
+mod record;
+
+use self::answered::AnsweredCall;
+use super::Input;
+use crate::{
+    plan::tokens,
+    session::{MirroredCall, Placement, Shown},
+    wire::{PastCall, PastReplies, Rewrite, Role},
+};
+
+/// Roughly what a chat template puts around a call and its result.
+const FRAME_TOKENS: usize = 24;
+
+#[derive(Default)]
+pub(super) struct Trail {
+    /// One for each turn of `Start::past`.
+    placements: Vec<Placement>,
+    /// The missing calls that the budget has room for, newest first.
+    missing: Vec<Missing>,
+    /// How many of those this turn puts back. `None` if its history has never been cut.
+    shown: Option<Shown>,
+}
+
+struct Missing {
+    call: PastCall,
+    tokens: usize,
+    /// Positions in `Start::past`: of the turn that made it, and of the next turn that the request has.
+    turn: usize,
+    next_held: usize,
+}
+
+impl Trail {
+    pub fn find(input: &Input<'_>) -> Self {
+        let start = &input.start;
+        let Some(parent) = start.past.first().filter(|_| input.options.trail_budget > 0) else {
+            return Self::default();
+        };
+        let placements = input.evidence.place_branch(&start.past, start.position);
+        let missing = within_budget(input, &placements);
+        let shown = match parent.trail.since_cut {
+            Some(before) if !input.is_cut() => {
+                Shown { calls: before.calls.min(missing.len()), ..before }
+            }
+            // A side request has what it chose to have.
+            _ if input.is_side() || parent.trail.turns_off > 0 => Shown::default(),
+            _ => Shown { calls: missing.len(), of: calls_missing(input, parent.trail.calls) },
+        };
+        Self { placements, missing, shown: Some(shown) }
+    }
+
+    /// Leaves out the older half, until the next cut.
+    pub fn halve(&mut self) {
+        self.shown.iter_mut().for_each(|shown| shown.calls /= 2);
+    }
+
+    /// Leaves it all out, until the next cut.
+    pub fn shed(&mut self) {
+        self.shown.iter_mut().for_each(|shown| shown.calls = 0);
+    }
+
+    /// Gives the tokens that it has added.
+    pub fn put_back(&self, rewrite: &mut Rewrite<'_>, input: &Input<'_>) -> usize {
+        let folded = self.shown.map(|shown| shown.of.saturating_sub(shown.calls));
+        let mut folded = folded.filter(|folded| *folded > 0);
+        for gap in self.shown().chunk_by(|one, other| one.next_held == other.next_held).rev() {
+            let replies = gap.chunk_by(|one, other| one.turn == other.turn).rev();
+            let calls_of =
+                |reply: &[Missing]| reply.iter().rev().map(|it| it.call.clone()).collect();
+            let mut replies: Vec<Vec<PastCall>> = replies.map(calls_of).collect();
+            if let Some(folded) = folded.take() {
+                replies[0][0].result += &count_of(folded);
+            }
+            let (turn, place) =
+                (&input.start.past[gap[0].next_held], self.placements[gap[0].next_held]);
+            let Some(reply) = place.reply_entries() else { continue };
+            let next_reply = &input.request().entries[*reply.end()];
+            let is_signed = next_reply.is_signed()
+                || turn.inserted.hidden.as_ref().is_some_and(|hidden| hidden.signs_client_calls());
+            let past = PastReplies { replies, next_reply, is_signed };
+            rewrite.put_back(start_of_exchange(input, place.tail, *reply.start()), &past);
+        }
+        self.shown().iter().map(|missing| missing.tokens).sum()
+    }
+
+    fn shown(&self) -> &[Missing] {
+        &self.missing[..self.shown.unwrap_or_default().calls]
+    }
+}
+
+/// A call of a tool that is gone would be imitated in vain, and an old todo list would contradict the plan.
+fn within_budget(input: &Input<'_>, placements: &[Placement]) -> Vec<Missing> {
+    let past = &input.start.past;
+    let is_wanted = |call: &AnsweredCall| {
+        input.request().declares(&call.name)
+            && !MirroredCall::is_for(&call.name, &input.native_tools)
+    };
+    // One frame is kept back for the count of those that do not fit.
+    let mut room = input.options.trail_budget.saturating_sub(FRAME_TOKENS);
+    let (mut missing, mut held) = (Vec::new(), None);
+    for (turn, place) in placements.iter().enumerate() {
+        if place.reply.is_some() {
+            held = Some(turn);
+            continue;
+        }
+        let Some(next_held) = held else { continue };
+        let child = &past[turn - 1];
+        let sealed = child.trail.answered.as_ref().filter(|_| child.parent == Some(past[turn].id));
+        let calls: Vec<AnsweredCall> =
+            sealed.and_then(|sealed| input.sealer.open(child.id, sealed)).unwrap_or_default();
+        for call in calls.into_iter().rev().filter(is_wanted).map(AnsweredCall::into_past_call) {
+            let texts = [&call.name, &call.arguments, &call.result];
+            let tokens =
+                FRAME_TOKENS + texts.into_iter().map(|text| tokens::count(text)).sum::<usize>();
+            let Some(left) = room.checked_sub(tokens) else { return missing };
+            room = left;
+            missing.push(Missing { call, tokens, turn, next_held });
+        }
+    }
+    missing
+}
+
+/// `answered` is the number of calls before those of the request's last reply.
+fn calls_missing(input: &Input<'_>, answered: usize) -> usize {
+    let earlier = input.request().replies().rev().skip(1);
+    answered.saturating_sub(earlier.map(|(_, reply)| reply.calls().count()).sum())
+}
+
+fn count_of(folded: usize) -> String {
+    match folded {
+        1 => " [1 earlier call is not shown]".into(),
+        _ => format!(" [{folded} earlier calls are not shown]"),
+    }
+}
+
+/// Calls that came before the user's message must not pass for its answer, so they go before that too.
+fn start_of_exchange(input: &Input<'_>, tail: Option<usize>, reply: usize) -> usize {
+    let entries = &input.request().entries;
+    let is_own_message = |at: &usize| {
+        let shares_element =
+            *at > 0 && entries[at - 1].last_element.span() == entries[*at].last_element.span();
+        entries[*at].role == Role::User && !shares_element
+    };
+    tail.filter(is_own_message).unwrap_or(reply)
+}

@@ -1,0 +1,110 @@
+//! What a turn stores for the trails of later ones.
+
+use std::ops::Range;
+
+use super::{AnsweredCall, Trail};
+use crate::{
+    session::{MirroredCall, Placement, Repeats, State, Stretch, TrailRecord},
+    turn::{Input, Ladder, Order},
+};
+
+/// Of one reply. No budget that is in use has room for more.
+const MAX_CALLS: usize = 256;
+/// So many turns that are not needed are still loaded, rather than listing what lies beyond them apart.
+const MAX_BRIDGED_TURNS: usize = 8;
+/// Of the stretches that are older than every call that is put back.
+const MAX_OLDER_STRETCHES: usize = 8;
+
+impl Trail {
+    /// `parent` is where the last turn is in the request.
+    pub fn record(
+        &self,
+        input: &Input<'_>,
+        parent: Option<&Placement>,
+        state: &State,
+        ladder: &Ladder,
+        finished: bool,
+    ) -> TrailRecord {
+        let request = input.request();
+        if input.options.trail_budget == 0 {
+            return TrailRecord::default();
+        }
+        let place =
+            parent.filter(|place| place.end().is_some() && !input.start.clue.begins_afresh());
+        let Some((parent, place)) = input.start.parent().zip(place) else {
+            let calls = request.replies().map(|(_, reply)| reply.calls().count()).sum();
+            return TrailRecord { calls, ..TrailRecord::default() };
+        };
+        let before = &parent.trail;
+        let is_last_reply =
+            place.reply.is_some_and(|at| request.replies().all(|(other, _)| other <= at));
+        let results = if is_last_reply { request.last_results() } else { Vec::new() };
+        let answered: Vec<_> =
+            results.into_iter().filter_map(|(call, result)| Some((call?, result))).collect();
+
+        let is_kept =
+            |name: &str| !input.keeps_out && !MirroredCall::is_for(name, &input.native_tools);
+        let kept = answered.iter().filter(|(call, _)| is_kept(&call.name.text())).take(MAX_CALLS);
+        let kept: Vec<_> = kept
+            .enumerate()
+            .filter_map(|(nth, (call, result))| {
+                AnsweredCall::new(call, result, input.start.id, nth)
+            })
+            .collect();
+        let (reach, further) = match self.shown {
+            Some(_) => self.stretches(input),
+            None if before.calls == 0 && answered.is_empty() => (0, Vec::new()),
+            None => (before.reach + 1, before.further.clone()),
+        };
+        let was_refused = finished && ladder.has_shown_trail_refused();
+        let refusals = before.refusals + u32::from(was_refused);
+        TrailRecord {
+            answered: (!kept.is_empty())
+                .then(|| input.sealer.seal(input.start.id, &kept))
+                .flatten(),
+            calls: before.calls + answered.len(),
+            reach,
+            further,
+            since_cut: self.shown,
+            refusals,
+            turns_off: match was_refused {
+                true => Ladder::patience(refusals + 1),
+                false => before.turns_off.saturating_sub(1),
+            },
+            repeats: match before.repeats.clone() {
+                _ if state.revision != parent.state.revision || Order::of(input).is_some() => {
+                    Repeats::default()
+                }
+                repeats if answered.is_empty() => repeats,
+                repeats => repeats.after(&answered, input.evidence.marker),
+            },
+        }
+    }
+
+    /// The turns that the request has, or whose calls are missing, each with the child that has sealed its calls.
+    fn stretches(&self, input: &Input<'_>) -> (usize, Vec<Stretch>) {
+        let past = &input.start.past;
+        let mut is_needed: Vec<_> =
+            self.placements.iter().map(|place| place.reply.is_some()).collect();
+        self.missing.iter().for_each(|missing| is_needed[missing.turn] = true);
+        let follows_gap = |at: usize| at > 0 && past[at - 1].parent != Some(past[at].id);
+
+        let mut runs: Vec<Range<usize>> = Vec::new();
+        let mut current = 0..0;
+        for at in (0..past.len()).filter(|at| is_needed[*at]) {
+            if at - current.end > MAX_BRIDGED_TURNS || (current.end..=at).any(follows_gap) {
+                let child = if follows_gap(at) { at } else { at - 1 };
+                runs.push(std::mem::replace(&mut current, child..at));
+            }
+            current.end = at + 1;
+        }
+        runs.push(current);
+        let oldest_missing = self.missing.last().map_or(0, |missing| missing.turn);
+        runs.truncate(
+            runs.partition_point(|run| run.start <= oldest_missing) + MAX_OLDER_STRETCHES,
+        );
+        let stretch =
+            |run: &Range<usize>| Stretch { newest: Some(past[run.start].id), count: run.len() };
+        (runs[0].len(), runs[1..].iter().map(stretch).collect())
+    }
+}
