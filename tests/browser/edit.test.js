@@ -56,6 +56,19 @@ test("items are ticked, added, annotated, moved and removed in place", async (wo
   await becomes(() => agent.plan(), ["[x] Read the spec", "[!] Ship it", "[ ] Add tests"]);
 });
 
+test("an event that is older than the page's own write does not make the next one stale", async (world) => {
+  const agent = await world.openPlan(...PLAN);
+  const turnFirst = async (route) => {
+    await world.box("Add tests").click();
+    await agent.step();
+    await says(world.lastShown, /<plan-status>/);
+    await route.continue();
+  };
+  await world.page.route(/\/api\/sessions\/\w+$/, turnFirst, { times: 1 });
+  await world.box("Read the spec").click();
+  await becomes(() => agent.plan(), ["[x] Read the spec", "[ ] Write the parser", "[x] Add tests"]);
+});
+
 test("typing goes on undisturbed while the agent reorders and renumbers the plan", async (world) => {
   const agent = await world.openPlan(...PLAN);
   await world.edit("Add tests");

@@ -82,7 +82,7 @@ async function save(store, id, patch) {
     const parts = patch(session);
     if (parts.todos === session.todos) return;
     try {
-      await store.take(store.api.write(session, parts));
+      await store.write(session, parts);
       return;
     } catch (error) {
       if (statusOf(error) !== 412) throw error;

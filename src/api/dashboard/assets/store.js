@@ -9,6 +9,11 @@ import { fits } from "./filter.js";
 const PAGE = 50;
 /** The most that the API lists at once. */
 const MAX_PAGE = 500;
+/** More writes than can be made while one event is on its way. */
+const MAX_REPLACED = 100;
+
+/** @param {Session} session */
+const versionOf = ({ id, etag }) => id + etag;
 
 export class Store {
   /** @type {Map<string, Session>} */
@@ -25,6 +30,8 @@ export class Store {
   #loads = 0;
   #limit = PAGE;
   #truncated = false;
+  /** @type {string[]} The plans that this page has written over. Events and answers may still describe them. */
+  #replaced = [];
   #onChange;
 
   /**
@@ -113,8 +120,28 @@ export class Store {
     return session;
   }
 
+  /**
+   * Fails with 412 if the plan is no longer that of `session`.
+   * @param {Session} session
+   * @param {Partial<Session>} parts
+   */
+  write(session, parts) {
+    const writing = this.api.write(session, parts).then((written) => {
+      if (written.etag !== session.etag)
+        this.#replaced = [...this.#replaced, versionOf(session)].slice(-MAX_REPLACED);
+      return written;
+    });
+    return this.take(writing);
+  }
+
+  /** @param {Session | undefined} session */
+  #isReplaced(session) {
+    return session !== undefined && this.#replaced.includes(versionOf(session));
+  }
+
   /** @param {Session} session */
   changed(session) {
+    if (this.#isReplaced(session)) return;
     this.hasAny = true;
     if (session.id === this.pinned || fits(session, this.#filter)) this.sessions.set(session.id, session);
     else this.sessions.delete(session.id);
@@ -133,14 +160,15 @@ export class Store {
   }
 
   /**
-   * An event that came during a request may be newer than its answer, and so it stands. If it is older,
-   * another event is on its way.
+   * An event that came during a request may be newer than its answer, and so it stands, unless this page
+   * has written over its plan. If it is older, another event is on its way.
    * @param {string} id
    * @param {Map<string, Session>} before
    * @param {Session | undefined} answer
    */
   #settle(id, before, answer) {
-    if (this.sessions.get(id) !== before.get(id)) return;
+    const known = this.sessions.get(id);
+    if (this.#isReplaced(answer) || (known !== before.get(id) && !this.#isReplaced(known))) return;
     if (answer) this.sessions.set(id, answer);
     else this.sessions.delete(id);
   }
