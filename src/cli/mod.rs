@@ -16,6 +16,7 @@ mod serve;
 mod settings;
 mod show;
 mod signals;
+mod status_line;
 mod terminal;
 mod usage;
 
@@ -42,6 +43,8 @@ enum Command {
     Serve(Overrides),
     /// Run a command with its base-URL variables pointed at a proxy of its own
     Run(run::RunArgs),
+    /// Say whether an agent will come through `run`, and where each API would go; calls no model
+    Doctor(run::DoctorArgs),
     /// Watch a scripted agent and model go through the real proxy; needs no key
     Demo(demo::DemoArgs),
     /// List or search plans, most recently active first
@@ -110,6 +113,7 @@ impl Cli {
         let location = &self.location;
         match self.command {
             Command::Run(run) => return run.run(location).await,
+            Command::Doctor(doctor) => return doctor.run(location).await,
             Command::Serve(overrides) => serve::serve(location, &overrides).await,
             Command::Demo(demo) => demo.run().await,
             Command::Sessions(sessions) => sessions.run(location).await,

@@ -16,6 +16,16 @@ pub(super) fn find(name: impl AsRef<OsStr>) -> PathBuf {
     path.and_then(|path| with_windows_extension(name, &path)).unwrap_or_else(|| name.into())
 }
 
+/// Whether `name` is a file, or one in a folder of `PATH`.
+pub(super) fn is_installed(name: impl AsRef<OsStr>) -> bool {
+    let found = find(name);
+    if found.components().count() > 1 {
+        return found.is_file();
+    }
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&path).any(|folder| folder.join(&found).is_file())
+}
+
 fn with_windows_extension(name: &Path, path: &OsStr) -> Option<PathBuf> {
     let is_bare = name.components().count() == 1;
     let places = if is_bare {

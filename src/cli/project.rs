@@ -1,5 +1,7 @@
 //! The project that a command is run in, and the plan that it means when it names none.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 
 use super::plan_api::PlanApi;
@@ -11,16 +13,18 @@ const RECENT: u64 = 20;
 /// The repository that the working folder is in, or else that folder.
 pub(super) fn current() -> Result<String> {
     let folder = std::env::current_dir().context("cannot tell which folder this is")?;
-    // Some people keep their whole home in a repository.
-    let home = dirs::home_dir();
-    let root = folder
-        .ancestors()
-        .find(|root| Some(*root) != home.as_deref() && root.join(".git").exists());
+    let root = repository_of(&folder);
     let path = text::spelt_out(root.unwrap_or(&folder).as_os_str().as_encoded_bytes());
     let path = path.replace(std::path::MAIN_SEPARATOR, "/");
     // The end of a path says the most.
     let excess = path.chars().count().saturating_sub(MAX_LABEL_CHARS);
     Ok(path.chars().skip(excess).filter(|c| !c.is_control()).collect::<String>().trim().to_owned())
+}
+
+pub(super) fn repository_of(folder: &Path) -> Option<&Path> {
+    // Some people keep their whole home in a repository.
+    let home = dirs::home_dir();
+    folder.ancestors().find(|root| Some(*root) != home.as_deref() && root.join(".git").exists())
 }
 
 /// A project as a person gives it, where `.` is the current one.

@@ -13,6 +13,7 @@ use super::{
     plan_options::{PlanOptions, session_or_latest},
     project,
     settings::Location,
+    status_line,
     terminal::{inert, print, remark},
 };
 use crate::{api::SessionView, session::PlanState};
@@ -32,12 +33,19 @@ pub(super) struct ShowArgs {
     /// Print it as todo.md: the document that was given, with its statuses up to date
     #[arg(long, conflicts_with_all = ["watch", "json"])]
     markdown: bool,
+    /// Print one line, for a status bar or a prompt, or nothing if there is no plan. Inside a run it is that run's plan
+    #[arg(long, conflicts_with_all = ["watch", "json", "markdown"])]
+    line: bool,
     #[command(flatten)]
     options: PlanOptions,
 }
 
 impl ShowArgs {
     pub async fn run(self, location: &Location) -> Result<()> {
+        if self.line {
+            let session = self.session_for_line(location).await?;
+            return print(&session.as_ref().and_then(status_line::line).unwrap_or_default());
+        }
         let plans = self.options.open(location).await?;
         if self.watch {
             return self.watch(&plans).await;
@@ -47,6 +55,19 @@ impl ShowArgs {
             return print_document(&plans.markdown(&session).await?);
         }
         self.options.show(&plans.session(&session).await?)
+    }
+
+    /// Outside a run it is the project's latest unfinished plan, so that a prompt is bare when nothing is left to do.
+    async fn session_for_line(&self, location: &Location) -> Result<Option<SessionView>> {
+        if let Some(name) = &self.session {
+            return self.options.open(location).await?.try_session(name).await;
+        }
+        if let Some(of_run) = status_line::session_of_run(location).await {
+            return Ok(of_run);
+        }
+        let plans = self.options.open(location).await?;
+        let recent = project::recent(&plans, &project::current()?, &PlanState::UNFINISHED).await?;
+        Ok(recent.into_iter().next())
     }
 
     async fn watch(&self, plans: &PlanApi) -> Result<()> {

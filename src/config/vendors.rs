@@ -78,6 +78,10 @@ pub const VENDORS: &[Vendor] = &[
 ];
 
 impl Vendor {
+    /// Where Codex sends the requests of someone who is signed in with ChatGPT.
+    pub const CHATGPT_URL: &str = "https://chatgpt.com/backend-api/codex";
+    pub const CHATGPT_PATH: &str = "/backend-api/codex";
+
     /// Reads the value of one of its variables as its SDK does.
     pub fn read(&self, value: &str) -> Result<BaseUrl, ValueError> {
         let value = value.trim();

@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 
 use super::{Code, Problem, Target, credentials, vendor_keys};
 use crate::{
-    config::{BaseUrl, Config, Host, Upstream, VENDORS},
+    config::{BaseUrl, Config, Host, Upstream, VENDORS, Vendor},
     turn::Keeper,
     wire::Api,
 };
@@ -23,14 +23,25 @@ const NOT_THE_CALLERS: [&str; 6] = [
     "x-method-override",
 ];
 
+/// Codex sends this with the token of a ChatGPT login.
+const CHATGPT_ACCOUNT: &str = "chatgpt-account-id";
+
 /// A shorter key is a placeholder such as `none` or `x`, and hiding it would garble replies.
 const SHORTEST_SECRET: usize = 12;
 
 pub struct Routes {
     routes: Vec<Arc<Route>>,
     found_addresses: Vec<Arc<Route>>,
+    /// Unless upstreams are configured.
+    chatgpt: Option<ChatGpt>,
     allowed: Vec<WildMatch>,
     shared_ids: Vec<WildMatch>,
+}
+
+/// Where the token of a ChatGPT login is good: for a path that names Codex's API there, and for one under `/v1`.
+struct ChatGpt {
+    host: Arc<Route>,
+    api: Arc<Route>,
 }
 
 pub struct Route {
@@ -81,6 +92,7 @@ impl Routes {
             config.found_addresses.iter().map(|url| Arc::new(Route::plain(url.clone(), &[])));
         Ok(Self {
             found_addresses: found.collect(),
+            chatgpt: (!config.names_upstreams()).then(ChatGpt::new).transpose()?,
             routes: routes.into_iter().map(Arc::new).collect(),
             allowed,
             shared_ids: config
@@ -123,6 +135,8 @@ impl Routes {
                 Code::NoUpstream.because(self.why_none_serves(target, model.unwrap_or_default()))
             );
         };
+        let of_login = self.chatgpt.as_ref().and_then(|it| it.route_of(target, request, route));
+        let route = of_login.unwrap_or(route);
         if route.is_default
             && let Some(objection) = vendor_keys::objection(request, target.api)
         {
@@ -167,6 +181,28 @@ impl Routes {
     /// Whether every tenant may name this id on an account that they share.
     pub fn share(&self, id: &str) -> bool {
         self.shared_ids.iter().any(|pattern| pattern.matches(id))
+    }
+}
+
+impl ChatGpt {
+    fn new() -> Result<Self> {
+        let route = |url: &str| {
+            let url = url.parse::<BaseUrl>()?.taken_as_written();
+            anyhow::Ok(Arc::new(Route { is_default: true, ..Route::plain(url, &[Api::Responses]) }))
+        };
+        let host = Vendor::CHATGPT_URL.trim_end_matches(Vendor::CHATGPT_PATH);
+        Ok(Self { host: route(host)?, api: route(Vendor::CHATGPT_URL)? })
+    }
+
+    /// An address that the user has set comes first, unless the path is ChatGPT's own.
+    fn route_of(&self, target: &Target, request: &Parts, usual: &Route) -> Option<&Arc<Route>> {
+        if !matches!(target.api, Api::Chat | Api::Responses) {
+            return None;
+        }
+        if target.path.starts_with(Vendor::CHATGPT_PATH) {
+            return Some(&self.host);
+        }
+        (usual.is_default && request.headers.contains_key(CHATGPT_ACCOUNT)).then_some(&self.api)
     }
 }
 

@@ -49,6 +49,26 @@ impl RunScope {
         Self { project, number: rand::random(), session: SetOnce::new(), visits: Mutex::default() }
     }
 
+    /// Where its port tells of its session, to those who know the run's number.
+    pub fn path(&self) -> String {
+        format!("/plantail/run/{}", self.number)
+    }
+
+    /// The plan that it is working on: that of its latest turn that had one, or else the one that it was given.
+    pub async fn current(&self, store: &Store) -> store::Result<Option<Overview>> {
+        for visit in self.visits().into_iter().flatten().filter(|visit| visit.had_plan) {
+            let found = store.overview(visit.session).await?;
+            if let Some(overview) = found.filter(|it| it.session.parent.is_none()) {
+                return Ok(Some(overview));
+            }
+        }
+        let Some(name) = self.session().await else { return Ok(None) };
+        match Tenant::new(store, Tenant::SINGLE).own_or_seeded(store, name).await? {
+            Some(session) => store.overview(session.id).await,
+            None => Ok(None),
+        }
+    }
+
     pub fn settle(&self, session: Option<String>) {
         _ = self.session.set(session);
     }

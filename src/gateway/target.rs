@@ -123,6 +123,28 @@ impl Target {
         })
     }
 
+    /// What to say of a request that calls a model by an API in which we keep no plan.
+    pub fn unspoken_api(request: &Parts) -> Option<&'static str> {
+        let path = Some(request.uri.path()).filter(|_| request.method == Method::POST)?;
+        let mut backwards = path.trim_end_matches('/').rsplit('/');
+        match (backwards.next()?, backwards.next()?) {
+            ("interactions", before) if is_version(before) || path.contains("/locations/") => {
+                Some("plantail does not speak Gemini's Interactions API; use generateContent")
+            }
+            ("converse" | "converse-stream" | "invoke" | "invoke-with-response-stream", _)
+                if path.contains("/model/") =>
+            {
+                Some(
+                    "plantail does not speak Bedrock's own API; use its Chat Completions, Responses or Messages",
+                )
+            }
+            ("v1internal:generateContent" | "v1internal:streamGenerateContent", _) => {
+                Some("plantail does not speak the API of Gemini CLI's Google login; use an API key")
+            }
+            _ => None,
+        }
+    }
+
     /// An upstream would resolve such a segment, to a route that we never checked.
     pub fn climbs(&self) -> bool {
         let decoded = percent_decode_str(&self.path).decode_utf8_lossy();
@@ -165,7 +187,9 @@ impl Target {
 fn split_found_address(path: &str) -> Option<(usize, &str)> {
     let rest = path.strip_prefix("/u/")?;
     let (number, rest) = rest.split_at(rest.find('/')?);
-    Some((number.parse().ok()?, rest))
+    // pi has one address for all of OpenRouter, and Anthropic's SDK adds a version to it.
+    let undoubled = rest.strip_prefix("/v1").filter(|rest| rest.starts_with("/v1/"));
+    Some((number.parse().ok()?, undoubled.unwrap_or(rest)))
 }
 
 /// Takes off what the vendors document before an API's own routes. Also gives the name of an Azure deployment.
@@ -236,6 +260,7 @@ fn api_of_other(request: &Parts, segments: &[&str], host: Host, route: &[&str]) 
     Some(match (segments, route) {
         // Ollama's command line asks for the root, to see that the server is up.
         ([] | ["api", ..], _) => Api::Ollama,
+        (["backend-api", "codex", _, ..], _) => Api::Responses,
         (["upload" | "download", version, ..], _) if is_version(version) => Api::Gemini,
         ([first, ..], _)
             if host == Host::Vendor && !is_version(first) && !RESOURCES.contains(first) =>

@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use http::request::Parts;
 
-use super::credentials;
+use super::{Route, credentials};
 use crate::wire::{Api, Document};
 
 /// Keys of projects, service accounts, admins and users, and the short-lived ones of realtime sessions.
@@ -29,6 +29,13 @@ pub(super) fn objection(request: &Parts, api: Api) -> Option<&'static str> {
     }
     let are_makers = keys.iter().all(|key| is_makers(&String::from_utf8_lossy(key), api));
     (!are_makers).then_some("this key does not look like one of theirs")
+}
+
+impl Route {
+    /// Whether a request with this key would be kept from it.
+    pub fn would_refuse(&self, key: &str) -> bool {
+        self.is_default && !is_makers(key.trim(), self.apis[0])
+    }
 }
 
 fn is_makers(key: &str, api: Api) -> bool {

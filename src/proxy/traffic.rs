@@ -1,7 +1,7 @@
 //! What this process has seen of its clients, so that it can say when one is going without a plan.
 
 use std::sync::{
-    Mutex,
+    Mutex, OnceLock,
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
@@ -19,6 +19,7 @@ pub struct Traffic {
     has_turns: AtomicBool,
     agent: Mutex<Option<Instructions>>,
     notices: DashSet<(String, &'static str)>,
+    unspoken_api: OnceLock<String>,
 }
 
 impl Traffic {
@@ -34,6 +35,17 @@ impl Traffic {
     /// Why conversations have passed with no plan.
     pub fn reasons_for_no_plan(&self) -> Vec<String> {
         self.notices.iter().map(|notice| format!("{}: {}", notice.0, notice.1)).collect()
+    }
+
+    /// The first request that was of an API in which no plan can be kept, and which API that is.
+    pub fn unspoken_api(&self) -> Option<String> {
+        self.unspoken_api.get().cloned()
+    }
+
+    pub fn note_unspoken_api(&self, path: &str, reason: &'static str) {
+        let shown = &path[..path.floor_char_boundary(MAX_PATH_BYTES)];
+        self.unspoken_api.get_or_init(|| format!("{shown}: {reason}"));
+        self.note_no_plan(path, reason);
     }
 
     pub(super) fn note_request(&self) {

@@ -135,10 +135,17 @@ impl Visit<'_> {
             )
             .await;
         }
+        let is_turn = target.as_ref().is_some_and(Target::runs_model);
+        let unspoken = if is_turn { None } else { Target::unspoken_api(&request) };
+        if let Some(reason) = unspoken {
+            proxy
+                .traffic
+                .note_unspoken_api(split_name(path).map_or(path, |(_, path)| path), reason);
+        }
         let Some(target) = target else {
-            return Err(Code::NotFound.because(
+            return Err(Code::NotFound.because(unspoken.unwrap_or(
                 "no such route in any API that plantail knows; the dashboard is at /plantail/",
-            ));
+            )));
         };
         let proxy = proxy.clone();
         proxy::serve(
@@ -182,6 +189,7 @@ impl Visit<'_> {
                     .insert(header::LOCATION, HeaderValue::from_static("plantail/"));
                 Ok(response)
             }
+            _ if path.starts_with("/plantail/run/") => Box::pin(self.tell_of_run(path)).await,
             _ => {
                 let asset = dashboard::asset(path.strip_prefix("/plantail/")?)?;
                 let mut response = text(asset.content_type, asset.bytes);
@@ -201,6 +209,16 @@ impl Visit<'_> {
                 "this route takes only GET; the base URL ends in /v1",
             ))
         })
+    }
+
+    /// For `show --line`. The answer is `null` while the run has no plan.
+    async fn tell_of_run(&self, path: &str) -> Routed {
+        let proxy = &self.shared.proxy;
+        let run = proxy.run.as_ref().filter(|run| run.path() == path);
+        let run = run.ok_or_else(|| Code::NotFound.because("this is not that run's port"))?;
+        let stalling = self.settings.config.stalling();
+        let view = run.current(&proxy.store).await?.map(|it| api::SessionView::new(&it, stalling));
+        Ok(private("application/json", Bytes::from(serde_json::json!(view).to_string()).into()))
     }
 
     async fn check_readiness(&self) -> Result<(), Problem> {

@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import dataclass, field
 
 from clients.base import environment
-from harness import PLANTAIL_BIN, ScriptedUpstream, free_port
+from harness import PLANTAIL_BIN, ScriptedUpstream
 from process import execute
 
 COMMAND_SECONDS = 60
@@ -33,9 +33,6 @@ class Project:
         client = actor.client
         with ScriptedUpstream(actor, strict=True) as upstream:
             base_url = upstream.url.removesuffix("/v1")
-            if client.needs_fixed_address:
-                address = f"127.0.0.1:{free_port()}"
-                base_url, flags = f"http://{address}", (*flags, "--listen", address)
             env = environment(self.home) | client.configure(base_url) | {"PLANTAIL_LOG": "debug"}
             agent = client.command("new", PROMPT, {})
             command = [PLANTAIL_BIN, "run", "--upstream", upstream.url, *flags, "--", *agent]

@@ -6,6 +6,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import configured
 import hand_over
 import process
 import table
@@ -61,18 +62,18 @@ CLIENTS = {
     "crewai": crew.CrewAi,
 }
 GROUPS = {
-    "all": list(CLIENTS),
+    "all": [*CLIENTS, *configured.OTHER_CLIENTS],
     "python": [name for name, client in CLIENTS.items() if issubclass(client, Library)],
 }
-# Scenarios under `plantail run`, in which a second agent goes on from a first.
-RELAYS = {hand_over.NAME: hand_over.PAIRS, two_days.NAME: two_days.PAIRS}
+# Scenarios under `plantail run`. In most, a second agent goes on from a first.
+RELAYS = {hand_over.NAME: hand_over.PAIRS, two_days.NAME: two_days.PAIRS, configured.NAME: configured.SET_UPS}
 SIDES = ("without", "with")
 FAULTS_SHOWN = 4
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="tests/agents/run", description=__doc__.partition(" Start")[0])
-    parser.add_argument("clients", nargs="*", default="python", choices=[*GROUPS, *CLIENTS])
+    parser.add_argument("clients", nargs="*", default="python", choices=[*GROUPS, *GROUPS["all"]])
     parser.add_argument("--scenario", choices=[*(scenario.name for scenario in SCENARIOS), *RELAYS])
     parser.add_argument("--only", choices=SIDES, help="run only with plantail, or only without")
     parser.add_argument("--jobs", type=int, default=1, help="how many clients run at once")
@@ -90,7 +91,10 @@ def parse_arguments():
     return options
 
 
-def installation_for(client):
+def installation_for(name):
+    if name in configured.OTHER_CLIENTS:
+        return configured.OTHER_CLIENTS[name]
+    client = CLIENTS[name]
     if issubclass(client, Apart):
         return client.environment
     return "python" if issubclass(client, Library) else "node"
@@ -133,9 +137,10 @@ def run_variant(name, todo_tool, side, scenarios, has_profiles):
 def run_scenarios(options):
     """Prints their table, and returns the number of failed runs."""
     scenarios = [scenario for scenario in SCENARIOS if options.scenario in (None, scenario.name)]
-    if not scenarios:
+    names = [name for name in options.clients if name in CLIENTS]
+    if not scenarios or not names:
         return 0
-    variants = [(name, tool) for name in options.clients for tool in (None, *CLIENTS[name].todo_tools)]
+    variants = [(name, tool) for name in names for tool in (None, *CLIENTS[name].todo_tools)]
     runs = [(*variant, side) for variant in variants for side in SIDES if options.only in (None, side)]
     with ThreadPoolExecutor(options.jobs) as pool:
         results = list(pool.map(lambda run: run_variant(*run, scenarios, not options.no_profiles), runs))
@@ -175,10 +180,11 @@ def run_relay(name, options):
 def main():
     options = parse_arguments()
     if options.needs:
-        print("needs:", *{installation_for(CLIENTS[name]) for name in options.clients})
+        print("needs:", *{installation_for(name) for name in options.clients})
         return None
     CAPTURES.mkdir(exist_ok=True)
-    process.preload(module for name in options.clients for module in CLIENTS[name].imports)
+    clients = [CLIENTS[name] for name in options.clients if name in CLIENTS]
+    process.preload(module for client in clients for module in client.imports)
     failures = run_scenarios(options) + sum(run_relay(name, options) for name in RELAYS)
     return f"{failures} failed; the requests and the log are in target/agents/captures" if failures else None
 

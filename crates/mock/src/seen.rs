@@ -83,9 +83,10 @@ impl Seen {
         let path = path.split_once("/v1/").map_or(path, |(_base, route)| route);
         let segments: Vec<_> = path.split('/').filter(|segment| !segment.is_empty()).collect();
         match segments.as_slice() {
-            ["openai", "deployments", _, route @ ..] | ["openai", route @ ..] | route => {
-                route.to_vec()
-            }
+            ["openai", "deployments", _, route @ ..]
+            | ["openai", route @ ..]
+            | ["backend-api", "codex", route @ ..]
+            | route => route.to_vec(),
         }
     }
 

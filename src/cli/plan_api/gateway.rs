@@ -34,7 +34,10 @@ pub struct Gateway {
 
 impl GatewayOption {
     pub fn connect(&self, config: &Config) -> Result<Option<Gateway>> {
-        let Some(url) = &self.server else { return Ok(None) };
+        self.server.as_deref().map(|url| Self::at(url, config)).transpose()
+    }
+
+    pub fn at(url: &str, config: &Config) -> Result<Gateway> {
         // People paste an agent's base URL, or the dashboard's.
         let url = url.trim().trim_end_matches('/').trim_end_matches("/v1");
         let url = url.strip_suffix("/plantail").filter(|rest| !rest.ends_with('/')).unwrap_or(url);
@@ -52,7 +55,7 @@ impl GatewayOption {
 
         let mut config = config.clone();
         config.limits.idle_time = config.store.timeout * 3;
-        Ok(Some(Gateway { origin, key: key.trim().to_owned(), client: Client::new(&config)? }))
+        Ok(Gateway { origin, key: key.trim().to_owned(), client: Client::new(&config)? })
     }
 }
 

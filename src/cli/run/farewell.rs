@@ -1,23 +1,20 @@
 //! What `run` says when the command has ended: that it never came through us, or how its plan stands.
 
-use std::{ffi::OsString, path::Path};
+use std::path::Path;
 
-use super::agents::Agent;
+use super::advice::Invocation;
 use crate::{
     api::SessionView,
     cli::terminal::{inert, shortened},
 };
 
-const SUGGESTED_ADDRESS: &str = "127.0.0.1:8787";
-
-pub(super) fn not_connected(command: &[OsString]) -> String {
-    let (program, base) = (program_of(command), format!("http://{SUGGESTED_ADDRESS}"));
-    let line = Agent::of(command).map_or(format!("{base}/v1"), |agent| agent.line_to_paste(&base));
-    let what = if Agent::of(command).is_some() { "this" } else { "this base URL" };
-    format!(
-        "no request came from {program}, so it kept no plan. If it did call a model, give it {what}:\n    {line}\n\
-         and run it at that address: plantail run --listen {SUGGESTED_ADDRESS} --upstream PROVIDER_URL -- {program}"
-    )
+/// `is_explained` if an obstacle was told of at the start.
+pub(super) fn not_connected(typed: &Invocation, is_explained: bool) -> String {
+    let news = format!("no request came from {}, so it kept no plan", typed.program());
+    if is_explained {
+        return news;
+    }
+    format!("{news}. If it did call a model, put this {}", typed.by_hand())
 }
 
 pub(super) fn no_plan(reason: Option<String>) -> String {
@@ -32,30 +29,20 @@ pub(super) fn progress(
     session: &SessionView,
     project: &str,
     file: Option<&Path>,
-    command: &[OsString],
+    typed: &Invocation,
 ) -> String {
     let summary = session.summary;
     let done = format!("{} of {} done", summary.completed, summary.total);
-    let name = inert(&shell_words::quote(session.name.as_ref().unwrap_or(&session.id)));
+    let name = session.name.as_ref().unwrap_or(&session.id);
     let Some(next) = session.todos.current_item() else {
-        return format!("{done}, and nothing is open. See it with: plantail show {name}");
+        return format!("{done}, and nothing is open. See it with: {}", typed.showing(name));
     };
-    let flag = if let Some(file) = file {
-        format!("--sync {}", inert(&shell_words::quote(&file.to_string_lossy())))
+    let command = if let Some(file) = file {
+        typed.going_on(&["--sync", &file.to_string_lossy()])
     } else if session.project.as_deref() == Some(project) {
-        "--continue".into()
+        typed.going_on(&["--continue"])
     } else {
-        format!("--session {name}")
+        typed.going_on(&["--session", name])
     };
-    format!(
-        "{done}; next: {}. Go on with: plantail run {flag} -- {}",
-        shortened(&next.content, 50),
-        program_of(command)
-    )
-}
-
-fn program_of(command: &[OsString]) -> String {
-    let name =
-        command.first().and_then(|program| Path::new(program).file_name()).unwrap_or_default();
-    inert(&shell_words::quote(&name.to_string_lossy()))
+    format!("{done}; next: {}. Go on with: {command}", shortened(&next.content, 50))
 }

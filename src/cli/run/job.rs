@@ -19,7 +19,7 @@ use crate::{
         terminal::{inert, remark, shortened},
     },
     gateway::check_name,
-    plan::Plan,
+    plan::{Item, Plan},
     session::PlanState,
     store::Filter,
     sync::{SyncOptions, SyncedFile},
@@ -46,7 +46,7 @@ pub(super) struct JobOptions {
     /// Exit with 3 if the command succeeds with work not done, in any plan of the run
     #[arg(long)]
     pub check: bool,
-    /// Start the command again, up to N times, while items are open and its last run closed one
+    /// Start the command again, up to N times, while items are open and its last run closed one. Each gets the piped input
     #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
     pub repeat: u16,
 }
@@ -185,11 +185,15 @@ pub(super) fn is_worth_repeating(
 ) -> bool {
     let [before, after] =
         [before, after].map(|session| session.map_or(Plan::NONE, |session| &session.todos));
-    let was_closed = |content: &str| {
-        before.items.iter().any(|old| !old.status.is_open() && old.content == content)
+    let closed_like = |plan: &Plan, item: &Item| {
+        plan.items.iter().filter(|it| !it.status.is_open() && it.content == item.content).count()
     };
-    let has_closed_one =
-        after.items.iter().any(|item| !item.status.is_open() && !was_closed(&item.content));
+    let is_newly_closed = |item: &Item| match before.items.iter().find(|old| old.id == item.id) {
+        Some(old) => old.status.is_open(),
+        // A closed item that was dropped and listed again has a new id.
+        None => closed_like(after, item) > closed_like(before, item),
+    };
+    let has_closed_one = after.items.iter().any(|it| !it.status.is_open() && is_newly_closed(it));
     has_closed_one && after.open_items().next().is_some()
 }
 

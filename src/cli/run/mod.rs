@@ -1,18 +1,28 @@
 //! `plantail run`.
 
+mod advice;
 mod agents;
 mod check;
 mod child;
 mod claims;
+mod command_line;
 mod detour;
+mod doctor;
 mod farewell;
 mod job;
 mod outcome;
 mod place;
+mod prompt;
+mod survivors;
 mod variables;
 
 use std::{
-    ffi::OsString, fs::File, io::ErrorKind, net::Ipv4Addr, process::ExitCode, time::Duration,
+    ffi::OsString,
+    fs::File,
+    io::ErrorKind,
+    net::Ipv4Addr,
+    process::{ExitCode, ExitStatus},
+    time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow};
@@ -20,20 +30,24 @@ use clap::Args;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::process::Command;
 
+pub(super) use self::doctor::DoctorArgs;
 use self::{
+    advice::Invocation,
     agents::Agent,
     check::Findings,
     claims::Claims,
     detour::Detour,
     job::{JobOptions, SettledSession},
     outcome::{Outset, RunOutcome},
-    place::RunProxy,
+    place::{RunProxy, Through},
+    prompt::Prompt,
 };
 use super::{
     plan_api::GatewayOption,
     project,
     settings::{Location, Overrides},
     signals::Signals,
+    status_line::{ON_GATEWAY, RUN_VARIABLE},
     terminal,
 };
 use crate::{
@@ -68,15 +82,38 @@ pub(super) struct RunArgs {
 
 impl RunArgs {
     pub async fn run(self, location: &Location) -> Result<ExitCode> {
-        let project = project::current()?;
-        let mut config = self.config(location, &project)?;
+        let mut last_status = None;
+        let code = self.run_and_report(location, &mut last_status).await?;
+        // Only now is everything stored, and every temporary file deleted.
+        last_status.into_iter().for_each(child::die_as);
+        Ok(code)
+    }
+
+    async fn run_and_report(
+        &self,
+        location: &Location,
+        last_status: &mut Option<ExitStatus>,
+    ) -> Result<ExitCode> {
+        let (project, typed) = (project::current()?, Invocation::of(&self.command, true));
+        let mut config = config_of_run(location, &self.overrides, &project)?;
         let plan = self.job.read(config.limits.name_chars)?;
         let gateway = self.gateway.connect(&config)?;
-        let mut detour = Detour::new(config.names_upstreams() || gateway.is_some());
-        if let Some(agent) = Agent::of(&self.command) {
-            agent.connect(&mut detour, &self.command[1..]);
+        let has_upstream = config.names_upstreams() || gateway.is_some();
+        let detour = Detour::find(&self.command, has_upstream, config.listen);
+        if let Some(flag) = Agent::of(&self.command).background_flag(&detour)
+            && gateway.is_none()
+        {
+            terminal::remark(&outlives_proxy(flag, &typed, &detour));
+            return Ok(ExitCode::FAILURE);
         }
-        config.found_addresses.clone_from(&detour.addresses);
+        for obstacle in &detour.obstacles {
+            self.say(&format!(
+                "{} may go round plantail: {}",
+                typed.program(),
+                typed.past(obstacle)
+            ));
+        }
+        config.found_addresses = detour.addresses();
         // The terminal is the agent's.
         telemetry::start_logging(&config.log, Some(log_file(&config)?))?;
 
@@ -91,7 +128,7 @@ impl RunArgs {
             .play(&mut command, job.as_ref(), claims.as_ref(), outset.session.clone())
             .await?
         {
-            CommandEnd::Ended(code) => code,
+            CommandEnd::Ended(status) => child::exit_code(*last_status.insert(status)),
             CommandEnd::NotStarted(code) => {
                 close_file(job.as_ref()).await;
                 return Ok(code);
@@ -100,9 +137,13 @@ impl RunArgs {
 
         let plans = place.plans.clone();
         let proxy = place.own();
+        let own_url = proxy.as_ref().and_then(|_| url_of_run(&place, job.as_ref()));
         place.close().await;
         let is_in_sync = close_file(job.as_ref()).await;
         self.release(claims.as_ref()).await;
+        if let Some(url) = own_url {
+            tell_of_survivors(&url, &typed, &detour).await;
+        }
         let traffic = proxy.as_ref().map(|proxy| &proxy.traffic);
         let outcome = match RunOutcome::read(&plans, proxy.as_deref(), &outset).await {
             Ok(outcome) => outcome,
@@ -112,7 +153,7 @@ impl RunArgs {
                 return Ok(code);
             }
         };
-        self.say(&self.farewell(traffic, &outcome, &project));
+        self.say(&self.farewell(traffic, &outcome, &project, &typed, &detour));
         if !self.job.check {
             return Ok(code);
         }
@@ -123,18 +164,6 @@ impl RunArgs {
         let fails = findings.fails || !is_in_sync;
         // The command's own failure says more than ours would.
         Ok(if fails && code == ExitCode::SUCCESS { WORK_IS_NOT_DONE.into() } else { code })
-    }
-
-    fn config(&self, location: &Location, project: &str) -> Result<Config> {
-        let mut config = location.unchecked_config(&self.overrides)?;
-        config.listen = self.overrides.listen.unwrap_or((Ipv4Addr::LOCALHOST, 0).into());
-        (config.tenant, config.tls, config.limits.shutdown_time) =
-            (Tenancy::Single, None, SHUTDOWN_TIME);
-        config.found_urls = variables::found_urls()?;
-        config.project = Some(project.to_owned());
-        config.passes_keys_on = true;
-        config.validate()?;
-        Ok(config)
     }
 
     fn command(
@@ -153,8 +182,8 @@ impl RunArgs {
         }
         let mut command = Command::new(super::program::find(&self.command[0]));
         variables::point_at(place, &base, &mut command);
+        command.envs(url_of_run(place, job).map(|url| (RUN_VARIABLE, url)));
         detour.apply(&base, &mut command)?;
-        command.args(&self.command[1..]);
         Ok(command)
     }
 
@@ -167,6 +196,8 @@ impl RunArgs {
         mut before: Option<SessionView>,
     ) -> Result<CommandEnd> {
         let mut signals = Signals::listen_as_parent()?;
+        let mut prompt = Prompt::open(self.job.repeat > 0)?;
+        command.stdin(prompt.for_first_run()?);
         let mut repeats = 0;
         loop {
             let ending = match command.spawn() {
@@ -180,14 +211,17 @@ impl RunArgs {
                     return Ok(CommandEnd::NotStarted(code.into()));
                 }
             };
-            let ended = CommandEnd::Ended(child::exit_code(ending.status));
+            let ended = CommandEnd::Ended(ending.status);
             if repeats == self.job.repeat || ending.was_interrupted {
                 return Ok(ended);
             }
             let after = session_of(job).await?;
-            if !job::is_worth_repeating(before.as_ref(), after.as_ref()) {
+            if !job::is_worth_repeating(before.as_ref(), after.as_ref())
+                || child::is_interrupted(&mut signals)
+            {
                 return Ok(ended);
             }
+            command.stdin(prompt.for_repeat()?);
             self.release(claims).await;
             before = after;
             repeats += 1;
@@ -210,14 +244,28 @@ impl RunArgs {
     }
 
     /// `traffic` is that of our own proxy.
-    fn farewell(&self, traffic: Option<&Traffic>, outcome: &RunOutcome, project: &str) -> String {
+    fn farewell(
+        &self,
+        traffic: Option<&Traffic>,
+        outcome: &RunOutcome,
+        project: &str,
+        typed: &Invocation,
+        detour: &Detour,
+    ) -> String {
+        let unspoken = traffic.and_then(Traffic::unspoken_api);
         match (traffic, outcome.main_plan()) {
-            (Some(traffic), _) if !traffic.has_requests() => farewell::not_connected(&self.command),
+            (Some(traffic), _) if unspoken.is_some() && !traffic.has_turns() => {
+                farewell::no_plan(unspoken)
+            }
+            (Some(traffic), _) if !traffic.has_requests() => {
+                farewell::not_connected(typed, !detour.obstacles.is_empty())
+            }
             (None, _) if !outcome.has_turns => {
                 "no turn came to the gateway under this run's session".into()
             }
             (_, Some(session)) => {
-                farewell::progress(session, project, self.job.sync.as_deref(), &self.command)
+                unspoken.into_iter().for_each(|it| self.say(&farewell::no_plan(Some(it))));
+                farewell::progress(session, project, self.job.sync.as_deref(), typed)
             }
             (_, None) if !outcome.gone.is_empty() => "the plan is no longer there".into(),
             (_, None) => {
@@ -234,8 +282,50 @@ impl RunArgs {
 }
 
 enum CommandEnd {
-    Ended(ExitCode),
+    Ended(ExitStatus),
     NotStarted(ExitCode),
+}
+
+fn config_of_run(location: &Location, overrides: &Overrides, project: &str) -> Result<Config> {
+    let mut config = location.unchecked_config(overrides)?;
+    config.listen = overrides.listen.unwrap_or((Ipv4Addr::LOCALHOST, 0).into());
+    (config.tenant, config.tls, config.limits.shutdown_time) =
+        (Tenancy::Single, None, SHUTDOWN_TIME);
+    config.found_urls = variables::found_urls()?;
+    config.project = Some(project.to_owned());
+    config.passes_keys_on = true;
+    config.validate()?;
+    Ok(config)
+}
+
+/// Where `show --line` finds the run's session.
+fn url_of_run(place: &RunProxy, job: Option<&SettledSession>) -> Option<String> {
+    let path = match &place.through {
+        Through::Own(server) => server.proxy().run.as_ref()?.path(),
+        Through::Gateway(_) => {
+            format!("{ON_GATEWAY}{}", utf8_percent_encode(&job?.name, IN_SEGMENT))
+        }
+    };
+    Some(place.origin() + &path)
+}
+
+fn outlives_proxy(flag: &str, typed: &Invocation, detour: &Detour) -> String {
+    let advice = typed.with_serve(detour.only_upstream());
+    format!(
+        "with {flag} it goes on in the background, and a run's proxy ends with its command. {advice}"
+    )
+}
+
+/// Said even under `--quiet`, since an agent among them is about to fail.
+async fn tell_of_survivors(url: &str, typed: &Invocation, detour: &Detour) {
+    let names = survivors::names(RUN_VARIABLE, url).await;
+    if !names.is_empty() {
+        terminal::remark(&format!(
+            "still running, and now with no proxy: {}. An agent in the background needs one that stays. {}",
+            terminal::shortened(&names.join(", "), 80),
+            typed.with_serve(detour.only_upstream())
+        ));
+    }
 }
 
 async fn session_of(job: Option<&SettledSession>) -> Result<Option<SessionView>> {

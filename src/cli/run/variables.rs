@@ -66,7 +66,17 @@ fn keep_off_proxies(ours: std::net::IpAddr, command: &mut Command) {
     }
 }
 
-fn first_set(vendor: &Vendor) -> Option<(&'static str, String)> {
+/// The variables in which the SDKs of `api` look for a key.
+pub(super) fn keys_of(api: Api) -> &'static [&'static str] {
+    match api {
+        Api::Chat | Api::Responses => &["OPENAI_API_KEY"],
+        Api::Messages => &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
+        Api::Gemini => &["GEMINI_API_KEY"],
+        Api::Ollama => &[],
+    }
+}
+
+pub(super) fn first_set(vendor: &Vendor) -> Option<(&'static str, String)> {
     vendor.variables.iter().find_map(|name| Some((*name, variable_text(name)?)))
 }
 

@@ -51,7 +51,6 @@ class Client:
     goes_on_after_compacting = False  # even if the turn had ended
     compacts_on_refusal = False  # it goes on until the upstream says that the context is too long
     forks_by_copy = False  # it cannot fork, so its home is put back after a start that stands for one
-    needs_fixed_address = False  # `plantail run` cannot redirect it, so its settings must name `--listen`
 
     def __init__(self, home, todo_tool):
         self.home, self.todo_tool = home, todo_tool

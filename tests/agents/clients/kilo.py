@@ -10,7 +10,6 @@ class Kilo(Opencode):
     package = "@kilocode/cli"
     program = "kilo"
     goes_on_after_compacting = False
-    needs_fixed_address = True
 
     def configure(self, base_url):
         env = {f"KILO_DISABLE_{name}": "1" for name in DISABLED}

@@ -7,7 +7,7 @@ from clients.base import NPM, Client, call, sections
 
 class Pi(Client):
     title = "pi"
-    package = "@mariozechner/pi-coding-agent"
+    package = "@earendil-works/pi-coding-agent"
     summary_marker = "You are a context summarization assistant"
     summary = sections("## Goal", "## Progress", "## Key Decisions", "## Next Steps", "## Critical Context")
     forks_by_copy = True

@@ -91,3 +91,29 @@ async fn repeat_goes_on_while_items_are_open_and_the_last_run_closed_one() {
         assert_eq!((ended.status, &*ended.stdout), (Some(status), ""), "{ended:?}");
     }
 }
+
+#[tokio::test]
+async fn show_line_tells_of_the_plan_of_the_run_that_it_is_in_or_else_of_the_project() {
+    let mut laptop = Laptop::new().await;
+    let line = async |laptop: &Laptop| laptop.ok("billing", &["show", "--line"]).await.stdout;
+    assert_eq!(line(&laptop).await, "");
+
+    let script = r#"echo "$PLANTAIL_RUN"; echo "$OPENAI_BASE_URL key"; read line"#;
+    let mut run = laptop.start("billing", &["run", "--", "sh", "-c", script]);
+    let (of_run, agent) = (run.line().await, run.line().await);
+    laptop.plan_in("billing", &[], &["☑ Read", "Other \u{1b}[2J\nwork"]).await;
+    let of_project = "1/2 ☐ Other \\u{1b}[2J work\n";
+    assert_eq!(line(&laptop).await, of_project);
+
+    laptop.variables.push(("PLANTAIL_RUN", of_run.clone()));
+    assert_eq!(line(&laptop).await, "");
+    converse(&agent, &laptop.upstream, plan(&["A", "▶ B"]).and_work()).await;
+    laptop.plan_in("billing", &[], &["Newer"]).await;
+    assert_eq!(line(&laptop).await, "0/2 ▶ B\n");
+    let guessed = format!("{}/1", of_run.rsplit_once('/').unwrap().0);
+    assert_eq!(http::get(&guessed).send().await.status, 404);
+
+    // A terminal multiplexer can keep the variable for longer than the run lasts.
+    run.end("\n").await;
+    assert_eq!(line(&laptop).await, "0/1 ☐ Newer\n");
+}

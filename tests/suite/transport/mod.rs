@@ -14,7 +14,10 @@ mod lifecycle;
 mod limits;
 mod relaying;
 mod run;
+mod run_agents;
 mod run_connects;
+#[cfg(target_os = "linux")]
+mod run_process;
 mod settings;
 mod slow_clients;
 mod storage;

@@ -2,7 +2,6 @@
 
 use std::{collections::HashMap, os::unix::process::CommandExt, process::Stdio};
 
-use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
@@ -19,7 +18,7 @@ pub struct Running {
 }
 
 /// In a process group of its own, so that it is never in the foreground of the terminal that runs the tests.
-fn run(home: &TempDir, flags: &[&str], command: &[&str]) -> std::process::Command {
+pub fn run(home: &TempDir, flags: &[&str], command: &[&str]) -> std::process::Command {
     let mut run = Proxy::command(home.path());
     run.arg("run")
         .args(flags)
@@ -28,6 +27,21 @@ fn run(home: &TempDir, flags: &[&str], command: &[&str]) -> std::process::Comman
         .env("PATH", std::env::var_os("PATH").unwrap());
     run.process_group(0);
     run
+}
+
+pub const TELLS_VARIABLES: &str = r#"env; echo "ARGUMENTS=$*"; echo; read line"#;
+
+/// Makes a shell script of this name in `home`, and gives its path.
+pub fn install(home: &TempDir, name: &str, script: &str) -> String {
+    let program = home.path().join(name);
+    // Written by another process, since a file that one of our threads has open cannot be run.
+    let mut write = std::process::Command::new("sh");
+    write
+        .args(["-c", "printf '#!/bin/sh\\n%s' \"$1\" > \"$0\"; chmod +x \"$0\""])
+        .arg(&program)
+        .arg(script);
+    assert!(write.status().unwrap().success());
+    program.to_str().unwrap().to_owned()
 }
 
 impl Running {
@@ -42,18 +56,16 @@ impl Running {
         flags: &[&str],
         variables: &[(&str, &str)],
     ) -> Self {
-        let script = "trap 'exit 41' HUP; trap 'exit 42' INT; trap 'exit 43' TERM; env; echo \"ARGUMENTS=$*\"; echo; read line";
-        let program = home.path().join(program);
-        // Written by another process, since a file that one of our threads has open cannot be run.
-        let mut write = std::process::Command::new("sh");
-        write
-            .args(["-c", "printf '#!/bin/sh\\n%s' \"$1\" > \"$0\"; chmod +x \"$0\""])
-            .arg(&program)
-            .arg(script);
-        assert!(write.status().unwrap().success());
-        let mut command = Command::from(run(home, flags, &[program.to_str().unwrap(), "go"]));
+        let program = install(home, program, TELLS_VARIABLES);
+        let mut command = run(home, flags, &[&program, "go"]);
+        command.envs(variables.iter().copied());
+        Self::of(command).await
+    }
+
+    /// `command` is a run of a program that is [`TELLS_VARIABLES`].
+    pub async fn of(command: std::process::Command) -> Self {
+        let mut command = Command::from(command);
         command
-            .envs(variables.iter().copied())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -160,7 +172,6 @@ async fn it_exits_as_its_command_did_and_leaves_the_terminal_to_it() {
     for (flag, command, code, complaint) in [
         ("--session=s", &["sh", "-c", "printf %s \"$0\"", "--help"][..], 0, ""),
         ("--session=s", &["sh", "-c", "exit 7"], 7, ""),
-        ("--session=s", &["sh", "-c", "kill -9 $$"], 137, ""),
         ("--session=s", &["./missing"], 127, "cannot run ./missing"),
         ("--session=s", &["/"], 126, "cannot run /"),
         ("--session= ", &["true"], 1, "the session name is empty"),
@@ -174,29 +185,4 @@ async fn it_exits_as_its_command_did_and_leaves_the_terminal_to_it() {
         assert_has(&text(&output.stderr), complaint);
         assert_eq!(output.stderr.is_empty(), complaint.is_empty());
     }
-}
-
-#[tokio::test]
-async fn signals_are_passed_on() {
-    let (home, upstream) = (TempDir::new().unwrap(), upstream().await);
-    for (signal, code) in [(Signal::HUP, 41), (Signal::INT, 42), (Signal::TERM, 43)] {
-        let Running { mut child, .. } =
-            Running::start(&home, &["--upstream", &upstream.url()], &[]).await;
-        let _kept_open = child.stdin.take();
-        kill_process(Pid::from_raw(child.id().unwrap().try_into().unwrap()).unwrap(), signal)
-            .unwrap();
-        assert_eq!(patiently("the run to end", child.wait()).await.unwrap().code(), Some(code));
-    }
-}
-
-#[cfg(target_os = "linux")]
-#[tokio::test]
-async fn under_nohup_the_command_outlives_a_hang_up() {
-    let (home, upstream) = (TempDir::new().unwrap(), upstream().await);
-    let run =
-        run(&home, &["--upstream", &upstream.url()], &["sh", "-c", "kill -HUP $PPID $$; exit 5"]);
-    let mut nohup = std::process::Command::new("nohup");
-    nohup.arg(run.get_program()).args(run.get_args()).env_clear();
-    nohup.envs(run.get_envs().map(|(name, value)| (name, value.unwrap())));
-    assert_eq!(output(nohup).await.status.code(), Some(5));
 }

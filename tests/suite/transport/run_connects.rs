@@ -1,17 +1,17 @@
 //! `plantail run` connects the agent, or says that it did not.
 
-use std::{fs, path::Path};
+use std::fs;
 
 use tempfile::TempDir;
 
 use super::{
     kit::*,
-    run::{Running, upstream},
+    run::{Running, TELLS_VARIABLES, install, run, upstream},
 };
 use crate::support::*;
 
 /// The path at which a turn that is sent to `url` reaches `upstream`.
-async fn arrives_at(upstream: &Upstream, api: Api, url: &str) -> String {
+pub async fn arrives_at(upstream: &Upstream, api: Api, url: &str) -> String {
     upstream.preempt(Reply::status(200, "{}"));
     http::post(url).json(turn_body(api, false)).send().await.ok();
     let seen = upstream.seen().pop().unwrap();
@@ -19,7 +19,7 @@ async fn arrives_at(upstream: &Upstream, api: Api, url: &str) -> String {
     seen.path
 }
 
-fn write(home: &TempDir, path: &str, text: &str) {
+pub fn write(home: &TempDir, path: &str, text: &str) {
     let file = home.path().join(path);
     fs::create_dir_all(file.parent().unwrap()).unwrap();
     fs::write(file, text).unwrap();
@@ -82,77 +82,13 @@ async fn a_variable_is_left_alone_if_no_upstream_could_serve_it() {
 }
 
 #[tokio::test]
-async fn an_agent_that_reads_a_file_is_pointed_at_us_and_its_file_is_not_changed() {
-    type Override = fn(&Running) -> String;
-    let agents: [(_, _, _, Override); 4] = [
-        (
-            "cline",
-            ".cline/data/settings/providers.json",
-            r#"{"lastUsedProvider": "mine", "providers": {"mine": {"settings": {"baseUrl": "THEIRS"}}}}"#,
-            |running| {
-                fs::read_to_string(&running.variables["CLINE_PROVIDER_SETTINGS_PATH"]).unwrap()
-            },
-        ),
-        (
-            "codex",
-            ".codex/config.toml",
-            "model_provider = 'mine'\nmodel_providers.mine.base_url = 'THEIRS'",
-            |running| running.variables["ARGUMENTS"].clone(),
-        ),
-        (
-            "opencode",
-            ".config/opencode/opencode.json",
-            r#"{"provider": {"mine": {"options": {"baseURL": "THEIRS"}}}}"#,
-            |running| running.variables["OPENCODE_CONFIG_CONTENT"].clone(),
-        ),
-        (
-            "pi",
-            ".pi/agent/models.json",
-            r#"{"providers": {"mine": {"baseUrl": "THEIRS"}}}"#,
-            |running| {
-                fs::read_to_string(running.variables["ARGUMENTS"].split(' ').nth(1).unwrap())
-                    .unwrap()
-            },
-        ),
-    ];
-    let (theirs, chosen) = (upstream().await, upstream().await);
-    for (program, file, settings, read_override) in agents {
-        let (home, settings) = (
-            TempDir::new().unwrap(),
-            settings.replace("THEIRS", &format!("http://{}/api/v4", theirs.address())),
-        );
-        write(&home, file, &settings);
-        for (flags, upstream, path) in [
-            (&["--session=s"][..], &theirs, "/api/v4/chat/completions"),
-            (&["--upstream", &chosen.url()], &chosen, "/v1/chat/completions"),
-        ] {
-            let running = Running::start_as(program, &home, flags, &[]).await;
-            let given = read_override(&running);
-            let url = given[given.rfind("mine").expect(program)..]
-                .split(['"', ' ', '='])
-                .find(|word| word.starts_with("http"))
-                .unwrap();
-            assert_eq!(
-                arrives_at(upstream, Api::Chat, &format!("{url}/chat/completions")).await,
-                path
-            );
-            let copy = running.variables.get("CLINE_PROVIDER_SETTINGS_PATH").cloned();
-            running.end().await;
-            assert!(
-                copy.is_none_or(|copy| !Path::new(&copy).exists()),
-                "a copy of its keys was left behind"
-            );
-        }
-        assert_eq!(fs::read_to_string(home.path().join(file)).unwrap(), settings);
-    }
-}
-
-#[tokio::test]
 async fn it_says_when_no_request_came_with_the_line_to_paste() {
     let (home, upstream) = (TempDir::new().unwrap(), upstream().await);
     for (program, line) in [
         ("agent", "\n    http://127.0.0.1:8787/v1\n"),
         ("cline", "\n    cline auth -p openai-compatible"),
+        ("claude", r#""env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:8787"}"#),
+        ("ollama", "OLLAMA_HOST=http://127.0.0.1:8787\n"),
     ] {
         let said = Running::start_as(program, &home, &["--upstream", &upstream.url()], &[])
             .await
@@ -160,7 +96,11 @@ async fn it_says_when_no_request_came_with_the_line_to_paste() {
             .await;
         assert_has(&said, &format!("no request came from {program}"));
         assert_has(&said, line);
-        assert_has(&said, "run --listen 127.0.0.1:8787");
+        assert_has(
+            &said,
+            &format!("run --listen 127.0.0.1:8787 --upstream {} -- ", upstream.url()),
+        );
+        assert_has(&said, &format!("/{program} go\n"));
     }
 }
 
@@ -193,4 +133,63 @@ async fn it_forwards_no_mention_of_an_admin_token() {
     request.json(turn_body(Api::Chat, false)).send().await.ok();
     let seen = upstream.seen().pop().unwrap();
     assert_eq!([seen.header("x-note"), seen.header("x-kept")], [None, Some("yes")]);
+}
+
+#[tokio::test]
+async fn the_command_to_go_on_with_works_when_pasted() {
+    let (home, upstream) = (TempDir::new().unwrap(), upstream().await);
+    let prompt = "It's\n$HOME \u{1b}";
+    write(&home, "todo.md", "- [ ] Export\n");
+    write(&home, "my agent.sh", &format!(r#"printf %s "$2" > prompt; set --; {TELLS_VARIABLES}"#));
+    let flags = ["--plan=todo.md", "--data-dir", "our plans", "--upstream", &upstream.url()];
+    let running = Running::of(run(&home, &flags, &["sh", "my agent.sh", "-p", prompt])).await;
+    running.turn(Api::Chat, "key").await.ok();
+    let said = running.end().await;
+    let (_, advice) = said.split_once("Go on with: ").unwrap();
+    assert!(advice.starts_with("plantail run --continue --data-dir 'our plans'"), "{advice}");
+    assert!(advice.lines().count() == 1 && !advice.contains('\u{1b}'), "{advice:?}");
+
+    fs::remove_file(home.path().join("prompt")).unwrap();
+    install(&home, "plantail", &format!(r#"exec '{}' "$@""#, env!("CARGO_BIN_EXE_plantail")));
+    let mut pasted = std::process::Command::new("bash");
+    pasted.args(["-c", advice]).current_dir(&home).env_clear().env("HOME", home.path());
+    pasted.env("PATH", format!("{}:/usr/bin:/bin", home.path().display()));
+    Running::of(pasted).await.turn(Api::Chat, "key").await.ok();
+    assert_eq!(open_items(&upstream.seen().pop().unwrap()), ["Export"]);
+    assert_eq!(fs::read_to_string(home.path().join("prompt")).unwrap(), prompt);
+}
+
+#[tokio::test]
+async fn advice_repeats_no_secret() {
+    let (home, upstream) = (TempDir::new().unwrap(), upstream().await);
+    let flags = ["--upstream", &format!("{}?key=hunter2", upstream.url())];
+    let command = ["env", "OPENAI_API_KEY=hunter2", "true", "--api-key", "hunter2", "--model=m"];
+    let said = text(&output(run(&home, &flags, &command)).await.stderr);
+    assert_has(&said, "--upstream HIDDEN -- env OPENAI_API_KEY=HIDDEN true --api-key HIDDEN");
+    assert!(!said.contains("hunter2"), "{said}");
+}
+
+#[tokio::test]
+async fn run_and_serve_name_an_api_that_they_do_not_speak() {
+    let (home, upstream) = (TempDir::new().unwrap(), upstream().await);
+    let proxy = Launch::new(&upstream.url()).start().await;
+    for (path, name, status) in [
+        ("/v1beta/interactions", "Gemini's Interactions API", 200),
+        ("/model/claude/converse-stream", "Bedrock's own API", 404),
+        ("/model/claude/invoke", "Bedrock's own API", 404),
+    ] {
+        let running =
+            Running::start_as("agent", &home, &["--upstream", &upstream.url()], &[]).await;
+        for origin in [running.variables["ANTHROPIC_BASE_URL"].clone(), proxy.url("")] {
+            if status == 200 {
+                upstream.preempt(Reply::status(200, "{}"));
+            }
+            let reply =
+                http::post(&format!("{origin}{path}")).json(json!({"input": "Go"})).send().await;
+            assert_eq!(reply.status, status);
+            assert!(status == 200 || text(&reply.body).contains(name));
+        }
+        assert_has(&running.end().await, &format!("{path}: plantail does not speak {name}"));
+        proxy.until_logged(name).await;
+    }
 }
