@@ -18,7 +18,7 @@ use plantail_mock::Reply;
 use serde_json::{Value, json};
 
 const RULES: Rules =
-    Rules { guard: Guard::Warn, budget: 256, max_items: 500, max_item_chars: 2000 };
+    Rules { guard: Guard::Warn, budget: 256, max_items: 500, max_item_chars: 2000, checks: None };
 
 /// Names, bytes and turns.
 const SIZES: [(&str, usize, usize); 3] =

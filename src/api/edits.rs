@@ -17,8 +17,8 @@ use super::{
 };
 use crate::{
     gateway::{Code, Problem, Tenant, check_label, check_name, project_in},
-    plan::Write,
-    session::{Labels, Revision, Session, SessionId},
+    plan::{CheckReport, Write},
+    session::{Author, Labels, Revision, Session, SessionId},
     store::{self, GivenDocument, Overview, Relabelling},
 };
 
@@ -85,8 +85,7 @@ async fn save(
     document: Option<GivenDocument<'_>>,
 ) -> Result<Overview, Problem> {
     let Scope { store, person, rules, .. } = &call.scope;
-    let if_match =
-        call.request.headers.get(header::IF_MATCH).map(|tags| tags.to_str().unwrap_or_default());
+    let if_match = if_match(call);
     let shown = store.revision(session.id, session.standing.revision).await?;
     let mut shown = Cow::Borrowed(Revision::plan_of(shown.as_deref()));
     if document.is_some_and(|document| document.is_file) {
@@ -115,8 +114,48 @@ async fn save(
         }
         session = store.session(session.id).await?.ok_or_else(not_found)?;
     }
-    Err(Code::Stale
-        .because("the plan has changed since it was read; read it again and redo the edit"))
+    Err(stale())
+}
+
+/// Stores what a run says of its checks, as a change that every branch takes up.
+pub(super) async fn report_checks(
+    call: &ApiCall<'_>,
+    name: &str,
+    report: &CheckReport,
+) -> Result<(), Problem> {
+    let Scope { store, run, .. } = &call.scope;
+    // Whoever calls at that port is the agent. The run itself needs none.
+    if run.is_some() {
+        return Err(Code::Forbidden.because("only the run itself reports its checks"));
+    }
+    let mut session = call.scope.find(name).await?;
+    for _ in 0..ATTEMPTS {
+        if if_match(call).is_some_and(|tags| !has_etag_of(&session, tags)) {
+            break;
+        }
+        let current = store.revision(session.id, session.standing.revision).await?;
+        let before = Revision::plan_of(current.as_deref());
+        let plan = before.after_report(report);
+        if plan == *before {
+            return Ok(());
+        }
+        let mut revision =
+            Revision::of_person(store::new_id(), session.standing, before, plan, None);
+        revision.author = Author::Check;
+        if store.edit(&session, false, &revision, &Labels::default(), None).await? {
+            return Ok(());
+        }
+        session = store.session(session.id).await?.ok_or_else(not_found)?;
+    }
+    Err(stale())
+}
+
+fn if_match<'c>(call: &'c ApiCall<'_>) -> Option<&'c str> {
+    call.request.headers.get(header::IF_MATCH).map(|tags| tags.to_str().unwrap_or_default())
+}
+
+fn stale() -> Problem {
+    Code::Stale.because("the plan has changed since it was read; read it again and redo the edit")
 }
 
 /// A proxy that compresses weakens a tag, and people leave out the quotes. Neither changes which revision it names.

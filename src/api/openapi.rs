@@ -14,7 +14,7 @@ use super::{
 use crate::{
     config::Limits,
     gateway::{MAX_LABEL_CHARS, PROJECT_HEADER},
-    plan::{Draft, ProseDraft},
+    plan::{CheckReport, Draft, ProseDraft},
 };
 
 pub static OPENAPI: LazyLock<String> = LazyLock::new(|| description().to_string());
@@ -97,7 +97,7 @@ fn describe(operation: Operation, types: &mut SchemaGenerator) -> Value {
             json!({"headers": etag, "content": session})
         }
         GetChecklist | PutChecklist => json!({"headers": etag, "content": markdown}),
-        DeleteSession | ReleaseItems => json!({}),
+        DeleteSession | ReleaseItems | ReportChecks => json!({}),
         ListSessions => page::<SessionView>("sessions", types),
         ListRevisions => page::<RevisionView>("revisions", types),
         ListTurns => page::<TurnView>("turns", types),
@@ -125,6 +125,7 @@ fn describe(operation: Operation, types: &mut SchemaGenerator) -> Value {
         RelabelSession => (&[], &[200, 408, 409, 413, 415]),
         DeleteSession => (&[], &[204]),
         ReleaseItems => (&["run"], &[204]),
+        ReportChecks => (&["ifMatch"], &[204, 408, 412, 413, 415]),
         GetSession | GetChecklist | FollowSession | FollowSessions | GetAccess => (&[], &[200]),
     };
     let (method, path) = operation.route();
@@ -153,6 +154,9 @@ fn describe(operation: Operation, types: &mut SchemaGenerator) -> Value {
         PutChecklist => json!({"content": markdown}),
         RelabelSession => {
             json!({"required": true, "content": content(JSON, read_as::<LabelChanges>())})
+        }
+        ReportChecks => {
+            json!({"required": true, "content": content(JSON, read_as::<CheckReport>())})
         }
         _ => return described,
     };

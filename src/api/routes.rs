@@ -52,6 +52,9 @@ pub(super) enum Operation {
     /// Give up the items that the agents of a run have taken
     #[strum(message = "POST /sessions/{session}/runs/{run}/release")]
     ReleaseItems,
+    /// Record which items a run checks, and what its checks found. Nothing that is given here is ever run
+    #[strum(message = "PUT /sessions/{session}/checks")]
+    ReportChecks,
     /// List its turns, newest first
     #[strum(message = "GET /sessions/{session}/turns")]
     ListTurns,
@@ -171,6 +174,16 @@ impl ApiCall<'_> {
             }
             ReleaseItems => {
                 scope.store.release(scope.find(&name).await?.id, number).await?;
+                with_status(StatusCode::NO_CONTENT, Response::default())
+            }
+            ReportChecks => {
+                let object = json_tree::parse(self.json_text()?).map(Value::Object);
+                let report = object.and_then(serde_json::from_value).map_err(|_| {
+                    Code::BadRequest.because(
+                        "the body must be a JSON object with any of begins, commands and results",
+                    )
+                })?;
+                edits::report_checks(self, &name, &report).await?;
                 with_status(StatusCode::NO_CONTENT, Response::default())
             }
             DeleteSession => {

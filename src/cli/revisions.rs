@@ -50,6 +50,7 @@ fn log_entry(revision: &RevisionView) -> String {
         Author::Model => "the model",
         Author::ClientTool => "the model, with the agent's own tool",
         Author::Keeper => "the keeper",
+        Author::Check => "a check",
         Author::Person => "a person",
         Author::Copy => "a fork of another session",
         Author::Branch => "a retry, a rewind or a fork",
@@ -63,7 +64,11 @@ fn log_entry(revision: &RevisionView) -> String {
     let mut text =
         format!("{heading} by {author}{name}{restores} {}\n", paint(DIM, &ago(revision.at)));
     for (verb, items) in revision.changes.by_verb() {
-        let style = if matches!(verb, "dropped" | "reopened" | "blocked") { WARNING } else { GOOD };
+        let style = if matches!(verb, "dropped" | "reopened" | "blocked" | "failed") {
+            WARNING
+        } else {
+            GOOD
+        };
         for (at, item) in items.iter().enumerate() {
             let old = revision.changes.old_wordings.get(at).filter(|_| verb == "reworded");
             let old =

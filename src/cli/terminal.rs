@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::{
     api::{TakenView, Timestamp},
-    plan::{Plan, Prose, Status},
+    plan::{Check, CheckState, Plan, Prose, Status},
     store,
 };
 
@@ -91,8 +91,9 @@ pub(super) fn checklist(plan: &Plan, prose: &Prose, taken: &[TakenView]) -> Stri
         let holder =
             holder.map(|taken| paint(DIM, &who(Some(&taken.agent), taken.client.as_deref())));
         let holder = holder.unwrap_or_default();
+        let check = item.check.as_deref().map(check_remark).unwrap_or_default();
         text += &format!(
-            "{} {}{holder}{note}\n",
+            "{} {}{check}{holder}{note}\n",
             paint(of_symbol, &item.status.symbol().to_string()),
             paint(of_text, &inert(&item.content))
         );
@@ -102,6 +103,18 @@ pub(super) fn checklist(plan: &Plan, prose: &Prose, taken: &[TakenView]) -> Stri
         text.extend(prose.findings.iter().map(|finding| format!("- {}\n", inert(finding))));
     }
     text + &paint(DIM, &plan.summary().to_string()) + "\n"
+}
+
+fn check_remark(check: &Check) -> String {
+    let (style, words) = match (check.state, &check.failure) {
+        (CheckState::Passed, _) => (GOOD, format!("verified by {}", check.passed.join(" and "))),
+        (CheckState::Claimed | CheckState::Running, _) => (BUSY, "claimed, not verified".into()),
+        (_, Some(failure)) => {
+            (BAD, format!("check failed: {} {}", failure.command, failure.ending))
+        }
+        _ => return String::new(),
+    };
+    paint(style, &format!(" ({})", inert(&words)))
 }
 
 /// As in ` (agent-3fa29c, claude-cli)`, with what is known of the two.

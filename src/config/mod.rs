@@ -247,6 +247,7 @@ impl Config {
             budget: self.recitation.budget,
             max_items: self.limits.items,
             max_item_chars: self.limits.item_chars,
+            checks: None,
         }
     }
 

@@ -101,6 +101,8 @@ section!(Limits {
     #[serde(with = "duration")]
     keeper_time: Duration = Duration::from_secs(30),
     keeper_tokens: u64 = 1024,
+    #[serde(with = "duration")]
+    check_wait: Duration = Duration::from_secs(20),
 });
 
 section!(GatewaySection {

@@ -7,6 +7,7 @@ mod problem;
 mod quota;
 mod routes;
 mod run_scope;
+mod run_terms;
 mod scrapers;
 mod session_quota;
 mod target;
@@ -32,6 +33,7 @@ pub use self::{
     quota::{Quotas, TurnSlot},
     routes::{Route, Routes},
     run_scope::RunScope,
+    run_terms::RunTerms,
     session_quota::{SessionQuota, SessionSlot},
     target::{Endpoint, Target},
     tenant::{

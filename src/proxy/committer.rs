@@ -195,7 +195,7 @@ impl<'r> Committer<'r> {
     }
 
     /// The turn is overtaken if the plan no longer stands where it last saw it.
-    async fn check_for_news(&mut self, seen: Standing) -> store::Result<Event> {
+    pub async fn check_for_news(&mut self, seen: Standing) -> store::Result<Event> {
         let session = self.records.store.session(self.destination.session.id).await?;
         let has_moved = |session: &Session| self.is_ours(session) && session.standing != seen;
         let Some(session) = session.filter(has_moved) else { return Ok(Event::Ready) };

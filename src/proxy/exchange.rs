@@ -9,7 +9,7 @@ use super::{Proxy, Settings, ownership::Ledger, seed::Seed};
 use crate::{
     config::OnFailure,
     gateway::{
-        Caller, Code, Endpoint, PROJECT_HEADER, Problem, Route, Target, Tenant, TurnSlot,
+        Caller, Code, Endpoint, PROJECT_HEADER, Problem, Route, RunTerms, Target, Tenant, TurnSlot,
         project_in, remove_parameters,
     },
     session::{Billing, Labels, Mark, Naming},
@@ -32,8 +32,8 @@ pub struct Exchange {
     pub target: Target,
     /// The session that it asks for. A fault in that name matters only to a turn.
     pub naming: Result<Option<Naming>, Problem>,
-    /// The number of the `plantail run` that it is from.
-    pub run: Option<u64>,
+    /// The number of the `plantail run` that it is from, and what that asks for.
+    pub run: Option<(u64, RunTerms)>,
     /// As it is logged and reported, once the body has been read.
     pub model: Option<String>,
     pub request_id: HeaderValue,

@@ -235,7 +235,8 @@ fn parse(
     reservation: &mut Reservation,
 ) -> Result<Document, Problem> {
     let document = parse_json(body, reservation)?;
-    let shows_plan = exchange.settings.config.tool.show_plan;
+    let shows_plan = exchange.settings.config.tool.show_plan
+        || exchange.run.is_some_and(|(_, terms)| terms.show_plan);
     let Some(cleaned) = plan_display::remove(exchange.target.api, &document, shows_plan) else {
         return Ok(document);
     };

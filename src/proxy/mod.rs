@@ -1,6 +1,7 @@
 //! Serves the APIs: drives turns, and relays everything else. To follow a turn, start at `turn.rs`.
 
 mod bypass;
+mod check_wait;
 mod committer;
 mod downstream;
 mod exchange;

@@ -1,10 +1,12 @@
 //! Plays a turn's rounds against the upstream, and makes the client's one reply of them.
 
+use std::time::Duration;
+
 use bytes::Buf;
 use http::{HeaderValue, Method, Response, StatusCode, response::Parts};
 
 use super::{
-    Exchange,
+    Exchange, check_wait,
     downstream::Downstream,
     meter::{Asked, Meter},
     pump::Pump,
@@ -14,7 +16,7 @@ use super::{
 };
 use crate::{
     gateway::{Code, Problem, Route},
-    session::Billing,
+    session::{Billing, SessionId},
     store::Charge,
     transport::{
         body::{Body, Reservation},
@@ -50,6 +52,7 @@ pub(super) struct Rounds<'r> {
     /// Why the latest round failed. It is the client's answer if the turn tries no other.
     failure: Option<Stop>,
     is_abandoned: bool,
+    waited_for_checks: Duration,
 }
 
 impl<'r> Rounds<'r> {
@@ -82,6 +85,7 @@ impl<'r> Rounds<'r> {
             meter: Meter::new(Some(Asked::of(request.root))),
             failure: None,
             is_abandoned: false,
+            waited_for_checks: Duration::ZERO,
         }
     }
 
@@ -147,6 +151,12 @@ impl<'r> Rounds<'r> {
     pub fn abort(&mut self, problem: Problem) -> Event {
         self.failure.get_or_insert(Stop::Ours(problem));
         Event::Aborted
+    }
+
+    pub async fn await_checks(&mut self, session: Option<SessionId>, items: &[String]) {
+        let Some(session) = session else { return };
+        let waited = &mut self.waited_for_checks;
+        check_wait::wait(self.exchange, self.client, session, items, waited).await;
     }
 
     pub fn show_plan(&mut self, checklist: &str) -> Event {

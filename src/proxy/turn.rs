@@ -44,7 +44,7 @@ pub(super) async fn run(
     // Recognise. This future lives as long as the stream and is as large as its largest step, so those are boxed.
     let mut recognised = Box::pin(recognise(exchange, purpose, &evidence)).await?;
     recognised.start.client.clone_from(&labels.client);
-    recognised.destination.run = exchange.run;
+    recognised.destination.run = exchange.run.map(|(number, _)| number);
     let is_sub_agents = recognised.destination.session.parent.is_some();
     let (start, mut committer) =
         Box::pin(Committer::admit(exchange, purpose, recognised, labels)).await?;
@@ -60,7 +60,11 @@ pub(super) async fn run(
     // Play the rounds, and commit.
     let mut report = Report::begin(exchange, route, purpose, &start, client.session);
     let additions = (purpose == Purpose::Compact).then(|| stored::additions(&start.branch));
-    let input = input(exchange, route, purpose, document, &evidence, start);
+    let mut input = input(exchange, route, purpose, document, &evidence, start);
+    if let Some((run, terms)) = exchange.run {
+        let terms = if is_sub_agents { terms.without_checks() } else { terms };
+        terms.apply_to(&mut input.options, run);
+    }
     input.obstacle_to_plan().into_iter().for_each(|reason| exchange.note_no_plan(reason));
     let (mut turn, keepers_bill) = if input.is_for_keeper() {
         report.add_latency_since(started);
@@ -89,6 +93,11 @@ pub(super) async fn run(
                 let saved = Box::pin(committer.save(&write)).await;
                 exchange.proxy.sync_file().await;
                 saved
+            }
+            Action::AwaitChecks { items, seen } => {
+                Box::pin(rounds.await_checks(committer.session(), &items)).await;
+                // The next write meets a store that has failed, and deals with that.
+                Ok(Box::pin(committer.check_for_news(seen)).await.unwrap_or(Event::Ready))
             }
             Action::ShowPlan(checklist) => Ok(rounds.show_plan(&checklist)),
             Action::Commit(commit) => {

@@ -6,7 +6,7 @@ use http::request::Parts;
 use percent_encoding::percent_decode_str;
 
 use crate::{
-    gateway::{Code, Problem, check_name},
+    gateway::{Code, Problem, RunTerms, check_name},
     proxy::{Proxy, Settings},
     session::Naming,
 };
@@ -60,19 +60,19 @@ pub(super) fn given_name(request: &Parts) -> Result<Option<String>, Problem> {
         .map_err(|_| Code::BadName.because("the session name is not UTF-8"))
 }
 
-/// The number of the `plantail run` that a request is from: this proxy's own, or the one in `/s/NAME/run/NUMBER/...`.
-pub(super) fn run_of(proxy: &Proxy, request: &Parts) -> Option<u64> {
+/// The number and the terms of the `plantail run` that a request is from: this proxy's own, or the one in `/s/NAME/run/NUMBER/...`.
+pub(super) fn run_of(proxy: &Proxy, request: &Parts) -> Option<(u64, RunTerms)> {
     let in_path = || {
         let named = request.uri.path().strip_prefix("/s/")?;
-        split_run(&named[named.find('/')?..]).map(|(number, _)| number)
+        split_run(&named[named.find('/')?..]).map(|(run, _)| run)
     };
-    proxy.run.as_ref().map(|run| run.number).or_else(in_path)
+    proxy.run.as_ref().map(|run| (run.number, RunTerms::default())).or_else(in_path)
 }
 
-fn split_run(after_name: &str) -> Option<(u64, &str)> {
+fn split_run(after_name: &str) -> Option<((u64, RunTerms), &str)> {
     let numbered = after_name.strip_prefix("/run/")?;
-    let (number, rest) = numbered.split_at(numbered.find('/')?);
-    Some((number.parse().ok()?, rest))
+    let (segment, rest) = numbered.split_at(numbered.find('/')?);
+    Some((RunTerms::of_segment(segment)?, rest))
 }
 
 /// The name in `/s/NAME/...`, and the path for the upstream. `None` for a path that is not for one.

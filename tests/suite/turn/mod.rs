@@ -3,6 +3,7 @@
 mod bad_input;
 mod bytes_unchanged;
 mod chat_stream_variants;
+mod claimed_ticks;
 mod echoes;
 mod error_events;
 mod failed_turns;

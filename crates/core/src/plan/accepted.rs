@@ -42,10 +42,17 @@ pub(super) enum Why {
     RemovedByAgent,
     /// The write was granted, but for the part of its note that another's left no room for.
     NoteIsFull,
+    /// Its tick is a claim.
+    Claimed,
+    HasCheck,
+    FailedTooOften,
 }
 
 /// How the result speaks of the items that it names.
-const REASONS: [(Why, &str); 9] = [
+const REASONS: [(Why, &str); 12] = [
+    (Why::Claimed, "Your tick is noted, and closes these once their check has passed"),
+    (Why::HasCheck, "Kept, since their check has yet to pass"),
+    (Why::FailedTooOften, "Kept blocked for a person, since their check has failed too often"),
     (Why::NoteIsFull, "No room is left for all of your note, so give it in `findings`"),
     (Why::EditedByPerson, "Kept as the user has just set them"),
     (Why::RemovedByPerson, "Kept out, since the user has just removed them"),

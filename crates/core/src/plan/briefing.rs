@@ -1,7 +1,7 @@
 //! The recitation of a plan that the keeper keeps. Its model does not know our marks, so it is told in words.
 
 use super::{
-    CLOSING, Focus, Item, Listing, OPENING, Plan, Status,
+    CLOSING, CheckState, Focus, Item, Listing, OPENING, Plan, Status,
     checklist::most_that_fit,
     quoting::{excerpt, inert},
     tokens,
@@ -58,11 +58,18 @@ impl Plan {
         if focus.is_sure { format!("{ending} {STOP}") } else { ending.to_owned() }
     }
 
-    /// The open items that this agent may work on, and the rest.
+    /// The open items that this agent may work on, and the rest. What has failed its check is mended first.
     fn free_and_held(&self, focus: &Focus) -> (Vec<&Item>, Vec<&Item>) {
-        let is_free =
-            |item: &&Item| item.status != Status::Blocked && !focus.taken.contains(&item.id);
-        self.open_in_order(focus).into_iter().partition(is_free)
+        let is_free = |item: &&Item| {
+            item.status != Status::Blocked
+                && !focus.taken.contains(&item.id)
+                && !(focus.is_checked && item.is_claimed())
+        };
+        let mut open = self.open_in_order(focus);
+        open.sort_by_key(|item| {
+            !(focus.is_checked && item.check_state() == Some(CheckState::Failed))
+        });
+        open.into_iter().partition(is_free)
     }
 
     /// It is an order only while the plan is up to date, and never one that could overrule what the user has just said.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Plan, Status,
+    CheckState, Item, Plan, Status,
     pairing::{Ids, Pairing, old_places},
 };
 
@@ -27,6 +27,19 @@ pub struct Changes {
     pub noted: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub moved: Vec<String>,
+    /// It has been given a check.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gated: Vec<String>,
+    /// Ticked, but open until its check has passed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub claimed: Vec<String>,
+    /// Its check has begun, has passed or has failed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checking: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub verified: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed: Vec<String>,
     /// New findings.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub found: Vec<String>,
@@ -39,7 +52,7 @@ pub struct Changes {
 }
 
 impl Changes {
-    pub fn by_verb(&self) -> [(&'static str, &[String]); 13] {
+    pub fn by_verb(&self) -> [(&'static str, &[String]); 18] {
         [
             ("added", &self.added),
             ("ticked", &self.ticked),
@@ -52,6 +65,11 @@ impl Changes {
             ("reset", &self.reset),
             ("noted", &self.noted),
             ("moved", &self.moved),
+            ("gated", &self.gated),
+            ("claimed", &self.claimed),
+            ("checking", &self.checking),
+            ("verified", &self.verified),
+            ("failed", &self.failed),
             ("found", &self.found),
             ("revised", &self.revised),
         ]
@@ -78,6 +96,7 @@ impl Changes {
         );
         changes.dropped.extend(dropped.iter().map(|item| item.content.clone()));
         for (old, new) in pairs {
+            changes.note_check(old, new);
             let Some(old) = old else {
                 changes.added.push(new.content.clone());
                 continue;
@@ -90,7 +109,7 @@ impl Changes {
                 changes.noted.push(new.content.clone());
             }
             let list = match new.status {
-                status if status == old.status => continue,
+                status if status == old.status || new.is_claimed() => continue,
                 Status::Completed => &mut changes.ticked,
                 Status::Cancelled => &mut changes.cancelled,
                 _ if !old.status.is_open() => &mut changes.reopened,
@@ -101,6 +120,20 @@ impl Changes {
             list.push(new.content.clone());
         }
         changes
+    }
+
+    fn note_check(&mut self, old: Option<&Item>, new: &Item) {
+        let was = old.and_then(Item::check_state);
+        let list = match new.check_state() {
+            state if state == was => return,
+            Some(CheckState::Required) if was.is_none() => &mut self.gated,
+            Some(CheckState::Claimed) => &mut self.claimed,
+            Some(CheckState::Running) => &mut self.checking,
+            Some(CheckState::Passed) => &mut self.verified,
+            Some(CheckState::Failed) => &mut self.failed,
+            _ => return,
+        };
+        list.push(new.content.clone());
     }
 }
 

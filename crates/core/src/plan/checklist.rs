@@ -69,6 +69,8 @@ pub struct Focus {
     pub age: Age,
     /// The plan has no warning of age, and the user has not just spoken.
     pub is_sure: bool,
+    /// The model's ticks are checked. In any other run, what is stored of checks would mislead it.
+    pub is_checked: bool,
 }
 
 /// How a recitation is put.
@@ -391,6 +393,9 @@ impl<'p> Line<'p> {
             text += " (begun in another conversation, minutes ago)";
         } else if focus.taken.contains(&item.id) {
             text += " (taken by another agent)";
+        }
+        if focus.is_checked {
+            text += item.check_remark();
         }
         if let Some(note) = &item.note {
             text += &format!(" — {note}");

@@ -1,6 +1,6 @@
 //! Knows the lines of a recitation again, for when a model has copied one.
 
-use super::{Age, Status, briefing, checklist, preface};
+use super::{Age, Status, briefing, checklist, failed_checks, preface};
 
 /// So much of a line's start decides.
 pub const DECIDING_BYTES: usize = 48;
@@ -12,6 +12,7 @@ pub fn is_listing_line(line: &str) -> bool {
         .iter()
         .chain(&checklist::LINE_STARTS)
         .chain(&briefing::LINE_STARTS)
+        .chain(&failed_checks::LINE_STARTS)
         .chain(&preface::LINE_STARTS);
     Status::of_line(line).is_some()
         || is_count(line)

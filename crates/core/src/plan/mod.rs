@@ -6,7 +6,9 @@ mod arguments;
 mod briefing;
 mod changes;
 mod checklist;
+mod checks;
 mod error;
+mod failed_checks;
 mod guard;
 mod knowledge;
 mod listing_lines;
@@ -41,11 +43,12 @@ pub use self::{
         CLOSING, Focus, Form, Listing, MIN_BUDGET, OPENING, before_recitation, disowning,
         is_checklist,
     },
+    checks::{Check, CheckFailure, CheckReport, CheckResult, CheckState, RunChecks},
     error::{ItemFault, WriteError},
     guard::{Concern, Guard},
     knowledge::{Knowledge, Untold},
     listing_lines::{DECIDING_BYTES, is_listing_line},
-    markdown::{MarkdownError, PlanDocument},
+    markdown::{CheckLines, MarkdownError, PlanDocument},
     preface::{Preface, ToldProse},
     prose::{Prose, ProseDraft, Section},
     provenance::{AgentId, DroppedWork, Party, Provenance},
@@ -74,6 +77,9 @@ pub struct Item {
     /// The id of the item that it is a step of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<String>,
+    /// Set if `plantail run` checks its tick, or has done so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<Box<Check>>,
     #[serde(default, skip_serializing_if = "Provenance::is_plain")]
     #[schemars(skip)]
     pub provenance: Provenance,
@@ -112,6 +118,8 @@ pub struct Rules {
     pub budget: usize,
     pub max_items: usize,
     pub max_item_chars: usize,
+    /// Set for the writes of a run that has checks.
+    pub checks: Option<RunChecks>,
 }
 
 impl Plan {
@@ -154,6 +162,7 @@ impl Item {
             note,
             section: None,
             parent: None,
+            check: None,
             provenance: Provenance::default(),
         }
     }

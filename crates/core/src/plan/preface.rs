@@ -34,6 +34,12 @@ pub struct ToldProse {
     sections: ToldSections,
     /// How many findings, and their hash.
     findings: (usize, u32),
+    #[serde(skip_serializing_if = "is_none")]
+    failed_checks: u32,
+}
+
+fn is_none(hash: &u32) -> bool {
+    *hash == 0
 }
 
 pub struct Preface {
@@ -51,13 +57,27 @@ impl ToldProse {
 }
 
 impl Plan {
+    /// Whether a check has failed that `told` has not heard of.
+    pub fn has_untold_failure(&self, told: ToldProse) -> bool {
+        self.untold_failures(told).is_some()
+    }
+
+    fn untold_failures(&self, told: ToldProse) -> Option<String> {
+        Some(self.failed_checks()).filter(|text| ![0, told.failed_checks].contains(&hash([text])))
+    }
+
     /// What there is to tell after `told`, in about `budget` tokens. A person's words come first, and then the
-    /// newest findings.
+    /// newest findings. Failed checks come last, and have limits of their own.
     pub fn preface(&self, told: ToldProse, budget: usize, focus: &Focus) -> Option<Preface> {
         let (brief, findings) = (&self.prose.brief, &self.prose.findings);
         let mut now = ToldProse { brief: hash([brief]), findings: marks_of(findings), ..told };
         let sections = self.untold_sections(&mut now.sections, focus);
-        if sections.is_empty() && (now.brief, now.findings) == (told.brief, told.findings) {
+        let failures = focus.is_checked.then(|| self.untold_failures(told)).flatten();
+        now.failed_checks = failures.as_ref().map_or(told.failed_checks, |text| hash([text]));
+        if sections.is_empty()
+            && failures.is_none()
+            && (now.brief, now.findings) == (told.brief, told.findings)
+        {
             return None;
         }
         let known =
@@ -86,7 +106,8 @@ impl Plan {
             sheet.text += if findings.is_empty() { NO_FINDINGS } else { ONLY_THESE };
         }
         sheet.add_findings(new_findings);
-        Some(Preface { text: sheet.finish(self.prose.file.as_deref()), told: now })
+        let text = sheet.finish(self.prose.file.as_deref()) + &failures.unwrap_or_default();
+        Some(Preface { text, told: now })
     }
 
     /// The sections at hand whose text is news after `told`, which then has them.

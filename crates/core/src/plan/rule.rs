@@ -10,6 +10,7 @@ use super::{
     Status, Write, WriteError,
     accepted::{Kept, Why},
     changes::moved,
+    checks::Hand,
     guard,
     notes::SEPARATOR,
     pairing::{Ids, is_same_work},
@@ -95,20 +96,21 @@ impl Plan {
         if rules.guard == Guard::Strict && !concerns.is_empty() {
             return Err(WriteError::Guarded(concerns));
         }
-        let kept = rulings
+        let mut kept: Vec<_> = rulings
             .iter()
             .filter_map(|ruling| ruling.kept().or_else(|| judge.cut_note(ruling)))
             .collect();
         let items =
             assemble(rulings.into_iter().filter_map(|it| Some((it.row, it.item?))).collect());
         let mut plan = Self { items, prose: self.prose.clone() };
+        kept.extend(plan.keep_to_checks(self, Hand::Model(writer.agent), rules.checks));
         let findings_left_out = plan.prose.add_findings(&write.findings, rules);
         let mut accepted = Accepted::new(plan, intended, write, known, concerns, kept);
         accepted.findings_left_out = findings_left_out;
         Ok(accepted)
     }
 
-    /// This plan after the write of a person who was shown `shown`.
+    /// This plan after the write of a person who was shown `shown`. With `rules.checks`, it is a save of the run's file.
     pub fn edit(&self, shown: &Self, write: &Write, rules: &Rules) -> Result<Self, WriteError> {
         let intended = shown.rewritten(write, self, rules)?;
         let credited = |row: &ItemVersions<'_>| {
@@ -124,6 +126,8 @@ impl Plan {
             let item = &mut plan.items[at];
             item.provenance = after_persons_move(item);
         }
+        let hand = if rules.checks.is_some() { Hand::File } else { Hand::Person };
+        plan.keep_to_checks(self, hand, rules.checks);
         Ok(plan)
     }
 

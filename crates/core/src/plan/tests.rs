@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use super::*;
 
 const RULES: Rules =
-    Rules { guard: Guard::Warn, budget: 256, max_items: 500, max_item_chars: 2000 };
+    Rules { guard: Guard::Warn, budget: 256, max_items: 500, max_item_chars: 2000, checks: None };
 
 fn apply(plan: &Plan, arguments: Value, guard: Guard) -> Result<Accepted, String> {
     let applied = Write::parse(&arguments.to_string()).and_then(|write| {

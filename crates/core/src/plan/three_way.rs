@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    Item, Plan, Provenance, Status,
+    Check, Item, Plan, Provenance, Status,
     nesting::nested,
     pairing::{Ids, old_places},
     write::FreshIds,
@@ -46,12 +46,20 @@ impl<'p> ItemVersions<'p> {
         let keeps_status =
             self.base.zip(self.theirs).is_some_and(|(base, theirs)| base.status == theirs.status);
         let Some(ours) = self.ours.filter(|ours| keeps_status && ours.status != item.status) else {
-            return Some(item);
+            return Some(Item { check: self.check_with(item.status), ..item });
         };
         let Provenance { started_by, cancelled_by, is_blocked_by_another, .. } = ours.provenance;
         let provenance =
             Provenance { started_by, cancelled_by, is_blocked_by_another, ..item.provenance };
-        Some(Item { status: ours.status, provenance, ..item })
+        Some(Item { status: ours.status, check: self.check_with(ours.status), provenance, ..item })
+    }
+
+    /// The check of a side that has `status`: theirs if they have changed it, and otherwise ours.
+    fn check_with(&self, status: Status) -> Option<Box<Check>> {
+        let is_left_alone =
+            self.base.zip(self.theirs).is_some_and(|(base, theirs)| base.check == theirs.check);
+        let sides = if is_left_alone { [self.ours, self.theirs] } else { [self.theirs, self.ours] };
+        sides.into_iter().flatten().find(|side| side.status == status)?.check.clone()
     }
 
     /// The id that only our side has given the item.

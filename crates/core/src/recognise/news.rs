@@ -100,7 +100,7 @@ fn is_own_and_later(revision: &Revision, reader: Addressee) -> bool {
         .bulletin
         .and_then(|bulletin| bulletin.agent)
         .filter(|agent| *agent != AgentId::FIRST);
-    revision.author != Author::Person
+    !matches!(revision.author, Author::Person | Author::Check)
         && agent == reader.agent
         && revision.id.micros() > reader.turn.micros()
 }

@@ -40,7 +40,7 @@ pub struct Bulletin {
     pub previous: Option<Id>,
     /// The revision that was changed.
     pub base: Option<Id>,
-    /// `None` for a person.
+    /// `None` for a person, and for a run's report of its checks.
     pub agent: Option<AgentId>,
 }
 
@@ -57,6 +57,8 @@ pub enum Author {
     Copy,
     /// The plan of a retry, a rewind or a fork, with what others have changed since.
     Branch,
+    /// A check of `plantail run`: that an item has one, that it has begun, or how it ended.
+    Check,
 }
 
 #[derive(Debug)]

@@ -6,6 +6,7 @@ use bytes::Buf;
 
 use super::{
     Action, Attempt, Commit, Composer, Conclusion, Event, Input, Round, Transcript, WorkingPlan,
+    checking::Pause,
     handover,
     loop_guard::{LoopGuard, Stage},
     recitation, record,
@@ -54,6 +55,8 @@ pub struct Turn<'r> {
     queue: VecDeque<Action>,
     /// The last reply, while what it did to the plan is not stored.
     pending: Option<Pending>,
+    /// Set while claims are checked. Then the turn begins, or else the pending reply is judged.
+    pause: Option<Pause>,
     was_silent: bool,
     retries: u32,
     /// The size of the last round's request.
@@ -91,14 +94,21 @@ impl<'r> Turn<'r> {
             loop_guard: LoopGuard::default(),
             queue: VecDeque::new(),
             pending: None,
+            pause: None,
             was_silent: false,
             retries: 0,
             conclusion: None,
             sent_bytes: 0,
         };
-        turn.note_context();
-        turn.send(Attempt::First);
+        if !turn.pause_for_checks() {
+            turn.begin();
+        }
         turn
+    }
+
+    fn begin(&mut self) {
+        self.note_context();
+        self.send(Attempt::First);
     }
 
     pub fn handle(&mut self, event: Event) -> Action {
@@ -134,6 +144,9 @@ impl<'r> Turn<'r> {
 
     fn hear(&mut self, event: Event) {
         let request = self.input.request().root;
+        if let Some(pause) = self.pause.take().filter(|_| !matches!(event, Event::Aborted)) {
+            return self.hear_in_pause(pause, event);
+        }
         match event {
             Event::Ready => self.judge_saved(),
             Event::Overtaken(news) => {
@@ -200,7 +213,8 @@ impl<'r> Turn<'r> {
     fn run_writes(&mut self, reply: Reply, writes: Vec<Result<Write, WriteError>>) {
         let options = &self.input.options;
         let is_mirrored = reply.of_kind(Kind::Call).any(|call| self.plan.mirrors(&call.name));
-        let may_go_on = !reply.has(Kind::Call) && (!writes.is_empty() || options.stop_guard);
+        let may_be_stopped = options.stop_guard || options.rules.checks.is_some();
+        let may_go_on = !reply.has(Kind::Call) && (!writes.is_empty() || may_be_stopped);
         let saves_first = may_go_on || (options.shows_plan && !writes.is_empty());
         let may_change = !writes.is_empty() || is_mirrored || self.plan.commit().moves_plan();
         let is_contested = self.input.changes_session()
@@ -228,12 +242,47 @@ impl<'r> Turn<'r> {
         }
     }
 
+    /// A claim is checked now only if the client has nothing of the reply to carry out first.
     fn judge_saved(&mut self) {
-        let saved = self.pending.take_if(|pending| pending.unjudged.is_some());
-        if let Some(Pending { reply, writes, unjudged: Some(written), .. }) = saved {
-            self.plan.note_saved();
+        let Some(Pending { reply, unjudged: Some(_), .. }) = &self.pending else { return };
+        let is_all_done = !reply.has(Kind::Call) && !handover::ends_turn(reply, &self.input);
+        self.plan.note_saved();
+        if !(is_all_done && self.pause_for_checks()) {
+            self.judge_pending();
+        }
+    }
+
+    fn judge_pending(&mut self) {
+        if let Some(Pending { reply, writes, unjudged: Some(written), .. }) = self.pending.take() {
             self.judge(reply, writes, written);
         }
+    }
+
+    /// Says whether there are claims to check.
+    fn pause_for_checks(&mut self) -> bool {
+        let may_pause = self.input.changes_session() && !self.input.keeps_out;
+        let begun = may_pause.then(|| Pause::begin(&mut self.plan)).flatten();
+        self.go_on_pausing(begun)
+    }
+
+    fn go_on_pausing(&mut self, next: Option<(Pause, Action)>) -> bool {
+        let (pause, action) = next.unzip();
+        self.pause = pause;
+        self.queue.extend(action);
+        pause.is_some()
+    }
+
+    fn hear_in_pause(&mut self, pause: Pause, event: Event) {
+        let next = pause.hear(event, &mut self.plan);
+        if self.go_on_pausing(next) {
+            return;
+        }
+        if self.pending.is_some() {
+            return self.judge_pending();
+        }
+        // The first request is to tell what came of the checks.
+        self.composer = Composer::new(&self.input, &self.plan, &mut self.transcript);
+        self.begin();
     }
 
     /// Undoes what the pending reply did.

@@ -1,6 +1,7 @@
 //! One turn as a state machine. It is the same for every API, and does no I/O.
 
 mod bypass;
+mod checking;
 mod composer;
 mod context;
 mod earlier;

@@ -47,6 +47,9 @@ pub enum Action {
     Send(Round),
     /// Store this write, and report `Ready`. Failing that, report `Overtaken`, `NotSaved` or `Aborted`.
     Save(Box<Commit>),
+    /// Wait, for a limited time, until the checks of the items with these ids have ended. Report `Overtaken` if the
+    /// plan no longer stands where it was `seen`, and otherwise `Ready` or `Aborted`.
+    AwaitChecks { items: Vec<String>, seen: Standing },
     /// Add this checklist to the client's reply, and report `Ready`.
     ShowPlan(String),
     /// There are no more rounds. Store this with the turn's charge, and report `Ready`, `Overtaken` or `Aborted`.

@@ -7,13 +7,11 @@ const MAX_REMINDERS: u32 = 2;
 const REMINDER: &str = "The plan still has open items. Go on with them, or record why not: \
     set an item to blocked or cancelled, with a note.";
 
-/// Whether the turn should not end with `reply`.
+/// Whether the turn should not end with `reply`. A check that has just failed is reason enough.
 pub(super) fn objects_to(reply: &Reply, input: &Input<'_>, plan: &WorkingPlan) -> bool {
-    input.options.stop_guard
-        && !input.is_side()
-        && stops(reply)
-        && can_go_on(input, plan)
-        && is_worth_it(plan)
+    let is_wanted =
+        || plan.has_untold_failure() || (input.options.stop_guard && is_worth_it(input, plan));
+    !input.is_side() && can_go_on(input, plan) && is_wanted() && stops(reply)
 }
 
 pub(super) fn reminder(recitation: &str) -> String {
@@ -35,11 +33,14 @@ fn can_go_on(input: &Input<'_>, plan: &WorkingPlan) -> bool {
 }
 
 /// A second reminder is only for a model that closed an item after the first.
-fn is_worth_it(plan: &WorkingPlan) -> bool {
+fn is_worth_it(input: &Input<'_>, plan: &WorkingPlan) -> bool {
+    let is_checked = input.options.rules.checks.is_some();
+    let has_work = plan.current().open_items().any(|item| !(is_checked && item.is_claimed()));
     let task = plan.state().task;
     let summary = plan.current().summary();
     let has_progressed = summary.completed + summary.cancelled > task.closed_at_reminder;
     task.touched_plan
+        && (has_work || !is_checked)
         && summary.blocked == 0
         && task.reminders < MAX_REMINDERS
         && (task.reminders == 0 || has_progressed)

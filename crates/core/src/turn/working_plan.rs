@@ -7,8 +7,9 @@ use super::{
 };
 use crate::{
     plan::{
-        Accepted, Age, AgentId, Concern, Focus, Form, Guard, Item, Knowledge, Listing, Party, Plan,
-        Preface, Rules, Scratchpad, Status, ToldProse, Write, WriteError, Writer, tokens, tool,
+        Accepted, Age, AgentId, CheckState, Concern, Focus, Form, Guard, Item, Knowledge, Listing,
+        Party, Plan, Preface, Rules, Scratchpad, Status, ToldProse, Write, WriteError, Writer,
+        tokens, tool,
     },
     session::{
         Author, Footing, Freshness, Id, KeeperMemory, Mirrored, MirroredCall, NativeTool, News,
@@ -259,7 +260,11 @@ impl WorkingPlan {
     }
 
     fn rebase(&mut self, plan: Plan, news: &News, author: Author) {
-        let plan = self.hear(plan, news);
+        let mut plan = self.hear(plan, news);
+        // Two agents' ticks may finish a plan that neither would have finished alone.
+        if let Some(checks) = self.rules.checks.filter(|_| !self.unsaved().is_empty()) {
+            plan.hold_finish(Revision::plan_of(news.current.as_deref()), checks, self.state.agent);
+        }
         self.revisions.rebase(plan, news, author);
         self.state.revision = self.revisions.own().map(|own| own.id);
         self.state.bulletin = self.revisions.bulletin();
@@ -317,6 +322,40 @@ impl WorkingPlan {
         held.map(|item| item.id.clone()).collect()
     }
 
+    // Checks.
+
+    /// The ids of the claims whose checks this agent is to wait for. Another agent's may have calls under way.
+    pub fn claims(&self) -> Vec<String> {
+        let Some(checks) = self.rules.checks.filter(|_| !self.is_superseded()) else {
+            return Vec::new();
+        };
+        let is_this_runs = |item: &&Item| {
+            item.check.as_ref().is_some_and(|check| match check.state {
+                CheckState::Running => check.run == Some(checks.run),
+                state => state == CheckState::Claimed,
+            })
+        };
+        let ids = self.current().items.iter().filter(is_this_runs).map(|item| item.id.clone());
+        let taken = self.taken();
+        ids.filter(|id| !taken.contains(id)).collect()
+    }
+
+    /// Asks the run to check them. Says whether there are any.
+    pub fn start_checks(&mut self) -> bool {
+        let claims = self.claims();
+        let Some(checks) = self.rules.checks.filter(|_| !claims.is_empty()) else { return false };
+        let plan = self.current().with_checks_running(&claims, checks.run);
+        if plan != *self.current() {
+            self.revise(plan, Author::Check, Vec::new());
+        }
+        true
+    }
+
+    pub fn has_untold_failure(&self) -> bool {
+        let told = self.state.told.prose.map(|(_, told)| told).unwrap_or_default();
+        self.rules.checks.is_some() && self.current().has_untold_failure(told)
+    }
+
     // Listings.
 
     pub fn was_just_listed(&self) -> bool {
@@ -359,7 +398,7 @@ impl WorkingPlan {
     }
 
     fn preface_of(&self, plan: &Plan, told: ToldProse) -> Option<Preface> {
-        if plan.prose.is_empty() && told == ToldProse::default() {
+        if plan.prose.is_empty() && told == ToldProse::default() && self.rules.checks.is_none() {
             return None;
         }
         plan.preface(told, self.prose_budget, &self.focus(plan))
@@ -372,8 +411,12 @@ impl WorkingPlan {
 
     /// The whole recitation, which the model is about to be given in the middle of a turn.
     pub fn recite(&mut self) -> Option<Listing> {
-        self.recitation(self.tool_offered, self.ids_known)
-            .inspect(|listing| self.note_listed(listing))
+        let mut listing = self.recitation(self.tool_offered, self.ids_known)?;
+        if let Some(preface) = self.has_untold_failure().then(|| self.preface(true)).flatten() {
+            listing = listing.with_preface(preface);
+        }
+        self.note_listed(&listing);
+        Some(listing)
     }
 
     /// The model has read `listing`. After a short one, it still knows what the last whole one told it.
@@ -427,7 +470,8 @@ impl WorkingPlan {
     fn focus(&self, plan: &Plan) -> Focus {
         let (taken, unattended) =
             (self.held_in(plan, |_| true), self.held_in(plan, |was_heard| !was_heard));
-        Focus { taken, unattended, ..self.state.told.knowledge.focus(plan) }
+        let is_checked = self.rules.checks.is_some();
+        Focus { taken, unattended, is_checked, ..self.state.told.knowledge.focus(plan) }
     }
 
     fn recitation_in(&self, form: Form, focus: Focus) -> Option<Listing> {

@@ -12,6 +12,7 @@ const AUTHORS = {
   person: "A person",
   keeper: "The keeper",
   client_tool: "The agent’s todo tool",
+  check: "A check",
   copy: "Copied at the fork",
   branch: "A retry, rewind or fork",
 };
@@ -28,6 +29,11 @@ const CHANGES = {
   reset: "Put back",
   noted: "Note on",
   moved: "Moved",
+  gated: "Has a check",
+  claimed: "Claimed",
+  checking: "Checking",
+  verified: "Verified",
+  failed: "Check failed",
   found: "Found",
   revised: "Revised",
 };

@@ -6,16 +6,27 @@ import { add, change, move, newId, remove } from "./edits.js";
 import { STATUS_NAMES, who } from "./format.js";
 
 /** @import { Checklist } from "./checklist.js" */
-/** @import { Item, Taken } from "./types.js" */
+/** @import { Check, Item, Taken } from "./types.js" */
 
 /** @type {Record<string, number | undefined>} */
 const STEPS = { ArrowUp: -1, ArrowDown: 1 };
+const OUTPUT_LINES = 5;
+
+/** @param {Check} check */
+function describe({ state, passed = [], failure }) {
+  if (state === "passed") return `Verified by ${passed.join(" and ")}`;
+  if (state === "claimed" || state === "running") return "Claimed, not verified";
+  if (!failure) return "";
+  const lastLines = failure.output.split("\n").slice(-OUTPUT_LINES);
+  return [`Check failed: ${failure.command} ${failure.ending}`, ...lastLines].join("\n").trim();
+}
 
 export class Row {
   #content = h("span", { class: "content text" });
   #note = h("span", { class: "note text" });
   #status = h("span", { class: "badge" });
   #holder = h("span", { class: "holder text" });
+  #check = h("span", { class: "check text" });
   #box = button({ class: "box", role: "checkbox" }, () => this.#toggle(), h("span", { class: "mark" }));
   #open = button(
     { class: "open", "aria-keyshortcuts": "Alt+ArrowUp Alt+ArrowDown" },
@@ -23,6 +34,7 @@ export class Row {
     h("span", { class: "unseen" }, "Edit "),
     this.#content,
     this.#status,
+    this.#check,
     this.#holder,
     this.#note,
   );
@@ -73,6 +85,8 @@ export class Row {
     setText(this.#note, item.note ?? "");
     setText(this.#status, ["pending", "completed"].includes(item.status) ? "" : STATUS_NAMES[item.status]);
     setText(this.#holder, taken ? `Taken by ${who(taken.agent, taken.client)}` : "");
+    this.#check.dataset.state = item.check?.state ?? "";
+    setText(this.#check, item.check ? describe(item.check) : "");
     this.#editor?.follow(item);
   }
 

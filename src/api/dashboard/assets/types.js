@@ -10,6 +10,14 @@
  * @property {string} [note]
  * @property {string} [section]
  * @property {string} [parent]
+ * @property {Check} [check]
+ */
+
+/**
+ * @typedef {object} Check
+ * @property {"required" | "claimed" | "running" | "failed" | "passed" | "waived"} state
+ * @property {string[]} [passed]
+ * @property {{command: string, ending: string, output: string}} [failure]
  */
 
 /** @typedef {{id: string, agent: string, client: string | null}} Taken */

@@ -130,6 +130,7 @@ impl PlanDocument {
                 note: draft.note,
                 section: draft.section.filter(|title| !title.is_empty()),
                 parent: draft.under.map(|parent| items[parent].id.clone()),
+                check: known.and_then(|item| item.check.clone()),
                 provenance: known.map(|item| item.provenance).unwrap_or_default(),
             });
         }

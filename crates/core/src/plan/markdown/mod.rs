@@ -3,6 +3,7 @@
 //! `commonmark` reads what is standard Markdown. `line` and `outline` read the lists, because CommonMark sees no
 //! task in `-[ ] a`, in `• [/] a`, in an indented list or in one right under `<details>`.
 
+mod check_lines;
 mod commonmark;
 mod cursor;
 mod document;
@@ -24,7 +25,7 @@ mod update;
 #[cfg(test)]
 mod update_tests;
 
-pub use self::{document::PlanDocument, error::MarkdownError};
+pub use self::{check_lines::CheckLines, document::PlanDocument, error::MarkdownError};
 use super::{Draft, Plan, Status, Write};
 
 /// The parser's memory grows by up to this much for each line break and punctuation mark, so those have a limit.

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::{
     EMPTY_PLAN,
+    check_lines::command_in,
     commonmark::{self, opens_comment, unescape},
     cursor::FrontMatter,
     entry::{BAR, ListEntry, Lists, Passage, opens_models_note},
@@ -131,6 +132,7 @@ impl<'s> ListReader<'s> {
             return Ok(());
         }
         let previous = std::mem::replace(&mut self.previous, Previous::Note);
+        let is_check = command_in(&line).is_some();
         let follows = match previous {
             Previous::Break => false,
             _ if is_remark => true,
@@ -143,7 +145,8 @@ impl<'s> ListReader<'s> {
         let Some(entry) = self.last() else {
             return self.prose(number, &line);
         };
-        if matches!(previous, Previous::Label { .. }) && !is_remark && !line.is_rule() {
+        let is_apart = is_remark || is_check || line.is_rule();
+        if matches!(previous, Previous::Label { .. }) && !is_apart {
             entry.label.text.extend([" ", line.body]);
             entry.label.lines.end = number;
             self.previous = Previous::Label { may_wrap: may_wrap(&line) };

@@ -14,7 +14,7 @@ use crate::plan::{
 };
 
 const RULES: Rules =
-    Rules { guard: Guard::Off, budget: 256, max_items: 2_000, max_item_chars: 500 };
+    Rules { guard: Guard::Off, budget: 256, max_items: 2_000, max_item_chars: 500, checks: None };
 
 const TASKS: &str = "# CSV export\n\nNever touch the migrations.\n\n## Phase 1\n\n* [X] Set up `csv`\n\
     * [ ] Quote commas\n    * [ ] Test it\n    * _Requirements: 1.2_\n\n## Phase 2\n\nDo NOT do yet.\n\n### Docs\n\n\

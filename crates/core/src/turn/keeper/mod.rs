@@ -286,7 +286,12 @@ impl<'r> Inquiry<'r> {
     fn free_items(&self) -> impl Iterator<Item = &Item> {
         let taken = self.plan.barred_to_keeper();
         let open = self.plan.current().open_items();
-        open.filter(move |item| item.status != Status::Blocked && !taken.contains(&item.id))
+        let is_checked = self.input.options.rules.checks.is_some();
+        open.filter(move |item| {
+            item.status != Status::Blocked
+                && !taken.contains(&item.id)
+                && !(is_checked && item.is_claimed())
+        })
     }
 }
 

@@ -21,7 +21,13 @@ use crate::{
 static SEALER: LazyLock<Sealer> = LazyLock::new(|| Sealer::new(&[0; 32], &[]));
 
 pub const OPTIONS: Options = Options {
-    rules: Rules { guard: Guard::Warn, budget: 256, max_items: 100, max_item_chars: 200 },
+    rules: Rules {
+        guard: Guard::Warn,
+        budget: 256,
+        max_items: 100,
+        max_item_chars: 200,
+        checks: None,
+    },
     keeper: Keeper::Model,
     keeper_tokens: 1024,
     context_budget: Some(2048),
@@ -156,6 +162,7 @@ pub fn drive(mut turn: Turn<'_>, rounds: Vec<Event>, mut news: Option<News>) -> 
                     ("save", Event::Ready)
                 }
             },
+            Action::AwaitChecks { .. } => ("await", Event::Ready),
             Action::ShowPlan(_) => ("show", Event::Ready),
             Action::Commit(_) if let Some(news) = news.take() => {
                 ("overtaken", Event::Overtaken(news.into()))
