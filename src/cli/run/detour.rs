@@ -39,6 +39,8 @@ pub(super) struct Detour {
     /// The addresses that we stand in for. Unless there is an upstream, each is at `/u/NUMBER`.
     pub found: Vec<FoundAddress>,
     pub obstacles: Vec<Obstacle>,
+    /// Its settings do not say which provider it will use, and some would go round us.
+    pub is_undecided: bool,
     /// `None` leaves a variable as the user has it.
     variables: Vec<(String, Option<String>)>,
     files: Vec<(PathBuf, String)>,
@@ -86,6 +88,7 @@ impl Detour {
             sources: Vec::new(),
             found: Vec::new(),
             obstacles: Vec::new(),
+            is_undecided: false,
             variables: Vec::new(),
             files: Vec::new(),
             links: Vec::new(),

@@ -64,7 +64,7 @@ impl DoctorArgs {
             }
             all_come_through &= faults.is_empty();
             let heading = paint(BOLD, &typed.program());
-            let verdict = verdict(agent, &typed, &faults);
+            let verdict = verdict(agent, &typed, &detour, &faults);
             print(&format!("\n{heading}\n{}{verdict}", settings(&detour, has_upstream)))?;
         }
         Ok(if all_come_through { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -115,12 +115,15 @@ fn settings(detour: &Detour, has_upstream: bool) -> String {
     text
 }
 
-fn verdict(agent: &Agent, typed: &Invocation, faults: &[String]) -> String {
+fn verdict(agent: &Agent, typed: &Invocation, detour: &Detour, faults: &[String]) -> String {
     let lines = if !faults.is_empty() {
         faults
             .iter()
             .map(|fault| format!("{} {fault}\n", paint(BAD, "will not come through:")))
             .collect()
+    } else if detour.is_undecided {
+        let doubt = paint(WARNING, "may not come through: its settings choose no provider.");
+        format!("{doubt} It will if it uses an address above, with a key.\n")
     } else if agent.is_known() {
         paint(GOOD, "will come through") + "\n"
     } else {

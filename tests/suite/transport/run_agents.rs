@@ -344,3 +344,12 @@ async fn a_subscriptions_turns_go_where_they_would_have_gone() {
         tunnels.abort();
     }
 }
+
+#[tokio::test]
+async fn doctor_does_not_vouch_for_an_agent_that_has_no_provider_yet() {
+    for command in [&["cline"], &["cn"], &["crush"], &["gemini"], &["kilo"], &["opencode"], &["pi"]]
+    {
+        let (home, command) = SetUp { command, files: &[] }.lay_out("");
+        assert_has(&doctor(&home, &[], &command).await.1, "may not come through");
+    }
+}

@@ -30,6 +30,7 @@ fn connect(detour: &mut Detour) -> Option<()> {
         Some(given) => std::path::absolute(given).ok()?,
         None => path_in("CONTINUE_GLOBAL_DIR").or(in_home(".continue"))?.join("config.yaml"),
     };
+    detour.is_undecided = !file.exists();
     let Layer { source, mut value } = Layer::read(detour, &file, Format::Yaml)?;
     let mut is_needed = false;
     for model in value.get_mut("models")?.as_array_mut()? {

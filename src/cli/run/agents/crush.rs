@@ -56,7 +56,9 @@ fn connect(detour: &mut Detour) -> Option<()> {
             detour.cannot_redirect(url, source, "Crush has no override for that file", LINE);
         }
     }
-    if let Some((chosen, _)) = last_text(&layers, &["models", "large", "provider"])
+    let chosen = last_text(&layers, &["models", "large", "provider"]);
+    detour.is_undecided = chosen.is_none() && detour.found.is_empty();
+    if let Some((chosen, _)) = chosen
         && last_text(&layers, &["providers", chosen, "base_url"]).is_none()
         && !PROVIDERS.iter().any(|(own, _)| *own == chosen)
     {

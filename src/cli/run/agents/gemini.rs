@@ -71,7 +71,8 @@ fn connect(detour: &mut Detour) -> Option<()> {
             "it signs in with Google, whose API plantail does not speak; set GEMINI_API_KEY, and \
              \"selectedType\": \"{BY_KEY}\" in ~/.gemini/settings.json"
         )),
-        _ => {}
+        None => detour.is_undecided = detour.found.is_empty(),
+        Some(_) => {}
     }
     Some(())
 }

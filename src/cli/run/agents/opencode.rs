@@ -72,6 +72,7 @@ fn connect(detour: &mut Detour, layout: &Layout) -> Option<()> {
     }
     let model = detour.command.value_of(&["-m", "--model"]).map(str::to_owned);
     let model = model.as_deref().or(last_text(&layers, &["model"]).map(|(model, _)| model));
+    detour.is_undecided = model.is_none() && detour.found.is_empty();
     if let Some((chosen, _)) = model.and_then(|model| model.split_once('/'))
         && url_of(chosen).is_none()
         && !FOLLOW_VARIABLES.contains(&chosen)

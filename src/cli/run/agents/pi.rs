@@ -59,7 +59,9 @@ fn connect(detour: &mut Detour) -> Option<()> {
         detour.command.value_of(&["--model"]).map(|it| it.split_once('/').map(|it| it.0));
     let usual = last_text(&settings, &["defaultProvider"]).map(|(name, _)| name);
     let chosen = detour.command.value_of(&["--provider"]).or(of_model.unwrap_or(usual));
-    if let Some(chosen) = chosen.map(str::to_owned)
+    let chosen = chosen.map(str::to_owned);
+    detour.is_undecided = chosen.is_none() && own.is_empty();
+    if let Some(chosen) = chosen
         && !urls.contains_key(&chosen)
         && !own.contains(&chosen)
     {
