@@ -12,11 +12,11 @@ use crate::{
     telemetry::metrics,
     transport::upstream::{ReplyReader, broken},
     turn::{Answer, Input, Inquiry, Turn},
-    wire::{Document, Pieces, Reply, Setup},
+    wire::{Pieces, Question, Reply},
 };
 
-/// An answer is a few lines of JSON, but may come with reasoning.
-const MAX_ANSWER: ByteSize = ByteSize::mib(1);
+/// An answer is a few lines of JSON, but may come with reasoning, and as an event for each token.
+const MAX_ANSWER: ByteSize = ByteSize::mib(4);
 
 pub(super) struct Questions<'r> {
     pub exchange: &'r Exchange,
@@ -42,7 +42,7 @@ impl Questions<'_> {
                 Answer::Given(reply) => meter.add(reply, bytes),
                 // The upstream bills a prompt whether or not anyone waits for its answer.
                 Answer::Late => meter.add(&Reply::default(), bytes),
-                Answer::Declined(_) | Answer::Broken(_) => {}
+                Answer::Declined(..) | Answer::Broken(_) => {}
             }
             if let Err(cause) = inquiry.hear(answer) {
                 metrics().keeper_failures.inc();
@@ -78,11 +78,10 @@ impl Questions<'_> {
         let (head, reader) = ReplyReader::open(exchange.send(request).await?)?;
         let body = reader.collect(MAX_ANSWER, &mut exchange.reserve()).await?;
         if !head.status.is_success() {
-            return Ok(Answer::Declined(head.status.as_u16()));
+            return Ok(Answer::Declined(head.status.as_u16(), body));
         }
-        let reply = Document::parse(body).map_err(|error| broken(&error))?;
-        Ok(Answer::Given(Box::new(
-            exchange.target.api.dialect().read_reply(reply.root(), &Setup::default()),
-        )))
+        let reply = Question::reply_in(exchange.target.api, body)
+            .ok_or_else(|| broken(&"it is neither JSON nor a whole stream"))?;
+        Ok(Answer::Given(Box::new(reply)))
     }
 }

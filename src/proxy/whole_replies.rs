@@ -6,7 +6,9 @@ use http::{Response, response::Parts};
 use super::stop::{Miss, Stop};
 use crate::{
     transport::upstream::broken,
-    wire::{Dialect, Document, Edits, Reply, Setup, error_within, responses::stored::Additions},
+    wire::{
+        Dialect, Document, Edits, Kind, Reply, Setup, error_within, responses::stored::Additions,
+    },
 };
 
 pub(super) struct WholeReplies {
@@ -52,7 +54,10 @@ impl WholeReplies {
         let mut reply = self.dialect.read_reply(document.root(), setup);
         reply.was_filtered |= was_filtered;
         if let Some(error) = error_within(document.root(), setup)
-            && (reply.parts.is_empty() || setup.is_our_tool_named_in(error.bytes()))
+            && (reply.parts.is_empty()
+                || setup.is_our_tool_named_in(error.bytes())
+                || (!reply.has(Kind::Call)
+                    && setup.may_be_about_our_call(&Bytes::copy_from_slice(error.bytes()))))
         {
             // A reply may repeat the request's tools.
             let shown = self.dialect.merge_replies(&[], &document, setup);

@@ -72,12 +72,87 @@ async fn an_upstream_that_refuses_the_schema_is_asked_in_words_from_then_on() {
 }
 
 #[tokio::test]
-async fn a_model_that_takes_no_temperature_is_asked_without_one() {
+async fn a_model_that_takes_no_temperature_is_asked_without_one_and_keeps_the_schema() {
     for mut agent in Rig::configured(KEEPER).await.streaming_agents() {
-        let refusal = || failure(400, "temperature is not supported");
-        agent.say(TASK, [refusal(), refusal(), steps(&STEPS), work()]).await;
-        assert_eq!(take_questions(&mut agent)[2].json().get("temperature"), None);
-        assert_eq!(agent.stored_plan().await.len(), 3);
+        let refusal = failure(400, "temperature is not supported");
+        agent.say(TASK, [refusal, steps(&STEPS), work()]).await;
+        agent.go_on([finished("Build"), work()]).await;
+        for question in &take_questions(&mut agent)[1..] {
+            assert!(has_schema(question) && !question.json().to_string().contains("temperature"));
+        }
+        assert_eq!(agent.stored_plan().await, ["☑ Build", "▶ Test", "Ship"]);
+    }
+}
+
+#[tokio::test]
+async fn an_upstream_that_only_streams_gets_streamed_questions() {
+    let rig = Rig::configured(KEEPER).await;
+    for api in APIS_WITH_IDS {
+        let mut agent = rig.agent(api, true);
+        let refusal = failure(400, "enable_thinking must be set to false for non-streaming calls");
+        agent.say(TASK, [refusal, steps(&STEPS).reasoning("Hm"), work()]).await;
+        agent.go_on([finished("Build"), work()]).await;
+        for question in &take_questions(&mut agent)[1..] {
+            assert!(has_schema(question) && question.json()["stream"] == true);
+        }
+        assert_eq!(agent.stored_plan().await, ["☑ Build", "▶ Test", "Ship"]);
+    }
+}
+
+#[tokio::test]
+async fn the_clients_switches_for_thinking_are_turned_off_unless_that_is_refused() {
+    let rig = Rig::configured(KEEPER).await;
+    let in_template = |is_on| json!({"enable_thinking": is_on, "language": "en"});
+    for (key, on, off, last) in [
+        ("enable_thinking", json!(true), json!(false), json!(true)),
+        ("chat_template_kwargs", in_template(true), in_template(false), in_template(true)),
+        ("thinking", json!({"type": "enabled"}), json!({"type": "disabled"}), Value::Null),
+    ] {
+        let mut agent = rig.agent(Api::Chat, true);
+        agent.set(key, on);
+        let refusal = failure(400, "this model cannot do without thinking");
+        agent.say(TASK, [refusal, steps(&STEPS), work()]).await;
+        let questions = take_questions(&mut agent);
+        assert_eq!(Vec::from_iter(questions.iter().map(|it| it.json()[key].take())), [off, last]);
+        assert!(questions.iter().all(has_schema));
+    }
+}
+
+#[tokio::test]
+async fn a_refused_limit_is_renamed_or_left_out() {
+    let rig = Rig::configured(KEEPER).await;
+    for (api, name) in [(Api::Chat, "max_tokens"), (Api::Responses, "max_output_tokens")] {
+        let mut agent = rig.agent(api, true);
+        let refusal = failure(400, &format!("Unsupported parameter: {name}"));
+        agent.say(TASK, [refusal, steps(&STEPS), work()]).await;
+        let question = take_questions(&mut agent).remove(1);
+        assert!(has_schema(&question) && question.json().get(name).is_none());
+        assert_eq!(question.json()["max_completion_tokens"].is_number(), api == Api::Chat);
+    }
+}
+
+#[tokio::test]
+async fn refusals_that_name_nothing_end_after_three_questions() {
+    for mut agent in Rig::configured(KEEPER).await.agents() {
+        agent.say(TASK, std::iter::repeat_n(failure(400, "no"), 3).chain([work()])).await;
+        assert_eq!(take_questions(&mut agent).len(), 3);
+    }
+}
+
+#[tokio::test]
+async fn a_question_does_not_make_ollama_load_the_model_again() {
+    let rig = Rig::configured(KEEPER).await;
+    for (keep_alive, wanted) in
+        [(json!(0), Value::Null), (json!("0s"), Value::Null), (json!("10m"), json!("10m"))]
+    {
+        let mut agent = rig.agent(Api::Ollama, true);
+        agent.set("keep_alive", keep_alive);
+        agent.set("shift", false);
+        agent.set("options", json!({"num_ctx": 32768}));
+        agent.say(TASK, [steps(&STEPS), work()]).await;
+        let question = take_questions(&mut agent)[0].json();
+        assert_eq!(question["keep_alive"], wanted);
+        assert!(question["shift"] == false && question["options"]["num_ctx"] == 32768);
     }
 }
 
@@ -156,7 +231,7 @@ async fn a_question_has_every_field_of_the_request_that_is_not_about_the_convers
         "newToolPolicy": "all",
         "stop_sequences": ["}"],
         "earlier": [{"role": "user", "content": "A secret"}],
-        "thinking": {"type": "enabled", "budget_tokens": 2048},
+        "reasoning": {"effort": "high"},
     });
     for mut agent in rig.agents() {
         for fields in [&terms, &of_conversation] {

@@ -8,10 +8,11 @@ use crate::support::*;
 const ABOUT_OUR_TOOL: &str = "the arguments of the tool todo_write are not valid";
 
 fn error_event(api: Api, number: usize, message: &str) -> Bytes {
+    let code = if message.contains("tool") { "tool_use_failed" } else { "other" };
     let error = match api {
-        Api::Chat => json!({"error": {"message": message, "code": "tool_use_failed"}}),
+        Api::Chat => json!({"error": {"message": message, "code": code}}),
         Api::Responses => {
-            json!({"type": "error", "code": "tool_use_failed", "message": message, "sequence_number": number,
+            json!({"type": "error", "code": code, "message": message, "sequence_number": number,
             "error": {"message": message}})
         }
         Api::Messages => {
@@ -40,7 +41,12 @@ fn failing_after_text(agent: &Agent, message: &str) -> Reply {
 async fn after_text_an_error_about_our_tool_is_followed_by_another_round() {
     let rig = Rig::start().await;
     for api in APIS {
-        for message in [ABOUT_OUR_TOOL, "there is no tool called 'TodoWrite'"] {
+        for message in [
+            ABOUT_OUR_TOOL,
+            "there is no tool called 'TodoWrite'",
+            "XML syntax error on line 8: unexpected EOF",
+            r#"error parsing tool call: raw='{"todos":[{"content":"Fix the shell timeout"}]}]'"#,
+        ] {
             let mut agent = rig.agent(api, true);
             agent.say("Go", [plan(&["a"]).and_work()]).await;
             let failing = failing_after_text(&agent, message);
@@ -72,6 +78,75 @@ async fn after_text_any_other_error_is_the_clients() {
             ("the tool shell is not valid", 1),
             "{api:?}"
         );
+    }
+}
+
+#[tokio::test]
+async fn after_text_an_error_of_a_kind_that_is_about_no_call_is_the_clients() {
+    let rig = Rig::start().await;
+    for api in APIS.into_iter().filter(|api| *api != Api::Ollama) {
+        let mut agent = rig.agent(api, true);
+        agent.push_user("Go");
+        let answer = agent.attempt([failing_after_text(&agent, "the output was filtered")]).await;
+        assert_eq!((answer.message(), agent.rounds.len()), ("the output was filtered", 1));
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_is_botched_after_thinking_costs_the_client_only_our_tool() {
+    let rig = Rig::start().await;
+    rig.upstream.set_strict(false);
+    for api in APIS {
+        let mut agent = rig.agent(api, true);
+        // Nothing is sealed, as on a local server.
+        agent.habit = |request| _ = request.as_object_mut().unwrap().remove("include");
+        let thinking = Reply::text("Lost").reasoning("Piece 1.Piece 2.");
+        let botched = failing_after(&agent, thinking, "Piece 1.", "XML syntax error on line 8");
+        let attempts = if api == Api::Ollama { 2 } else { 1 };
+        let answer =
+            agent.say("Go", [vec![botched; attempts], vec![Reply::text("Lisbon")]].concat()).await;
+        assert_eq!(answer.text, "Lisbon");
+        assert_eq!(agent.last_round().tool_names(), ["shell"]);
+    }
+}
+
+#[tokio::test]
+async fn whatever_a_500_says_the_request_is_sent_again_and_then_without_our_tool() {
+    let botched = || Reply::status(500, json!({"error": "unexpected EOF"}));
+    for mut agent in Rig::start().await.agents() {
+        agent.say("Go", [botched(), plan(&["a"]).and_work()]).await;
+        agent.go_on([botched(), botched(), work()]).await;
+        assert_eq!(agent.last_round().tool_names(), ["shell"]);
+        agent.assert_ends_with(&["a"]);
+
+        // The last attempt is the client's own request, and so the error is the client's.
+        agent.push_results("ok");
+        let sent = agent.request().to_string();
+        assert_eq!(agent.attempt(vec![botched(); 4]).await.http.status, 500);
+        assert_eq!(agent.last_round().body, sent);
+    }
+}
+
+#[tokio::test]
+async fn a_500_is_passed_on_at_once_if_it_cannot_be_our_doing() {
+    for mut agent in Rig::start().await.agents() {
+        agent.push_user("Go");
+        assert_eq!(agent.attempt([failure(500, "overloaded")]).await.http.status, 500);
+        agent.tools.clear();
+        assert_eq!(agent.attempt([failure(500, "unexpected EOF")]).await.http.status, 500);
+        assert_eq!(agent.rounds.len(), 2);
+    }
+}
+
+#[tokio::test]
+async fn ollamas_missing_query_is_a_context_that_is_too_long() {
+    for mut agent in Rig::start().await.agents_on(Api::Ollama) {
+        agent.push_user("Go");
+        let sent = agent.request().to_string();
+        agent
+            .turn([Reply::status(500, json!({"error": "no user query found in messages"})), work()])
+            .await;
+        assert_eq!(agent.last_round().body, sent);
     }
 }
 

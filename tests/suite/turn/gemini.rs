@@ -285,3 +285,165 @@ async fn a_keep_alive_is_an_empty_frame() {
     let answer = agent.finish(live).await;
     assert!(answer.text == "Done" && answer.http.text().starts_with("\r\n\r\n"));
 }
+
+#[tokio::test]
+async fn a_call_that_was_written_as_text_goes_back_signed() {
+    for mut agent in Rig::start().await.agents_on(Api::Gemini) {
+        agent.model = "gemini-3-flash".into();
+        let written = Reply::text(json!({"name": TOOL, "arguments": todos(&["A"])}).to_string());
+        agent.say("Go", [written.thought_signature("one"), work().thought_signature("two")]).await;
+        agent.go_on([Reply::text("Done")]).await;
+        assert_eq!(agent.rig.upstream.refusals(), [""; 0]);
+        agent.assert_ends_with(&["A"]);
+        agent.assert_append_only();
+    }
+}
+
+#[tokio::test]
+async fn on_chat_such_a_call_is_signed_if_its_reply_was() {
+    let signed = |signature: &str| json!({"google": {"thought_signature": signature}});
+    for mut agent in Rig::start().await.agents_on(Api::Chat) {
+        let written = Reply::text(json!({"name": TOOL, "arguments": todos(&["A"])}).to_string());
+        let key = if agent.streams { "/choices/0/delta" } else { "/choices/0/message" };
+        let signed_reply = agent.edited(written.clone(), |chunk| {
+            chunk.pointer_mut(key).into_iter().for_each(|it| it["extra_content"] = signed("one"));
+        });
+        agent.say("Go", [signed_reply, written, work()]).await;
+        let sent = agent.last_round().json();
+        let seals = [2, 4].map(|at| &sent["messages"][at]["tool_calls"][0]["extra_content"]);
+        assert_eq!(seals, [&signed("skip_thought_signature_validator"), &Value::Null]);
+    }
+}
+
+#[tokio::test]
+async fn the_sources_of_a_hidden_round_reach_the_client_and_later_ones_are_numbered_after_them() {
+    for mut agent in Rig::start().await.agents_on(Api::Gemini) {
+        let grounded = |reply: Reply, site: &str| {
+            agent.edited(reply, |chunk| {
+                let candidate = &mut chunk["candidates"][0];
+                if candidate["finishReason"].is_string() {
+                    candidate["groundingMetadata"] = json!({
+                        "webSearchQueries": [site],
+                        "groundingChunks": [{"web": {"uri": site}}],
+                        "groundingSupports": [{"segment": {"endIndex": 3}, "groundingChunkIndices": [0]}],
+                    });
+                }
+            })
+        };
+        let rounds = [
+            grounded(Reply::text("One").and_plan(&["A"]), "a.example"),
+            plan(&["B"]),
+            grounded(Reply::text("Two"), "b.example"),
+        ];
+        let answer = agent.say("Go", rounds).await;
+        let streamed = Vec::from_iter(answer.events.iter().map(|event| &event.data));
+        let bodies = if agent.streams { streamed } else { vec![&answer.reply] };
+        let all = |key: &str| {
+            let lists = bodies.iter().map(|body| &body["candidates"][0]["groundingMetadata"][key]);
+            Vec::from_iter(lists.flat_map(elements).cloned())
+        };
+        assert_eq!(all("webSearchQueries"), ["a.example", "b.example"]);
+        let cited = all("groundingSupports").into_iter().map(|support| {
+            let number = |value: &Value| value.as_u64().unwrap_or(0) as usize;
+            let segment = &support["segment"];
+            let part =
+                &answer.reply["candidates"][0]["content"]["parts"][number(&segment["partIndex"])];
+            let text = if agent.streams { &answer.text } else { string(&part["text"]) };
+            let source = &all("groundingChunks")[number(&support["groundingChunkIndices"][0])];
+            let words = &text[number(&segment["startIndex"])..number(&segment["endIndex"])];
+            format!("{words} {}", string(&source["web"]["uri"]))
+        });
+        assert_eq!(Vec::from_iter(cited), ["One a.example", "Two b.example"]);
+    }
+}
+
+fn botched(agent: &Agent, message: Option<&str>) -> Reply {
+    agent.edited(Reply::empty().reasoning("A list would help."), |chunk| {
+        if let Some(choice) =
+            chunk.pointer_mut("/choices/0/finish_reason").filter(|it| it.is_string())
+        {
+            *choice = "function_call_filter: MALFORMED_FUNCTION_CALL".into();
+        } else if chunk["candidates"][0]["finishReason"].is_string() {
+            chunk["candidates"][0]["finishReason"] = "MALFORMED_FUNCTION_CALL".into();
+            chunk["candidates"][0]["finishMessage"] = message.into();
+        }
+    })
+}
+
+#[tokio::test]
+async fn a_malformed_call_that_names_no_tool_may_be_ours() {
+    let rig = Rig::start().await;
+    for mut agent in rig.agents_on(Api::Gemini).chain(rig.agents_on(Api::Chat)) {
+        let rounds = [botched(&agent, None), botched(&agent, None), Reply::text("Lisbon")];
+        assert_eq!(agent.say("Go", rounds).await.text, "Lisbon");
+        assert_eq!(agent.last_round().tool_names(), ["shell"]);
+
+        // The client's own request fails too, so the client gets that as it would directly.
+        let mut agent = agent.afresh(agent.api);
+        let answer = agent.say("Go on", vec![botched(&agent, None); 3]).await;
+        assert!(
+            matches!(&answer.finish, Finish::Other(it) if it.ends_with("MALFORMED_FUNCTION_CALL"))
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_malformed_call_of_the_clients_tool_is_the_clients() {
+    for mut agent in Rig::start().await.agents_on(Api::Gemini) {
+        let answer = agent.say("Go", [botched(&agent, Some("default_api.shell(command="))]).await;
+        assert_eq!(answer.finish, Finish::Other("MALFORMED_FUNCTION_CALL".into()));
+    }
+}
+
+#[tokio::test]
+async fn the_rest_of_a_reply_is_asked_for_with_the_context_that_it_began_in() {
+    for mut agent in Rig::start().await.agents_on(Api::Gemini) {
+        let paused = |agent: &Agent, text: &str, token: &str| {
+            agent.edited(Reply::text(text), |chunk| {
+                let candidate = &mut chunk["candidates"][0];
+                if candidate["finishReason"].is_string() {
+                    candidate["finishReason"] = "CONTINUATION".into();
+                    candidate["continuationToken"] = token.into();
+                }
+            })
+        };
+        agent.say("Go", [plan(&["A"]).and_work()]).await;
+        agent.push_results("ok");
+        let (history, session) = (agent.history.clone(), agent.session.clone());
+        agent.turn([plan(&["☑ A", "B"]), paused(&agent, "One, ", "ab+/cd==")]).await;
+        let began_in = agent.last_round().json();
+        agent.edit_plan("- [x] A\n- [ ] B\n- [ ] C").await;
+
+        // The Python SDK sends a token back in the other alphabet of base64.
+        let last = Reply::text("three.").and_work().thought_signature("s".repeat(100) + &session);
+        for (token, rest) in [("ab-_cd==", paused(&agent, "two, ", "efgh")), ("efgh", last)] {
+            agent.history.clone_from(&history);
+            agent.set("continuationToken", token);
+            agent.turn([rest]).await;
+            let mut sent = agent.last_round().json();
+            assert_eq!(
+                sent.as_object_mut().unwrap().remove("continuationToken"),
+                Some(token.into())
+            );
+            assert_eq!(sent, began_in);
+        }
+
+        agent.fields.clear();
+        agent
+            .history
+            .insert(history.len(), json!({"role": "model", "parts": [{"text": "One, two, "}]}));
+        agent.go_on([work()]).await;
+        agent.assert_ends_with(&["C", "B"]);
+        agent.assert_append_only();
+        assert_eq!(agent.session, session);
+    }
+}
+
+#[tokio::test]
+async fn a_token_for_the_rest_of_a_reply_goes_in_the_first_round_only() {
+    let mut agent = Rig::start().await.agent(Api::Gemini, false);
+    agent.set("continuationToken", "abcd");
+    agent.say("Go", [plan(&["A"]), work()]).await;
+    let tokens = agent.rounds.iter().map(|round| round.json()["continuationToken"].take());
+    assert_eq!(Vec::from_iter(tokens), [json!("abcd"), Value::Null]);
+}

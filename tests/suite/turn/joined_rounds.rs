@@ -132,8 +132,8 @@ async fn hidden_work_keeps_the_client_awake_with_real_events() {
             Api::Ollama => event.data["message"] == json!({"role": "assistant", "content": ""}),
             Api::Gemini => false,
         };
-        // Gemini's clients keep every event, so they get a blank line.
-        let has_blank_line = |text: &str| api == Api::Gemini && text.ends_with("\r\n\r\n\n");
+        // Gemini's clients keep every event, so they get an empty one.
+        let has_blank_line = |text: &str| api == Api::Gemini && text.ends_with(&"\r\n".repeat(4));
         live.until_it(|so_far| {
             has_blank_line(&so_far.text()) || events(&so_far.text()).iter().skip(2).any(is_no_op)
         })

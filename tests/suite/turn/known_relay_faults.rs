@@ -114,7 +114,7 @@ async fn a_400_that_is_not_our_doing_keeps_its_status_and_body() {
 async fn a_500_in_round_two_ends_in_an_error() {
     async fn check(mut agent: Agent) {
         agent.push_user("Go");
-        let down = std::iter::repeat_n(failure(500, "the server is down"), 3);
+        let down = std::iter::repeat_n(failure(500, "the server is down"), 4);
         let answer =
             agent.attempt([Reply::text("Planning").and_plan(&["a"])].into_iter().chain(down)).await;
         assert_eq!((answer.message(), &answer.finish), ("the server is down", &Finish::Missing));

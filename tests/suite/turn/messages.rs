@@ -229,3 +229,49 @@ async fn thinking_that_broke_off_is_not_replayed() {
     assert_eq!(agent.rig.upstream.refusals(), [""; 0]);
     agent.assert_append_only();
 }
+
+#[tokio::test]
+async fn a_note_for_one_turn_follows_each_hidden_round_and_stays_there() {
+    let note = |text: &str, clear_at: &str| json!({"role": "system", "clear_at": clear_at, "content": [{"type": "text", "text": text}]});
+    let passing = note("Edit nothing.", "next_user_message");
+    for mut agent in Rig::start().await.agents_on(Api::Messages) {
+        agent.push_user("Go");
+        let mut marked = passing.clone();
+        marked["content"][0]["cache_control"] = json!({"type": "ephemeral"});
+        agent.history.extend([marked, note("Be brief.", "never")]);
+        agent.turn([plan(&["a"]).reasoning("Hm"), plan(&["▶ a"]), work().reasoning("So")]).await;
+        for round in agent.rounds[1..].iter().map(Seen::json) {
+            assert_eq!(elements(&round["messages"]).last(), Some(&passing));
+            assert_eq!((markers(&round), round.to_string().matches("Be brief").count()), (1, 1));
+        }
+
+        agent.go_on([plan(&["☑ a"]), work()]).await;
+        assert_eq!(
+            elements(&agent.last_round().json()["messages"]).last().unwrap()["role"],
+            "user"
+        );
+        agent.assert_append_only();
+        assert_eq!(agent.rig.upstream.refusals(), [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn context_editing_counts_only_the_clients_tool_uses() {
+    let uses = |count: u64| json!({"type": "tool_uses", "value": count});
+    let editing = |keep, trigger| json!({"edits": [{"type": "clear_tool_uses_20250919", "keep": uses(keep), "trigger": uses(trigger)}]});
+    for mut agent in Rig::start().await.agents_on(Api::Messages) {
+        agent.set("context_management", editing(1, 10));
+        agent.say("Go", [plan(&["a"]), work()]).await;
+        agent.go_on([plan(&["▶ a"]), work().and_plan(&["☑ a"])]).await;
+        agent.go_on([work()]).await;
+        agent.go_on([work()]).await;
+        let sent = agent.rounds.iter().map(|round| round.json()["context_management"].take());
+        let wanted = [(1, 10), (2, 11), (1, 11), (2, 12), (2, 13), (1, 13)];
+        assert_eq!(Vec::from_iter(sent), wanted.map(|(keep, trigger)| editing(keep, trigger)));
+    }
+
+    let mut agent = Rig::start().await.agent(Api::Messages, false);
+    agent.set("context_management", json!({"edits": [{"type": "clear_tool_uses_20250919"}]}));
+    agent.say("Go", [plan(&["a"]), work()]).await;
+    assert_eq!(agent.last_round().json()["context_management"]["edits"][0]["keep"], uses(4));
+}

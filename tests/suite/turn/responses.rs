@@ -192,3 +192,37 @@ async fn items_that_were_never_marked_done_are_taken_from_the_last_event() {
     agent.note_rounds();
     agent.assert_ends_with(&["a"]);
 }
+
+fn replacing(tools: Value) -> Value {
+    json!({"type": "configuration_update", "tools": {"replace": tools}})
+}
+
+#[tokio::test]
+async fn our_tool_joins_each_list_that_replaces_the_clients_tools() {
+    for mut agent in Rig::start().await.agents_on(Api::Responses) {
+        agent.say("Go", [plan(&["a"]), Reply::text("Planned")]).await;
+        for tools in [json!([agent.api.tool("grep")]), json!([]), json!(agent.tools)] {
+            agent.history.push(replacing(tools));
+            agent.say("Go on", [Reply::text("Yes")]).await;
+        }
+        let sent = agent.last_round().json();
+        let lists =
+            elements(&sent["input"]).iter().filter_map(|item| item["tools"]["replace"].as_array());
+        let names =
+            lists.map(|tools| Vec::from_iter(tools.iter().map(|tool| string(&tool["name"]))));
+        assert_eq!(Vec::from_iter(names), [vec!["grep", TOOL], vec![], vec!["shell", TOOL]]);
+        agent.assert_ends_with(&["a"]);
+        agent.assert_append_only();
+    }
+}
+
+#[tokio::test]
+async fn a_stored_list_of_tools_is_read_back_without_ours() {
+    let mut agent =
+        Rig::start().await.agent(Api::Responses, false).remembering(Memory::PreviousResponse);
+    agent.history.push(replacing(json!(agent.tools)));
+    let answer = agent.say("Go", [work()]).await;
+    let path = format!("/v1/responses/{}/input_items?order=asc", string(&answer.reply["id"]));
+    let page = agent.http("GET", &path).send().await.ok();
+    assert_eq!(elements(&page["data"][0]["tools"]["replace"]), agent.tools);
+}

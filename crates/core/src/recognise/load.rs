@@ -63,7 +63,7 @@ async fn after<'r>(
     let id = records.new_id().after(Some(turn.id).max(session.head));
     let mut start = Start::new(id, clue);
     start.position = position;
-    start.linked = clue == Clue::Link;
+    start.linked = clue == Clue::Link && search.evidence.request.link.is_some();
     start.agent = turn.state.agent;
     start.plan = records.revision(session.id, turn.state.revision).await?;
     if let Some(mirrored) = &turn.awaited.mirrored {

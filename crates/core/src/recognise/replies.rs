@@ -1,7 +1,7 @@
 //! The rules that find a reply of ours in the request.
 //!
 //! - **`link`.** A request that names a stored response or conversation continues the turn that made it.
-//!   Example: `"previous_response_id": "resp_68af…"`.
+//!   Example: `"previous_response_id": "resp_68af…"`. So does one with Gemini's `continuationToken`.
 //! - **`call_id`.** A request with a random id that we relayed continues the turn that relayed it.
 //!   Example: an assistant message with the call `call_Vx9aQ2mKp0`, or with that word in its text.
 //!   If the client has rewritten the id, a piece of it is enough beside the same text and calls.
@@ -61,6 +61,14 @@ pub(super) async fn by_link_id_or_history(
     if let Some(link) = evidence.request.link {
         let marks = vec![evidence.marker.link(&link.id())];
         return follow(search, vec![Probe::new(None, Clue::Link, marks)]).await;
+    }
+    if let Some(token) = evidence.request.resume_token {
+        let marks = vec![evidence.resume_mark(&token.text())];
+        if let lead @ Lead::Turn(_) =
+            follow(search, vec![Probe::new(None, Clue::Link, marks)]).await?
+        {
+            return Ok(lead);
+        }
     }
     match follow(search, probes_of_newest_reply(evidence)).await? {
         Lead::Nothing => follow(search, probes_of_recent_replies(evidence)).await,

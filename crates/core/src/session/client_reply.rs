@@ -44,6 +44,9 @@ pub struct ReplyMarks {
     pub(super) likeness: Option<Likeness>,
     /// The reply was cut short or empty, so the client may not have kept it.
     pub(super) unfinished: bool,
+    /// The client can get the rest of it by sending the same request again, with a token.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_resumable: bool,
     /// The tools by which it may have started a sub-agent.
     pub(super) awaits: Vec<Mark>,
     /// The ids and the types of its items that a request would not show to be the model's.

@@ -94,6 +94,12 @@ impl<'r> Evidence<'r> {
         ClientReply::in_entry(&self.request.entries[at]).text_mark(self.marker)
     }
 
+    /// Of the token for the rest of a reply. Clients change its alphabet of base64.
+    pub fn resume_mark(&self, token: &str) -> Mark {
+        let letters: Vec<_> = token.bytes().filter(u8::is_ascii_alphanumeric).collect();
+        self.marker.mark("resume", [letters])
+    }
+
     /// How the reply that these rounds made is found again, and the marks that lead to its turn.
     pub fn marks_of_reply(&self, rounds: &[Reply], finished: bool) -> (ReplyMarks, Vec<Mark>) {
         let reply = &ClientReply::relayed(rounds);
@@ -103,6 +109,10 @@ impl<'r> Evidence<'r> {
         }
         found_by.ids.extend(compaction::of_sent(rounds, self.marker));
         let mut marks = found_by.ids.clone();
+        if let Some(token) = rounds.last().and_then(|reply| reply.resume_token.as_ref()) {
+            found_by.is_resumable = true;
+            marks.push(self.resume_mark(token));
+        }
         // A request with a link has no history to sketch, and the upstream would refuse a rewritten id.
         if let Some(likeness) = found_by.likeness.filter(|_| self.request.link.is_none()) {
             marks.extend(likeness.piece_of_sent(reply, self.marker));
@@ -182,7 +192,8 @@ impl<'r> Evidence<'r> {
     /// Whether the request has fewer replies than `parent`'s context ended with.
     pub fn has_lost_replies_since(&self, parent: &TurnRecord) -> bool {
         let uncut = parent.request.replies_held + usize::from(parent.is_finished());
-        self.request.link.is_none() && self.request.replies().count() < uncut
+        let is_whole = self.request.link.is_none() && self.request.resume_token.is_none();
+        is_whole && self.request.replies().count() < uncut
     }
 
     /// Whether the request does more than add to `parent`'s.

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    ClientReply, Evidence, Mark, TurnRecord,
+    ClientReply, Clue, Evidence, Mark, TurnRecord,
     client_reply::{flattened_id_marks, id_marks},
 };
 use crate::wire::Role;
@@ -48,9 +48,17 @@ impl Evidence<'_> {
         let mut contents: Option<HashSet<Mark>> = None;
         let mut claimed = vec![false; entries.len()];
         let mut end = tip.map_or(entries.len(), |at| at + 1);
+        // Where the request ends that has asked for the rest of the next turn's reply.
+        let mut resumed_at = self.request.resume_token.and(self.request.tail());
         let mut place = |turn: &Arc<TurnRecord>| {
             if turn.course.api != self.request.api {
                 return Placement::default();
+            }
+            let is_resumption = turn.course.recognised_by == Clue::Link;
+            if let Some(tail) = resumed_at.take().filter(|_| turn.reply.is_resumable) {
+                resumed_at = is_resumption.then_some(tail);
+                end = end.min(tail);
+                return Placement { tail: Some(tail), ..Placement::default() };
             }
             let previous = (0..end).rev().find(|at| entries[*at].role == Role::Assistant);
             // Clients drop and move messages. Away from its place, only an exact likeness counts.
@@ -89,6 +97,7 @@ impl Evidence<'_> {
                 claimed[reply].fill(true);
             }
             end = end.min(placement.tail.unwrap_or(end));
+            resumed_at = placement.tail.filter(|_| is_resumption);
             placement
         };
         branch.iter().map(&mut place).collect()

@@ -34,6 +34,7 @@ pub struct WholeListing {
 #[serde(default)]
 pub struct KeeperMemory {
     /// The first phrasing that the upstream has not refused, and the model for which that is known.
+    #[serde(rename = "refused", skip_serializing_if = "Phrasing::is_first")]
     pub phrasing: Phrasing,
     pub model: Mark,
     /// Turns in a row in which a question failed, and how many are still to go by without any.

@@ -79,7 +79,8 @@ impl<'r> Input<'r> {
 
     /// Whether the keeper may have questions before this turn.
     pub fn is_for_keeper(&self) -> bool {
-        self.options.keeper == Keeper::Proxy && self.changes_session() && !self.keeps_out
+        let is_new = self.request().resume_token.is_none();
+        self.options.keeper == Keeper::Proxy && self.changes_session() && !self.keeps_out && is_new
     }
 
     /// Whether what it does to the plan is stored.

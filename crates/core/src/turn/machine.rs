@@ -181,6 +181,13 @@ impl<'r> Turn<'r> {
             Event::BrokeOff(reply) => self.end_with_unrun(reply, Conclusion::Failed),
             Event::Refused { status, body, retry_after } => {
                 match refusal::cause_of(status, &body, request) {
+                    Cause::Passing
+                        if retry_after.is_none()
+                            && self.composer.setup.knows_tool()
+                            && refusal::may_be_our_doing(status, &body) =>
+                    {
+                        self.try_again_or_step_down()
+                    }
                     Cause::Passing => self.retry(retry_after),
                     cause => self.step_down(cause),
                 }
@@ -188,8 +195,7 @@ impl<'r> Turn<'r> {
             Event::RefusedWithin { error, response_id } => {
                 self.transcript.note_failed(response_id);
                 match refusal::cause_within(&error, request) {
-                    // A step down costs the cache and tied reasoning, which is too much for what may not happen again.
-                    Cause::Chance if self.retries == 0 => self.send_again(Duration::ZERO),
+                    Cause::Chance => self.try_again_or_step_down(),
                     cause => self.step_down(cause),
                 }
             }
@@ -430,6 +436,15 @@ impl<'r> Turn<'r> {
         self.note_context();
         let ladder = &self.composer.ladder;
         self.send(Attempt::StepDown(*ladder.steps.last().unwrap_or(&ladder.rung)));
+    }
+
+    /// A step down costs the cache and tied reasoning, which is too much for what may not happen again.
+    fn try_again_or_step_down(&mut self) {
+        if self.retries == 0 {
+            self.send_again(Duration::ZERO)
+        } else {
+            self.step_down(Cause::Chance)
+        }
     }
 
     /// A first round is the client's to retry, as it would be without us.

@@ -19,7 +19,8 @@ impl<'r> Order<'r> {
     /// Clients wrap their own reminders in tags. Some wrap the user's words too, but not beside a tool's result.
     pub fn of(input: &Input<'r>) -> Option<Self> {
         let request = input.request();
-        if input.start.clue == Clue::Summary && request.replies().next().is_none() {
+        let is_summary = input.start.clue == Clue::Summary && request.replies().next().is_none();
+        if is_summary || request.resume_token.is_some() {
             return None;
         }
         let messages = || request.since_last_reply().filter(|entry| entry.role == Role::User);

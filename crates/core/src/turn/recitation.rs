@@ -13,13 +13,13 @@ use crate::{
 /// A model makes little of a listing that is further back than this many tokens.
 const MAX_TOKENS_SINCE_WHOLE: usize = 8000;
 
-/// A side request gets no recitation, nothing may follow a prefill, and a program is no reader for one.
+/// A side request gets no recitation, nothing may follow a prefill or a reply that is resumed, and a program is no reader for one.
 pub(super) fn may_end_request(input: &Input<'_>) -> bool {
     let request = input.request();
     let ends_in_result = request.tail().is_some_and(|at| request.entries[at].role == Role::Result);
     let is_for_program =
         ends_in_result && input.start.parent().is_some_and(|parent| parent.awaited.by_program);
-    is_enabled(input) && !request.is_prefill() && !is_for_program
+    is_enabled(input) && !request.is_prefill() && request.resume_token.is_none() && !is_for_program
 }
 
 /// Whether the turn's first request is to end with the plan.

@@ -11,7 +11,7 @@ const MAX_WORDS: usize = 64;
 /// What OpenAI says, with a 429, of one request that is over the limit of tokens a minute.
 const TOO_LARGE: &str = "request too large";
 /// How upstreams say that a request is too long.
-const TOO_LONG: [&str; 15] = [
+const TOO_LONG: [&str; 16] = [
     TOO_LARGE,
     "too many tokens",
     "token limit",
@@ -27,6 +27,8 @@ const TOO_LONG: [&str; 15] = [
     "maximum prompt length",
     "input token count",
     "reduce the length",
+    // Ollama, once it has dropped the user's message to make room.
+    "no user query found",
 ];
 
 /// Groq and Gemini check the model's calls themselves, and so does Ollama.
@@ -74,15 +76,16 @@ pub(super) fn cause_of(status: u16, body: &Bytes, request: Json<'_>) -> Cause {
     let is_refusal = matches!(status, 400 | 403 | 404 | 422)
         || (status == 500 && (says(&OF_TOOLS) || says(&OF_TEMPLATES)));
     let is_passing = status == 429 || status >= 500;
-    if status == 413
+    // Such an error may quote the call, whose items may have any words.
+    if is_refusal && says(&OF_A_BOTCHED_CALL) {
+        Cause::Chance
+    } else if status == 413
         || ((is_refusal || status >= 500) && says(&TOO_LONG))
         || (status == 429 && says(&[TOO_LARGE]))
     {
         Cause::TooLong
     } else if !is_refusal || says(&OF_THE_KEY) {
         if is_passing { Cause::Passing } else { Cause::Lasting }
-    } else if says(&OF_A_BOTCHED_CALL) {
-        Cause::Chance
     } else if text.contains("signature") || (says(&OF_REASONING) && says(&OF_HISTORY)) {
         Cause::Reasoning
     } else if says(&OF_TOOLS) {
@@ -102,16 +105,29 @@ pub(super) fn cause_within(body: &Bytes, request: Json<'_>) -> Cause {
         numbers.into_iter().flatten().find(|status| (400..600).contains(status))
     });
     let text = lowercase(body);
-    let unstated = if OF_THE_SERVICE.iter().any(|kind| text.contains(kind)) { 503 } else { 400 };
+    let unstated = if is_of_the_service(&text) { 503 } else { 400 };
     match cause_of(stated.unwrap_or(unstated) as u16, body, request) {
+        Cause::Passing if stated == Some(500) && !is_of_the_service(&text) => Cause::Chance,
         Cause::Passing => Cause::Lasting,
+        // An error that is only a string has no kind, so it may be a parser's.
         Cause::Request | Cause::Unrelated
-            if OF_THE_SERVER.iter().any(|kind| text.contains(kind)) =>
+            if body.starts_with(b"\"") || OF_THE_SERVER.iter().any(|kind| text.contains(kind)) =>
         {
             Cause::Chance
         }
         cause => cause,
     }
+}
+
+/// Whether an error that seems to be passing may come of a call that the model botched, or of something else that we
+/// added. A server answers 500 to that, in its parser's or its template's own words.
+pub(super) fn may_be_our_doing(status: u16, body: &Bytes) -> bool {
+    status == 500 && !is_of_the_service(&lowercase(body))
+}
+
+fn is_of_the_service(text: &str) -> bool {
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    says(&OF_THE_SERVICE) && !says(&OF_A_BOTCHED_CALL)
 }
 
 /// Whether the error names none of the places that we change, and is of a route or names another member.

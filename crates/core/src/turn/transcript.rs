@@ -82,6 +82,7 @@ impl Transcript {
         reply: &mut Reply,
         texts: impl Iterator<Item = String>,
     ) -> Vec<ToolResult> {
+        reply.sign_written_call();
         let ours: Vec<_> =
             (0..reply.parts.len()).filter(|at| reply.parts[*at].kind == Kind::OurCall).collect();
         let own_ids = if ours.is_empty() { HashSet::new() } else { self.own_ids(input, reply) };

@@ -1,10 +1,24 @@
 //! An error on its way to the client.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use bytes::Bytes;
 
-use super::{Document, Json, Object, Setup, gemini};
+use super::{Document, Json, Object, Setup, splice::words_of_error};
+
+const MALFORMED_CALL: &str = "MALFORMED_FUNCTION_CALL";
+/// What servers and their parsers say of a call that they cannot read.
+const OF_A_CALL: [&str; 9] = [
+    "tool",
+    "function",
+    "pars",
+    "syntax",
+    "json",
+    "xml",
+    "invalid character",
+    "unexpected end",
+    "unexpected eof",
+];
 
 /// An error, before it is given an API's shape.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -43,15 +57,52 @@ impl Relayed {
 }
 
 impl ErrorEvent {
-    /// Whether the turn may try another round in this one's place. After text that is done only for an error about our
-    /// tool, which the client would not have met without us.
+    /// Whether the turn may try another round in this one's place. After text that is done only for an error that the
+    /// client might not have met without us.
     pub fn allows_another_round(&self, setup: &Setup) -> bool {
         match self.relayed {
             Relayed::Nothing => true,
-            Relayed::Text => setup.is_our_tool_named_in(&self.body),
+            Relayed::Text => setup.may_be_about_our_call(&self.body),
             Relayed::Binding => false,
         }
     }
+}
+
+impl Setup {
+    /// Whether `error` may be about a call of ours that the server could not parse. It need not name a tool: Ollama
+    /// passes on its parser's bare words. One that names only a tool of the client's is about that.
+    pub fn may_be_about_our_call(&self, error: &Bytes) -> bool {
+        if self.is_our_tool_named_in(error) {
+            return true;
+        }
+        let failure = Failure::from_upstream(200, error.clone());
+        let said = match failure.original.get("finishMessage") {
+            Some(message) => message,
+            None => &failure.message,
+        };
+        let text = format!("{} {said}", failure.code).to_lowercase();
+        let is_of_call = failure.original.is_empty()
+            || memchr::memmem::find(error, MALFORMED_CALL.as_bytes()).is_some()
+            || OF_A_CALL.iter().any(|word| text.contains(word));
+        // Our items may say anything, such as the name of a tool.
+        self.knows_tool()
+            && is_of_call
+            && (text.contains("todos") || !self.names_clients_tool(said))
+    }
+
+    fn names_clients_tool(&self, text: &str) -> bool {
+        let Ok(request) = Document::parse(self.request.clone()) else { return false };
+        let words: HashSet<_> = words_of_error(text).collect();
+        declares_any(request.root().get("tools"), &words)
+    }
+}
+
+/// The document's depth limit bounds this.
+fn declares_any(tools: Json<'_>, names: &HashSet<&str>) -> bool {
+    let members =
+        tools.pick(["function", "functionDeclarations", "function_declarations", "tools"]);
+    names.contains(&*tools.get("name").text())
+        || tools.items().chain(members).any(|inner| inner.exists() && declares_any(inner, names))
 }
 
 impl Failure {
@@ -104,6 +155,19 @@ impl Failure {
 
 /// The error in a reply whose status said that all was well.
 pub fn error_within<'d>(reply: Json<'d>, setup: &Setup) -> Option<Json<'d>> {
+    stated_error(reply).or_else(|| botched_call(reply, setup))
+}
+
+pub(super) fn stated_error(reply: Json<'_>) -> Option<Json<'_>> {
     let error = Some(reply.get("error")).filter(|error| error.is_object() || error.is_string());
-    error.filter(|error| !error.is_blank()).or_else(|| gemini::botched_call_of_ours(reply, setup))
+    error.filter(|error| !error.is_blank())
+}
+
+/// The candidate or the choice that Gemini finished because it could not parse a call, if that may have been ours.
+pub(super) fn botched_call<'d>(reply: Json<'d>, setup: &Setup) -> Option<Json<'d>> {
+    let [candidates, choices] = reply.pick(["candidates", "choices"]);
+    let first = candidates.or(choices).first();
+    let [reason, chat_reason] = first.pick(["finishReason", "finish_reason"]);
+    let is_ours = || setup.may_be_about_our_call(&Bytes::copy_from_slice(first.bytes()));
+    (reason.or(chat_reason).text().ends_with(MALFORMED_CALL) && is_ours()).then_some(first)
 }

@@ -139,9 +139,13 @@ pub trait Dialect: Sync {
     /// Adds text of our own to a reply that was not streamed.
     fn add_text(&self, reply: Json<'_>, text: &str, edits: &mut Edits);
 
-    /// The request for a question of our own to the model of `client_request`. It is not streamed or stored.
-    fn question(&self, question: &Question, phrasing: Phrasing, client_request: Json<'_>)
-    -> Object;
+    /// The request for a question of our own to the model of `client_request`. It is not stored.
+    fn question(
+        &self,
+        question: &Question,
+        phrasing: &Phrasing,
+        client_request: Json<'_>,
+    ) -> Object;
 
     fn error_body(&self, failure: &Failure) -> String;
 }

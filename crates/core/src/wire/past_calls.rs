@@ -2,8 +2,6 @@
 
 use super::{Dialect, Entry, Kind, Object, Part, ToolResult, gemini};
 
-/// What Google takes for the signature of a call that its model did not make in this context.
-const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 /// The user's message and the model's that keep their turns alternating around the calls.
 const USERS_GAP: &str = "[earlier messages cleared]";
 const MODELS_GAP: &str = "[reply cleared]";
@@ -82,10 +80,8 @@ impl PastReplies<'_> {
 
     fn signature(&self) -> Object {
         if self.next_reply.node.get("parts").exists() {
-            return Object::default().with_text(gemini::SIGNATURE, NO_SIGNATURE);
+            return Object::default().with_text(gemini::SIGNATURE, gemini::NO_SIGNATURE);
         }
-        let google = Object::default().with_text("thought_signature", NO_SIGNATURE);
-        Object::default()
-            .with("extra_content", Object::default().with("google", google.json()).json())
+        gemini::no_signature_on_chat()
     }
 }

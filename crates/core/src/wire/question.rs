@@ -1,8 +1,10 @@
 //! A question of our own for the client's model, in a request that has nothing of the conversation.
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
-use super::{Json, Object};
+use super::{Api, Document, Ending, Json, Object, Reply, Setup};
 
 /// Every member of the client's request holds for ours too, unless it is about the conversation. So one that we have
 /// never seen, which may say how the user's words are to be kept or billed, goes along with them.
@@ -83,6 +85,9 @@ const TELLING_WORDS: [&str; 5] = ["tool", "function", "schema", "grammar", "guid
 /// Far more than any API has. Each is compared with those before it.
 const MAX_CARRIED: usize = 256;
 
+/// Where vLLM and llama.cpp take a chat template's switches.
+const TEMPLATE_SETTINGS: &str = "chat_template_kwargs";
+
 /// A higher effort is left out, since thinking would use up the answer's few tokens.
 const LOW_EFFORTS: [&str; 3] = ["none", "minimal", "low"];
 
@@ -94,36 +99,96 @@ pub struct Question {
     pub max_tokens: u64,
 }
 
-/// How much a question asks of the upstream. After a refusal the next is tried.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Something that a question asks of the upstream, and that the client's own request may not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::VariantArray)]
 #[serde(rename_all = "snake_case")]
-pub enum Phrasing {
-    /// The schema, at temperature 0.
-    #[default]
+pub enum Demand {
     Schema,
-    /// No schema, at temperature 0.
-    Plain,
-    /// Neither, as reasoning models want it.
-    Bare,
+    /// A temperature of 0.
+    Temperature,
+    /// Its limit on tokens, under the usual name.
+    Limit,
+    NoThinking,
+    /// A reply that is not streamed.
+    WholeReply,
 }
 
-impl Phrasing {
-    pub fn next(self) -> Option<Self> {
+impl Demand {
+    /// Words by which an error names it.
+    fn words(self) -> &'static [&'static str] {
         match self {
-            Self::Schema => Some(Self::Plain),
-            Self::Plain => Some(Self::Bare),
-            Self::Bare => None,
+            Self::Schema => &["schema", "format", "mime"],
+            Self::Temperature => &["temperature"],
+            Self::Limit => &["max_tokens", "max_output_tokens"],
+            Self::NoThinking => &["think"],
+            Self::WholeReply => &["stream"],
         }
+    }
+}
+
+/// The demands that questions do without, because the upstream has refused them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Phrasing(Vec<Demand>);
+
+impl Phrasing {
+    pub fn is_first(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn asks(&self, demand: Demand) -> bool {
+        !self.0.contains(&demand)
+    }
+
+    /// What to try after this `error`, best first: without one demand that it names, without the schema, and
+    /// without any. Each gives up more than this one does, or the same.
+    pub fn after(&self, error: &[u8]) -> impl Iterator<Item = Self> + use<> {
+        let error = String::from_utf8_lossy(error).to_lowercase();
+        let is_named = |demand: &&Demand| demand.words().iter().any(|word| error.contains(word));
+        let singly = Demand::VARIANTS.iter().filter(is_named).chain(&[Demand::Schema]);
+        let mut next: Vec<_> = singly
+            .filter(|demand| self.asks(**demand))
+            .map(|demand| Self([&self.0[..], &[*demand]].concat()))
+            .collect();
+        next.push(Self(Demand::VARIANTS.to_vec()));
+        next.into_iter()
     }
 
     /// What the request begins with, on an API whose settings are members of its own.
-    pub(super) fn head(self, client_request: Json<'_>) -> Object {
-        self.tempered(carried(client_request))
+    pub(super) fn head(&self, client_request: Json<'_>) -> Object {
+        let mut head = self.tempered(carried(client_request));
+        if self.asks(Demand::NoThinking) {
+            head = head.with_all(&switched_off(client_request));
+            let template = client_request.get(TEMPLATE_SETTINGS);
+            if template.is_object() {
+                let settings = Object::of(template).with_all(&switched_off(template));
+                head = head.with(TEMPLATE_SETTINGS, settings.json());
+            }
+        }
+        if !self.asks(Demand::WholeReply) && client_request.get("stream").is_true() {
+            let streaming = Object::of(client_request).keeping(|key, _| key.starts_with("stream"));
+            head = head.with_all(&streaming);
+        }
+        head
     }
 
-    pub(super) fn tempered(self, settings: Object) -> Object {
-        if self == Self::Bare { settings } else { settings.with("temperature", "0") }
+    pub(super) fn tempered(&self, settings: Object) -> Object {
+        if self.asks(Demand::Temperature) { settings.with("temperature", "0") } else { settings }
     }
+}
+
+/// The switches for thinking among `settings`, turned off. Each server has its own, so only the client's are known to work.
+fn switched_off(settings: Json<'_>) -> Object {
+    let switches = settings.members().filter(|(key, _)| key.text().contains("think"));
+    switches.take(MAX_CARRIED).fold(Object::default(), |off, (key, value)| {
+        if value.is_true() {
+            off.with(&key.text(), "false")
+        } else if value.get("type").is_string() {
+            off.with(&key.text(), r#"{"type":"disabled"}"#)
+        } else {
+            off
+        }
+    })
 }
 
 /// The members of a client's request, or of a group of settings in it, that hold for ours.
@@ -139,6 +204,8 @@ fn is_carried(key: &str, value: Json<'_>) -> bool {
     match &*name {
         "effort" | "reasoningeffort" => is_low(value),
         "thinking" | "reasoning" => is_switched_off(value),
+        // Ollama would unload the model, and have to load it again for the turn.
+        "keepalive" => value.raw().contains(|c| matches!(c, '1'..='9')),
         name => {
             let holds_messages = value.items().any(|item| item.get("role").is_string());
             !OF_THE_CONVERSATION.contains(&name)
@@ -157,6 +224,21 @@ fn is_switched_off(thinking: Json<'_>) -> bool {
 }
 
 impl Question {
+    /// Reads the body of a reply, streamed or not. `None` unless it is complete.
+    pub fn reply_in(api: Api, body: Bytes) -> Option<Reply> {
+        if let Ok(reply) = Document::parse(body.clone()) {
+            return Some(api.dialect().read_reply(reply.root(), &Setup::default()));
+        }
+        let mut decoder = api.facts().framing.decoder(usize::MAX);
+        let mut splicer = api.dialect().splicer(Setup::default());
+        decoder.push(&body);
+        while let Some(event) = decoder.next_event().ok()?.or_else(|| decoder.last_event()) {
+            splicer.event(event, &mut Vec::new()).ok()?;
+        }
+        let (reply, ending) = splicer.end_round(true, &mut Vec::new());
+        (ending == Ending::Complete).then_some(reply)
+    }
+
     /// The schema as OpenAI's APIs take it.
     pub(super) fn named_schema(&self) -> Object {
         Object::default()

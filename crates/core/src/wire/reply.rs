@@ -31,6 +31,8 @@ pub struct Reply {
     pub usage_apart: Usage,
     /// The id by which a later request can continue from this round.
     pub response_id: Option<String>,
+    /// The reply is not over. The same request with this token gets the rest.
+    pub resume_token: Option<String>,
     pub finish: Finish,
     /// Why the model declined, where that is not among the parts.
     pub refusal: String,
@@ -83,6 +85,19 @@ impl Reply {
 
     pub fn has(&self, kind: Kind) -> bool {
         self.of_kind(kind).next().is_some()
+    }
+
+    /// On Chat, Gemini signs the message if it has no call. A call that we then make of its text needs a signature too.
+    pub fn sign_written_call(&mut self) {
+        let is_geminis =
+            self.fields.get("extra_content").is_some_and(|it| it.contains("thought_signature"));
+        let first =
+            self.parts.iter_mut().find(|part| matches!(part.kind, Kind::Call | Kind::OurCall));
+        if let Some(call) =
+            first.filter(|call| is_geminis && call.kind == Kind::OurCall && call.extra.is_empty())
+        {
+            call.extra = gemini::no_signature_on_chat();
+        }
     }
 
     pub fn has_text(&self) -> bool {

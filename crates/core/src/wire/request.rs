@@ -24,6 +24,8 @@ pub struct Request<'d> {
     pub tools: Vec<Tool<'d>>,
     /// The array that our tool joins, if the request has one.
     pub tool_list: Json<'d>,
+    /// Those that take its place from some point of the history on. Our tool joins these too.
+    pub later_tool_lists: Vec<Json<'d>>,
     /// A setting with which upstreams refuse tools, or with which a hidden round makes no sense.
     pub excludes_tools: bool,
     pub choices: usize,
@@ -47,6 +49,8 @@ pub struct Request<'d> {
     /// It may declare no tools, and has those of the request that its link leads back to.
     pub inherits_tools: bool,
     pub link: Option<Link<'d>>,
+    /// It asks for the rest of a reply, and so has to go upstream with the very context that the reply began in.
+    pub resume_token: Option<Json<'d>>,
 }
 
 /// History that the upstream holds, so that the request has only what is new.
@@ -80,6 +84,7 @@ impl<'d> Request<'d> {
             entries: Vec::with_capacity(history.items().count() + 1),
             tools: Vec::new(),
             tool_list: root.get("tools"),
+            later_tool_lists: Vec::new(),
             excludes_tools: false,
             choices: 1,
             streams: false,
@@ -93,6 +98,7 @@ impl<'d> Request<'d> {
             is_stored: false,
             inherits_tools: false,
             link: None,
+            resume_token: None,
         }
     }
 

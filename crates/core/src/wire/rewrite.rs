@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Block, Dialect, Document, Edits, Entry, Hidden, HiddenRound, Kind, Link, PastReplies, Pieces,
-    Request, Role, Spent, ToolResult, json, text::BLANK_LINE,
+    Request, Role, Spent, ToolResult, json, messages::clearing, text::BLANK_LINE,
 };
 use crate::plan::tool::Wording;
 
@@ -35,6 +35,8 @@ pub struct Rewrite<'r> {
     trailing: Vec<String>,
     /// Our results that follow the client's last one, kept aside while a recitation may still join them.
     closing_results: Option<(usize, Vec<ToolResult>)>,
+    /// For each call of ours, the position of the entry that it comes before.
+    our_calls: Vec<usize>,
 }
 
 impl<'r> Rewrite<'r> {
@@ -48,11 +50,13 @@ impl<'r> Rewrite<'r> {
             stored_through: None,
             trailing: Vec::new(),
             closing_results: None,
+            our_calls: Vec::new(),
         }
     }
 
     pub fn add_tool(&mut self, wording: &Wording) {
         let definition = self.dialect.tool_definition(wording, self.request);
+        self.request.later_tool_lists.iter().for_each(|list| self.edits.push(*list, &definition));
         match self.request.tool_list {
             list if list.is_array() => self.edits.push(list, &definition),
             _ => self.edits.set(self.request.root, "tools", &json::array([definition])),
@@ -72,6 +76,7 @@ impl<'r> Rewrite<'r> {
             return;
         }
         self.stored_through = repeated;
+        self.note_calls(0, results);
         let rendered: Vec<_> =
             results.iter().map(|result| self.dialect.tool_result(result)).collect();
         match self.request.entries.iter().find(|entry| entry.role != Role::System) {
@@ -140,18 +145,22 @@ impl<'r> Rewrite<'r> {
     pub fn restore(&mut self, reply: RangeInclusive<usize>, hidden: &Hidden) -> bool {
         self.place_closing_results();
         let answers: Vec<_> = self.request.results_of(*reply.end()).collect();
-        let entries = &self.request.entries[reply];
+        let entries = &self.request.entries[reply.clone()];
+        let notes = clearing::passing_notes(self.request, *reply.start());
         let (Some(first), Some(last)) = (entries.first(), entries.last()) else { return false };
-        let Some(restored) = hidden.restore(entries, !answers.is_empty(), self.dialect) else {
+        let Some(restored) = hidden.restore(entries, !answers.is_empty(), &notes, self.dialect)
+        else {
             return false;
         };
         self.edits.replace_span(
             first.node.span().start..last.last_element.span().end,
             json::join(restored.elements),
         );
+        self.note_calls(*reply.start(), results_of(&hidden.rounds));
         if !restored.has_our_calls {
             return hidden.last.results.is_empty();
         }
+        self.note_calls(reply.end() + 1, &hidden.last.results);
         // Results follow the order of the calls, because Gemini pairs them by position.
         let mut closing = Vec::new();
         for (position, result) in hidden.last.result_positions().zip(&hidden.last.results) {
@@ -173,11 +182,13 @@ impl<'r> Rewrite<'r> {
         self.place_closing_results();
         let trailing_system =
             self.request.entries[tail + 1..].iter().take_while(|entry| entry.role == Role::System);
-        let end = trailing_system.last().unwrap_or(&self.request.entries[tail]);
+        let end = tail + 1 + trailing_system.count();
+        let notes = clearing::passing_notes(self.request, end);
+        self.note_calls(end, results_of(rounds));
         if !rounds.is_empty() {
             self.edits.insert_after(
-                end.last_element,
-                &json::join(Hidden::elements(rounds, self.dialect)),
+                self.request.entries[end - 1].last_element,
+                &json::join(Hidden::elements(rounds, &notes, self.dialect)),
             );
         }
     }
@@ -208,7 +219,9 @@ impl<'r> Rewrite<'r> {
     ) -> Pieces {
         let has_ends =
             !self.leading.is_empty() || !self.trailing.is_empty() || self.closing_results.is_some();
-        if rounds.is_empty() && spent.is_none() && !has_ends {
+        let counts_ours =
+            !self.our_calls.is_empty() && clearing::of_tool_uses(self.request).next().is_some();
+        if rounds.is_empty() && spent.is_none() && !has_ends && !counts_ours {
             return self.edits.apply_in_pieces(document.bytes());
         }
         let mut this = self.clone();
@@ -216,6 +229,9 @@ impl<'r> Rewrite<'r> {
             self.dialect.carry_over(self.request.root, spent, &mut this.edits);
         }
         this.place_closing_results();
+        let end = self.request.entries.len();
+        this.note_calls(end, results_of(rounds));
+        clearing::count_only_clients_calls(self.request, &this.our_calls, &mut this.edits);
         match (self.request.link, rounds.last()) {
             // A conversation already holds the input and every round.
             (Some(Link::Conversation(_)), Some(round)) => {
@@ -226,7 +242,8 @@ impl<'r> Rewrite<'r> {
                 );
             }
             _ => {
-                this.trailing.extend(Hidden::elements(rounds, self.dialect));
+                let notes = clearing::passing_notes(self.request, end);
+                this.trailing.extend(Hidden::elements(rounds, &notes, self.dialect));
                 this.place_ends();
             }
         }
@@ -251,6 +268,10 @@ impl<'r> Rewrite<'r> {
             None => return false,
         }
         true
+    }
+
+    fn note_calls<'a>(&mut self, before: usize, results: impl IntoIterator<Item = &'a ToolResult>) {
+        self.our_calls.extend(results.into_iter().map(|_| before));
     }
 
     fn place_closing_results(&mut self) {
@@ -294,4 +315,8 @@ impl<'r> Rewrite<'r> {
             }
         }
     }
+}
+
+fn results_of(rounds: &[HiddenRound]) -> impl Iterator<Item = &ToolResult> {
+    rounds.iter().flat_map(|round| &round.results)
 }

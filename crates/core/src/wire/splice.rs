@@ -4,6 +4,7 @@ use bytes::Bytes;
 
 use super::{
     Edits, ErrorEvent, Failure, Finish, Json, Kind, Object, Relayed, Reply, StreamEvent, Usage,
+    failure::botched_call,
     our_name,
     text::{Joiner, TextStream},
     usage::EarlierUsage,
@@ -93,6 +94,8 @@ pub struct Splice {
     /// The round has come to a proper end, unless it has an error.
     pub(super) is_complete: bool,
     pub(super) error: Option<Bytes>,
+    /// That error is a reason for finishing. If no other round follows, the client gets it as such.
+    pub(super) is_botched: bool,
     /// The event that finishes the round or fails it, and all that follows that.
     pub(super) closing: Vec<StreamEvent>,
     pub(super) end_marker: Option<StreamEvent>,
@@ -124,7 +127,17 @@ pub struct Malformed(pub(super) &'static str);
 
 pub(super) const TOO_MANY_PARTS: Malformed = Malformed("a reply has more than 4096 parts");
 
+pub(super) fn words_of_error(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
+    words.filter(|word| !word.is_empty()).take(MAX_ERROR_WORDS)
+}
+
 impl Setup {
+    /// Whether the model may call our tool, or try to.
+    pub fn knows_tool(&self) -> bool {
+        self.added_tool || self.mends_calls
+    }
+
     /// Whether anything may have to be taken out of the model's text.
     pub(super) fn filters_text(&self) -> bool {
         self.mends_calls || self.hides_echo
@@ -145,8 +158,7 @@ impl Setup {
     /// Whether `text`, such as an error, would tell the client of a tool that it must not see.
     pub fn is_our_tool_named_in(&self, text: &[u8]) -> bool {
         let text = String::from_utf8_lossy(text);
-        let words = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
-        let mut words = words.filter(|word| !word.is_empty()).take(MAX_ERROR_WORDS);
+        let mut words = words_of_error(&text);
         self.hides_calls
             && (text.contains(self.tool_name()) || words.any(|word| self.is_mangled(word)))
     }
@@ -212,6 +224,14 @@ impl Splice {
     /// Of several errors, the first counts.
     pub(super) fn note_error(&mut self, error: Json<'_>) {
         self.error.get_or_insert_with(|| Bytes::copy_from_slice(error.bytes()));
+    }
+
+    /// Call with each chunk of a round in which the client has got no call. After one, the reply stands as it is.
+    pub(super) fn note_botched_call(&mut self, chunk: Json<'_>) {
+        if let Some(finish) = botched_call(chunk, &self.setup).filter(|_| self.error.is_none()) {
+            self.note_error(finish);
+            self.is_botched = true;
+        }
     }
 
     /// Ends `text`. Gives what was kept back in case it was a call, as the client is to get it.

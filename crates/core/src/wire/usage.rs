@@ -87,7 +87,7 @@ impl EarlierUsage {
 }
 
 /// Numbers add up, objects do so member by member, and lists follow each other.
-fn add(sum: &mut Value, more: Value) {
+pub(super) fn add(sum: &mut Value, more: Value) {
     match (sum, more) {
         (_, Value::Null) => {}
         (Value::Object(sums), Value::Object(members)) => {

@@ -22,9 +22,26 @@ pub(super) fn check(seen: &Seen) -> Verdict {
     {
         return Err("more than one list of function declarations".into());
     }
+    if seen.path.contains("gemini-3") {
+        calls_of_this_turn_are_signed(elements(&request["contents"]))?;
+    }
     let mut calls = 0;
     for (index, content) in elements(&request["contents"]).iter().enumerate() {
         calls = check_content(content, calls).map_err(|why| format!("contents.{index}: {why}"))?;
+    }
+    Ok(())
+}
+
+/// A turn begins at the last content of the user's that has no result.
+fn calls_of_this_turn_are_signed(contents: &[Value]) -> Verdict {
+    let first = |content: &Value, key: &str| {
+        elements(&content["parts"]).iter().find(|part| part.get(key).is_some()).cloned()
+    };
+    let turn = contents.iter().rev().take_while(|content| {
+        content["role"] == "model" || first(content, "functionResponse").is_some()
+    });
+    if turn.filter_map(|content| first(content, "functionCall")).any(|call| !is_signed(&call)) {
+        return Err("a function call is missing its thought signature".into());
     }
     Ok(())
 }

@@ -9,12 +9,14 @@ mod ticks;
 
 use std::collections::VecDeque;
 
+use bytes::Bytes;
+
 use self::{deeds::Deed, messages::Message, steps::Steps, ticks::Verdict};
 use super::{Input, Order, Turn, WorkingPlan, working_plan::Covers};
 use crate::{
     plan::{Draft, Item, Status, Write, WriteError},
     session::KeeperMemory,
-    wire::Reply,
+    wire::{Phrasing, Reply},
 };
 
 /// After failing in so many turns in a row, the keeper asks only once in so many turns.
@@ -48,8 +50,8 @@ enum Matter<'r> {
 /// What came of a question.
 pub enum Answer {
     Given(Box<Reply>),
-    /// With this status.
-    Declined(u16),
+    /// With this status and this error.
+    Declined(u16, Bytes),
     /// The exchange failed, for this reason.
     Broken(String),
     /// The time was up, or the client left.
@@ -93,10 +95,14 @@ impl<'r> Inquiry<'r> {
 
     /// The body of the next request, while there is one.
     pub fn question(&mut self) -> Option<String> {
-        let max_tokens = self.input.options.keeper_tokens;
         if self.free_items().next().is_none() {
             self.agenda.retain(|matter| matches!(matter, Matter::Order(_)));
         }
+        self.phrased(&self.memory.phrasing)
+    }
+
+    fn phrased(&self, phrasing: &Phrasing) -> Option<String> {
+        let max_tokens = self.input.options.keeper_tokens;
         let question = match self.agenda.front()? {
             Matter::Deed(deed) => ticks::question(&self.candidates(), deed, max_tokens),
             Matter::Order(message) => {
@@ -104,17 +110,19 @@ impl<'r> Inquiry<'r> {
             }
         };
         let request = self.input.request();
-        Some(request.api.dialect().question(&question, self.memory.phrasing, request.root).json())
+        Some(request.api.dialect().question(&question, phrasing, request.root).json())
     }
 
     /// An error says why the keeper has given up for this turn.
     pub fn hear(&mut self, answer: Answer) -> Result<(), String> {
         let heard = match answer {
             Answer::Given(reply) => self.act_on(&reply),
-            Answer::Declined(status) if REFUSALS.contains(&status) && self.rephrase() => {
+            Answer::Declined(status, error)
+                if REFUSALS.contains(&status) && self.rephrase(&error) =>
+            {
                 return Ok(());
             }
-            Answer::Declined(status) => Err(format!("the upstream answered {status}")),
+            Answer::Declined(status, _) => Err(format!("the upstream answered {status}")),
             Answer::Broken(reason) => Err(reason),
             Answer::Late => {
                 Err("the client left, or no answer came within limits.keeper_time".to_owned())
@@ -242,10 +250,12 @@ impl<'r> Inquiry<'r> {
     }
 
     /// Says whether there is another phrasing to try. If all have been refused, it was not the phrasing that was wrong.
-    fn rephrase(&mut self) -> bool {
-        let next = self.memory.phrasing.next();
+    fn rephrase(&mut self, error: &[u8]) -> bool {
+        let refused = self.phrased(&self.memory.phrasing);
+        let next = self.memory.phrasing.after(error).find(|next| self.phrased(next) != refused);
+        let has_next = next.is_some();
         self.memory.phrasing = next.unwrap_or_default();
-        next.is_some()
+        has_next
     }
 
     fn give_up(&mut self) {

@@ -11,6 +11,7 @@ use super::{
     Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json,
     Kind, Object, Part, Phrasing, Question, Reply, Request, Role, Setup, Spent, Splicer, Tool,
     ToolResult, json,
+    question::Demand,
     spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::UsageNames,
 };
@@ -161,7 +162,7 @@ impl Dialect for Chat {
     fn question(
         &self,
         question: &Question,
-        phrasing: Phrasing,
+        phrasing: &Phrasing,
         client_request: Json<'_>,
     ) -> Object {
         let system = Object::default()
@@ -169,11 +170,11 @@ impl Dialect for Chat {
             .with_text("content", question.instructions);
         // OpenAI's reasoning models refuse the older name, and many servers know no other.
         let uses_newer_name =
-            phrasing == Phrasing::Bare || client_request.get("max_completion_tokens").is_set();
+            !phrasing.asks(Demand::Limit) || client_request.get("max_completion_tokens").is_set();
         let limit = if uses_newer_name { "max_completion_tokens" } else { "max_tokens" };
         let mut request =
             phrasing.head(client_request).with(limit, question.max_tokens.to_string());
-        if phrasing == Phrasing::Schema {
+        if phrasing.asks(Demand::Schema) {
             let format = Object::default().with_text("type", "json_schema");
             request = request.with(
                 "response_format",

@@ -114,6 +114,9 @@ impl ChatSplicer {
         for choice in choices.items() {
             matters |= self.choice(choice, &mut edits, out)?;
         }
+        if self.round.is_finished() && !self.round.choices[0].calls.relays_any() {
+            self.splice.note_botched_call(chunk);
+        }
         if usage.is_object() && (choices.is_blank() || self.round.is_finished()) {
             self.splice.keep_for_finish(event.edited(&edits));
         } else if matters || !self.is_spliced() || has_remarks(chunk) {
@@ -325,7 +328,7 @@ impl Splicer for ChatSplicer {
             out.append(&mut self.splice.closing);
             return out.extend(self.splice.end_marker.take());
         }
-        if self.splice.error.is_some() {
+        if self.splice.error.is_some() && !self.splice.is_botched {
             return self.release(false, out);
         }
         // A stream that just stopped may have been cut, so we must not make it look more complete than it came.

@@ -27,10 +27,14 @@ pub(super) trait Chunks: Dialect + Default + Send + 'static {
     fn blocks(chunk: Json<'_>) -> Vec<Block<'_>>;
     /// The members of a block that have to go back with it.
     fn seal(block: &Block<'_>) -> Object;
+    /// The same for a reply's first call, if the model wrote that as text.
+    fn seal_of_written_call() -> Object;
     /// Reasoning that sits beside the blocks.
     fn thinking(chunk: Json<'_>) -> Json<'_>;
     /// `None` unless the chunk finishes the reply.
     fn finish(chunk: Json<'_>) -> Option<Finish>;
+    /// What the client can send to get the rest of a reply that goes no further than this.
+    fn resume_token(chunk: Json<'_>) -> Json<'_>;
     /// The object that holds its counts, if it has any.
     fn counts(chunk: Json<'_>) -> Option<Json<'_>>;
     fn usage(counts: Json<'_>) -> Usage;
@@ -46,6 +50,10 @@ pub(super) trait Chunks: Dialect + Default + Send + 'static {
         moved: impl Fn(u64) -> u64,
         edits: &mut Edits,
     );
+    /// Whether it says where the reply's words are from, which no later round would repeat.
+    fn has_sources(chunk: Json<'_>) -> bool;
+    /// Numbers its sources after so many of earlier rounds, and says how many it has.
+    fn number_sources(chunk: Json<'_>, earlier: usize, edits: &mut Edits) -> usize;
     /// A finishing chunk as one that leaves the reply open, and as one that does nothing but finish it.
     fn without_finish(chunk: Json<'_>) -> String;
     fn only_finish(chunk: Json<'_>) -> String;

@@ -3,7 +3,8 @@
 use super::Chunks;
 use crate::wire::{
     Block, Edits, Ending, Failure, Finish, Flow, Json, Kind, Malformed, Object, Part, Relayed,
-    Reply, Setup, Splicer, StreamEvent, error_within,
+    Reply, Setup, Splicer, StreamEvent,
+    failure::stated_error,
     json::{self, Stitcher},
     splice::{MAX_PARTS, Splice, TOO_MANY_PARTS},
     text::TextStream,
@@ -17,6 +18,7 @@ pub(in crate::wire) struct ChunkSplicer<C> {
     is_whole: bool,
     /// The bytes of text from earlier rounds and from us, which this round's citations do not count.
     offset: usize,
+    earlier_sources: usize,
     round: ChunkRound,
 }
 
@@ -29,6 +31,8 @@ struct ChunkRound {
     thinking: String,
     thinking_stitcher: Stitcher,
     relayed_calls: usize,
+    sources: usize,
+    resume_token: Option<String>,
 }
 
 impl ChunkRound {
@@ -60,14 +64,18 @@ impl ChunkRound {
         kind
     }
 
-    fn take_reply(&mut self, finish: Finish) -> Reply {
+    /// `seal` is for a first call that was written as text.
+    fn take_reply(&mut self, finish: Finish, seal: Object) -> Reply {
         let mut parts = std::mem::take(&mut self.parts);
-        parts.extend(self.text.take_calls());
+        let has_call = parts.iter().any(|part| matches!(part.kind, Kind::Call | Kind::OurCall));
+        let mut seal = Some(seal).filter(|_| !has_call);
+        let written = self.text.take_calls();
+        parts.extend(written.map(|call| Part { extra: seal.take().unwrap_or_default(), ..call }));
         let mut fields = Object::default();
         if !self.thinking.is_empty() {
             fields = fields.with("thinking", json::quote(&self.thinking));
         }
-        Reply { parts, fields, finish, ..Reply::default() }
+        Reply { parts, fields, finish, resume_token: self.resume_token.take(), ..Reply::default() }
     }
 }
 
@@ -109,6 +117,10 @@ impl<C: Chunks> ChunkSplicer<C> {
             self.splice.note_usage(C::usage(counts), counts);
             self.splice.earlier.add_to(counts, &mut edits);
         }
+        let token = C::resume_token(chunk);
+        if token.is_string() || finishes {
+            self.round.resume_token = (!token.is_blank()).then(|| token.text().into_owned());
+        }
         let thinking = self.round.thinking_stitcher.text(C::thinking(chunk));
         self.round.thinking += &thinking;
         self.splice.size += thinking.len();
@@ -118,19 +130,24 @@ impl<C: Chunks> ChunkSplicer<C> {
         if self.splice.was_filtered || self.round.text.hides_any() {
             C::remove(chunk, &removed, calls_before, &mut edits);
         }
+        self.round.sources += C::number_sources(chunk, self.earlier_sources, &mut edits);
         if self.is_spliced() {
             let offset = (self.offset + self.splice.joiner.added) as u64;
             let moved = |at| self.round.text.byte_cuts().moved(at).saturating_add(offset);
             C::shift_citations(chunk, self.is_whole, moved, &mut edits);
         }
-        if let Some(error) = error_within(chunk, &self.splice.setup) {
+        if let Some(error) = stated_error(chunk) {
             self.splice.note_error(error);
+        }
+        if finishes && self.round.relayed_calls == 0 {
+            self.splice.note_botched_call(chunk);
         }
         if finishes {
             self.splice.is_complete = true;
             self.splice.finish = C::finish(chunk).unwrap_or_default();
         }
-        if finishes || removed.is_empty() || has_content::<C>(chunk, &kept) {
+        if finishes || removed.is_empty() || has_content::<C>(chunk, &kept) || C::has_sources(chunk)
+        {
             self.splice.send(event.edited(&edits), self.splice.is_complete, out);
         }
     }
@@ -215,7 +232,7 @@ impl<C: Chunks> ChunkSplicer<C> {
             std::mem::take(&mut self.splice.closing).iter().filter_map(StreamEvent::document)
         {
             let chunk = document.root();
-            if has_content::<C>(chunk, &C::blocks(chunk)) {
+            if has_content::<C>(chunk, &C::blocks(chunk)) || C::has_sources(chunk) {
                 out.push(StreamEvent::new(None, C::without_finish(chunk)));
             }
         }
@@ -249,7 +266,8 @@ impl<C: Chunks> Splicer for ChunkSplicer<C> {
         self.end_text_part(Object::default());
         self.splice.was_filtered |= self.round.text.hides_any();
         let relayed = Relayed::of(self.round.relayed_calls > 0, self.round.says_anything());
-        self.splice.end_round(self.round.take_reply(self.splice.finish), relayed)
+        let reply = self.round.take_reply(self.splice.finish, C::seal_of_written_call());
+        self.splice.end_round(reply, relayed)
     }
 
     fn say(&mut self, text: &str, out: &mut Vec<StreamEvent>) {
@@ -266,12 +284,13 @@ impl<C: Chunks> Splicer for ChunkSplicer<C> {
         self.release_content(out);
         self.splice.next_round(C::SUMMED);
         self.offset += self.round.text.visible.len();
+        self.earlier_sources += self.round.sources;
         self.round = ChunkRound::default();
     }
 
     fn finish(&mut self, out: &mut Vec<StreamEvent>) {
         match self.splice.error.clone() {
-            Some(error) if C::SENDS_ERRORS_BARE => {
+            Some(error) if C::SENDS_ERRORS_BARE && !self.splice.is_botched => {
                 self.fail(&Failure::from_upstream(200, error), out)
             }
             _ => self.release_closing(out),

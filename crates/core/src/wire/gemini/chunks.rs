@@ -1,12 +1,13 @@
 //! Where things are in a `GenerateContentResponse`. Only the first candidate is read.
 
 use super::{
-    Gemini, citations, content,
-    part::{SIGNATURE, block},
+    CONTINUATION_TOKEN, Gemini, citations, content,
+    part::{NO_SIGNATURE, SIGNATURE, block},
+    sources,
 };
 use crate::wire::{
-    Block, Dialect, Edits, Finish, Json, Object, Setup, StreamEvent, Usage, chunked::Chunks, json,
-    splice::Splice,
+    Block, Dialect, Document, Edits, Finish, Json, Object, StreamEvent, Usage, chunked::Chunks,
+    json, splice::Splice,
 };
 
 /// What stands where nothing else is left. The Python SDK forgets a whole exchange if a chunk has no part.
@@ -32,6 +33,10 @@ impl Chunks for Gemini {
         }
     }
 
+    fn seal_of_written_call() -> Object {
+        Object::default().with_text(SIGNATURE, NO_SIGNATURE)
+    }
+
     fn thinking(chunk: Json<'_>) -> Json<'_> {
         chunk.absent()
     }
@@ -46,6 +51,10 @@ impl Chunks for Gemini {
             "MAX_TOKENS" => Some(Finish::OutOfTokens),
             _ => Some(Finish::Interrupted),
         }
+    }
+
+    fn resume_token(chunk: Json<'_>) -> Json<'_> {
+        candidate_of(chunk).get(CONTINUATION_TOKEN)
     }
 
     fn counts(chunk: Json<'_>) -> Option<Json<'_>> {
@@ -100,16 +109,29 @@ impl Chunks for Gemini {
         citations::shift(candidate_of(chunk), is_whole, moved, edits);
     }
 
+    fn has_sources(chunk: Json<'_>) -> bool {
+        sources::has_any(candidate_of(chunk))
+    }
+
+    fn number_sources(chunk: Json<'_>, earlier: usize, edits: &mut Edits) -> usize {
+        sources::renumber(candidate_of(chunk), earlier, edits);
+        sources::count(candidate_of(chunk))
+    }
+
     fn without_finish(chunk: Json<'_>) -> String {
         let mut edits = Edits::default();
         edits.remove(candidate_of(chunk), &["finishReason", "finishMessage"]);
         edits.remove(chunk, &["error"]);
+        if parts_of(chunk).is_blank() {
+            edits.set(candidate_of(chunk), "content", &content("model", [BLANK_PART]));
+        }
         edits.apply_to(chunk)
     }
 
     fn only_finish(chunk: Json<'_>) -> String {
         let mut edits = Edits::default();
         edits.replace(parts_of(chunk), json::array([BLANK_PART]));
+        edits.remove(candidate_of(chunk), &sources::KEYS);
         edits.apply_to(chunk)
     }
 
@@ -137,16 +159,14 @@ impl Chunks for Gemini {
         }
         let mut edits = Edits::default();
         edits.set(candidate_of(*last), "content", &content("model", parts));
-        citations::place_in_parts(candidate_of(*last), &kept, &mut edits);
-        edits.apply_to(*last)
-    }
-}
+        sources::gather(&Vec::from_iter(chunks.iter().copied().map(candidate_of)), &mut edits);
+        let joined = edits.apply_to(*last);
+        let Ok(document) = Document::parse(joined.clone()) else { return joined };
 
-/// The candidate, if it ended because the model wrote a call of our tool that the server could not parse.
-pub fn botched_call_of_ours<'d>(chunk: Json<'d>, setup: &Setup) -> Option<Json<'d>> {
-    let candidate = candidate_of(chunk);
-    let is_ours = || setup.is_our_tool_named_in(candidate.get("finishMessage").bytes());
-    (candidate.get("finishReason").is("MALFORMED_FUNCTION_CALL") && is_ours()).then_some(candidate)
+        let mut edits = Edits::default();
+        citations::place_in_parts(candidate_of(document.root()), &kept, &mut edits);
+        edits.apply_to(document.root())
+    }
 }
 
 pub(super) fn parts_of(chunk: Json<'_>) -> Json<'_> {

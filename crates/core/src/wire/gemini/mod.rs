@@ -4,21 +4,25 @@ mod chunks;
 mod citations;
 mod part;
 mod request;
+mod sources;
 
 use bytes::Bytes;
 
 use self::part::member;
-pub(super) use self::{
-    chunks::botched_call_of_ours,
-    part::{SIGNATURE, has_respelled, is_signed, reports_error, signature, type_of},
+pub(super) use self::part::{
+    NO_SIGNATURE, SIGNATURE, has_respelled, is_signed, no_signature_on_chat, reports_error,
+    signature, type_of,
 };
 use super::{
     BadRequest, Dialect, Document, Edits, Facts, Failure, Framing, Json, Kind, Object, Part,
     Phrasing, Question, Reply, Request, Setup, Spent, Splicer, ToolResult, chunked, json,
-    question::carried,
+    question::{Demand, carried},
     spent::{MIN_OUTPUT_TOKENS, reduce},
 };
 use crate::plan::tool::Wording;
+
+/// A reply that stopped short has it, and so does the same request when it is sent again for the rest.
+const CONTINUATION_TOKEN: &str = "continuationToken";
 
 const FACTS: Facts = Facts {
     name: "gemini",
@@ -98,6 +102,7 @@ impl Dialect for Gemini {
     fn carry_over(&self, request: Json<'_>, spent: &Spent, edits: &mut Edits) {
         let limit = member(member(request, "generationConfig"), "maxOutputTokens");
         reduce(limit, spent.output_tokens, MIN_OUTPUT_TOKENS, edits);
+        edits.replace(member(request, CONTINUATION_TOKEN), "null");
     }
 
     fn splicer(&self, setup: Setup) -> Box<dyn Splicer> {
@@ -122,18 +127,18 @@ impl Dialect for Gemini {
     fn question(
         &self,
         question: &Question,
-        phrasing: Phrasing,
+        phrasing: &Phrasing,
         client_request: Json<'_>,
     ) -> Object {
         let mut settings = phrasing
             .head(member(client_request, "generationConfig"))
             .with("maxOutputTokens", question.max_tokens.to_string());
-        if phrasing == Phrasing::Schema {
+        if phrasing.asks(Demand::Schema) {
             settings = settings.with_text("responseMimeType", "application/json");
             settings = settings.with("responseJsonSchema", &question.schema);
         }
         // Thinking would use up the answer's few tokens. A model that cannot do without it refuses this.
-        if phrasing != Phrasing::Bare {
+        if phrasing.asks(Demand::NoThinking) {
             settings = settings.with("thinkingConfig", r#"{"thinkingBudget":0}"#);
         }
         carried(client_request)

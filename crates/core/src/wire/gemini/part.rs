@@ -2,9 +2,17 @@
 
 use std::borrow::Cow;
 
-use crate::wire::{Block, Json, Kind};
+use crate::wire::{Block, Json, Kind, Object};
 
 pub const SIGNATURE: &str = "thoughtSignature";
+/// What Google takes for the signature of a call that its model did not make in this context.
+pub const NO_SIGNATURE: &str = "skip_thought_signature_validator";
+
+/// [`NO_SIGNATURE`] as a member of a call on Chat.
+pub fn no_signature_on_chat() -> Object {
+    let google = Object::default().with_text("thought_signature", NO_SIGNATURE);
+    Object::default().with("extra_content", Object::default().with("google", google.json()).json())
+}
 
 /// The member `name`. The API takes each name in snake case too, and some clients write that.
 pub(super) fn member<'d>(object: Json<'d>, name: &str) -> Json<'d> {

@@ -1,6 +1,9 @@
 //! Reads a request.
 
-use super::part::{block, member};
+use super::{
+    CONTINUATION_TOKEN,
+    part::{block, member},
+};
 use crate::wire::{Api, BadRequest, Block, Entry, Json, Kind, Request, Role, Tool};
 
 /// A result that has only one of these, as a string, is that text.
@@ -35,6 +38,7 @@ pub(super) fn read(body: Json<'_>) -> Result<Request<'_>, BadRequest> {
     }
     let settings = member(root, "generationConfig");
     request.reply_limit = member(settings, "maxOutputTokens").number();
+    request.resume_token = Some(member(root, CONTINUATION_TOKEN)).filter(|token| !token.is_blank());
     request.choices =
         member(settings, "candidateCount").number().map_or(1, |n| n.clamp(1, 128) as usize);
     request.excludes_tools =

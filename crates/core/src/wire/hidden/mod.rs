@@ -124,8 +124,14 @@ impl HiddenRound {
         }
     }
 
-    /// The round and its results as history elements. Whatever the client holds of it leaves `copy`.
-    fn elements(&self, copy: &mut ClientCopy<'_>, dialect: &dyn Dialect) -> Vec<String> {
+    /// The round and its results as history elements. Whatever the client holds of it leaves `copy`. `notes` are
+    /// the client's messages that our answer would hide, and so follow it again.
+    fn elements(
+        &self,
+        copy: &mut ClientCopy<'_>,
+        notes: &[String],
+        dialect: &dyn Dialect,
+    ) -> Vec<String> {
         let mut parts = Vec::new();
         for slot in &self.parts {
             let marker = copy.remove(slot).map(|block| block.node.get("cache_control"));
@@ -148,7 +154,10 @@ impl HiddenRound {
             // Some chat templates refuse two messages of the user's in a row.
             elements.push(dialect.model_message("…"));
         }
-        elements.extend(self.answer(dialect));
+        let answer = self.answer(dialect);
+        let notes = if answer.is_empty() { &[] } else { notes };
+        elements.extend(answer);
+        elements.extend_from_slice(notes);
         elements
     }
 
@@ -259,10 +268,14 @@ impl Hidden {
     }
 
     /// Hidden rounds as history elements, where the client holds nothing of them.
-    pub(super) fn elements(rounds: &[HiddenRound], dialect: &dyn Dialect) -> Vec<String> {
+    pub(super) fn elements(
+        rounds: &[HiddenRound],
+        notes: &[String],
+        dialect: &dyn Dialect,
+    ) -> Vec<String> {
         rounds
             .iter()
-            .flat_map(|round| round.elements(&mut ClientCopy::default(), dialect))
+            .flat_map(|round| round.elements(&mut ClientCopy::default(), notes, dialect))
             .collect()
     }
 
@@ -271,6 +284,7 @@ impl Hidden {
         &self,
         reply: &[Entry<'_>],
         answered: bool,
+        notes: &[String],
         dialect: &dyn Dialect,
     ) -> Option<ReplayedReply> {
         let mut copy = ClientCopy::new(reply, dialect.facts());
@@ -281,8 +295,11 @@ impl Hidden {
         // A client that drops reasoning gets it back only where it belongs to a call of ours.
         let with_reasoning =
             mixed || copy.blocks().any(|block| !matches!(block.kind, Kind::Text | Kind::Call));
-        let mut elements: Vec<_> =
-            self.rounds.iter().flat_map(|round| round.elements(&mut copy, dialect)).collect();
+        let mut elements: Vec<_> = self
+            .rounds
+            .iter()
+            .flat_map(|round| round.elements(&mut copy, notes, dialect))
+            .collect();
         if self
             .rounds
             .iter()

@@ -157,6 +157,13 @@ impl Assembly {
         Some(part)
     }
 
+    /// A local server signs no thinking, and takes it back in any context.
+    pub fn is_unsigned_thinking(&self) -> bool {
+        let is_signed = self.start.get("signature").is_some_and(|it| it.len() > "null".len())
+            || self.strings.iter().any(|it| it.key == "signature" && !it.text.is_empty());
+        self.start.get("type") == Some("\"thinking\"") && !is_signed
+    }
+
     fn string(&mut self, key: &str) -> &mut Growing {
         let at = self.strings.iter().position(|string| string.key == key).unwrap_or_else(|| {
             let opening = self.start.get(key).and_then(|raw| serde_json::from_str(raw).ok());

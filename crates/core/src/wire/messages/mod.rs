@@ -1,6 +1,7 @@
 //! Anthropic Messages.
 
 mod block;
+pub(super) mod clearing;
 mod stream;
 mod whole;
 
@@ -10,7 +11,7 @@ use super::{
     Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Finish, Framing, Json,
     Kind, Link, Object, Part, Phrasing, Question, Reply, Request, Role, Setup, Spent, Splicer,
     Tool, ToolResult, Usage, json,
-    question::carried,
+    question::{Demand, carried},
     spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::UsageNames,
 };
@@ -167,13 +168,13 @@ impl Dialect for Messages {
     fn question(
         &self,
         question: &Question,
-        phrasing: Phrasing,
+        phrasing: &Phrasing,
         client_request: Json<'_>,
     ) -> Object {
         let mut request =
             phrasing.head(client_request).with("max_tokens", question.max_tokens.to_string());
         let mut output = carried(client_request.get("output_config"));
-        if phrasing == Phrasing::Schema {
+        if phrasing.asks(Demand::Schema) {
             let format =
                 Object::default().with_text("type", "json_schema").with("schema", &question.schema);
             output = output.with("format", format.json());

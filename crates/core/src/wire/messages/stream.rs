@@ -292,10 +292,11 @@ impl Splicer for MessagesSplicer {
         round.awaits_client = reply.has(Kind::Call) || awaits_unknown_answer(&reply);
         // The SDKs need no `message_stop`.
         self.splice.is_complete |= is_clean && round.has_reason;
-        let has_binding = round
-            .blocks
-            .iter()
-            .any(|block| block.client_index.is_some() && block.kind != Kind::Text);
+        let has_binding = round.blocks.iter().any(|block| {
+            block.client_index.is_some()
+                && block.kind != Kind::Text
+                && !block.is_unsigned_thinking()
+        });
         self.splice
             .end_round(reply, Relayed::of(round.has_relayed && has_binding, round.has_relayed))
     }

@@ -25,6 +25,10 @@ impl Chunks for Ollama {
         Object::default()
     }
 
+    fn seal_of_written_call() -> Object {
+        Object::default()
+    }
+
     fn thinking(chunk: Json<'_>) -> Json<'_> {
         chunk.get("message").get("thinking")
     }
@@ -36,6 +40,10 @@ impl Chunks for Ollama {
             Finish::Chosen
         };
         chunk.get("done").is_true().then_some(reason)
+    }
+
+    fn resume_token(chunk: Json<'_>) -> Json<'_> {
+        chunk.absent()
     }
 
     fn counts(chunk: Json<'_>) -> Option<Json<'_>> {
@@ -71,6 +79,14 @@ impl Chunks for Ollama {
 
     /// A reply has none.
     fn shift_citations(_: Json<'_>, _: bool, _: impl Fn(u64) -> u64, _: &mut Edits) {}
+
+    fn has_sources(_: Json<'_>) -> bool {
+        false
+    }
+
+    fn number_sources(_: Json<'_>, _: usize, _: &mut Edits) -> usize {
+        0
+    }
 
     fn without_finish(chunk: Json<'_>) -> String {
         let kept =

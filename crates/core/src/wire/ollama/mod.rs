@@ -8,7 +8,7 @@ use super::{
     Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind,
     Object, Part, Phrasing, Question, Reply, Request, Role, Setup, Spent, Splicer, Tool,
     ToolResult, chat, chunked, json,
-    question::carried,
+    question::{Demand, carried},
     spent::{MIN_OUTPUT_TOKENS, reduce},
 };
 use crate::plan::tool::Wording;
@@ -129,7 +129,7 @@ impl Dialect for Ollama {
     fn question(
         &self,
         question: &Question,
-        phrasing: Phrasing,
+        phrasing: &Phrasing,
         client_request: Json<'_>,
     ) -> Object {
         let options = phrasing.tempered(Object::of(client_request.get("options")).without("stop"));
@@ -137,10 +137,10 @@ impl Dialect for Ollama {
             .with("stream", "false")
             .with("options", options.with("num_predict", question.max_tokens.to_string()).json());
         // Thinking is on unless it is turned off, and would use up the answer's few tokens.
-        if phrasing != Phrasing::Bare && !client_request.get("think").is_string() {
+        if phrasing.asks(Demand::NoThinking) && !client_request.get("think").is_string() {
             request = request.with("think", "false");
         }
-        if phrasing == Phrasing::Schema {
+        if phrasing.asks(Demand::Schema) {
             request = request.with("format", &question.schema);
         }
         let messages = [

@@ -12,6 +12,7 @@ use super::{
     Api, BadRequest, Block, Dialect, Document, Edits, Entry, Facts, Failure, Framing, Json, Kind,
     Link, Object, Part, Phrasing, Question, Reply, Request, Role, Setup, Spent, Splicer, Tool,
     ToolResult, json,
+    question::Demand,
     spent::{MIN_OUTPUT_TOKENS, reduce},
     usage::UsageNames,
     whole::keep_earlier_rounds,
@@ -63,7 +64,16 @@ impl Dialect for Responses {
         }
         read_tools(request.tool_list, &mut request.tools);
         for item in input.items() {
-            if !item.get("type").is("additional_tools") {
+            let kind = item.get("type");
+            if kind.is("configuration_update") {
+                let [replacing, added] = item.get("tools").pick(["replace", "add"]);
+                read_tools(replacing.or(added), &mut request.tools);
+                // A client that takes all its tools away wants none called.
+                if replacing.first().exists() {
+                    request.later_tool_lists.push(replacing);
+                }
+            }
+            if !kind.is("additional_tools") {
                 read_item(item, &mut request.entries);
                 continue;
             }
@@ -176,13 +186,14 @@ impl Dialect for Responses {
     fn question(
         &self,
         question: &Question,
-        phrasing: Phrasing,
+        phrasing: &Phrasing,
         client_request: Json<'_>,
     ) -> Object {
-        let mut request = phrasing
-            .head(client_request)
-            .with("max_output_tokens", question.max_tokens.to_string());
-        if phrasing == Phrasing::Schema {
+        let mut request = phrasing.head(client_request);
+        if phrasing.asks(Demand::Limit) || client_request.get("max_output_tokens").is_set() {
+            request = request.with("max_output_tokens", question.max_tokens.to_string());
+        }
+        if phrasing.asks(Demand::Schema) {
             let format = question.named_schema().with_text("type", "json_schema");
             request = request.with("text", Object::default().with("format", format.json()).json());
         }

@@ -94,6 +94,10 @@ impl Additions {
         for item in
             items.items().filter(|item| !is_ours(*item) && !item.get("role").is("assistant"))
         {
+            if self.setup.added_tool {
+                let tools = item.get("tools").get("replace").or(item.get("tools"));
+                edits.retain(tools, |tool| !tool.get("name").is(self.setup.tool_name()));
+            }
             let content = item.get("content").or(item.get("output"));
             edits.retain(content, |part| before_recitation(&part.get("text").text()) != Some(""));
             for text in crate::wire::texts(content) {

@@ -47,7 +47,10 @@ struct OutputItem {
 enum Progress {
     /// It is within the first text of the message with this id.
     InText(String),
-    WholeMessage,
+    /// It is within reasoning that began as this item.
+    InReasoning(String),
+    /// A message, or reasoning that is not sealed.
+    Whole,
     Other,
 }
 
@@ -79,20 +82,27 @@ impl OutputItem {
     fn relayed(&self) -> Relayed {
         match self.progress {
             _ if self.is_hidden() => Relayed::Nothing,
-            Progress::InText(_) | Progress::WholeMessage => Relayed::Text,
+            Progress::InText(_) | Progress::InReasoning(_) | Progress::Whole => Relayed::Text,
             Progress::Other => Relayed::Binding,
         }
     }
 
     fn note_relayed(&mut self, kind: &str, data: Json<'_>) {
+        let item = data.get("item");
+        let is_reasoning =
+            item.get("type").is("reasoning") && item.get("encrypted_content").is_blank();
         self.progress = match kind {
             "response.output_text.delta" if is_first_part(data) => match self.progress {
                 Progress::InText(_) => return,
                 _ => Progress::InText(data.get("item_id").text().into_owned()),
             },
-            "response.output_item.done" if data.get("item").get("type").is("message") => {
-                Progress::WholeMessage
+            "response.output_item.added" if is_reasoning => {
+                Progress::InReasoning(item.raw().to_owned())
             }
+            "response.output_item.done" if is_reasoning || item.get("type").is("message") => {
+                Progress::Whole
+            }
+            _ if !item.exists() && matches!(self.progress, Progress::InReasoning(_)) => return,
             _ => Progress::Other,
         };
     }
@@ -348,9 +358,20 @@ impl ResponsesSplicer {
         edits.apply_to(message)
     }
 
-    /// Ends each message that a failed round left open, with the text that the client has of it.
-    fn close_messages(&mut self, out: &mut Vec<StreamEvent>) {
+    /// Ends each item that a failed round left open. A message has the text that the client has of it.
+    fn close_items(&mut self, out: &mut Vec<StreamEvent>) {
         for at in 0..self.round.items.len() {
+            if let OutputItem {
+                progress: Progress::InReasoning(item),
+                owner: Recipient::Client { index },
+                ..
+            } = &self.round.items[at]
+            {
+                let done =
+                    Object::default().with("output_index", index.to_string()).with("item", item);
+                self.client_items[*index].clone_from(item);
+                self.send_new("response.output_item.done", &done, out);
+            }
             let OutputItem {
                 progress: Progress::InText(id),
                 owner: Recipient::Client { index },
@@ -494,7 +515,7 @@ impl Splicer for ResponsesSplicer {
 
     fn next_round(&mut self, out: &mut Vec<StreamEvent>) {
         if self.splice.error.is_some() {
-            self.close_messages(out);
+            self.close_items(out);
         }
         self.splice.next_round(&USAGE.summed());
         self.round = ResponsesRound::default();
