@@ -46,3 +46,18 @@ async fn polling_and_testing_after_each_edit_are_no_circles() {
         assert_eq!(stall_after(&mut client, &exchanges).await, Value::Null, "{exchanges:?}");
     }
 }
+
+#[tokio::test]
+async fn the_model_is_told_once_and_the_client_never() {
+    for agent in Rig::start().await.agents() {
+        let mut client = Trimmer::after(agent, &["a"; 4]).await;
+        assert_eq!(recitations(client.agent.last_round()), [""; 0]);
+        client.turn([job("a")]).await;
+        let warning = client.agent.last_recitation();
+        assert!(warning.contains("the same result 4 times"), "{warning}");
+
+        client.turn([Reply::text(warning).and_call("shell", json!({"command": "a"}))]).await;
+        assert_eq!(recitations(client.agent.last_round()).len(), 1);
+        client.assert_extended();
+    }
+}

@@ -41,6 +41,7 @@ async fn a_small_window_gets_a_shorter_trail_before_it_loses_anything_else() {
     let next_job = move || job(&format!("job {}", turns.fetch_add(1, Relaxed)));
     let rig = Rig::scripted(move |seen| next_job().usage(seen.body.len() as u64 / 4, 5)).await;
     let mut client = Trimmer::new(rig.agent(Api::Ollama, true));
+    rig.upstream.push(plan(&["Parse"]));
     client.agent.set("options", json!({"num_ctx": 1024}));
     for _ in 0..30 {
         client.cut(0, client.exchanges.len().min(3));
@@ -50,7 +51,7 @@ async fn a_small_window_gets_a_shorter_trail_before_it_loses_anything_else() {
 
     let jobs = client.jobs();
     assert!((5..20).contains(&jobs.len()) && jobs[jobs.len() - 4] == "job 25", "{jobs:?}");
-    assert!(client.agent.last_round().tool_names().contains(&TOOL.into()));
+    assert!(has_our_tool(&client));
 }
 
 #[tokio::test]
@@ -63,7 +64,7 @@ async fn it_is_the_first_thing_to_go_at_a_refusal_and_is_not_tried_on_every_cut(
         client.turn([failure(400, "no such history"), job("c")]).await;
         assert_eq!(client.jobs(), ["b"]);
         client.agent.assert_ends_with(&["Parse"]);
-        assert!(client.agent.last_round().tool_names().contains(&TOOL.into()));
+        assert!(has_our_tool(&client));
         assert_eq!(client.agent.stored().await["last_turn"]["steps_down"], json!(["no_trail"]));
 
         let mut with_trail = Vec::new();
@@ -74,5 +75,39 @@ async fn it_is_the_first_thing_to_go_at_a_refusal_and_is_not_tried_on_every_cut(
         }
         assert_eq!(with_trail.iter().position(|has| *has), Some(8));
         assert_eq!(client.jobs()[..3], ["a", "b", "c"], "nothing was forgotten meanwhile");
+    }
+}
+
+fn has_our_tool(client: &Trimmer) -> bool {
+    client.agent.last_round().tool_names().contains(&TOOL.into())
+}
+
+#[tokio::test]
+async fn a_small_context_does_without_a_tool_that_its_model_passes_over() {
+    for agent in Rig::start().await.streaming_agents() {
+        let mut client = after_many(agent, 5).await;
+        assert!(has_our_tool(&client), "nothing changes before a cut");
+        client.cut(0, 3);
+        let mut large = client.clone();
+        large.agent.system = "Be careful. ".repeat(1000);
+        large.turn([job("x")]).await;
+        assert!(has_our_tool(&large));
+
+        client.turn([job("a")]).await;
+        assert!(!has_our_tool(&client));
+
+        let mut with_new_task = client.clone();
+        with_new_task.say("Now port it all");
+        with_new_task.turn([job("b")]).await;
+        with_new_task.assert_extended();
+        with_new_task.cut(0, 3);
+        with_new_task.turn([job("c")]).await;
+        assert!(has_our_tool(&with_new_task));
+
+        client.turn([job("d").reasoning("Hm")]).await;
+        client.agent.edit_plan("- [ ] Parse").await;
+        client.turn([job("e")]).await;
+        assert!(has_our_tool(&client), "a plan needs the tool at once");
+        assert_eq!(client.agent.rig.upstream.refusals(), [""; 0]);
     }
 }

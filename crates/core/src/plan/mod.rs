@@ -40,7 +40,7 @@ pub use self::{
     arguments::{Draft, Write},
     changes::Changes,
     checklist::{
-        CLOSING, Focus, Form, Listing, MIN_BUDGET, OPENING, before_recitation, disowning,
+        CLOSING, Focus, Form, Listing, MIN_BUDGET, OPENING, Warning, before_recitation,
         is_checklist,
     },
     checks::{Check, CheckFailure, CheckReport, CheckResult, CheckState, RunChecks},

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Marker, is_default};
 use crate::wire::{Block, Entry};
 
-/// A call that fails may well be tried three times.
+/// A call that fails may well be tried three times. The warning in `plan/checklist.rs` has this number.
 const TIMES: usize = 4;
 /// Enough exchanges to see a circle of six go round that often.
 const REMEMBERED: usize = 19;

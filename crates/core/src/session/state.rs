@@ -66,6 +66,12 @@ pub struct ToolUse {
     pub had_tools: bool,
     /// The model has called ours.
     pub used_tool: bool,
+    /// How many turns have had ours since the user last spoke, up to the number that matters.
+    #[serde(skip_serializing_if = "is_default")]
+    pub offers: u8,
+    /// Ours is left out until the next cut, or until there is a plan.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_set_aside: bool,
 }
 
 /// What the branch has learnt of its upstream.

@@ -6,7 +6,7 @@ use super::{
     offer, recitation,
 };
 use crate::{
-    plan::{Listing, disowning, tokens, tool},
+    plan::{Listing, Warning, tokens, tool},
     session::{Footprint, Rung, Shed},
     wire::{Purpose, Recitation, Rewrite, Setup},
 };
@@ -36,10 +36,10 @@ impl<'r> Context<'r> {
     /// The context that a turn begins with. It extends the last turn's, unless that cannot or must not go on.
     pub fn first(input: &Input<'r>, earlier: &Earlier, plan: &WorkingPlan, rung: Rung) -> Self {
         let shed = plan.state().upstream.footing.shed;
-        let lost_tool = input
-            .start
-            .parent()
-            .is_some_and(|parent| !parent.course.rung.has_tool() && !parent.course.offered_tool);
+        let lost_tool = input.start.parent().is_some_and(|parent| {
+            !parent.course.offered_tool
+                && (!parent.course.rung.has_tool() || parent.state.tools.is_set_aside)
+        });
         // Signed reasoning that was made without our tool is refused beside it.
         let regains_tool =
             lost_tool && rung.has_tool() && offer::adds_tool(input, plan.state(), earlier.parent());
@@ -81,7 +81,8 @@ impl<'r> Context<'r> {
             offer::owns_name(input, plan.state())
         };
         let knows_tool = self.offers_tool || (plan.state().tools.used_tool && !input.is_side());
-        let knows_block = self.offers_tool || plan.state().revision.is_some();
+        let knows_block =
+            self.offers_tool || plan.state().revision.is_some() || self.footprint.recitations > 0;
         let is_ours_to_read =
             input.purpose == Purpose::Turn && !input.keeps_out && !stands_apart(input);
         let has_other_name = offer::name(plan.state()) != tool::NAME;
@@ -140,10 +141,16 @@ impl<'r> Context<'r> {
         }
 
         let is_listed = state.told.listed.filter(|_| !is_afresh) == state.revision;
-        let is_impersonated =
-            rung.recites() && recitation::is_impersonated(input, plan, context.offers_tool);
+        let may_recite = rung.recites() && recitation::may_end_request(input);
+        let warning = match may_recite {
+            true if recitation::is_impersonated(input, plan, context.offers_tool) => {
+                Some(Warning::Impersonated)
+            }
+            true if earlier.trail.closes_circle() => Some(Warning::Circling),
+            _ => None,
+        };
         let is_due =
-            is_impersonated || (rung.recites() && recitation::is_due(input, plan, is_listed));
+            warning.is_some() || (may_recite && recitation::is_due(input, plan, is_listed));
         let kept = recitation::earlier_to_keep(input, is_listed, is_due);
         let restored = earlier.restore(&mut context.rewrite, input, shed, kept);
         context.has_ids = state
@@ -155,15 +162,14 @@ impl<'r> Context<'r> {
 
         context.has_prose =
             state.told.prose.is_some_and(|(turn, _)| recitation::still_has(input, &restored, turn));
-        let may_recite = rung.recites() && recitation::may_end_request(input);
         let preface = may_recite.then(|| plan.preface(context.has_prose)).flatten();
 
         let whole = || plan.recitation(context.offers_tool, context.has_ids);
         let prefaced = preface
             .map(|preface| whole().unwrap_or_else(Listing::of_nothing).with_preface(preface));
-        if is_impersonated {
+        if let Some(warning) = warning {
             let listing = prefaced.or_else(whole);
-            let text = disowning(listing.as_ref().map(|listing| &*listing.text));
+            let text = warning.before(listing.as_ref().map(|listing| &*listing.text));
             context.end_with(input, plan, tokens::count(&text), &text);
             context.unread = listing.zip(Some(false));
         } else if let Some(listing) = prefaced {

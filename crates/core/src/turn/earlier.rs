@@ -45,12 +45,8 @@ impl Earlier {
             None => input.evidence.place_branch(&start.branch, start.position),
         };
         let tied_replies = tied_replies(input, &placements);
-        Self {
-            placements,
-            tied_replies,
-            recitations_from: recitations_from(input),
-            trail: Trail::find(input),
-        }
+        let trail = Trail::find(input, placements.first());
+        Self { placements, tied_replies, recitations_from: recitations_from(input), trail }
     }
 
     /// Where the last turn is.

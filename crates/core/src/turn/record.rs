@@ -72,13 +72,7 @@ pub(super) fn turn(
             continuation,
         },
         state: plan.state().clone(),
-        trail: composer.earlier.trail.record(
-            input,
-            composer.earlier.parent(),
-            plan.state(),
-            &composer.ladder,
-            finished,
-        ),
+        trail: composer.earlier.trail.record(input, plan.state(), &composer.ladder, finished),
     };
     Marked { record: Arc::new(record), marks }
 }

@@ -3,7 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    Commit, Context, Input, Keeper, Native, Order, PlanSource, recitation, revisions::Revisions,
+    Commit, Context, Input, Keeper, Native, Order, PlanSource, offer, recitation,
+    revisions::Revisions,
 };
 use crate::{
     plan::{
@@ -107,6 +108,7 @@ impl WorkingPlan {
             this.state.told.knowledge.retell(&told_in_result);
         }
         this.state.agent = start.agent;
+        this.state.tools = offer::tool_use_after(input, this.state.tools);
         if request.since_last_reply().any(|entry| entry.role == Role::User) {
             this.state.task = Task::default();
         }

@@ -6,7 +6,7 @@
 mod answered;
 mod record;
 
-use self::answered::AnsweredCall;
+use self::{answered::AnsweredCall, record::Step};
 use super::Input;
 use crate::{
     plan::tokens,
@@ -19,6 +19,7 @@ const FRAME_TOKENS: usize = 24;
 
 #[derive(Default)]
 pub(super) struct Trail {
+    step: Option<Step>,
     /// One for each turn of `Start::past`.
     placements: Vec<Placement>,
     /// The missing calls that the budget has room for, newest first.
@@ -36,11 +37,14 @@ struct Missing {
 }
 
 impl Trail {
-    pub fn find(input: &Input<'_>) -> Self {
+    /// `place` is where the last turn is in the request.
+    pub fn find(input: &Input<'_>, place: Option<&Placement>) -> Self {
         let start = &input.start;
-        let Some(parent) = start.past.first().filter(|_| input.options.trail_budget > 0) else {
+        if input.options.trail_budget == 0 {
             return Self::default();
-        };
+        }
+        let step = Step::of(input, place);
+        let Some(parent) = start.past.first() else { return Self { step, ..Self::default() } };
         let placements = input.evidence.place_branch(&start.past, start.position);
         let missing = within_budget(input, &placements);
         let shown = match parent.trail.since_cut {
@@ -51,7 +55,12 @@ impl Trail {
             _ if input.is_side() || parent.trail.turns_off > 0 => Shown::default(),
             _ => Shown { calls: missing.len(), of: calls_missing(input, parent.trail.calls) },
         };
-        Self { placements, missing, shown: Some(shown) }
+        Self { step, placements, missing, shown: Some(shown) }
+    }
+
+    /// Whether this request's results have shown that the model goes in circles.
+    pub fn closes_circle(&self) -> bool {
+        self.step.as_ref().is_some_and(|step| step.repeats.turns_circling == 1)
     }
 
     /// Leaves out the older half, until the next cut.

@@ -15,29 +15,21 @@ const MAX_BRIDGED_TURNS: usize = 8;
 /// Of the stretches that are older than every call that is put back.
 const MAX_OLDER_STRETCHES: usize = 8;
 
-impl Trail {
-    /// `parent` is where the last turn is in the request.
-    pub fn record(
-        &self,
-        input: &Input<'_>,
-        parent: Option<&Placement>,
-        state: &State,
-        ladder: &Ladder,
-        finished: bool,
-    ) -> TrailRecord {
-        let request = input.request();
-        if input.options.trail_budget == 0 {
-            return TrailRecord::default();
-        }
+/// What a request adds to its conversation's trail.
+pub(super) struct Step {
+    /// How many calls it answers, and those of them that may be put back.
+    answered: usize,
+    kept: Vec<AnsweredCall>,
+    pub repeats: Repeats,
+}
+
+impl Step {
+    /// `place` is where the last turn is in the request. `None` if the request does not go on from there.
+    pub fn of(input: &Input<'_>, place: Option<&Placement>) -> Option<Self> {
+        let (request, parent) = (input.request(), input.start.parent()?);
         let place =
-            parent.filter(|place| place.end().is_some() && !input.start.clue.begins_afresh());
-        let Some((parent, place)) = input.start.parent().zip(place) else {
-            let calls = request.replies().map(|(_, reply)| reply.calls().count()).sum();
-            return TrailRecord { calls, ..TrailRecord::default() };
-        };
-        let before = &parent.trail;
-        let is_last_reply =
-            place.reply.is_some_and(|at| request.replies().all(|(other, _)| other <= at));
+            place.filter(|place| place.end().is_some() && !input.start.clue.begins_afresh())?;
+        let is_last_reply = place.reply >= request.replies().next_back().map(|(at, _)| at);
         let results = if is_last_reply { request.last_results() } else { Vec::new() };
         let answered: Vec<_> =
             results.into_iter().filter_map(|(call, result)| Some((call?, result))).collect();
@@ -45,24 +37,48 @@ impl Trail {
         let is_kept =
             |name: &str| !input.keeps_out && !MirroredCall::is_for(name, &input.native_tools);
         let kept = answered.iter().filter(|(call, _)| is_kept(&call.name.text())).take(MAX_CALLS);
-        let kept: Vec<_> = kept
-            .enumerate()
-            .filter_map(|(nth, (call, result))| {
-                AnsweredCall::new(call, result, input.start.id, nth)
-            })
-            .collect();
+        let kept = kept.enumerate().filter_map(|(nth, (call, result))| {
+            AnsweredCall::new(call, result, input.start.id, nth)
+        });
+        let repeats = match parent.trail.repeats.clone() {
+            _ if Order::of(input).is_some() => Repeats::default(),
+            repeats if answered.is_empty() => repeats,
+            repeats => repeats.after(&answered, input.evidence.marker),
+        };
+        Some(Self { answered: answered.len(), kept: kept.collect(), repeats })
+    }
+}
+
+impl Trail {
+    /// `state` is as the turn leaves it.
+    pub fn record(
+        &self,
+        input: &Input<'_>,
+        state: &State,
+        ladder: &Ladder,
+        finished: bool,
+    ) -> TrailRecord {
+        if input.options.trail_budget == 0 {
+            return TrailRecord::default();
+        }
+        let Some((parent, step)) = input.start.parent().zip(self.step.as_ref()) else {
+            let calls = input.request().replies().map(|(_, reply)| reply.calls().count()).sum();
+            return TrailRecord { calls, ..TrailRecord::default() };
+        };
+        let before = &parent.trail;
+        let calls = before.calls + step.answered;
         let (reach, further) = match self.shown {
             Some(_) => self.stretches(input),
-            None if before.calls == 0 && answered.is_empty() => (0, Vec::new()),
+            None if calls == 0 => (0, Vec::new()),
             None => (before.reach + 1, before.further.clone()),
         };
         let was_refused = finished && ladder.has_shown_trail_refused();
         let refusals = before.refusals + u32::from(was_refused);
         TrailRecord {
-            answered: (!kept.is_empty())
-                .then(|| input.sealer.seal(input.start.id, &kept))
-                .flatten(),
-            calls: before.calls + answered.len(),
+            answered: Some(&step.kept)
+                .filter(|kept| !kept.is_empty())
+                .and_then(|kept| input.sealer.seal(input.start.id, kept)),
+            calls,
             reach,
             further,
             since_cut: self.shown,
@@ -71,12 +87,9 @@ impl Trail {
                 true => Ladder::patience(refusals + 1),
                 false => before.turns_off.saturating_sub(1),
             },
-            repeats: match before.repeats.clone() {
-                _ if state.revision != parent.state.revision || Order::of(input).is_some() => {
-                    Repeats::default()
-                }
-                repeats if answered.is_empty() => repeats,
-                repeats => repeats.after(&answered, input.evidence.marker),
+            repeats: match state.revision == parent.state.revision {
+                true => step.repeats.clone(),
+                false => Repeats::default(),
             },
         }
     }
