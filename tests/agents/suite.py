@@ -11,6 +11,7 @@ import hand_over
 import process
 import table
 import two_days
+import windows
 from clients import (
     agents_sdk,
     aider,
@@ -65,8 +66,13 @@ GROUPS = {
     "all": [*CLIENTS, *configured.OTHER_CLIENTS],
     "python": [name for name, client in CLIENTS.items() if issubclass(client, Library)],
 }
-# Scenarios under `plantail run`. In most, a second agent goes on from a first.
-RELAYS = {hand_over.NAME: hand_over.PAIRS, two_days.NAME: two_days.PAIRS, configured.NAME: configured.SET_UPS}
+# Scenarios that play themselves. In most, a second agent goes on from a first under `plantail run`.
+RELAYS = {
+    hand_over.NAME: hand_over.PAIRS,
+    two_days.NAME: two_days.PAIRS,
+    configured.NAME: configured.SET_UPS,
+    windows.NAME: windows.WINDOWS,
+}
 SIDES = ("without", "with")
 FAULTS_SHOWN = 4
 

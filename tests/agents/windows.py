@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import tempfile
+from dataclasses import dataclass
 
 import process
 from clients.base import call, environment
@@ -94,14 +95,25 @@ def jobs_run_by(client, has_plantail):
     return ran, upstream.refusals + ([f"it ended with {status}: {output[-500:]}"] if status else [])
 
 
-def play(client):
-    """Returns the faults."""
-    alone, faults = jobs_run_by(client, has_plantail=False)
-    if alone == JOBS:
-        faults.append("it finished without plantail, so its window cut nothing")
-    ran, more = jobs_run_by(client, has_plantail=True)
-    return faults + more + ([] if ran == JOBS else [f"with plantail it ran {ran}"])
+@dataclass(frozen=True)
+class Window:
+    client: str
+    second = ("langchain",)  # all three are played when this client is chosen
 
+    @property
+    def label(self):
+        return f"{NAME}.{self.client}"
+
+    def play(self, _):
+        """Returns the faults."""
+        alone, faults = jobs_run_by(self.client, has_plantail=False)
+        if alone == JOBS:
+            faults.append("it finished without plantail, so its window cut nothing")
+        ran, more = jobs_run_by(self.client, has_plantail=True)
+        return faults + more + ([] if ran == JOBS else [f"with plantail it ran {ran}"])
+
+
+WINDOWS = [Window(client) for client in CLIENTS]
 
 if __name__ == "__main__":
     CLIENTS[sys.argv[1]](sys.argv[2])
