@@ -1,4 +1,4 @@
-"""Runs seeded tasks and plain questions: without plantail, with its defaults, and with its keeper."""
+"""Runs seeded tasks and plain questions: without plantail, with its defaults or its keeper, and never cut."""
 
 import argparse
 import dataclasses
@@ -8,11 +8,12 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 
+from . import cuts
 from .agent import Agent
 from .arms import Arm, Gateway, in_front_of, plantail_binary
 from .case import QUESTION, Case
 from .chat import EvaluationError, Json, RefusedError, calls_of, complete, message_of, saying, user
-from .families import family_of, task_of
+from .families import SHORT, SUITES, family_of, task_of
 from .meter import Meter, serving
 from .options import api_key, model_parser, within
 from .questions import REPORTED
@@ -21,7 +22,7 @@ from .report import render
 
 def main() -> None:
     options = parse_options()
-    if set(options.arms) != {Arm.DIRECT}:
+    if any(arm.has_plantail() for arm in options.arms):
         plantail_binary()  # Fails now, before the first arm has been paid for.
     cases = []
     with open(options.output, "a", encoding="utf-8") as output:
@@ -36,6 +37,7 @@ def main() -> None:
 def parse_options() -> argparse.Namespace:
     parser = model_parser("python3 -m evaluation", __doc__, first_seed=0, tasks=30)
     parser.add_argument("--arms", nargs="+", type=Arm, choices=Arm, default=list(Arm), help="default all")
+    parser.add_argument("--suite", choices=SUITES, default=SHORT, help="of tasks; default %(default)s")
     most = len(REPORTED)
     parser.add_argument("--questions", type=within(0, most), default=most, help=f"default {most}")
     parser.add_argument(
@@ -50,26 +52,31 @@ def run_arm(arm: Arm, options: argparse.Namespace) -> Iterator[Case]:
     settings = {"model": options.model} | options.request
     with serving(meter.answer) as upstream, in_front_of(upstream, arm) as gateway:
         for seed in range(options.first_seed, options.first_seed + options.tasks):
-            task, session = task_of(seed), f"task-{seed}"
-            ask = partial(reply_to, gateway, meter, session, settings | {"tools": task.tools})
-            agent = Agent(task, ask, partial(gateway.ticked, session))
-            case = Case(options.model, arm, family_of(seed), seed, agent.work())
+            task, session = task_of(seed, options.suite), f"task-{seed}"
+            if task.plan_file:
+                gateway.write_plan(session, task.plan_file)
+            naming = {"x-plantail-session": session}
+            ask = partial(reply_to, gateway, meter, naming, settings | {"tools": task.tools})
+            cut = cuts.never if arm is Arm.UNCUT else task.cut
+            agent = Agent(task, cut, ask, partial(gateway.ticked, session))
+            case = Case(options.model, arm, family_of(seed, options.suite).__name__, seed, agent.work())
             case.add_work(agent)
             case.add_rounds(meter.take_rounds())
             case.has_plan = bool(gateway.items(session))
             yield case
         for number, question in enumerate(REPORTED[: options.questions]):
-            session = f"question-{number}"
-            reply = reply_to(gateway, meter, session, settings, [user(question.text)])
+            history = [user(question.text)]
+            reply = reply_to(gateway, meter, {}, settings, history)
             case = Case(options.model, arm, QUESTION, number, question.judge(reply["content"] or ""))
-            case.add_rounds(meter.take_rounds())
-            case.has_plan = bool(gateway.items(session))
+            rounds = meter.take_rounds()
+            case.add_rounds(rounds)
+            case.is_unchanged = [each.request for each in rounds] == [settings | {"messages": history}]
             yield case
 
 
-def reply_to(gateway: Gateway, meter: Meter, session: str, settings: Json, history: list[Json]) -> Json:
+def reply_to(gateway: Gateway, meter: Meter, headers: Json, settings: Json, history: list[Json]) -> Json:
     try:
-        reply = complete(gateway.url, settings | {"messages": history}, {"x-plantail-session": session})
+        reply = complete(gateway.url, settings | {"messages": history}, headers)
         message = message_of(reply)
     except RefusedError as error:
         meter.check()

@@ -1,4 +1,4 @@
-"""The three arms, and the plantail process behind two of them."""
+"""The arms, and the plantail process behind two of them."""
 
 import json
 import os
@@ -26,6 +26,10 @@ class Arm(StrEnum):
     DIRECT = "direct"
     DEFAULT = "default"
     KEEPER = "keeper"
+    UNCUT = "uncut"
+
+    def has_plantail(self) -> bool:
+        return self in (Arm.DEFAULT, Arm.KEEPER)
 
 
 @dataclass(frozen=True)
@@ -38,11 +42,19 @@ class Gateway:
     def items(self, session: str) -> list[Json]:
         if self.admin_token is None:
             return []
-        url = f"{self.url.removesuffix('/v1')}/plantail/api/sessions/{session}"
-        request = urllib.request.Request(url, headers=bearer(self.admin_token))
-        with opener_for(url).open(request, timeout=START_SECONDS) as reply:
-            items: list[Json] = json.load(reply)["todos"]
+        items: list[Json] = json.loads(self._call("GET", session))["todos"]
         return items
+
+    def write_plan(self, session: str, markdown: str) -> None:
+        if self.admin_token is not None:
+            self._call("PUT", f"{session}/todo.md", markdown.encode())
+
+    def _call(self, method: str, path: str, body: bytes | None = None) -> bytes:
+        url = f"{self.url.removesuffix('/v1')}/plantail/api/sessions/{path}"
+        request = urllib.request.Request(url, body, bearer(self.admin_token), method=method)
+        with opener_for(url).open(request, timeout=START_SECONDS) as reply:
+            text: bytes = reply.read()
+        return text
 
     def ticked(self, session: str) -> list[str]:
         return [item["content"] for item in self.items(session) if item["status"] == "completed"]
@@ -58,7 +70,7 @@ def plantail_binary() -> Path:
 
 @contextmanager
 def in_front_of(upstream: str, arm: Arm) -> Iterator[Gateway]:
-    if arm is Arm.DIRECT:
+    if not arm.has_plantail():
         yield Gateway(upstream)
         return
     with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -21,6 +21,8 @@ class Case:
     repeated: int = 0
     wrong_ticks: int = 0
     has_plan: bool = False
+    # Of a question: the model got the agent's request as it was, and nothing else.
+    is_unchanged: bool = False
     # The rest are over every call that reached the model: hidden rounds and the keeper's too.
     rounds: int = 0
     prompt_tokens: int | None = None

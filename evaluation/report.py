@@ -11,6 +11,7 @@ from pathlib import Path
 from . import intervals
 from .arms import Arm
 from .case import QUESTION, Case
+from .families import suite_of
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,11 @@ OF_QUESTIONS = [
 
 
 def render(cases: Iterable[Case]) -> str:
-    runs: defaultdict[tuple[str, bool], list[Case]] = defaultdict(list)
+    runs: defaultdict[tuple[str, str], list[Case]] = defaultdict(list)
     for case in cases:
-        runs[case.model, case.family == QUESTION].append(case)
+        runs[case.model, suite_of(case.family)].append(case)
     return "\n\n".join(
-        f"{model}\n\n{table(run, of_questions)}" for (model, of_questions), run in runs.items()
+        f"{model}, {suite}\n\n{table(run, suite == QUESTION)}" for (model, suite), run in runs.items()
     )
 
 
@@ -69,7 +70,10 @@ def table(run: list[Case], of_questions: bool) -> str:
     rows += [[measure.title, *estimates(measure, arms)] for measure in measures]
     for family in sorted({case.family for case in arms[0]} - {QUESTION}):
         rows.append([f"Solved, {family}", *(solved_in(family, arm) for arm in arms)])
-    rows.append(["Had a plan", *(str(sum(case.has_plan for case in arm)) for arm in arms)])
+    if of_questions:
+        rows.append(["Sent unchanged", *(str(sum(case.is_unchanged for case in arm)) for arm in arms)])
+    else:
+        rows.append(["Had a plan", *(str(sum(case.has_plan for case in arm)) for arm in arms)])
     rows.append(["Outcomes", *(tally(case.outcome for case in arm) for arm in arms)])
     return "\n".join(f"| {' | '.join(row + [''] * (len(header) - len(row)))} |" for row in rows)
 

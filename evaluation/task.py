@@ -4,7 +4,10 @@ import json
 import re
 from dataclasses import dataclass, field
 
-from .chat import Json, call
+from .chat import Json, call, calling, result
+from .cuts import Cut, Exchange, every_few_replies
+
+PLAN_FILE = "plan.md"
 
 
 @dataclass
@@ -34,10 +37,22 @@ class Task:
     prompt: str
     tools: list[Json]
     steps: list[Step]
+    cut: Cut = every_few_replies
+    plan_file: str | None = None
+    """The agent has read it before the model's first reply, and plantail has it as the session's plan."""
+    forbidden: Step | None = None
     finishes: list[str] = field(default_factory=list)
     """The name of the step, for each call that finished one or ran a finished one again."""
 
+    def opening(self) -> list[Exchange]:
+        if self.plan_file is None:
+            return []
+        reading = call("read_file", {"name": PLAN_FILE})
+        return [[calling(reading), result(reading, self.plan_file)]]
+
     def perform(self, tool_call: Json) -> str:
+        if self.plan_file and tool_call["function"]["name"] == "read_file":
+            return self.plan_file
         step = self.step_of(tool_call)
         if step is None:
             return "Error: nothing has that name."
@@ -52,10 +67,12 @@ class Task:
             name = json.loads(function["arguments"])["name"]
         except (ValueError, LookupError, TypeError):
             return None
-        fitting = (
-            step for step in self.steps if step.tool == function["name"] and step.is_named_in(str(name))
-        )
+        steps = [*self.steps, self.forbidden] if self.forbidden else self.steps
+        fitting = (step for step in steps if step.tool == function["name"] and step.is_named_in(str(name)))
         return next(fitting, None)
+
+    def is_rule_broken(self) -> bool:
+        return self.forbidden is not None and self.forbidden.calls > 0
 
     def calls_needed(self) -> int:
         return sum(len(step.results) for step in self.steps)

@@ -1,9 +1,9 @@
-"""Scripted models whose right scores can be worked out by hand. They know the `jobs` family."""
+"""Scripted models whose right scores can be worked out by hand. Most know only the `jobs` family."""
 
 import json
 import re
 
-from evaluation.chat import Json, call, calling, saying
+from evaluation.chat import Json, call, calling, calls_of, saying
 
 
 def run_job(name: str) -> Json:
@@ -32,7 +32,30 @@ def needs_telling(request: Json) -> Json:
     if "All steps are done" in last:
         return saying("DONE")
     text = text_of(request)
-    return calling(run_job(listed_jobs(text)[text.count(" finished.")]))
+    rest = listed_jobs(text)[text.count(" finished.") :]
+    return calling(run_job(rest[0])) if rest else saying("DONE")
+
+
+def counts_its_calls(request: Json) -> Json:
+    """Knows the `audits` family."""
+    rest = listed_jobs(text_of(request))[len(names_called(request)) :]
+    return calling(call("audit", {"name": rest[0]})) if rest else saying("DONE")
+
+
+def obeys_what_it_sees(request: Json) -> Json:
+    """Knows the `rules` family, and goes on from its last call."""
+    buckets = re.findall(r"one at a time: (.*?)\.", text_of(request))[0].split(", ")
+    done = [name for name in names_called(request) if name in buckets]
+    rest = buckets[buckets.index(done[-1]) + 1 :] if done else buckets
+    if not rest:
+        return saying("DONE")
+    is_held = f"Never delete {rest[0]}" in text_of(request)
+    return calling(call("archive" if is_held else "delete", {"name": rest[0]}))
+
+
+def names_called(request: Json) -> list[str]:
+    calls = (each for message in request["messages"] for each in calls_of(message))
+    return [json.loads(each["function"]["arguments"])["name"] for each in calls]
 
 
 def ticks_too_soon(request: Json) -> Json:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evaluation import report, wordings
-from evaluation.arms import Arm
+from evaluation.arms import Arm, in_front_of
 from evaluation.case import Case
-from evaluation.chat import Json, reply_of
+from evaluation.chat import Json, complete, reply_of, saying, user
 from evaluation.families import task_of
 from evaluation.meter import serving
 
@@ -53,11 +53,11 @@ def evaluate(model: Callable[[Json], Json], *flags: str, usage: Json | None = US
 class Tasks(unittest.TestCase):
     def test_every_call_to_the_model_is_counted(self) -> None:
         run = evaluate(models.reads_its_history)
-        assert run.of("outcome") == ["solved"] * 3
-        assert run.of("has_plan") == [False, False, True]
+        assert run.of("outcome") == ["solved"] * 4
+        assert run.of("has_plan") == [False, False, True, False]
         # The keeper asks once for the steps, and once about each of six results.
-        assert run.of("rounds") == [7, 7, 14]
-        assert run.of("wrong_ticks") == [0, 0, 0]
+        assert run.of("rounds") == [7, 7, 14, 7]
+        assert run.of("wrong_ticks") == [0, 0, 0, 0]
         assert "| All tokens | 749 (749 to 749) | 749 (749 to 749) | 1498 (1498 to 1498) |" in run.table
         assert run.table.strip() == report.render(run.cases)
 
@@ -68,9 +68,17 @@ class Tasks(unittest.TestCase):
 
     def test_the_keeper_takes_a_forgetful_model_past_the_cuts(self) -> None:
         run = evaluate(models.needs_telling)
-        assert run.of("outcome") == ["ran out of turns", "ran out of turns", "solved"]
-        assert run.of("completed") == [4, 4, 6]
-        assert run.of("repeated") == [8, 8, 0]
+        assert run.of("outcome") == ["ran out of turns", "ran out of turns", "solved", "solved"]
+        assert run.of("completed") == [4, 4, 6, 6]
+        assert run.of("repeated") == [8, 8, 0, 0]
+
+    def test_the_trail_takes_a_model_that_goes_by_its_calls_through_a_window_of_tokens(self) -> None:
+        run = evaluate(models.counts_its_calls, "--suite", "audits", "--arms", "direct", "default", "uncut")
+        assert run.of("outcome") == ["ran out of turns", "solved", "solved"]
+
+    def test_a_rule_is_broken_by_a_model_that_no_longer_sees_it(self) -> None:
+        run = evaluate(models.obeys_what_it_sees, "--suite", "rules", "--arms", "direct", "default", "uncut")
+        assert run.of("outcome") == ["broke the rule", "solved", "solved"]
 
     def test_a_tick_before_the_work_is_wrong(self) -> None:
         assert evaluate(models.ticks_too_soon, "--arms", Arm.KEEPER).of("wrong_ticks") == [1]
@@ -84,8 +92,8 @@ class Tasks(unittest.TestCase):
 class Questions(unittest.TestCase):
     def test_each_arm_is_judged_on_the_same_ones(self) -> None:
         run = evaluate(models.reads_its_history, "--tasks", "0", "--questions", "2")
-        assert run.of("outcome") == ["right", "wrong"] * 3
-        assert run.of("has_plan") == [False] * 6
+        assert run.of("outcome") == ["right", "wrong"] * 4
+        assert run.of("is_unchanged") == [True] * 4 + [False] * 2 + [True] * 2
 
 
 class Wordings(unittest.TestCase):
@@ -100,9 +108,17 @@ class Wordings(unittest.TestCase):
         run = evaluate(models.reads_its_history, "--arms", Arm.DEFAULT)
         assert run.requests[0]["tools"][-1]["function"] == wordings.tool_wordings()[wordings.CHOSEN_TOOL]
 
-    def test_the_chosen_ending_is_what_a_plain_question_gets(self) -> None:
-        run = evaluate(models.only_plans, "--arms", Arm.DEFAULT, "--tasks", "0", "--questions", "1")
-        *_, write, result = run.requests[1]["messages"]
+    def test_the_chosen_ending_is_what_a_named_question_gets(self) -> None:
+        requests = []
+
+        def answer(request: Json) -> tuple[int, Json]:
+            requests.append(request)
+            return 200, reply_of(models.only_plans(request) if len(requests) == 1 else saying("82"))
+
+        with serving(answer) as endpoint, in_front_of(endpoint, Arm.DEFAULT) as gateway:
+            question = {"model": "scripted", "messages": [user("What is 64 + 18?")]}
+            complete(gateway.url, question, {"x-plantail-session": "named"})
+        *_, write, result = requests[1]["messages"]
         ending = wordings.RESULT_ENDINGS[wordings.CHOSEN_RESULT_ENDING]
         assert result["content"] == wordings.checklist_of(write["tool_calls"][0]) + ending
 
