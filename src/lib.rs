@@ -7,6 +7,7 @@ mod api;
 mod cli;
 mod config;
 mod gateway;
+mod git;
 mod owner_only;
 mod proxy;
 mod server;

@@ -25,7 +25,7 @@ use crate::{
 /// An edit that loses a race with a turn is made again on the newer plan.
 const ATTEMPTS: usize = 64;
 
-/// What is left out stays. An empty title or project is removed.
+/// What is left out stays. An empty title, project or git branch is removed.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LabelChanges {
@@ -35,6 +35,9 @@ pub struct LabelChanges {
     pub title: Option<String>,
     #[schemars(schema_with = "optional_label")]
     pub project: Option<String>,
+    #[schemars(schema_with = "optional_label")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub git_branch: Option<String>,
 }
 
 /// Replaces the plan of the session `name`, which is created if the name is free. `document` is what `write` was read from.
@@ -182,6 +185,7 @@ pub(super) async fn relabel(
         name: changes.name.or(session.name.clone()),
         title: changed("title", changes.title, labels.title)?,
         project: changed("project", changes.project, labels.project)?,
+        git_branch: changed("git branch", changes.git_branch, labels.git_branch)?,
     };
     let is_stored = scope.store.relabel(session.id, &relabelling).await?;
     if is_stored {

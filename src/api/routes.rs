@@ -31,7 +31,7 @@ pub(super) enum Operation {
     /// Replace its plan, or create it under a new name
     #[strum(message = "PUT /sessions/{session}")]
     PutPlan,
-    /// Set its name, title or project
+    /// Set its name, title, project or git branch
     #[strum(message = "PATCH /sessions/{session}")]
     RelabelSession,
     /// Delete it
@@ -167,7 +167,7 @@ impl ApiCall<'_> {
                 let object = json_tree::parse(self.json_text()?).map(Value::Object);
                 let changes = object.and_then(serde_json::from_value).map_err(|_| {
                     Code::BadRequest.because(
-                        "the body must be a JSON object with any of name, title and project",
+                        "the body must be a JSON object with any of name, title, project and git_branch",
                     )
                 })?;
                 self.as_json(&edits::relabel(scope, &name, changes).await?)

@@ -33,6 +33,8 @@ pub struct SessionView {
     /// Why its status is `stalled`
     pub stalled_by: Option<Stall>,
     pub project: Option<String>,
+    /// The git branch that `plantail run` last worked on it under
+    pub git_branch: Option<String>,
     pub client: Option<String>,
     pub model: Option<String>,
     pub owner: Option<String>,
@@ -71,6 +73,7 @@ impl SessionView {
             status: overview.state(stalling),
             stalled_by: overview.stall(stalling),
             project: labels.project.clone(),
+            git_branch: labels.git_branch.clone(),
             client: labels.client.clone(),
             model: labels.model.clone(),
             owner: Tenant::owner(&session.tenant).map(str::to_owned),

@@ -136,6 +136,7 @@ impl RenameArgs {
             name: self.name,
             title: self.title,
             project: project::given(self.project)?,
+            git_branch: None,
         };
         self.options.show(&plans.relabel(&self.session, &changes).await?)
     }

@@ -1,11 +1,11 @@
 //! The project that a command is run in, and the plan that it means when it names none.
 
-use std::path::Path;
-
 use anyhow::{Context, Result};
 
 use super::plan_api::PlanApi;
-use crate::{api::SessionView, gateway::MAX_LABEL_CHARS, session::PlanState, store::Filter, text};
+use crate::{
+    api::SessionView, gateway::MAX_LABEL_CHARS, git, session::PlanState, store::Filter, text,
+};
 
 /// How many of the latest plans are looked through.
 const RECENT: u64 = 20;
@@ -13,7 +13,7 @@ const RECENT: u64 = 20;
 /// The repository that the working folder is in, or else that folder.
 pub(super) fn current() -> Result<String> {
     let folder = std::env::current_dir().context("cannot tell which folder this is")?;
-    let root = repository_of(&folder);
+    let root = git::repository_of(&folder);
     let path = text::spelt_out(root.unwrap_or(&folder).as_os_str().as_encoded_bytes());
     let path = path.replace(std::path::MAIN_SEPARATOR, "/");
     // The end of a path says the most.
@@ -21,10 +21,9 @@ pub(super) fn current() -> Result<String> {
     Ok(path.chars().skip(excess).filter(|c| !c.is_control()).collect::<String>().trim().to_owned())
 }
 
-pub(super) fn repository_of(folder: &Path) -> Option<&Path> {
-    // Some people keep their whole home in a repository.
-    let home = dirs::home_dir();
-    folder.ancestors().find(|root| Some(*root) != home.as_deref() && root.join(".git").exists())
+/// Whether `session` was last worked on under another git branch than this one.
+pub(super) fn is_of_other_branch(session: &SessionView) -> bool {
+    session.git_branch.as_ref().is_some_and(|its| git::branch().is_some_and(|ours| ours != *its))
 }
 
 /// A project as a person gives it, where `.` is the current one.

@@ -67,7 +67,7 @@ impl ShowArgs {
         }
         let plans = self.options.open(location).await?;
         let recent = project::recent(&plans, &project::current()?, &PlanState::UNFINISHED).await?;
-        Ok(recent.into_iter().next())
+        Ok(recent.into_iter().find(|session| !project::is_of_other_branch(session)))
     }
 
     async fn watch(&self, plans: &PlanApi) -> Result<()> {

@@ -73,7 +73,15 @@ impl Exchange {
             self.request.headers.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok());
         // As `claude-cli` in `claude-cli/2.1.0 (external, cli)`.
         let client = agent.and_then(|agent| agent.split(['/', '(']).next()).and_then(brief);
-        Ok(Labels { title: None, project: self.project()?, client, model: self.model.clone() })
+        // An agent may change the branch in the middle of a run.
+        let git_branch = self.proxy.run.as_ref().and_then(|_| crate::git::branch());
+        Ok(Labels {
+            title: None,
+            project: self.project()?,
+            git_branch,
+            client,
+            model: self.model.clone(),
+        })
     }
 
     /// Which client a named request is from, and which of that client's own sessions.

@@ -43,6 +43,7 @@ pub struct Relabelling {
     pub name: Option<String>,
     pub title: Option<String>,
     pub project: Option<String>,
+    pub git_branch: Option<String>,
 }
 
 impl Store {
@@ -57,14 +58,15 @@ impl Store {
             at
         );
         let relabel = sql!(
-            "UPDATE labels SET active_at = ?2, title = ?3, name_words = ?4, project = ?5, project_words = ?6
-             WHERE session = ?1",
+            "UPDATE labels SET active_at = ?2, title = ?3, name_words = ?4, project = ?5, project_words = ?6,
+             git_branch = ?7 WHERE session = ?1",
             id,
             at,
             new.title,
             words(new.name.iter().chain(&new.title)),
             new.project,
-            words(&new.project)
+            words(&new.project),
+            new.git_branch
         );
         self.write(vec![rename.required(), relabel], Durability::Synced).await
     }
@@ -92,7 +94,7 @@ pub(super) fn activity(
     sql!(
         "UPDATE labels SET active_at = ?2, turns_since = turns_since + ?3, client = coalesce(?4, client),
              model = coalesce(?5, model), project = coalesce(?6, project), project_words = coalesce(?7, project_words),
-             circling = coalesce(?8, circling)
+             circling = coalesce(?8, circling), git_branch = coalesce(?9, git_branch)
          WHERE session = ?1",
         id,
         at,
@@ -101,7 +103,8 @@ pub(super) fn activity(
         labels.model,
         labels.project,
         labels.project.as_ref().map(|project| words([project])),
-        circling.map(u64::from)
+        circling.map(u64::from),
+        labels.git_branch
     )
 }
 

@@ -29,7 +29,7 @@ pub struct Overview {
 const MAX_BULLETINS: usize = 128;
 
 const SELECT_OVERVIEW: &str = select_session!(
-    ", r.number, r.saved_at, r.record, t.record, l.title, l.project, l.client, l.model,
+    ", r.number, r.saved_at, r.record, t.record, l.title, l.project, l.git_branch, l.client, l.model,
      l.progressed_at, l.turns_since FROM sessions AS s JOIN labels AS l ON l.session = s.id
      LEFT JOIN revisions AS r ON r.session = s.id AND r.id = s.revision
      LEFT JOIN turns AS t ON t.session = s.id AND t.id = s.head
@@ -126,6 +126,7 @@ fn overview(row: &mut Row) -> Result<Overview> {
         labels: Labels {
             title: row.take()?,
             project: row.take()?,
+            git_branch: row.take()?,
             client: row.take()?,
             model: row.take()?,
         },

@@ -180,6 +180,7 @@ const FORMAT_4: &str = "
     INSERT INTO settings SELECT 'upgrading', 1 WHERE EXISTS (SELECT 1 FROM sessions);
     ALTER TABLE labels ADD COLUMN by_person INTEGER;
     ALTER TABLE labels ADD COLUMN circling INTEGER;
+    ALTER TABLE labels ADD COLUMN git_branch TEXT;
     CREATE INDEX deliveries_by_session ON deliveries (session);
     CREATE TABLE documents (
         session BLOB NOT NULL,

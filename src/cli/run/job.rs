@@ -9,9 +9,12 @@ use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use clap::Args;
 
-use super::place::{RunProxy, Through};
+use super::{
+    advice::Invocation,
+    place::{RunProxy, Through},
+};
 use crate::{
-    api::{MAX_PLAN, SessionView},
+    api::{LabelChanges, MAX_PLAN, SessionView},
     cli::{
         edit::read_plan_file,
         plan_api::PlanApi,
@@ -19,6 +22,7 @@ use crate::{
         terminal::{inert, remark, shortened},
     },
     gateway::check_name,
+    git,
     plan::{Item, Plan},
     session::PlanState,
     store::Filter,
@@ -34,7 +38,7 @@ pub(super) struct JobOptions {
     /// Keep the plan under this name, so that the next run takes it over
     #[arg(long, value_name = "NAME")]
     session: Option<String>,
-    /// Take over this project's latest unfinished plan
+    /// Take over this project's latest unfinished plan, unless it is of another git branch
     #[arg(long = "continue", conflicts_with_all = ["session", "plan"])]
     continues: bool,
     /// Start from this todo.md, or take what has changed in it into the plan of --session; - is standard input
@@ -83,6 +87,7 @@ impl JobOptions {
         place: &RunProxy,
         project: &str,
         plan: Option<Bytes>,
+        typed: &Invocation,
     ) -> Result<Option<SettledSession>> {
         // A gateway learns the project only from a session that is made beforehand.
         let is_on_gateway = matches!(place.through, Through::Gateway(_));
@@ -91,7 +96,7 @@ impl JobOptions {
             (Some(name), _) => name.clone(),
             (None, Some(path)) if path.exists() || !self.continues => SyncedFile::session_of(path)?,
             (None, path) if self.continues => {
-                match (self.latest_unfinished(place, project, &mut remarks).await?, path) {
+                match (self.latest_unfinished(place, project, typed, &mut remarks).await?, path) {
                     (Some(id), _) => id,
                     (None, Some(path)) => SyncedFile::session_of(path)?,
                     (None, None) => project::new_name(project),
@@ -124,6 +129,7 @@ impl JobOptions {
             let opened = open_file(place, path, &name, &mut remarks).await;
             file = Some(opened.with_context(|| format!("cannot sync {}", path.display()))?);
         }
+        note_branch(&plans, &name).await;
         Ok(Some(SettledSession {
             name,
             plans,
@@ -137,6 +143,7 @@ impl JobOptions {
         &self,
         place: &RunProxy,
         project: &str,
+        typed: &Invocation,
         remarks: &mut Vec<String>,
     ) -> Result<Option<String>> {
         let has_file =
@@ -147,9 +154,16 @@ impl JobOptions {
                 && !(self.sync.is_some() && has_file(session))
         };
         let recent = project::recent(&place.plans, project, &PlanState::UNFINISHED).await?;
-        let Some(latest) = recent.into_iter().find(may_go_on) else {
+        let (of_other_branches, ours): (Vec<_>, Vec<_>) =
+            recent.into_iter().filter(may_go_on).partition(project::is_of_other_branch);
+        let latest = ours.into_iter().next();
+        let is_later =
+            |other: &&SessionView| latest.as_ref().is_none_or(|it| it.active_at < other.active_at);
+        remarks.extend(of_other_branches.first().filter(is_later).map(|it| passed_over(it, typed)));
+        let Some(latest) = latest else {
+            let here = if of_other_branches.is_empty() { "" } else { " on this branch" };
             remarks.push(format!(
-                "{} has no unfinished plan, so this run starts one",
+                "{} has no unfinished plan{here}, so this run starts one",
                 project::short(project)
             ));
             return Ok(None);
@@ -195,6 +209,26 @@ pub(super) fn is_worth_repeating(
     };
     let has_closed_one = after.items.iter().any(|it| !it.status.is_open() && is_newly_closed(it));
     has_closed_one && after.open_items().next().is_some()
+}
+
+fn passed_over(session: &SessionView, typed: &Invocation) -> String {
+    format!(
+        "\"{}\" is of the git branch {}, so it is not handed over. To go on with it here: {}",
+        shortened(session.title.as_deref().unwrap_or_default(), 50),
+        session.git_branch.as_deref().unwrap_or_default(),
+        typed.going_on(&["--session", &session.id])
+    )
+}
+
+/// A run's own proxy notes the branch with each turn, but a gateway has to be told. An older one does not keep it.
+async fn note_branch(plans: &PlanApi, name: &str) {
+    let Some(branch) = git::branch() else { return };
+    if let Ok(Some(session)) = plans.try_session(name).await
+        && session.git_branch.as_ref() != Some(&branch)
+    {
+        let changes = LabelChanges { git_branch: Some(branch), ..LabelChanges::default() };
+        _ = plans.relabel(&session.id, &changes).await;
+    }
 }
 
 async fn open_file(

@@ -118,7 +118,7 @@ impl RunArgs {
         telemetry::start_logging(&config.log, Some(log_file(&config)?))?;
 
         let place = RunProxy::open(config, gateway).await?;
-        let job = self.job.begin(&place, &project, plan).await?;
+        let job = self.job.begin(&place, &project, plan, &typed).await?;
         job.iter().flat_map(|job| &job.remarks).for_each(|remark| self.say(remark));
         let outset = Outset::read(&place, job.as_ref()).await?;
         place.settle(job.as_ref().map(|job| job.name.clone()));

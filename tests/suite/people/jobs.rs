@@ -117,3 +117,59 @@ async fn show_line_tells_of_the_plan_of_the_run_that_it_is_in_or_else_of_the_pro
     run.end("\n").await;
     assert_eq!(line(&laptop).await, "0/1 ☐ Newer\n");
 }
+
+#[tokio::test]
+async fn continue_hands_over_another_git_branchs_plan_only_when_asked() {
+    let gateway = Rig::start().await;
+    for is_on_gateway in [false, true] {
+        let mut laptop = Laptop::new().await;
+        if is_on_gateway {
+            laptop.variables.push(("PLANTAIL_SERVER", gateway.proxy.url("")));
+            laptop.variables.push(("PLANTAIL_KEY", "key".into()));
+        }
+        let upstream = if is_on_gateway { &gateway.upstream } else { &laptop.upstream };
+        // As in a worktree.
+        laptop.write("billing/.git", "gitdir: ../git\n");
+        let check_out = |name| laptop.write("git/HEAD", &format!("ref: refs/heads/{name}\n"));
+        let play = async |flags: &[&str], reply| {
+            let mut run = laptop.start_agent("billing", flags);
+            let recited = converse(&run.line().await, upstream, reply).await;
+            (recited, run.end("0\n").await.stderr)
+        };
+
+        check_out("main");
+        play(&[], plan(&["Export"]).and_work()).await;
+        check_out("fix/tax");
+        assert_eq!(laptop.ok("billing", &["show", "--line"]).await.stdout, "");
+        let (recited, said) = play(&["--continue"], plan(&["Round"]).and_work()).await;
+        assert!(recited.is_empty(), "{recited:?}");
+        assert_has(
+            &said,
+            &["\"Export\" is of the git branch main", "no unfinished plan on this branch"],
+        );
+
+        check_out("main");
+        let (recited, said) = play(&["--continue"], work()).await;
+        assert_eq!(recited, ["Export"]);
+        let (_, advice) = said.split_once("To go on with it here: plantail run ").unwrap();
+        let flags: Vec<_> = advice.split(' ').take(2).collect();
+        assert_eq!(play(&flags, work()).await.0, ["Round"]);
+        // That has made it this branch's.
+        assert_eq!(play(&["--continue"], work()).await.0, ["Round"]);
+    }
+}
+
+#[tokio::test]
+async fn a_plan_follows_its_agent_to_a_new_git_branch() {
+    let laptop = Laptop::new().await;
+    laptop.write("billing/.git/HEAD", "ref: refs/heads/main\n");
+    let mut run = laptop.start_agent("billing", &["--session", "export"]);
+    let agent = run.line().await;
+    converse(&agent, &laptop.upstream, plan(&["Export"]).and_work()).await;
+    laptop.write("billing/.git/HEAD", "ref: refs/heads/export\n");
+    converse(&agent, &laptop.upstream, work()).await;
+    run.kill().await;
+
+    let said = laptop.start_agent("billing", &["--continue"]).end("0\n").await.stderr;
+    assert_has(&said, &["going on with \"Export\""]);
+}

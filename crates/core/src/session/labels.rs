@@ -12,6 +12,8 @@ pub struct Labels {
     /// Given by a person. Without it, the plan's first item is the title.
     pub title: Option<String>,
     pub project: Option<String>,
+    /// The git branch that a `run` last worked on it under.
+    pub git_branch: Option<String>,
     pub client: Option<String>,
     pub model: Option<String>,
 }

@@ -11,7 +11,10 @@ use super::{
     Agent,
     settings::{Format, Layer, files_in, in_home, last_text, path_in, set, working_folder},
 };
-use crate::cli::{project, run::detour::Detour, settings::variable_text};
+use crate::{
+    cli::{run::detour::Detour, settings::variable_text},
+    git,
+};
 
 #[rustfmt::skip]
 pub(super) const CLAUDE: Agent = Agent {
@@ -53,7 +56,7 @@ fn connect(detour: &mut Detour) -> Option<()> {
         of_project.push(folder.join(".claude/settings.json"));
     }
     if reads("local") {
-        let root = project::repository_of(&folder).unwrap_or(&folder);
+        let root = git::repository_of(&folder).unwrap_or(&folder);
         of_project.extend(files_in(&[&*folder, root], &[".claude/settings.local.json"]));
     }
     let of_project = Layer::read_all(detour, of_project, Format::Json);
@@ -117,7 +120,7 @@ fn trusts(detour: &Detour, state: Option<&Layer>, folder: &Path) -> bool {
         let key = folder.to_string_lossy().replace('\\', "/");
         state.is_some_and(|state| state.value["projects"][key]["hasTrustDialogAccepted"] == true)
     };
-    let root = project::repository_of(folder);
+    let root = git::repository_of(folder);
     let mut covering = folder.ancestors().filter(|it| root.is_none_or(|root| it.starts_with(root)));
     detour.command.has(&["-p", "--print"])
         || !std::io::stdout().is_terminal()

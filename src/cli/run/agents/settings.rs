@@ -9,7 +9,10 @@ use std::{
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::cli::{project, run::detour::Detour, settings::variable_text};
+use crate::{
+    cli::{run::detour::Detour, settings::variable_text},
+    git,
+};
 
 /// Claude Code's `.claude.json` can have megabytes of history.
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -136,7 +139,7 @@ pub(super) fn working_folder(given: Option<&str>) -> Option<PathBuf> {
 
 /// `folder` and those above it, up to the root of its repository if it is in one. The outermost comes first.
 pub(super) fn folders_down_to(folder: &Path) -> Vec<&Path> {
-    let root = project::repository_of(folder);
+    let root = git::repository_of(folder);
     let within = |above: &&Path| root.is_none_or(|root| above.starts_with(root));
     let mut folders: Vec<_> = folder.ancestors().take_while(within).collect();
     folders.reverse();
