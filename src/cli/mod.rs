@@ -10,6 +10,7 @@ mod plan_options;
 mod plans;
 mod program;
 mod project;
+mod report;
 mod revisions;
 mod run;
 mod serve;
@@ -55,6 +56,8 @@ enum Command {
     Edit(edit::EditArgs),
     /// Show who changed a plan, and how
     Log(revisions::LogArgs),
+    /// Print a plan's receipt as Markdown: who closed each item, and what verified it
+    Report(report::ReportArgs),
     /// Make an earlier revision the plan again
     Restore(revisions::RestoreArgs),
     /// Give a session a name, a title or a project
@@ -120,6 +123,7 @@ impl Cli {
             Command::Show(show) => show.run(location).await,
             Command::Edit(edit) => edit.run(location).await,
             Command::Log(log) => log.run(location).await,
+            Command::Report(report) => report.run(location).await,
             Command::Restore(restore) => restore.run(location).await,
             Command::Rename(rename) => rename.run(location).await,
             Command::Rm(remove) => remove.run(location).await,

@@ -4,12 +4,12 @@
 
 use std::{
     collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
-use tokio::sync::SetOnce;
+use tokio::sync::{Notify, SetOnce};
 
-use super::{Code, Problem, Tenant};
+use super::{Code, Problem, RunTerms, Tenant};
 use crate::{
     session::{Session, SessionId},
     store::{self, Overview, Store},
@@ -23,6 +23,11 @@ pub struct RunScope {
     pub project: String,
     /// Random. The store knows the run's agents by it.
     pub number: u64,
+    /// Set before its session is.
+    pub terms: OnceLock<RunTerms>,
+    /// A turn waits for a check, and the run has stored a check's result. Each saves the other side a poll.
+    pub checks_due: Notify,
+    pub checks_ended: Notify,
     /// The name or the id of the run's session, if it has one. That is settled just after the port opens.
     session: SetOnce<Option<String>>,
     visits: Mutex<Visits>,
@@ -46,7 +51,22 @@ struct Visits {
 
 impl RunScope {
     pub fn new(project: String) -> Self {
-        Self { project, number: rand::random(), session: SetOnce::new(), visits: Mutex::default() }
+        Self {
+            project,
+            number: rand::random(),
+            terms: OnceLock::new(),
+            checks_due: Notify::new(),
+            checks_ended: Notify::new(),
+            session: SetOnce::new(),
+            visits: Mutex::default(),
+        }
+    }
+
+    /// For a request that gives this session name.
+    pub fn terms_under(&self, name: Option<&String>) -> RunTerms {
+        let terms = self.terms.get().copied().unwrap_or_default();
+        let is_own = name.is_none() || name == self.session.get().and_then(Option::as_ref);
+        if is_own { terms } else { terms.without_checks() }
     }
 
     /// Where its port tells of its session, to those who know the run's number.

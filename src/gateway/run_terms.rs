@@ -11,6 +11,12 @@ pub struct RunTerms {
 }
 
 impl RunTerms {
+    /// The run's segment of a base URL, such as `42.verify.stop-guard`.
+    pub fn segment(mut self, run: u64) -> String {
+        let words = self.words().into_iter().filter(|(_, is_set)| **is_set);
+        words.fold(run.to_string(), |segment, (word, _)| format!("{segment}.{word}"))
+    }
+
     pub fn of_segment(segment: &str) -> Option<(u64, Self)> {
         let (mut words, mut terms) = (segment.split('.'), Self::default());
         let run = words.next()?.parse().ok()?;

@@ -25,11 +25,13 @@ pub(super) async fn wait(
     waited: &mut Duration,
 ) {
     let mut limit = exchange.settings.config.limits.check_wait;
-    if client.stream.is_some() {
+    if let Some(stream) = &mut client.stream {
+        stream.splice(|splicer, _| splicer.note_held());
         limit = limit.max(LONGEST_WAIT_IN_STREAM);
     }
     let began = Instant::now();
     let waiting = timeout(limit.saturating_sub(*waited), until_ended(exchange, session, items));
+    exchange.proxy.run.iter().for_each(|run| run.checks_due.notify_one());
     // Whatever went wrong here, the turn's next step meets it too.
     _ = client.during(waiting).await;
     *waited += began.elapsed();
@@ -44,11 +46,15 @@ async fn until_ended(
     let is_running =
         |item: &Item| item.check_state() == Some(CheckState::Running) && items.contains(&item.id);
     loop {
+        let ended_here = exchange.proxy.run.as_ref().map(|run| run.checks_ended.notified());
         let latest = store.session(session).await?.and_then(|it| it.standing.revision);
         let revision = store.revision(session, latest).await?;
         if !Revision::plan_of(revision.as_deref()).items.iter().any(is_running) {
             return Ok(());
         }
-        sleep(POLL_PAUSE).await;
+        match ended_here {
+            Some(ended) => _ = timeout(POLL_PAUSE, ended).await,
+            None => sleep(POLL_PAUSE).await,
+        }
     }
 }

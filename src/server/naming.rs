@@ -66,7 +66,8 @@ pub(super) fn run_of(proxy: &Proxy, request: &Parts) -> Option<(u64, RunTerms)> 
         let named = request.uri.path().strip_prefix("/s/")?;
         split_run(&named[named.find('/')?..]).map(|(run, _)| run)
     };
-    proxy.run.as_ref().map(|run| (run.number, RunTerms::default())).or_else(in_path)
+    let name = || given_name(request).ok().flatten();
+    proxy.run.as_ref().map(|run| (run.number, run.terms_under(name().as_ref()))).or_else(in_path)
 }
 
 fn split_run(after_name: &str) -> Option<((u64, RunTerms), &str)> {

@@ -21,7 +21,9 @@ use super::{
 };
 use crate::{
     gateway::Tenant,
-    plan::{Item, Plan, PlanDocument, Prose, Rules, Status, Write, WriteError},
+    plan::{
+        DroppedWork, Item, Plan, PlanDocument, Prose, Rules, RunChecks, Status, Write, WriteError,
+    },
     session::{Id, Labels, Revision, Session},
     store::{self, GivenDocument, Store},
 };
@@ -40,6 +42,9 @@ pub(super) struct Merger {
     pub project: String,
     pub store: Arc<Store>,
     pub rules: Rules,
+    /// A save during the run may be the agent's, so it is held to these.
+    pub checks: Option<RunChecks>,
+    pub warn: fn(&str),
     pub base: Base,
     pub runtime: Handle,
     /// The file and the revision that were last found to agree.
@@ -196,18 +201,40 @@ impl Merger {
             !base.is_some_and(|base| disk::is_cut_off(base, file)),
             "it stops in the middle of a line; if that is meant, end the line"
         );
-        let document = self.parse(file)?;
+        let mut document = self.parse(file)?;
         if self.stored()?.1.is_none() {
             // Deleting a session is no way to empty a file.
             self.replace(file, &self.write_of(&document))?;
         } else if base != Some(file) {
             let before = base.and_then(|base| PlanDocument::read(base).ok()).unwrap_or_default();
-            self.edit(file, |plan| self.after_save(plan, &before, &document))?;
+            let stored = self.stored()?;
+            self.edit(file, true, |plan| self.after_save(plan, &before, &document))?;
+            // If that was all that the save did, the lines come back just as they were.
+            if self.has_put_back(&document)? && self.stored()?.plan() == stored.plan() {
+                document = before;
+            }
         }
         if base != Some(file) {
             self.base.write(lock, file)?;
         }
         Ok(document)
+    }
+
+    /// Whether the plan has kept an item that `saved` lacks, for the sake of its check. The user is told.
+    fn has_put_back(&self, saved: &PlanDocument) -> Result<bool> {
+        if self.checks.is_none() {
+            return Ok(false);
+        }
+        let stored = self.stored()?;
+        let shown = saved.as_shown(stored.plan(), &self.rules);
+        let is_missing = |item: &&Item| shown.items.iter().all(|it| it.id != item.id);
+        let checked = stored.plan().items.iter().filter(|item| item.check.is_some());
+        let Some(item) = checked.into_iter().find(is_missing) else { return Ok(false) };
+        (self.warn)(&format!(
+            "{}: \"{}\" is put back, since its check has yet to pass; a person can remove it with `plantail edit`",
+            self.label, item.content
+        ));
+        Ok(true)
     }
 
     fn parse(&self, bytes: &[u8]) -> Result<PlanDocument> {
@@ -254,16 +281,22 @@ impl Merger {
                 }
             }
         }
-        plan.edit(&shown, &write, &self.rules)
+        plan.edit(&shown, &write, &Rules { checks: self.checks, ..self.rules })
     }
 
     /// Stores `file`, and its `write` as that of a person who saw the current plan.
     fn replace(&self, file: &[u8], write: &Write) -> Result<()> {
-        self.edit(file, |plan| plan.edit(plan, write, &self.rules))
+        self.edit(file, false, |plan| plan.edit(plan, write, &self.rules))
     }
 
-    /// Stores `file`, and what `change` makes of the current plan as a person's edit.
-    fn edit(&self, file: &[u8], change: impl Fn(&Plan) -> Result<Plan, WriteError>) -> Result<()> {
+    /// Stores `file`, and what `change` makes of the current plan as a person's edit. One that `is_in_run` may
+    /// be the agent's.
+    fn edit(
+        &self,
+        file: &[u8],
+        is_in_run: bool,
+        change: impl Fn(&Plan) -> Result<Plan, WriteError>,
+    ) -> Result<()> {
         let document = GivenDocument { bytes: file, is_file: true };
         for _ in 0..ATTEMPTS {
             let stored = self.stored()?;
@@ -278,7 +311,11 @@ impl Merger {
             let session =
                 stored.0.clone().unwrap_or_else(|| self.tenant().new_session(Some(&self.session)));
             let by = Some(self.label.clone());
-            let revision = Revision::of_person(store::new_id(), session.standing, before, plan, by);
+            let mut revision =
+                Revision::of_person(store::new_id(), session.standing, before, plan, by);
+            if is_in_run {
+                revision.dropped_work = deleted_work(before, &revision);
+            }
             let labels =
                 Labels { project: is_new.then(|| self.project.clone()), ..Labels::default() };
             if self.runtime.block_on(self.store.edit(
@@ -314,6 +351,17 @@ impl Merger {
         let lock = self.base.lock(disk::folder_of(&path))?;
         Ok((path, lock))
     }
+}
+
+/// The open items that a save has deleted, unless it has as many new ones: a line in other words reads as a new item.
+fn deleted_work(before: &Plan, save: &Revision) -> Vec<DroppedWork> {
+    let was_open = |text: &&String| before.open_items().any(|item| item.content == **text);
+    let deleted: Vec<_> = save.changes.dropped.iter().filter(was_open).collect();
+    if deleted.len() <= save.changes.added.len() {
+        return Vec::new();
+    }
+    let work = |content: &String| DroppedWork { content: content.clone(), abandoned: true };
+    deleted.into_iter().map(work).collect()
 }
 
 fn is_blank(bytes: &[u8]) -> bool {

@@ -15,7 +15,7 @@ use bytesize::ByteSize;
 use tokio::{runtime::Handle, task::spawn_blocking};
 
 use self::{base::Base, merge::Merger};
-use crate::{config::Config, store::Store};
+use crate::{config::Config, plan::RunChecks, store::Store};
 
 /// Between turns, this is how soon an edit reaches the dashboard, and the dashboard's reaches the file.
 const IDLE_PAUSE: Duration = Duration::from_secs(1);
@@ -39,6 +39,7 @@ pub struct SyncOptions<'o> {
     pub path: &'o Path,
     pub limit: ByteSize,
     pub session: &'o str,
+    pub checks: Option<RunChecks>,
     pub warn: fn(&str),
 }
 
@@ -51,6 +52,11 @@ impl SyncedFile {
         Ok(format!("{SESSION_PREFIX}{stem}-{}", short_hash(path.as_os_str().as_encoded_bytes())))
     }
 
+    /// Its path as it was given, which is also what the log of revisions calls its edits.
+    pub fn label(&self) -> &str {
+        &self.label
+    }
+
     pub fn is_own_session(name: &str) -> bool {
         name.starts_with(SESSION_PREFIX)
     }
@@ -61,7 +67,7 @@ impl SyncedFile {
         store: Arc<Store>,
         config: &Config,
     ) -> Result<(Arc<Self>, Vec<String>)> {
-        let SyncOptions { path, limit, session, warn } = options;
+        let SyncOptions { path, limit, session, checks, warn } = options;
         let (label, own_session) = (path.display().to_string(), Self::session_of(path)?);
         let key = short_hash(format!("{own_session}\n{session}").as_bytes());
         let mut merger = Merger {
@@ -72,6 +78,8 @@ impl SyncedFile {
             project: config.project.clone().unwrap_or_default(),
             store,
             rules: config.rules(),
+            checks,
+            warn,
             base: Base::open(&config.create_data_dir()?, &key)?,
             runtime: Handle::current(),
             agreed: None,

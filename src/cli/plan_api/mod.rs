@@ -6,7 +6,7 @@ use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result, bail};
 use bytes::Bytes;
-use http::{HeaderName, Method, Request, Response, request::Builder};
+use http::{HeaderName, Method, Request, Response, header, request::Builder};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, de::DeserializeOwned};
 
@@ -18,6 +18,7 @@ use crate::{
     },
     config::Config,
     gateway::{Code, PROJECT_HEADER, Problem},
+    plan::CheckReport,
     store::{self, Filter, Store},
     transport::body::Reservation,
 };
@@ -175,6 +176,20 @@ impl PlanApi {
             Err(error) if is_not_found(&error) => Ok(()),
             sent => sent.map(drop),
         }
+    }
+
+    /// With `etag`, only if the plan is still that one.
+    pub async fn report_checks(
+        &self,
+        session: &str,
+        report: &CheckReport,
+        etag: Option<&str>,
+    ) -> Result<()> {
+        let mut request = self.request(Method::PUT, &path_of(session, "/checks"), &[]);
+        if let Some(etag) = etag {
+            request = request.header(header::IF_MATCH, etag);
+        }
+        self.send(request, serde_json::to_vec(report)?.into()).await.map(drop)
     }
 
     pub async fn delete(&self, session: &str) -> Result<()> {

@@ -56,6 +56,12 @@ impl Invocation {
         self.run_with(choice, &PLAN_FLAGS)
     }
 
+    /// The file of `--plan`, if the run cannot go on without it.
+    pub fn file_of_checks(&self) -> Option<&str> {
+        let given = |name: &str| self.flags.iter().find(|(flag, _)| flag == name);
+        given("--item-checks").and(given("--plan"))?.1.as_deref()
+    }
+
     pub fn showing(&self, session: &str) -> String {
         let words = self.words(|flag| STORE_FLAGS.contains(&flag));
         [vec!["plantail show".into(), quoted(session)], words].concat().join(" ")

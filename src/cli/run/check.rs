@@ -9,6 +9,7 @@ use crate::{
     api::{RevisionView, SessionView},
     cli::{plan_api::PlanApi, terminal::inert},
     plan::{DroppedWork, Item, Status},
+    session::Author,
 };
 
 #[derive(Default)]
@@ -51,7 +52,7 @@ impl Findings {
         heading: &str,
         items: &[Item],
         abandoned: &[String],
-        dropped: &[DroppedWork],
+        dropped: &[(DroppedWork, Author)],
     ) {
         let undone: Vec<_> = items.iter().filter(|item| item.status != Status::Completed).collect();
         if undone.is_empty() && dropped.is_empty() {
@@ -64,10 +65,13 @@ impl Findings {
         if !dropped.is_empty() {
             text += &format!("; dropped: {}", dropped.len());
         }
-        let mut add_line = |line: String, is_abandoned: bool| {
+        let mut add_line = |line: String, is_abandoned: bool, author: Author| {
             self.fails |= is_abandoned;
-            let blame =
-                if is_abandoned { " (given up by a model that did not write it)" } else { "" };
+            let blame = match author {
+                _ if !is_abandoned => "",
+                Author::Person => " (deleted from the file, which the agent can write too)",
+                _ => " (given up by a model that did not write it)",
+            };
             text += &format!("\n    {line}{blame}");
         };
         for item in undone {
@@ -76,15 +80,21 @@ impl Findings {
             add_line(
                 format!("{} {}{note}", item.status.symbol(), inert(&item.content)),
                 abandoned.contains(&item.id),
+                Author::Model,
             );
         }
-        for work in dropped {
-            add_line(format!("dropped: {}", inert(&work.content)), work.abandoned);
+        for (work, author) in dropped {
+            add_line(format!("dropped: {}", inert(&work.content)), work.abandoned, *author);
         }
         self.remarks.push(text);
     }
 
-    fn fail(&mut self, remark: String) {
+    pub fn add(&mut self, more: Self) {
+        self.remarks.extend(more.remarks);
+        self.fails |= more.fails;
+    }
+
+    pub fn fail(&mut self, remark: String) {
         self.fails = true;
         self.remarks.push(remark);
     }
@@ -98,14 +108,13 @@ fn goes_on_in(session: &SessionView, fork: &SessionView) -> bool {
 }
 
 /// What `revisions`, the newest first, have dropped for good: it was not ticked later, nor brought back to stay.
-fn dropped_work(session: &SessionView, revisions: Vec<RevisionView>) -> Vec<DroppedWork> {
+fn dropped_work(session: &SessionView, revisions: Vec<RevisionView>) -> Vec<(DroppedWork, Author)> {
     let kept = session.todos.items.iter().filter(|item| item.status != Status::Cancelled);
     let kept: HashSet<_> = kept.map(|item| &item.content).collect();
     let (mut made_good, mut dropped) = (HashSet::new(), Vec::new());
-    for RevisionView { changes, dropped_work, .. } in revisions {
-        dropped.extend(
-            dropped_work.into_iter().rev().filter(|work| !made_good.contains(&work.content)),
-        );
+    for RevisionView { changes, dropped_work, author, .. } in revisions {
+        let lost = dropped_work.into_iter().rev().filter(|work| !made_good.contains(&work.content));
+        dropped.extend(lost.map(|work| (work, author)));
         made_good.extend(changes.ticked);
         made_good.extend(changes.added.into_iter().filter(|text| kept.contains(text)));
     }

@@ -31,6 +31,14 @@ impl Claims {
         })
     }
 
+    /// The run's number.
+    pub fn run(&self) -> u64 {
+        match self {
+            Self::Here(_, run) => run.number,
+            Self::OnGateway { run, .. } => *run,
+        }
+    }
+
     pub async fn release(&self) -> Result<()> {
         match self {
             Self::Here(store, run) => {

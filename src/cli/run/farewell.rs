@@ -39,6 +39,8 @@ pub(super) fn progress(
     };
     let command = if let Some(file) = file {
         typed.going_on(&["--sync", &file.to_string_lossy()])
+    } else if let Some(file) = typed.file_of_checks() {
+        typed.going_on(&["--session", name, "--plan", file])
     } else if session.project.as_deref() == Some(project) {
         typed.going_on(&["--continue"])
     } else {

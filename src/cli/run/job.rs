@@ -12,6 +12,7 @@ use clap::Args;
 use super::{
     advice::Invocation,
     place::{RunProxy, Through},
+    verify::CheckOptions,
 };
 use crate::{
     api::{LabelChanges, MAX_PLAN, SessionView},
@@ -50,16 +51,18 @@ pub(super) struct JobOptions {
     /// Exit with 3 if the command succeeds with work not done, in any plan of the run
     #[arg(long)]
     pub check: bool,
-    /// Start the command again, up to N times, while items are open and its last run closed one. Each gets the piped input
+    /// Start the command again, up to N times, while items are open and its last run closed one or failed a check. Each gets the piped input
     #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
     pub repeat: u16,
+    #[command(flatten)]
+    pub checks: CheckOptions,
 }
 
 /// A session that is settled before the agent starts.
 pub(super) struct SettledSession {
     /// Its name, or its id.
     pub name: String,
-    plans: PlanApi,
+    pub plans: PlanApi,
     pub file: Option<Arc<SyncedFile>>,
     /// What the user is to be told now.
     pub remarks: Vec<String>,
@@ -91,6 +94,10 @@ impl JobOptions {
     ) -> Result<Option<SettledSession>> {
         // A gateway learns the project only from a session that is made beforehand.
         let is_on_gateway = matches!(place.through, Through::Gateway(_));
+        if let Some(run) = place.own().and_then(|proxy| proxy.run.clone()) {
+            _ = run.terms.set(self.checks.terms());
+        }
+        let needs_session = self.repeat > 0 || self.checks.has_checks() || is_on_gateway;
         let mut remarks = Vec::new();
         let name = match (&self.session, &self.sync) {
             (Some(name), _) => name.clone(),
@@ -102,7 +109,7 @@ impl JobOptions {
                     (None, None) => project::new_name(project),
                 }
             }
-            _ if plan.is_some() || self.repeat > 0 || is_on_gateway => project::new_name(project),
+            _ if plan.is_some() || needs_session => project::new_name(project),
             _ => return Ok(None),
         };
         let plans = place.plans_of_agent(&name).await?;
@@ -245,7 +252,9 @@ async fn open_file(
         settings.gate.allows_seeds(),
         "this store has gateway keys, so it is not known whose the plan would be; give another --data-dir"
     );
-    let options = SyncOptions { path, limit: MAX_PLAN, session, warn: |text| remark(&inert(text)) };
+    let checks = proxy.run.as_ref().and_then(|run| run.terms.get()?.checks(run.number));
+    let warn = |text: &str| remark(&inert(text));
+    let options = SyncOptions { path, limit: MAX_PLAN, session, checks, warn };
     let (file, of_file) = SyncedFile::open(options, proxy.store.clone(), &settings.config).await?;
     remarks.extend(of_file);
     Ok(proxy.synced_file.get_or_init(|| file).clone())

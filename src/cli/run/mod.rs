@@ -15,6 +15,7 @@ mod place;
 mod prompt;
 mod survivors;
 mod variables;
+mod verify;
 
 use std::{
     ffi::OsString,
@@ -41,6 +42,7 @@ use self::{
     outcome::{Outset, RunOutcome},
     place::{RunProxy, Through},
     prompt::Prompt,
+    verify::Checks,
 };
 use super::{
     plan_api::GatewayOption,
@@ -97,6 +99,7 @@ impl RunArgs {
         let (project, typed) = (project::current()?, Invocation::of(&self.command, true));
         let mut config = config_of_run(location, &self.overrides, &project)?;
         let plan = self.job.read(config.limits.name_chars)?;
+        let checked_file = self.job.checks.read(plan.as_ref(), self.job.sync.as_deref())?;
         let gateway = self.gateway.connect(&config)?;
         let has_upstream = config.names_upstreams() || gateway.is_some();
         let detour = Detour::find(&self.command, has_upstream, config.listen);
@@ -123,9 +126,21 @@ impl RunArgs {
         let outset = Outset::read(&place, job.as_ref()).await?;
         place.settle(job.as_ref().map(|job| job.name.clone()));
         let claims = Claims::of(&place, job.as_ref());
+        let begun =
+            self.job.checks.begin(&place, job.as_ref(), claims.as_ref(), checked_file).await;
+        if begun.is_err() {
+            close_file(job.as_ref()).await;
+        }
+        let checks = begun?;
         let mut command = self.command(&place, job.as_ref(), claims.as_ref(), &detour)?;
         let code = match self
-            .play(&mut command, job.as_ref(), claims.as_ref(), outset.session.clone())
+            .play(
+                &mut command,
+                job.as_ref(),
+                claims.as_ref(),
+                checks.as_ref(),
+                outset.session.clone(),
+            )
             .await?
         {
             CommandEnd::Ended(status) => child::exit_code(*last_status.insert(status)),
@@ -133,6 +148,19 @@ impl RunArgs {
                 close_file(job.as_ref()).await;
                 return Ok(code);
             }
+        };
+
+        let (code, of_checks) = match &checks {
+            Some(checks) => {
+                match checks.conclude(&outset).await.context("the checks cannot be concluded")? {
+                    Ok(findings) => (code, findings),
+                    Err(interrupted) => (
+                        child::exit_code(*last_status.insert(interrupted.status())),
+                        Findings::default(),
+                    ),
+                }
+            }
+            None => (code, Findings::default()),
         };
 
         let plans = place.plans.clone();
@@ -155,10 +183,12 @@ impl RunArgs {
         };
         self.say(&self.farewell(traffic, &outcome, &project, &typed, &detour));
         if !self.job.check {
+            of_checks.remarks.iter().for_each(|remark| self.say(remark));
             return Ok(code);
         }
-        let findings =
+        let mut findings =
             Findings::of(&plans, &outset, &outcome).await.context("the plan cannot be checked")?;
+        findings.add(of_checks);
         findings.remarks.iter().for_each(|remark| terminal::remark(remark));
         // A file that cannot be read may have open items.
         let fails = findings.fails || !is_in_sync;
@@ -178,7 +208,7 @@ impl RunArgs {
             base += &format!("/s/{}", utf8_percent_encode(&job.name, IN_SEGMENT));
         }
         if let Some(Claims::OnGateway { run, .. }) = claims {
-            base += &format!("/run/{run}");
+            base += &format!("/run/{}", self.job.checks.terms().segment(*run));
         }
         let mut command = Command::new(super::program::find(&self.command[0]));
         variables::point_at(place, &base, &mut command);
@@ -193,6 +223,7 @@ impl RunArgs {
         command: &mut Command,
         job: Option<&SettledSession>,
         claims: Option<&Claims>,
+        checks: Option<&Checks>,
         mut before: Option<SessionView>,
     ) -> Result<CommandEnd> {
         let mut signals = Signals::listen_as_parent()?;
@@ -212,13 +243,19 @@ impl RunArgs {
                 }
             };
             let ended = CommandEnd::Ended(ending.status);
+            if let Some(checks) = checks
+                && let Err(interrupted) =
+                    checks.after_command(ending.was_interrupted, &mut signals).await
+            {
+                return Ok(CommandEnd::Ended(interrupted.status()));
+            }
             if repeats == self.job.repeat || ending.was_interrupted {
                 return Ok(ended);
             }
             let after = session_of(job).await?;
-            if !job::is_worth_repeating(before.as_ref(), after.as_ref())
-                || child::is_interrupted(&mut signals)
-            {
+            let may_gain = job::is_worth_repeating(before.as_ref(), after.as_ref())
+                || verify::has_put_back(before.as_ref(), after.as_ref());
+            if !may_gain || child::is_interrupted(&mut signals) {
                 return Ok(ended);
             }
             command.stdin(prompt.for_repeat()?);

@@ -104,6 +104,10 @@ pub async fn converse_with(
 }
 
 impl Process {
+    pub fn id(&self) -> u32 {
+        self.child.id().unwrap()
+    }
+
     pub async fn line(&mut self) -> String {
         tokio::time::timeout(PATIENCE, self.lines.next_line())
             .await

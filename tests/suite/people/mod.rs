@@ -29,6 +29,10 @@ mod show_plan;
 mod stop_guard;
 #[cfg(unix)]
 mod sync;
+#[cfg(unix)]
+mod verify;
+#[cfg(unix)]
+mod verify_process;
 
 use crate::support::*;
 

@@ -16,6 +16,8 @@ pub struct Agent {
     pub model: String,
     /// Not sent if empty.
     pub key: String,
+    /// In place of the rig's proxy, as for the agent of a `run`.
+    pub base_url: Option<String>,
     /// What comes before `/v1`, such as `/s/NAME`.
     pub prefix: String,
     pub headers: Vec<(String, String)>,
@@ -58,6 +60,7 @@ impl Agent {
             streams,
             model: "scripted".into(),
             key: format!("test-key-{:032x}", rand::random::<u128>()),
+            base_url: None,
             prefix: String::new(),
             headers: Vec::new(),
             system: "You are a careful engineer.".into(),
@@ -262,7 +265,8 @@ impl Agent {
 
     /// A request under this agent's prefix, with its key and headers.
     pub fn http(&self, method: &str, path: &str) -> http::Request {
-        let request = http::request(method, &self.rig.proxy.url(&format!("{}{path}", self.prefix)));
+        let base = self.base_url.clone().unwrap_or_else(|| self.rig.proxy.url(""));
+        let request = http::request(method, &format!("{base}{}{path}", self.prefix));
         let request = match self.api {
             _ if self.key.is_empty() => request,
             Api::Messages => {

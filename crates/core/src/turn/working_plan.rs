@@ -54,6 +54,8 @@ pub(super) struct WorkingPlan {
     /// whether it has been heard from since this one arrived.
     claim_time: Duration,
     claimants: Vec<(AgentId, bool)>,
+    /// The conversation goes on as a new agent, as when it cannot be told from a twin.
+    is_relabelled: bool,
     mirrored: Option<Mirrored>,
     /// Our last result lists the plan as it now is.
     just_listed: bool,
@@ -84,6 +86,8 @@ impl WorkingPlan {
             revisions: Revisions::new(start),
             claim_time: input.options.claim_time,
             claimants: Vec::new(),
+            is_relabelled: start.parent().is_some_and(|parent| parent.state.agent != start.agent)
+                && request.replies().next().is_some(),
             mirrored: None,
             just_listed: false,
             ids_known: false,
@@ -338,8 +342,9 @@ impl WorkingPlan {
             })
         };
         let ids = self.current().items.iter().filter(is_this_runs).map(|item| item.id.clone());
-        let taken = self.taken();
-        ids.filter(|id| !taken.contains(id)).collect()
+        // A holder that has been silent since may be this very conversation, under its old label.
+        let others = self.held_in(self.current(), |was_heard| was_heard || !self.is_relabelled);
+        ids.filter(|id| !others.contains(id)).collect()
     }
 
     /// Asks the run to check them. Says whether there are any.

@@ -48,6 +48,7 @@ pub struct Setup {
 /// which discards them, or for `finish`, so that a turn is committed before it looks complete.
 pub trait Splicer: Send {
     fn splice(&self) -> &Splice;
+    fn splice_mut(&mut self) -> &mut Splice;
     fn event(&mut self, event: StreamEvent, out: &mut Vec<StreamEvent>) -> Result<Flow, Malformed>;
     /// No more events will come in this round. `is_clean` says that the upstream ended its body in good order.
     fn end_round(&mut self, is_clean: bool, out: &mut Vec<StreamEvent>) -> (Reply, Ending);
@@ -58,6 +59,12 @@ pub trait Splicer: Send {
     fn fail(&mut self, failure: &Failure, out: &mut Vec<StreamEvent>);
     /// Writes an event that changes nothing, if the client is being kept waiting by hidden work.
     fn keep_alive(&mut self, out: &mut Vec<StreamEvent>);
+
+    /// The finish of a round that has ended is being kept back for long, so the stream needs keep-alives, as one does
+    /// that has had something taken out.
+    fn note_held(&mut self) {
+        self.splice_mut().was_filtered = true;
+    }
 
     /// The error that the round ended in, after `end_round`. `finish` passes it on; `next_round` and `fail` discard it.
     fn error(&self) -> Option<ErrorEvent> {

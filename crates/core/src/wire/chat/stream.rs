@@ -275,6 +275,10 @@ impl Splicer for ChatSplicer {
         &self.splice
     }
 
+    fn splice_mut(&mut self) -> &mut Splice {
+        &mut self.splice
+    }
+
     fn event(&mut self, event: StreamEvent, out: &mut Vec<StreamEvent>) -> Result<Flow, Malformed> {
         if event.is_end_marker() {
             self.splice.end_marker = Some(event);

@@ -232,6 +232,10 @@ impl Splicer for MessagesSplicer {
         &self.splice
     }
 
+    fn splice_mut(&mut self) -> &mut Splice {
+        &mut self.splice
+    }
+
     fn event(&mut self, event: StreamEvent, out: &mut Vec<StreamEvent>) -> Result<Flow, Malformed> {
         let Some(document) = event.document() else {
             self.splice.allow_unreadable(&event, self.splice.was_filtered)?;

@@ -441,6 +441,10 @@ impl Splicer for ResponsesSplicer {
         &self.splice
     }
 
+    fn splice_mut(&mut self) -> &mut Splice {
+        &mut self.splice
+    }
+
     fn event(&mut self, event: StreamEvent, out: &mut Vec<StreamEvent>) -> Result<Flow, Malformed> {
         if event.is_end_marker() {
             // Some gateways end so in place of `response.completed`.
