@@ -211,8 +211,9 @@ pub(super) struct AccessView {
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Event")]
 pub struct WebhookBody {
-    /// `plan.` and the event
-    pub r#type: String,
+    /// `plan.` and the event. Left out for a URL that ends in `/hooks/KEY`, as Mattermost's do
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub r#type: Option<String>,
     pub event: PlanState,
     pub timestamp: Timestamp,
     /// For chat tools

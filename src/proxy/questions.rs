@@ -1,5 +1,7 @@
 //! Puts the keeper's questions to the upstream. Whatever comes of them, the turn goes on.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use bytesize::ByteSize;
 use http::HeaderValue;
@@ -10,7 +12,10 @@ use crate::{
     gateway::{Problem, Route},
     session::Billing,
     telemetry::metrics,
-    transport::upstream::{ReplyReader, broken},
+    transport::{
+        headers::retry_after,
+        upstream::{ReplyReader, broken},
+    },
     turn::{Answer, Input, Inquiry, Turn},
     wire::{Pieces, Question, Reply},
 };
@@ -36,13 +41,14 @@ impl Questions<'_> {
         let mut meter = Meter::new(None);
         while let Some(question) = inquiry.question() {
             let bytes = question.len();
-            let waited = client.during(timeout_at(deadline, self.ask(question))).await;
+            let asking = self.ask(question, inquiry.take_pause());
+            let waited = client.during(timeout_at(deadline, asking)).await;
             let answer = waited.ok().and_then(Result::ok).unwrap_or(Answer::Late);
             match &answer {
                 Answer::Given(reply) => meter.add(reply, bytes),
                 // The upstream bills a prompt whether or not anyone waits for its answer.
                 Answer::Late => meter.add(&Reply::default(), bytes),
-                Answer::Declined(..) | Answer::Broken(_) => {}
+                Answer::Declined { .. } | Answer::Broken(_) => {}
             }
             if let Err(cause) = inquiry.hear(answer) {
                 metrics().keeper_failures.inc();
@@ -57,7 +63,10 @@ impl Questions<'_> {
         (inquiry.into_turn(), Billing { turns: 0, ..meter.billing })
     }
 
-    async fn ask(&self, question: String) -> Answer {
+    async fn ask(&self, question: String, pause: Duration) -> Answer {
+        if !pause.is_zero() {
+            tokio::time::sleep(pause).await;
+        }
         self.try_to_ask(question)
             .await
             .unwrap_or_else(|problem| Answer::Broken(problem.to_string()))
@@ -78,7 +87,8 @@ impl Questions<'_> {
         let (head, reader) = ReplyReader::open(exchange.send(request).await?)?;
         let body = reader.collect(MAX_ANSWER, &mut exchange.reserve()).await?;
         if !head.status.is_success() {
-            return Ok(Answer::Declined(head.status.as_u16(), body));
+            let (status, retry_after) = (head.status.as_u16(), retry_after(&head.headers));
+            return Ok(Answer::Declined { status, error: body, retry_after });
         }
         let reply = Question::reply_in(exchange.target.api, body)
             .ok_or_else(|| broken(&"it is neither JSON nor a whole stream"))?;

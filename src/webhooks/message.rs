@@ -36,14 +36,11 @@ pub(super) fn body(
         state.name(),
         details(state, overview.current())
     );
-    let (r#type, timestamp) =
-        (format!("plan.{}", state.name()), Timestamp::new(delivery.event.micros()));
-    let mut body = json!(WebhookBody { r#type, event: state, timestamp, text, session });
     // Mattermost makes `type` that of the post, and refuses one that it does not know.
-    if webhook.url.0.path().rsplit('/').nth(1) == Some("hooks") {
-        body.as_object_mut().map(|body| body.remove("type"));
-    }
-    body.to_string()
+    let may_be_mattermost = webhook.url.0.path().rsplit('/').nth(1) == Some("hooks");
+    let r#type = (!may_be_mattermost).then(|| format!("plan.{}", state.name()));
+    let timestamp = Timestamp::new(delivery.event.micros());
+    json!(WebhookBody { r#type, event: state, timestamp, text, session }).to_string()
 }
 
 pub(super) fn request(

@@ -112,3 +112,25 @@ async fn a_message_is_given_up_after_five_failures() {
     assert_eq!(agent.go_on([finished("none"), work()]).await.call_names(), ["shell"]);
     assert_eq!(take_questions(&mut agent).len(), 1);
 }
+
+#[tokio::test]
+async fn a_message_that_later_requests_will_lack_is_asked_about_again_at_once_but_only_twice() {
+    let rig = Rig::configured(KEEPER).await;
+    let busy = |seconds| failure(429, "slow down").header("retry-after", seconds);
+    for (api, memory) in [
+        (Api::Responses, Memory::PreviousResponse),
+        (Api::Responses, Memory::Conversation),
+        (Api::Messages, Memory::Thread),
+    ] {
+        for (questions, items) in [
+            (vec![failure(503, "overloaded"), busy("0"), steps(&STEPS)], 3),
+            (vec![busy("0"); 3], 0),
+            (vec![busy("60")], 0),
+        ] {
+            let mut agent = rig.agent(api, true).remembering(memory);
+            let answer = agent.say(TASK, questions.into_iter().chain([work()])).await;
+            assert_eq!(answer.call_names(), ["shell"]);
+            assert_eq!(agent.stored_plan().await.len(), items);
+        }
+    }
+}

@@ -73,7 +73,10 @@ impl Recording {
 
     /// A client that does not wait for the last blank line.
     fn read(&self, mut response: http::Response) -> Answer {
-        response.body.extend(b"\n\n");
+        // Gemini's end in one, and are held to a single kind of line ending.
+        if self.api != Api::Gemini {
+            response.body.extend(b"\n\n");
+        }
         Answer::read(self.api, response)
     }
 
@@ -87,6 +90,10 @@ impl Recording {
         agent.push_user("Go");
         match self.api {
             Api::Chat if self.name.ends_with("-n3") => agent.set("n", 3),
+            // The error is about a tool that the recorded request declared.
+            Api::Chat if self.name.contains("tool-use-failed") => {
+                agent.tools.push(self.api.tool("get_something_by_name"))
+            }
             Api::Responses => agent.set("store", true),
             _ => {}
         }

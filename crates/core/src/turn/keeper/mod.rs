@@ -7,7 +7,7 @@ mod messages;
 mod steps;
 mod ticks;
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, time::Duration};
 
 use bytes::Bytes;
 
@@ -23,13 +23,18 @@ use crate::{
 const MAX_FAILURES: u32 = 3;
 const TURNS_OF_REST: u32 = 8;
 
+/// Of a question that no later turn could ask. The turn waits meanwhile, so a longer pause is not worth it.
+const MAX_RETRIES: u32 = 2;
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const MAX_PAUSE: Duration = Duration::from_secs(5);
+
 /// The statuses with which upstreams refuse a schema or a setting.
 const REFUSALS: [u16; 5] = [400, 404, 422, 500, 501];
 
 /// The keeper's questions before one turn.
 ///
 /// Send each [`Inquiry::question`], and give [`Inquiry::hear`] what came of it. They always end: there is one for each
-/// of a few messages of the user's and of a few results, and the first failure is the last.
+/// of a few messages of the user's and of a few results, and a failure is the last but for a few retries.
 pub struct Inquiry<'r> {
     input: Input<'r>,
     plan: WorkingPlan,
@@ -38,6 +43,8 @@ pub struct Inquiry<'r> {
     /// The plan had open items before this turn ticked any.
     was_under_way: bool,
     has_missed_work: bool,
+    retries: u32,
+    pause: Duration,
 }
 
 enum Matter<'r> {
@@ -50,8 +57,11 @@ enum Matter<'r> {
 /// What came of a question.
 pub enum Answer {
     Given(Box<Reply>),
-    /// With this status and this error.
-    Declined(u16, Bytes),
+    Declined {
+        status: u16,
+        error: Bytes,
+        retry_after: Option<Duration>,
+    },
     /// The exchange failed, for this reason.
     Broken(String),
     /// The time was up, or the client left.
@@ -82,6 +92,8 @@ impl<'r> Inquiry<'r> {
             memory,
             agenda: VecDeque::new(),
             has_missed_work: false,
+            retries: 0,
+            pause: Duration::ZERO,
         };
         if !inquiry.memory.has_yielded {
             inquiry.draw_up_agenda();
@@ -101,6 +113,11 @@ impl<'r> Inquiry<'r> {
         self.phrased(&self.memory.phrasing)
     }
 
+    /// How long to wait before that is sent.
+    pub fn take_pause(&mut self) -> Duration {
+        std::mem::take(&mut self.pause)
+    }
+
     fn phrased(&self, phrasing: &Phrasing) -> Option<String> {
         let max_tokens = self.input.options.keeper_tokens;
         let question = match self.agenda.front()? {
@@ -117,12 +134,18 @@ impl<'r> Inquiry<'r> {
     pub fn hear(&mut self, answer: Answer) -> Result<(), String> {
         let heard = match answer {
             Answer::Given(reply) => self.act_on(&reply),
-            Answer::Declined(status, error)
+            Answer::Declined { status, error, .. }
                 if REFUSALS.contains(&status) && self.rephrase(&error) =>
             {
                 return Ok(());
             }
-            Answer::Declined(status, _) => Err(format!("the upstream answered {status}")),
+            Answer::Declined { status: 429 | 502.., retry_after, .. }
+                if self.retry(retry_after) =>
+            {
+                return Ok(());
+            }
+            Answer::Broken(_) if self.retry(None) => return Ok(()),
+            Answer::Declined { status, .. } => Err(format!("the upstream answered {status}")),
             Answer::Broken(reason) => Err(reason),
             Answer::Late => {
                 Err("the client left, or no answer came within limits.keeper_time".to_owned())
@@ -256,6 +279,20 @@ impl<'r> Inquiry<'r> {
         let has_next = next.is_some();
         self.memory.phrasing = next.unwrap_or_default();
         has_next
+    }
+
+    /// Says whether to ask again in this turn. Later requests will lack a message that the upstream has stored.
+    fn retry(&mut self, asked_pause: Option<Duration>) -> bool {
+        let request = self.input.request();
+        let is_last_chance = (request.is_stored || request.link.is_some())
+            && matches!(self.agenda.front(), Some(Matter::Order(_)));
+        let pause = asked_pause.unwrap_or(FIRST_PAUSE * (1 << self.retries));
+        if !is_last_chance || self.retries == MAX_RETRIES || pause > MAX_PAUSE {
+            return false;
+        }
+        self.retries += 1;
+        self.pause = pause;
+        true
     }
 
     fn give_up(&mut self) {
