@@ -15,6 +15,7 @@ class OwnList:
     """Makes the client's own todo list this one."""
 
     statuses: dict[str, str]  # by the entry's text
+    is_repeated: bool = False  # each status is sent, even if the list has it
 
 
 @dataclass
@@ -37,6 +38,14 @@ class Read:
 
     path: str
     fills_context: bool = False  # so that the client compacts
+
+
+@dataclass
+class WriteFile:
+    """Replaces a file of the project with the client's tool, once the client has read it."""
+
+    path: str
+    text: str
 
 
 @dataclass
@@ -91,8 +100,8 @@ class Actor:
 
     def _play(self, step, request):
         match step:
-            case OwnList(statuses):
-                before, self.own_list = self.own_list, statuses
+            case OwnList(statuses, is_repeated):
+                before, self.own_list = {} if is_repeated else self.own_list, statuses
                 return self.client.change_todos(before, statuses)
             case Tick(texts):
                 todos = [{"id": self._recited_id(text, request), "status": "completed"} for text in texts]
@@ -101,6 +110,8 @@ class Actor:
                 return [call(OUR_TOOL, merge=True, todos=[], findings=texts)]
             case Read(path):
                 return [self.client.work(path)]
+            case WriteFile(path, text):
+                return [self.client.overwrite(path, text)]
             case Answer():
                 return [self.client.answer(self.prose.paragraph(1))]
 

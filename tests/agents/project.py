@@ -53,6 +53,9 @@ class Project:
         todos = json.loads(self._plantail("show", "--json"))["todos"]
         return [Item(todo["content"], todo["status"], todo.get("note"), todo["id"]) for todo in todos]
 
+    def receipt(self):
+        return self._plantail("report")
+
     def log(self):
         """What the proxies of its runs logged."""
         file = self.home / ".local/share/plantail/run.log"

@@ -6,6 +6,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import checked
 import configured
 import hand_over
 import process
@@ -70,6 +71,7 @@ GROUPS = {
 RELAYS = {
     hand_over.NAME: hand_over.PAIRS,
     two_days.NAME: two_days.PAIRS,
+    checked.NAME: checked.PAIRS,
     configured.NAME: configured.SET_UPS,
     windows.NAME: windows.WINDOWS,
 }

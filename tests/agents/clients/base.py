@@ -51,6 +51,7 @@ class Client:
     goes_on_after_compacting = False  # even if the turn had ended
     compacts_on_refusal = False  # it goes on until the upstream says that the context is too long
     forks_by_copy = False  # it cannot fork, so its home is put back after a start that stands for one
+    may_edit = False  # it is started with leave to change the project's files
 
     def __init__(self, home, todo_tool):
         self.home, self.todo_tool = home, todo_tool
@@ -81,6 +82,9 @@ class Client:
 
     def work(self, path):
         return call("read_notes", path=path)
+
+    def overwrite(self, path, text):
+        raise NotImplementedError
 
     def answer(self, text):
         return {"text": text}

@@ -41,7 +41,8 @@ class Claude(Client):
     def command(self, mode, prompt, headers):
         session = [] if mode == "new" else ["--resume", headers["x-claude-code-session-id"]]
         fork = ["--fork-session"] if mode == "fork" else []
-        return [NPM / "node_modules/.bin/claude", *session, *fork, "-p", prompt]
+        leave = ["--permission-mode", "acceptEdits"] if self.may_edit else []
+        return [NPM / "node_modules/.bin/claude", *session, *fork, *leave, "-p", prompt]
 
     def keeps_prefix(self, tools, compacts_next):
         # Loading a tool changes `tools`, and compaction moves the last exchange behind the summary.
@@ -49,6 +50,9 @@ class Claude(Client):
 
     def work(self, path):
         return call("Read", file_path=str(self.home / "project" / path))
+
+    def overwrite(self, path, text):
+        return call("Write", file_path=str(self.home / "project" / path), content=text)
 
     def find_todo_tool(self, tools):
         if self.todo_tool and self.todo_tool not in tools:

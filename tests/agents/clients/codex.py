@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 
 from clients import codex_wire
 from clients.base import NPM, Client, call, sections
@@ -44,6 +45,9 @@ class Codex(Client):
 
     def work(self, path):
         return call("exec_command", cmd=f"cat {path}", login=False)
+
+    def overwrite(self, path, text):
+        return call("exec_command", cmd=f"printf %s {shlex.quote(text)} > {path}", login=False)
 
     def write_todos(self, todos):
         plan = [{"step": todo["content"], "status": todo["status"]} for todo in todos]

@@ -246,6 +246,24 @@ async fn of_two_agents_that_finish_at_once_the_last_is_checked_once() {
 }
 
 #[tokio::test]
+async fn the_strict_guard_lets_a_model_go_past_an_item_that_is_being_checked() {
+    let project = Project::new().await;
+    project.write("plantail.toml", "limits.check_wait = \"10ms\"\n");
+    project.write("tasks.md", &format!("- [ ] A\n  Check: `{SLOW}`\n- [ ] B\n"));
+    let flags = ["--item-checks", "--plan", "tasks.md", "--guard", "strict"];
+    let flags = [&flags[..], &["--config", "plantail.toml"]].concat();
+    let mut job = project.start_on(Api::Chat, false, &flags).await;
+    job.agent.say("Go", [tick("A"), set(&[("B", "in_progress")]), work()]).await;
+    assert_eq!(project.states().await, ["pending running", "in_progress"]);
+    project.write("go", "");
+    // The next run needs the file again.
+    assert_has(
+        &job.ends_with(0).await,
+        &["Go on with: plantail run --session billing-", " --plan tasks.md --item-checks"],
+    );
+}
+
+#[tokio::test]
 async fn one_agents_request_does_not_start_the_check_of_anothers_tick() {
     let project = Project::new().await;
     project.write("tasks.md", &format!("- [ ] A\n  Check: `{CHECK}`\n- [ ] B\n"));

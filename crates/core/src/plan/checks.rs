@@ -86,6 +86,7 @@ pub struct CheckFailure {
 #[serde(default, deny_unknown_fields)]
 pub struct CheckReport {
     /// This run has begun, and takes over the claims that earlier ones left
+    #[schemars(range(max = u32::MAX))]
     pub begins: Option<u32>,
     /// The commands of each item that has any, by its id. Without this, they stay as they are
     pub commands: Option<BTreeMap<String, Vec<String>>>,

@@ -66,7 +66,8 @@ pub(super) fn inspect(before: &Plan, after: &Plan) -> Vec<Concern> {
     .collect()
 }
 
-/// Unticked items ahead of one that this write starts or ticks. A blocked item is already on record.
+/// Unticked items ahead of one that this write starts or ticks. A blocked item is already on record, and a claimed
+/// one has been ticked.
 fn skipped<'p>(pairs: &[(Option<&Item>, &'p Item)]) -> Vec<&'p Item> {
     let last_to_become = |status| {
         let became = |(old, new): &(Option<&Item>, &Item)| {
@@ -83,7 +84,9 @@ fn skipped<'p>(pairs: &[(Option<&Item>, &'p Item)]) -> Vec<&'p Item> {
     pairs
         .iter()
         .enumerate()
-        .filter(|(index, (_, item))| passed_over(*index, item))
+        .filter(|(index, (old, item))| {
+            passed_over(*index, item) && !old.is_some_and(Item::is_claimed)
+        })
         .map(|(_, p)| p.1)
         .collect()
 }
