@@ -11,7 +11,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
 use super::{
     AgentId, Item, Plan, Status,
@@ -86,6 +86,7 @@ pub struct CheckFailure {
 #[serde(default, deny_unknown_fields)]
 pub struct CheckReport {
     /// This run has begun, and takes over the claims that earlier ones left
+    #[serde(deserialize_with = "whole_number")]
     #[schemars(range(max = u32::MAX))]
     pub begins: Option<u32>,
     /// The commands of each item that has any, by its id. Without this, they stay as they are
@@ -383,6 +384,14 @@ impl Plan {
             }
         }
         plan
+    }
+}
+
+/// To JSON Schema, `7.0` is an integer too.
+fn whole_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, D::Error> {
+    match Option::<f64>::deserialize(deserializer)? {
+        Some(number) if f64::from(number as u32) != number => Err(D::Error::custom("not a u32")),
+        number => Ok(number.map(|number| number as u32)),
     }
 }
 
