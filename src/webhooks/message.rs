@@ -10,7 +10,7 @@ use crate::{
     api::{SessionView, Timestamp, WebhookBody},
     config::{SigningKey, Webhook},
     plan::{Item, Plan, Status},
-    session::{Id, PlanState, Stalling},
+    session::{Id, PlanState, Stall, Stalling},
     store::{self, Delivery, Overview},
     text::shortened,
 };
@@ -30,8 +30,12 @@ pub(super) fn body(
     let title = session.title.as_ref().or(session.name.as_ref()).unwrap_or(&session.id);
     let owner =
         session.owner.as_ref().map(|owner| format!(" of {}", quoted(owner))).unwrap_or_default();
+    let cause = match session.stalled_by.filter(|_| state == PlanState::Stalled) {
+        Some(Stall::Circles) => ": its agent keeps getting the same results from the same calls",
+        _ => "",
+    };
     let text = format!(
-        "The plan {}{owner} is {}. {}",
+        "The plan {}{owner} is {}{cause}. {}",
         quoted(title),
         state.name(),
         details(state, overview.current())

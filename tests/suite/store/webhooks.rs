@@ -8,6 +8,7 @@ use crate::{gateway::operator::*, support::*};
 on_both_engines!(
     a_plan_that_enters_a_state_is_told_once_by_one_replica,
     a_plan_that_stalls_is_told_once_until_it_moves,
+    a_circle_is_told_once_with_its_reason,
     an_event_is_sent_again_as_it_was_after_a_kill,
     an_event_that_waits_goes_with_its_session,
     an_event_waits_for_the_earlier_ones_of_its_plan_and_of_no_other,
@@ -94,6 +95,22 @@ async fn a_plan_that_stalls_is_told_once_until_it_moves(engine: Engine) {
     );
     stop(&rig.proxy).await;
     assert_eq!(types(&receiver.seen()), ["plan.stalled"; 3]);
+}
+
+async fn a_circle_is_told_once_with_its_reason(engine: Engine) {
+    let receiver = receiver().await;
+    let rig = engine.rig(&webhook(&receiver, "")).await;
+    let mut agent = rig.agent(Api::Chat, true);
+    agent.say("Go", [plan(&["▶ a"]).and_work()]).await;
+    for _ in 0..8 {
+        agent.go_on([work()]).await;
+    }
+    let body = until_told(&receiver, 1).await[0].json();
+    assert_eq!(body["session"]["stalled_by"], "circles");
+    assert!(string(&body["text"]).contains("is stalled: its agent keeps getting the same results"));
+    assert!(!body.to_string().contains("make"), "the call's arguments were sent");
+    stop(&rig.proxy).await;
+    assert_eq!(types(&receiver.seen()), ["plan.stalled"]);
 }
 
 async fn an_event_is_sent_again_as_it_was_after_a_kill(engine: Engine) {
