@@ -1,4 +1,4 @@
-//! `plantail demo`: a scripted agent and a scripted model, with the real proxy between them.
+//! `plantail demo`: two scripted agents and a scripted model, with the real `plantail run` between them.
 
 mod agent;
 mod model;
@@ -6,32 +6,34 @@ mod model;
 use std::{
     io::IsTerminal,
     net::{Ipv4Addr, SocketAddr},
+    path::Path,
+    process::Stdio,
     time::Duration,
 };
 
-use anyhow::Result;
+use anstyle::Style;
+use anyhow::{Result, ensure};
 use clap::Args;
+use tokio::process::Command;
 
-use self::{
-    agent::{DemoAgent, DemoStep},
-    model::Model,
-};
 use super::{
     settings::socket_address,
     signals::Signals,
-    terminal::{BOLD, BUSY, DIM, paint, print},
+    terminal::{BOLD, DIM, GOOD, paint, print},
 };
 use crate::{config::Config, server::Server};
 
 /// Slow enough to follow in the dashboard.
 const PAUSE: Duration = Duration::from_millis(1500);
-const MAX_STEPS: usize = 16;
-/// The agent loses its context after this many steps.
-const COMPACT_AFTER: usize = 3;
+const MAX_BODY_BYTES: usize = 1 << 20;
+const PLAN_FILE: &str = "tasks.md";
+const CHECK: &str = if cfg!(windows) { "dir invoices.csv" } else { "test -f invoices.csv" };
+const FIRST_TASK: &str = "Do the first item of the plan.";
+const RUN: [&str; 4] = ["run", "--sync", PLAN_FILE, "--item-checks"];
 
 #[derive(Args)]
 pub(super) struct DemoArgs {
-    /// The address to listen on [default: a free loopback port]
+    /// The address of the dashboard [default: a free loopback port]
     #[arg(long, value_name = "ADDRESS", value_parser = socket_address)]
     listen: Option<SocketAddr>,
     /// Take it slowly and keep the dashboard open until interrupted; the default on a terminal
@@ -40,29 +42,27 @@ pub(super) struct DemoArgs {
     /// Run through without pausing, and exit
     #[arg(long)]
     exit: bool,
+    /// Be the demo's agent, with this task
+    #[arg(long, hide = true)]
+    as_agent: Option<String>,
 }
 
 impl DemoArgs {
     pub async fn run(self) -> Result<()> {
+        if let Some(task) = &self.as_agent {
+            return agent::work(task).await;
+        }
         let stays = self.stay || (!self.exit && std::io::stdout().is_terminal());
-        let (mut signals, data_dir, model) =
-            (Signals::listen()?, tempfile::tempdir()?, Model::start().await?);
-        let config = Config {
-            listen: self.listen.unwrap_or((Ipv4Addr::LOCALHOST, 0).into()),
-            upstream: Some(model.url.parse().map_err(anyhow::Error::msg)?),
-            data_dir: Some(data_dir.path().into()),
-            ..Config::default()
-        };
-        let server = Server::start(config).await?;
-        print(&format!(
-            "The agent and the model here are scripted. The proxy between them is the real one.\n\n{}  {}/plantail/#token={}\n",
-            paint(BOLD, "Dashboard"),
-            server.origin(),
-            server.settings().admin_token.reveal()
-        ))?;
+        let (mut signals, folder) = (Signals::listen()?, tempfile::tempdir()?);
+        let model_url = model::start(if stays { PAUSE } else { Duration::ZERO }).await?;
         let show = async {
-            play(&server, &model, if stays { PAUSE } else { Duration::ZERO }).await?;
-            if stays {
+            print(&paint(DIM, "The agents and the model are scripted. plantail is real.\n"))?;
+            let dashboard = match stays {
+                true => Some(self.open_dashboard(folder.path(), &model_url).await?),
+                false => None,
+            };
+            play(folder.path(), &model_url).await?;
+            if dashboard.is_some() {
                 print("\nThe dashboard stays open. Press Ctrl-C to end.\n")?;
                 std::future::pending::<()>().await;
             }
@@ -73,47 +73,78 @@ impl DemoArgs {
             _ = signals.next() => Ok(()),
         }
     }
+
+    async fn open_dashboard(&self, folder: &Path, model_url: &str) -> Result<Server> {
+        let config = Config {
+            listen: self.listen.unwrap_or((Ipv4Addr::LOCALHOST, 0).into()),
+            upstream: Some(model_url.parse().map_err(anyhow::Error::msg)?),
+            data_dir: Some(folder.join("data")),
+            ..Config::default()
+        };
+        let server = Server::start(config).await?;
+        let (origin, settings) = (server.origin(), server.settings());
+        let token = settings.admin_token.reveal();
+        print(&format!("{}  {origin}/plantail/#token={token}\n", paint(BOLD, "Dashboard")))?;
+        Ok(server)
+    }
 }
 
-async fn play(server: &Server, model: &Model, pause: Duration) -> Result<()> {
-    let mut agent = DemoAgent::new(server, model::TASK);
-    print(&format!("\n{} {}\n", paint(BOLD, "user "), model::TASK))?;
-    for step in 0..MAX_STEPS {
-        tokio::time::sleep(pause).await;
-        if step == COMPACT_AFTER {
-            agent.compact().await?;
-            print(&format!(
-                "\n{}\n",
-                paint(
-                    BUSY,
-                    "The agent compacts its context to a summary that leaves the plan out."
-                )
-            ))?;
-        }
-        let DemoStep { text, call } = agent.step().await?;
-        let ending = model.ending.borrow().clone();
-        if let Some(at) = ending.rfind("<plan-status>") {
-            let indented: String =
-                ending[at..].lines().map(|line| format!("      {line}\n")).collect();
-            print(&format!(
-                "\n{}\n{}",
-                paint(DIM, "plantail ended the model's context with"),
-                paint(DIM, &indented)
-            ))?;
-        }
-        print(&format!("\n{} {text}\n", paint(BOLD, "model")))?;
-        let Some(call) = call else { break };
-        print(&format!("{} {call}\n", paint(BOLD, "agent")))?;
-        if let Some(task) = call.strip_prefix("delegate: ") {
-            let mut helper = DemoAgent::new(server, task);
-            for _ in 0..MAX_STEPS {
-                tokio::time::sleep(pause).await;
-                if helper.step().await?.call.is_none() {
-                    break;
-                }
-            }
-            print(&format!("{}\n", paint(DIM, "A sub-agent did that, with a plan of its own.")))?;
-        }
+async fn play(folder: &Path, model_url: &str) -> Result<()> {
+    let project = folder.join("billing");
+    std::fs::create_dir(&project)?;
+    let plan = format!(
+        "Never touch the migrations.\n- [ ] Write the schema\n- [ ] Export as CSV\n  Check: `{CHECK}`\n"
+    );
+    std::fs::write(project.join(PLAN_FILE), plan)?;
+
+    for (agent, task) in [("one-agent", FIRST_TASK), ("another-agent", "Go on.")] {
+        prompt(&format!("plantail {} -- {agent}", RUN.join(" ")))?;
+        run_agent(&project, model_url, task).await?;
     }
-    print("\nThe agent never saw the todo_write tool. Try your own: plantail run -- COMMAND\n")
+    prompt(&format!("cat {PLAN_FILE}"))?;
+    print(&paint(GOOD, &std::fs::read_to_string(project.join(PLAN_FILE))?))
+}
+
+/// The user's own settings must not send the demo to their provider or their store.
+async fn run_agent(project: &Path, model_url: &str, task: &str) -> Result<()> {
+    let plantail = std::env::current_exe()?;
+    let mut run = Command::new(&plantail);
+    for (name, _) in
+        std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PLANTAIL_"))
+    {
+        run.env_remove(name);
+    }
+    run.current_dir(project).args(RUN).args([
+        "--quiet",
+        "--upstream",
+        model_url,
+        "--data-dir",
+        "../data",
+        "--",
+    ]);
+    run.arg(plantail).args(["demo", "--as-agent", task]);
+    let child = run.stdin(Stdio::null()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
+    let ended = child.wait_with_output().await?;
+    ensure!(
+        ended.status.success(),
+        "the demo's run failed: {}",
+        String::from_utf8_lossy(&ended.stderr)
+    );
+    Ok(())
+}
+
+fn prompt(command: &str) -> Result<()> {
+    print(&format!("\n{}\n", paint(BOLD, &format!("$ {command}"))))
+}
+
+/// Says what one of the players does.
+fn narrate(who: &str, style: Style, what: &str) -> Result<()> {
+    let lines = what.trim_end().lines().enumerate().map(|(at, line)| {
+        format!(
+            "{} {}\n",
+            paint(DIM, &format!("{:>9}", if at == 0 { who } else { "" })),
+            paint(style, line)
+        )
+    });
+    print(&lines.collect::<String>())
 }
