@@ -23,7 +23,7 @@ mod usage;
 
 use std::{io::ErrorKind, path::PathBuf, process::ExitCode};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::settings::{Location, Overrides};
@@ -46,7 +46,7 @@ enum Command {
     Run(run::RunArgs),
     /// Say whether an agent will come through `run`, and where each API would go; calls no model
     Doctor(run::DoctorArgs),
-    /// Watch a scripted agent and model go through the real proxy; needs no key
+    /// Watch scripted agents work a plan through the real proxy; needs no key
     Demo(demo::DemoArgs),
     /// List or search plans, most recently active first
     Sessions(plans::SessionsArgs),
@@ -83,6 +83,8 @@ enum Command {
     },
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+    /// Write a man page for each command into a folder
+    Man { folder: PathBuf },
 }
 
 pub fn main() -> ExitCode {
@@ -132,6 +134,9 @@ impl Cli {
             Command::Check(check) => check.run(location).await,
             Command::Export { file } => backup::export(location, file).await,
             Command::Import { file } => backup::import(location, file).await,
+            Command::Man { folder } => std::fs::create_dir_all(&folder)
+                .and_then(|()| clap_mangen::generate_to(Self::command(), &folder))
+                .with_context(|| format!("cannot write to {}", folder.display())),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "plantail", &mut script);
