@@ -75,6 +75,10 @@ impl Store {
                     .iter()
                     .flat_map(|(revision, json)| append_revision(id, revision.id, json)),
             );
+            // The event goes by the labels as they were, so that a retry is no news.
+            statements.extend(
+                (circling == Some(1)).then(|| labels::event(id, PlanState::Stalled, at, None)),
+            );
             statements.push(labels::activity(
                 id,
                 at,
@@ -84,9 +88,6 @@ impl Store {
             ));
             statements.extend(
                 new_plan.iter().flat_map(|new| labels::revision_change(id, new.as_deref(), at)),
-            );
-            statements.extend(
-                (circling == Some(1)).then(|| labels::event(id, PlanState::Stalled, at, None)),
             );
             let insert = |record: Id, parent: Option<Id>, is_summary: bool, json: &String| {
                 let insert = "INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING";

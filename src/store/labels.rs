@@ -123,7 +123,7 @@ pub(super) fn revision_change(
 }
 
 /// An event for each webhook that wants it, unless the session's labels have that state already. A plan that is
-/// blocked or finished does not stall.
+/// blocked or finished does not stall, and nor does one whose model is going in circles already.
 ///
 /// A stall may be found long after it began. A webhook that was added more than `max_idle` after the session was last
 /// active is left out, so that a new one does not hear of every plan that was ever abandoned.
@@ -138,7 +138,7 @@ pub(super) fn event(
          SELECT w.id, ?1, s.id, s.revision, ?3, ?4
          FROM sessions AS s JOIN labels AS l ON l.session = s.id CROSS JOIN webhooks AS w
          WHERE s.id = ?2 AND l.state <> ?3 AND w.states & ?3 <> 0 AND (?5 IS NULL OR w.added_at <= s.active_at + ?5)
-         AND (?3 <> 4 OR l.state <= 1)",
+         AND (?3 <> 4 OR (l.state <= 1 AND coalesce(l.circling, 0) = 0))",
         new_id(),
         session,
         bit(state),

@@ -145,7 +145,8 @@ impl Courier {
         };
         overview.plan = self.store.logged_revision(delivery.session, delivery.revision).await?;
         overview.session.standing.revision = delivery.revision;
-        Ok(overview.plan.is_some().then(|| {
+        let is_whole = overview.plan.is_some() == delivery.revision.is_some();
+        Ok(is_whole.then(|| {
             message::body(&self.webhook, delivery, &overview, self.settings.config.stalling())
         }))
     }

@@ -37,10 +37,14 @@ async fn polling_and_testing_after_each_edit_are_no_circles() {
     let edits: Vec<_> = (0..6).map(|number| format!("edit {number}")).collect();
     let attempts: Vec<_> =
         edits.iter().flat_map(|edit| [(&**edit, "saved"), ("test", "1 failed")]).collect();
+    let frame = "menu ".repeat(400);
+    let pages: Vec<_> = (0..6).map(|number| format!("{frame}{number}{frame}")).collect();
     for exchanges in [
         [("sleep 30", ""), ("cat build.log", "")].repeat(6),
         [("gh run view", "Status: in_progress")].repeat(8),
+        [("status", r#"{"state": "processing"}"#)].repeat(8),
         attempts,
+        pages.iter().map(|page| ("next", &**page)).collect(),
     ] {
         let mut client = Trimmer::new(rig.agent(Api::Chat, true));
         assert_eq!(stall_after(&mut client, &exchanges).await, Value::Null, "{exchanges:?}");
@@ -60,4 +64,47 @@ async fn the_model_is_told_once_and_the_client_never() {
         assert_eq!(recitations(client.agent.last_round()).len(), 1);
         client.assert_extended();
     }
+}
+
+#[tokio::test]
+async fn screenshots_make_a_circle_only_if_they_are_the_same() {
+    let rig = Rig::start().await;
+    for api in [Api::Messages, Api::Chat] {
+        for (screens, stalled_by) in [("ABCDE", Value::Null), ("AAAAA", "circles".into())] {
+            let mut client = Trimmer::new(rig.agent(api, true));
+            for screen in screens.chars() {
+                client.turn([job("scroll")]).await;
+                let (exchange, data) =
+                    (client.exchanges.last_mut().unwrap(), format!("QUJ{screen}"));
+                if api == Api::Messages {
+                    let source = json!({"type": "base64", "media_type": "image/png", "data": data});
+                    exchange[1]["content"][0]["content"] =
+                        json!([{"type": "image", "source": source}]);
+                } else {
+                    let url = format!("data:image/png;base64,{data}");
+                    let image = json!({"type": "image_url", "image_url": {"url": url}});
+                    exchange.push(json!({"role": "user", "content": [image]}));
+                }
+            }
+            assert_eq!(stall_after(&mut client, &[]).await, stalled_by);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_webhook_is_told_once_though_there_is_no_plan_and_the_request_is_retried() {
+    let receiver = Upstream::start(|_| Reply::status(200, "{}")).await.unwrap();
+    let webhook = format!("[[webhooks]]\nurl = 'http://{}/hook'", receiver.address());
+    let rig = Rig::configured(&webhook).await;
+    let client = Trimmer::after(rig.agent(Api::Chat, true).named("work"), &["a"; 4]).await;
+    for _ in 0..3 {
+        client.clone().turn([job("a")]).await;
+    }
+    eventually("the event", async || receiver.seen().pop()).await;
+    // A process sends what is due before it ends.
+    rig.proxy.signal(rustix::process::Signal::TERM);
+    assert!(rig.proxy.exited().await.success());
+
+    let [event] = &receiver.seen()[..] else { panic!("there was more than one event") };
+    assert_eq!(event.json()["session"]["stalled_by"], "circles");
 }

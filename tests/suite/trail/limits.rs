@@ -111,3 +111,15 @@ async fn a_small_context_does_without_a_tool_that_its_model_passes_over() {
         assert_eq!(client.agent.rig.upstream.refusals(), [""; 0]);
     }
 }
+
+#[tokio::test]
+async fn a_call_that_the_model_has_botched_is_not_held_against_it() {
+    for agent in Rig::start().await.agents_with_ids() {
+        let mut client = Trimmer::after(agent, &["a", "b"]).await;
+        client.cut(0, 1);
+        client.turn([failure(400, "tool_use_failed"), job("c")]).await;
+        client.cut(0, 1);
+        client.turn([work()]).await;
+        assert_eq!(client.jobs(), ["a", "b", "c"]);
+    }
+}

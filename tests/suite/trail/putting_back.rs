@@ -71,6 +71,13 @@ async fn a_call_counts_once_its_result_has_come_and_is_marked_if_that_failed() {
         ("The user denied this call", true),
         ("Process exited with code 0\nOutput: ok", false),
         (&long_log, false),
+        ("error.rs\nmain.rs", false),
+        ("12 imported, 0 rejected", false),
+        ("Failed: 0, passed: 12", false),
+        (r#"{"error": 0, "title": "Error on login"}"#, false),
+        (r#"{"exit_code": 0, "output": "Error handling added"}"#, false),
+        (r#"{"status": "error"}"#, true),
+        ("/bin/sh: 1: make: not found", true),
     ];
     for agent in Rig::start().await.streaming_agents() {
         let mut client = Trimmer::new(agent);
@@ -82,10 +89,11 @@ async fn a_call_counts_once_its_result_has_come_and_is_marked_if_that_failed() {
         client.cut(0, 1);
         client.turn([work()]).await;
 
-        assert_eq!(client.jobs(), ["0", "1", "2", "3", "4", "5", "last"]);
+        let jobs = (0..results.len()).map(|number| number.to_string()).chain(["last".into()]);
+        assert_eq!(client.jobs(), Vec::from_iter(jobs));
         let expected =
             results.map(|(_, failed)| if failed { "[failed; result cleared]" } else { CLEARED });
-        assert_eq!(client.results()[..6], expected);
+        assert_eq!(client.results()[..results.len()], expected);
     }
 }
 
@@ -200,4 +208,91 @@ async fn the_keeper_and_the_trail_work_together() {
 
     assert_eq!(client.jobs(), ["a", "b"]);
     assert!(client.agent.last_recitation().contains("Run c"));
+}
+
+#[tokio::test]
+async fn a_result_that_says_what_its_call_asked_for_is_no_failure() {
+    let mut client = Trimmer::new(Rig::start().await.agent(Api::Chat, true));
+    client.turn_with_result([job("commit 'Handle not found'")], "[main 1a] Handle not found").await;
+    client.turn_with_result([job("reject order 7")], r#"{"status": "rejected"}"#).await;
+    client.turn_with_result([job("pay order 8")], r#"{"status": "rejected"}"#).await;
+    client.turn([job("last")]).await;
+    client.cut(0, 1);
+    client.turn([work()]).await;
+    assert_eq!(client.results(), [CLEARED, CLEARED, "[failed; result cleared]", "ok"]);
+}
+
+#[tokio::test]
+async fn a_users_message_that_is_kept_without_its_reply_divides_the_calls() {
+    for agent in Rig::start().await.agents_with_ids() {
+        let mut client = Trimmer::after(agent, &["test"]).await;
+        client.turn([Reply::text("They pass")]).await;
+        client.say("Edit, and test again");
+        client.task.clear();
+        for name in ["read", "edit"] {
+            client.turn([job(name)]).await;
+        }
+        client.task = vec![client.agent.api.user("Edit, and test again")];
+        client.cut(0, 1);
+        client.turn([job("test")]).await;
+
+        let context = client.agent.last_round().context();
+        let order = context.iter().position(|message| message.text == "Edit, and test again");
+        let calls_before = context[..order.unwrap()].iter().flat_map(|message| &message.calls);
+        assert_eq!(calls_before.count(), 1);
+        assert_eq!(client.jobs(), ["test", "read", "edit"]);
+        client.turn([work()]).await;
+        client.assert_extended();
+    }
+}
+
+#[tokio::test]
+async fn calls_that_a_client_has_merged_into_one_reply_are_not_missing() {
+    let jobs: Vec<_> = ('a'..='l').map(String::from).collect();
+    let names: Vec<_> = jobs.iter().map(String::as_str).collect();
+    let mut client = Trimmer::after(Rig::start().await.agent(Api::Chat, true), &names).await;
+    let merged: Vec<_> = client.exchanges.drain(1..11).collect();
+    let calls: Vec<_> = merged.iter().map(|it| it[0]["tool_calls"][0].clone()).collect();
+    let reply = json!({"role": "assistant", "content": null, "tool_calls": calls});
+    let results = merged.iter().map(|it| it[1].clone());
+    client.exchanges[0] = [reply].into_iter().chain(results).collect();
+    client.turn([work()]).await;
+    assert_eq!(client.jobs(), jobs);
+    assert_eq!(client.results()[..2], [CLEARED, "ok"]);
+}
+
+#[tokio::test]
+async fn a_client_that_makes_a_reply_of_each_call_gets_them_all_back_in_order() {
+    let rig = Rig::start().await;
+    for api in [Api::Chat, Api::Responses] {
+        let mut client = Trimmer::new(rig.agent(api, true));
+        for (first, second) in [("a", "b"), ("c", "d"), ("e", "f")] {
+            client.turn([job(first).and_call("shell", json!({"command": second}))]).await;
+            let exchange = client.exchanges.last_mut().unwrap();
+            if api == Api::Chat {
+                let calls = exchange[0]["tool_calls"].as_array_mut().unwrap().split_off(1);
+                exchange.insert(1, json!({"role": "assistant", "tool_calls": calls}));
+            }
+            exchange.swap(1, 2);
+        }
+        client.cut(0, 1);
+        client.turn([job("g")]).await;
+        assert_eq!(client.jobs(), ["a", "b", "c", "d", "e", "f"]);
+        assert_eq!(client.results()[0], CLEARED);
+        client.turn([work()]).await;
+        client.assert_extended();
+    }
+}
+
+#[tokio::test]
+async fn calls_that_the_client_sends_again_are_not_counted_as_missing() {
+    for agent in Rig::start().await.agents_with_ids() {
+        let mut client = Trimmer::after(agent, &["a", "b", "c"]).await;
+        let second = client.exchanges[1].clone();
+        client.cut(0, 1);
+        client.turn([job("d")]).await;
+        client.exchanges.insert(0, second);
+        client.turn([work()]).await;
+        assert_eq!(client.results(), [CLEARED, "ok", "ok", "ok"]);
+    }
 }

@@ -1,8 +1,12 @@
 //! What a tool's result says: whether the call failed and, for a client's todo tool, the id of a new entry.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::{json_tree, plan::Plan, wire::Entry};
+use crate::{
+    json_tree,
+    plan::Plan,
+    wire::{Block, Entry},
+};
 
 /// How the result of any tool's failed call may begin.
 const OF_FAILURE: [&str; 4] = ["error", "failed", "failure", "invalid"];
@@ -27,6 +31,9 @@ const OF_DENIAL: [&str; 18] = [
     "operation cancelled",
     "operation canceled",
 ];
+/// The members of a record that say how its call went. Others are data, such as the title of a bug.
+const OF_OUTCOME: [&str; 7] =
+    ["status", "message", "detail", "result", "output", "content", "text"];
 /// A result says how its call went near its start.
 const READ_BYTES: usize = 4096;
 /// An item's text that is shorter would be found inside other words.
@@ -67,20 +74,58 @@ fn is_alarming(word: &str) -> bool {
 }
 
 /// Whether the result of any tool shows that its call failed. A long one may be a file or a log that speaks of
-/// errors, so only a flag or an exit status counts there.
-pub fn is_failure(result: &Entry<'_>) -> bool {
+/// errors, so only a flag or an exit status counts there. In doubt it has not, since a model repeats what has failed.
+pub fn is_failure(call: &Block<'_>, result: &Entry<'_>) -> bool {
     const LONGEST_NOTICE: usize = 512;
-    let Some(first) = result.blocks.first() else { return result.is_error() };
-    let raw = first.text.raw();
-    if result.is_error() || has_bad_exit_status(&raw[..raw.floor_char_boundary(LONGEST_NOTICE / 4)])
-    {
+    if result.is_error() {
         return true;
     }
-    raw.len() <= LONGEST_NOTICE && shows_failure(&result.text(), &[], &[])
+    let raw = result.blocks.first().map_or("", |first| first.text.raw());
+    if let Some(status) = exit_status(&raw[..raw.floor_char_boundary(LONGEST_NOTICE / 4)]) {
+        return status != 0;
+    }
+    if raw.len() > LONGEST_NOTICE {
+        return false;
+    }
+    let said = result.text();
+    let Ok(Value::Object(record)) = json_tree::parse(&said) else {
+        return is_notice_of_failure(&said, call);
+    };
+    let outcomes = record.iter().filter(|(key, _)| OF_OUTCOME.contains(&key.as_str()));
+    let mut texts = outcomes.filter_map(|(_, value)| value.as_str());
+    flags_failure(&record) || texts.any(|text| is_notice_of_failure(text, call))
+}
+
+/// Whether `text` reads as a failure without its names of files, its counts of none, and the words that `call` has
+/// asked for. So "error.rs" and "0 rejected" do not, and nor does "Rejected" from `reject_order`.
+fn is_notice_of_failure(text: &str, call: &Block<'_>) -> bool {
+    let line = text.trim_start().lines().next().unwrap_or_default().to_lowercase();
+    let words: Vec<_> = line.split_whitespace().collect();
+    let is_zero = |at: usize| words.get(at).is_some_and(|word| word.trim_end_matches(',') == "0");
+    let is_data = |at: usize| {
+        let is_count = (at > 0 && is_zero(at - 1)) || (words[at].ends_with(':') && is_zero(at + 1));
+        is_count || is_file_name(words[at])
+    };
+    let own = (0..words.len()).map(|at| if is_data(at) { "…" } else { words[at] });
+    let own = Vec::from_iter(own).join(" ");
+    if !reads_as_failure(&own) {
+        return false;
+    }
+    let arguments = call.arguments();
+    let asked =
+        (call.name.text() + &arguments[..arguments.floor_char_boundary(READ_BYTES)]).to_lowercase();
+    let echoed = OF_DENIAL.iter().filter(|phrase| asked.contains(phrase.trim_end_matches("ed")));
+    reads_as_failure(&echoed.fold(own, |own, phrase| own.replace(phrase, "…")))
+}
+
+fn is_file_name(word: &str) -> bool {
+    let rest = word.trim_start_matches(|c: char| c.is_alphanumeric() || "_-".contains(c));
+    let extension = rest.strip_prefix('.');
+    rest.starts_with('/') || extension.is_some_and(|it| it.starts_with(char::is_alphanumeric))
 }
 
 /// As in "Exit code 1", "Process exited with code 2" and `"exit_code": 127`.
-fn has_bad_exit_status(start: &str) -> bool {
+fn exit_status(start: &str) -> Option<u8> {
     let start = start.to_ascii_lowercase();
     let words: Vec<_> =
         start.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
@@ -89,7 +134,7 @@ fn has_bad_exit_status(start: &str) -> bool {
         ["exited", "with", "code" | "status", status, ..] => Some(status),
         _ => None,
     });
-    status.is_some_and(|status| status.parse::<u8>().is_ok_and(|status| status != 0))
+    status?.parse().ok()
 }
 
 /// `success` and `failure` are the phrases of the tool's profile.
@@ -99,15 +144,19 @@ pub(super) fn shows_failure(said: &str, success: &[String], failure: &[String]) 
         return !says(success);
     }
     if let Ok(Value::Object(record)) = json_tree::parse(said) {
-        let is_set = |value: &Value| ![Value::Null, false.into(), "".into()].contains(value);
-        let is_false = |key| record.get(key).is_some_and(|value| *value == false);
-        let texts = record.values().filter_map(Value::as_str);
-        return record.get("error").is_some_and(is_set)
-            || is_false("success")
-            || is_false("ok")
-            || texts.into_iter().any(reads_as_failure);
+        let mut texts = record.values().filter_map(Value::as_str);
+        return flags_failure(&record) || texts.any(reads_as_failure);
     }
     reads_as_failure(said)
+}
+
+fn flags_failure(record: &Map<String, Value>) -> bool {
+    let unset =
+        [Value::Null, false.into(), "".into(), 0.into(), Value::Array(vec![]), Map::new().into()];
+    let is_false = |key| record.get(key).is_some_and(|value| *value == false);
+    record.get("error").is_some_and(|error| !unset.contains(error))
+        || is_false("success")
+        || is_false("ok")
 }
 
 fn reads_as_failure(text: &str) -> bool {

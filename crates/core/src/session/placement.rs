@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     ClientReply, Clue, Evidence, Mark, TurnRecord,
-    client_reply::{flattened_id_marks, id_marks},
+    client_reply::{flattened_id_marks, id_marks, random_call_ids},
 };
 use crate::wire::Role;
 
@@ -101,6 +101,37 @@ impl Evidence<'_> {
             placement
         };
         branch.iter().map(&mut place).collect()
+    }
+
+    /// Where the calls of `turn` begin, if its reply is at `reply`. Some clients make a reply of each call.
+    pub fn first_piece(&self, turn: &TurnRecord, reply: usize) -> usize {
+        let ids = turn.id_marks();
+        let others = ids.len().saturating_sub(1);
+        let earlier = self.request.entries[..reply].iter().enumerate().rev();
+        let pieces = earlier.filter(|(_, entry)| entry.role == Role::Assistant).take(others);
+        let pieces = pieces.take_while(|(_, entry)| {
+            random_call_ids(entry).next().is_some_and(|id| ids.contains(&self.marker.id(&id)))
+        });
+        pieces.last().map_or(reply, |(at, _)| at)
+    }
+
+    /// The marks of all its calls that have random ids. Some clients make one reply of several turns' calls.
+    pub fn call_marks(&self) -> HashSet<Mark> {
+        let ids = self.request.replies().flat_map(|(_, reply)| random_call_ids(reply));
+        ids.map(|id| self.marker.id(&id)).collect()
+    }
+
+    /// The user's messages between the entry at `at` and the reply before it, newest first, each with the mark of a
+    /// request that it ends. Each begins an element of the history.
+    pub fn users_messages_before(&self, at: usize) -> Vec<(usize, Mark)> {
+        let entries = &self.request.entries;
+        let is_own_message = |at: &usize| {
+            let shares_element =
+                *at > 0 && entries[at - 1].last_element.span() == entries[*at].last_element.span();
+            entries[*at].role == Role::User && !shares_element
+        };
+        let messages = self.gap_before(at).rev().filter(is_own_message);
+        messages.map(|at| (at, self.tail_mark(&entries[at]))).collect()
     }
 
     /// Where this request ends that of `turn` again, if `turn` failed and is being retried.

@@ -2,20 +2,25 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Marker, is_default};
-use crate::wire::{Block, Entry};
+use super::{Evidence, is_default};
+use crate::wire::{Block, Entry, Kind};
 
 /// A call that fails may well be tried three times. The warning in `plan/checklist.rs` has this number.
 const TIMES: usize = 4;
 /// Enough exchanges to see a circle of six go round that often.
 const REMEMBERED: usize = 19;
 /// A long text is known by its length and this much of each end.
-const END_BYTES: usize = 1024;
+const END_BYTES: usize = 16 << 10;
 /// A call with one of these words waits for something.
 const OF_WAITING: [&str; 4] = ["sleep", "wait", "poll", "watch"];
 /// A result with one of these near its start says that there is something to wait for.
-const OF_WORK_UNDER_WAY: [&str; 8] = [
+const OF_WORK_UNDER_WAY: [&str; 13] = [
     "running",
+    "processing",
+    "building",
+    "starting",
+    "deploying",
+    "provisioning",
     "pending",
     "queued",
     "waiting",
@@ -39,11 +44,16 @@ pub struct Repeats {
 
 impl Repeats {
     /// What is known after one more reply, whose calls have these results.
-    pub fn after(mut self, answered: &[(&Block<'_>, &Entry<'_>)], marker: &Marker) -> Self {
+    pub fn after(mut self, answered: &[(&Block<'_>, &Entry<'_>)], evidence: &Evidence<'_>) -> Self {
         let parts = answered.iter().flat_map(|(call, result)| {
             [call.name, call.text].into_iter().chain(result.blocks.iter().map(|block| block.text))
         });
-        let mark = marker.mark("exchange", parts.map(|part| ends(part.bytes()))).to_bytes();
+        // A screenshot is in a result or, where that takes only text, in a message after it.
+        let latest = evidence.request.since_last_reply();
+        let attachments = latest.flat_map(|entry| entry.of_kind(Kind::Opaque));
+        let parts = parts.chain(attachments.map(|block| block.node));
+        let mark =
+            evidence.marker.mark("exchange", parts.map(|part| ends(part.bytes()))).to_bytes();
         let newest = u16::from_be_bytes([mark[0], mark[1]]);
         if self.recent.contains(&newest) && answered.iter().any(is_polling) {
             return Self::default();

@@ -100,7 +100,7 @@ impl<'r> Composer<'r> {
         self.refused.push(blake3::hash(&self.body(input, transcript).joined()));
         if self.has_trail() {
             self.earlier.trail.shed();
-            self.ladder.step_past_trail();
+            self.ladder.step_past_trail(cause);
             self.renew_context(input, plan, transcript);
             return true;
         }

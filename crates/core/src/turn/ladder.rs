@@ -18,6 +18,8 @@ pub(super) struct Ladder {
     causes: Vec<Cause>,
     /// Nothing has been answered since the last step, so its rung has had its try.
     is_untried: bool,
+    /// The trail went at a refusal that it may have caused, unlike a call that the model has botched.
+    suspects_trail: bool,
     inherited: Footing,
 }
 
@@ -34,7 +36,14 @@ impl Ladder {
         } else {
             Rung::Full
         };
-        Self { rung, steps: Vec::new(), causes: Vec::new(), is_untried: false, inherited }
+        Self {
+            rung,
+            steps: Vec::new(),
+            causes: Vec::new(),
+            is_untried: false,
+            suspects_trail: false,
+            inherited,
+        }
     }
 
     /// The rungs to try after a refusal, in order. One whose request would be the same again is skipped.
@@ -67,14 +76,15 @@ impl Ladder {
     }
 
     /// The trail goes before anything else, whatever rung the turn stands on.
-    pub fn step_past_trail(&mut self) {
+    pub fn step_past_trail(&mut self, cause: Cause) {
+        self.suspects_trail = cause != Cause::Chance;
         self.rung = self.rung.max(Rung::NoTrail);
         self.steps.push(Rung::NoTrail);
     }
 
     /// Whether that was the last step that it took.
     pub fn has_shown_trail_refused(&self) -> bool {
-        self.steps.last() == Some(&Rung::NoTrail)
+        self.suspects_trail && self.steps.last() == Some(&Rung::NoTrail)
     }
 
     /// The turns for which a branch does without what has been refused so many times.

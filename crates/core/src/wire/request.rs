@@ -125,16 +125,21 @@ impl<'d> Request<'d> {
     ///
     /// A result whose id is no call's answers the call in its position.
     pub fn last_results(&self) -> Vec<(Option<&Block<'d>>, &Entry<'d>)> {
-        let calls: Vec<_> =
-            self.replies().next_back().iter().flat_map(|(_, reply)| reply.calls()).collect();
+        self.results_after(self.replies().next_back().map(|(at, _)| at))
+    }
+
+    /// The same for the reply at `reply`, or for what comes before the first.
+    pub fn results_after(&self, reply: Option<usize>) -> Vec<(Option<&Block<'d>>, &Entry<'d>)> {
+        let calls: Vec<_> = reply.iter().flat_map(|at| self.entries[*at].calls()).collect();
         let with_ids = calls.iter().filter(|call| !call.call_id.is_blank());
         let by_id: HashMap<_, _> = with_ids.map(|call| (call.call_id.text(), *call)).collect();
-        let mut results: Vec<_> =
-            self.since_last_reply().filter(|entry| entry.role == Role::Result).collect();
-        results.reverse();
+        let results = self.entries[reply.map_or(0, |at| at + 1)..]
+            .iter()
+            .take_while(|entry| entry.role != Role::Assistant)
+            .filter(|entry| entry.role == Role::Result);
         let call_of =
             |at, result: &Entry<'d>| by_id.get(&result.call_id.text()).or(calls.get(at)).copied();
-        results.into_iter().enumerate().map(|(at, result)| (call_of(at, result), result)).collect()
+        results.enumerate().map(|(at, result)| (call_of(at, result), result)).collect()
     }
 
     /// Takes parts or items of replies out of the history. `starts` says where they begin in the document.

@@ -43,7 +43,7 @@ impl AnsweredCall {
             name: call.name.text().into_owned(),
             arguments,
             left_out,
-            failed: is_failure(result),
+            failed: is_failure(call, result),
         })
     }
 

@@ -5,13 +5,18 @@
 
 mod answered;
 mod record;
+mod spots;
 
-use self::{answered::AnsweredCall, record::Step};
+use self::{
+    answered::AnsweredCall,
+    record::Step,
+    spots::{Presence, Spot},
+};
 use super::Input;
 use crate::{
     plan::tokens,
-    session::{MirroredCall, Placement, Shown},
-    wire::{PastCall, PastReplies, Rewrite, Role},
+    session::{MirroredCall, Placement, Shown, TurnRecord},
+    wire::{PastCall, PastReplies, Rewrite},
 };
 
 /// Roughly what a chat template puts around a call and its result.
@@ -21,7 +26,7 @@ const FRAME_TOKENS: usize = 24;
 pub(super) struct Trail {
     step: Option<Step>,
     /// One for each turn of `Start::past`.
-    placements: Vec<Placement>,
+    presences: Vec<Presence>,
     /// The missing calls that the budget has room for, newest first.
     missing: Vec<Missing>,
     /// How many of those this turn puts back. `None` if its history has never been cut.
@@ -31,9 +36,9 @@ pub(super) struct Trail {
 struct Missing {
     call: PastCall,
     tokens: usize,
-    /// Positions in `Start::past`: of the turn that made it, and of the next turn that the request has.
+    /// The position in `Start::past` of the turn that made it.
     turn: usize,
-    next_held: usize,
+    spot: Spot,
 }
 
 impl Trail {
@@ -45,17 +50,16 @@ impl Trail {
         }
         let step = Step::of(input, place);
         let Some(parent) = start.past.first() else { return Self { step, ..Self::default() } };
-        let placements = input.evidence.place_branch(&start.past, start.position);
-        let missing = within_budget(input, &placements);
+        let presences = spots::of_past_turns(input);
+        let missing = within_budget(input, &presences);
         let shown = match parent.trail.since_cut {
-            Some(before) if !input.is_cut() => {
-                Shown { calls: before.calls.min(missing.len()), ..before }
-            }
+            // A client that sends again what it had cut has changed its history as much as by a cut.
+            Some(before) if !input.is_cut() && before.calls <= missing.len() => before,
             // A side request has what it chose to have.
             _ if input.is_side() || parent.trail.turns_off > 0 => Shown::default(),
-            _ => Shown { calls: missing.len(), of: calls_missing(input, parent.trail.calls) },
+            _ => Shown { calls: missing.len(), of: calls_missing(input, parent) },
         };
-        Self { step, placements, missing, shown: Some(shown) }
+        Self { step, presences, missing, shown: Some(shown) }
     }
 
     /// Whether this request's results have shown that the model goes in circles.
@@ -77,7 +81,7 @@ impl Trail {
     pub fn put_back(&self, rewrite: &mut Rewrite<'_>, input: &Input<'_>) -> usize {
         let folded = self.shown.map(|shown| shown.of.saturating_sub(shown.calls));
         let mut folded = folded.filter(|folded| *folded > 0);
-        for gap in self.shown().chunk_by(|one, other| one.next_held == other.next_held).rev() {
+        for gap in self.shown().chunk_by(|one, other| one.spot == other.spot).rev() {
             let replies = gap.chunk_by(|one, other| one.turn == other.turn).rev();
             let calls_of =
                 |reply: &[Missing]| reply.iter().rev().map(|it| it.call.clone()).collect();
@@ -85,14 +89,13 @@ impl Trail {
             if let Some(folded) = folded.take() {
                 replies[0][0].result += &count_of(folded);
             }
-            let (turn, place) =
-                (&input.start.past[gap[0].next_held], self.placements[gap[0].next_held]);
-            let Some(reply) = place.reply_entries() else { continue };
-            let next_reply = &input.request().entries[*reply.end()];
+            let spot = gap[0].spot;
+            let turn = &input.start.past[spot.next_turn];
+            let next_reply = &input.request().entries[spot.next_reply];
             let is_signed = next_reply.is_signed()
                 || turn.inserted.hidden.as_ref().is_some_and(|hidden| hidden.signs_client_calls());
             let past = PastReplies { replies, next_reply, is_signed };
-            rewrite.put_back(start_of_exchange(input, place.tail, *reply.start()), &past);
+            rewrite.put_back(spot.before, &past);
         }
         self.shown().iter().map(|missing| missing.tokens).sum()
     }
@@ -103,7 +106,7 @@ impl Trail {
 }
 
 /// A call of a tool that is gone would be imitated in vain, and an old todo list would contradict the plan.
-fn within_budget(input: &Input<'_>, placements: &[Placement]) -> Vec<Missing> {
+fn within_budget(input: &Input<'_>, presences: &[Presence]) -> Vec<Missing> {
     let past = &input.start.past;
     let is_wanted = |call: &AnsweredCall| {
         input.request().declares(&call.name)
@@ -111,13 +114,9 @@ fn within_budget(input: &Input<'_>, placements: &[Placement]) -> Vec<Missing> {
     };
     // One frame is kept back for the count of those that do not fit.
     let mut room = input.options.trail_budget.saturating_sub(FRAME_TOKENS);
-    let (mut missing, mut held) = (Vec::new(), None);
-    for (turn, place) in placements.iter().enumerate() {
-        if place.reply.is_some() {
-            held = Some(turn);
-            continue;
-        }
-        let Some(next_held) = held else { continue };
+    let mut missing = Vec::new();
+    for (turn, presence) in presences.iter().enumerate() {
+        let Some(spot) = presence.spot else { continue };
         let child = &past[turn - 1];
         let sealed = child.trail.answered.as_ref().filter(|_| child.parent == Some(past[turn].id));
         let calls: Vec<AnsweredCall> =
@@ -128,16 +127,18 @@ fn within_budget(input: &Input<'_>, placements: &[Placement]) -> Vec<Missing> {
                 FRAME_TOKENS + texts.into_iter().map(|text| tokens::count(text)).sum::<usize>();
             let Some(left) = room.checked_sub(tokens) else { return missing };
             room = left;
-            missing.push(Missing { call, tokens, turn, next_held });
+            missing.push(Missing { call, tokens, turn, spot });
         }
     }
     missing
 }
 
-/// `answered` is the number of calls before those of the request's last reply.
-fn calls_missing(input: &Input<'_>, answered: usize) -> usize {
-    let earlier = input.request().replies().rev().skip(1);
-    answered.saturating_sub(earlier.map(|(_, reply)| reply.calls().count()).sum())
+/// How many of the calls that were answered before the reply of `parent` the request lacks.
+fn calls_missing(input: &Input<'_>, parent: &TurnRecord) -> usize {
+    let replies = || input.request().replies();
+    let last = replies().next_back().map(|(at, _)| input.evidence.first_piece(parent, at));
+    let earlier = replies().take_while(|(at, _)| Some(*at) < last);
+    parent.trail.calls.saturating_sub(earlier.map(|(_, reply)| reply.calls().count()).sum())
 }
 
 fn count_of(folded: usize) -> String {
@@ -145,15 +146,4 @@ fn count_of(folded: usize) -> String {
         1 => " [1 earlier call is not shown]".into(),
         _ => format!(" [{folded} earlier calls are not shown]"),
     }
-}
-
-/// Calls that came before the user's message must not pass for its answer, so they go before that too.
-fn start_of_exchange(input: &Input<'_>, tail: Option<usize>, reply: usize) -> usize {
-    let entries = &input.request().entries;
-    let is_own_message = |at: &usize| {
-        let shares_element =
-            *at > 0 && entries[at - 1].last_element.span() == entries[*at].last_element.span();
-        entries[*at].role == Role::User && !shares_element
-    };
-    tail.filter(is_own_message).unwrap_or(reply)
 }

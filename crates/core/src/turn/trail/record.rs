@@ -6,6 +6,7 @@ use super::{AnsweredCall, Trail};
 use crate::{
     session::{MirroredCall, Placement, Repeats, State, Stretch, TrailRecord},
     turn::{Input, Ladder, Order},
+    wire::Role,
 };
 
 /// Of one reply. No budget that is in use has room for more.
@@ -29,10 +30,13 @@ impl Step {
         let (request, parent) = (input.request(), input.start.parent()?);
         let place =
             place.filter(|place| place.end().is_some() && !input.start.clue.begins_afresh())?;
-        let is_last_reply = place.reply >= request.replies().next_back().map(|(at, _)| at);
-        let results = if is_last_reply { request.last_results() } else { Vec::new() };
-        let answered: Vec<_> =
-            results.into_iter().filter_map(|(call, result)| Some((call?, result))).collect();
+        let last = request.replies().next_back().map(|(at, _)| at);
+        let pieces = last.filter(|_| place.reply >= last).into_iter().flat_map(|last| {
+            let entries = input.evidence.first_piece(parent, last)..=last;
+            entries.filter(|at| request.entries[*at].role == Role::Assistant)
+        });
+        let results = pieces.flat_map(|reply| request.results_after(Some(reply)));
+        let answered: Vec<_> = results.filter_map(|(call, result)| Some((call?, result))).collect();
 
         let is_kept =
             |name: &str| !input.keeps_out && !MirroredCall::is_for(name, &input.native_tools);
@@ -43,7 +47,7 @@ impl Step {
         let repeats = match parent.trail.repeats.clone() {
             _ if Order::of(input).is_some() => Repeats::default(),
             repeats if answered.is_empty() => repeats,
-            repeats => repeats.after(&answered, input.evidence.marker),
+            repeats => repeats.after(&answered, input.evidence),
         };
         Some(Self { answered: answered.len(), kept: kept.collect(), repeats })
     }
@@ -98,7 +102,7 @@ impl Trail {
     fn stretches(&self, input: &Input<'_>) -> (usize, Vec<Stretch>) {
         let past = &input.start.past;
         let mut is_needed: Vec<_> =
-            self.placements.iter().map(|place| place.reply.is_some()).collect();
+            self.presences.iter().map(|presence| presence.is_landmark).collect();
         self.missing.iter().for_each(|missing| is_needed[missing.turn] = true);
         let follows_gap = |at: usize| at > 0 && past[at - 1].parent != Some(past[at].id);
 
