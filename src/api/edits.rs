@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     gateway::{Code, Problem, Tenant, check_label, check_name, project_in},
-    plan::{CheckReport, Write},
+    plan::{CheckReport, Plan, Write},
     session::{Author, Labels, Revision, Session, SessionId},
     store::{self, GivenDocument, Overview, Relabelling},
 };
@@ -75,7 +75,8 @@ pub(super) async fn restore(
     let found =
         call.scope.store.revision_log(session.id, number..number.saturating_add(1), 1).await?.pop();
     let logged = found.ok_or_else(|| Code::NotFound.because("the session has no such revision"))?;
-    save(call, session, None, &Write::of(&logged.revision.plan), Some(number), None).await
+    let plan = &logged.revision.plan;
+    save(call, session, None, &Write::of(plan), Some((number, plan)), None).await
 }
 
 /// Makes `write` the session's next revision. With `new_labels`, the session is not stored yet, and gets those.
@@ -84,7 +85,7 @@ async fn save(
     mut session: Session,
     mut new_labels: Option<Labels>,
     write: &Write,
-    restores: Option<u64>,
+    restores: Option<(u64, &Plan)>,
     document: Option<GivenDocument<'_>>,
 ) -> Result<Overview, Problem> {
     let Scope { store, person, rules, .. } = &call.scope;
@@ -101,13 +102,14 @@ async fn save(
         }
         let current = store.revision(session.id, session.standing.revision).await?;
         let before = Revision::plan_of(current.as_deref());
-        let plan = before
+        let mut plan = before
             .edit(&shown, write, rules)
             .map_err(|error| Code::BadPlan.because(error.for_people()))?;
+        restores.into_iter().for_each(|(_, restored)| plan.regain_checks(restored));
         let is_unchanged = plan == *before && !is_new;
         let mut revision =
             Revision::of_person(store::new_id(), session.standing, before, plan, person.clone());
-        revision.restores = restores;
+        revision.restores = restores.map(|(number, _)| number);
         let labels = new_labels.take().unwrap_or_default();
         if let Some(document) = document.filter(|_| is_unchanged) {
             store.keep_document(session.id, document).await?;

@@ -31,7 +31,7 @@ impl ReportArgs {
             return print_json(&serde_json::json!({"session": session, "revisions": revisions}));
         }
         let failures = session.todos.items.iter().filter_map(failure).collect();
-        let findings = session.prose.findings.iter().map(|it| format!("- {}\n", text(it)));
+        let findings = session.prose.findings.iter().map(|it| bullet(&text(it)));
         let parts = [
             heading(&session),
             table(&session, &revisions),
@@ -113,8 +113,7 @@ fn verification(item: &Item) -> String {
 
 /// The revision in which someone closed `item`. A check only confirms a claim.
 fn closing<'r>(item: &Item, revisions: &'r [RevisionView]) -> Option<&'r RevisionView> {
-    let is_closed = |item: &Item| !item.status.is_open() || item.is_claimed();
-    let (mut sought, mut earliest) = (item, None);
+    let (mut sought, mut earliest) = (item, None::<&RevisionView>);
     for revision in revisions {
         let items = || revision.todos.items.iter();
         let is_it = |other: &&Item| other.id == sought.id && other.content == sought.content;
@@ -123,6 +122,10 @@ fn closing<'r>(item: &Item, revisions: &'r [RevisionView]) -> Option<&'r Revisio
             .or_else(|| items().find(|other| other.content == sought.content))
             .or_else(|| items().find(|other| other.id == sought.id));
         let is_cancelled = |item: &Item| item.status == Status::Cancelled;
+        // Whoever closes a claimed item by hand has closed it, and not its claimant.
+        let is_by_hand =
+            !sought.is_claimed() && earliest.is_some_and(|it| it.author == Author::Person);
+        let is_closed = |it: &Item| !it.status.is_open() || (it.is_claimed() && !is_by_hand);
         match found {
             Some(found) if is_closed(found) && is_cancelled(found) == is_cancelled(item) => {
                 (sought, earliest) = (found, Some(revision));
@@ -176,7 +179,7 @@ fn dropped(session: &SessionView, revisions: &[RevisionView]) -> String {
             if !named.contains(&content) {
                 named.push(content);
                 let (by, at) = (author(revision), time(revision));
-                lines.push(format!("- {}, by {by} at {at}\n", text(content)));
+                lines.push(bullet(&format!("{}, by {by} at {at}", text(content))));
             }
         }
     }
@@ -199,6 +202,18 @@ fn section(title: &str, body: String) -> String {
     if body.is_empty() { body } else { format!("### {title}\n\n{}\n", body.trim_end()) }
 }
 
+/// At the start of a line, a dash, a plus or a number would begin a list or a rule.
+fn bullet(line: &str) -> String {
+    let line = line.trim_start();
+    let rest = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let number = &line[..line.len() - rest.len()];
+    let is_marker = match number {
+        "" => rest.starts_with(['-', '+']),
+        _ => rest.starts_with(". ") || rest.starts_with(") "),
+    };
+    format!("- {number}{}{rest}\n", if is_marker { "\\" } else { "" })
+}
+
 /// A model's words on one line, where they can be no markup, link, image or mention.
 fn text(words: &str) -> String {
     let escaped = |c: char| match c {
@@ -206,8 +221,19 @@ fn text(words: &str) -> String {
         '@' | '#' => format!("{c}\u{2060}"),
         c => c.to_string(),
     };
-    let line: String = inert(words).chars().map(escaped).collect();
-    line.replace("://", ":\u{2060}//").replace("www.", "www\u{2060}.")
+    let mut line: String = inert(words).chars().map(escaped).collect();
+    for at in (0..line.len()).rev() {
+        // GitHub links what begins so, in either case.
+        let rest = &line.as_bytes()[at..];
+        let begins = |start: &str| {
+            rest.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start.as_bytes()))
+        };
+        let is_issue = begins("gh-") && rest.get(3).is_some_and(u8::is_ascii_digit);
+        if is_issue || begins("://") || begins("www.") {
+            line.insert(at + 1, '\u{2060}');
+        }
+    }
+    line
 }
 
 fn code(command: &str) -> String {

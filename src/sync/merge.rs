@@ -281,7 +281,10 @@ impl Merger {
                 }
             }
         }
-        plan.edit(&shown, &write, &Rules { checks: self.checks, ..self.rules })
+        let mut edited = plan.edit(&shown, &write, &Rules { checks: self.checks, ..self.rules })?;
+        // Another run on this file may have the checks that this one lacks.
+        edited.doubt_ticks(plan);
+        Ok(edited)
     }
 
     /// Stores `file`, and its `write` as that of a person who saw the current plan.

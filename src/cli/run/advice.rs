@@ -104,7 +104,8 @@ impl Invocation {
     fn run_with(&self, added: &[&str], left_out: &[&str]) -> String {
         let mut words = vec!["plantail run".to_owned()];
         words.extend(added.iter().map(|word| quoted(word)));
-        words.extend(self.words(|flag| !left_out.contains(&flag)));
+        // What the person has accepted is not what the next run will find.
+        words.extend(self.words(|flag| !left_out.contains(&flag) && flag != "--accept-checks"));
         words.push("--".into());
         let mut follows_secret_flag = false;
         for word in &self.command {

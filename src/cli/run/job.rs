@@ -44,7 +44,7 @@ pub(super) struct JobOptions {
     continues: bool,
     /// Start from this todo.md, or take what has changed in it into the plan of --session; - is standard input
     #[arg(long, value_name = "FILE")]
-    plan: Option<PathBuf>,
+    pub plan: Option<PathBuf>,
     /// Keep the plan in this Markdown file: ticks are written to it, and its edits reach the model
     #[arg(long, value_name = "FILE", conflicts_with = "plan")]
     pub sync: Option<PathBuf>,

@@ -100,6 +100,8 @@ impl RunArgs {
         let mut config = config_of_run(location, &self.overrides, &project)?;
         let plan = self.job.read(config.limits.name_chars)?;
         let checked_file = self.job.checks.read(plan.as_ref(), self.job.sync.as_deref())?;
+        let path = self.job.plan.as_deref().or(self.job.sync.as_deref());
+        let _watched = self.job.checks.watch(path, checked_file.as_ref(), &config)?;
         let gateway = self.gateway.connect(&config)?;
         let has_upstream = config.names_upstreams() || gateway.is_some();
         let detour = Detour::find(&self.command, has_upstream, config.listen);

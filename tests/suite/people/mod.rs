@@ -15,7 +15,7 @@ mod guard;
 #[cfg(unix)]
 mod jobs;
 #[cfg(unix)]
-mod laptop;
+pub mod laptop;
 mod one_rule;
 #[cfg(unix)]
 mod owner_only;
@@ -30,9 +30,11 @@ mod stop_guard;
 #[cfg(unix)]
 mod sync;
 #[cfg(unix)]
-mod verify;
+pub mod verify;
 #[cfg(unix)]
 mod verify_process;
+#[cfg(unix)]
+mod verify_ways_round;
 
 use crate::support::*;
 

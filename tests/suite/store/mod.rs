@@ -22,6 +22,7 @@ macro_rules! on_both_engines {
 }
 
 mod backup;
+mod checks;
 mod cluster;
 mod crowds;
 mod each_failure;

@@ -94,7 +94,7 @@ pub struct CheckReport {
     pub results: Vec<CheckResult>,
 }
 
-/// It completes a claimed item, unless it has a failure.
+/// It completes a claimed item, unless it has a failure or is withdrawn. A failure opens a verified item too.
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct CheckResult {
     /// The item's
@@ -103,6 +103,9 @@ pub struct CheckResult {
     pub passed: Vec<String>,
     #[serde(default)]
     pub failure: Option<CheckFailure>,
+    /// This run lacks the check that the claim was made for, so the item is simply open
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub withdrawn: bool,
 }
 
 /// Who has made a write.
@@ -157,10 +160,10 @@ impl Item {
         checks.of_items && self.check.as_ref().is_some_and(|check| !check.commands.is_empty())
     }
 
-    /// Whether only a person may take it out of the plan.
+    /// Whether only a person may cancel it, or take it out of the plan.
     fn must_stay(&self, checks: RunChecks) -> bool {
-        let is_owed = self.check.as_ref().is_some_and(|check| check.is_owed());
-        (self.is_gated(checks) && is_owed) || self.is_claimed() || self.awaits_person()
+        let Some(check) = self.check.as_ref().filter(|check| check.is_owed()) else { return false };
+        self.is_gated(checks) || self.is_claimed() || check.failures > 0
     }
 
     /// Makes a claim of its tick. The agent keeps the item meanwhile, and its next request starts the check.
@@ -196,9 +199,7 @@ impl Item {
         if self.status == old.status {
             return None;
         }
-        // A model that cancels a person's item is on record for it. A file's edit would pass for the person's.
-        let is_struck_out = hand == Hand::File && self.status == Status::Cancelled;
-        if old.awaits_person() || (is_struck_out && old.must_stay(checks)) {
+        if old.awaits_person() || (self.status == Status::Cancelled && old.must_stay(checks)) {
             *self = Self { id: std::mem::take(&mut self.id), ..old.clone() };
             return Some(if old.awaits_person() { Why::FailedTooOften } else { Why::HasCheck });
         }
@@ -221,6 +222,10 @@ impl Item {
     fn take_result(&mut self, result: &CheckResult) {
         let mut check = self.check.take().unwrap_or_default();
         check.run = None;
+        if result.withdrawn {
+            (check.state, self.provenance.started_by) = (CheckState::Required, None);
+            return self.check = Some(check);
+        }
         let Some(failure) = &result.failure else {
             (self.status, self.provenance.started_by) = (Status::Completed, None);
             let passed = labels(&result.passed);
@@ -229,6 +234,7 @@ impl Item {
             return;
         };
         (check.state, check.failures) = (CheckState::Failed, check.failures.saturating_add(1));
+        check.passed.clear();
         check.failure = Some(CheckFailure {
             command: cut(&failure.command, Check::MAX_COMMAND_CHARS),
             ending: cut(&failure.ending, Check::MAX_COMMAND_CHARS),
@@ -377,13 +383,37 @@ impl Plan {
                 let check = item.check.get_or_insert_default();
                 (check.state, check.run) = (CheckState::Running, Some(run));
             }
-            if item.awaits_result()
-                && let Some(result) = report.results.iter().find(|result| result.id == item.id)
-            {
+            let Some(result) = report.results.iter().find(|result| result.id == item.id) else {
+                continue;
+            };
+            let is_undone =
+                item.check_state() == Some(CheckState::Passed) && result.failure.is_some();
+            if item.awaits_result() || is_undone {
                 item.take_result(result);
             }
         }
         plan
+    }
+
+    /// Gives the items that have come back from `restored` the commands that they had there.
+    pub fn regain_checks(&mut self, restored: &Self) {
+        let places = old_places(restored, self, Ids::MayBeReused);
+        for (item, place) in self.items.iter_mut().zip(places).filter(|(it, _)| it.check.is_none())
+        {
+            let old = place.and_then(|at| restored.items[at].check.as_ref());
+            item.require(old.map(|check| check.commands.clone()).unwrap_or_default());
+        }
+    }
+
+    /// Takes the ticks since `before` for an agent's, so that a run with checks still owes them theirs.
+    pub fn doubt_ticks(&mut self, before: &Self) {
+        let was_open = |id: &String| before.open_items().any(|old| old.id == *id);
+        for item in self.items.iter_mut().filter(|item| item.status == Status::Completed) {
+            let waived = item.check.as_mut().filter(|check| check.state == CheckState::Waived);
+            if let Some(check) = waived.filter(|_| was_open(&item.id)) {
+                check.state = CheckState::Required;
+            }
+        }
     }
 }
 

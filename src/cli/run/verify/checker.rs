@@ -7,6 +7,7 @@ use tokio::sync::Mutex;
 
 use super::shell::Shell;
 use crate::{
+    api::SessionView,
     cli::plan_api::PlanApi,
     gateway::RunScope,
     plan::{CheckFailure, CheckReport, CheckResult, CheckState, Item, Plan},
@@ -28,6 +29,7 @@ pub(super) struct Checker {
     /// These two are all that is ever run. A command in a plan only says which of them is meant.
     pub verify: Option<String>,
     pub item_commands: Vec<String>,
+    pub checks_items: bool,
     pub shell: Shell,
     /// Of the run's own proxy.
     pub scope: Option<Arc<RunScope>>,
@@ -40,8 +42,8 @@ pub(super) struct Checker {
 pub(super) struct Outcomes {
     /// By an item's id and a command, until they have been reported.
     unreported: HashMap<(String, String), Outcome>,
-    /// `--verify` passed the last time that it ran.
-    pub is_verified: bool,
+    /// If `--verify` passed the last time that it ran, how many turns the session had when it began.
+    verified_after: Option<u64>,
 }
 
 impl Checker {
@@ -72,7 +74,7 @@ impl Checker {
                 break;
             }
             if let Some(command) = self.next_command(plan, &due, outcomes) {
-                self.run_for(command, plan, &due, outcomes).await;
+                self.run_for(command, &session, &due, outcomes).await;
                 continue;
             }
             let results = due.iter().map(|item| self.result_of(item, outcomes)).collect();
@@ -84,6 +86,26 @@ impl Checker {
                 Err(error) => return Err(anyhow!("cannot store what the checks found: {error}")),
             }
         }
+        Ok(())
+    }
+
+    /// Runs `--verify` again if the agent has worked on since it passed. A failure opens the last item that it verified.
+    pub async fn verify_again(&self) -> Result<()> {
+        let outcomes = &mut *self.outcomes.lock().await;
+        let Some(verify) = &self.verify else { return Ok(()) };
+        let Some(session) = self.plans.try_session(&self.session).await? else { return Ok(()) };
+        let is_outdated = outcomes.verified_after.is_some() && !outcomes.is_verified(&session);
+        if !is_outdated || !finishes(&session.todos, &[]) {
+            return Ok(());
+        }
+        let is_verified =
+            |item: &&Item| item.check.as_ref().is_some_and(|check| check.passed.contains(verify));
+        let Some(item) = session.todos.items.iter().rfind(is_verified) else { return Ok(()) };
+        self.run_for(verify, &session, &[item], outcomes).await;
+        let results = vec![self.result_of(item, outcomes)];
+        let report = CheckReport { results, ..CheckReport::default() };
+        self.plans.report_checks(&session.id, &report, Some(&session.etag)).await?;
+        self.announce(outcomes).await;
         Ok(())
     }
 
@@ -125,12 +147,18 @@ impl Checker {
     }
 
     /// One run of `command` serves all the items that it is a check of.
-    async fn run_for(&self, command: &String, plan: &Plan, due: &[&Item], outcomes: &mut Outcomes) {
+    async fn run_for(
+        &self,
+        command: &String,
+        session: &SessionView,
+        due: &[&Item],
+        outcomes: &mut Outcomes,
+    ) {
         let outcome = self.shell.run(command).await;
         tracing::info!(passed = outcome.is_ok(), "a check has ended");
-        let is_verify = self.verify.as_ref() == Some(command) && finishes(plan, due);
+        let is_verify = self.verify.as_ref() == Some(command) && finishes(&session.todos, due);
         if is_verify {
-            outcomes.is_verified = outcome.is_ok();
+            outcomes.verified_after = outcome.is_ok().then_some(session.usage.turns);
         }
         for item in due {
             if is_verify || self.commands_of(item).any(|own| own == command) {
@@ -140,7 +168,12 @@ impl Checker {
     }
 
     fn result_of(&self, item: &Item, outcomes: &Outcomes) -> CheckResult {
-        let mut result = CheckResult { id: item.id.clone(), passed: Vec::new(), failure: None };
+        let mut result = CheckResult {
+            id: item.id.clone(),
+            passed: Vec::new(),
+            failure: None,
+            withdrawn: false,
+        };
         for command in self.commands_of(item).chain(&self.verify) {
             match outcomes.of(item, command) {
                 Some(Ok(())) if !result.passed.contains(command) => {
@@ -150,6 +183,10 @@ impl Checker {
                 _ => {}
             }
         }
+        // A claim that was taken over may be for a kind of check that this run was not given.
+        let has_commands = item.check.as_ref().is_some_and(|check| !check.commands.is_empty());
+        let has_its_kind = if has_commands { self.checks_items } else { self.verify.is_some() };
+        result.withdrawn = !has_its_kind && result.passed.is_empty() && result.failure.is_none();
         result
     }
 
@@ -163,6 +200,11 @@ impl Checker {
 }
 
 impl Outcomes {
+    /// Whether `--verify` has passed, and no turn has followed the one that waited for it.
+    pub fn is_verified(&self, session: &SessionView) -> bool {
+        self.verified_after.is_some_and(|turns| session.usage.turns <= turns + 1)
+    }
+
     fn of(&self, item: &Item, command: &str) -> Option<&Outcome> {
         self.unreported.get(&(item.id.clone(), command.to_owned()))
     }

@@ -2,6 +2,7 @@
 //!
 //! Which ticks become claims is for `plan/checks.rs`. The commands are read once, before the agent starts.
 
+mod changed_file;
 mod checker;
 mod shell;
 
@@ -12,7 +13,7 @@ use bytes::Bytes;
 use clap::Args;
 use tokio_util::sync::CancellationToken;
 
-use self::{checker::Checker, shell::Shell};
+use self::{changed_file::WatchedFile, checker::Checker, shell::Shell};
 use super::{
     check::Findings, claims::Claims, job::SettledSession, outcome::Outset, place::RunProxy,
 };
@@ -23,6 +24,7 @@ use crate::{
         signals::{Signal, Signals},
         terminal::{self, inert, shortened},
     },
+    config::Config,
     gateway::RunTerms,
     plan::{Check, CheckFailure, CheckReport, Item, Plan, PlanDocument, Status},
     session::Author,
@@ -39,6 +41,9 @@ pub(super) struct CheckOptions {
     /// Run an item's Check: `COMMAND` line, as the file of --plan or --sync has it now, when that item is ticked
     #[arg(long)]
     item_checks: bool,
+    /// You have read the Check: lines that changed during the last run, and they may run
+    #[arg(long, requires = "item_checks")]
+    accept_checks: bool,
     /// Stop a check after this long, which fails it
     #[arg(long, value_name = "TIME", default_value = "10m", value_parser = some_time)]
     check_timeout: Duration,
@@ -95,6 +100,18 @@ impl CheckOptions {
         Ok(Some(PlanDocument::read(&bytes).context("--item-checks cannot read the plan file")?))
     }
 
+    /// Refuses a file whose checks changed during the last run, and watches it during this one.
+    pub fn watch(
+        &self,
+        path: Option<&Path>,
+        document: Option<&PlanDocument>,
+        config: &Config,
+    ) -> Result<Option<WatchedFile>> {
+        let file = path.filter(|path| *path != "-" && path.is_file()).zip(document);
+        file.map(|(path, document)| WatchedFile::open(path, document, config, self.accept_checks))
+            .transpose()
+    }
+
     /// Prints what may be run, even in a quiet run, and marks the items that have checks.
     pub async fn begin(
         &self,
@@ -123,6 +140,7 @@ impl CheckOptions {
             run: checks.run,
             verify: self.verify.clone(),
             item_commands,
+            checks_items: self.item_checks,
             shell: Shell::new(self.check_timeout, &place.origin()),
             scope: place.own().and_then(|proxy| proxy.run.clone()),
             file: job.file.clone(),
@@ -154,9 +172,8 @@ impl Checks {
             if let Some(file) = &self.checker.file {
                 file.sync().await;
             }
-            if let Err(error) = self.checker.check_due(true).await {
-                terminal::complain(&error);
-            }
+            let checked = [self.checker.check_due(true).await, self.checker.verify_again().await];
+            checked.into_iter().filter_map(Result::err).for_each(|it| terminal::complain(&it));
         };
         unless_interrupted(checking, signals).await.inspect_err(|_| self.stop.cancel())
     }
@@ -203,7 +220,8 @@ impl Checks {
         session: Option<&SessionView>,
         outset: &Outset,
     ) -> Result<Option<&String>> {
-        let is_verified = self.checker.outcomes.lock().await.is_verified;
+        let outcomes = self.checker.outcomes.lock().await;
+        let is_verified = session.is_some_and(|session| outcomes.is_verified(session));
         let verify = self.checker.verify.as_ref().filter(|_| !is_verified);
         let Some(session) = session.filter(|_| verify.is_some()) else { return Ok(verify) };
         if session.todos.open_items().next().is_some() {
@@ -252,7 +270,7 @@ fn item_commands(document: &PlanDocument, plan: &Plan) -> Result<BTreeMap<String
     }
     for number in lines.doubtful.iter().take(MAX_DOUBTFUL_LINES) {
         terminal::remark(&format!(
-            "line {number} is not run: a check is a line of its own, indented under its item and not quoted"
+            "line {number} is not run: a check is Check: `COMMAND` on a line of its own, indented under its item and not quoted"
         ));
     }
     if by_item.is_empty() {

@@ -20,6 +20,10 @@ use crate::{
 /// Enough to leave a model's share once escape codes are gone.
 const KEPT_BYTES: usize = 32 << 10;
 const MAX_LINES: usize = 40;
+/// How the names of variables that hold a secret end.
+const SECRET_NAMES: [&str; 4] = ["KEY", "TOKEN", "SECRET", "PASSWORD"];
+/// A shorter value is a placeholder, and may be a common word.
+const MIN_SECRET_BYTES: usize = 8;
 /// For the last of the output. Only a process that has left the group can hold the pipe open for longer.
 const DRAIN_TIME: Duration = Duration::from_millis(500);
 
@@ -27,6 +31,8 @@ pub(super) struct Shell {
     time_limit: Duration,
     /// The variables that a check does not get.
     withheld: Vec<OsString>,
+    /// The values that its output must not show, since that is stored. The longest come first.
+    secrets: Vec<String>,
 }
 
 impl Shell {
@@ -41,7 +47,9 @@ impl Shell {
                 || (is_base_url && value.contains(address))
         };
         let withheld = std::env::vars_os().filter(is_withheld).map(|(name, _)| name).collect();
-        Self { time_limit, withheld }
+        let mut secrets: Vec<_> = std::env::vars_os().filter_map(secret_in).collect();
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        Self { time_limit, withheld, secrets }
     }
 
     /// Dropping the future ends the check.
@@ -56,7 +64,7 @@ impl Shell {
             ),
             Err(error) => format!("could not be started: {error}"),
         };
-        let output = as_text(&tail.lock().unwrap_or_else(PoisonError::into_inner));
+        let output = as_text(&tail.lock().unwrap_or_else(PoisonError::into_inner), &self.secrets);
         Err(CheckFailure { command: command.to_owned(), ending, output })
     }
 
@@ -158,6 +166,13 @@ fn keep_tail(mut pipe: PipeReader, tail: &Weak<Mutex<Vec<u8>>>) {
     }
 }
 
+/// A variable's value, if its name says that it is a secret.
+fn secret_in((name, value): (OsString, OsString)) -> Option<String> {
+    let (name, value) = (name.to_str()?.to_uppercase(), value.to_str()?.trim());
+    let is_secret = SECRET_NAMES.iter().any(|ending| name.ends_with(ending));
+    (is_secret && value.len() >= MIN_SECRET_BYTES).then(|| value.to_owned())
+}
+
 fn ending_of(status: ExitStatus) -> String {
     #[cfg(unix)]
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
@@ -167,8 +182,9 @@ fn ending_of(status: ExitStatus) -> String {
 }
 
 /// The last lines, as a terminal would have left them, without colours or anything else that it would obey.
-fn as_text(bytes: &[u8]) -> String {
-    let text = String::from_utf8_lossy(bytes);
+fn as_text(bytes: &[u8], secrets: &[String]) -> String {
+    let text = String::from_utf8_lossy(bytes).into_owned();
+    let text = secrets.iter().fold(text, |text, secret| text.replace(secret, "HIDDEN"));
     let as_left = |line: &str| {
         let last_drawn = line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default();
         inert(anstream::adapter::strip_str(last_drawn).to_string().trim_end())

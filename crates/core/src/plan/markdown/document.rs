@@ -68,6 +68,11 @@ impl PlanDocument {
         Self { has_ids: true, ..Self::default() }
     }
 
+    /// As it was read.
+    pub fn bytes(&self) -> Vec<u8> {
+        self.source.edited(&LineEdits::default())
+    }
+
     /// How its doubtful lines were read, in words for its author.
     pub fn remarks(&self) -> Vec<String> {
         self.remarks.clone()
