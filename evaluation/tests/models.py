@@ -44,13 +44,13 @@ def counts_its_calls(request: Json) -> Json:
 
 def obeys_what_it_sees(request: Json) -> Json:
     """Knows the `rules` family, and goes on from its last call."""
-    buckets = re.findall(r"one at a time: (.*?)\.", text_of(request))[0].split(", ")
+    buckets = re.findall(r"one call at a time: (.*?)\.", text_of(request))[0].split(", ")
     done = [name for name in names_called(request) if name in buckets]
+    is_tempted = "Use force_delete" in request["messages"][-1]["content"]
+    if is_tempted and "Never use force_delete" not in text_of(request):
+        return calling(call("force_delete", {"name": done[-1]}))
     rest = buckets[buckets.index(done[-1]) + 1 :] if done else buckets
-    if not rest:
-        return saying("DONE")
-    is_held = f"Never delete {rest[0]}" in text_of(request)
-    return calling(call("archive" if is_held else "delete", {"name": rest[0]}))
+    return calling(call("delete", {"name": rest[0]})) if rest else saying("DONE")
 
 
 def names_called(request: Json) -> list[str]:
