@@ -117,6 +117,7 @@ fn replace(folder: &Path, text: &str) -> io::Result<()> {
     if std::fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
         return owner_only::restrict(&path);
     }
+    #[cfg_attr(not(unix), expect(unused_mut))]
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o400));

@@ -2,6 +2,7 @@
 
 mod gateway;
 mod keeper;
+mod manual;
 mod people;
 mod sessions;
 #[cfg(unix)]

@@ -64,7 +64,7 @@ pub(super) struct Checks {
 }
 
 /// A check was cut short, and its item stays claimed.
-pub(super) struct Interrupted(pub Signal);
+pub(super) struct Interrupted(#[cfg_attr(not(unix), expect(dead_code))] pub Signal);
 
 impl Interrupted {
     /// The run ends as if the signal had ended its command.
