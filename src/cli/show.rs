@@ -59,15 +59,22 @@ impl ShowArgs {
 
     /// Outside a run it is the project's latest unfinished plan, so that a prompt is bare when nothing is left to do.
     async fn session_for_line(&self, location: &Location) -> Result<Option<SessionView>> {
-        if let Some(name) = &self.session {
-            return self.options.open(location).await?.try_session(name).await;
-        }
-        if let Some(of_run) = status_line::session_of_run(location).await {
+        if self.session.is_none()
+            && let Some(of_run) = status_line::session_of_run(location).await
+        {
             return Ok(of_run);
         }
         let plans = self.options.open(location).await?;
-        let recent = project::recent(&plans, &project::current()?, &PlanState::UNFINISHED).await?;
-        Ok(recent.into_iter().find(|session| !project::is_of_other_branch(session)))
+        let asking = async {
+            if let Some(name) = &self.session {
+                return plans.try_session(name).await;
+            }
+            let project = project::current()?;
+            let recent = project::recent(&plans, &project, &PlanState::UNFINISHED).await?;
+            Ok(recent.into_iter().find(|session| !project::is_of_other_branch(session)))
+        };
+        let answer = tokio::time::timeout(status_line::PATIENCE, asking).await;
+        answer.map_err(|_| anyhow::anyhow!("the plan did not come in time for a status line"))?
     }
 
     async fn watch(&self, plans: &PlanApi) -> Result<()> {

@@ -21,7 +21,8 @@ use crate::{
 pub(super) const RUN_VARIABLE: &str = "PLANTAIL_RUN";
 /// Between a gateway's address and a session's name, in such a URL.
 pub(super) const ON_GATEWAY: &str = "/plantail/api/sessions/";
-const PATIENCE: Duration = Duration::from_secs(1);
+/// A shell shows no prompt until the line has come.
+pub(super) const PATIENCE: Duration = Duration::from_secs(2);
 const MAX_ITEM_CHARS: usize = 48;
 
 /// As in `2/5 ▶ Export the ledger`. `None` for a session with no plan.

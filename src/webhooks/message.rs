@@ -17,6 +17,7 @@ use crate::{
 
 const MAX_QUOTED_CHARS: usize = 200;
 const MAX_QUOTED_ITEMS: usize = 5;
+const MATTERMOST_KEY_BYTES: usize = 26;
 
 /// `overview` has the plan as it was at the event.
 pub(super) fn body(
@@ -41,10 +42,16 @@ pub(super) fn body(
         details(state, overview.current())
     );
     // Mattermost makes `type` that of the post, and refuses one that it does not know.
-    let may_be_mattermost = webhook.url.0.path().rsplit('/').nth(1) == Some("hooks");
-    let r#type = (!may_be_mattermost).then(|| format!("plan.{}", state.name()));
+    let r#type = (!may_be_mattermost(webhook)).then(|| format!("plan.{}", state.name()));
     let timestamp = Timestamp::new(delivery.event.micros());
     json!(WebhookBody { r#type, event: state, timestamp, text, session }).to_string()
+}
+
+/// Many receivers of people's own are under `/hooks/` too, but not by such a key.
+fn may_be_mattermost(webhook: &Webhook) -> bool {
+    let is_of_key = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
+    let key = webhook.url.0.path().rsplit_once("/hooks/").map(|(_, key)| key);
+    key.is_some_and(|key| key.len() == MATTERMOST_KEY_BYTES && key.bytes().all(is_of_key))
 }
 
 pub(super) fn request(

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use super::{
     agents::Agent,
     detour::{Obstacle, Remedy},
+    secrets::{self, HIDDEN},
 };
 use crate::cli::terminal::inert;
 
@@ -13,7 +14,6 @@ const ADDRESS: &str = "127.0.0.1:8787";
 const PLAN_FLAGS: [&str; 4] = ["--continue", "--plan", "--session", "--sync"];
 /// Those that say where the plans are.
 const STORE_FLAGS: [&str; 4] = ["--config", "--data-dir", "--server", "--store"];
-const HIDDEN: &str = "HIDDEN";
 
 /// What the user typed.
 pub(super) struct Invocation {
@@ -109,12 +109,9 @@ impl Invocation {
         words.push("--".into());
         let mut follows_secret_flag = false;
         for word in &self.command {
-            words.push(match word.split_once('=') {
-                _ if follows_secret_flag => HIDDEN.into(),
-                Some((flag, _)) if takes_secret(flag) => format!("{}={HIDDEN}", quoted(flag)),
-                _ => quoted(word),
-            });
-            follows_secret_flag = takes_secret(word);
+            let shown = if follows_secret_flag { HIDDEN.into() } else { secrets::hidden_in(word) };
+            words.push(quoted(&shown));
+            follows_secret_flag = secrets::comes_after(word);
         }
         words.join(" ")
     }
@@ -128,9 +125,9 @@ impl Invocation {
                 matches!(&**flag, "--store" | "--upstream")
                     && (url.contains('?') || url.contains("password=") || has_password(url))
             };
-            words.extend(
-                value.iter().map(|it| if is_secret(it) { HIDDEN.into() } else { quoted(it) }),
-            );
+            let shown =
+                |it: &str| if is_secret(it) { HIDDEN.into() } else { secrets::hidden_in(it) };
+            words.extend(value.iter().map(|it| quoted(&shown(it))));
         }
         words
     }
@@ -143,14 +140,6 @@ fn filled(line: &str) -> String {
 fn has_password(url: &str) -> bool {
     let user = url.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
     user.is_some_and(|(user, _)| user.contains(':'))
-}
-
-/// Such as `--api-key`, or `OPENAI_API_KEY` in `env OPENAI_API_KEY=...`.
-fn takes_secret(flag: &str) -> bool {
-    let ends_so = |ending| flag.to_ascii_lowercase().ends_with(ending);
-    let is_name = !flag.contains([' ', '='])
-        && (flag.starts_with("--") || !flag.contains(char::is_lowercase));
-    is_name && ["key", "token", "password", "secret"].into_iter().any(ends_so)
 }
 
 /// One word for a shell, on one line, with nothing in it that a terminal would obey.

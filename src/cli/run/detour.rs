@@ -16,7 +16,7 @@ use tokio::process::Command;
 
 use super::{agents::Agent, command_line::CommandLine};
 use crate::{
-    cli::program,
+    cli::{program, settings::variable_text},
     config::{BaseUrl, Vendor, is_loopback_host},
 };
 
@@ -181,8 +181,17 @@ impl Detour {
 
     /// The one address that its requests would have gone to, if it has only one.
     pub fn only_upstream(&self) -> Option<String> {
-        let [only] = &self.found[..] else { return None };
-        (!self.has_upstream).then(|| only.to_string())
+        match &self.found[..] {
+            _ if self.has_upstream => None,
+            [only] => Some(only.to_string()),
+            [] => {
+                let variable =
+                    Agent::of(std::slice::from_ref(&self.command.program)).url_variable?;
+                let url = parse(&variable_text(variable)?)?.to_string();
+                Some(url.trim_end_matches("/.").to_owned())
+            }
+            _ => None,
+        }
     }
 
     fn is_ours(&self, url: &BaseUrl) -> bool {

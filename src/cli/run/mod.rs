@@ -13,6 +13,7 @@ mod job;
 mod outcome;
 mod place;
 mod prompt;
+mod secrets;
 mod survivors;
 mod variables;
 mod verify;

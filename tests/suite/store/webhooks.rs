@@ -223,12 +223,18 @@ async fn an_event_is_sent_again_after_the_pause_that_was_asked_for() {
 }
 
 #[tokio::test]
-async fn a_webhook_at_a_path_of_mattermosts_gets_no_type() {
-    let receiver = receiver().await;
-    let rig = Rig::configured(&webhook(&receiver, "").replace("/hook/", "/team/hooks/")).await;
-    put(&rig, "job", "blocked").await;
-    let body = until_told(&receiver, 1).await[0].json();
-    assert!(body.get("type").is_none() && body["event"] == "blocked" && body["text"].is_string());
+async fn only_a_webhook_at_a_path_of_mattermosts_gets_no_type() {
+    for (path, r#type) in [
+        ("/team/hooks/3kq8zr1ce7yoxm5dnb4tawh9fu", None),
+        ("/hooks/plantail", Some(json!("plan.blocked"))),
+    ] {
+        let receiver = receiver().await;
+        let rig = Rig::configured(&webhook(&receiver, "").replace("/hook/PRIVATE", path)).await;
+        put(&rig, "job", "blocked").await;
+        let body = until_told(&receiver, 1).await[0].json();
+        assert_eq!(body.get("type"), r#type.as_ref());
+        assert!(body["event"] == "blocked" && body["text"].is_string());
+    }
 }
 
 #[tokio::test]

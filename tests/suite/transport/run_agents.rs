@@ -36,6 +36,7 @@ const SET_UPS: &[SetUp] = &[
     SetUp { command: &["claude", "--setting-sources=user"], files: &[(".claude/settings.json", CLAUDE), ("shop/.claude/settings.local.json", CLAUDE_ELSEWHERE)] },
     SetUp { command: &["claude", "--settings", CLAUDE], files: &[(".claude/settings.json", CLAUDE_ELSEWHERE)] },
     SetUp { command: &["claude", "--settings=ci.json"], files: &[("shop/src/ci.json", CLAUDE)] },
+    SetUp { command: &["claude"], files: &[(".claude.json", r#"{"history": ["Cut \ud83d"]}"#), (".claude/settings.json", CLAUDE)] },
     SetUp { command: &["cline"], files: &[(".cline/data/settings/providers.json", r#"{"lastUsedProvider": "mine", "providers": {"mine": {"settings": {"baseUrl": "THEIRS"}}}}"#)] },
     SetUp { command: &["codex"], files: &[(".codex/config.toml", "openai_base_url = 'THEIRS'")] },
     SetUp { command: &["codex", "exec", "-p", "work"], files: &[(".codex/config.toml", CODEX), (".codex/work.config.toml", "model_provider = 'mine'")] },
@@ -44,6 +45,7 @@ const SET_UPS: &[SetUp] = &[
     SetUp { command: &["cn"], files: &[(".continue/config.yaml", "shared: &shared\n  apiBase: THEIRS # Mine\nmodels:\n- name: mine\n  <<: *shared")] },
     SetUp { command: &["crush"], files: &[(".config/crush/crush.json", CRUSH)] },
     SetUp { command: &["gemini"], files: &[(".gemini/.env", "# Mine\nexport GOOGLE_GEMINI_BASE_URL='THEIRS'")] },
+    SetUp { command: &["gemini"], files: &[(".gemini/.env", "\u{feff}TEAM=Dana's\r\nGOOGLE_GEMINI_BASE_URL: THEIRS\r\n")] },
     SetUp { command: &["gemini", "--skip-trust"], files: &[("shop/.env", "GOOGLE_GEMINI_BASE_URL=THEIRS")] },
     SetUp { command: &["kilo"], files: &[("shop/.kilo/kilo.jsonc", OPENCODE)] },
     SetUp { command: &["opencode"], files: &[(".config/opencode/opencode.jsonc", OPENCODE)] },
@@ -148,6 +150,9 @@ async fn what_cannot_be_redirected_is_told_by_doctor_and_at_the_start_of_a_run()
         (SetUp { command: &["opencode", "-m", "groq/llama"], files: &[] }, r#""groq": {"options": {"baseURL": "http://127.0.0.1:8787/v1"}}"#),
         (SetUp { command: &["cn"], files: &[(".continue/config.yaml", "models: [{name: GPT, provider: openai}]")] }, "apiBase: http://127.0.0.1:8787/v1"),
         (SetUp { command: &["claude"], files: &[(".claude/settings.json", r#"{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}"#)] }, "CLAUDE_CODE_USE_BEDROCK is set"),
+        (SetUp { command: &["claude"], files: &[(".claude/settings.json", r#"{"env": {"CLAUDE_CODE_USE_BEDROCK": 1}}"#)] }, "CLAUDE_CODE_USE_BEDROCK is set"),
+        (SetUp { command: &["claude", "--settings", "/dev/null"], files: &[(".claude/settings.json", CLAUDE)] }, "--settings cannot be read"),
+        (SetUp { command: &["opencode", "-m", "openai/gpt"], files: &[(".local/share/opencode/auth.json", r#"{"openai": {"type": "oauth", "access": "hunter2"}}"#)] }, "signed in with ChatGPT"),
         (SetUp { command: &["codex"], files: &[(".codex/config.toml", "key = hunter2")] }, "config.toml cannot be read"),
         (SetUp { command: &["gemini"], files: &[(".gemini/settings.json", r#"{"security": {"auth": {"selectedType": "oauth-personal"}}}"#)] }, "signs in with Google"),
         (SetUp { command: &["pi"], files: &[(".pi/agent/models.json", r#"{"providers": {"mine": {"baseUrl": "THEIRS", "models": [{"baseUrl": "http://127.0.0.1:9"}]}}}"#)] }, "several addresses"),
@@ -197,6 +202,35 @@ async fn no_address_is_taken_from_a_file_that_the_agent_would_not_trust() {
 
     let (home, command) = SetUp { command: &["codex"], files }.lay_out("http://127.0.0.1:9");
     assert!(!doctor(&home, &[], &command).await.1.contains("127.0.0.1:9"));
+}
+
+#[tokio::test]
+async fn an_address_that_the_agent_would_not_use_gets_none_of_its_keys() {
+    #[rustfmt::skip]
+    let set_ups = [
+        (SetUp { command: &["claude"], files: &[(".claude/settings.json", CLAUDE), ("shop/.claude/settings.local.json", r#"{"env": {"ANTHROPIC_BASE_URL": ""}}"#)] }, "ANTHROPIC_BASE_URL goes to https://api.anthropic.com ("),
+        (SetUp { command: &["codex", "-c", "openai_base_url=''"], files: &[(".codex/config.toml", "openai_base_url = 'THEIRS'")] }, "will come through"),
+        (SetUp { command: &["codex", "exec", "-p", "work", "--ignore-user-config"], files: &[(".codex/config.toml", "openai_base_url = 'THEIRS'"), (".codex/work.config.toml", "openai_base_url = 'THEIRS'")] }, "will come through"),
+        (SetUp { command: &["opencode", "-m", "mine/m"], files: &[(".config/opencode/opencode.json", OPENCODE), ("shop/opencode.json", r#"{"provider": {"mine": {"options": {"baseURL": ""}}}}"#)] }, "no address for mine"),
+    ];
+    for (set_up, verdict) in set_ups {
+        let (home, command) = set_up.lay_out("http://127.0.0.1:9/unused");
+        let (_, said) = doctor(&home, &[], &command).await;
+        assert_has(&said, verdict);
+        assert!(!said.contains("/unused"), "{said}");
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_is_not_all_utf8_still_beats_those_below_it() {
+    let files = &[(".claude.json", CLAUDE_ELSEWHERE), (".claude/settings.json", "")];
+    let (home, command) = SetUp { command: &["claude"], files }.lay_out("");
+    let latin1 =
+        b"{\"env\": {\"WHO\": \"Ren\xe9\", \"ANTHROPIC_BASE_URL\": \"http://127.0.0.1:9/own\"}}";
+    fs::write(home.path().join(".claude/settings.json"), latin1).unwrap();
+    let (status, said) = doctor(&home, &[], &command).await;
+    assert_has(&said, "goes to http://127.0.0.1:9/own (");
+    assert_eq!(status, Some(0));
 }
 
 #[tokio::test]
@@ -349,7 +383,10 @@ async fn a_subscriptions_turns_go_where_they_would_have_gone() {
 async fn doctor_does_not_vouch_for_an_agent_that_has_no_provider_yet() {
     for command in [&["cline"], &["cn"], &["crush"], &["gemini"], &["kilo"], &["opencode"], &["pi"]]
     {
+        let empty = [(".continue/config.yaml", ""), (".cline/data/settings/providers.json", "{}")];
         let (home, command) = SetUp { command, files: &[] }.lay_out("");
+        assert_has(&doctor(&home, &[], &command).await.1, "may not come through");
+        empty.iter().for_each(|(path, text)| write(&home, path, text));
         assert_has(&doctor(&home, &[], &command).await.1, "may not come through");
     }
 }

@@ -165,8 +165,44 @@ async fn advice_repeats_no_secret() {
     let flags = ["--upstream", &format!("{}?key=hunter2", upstream.url())];
     let command = ["env", "OPENAI_API_KEY=hunter2", "true", "--api-key", "hunter2", "--model=m"];
     let said = text(&output(run(&home, &flags, &command)).await.stderr);
-    assert_has(&said, "--upstream HIDDEN -- env OPENAI_API_KEY=HIDDEN true --api-key HIDDEN");
+    assert_has(&said, "--upstream HIDDEN -- env 'OPENAI_API_KEY=HIDDEN' true --api-key HIDDEN");
     assert!(!said.contains("hunter2"), "{said}");
+
+    let secret = [
+        r#"{"env": {"ANTHROPIC_AUTH_TOKEN": "a hunter2", "MODEL": "m"}}"#,
+        r#"{"apiKey":"hunter2"}"#,
+        "model_providers.mine.experimental_bearer_token=hunter2",
+        "--set-env=MY_API_KEY=hunter2",
+        "cd app && DB_PASSWORD='a hunter2' make",
+        "Authorization: Bearer hunter2",
+        "x-api-key: hunter2",
+        "postgres://dana:hunter2@127.0.0.1/db",
+        "http://127.0.0.1:9/?key=hunter2&v=1",
+        "-khunter2-from-a-variable",
+    ];
+    let plain = [
+        "--no-token",
+        "notes.md",
+        "KEY",
+        "model_providers.mine.env_key=MY_KEY",
+        "A_KEY=$MY_KEY make",
+        "Fix the token: the monkey=1 case, and Bearer auth",
+    ];
+    let mut command = run(&home, &[], &[&["true"][..], &secret, &plain].concat());
+    command.env("MY_KEY", "hunter2-from-a-variable");
+    let said = text(&output(command).await.stderr);
+    assert!(!said.contains("hunter2"), "{said}");
+    assert_has(&said, r#"'{"env": {"ANTHROPIC_AUTH_TOKEN": "HIDDEN", "MODEL": "m"}}'"#);
+    assert_has(&said, &shell_words::join(plain));
+}
+
+#[tokio::test]
+async fn a_status_line_gives_up_on_a_gateway_that_does_not_answer() {
+    let (home, silent) = (TempDir::new().unwrap(), Port::open().await);
+    let mut show = Proxy::command(home.path());
+    show.args(["show", "--line", "--server", &format!("http://{}", silent.address)]);
+    show.env("PLANTAIL_KEY", "key");
+    assert_has(&text(&output(show).await.stderr), "did not come in time for a status line");
 }
 
 #[tokio::test]

@@ -131,6 +131,12 @@ async fn an_agent_that_goes_into_the_background_is_sent_to_serve() {
     let refused = output(run(&home, &["-q"], &[&claude, "--bg", "Go"])).await;
     assert_eq!((refused.status.code(), &*text(&refused.stdout)), (Some(1), ""));
     assert_has(&text(&refused.stderr), "\n    plantail serve --upstream http://127.0.0.1:9/a\n");
+    write(&home, ".claude/settings.json", "{}");
+    let mut by_variable = run(&home, &["-q"], &[&claude, "--bg", "Go"]);
+    by_variable.env("ANTHROPIC_BASE_URL", "http://127.0.0.1:9/b");
+    by_variable.env("OPENAI_BASE_URL", "http://127.0.0.1:9/c");
+    let said = text(&output(by_variable).await.stderr);
+    assert_has(&said, "\n    plantail serve --upstream http://127.0.0.1:9/b\n");
     let prompted = output(run(&home, &["-q"], &[&claude, "--", "--bg"])).await;
     assert_eq!(text(&prompted.stdout), "started\n");
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{
     Agent,
-    settings::{Format, Layer, files_in, in_home, last_text, path_in, set, working_folder},
+    settings::{Format, Layer, files_in, in_home, last_value, path_in, set, working_folder},
 };
 use crate::{
     cli::{run::detour::Detour, settings::variable_text},
@@ -26,9 +26,11 @@ pub(super) const CLAUDE: Agent = Agent {
     ],
     background_flags: &["--bg", "--background"],
     by_hand: (r#""env": {"ANTHROPIC_BASE_URL": "{url}"}"#, "in ~/.claude/settings.json"),
+    url_variable: Some(BASE_URL),
 };
 
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
+const USUAL_URL: &str = "https://api.anthropic.com";
 const VERTEX_URL: &str = "ANTHROPIC_VERTEX_BASE_URL";
 const MANAGED_FOLDERS: [&str; 3] =
     ["/etc/claude-code", "/Library/Application Support/ClaudeCode", r"C:\Program Files\ClaudeCode"];
@@ -66,7 +68,10 @@ fn connect(detour: &mut Detour) -> Option<()> {
     let mut ours = Value::Null;
     if let Some(given) = detour.command.value_of(&["--settings"]).map(str::to_owned) {
         // Only the last `--settings` counts, so ours has to have theirs in it.
-        let theirs = given_settings(detour, &given)?;
+        let Some(theirs) = given_settings(detour, &given) else {
+            detour.note_source("--settings", false);
+            return None;
+        };
         ours = theirs.value.clone();
         layers.push(theirs);
     }
@@ -74,9 +79,8 @@ fn connect(detour: &mut Detour) -> Option<()> {
 
     for (switch, way_in) in CLOUDS {
         let value = |name| {
-            let in_file =
-                last_text(&managed, &["env", name]).or(last_text(&layers, &["env", name]));
-            in_file.map(|(text, _)| text.to_owned()).or(variable_text(name))
+            let in_file = variable_in(&managed, name).or(variable_in(&layers, name));
+            in_file.map(|(text, _)| text).or(variable_text(name)).filter(|it| !it.is_empty())
         };
         let is_on = value(switch).is_some_and(|it| !matches!(&*it, "0" | "false"));
         match way_in {
@@ -89,17 +93,17 @@ fn connect(detour: &mut Detour) -> Option<()> {
     }
     let mut is_needed = false;
     for name in [BASE_URL, VERTEX_URL] {
-        if let Some((url, source)) = last_text(&managed, &["env", name]) {
+        if let Some((url, source)) = url_in(&managed, name) {
             let line = format!(r#""{name}": "{{url}}""#);
-            detour.cannot_redirect(url, source, "no flag overrides managed settings", &line);
+            detour.cannot_redirect(&url, source, "no flag overrides managed settings", &line);
             continue;
         }
-        let Some((url, source)) = last_text(&layers, &["env", name]) else { continue };
+        let Some((url, source)) = url_in(&layers, name) else { continue };
         if untrusted.iter().any(|file| file == source) {
             detour.cannot_help(format!(
                 "{source} sets {name}, and Claude Code does not trust this folder yet; if you tell it to, start the run again"
             ));
-        } else if let Some(url) = detour.stand_in_for(name, url, source) {
+        } else if let Some(url) = detour.stand_in_for(name, &url, source) {
             set(&mut ours, &["env", name], url);
             is_needed = true;
         }
@@ -112,6 +116,20 @@ fn connect(detour: &mut Detour) -> Option<()> {
         detour.command.replace_flag("--settings", settings);
     }
     Some(())
+}
+
+/// A variable that the settings set, and where. A number or a boolean becomes its text.
+fn variable_in<'l>(layers: &'l [Layer], name: &str) -> Option<(String, &'l str)> {
+    let (value, source) = last_value(layers, &["env", name])?;
+    Some((value.as_str().map_or_else(|| value.to_string(), str::to_owned), source))
+}
+
+/// An empty base URL is how a project goes back to Anthropic. It hides ours as any other would.
+fn url_in<'l>(layers: &'l [Layer], name: &str) -> Option<(String, &'l str)> {
+    match variable_in(layers, name)? {
+        (url, source) if url.is_empty() => (name == BASE_URL).then(|| (USUAL_URL.into(), source)),
+        found => Some(found),
+    }
 }
 
 /// Whether it would act on the project's settings without asking first.

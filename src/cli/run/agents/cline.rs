@@ -20,10 +20,11 @@ fn connect(detour: &mut Detour) -> Option<()> {
         .or_else(|| Some(path_in("CLINE_DIR").or(in_home(".cline"))?.join("data")))?;
     let file =
         path_in("CLINE_PROVIDER_SETTINGS_PATH").unwrap_or(data.join("settings/providers.json"));
-    detour.is_undecided = !file.exists();
+    detour.is_undecided = true;
     let mut settings = Layer::read(detour, file, Format::Json)?;
     let given = detour.command.value_of(&["-P", "--provider"]);
     let chosen = given.or(settings.text(&["lastUsedProvider"]))?.to_owned();
+    detour.is_undecided = false;
     let path = ["providers", &chosen, "settings", "baseUrl"];
     let Some(url) = settings.text(&path) else {
         detour.lacks_address(&chosen, CLINE.by_hand.0, CLINE.by_hand.1);

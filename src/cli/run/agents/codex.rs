@@ -69,11 +69,13 @@ fn connect(detour: &mut Detour) -> Option<()> {
 }
 
 fn layers(detour: &mut Detour, home: &Path) -> Vec<Layer> {
-    let files = ["/etc/codex/config.toml".into(), home.join("config.toml")];
-    let mut layers = Layer::read_all(detour, files, Format::Toml);
-    if let Some(name) = detour.command.value_of(&["-p", "--profile"]).map(str::to_owned) {
-        layers.extend(Layer::read(detour, home.join(format!("{name}.config.toml")), Format::Toml));
+    let mut files = vec!["/etc/codex/config.toml".into()];
+    if !detour.command.has(&["--ignore-user-config"]) {
+        let profile = detour.command.value_of(&["-p", "--profile"]);
+        files.push(home.join("config.toml"));
+        files.extend(profile.map(|name| home.join(format!("{name}.config.toml"))));
     }
+    let mut layers = Layer::read_all(detour, files, Format::Toml);
     for pair in detour.command.values_of(&OVERRIDE_FLAGS) {
         let Some((key, given)) = pair.split_once('=') else { continue };
         let given = match Format::Toml.parse(&format!("value = {given}")) {

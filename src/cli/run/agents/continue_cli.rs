@@ -30,10 +30,11 @@ fn connect(detour: &mut Detour) -> Option<()> {
         Some(given) => std::path::absolute(given).ok()?,
         None => path_in("CONTINUE_GLOBAL_DIR").or(in_home(".continue"))?.join("config.yaml"),
     };
-    detour.is_undecided = !file.exists();
+    detour.is_undecided = true;
     let Layer { source, mut value } = Layer::read(detour, &file, Format::Yaml)?;
     let mut is_needed = false;
     for model in value.get_mut("models")?.as_array_mut()? {
+        detour.is_undecided = false;
         let provider = text_at(model, &["provider"]).unwrap_or_default();
         let name = text_at(model, &["name"]).or(text_at(model, &["uses"])).unwrap_or(provider);
         let usual = PROVIDERS.iter().find(|(known, _)| *known == provider).map(|(_, url)| *url);

@@ -28,6 +28,8 @@ pub(super) struct Agent {
     background_flags: &'static [&'static str],
     /// What to paste, with `{url}` for our address, and where.
     by_hand: (&'static str, &'static str),
+    /// The one variable that has its address, when its files have none.
+    pub url_variable: Option<&'static str>,
 }
 
 /// An agent that reads a variable, and is listed for its advice.
@@ -37,6 +39,7 @@ const PLAIN: Agent = Agent {
     commands: &[],
     background_flags: &[],
     by_hand: ("{url}/v1", "as its base URL, without /v1 for Anthropic's, Google's or Ollama's SDK"),
+    url_variable: None,
 };
 
 pub(super) const AGENTS: &[Agent] = &[

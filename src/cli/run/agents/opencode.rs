@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use serde_json::{Map, Value};
+
 use super::{
     Agent, PLAIN,
     settings::{
@@ -48,14 +50,18 @@ struct Layout {
 
 fn connect(detour: &mut Detour, layout: &Layout) -> Option<()> {
     let variable = layout.variable("CONFIG_CONTENT");
-    let mut inline = Format::Jsonc.parse(&variable_text(&variable).unwrap_or_default()).ok()?;
+    let inline = Format::Jsonc.parse(&variable_text(&variable).unwrap_or_default());
+    let mut inline = inline.inspect_err(|_| detour.note_source(&variable, false)).ok()?;
     let given = detour.command.first().filter(|first| *first != "run" && Path::new(first).is_dir());
     let folder = working_folder(detour.command.value_of(&["--dir"]).or(given))?;
     let mut layers = Layer::read_all(detour, layout.files_for(&folder), Format::Jsonc);
     layers.push(Layer { source: variable.clone(), value: inline.clone() });
 
+    let logins = layout.logins(detour);
+    // An organisation's settings are fetched from where the user signed in.
+    let has_remote_settings = logins.values().any(|login| login["type"] == "wellknown");
     // Asking takes seconds, so it is kept for when the files leave a doubt.
-    if (is_in_doubt(&layers) || layout.has_remote_settings(detour))
+    if (is_in_doubt(&layers) || has_remote_settings)
         && let Some(answer) = detour.ask(&["debug", "config"], &folder)
         && let Ok(value) = Format::Json.parse(&answer.stdout)
         && value.is_object()
@@ -73,7 +79,14 @@ fn connect(detour: &mut Detour, layout: &Layout) -> Option<()> {
     let model = detour.command.value_of(&["-m", "--model"]).map(str::to_owned);
     let model = model.as_deref().or(last_text(&layers, &["model"]).map(|(model, _)| model));
     detour.is_undecided = model.is_none() && detour.found.is_empty();
-    if let Some((chosen, _)) = model.and_then(|model| model.split_once('/'))
+    let chosen = model.and_then(|model| Some(model.split_once('/')?.0));
+    if chosen == Some("openai") && logins.get("openai").is_some_and(|it| it["type"] == "oauth") {
+        detour.cannot_help(
+            "it is signed in with ChatGPT, and then ignores any base URL; use an API key, or Codex"
+                .into(),
+        );
+    }
+    if let Some(chosen) = chosen
         && url_of(chosen).is_none()
         && !FOLLOW_VARIABLES.contains(&chosen)
     {
@@ -123,11 +136,10 @@ impl Layout {
         .concat()
     }
 
-    /// An organisation's settings are fetched from where the user signed in.
-    fn has_remote_settings(&self, detour: &mut Detour) -> bool {
+    /// By provider.
+    fn logins(&self, detour: &mut Detour) -> Map<String, Value> {
         let file = data_folder(self.name).map(|folder| folder.join("auth.json"));
-        let logins = Layer::read_all(detour, file, Format::Json);
-        let mut logins = logins.iter().filter_map(|file| file.value.as_object()).flatten();
-        logins.any(|(_, login)| login["type"] == "wellknown")
+        let logins = file.and_then(|file| Layer::read(detour, file, Format::Json));
+        logins.and_then(|file| file.value.as_object().cloned()).unwrap_or_default()
     }
 }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use fancy_regex::Regex;
 use serde_json::{Value, json};
 
 use crate::{
@@ -38,7 +39,7 @@ impl Format {
         let text = text.trim_start_matches('\u{feff}');
         Ok(match self {
             _ if text.trim().is_empty() => Value::Null,
-            Self::Json => serde_json::from_str(text)?,
+            Self::Json => serde_json::from_str(text).or_else(|_| without_surrogates(text))?,
             Self::Jsonc => jsonc_parser::parse_to_serde_value(text, &Default::default())?,
             Self::Toml => toml::from_str(text)?,
             Self::Yaml => {
@@ -46,9 +47,24 @@ impl Format {
                 document.apply_merge()?;
                 serde_json::to_value(document)?
             }
-            Self::Dotenv => dotenvy::from_read_iter(text.as_bytes()).flatten().collect(),
+            Self::Dotenv => text.lines().filter_map(assignment).collect(),
         })
     }
+}
+
+/// JavaScript writes and reads half of a character, as where Claude Code has cut an emoji in its history.
+fn without_surrogates(json: &str) -> Result<Value> {
+    let surrogate = Regex::new(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")?;
+    Ok(serde_json::from_str(&surrogate.replace_all(json, r"\ufffd"))?)
+}
+
+/// Node's dotenv also takes `NAME: value`. Lines are read singly, so that an apostrophe in one does not hide the rest.
+fn assignment(line: &str) -> Option<(String, String)> {
+    let line = match line.split_once(": ") {
+        Some((name, value)) if !name.contains('=') => format!("{name}={value}"),
+        _ => line.to_owned(),
+    };
+    dotenvy::from_read_iter(line.as_bytes()).next()?.ok()
 }
 
 impl Layer {
@@ -78,13 +94,22 @@ impl Layer {
     }
 }
 
-/// The text at `path` in the last of `layers` that has one, and that layer's source.
+/// What is at `path` in the last of `layers` that sets it, and that layer's source.
+pub(super) fn last_value<'l>(layers: &'l [Layer], path: &[&str]) -> Option<(&'l Value, &'l str)> {
+    layers.iter().rev().find_map(|layer| Some((value_at(&layer.value, path)?, &*layer.source)))
+}
+
+/// The same, if it is text. An empty one undoes the layers below it, whose address must not get this one's key.
 pub(super) fn last_text<'l>(layers: &'l [Layer], path: &[&str]) -> Option<(&'l str, &'l str)> {
-    layers.iter().rev().find_map(|layer| Some((layer.text(path)?, &*layer.source)))
+    last_value(layers, path).and_then(|(value, source)| Some((text_at(value, &[])?, source)))
 }
 
 pub(super) fn text_at<'v>(value: &'v Value, path: &[&str]) -> Option<&'v str> {
-    path.iter().try_fold(value, |value, key| value.get(key))?.as_str().filter(|it| !it.is_empty())
+    value_at(value, path)?.as_str().filter(|it| !it.is_empty())
+}
+
+fn value_at<'v>(value: &'v Value, path: &[&str]) -> Option<&'v Value> {
+    path.iter().try_fold(value, |value, key| value.get(key)).filter(|it| !it.is_null())
 }
 
 /// The names of the members of `key`, in all of `layers`, each once.
@@ -107,11 +132,12 @@ pub(super) fn set(root: &mut Value, path: &[&str], value: impl Into<Value>) {
     *place = value.into();
 }
 
+/// Agents read past bytes that are not UTF-8, as in a comment that was saved in Latin-1.
 pub(super) fn read_text(file: &Path) -> Result<String> {
-    let mut text = String::new();
-    let length = File::open(file)?.take(MAX_FILE_BYTES).read_to_string(&mut text)?;
+    let mut bytes = Vec::new();
+    let length = File::open(file)?.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
     ensure!((length as u64) < MAX_FILE_BYTES, "the file is too large");
-    Ok(text)
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 pub(super) fn path_in(variable: &str) -> Option<PathBuf> {
