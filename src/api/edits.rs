@@ -12,11 +12,11 @@ use serde::{Deserialize, Serialize};
 use super::{
     ApiCall, Scope, documents,
     openapi::{optional_label, optional_name},
-    scope::not_found,
+    scope::{name_taken, not_found},
     views::etag,
 };
 use crate::{
-    gateway::{Code, Problem, Tenant, check_label, check_name, project_in},
+    gateway::{Code, Problem, check_label, check_name, project_in},
     plan::{CheckReport, Plan, Write},
     session::{Author, Labels, Revision, Session, SessionId},
     store::{self, GivenDocument, Overview, Relabelling},
@@ -55,7 +55,7 @@ pub(super) async fn put(
         }
         return Ok((StatusCode::OK, save(call, session, None, write, None, document).await?));
     }
-    let session = scope.new_session(name)?;
+    let session = scope.new_session(name).await?;
     let _slot = match call.quota {
         Some((quota, limit)) => Some(quota.admit(&scope.store, &session.tenant, limit).await?),
         None => None,
@@ -110,6 +110,9 @@ async fn save(
         let mut revision =
             Revision::of_person(store::new_id(), session.standing, before, plan, person.clone());
         revision.restores = restores.map(|(number, _)| number);
+        if let Some(id) = &call.query.moved {
+            revision.changes.credit_move(before, &revision.plan, id);
+        }
         let labels = new_labels.take().unwrap_or_default();
         if let Some(document) = document.filter(|_| is_unchanged) {
             store.keep_document(session.id, document).await?;
@@ -179,7 +182,11 @@ pub(super) async fn relabel(
 ) -> Result<Overview, Problem> {
     let Overview { session, labels, .. } = scope.overview(&scope.find(name).await?).await?;
     if let Some(name) = &changes.name {
-        check_is_free(scope, name, &session).await?;
+        check_name(name, scope.name_chars)?;
+        if SessionId::beginning_with(name).is_some() {
+            return Err(Code::BadName.because("the session name reads as an id; choose another"));
+        }
+        scope.check_is_free(name, &session).await?;
     }
     let changed =
         |what, new: Option<String>, old| new.map_or(Ok(old), |new| check_label(what, &new));
@@ -194,20 +201,4 @@ pub(super) async fn relabel(
         return scope.overview(&session).await;
     }
     Err(scope.store.session(session.id).await?.map_or_else(not_found, |_| name_taken()))
-}
-
-/// Agents under a name that leads to another session would otherwise be handed this plan.
-async fn check_is_free(scope: &Scope, name: &str, session: &Session) -> Result<(), Problem> {
-    check_name(name, scope.name_chars)?;
-    if SessionId::beginning_with(name).is_some() {
-        return Err(Code::BadName.because("the session name reads as an id; choose another"));
-    }
-    match Tenant::new(&scope.store, &session.tenant).session(&scope.store, name).await? {
-        Some(other) if other.id != session.id => Err(name_taken()),
-        _ => Ok(()),
-    }
-}
-
-fn name_taken() -> Problem {
-    Code::NameTaken.because("another session has this name, or began with it; choose another")
 }

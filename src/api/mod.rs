@@ -4,6 +4,7 @@
 //! which the commands also make in their own process.
 
 pub mod dashboard;
+mod directory;
 mod documents;
 mod edits;
 mod events;
@@ -23,6 +24,7 @@ use bytesize::ByteSize;
 use http::{HeaderValue, Method, Response, header, request::Parts};
 use tokio_util::sync::CancellationToken;
 
+use self::{directory::AccessView, routes::Operation};
 pub use self::{
     documents::REMARK_HEADER,
     edits::LabelChanges,
@@ -33,7 +35,6 @@ pub use self::{
     usage::{GROUPINGS, UsageGroup, UsageReport},
     views::{RevisionView, SessionView, TakenView, Timestamp, WebhookBody},
 };
-use self::{routes::Operation, views::AccessView};
 use crate::{
     config::Tenancy,
     gateway::{Access, Caller, Code, Problem, Tenant},
@@ -71,6 +72,7 @@ impl HttpCall {
             self.proxy.quotas.admit(&caller, false)?;
         }
         let query = Query::parse(self.request.uri.query())?;
+        let is_admin = matches!(caller.access, Access::Admin);
         let scope = self.scope_of(caller, &query).await?;
         match Operation::of(&self.request.method, route)? {
             (Operation::FollowSessions, ..) => Ok(events::follow(self, scope, None)),
@@ -81,7 +83,9 @@ impl HttpCall {
             (Operation::GetAccess, ..) => {
                 let is_gateway = self.settings.gate.has_keys().await;
                 let needs_tenant = scope.tenant_of_new_session().is_none();
-                Ok(routes::json(&AccessView { is_gateway, needs_tenant }).map(Body::from))
+                let owner = scope.person.filter(|_| !is_admin);
+                let access = AccessView { is_gateway, needs_tenant, is_admin, owner };
+                Ok(routes::json(&access).map(Body::from))
             }
             _ => Ok(self.answer_whole(scope, query, route.to_owned(), body).await?.map(Body::from)),
         }

@@ -8,8 +8,9 @@ use strum::{EnumMessage, VariantArray};
 
 use super::{
     LabelChanges, Query, UsageReport,
+    directory::{AccessView, Owners, Projects},
     routes::{JSON, Operation},
-    views::{AccessView, RevisionView, SessionView, TurnView, WebhookBody},
+    views::{RevisionView, SessionView, TurnView, WebhookBody},
 };
 use crate::{
     config::Limits,
@@ -105,6 +106,8 @@ fn describe(operation: Operation, types: &mut SchemaGenerator) -> Value {
             json!({"content": content("text/event-stream", json!({"type": "string"}))})
         }
         GetUsage => json!({"content": content(JSON, types.subschema_for::<UsageReport>())}),
+        ListOwners => json!({"content": content(JSON, types.subschema_for::<Owners>())}),
+        ListProjects => json!({"content": content(JSON, types.subschema_for::<Projects>())}),
         GetAccess => json!({"content": content(JSON, types.subschema_for::<AccessView>())}),
     };
     answer["description"] = "It is done".into();
@@ -114,19 +117,21 @@ fn describe(operation: Operation, types: &mut SchemaGenerator) -> Value {
         ListSessions => (&["q", "status", "project", "limit", "cursor"], &[200]),
         ListRevisions | ListTurns => (&["limit", "cursor"], &[200]),
         GetUsage => (&["by", "days", "from", "to"], &[200]),
-        PutPlan => {
-            (&["ifMatch", "ifNoneMatch", "newProject"], &[200, 201, 408, 412, 413, 415, 422])
-        }
+        PutPlan => (
+            &["moved", "ifMatch", "ifNoneMatch", "newProject"],
+            &[200, 201, 408, 409, 412, 413, 415, 422],
+        ),
         PutChecklist => (
             &["file", "ifMatch", "ifNoneMatch", "newProject"],
-            &[200, 201, 408, 412, 413, 415, 422],
+            &[200, 201, 408, 409, 412, 413, 415, 422],
         ),
         RestoreRevision => (&["revision", "ifMatch"], &[200, 412, 422]),
         RelabelSession => (&[], &[200, 408, 409, 413, 415]),
         DeleteSession => (&[], &[204]),
         ReleaseItems => (&["run"], &[204]),
         ReportChecks => (&["ifMatch"], &[204, 408, 412, 413, 415]),
-        GetSession | GetChecklist | FollowSession | FollowSessions | GetAccess => (&[], &[200]),
+        ListOwners | ListProjects | GetSession | GetChecklist | FollowSession | FollowSessions
+        | GetAccess => (&[], &[200]),
     };
     let (method, path) = operation.route();
     let has_session = path.contains("{session}");

@@ -29,7 +29,7 @@ pub struct Query {
     /// The `next` of the page before
     #[schemars(with = "String")]
     pub cursor: Option<String>,
-    /// Words that are each in the title, name, project or items
+    /// Words that are each in the title, name, project or items, or are the start of the id
     #[schemars(schema_with = "label")]
     pub q: Option<String>,
     /// Any of these states
@@ -40,6 +40,9 @@ pub struct Query {
     /// The path of the file that the body is, or `-`. Only what has changed since a file was last given is taken up
     #[schemars(with = "String", pattern(ONE_LINE))]
     pub file: Option<String>,
+    /// The id of the item that this write moves, for the log to name where the new order could be explained otherwise
+    #[schemars(with = "String")]
+    pub moved: Option<String>,
     /// What each row is for
     #[schemars(with = "String", extend("enum" = GROUPINGS, "default" = "owner"))]
     pub by: Option<String>,
@@ -85,6 +88,7 @@ impl Query {
                     )));
                 }
                 "file" => this.file = Some(value.into_owned()),
+                "moved" => this.moved = Some(value.into_owned()),
                 "by" => this.by = Some(value.into_owned()),
                 "days" => this.days = Some(value.into_owned()),
                 "from" => this.from = Some(value.into_owned()),

@@ -9,7 +9,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use strum::{EnumMessage, VariantArray};
 
-use super::{Query, Scope, documents, edits, lists, private, scope::not_found, usage, views::etag};
+use super::{
+    Query, Scope, directory, documents, edits, lists, private, scope::not_found, usage, views::etag,
+};
 use crate::{
     gateway::{Code, Problem, SessionQuota},
     json_tree,
@@ -67,7 +69,13 @@ pub(super) enum Operation {
     /// Add up the caller's tokens, or everyone's with the admin token
     #[strum(message = "GET /usage")]
     GetUsage,
-    /// Learn whether agents need a gateway key, and new sessions a tenant
+    /// List the owners that the caller can see, and whether their keys still work
+    #[strum(message = "GET /owners")]
+    ListOwners,
+    /// List the projects of the sessions that the caller can see
+    #[strum(message = "GET /projects")]
+    ListProjects,
+    /// Learn who the caller is, whether agents need a gateway key, and new sessions a tenant
     #[strum(message = "GET /access")]
     GetAccess,
 }
@@ -142,6 +150,8 @@ impl ApiCall<'_> {
             }
             ListTurns => private(JSON, lists::turns(scope, &name, query, page).await?.into()),
             GetUsage => json(&usage::report(scope, query).await?),
+            ListOwners => json(&directory::owners(scope).await?),
+            ListProjects => json(&directory::projects(scope).await?),
             GetSession => self.as_json(&scope.overview(&scope.find(&name).await?).await?),
             GetChecklist => {
                 let overview = scope.overview(&scope.find(&name).await?).await?;

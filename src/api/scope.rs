@@ -26,6 +26,7 @@ pub struct Scope {
     tenant: Option<Tenant>,
     /// With all tenants in scope, the one that gets a session made under a new name, if any can.
     home: Option<&'static str>,
+    tenancy: Tenancy,
 }
 
 impl Scope {
@@ -47,6 +48,7 @@ impl Scope {
             name_chars,
             tenant,
             home: None,
+            tenancy: config.tenant.clone(),
         }
     }
 
@@ -106,14 +108,64 @@ impl Scope {
     }
 
     /// The session for a free name, not yet stored. An id that is not in scope is not taken for a name.
-    pub fn new_session(&self, name: &str) -> Result<Session, Problem> {
+    pub async fn new_session(&self, name: &str) -> Result<Session, Problem> {
         if SessionId::parse(name).is_some() {
             return Err(not_found());
         }
         let message = "say whose the new session is, with `?tenant=` or --tenant (as in key:alice)";
         let tenant =
             self.tenant_of_new_session().ok_or_else(|| Code::BadRequest.because(message))?;
-        Ok(Tenant::new(&self.store, tenant).new_session(Some(name)))
+        self.check_has_agents(tenant).await?;
+        let session = Tenant::new(&self.store, tenant).new_session(Some(name));
+        if tenant == Tenant::SEEDS {
+            self.check_is_free(name, &session).await?;
+        }
+        Ok(session)
+    }
+
+    /// A plan of a tenant that no request can now be of would wait for nobody.
+    async fn check_has_agents(&self, tenant: &str) -> Result<(), Problem> {
+        let has_keys = self.store.has_keys().await?;
+        let is_by = |tenancy| !has_keys && self.tenancy == tenancy;
+        let is_by_header = !has_keys && matches!(self.tenancy, Tenancy::Header(_));
+        let has_agents = match tenant.split_once(':') {
+            Some(("key", owner)) => {
+                let keys = self.store.keys(1).await?;
+                keys.iter().any(|(key, _)| key.owner == owner && !key.is_for_metrics)
+            }
+            Some(("header", _)) => is_by_header,
+            _ => match tenant {
+                Tenant::SEEDS => allows_seeds(&self.tenancy, has_keys),
+                Tenant::SINGLE => self.tenancy == Tenancy::Single || is_by(Tenancy::Credential),
+                Tenant::ADMIN => true,
+                _ => is_by(Tenancy::Credential),
+            },
+        };
+        let remedy = match () {
+            _ if has_agents => return Ok(()),
+            _ if is_by_header => "give header:OWNER",
+            _ if has_keys => "give key:OWNER for an owner in `plantail keys list`",
+            _ => "leave the tenant out, or first make its key with `plantail keys add`",
+        };
+        Err(Code::BadRequest
+            .because(format!("no agent here is of the tenant {tenant:?}; {remedy}")))
+    }
+
+    /// Whether agents that use `name` would get `session`, and no other plan would lose its agents by that.
+    pub(super) async fn check_is_free(&self, name: &str, session: &Session) -> Result<(), Problem> {
+        let store = &self.store;
+        let mut rivals = Vec::new();
+        if session.tenant == Tenant::SEEDS {
+            // Any tenant may come for a seed, and would rather have a session of its own.
+            let first_id = |tenant: &String| Tenant::new(store, tenant).marker.session(name, None);
+            let begun = store.overviews(store.tenants().await?.iter().map(first_id).collect());
+            rivals.extend(begun.await?.into_iter().map(|overview| overview.session));
+            rivals.extend(store.sessions_named(name, None).await?);
+        }
+        let found = Tenant::new(store, &session.tenant).own_or_seeded(store, name).await?;
+        let has_seeds = allows_seeds(&self.tenancy, store.has_keys().await?);
+        rivals.extend(found.filter(|other| has_seeds || other.tenant == session.tenant));
+        if rivals.iter().any(|other| other.id != session.id) { Err(name_taken()) } else { Ok(()) }
     }
 
     async fn look_up(&self, name: &str) -> Result<Option<Session>, Problem> {
@@ -158,6 +210,10 @@ fn only_one(mut found: Vec<Session>, if_several: &str) -> Result<Option<Session>
             .because(format!("{if_several}; give its id ({}, {})", first.id, second.id))),
         _ => Ok(found.pop()),
     }
+}
+
+pub(super) fn name_taken() -> Problem {
+    Code::NameTaken.because("another session has this name, or began with it; choose another")
 }
 
 pub(super) fn not_found() -> Problem {

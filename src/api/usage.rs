@@ -13,7 +13,7 @@ use crate::{
 };
 
 pub(super) const DEFAULT_DAYS: u64 = 30;
-pub const GROUPINGS: [&str; 3] = ["owner", "model", "day"];
+pub const GROUPINGS: [&str; 4] = ["owner", "model", "owner-model", "day"];
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct UsageReport {
@@ -35,13 +35,25 @@ pub struct UsageRow {
     pub group: UsageGroup,
 }
 
-/// What a row is for: the one of these that `by` names.
+/// What a row is for: those of these that `by` names.
 #[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
+#[serde(untagged)]
 pub enum UsageGroup {
-    Owner(String),
-    Model(Option<String>),
-    Day(String),
+    OwnerAndModel {
+        owner: String,
+        // A null is a model that is not known, so the field must be there.
+        #[serde(deserialize_with = "Option::deserialize")]
+        model: Option<String>,
+    },
+    Owner {
+        owner: String,
+    },
+    Day {
+        day: String,
+    },
+    Model {
+        model: Option<String>,
+    },
 }
 
 pub(super) async fn report(scope: &Scope, query: &Query) -> Result<UsageReport, Problem> {
@@ -49,16 +61,23 @@ pub(super) async fn report(scope: &Scope, query: &Query) -> Result<UsageReport, 
     let grouping = match by {
         "owner" => Grouping::Owner,
         "model" => Grouping::Model,
+        "owner-model" => Grouping::OwnerAndModel,
         "day" => Grouping::Day,
-        _ => return Err(Code::BadRequest.because("`by` is owner, model or day")),
+        _ => return Err(Code::BadRequest.because("`by` is owner, model, owner-model or day")),
     };
     let days = period(query)?;
     let (total, parts) = scope.store.spending(scope.tenant(), days.clone(), grouping).await?;
+    let owner = |tenant: &str| Tenant::owner(tenant).unwrap_or(tenant).to_owned();
+    let model = |name: &str| (!name.is_empty()).then(|| name.to_owned());
     let row = |(name, billing): (String, _)| {
         let group = match grouping {
-            Grouping::Owner => UsageGroup::Owner(Tenant::owner(&name).unwrap_or(&name).into()),
-            Grouping::Model => UsageGroup::Model(Some(name).filter(|model| !model.is_empty())),
-            Grouping::Day => UsageGroup::Day(name.parse().map_or(name, date)),
+            Grouping::Owner => UsageGroup::Owner { owner: owner(&name) },
+            Grouping::Model => UsageGroup::Model { model: model(&name) },
+            Grouping::OwnerAndModel => {
+                let (tenant, name) = name.split_once('\n').unwrap_or((&name, ""));
+                UsageGroup::OwnerAndModel { owner: owner(tenant), model: model(name) }
+            }
+            Grouping::Day => UsageGroup::Day { day: name.parse().map_or(name, date) },
         };
         UsageRow { billing, group }
     };

@@ -198,15 +198,6 @@ impl RevisionView {
     }
 }
 
-#[derive(Serialize, JsonSchema)]
-#[schemars(rename = "Access")]
-pub(super) struct AccessView {
-    /// Agents need a gateway key
-    pub is_gateway: bool,
-    /// A new session needs `?tenant=`
-    pub needs_tenant: bool,
-}
-
 /// A plan has entered a state.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Event")]

@@ -33,7 +33,7 @@ pub(super) struct UsageArgs {
 
 impl UsageArgs {
     pub async fn run(self, location: &Location) -> Result<()> {
-        let heading = self.by.to_uppercase();
+        let heading = self.by.to_uppercase().replace('-', ", ");
         let query =
             [("by", Some(self.by)), ("days", self.days), ("from", self.from), ("to", self.to)];
         let query = query.map(|(name, value)| (name, value.unwrap_or_default()));
@@ -45,11 +45,14 @@ impl UsageArgs {
         if report.usage.is_empty() {
             return print(&format!("No usage {period}.\n"));
         }
-        let parts = report.usage.iter().map(|part| match &part.group {
-            UsageGroup::Owner(name) | UsageGroup::Model(Some(name)) | UsageGroup::Day(name) => {
-                row(name, part.billing)
-            }
-            UsageGroup::Model(None) => row("(not known)", part.billing),
+        let known = |model: &Option<String>| model.clone().unwrap_or("(not known)".into());
+        let parts = report.usage.iter().map(|part| {
+            let name = match &part.group {
+                UsageGroup::Owner { owner: name } | UsageGroup::Day { day: name } => name.clone(),
+                UsageGroup::Model { model } => known(model),
+                UsageGroup::OwnerAndModel { owner, model } => format!("{owner}, {}", known(model)),
+            };
+            row(&name, part.billing)
         });
         let header =
             [&*heading, "REQUESTS", "PROMPT", "CACHED", "COMPLETION", "ADDED", "ESTIMATED"];

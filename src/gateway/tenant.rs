@@ -21,7 +21,7 @@ impl Tenant {
     pub const SINGLE: &str = "single";
     /// Holds plans that were written before it was known whose agent would use them.
     pub const SEEDS: &str = "seed";
-    pub(super) const ADMIN: &str = "admin";
+    pub const ADMIN: &str = "admin";
     pub(super) const ANONYMOUS: &str = "anonymous";
     pub(super) const CREDENTIAL_DIGITS: usize = 32;
 

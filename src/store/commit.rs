@@ -75,6 +75,8 @@ impl Store {
                     .iter()
                     .flat_map(|(revision, json)| append_revision(id, revision.id, json)),
             );
+            let is_first_turn = to.session.billing.turns == 0 && billing.turns > 0;
+            statements.extend(is_first_turn.then(|| labels::first_turn(id, at)));
             // The event goes by the labels as they were, so that a retry is no news.
             statements.extend(
                 (circling == Some(1)).then(|| labels::event(id, PlanState::Stalled, at, None)),

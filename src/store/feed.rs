@@ -65,6 +65,7 @@ async fn follow(store: Arc<Store>, watchers: broadcast::WeakSender<Change>) {
 async fn changes_since(store: &Store, since: u64) -> Result<Vec<(Change, u64)>> {
     let changes = sql!(
         "SELECT id, tenant, active_at FROM sessions WHERE active_at > ?1 AND listed = 1
+         UNION ALL SELECT session, tenant, relabelled_at FROM labels WHERE relabelled_at > ?1
          UNION ALL SELECT session, tenant, deleted_at FROM deletions WHERE deleted_at > ?1
          ORDER BY 3 DESC LIMIT ?2",
         since,

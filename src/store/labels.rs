@@ -13,6 +13,10 @@ use crate::{
 /// Every turn writes the row, so it is kept small. Item text beyond this is not searched.
 const MAX_ITEM_BYTES: usize = 32 << 10;
 
+/// The `progressed_at` of a session that has had no turn. A plan that waits for its agent cannot stall, so this is
+/// later than any clock, yet exact as a JSON number.
+pub(super) const NOT_BEGUN: u64 = 1 << 53;
+
 /// In SQL, whether the plan of a row of `labels` is stalled, given the two parameters that say when one is. An active
 /// plan's [`bit`] is 1.
 macro_rules! is_stalled {
@@ -48,20 +52,20 @@ pub struct Relabelling {
 
 impl Store {
     /// Gives `false` if the session is gone, or if another of its tenant has the name.
+    ///
+    /// It is no activity. Watchers learn of it by `relabelled_at`.
     pub async fn relabel(&self, id: SessionId, new: &Relabelling) -> Result<bool> {
-        let at = now();
         let rename = sql!(
-            "UPDATE sessions SET name = ?2, active_at = ?3 WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM sessions AS other
+            "UPDATE sessions SET name = ?2 WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM sessions AS other
                  WHERE other.name = ?2 AND other.tenant = sessions.tenant AND other.id <> ?1)",
             id,
-            new.name,
-            at
+            new.name
         );
         let relabel = sql!(
-            "UPDATE labels SET active_at = ?2, title = ?3, name_words = ?4, project = ?5, project_words = ?6,
+            "UPDATE labels SET relabelled_at = ?2, title = ?3, name_words = ?4, project = ?5, project_words = ?6,
              git_branch = ?7 WHERE session = ?1",
             id,
-            at,
+            now(),
             new.title,
             words(new.name.iter().chain(&new.title)),
             new.project,
@@ -76,10 +80,21 @@ impl Store {
 pub(super) fn creation(session: &Session) -> Statement {
     sql!(
         "INSERT INTO labels (session, tenant, active_at, state, progressed_at, name_words, by_person)
-         SELECT id, tenant, active_at, 0, created_at, ?2, 0 FROM sessions WHERE id = ?1 AND listed = 1
-         ON CONFLICT DO NOTHING",
+         SELECT id, tenant, active_at, 0, CASE WHEN turns = 0 THEN ?3 ELSE created_at END, ?2, 0
+         FROM sessions WHERE id = ?1 AND listed = 1 ON CONFLICT DO NOTHING",
         session.id,
-        words(&session.name)
+        words(&session.name),
+        NOT_BEGUN
+    )
+}
+
+/// Starts the clock by which its plan stalls.
+pub(super) fn first_turn(id: SessionId, at: u64) -> Statement {
+    sql!(
+        "UPDATE labels SET progressed_at = ?2, stall_told = 0 WHERE session = ?1 AND progressed_at = ?3",
+        id,
+        at,
+        NOT_BEGUN
     )
 }
 
@@ -161,7 +176,7 @@ pub(super) fn plan_change(id: SessionId, revision: Option<&Revision>, at: u64) -
     items.truncate(items.floor_char_boundary(MAX_ITEM_BYTES));
     sql!(
         "UPDATE labels SET state = ?2, item_words = ?3, tally = ?4,
-             progressed_at = CASE WHEN tally = ?4 THEN progressed_at ELSE ?5 END,
+             progressed_at = CASE WHEN tally = ?4 OR progressed_at = ?7 THEN progressed_at ELSE ?5 END,
              turns_since = CASE WHEN tally = ?4 THEN turns_since ELSE 0 END,
              stall_told = CASE WHEN tally = ?4 THEN stall_told ELSE 0 END,
              by_person = CASE WHEN ?6 = 1 THEN 1 ELSE by_person END
@@ -171,7 +186,8 @@ pub(super) fn plan_change(id: SessionId, revision: Option<&Revision>, at: u64) -
         items,
         format!("{pending} {in_progress} {blocked} {completed} {cancelled}"),
         at,
-        u64::from(is_by_person)
+        u64::from(is_by_person),
+        NOT_BEGUN
     )
 }
 

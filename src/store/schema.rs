@@ -181,6 +181,8 @@ const FORMAT_4: &str = "
     ALTER TABLE labels ADD COLUMN by_person INTEGER;
     ALTER TABLE labels ADD COLUMN circling INTEGER;
     ALTER TABLE labels ADD COLUMN git_branch TEXT;
+    ALTER TABLE labels ADD COLUMN relabelled_at INTEGER;
+    CREATE INDEX labels_by_relabelling ON labels (relabelled_at) WHERE relabelled_at IS NOT NULL;
     CREATE INDEX deliveries_by_session ON deliveries (session);
     CREATE TABLE documents (
         session BLOB NOT NULL,

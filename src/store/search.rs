@@ -11,6 +11,8 @@ use crate::session::{PlanState, SessionId, Stalling};
 const MAX_TERMS: usize = 4;
 /// A tenant with fewer sessions has them read one by one. With more, it is quicker to go through everyone's.
 const MANY_SESSIONS: u64 = 16_384;
+/// The most tenants or projects that are listed.
+const MAX_CHOICES: u64 = 10_000;
 
 /// A session's place in a list: when it was last active, and its id.
 pub type Place = (u64, SessionId);
@@ -20,7 +22,7 @@ const TOP: Place = (u64::MAX, SessionId::new(0));
 /// A session has to fit all of it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Filter {
-    /// Words that are each somewhere in its title, name, project or items.
+    /// Words that are each somewhere in its title, name, project or items. One may be the start of its id.
     pub text: Option<String>,
     /// Any of these. None at all lets every session through, even one with no plan.
     pub states: Vec<PlanState>,
@@ -32,7 +34,8 @@ impl Filter {
     pub const NO_PROJECT: &str = "-";
 }
 
-/// A condition on `labels`: the term in this parameter is absent, or is among the session's words.
+/// A condition on `labels`: the term in this parameter is absent, is among the session's words, or is `?13`, the start
+/// of the ids from `?14` to `?15`.
 macro_rules! has_term {
     ($term:literal) => {
         concat!(
@@ -45,7 +48,9 @@ macro_rules! has_term {
             ") > 0",
             " OR strpos(project_words, ",
             $term,
-            ") > 0) AND "
+            ") > 0 OR (session BETWEEN ?14 AND ?15 AND ",
+            $term,
+            " = ?13)) AND "
         )
     };
 }
@@ -112,10 +117,29 @@ impl Store {
         let (states, before, turns) =
             (bits(&filter.states), stalled_before(stalling), stalling.turns);
         let project = &filter.project;
+        let (start_of_id, ids) = terms
+            .iter()
+            .find_map(|term| Some((term.clone(), SessionId::beginning_with(term)?.into_inner())))
+            .unzip();
+        let (first_id, last_id) = ids.unzip();
         let page = |query| {
             let page = sql!(
-                query, tenant, active_at, id, limit, states, before, turns, *project, one, two,
-                three, four
+                query,
+                tenant,
+                active_at,
+                id,
+                limit,
+                states,
+                before,
+                turns,
+                *project,
+                one,
+                two,
+                three,
+                four,
+                start_of_id,
+                first_id,
+                last_id
             );
             self.all(page.scan(), place)
         };
@@ -132,6 +156,24 @@ impl Store {
         } else {
             page(select_fitting!("")).await
         }
+    }
+
+    /// Those that have a session.
+    pub async fn tenants(&self) -> Result<Vec<String>> {
+        let tenants =
+            sql!("SELECT DISTINCT tenant FROM sessions ORDER BY tenant LIMIT ?1", MAX_CHOICES);
+        self.all(tenants.scan(), Row::take).await
+    }
+
+    /// Those of one tenant's sessions, or of everyone's.
+    pub async fn projects(&self, tenant: Option<&str>) -> Result<Vec<String>> {
+        let projects = sql!(
+            "SELECT DISTINCT project FROM labels WHERE project IS NOT NULL AND (?1 IS NULL OR tenant = ?1)
+             ORDER BY project LIMIT ?2",
+            tenant,
+            MAX_CHOICES
+        );
+        self.all(projects.scan(), Row::take).await
     }
 
     async fn has_few_sessions(&self, tenant: Option<&str>) -> Result<bool> {

@@ -66,6 +66,8 @@ impl Receipt {
 pub enum Grouping {
     Owner,
     Model,
+    /// Named by the tenant, a line break and the model.
+    OwnerAndModel,
     Day,
 }
 
@@ -176,6 +178,10 @@ impl Store {
             Grouping::Model => select_spending!(
                 "model",
                 "GROUP BY model ORDER BY sum(prompt_tokens + completion_tokens) DESC, model LIMIT ?4"
+            ),
+            Grouping::OwnerAndModel => select_spending!(
+                "tenant || '\n' || model",
+                "GROUP BY tenant, model ORDER BY tenant, sum(prompt_tokens + completion_tokens) DESC, model LIMIT ?4"
             ),
             Grouping::Day => {
                 select_spending!("CAST(day AS TEXT)", "GROUP BY day ORDER BY day DESC LIMIT ?4")

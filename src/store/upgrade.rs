@@ -41,7 +41,7 @@ impl Store {
                 if labelled.is_none() {
                     statements.extend(self.first_labels(id).await?);
                 }
-                statements.push(authorship(id));
+                statements.extend([authorship(id), waiting(id)]);
             }
             self.write(statements, Durability::Committed).await?;
         }
@@ -66,5 +66,15 @@ fn authorship(id: SessionId) -> Statement {
                AND (record LIKE '%"author":"person"%' OR record LIKE '%"by_person":true%')) THEN 1 ELSE 0 END
            WHERE session = ?1"#,
         id
+    )
+}
+
+/// Formats 2 and 3 let a plan stall before its agent came.
+fn waiting(id: SessionId) -> Statement {
+    sql!(
+        "UPDATE labels SET progressed_at = ?2
+         WHERE session = ?1 AND EXISTS (SELECT 1 FROM sessions WHERE id = ?1 AND turns = 0)",
+        id,
+        labels::NOT_BEGUN
     )
 }

@@ -19,8 +19,9 @@ const TABLES: [(&str, &str, &str); 11] = [
     ("turns", "bbbit", "INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING"),
     ("revisions", "bbiit", "INSERT INTO revisions VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING"),
     ("marks", "bbb", "INSERT INTO marks VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
-    ("labels", "btiiiitttttttt+i+iit", "INSERT INTO labels VALUES
-        (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, coalesce(?15, 0), ?16, ?17, ?18) ON CONFLICT DO NOTHING"),
+    ("labels", "btiiiitttttttt+i+iiti", "INSERT INTO labels VALUES
+        (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, coalesce(?15, 0), ?16, ?17, ?18, ?19)
+        ON CONFLICT DO NOTHING"),
     ("documents", "bib", "INSERT INTO documents VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
     ("keys", "tbtiiiii+ii", "INSERT INTO keys VALUES
         (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, coalesce(?10, 0)) ON CONFLICT DO NOTHING"),

@@ -121,6 +121,12 @@ async fn a_tenant_that_no_key_could_be_of_is_refused_by_name() {
         );
     }
     operator.run(&["sessions", "--tenant", "alice"]).await.assert_refused("\"alice\"");
+    operator.add_key(&["alice"]).await;
+    operator.add_key(&["scraper", "--metrics-only"]).await;
+    for tenant in ["key:alcie", "key:scraper", "header:alice", "seed", "anonymous"] {
+        let message = put(tenant).await.assert_error(400, "plantail_bad_request");
+        assert!(message.contains(tenant) && message.contains("keys list"), "{message}");
+    }
     assert_eq!(put("key:alice").await.status, 201);
 }
 

@@ -92,6 +92,11 @@ async fn a_trusted_proxys_header_names_the_tenant_and_goes_no_further() {
     .await;
     assert!(rig.upstream.seen().iter().all(|seen| seen.header("x-user").is_none()));
     rig.proxy.admin("GET", "/sessions/work?tenant=header:alice").send().await.ok();
+    let owners = rig.proxy.admin("GET", "/owners").send().await.ok();
+    let tenants = elements(&owners["owners"]).iter().map(|owner| string(&owner["tenant"]));
+    assert_eq!(Vec::from_iter(tenants), ["header:alice", "header:bob"]);
+    let put = rig.proxy.admin("PUT", "/sessions/job/todo.md?tenant=key:alice").body("- [ ] a");
+    assert!(put.send().await.assert_error(400, "plantail_bad_request").contains("header:OWNER"));
 
     refused(&nameless, 401, "plantail_unauthorized").await;
     for unfit in [String::new(), "x".repeat(257)] {

@@ -8,6 +8,9 @@ on_both_engines!(
     a_plan_has_a_state,
     a_session_is_named_afterwards,
     the_start_of_an_id_will_do,
+    a_plan_cannot_stall_before_its_agent_comes,
+    a_waiting_plan_has_a_name_that_leads_to_it,
+    the_log_names_the_item_that_was_moved,
 );
 
 /// The names of the sessions that `query` finds, over all its pages.
@@ -52,7 +55,7 @@ async fn a_search_goes_by_title_name_project_and_items(engine: Engine) {
     let labels = ["title", "project", "client", "model"].map(|label| string(&stored[label]));
     assert_eq!(labels, ["Export für Straße", "/src/billing", "acme-cli", &first.model]);
     for (query, expected) in [
-        ("q=EXPORT", &["two", "three", "one"][..]),
+        ("q=EXPORT", &["three", "two", "one"][..]),
         ("q=F%C3%9CR+strasse", &["one"]),
         ("q=export+website", &["two"]),
         ("q=mode", &["two"]),
@@ -60,6 +63,9 @@ async fn a_search_goes_by_title_name_project_and_items(engine: Engine) {
         ("q=%25", &["one"]),
         ("q=e_port", &[]),
         ("q=private", &[]),
+        (&format!("q={}", first.session), &["one"]),
+        (&format!("q=export+{}", &second.session[..12]), &["two"]),
+        (&format!("q=mode+{}", first.session), &[]),
         ("project=billing", &["one"]),
         ("project=/src/website&status=active", &["two"]),
     ] {
@@ -67,9 +73,13 @@ async fn a_search_goes_by_title_name_project_and_items(engine: Engine) {
     }
     let own = as_owner(&second, "GET", "/sessions?q=export").send().await.ok();
     assert_eq!(elements(&own["sessions"]).len(), 1);
+    let own = as_owner(&second, "GET", "/projects").send().await.ok();
+    assert_eq!(own["projects"], json!(["/src/website"]));
+    let all = rig.proxy.admin("GET", "/projects").send().await.ok();
+    assert_eq!(all["projects"], json!(["/old/rebilling", "/src/billing", "/src/website"]));
 
     first.go_on([plan(&["Import"]).and_work()]).await;
-    assert_eq!(found(&rig, "q=port").await, ["one", "two", "three"]);
+    assert_eq!(found(&rig, "q=port").await, ["one", "three", "two"]);
     assert_eq!(found(&rig, "q=strasse").await, [""; 0]);
     rig.proxy
         .admin("GET", "/sessions?status=lost")
@@ -112,7 +122,9 @@ async fn a_plan_has_a_state(engine: Engine) {
 async fn a_session_is_named_afterwards(engine: Engine) {
     let rig = engine.rig("").await;
     let mut agent = planned(&rig, "draft", "p", &["A"]).await;
-    assert_eq!(patch(&agent, json!({"name": "final"})).await.ok()["name"], "final");
+    let active_at = agent.stored().await["active_at"].clone();
+    let renamed = patch(&agent, json!({"name": "final"})).await.ok();
+    assert_eq!([&renamed["name"], &renamed["active_at"]], [&json!("final"), &active_at]);
     for name in ["final", "draft"] {
         let mut next = agent.afresh(Api::Messages).named(name);
         next.say("Go on", [work()]).await;
@@ -132,6 +144,51 @@ async fn a_session_is_named_afterwards(engine: Engine) {
     }
     patch(&other, json!({"name": agent.session})).await.assert_error(400, "plantail_bad_name");
     patch(&other, json!({"title": "a\nb"})).await.assert_error(400, "plantail_bad_request");
+}
+
+async fn a_plan_cannot_stall_before_its_agent_comes(engine: Engine) {
+    let rig = engine.rig("[stalled]\nafter = \"1us\"").await;
+    for plan in ["- [ ] A", "- [ ] A\n- [ ] B"] {
+        rig.proxy.admin("PUT", "/sessions/job/todo.md").body(plan).send().await;
+        assert_eq!(rig.proxy.admin("GET", "/sessions/job").send().await.ok()["status"], "active");
+        assert_eq!(found(&rig, "status=active").await, ["job"]);
+    }
+    let mut agent = rig.agent(Api::Chat, true).named("job");
+    agent.say("Go", [work()]).await;
+    assert_eq!(agent.stored().await["stalled_by"], "time");
+    assert_eq!(found(&rig, "status=stalled").await, ["job"]);
+}
+
+async fn a_waiting_plan_has_a_name_that_leads_to_it(engine: Engine) {
+    let rig = engine.rig("").await;
+    let agent = planned(&rig, "draft", "p", &["A"]).await;
+    patch(&agent, json!({"name": "final"})).await.ok();
+    let put = |name| rig.proxy.admin("PUT", &format!("/sessions/{name}/todo.md")).body("- [ ] B");
+    let rename = |name| rig.proxy.admin("PATCH", "/sessions/waiting").json(json!({"name": name}));
+    assert_eq!(put("waiting").send().await.status, 201);
+    for refused in [rename("final"), rename("draft"), put("draft")] {
+        refused.send().await.assert_error(409, "plantail_name_taken");
+    }
+    patch(&agent, json!({"name": "waiting"})).await.assert_error(409, "plantail_name_taken");
+
+    rename("next").send().await.ok();
+    let mut next = agent.afresh(Api::Chat).named("next");
+    next.say("Go", [work()]).await;
+    next.assert_ends_with(&["B"]);
+}
+
+async fn the_log_names_the_item_that_was_moved(engine: Engine) {
+    let rig = engine.rig("").await;
+    for (order, said, named) in
+        [("abc", "a", ""), ("bac", "a", "a"), ("abc", "a", "a"), ("cab", "a", "c")]
+    {
+        let todos = Value::from_iter(order.chars().map(|it| json!({"id": it, "content": it})));
+        let put = rig.proxy.admin("PUT", &format!("/sessions/job?moved={said}"));
+        put.json(json!({"todos": todos})).send().await;
+        let log = rig.proxy.admin("GET", "/sessions/job/revisions").send().await.ok();
+        let moved = &log["revisions"][0]["changes"]["moved"];
+        assert_eq!(moved[0].as_str().unwrap_or_default(), named, "{order}");
+    }
 }
 
 async fn the_start_of_an_id_will_do(engine: Engine) {

@@ -100,6 +100,17 @@ async fn usage_is_given_by_owner_model_and_day(engine: Engine) {
     assert_eq!(rows(of_all("by=model&days=1").await.ok()), ["large 600", "small 100"]);
     assert_eq!(rows(of_all(&format!("by=day&from={today}")).await.ok()), [format!("{today} 700")]);
     assert_eq!(rows(of_all("tenant=key:bob").await.ok()), ["bob 400"]);
+    let pairs = operator.ok(&["usage", "--by", "owner-model"]).await;
+    let names = pairs.lines().skip(1).take(3).map(|line| line.split("  ").next().unwrap());
+    assert_eq!(Vec::from_iter(names), ["alice, large", "alice, small", "bob, large"]);
+    let printed = operator.ok(&["usage", "--json"]).await;
+    assert_eq!(serde_json::from_str::<Value>(&printed).unwrap(), of_all("").await.ok());
+    operator.ok(&["keys", "set", "bob", "--tokens-per-day", "410"]).await;
+    let bob = json!({"name": "bob", "tenant": "key:bob", "keys": 1, "spent_keys": 1});
+    let alice = json!({"name": "alice", "tenant": "key:alice", "keys": 2, "spent_keys": 0});
+    assert_eq!(rig.proxy.admin("GET", "/owners").send().await.ok()["owners"], json!([alice, bob]));
+    let own = agents[2].http("GET", "/plantail/api/owners").send().await.ok();
+    assert_eq!(own["owners"], json!([bob]));
     let earlier = of_all("to=2020-03-01&days=2").await.ok();
     assert_eq!((&earlier["from"], tokens(&earlier["total"])), (&json!("2020-02-29"), [0; 3]));
     for query in ["by=key", "days=0", "from=yesterday", "to=2021-02-29", "from=2999-01-01"] {

@@ -1,5 +1,7 @@
 //! The difference between two revisions.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -120,6 +122,26 @@ impl Changes {
             list.push(new.content.clone());
         }
         changes
+    }
+
+    /// Names the item `id` as the one that was moved, if that explains the new order. The plans alone cannot tell
+    /// whether `A, B` became `B, A` by a move of A or of B.
+    pub fn credit_move(&mut self, before: &Plan, after: &Plan, id: &str) {
+        let [old, new] = [before, after].map(|plan| plan.items.iter().find(|item| item.id == id));
+        let (Some(old), Some(new)) = (old, new) else { return };
+        let mut family = HashSet::from([id]);
+        let mut others = Vec::new();
+        for item in &after.items {
+            if item.id == id || item.parent.as_deref().is_some_and(|it| family.contains(it)) {
+                family.insert(&item.id);
+            } else {
+                others.push(item.clone());
+            }
+        }
+        let has_moved = !self.moved.is_empty() || old.section != new.section;
+        if has_moved && moved(before, &Plan::of(others)).is_empty() {
+            self.moved = vec![new.content.clone()];
+        }
     }
 
     fn note_check(&mut self, old: Option<&Item>, new: &Item) {
