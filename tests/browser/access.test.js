@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
-import axe from "axe-core";
-import { becomes, browserTests, PHONE, says } from "./world.js";
+import { audit, becomes, browserTests, DEVICES, PHONE, says } from "./world.js";
 
 const test = browserTests();
 const MAX_TABS = 40;
@@ -11,16 +10,6 @@ async function tabTo(page, locator) {
   for (let tabs = 0; !(await hasFocus(locator)); tabs++) {
     assert.ok(tabs < MAX_TABS, `Tab does not reach ${locator}`);
     await page.keyboard.press("Tab");
-  }
-}
-
-async function audit(page) {
-  await page.evaluate(axe.source);
-  for (const colorScheme of ["light", "dark"]) {
-    await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
-    const { violations } = await page.evaluate(() => window.axe.run({ preload: false }));
-    const found = violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`));
-    assert.deepEqual(found, [], `in ${colorScheme}: ${found.join("\n")}`);
   }
 }
 
@@ -79,9 +68,9 @@ test("everything is done by keyboard alone", async (world) => {
   await becomes(() => agent.plan(), ["[>] Read", "[ ] Write", "[ ] Test"]);
 });
 
-for (const [name, device] of [["a desktop"], ["a phone", PHONE]]) {
+for (const [name, device] of DEVICES) {
   test(
-    `axe finds no fault on ${name}, in light or dark`,
+    `axe finds no fault ${name}, in light or dark`,
     async (world) => {
       const { page } = world;
       await page.goto(world.home);
@@ -94,7 +83,7 @@ for (const [name, device] of [["a desktop"], ["a phone", PHONE]]) {
       const agent = world.agent({ name: "work" });
       await agent.write("[x] Read", "[ ] Write", "[>] Test", "[!] Ship", "[-] Rest");
       await agent.step();
-      await says(world.list, /Test/);
+      await says(world.list, /Blocked Ship/);
       await audit(page);
       await world.list.getByRole("link").click();
       await world.edit("Write");
@@ -102,6 +91,12 @@ for (const [name, device] of [["a desktop"], ["a phone", PHONE]]) {
       await world.lastShown.locator("pre").waitFor();
       await audit(page);
       await world.button("Rename").click();
+      await audit(page);
+      await world.button("Cancel").last().click();
+      await world.button("Delete").click();
+      await audit(page);
+      await page.keyboard.press("Escape");
+      await world.button("Connect").click();
       await audit(page);
     },
     { device },
@@ -135,3 +130,47 @@ test("nothing moves for someone who asks for less motion", async (world) => {
   await world.page.emulateMedia({ reducedMotion: "reduce" });
   assert.equal(await world.page.evaluate(moving), false);
 });
+
+/** What runs out of the window, or lies over its neighbour. */
+function misplaced() {
+  const shown = (selector) => [...document.querySelectorAll(selector)].filter((it) => it.checkVisibility());
+  const textOf = (element) => {
+    const range = document.createRange();
+    range.selectNodeContents(element);
+    return (element.matches("dt, strong") ? range : element).getBoundingClientRect();
+  };
+  const parts = shown(".bar > *, .byline > *, .revision :is(dt, dd), .heading > *, #filter > *");
+  const overlaps = (a, b) =>
+    Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1 &&
+    Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1;
+  const covered = parts.filter((a) => parts.some((b) => a !== b && overlaps(textOf(a), textOf(b))));
+  const outside = shown("body :is(a, button, input, select, td, time, h1, dt, dd, code)").filter(
+    (element) => element.getBoundingClientRect().right > 320.5,
+  );
+  return [...covered, ...outside].map((element) => element.outerHTML.slice(0, 120));
+}
+
+for (const size of ["100%", "200%"]) {
+  test(
+    `at 320 pixels with text at ${size}, nothing overlaps or leaves the window`,
+    async (world) => {
+      const { page, plantail } = world;
+      const key = await plantail.command("keys", "add", `someone-${"with-a-long-name-".repeat(6)}`);
+      const agent = world.agent({ name: "work", key, headers: { "user-agent": "a-long-client-name/1" } });
+      await agent.write("[>] Read the spec", "[ ] Write the parser");
+      await agent.write("[x] Read the spec", "[!] Write the whole parser");
+      await world.open({ token: key });
+      await page.evaluate((size) => (document.documentElement.style.fontSize = size), size);
+      await world.list.getByRole("link").waitFor();
+      assert.deepEqual(await page.evaluate(misplaced), []);
+      await world.list.getByRole("link").tap();
+      await world.edit("Read the spec");
+      await world.button("View or restore #1").tap();
+      assert.deepEqual(await page.evaluate(misplaced), []);
+      await world.button("Usage").tap();
+      await page.getByRole("rowheader", { name: "Total" }).waitFor();
+      assert.deepEqual(await page.evaluate(misplaced), []);
+    },
+    { device: { ...PHONE, viewport: { width: 320, height: 640 } } },
+  );
+}

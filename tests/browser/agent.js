@@ -25,7 +25,8 @@ export function linesOf(todos) {
 export class Agent {
   messages = [{ role: "user", content: "Do the work." }];
 
-  constructor(plantail, upstream, { name, key = API_KEY, headers = {} } = {}) {
+  constructor(plantail, upstream, { name, key = API_KEY, headers = {}, model = "scripted" } = {}) {
+    this.model = model;
     this.plantail = plantail;
     this.upstream = upstream;
     this.url = `${plantail.origin}${name ? `/s/${encodeURIComponent(name)}` : ""}/v1/chat/completions`;
@@ -39,13 +40,14 @@ export class Agent {
 
   /** A turn in which the model calls the shell, after `todo_write` if there are arguments for it. */
   async step(write) {
-    const parts = [{ call: { name: "shell", arguments: { command: "make" } } }];
+    // The same call again and again would be a circle.
+    const parts = [{ call: { name: "shell", arguments: { command: `make ${this.messages.length}` } } }];
     if (write) parts.unshift({ call: { name: "todo_write", arguments: write } });
     this.upstream.replies.push({ parts });
     const response = await fetch(this.url, {
       method: "POST",
       headers: this.headers,
-      body: JSON.stringify({ model: "scripted", messages: this.messages, tools: [SHELL] }),
+      body: JSON.stringify({ model: this.model, messages: this.messages, tools: [SHELL] }),
       signal: AbortSignal.timeout(WAIT_MS),
     });
     const body = await response.text();

@@ -36,7 +36,7 @@ test("items are ticked, added, annotated, moved and removed in place", async (wo
   await world.edit("Ship it");
   await world.field("Status").selectOption("Blocked");
   await world.field("Note").fill("Needs a review");
-  await world.button("Move up").click();
+  await world.field("Move").selectOption("After Write the parser");
   await world.button("Save").click();
   await world.editorClosed();
 
@@ -238,7 +238,8 @@ test("sections and sub-items are shown, and an item moves with its steps", async
   });
   await becomes(() => world.field("Invoices").inputValue(), "In cents");
   await world.edit("Export");
-  await world.button("Move down").click();
+  await world.field("Move").selectOption("To the bottom");
+  await world.button("Save").click();
   const places = () =>
     world.page
       .locator(".plan .row")

@@ -11,7 +11,7 @@ test("one plan is found among many, and every one can be reached", async (world)
   await world.field("Search plans").fill("BILLING export");
   await becomes(() => world.titles(), ["Export invoices as CSV"]);
   await world.field("Search plans").fill("nothing of the kind");
-  await says(world.list, /No plan to show/);
+  await says(world.list, /No plan fits/);
 
   await world.field("Search plans").clear();
   for (const count of [50, 100, 200, 400]) {

@@ -57,12 +57,14 @@ test("a session is renamed, and deleted only after a confirmation", async (world
 test("the timeline names notes, old wordings, moves, restores and who made them", async (world) => {
   await world.openPlan("[>] Read", "[ ] Write", "[ ] Test");
   await world.edit("Test");
-  await world.button("Move up").click();
-  await says(world.timeline, /A person admin .*Moved (Test|Write)/);
+  await world.field("Move").selectOption("After Read");
   await world.field("Item text").fill("Test it");
   await world.field("Note").fill("Twice");
   await world.button("Save").click();
-  await says(world.timeline, /Reworded Test it \(was “Test”\) Note on Test it: “Twice”/);
+  await says(
+    world.timeline,
+    /A person admin .*Reworded Test it \(was “Test”\) Note on Test it: “Twice” Moved Test it/,
+  );
   await world.button("View or restore #1").click();
   await world.button("Restore this plan").click();
   await says(world.timeline, /Restored #1 .*The model agent-\w+, node/);
@@ -75,12 +77,16 @@ test(
     const key = await plantail.command("keys", "add", "alice", "--requests-per-minute", "1");
     await world.open();
     await world.button("Write a plan first").click();
-    await world.field("Owner").fill("alice");
+    await world.field("Owner").selectOption("alice");
     await create(world, "export", "Read");
     await says(world.list, /export .*alice/);
 
+    await says(page.getByRole("article"), /OWNERS_GATEWAY_KEY.*a gateway key of alice’s/);
+    await says(page.getByRole("banner"), /Signed in as admin/);
+
     await world.button("Sign out").click();
     await world.open({ token: key });
+    await says(page.getByRole("banner"), /Signed in as alice/);
     await world.box("Read").waitFor();
     await world.button("Connect").click();
     await says(page.getByRole("dialog"), /OPENAI_API_KEY=YOUR_GATEWAY_KEY/);
@@ -95,39 +101,23 @@ test(
 );
 
 test(
-  "a mistyped admin token is signed out with the reason",
+  "a token that is mistyped, cut short or only for metrics is signed out with the reason",
   async ({ page, home, plantail }) => {
-    await page.goto(`${home}#token=${plantail.adminToken.slice(0, -1)}`);
+    await page.goto(`${home}#token=${plantail.adminToken.slice(0, -1)}z`);
     await says(page.getByRole("main"), /Sign in .*This is not the admin token/);
+
+    const key = await plantail.command("keys", "add", "alice");
+    const forMetrics = await plantail.command("keys", "add", "scraper", "--metrics-only");
+    for (const [token, reason] of [
+      [plantail.adminToken.slice(0, -1), /cut short: it has 51 of its 52/],
+      [key.slice(0, 30), /cut short: it has 30 of its 52/],
+      [plantail.adminToken.slice(2), /The admin token begins with pta_/],
+      [forMetrics, /This key is for \/metrics only\./],
+    ]) {
+      await page.getByLabel("Token or key").fill(token);
+      await page.keyboard.press("Enter");
+      await says(page.locator("#sign-in-error"), reason);
+    }
   },
-  { failures: /401/ },
+  { failures: /401|403/ },
 );
-
-test("usage is shown by owner, model and day, and a key sees its own", async (world) => {
-  const { page, plantail } = world;
-  const keys = {};
-  for (const owner of ["alice", "<b>bob</b>"]) {
-    keys[owner] = (await plantail.command("keys", "add", owner)).trim();
-    await world.agent({ name: "work", key: keys[owner] }).write("[ ] Read");
-  }
-  const { total, to } = await plantail.api("GET", "usage");
-  const dialog = page.getByRole("dialog");
-  const names = async () => (await dialog.getByRole("rowheader").allTextContents()).sort();
-  await world.open();
-  await world.button("Usage").click();
-  await becomes(names, ["<b>bob</b>", "Total", "alice"]);
-  await says(
-    dialog,
-    new RegExp(`Total 2 ${total.prompt_tokens.toLocaleString("en")} .* ${total.tool_tokens} `),
-  );
-  await world.field("Group").selectOption("model");
-  await becomes(names, ["Total", "scripted"]);
-  await world.field("Group").selectOption("day");
-  await becomes(names, [to, "Total"]);
-
-  await world.button("Close").click();
-  await world.button("Sign out").click();
-  await world.open({ token: keys.alice });
-  await world.button("Usage").click();
-  await becomes(names, ["Total", "alice"]);
-});

@@ -61,6 +61,7 @@ test("a token leaves the address at once, and lasts until signing out", async (w
   await page.reload();
   await world.box("Read the spec").waitFor();
 
+  await world.field("Search plans").fill("spec");
   await world.button("Sign out").click();
   await says(page.getByRole("main"), /Sign in .*admin-token/);
   assert.doesNotMatch(await page.content(), /Read the spec/);

@@ -1,4 +1,4 @@
-// Takes the README's picture: the built proxy, with scripted agents and a scripted model.
+// Takes the manual's picture: the built proxy, with scripted agents and a scripted model.
 
 import { items } from "./agent.js";
 import { launchBrowser, says, World } from "./world.js";

@@ -2,11 +2,14 @@
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
+import axe from "axe-core";
 import { chromium } from "playwright-core";
 import { Agent } from "./agent.js";
 import { eventually, Plantail, Upstream, WAIT_MS } from "./servers.js";
 
 export const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
+
+export const DEVICES = [["on a desktop"], ["on a phone", PHONE]];
 
 export function launchBrowser(args = []) {
   return chromium.launch({ args, executablePath: process.env.CHROMIUM_BIN, timeout: WAIT_MS });
@@ -122,4 +125,15 @@ export function becomes(read, expected) {
 /** Waits for the visible text of `locator`, with its white space collapsed, to match. */
 export function says(locator, pattern) {
   return eventually(async () => assert.match((await locator.innerText()).replace(/\s+/g, " "), pattern));
+}
+
+/** Fails on any fault that axe finds, however slight, in light or in dark. */
+export async function audit(page) {
+  await page.evaluate(axe.source);
+  for (const colorScheme of ["dark", "light"]) {
+    await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
+    const { violations } = await page.evaluate(() => window.axe.run({ preload: false }));
+    const found = violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`));
+    assert.deepEqual(found, [], `in ${colorScheme}: ${found.join("\n")}`);
+  }
 }

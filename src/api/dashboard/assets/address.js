@@ -2,6 +2,7 @@
 
 const TOKEN_KEY = "plantail-token";
 const VISIT_KEY = "plantail-visit";
+export const FILTER_KEY = "plantail-filter";
 
 /** Returns the token in use, after moving one in the address to this tab's storage. */
 export function takeToken() {
@@ -22,8 +23,7 @@ export function takeToken() {
  */
 export function keepToken(token) {
   if (token === sessionStorage.getItem(TOKEN_KEY)) return;
-  sessionStorage.removeItem(TOKEN_KEY);
-  sessionStorage.removeItem(VISIT_KEY);
+  for (const key of [TOKEN_KEY, VISIT_KEY, FILTER_KEY]) sessionStorage.removeItem(key);
   if (!token) return;
   sessionStorage.setItem(TOKEN_KEY, token);
   sessionStorage.setItem(VISIT_KEY, String(Math.random()));

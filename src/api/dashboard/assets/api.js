@@ -1,6 +1,6 @@
 // The plan API.
 
-/** @import { Access, Filter, Revision, Session, Turn, UsageReport } from "./types.js" */
+/** @import { Access, Filter, Item, Owner, Parts, Revision, Session, Turn, UsageReport } from "./types.js" */
 
 const TIMEOUT_MS = 20_000;
 
@@ -47,18 +47,31 @@ export class Api {
     this.#onRefused = onRefused;
   }
 
+  get isSignedOut() {
+    return this.#signedOut.aborted;
+  }
+
   /** @returns {Promise<Access>} */
   access() {
     return this.#json("access");
   }
 
+  /** @returns {Promise<{owners: Owner[]}>} */
+  owners() {
+    return this.#json("owners");
+  }
+
+  /** @returns {Promise<{projects: string[]}>} */
+  projects() {
+    return this.#json("projects");
+  }
+
   /**
-   * @param {string} by
-   * @param {string} days
+   * @param {Record<string, string>} query
    * @returns {Promise<UsageReport>}
    */
-  usage(by, days) {
-    return this.#json(`usage?${new URLSearchParams({ by, days })}`);
+  usage(query) {
+    return this.#json(`usage?${new URLSearchParams(query)}`);
   }
 
   /**
@@ -74,14 +87,12 @@ export class Api {
    * Fails with 412 if there is a session of this name.
    * @param {string} name
    * @param {string} tenant Empty for the token's own.
-   * @param {string} markdown
+   * @param {Item[]} todos
    * @returns {Promise<Session>}
    */
-  async create(name, tenant, markdown) {
-    const query = `?${new URLSearchParams({ tenant })}`;
-    const options = { method: "PUT", headers: { "if-none-match": "*" }, body: markdown };
-    await this.#send(`${sessionPath(name)}/todo.md${query}`, options);
-    return this.#json(sessionPath(name) + query);
+  create(name, tenant, todos) {
+    const options = { method: "PUT", headers: { "if-none-match": "*" }, body: JSON.stringify({ todos }) };
+    return this.#json(`${sessionPath(name)}?${new URLSearchParams({ tenant })}`, options);
   }
 
   /**
@@ -109,12 +120,16 @@ export class Api {
   /**
    * Fails with 412 if the plan is no longer that of `session`.
    * @param {Session} session
-   * @param {Partial<Session>} parts
+   * @param {Parts} parts
    * @returns {Promise<Session>}
    */
-  write(session, parts) {
+  write(session, { moved, ...parts }) {
     const headers = { "content-type": "application/json", "if-match": session.etag };
-    return this.#json(sessionPath(session.id), { method: "PUT", headers, body: JSON.stringify(parts) });
+    const query = moved ? `?${new URLSearchParams({ moved })}` : "";
+    // An item whose section is left out would stay in the one that it had.
+    const todos = parts.todos?.map((item) => ({ ...item, section: item.section ?? "" }));
+    const body = JSON.stringify({ ...parts, todos });
+    return this.#json(sessionPath(session.id) + query, { method: "PUT", headers, body });
   }
 
   /**
@@ -174,7 +189,7 @@ export class Api {
     if (response.ok) return response;
     const body = await this.#whileSignedIn(response.json()).catch(() => null);
     const message = sentence(body?.error?.message ?? `The server answered ${response.status}`);
-    if (response.status === 401) this.#onRefused(message);
+    if (response.status === 401 || (path === "events" && response.status === 403)) this.#onRefused(message);
     throw new ApiError(response.status, message);
   }
 

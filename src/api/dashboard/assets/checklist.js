@@ -2,9 +2,11 @@
 
 import { messageOf } from "./api.js";
 import { announce, arrange, h, hasFocus, section, setText } from "./dom.js";
-import { add, newId } from "./edits.js";
+import { add } from "./edits.js";
 import { STATUS_NAMES } from "./format.js";
+import { Mover } from "./mover.js";
 import { Row } from "./row.js";
+import { Preview, readItems } from "./typed.js";
 
 /** @import { Edit } from "./edits.js" */
 /** @import { Item, Session } from "./types.js" */
@@ -25,13 +27,24 @@ export class Checklist {
   /** @type {Row[]} */
   #rows = [];
   #list = h("ol");
-  #input = h("input", { placeholder: "Add an item", "aria-label": "Add an item", autocomplete: "off" });
+  #input = h("textarea", {
+    rows: "1",
+    placeholder: "Add an item",
+    "aria-label": "Add an item",
+    enterkeyhint: "done",
+  });
+  #preview = new Preview();
+  /** @type {Item[]} What the field holds. Their ids last while it is unchanged, so a second try adds nothing twice. */
+  #typed = [];
+  /** @type {Pick<Session, "todos" | "taken">} */
+  #plan = { todos: [], taken: [] };
+  mover = new Mover(this);
   #error = h("p", { class: "error", role: "alert" });
   #remark = h("p", { class: "aside", role: "status" }, AT_REST);
   #savesUnderWay = 0;
   #save;
 
-  /** @param {(edit: Edit) => Promise<void>} save */
+  /** @param {(edit: Edit, moved?: Item) => Promise<void>} save */
   constructor(save) {
     this.#save = save;
     const form = h("form", { class: "add" }, this.#input, h("button", { class: "button" }, "Add"));
@@ -39,32 +52,54 @@ export class Checklist {
       event.preventDefault();
       this.#add();
     });
+    this.#input.addEventListener("input", () => this.#read());
+    this.#input.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+      event.preventDefault();
+      this.#add();
+    });
     this.element = section(
       "Plan",
       "plan",
       this.#remark,
-      h("div", { class: "card" }, this.#list, form),
+      h("div", { class: "card" }, this.#list, form, this.#preview.element),
       this.#error,
     );
   }
 
   get hasDraft() {
-    return this.#input.value !== "" || this.#savesUnderWay > 0 || this.#rows.some((row) => row.editing);
+    const isUnsaved = this.#input.value !== "" || this.#savesUnderWay > 0 || this.mover.hasDraft;
+    return isUnsaved || this.#rows.some((row) => row.editing);
   }
 
-  /** @param {Edit} edit */
-  async save(edit) {
+  /** As the server has them. */
+  get todos() {
+    return this.#plan.todos;
+  }
+
+  /**
+   * @param {Edit} edit
+   * @param {Item} [moved]
+   */
+  async save(edit, moved) {
     this.#savesUnderWay++;
     setText(this.#remark, "Saving…");
     try {
-      await this.#save(edit);
+      await this.#save(edit, moved);
     } finally {
       if (--this.#savesUnderWay === 0) setText(this.#remark, AT_REST);
     }
   }
 
   /** @param {Session} session */
-  update({ todos, taken }) {
+  update(session) {
+    this.#plan = session;
+    this.redraw();
+  }
+
+  redraw() {
+    const { taken } = this.#plan;
+    const todos = this.mover.arranged(this.todos);
     const unpaired = [...this.#rows];
     /** @type {(Row | undefined)[]} */
     const paired = [];
@@ -101,11 +136,12 @@ export class Checklist {
   /**
    * Saves an edit that holds no typed text, and says if that fails.
    * @param {Edit} edit
+   * @param {Item} [moved]
    */
-  async apply(edit) {
+  async apply(edit, moved) {
     setText(this.#error, "");
     try {
-      await this.save(edit);
+      await this.save(edit, moved);
       return true;
     } catch (error) {
       setText(this.#error, `Not saved. ${messageOf(error)}`);
@@ -123,6 +159,11 @@ export class Checklist {
     announce(`Item ${this.#rows.indexOf(row) + 1} of ${this.#rows.length}`);
   }
 
+  /** @param {Item} item */
+  boundsOf({ id }) {
+    return (this.#rows.find((row) => row.item.id === id)?.element ?? this.#list).getBoundingClientRect();
+  }
+
   /** @param {Row[]} rows */
   #draw(rows) {
     const focused = this.#rows.findIndex((row) => hasFocus(row.element));
@@ -134,12 +175,19 @@ export class Checklist {
     if (focused >= 0 && !hasFocus(this.#list)) (rows[focused] ?? rows.at(-1) ?? this.#input).focus();
   }
 
+  /** One item that is just as it was typed needs no preview. */
+  #read() {
+    this.#typed = readItems(this.#input.value);
+    const isAsTyped = this.#typed[0]?.content === this.#input.value.trim();
+    this.#preview.show(isAsTyped ? [] : this.#typed);
+  }
+
   /** The field is free for the next item at once. One that cannot be saved comes back in an editor. */
   async #add() {
-    /** @type {Item} */
-    const item = { id: newId(), content: this.#input.value.trim(), status: "pending" };
-    if (!item.content) return;
-    this.#input.value = "";
+    if (this.#typed.length > 1) return this.#addSeveral();
+    const [item] = this.#typed;
+    if (!item) return;
+    this.#clear();
     try {
       await this.save(add(item));
       announce(`Added: ${item.content}`);
@@ -150,5 +198,21 @@ export class Checklist {
       this.#draw([...this.#rows, row]);
       row.edit().fail(error);
     }
+  }
+
+  /** They stay in the field until they are saved. */
+  async #addSeveral() {
+    if (this.#input.readOnly) return;
+    this.#input.readOnly = true;
+    if (await this.apply(add(...this.#typed))) {
+      announce(`Added ${this.#typed.length} items`);
+      this.#clear();
+    }
+    this.#input.readOnly = false;
+  }
+
+  #clear() {
+    this.#input.value = "";
+    this.#read();
   }
 }

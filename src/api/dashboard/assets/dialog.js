@@ -22,15 +22,31 @@ export function openDialog(title, content, action) {
     { class: `button ${action?.destroys ? "danger" : "primary"}` },
     action?.label ?? "",
   );
-  const cancel = button({ class: "button" }, () => dialog.close(), action ? "Cancel" : "Close");
-  const form = h(
-    "form",
-    {},
-    h("h2", {}, title),
-    ...content,
-    error,
-    h("div", { class: "buttons" }, cancel, !!action && submit),
+  const cancel = button({ class: "button" }, () => leave(), action ? "Cancel" : "Close");
+  const buttons = h("div", { class: "buttons" }, cancel, !!action && submit);
+  const keep = button({ class: "button" }, () => stay(), "Keep editing");
+  const question = h(
+    "div",
+    { class: "buttons", role: "group", "aria-label": "Discard what you typed?", hidden: "" },
+    h("strong", {}, "Discard what you typed?"),
+    keep,
+    button({ class: "button danger" }, () => dialog.close(), "Discard"),
   );
+  /** @type {Element | null} */
+  let focused = null;
+  const leave = () => {
+    if (!hasDraft(dialog)) return dialog.close();
+    if (!question.hidden) return stay();
+    focused = document.activeElement;
+    [buttons.hidden, question.hidden] = [true, false];
+    keep.focus();
+  };
+  const stay = () => {
+    [buttons.hidden, question.hidden] = [false, true];
+    if (focused instanceof HTMLElement) focused.focus();
+  };
+  const form = h("form", {}, h("h2", {}, title), ...content, error, buttons, question);
+  /** @type {HTMLDialogElement} */
   const dialog = h("dialog", { class: "card", "aria-label": title }, form);
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
@@ -45,6 +61,17 @@ export function openDialog(title, content, action) {
     }
     form.ariaBusy = "false";
     setText(submit, action.label);
+  });
+  dialog.toggleAttribute("data-saves", !!action);
+  // A browser lets `cancel` be refused only once in a row, so Esc is taken before it.
+  dialog.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape" || event.isComposing || !hasDraft(dialog)) return;
+    event.preventDefault();
+    leave();
+  });
+  dialog.addEventListener("cancel", (event) => {
+    event.preventDefault();
+    leave();
   });
   dialog.addEventListener("close", () => dialog.remove());
   document.body.append(dialog);
@@ -62,11 +89,12 @@ export function field(label, control, hint) {
 }
 
 /** Whether a dialog holds something that the person has typed. */
-export function dialogHasDraft() {
-  const controls = /** @type {NodeListOf<HTMLInputElement>} */ (
-    document.querySelectorAll("dialog :is(input, textarea)")
-  );
-  return [...controls].some(({ value, defaultValue }) => value !== defaultValue);
+export const dialogHasDraft = () => [...document.querySelectorAll("dialog")].some(hasDraft);
+
+/** @param {HTMLDialogElement} dialog */
+function hasDraft(dialog) {
+  const controls = [...dialog.querySelectorAll("input"), ...dialog.querySelectorAll("textarea")];
+  return "saves" in dialog.dataset && controls.some(({ value, defaultValue }) => value !== defaultValue);
 }
 
 export function closeDialogs() {

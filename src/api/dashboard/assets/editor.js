@@ -3,15 +3,16 @@
 import { messageOf } from "./api.js";
 import { button, h, setText } from "./dom.js";
 import { STATUS_NAMES } from "./format.js";
+import { PlaceMenu } from "./place-menu.js";
 
+/** @import { Place } from "./places.js" */
 /** @import { Item } from "./types.js" */
 
 /**
  * @typedef {object} Actions
- * @property {(fields: Partial<Item>) => Promise<void>} save Gets only the fields that were changed.
+ * @property {(fields: Partial<Item>, place: Place | null) => Promise<void>} save Gets only the fields that were changed.
  * @property {(fields: Partial<Item>) => Promise<void>} keepBoth Adds them as an item, and leaves this one be.
  * @property {() => Promise<void>} remove
- * @property {(step: number) => unknown} move
  * @property {() => void} close
  */
 
@@ -38,6 +39,7 @@ export class Editor {
   );
   #save = h("button", { class: "button primary" }, "Save");
   #busy = false;
+  places = new PlaceMenu();
   #actions;
 
   /**
@@ -58,8 +60,7 @@ export class Editor {
         "div",
         { class: "actions" },
         status,
-        button({ class: "quiet up", "aria-label": "Move up", title: "Move up" }, () => actions.move(-1)),
-        button({ class: "quiet down", "aria-label": "Move down", title: "Move down" }, () => actions.move(1)),
+        this.places.element,
         button({ class: "quiet remove" }, () => this.#finish(actions.remove), "Remove"),
         h(
           "span",
@@ -129,7 +130,7 @@ export class Editor {
     if (!this.#controls.content.value.trim()) return this.fail("An item needs some text.");
     const changed = FIELDS.filter((field) => this.#controls[field].value !== this.#base[field]);
     const fields = Object.fromEntries(changed.map((field) => [field, this.#controls[field].value.trim()]));
-    this.#finish(() => action(fields));
+    this.#finish(() => action(fields, this.places.chosen));
   }
 
   /**

@@ -4,20 +4,30 @@
 import { statusOf } from "./api.js";
 
 /** @import { Store } from "./store.js" */
-/** @import { Item, Session } from "./types.js" */
+/** @import { Item, Parts, Session } from "./types.js" */
 /** @typedef {(todos: Item[]) => Item[]} Edit */
-/** @typedef {(session: Session) => Partial<Session>} Patch The parts of the plan to replace. */
+/** @typedef {(session: Session) => Parts} Patch */
 
 const ATTEMPTS = 5;
 
 /** The page gives a new item its id, by which a retry knows it if the first try was stored after all. */
 export const newId = () => `u${Math.random().toString(36).slice(2, 8)}`;
 
-/** @type {(item: Item) => Edit} */
-export const add = (item) => (todos) => {
-  const at = todos.findIndex(({ id }) => id === item.id);
-  return at < 0 ? [...todos, item] : todos.with(at, { ...todos[at], content: item.content, note: item.note });
-};
+/**
+ * Items with no section join the last one.
+ * @type {(...items: Item[]) => Edit}
+ */
+export const add =
+  (...items) =>
+  (todos) => {
+    const all = [...todos];
+    for (const item of items) {
+      const at = all.findIndex(({ id }) => id === item.id);
+      if (at < 0) all.push({ ...item, section: item.section ?? all.at(-1)?.section });
+      else all[at] = { ...all[at], content: item.content, note: item.note };
+    }
+    return all;
+  };
 
 /** @type {(item: Item, fields: Partial<Item>) => Edit} */
 export const change = (item, fields) => (todos) => {
@@ -28,27 +38,12 @@ export const change = (item, fields) => (todos) => {
 /** @type {(item: Item) => Edit} */
 export const remove = (item) => (todos) => todos.toSpliced(locate(todos, item), 1);
 
-/** @type {(item: Item, step: number) => Edit} */
-export const move = (item, step) => (todos) => {
-  const at = locate(todos, item);
-  const { parent, section } = todos[at];
-  const siblings = todos.filter((other) => other.parent === parent);
-  const neighbour = siblings[siblings.indexOf(todos[at]) + step];
-  if (!neighbour) return todos;
-  // At the end of its section, an item crosses the heading first.
-  if (neighbour.section !== section)
-    return todos.with(at, { ...todos[at], section: neighbour.section ?? "" });
-  // The server puts each item's steps after it again, as long as it comes before them.
-  const [upper, lower] = step < 0 ? [neighbour, todos[at]] : [todos[at], neighbour];
-  return todos.filter((other) => other !== lower).toSpliced(todos.indexOf(upper), 0, lower);
-};
-
 /**
  * Models renumber their lists, so an id alone may now be that of an item the person has never seen.
  * @param {Item[]} todos
  * @param {Item} item
  */
-function locate(todos, { id, content }) {
+export function locate(todos, { id, content }) {
   const exact = todos.findIndex((item) => item.id === id && item.content === content);
   const at = exact >= 0 ? exact : todos.findIndex((item) => item.content === content);
   if (at < 0) throw new Error("The item changed just then. Check it and try again.");

@@ -2,7 +2,7 @@
 
 import { h, setText } from "./dom.js";
 
-/** @import { Session, Status, Summary } from "./types.js" */
+/** @import { Item, Owner, Session, Status, Summary } from "./types.js" */
 
 /** @type {Record<Status, string>} */
 export const STATUS_NAMES = {
@@ -44,12 +44,38 @@ export function titleOf({ id, name, parent, title, has_own_title }) {
 /** @param {string} project */
 export const folderOf = (project) => project.split("/").at(-1) || project;
 
+/** @param {Session} session */
+export const isWaiting = ({ usage, status }) => usage.turns === 0 && status !== "finished";
+
+const STALLS = {
+  circles: "Its agent keeps getting the same results",
+  turns: "No progress for many turns",
+  time: "No progress for a long time",
+};
+
 /**
- * For the states that a person may have to act on, or need look at no more.
+ * For the states that a person may have to act on, or need look at no more: the name, and why it is in it.
  * @param {Session} session
+ * @param {Owner[]} owners
+ * @returns {{name: string, reason: string}}
  */
-export const stateName = ({ status }) =>
-  status ? { active: "", blocked: "Blocked", stalled: "Stalled", finished: "Finished" }[status] : "";
+export function stateOf(session, owners) {
+  const { status, stalled_by, todos, tenant } = session;
+  if (status === "finished") return { name: "Finished", reason: "" };
+  const { name, keys, spent_keys } = owners.find((owner) => owner.tenant === tenant) ?? {};
+  if (keys === 0) return { name: "Stopped", reason: `${name} has no valid key` };
+  if (spent_keys) {
+    // A session does not record which of its owner's keys it uses.
+    const which = spent_keys === keys ? "Its key" : `One of ${name}’s keys`;
+    const reason = `${which} has used today’s tokens, which renew at midnight UTC`;
+    return { name: spent_keys === keys ? "Stopped" : "At a limit", reason };
+  }
+  if (stalled_by) return { name: "Stalled", reason: STALLS[stalled_by] };
+  const blocked = todos.find((item) => item.status === "blocked");
+  if (blocked)
+    return { name: "Blocked", reason: [blocked.content, blocked.note].filter(Boolean).join(" — ") };
+  return { name: isWaiting(session) ? "Waiting" : "", reason: "" };
+}
 
 /** @param {Summary} summary */
 export function progressText(summary) {
@@ -86,4 +112,17 @@ function ago(at) {
  */
 export function who(label, name) {
   return [label, name].filter(Boolean).join(", ");
+}
+
+/**
+ * An item that cannot be edited.
+ * @param {Item} item
+ */
+export function itemLine({ status, content, note }) {
+  return h(
+    "li",
+    { "data-status": status },
+    h("span", { class: "mark", role: "img", "aria-label": STATUS_NAMES[status] }),
+    h("span", { class: "text" }, content, note ? h("span", { class: "note text" }, note) : null),
+  );
 }

@@ -51,7 +51,7 @@ async function readStream(store, signal, onLive) {
   try {
     // The stream is opened before the list is read, so that no change falls between the two.
     const response = await store.api.events(AbortSignal.any([signal, connection.signal]));
-    await store.load();
+    await store.refresh();
     signal.throwIfAborted();
     live = true;
     onLive();

@@ -8,6 +8,8 @@ import { Workspace } from "./workspace.js";
 
 /** What an HTTP header can carry. */
 const TOKEN_SHAPE = /^[ -~]+$/;
+const OURS = /^pt[ak]_/;
+const OUR_LENGTH = 52;
 
 const tokenField = /** @type {HTMLInputElement} */ (byId("token"));
 /** @type {{token: string, workspace: Workspace, stop: AbortController} | null} */
@@ -41,7 +43,7 @@ function signIn(token) {
   setConnection("connecting", "Connecting", "");
   const stop = new AbortController();
   const api = new Api(token, stop.signal, (reason) =>
-    signOut(`plantail did not accept that token. ${reason}`),
+    signOut(`plantail did not accept that token. ${explained(token, reason)}`),
   );
   const workspace = new Workspace(api, stop.signal);
   signedIn = { token, workspace, stop };
@@ -50,6 +52,17 @@ function signIn(token) {
       setConnection("lost", "Not live", `${trouble} Trying again; what you see may be out of date.`);
     else setConnection("live", "Live", "");
   });
+}
+
+/**
+ * The server takes any token for an agent's, and cannot tell one that is cut short from one that it never issued.
+ * @param {string} token
+ * @param {string} reason
+ */
+function explained(token, reason) {
+  if (!OURS.test(token)) return `${reason} The admin token begins with pta_, and a gateway key with ptk_.`;
+  if (token.length >= OUR_LENGTH) return reason;
+  return `It is cut short: it has ${token.length} of its ${OUR_LENGTH} characters. Copy it again, whole.`;
 }
 
 /** @param {string} reason */
@@ -69,8 +82,9 @@ function reset(token) {
   tokenField.value = "";
   document.title = "plantail";
   byId("sign-in").hidden = token !== null;
-  byId("sign-out").hidden = byId("connect").hidden = byId("usage").hidden = token === null;
-  byId("welcome").hidden = byId("workspace").hidden = true;
+  byId("sign-out").hidden = token === null;
+  // These wait for the first load, which says what they are to show.
+  for (const id of ["connect", "usage", "welcome", "workspace"]) byId(id).hidden = true;
 }
 
 /**

@@ -4,39 +4,69 @@ import { linkTo } from "./address.js";
 import { field, openDialog } from "./dialog.js";
 import { announce, h } from "./dom.js";
 import { count, titleOf } from "./format.js";
+import { Preview, readItems, TYPING_HINT } from "./typed.js";
 
 /** @import { Store } from "./store.js" */
 /** @import { Session } from "./types.js" */
 
-/** A line that todo.md would read as an item, a heading or a note. */
-const HAS_MARKUP = /^\s*([-*+]\s*)?\[.?\]|^\s*[#>]|^\s*$/;
+/** The value in the menu of owners for one that no header has named yet. */
+const SOMEONE_NEW = "new";
 
 /** @param {Store} store */
 export function askToCreate(store) {
   const name = h("input", { required: "", autocomplete: "off", placeholder: "billing-export" });
-  const owner = h("input", { required: "", autocomplete: "off" });
+  const owner = store.access.needs_tenant ? ownerFields(store) : null;
   const items = h("textarea", { rows: "6" });
+  const preview = new Preview();
+  items.addEventListener("input", () => preview.show(readItems(items.value)));
   const run = async () => {
-    const holder = owner.value.trim();
-    const tenant = holder && !holder.includes(":") ? `key:${holder}` : holder;
-    const session = await store.take(store.api.create(name.value.trim(), tenant, asChecklist(items.value)));
-    location.hash = linkTo(session.id);
+    const creating = store.api.create(name.value.trim(), owner?.tenant() ?? "", readItems(items.value));
+    location.hash = linkTo((await store.take(creating)).id);
   };
   const fields = [
     field("Name", name, "An agent that starts under this name takes the plan over."),
-    store.access.needs_tenant && field("Owner", owner, "The owner of the key that the agent will use."),
-    field("Items", items, "One to a line, or a Markdown checklist."),
+    ...(owner?.fields ?? []),
+    field("Items", items, TYPING_HINT),
+    preview.element,
   ];
   openDialog("New plan", fields, { label: "Create", run });
 }
 
-/** @param {string} text */
-function asChecklist(text) {
-  const lines = text.split("\n");
-  const isChecklist = lines.some((line) => /\[[ xX]\]/.test(line));
-  const item = (/** @type {string} */ line) =>
-    HAS_MARKUP.test(line) ? line : `- [ ] ${line.replace(/^\s*([-*+]|\d+[.)])\s+/, "")}`;
-  return isChecklist ? text : lines.map(item).join("\n");
+/**
+ * Those who have a key that works. An auth proxy's users are known only once they have a session.
+ * @param {Store} store
+ */
+function ownerFields({ owners, access }) {
+  const options = owners.filter(({ keys }) => keys !== 0).map(({ tenant, name }) => [tenant, name]);
+  if (!access.is_gateway) options.push([SOMEONE_NEW, "Someone new…"]);
+  const menu = h(
+    "select",
+    { required: "" },
+    h("option", { value: "" }, "Choose…"),
+    ...options.map(([value, name]) => h("option", { value }, name)),
+  );
+  const typed = h("input", { autocomplete: "off" });
+  const typedField = field("New owner", typed, "Exactly as the auth proxy’s header gives it.");
+  typedField.hidden = true;
+  menu.addEventListener("change", () => {
+    typed.required = menu.value === SOMEONE_NEW;
+    typedField.hidden = !typed.required;
+  });
+  const hint = access.is_gateway ? "For someone else, first run plantail keys add." : "";
+  return {
+    fields: [field("Owner", menu, `Only their agents will get it. ${hint}`), typedField],
+    tenant: () => (typed.required ? `header:${escaped(typed.value.trim())}` : menu.value),
+  };
+}
+
+/**
+ * As the server writes a header's bytes in the name of its tenant.
+ * @param {string} text
+ */
+function escaped(text) {
+  const escape = (/** @type {number} */ byte) =>
+    byte < 0x7f ? String.fromCharCode(byte).replace(/['"\\]/, "\\$&") : `\\x${byte.toString(16)}`;
+  return Array.from(new TextEncoder().encode(text), escape).join("");
 }
 
 /**

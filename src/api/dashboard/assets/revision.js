@@ -2,9 +2,9 @@
 
 import { messageOf } from "./api.js";
 import { button, fill, h, hasFocus, setText } from "./dom.js";
-import { STATUS_NAMES, time, who } from "./format.js";
+import { itemLine, time, who } from "./format.js";
 
-/** @import { Item, Revision } from "./types.js" */
+/** @import { Revision } from "./types.js" */
 
 /** @type {Record<string, string | undefined>} */
 const AUTHORS = {
@@ -101,7 +101,7 @@ export class RevisionView {
     if (!open) return fill(this.#preview);
     const { todos } = this.#revision;
     const plan = todos.length
-      ? h("ol", {}, ...todos.map(line))
+      ? h("ol", {}, ...todos.map(itemLine))
       : h("p", { class: "muted" }, "An empty plan.");
     setText(this.#error, "");
     fill(this.#preview, plan, this.#confirm, this.#error);
@@ -153,14 +153,4 @@ function named(tag, items) {
   const lines = shown.map((item) => h(tag, { class: "text clamped" }, item));
   const more = items.length - shown.length;
   return more ? [...lines, h(tag, { class: "muted" }, `and ${more} more`)] : lines;
-}
-
-/** @param {Item} item */
-function line({ status, content, note }) {
-  return h(
-    "li",
-    { "data-status": status },
-    h("span", { class: "mark", role: "img", "aria-label": STATUS_NAMES[status] }),
-    h("span", { class: "text" }, content, note ? h("span", { class: "note text" }, note) : null),
-  );
 }

@@ -2,14 +2,14 @@
 
 import { button, fill, h, hasFocus, setText } from "./dom.js";
 import { Editor } from "./editor.js";
-import { add, change, move, newId, remove } from "./edits.js";
+import { add, change, newId, remove } from "./edits.js";
 import { STATUS_NAMES, who } from "./format.js";
+import { moveTo } from "./places.js";
 
 /** @import { Checklist } from "./checklist.js" */
+/** @import { Place } from "./places.js" */
 /** @import { Check, Item, Taken } from "./types.js" */
 
-/** @type {Record<string, number | undefined>} */
-const STEPS = { ArrowUp: -1, ArrowDown: 1 };
 const OUTPUT_LINES = 5;
 
 /** @param {Check} check */
@@ -29,7 +29,7 @@ export class Row {
   #check = h("span", { class: "check text" });
   #box = button({ class: "box", role: "checkbox" }, () => this.#toggle(), h("span", { class: "mark" }));
   #open = button(
-    { class: "open", "aria-keyshortcuts": "Alt+ArrowUp Alt+ArrowDown" },
+    { class: "open", "aria-keyshortcuts": "Alt+ArrowUp Alt+ArrowDown Alt+Shift+ArrowUp Alt+Shift+ArrowDown" },
     () => this.edit().focus(),
     h("span", { class: "unseen" }, "Edit "),
     this.#content,
@@ -38,6 +38,8 @@ export class Row {
     this.#holder,
     this.#note,
   );
+  /** The keyboard and the editor's menu do what it does. */
+  #handle = h("span", { class: "handle", title: "Drag to move", "aria-hidden": "true" });
   /** @type {Editor | null} */
   #editor = null;
   /** False for a row that only an open editor keeps on the page. */
@@ -45,7 +47,7 @@ export class Row {
   /** The id that what is being edited gets, should it be added to the plan. */
   #spareId;
   #list;
-  element = h("li", { class: "row" }, this.#box, this.#open);
+  element = h("li", { class: "row" }, this.#box, this.#open, this.#handle);
 
   /**
    * @param {Checklist} list
@@ -55,12 +57,11 @@ export class Row {
     this.#list = list;
     this.item = item;
     this.#spareId = item.id;
-    this.element.addEventListener("keydown", (event) => {
-      const step = STEPS[event.key];
-      if (!step || !event.altKey || this.editing) return;
-      event.preventDefault();
-      this.#move(step);
-    });
+    const { mover } = list;
+    this.element.addEventListener("keydown", (event) => this.editing || mover.keyDown(this, event));
+    this.element.addEventListener("keyup", (event) => mover.keyUp(event));
+    this.element.addEventListener("focusout", () => mover.save());
+    this.#handle.addEventListener("pointerdown", (event) => mover.drag(this, event));
   }
 
   get editing() {
@@ -88,6 +89,7 @@ export class Row {
     this.#check.dataset.state = item.check?.state ?? "";
     setText(this.#check, item.check ? describe(item.check) : "");
     this.#editor?.follow(item);
+    this.#editor?.places.follow(this.#list.todos, item);
   }
 
   /**
@@ -112,11 +114,11 @@ export class Row {
     this.#editor = new Editor(this.item, {
       keepBoth: (fields) =>
         this.#list.save(add({ content: "", status: "pending", ...fields, id: this.#spareId })),
-      save: (fields) => this.#save(fields),
+      save: (fields, place) => this.#save(fields, place),
       close: () => this.#close(),
-      move: (step) => this.#move(step),
       remove: () => this.#remove(),
     });
+    this.#editor.places.follow(this.#inPlan ? this.#list.todos : [], this.item);
     fill(this.element, this.#editor.element);
     return this.#editor;
   }
@@ -124,28 +126,26 @@ export class Row {
   #close() {
     const focused = hasFocus(this.element);
     this.#editor = null;
-    fill(this.element, this.#box, this.#open);
+    fill(this.element, this.#box, this.#open, this.#handle);
     if (focused) this.focus();
     if (!this.#inPlan) this.#list.discard(this);
   }
 
-  /** @param {Partial<Item>} fields */
-  async #save(fields) {
-    if (!this.#inPlan) await this.#list.save(add({ ...this.item, ...fields, id: this.#spareId }));
-    else if (Object.keys(fields).length) await this.#list.save(change(this.item, fields));
+  /**
+   * @param {Partial<Item>} fields
+   * @param {Place | null} place
+   */
+  async #save(fields, place) {
+    const { item } = this;
+    if (!this.#inPlan) await this.#list.save(add({ ...item, ...fields, id: this.#spareId }));
+    else if (place) await this.#list.save((todos) => change(item, fields)(moveTo(item, place)(todos)), item);
+    else if (Object.keys(fields).length) await this.#list.save(change(item, fields));
   }
 
   #toggle() {
     this.#list.apply(
       change(this.item, { status: this.item.status === "completed" ? "pending" : "completed" }),
     );
-  }
-
-  /** @param {number} step */
-  async #move(step) {
-    if (!this.#inPlan || !(await this.#list.apply(move(this.item, step)))) return;
-    // The list is drawn in the next frame.
-    requestAnimationFrame(() => this.#list.announcePlace(this));
   }
 
   async #remove() {

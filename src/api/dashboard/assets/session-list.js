@@ -2,10 +2,10 @@
 
 import { linkTo } from "./address.js";
 import { arrange, fill, h, hasFocus, setText } from "./dom.js";
-import { folderOf, stateName, time, titleOf } from "./format.js";
+import { folderOf, stateOf, time, titleOf } from "./format.js";
 import { Progress } from "./progress.js";
 
-/** @import { Session } from "./types.js" */
+/** @import { Owner, Session } from "./types.js" */
 /** @typedef {{session: Session, children: Family[], activeAt: number}} Family */
 
 const ACTIVE_MS = 5 * 60_000;
@@ -28,8 +28,9 @@ export class SessionList {
   /**
    * @param {Map<string, Session>} sessions
    * @param {string | null} selected
+   * @param {Owner[]} owners
    */
-  update(sessions, selected) {
+  update(sessions, selected, owners) {
     const focused = hasFocus(this.element) ? document.activeElement : null;
     for (const id of this.#entries.keys()) if (!sessions.has(id)) this.#entries.delete(id);
 
@@ -37,7 +38,7 @@ export class SessionList {
     const draw = ({ session, children }) => {
       const entry = this.#entries.get(session.id) ?? new Entry(session.id);
       this.#entries.set(session.id, entry);
-      entry.update(session, session.id === selected, children.map(draw));
+      entry.update(session, session.id === selected, children.map(draw), stateOf(session, owners));
       return entry.element;
     };
     const { active, earlier } = grouped(sessions);
@@ -127,19 +128,21 @@ class Entry {
    * @param {Session} session
    * @param {boolean} selected
    * @param {HTMLElement[]} children
+   * @param {{name: string, reason: string}} state
    */
-  update(session, selected, children) {
+  update(session, selected, children, state) {
     this.#link.ariaCurrent = selected ? "page" : null;
     this.#children.hidden = children.length === 0;
     arrange(this.#children, children);
+    setText(this.#state, session.status === "finished" ? "" : state.name);
+    this.#state.dataset.state = state.name;
+    setText(this.#current, state.reason || currentItem(session));
+    this.#current.classList.toggle("clamped", state.reason !== "");
     if (session === this.#drawn) return;
     this.#drawn = session;
     const { completed, total } = session.summary;
     setText(this.#title, titleOf(session));
     setText(this.#where, [folderOf(session.project ?? ""), session.owner].filter(Boolean).join(" · "));
-    setText(this.#state, session.status === "finished" ? "" : stateName(session));
-    this.#state.dataset.state = session.status ?? "";
-    setText(this.#current, currentItem(session));
     setText(this.#count, total ? `${completed}/${total}` : "");
     fill(this.#when, time(session.active_at));
     this.#progress.update(session);
@@ -148,7 +151,7 @@ class Entry {
 
 /** @param {Session} session */
 function currentItem({ todos }) {
-  const prefixes = { in_progress: "", blocked: "Blocked: ", pending: "Next: " };
+  const prefixes = { in_progress: "", pending: "Next: " };
   for (const [status, prefix] of Object.entries(prefixes)) {
     const item = todos.find((item) => item.status === status);
     if (item) return prefix + item.content;

@@ -5,7 +5,7 @@ import { Checklist } from "./checklist.js";
 import { connectionSteps } from "./connect.js";
 import { button, fill, h, section, setText } from "./dom.js";
 import { saver } from "./edits.js";
-import { folderOf, progressText, stateName, time, titleOf } from "./format.js";
+import { folderOf, isWaiting, progressText, stateOf, time, titleOf } from "./format.js";
 import { LastTurn } from "./last-turn.js";
 import { askToDelete, askToRename } from "./manage.js";
 import { Progress } from "./progress.js";
@@ -34,6 +34,7 @@ export class SessionView {
     button({ class: "quiet" }, () => this.#drawn && askToDelete(this.#store, this.#drawn), "Delete"),
   );
   #summary = h("p", { class: "summary" });
+  #reason = h("p", { class: "callout text" });
   #deleted = h("p", { class: "callout", role: "alert" });
   #progress = new Progress();
   #store;
@@ -52,7 +53,9 @@ export class SessionView {
     this.#store = store;
     this.#id.textContent = id;
     const save = saver(store, id);
-    this.#checklist = new Checklist((edit) => save(({ todos }) => ({ todos: edit(todos) })));
+    this.#checklist = new Checklist((edit, moved) =>
+      save(({ todos }) => ({ todos: edit(todos), moved: moved?.id })),
+    );
     this.#prose = new Prose(save);
     const [lastTurn, tokens, timeline] = [new LastTurn(store.api, id), new Tokens(), new Timeline(store, id)];
     this.#panels = [this.#progress, this.#checklist, this.#prose, lastTurn, tokens, timeline];
@@ -77,6 +80,7 @@ export class SessionView {
         ),
         this.#summary,
         this.#progress.element,
+        this.#reason,
         this.#deleted,
       ),
       h(
@@ -112,21 +116,20 @@ export class SessionView {
     this.#tenant.hidden = isOnlyTenant || session.owner !== null;
     const { completed, total } = session.summary;
     document.title = `${total ? `${completed}/${total} ` : ""}${titleOf(session)} · plantail`;
+    const { name, reason } = stateOf(session, this.#store.owners);
+    setText(this.#state, name);
+    this.#state.dataset.state = name;
+    setText(this.#reason, reason && `${name}: ${reason}`);
     if (session === this.#drawn) return;
     this.#drawn = session;
     setText(this.#title, titleOf(session));
     setText(this.#tenant, `Tenant ${session.tenant.replace(/^(credential:.{8}).+/, "$1…")}`);
     this.#tenant.title = session.tenant;
     setText(this.#summary, progressText(session.summary));
-    fill(this.#when, "Active ", time(session.active_at));
-    setText(this.#state, stateName(session));
-    this.#state.dataset.state = session.status ?? "";
+    fill(this.#when, session.usage.turns > 0 ? "Active " : "Written ", time(session.active_at));
     fill(this.#labels, ...labelsOf(session));
-    this.#waiting.hidden = session.usage.turns > 0 || session.status === "finished";
-    fill(
-      this.#steps,
-      !this.#waiting.hidden && connectionSteps(this.#store.access, session.name ?? session.id),
-    );
+    this.#waiting.hidden = !isWaiting(session);
+    fill(this.#steps, !this.#waiting.hidden && connectionSteps(this.#store.access, session));
     for (const panel of this.#panels) panel.update(session);
   }
 

@@ -1,16 +1,18 @@
 // The sessions that the page knows, each as the server last described it.
 
 import { statusOf } from "./api.js";
-import { fits } from "./filter.js";
+import { fits, isOfAllPlans } from "./filter.js";
 
 /** @import { Api } from "./api.js" */
-/** @import { Access, Filter, Session } from "./types.js" */
+/** @import { Access, Filter, Owner, Parts, Session } from "./types.js" */
 
 const PAGE = 50;
 /** The most that the API lists at once. */
 const MAX_PAGE = 500;
 /** More writes than can be made while one event is on its way. */
 const MAX_REPLACED = 100;
+/** While sessions are changing, their owners are read again this often. */
+const OWNERS_MS = 3000;
 
 /** @param {Session} session */
 const versionOf = ({ id, etag }) => id + etag;
@@ -21,15 +23,22 @@ export class Store {
   /** @type {string | null} The session on show, which is kept even when it is too old for the list. */
   pinned = null;
   loaded = false;
-  /** Whether the token can see any session, whatever the filter. */
-  hasAny = false;
+  /** Whether it is known that the token can see no plan at all. */
+  hasNoPlans = false;
+  /** @type {Session | null} While there is no plan, the session that an agent last used. */
+  lastConnected = null;
+  /** @type {Owner[]} */
+  owners = [];
+  /** @type {string[]} */
+  projects = [];
   /** @type {Access} */
-  access = { is_gateway: false, needs_tenant: false };
+  access = { is_gateway: false, needs_tenant: false, is_admin: false, owner: null };
   #filter;
   /** Counts the loads, so that the answer to an earlier search is not shown for a later one. */
   #loads = 0;
   #limit = PAGE;
   #truncated = false;
+  #ownersAreDue = false;
   /** @type {string[]} The plans that this page has written over. Events and answers may still describe them. */
   #replaced = [];
   #onChange;
@@ -66,11 +75,26 @@ export class Store {
     return this.load();
   }
 
+  /** Reads everything again. The choices come first, so that nothing is drawn without them. */
+  async refresh() {
+    const { api } = this;
+    const [access, { projects }] = await Promise.all([api.access(), api.projects(), this.loadOwners()]);
+    this.access = access;
+    this.projects = projects;
+    await this.load();
+  }
+
+  async loadOwners() {
+    this.owners = (await this.api.owners()).owners;
+    if (this.loaded) this.#onChange();
+  }
+
   async load() {
     const load = ++this.#loads;
     const before = new Map(this.sessions);
-    const [{ sessions, next }, access] = await Promise.all([this.#list(), this.api.access()]);
-    const hasAny = sessions.length > 0 || (await this.api.sessions({}, 1)).sessions.length > 0;
+    const { sessions, next } = await this.#list();
+    const hasNoPlans = sessions.length === 0 && isOfAllPlans(this.#filter);
+    const planless = hasNoPlans ? (await this.api.sessions({}, PAGE)).sessions : [];
     const fresh = new Map(sessions.map((session) => [session.id, session]));
     const pinned = this.pinned;
     if (pinned && !fresh.has(pinned)) {
@@ -87,8 +111,8 @@ export class Store {
     );
     for (const id of [...fresh.keys(), ...unlisted]) this.#settle(id, before, fresh.get(id));
     this.#truncated = next !== null;
-    this.access = access;
-    this.hasAny = hasAny || this.sessions.size > 0;
+    this.hasNoPlans = hasNoPlans && this.listed.size === 0;
+    this.lastConnected = planless.find(({ usage }) => usage.turns > 0) ?? null;
     this.loaded = true;
     this.#onChange();
   }
@@ -115,7 +139,7 @@ export class Store {
     const before = new Map(this.sessions);
     const session = await request;
     this.#settle(session.id, before, session);
-    this.hasAny = true;
+    this.#notice(session);
     this.#onChange();
     return session;
   }
@@ -123,7 +147,7 @@ export class Store {
   /**
    * Fails with 412 if the plan is no longer that of `session`.
    * @param {Session} session
-   * @param {Partial<Session>} parts
+   * @param {Parts} parts
    */
   write(session, parts) {
     const writing = this.api.write(session, parts).then((written) => {
@@ -142,7 +166,7 @@ export class Store {
   /** @param {Session} session */
   changed(session) {
     if (this.#isReplaced(session)) return;
-    this.hasAny = true;
+    this.#notice(session);
     if (session.id === this.pinned || fits(session, this.#filter)) this.sessions.set(session.id, session);
     else this.sessions.delete(session.id);
     if (this.sessions.size > this.#limit + 1) {
@@ -155,8 +179,26 @@ export class Store {
 
   /** @param {string} id */
   deleted(id) {
-    this.sessions.delete(id);
+    const wasShown = this.sessions.delete(id) || id === this.lastConnected?.id;
+    if (id === this.pinned) this.pinned = null;
     this.#onChange();
+    // A failure is the stream's to report.
+    if (wasShown && this.listed.size === 0) this.load().catch(() => {});
+  }
+
+  /** @param {Session} session */
+  #notice(session) {
+    if (session.status) this.hasNoPlans = false;
+    else if (session.usage.turns > 0) this.lastConnected = session;
+    if (session.project && !this.projects.includes(session.project))
+      this.projects = [...this.projects, session.project];
+    // No event tells that a turn has taken a key to its limit, or that a header has named someone new.
+    if (session.owner === null || this.#ownersAreDue) return;
+    this.#ownersAreDue = true;
+    setTimeout(() => {
+      this.#ownersAreDue = false;
+      if (!this.api.isSignedOut) this.loadOwners().catch(() => {});
+    }, OWNERS_MS);
   }
 
   /**

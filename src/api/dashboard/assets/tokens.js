@@ -38,6 +38,6 @@ function inContext({ tool, recitations, writes, trail }) {
  * @param {number} value
  * @param {string} detail
  */
-function figure(name, value, detail) {
+export function figure(name, value, detail) {
   return h("div", {}, h("dt", {}, name), h("dd", { class: "figure" }, number(value)), h("dd", {}, detail));
 }

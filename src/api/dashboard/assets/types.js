@@ -38,7 +38,7 @@
 
 /**
  * @typedef {object} UsageReport
- * @property {"owner" | "model" | "day"} by
+ * @property {"owner" | "model" | "owner-model" | "day"} by
  * @property {string} from
  * @property {string} to
  * @property {(Usage & {owner?: string, model?: string | null, day?: string})[]} usage
@@ -103,8 +103,12 @@
  * @property {Item[]} todos
  */
 
-/** @typedef {{q: string, status: string, project: string}} Filter An empty field lets everything through. */
+/** @typedef {{q: string, status: string, project: string, tenant: string}} Filter An empty field lets all through. */
 
-/** @typedef {{is_gateway: boolean, needs_tenant: boolean}} Access */
+/** @typedef {{is_gateway: boolean, needs_tenant: boolean, is_admin: boolean, owner: string | null}} Access */
+
+/** @typedef {{name: string, tenant: string, keys: number | null, spent_keys: number}} Owner */
+
+/** @typedef {Partial<Session> & {moved?: string}} Parts Those of a plan to replace, and the id of an item that moves. */
 
 export {};
