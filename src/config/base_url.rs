@@ -79,6 +79,11 @@ impl BaseUrl {
         root.strip_suffix(first_segment).unwrap_or(root)
     }
 
+    /// As other programs take it: without the `/.` by which we mark a server at its root.
+    pub fn plain(&self) -> String {
+        self.to_string().trim_end_matches("/.").to_owned()
+    }
+
     pub fn host(&self) -> &str {
         self.authority.host()
     }

@@ -315,6 +315,8 @@ fn is_free_form(field: &str, value: Json<'_>, place: Surroundings) -> bool {
     CALL_IDS.contains(&field)
         || FREE_FORM.contains(&last_word(field))
         || field.contains("metadata")
+        // Claude Code describes its own conversation here, with ids that it makes up.
+        || field == "classifier_context"
         || (place != Surroundings::Settings && FREE_FORM_IN_HISTORY.contains(&field))
         // A list of these cites files. One alone is what an MCP server says of its tool.
         || (field == "annotations" && value.is_object())

@@ -187,8 +187,7 @@ impl Detour {
             [] => {
                 let variable =
                     Agent::of(std::slice::from_ref(&self.command.program)).url_variable?;
-                let url = parse(&variable_text(variable)?)?.to_string();
-                Some(url.trim_end_matches("/.").to_owned())
+                Some(parse(&variable_text(variable)?)?.plain())
             }
             _ => None,
         }
@@ -268,7 +267,7 @@ impl Detour {
 
 impl std::fmt::Display for FoundAddress {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}{}", self.url.to_string().trim_end_matches("/."), self.ending)
+        write!(f, "{}{}", self.url.plain(), self.ending)
     }
 }
 

@@ -88,7 +88,7 @@ fn upstreams(config: &Config) -> Result<String> {
             Some((name, _)) if !config.names_upstreams() => name.into(),
             _ => "--upstream, or the configuration".into(),
         };
-        [apis.join(", "), route.url.to_string().trim_end_matches("/.").to_owned(), why]
+        [apis.join(", "), route.url.plain(), why]
     };
     Ok(table(["API", "GOES TO", "SET BY"], routes.all().map(|route| row(route)).collect()))
 }

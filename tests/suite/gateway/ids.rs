@@ -218,6 +218,15 @@ async fn mentions_call_ids_and_histories_from_elsewhere_pass() {
 }
 
 #[tokio::test]
+async fn what_claude_code_tells_its_classifier_passes() {
+    let [alice, _] = alice_and_bob().await;
+    let author = json!({"id": "61c0ed836d711ca3c7f5a2627b55e692"});
+    let context = json!({"classifier_context": {"text_provenance": {"authors": [author]}}});
+    assert!(passes(&alice, Api::Messages, json!({"safeguards": [context]})).await);
+    assert!(!passes(&alice, Api::Messages, json!({"safeguards": [author]})).await);
+}
+
+#[tokio::test]
 async fn tags_and_plain_words_pass_until_another_tenant_is_given_them() {
     let [alice, bob] = alice_and_bob().await;
     let tags = |id: &str| {
