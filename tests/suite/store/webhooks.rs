@@ -87,6 +87,9 @@ async fn a_plan_that_stalls_is_told_once_until_it_moves(engine: Engine) {
     .unwrap();
     stop(&rig.proxy).await;
     rig.proxy.restart().await;
+    // This one is older, but waits for its agent.
+    let waiting = rig.proxy.admin("PUT", "/sessions/later/todo.md").body("- [ ] Not begun");
+    assert_eq!(waiting.send().await.status, 201);
     rig.agent(Api::Chat, true).say("Go", [plan(&["▶ Left alone"]).and_work()]).await;
     let last = until_told(&receiver, 3).await[2].json();
     assert_eq!(
