@@ -1,8 +1,9 @@
 //! A check as a process: one that misbehaves, one that is slow, and one that is interrupted.
 
-use std::{fs, process::Stdio};
+use std::{fs, io::IsTerminal, process::Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
+use tokio::signal::unix::{self, SignalKind};
 
 use super::{laptop::*, verify::*};
 use crate::support::*;
@@ -108,6 +109,8 @@ async fn a_check_gets_no_input_and_nothing_that_points_at_the_proxy() {
 
 #[tokio::test]
 async fn ctrl_c_ends_a_check_and_the_item_stays_claimed_for_the_next_run() {
+    // A shell's background job ignores Ctrl-C, and so would `run`. A handler here is not inherited.
+    let _handler = (!std::io::stdin().is_terminal()).then(|| unix::signal(SignalKind::interrupt()));
     let project = Project::new().await;
     let flags = ["--check", "--verify", SLOW, "--session", "job"];
     let mut job = project.start(&flags).await;

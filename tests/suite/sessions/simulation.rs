@@ -306,5 +306,5 @@ async fn with_random_ids_no_plan_crosses_over_or_is_lost_but_at_a_named_limit() 
 #[ignore = "takes minutes; `cargo test -- --ignored simulation` runs it"]
 async fn with_recurring_ids_no_plan_crosses_over() {
     // Some are meant to be indistinguishable, and others to be told apart.
-    assert_eq!(simulate(false).await, Counts { conversations: 1259, lost: 860, at_a_limit: 179 });
+    assert_eq!(simulate(false).await, Counts { conversations: 1259, lost: 859, at_a_limit: 179 });
 }

@@ -38,7 +38,7 @@ pub use self::{
     proxy::{Launch, Proxy},
     script::{
         AndPlan, TOOL, event, event_on, failure, plan, set, stream, stream_as, stream_on,
-        stream_type, todos, work, write,
+        stream_type, todos, work, work_on, write,
     },
 };
 

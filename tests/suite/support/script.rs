@@ -38,6 +38,11 @@ pub fn work() -> Reply {
     Reply::empty().and_work()
 }
 
+/// A call that differs with `step`, so that the agent is not going in circles.
+pub fn work_on(step: usize) -> Reply {
+    Reply::call("shell", json!({"command": format!("make step-{step}")}))
+}
+
 /// An upstream's error, in a shape that serves every API.
 pub fn failure(status: u16, message: &str) -> Reply {
     Reply::status(

@@ -110,8 +110,8 @@ async fn an_unchanged_plan_can_be_recited_every_third_turn() {
     for agent in Rig::configured("recitation.every = 3").await.agents() {
         let mut agent = with_a_plan(agent).await;
         let mut recited = Vec::new();
-        for _ in 0..6 {
-            agent.go_on([work()]).await;
+        for step in 0..6 {
+            agent.go_on([work_on(step)]).await;
             recited.push(!open_items(agent.last_round()).is_empty());
         }
         assert_eq!(recited, [false, false, true, false, false, true]);

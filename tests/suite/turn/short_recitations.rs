@@ -43,7 +43,7 @@ async fn share_at_turn_200(mut agent: Agent, result_tokens: usize) -> f64 {
             (next, 0) => {
                 set(&[(texts[next - 1], "completed"), (texts[next], "in_progress")]).and_work()
             }
-            _ => work(),
+            _ => work_on(turn),
         };
         agent.push_results(&result);
         agent.turn([reply]).await;
@@ -79,8 +79,8 @@ async fn at_turn_200_recitations_are_a_small_share_of_the_context() {
 async fn they_are_whole_until_the_context_has_had_its_fill() {
     for agent in Rig::configured("recitation.context_budget = 100").await.agents_of_every_memory() {
         let mut agent = with_a_plan(agent).await;
-        for _ in 0..8 {
-            agent.go_on([work()]).await;
+        for step in 0..8 {
+            agent.go_on([work_on(step)]).await;
         }
         let blocks = recitations(agent.last_round());
         let whole = blocks.iter().take_while(|block| block.contains("☐ C")).count();
@@ -119,9 +119,9 @@ async fn a_whole_listing_is_never_much_more_than_8000_tokens_back() {
     for agent in Rig::configured(NO_ROOM).await.streaming_agents() {
         let mut agent = with_a_plan(agent).await;
         let mut listed = Vec::new();
-        for _ in 0..6 {
+        for step in 0..6 {
             agent.push_results(&output(3200));
-            agent.turn([work()]).await;
+            agent.turn([work_on(step)]).await;
             listed.push(open_items(agent.last_round()).len());
         }
         assert_eq!(listed, [1, 1, 3, 1, 1, 3]);
