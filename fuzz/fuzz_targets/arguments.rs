@@ -10,8 +10,13 @@ use plantail_core::plan::{
 
 libfuzzer_sys::fuzz_target!(|calls: &str| {
     let guard = [Guard::Off, Guard::Warn, Guard::Strict][calls.len() % 3];
-    let rules =
-        Rules { guard, budget: MIN_BUDGET + calls.len() % 50, max_items: 12, max_item_chars: 400, checks: None };
+    let rules = Rules {
+        guard,
+        budget: MIN_BUDGET + calls.len() % 50,
+        max_items: 12,
+        max_item_chars: 400,
+        checks: None,
+    };
     let (mut plan, mut knowledge) = (Plan::default(), Knowledge::default());
     for arguments in calls.lines().take(6) {
         let Ok(write) = Write::parse(arguments) else { continue };

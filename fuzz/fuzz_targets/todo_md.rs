@@ -4,8 +4,13 @@
 
 use plantail_core::plan::{Guard, Item, Plan, Rules, Status, Write};
 
-const RULES: Rules =
-    Rules { guard: Guard::Off, budget: 256, max_items: usize::MAX, max_item_chars: usize::MAX, checks: None };
+const RULES: Rules = Rules {
+    guard: Guard::Off,
+    budget: 256,
+    max_items: usize::MAX,
+    max_item_chars: usize::MAX,
+    checks: None,
+};
 const STATUSES: [Status; 5] =
     [Status::Pending, Status::InProgress, Status::Completed, Status::Blocked, Status::Cancelled];
 
