@@ -68,7 +68,7 @@ fn is_reference(value: &str) -> bool {
     std::env::vars_os().any(|(known, _)| known == name)
 }
 
-fn names_secret(name: &str) -> bool {
+pub(super) fn names_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     ENDINGS.iter().any(|ending| name.ends_with(ending))
 }

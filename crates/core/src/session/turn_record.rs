@@ -1,5 +1,7 @@
 //! The record of a turn. It is immutable, and is kept as JSON: a new field needs a default.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -111,6 +113,18 @@ pub struct Stretch {
     pub count: usize,
 }
 
+impl Stretch {
+    /// `turns` run from one back through its ancestors.
+    pub fn of(turns: &[Arc<TurnRecord>]) -> Self {
+        Self { newest: turns.first().map(|turn| turn.id), count: turns.len() }
+    }
+
+    /// Whether a new one begins at `at`, in `turns` that were loaded from several.
+    pub fn begins_at(turns: &[Arc<TurnRecord>], at: usize) -> bool {
+        at > 0 && turns[at - 1].parent != Some(turns[at].id)
+    }
+}
+
 /// Just enough of a request to find its end in a later one, and to notice a retry or a compaction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outline {
@@ -164,16 +178,16 @@ impl TurnRecord {
 
     /// The ancestors that the next turn has to find in its request, newest first.
     pub fn context(&self) -> impl Iterator<Item = Stretch> {
-        [Stretch { newest: self.parent, count: self.lineage.reach }]
-            .into_iter()
-            .chain(self.lineage.further.iter().copied())
+        self.ancestors(self.lineage.reach, &self.lineage.further)
     }
 
     /// The ancestors whose calls a later request may lack, newest first.
     pub fn past(&self) -> impl Iterator<Item = Stretch> {
-        [Stretch { newest: self.parent, count: self.trail.reach }]
-            .into_iter()
-            .chain(self.trail.further.iter().copied())
+        self.ancestors(self.trail.reach, &self.trail.further)
+    }
+
+    fn ancestors(&self, reach: usize, further: &[Stretch]) -> impl Iterator<Item = Stretch> {
+        [Stretch { newest: self.parent, count: reach }].into_iter().chain(further.iter().copied())
     }
 
     /// Both of those, and the ones that a request for a stored response may need.

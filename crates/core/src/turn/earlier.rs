@@ -95,17 +95,14 @@ impl Earlier {
     /// The turns that the next one has to find: how many from the last turn back, and those beyond gaps.
     pub fn reach(&self, input: &Input<'_>, shed: Option<Shed>) -> (usize, Vec<Stretch>) {
         let mut needed = self.needed(input, shed).into_iter();
-        let stretch = |turns: Range<usize>| Stretch {
-            newest: Some(input.start.branch[turns.start].id),
-            count: turns.len(),
-        };
+        let stretch = |turns: Range<usize>| Stretch::of(&input.start.branch[turns]);
         (needed.next().unwrap_or_default().len(), needed.map(stretch).collect())
     }
 
     /// The same, as positions in the branch. The first begins at 0, and may be empty.
     fn needed(&self, input: &Input<'_>, shed: Option<Shed>) -> Vec<Range<usize>> {
         let branch = &input.start.branch;
-        let follows_gap = |at: usize| at > 0 && branch[at - 1].parent != Some(branch[at].id);
+        let follows_gap = |at: usize| Stretch::begins_at(branch, at);
         let mut spare_gaps = MAX_GAPS
             .saturating_sub(input.start.parent().map_or(0, |parent| parent.lineage.further.len()));
         let (mut stretches, mut current) = (Vec::new(), 0..0);

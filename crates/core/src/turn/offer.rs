@@ -4,7 +4,6 @@ use super::{Input, Keeper, Native, When};
 use crate::{
     plan::tool,
     session::{Placement, State, ToolUse},
-    wire::Role,
 };
 
 /// A model that has begun its work for so many turns without a plan is not about to write one.
@@ -22,7 +21,7 @@ pub(super) fn tool_use_after(input: &Input<'_>, before: ToolUse) -> ToolUse {
         return ToolUse { offers: 0, is_set_aside: false, ..before };
     }
     let was_offered = start.parent().is_some_and(|parent| parent.course.offered_tool);
-    let offers = match input.request().since_last_reply().any(|entry| entry.role == Role::User) {
+    let offers = match input.request().has_users_message_since_reply() {
         true => 0,
         false => ENOUGH_OFFERS.min(before.offers + u8::from(was_offered)),
     };

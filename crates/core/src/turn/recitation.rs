@@ -22,7 +22,7 @@ pub(super) fn may_end_request(input: &Input<'_>) -> bool {
     is_enabled(input) && !request.is_prefill() && request.resume_token.is_none() && !is_for_program
 }
 
-/// Whether the turn's first request is to end with the plan.
+/// Whether the turn's first request, if it [may](may_end_request), is to end with the plan.
 ///
 /// An unchanged plan is recited each `every`th turn, and at once if the last listing may have been compacted away.
 ///
@@ -31,12 +31,11 @@ pub(super) fn is_due(input: &Input<'_>, plan: &WorkingPlan, is_listed: bool) -> 
     let state = plan.state();
     let may_be_lost =
         || input.start.parent().is_none_or(|parent| input.evidence.was_rewritten_since(parent));
-    may_end_request(input)
-        && (state.told.turns_since_listed >= input.options.every
-            || !is_listed
-            || state.told.knowledge.has_news()
-            || may_be_lost()
-            || input.is_cut())
+    state.told.turns_since_listed >= input.options.every
+        || !is_listed
+        || state.told.knowledge.has_news()
+        || may_be_lost()
+        || input.is_cut()
 }
 
 /// Whether the context has had its fill of recitations.
@@ -117,8 +116,7 @@ pub(super) fn is_impersonated(input: &Input<'_>, plan: &WorkingPlan, offers_tool
     let is_result = |entry: &&Entry<'_>| {
         entry.role == Role::Result || (entry.role == Role::User && !input.has_tools())
     };
-    may_end_request(input)
-        && (offers_tool || plan.state().revision.is_some())
+    (offers_tool || plan.state().revision.is_some())
         && !input.is_from_plantail
         && input
             .request()

@@ -3,7 +3,7 @@
 use super::Input;
 use crate::{
     session::{State, Window},
-    wire::{Kind, Role},
+    wire::Kind,
 };
 
 /// This share of a window is left for the reply, and for the error in our estimate.
@@ -61,12 +61,12 @@ fn learnt(input: &Input<'_>, state: &State) -> Window {
 /// The text that must have raised the count. When the user speaks between an agent's calls, none must: templates then
 /// leave out the reasoning that went with those calls.
 fn added_texts<'r>(input: &Input<'r>) -> Vec<&'r [u8]> {
-    let added = || input.request().since_last_reply();
-    let user_spoke = input.has_tools() && added().any(|entry| entry.role == Role::User);
+    let user_spoke = input.has_tools() && input.request().has_users_message_since_reply();
     if user_spoke || input.start.position.is_none() {
         return Vec::new();
     }
-    added().flat_map(|entry| entry.of_kind(Kind::Text)).map(|block| block.text.bytes()).collect()
+    let added = input.request().since_last_reply();
+    added.flat_map(|entry| entry.of_kind(Kind::Text)).map(|block| block.text.bytes()).collect()
 }
 
 /// Pictures and the like, whose bytes say nothing of their tokens.

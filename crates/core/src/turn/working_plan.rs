@@ -16,7 +16,7 @@ use crate::{
         Author, Footing, Freshness, Id, KeeperMemory, Mirrored, MirroredCall, NativeTool, News,
         Revision, State, Task, ToolUse, WholeListing, Window,
     },
-    wire::{Kind, Reply, Request, Role},
+    wire::{Kind, Reply, Request},
 };
 
 /// Writes in one turn. Each is stored whole, so their number is bounded too.
@@ -113,7 +113,7 @@ impl WorkingPlan {
         }
         this.state.agent = start.agent;
         this.state.tools = offer::tool_use_after(input, this.state.tools);
-        if request.since_last_reply().any(|entry| entry.role == Role::User) {
+        if request.has_users_message_since_reply() {
             this.state.task = Task::default();
         }
         if let Some(order) = Order::of(input) {

@@ -80,7 +80,7 @@ impl PastReplies<'_> {
 
     fn signature(&self) -> Object {
         if self.next_reply.node.get("parts").exists() {
-            return Object::default().with_text(gemini::SIGNATURE, gemini::NO_SIGNATURE);
+            return gemini::no_signature();
         }
         gemini::no_signature_on_chat()
     }

@@ -121,6 +121,10 @@ impl<'d> Request<'d> {
         self.entries.iter().rev().take_while(|entry| entry.role != Role::Assistant)
     }
 
+    pub fn has_users_message_since_reply(&self) -> bool {
+        self.since_last_reply().any(|entry| entry.role == Role::User)
+    }
+
     /// The results since the last reply, oldest first, each with its call if the request has that.
     ///
     /// A result whose id is no call's answers the call in its position.

@@ -11,7 +11,10 @@ use std::{
 use tokio::{process::Command, sync::oneshot, time::timeout};
 
 use crate::{
-    cli::terminal::inert,
+    cli::{
+        run::secrets::{HIDDEN, names_secret},
+        terminal::inert,
+    },
     config::VENDORS,
     gateway::is_gateway_key,
     plan::{Check, CheckFailure},
@@ -20,8 +23,6 @@ use crate::{
 /// Enough to leave a model's share once escape codes are gone.
 const KEPT_BYTES: usize = 32 << 10;
 const MAX_LINES: usize = 40;
-/// How the names of variables that hold a secret end.
-const SECRET_NAMES: [&str; 4] = ["KEY", "TOKEN", "SECRET", "PASSWORD"];
 /// A shorter value is a placeholder, and may be a common word.
 const MIN_SECRET_BYTES: usize = 8;
 /// For the last of the output. Only a process that has left the group can hold the pipe open for longer.
@@ -168,9 +169,8 @@ fn keep_tail(mut pipe: PipeReader, tail: &Weak<Mutex<Vec<u8>>>) {
 
 /// A variable's value, if its name says that it is a secret.
 fn secret_in((name, value): (OsString, OsString)) -> Option<String> {
-    let (name, value) = (name.to_str()?.to_uppercase(), value.to_str()?.trim());
-    let is_secret = SECRET_NAMES.iter().any(|ending| name.ends_with(ending));
-    (is_secret && value.len() >= MIN_SECRET_BYTES).then(|| value.to_owned())
+    let (name, value) = (name.to_str()?, value.to_str()?.trim());
+    (names_secret(name) && value.len() >= MIN_SECRET_BYTES).then(|| value.to_owned())
 }
 
 fn ending_of(status: ExitStatus) -> String {
@@ -184,7 +184,7 @@ fn ending_of(status: ExitStatus) -> String {
 /// The last lines, as a terminal would have left them, without colours or anything else that it would obey.
 fn as_text(bytes: &[u8], secrets: &[String]) -> String {
     let text = String::from_utf8_lossy(bytes).into_owned();
-    let text = secrets.iter().fold(text, |text, secret| text.replace(secret, "HIDDEN"));
+    let text = secrets.iter().fold(text, |text, secret| text.replace(secret, HIDDEN));
     let as_left = |line: &str| {
         let last_drawn = line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default();
         inert(anstream::adapter::strip_str(last_drawn).to_string().trim_end())

@@ -104,7 +104,7 @@ impl Trail {
         let mut is_needed: Vec<_> =
             self.presences.iter().map(|presence| presence.is_landmark).collect();
         self.missing.iter().for_each(|missing| is_needed[missing.turn] = true);
-        let follows_gap = |at: usize| at > 0 && past[at - 1].parent != Some(past[at].id);
+        let follows_gap = |at: usize| Stretch::begins_at(past, at);
 
         let mut runs: Vec<Range<usize>> = Vec::new();
         let mut current = 0..0;
@@ -120,8 +120,7 @@ impl Trail {
         runs.truncate(
             runs.partition_point(|run| run.start <= oldest_missing) + MAX_OLDER_STRETCHES,
         );
-        let stretch =
-            |run: &Range<usize>| Stretch { newest: Some(past[run.start].id), count: run.len() };
+        let stretch = |run: &Range<usize>| Stretch::of(&past[run.clone()]);
         (runs[0].len(), runs[1..].iter().map(stretch).collect())
     }
 }

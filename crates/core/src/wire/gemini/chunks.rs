@@ -2,7 +2,7 @@
 
 use super::{
     CONTINUATION_TOKEN, Gemini, citations, content,
-    part::{NO_SIGNATURE, SIGNATURE, block},
+    part::{SIGNATURE, block, no_signature},
     sources,
 };
 use crate::wire::{
@@ -34,7 +34,7 @@ impl Chunks for Gemini {
     }
 
     fn seal_of_written_call() -> Object {
-        Object::default().with_text(SIGNATURE, NO_SIGNATURE)
+        no_signature()
     }
 
     fn thinking(chunk: Json<'_>) -> Json<'_> {

@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use self::part::member;
 pub(super) use self::part::{
-    NO_SIGNATURE, SIGNATURE, has_respelled, is_signed, no_signature_on_chat, reports_error,
+    SIGNATURE, has_respelled, is_signed, no_signature, no_signature_on_chat, reports_error,
     signature, type_of,
 };
 use super::{

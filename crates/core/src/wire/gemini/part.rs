@@ -6,9 +6,14 @@ use crate::wire::{Block, Json, Kind, Object};
 
 pub const SIGNATURE: &str = "thoughtSignature";
 /// What Google takes for the signature of a call that its model did not make in this context.
-pub const NO_SIGNATURE: &str = "skip_thought_signature_validator";
+const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
-/// [`NO_SIGNATURE`] as a member of a call on Chat.
+/// [`NO_SIGNATURE`] as a member of a call.
+pub fn no_signature() -> Object {
+    Object::default().with_text(SIGNATURE, NO_SIGNATURE)
+}
+
+/// The same on Chat.
 pub fn no_signature_on_chat() -> Object {
     let google = Object::default().with_text("thought_signature", NO_SIGNATURE);
     Object::default().with("extra_content", Object::default().with("google", google.json()).json())
