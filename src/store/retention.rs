@@ -63,6 +63,7 @@ impl Store {
 /// humantime would make "2months 29days 2h 52m 48s" of 90 days.
 fn in_words(age: Duration) -> String {
     match age.as_secs() / 86_400 {
+        1 if age == Duration::from_hours(24) => "1 day".into(),
         days @ 2.. if age == Duration::from_hours(24 * days) => format!("{days} days"),
         _ => humantime::format_duration(age).to_string(),
     }

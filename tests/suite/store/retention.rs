@@ -105,6 +105,7 @@ async fn the_store_remembers_its_retention_until_it_is_reset(engine: Engine) {
     assert!(copy.pipe(&["import"], &Operator::of(&rig.proxy).ok(&["export"]).await).await.worked);
     let checked = copy.run(&["check"]).await.stdout;
     assert!(checked.contains("all plans expire when idle for 90 days"), "{checked}");
+    assert!(checked.contains("without a plan for 1 day"), "{checked}");
 
     session(&rig, "planless", Reply::empty()).await;
     let_days_pass(&engine, &rig, 60).await;
