@@ -42,7 +42,6 @@ pub struct Timing {
 impl Client {
     /// `base_url` is written as for an SDK.
     pub fn new(base_url: &str, key: &str, kind: Kind) -> Result<Self> {
-        let path = if kind == Kind::Messages { "messages" } else { "chat/completions" };
         let mut roots = rustls::RootCertStore::empty();
         if base_url.starts_with("https:") {
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
@@ -61,7 +60,7 @@ impl Client {
                 .pool_idle_timeout(POOL_IDLE_TIME)
                 .build(connector.wrap_connector(tcp)),
             kind,
-            endpoint: format!("{}/{path}", base_url.trim_end_matches('/')).parse()?,
+            endpoint: kind.api().endpoint(base_url).parse()?,
             authorization: format!("Bearer {key}"),
         })
     }
@@ -73,7 +72,7 @@ impl Client {
     /// Plays one turn, and checks its reply.
     pub async fn turn(
         &self,
-        conversation: &mut Conversation<'_>,
+        conversation: &mut Conversation,
         delivery: Delivery,
         on_first_token: impl FnOnce(),
     ) -> Result<Timing> {
@@ -100,6 +99,9 @@ impl Client {
         if self.kind.is_named_and_keyed() {
             request = request.header("x-plantail-session", format!("load-{conversation}"));
         }
+        if self.kind == Kind::Off {
+            request = request.header("x-plantail", "off");
+        }
         let request = request.body(Full::new(body))?;
 
         let started = Instant::now();
@@ -125,8 +127,7 @@ impl Client {
         let rest = String::from_utf8_lossy(&buffer);
         match (head.status.is_success(), streams) {
             (false, _) => bail!("status {}: {rest:.600}", head.status),
-            (true, false) if self.kind == Kind::Messages => reply.read_message(&rest)?,
-            (true, false) => reply.read(&rest)?,
+            (true, false) => self.kind.api().read(&rest, &mut reply)?,
             (true, true) => {
                 ensure!(reply.is_done && rest.is_empty(), "the stream lacks its end marker")
             }

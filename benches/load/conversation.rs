@@ -1,6 +1,6 @@
 //! One agent's conversation: a system prompt, tools, and a call with its result for each turn so far.
 
-use std::{io::Write, sync::Arc};
+use std::{collections::VecDeque, io::Write, rc::Rc, sync::Arc};
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
@@ -11,7 +11,6 @@ use crate::{
     reply::Reply,
     script::{Cue, Delivery},
     text,
-    upstream::MODEL,
 };
 
 const TURNS_PER_WRITE: u64 = 5;
@@ -19,24 +18,28 @@ const TURNS_PER_WRITE: u64 = 5;
 /// What the conversations of one workload have in common.
 pub struct Shape {
     kind: Kind,
+    /// They get a plan, since they go through plantail and do not turn it off.
+    is_planned: bool,
     opening: String,
     tools: String,
     turn_bytes: usize,
+    /// The most exchanges that a request has.
+    window: usize,
 }
 
-pub struct Conversation<'s> {
-    shape: &'s Shape,
+pub struct Conversation {
+    shape: Rc<Shape>,
     id: u64,
     /// Spreads the writes of a crowd evenly over the turns.
     phase: u64,
-    through_plantail: bool,
     turn: u64,
     /// The step in progress; 0 until the plan is written.
     step: u64,
     /// Shared with the request under way, so that sending copies nothing.
     body: Arc<Vec<u8>>,
-    /// Where the text of the last message ends in `body`.
-    history_end: usize,
+    /// Where the text of each message from the task on ends in `body`, counting the bytes cut out.
+    ends: VecDeque<usize>,
+    cut_bytes: usize,
     session: Option<String>,
     added_bytes: usize,
 }
@@ -50,48 +53,36 @@ impl AsRef<[u8]> for Shared {
 }
 
 impl Shape {
-    /// Conversations whose request has about `bytes` at `turn`.
-    pub fn new(kind: Kind, bytes: usize, turn: f64) -> Self {
+    /// Conversations whose whole history has about `bytes` at `turn`.
+    pub fn new(kind: Kind, is_planned: bool, bytes: usize, turn: f64) -> Rc<Self> {
         let tool = |index: u64| {
             let name = if index == 0 { "read_file".into() } else { format!("tool_{index}") };
             let field = |kind: &str| json!({"type": kind, "description": text::words(index, 5)});
             let properties = json!({"path": field("string"), "offset": field("integer")});
-            let parameters =
-                json!({"type": "object", "properties": properties, "required": ["path"]});
-            let description = text::words(index, 20);
-            if kind == Kind::Messages {
-                return json!({"name": name, "description": description, "input_schema": parameters});
-            }
-            json!({"type": "function", "function": {"name": name, "description": description, "parameters": parameters}})
+            let schema = json!({"type": "object", "properties": properties, "required": ["path"]});
+            (name, text::words(index, 20), schema)
         };
-        let tools = json!((0..(bytes as u64 / 8192).clamp(2, 16)).map(tool).collect::<Vec<_>>())
-            .to_string();
+        let tools = kind.api().tools((0..(bytes as u64 / 8192).clamp(2, 16)).map(tool)).to_string();
         let (system, task) = (text::words(0, (bytes / 100).min(1200)), text::words(1, 16));
-        let opening = match kind {
-            Kind::Messages => format!(
-                r#"{{"max_tokens":1024,"system":"{system}","messages":[{{"role":"user","content":[{{"type":"text","text":"{task} "#
-            ),
-            _ => format!(
-                r#"{{"messages":[{{"role":"system","content":"{system}"}},{{"role":"user","content":"{task} "#
-            ),
-        };
+        let opening = format!("{}{task} ", kind.api().opening(&system));
         let turn_bytes = (bytes.saturating_sub(opening.len() + tools.len()) as f64 / turn) as usize;
-        Self { kind, opening, tools, turn_bytes }
+        let window = if kind == Kind::Window { (turn / 2.0).ceil() as usize } else { usize::MAX };
+        Rc::new(Self { kind, is_planned, opening, tools, turn_bytes, window })
     }
 }
 
-impl<'s> Conversation<'s> {
+impl Conversation {
     /// A conversation whose first `turns` turns are made up, without being sent.
-    pub fn new(shape: &'s Shape, phase: u64, turns: u64, through_plantail: bool) -> Self {
+    pub fn new(shape: &Rc<Shape>, phase: u64, turns: u64) -> Self {
         let mut this = Self {
-            shape,
+            shape: shape.clone(),
             id: rand::random(),
             phase,
-            through_plantail,
             turn: 0,
             step: 0,
             body: Arc::new(shape.opening.clone().into_bytes()),
-            history_end: shape.opening.len(),
+            ends: VecDeque::new(),
+            cut_bytes: 0,
             session: None,
             added_bytes: 0,
         };
@@ -102,40 +93,38 @@ impl<'s> Conversation<'s> {
         this
     }
 
+    pub fn turn(&self) -> u64 {
+        self.turn
+    }
+
     /// The next request, with its fields in the order of OpenAI's SDK.
     pub fn request(&mut self, delivery: Delivery) -> (Cue, Bytes) {
-        let writes = self.step == 0 || (self.turn + self.phase).is_multiple_of(TURNS_PER_WRITE);
+        let Shape { kind, is_planned, tools, .. } = &*self.shape;
+        let is_due = (self.turn + self.phase).is_multiple_of(TURNS_PER_WRITE);
+        let writes = self.step == 0 || (is_due && *kind != Kind::NoWrites);
         let cue = Cue {
             conversation: self.id,
             turn: self.turn,
             delivery,
             starts: if writes { self.step + 1 } else { 0 },
-            recited: if self.through_plantail { self.step } else { 0 },
-            ids_recur: self.shape.kind == Kind::RecurringIds,
-        };
-        let streaming = match delivery {
-            Delivery::Whole => "",
-            _ => r#""stream":true,"stream_options":{"include_usage":true},"#,
+            recited: if *is_planned { self.step } else { 0 },
+            ids_recur: *kind == Kind::RecurringIds,
         };
         let body = Arc::make_mut(&mut self.body);
         _ = write!(body, "{cue}");
-        self.history_end = body.len();
-        let end = if self.shape.kind == Kind::Messages {
-            r#","cache_control":{"type":"ephemeral"}}]"#
-        } else {
-            ""
-        };
-        _ = write!(
-            body,
-            r#""{end}}}],"model":"{MODEL}",{streaming}"tools":{}}}"#,
-            self.shape.tools
-        );
+        self.ends.push_back(body.len() + self.cut_bytes);
+        let closing = kind.api().closing(self.turn, delivery != Delivery::Whole);
+        _ = write!(body, r#"{closing},"tools":{tools}}}"#);
         (cue, Bytes::from_owner(Shared(self.body.clone())))
     }
 
     /// Checks the reply to the last request, and runs its call.
     pub fn accept(&mut self, cue: &Cue, reply: Reply) -> Result<()> {
-        let calls = if self.through_plantail { vec![cue.real_call()] } else { cue.calls() };
+        let api = self.shape.kind.api();
+        let mut calls = if self.shape.is_planned { vec![cue.real_call()] } else { cue.calls() };
+        if !api.has_call_ids() {
+            calls.iter_mut().for_each(|call| call.id.clear());
+        }
         ensure!(
             reply.text == cue.text(),
             "the reply's text is {:?}, not {:?}",
@@ -143,16 +132,20 @@ impl<'s> Conversation<'s> {
             cue.text()
         );
         ensure!(reply.calls == calls, "the reply's calls are {:?}, not {calls:?}", reply.calls);
-        let finish = if self.shape.kind == Kind::Messages { "tool_use" } else { "tool_calls" };
-        ensure!(reply.finishes == [finish], "the reply finishes with {:?}", reply.finishes);
-        if self.through_plantail {
+        ensure!(reply.finishes == [api.finish()], "the reply finishes with {:?}", reply.finishes);
+        let added = reply.prompt_tokens.saturating_sub(self.body.len());
+        if self.shape.kind == Kind::Off {
+            ensure!(added == 0 && reply.session.is_none(), "the request was not left alone");
+        }
+        if self.shape.is_planned {
             ensure!(reply.session.is_some(), "the reply names no session");
             ensure!(
                 self.session.is_none() || self.session == reply.session,
                 "the session has changed"
             );
-            let added = reply.prompt_tokens.saturating_sub(self.body.len());
-            ensure!(added > self.added_bytes, "turn {} lacks what was inserted before", self.turn);
+            // What was inserted into an exchange is cut with it.
+            let least = if self.cut_bytes == 0 { self.added_bytes } else { 0 };
+            ensure!(added > least, "turn {} lacks what was inserted before", self.turn);
             (self.session, self.added_bytes) = (reply.session, added);
         }
         self.step = self.step.max(cue.starts);
@@ -161,20 +154,17 @@ impl<'s> Conversation<'s> {
     }
 
     fn append(&mut self, cue: &Cue) {
-        let (body, call) = (Arc::make_mut(&mut self.body), cue.real_call());
-        body.truncate(self.history_end);
-        let id = call.id.clone();
-        _ = if self.shape.kind == Kind::Messages {
-            let message = json!({"role": "assistant", "content": cue.blocks(&[call])});
-            let result = format!(r#"{{"type":"tool_result","tool_use_id":"{id}","content":""#);
-            write!(body, r#""}}]}},{message},{{"role":"user","content":[{result}"#)
-        } else {
-            let message =
-                json!({"role": "assistant", "content": cue.text(), "tool_calls": [call.json()]});
-            write!(body, r#""}},{message},{{"role":"tool","tool_call_id":"{id}","content":""#)
-        };
+        let (body, shape) = (Arc::make_mut(&mut self.body), &self.shape);
+        body.truncate(self.ends[self.ends.len() - 1] - self.cut_bytes);
+        body.extend_from_slice(shape.kind.api().exchange(cue).as_bytes());
         self.turn += 1;
-        let size = self.shape.opening.len() + self.turn as usize * self.shape.turn_bytes;
+        let size = shape.opening.len() + self.turn as usize * shape.turn_bytes - self.cut_bytes;
         body.extend_from_slice(text::code(cue.seed(), size.saturating_sub(body.len())).as_bytes());
+        if self.ends.len() > shape.window {
+            let oldest = self.ends[0]..self.ends[1] - self.cut_bytes;
+            self.cut_bytes += oldest.len();
+            self.ends.remove(1);
+            body.drain(oldest);
+        }
     }
 }

@@ -9,6 +9,7 @@ pub type Readings = Vec<(Measure, f64)>;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Measure {
     Cpu,
+    Pages,
     RoundTrips,
     LatencyP50,
     LatencyP99,
@@ -37,6 +38,7 @@ impl Measure {
     pub fn label(self) -> String {
         let label = match self {
             Self::Cpu => "CPU per request, µs",
+            Self::Pages => "Pages of 4 KiB written a turn",
             Self::RoundTrips => "Round trips a turn",
             Self::LatencyP50 => "Added latency p50, µs",
             Self::LatencyP99 => "Added latency p99, µs",

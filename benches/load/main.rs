@@ -1,5 +1,6 @@
 //! The load test. `benches/run` builds and starts it; docs/benchmarks.md has the method.
 
+mod api;
 mod client;
 mod conversation;
 mod database;
@@ -69,7 +70,7 @@ async fn run() -> Result<()> {
     println!("Median (least to most) of {} round(s), on {cpu}.", rig.options.rounds);
     println!("The direct path's times are totals.\n\n{}", figures.table());
     if !rig.options.smoke {
-        print!("{}", targets::table(&figures));
+        print!("{}", targets::table(&figures, &rig.options.scenarios));
     }
     ensure!(!figures.has_failures(), "a proxy failed; the reason is above the tables");
     Ok(())
@@ -89,7 +90,7 @@ async fn measure(rig: &Rig) -> Figures {
 }
 
 async fn soak(rig: &Rig, length: Duration) -> Result<Readings> {
-    let proxy = rig.start(Peer::Plantail, Kind::Plain).await?;
+    let proxy = rig.start(Peer::Plantail, Kind::Chat).await?;
     let batch = if rig.options.smoke { MEDIUM.token() } else { MEDIUM };
     trials::soak(&proxy, batch, length).await.map_err(|error| proxy.with_log(error))
 }

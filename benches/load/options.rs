@@ -1,11 +1,11 @@
 //! The command line of `benches/run`.
 
-use std::{net::SocketAddr, time::Duration};
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::{Parser, ValueEnum, value_parser};
 
-use crate::{peer::Peer, scenario::Scenario};
+use crate::{peer::Peer, scenario::Scenario, targets};
 
 /// Drives plantail and its peers with growing agent conversations, and prints what each costs.
 #[derive(Parser)]
@@ -18,6 +18,12 @@ pub struct Options {
     /// Separated by commas [default: all, or none with --soak]
     #[arg(long, short, value_delimiter = ',')]
     pub scenarios: Vec<Scenario>,
+    /// Only the scenarios that have a target, and the peers that it names
+    #[arg(long, short, conflicts_with_all = ["scenarios", "url"])]
+    pub targets: bool,
+    /// Another plantail binary, such as the last release, to measure in the same rounds
+    #[arg(long, short, value_name = "FILE", conflicts_with = "url")]
+    pub baseline: Option<PathBuf>,
     /// Separated by commas; none if left empty [default: nginx, vllm-router and litellm, where installed]
     #[arg(long, short, value_delimiter = ',', num_args = 0.., conflicts_with = "url")]
     peers: Option<Vec<Peer>>,
@@ -53,55 +59,50 @@ impl Options {
     /// Fills in the defaults that depend on other options, or on what is installed.
     pub fn resolved(mut self) -> Result<Self> {
         let is_ours = self.url.is_none();
-        ensure!(!is_ours || Peer::Plantail.program().is_some(), "PLANTAIL_BIN names no file");
-        let starts_its_own =
-            |scenario: &Scenario| matches!(scenario, Scenario::Start | Scenario::Kinds);
-        ensure!(
-            is_ours || !self.scenarios.iter().any(starts_its_own),
-            "`start` and `kinds` cannot use a --url"
-        );
+        let is_found = |peer: Peer| peer.program(&self).is_some();
+        ensure!(!is_ours || is_found(Peer::Plantail), "PLANTAIL_BIN names no file");
+        ensure!(self.baseline.is_none() || is_found(Peer::Baseline), "--baseline names no file");
+        if let Some(scenario) = self.scenarios.iter().find(|it| !is_ours && it.starts_its_own()) {
+            bail!("the scenario \"{}\" cannot use a --url", scenario.label());
+        }
         ensure!(
             is_ours || self.soak.is_none() || self.pid.is_some(),
             "--soak needs --pid to read memory"
         );
-        if self.scenarios.is_empty() && self.soak.is_none() {
-            self.scenarios = match self.smoke {
-                true => {
-                    vec![
-                        Scenario::Medium,
-                        Scenario::Burst,
-                        Scenario::Open,
-                        Scenario::Kinds,
-                        Scenario::Start,
-                    ]
-                }
-                false => Scenario::value_variants().to_vec(),
-            };
-            self.scenarios.retain(|scenario| is_ours || !starts_its_own(scenario));
-        }
 
-        let usual: &[Peer] = match (is_ours, self.smoke) {
-            (false, _) => &[],
-            (true, true) => &[Peer::Nginx],
-            (true, false) => &[Peer::Nginx, Peer::VllmRouter, Peer::Litellm],
+        let usual: &[Peer] = match (is_ours, self.smoke, self.targets) {
+            (false, ..) => &[],
+            (_, true, _) => &[Peer::Nginx],
+            (_, _, true) => &[Peer::Nginx, Peer::VllmRouter],
+            _ => &[Peer::Nginx, Peer::VllmRouter, Peer::Litellm],
         };
-        let installed = || usual.iter().copied().filter(|peer| peer.program().is_some()).collect();
-        let peers = self.peers.get_or_insert_with(installed);
+        let installed = || usual.iter().copied().filter(|peer| is_found(*peer)).collect();
+        let mut peers: Vec<_> = self.peers.clone().unwrap_or_else(installed);
         peers.sort();
         peers.dedup();
-        for peer in peers {
-            ensure!(
-                peer.program().is_some(),
-                "{} is not installed; see `benches/run --install`",
-                peer.name()
-            );
+        if let Some(peer) = peers.iter().find(|peer| !is_found(**peer)) {
+            bail!("{} is not installed; see `benches/run --install`", peer.name());
+        }
+        self.peers = Some(peers);
+
+        if self.targets {
+            self.scenarios = targets::scenarios();
+        } else if self.scenarios.is_empty() && self.soak.is_none() {
+            self.scenarios = Scenario::value_variants().to_vec();
+            self.scenarios.retain(|scenario| is_ours || !scenario.starts_its_own());
+            self.scenarios.retain(|scenario| !self.smoke || !scenario.differs_only_in_size());
         }
         Ok(self)
     }
 
-    /// plantail and its peers.
+    /// plantail, and its baseline if there is one.
+    pub fn builds(&self) -> Vec<Peer> {
+        [Peer::Plantail].into_iter().chain(self.baseline.as_ref().map(|_| Peer::Baseline)).collect()
+    }
+
+    /// Those builds and their peers.
     pub fn proxies(&self) -> Vec<Peer> {
-        [Peer::Plantail].into_iter().chain(self.peers.iter().flatten().copied()).collect()
+        self.builds().into_iter().chain(self.peers.iter().flatten().copied()).collect()
     }
 }
 

@@ -10,7 +10,7 @@ use std::{
 use anyhow::Result;
 use clap::ValueEnum;
 
-use crate::upstream::MODEL;
+use crate::{options::Options, upstream::MODEL};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Peer {
@@ -18,6 +18,9 @@ pub enum Peer {
     Direct,
     #[value(skip)]
     Plantail,
+    /// Another build of plantail.
+    #[value(skip)]
+    Baseline,
     Nginx,
     /// nginx with malloc's trimming off, which is the floor for large bodies
     NginxUntrimmed,
@@ -30,6 +33,7 @@ impl Peer {
         match self {
             Self::Direct => "direct",
             Self::Plantail => "plantail",
+            Self::Baseline => "baseline",
             Self::Nginx => "nginx",
             Self::NginxUntrimmed => "nginx-untrimmed",
             Self::VllmRouter => "vllm-router",
@@ -37,11 +41,16 @@ impl Peer {
         }
     }
 
+    pub fn is_plantail(self) -> bool {
+        matches!(self, Self::Plantail | Self::Baseline)
+    }
+
     /// Where it is installed.
-    pub fn program(self) -> Option<PathBuf> {
+    pub fn program(self, options: &Options) -> Option<PathBuf> {
         let name = match self {
             Self::Direct => return None,
             Self::Plantail => return fs::canonicalize(env::var_os("PLANTAIL_BIN")?).ok(),
+            Self::Baseline => return fs::canonicalize(options.baseline.as_ref()?).ok(),
             Self::Nginx | Self::NginxUntrimmed => "nginx",
             Self::VllmRouter => "vllm-router",
             Self::Litellm => "litellm",
@@ -54,7 +63,7 @@ impl Peer {
 
     pub fn health_path(self) -> &'static str {
         match self {
-            Self::Plantail => "/readyz",
+            Self::Plantail | Self::Baseline => "/readyz",
             Self::Litellm => "/health/liveliness",
             _ => "/health",
         }
@@ -71,7 +80,7 @@ impl Peer {
     ) -> Result<()> {
         let arguments = match self {
             Self::Direct => String::new(),
-            Self::Plantail => {
+            Self::Plantail | Self::Baseline => {
                 format!(
                     "serve --listen 127.0.0.1:{port} --upstream http://{upstream}/v1 --data-dir data"
                 )

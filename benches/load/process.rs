@@ -40,6 +40,12 @@ pub fn resident_kib(pid: u32) -> Result<f64> {
     sizes.reduce(|a, b| a + b).with_context(|| format!("cannot read /proc/{pid}/smaps_rollup"))
 }
 
+/// What the process has given the disk to write, whether or not that has happened yet. Sockets do
+/// not count, and neither does a file system in memory.
+pub fn written_bytes(pid: u32) -> Option<u64> {
+    field(&format!("/proc/{pid}/io"), "write_bytes")?.parse().ok()
+}
+
 /// The first and the last CPU that this process may use.
 pub fn outer_cpus() -> Result<(String, String)> {
     let list = field("/proc/self/status", "Cpus_allowed_list")

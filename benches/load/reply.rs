@@ -1,8 +1,7 @@
-//! Reads a chat completion, streamed or whole, or a whole message, as a client would.
+//! Reads a chat completion, streamed or whole, as a client would.
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use serde_json::Value;
 
 use crate::script::Call;
 
@@ -68,27 +67,6 @@ impl Reply {
             }
         }
         buffer.drain(..end);
-        Ok(())
-    }
-
-    /// Takes a whole reply on Messages.
-    pub fn read_message(&mut self, json: &str) -> Result<()> {
-        let message: Value =
-            serde_json::from_str(json).with_context(|| format!("not a message: {json:.300}"))?;
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        self.prompt_tokens = message["usage"]["input_tokens"].as_u64().unwrap_or_default() as usize;
-        self.finishes.push(text(&message["stop_reason"]));
-        for block in message["content"].as_array().context("the message has no content")? {
-            self.text += &text(&block["text"]);
-            if block["type"] == "tool_use" {
-                let arguments = block["input"].to_string();
-                self.calls.push(Call {
-                    id: text(&block["id"]),
-                    name: text(&block["name"]),
-                    arguments,
-                });
-            }
-        }
         Ok(())
     }
 

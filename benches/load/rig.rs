@@ -106,7 +106,7 @@ impl Rig {
             Some(socket) => Some(Database::before(socket).await?),
             None => None,
         };
-        let program = peer.program().context("its program is missing")?;
+        let program = peer.program(&self.options).context("its program is missing")?;
         let pinned = || {
             let mut command = Command::new("taskset");
             command
@@ -168,6 +168,17 @@ impl Proxy {
 
     pub fn resident_kib(&self) -> Result<Option<f64>> {
         self.pid.map(process::resident_kib).transpose()
+    }
+
+    /// Whether its conversations get a plan.
+    pub fn plans(&self) -> bool {
+        self.peer.is_plantail() && self.kind != Kind::Off
+    }
+
+    /// What it has written to files other than its log. `None` unless the kernel counts that.
+    pub fn stored_bytes(&self) -> Option<u64> {
+        let log = fs::metadata(self.running.as_ref()?.dir.path().join("log")).ok()?;
+        process::written_bytes(self.pid?)?.checked_sub(log.len())
     }
 
     /// `error` with the end of the proxy's log, which is about to be deleted.

@@ -2,7 +2,7 @@
 //! keeps no state and reads next to nothing, and the agent knows what reply to expect.
 
 use rand::{RngExt, SeedableRng, distr::Alphanumeric, rngs::SmallRng};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::text;
 
@@ -11,7 +11,7 @@ const CLOSING: &str = ">>";
 
 /// With the pieces of a call, about 200 chunks.
 const STREAMED_WORDS: usize = 190;
-const WHOLE_WORDS: usize = 12;
+const SHORT_WORDS: usize = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Delivery {
@@ -74,10 +74,8 @@ impl Cue {
     }
 
     pub fn text(&self) -> String {
-        text::words(
-            self.seed(),
-            if self.delivery == Delivery::Whole { WHOLE_WORDS } else { STREAMED_WORDS },
-        )
+        let is_short = matches!(self.delivery, Delivery::Whole | Delivery::Held);
+        text::words(self.seed(), if is_short { SHORT_WORDS } else { STREAMED_WORDS })
     }
 
     /// The write comes first, so that the agent's own result ends the next context and takes a recitation.
@@ -90,18 +88,6 @@ impl Cue {
         let arguments = json!({"path": path, "offset": self.turn * 40}).to_string();
         let id = if self.ids_recur { "call_0".into() } else { call_id(self.seed()) };
         Call { id, name: "read_file".into(), arguments }
-    }
-
-    /// The content of a reply on Messages that has this text and these calls.
-    pub fn blocks(&self, calls: &[Call]) -> Value {
-        let tool_use = |call: &Call| {
-            let input: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
-            json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input})
-        };
-        [json!({"type": "text", "text": self.text()})]
-            .into_iter()
-            .chain(calls.iter().map(tool_use))
-            .collect()
     }
 
     pub fn item(&self, step: u64) -> String {
@@ -134,12 +120,6 @@ impl std::fmt::Display for Cue {
             f,
             "{OPENING}{conversation} {turn} {delivery} {starts} {recited} {ids_recur}{CLOSING}"
         )
-    }
-}
-
-impl Call {
-    pub fn json(&self) -> Value {
-        json!({"id": self.id, "type": "function", "function": {"name": self.name, "arguments": self.arguments}})
     }
 }
 

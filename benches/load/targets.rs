@@ -3,12 +3,8 @@
 use crate::{
     figures::{Figures, Measure, number},
     kind::Kind,
-    peer::Peer::{self, Nginx, Plantail, VllmRouter},
-    scenario::{
-        CROWDS,
-        Scenario::{self, *},
-        crowd_label,
-    },
+    peer::Peer::{self, Baseline, Nginx, Plantail, VllmRouter},
+    scenario::Scenario::{self, *},
 };
 
 pub const SOAK: &str = "Soak";
@@ -16,84 +12,102 @@ pub const SOAK: &str = "Soak";
 /// How much memory may grow between the soak's second quarter and its last, and still be called flat.
 const FLAT: f64 = 1.1;
 
+/// What a figure is divided by.
 #[derive(Clone, Copy)]
-enum Limit {
-    Times(f64),
-    Below,
-    /// At most so many, with a hundredth to spare for the proxy's upkeep, which is no turn's.
-    Count,
+enum Against {
+    Nothing,
+    Peer(Peer),
+    /// The same binary on Chat. The figure is that of whichever API or kind of id costs most.
+    Chat,
 }
 
-const AGAINST_PEERS: [(Scenario, Measure, Limit, Peer); 10] = [
-    (Small, Measure::Cpu, Limit::Times(1.5), VllmRouter),
-    (Medium, Measure::Cpu, Limit::Times(3.5), Nginx),
-    (Medium, Measure::Cpu, Limit::Times(0.5), VllmRouter),
-    (Large, Measure::Cpu, Limit::Times(1.2), Nginx),
-    (Burst, Measure::Cpu, Limit::Below, VllmRouter),
-    (Paced, Measure::Cpu, Limit::Times(1.3), Nginx),
-    (Ttft, Measure::FirstTokenP50, Limit::Times(2.5), Nginx),
-    (Open, Measure::StreamMemory, Limit::Times(1.5), Nginx),
-    (Start, Measure::Ready, Limit::Below, VllmRouter),
-    (Start, Measure::IdleMemory, Limit::Below, VllmRouter),
+/// The last two are the limit, which must hold, and the aim.
+const TARGETS: [(Scenario, Measure, Against, f64, Option<f64>); 9] = [
+    (Medium, Measure::Cpu, Against::Peer(VllmRouter), 0.6, Some(0.5)),
+    (Small, Measure::Cpu, Against::Peer(VllmRouter), 2.2, Some(1.0)),
+    (Large, Measure::Cpu, Against::Peer(Nginx), 1.1, Some(1.0)),
+    (Ttft, Measure::FirstTokenP50, Against::Peer(Nginx), 2.0, Some(1.5)),
+    (Turn40, Measure::Cpu, Against::Chat, 1.3, Some(1.1)),
+    (Turn400, Measure::Cpu, Against::Chat, 1.3, Some(1.1)),
+    (Pages, Measure::Pages, Against::Nothing, 2.0, Some(1.5)),
+    (Start, Measure::IdleMemory, Against::Peer(Baseline), 1.0, None),
+    (Open, Measure::StreamMemory, Against::Peer(Baseline), 1.0, None),
 ];
 
-/// A row for each target whose scenario ran.
-pub fn table(figures: &Figures) -> String {
-    let mut table =
-        "| Scenario | Measure | Target | plantail | Against | Ratio | Result |\n|---|---|---|--:|--:|--:|---|\n"
-            .to_owned();
-    let mut row = |scenario: &str,
-                   measure: Measure,
-                   limit: Limit,
-                   whose: &str,
-                   theirs: Option<f64>| {
-        let outcome = match (figures.median(scenario, measure, Plantail), theirs) {
-            _ if figures.has_failed(scenario, Plantail) => "| | | **failed**".to_owned(),
-            (None, _) => return,
-            (Some(ours), Some(theirs)) if theirs > 0.0 => {
-                let verdict = if limit.allows(ours / theirs) { "met" } else { "**missed**" };
-                format!("{} | {} | {:.2} | {verdict}", number(ours), number(theirs), ours / theirs)
-            }
-            (Some(ours), _) => format!("{} | | | not measured", number(ours)),
-        };
-        table += &format!("| {scenario} | {} | {limit} {whose} | {outcome} |\n", measure.label());
-    };
+pub fn scenarios() -> Vec<Scenario> {
+    TARGETS.map(|(scenario, ..)| scenario).into()
+}
 
-    for (scenario, measure, limit, peer) in AGAINST_PEERS {
-        let theirs = figures.median(scenario.label(), measure, peer);
-        row(scenario.label(), measure, limit, &format!("{}'s", peer.name()), theirs);
+/// A row for each target whose scenario ran.
+pub fn table(figures: &Figures, ran: &[Scenario]) -> String {
+    let mut table =
+        "| Scenario | Measure | Against | baseline | plantail | Limit | Aim | Result |\n\
+                     |---|---|---|--:|--:|--:|--:|---|\n"
+            .to_owned();
+    for (scenario, measure, against, limit, aim) in TARGETS {
+        if !ran.contains(&scenario) {
+            continue;
+        }
+        let [before, now] =
+            [Baseline, Plantail].map(|peer| against.ratio(figures, scenario, measure, peer));
+        let result = verdict(now.as_ref().map(|(ratio, _)| *ratio), limit, aim);
+        let [before, now] = [before, now].map(|cell| cell.unwrap_or_default().1);
+        let aim = aim.map(|aim| aim.to_string()).unwrap_or_default();
+        let (scenario, measure, against) = (scenario.label(), measure.label(), against.label());
+        table += &format!(
+            "| {scenario} | {measure} | {against} | {before} | {now} | {limit} | {aim} | {result} |\n"
+        );
     }
-    for scenario in [Body, Turns] {
-        let base = figures.median(&scenario.scaled_label(1), Measure::Cpu, Plantail);
-        row(&scenario.scaled_label(10), Measure::Cpu, Limit::Times(10.0), "that at ×1", base);
+    let memory = |quarter| figures.median(SOAK, Measure::SoakMemory(quarter), Plantail);
+    if let Some((warm, last)) = memory(2).zip(memory(4)) {
+        let (measure, ratio) = (Measure::SoakMemory(4).label(), last / warm);
+        let result = verdict(Some(ratio), FLAT, None);
+        table +=
+            &format!("| {SOAK} | {measure} | quarter 2 | | {ratio:.2} | {FLAT} | | {result} |\n");
     }
-    let [few, many] = CROWDS.map(crowd_label);
-    for (scenario, plain) in [(Kind::NamedAndKeyed.label(), Kind::Plain.label()), (&many, &few)] {
-        let base = figures.median(plain, Measure::Cpu, Plantail);
-        row(scenario, Measure::Cpu, Limit::Times(1.25), "the plain turn's", base);
-    }
-    row(Kind::Postgres.label(), Measure::RoundTrips, Limit::Count, "3", Some(3.0));
-    let warm = figures.median(SOAK, Measure::SoakMemory(2), Plantail);
-    row(SOAK, Measure::SoakMemory(4), Limit::Times(FLAT), "that in quarter 2", warm);
     table
 }
 
-impl Limit {
-    fn allows(self, ratio: f64) -> bool {
-        match self {
-            Self::Times(most) => ratio <= most,
-            Self::Below => ratio < 1.0,
-            Self::Count => ratio < 1.01,
-        }
+fn verdict(ratio: Option<f64>, limit: f64, aim: Option<f64>) -> &'static str {
+    match ratio {
+        None => "not measured",
+        Some(ratio) if ratio > limit => "**missed**",
+        Some(ratio) if aim.is_some_and(|aim| ratio <= aim) => "aim met",
+        Some(_) => "limit met",
     }
 }
 
-impl std::fmt::Display for Limit {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl Against {
+    fn label(self) -> &'static str {
         match self {
-            Self::Times(most) => write!(f, "at most {most} times"),
-            Self::Below => f.write_str("below"),
-            Self::Count => f.write_str("at most"),
+            Self::Nothing => "",
+            Self::Peer(peer) => peer.name(),
+            Self::Chat => "Chat, by the costliest API or kind of id",
         }
+    }
+
+    /// The ratio of the medians, and its cell. `None` if any figure that it needs is missing.
+    fn ratio(
+        self,
+        figures: &Figures,
+        scenario: Scenario,
+        measure: Measure,
+        whose: Peer,
+    ) -> Option<(f64, String)> {
+        let of_peer = |peer| figures.median(scenario.label(), measure, peer);
+        let of_kind = |kind| figures.median(&scenario.label_of(kind), measure, whose);
+        let (name, ours, theirs) = match self {
+            Self::Nothing => return of_peer(whose).map(|ours| (ours, format!("{ours:.2}"))),
+            Self::Peer(peer) => (String::new(), of_peer(whose)?, of_peer(peer)?),
+            Self::Chat => {
+                let costs: Option<Vec<_>> =
+                    Kind::LIKE_CHAT.into_iter().map(|kind| Some((of_kind(kind)?, kind))).collect();
+                let (most, kind) = costs?.into_iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
+                (format!("{}: ", kind.label()), most, of_kind(Kind::Chat)?)
+            }
+        };
+        let ratio = ours / theirs;
+        let cell = format!("{ratio:.2} ({name}{} / {})", number(ours), number(theirs));
+        (theirs > 0.0).then_some((ratio, cell))
     }
 }

@@ -9,7 +9,6 @@ use tokio::sync::Semaphore;
 use crate::{
     conversation::{Conversation, Shape},
     figures::{Measure, Readings},
-    peer::Peer,
     rig::{Proxy, Rig},
     scenario::{MEDIUM, SMALL},
     script::Delivery,
@@ -22,8 +21,8 @@ const REST_TIME: Duration = Duration::from_millis(200);
 pub async fn start(proxy: &Proxy) -> Result<Readings> {
     let started = proxy.started.context("it was not started here")?;
     let mut readings = vec![(Measure::Ready, started.elapsed().as_secs_f64() * 1e3)];
-    let shape = Shape::new(proxy.kind, SMALL.bytes, SMALL.age as f64);
-    let mut conversation = Conversation::new(&shape, 0, 0, proxy.peer == Peer::Plantail);
+    let shape = Shape::new(proxy.kind, proxy.plans(), SMALL.bytes, SMALL.age as f64);
+    let mut conversation = Conversation::new(&shape, 0, 0);
     proxy.client.turn(&mut conversation, Delivery::Whole, || ()).await?;
     readings.push((Measure::FirstReply, started.elapsed().as_secs_f64() * 1e3));
     play(proxy, &mut [conversation], 6, 1, Delivery::Whole).await?;
@@ -34,12 +33,11 @@ pub async fn start(proxy: &Proxy) -> Result<Readings> {
 
 /// Holds a stream open in each of `count` conversations that have a plan, and then lets them all finish.
 pub async fn open_streams(rig: &Rig, proxy: &Proxy, count: u32) -> Result<Readings> {
-    let (shape, is_plantail) =
-        (Shape::new(proxy.kind, MEDIUM.bytes, MEDIUM.age as f64), proxy.peer == Peer::Plantail);
-    let new = |phase: u32| Conversation::new(&shape, phase.into(), MEDIUM.age - 1, is_plantail);
+    let shape = Shape::new(proxy.kind, proxy.plans(), MEDIUM.bytes, MEDIUM.age as f64);
+    let new = |phase: u32| Conversation::new(&shape, phase.into(), MEDIUM.age - 1);
     let mut crowd: Vec<_> = (0..count).map(new).collect();
     // Only plantail has anything to learn from the turn before.
-    let known = if is_plantail { crowd.len() } else { CONNECTIONS };
+    let known = if proxy.plans() { crowd.len() } else { CONNECTIONS };
     play(proxy, &mut crowd[..known], 1, CONNECTIONS, Delivery::Whole).await?;
     let before = proxy.resident_kib()?;
 

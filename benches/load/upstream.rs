@@ -16,7 +16,10 @@ use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::Notify, time::Instant};
 
-use crate::script::{Cue, Delivery};
+use crate::{
+    api::Api,
+    script::{Cue, Delivery},
+};
 
 pub const MODEL: &str = "load-test";
 
@@ -61,16 +64,13 @@ impl Upstream {
 
 async fn serve(request: Request<Incoming>, gate: Arc<Notify>) -> http::Result<Response<Body>> {
     let whole = |json: Value| Full::from(json.to_string()).boxed_unsync();
-    let is_messages = request.uri().path().ends_with("/messages");
+    let api = Api::called_at(request.uri().path());
     // vllm-router asks after its workers' health.
     let (status, kind, body) = match request.method() == Method::GET {
         true => (200, "application/json", whole(json!({}))),
         false => match read(request.into_body()).await {
-            Ok((cue, bytes)) if is_messages => {
-                (200, "application/json", whole(message(&cue, bytes)))
-            }
             Ok((cue, bytes)) if cue.delivery == Delivery::Whole => {
-                (200, "application/json", whole(completion(&cue, bytes)))
+                (200, "application/json", whole(api.reply(&cue, &cue.calls(), bytes)))
             }
             Ok((cue, bytes)) => {
                 (200, "text/event-stream", deliver(events(&cue, bytes), cue.delivery, gate))
@@ -100,7 +100,7 @@ async fn read(mut body: Incoming) -> Result<(Cue, usize)> {
     let tail = pieces.make_contiguous().concat();
     let (cue, rest) = Cue::last_in(&tail).context("the request has no cue")?;
     if cue.recited > 0 {
-        // On Messages the recitation is a block of its own, after the result that has the cue.
+        // On some APIs the recitation is a part of its own, after the result that has the cue.
         let rest = &rest[memchr::memmem::find(rest, br"<plan-status>\n").unwrap_or(0)..];
         let end = memchr::memchr(b'"', rest).context("the last message does not end")?;
         let ending = str::from_utf8(&rest[..end])?;
@@ -112,29 +112,6 @@ async fn read(mut body: Incoming) -> Result<(Cue, usize)> {
         );
     }
     Ok((cue, total))
-}
-
-/// The request's size goes back as its prompt tokens, for the agent to check.
-fn usage(request_bytes: usize) -> Value {
-    json!({"prompt_tokens": request_bytes, "completion_tokens": 200, "total_tokens": request_bytes + 200})
-}
-
-fn completion(cue: &Cue, request_bytes: usize) -> Value {
-    let calls: Vec<_> = cue.calls().iter().map(|call| call.json()).collect();
-    let message = json!({"role": "assistant", "content": cue.text(), "tool_calls": calls});
-    json!({
-        "id": format!("chatcmpl-{:016x}", cue.seed()), "object": "chat.completion", "created": 1_767_225_600,
-        "model": MODEL, "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls"}],
-        "usage": usage(request_bytes),
-    })
-}
-
-fn message(cue: &Cue, request_bytes: usize) -> Value {
-    json!({
-        "id": format!("msg_{:016x}", cue.seed()), "type": "message", "role": "assistant", "model": MODEL,
-        "content": cue.blocks(&cue.calls()), "stop_reason": "tool_use",
-        "usage": {"input_tokens": request_bytes, "output_tokens": 200},
-    })
 }
 
 /// The first event has the first token. The rest are made as they are sent, so that they do not delay it.
@@ -167,7 +144,7 @@ fn events(cue: &Cue, request_bytes: usize) -> impl Iterator<Item = String> + use
             );
             deltas.into_iter().map(|delta| format!(r#"{{"tool_calls":[{delta}]}}"#))
         });
-    let usage = event("", &format!(r#","usage":{}"#, usage(request_bytes)));
+    let usage = event("", &format!(r#","usage":{}"#, Api::Chat.usage(request_bytes)));
     let ending = [chunk("{}", r#""tool_calls""#), usage, "data: [DONE]\n\n".into()];
     text.chain(calls).map(move |delta| chunk(&delta, "null")).chain(ending)
 }

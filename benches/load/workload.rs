@@ -8,12 +8,13 @@ use crate::{
     conversation::{Conversation, Shape},
     database::Database,
     figures::{Measure, Readings, quantile},
-    peer::Peer,
+    kind::Kind,
     rig::Proxy,
     script::Delivery,
 };
 
 pub const CONNECTIONS: usize = 8;
+const PAGE_BYTES: f64 = 4096.0;
 
 #[derive(Clone, Copy)]
 pub struct Workload {
@@ -27,6 +28,9 @@ pub struct Workload {
     /// Turns that are sent one at a time, for latency without queueing: this many before those, and again after.
     pub alone: u64,
     pub delivery: Delivery,
+    pub connections: usize,
+    /// How many rounds the same conversations go on for, where growing new ones takes too long.
+    pub rounds: u64,
 }
 
 impl Workload {
@@ -37,26 +41,43 @@ impl Workload {
 
     /// Enough to see that it works.
     pub fn token(self) -> Self {
-        Self { age: 4, together: self.together.min(1), ..self.thinned() }
+        Self { age: 4, rounds: 1, together: self.together.min(1), ..self.thinned() }
     }
 
+    /// One round, on new conversations.
     pub async fn run(self, proxy: &Proxy) -> Result<Readings> {
-        let measured = self.together + 2 * self.alone;
-        let first = self.age.saturating_sub(measured / 2).max(1);
-        let shape = Shape::new(proxy.kind, self.bytes, first as f64 + (measured - 1) as f64 / 2.0);
-        // Only plantail remembers earlier turns. For the others, one turn opens the connections.
-        let is_plantail = proxy.peer == Peer::Plantail;
-        let made_up = if is_plantail { 0 } else { first - 1 };
-        let new = |phase| Conversation::new(&shape, phase, made_up, is_plantail);
-        let mut crowd: Vec<_> = (0..self.conversations).map(new).collect();
-        play(proxy, &mut crowd, first - made_up, CONNECTIONS, Delivery::Whole).await?;
+        self.run_on(proxy, &mut Vec::new()).await
+    }
 
-        let mut alone = play(proxy, &mut crowd, self.alone, 1, self.delivery).await?;
+    /// One round. It leaves in `crowd` the conversations that the next is to go on with.
+    pub async fn run_on(self, proxy: &Proxy, crowd: &mut Vec<Conversation>) -> Result<Readings> {
+        // Each round opens its connections with a turn that is not measured.
+        let measured = (self.together + 2 * self.alone + 1) * self.rounds - 1;
+        let first = self.age.saturating_sub(measured / 2).max(1);
+        let mut unmeasured = 1;
+        if crowd.is_empty() {
+            let middle = first as f64 + (measured - 1) as f64 / 2.0;
+            let shape = Shape::new(proxy.kind, proxy.plans(), self.bytes, middle);
+            // Only plantail remembers earlier turns.
+            unmeasured = if proxy.plans() { first } else { 1 };
+            let new = |phase| Conversation::new(&shape, phase, first - unmeasured);
+            crowd.extend((0..self.conversations).map(new));
+        }
+        play(proxy, crowd, unmeasured, self.connections, Delivery::Whole).await?;
+        let readings = self.measure(proxy, crowd).await;
+        crowd.retain(|conversation| conversation.turn() < first + measured);
+        readings
+    }
+
+    async fn measure(self, proxy: &Proxy, crowd: &mut [Conversation]) -> Result<Readings> {
+        let mut alone = play(proxy, crowd, self.alone, 1, self.delivery).await?;
         let round_trips = || proxy.database.as_ref().map(Database::round_trips);
         let (before, trips_before) = (proxy.cpu_times().await?, round_trips());
-        let together = play(proxy, &mut crowd, self.together, CONNECTIONS, self.delivery).await?;
+        let stored_before = proxy.stored_bytes();
+        let together = play(proxy, crowd, self.together, self.connections, self.delivery).await?;
         let (after, trips_after) = (proxy.cpu_times().await?, round_trips());
-        alone.extend(play(proxy, &mut crowd, self.alone, 1, self.delivery).await?);
+        let stored = stored_before.zip(proxy.stored_bytes());
+        alone.extend(play(proxy, crowd, self.alone, 1, self.delivery).await?);
 
         let bytes: usize = alone.iter().chain(&together).map(|timing| timing.request_bytes).sum();
         let mut readings =
@@ -66,6 +87,10 @@ impl Workload {
                 Measure::Cpu,
                 after.since(&before).as_secs_f64() * 1e6 / together.len() as f64,
             ));
+        }
+        if let Some((before, after)) = stored.filter(|_| proxy.kind == Kind::NoWrites) {
+            let pages = after.saturating_sub(before) as f64 / PAGE_BYTES;
+            readings.push((Measure::Pages, pages / together.len() as f64));
         }
         if let Some((before, after)) = trips_before.zip(trips_after) {
             readings.push((Measure::RoundTrips, (after - before) as f64 / together.len() as f64));
@@ -95,7 +120,7 @@ impl Workload {
 /// Each connection takes its share of the conversations in rotation, so that none has two turns running.
 pub async fn play(
     proxy: &Proxy,
-    crowd: &mut [Conversation<'_>],
+    crowd: &mut [Conversation],
     turns: u64,
     connections: usize,
     delivery: Delivery,
