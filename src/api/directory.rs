@@ -53,10 +53,9 @@ pub(super) async fn owners(scope: &Scope) -> Result<Owners, Problem> {
     for (key, today) in scope.store.keys(1).await?.iter().filter(|(key, _)| !key.is_for_metrics) {
         let tenant = format!("key:{}", key.owner);
         let owner = owners.entry(tenant.clone()).or_insert(owner(&key.owner, &tenant, Some(0)));
-        if key.revoked_at.is_none() && !key.has_expired() {
+        if key.is_live() {
             owner.keys = owner.keys.map(|keys| keys + 1);
-            let is_spent = key.limits.tokens_per_day.is_some_and(|limit| today.tokens() >= limit);
-            owner.spent_keys += u64::from(is_spent);
+            owner.spent_keys += u64::from(key.spent_limit(today).is_some());
         }
     }
     if owners.is_empty() {

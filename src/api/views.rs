@@ -26,9 +26,11 @@ pub struct SessionView {
     #[schemars(pattern("^pt_[0-9a-f]{24}$"))]
     pub id: String,
     pub name: Option<String>,
+    /// The plan's first item, unless a person has given one
     pub title: Option<String>,
     /// A person gave it its title
     pub has_own_title: bool,
+    /// Null with no plan, unless it is stalled
     pub status: Option<PlanState>,
     /// Why its status is `stalled`
     pub stalled_by: Option<Stall>,
@@ -43,6 +45,7 @@ pub struct SessionView {
     pub parent: Option<String>,
     /// The session that this one was forked from
     pub origin: Option<String>,
+    /// 0 before the first write
     pub revision: u64,
     pub etag: String,
     #[schemars(with = "Vec<Item>")]
@@ -126,12 +129,17 @@ pub struct TurnView {
     at: Timestamp,
     api: Api,
     recognised_by: String,
+    /// A summariser's request, or a turn whose reply may be a summary
     side: bool,
     tool_offered: bool,
+    /// How much of ours its last request had
     rung: String,
+    /// The rungs that it went down to
     steps_down: Vec<String>,
     hidden_rounds: usize,
+    /// Null for a turn that an earlier release stored
     context: Option<Footprint>,
+    /// Turns in a row, up to this one, in which a question of the keeper failed
     keeper_failures: u64,
     /// The last listing that this turn gave the model
     shown: Option<String>,

@@ -1,5 +1,7 @@
 //! The options that the commands on plans share.
 
+use std::io::ErrorKind;
+
 use anyhow::{Context, Result};
 use clap::Args;
 
@@ -31,6 +33,18 @@ impl PlanOptions {
             None => PlanApi::on_store(Store::open(&config).await?, config),
         };
         Ok(plans.within(self.tenant.clone()))
+    }
+
+    /// `None` if that would make a new data directory, which has no plan to read.
+    pub async fn open_if_used(&self, location: &Location) -> Result<Option<PlanApi>> {
+        let config = location.config(&Overrides::default())?;
+        if self.gateway.server.is_none() && config.store.url.is_none() {
+            let has_files = config.data_dir()?.read_dir().map(|mut files| files.next().is_some());
+            if !has_files.unwrap_or_else(|error| error.kind() != ErrorKind::NotFound) {
+                return Ok(None);
+            }
+        }
+        self.open(location).await.map(Some)
     }
 
     pub fn show(&self, session: &SessionView) -> Result<()> {

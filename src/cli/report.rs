@@ -11,7 +11,7 @@ use super::{
 use crate::{
     api::{RevisionView, SessionView},
     plan::{CheckState, Item, Status},
-    session::Author,
+    session::{Author, PlanState},
 };
 
 #[derive(Args)]
@@ -56,8 +56,24 @@ fn heading(session: &SessionView) -> String {
         session.summary.total,
         session.todos.items.iter().filter(is_verified).count(),
         session.summary.cancelled,
-        session.status.map_or("empty", |status| status.name()),
+        standing(session),
     )
+}
+
+/// A plan with no open item is `finished` elsewhere, but a receipt says so only of work that is done.
+fn standing(session: &SessionView) -> &'static str {
+    let has_failed = session.todos.items.iter().any(|item| item.failure_since_closed().is_some());
+    match session.status {
+        None => "empty",
+        Some(PlanState::Finished) if has_failed => "not finished: its last check failed",
+        Some(PlanState::Finished) if session.summary.completed == 0 => {
+            "not finished: every item was cancelled"
+        }
+        Some(PlanState::Finished) if !session.abandoned.is_empty() => {
+            "not finished: a model cancelled work that it was handed"
+        }
+        Some(status) => status.name(),
+    }
 }
 
 /// `revisions` has the newest first, here and below.
@@ -159,10 +175,13 @@ fn failure(item: &Item) -> Option<String> {
     let output: String = failure.output.lines().map(|line| inert(line) + "\n").collect();
     let fence = fence_for(&output, 3);
     let block = if output.is_empty() { output } else { format!("\n{fence}\n{output}{fence}\n") };
+    let when = match item.failure_since_closed() {
+        Some(_) => "after it was closed".into(),
+        None => format!("failure {}", check.failures),
+    };
     Some(format!(
-        "**{}**, failure {}: {} {}.\n{block}\n",
+        "**{}**, {when}: {} {}.\n{block}\n",
         text(&item.content),
-        check.failures,
         code(&failure.command),
         text(&failure.ending)
     ))

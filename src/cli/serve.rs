@@ -7,7 +7,11 @@ use super::{
     signals::{Signal, Signals},
     terminal,
 };
-use crate::{server::Server, telemetry};
+use crate::{
+    config::{Host, VENDORS},
+    server::Server,
+    telemetry,
+};
 
 pub(super) async fn serve(location: &Location, overrides: &Overrides) -> Result<()> {
     let (config, mut signals) = (location.config(overrides)?, Signals::listen()?);
@@ -50,10 +54,21 @@ pub(super) async fn serve(location: &Location, overrides: &Overrides) -> Result<
 }
 
 fn greeting(server: &Server) -> Result<String> {
-    let (origin, settings) = (server.origin(), server.settings());
-    let mut text = format!(
-        "plantail is listening on {origin}\n\n  OPENAI_BASE_URL={origin}/v1\n  ANTHROPIC_BASE_URL={origin}\n\n"
-    );
+    let (mut origin, settings) = (server.origin(), server.settings());
+    let scheme = origin.split("://").next().unwrap_or_default().to_owned();
+    let mut text = format!("plantail is listening on {scheme}://{}\n\n", server.address);
+    // Only its users know by which of this machine's names they reach it.
+    if server.address.ip().is_unspecified() {
+        origin = format!("{scheme}://HOST:{}", server.address.port());
+        text += "With this machine's name or address for HOST:\n";
+    }
+    for vendor in VENDORS.iter().filter(|vendor| vendor.host == Host::Vendor) {
+        let is_served = |api: &_| settings.routes.all().any(|it| it.serves(*api, vendor.host));
+        if vendor.apis.iter().any(is_served) {
+            text += &format!("  {}={origin}{}\n", vendor.variables[0], vendor.suffix);
+        }
+    }
+    text += "\n";
     for route in settings.routes.all() {
         text += &format!("{:<11}{route}\n", "Upstream");
     }

@@ -64,7 +64,7 @@ impl ShowArgs {
         {
             return Ok(of_run);
         }
-        let plans = self.options.open(location).await?;
+        let Some(plans) = self.options.open_if_used(location).await? else { return Ok(None) };
         let asking = async {
             if let Some(name) = &self.session {
                 return plans.try_session(name).await;

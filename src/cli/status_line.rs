@@ -12,10 +12,7 @@ use super::{
     settings::{Location, Overrides, variable_text},
     terminal::shortened,
 };
-use crate::{
-    api::{MAX_PLAN, SessionView},
-    plan::Status,
-};
+use crate::api::{MAX_PLAN, SessionView};
 
 /// `run` sets this to the URL of its session.
 pub(super) const RUN_VARIABLE: &str = "PLANTAIL_RUN";
@@ -29,10 +26,7 @@ const MAX_ITEM_CHARS: usize = 48;
 pub(super) fn line(session: &SessionView) -> Option<String> {
     let summary = session.summary;
     let count = format!("{}/{}", summary.completed, summary.total);
-    let open = || session.todos.open_items();
-    let next =
-        open().min_by_key(|it| (it.status != Status::InProgress, it.status == Status::Blocked));
-    let state = next.map_or("done".into(), |item| {
+    let state = session.todos.current_item().map_or("done".into(), |item| {
         format!("{} {}", item.status.symbol(), shortened(&item.content, MAX_ITEM_CHARS))
     });
     (summary.total > 0).then(|| format!("{count} {state}\n"))

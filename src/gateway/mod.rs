@@ -155,11 +155,11 @@ impl Gate {
             .await?
             .ok_or_else(|| refusal("is unknown or revoked"))?;
         match &found.key {
+            key if key.is_live() => Ok(found),
             key if key.revoked_at.is_some() => {
                 Err(refusal("is unknown or revoked").of_key(Some(&key.id)))
             }
-            key if key.has_expired() => Err(refusal("has expired").of_key(Some(&key.id))),
-            _ => Ok(found),
+            key => Err(refusal("has expired").of_key(Some(&key.id))),
         }
     }
 

@@ -139,6 +139,15 @@ impl Key {
     pub fn has_expired(&self) -> bool {
         self.expires_at.is_some_and(|at| at <= now())
     }
+
+    pub fn is_live(&self) -> bool {
+        self.revoked_at.is_none() && !self.has_expired()
+    }
+
+    /// Its daily limit on tokens, if `today` has reached that.
+    pub fn spent_limit(&self, today: &Billing) -> Option<u64> {
+        self.limits.tokens_per_day.filter(|limit| today.tokens() >= *limit)
+    }
 }
 
 fn key(row: &mut Row) -> Result<(Key, Billing)> {

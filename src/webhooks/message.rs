@@ -35,12 +35,14 @@ pub(super) fn body(
         Some(Stall::Circles) => ": its agent keeps getting the same results from the same calls",
         _ => "",
     };
-    let text = format!(
-        "The plan {}{owner} is {}{cause}. {}",
-        quoted(title),
-        state.name(),
-        details(state, overview.current())
-    );
+    let plan = overview.current();
+    let (subject, details) = if plan.items.is_empty() {
+        ("session", "It has no plan.".into())
+    } else {
+        ("plan", details(state, plan))
+    };
+    let text =
+        format!("The {subject} {}{owner} is {}{cause}. {details}", quoted(title), state.name());
     // Mattermost makes `type` that of the post, and refuses one that it does not know.
     let r#type = (!may_be_mattermost(webhook)).then(|| format!("plan.{}", state.name()));
     let timestamp = Timestamp::new(delivery.event.micros());

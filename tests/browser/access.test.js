@@ -35,6 +35,8 @@ test("everything is done by keyboard alone", async (world) => {
   await keyboard.press("Enter");
   await keyboard.type(" nothing");
   await keyboard.press("Escape");
+  await keyboard.press("Tab");
+  await keyboard.press("Enter");
   await keyboard.press("Enter");
   await keyboard.type(" it");
   await keyboard.press("Tab");

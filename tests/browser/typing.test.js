@@ -77,6 +77,37 @@ for (const [where, device] of DEVICES) {
   );
 
   test(
+    `Esc asks before it throws away what was typed in an item, ${where}`,
+    async (world) => {
+      const { keyboard } = world.page;
+      const editor = world.page.getByRole("form", { name: "Edit item" });
+      const items = async () => linesOf((await world.plantail.api("GET", "sessions/job")).todos);
+      await world.open();
+      await world.button("Write a plan first").click();
+      await world.field("Name").fill("job");
+      await world.field("Items").fill("Export");
+      await world.button("Create").click();
+      await world.edit("Export");
+      await keyboard.press("Escape");
+      await editor.waitFor({ state: "detached" });
+
+      await world.edit("Export");
+      await world.field("Note").fill("Unwanted");
+      await world.button("Cancel").click();
+      await world.button("Discard").click();
+      await world.edit("Export");
+      await keyboard.type(" as");
+      await keyboard.press("Escape");
+      await world.button("Keep editing").waitFor();
+      await audit(world.page);
+      await keyboard.press("Escape");
+      await keyboard.type(" CSV\n");
+      await becomes(items, ["[ ] Export as CSV"]);
+    },
+    { device },
+  );
+
+  test(
     `a checklist that is pasted as an item becomes its items, and stays if it is refused, ${where}`,
     async (world) => {
       const { page, plan } = world;

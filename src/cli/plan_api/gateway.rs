@@ -22,7 +22,7 @@ const MAX_ANSWER_BYTES: usize = 256 << 20;
 pub struct GatewayOption {
     /// Work on this plantail, with the key in PLANTAIL_KEY, and not on the store
     #[arg(long, env = unless_empty("PLANTAIL_SERVER"), value_name = "URL", hide_env_values = true)]
-    server: Option<String>,
+    pub server: Option<String>,
 }
 
 pub struct Gateway {

@@ -62,9 +62,9 @@ impl Invocation {
         given("--item-checks").and(given("--plan"))?.1.as_deref()
     }
 
-    pub fn showing(&self, session: &str) -> String {
+    pub fn on_plan(&self, command: &str, session: &str) -> String {
         let words = self.words(|flag| STORE_FLAGS.contains(&flag));
-        [vec!["plantail show".into(), quoted(session)], words].concat().join(" ")
+        [vec![format!("plantail {command}"), quoted(session)], words].concat().join(" ")
     }
 
     /// How to connect the agent by hand, where nothing more is known of why it did not come.

@@ -6,6 +6,7 @@ use super::advice::Invocation;
 use crate::{
     api::SessionView,
     cli::terminal::{inert, shortened},
+    plan::Status,
 };
 
 /// `is_explained` if an obstacle was told of at the start.
@@ -35,7 +36,10 @@ pub(super) fn progress(
     let done = format!("{} of {} done", summary.completed, summary.total);
     let name = session.name.as_ref().unwrap_or(&session.id);
     let Some(next) = session.todos.current_item() else {
-        return format!("{done}, and nothing is open. See it with: {}", typed.showing(name));
+        return format!(
+            "{done}, and nothing is open. See it with: {}",
+            typed.on_plan("show", name)
+        );
     };
     let command = if let Some(file) = file {
         typed.going_on(&["--sync", &file.to_string_lossy()])
@@ -46,5 +50,14 @@ pub(super) fn progress(
     } else {
         typed.going_on(&["--session", name])
     };
-    format!("{done}; next: {}. Go on with: {command}", shortened(&next.content, 50))
+    let item = shortened(&next.content, 50);
+    if next.status != Status::Blocked {
+        return format!("{done}; next: {item}. Go on with: {command}");
+    }
+    // Another run would find nothing to do. Between runs a file wins over the stored plan.
+    let place = match file {
+        Some(file) => format!("in {}", inert(&file.to_string_lossy())),
+        None => format!("with `{}`", typed.on_plan("edit", name)),
+    };
+    format!("{done}; blocked: {item}. Set it to pending {place}, and then run: {command}")
 }

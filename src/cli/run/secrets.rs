@@ -1,13 +1,13 @@
-//! Keeps keys and passwords out of a command that is printed, since it may end up in a log.
+//! Keeps keys and passwords out of a command that is printed and a check's output, since those may end up in a log.
 
-use std::{ops::Range, sync::LazyLock};
+use std::{cmp::Reverse, ffi::OsString, ops::Range, sync::LazyLock};
 
 use fancy_regex::Regex;
 
 pub(super) const HIDDEN: &str = "HIDDEN";
 const ENDINGS: [&str; 4] = ["key", "token", "password", "secret"];
 /// A shorter value of a variable is a placeholder, which other words may well contain.
-const SHORTEST_KEY: usize = 12;
+const SHORTEST_KEY: usize = 8;
 
 /// In each of these, the one group is the secret.
 static FORMS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
@@ -37,12 +37,8 @@ pub(super) fn comes_after(word: &str) -> bool {
 /// `{"env": {"AUTH_TOKEN": "sk-1", "MODEL": "m"}}` becomes `{"env": {"AUTH_TOKEN": "HIDDEN", "MODEL": "m"}}`.
 pub(super) fn hidden_in(word: &str) -> String {
     let mut word = word.to_owned();
-    for (name, value) in std::env::vars_os() {
-        if let Some(value) = value.to_str().filter(|value| value.len() >= SHORTEST_KEY)
-            && names_secret(&name.to_string_lossy())
-        {
-            word = word.replace(value, HIDDEN);
-        }
+    for secret in of_variables() {
+        word = word.replace(&secret, HIDDEN);
     }
     for form in &*FORMS {
         let Some(places) = places_of(form, &word) else { return HIDDEN.into() };
@@ -53,6 +49,17 @@ pub(super) fn hidden_in(word: &str) -> String {
         }
     }
     word
+}
+
+/// The values of this process's variables whose names say that they are secrets. The longest come first, since one may hold another.
+pub(super) fn of_variables() -> Vec<String> {
+    let secret = |(name, value): (OsString, OsString)| {
+        let (name, value) = (name.to_str()?, value.to_str()?.trim());
+        (names_secret(name) && value.len() >= SHORTEST_KEY).then(|| value.to_owned())
+    };
+    let mut secrets: Vec<_> = std::env::vars_os().filter_map(secret).collect();
+    secrets.sort_by_key(|secret| Reverse(secret.len()));
+    secrets
 }
 
 /// `None` if `word` is too much for the search.
@@ -68,7 +75,7 @@ fn is_reference(value: &str) -> bool {
     std::env::vars_os().any(|(known, _)| known == name)
 }
 
-pub(super) fn names_secret(name: &str) -> bool {
+fn names_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     ENDINGS.iter().any(|ending| name.ends_with(ending))
 }

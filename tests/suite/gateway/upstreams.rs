@@ -1,7 +1,7 @@
 //! Choosing an upstream, and what its stored credential may be used for.
 
 use super::operator::*;
-use crate::support::*;
+use crate::{people::laptop::assert_has, support::*};
 
 async fn answering() -> Upstream {
     Upstream::start(|_| Reply::text("Yes")).await.unwrap()
@@ -136,6 +136,23 @@ async fn off_loopback_a_stored_credential_needs_gateway_keys() {
     let proxy = launch.start().await;
     http::get(&proxy.url("/v1/models")).send().await.assert_error(401, "plantail_unauthorized");
     http::get(&proxy.url("/v1/models")).bearer(&key).send().await.ok();
+}
+
+#[tokio::test]
+async fn the_greeting_gives_a_variable_for_each_api_that_is_served_and_guesses_no_address() {
+    let upstream = answering().await;
+    let config = format!("[[upstreams]]\nurl = {:?}\napis = ['messages']", upstream.url());
+    let launch = Launch::new(&upstream.url());
+    let gateway =
+        launch.clone().without_upstream().listen("0.0.0.0:0").config(&config).start().await;
+    let (said, port) = (gateway.stdout(), gateway.address().port());
+    assert_has(&said, &[&format!("listening on http://0.0.0.0:{port}\n")]);
+    assert_has(&said, &[&format!("  ANTHROPIC_BASE_URL=http://HOST:{port}\n")]);
+    assert!(!said.contains("OPENAI") && !said.contains(&gateway.url("")), "{said}");
+
+    let local = launch.start().await;
+    assert_has(&local.stdout(), &[&format!("  OPENAI_BASE_URL={}\n", local.url("/v1"))]);
+    assert_has(&local.stdout(), &[&format!("  OLLAMA_HOST={}\n", local.url(""))]);
 }
 
 #[tokio::test]

@@ -97,6 +97,8 @@ async fn show_line_tells_of_the_plan_of_the_run_that_it_is_in_or_else_of_the_pro
     let mut laptop = Laptop::new().await;
     let line = async |laptop: &Laptop| laptop.ok("billing", &["show", "--line"]).await.stdout;
     assert_eq!(line(&laptop).await, "");
+    let made = std::fs::read_dir(laptop.home.path()).unwrap().map(|it| it.unwrap().file_name());
+    assert_eq!(Vec::from_iter(made), ["billing"]);
 
     let script = r#"echo "$PLANTAIL_RUN"; echo "$OPENAI_BASE_URL key"; read line"#;
     let mut run = laptop.start("billing", &["run", "--", "sh", "-c", script]);

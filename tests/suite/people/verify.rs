@@ -258,7 +258,9 @@ async fn after_three_failures_only_a_person_can_go_on_and_their_tick_is_not_chec
             project.edit("- [x] Test\n").await;
             job.ends_with(0).await;
         } else {
-            assert_has(&job.ends_with(3).await, &["⊘ Test", "exited with status 7\n    4242"]);
+            let said = job.ends_with(3).await;
+            assert_has(&said, &["⊘ Test", "exited with status 7\n    4242"]);
+            assert_has(&said, &["blocked: Test. Set it to pending in tasks.md"]);
         }
         assert_eq!(project.runs(), 3);
     }
@@ -282,6 +284,57 @@ async fn a_tick_that_the_agent_exits_on_is_checked_and_repeat_goes_on() {
         project.mend();
         assert_has(&job.ends_with(0).await, &["starts again (1 of"]);
         assert_eq!(project.states().await, ["completed passed"]);
+    }
+}
+
+#[tokio::test]
+async fn the_receipt_has_a_failure_of_verify_on_a_ticked_file_until_that_passes() {
+    let (project, text) = (Project::new().await, "- [x] Write\n- [x] Test\n");
+    let flags = [VERIFY, &["--sync", "tasks.md"]].concat();
+    let printed = async |command| project.laptop.ok("billing", &[command]).await.stdout;
+    project.write("tasks.md", text);
+    project.start(&flags).await.ends_with(3).await;
+    let receipt = printed("report").await;
+    assert_has(
+        &receipt,
+        &["is not finished: its last check failed", "no, its check failed", "4242"],
+    );
+    assert_has(&printed("show").await, &["check failed"]);
+    assert_has(&printed("log").await, &["failed"]);
+    assert_eq!(project.text("tasks.md"), text);
+
+    // The second time, it passes as the check of a new item's tick.
+    for is_with_new_item in [false, true] {
+        project.start(&flags).await.ends_with(3).await;
+        let mut job = project.start(&flags).await;
+        project.mend();
+        if is_with_new_item {
+            let todos = json!([{"content": "Mend", "status": "completed"}]);
+            job.agent.say("Go", [write(json!({"todos": todos, "merge": true})), done()]).await;
+        }
+        job.ends_with(0).await;
+        let receipt = printed("report").await;
+        assert!(receipt.contains("is finished") && !receipt.contains("failed"), "{receipt}");
+    }
+}
+
+#[tokio::test]
+async fn the_receipt_does_not_call_cancelled_work_finished() {
+    for project in [Project::new().await, Project::on_gateway("").await] {
+        project.write("given.md", "- [x] B\n- [ ] A\n");
+        for (flags, first, status, expected) in [
+            (VERIFY, Some(plan(&["A"])), 3, "its last check failed"),
+            (&[][..], Some(plan(&["A"])), 0, "every item was cancelled"),
+            (&["--plan", "given.md"][..], None, 0, "a model cancelled work that it was handed"),
+        ] {
+            let mut job = project.start(flags).await;
+            job.agent
+                .say("Go", first.into_iter().chain([set(&[("A", "cancelled")]), work()]))
+                .await;
+            job.ends_with(status).await;
+            let receipt = project.laptop.ok("billing", &["report"]).await.stdout;
+            assert_has(&receipt, &[&format!("The plan is not finished: {expected}.")]);
+        }
     }
 }
 

@@ -227,7 +227,7 @@ impl Proxy {
             Some(self.stdout().split_once(READY)?.1.split_once(char::is_whitespace)?.0.to_owned())
         };
         let origin = eventually("the proxy to listen", announced).await;
-        *lock(&self.0.origin) = origin;
+        *lock(&self.0.origin) = origin.replace("0.0.0.0", "127.0.0.1");
     }
 }
 

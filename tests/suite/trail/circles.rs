@@ -1,6 +1,7 @@
 //! A model that keeps getting the same results from the same calls stalls its session.
 
 use super::*;
+use crate::people::laptop::assert_has;
 
 /// Plays calls and their results, cutting the history each time, and gives why the session is stalled.
 async fn stall_after(client: &mut Trimmer, exchanges: &[(&str, &str)]) -> Value {
@@ -107,4 +108,5 @@ async fn a_webhook_is_told_once_though_there_is_no_plan_and_the_request_is_retri
 
     let [event] = &receiver.seen()[..] else { panic!("there was more than one event") };
     assert_eq!(event.json()["session"]["stalled_by"], "circles");
+    assert_has(string(&event.json()["text"]), &["The session `work`", "calls. It has no plan."]);
 }

@@ -107,9 +107,16 @@ async fn it_says_when_no_request_came_with_the_line_to_paste() {
 #[tokio::test]
 async fn it_ends_with_one_line_of_how_the_plan_stands() {
     let (home, upstream) = (TempDir::new().unwrap(), upstream().await);
+    let blocked = json!({"content": "a", "status": "blocked"});
+    let todos = |items: Value| crate::support::write(json!({"todos": items}));
     for (write, expected) in [
         (None, "the model wrote no plan"),
         (Some(plan(&["☑ a", "▶ b\u{1b}[2J", "c"])), "1 of 3 done; next: b"),
+        (Some(todos(json!([blocked, {"content": "b"}]))), "0 of 2 done; next: b"),
+        (
+            Some(todos(json!([blocked]))),
+            "0 of 1 done; blocked: a. Set it to pending with `plantail edit pt_",
+        ),
         (Some(plan(&["☑ a"])), "1 of 1 done, and nothing is open"),
     ] {
         let running =
@@ -190,6 +197,7 @@ async fn advice_repeats_no_secret() {
     ];
     let mut command = run(&home, &[], &[&["true"][..], &secret, &plain].concat());
     command.env("MY_KEY", "hunter2-from-a-variable");
+    command.env("SHORT_TOKEN", "hunter2!").arg("in hunter2!");
     let said = text(&output(command).await.stderr);
     assert!(!said.contains("hunter2"), "{said}");
     assert_has(&said, r#"'{"env": {"ANTHROPIC_AUTH_TOKEN": "HIDDEN", "MODEL": "m"}}'"#);

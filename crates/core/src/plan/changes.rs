@@ -146,7 +146,11 @@ impl Changes {
 
     fn note_check(&mut self, old: Option<&Item>, new: &Item) {
         let was = old.and_then(Item::check_state);
+        let failure = new.failure_since_closed();
         let list = match new.check_state() {
+            _ if failure.is_some() && failure != old.and_then(Item::failure_since_closed) => {
+                &mut self.failed
+            }
             state if state == was => return,
             Some(CheckState::Required) if was.is_none() => &mut self.gated,
             Some(CheckState::Claimed) => &mut self.claimed,

@@ -92,6 +92,16 @@ pub struct CheckReport {
     /// The commands of each item that has any, by its id. Without this, they stay as they are
     pub commands: Option<BTreeMap<String, Vec<String>>>,
     pub results: Vec<CheckResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_verdict: Option<LastVerdict>,
+}
+
+/// How `--verify` ended for a plan with no open item, and so no claim. A failure is kept with the last item, whose status stays.
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct LastVerdict {
+    /// Without one it passed, and an earlier failure is forgotten
+    #[serde(default)]
+    pub failure: Option<CheckFailure>,
 }
 
 /// It completes a claimed item, unless it has a failure or is withdrawn. A failure opens a verified item too.
@@ -115,6 +125,16 @@ pub(super) enum Hand {
     Model(Option<AgentId>),
     /// Whoever saved the file of a run with checks, which may be the agent.
     File,
+}
+
+impl CheckFailure {
+    fn bounded(&self) -> Self {
+        Self {
+            command: cut(&self.command, Check::MAX_COMMAND_CHARS),
+            ending: cut(&self.ending, Check::MAX_COMMAND_CHARS),
+            output: cut(&self.output, Check::MAX_OUTPUT_CHARS),
+        }
+    }
 }
 
 impl Check {
@@ -148,6 +168,11 @@ impl Item {
     pub fn awaits_result(&self) -> bool {
         let is_unproved = self.check_state() == Some(CheckState::Required);
         self.is_claimed() || (self.status == Status::Completed && is_unproved)
+    }
+
+    /// The failure of a [`LastVerdict`].
+    pub fn failure_since_closed(&self) -> Option<&CheckFailure> {
+        self.check.as_ref()?.failure.as_ref().filter(|_| !self.status.is_open())
     }
 
     /// Its check has failed too often.
@@ -235,11 +260,7 @@ impl Item {
         };
         (check.state, check.failures) = (CheckState::Failed, check.failures.saturating_add(1));
         check.passed.clear();
-        check.failure = Some(CheckFailure {
-            command: cut(&failure.command, Check::MAX_COMMAND_CHARS),
-            ending: cut(&failure.ending, Check::MAX_COMMAND_CHARS),
-            output: cut(&failure.output, Check::MAX_OUTPUT_CHARS),
-        });
+        check.failure = Some(failure.bounded());
         self.status = Status::Pending;
         if check.failures >= MAX_FAILURES {
             (self.status, self.provenance.started_by) = (Status::Blocked, None);
@@ -253,7 +274,20 @@ impl Item {
         if !self.status.is_open() && check.is_owed() {
             check.state = CheckState::Waived;
         }
+        self.set_check(check);
+    }
+
+    /// The item is closed, and stays so. After a failure it no longer counts as verified.
+    fn set_failure(&mut self, failure: Option<CheckFailure>) {
+        let mut check = self.check.take().unwrap_or_default();
+        (check.state, check.failure) = (CheckState::Waived, failure);
+        check.passed.clear();
+        self.set_check(check);
+    }
+
+    fn set_check(&mut self, check: Box<Check>) {
         let says_nothing = check.commands.is_empty()
+            && check.failure.is_none()
             && matches!(check.state, CheckState::Required | CheckState::Waived);
         self.check = (!says_nothing).then_some(check);
     }
@@ -392,7 +426,22 @@ impl Plan {
                 item.take_result(result);
             }
         }
+        if let Some(verdict) = &report.last_verdict {
+            plan.take_verdict(verdict);
+        }
         plan
+    }
+
+    /// It is late, and changes nothing, if an item has been opened meanwhile.
+    fn take_verdict(&mut self, verdict: &LastVerdict) {
+        if self.open_items().next().is_some() {
+            return;
+        }
+        let failed = self.items.iter_mut().filter(|item| item.failure_since_closed().is_some());
+        failed.for_each(|item| item.set_failure(None));
+        if let Some((item, failure)) = self.items.last_mut().zip(verdict.failure.as_ref()) {
+            item.set_failure(Some(failure.bounded()));
+        }
     }
 
     /// Gives the items that have come back from `restored` the commands that they had there.

@@ -43,7 +43,7 @@ pub use self::{
         CLOSING, Focus, Form, Listing, MIN_BUDGET, OPENING, Warning, before_recitation,
         is_checklist,
     },
-    checks::{Check, CheckFailure, CheckReport, CheckResult, CheckState, RunChecks},
+    checks::{Check, CheckFailure, CheckReport, CheckResult, CheckState, LastVerdict, RunChecks},
     error::{ItemFault, WriteError},
     guard::{Concern, Guard},
     knowledge::{Knowledge, Untold},
@@ -135,9 +135,10 @@ impl Plan {
         self.items.iter().filter(|item| item.status.is_open())
     }
 
-    /// The first item in progress, or else the first open one.
+    /// The first item in progress, or else the first pending one, or else the first blocked one.
     pub fn current_item(&self) -> Option<&Item> {
-        self.open_items().min_by_key(|item| item.status != Status::InProgress)
+        self.open_items()
+            .min_by_key(|it| (it.status != Status::InProgress, it.status == Status::Blocked))
     }
 
     pub fn summary(&self) -> Summary {

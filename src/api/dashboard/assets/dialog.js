@@ -1,6 +1,7 @@
 // A modal form. It stays open until its action has succeeded, so that a failure loses nothing.
 
 import { messageOf } from "./api.js";
+import { askingFirst } from "./discard.js";
 import { button, h, setText } from "./dom.js";
 
 /**
@@ -24,27 +25,11 @@ export function openDialog(title, content, action) {
   );
   const cancel = button({ class: "button" }, () => leave(), action ? "Cancel" : "Close");
   const buttons = h("div", { class: "buttons" }, cancel, !!action && submit);
-  const keep = button({ class: "button" }, () => stay(), "Keep editing");
-  const question = h(
-    "div",
-    { class: "buttons", role: "group", "aria-label": "Discard what you typed?", hidden: "" },
-    h("strong", {}, "Discard what you typed?"),
-    keep,
-    button({ class: "button danger" }, () => dialog.close(), "Discard"),
+  const { question, leave } = askingFirst(
+    buttons,
+    () => hasDraft(dialog),
+    () => dialog.close(),
   );
-  /** @type {Element | null} */
-  let focused = null;
-  const leave = () => {
-    if (!hasDraft(dialog)) return dialog.close();
-    if (!question.hidden) return stay();
-    focused = document.activeElement;
-    [buttons.hidden, question.hidden] = [true, false];
-    keep.focus();
-  };
-  const stay = () => {
-    [buttons.hidden, question.hidden] = [false, true];
-    if (focused instanceof HTMLElement) focused.focus();
-  };
   const form = h("form", {}, h("h2", {}, title), ...content, error, buttons, question);
   /** @type {HTMLDialogElement} */
   const dialog = h("dialog", { class: "card", "aria-label": title }, form);

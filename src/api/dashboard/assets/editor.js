@@ -1,6 +1,7 @@
 // The form for one item. What the person has changed is theirs; the other fields follow the plan.
 
 import { messageOf } from "./api.js";
+import { askingFirst } from "./discard.js";
 import { button, h, setText } from "./dom.js";
 import { STATUS_NAMES } from "./format.js";
 import { PlaceMenu } from "./place-menu.js";
@@ -41,6 +42,7 @@ export class Editor {
   #busy = false;
   places = new PlaceMenu();
   #actions;
+  #leave;
 
   /**
    * @param {Item} item
@@ -49,6 +51,23 @@ export class Editor {
   constructor(item, actions) {
     this.#actions = actions;
     const { content, note, status } = this.#controls;
+    const buttons = h(
+      "div",
+      { class: "actions" },
+      status,
+      this.places.element,
+      button({ class: "quiet remove" }, () => this.#finish(actions.remove), "Remove"),
+      h(
+        "span",
+        { class: "end" },
+        button({ class: "button" }, () => this.#cancel(), "Cancel"),
+        this.#keepBoth,
+        this.#save,
+      ),
+    );
+    const hasDraft = () => content.value !== this.#base.content || note.value !== this.#base.note;
+    const { question, leave } = askingFirst(buttons, hasDraft, actions.close);
+    this.#leave = leave;
     this.element = h(
       "form",
       { class: "editor", "aria-label": "Edit item" },
@@ -56,20 +75,8 @@ export class Editor {
       note,
       this.#warning,
       this.#error,
-      h(
-        "div",
-        { class: "actions" },
-        status,
-        this.places.element,
-        button({ class: "quiet remove" }, () => this.#finish(actions.remove), "Remove"),
-        h(
-          "span",
-          { class: "end" },
-          button({ class: "button" }, () => this.#cancel(), "Cancel"),
-          this.#keepBoth,
-          this.#save,
-        ),
-      ),
+      buttons,
+      question,
     );
     this.element.addEventListener("submit", (event) => {
       event.preventDefault();
@@ -123,7 +130,7 @@ export class Editor {
   }
 
   #cancel() {
-    if (!this.#busy) this.#actions.close();
+    if (!this.#busy) this.#leave();
   }
 
   #submit(action = this.#actions.save) {

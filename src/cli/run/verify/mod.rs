@@ -26,7 +26,7 @@ use crate::{
     },
     config::Config,
     gateway::RunTerms,
-    plan::{Check, CheckFailure, CheckReport, Item, Plan, PlanDocument, Status},
+    plan::{Check, CheckFailure, CheckReport, Item, LastVerdict, Plan, PlanDocument, Status},
     session::Author,
 };
 
@@ -130,7 +130,8 @@ impl CheckOptions {
         }
         let item_commands = commands.iter().flat_map(BTreeMap::values).flatten().cloned().collect();
         if let Some(session) = &session {
-            let report = CheckReport { begins: Some(checks.run), commands, results: Vec::new() };
+            let report =
+                CheckReport { begins: Some(checks.run), commands, ..CheckReport::default() };
             let reported = job.plans.report_checks(&session.id, &report, None).await;
             reported.context("cannot set the checks up")?;
         }
@@ -193,12 +194,32 @@ impl Checks {
                 return Ok(Ok(findings));
             }
             match unless_interrupted(shell.run(verify), &mut Signals::listen_as_parent()?).await {
-                Ok(Ok(())) => findings.remarks.push(format!("passed: {}", inert(verify))),
-                Ok(Err(failure)) => findings.fail(described("--verify", &failure)),
+                Ok(Ok(())) => {
+                    findings.remarks.push(format!("passed: {}", inert(verify)));
+                    self.record(session.as_ref(), None).await;
+                }
+                Ok(Err(failure)) => {
+                    findings.fail(described("--verify", &failure));
+                    self.record(session.as_ref(), Some(failure)).await;
+                }
                 Err(interrupted) => return Ok(Err(interrupted)),
             }
+        } else if let Some(session) = &session
+            && self.checker.outcomes.lock().await.is_verified(session)
+        {
+            self.record(Some(session), None).await;
         }
         Ok(Ok(findings))
+    }
+
+    /// Keeps the last outcome of `--verify` with the plan, for its receipt.
+    async fn record(&self, session: Option<&SessionView>, failure: Option<CheckFailure>) {
+        let Some(session) = session else { return };
+        let report =
+            CheckReport { last_verdict: Some(LastVerdict { failure }), ..CheckReport::default() };
+        if let Err(error) = self.checker.plans.report_checks(&session.id, &report, None).await {
+            terminal::complain(&error.context("cannot store how --verify ended"));
+        }
     }
 
     fn judge(&self, item: &Item, findings: &mut Findings) {

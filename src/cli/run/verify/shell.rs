@@ -12,7 +12,7 @@ use tokio::{process::Command, sync::oneshot, time::timeout};
 
 use crate::{
     cli::{
-        run::secrets::{HIDDEN, names_secret},
+        run::secrets::{self, HIDDEN},
         terminal::inert,
     },
     config::VENDORS,
@@ -23,8 +23,6 @@ use crate::{
 /// Enough to leave a model's share once escape codes are gone.
 const KEPT_BYTES: usize = 32 << 10;
 const MAX_LINES: usize = 40;
-/// A shorter value is a placeholder, and may be a common word.
-const MIN_SECRET_BYTES: usize = 8;
 /// For the last of the output. Only a process that has left the group can hold the pipe open for longer.
 const DRAIN_TIME: Duration = Duration::from_millis(500);
 
@@ -48,9 +46,7 @@ impl Shell {
                 || (is_base_url && value.contains(address))
         };
         let withheld = std::env::vars_os().filter(is_withheld).map(|(name, _)| name).collect();
-        let mut secrets: Vec<_> = std::env::vars_os().filter_map(secret_in).collect();
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        Self { time_limit, withheld, secrets }
+        Self { time_limit, withheld, secrets: secrets::of_variables() }
     }
 
     /// Dropping the future ends the check.
@@ -165,12 +161,6 @@ fn keep_tail(mut pipe: PipeReader, tail: &Weak<Mutex<Vec<u8>>>) {
         let excess = tail.len().saturating_sub(KEPT_BYTES);
         tail.drain(..excess);
     }
-}
-
-/// A variable's value, if its name says that it is a secret.
-fn secret_in((name, value): (OsString, OsString)) -> Option<String> {
-    let (name, value) = (name.to_str()?, value.to_str()?.trim());
-    (names_secret(name) && value.len() >= MIN_SECRET_BYTES).then(|| value.to_owned())
 }
 
 fn ending_of(status: ExitStatus) -> String {
