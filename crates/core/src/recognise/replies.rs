@@ -70,17 +70,20 @@ pub(super) async fn by_link_id_or_history(
             return Ok(lead);
         }
     }
-    match follow(search, probes_of_newest_reply(evidence)).await? {
-        Lead::Nothing => follow(search, probes_of_recent_replies(evidence)).await,
-        lead => Ok(lead),
+    // Each takes more work than the one before, and the first settles an agent's ordinary next request.
+    for probes in [probes_of_newest_reply, probes_of_rewritten_reply, probes_of_recent_replies] {
+        if let lead @ (Lead::Turn(_) | Lead::Doubt) = follow(search, probes(evidence)).await? {
+            return Ok(lead);
+        }
     }
+    Ok(Lead::Nothing)
 }
 
 pub(super) async fn by_long_text(search: &mut Search<'_, '_, impl Records>) -> Result<Lead> {
     follow(search, probes_of_long_texts(search.evidence)).await
 }
 
-/// These settle an agent's ordinary next request. With a random id, they hash none of its text.
+/// With a random id, these hash none of the request's text.
 fn probes_of_newest_reply(evidence: &Evidence<'_>) -> Vec<Probe> {
     let Some((at, _)) = evidence.request.replies().next_back() else { return Vec::new() };
     let mut probes = vec![id_probe(evidence, at)];
@@ -90,12 +93,20 @@ fn probes_of_newest_reply(evidence: &Evidence<'_>) -> Vec<Probe> {
     probes
 }
 
+fn probes_of_rewritten_reply(evidence: &Evidence<'_>) -> Vec<Probe> {
+    match evidence.request.replies().next_back() {
+        Some((at, _)) if !evidence.has_random_call_id(at) => rewritten_content_probes(evidence, at),
+        _ => Vec::new(),
+    }
+}
+
 fn probes_of_recent_replies(evidence: &Evidence<'_>) -> Vec<Probe> {
     let (mut probes, mut sketches) = (Vec::new(), Vec::new());
     for (age, (at, _)) in evidence.request.replies().rev().take(ID_DEPTH).enumerate() {
         probes.push(id_probe(evidence, at));
         if age < HISTORY_DEPTH {
             probes.extend(content_probes(evidence, at));
+            probes.extend(rewritten_content_probes(evidence, at));
         }
         if age < REWRITTEN_DEPTH {
             let probe =
@@ -127,15 +138,21 @@ fn id_probe(evidence: &Evidence<'_>, at: usize) -> Probe {
 /// The probes that have to read the text of the reply at `at`, strongest first.
 fn content_probes(evidence: &Evidence<'_>, at: usize) -> Vec<Probe> {
     let probe = |clue, marks| Probe::at(at, clue, marks);
-    let (exact, rewritten) = evidence.history_marks(at);
-    let mut probes = vec![
+    vec![
         probe(Clue::Summary, Vec::from_iter(evidence.compaction_mark(at))),
-        probe(Clue::History, exact),
+        probe(Clue::History, evidence.history_marks(at)),
         Probe {
             yields_to_tie: true,
             ..probe(Clue::History, Vec::from_iter(evidence.recent_history_mark(at)))
         },
-        probe(Clue::History, rewritten),
+    ]
+}
+
+/// The same, for a client that has changed that reply or those before it.
+fn rewritten_content_probes(evidence: &Evidence<'_>, at: usize) -> Vec<Probe> {
+    let probe = |clue, marks| Probe::at(at, clue, marks);
+    let mut probes = vec![
+        probe(Clue::History, evidence.rewritten_history_marks(at)),
         probe(Clue::CallId, evidence.flattened_id_marks(at)),
     ];
     probes.extend(evidence.shortened_history_marks(at).map(|marks| probe(Clue::History, marks)));

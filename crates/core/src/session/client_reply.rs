@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Mark, Marker,
     rewritten_ids::Likeness,
-    text::{canonical_arguments, id_like_words, is_random, squash},
+    text::{MIN_RANDOM_LETTERS, canonical_arguments, id_like_words, is_random, squash},
 };
 use crate::wire::{Block, Entry, Kind, Part, Reply, Role};
 
@@ -70,7 +70,7 @@ pub(super) struct Content {
 }
 
 /// One history as three kinds of client would send it back.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Forms {
     pub whole: Mark,
     /// For clients that rewrite arguments.
@@ -158,13 +158,21 @@ impl<'a> ClientReply<'a> {
         }
     }
 
-    pub(super) fn content(&self, marker: &Marker) -> Content {
-        let text = squash(&self.text);
-        let shape = match self.calls.is_empty() {
-            true => marker.mark("text", [&text]),
+    fn content(&self, marker: &Marker) -> Content {
+        let length = squash(&self.text).len();
+        Content { exact: self.content_mark(marker), shape: self.shape(marker), length }
+    }
+
+    pub(super) fn shape(&self, marker: &Marker) -> Mark {
+        match self.calls.is_empty() {
+            true => marker.mark("text", [squash(&self.text)]),
             false => marker.mark("names", self.calls.iter().map(|call| &*call.name)),
-        };
-        Content { exact: self.forms(marker, true).replies_only, shape, length: text.len() }
+        }
+    }
+
+    /// Of its text and its calls, without their ids.
+    pub(super) fn content_mark(&self, marker: &Marker) -> Mark {
+        self.form_maker(marker)(false, true)
     }
 
     /// Whether this is the text-only reply `sent`, with something of the client's after it.
@@ -182,24 +190,26 @@ impl<'a> ClientReply<'a> {
     }
 
     pub(super) fn forms(&self, marker: &Marker, ids_count: bool) -> Forms {
+        let form = self.form_maker(marker);
+        let whole = form(ids_count, true);
+        if self.calls.is_empty() {
+            return Forms::all(whole);
+        }
+        let replies_only = if ids_count { form(false, true) } else { whole };
+        Forms { whole, without_arguments: form(ids_count, false), replies_only }
+    }
+
+    /// Gives its mark with or without its calls' ids, and with or without their arguments.
+    fn form_maker(&self, marker: &Marker) -> impl Fn(bool, bool) -> Mark {
         let text = squash(&self.text);
         let calls: Vec<_> =
             self.calls.iter().map(|call| (call, canonical_arguments(&call.arguments))).collect();
-        let form = |with_ids: bool, with_arguments: bool| {
+        move |with_ids, with_arguments| {
             let calls = calls.iter().flat_map(|(call, arguments)| {
-                let id = if with_ids && ids_count { call.id.as_bytes() } else { &[] };
+                let id = if with_ids { call.id.as_bytes() } else { &[] };
                 [call.name.as_bytes(), id, if with_arguments { arguments } else { &[] }]
             });
             marker.mark("reply", [&text[..]].into_iter().chain(calls))
-        };
-        let whole = form(true, true);
-        match calls.is_empty() {
-            true => Forms::all(whole),
-            false => Forms {
-                whole,
-                without_arguments: form(true, false),
-                replies_only: form(false, true),
-            },
         }
     }
 }
@@ -216,15 +226,17 @@ fn item_ids<'a>(entry: &Entry<'a>) -> impl Iterator<Item = Cow<'a, str>> {
 pub(super) fn random_call_ids<'a>(entry: &Entry<'a>) -> impl Iterator<Item = Cow<'a, str>> {
     entry
         .calls()
+        .filter(|call| call.call_id.span().len() > MIN_RANDOM_LETTERS)
         .filter_map(|call| Some(call.call_id.text()).filter(|id| is_random(id, &call.name.text())))
 }
 
 /// The marks of the ids that a reply in a request carries.
-pub(super) fn id_marks(entry: &Entry<'_>, marker: &Marker) -> Vec<Mark> {
+pub(super) fn id_marks(entry: &Entry<'_>, marker: &Marker) -> impl Iterator<Item = Mark> {
     let items = item_ids(entry).filter(|id| is_random(id, ""));
     let ids =
         random_call_ids(entry).take(MAX_IDS).chain(items.take(MAX_IDS)).map(|id| marker.id(&id));
-    ids.chain(signature_mark(entry.calls().find_map(Block::signature), marker)).collect()
+    let signature = || signature_mark(entry.calls().find_map(Block::signature), marker);
+    ids.chain(std::iter::once_with(signature).flatten())
 }
 
 /// Gemini gives a call no id, but signs it, and a signature is as good. Clients change its alphabet of base64.
@@ -245,9 +257,5 @@ pub(super) fn flattened_id_marks(entry: &Entry<'_>, marker: &Marker) -> Vec<Mark
 impl Forms {
     pub fn all(mark: Mark) -> Self {
         Self { whole: mark, without_arguments: mark, replies_only: mark }
-    }
-
-    pub fn marks(self) -> [Mark; 3] {
-        [self.whole, self.without_arguments, self.replies_only]
     }
 }

@@ -35,7 +35,7 @@ impl<'r> Evidence<'r> {
 
     /// Of the random ids of its calls and items.
     pub fn id_marks(&self, at: usize) -> Vec<Mark> {
-        id_marks(&self.request.entries[at], self.marker)
+        id_marks(&self.request.entries[at], self.marker).collect()
     }
 
     /// Of the words in its text that could be ids, for clients that flatten calls into text.
@@ -43,15 +43,17 @@ impl<'r> Evidence<'r> {
         flattened_id_marks(&self.request.entries[at], self.marker)
     }
 
-    /// Of the history through that reply: first as it is, then as clients rewrite it.
-    pub fn history_marks(&self, at: usize) -> (Vec<Mark>, Vec<Mark>) {
-        let window = |mark| self.history.window(mark);
-        let [whole, rewritten @ ..] = self.history.through(at).marks();
-        let rejoined = self.history.through_rejoined(at).map(|forms| forms.marks());
-        let rewritten: Vec<_> =
-            rewritten.into_iter().chain(rejoined.into_iter().flatten()).collect();
-        let windows = rewritten.iter().copied().map(window).collect();
-        (vec![whole, window(whole)], [rewritten, windows].concat())
+    /// Of the history through that reply, as it is.
+    pub fn history_marks(&self, at: usize) -> Vec<Mark> {
+        let whole = self.history.through(at);
+        vec![whole, self.history.window(whole)]
+    }
+
+    /// Of the same, as clients rewrite it.
+    pub fn rewritten_history_marks(&self, at: usize) -> Vec<Mark> {
+        let rewritten = self.history.through_rewritten(at);
+        let windows = rewritten.iter().map(|mark| self.history.window(*mark)).collect();
+        [rewritten, windows].concat()
     }
 
     /// Of that reply and the few before it, whatever came earlier, for clients with a sliding window.
@@ -73,9 +75,18 @@ impl<'r> Evidence<'r> {
     /// Whether that reply is the one of `turn`, with its ids rewritten.
     pub fn has_rewritten_ids_of(&self, turn: &TurnRecord, at: usize) -> bool {
         let Some(sent) = turn.reply.likeness else { return false };
+        let is_one_entry = ClientReply::rejoined(&self.request.entries, at).is_none();
+        if is_one_entry && self.content_mark(at) != sent.content {
+            return false;
+        }
         let mut returned =
             self.readings(at).filter_map(|(_, reply)| Likeness::of(&reply, self.marker));
         returned.any(|returned| returned.is_rewritten(sent))
+    }
+
+    /// [`ClientReply::content_mark`] of that reply, which is made only once.
+    pub(super) fn content_mark(&self, at: usize) -> Mark {
+        self.history.digests.of_entry(at).replies_only
     }
 
     /// Of a summary that the upstream made within it.
@@ -86,7 +97,7 @@ impl<'r> Evidence<'r> {
     /// Of the history through that reply without its last line, then without two, and so on.
     pub fn shortened_history_marks(&self, at: usize) -> impl Iterator<Item = Vec<Mark>> {
         let cuts = self.history.through_cuts(at).into_iter();
-        cuts.map(|cut| vec![cut.whole, self.history.window(cut.whole)])
+        cuts.map(|cut| vec![cut, self.history.window(cut)])
     }
 
     /// Of its text, if that is long and the reply has no call.
@@ -140,7 +151,7 @@ impl<'r> Evidence<'r> {
 
     /// The mark by which a request shows that it merely continues this side request.
     pub fn mark_of_side_reply(&self, reply: &ClientReply<'_>) -> Mark {
-        self.history.with_new(reply).whole
+        self.history.with_new(reply)
     }
 
     pub fn outline(&self) -> Outline {

@@ -3,14 +3,12 @@
 //! A history mark is safe because every turn that needs one records its own. A conversation that looks
 //! like another therefore finds both, and a tie starts a new session.
 
-use std::sync::OnceLock;
-
 use super::{
     ClientReply, Mark, Marker,
     client_reply::{Forms, random_call_ids},
-    text::squash,
+    digests::Digests,
 };
-use crate::wire::{Kind, Request, Role};
+use crate::wire::{Request, Role};
 
 const MAX_ADDED_LINES: usize = 4;
 
@@ -18,55 +16,61 @@ const MAX_ADDED_LINES: usize = 4;
 /// also records the marks that its history would have if cut to this many replies, or fewer.
 const WINDOWS: usize = 3;
 
-/// Hashes a request's entries, each at most once and only when a random id does not settle the matter.
+/// Hashes only as much of a request's history as no random id stands for.
 pub(super) struct HistoryHasher<'r> {
     request: &'r Request<'r>,
     marker: &'r Marker,
-    digests: OnceLock<Vec<OnceLock<Forms>>>,
+    pub digests: Digests<'r>,
 }
+
+/// The digests of a history, each with whether it counts where results do not.
+struct Chain(Vec<(Forms, bool)>);
 
 impl<'r> HistoryHasher<'r> {
     pub fn new(request: &'r Request<'r>, marker: &'r Marker) -> Self {
-        Self { request, marker, digests: OnceLock::new() }
+        Self { request, marker, digests: Digests::new(request, marker) }
     }
 
-    /// The history up to and including the reply at `at`.
-    pub fn through(&self, at: usize) -> Forms {
-        self.fold(0, at, self.digest(at))
+    /// The history up to and including the reply at `at`, as it is.
+    pub fn through(&self, at: usize) -> Mark {
+        self.chain(0, at).whole(self.digests.of_entry(at), self.marker)
     }
 
-    /// The same, if that reply may be the second half of one.
-    pub fn through_rejoined(&self, at: usize) -> Option<Forms> {
-        let reply = ClientReply::rejoined(&self.request.entries, at)?;
-        Some(self.fold(0, at - 1, self.forms(&reply)))
+    /// The same as clients rewrite it, and in all its forms if that reply may be the second half of one.
+    pub fn through_rewritten(&self, at: usize) -> Vec<Mark> {
+        let mut marks =
+            self.chain(0, at).rewritten(self.digests.of_entry(at), self.marker).to_vec();
+        if let Some(reply) = ClientReply::rejoined(&self.request.entries, at) {
+            marks.extend(self.chain(0, at - 1).all(self.digests.of_reply(&reply), self.marker));
+        }
+        marks
     }
 
-    /// The same, with that reply cut short by one line, then by two and so on. smolagents adds lines to a text reply.
-    pub fn through_cuts(&self, at: usize) -> Vec<Forms> {
+    /// The same as it is, with that reply cut short by one line, then by two and so on. smolagents adds lines to a text reply.
+    pub fn through_cuts(&self, at: usize) -> Vec<Mark> {
         let reply = ClientReply::in_entry(&self.request.entries[at]);
         let text = if reply.calls.is_empty() { reply.text.trim() } else { "" };
-        let cut = |(end, _)| self.forms(&ClientReply::of_text(&text[..end]));
+        let cut = |(end, _)| self.digests.of_reply(&ClientReply::of_text(&text[..end]));
         text.rmatch_indices('\n')
             .take(MAX_ADDED_LINES)
-            .map(|end| self.fold(0, at, cut(end)))
+            .map(|end| self.chain(0, at).whole(cut(end), self.marker))
             .collect()
     }
 
     /// The whole request, followed by `reply`.
-    pub fn with_new(&self, reply: &ClientReply<'_>) -> Forms {
-        self.fold(0, self.request.entries.len(), self.forms(reply))
+    pub fn with_new(&self, reply: &ClientReply<'_>) -> Mark {
+        self.chain(0, self.request.entries.len()).whole(self.digests.of_reply(reply), self.marker)
     }
 
     /// The marks that a new reply to this request records.
     pub fn marks_for(&self, reply: &ClientReply<'_>) -> Vec<Mark> {
         let has_calls = !reply.calls.is_empty();
-        let (end, reply) = (self.request.entries.len(), self.forms(reply));
-        let full = self.fold(0, end, reply).marks();
+        let (end, reply) = (self.request.entries.len(), self.digests.of_reply(reply));
+        let marks_from = |start| self.chain(start, end).all(reply, self.marker);
+        let full = marks_from(0);
         let starts =
             [end].into_iter().chain(self.request.replies().rev().map(|(at, _)| at)).take(WINDOWS);
-        let windows = starts
-            .flat_map(|start| self.fold(start, end, reply).marks())
-            .filter(|mark| !full.contains(mark));
+        let windows = starts.flat_map(marks_from).filter(|mark| !full.contains(mark));
         windows
             .map(|mark| self.window(mark))
             .chain(full)
@@ -76,7 +80,8 @@ impl<'r> HistoryHasher<'r> {
 
     /// The mark of the last few exchanges up to and including the reply at `at`.
     pub fn recent_through(&self, at: usize) -> Option<Mark> {
-        self.recent(at, self.digest(at), self.request.entries[at].calls().next().is_some())
+        let has_calls = self.request.entries[at].calls().next().is_some();
+        self.recent(at, self.digests.of_entry(at), has_calls)
     }
 
     /// A window of any size has these, even one that has lost the opening messages. Without a call among them they may
@@ -87,7 +92,7 @@ impl<'r> HistoryHasher<'r> {
             self.request.replies().rev().filter(|(at, _)| *at < end).nth(WINDOWS - 2)?;
         let has_calls = has_calls || (start..end).any(|at| entries[at].calls().next().is_some());
         let spoken = (start..end).filter(|at| entries[*at].role != Role::System);
-        let digests = spoken.map(|at| self.digest(at)).chain([last]);
+        let digests = spoken.map(|at| self.digests.of_entry(at)).chain([last]);
         has_calls.then(|| self.marker.mark("recent", digests.map(|forms| forms.whole.to_bytes())))
     }
 
@@ -96,72 +101,58 @@ impl<'r> HistoryHasher<'r> {
         self.marker.mark("window", [history.to_bytes()])
     }
 
-    /// Folds the opening messages, `start..end` and `last`. A random id stands for all that came before it.
-    fn fold(&self, start: usize, end: usize, last: Forms) -> Forms {
+    /// The opening messages and `start..end`. A random id stands for all that came before it.
+    fn chain(&self, start: usize, end: usize) -> Chain {
         let entries = &self.request.entries[..end];
         let first_reply =
             entries.iter().position(|entry| entry.role == Role::Assistant).unwrap_or(end);
         let start = start.max(first_reply);
         let anchor =
             (start..end).rev().find_map(|at| Some((at, random_call_ids(&entries[at]).next()?)));
+        if anchor.is_none() && start == first_reply {
+            self.digests.expect_all();
+        }
         let spoken = |at: &usize| entries[*at].role != Role::System;
         let (mut opening, rest): (Vec<_>, _) = match anchor {
             Some((at, id)) => (vec![Forms::all(self.marker.id(&id))], at + 1..end),
             None => {
-                ((0..first_reply).filter(spoken).map(|at| self.digest(at)).collect(), start..end)
+                let opening = (0..first_reply).filter(spoken);
+                (opening.map(|at| self.digests.of_entry(at)).collect(), start..end)
             }
         };
         // Without its link, a request that holds only what is new says nothing about its conversation.
         opening.extend(self.request.link.map(|link| Forms::all(self.marker.link(&link.id()))));
 
-        let chain = |form: fn(Forms) -> Mark, all_roles: bool| {
-            let rest = rest
-                .clone()
-                .filter(spoken)
-                .filter(|at| all_roles || entries[*at].role == Role::Assistant);
-            let digests =
-                opening.iter().copied().chain(rest.map(|at| self.digest(at))).chain([last]);
-            self.marker.mark("history", digests.map(|forms| form(forms).to_bytes()))
-        };
-        Forms {
-            whole: chain(|forms| forms.whole, true),
-            without_arguments: chain(|forms| forms.without_arguments, true),
-            replies_only: chain(|forms| forms.replies_only, false),
+        let mut chain = Vec::with_capacity(opening.len() + rest.len());
+        chain.extend(opening.into_iter().map(|forms| (forms, true)));
+        for at in rest.filter(spoken) {
+            chain.push((self.digests.of_entry(at), entries[at].role == Role::Assistant));
         }
-    }
-
-    /// Where calls need no ids, clients drop them or make up their own.
-    fn forms(&self, reply: &ClientReply<'_>) -> Forms {
-        reply.forms(self.marker, self.request.api.facts().needs_call_ids)
-    }
-
-    fn digest(&self, at: usize) -> Forms {
-        let digests =
-            self.digests.get_or_init(|| vec![OnceLock::new(); self.request.entries.len()]);
-        *digests[at].get_or_init(|| match &self.request.entries[at] {
-            entry if entry.role == Role::Assistant => self.forms(&ClientReply::in_entry(entry)),
-            entry => {
-                // Conversations that open with the same words about different images are different.
-                let attachments =
-                    entry.of_kind(Kind::Opaque).map(|block| attachment(block.node).to_vec());
-                Forms::all(
-                    self.marker
-                        .mark("entry", [squash(&entry.text())].into_iter().chain(attachments)),
-                )
-            }
-        })
+        Chain(chain)
     }
 }
 
-/// The end of the longest string in a content part, which is its data or its address.
-fn attachment(part: crate::wire::Json<'_>) -> [u8; 32] {
-    let values = part.members().map(|(_, value)| value);
-    let nested = part.members().flat_map(|(_, value)| value.members()).map(|(_, value)| value);
-    let longest = values
-        .chain(nested)
-        .chain([part])
-        .filter(|value| value.is_string())
-        .max_by_key(|value| value.span().len());
-    let text = longest.map(|value| value.text()).unwrap_or_default();
-    blake3::hash(&text.as_bytes()[text.len().saturating_sub(4096)..]).into()
+/// Each method gives marks of this history followed by `reply`.
+impl Chain {
+    fn whole(&self, reply: Forms, marker: &Marker) -> Mark {
+        Self::mark(self.0.iter().map(|(forms, _)| forms.whole), reply.whole, marker)
+    }
+
+    fn rewritten(&self, reply: Forms, marker: &Marker) -> [Mark; 2] {
+        let without_arguments = self.0.iter().map(|(forms, _)| forms.without_arguments);
+        let replies = self.0.iter().filter(|(_, counts)| *counts);
+        [
+            Self::mark(without_arguments, reply.without_arguments, marker),
+            Self::mark(replies.map(|(forms, _)| forms.replies_only), reply.replies_only, marker),
+        ]
+    }
+
+    fn all(&self, reply: Forms, marker: &Marker) -> [Mark; 3] {
+        let [without_arguments, replies_only] = self.rewritten(reply, marker);
+        [self.whole(reply, marker), without_arguments, replies_only]
+    }
+
+    fn mark(history: impl Iterator<Item = Mark>, reply: Mark, marker: &Marker) -> Mark {
+        marker.mark("history", history.chain([reply]).map(Mark::to_bytes))
+    }
 }

@@ -41,15 +41,20 @@ impl Marker {
     pub fn mark<T: AsRef<[u8]>>(&self, domain: &str, parts: impl IntoIterator<Item = T>) -> Mark {
         #[cfg(test)]
         MARKS_MADE.set(MARKS_MADE.get() + 1);
-        let mut input = Vec::with_capacity(128);
+        let mut input = Vec::with_capacity(256);
         input.extend_from_slice(domain.as_bytes());
         for part in parts {
-            input.push(0);
-            input.extend_from_slice(&(part.as_ref().len() as u32).to_le_bytes());
+            let [a, b, c, d] = (part.as_ref().len() as u32).to_le_bytes();
+            input.extend_from_slice(&[0, a, b, c, d]);
             input.extend_from_slice(part.as_ref());
         }
         let hash: [u8; 32] = blake3::keyed_hash(&self.key, &input).into();
         Mark(u128::from_be_bytes(std::array::from_fn(|at| hash[at])))
+    }
+
+    /// For a text that is too long to copy. What it gives is never stored.
+    pub(super) fn hasher(&self, domain: &str) -> blake3::Hasher {
+        blake3::Hasher::new_keyed(blake3::keyed_hash(&self.key, domain.as_bytes()).as_bytes())
     }
 
     /// The mark of a tool call's id, or of an output item's.

@@ -7,6 +7,7 @@ mod client_reply;
 mod clue;
 mod compaction;
 mod delegation;
+mod digests;
 mod evidence;
 mod history;
 mod hits;

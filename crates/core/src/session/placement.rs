@@ -1,6 +1,7 @@
 //! Finds where stored turns are in a request.
 
 use std::{
+    cell::LazyCell,
     collections::{HashMap, HashSet},
     ops::{Range, RangeInclusive},
     sync::Arc,
@@ -8,7 +9,7 @@ use std::{
 
 use super::{
     ClientReply, Clue, Evidence, Mark, TurnRecord,
-    client_reply::{flattened_id_marks, id_marks, random_call_ids},
+    client_reply::{id_marks, random_call_ids},
 };
 use crate::wire::Role;
 
@@ -44,7 +45,10 @@ impl Evidence<'_> {
     /// Places `branch`, which runs from a turn back through its ancestors. `tip` is where the first one's reply is.
     pub fn place_branch(&self, branch: &[Arc<TurnRecord>], tip: Option<usize>) -> Vec<Placement> {
         let entries = &self.request.entries;
-        let mut index: Option<HashMap<Mark, Vec<usize>>> = None;
+        let by_id = LazyCell::new(|| {
+            self.index_replies(|at| [self.id_marks(at), self.flattened_id_marks(at)].concat())
+        });
+        let by_content = LazyCell::new(|| self.index_replies(|at| vec![self.content_mark(at)]));
         let mut contents: Option<HashSet<Mark>> = None;
         let mut claimed = vec![false; entries.len()];
         let mut end = tip.map_or(entries.len(), |at| at + 1);
@@ -63,20 +67,17 @@ impl Evidence<'_> {
             let previous = (0..end).rev().find(|at| entries[*at].role == Role::Assistant);
             // Clients drop and move messages. Away from its place, only an exact likeness counts.
             let elsewhere = || {
-                let index = index.get_or_insert_with(|| self.index_replies());
-                let by_id = turn.reply.ids.iter().filter_map(|id| index.get(id)?.last());
-                let by_content = turn.reply.content.and_then(|content| index.get(&content.exact));
-                by_id
-                    .chain(by_content.and_then(|found| found.iter().rfind(|at| **at < end)))
-                    .next()
-                    .copied()
+                let same_id = turn.reply.ids.iter().find_map(|id| by_id.get(id)?.last());
+                let same_content =
+                    || by_content.get(&turn.reply.content?.exact)?.iter().rfind(|at| **at < end);
+                same_id.or_else(same_content).copied()
             };
             // Beyond a cut, calls of the same names may be exactly those of an older turn.
             let mut is_anothers = |at: usize| {
                 let exact = |turn: &Arc<TurnRecord>| Some(turn.reply.content?.exact);
                 let contents =
                     contents.get_or_insert_with(|| branch.iter().filter_map(exact).collect());
-                contents.contains(&ClientReply::in_entry(&entries[at]).content(self.marker).exact)
+                contents.contains(&self.content_mark(at))
             };
             let adjacent = previous.filter(|at| {
                 self.fit(turn, *at).is_some_and(|fit| fit == Fit::Exact || !is_anothers(*at))
@@ -211,7 +212,7 @@ impl Evidence<'_> {
         let sent =
             turn.reply.content.map(|it| it.exact).or(turn.reply.likeness.map(|it| it.content));
         let rejoined = ClientReply::rejoined(&self.request.entries, at);
-        rejoined.is_some_and(|reply| Some(reply.content(self.marker).exact) == sent)
+        rejoined.is_some_and(|reply| Some(reply.content_mark(self.marker)) == sent)
     }
 
     /// Whether the entry at `at`, which its role does not give to the model, is an item of this turn's reply.
@@ -223,23 +224,24 @@ impl Evidence<'_> {
 
     fn fit(&self, turn: &TurnRecord, at: usize) -> Option<Fit> {
         let entry = &self.request.entries[at];
-        let has_id = |marks: Vec<Mark>| marks.iter().any(|mark| turn.reply.ids.contains(mark));
+        let is_sent = |mark: Mark| turn.reply.ids.contains(&mark);
         if !turn.reply.ids.is_empty()
-            && (has_id(id_marks(entry, self.marker))
-                || has_id(flattened_id_marks(entry, self.marker))
-                || has_id(Vec::from_iter(self.compaction_mark(at))))
+            && (id_marks(entry, self.marker).any(is_sent)
+                || self.flattened_id_marks(at).into_iter().any(is_sent)
+                || self.compaction_mark(at).is_some_and(is_sent))
         {
             return Some(Fit::Exact);
         }
         if self.has_rewritten_ids_of(turn, at) {
             return Some(Fit::Shape);
         }
-        let (sent, reply) = (turn.reply.content?, ClientReply::in_entry(entry));
-        match reply.content(self.marker) {
-            returned if sent.exact == returned.exact => Some(Fit::Exact),
-            returned => (sent.shape == returned.shape || reply.extends(sent, self.marker))
-                .then_some(Fit::Shape),
+        let sent = turn.reply.content?;
+        if sent.exact == self.content_mark(at) {
+            return Some(Fit::Exact);
         }
+        let reply = ClientReply::in_entry(entry);
+        (sent.shape == reply.shape(self.marker) || reply.extends(sent, self.marker))
+            .then_some(Fit::Shape)
     }
 
     /// A turn whose reply was cut short or empty is known by its request, which this one must go beyond:
@@ -273,17 +275,11 @@ impl Evidence<'_> {
         previous.map_or(0, |previous| previous + 1)..at
     }
 
-    fn index_replies(&self) -> HashMap<Mark, Vec<usize>> {
+    /// The positions of the replies that have each mark.
+    fn index_replies(&self, marks_of: impl Fn(usize) -> Vec<Mark>) -> HashMap<Mark, Vec<usize>> {
         let mut index: HashMap<_, Vec<_>> = HashMap::new();
-        for (at, entry) in self.request.replies() {
-            let content = ClientReply::in_entry(entry).content(self.marker).exact;
-            for mark in [
-                id_marks(entry, self.marker),
-                flattened_id_marks(entry, self.marker),
-                vec![content],
-            ]
-            .concat()
-            {
+        for (at, _) in self.request.replies() {
+            for mark in marks_of(at) {
                 index.entry(mark).or_default().push(at);
             }
         }

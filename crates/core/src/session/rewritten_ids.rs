@@ -31,7 +31,7 @@ impl Likeness {
     /// `None` for a reply without calls.
     pub fn of(reply: &ClientReply<'_>, marker: &Marker) -> Option<Self> {
         let id_form = marker.mark("id form", [form_of(&reply.calls.first()?.id)]);
-        Some(Self { content: reply.content(marker).exact, id_form })
+        Some(Self { content: reply.content_mark(marker), id_form })
     }
 
     /// Whether this is `sent` with its ids rewritten. An id of the same form is rather another that the upstream made.

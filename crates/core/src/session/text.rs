@@ -4,6 +4,8 @@ use serde_json::Value;
 
 use crate::json_tree;
 
+pub(super) const MIN_RANDOM_LETTERS: usize = 8;
+
 /// Without whitespace or a leading `<think>` block, both of which clients change.
 pub(super) fn squash(text: &str) -> Vec<u8> {
     let spoken =
@@ -45,23 +47,34 @@ pub(super) fn canonical_arguments(arguments: &str) -> Vec<u8> {
 
 /// Whether no other conversation is likely to have this id. `call_0` and `functions.read:3` recur.
 pub fn is_random(id: &str, tool_name: &str) -> bool {
-    let id = match id.split_once(tool_name).filter(|_| tool_name.len() > 2) {
-        Some((before, after)) => [before, after],
-        None => [id, ""],
-    };
+    // `contains` is much the quicker, and few ids have their tool's name in them.
+    let has_name = tool_name.len() > 2 && id.contains(tool_name);
+    let (before, after) = has_name.then(|| id.split_once(tool_name)).flatten().unwrap_or((id, ""));
     let class =
         |byte: u8| u8::from(byte.is_ascii_digit()) + 2 * u8::from(byte.is_ascii_uppercase());
+
+    // Only those words count that change between digits, capitals and small letters.
     let (mut length, mut changes) = (0, 0);
-    for word in
-        id.iter().flat_map(|half| half.as_bytes().split(|byte| !byte.is_ascii_alphanumeric()))
-    {
-        let in_word = word.windows(2).filter(|pair| class(pair[0]) != class(pair[1])).count();
-        if in_word > 0 {
-            length += word.len();
-            changes += in_word;
+    for half in [before, after] {
+        let (mut previous, mut uncounted, mut counts) = (None, 0, false);
+        for byte in half.bytes() {
+            if !byte.is_ascii_alphanumeric() {
+                (previous, uncounted, counts) = (None, 0, false);
+                continue;
+            }
+            let is_change = previous.replace(class(byte)).is_some_and(|it| it != class(byte));
+            changes += usize::from(is_change);
+            counts |= is_change;
+            uncounted += 1;
+            if counts {
+                length += std::mem::take(&mut uncounted);
+            }
+            if length >= MIN_RANDOM_LETTERS && changes >= 3 {
+                return true;
+            }
         }
     }
-    length >= 8 && changes >= 3
+    false
 }
 
 /// Words that could be tool-call ids in a history flattened to text, last first.
