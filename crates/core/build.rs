@@ -1,4 +1,4 @@
-//! Writes the tokenizer's vocabulary. `src/plan/tokenizer.rs` reads it, and gives the format.
+//! Writes the tokenizer's vocabulary. `src/plan/tokenizer/mod.rs` reads it, and gives the format.
 
 #![expect(clippy::disallowed_methods, reason = "this runs at build time")]
 

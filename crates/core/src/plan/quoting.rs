@@ -38,7 +38,11 @@ pub(super) fn inert(text: &str) -> String {
 
 /// Whether `text` has a tag that a model could take for a recitation's. It may be JSON, with its `<` escaped.
 pub fn has_our_tag(text: &str) -> bool {
-    ["<", "\\u003c"].iter().any(|opening| text.split(opening).skip(1).any(names_our_tag))
+    ["<", "\\u003c"].iter().any(|opening| {
+        let mut starts = memchr::memmem::find_iter(text.as_bytes(), opening).peekable();
+        std::iter::from_fn(|| Some((starts.next()?, starts.peek().copied())))
+            .any(|(at, next)| names_our_tag(&text[at + opening.len()..next.unwrap_or(text.len())]))
+    })
 }
 
 /// `after` follows a `<`. Skipping everything but letters sees through spaces and invisible characters.

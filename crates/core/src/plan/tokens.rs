@@ -1,14 +1,6 @@
 //! Token counts, in tiktoken's `o200k_base`.
 
-use std::{
-    hash::{BuildHasher, RandomState},
-    sync::{
-        LazyLock,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
-};
-
-use super::tokenizer::TOKENIZER;
+use super::tokenizer::{Remembered, TOKENIZER};
 
 /// Text is never this dense in practice, so anything longer is over budget without being counted.
 const MAX_BYTES_PER_TOKEN: usize = 16;
@@ -28,22 +20,8 @@ pub fn count(text: &str) -> usize {
 
 /// A write changes few lines of a plan, and its result and its recitation have the same ones.
 fn count_remembered(line: &str) -> usize {
-    const COUNT_BITS: u32 = 14;
-    /// The low bits of a line's hash choose its slot, which holds the rest of the hash above the count.
-    static SLOTS: [AtomicU64; 1 << COUNT_BITS] = [const { AtomicU64::new(0) }; _];
-    static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-
-    let hash = HASHER.hash_one(line);
-    let slot = &SLOTS[hash as usize % SLOTS.len()];
-    let known = slot.load(Relaxed);
-    if known >> COUNT_BITS == hash >> COUNT_BITS {
-        return known as usize % SLOTS.len();
-    }
-    let count = TOKENIZER.count(line);
-    if count < SLOTS.len() {
-        slot.store(hash >> COUNT_BITS << COUNT_BITS | count as u64, Relaxed);
-    }
-    count
+    static LINES: Remembered = Remembered::new();
+    LINES.count(line, || TOKENIZER.count(line))
 }
 
 /// For text that may be long, and whose count need not be exact: a sample from its middle stands for the rest.

@@ -51,11 +51,13 @@ pub struct MirroredCall {
 impl NativeTool {
     /// A tool of the same name but another purpose has other parameters.
     pub(super) fn describes(&self, tool: &Tool<'_>) -> bool {
+        if !tool.name.is(&self.name) {
+            return false;
+        }
         let parameters = tool.schema.get("properties");
         let key =
             self.list.iter().chain(&self.position).chain(&self.id).chain(&self.content).next();
-        tool.name.is(&self.name)
-            && (parameters.is_blank() || key.is_none_or(|key| parameters.get(key).exists()))
+        parameters.is_blank() || key.is_none_or(|key| parameters.get(key).exists())
     }
 
     pub fn name(&self) -> &str {

@@ -109,8 +109,8 @@ pub(super) fn recognise(tools: &[Tool<'_>]) -> Vec<NativeTool> {
 fn shape_of(tool: &Tool<'_>) -> Option<NativeTool> {
     let parameters = tool.schema.get("properties");
     let list = parameters.members().find_map(|(key, schema)| {
-        let fields =
-            resolved(resolved(schema, tool.schema).get("items"), tool.schema).get("properties");
+        let items = Some(resolved(schema, tool.schema).get("items")).filter(|it| it.exists())?;
+        let fields = resolved(items, tool.schema).get("properties");
         (first_of(fields, &STATUS_KEYS).is_some() && first_of(fields, &TEXT_KEYS).is_some())
             .then_some((key, fields))
     });
@@ -211,7 +211,7 @@ fn writing_commands(tool: &Tool<'_>) -> Option<BTreeMap<String, Vec<String>>> {
 
 /// In lower case, with a space where a capital began a word.
 fn words_of_name(name: &str) -> String {
-    let mut spaced = String::new();
+    let mut spaced = String::with_capacity(2 * name.len());
     for letter in name.chars() {
         if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
             spaced.push(' ');

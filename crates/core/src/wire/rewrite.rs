@@ -37,6 +37,8 @@ pub struct Rewrite<'r> {
     closing_results: Option<(usize, Vec<ToolResult>)>,
     /// For each call of ours, the position of the entry that it comes before.
     our_calls: Vec<usize>,
+    /// The last recitation that was added to a string. Most turns recite what the one before did.
+    last_appended: Option<(Arc<str>, json::Prepared)>,
 }
 
 impl<'r> Rewrite<'r> {
@@ -51,6 +53,7 @@ impl<'r> Rewrite<'r> {
             trailing: Vec::new(),
             closing_results: None,
             our_calls: Vec::new(),
+            last_appended: None,
         }
     }
 
@@ -251,14 +254,20 @@ impl<'r> Rewrite<'r> {
     }
 
     /// Adds `text` to the end of an entry, unless its content has no known form or no room for it.
-    fn extend(&mut self, entry: &Entry<'_>, text: &str) -> bool {
+    fn extend(&mut self, entry: &Entry<'_>, text: &Arc<str>) -> bool {
         let has_text_content = self.dialect.facts().parts_key == "content";
         match entry.of_kind(Kind::Text).next_back() {
             Some(block) if block.text.get(PLAN_MEMBER).exists() => return false,
             Some(block) if block.text.is_object() => {
                 self.edits.set(block.text, PLAN_MEMBER, &json::quote(text))
             }
-            Some(block) => self.edits.append_text(block.text, &[BLANK_LINE, text]),
+            Some(block) => {
+                self.last_appended.take_if(|(last, _)| last != text);
+                let (_, prepared) = self
+                    .last_appended
+                    .get_or_insert_with(|| (text.clone(), self.edits.prepare(&[BLANK_LINE, text])));
+                self.edits.append_text(block.text, prepared)
+            }
             None if entry.content.is_array() => {
                 self.edits.push(entry.content, &self.dialect.text_part(text))
             }

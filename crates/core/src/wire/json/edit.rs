@@ -22,6 +22,10 @@ pub struct Edits {
     emptied: BTreeSet<usize>,
 }
 
+/// Where a text is in the edits that prepared it.
+#[derive(Clone)]
+pub struct Prepared(Range<usize>);
+
 impl Edits {
     pub fn is_empty(&self) -> bool {
         self.replacements.is_empty()
@@ -77,11 +81,17 @@ impl Edits {
         self.retain_spans(array, array.items().map(|item| (item.span(), keep(item))).collect());
     }
 
-    pub fn append_text(&mut self, string: Json<'_>, pieces: &[&str]) {
+    /// Keeps a text that may be added to many strings, so that it is escaped only once.
+    pub fn prepare(&mut self, pieces: &[&str]) -> Prepared {
+        let start = self.texts.len();
+        pieces.iter().for_each(|text| strings::escape(text, &mut self.texts));
+        Prepared(start..self.texts.len())
+    }
+
+    pub fn append_text(&mut self, string: Json<'_>, text: &Prepared) {
         if string.is_string() {
-            self.insert(string.span().end - 1, |texts| {
-                pieces.iter().for_each(|text| strings::escape(text, texts))
-            });
+            let end = string.span().end - 1;
+            self.replacements.push((end..end, text.0.clone()));
         }
     }
 
@@ -110,9 +120,11 @@ impl Edits {
     /// Like [`Self::apply`], but long runs of `source` are shared and not copied.
     pub fn apply_in_pieces(&self, source: &Bytes) -> Pieces {
         let runs: Vec<_> = self.runs(0..source.len()).collect();
-        let short =
-            runs.iter().map(|(kept, _)| kept.len()).filter(|length| *length < MIN_SHARED_BYTES);
-        let mut copied = BytesMut::with_capacity(short.sum::<usize>() + self.texts.len());
+        let copied_bytes = |(kept, new): &(Range<usize>, &[u8])| match kept.len() {
+            ..MIN_SHARED_BYTES => kept.len() + new.len(),
+            _ => new.len(),
+        };
+        let mut copied = BytesMut::with_capacity(runs.iter().map(copied_bytes).sum());
         let mut pieces = Pieces::default();
         for (kept, new) in runs {
             if kept.len() < MIN_SHARED_BYTES {

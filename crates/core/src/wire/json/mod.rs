@@ -13,15 +13,30 @@ use bytes::Bytes;
 
 use self::scan::{ESCAPED, Index, Node};
 pub use self::{
-    edit::Edits, object::Object, pieces::Pieces, scan::SyntaxError, stitcher::Stitcher,
+    edit::{Edits, Prepared},
+    object::Object,
+    pieces::Pieces,
+    scan::SyntaxError,
+    stitcher::Stitcher,
 };
 
 /// A valid JSON text with the position of every value in it.
 pub struct Document {
-    bytes: Bytes,
+    text: Text,
     nodes: Vec<Node>,
     listed: usize,
 }
+
+type Str<'t> = &'t str;
+
+self_cell::self_cell!(
+    /// Bytes that are known to be UTF-8, so that no value has to be checked again.
+    struct Text {
+        owner: Bytes,
+        #[covariant]
+        dependent: Str,
+    }
+);
 
 /// A value in a [`Document`], or the absence of one. Reading what is not there gives nothing, never a panic,
 /// so a missing field, a `null` and a value of the wrong type all read alike.
@@ -45,8 +60,9 @@ impl Document {
 
     /// Gives up before its index takes more than `room` bytes.
     pub fn parse_within(bytes: Bytes, room: usize) -> Result<Self, SyntaxError> {
-        let Index { nodes, listed } = scan::scan(&bytes, room / BYTES_PER_VALUE)?;
-        Ok(Self { bytes, nodes, listed })
+        let text = Text::try_new(bytes, |bytes| scan::as_text(bytes))?;
+        let Index { nodes, listed } = scan::scan(text.borrow_owner(), room / BYTES_PER_VALUE)?;
+        Ok(Self { text, nodes, listed })
     }
 
     pub fn root(&self) -> Json<'_> {
@@ -59,7 +75,11 @@ impl Document {
     }
 
     pub fn bytes(&self) -> &Bytes {
-        &self.bytes
+        self.text.borrow_owner()
+    }
+
+    fn text(&self) -> &str {
+        self.text.borrow_dependent()
     }
 }
 
@@ -71,17 +91,21 @@ impl<'d> Json<'d> {
         value
     }
 
-    /// Several members, in one pass.
+    /// Several different members, in one pass.
     #[inline]
     pub fn pick<const N: usize>(self, keys: [&str; N]) -> [Self; N] {
-        let (mut found, nodes) = ([self.absent(); N], &self.document.nodes[..]);
+        let mut found = [self.absent(); N];
+        let (nodes, text) = (&self.document.nodes[..], self.document.text().as_bytes());
         let (mut index, end) = self.inside(b'{');
         while index < end {
-            let (name, value) = (Self { index, ..self }, Self { index: index + 1, ..self });
-            for (key, found) in keys.iter().zip(&mut found) {
-                if name.is(key) {
-                    *found = value;
-                }
+            let (name, value) = (nodes[index], Self { index: index + 1, ..self });
+            let written = &text[name.start as usize + 1..name.end as usize - 1];
+            let is_key = |key: &&str| match name.tag() {
+                ESCAPED => Self { index, ..self }.decodes_to(key),
+                _ => written == key.as_bytes(),
+            };
+            if let Some(at) = keys.iter().position(is_key) {
+                found[at] = value;
             }
             index = nodes[value.index].after();
         }
@@ -156,7 +180,7 @@ impl<'d> Json<'d> {
         match self.tag() {
             b'"' => {
                 end - start == text.len() + 2
-                    && self.document.bytes[start + 1..end - 1] == *text.as_bytes()
+                    && self.document.text().as_bytes()[start + 1..end - 1] == *text.as_bytes()
             }
             ESCAPED => self.decodes_to(text),
             _ => false,
@@ -169,11 +193,12 @@ impl<'d> Json<'d> {
     }
 
     /// The string's value; empty for anything else. A lone surrogate reads as U+FFFD.
+    #[inline]
     pub fn text(self) -> Cow<'d, str> {
-        let inside = || as_str(&self.document.bytes[self.span().start + 1..self.span().end - 1]);
+        let inside = || &self.document.text()[self.span().start + 1..self.span().end - 1];
         match self.tag() {
             b'"' => Cow::Borrowed(inside()),
-            ESCAPED => strings::unescape(inside()),
+            ESCAPED => Cow::Owned(strings::unescape(inside())),
             _ => Cow::Borrowed(""),
         }
     }
@@ -184,7 +209,7 @@ impl<'d> Json<'d> {
 
     /// The value as it was written; empty if absent.
     pub fn raw(self) -> &'d str {
-        as_str(self.bytes())
+        &self.document.text()[self.span()]
     }
 
     #[inline]
@@ -193,7 +218,7 @@ impl<'d> Json<'d> {
     }
 
     pub fn bytes(self) -> &'d [u8] {
-        &self.document.bytes[self.span()]
+        &self.document.bytes()[self.span()]
     }
 
     #[inline]
@@ -220,11 +245,6 @@ impl<'d> Json<'d> {
             Some(child)
         })
     }
-}
-
-/// A document is valid UTF-8, and its values start and end on ASCII.
-fn as_str(bytes: &[u8]) -> &str {
-    simdutf8::basic::from_utf8(bytes).unwrap_or_default()
 }
 
 /// `text` as a JSON string.

@@ -3,6 +3,8 @@
 //! `serde_json` gives no positions, and refuses the lone surrogates that JavaScript clients send when
 //! they cut a string in the middle of an emoji.
 
+use fearless_simd::{Level, Simd, dispatch};
+
 use super::strings;
 
 const MAX_DEPTH: usize = 256;
@@ -59,16 +61,25 @@ pub(super) struct Index {
     pub listed: usize,
 }
 
-pub(super) fn scan(bytes: &[u8], max_values: usize) -> Result<Index, SyntaxError> {
+pub(super) fn as_text(bytes: &[u8]) -> Result<&str, SyntaxError> {
     if u32::try_from(bytes.len()).is_err() {
         return Err(SyntaxError { fault: "more than 4 GiB", offset: 0 });
     }
-    if let Err(error) = simdutf8::compat::from_utf8(bytes) {
-        return Err(SyntaxError { fault: "invalid UTF-8", offset: error.valid_up_to() });
-    }
+    simdutf8::compat::from_utf8(bytes)
+        .map_err(|error| SyntaxError { fault: "invalid UTF-8", offset: error.valid_up_to() })
+}
+
+/// `bytes` have passed [`as_text`].
+pub(super) fn scan(bytes: &[u8], max_values: usize) -> Result<Index, SyntaxError> {
+    dispatch!(Level::new(), simd => scan_with(simd, bytes, max_values))
+}
+
+#[inline(always)]
+fn scan_with(simd: impl Simd, bytes: &[u8], max_values: usize) -> Result<Index, SyntaxError> {
     let start = if bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
     let nodes = Vec::with_capacity(48 + bytes.len() / 96);
-    let mut scanner = Scanner { bytes, nodes, listed: 0, max_values: max_values.min(MAX_VALUES) };
+    let mut scanner =
+        Scanner { simd, bytes, nodes, listed: 0, max_values: max_values.min(MAX_VALUES) };
     let scanned = scanner.value(start, 0).and_then(|end| match scanner.next_token(end) {
         (_, at) if at == bytes.len() => Ok(()),
         (_, at) => fail("text after the value", at),
@@ -81,7 +92,8 @@ pub(super) fn scan(bytes: &[u8], max_values: usize) -> Result<Index, SyntaxError
 }
 
 /// Each method takes the position at which to read, and gives the one after what it has read.
-struct Scanner<'b> {
+struct Scanner<'b, S> {
+    simd: S,
     bytes: &'b [u8],
     nodes: Vec<Node>,
     listed: usize,
@@ -91,7 +103,7 @@ struct Scanner<'b> {
 /// The error is boxed so that the whole fits in registers.
 type Scanned<T = usize> = Result<T, Box<SyntaxError>>;
 
-impl Scanner<'_> {
+impl<S: Simd> Scanner<'_, S> {
     #[inline(always)]
     fn value(&mut self, at: usize, depth: usize) -> Scanned {
         let (opener, start) = self.next_token(at);
@@ -105,6 +117,14 @@ impl Scanner<'_> {
     }
 
     fn container(&mut self, start: usize, opener: u8, depth: usize) -> Scanned {
+        self.simd.vectorize(
+            #[inline(always)]
+            || self.elements(start, opener, depth),
+        )
+    }
+
+    #[inline(always)]
+    fn elements(&mut self, start: usize, opener: u8, depth: usize) -> Scanned {
         if depth == MAX_DEPTH {
             return fail("more than 256 levels of nesting", start);
         }
@@ -145,7 +165,7 @@ impl Scanner<'_> {
 
     #[inline(always)]
     fn string(&mut self, start: usize) -> Scanned {
-        match strings::end(self.bytes, start + 1) {
+        match strings::end(self.simd, self.bytes, start + 1) {
             Ok(end) => self.add(start, end.quote + 1, if end.has_escapes { ESCAPED } else { b'"' }),
             Err(at) => fail("a bad escape or an unescaped control character", at),
         }

@@ -28,7 +28,7 @@ impl Stitcher {
         if ends_in_half(escaped.as_bytes()) {
             self.half = escaped.split_off(escaped.len() - ESCAPE_BYTES);
         }
-        strings::unescape(&escaped).into_owned().into()
+        strings::unescape(&escaped).into()
     }
 }
 

@@ -1,8 +1,10 @@
 //! JSON strings: where one ends, and its escapes. Agents' requests are nearly all string, so this is vectorised.
+//!
+//! A function that takes `simd` is always inlined, since it has the processor's wider instructions only from its caller.
 
-use std::{borrow::Cow, fmt::Write};
+use std::fmt::Write;
 
-use wide::u8x16;
+use fearless_simd::{Level, dispatch, prelude::*, u8x32, u8x64};
 
 const ODD_BITS: u64 = 0xAAAA_AAAA_AAAA_AAAA;
 
@@ -14,29 +16,31 @@ pub(super) struct End {
 }
 
 /// `start` is just after the opening quote. The error is the position of what may not be in a string.
-#[inline]
-pub(super) fn end(bytes: &[u8], start: usize) -> Result<End, usize> {
-    let at = next_special(bytes, start);
+#[inline(always)]
+pub(super) fn end(simd: impl Simd, bytes: &[u8], start: usize) -> Result<End, usize> {
+    let at = next_special(simd, bytes, start);
     match bytes.get(at) {
         Some(b'"') => Ok(End { quote: at, has_escapes: false }),
-        _ => end_from_escape(bytes, at).map(|quote| End { quote, has_escapes: true }),
+        _ => {
+            let quote = simd.vectorize(
+                #[inline(always)]
+                || end_from_escape(simd, bytes, at),
+            )?;
+            Ok(End { quote, has_escapes: true })
+        }
     }
 }
 
 /// Source code has an escape every twenty bytes or so. To stop at each would cost a mispredicted branch,
 /// so the common ones are checked as bit masks, a bit to a byte.
-fn end_from_escape(bytes: &[u8], mut at: usize) -> Result<usize, usize> {
+#[inline(always)]
+fn end_from_escape(simd: impl Simd, bytes: &[u8], mut at: usize) -> Result<usize, usize> {
     let mut first_is_escaped = 0;
     while let Some(block) = bytes[at..].first_chunk::<64>() {
-        let (mut backslashes, mut enders, mut common) = (0, 0, 0);
-        for (index, lanes) in block.as_chunks::<16>().0.iter().enumerate() {
-            let lanes = u8x16::from_array(*lanes);
-            let is = |byte| lanes.simd_eq(u8x16::splat(byte));
-            let bits = |found: u8x16| u64::from(found.to_bitmask()) << (16 * index);
-            backslashes |= bits(is(b'\\'));
-            enders |= bits(is(b'"') | is_control(lanes));
-            common |= bits(is(b'"') | is(b'n') | is(b't'));
-        }
+        let lanes = u8x64::load_array_ref(simd, block);
+        let (quotes, backslashes) = (lanes.simd_eq(b'"'), lanes.simd_eq(b'\\').to_bitmask());
+        let enders = (quotes | lanes.simd_lt(b' ')).to_bitmask();
+        let common = (quotes | lanes.simd_eq(b'n') | lanes.simd_eq(b't')).to_bitmask();
         // Subtracting carries through each run of backslashes, which tells the odd runs from the even.
         let starts = backslashes & !first_is_escaped;
         let runs = ((starts << 1 | ODD_BITS).wrapping_sub(starts)) ^ ODD_BITS;
@@ -57,7 +61,7 @@ fn end_from_escape(bytes: &[u8], mut at: usize) -> Result<usize, usize> {
     }
     at -= first_is_escaped as usize;
     loop {
-        at = next_special(bytes, at);
+        at = next_special(simd, bytes, at);
         if bytes.get(at) == Some(&b'"') {
             return Ok(at);
         }
@@ -74,31 +78,30 @@ fn escape_length(bytes: &[u8], at: usize) -> Result<usize, usize> {
 }
 
 /// The position of the next quote, backslash or control character, or the end.
-#[inline]
-fn next_special(bytes: &[u8], mut at: usize) -> usize {
-    while let Some(lanes) = bytes[at..].first_chunk::<16>() {
-        let lanes = u8x16::from_array(*lanes);
-        let is = |byte| lanes.simd_eq(u8x16::splat(byte));
-        match (is(b'"') | is(b'\\') | is_control(lanes)).to_bitmask() {
-            0 => at += 16,
+#[inline(always)]
+fn next_special(simd: impl Simd, bytes: &[u8], mut at: usize) -> usize {
+    while let Some(lanes) = bytes[at..].first_chunk::<32>() {
+        let lanes = u8x32::load_array_ref(simd, lanes);
+        match (lanes.simd_eq(b'"') | lanes.simd_eq(b'\\') | lanes.simd_lt(b' ')).to_bitmask() {
+            0 => at += 32,
             mask => return at + mask.trailing_zeros() as usize,
         }
     }
     at + bytes[at..].iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..0x20)).count()
 }
 
-#[inline]
-fn is_control(lanes: u8x16) -> u8x16 {
-    lanes.min(u8x16::splat(0x1F)).simd_eq(lanes)
-}
-
 /// Appends `text` as the inside of a string. Stored turns are replayed through this, and prompt caches
 /// depend on their bytes, so its spellings must not change.
 pub(super) fn escape(text: &str, out: &mut String) {
     out.reserve(text.len() + text.len() / 8);
+    dispatch!(Level::new(), simd => escape_with(simd, text, out));
+}
+
+#[inline(always)]
+fn escape_with(simd: impl Simd, text: &str, out: &mut String) {
     let mut done = 0;
     loop {
-        let at = next_special(text.as_bytes(), done);
+        let at = next_special(simd, text.as_bytes(), done);
         *out += &text[done..at];
         match text.as_bytes().get(at) {
             None => return,
@@ -116,11 +119,19 @@ pub(super) fn escape(text: &str, out: &mut String) {
 }
 
 /// Decodes the inside of a string that [`end`] accepted.
-pub(super) fn unescape(mut rest: &str) -> Cow<'_, str> {
-    let mut out = String::new();
-    while let Some(at) = memchr::memchr(b'\\', rest.as_bytes()) {
-        out.reserve(rest.len());
+pub(super) fn unescape(inside: &str) -> String {
+    dispatch!(Level::new(), simd => unescape_with(simd, inside))
+}
+
+#[inline(always)]
+fn unescape_with(simd: impl Simd, mut rest: &str) -> String {
+    let mut out = String::with_capacity(rest.len());
+    loop {
+        let at = next_special(simd, rest.as_bytes(), 0);
         out += &rest[..at];
+        if at == rest.len() {
+            return out;
+        }
         rest = &rest[at..];
         if rest.starts_with("\\u") {
             let units = std::iter::from_fn(|| {
@@ -141,7 +152,6 @@ pub(super) fn unescape(mut rest: &str) -> Cow<'_, str> {
         });
         rest = &rest[2..];
     }
-    if out.is_empty() { Cow::Borrowed(rest) } else { Cow::Owned(out + rest) }
 }
 
 #[cfg(test)]

@@ -2,11 +2,15 @@
 //!
 //! Its own `CoreBPE` also builds two tables for decoding, which take most of its memory and of its time to load.
 
+mod remembered;
+mod words;
+
 use std::sync::LazyLock;
 
-use fancy_regex::Regex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use tiktoken_rs::{O200K_BASE_PAT_STR, Rank, byte_pair_split};
+use tiktoken_rs::{Rank, byte_pair_split};
+
+pub(super) use self::remembered::Remembered;
 
 /// From `build.rs`: the tokens in order of rank, each after a byte that gives its length.
 const VOCABULARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/vocabulary"));
@@ -20,8 +24,10 @@ const MAX_WORD_BYTES: usize = 1024;
 /// some tens of milliseconds.
 pub(super) static TOKENIZER: LazyLock<Tokenizer> = LazyLock::new(Tokenizer::load);
 
+/// The vocabulary is too large to stay in the processor's cache, and most words are the same few.
+static WORDS: Remembered = Remembered::new();
+
 pub(super) struct Tokenizer {
-    words: Regex,
     ranks: FxHashMap<Vec<u8>, Rank>,
 }
 
@@ -34,7 +40,7 @@ impl Tokenizer {
             ranks.insert(VOCABULARY[start + 1..end].to_vec(), rank);
             start = end;
         }
-        Self { words: Regex::new(O200K_BASE_PAT_STR).expect("tiktoken's pattern is valid"), ranks }
+        Self { ranks }
     }
 
     /// Exact within the two limits above. What is longer is cut, with one token to spare for each cut.
@@ -42,10 +48,8 @@ impl Tokenizer {
         let (mut rest, mut total) = (text, 0);
         while !rest.is_empty() {
             let (piece, after) = rest.split_at(rest.floor_char_boundary(MAX_TEXT_BYTES));
-            for word in self.words.find_iter(piece) {
-                // A token is at least one byte.
-                total +=
-                    word.map_or(piece.len(), |word| self.count_in_word(word.as_str().as_bytes()));
+            for word in words::of(piece) {
+                total += WORDS.count(word, || self.count_in_word(word.as_bytes()));
             }
             total += usize::from(!after.is_empty());
             rest = after;
