@@ -141,15 +141,14 @@ impl Api {
             ),
             Self::Ollama => format!(r#"{{"role":"tool","tool_name":"{name}","content":""#),
         };
-        let said = self.said(cue, &[call]).to_string();
+        let said = self.said(cue, &cue.text(), &[call]).to_string();
         // On Responses a reply is a list of items, each of which joins the history.
         let said = if self == Self::Responses { &said[1..said.len() - 1] } else { &said };
         format!("{},{said},{result}", self.message_end(cue.turn))
     }
 
     /// The model's message, which is the same in a reply and in a history.
-    fn said(self, cue: &Cue, calls: &[Call]) -> Value {
-        let text = cue.text();
+    fn said(self, cue: &Cue, text: &str, calls: &[Call]) -> Value {
         let calls = calls.iter().map(|call| self.call(call));
         let after = |first: Value| [first].into_iter().chain(calls.clone()).collect::<Value>();
         match self {
@@ -205,8 +204,8 @@ impl Api {
         }
     }
 
-    pub fn reply(self, cue: &Cue, calls: &[Call], request_bytes: usize) -> Value {
-        let (said, finish) = (self.said(cue, calls), self.finish());
+    pub fn reply(self, cue: &Cue, text: &str, calls: &[Call], request_bytes: usize) -> Value {
+        let (said, finish) = (self.said(cue, text, calls), self.finish());
         let (id, mut usage) = (format!("{:016x}", cue.seed()), self.usage(request_bytes));
         match self {
             Self::Chat => json!({

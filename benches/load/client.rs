@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use http::{
-    Request, Uri,
+    Method, Request, Uri,
     header::{AUTHORIZATION, CONTENT_TYPE},
 };
 use http_body_util::{BodyExt, Full, Limited};
@@ -17,7 +17,7 @@ use hyper_util::{
 use rustls::crypto::aws_lc_rs::default_provider;
 use tokio::time::timeout;
 
-use crate::{conversation::Conversation, kind::Kind, reply::Reply, script::Delivery};
+use crate::{conversation::Conversation, kind::Kind, peer::Peer, reply::Reply, script::Delivery};
 
 const MAX_REPLY_BYTES: usize = 1 << 20;
 const MAX_TURN_TIME: Duration = Duration::from_secs(60);
@@ -29,6 +29,8 @@ const POOL_IDLE_TIME: Duration = Duration::from_secs(3);
 pub struct Client {
     http: legacy::Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
     kind: Kind,
+    peer: Peer,
+    base_url: String,
     endpoint: Uri,
     authorization: String,
 }
@@ -41,7 +43,7 @@ pub struct Timing {
 
 impl Client {
     /// `base_url` is written as for an SDK.
-    pub fn new(base_url: &str, key: &str, kind: Kind) -> Result<Self> {
+    pub fn new(base_url: &str, key: &str, peer: Peer, kind: Kind) -> Result<Self> {
         let mut roots = rustls::RootCertStore::empty();
         if base_url.starts_with("https:") {
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
@@ -60,6 +62,8 @@ impl Client {
                 .pool_idle_timeout(POOL_IDLE_TIME)
                 .build(connector.wrap_connector(tcp)),
             kind,
+            peer,
+            base_url: base_url.to_owned(),
             endpoint: kind.api().endpoint(base_url).parse()?,
             authorization: format!("Bearer {key}"),
         })
@@ -67,6 +71,22 @@ impl Client {
 
     pub async fn is_ready(&self, url: &Uri) -> bool {
         matches!(self.http.get(url.clone()).await, Ok(response) if response.status().is_success())
+    }
+
+    /// The answer to a call that must succeed.
+    pub async fn plan_api(&self, method: Method, route: &str, body: String) -> Result<String> {
+        let url = format!("{}/plantail/api/{route}", self.base_url.trim_end_matches("/v1"));
+        let request =
+            Request::builder().method(method).uri(url).header(AUTHORIZATION, &self.authorization);
+        let call = async {
+            let (head, body) = self.http.request(request.body(body.into())?).await?.into_parts();
+            let body = Limited::new(body, MAX_REPLY_BYTES).collect().await;
+            let answer =
+                String::from_utf8(body.map_err(anyhow::Error::from_boxed)?.to_bytes().into())?;
+            ensure!(head.status.is_success(), "status {}: {answer:.600}", head.status);
+            Ok(answer)
+        };
+        timeout(MAX_TURN_TIME, call).await.context("a call did not end")?
     }
 
     /// Plays one turn, and checks its reply.
@@ -106,6 +126,11 @@ impl Client {
 
         let started = Instant::now();
         let (head, body) = self.http.request(request).await?.into_parts();
+        // LiteLLM hands to Python whatever its Rust server cannot take.
+        if self.peer == Peer::LitellmRust {
+            let path = head.headers.get("x-litellm-gateway");
+            ensure!(path.is_some_and(|path| path == "rust"), "it took the path {path:?}");
+        }
         let session = head.headers.get("x-plantail-session").and_then(|id| id.to_str().ok());
         let mut reply = Reply { session: session.map(str::to_owned), ..Reply::default() };
         let (mut body, mut buffer) = (Limited::new(body, MAX_REPLY_BYTES), Vec::new());

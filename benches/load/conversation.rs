@@ -13,7 +13,7 @@ use crate::{
     text,
 };
 
-const TURNS_PER_WRITE: u64 = 5;
+pub const TURNS_PER_WRITE: u64 = 5;
 
 /// What the conversations of one workload have in common.
 pub struct Shape {
@@ -74,10 +74,20 @@ impl Shape {
 impl Conversation {
     /// A conversation whose first `turns` turns are made up, without being sent.
     pub fn new(shape: &Rc<Shape>, phase: u64, turns: u64) -> Self {
-        let mut this = Self {
+        let mut this = Self { phase, ..Self::with_id(shape, rand::random()) };
+        for _ in 0..turns {
+            let (cue, _) = this.request(Delivery::Whole);
+            this.append(&cue);
+        }
+        this
+    }
+
+    /// The same id gives the same conversation.
+    pub fn with_id(shape: &Rc<Shape>, id: u64) -> Self {
+        Self {
             shape: shape.clone(),
-            id: rand::random(),
-            phase,
+            id,
+            phase: 0,
             turn: 0,
             step: 0,
             body: Arc::new(shape.opening.clone().into_bytes()),
@@ -85,12 +95,11 @@ impl Conversation {
             cut_bytes: 0,
             session: None,
             added_bytes: 0,
-        };
-        for _ in 0..turns {
-            let (cue, _) = this.request(Delivery::Whole);
-            this.append(&cue);
         }
-        this
+    }
+
+    pub fn step(&self) -> u64 {
+        self.step
     }
 
     pub fn turn(&self) -> u64 {
@@ -109,6 +118,7 @@ impl Conversation {
             starts: if writes { self.step + 1 } else { 0 },
             recited: if *is_planned { self.step } else { 0 },
             ids_recur: *kind == Kind::RecurringIds,
+            writes_alone: *kind == Kind::LoneWrites,
         };
         let body = Arc::make_mut(&mut self.body);
         _ = write!(body, "{cue}");
@@ -143,8 +153,9 @@ impl Conversation {
                 self.session.is_none() || self.session == reply.session,
                 "the session has changed"
             );
-            // What was inserted into an exchange is cut with it.
-            let least = if self.cut_bytes == 0 { self.added_bytes } else { 0 };
+            // What was inserted into an exchange is cut with it, and a hidden round adds to the usage.
+            let grows = self.cut_bytes == 0 && !cue.writes_alone;
+            let least = if grows { self.added_bytes } else { 0 };
             ensure!(added > least, "turn {} lacks what was inserted before", self.turn);
             (self.session, self.added_bytes) = (reply.session, added);
         }

@@ -22,6 +22,13 @@ pub enum Measure {
     Ready,
     FirstReply,
     IdleMemory,
+    /// Of the plan API.
+    Call(&'static str),
+    Command(&'static str),
+    ModelCalls,
+    PromptTokens,
+    NewPromptTokens,
+    OutputTokens,
     /// In the soak's first to fourth quarter.
     SoakMemory(u8),
 }
@@ -51,6 +58,12 @@ impl Measure {
             Self::Ready => "Start to ready, ms",
             Self::FirstReply => "Start to first reply, ms",
             Self::IdleMemory => "Idle memory, MiB",
+            Self::Call(label) => return format!("{label}, ms"),
+            Self::Command(arguments) => return format!("`plantail {arguments}`, ms"),
+            Self::ModelCalls => "Calls to the model added, per finished item",
+            Self::PromptTokens => "Prompt tokens added, per finished item",
+            Self::NewPromptTokens => "Of those, not sent before",
+            Self::OutputTokens => "Output tokens added, per finished item",
             Self::SoakMemory(quarter) => return format!("Memory in quarter {quarter}, MiB"),
         };
         label.into()

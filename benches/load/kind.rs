@@ -1,6 +1,6 @@
 //! The kinds of turn that are compared with one on Chat.
 
-use crate::api::Api;
+use crate::{api::Api, text};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -18,6 +18,12 @@ pub enum Kind {
     Window,
     /// The model writes its plan on the first turn, and never again.
     NoWrites,
+    /// The model writes its plan in a reply of its own, which makes a hidden round.
+    LoneWrites,
+    /// Through `run --sync`, with a file of a few lines.
+    SmallFile,
+    /// The same with 100 KB of prose before the checklist.
+    LargeFile,
     NamedAndKeyed,
     /// Named and keyed too.
     Postgres,
@@ -39,6 +45,9 @@ impl Kind {
             Self::Off => "`x-plantail: off`",
             Self::Window => "sliding window",
             Self::NoWrites => "no writes",
+            Self::LoneWrites => "writes on their own",
+            Self::SmallFile => "a small file",
+            Self::LargeFile => "a file of 100 KB",
             Self::NamedAndKeyed => "named and keyed",
             Self::Postgres => "PostgreSQL",
         }
@@ -52,6 +61,21 @@ impl Kind {
             Self::Ollama => Api::Ollama,
             _ => Api::Chat,
         }
+    }
+
+    /// The plan's file before the run, if it has one.
+    pub fn synced_file(self) -> Option<String> {
+        let paragraphs = match self {
+            Self::SmallFile => 1,
+            Self::LargeFile => 240,
+            _ => return None,
+        };
+        let prose: String = (0..paragraphs).map(|at| text::words(at, 70) + ".\n\n").collect();
+        Some(format!("# The task\n\n{prose}- [x] Read it\n"))
+    }
+
+    pub fn is_synced(self) -> bool {
+        matches!(self, Self::SmallFile | Self::LargeFile)
     }
 
     pub fn is_named_and_keyed(self) -> bool {

@@ -11,7 +11,7 @@ use crate::{peer::Peer, scenario::Scenario, targets};
 #[derive(Parser)]
 #[command(
     bin_name = "benches/run",
-    after_help = "`benches/run --install` installs vllm-router and LiteLLM under target/.\n\
+    after_help = "`benches/run --install` installs vllm-router, smg and LiteLLM under target/.\n\
                   PLANTAIL_BIN names a binary to measure instead of building one."
 )]
 pub struct Options {
@@ -24,7 +24,7 @@ pub struct Options {
     /// Another plantail binary, such as the last release, to measure in the same rounds
     #[arg(long, short, value_name = "FILE", conflicts_with = "url")]
     pub baseline: Option<PathBuf>,
-    /// Separated by commas; none if left empty [default: nginx, vllm-router and litellm, where installed]
+    /// Separated by commas; none if left empty [default: all that are installed, but nginx-untrimmed]
     #[arg(long, short, value_delimiter = ',', num_args = 0.., conflicts_with = "url")]
     peers: Option<Vec<Peer>>,
     /// How many times each proxy plays each scenario
@@ -74,9 +74,10 @@ impl Options {
             (false, ..) => &[],
             (_, true, _) => &[Peer::Nginx],
             (_, _, true) => &[Peer::Nginx, Peer::VllmRouter],
-            _ => &[Peer::Nginx, Peer::VllmRouter, Peer::Litellm],
+            _ => Peer::value_variants(),
         };
-        let installed = || usual.iter().copied().filter(|peer| is_found(*peer)).collect();
+        let is_usual = |peer: &Peer| *peer != Peer::NginxUntrimmed && is_found(*peer);
+        let installed = || usual.iter().copied().filter(is_usual).collect();
         let mut peers: Vec<_> = self.peers.clone().unwrap_or_else(installed);
         peers.sort();
         peers.dedup();

@@ -1,9 +1,10 @@
 //! The upstream on one core, and proxies that are started in front of it on another.
 
 use std::{
+    ffi::OsStr,
     fs::{self, File},
     os::unix::process::CommandExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     time::{Duration, Instant},
 };
@@ -17,7 +18,7 @@ use crate::{
     database::Database,
     kind::Kind,
     options::Options,
-    peer::{Peer, free_port},
+    peer::{Peer, SYNCED_SESSION, free_port},
     process::{self, CpuTimes},
     upstream::Upstream,
 };
@@ -76,13 +77,13 @@ impl Rig {
     pub async fn start(&self, peer: Peer, kind: Kind) -> Result<Proxy> {
         // LiteLLM does not start without a strong key of its own.
         let mut key = match peer {
-            Peer::Litellm => {
+            _ if peer.is_litellm() => {
                 format!("sk-{:032x}{:032x}", rand::random::<u128>(), rand::random::<u128>())
             }
             _ => self.options.key.clone(),
         };
         let at = |url: &str, key: &str, pid| {
-            let client = Client::new(url, key, kind)?;
+            let client = Client::new(url, key, peer, kind)?;
             anyhow::Ok(Proxy {
                 peer,
                 kind,
@@ -101,23 +102,15 @@ impl Rig {
             _ => {}
         }
 
-        let (dir, port) = (TempDir::with_prefix_in(peer.name(), &self.dir)?, free_port()?);
+        let (dir, port) = (TempDir::with_prefix_in("proxy", &self.dir)?, free_port()?);
         let database = match Database::socket().filter(|_| kind == Kind::Postgres) {
             Some(socket) => Some(Database::before(socket).await?),
             None => None,
         };
         let program = peer.program(&self.options).context("its program is missing")?;
         let pinned = || {
-            let mut command = Command::new("taskset");
-            command
-                .args(["-c", &self.proxy_cpu])
-                .arg(&program)
-                .current_dir(&dir)
-                .stdin(Stdio::null());
-            command
-                .env_clear()
-                .env("PATH", std::env::var_os("PATH").unwrap_or_default())
-                .env("HOME", dir.path());
+            let mut command = isolated("taskset", dir.path());
+            command.args(["-c", &self.proxy_cpu]).arg(&program);
             command.envs(database.as_ref().map(|database| ("PLANTAIL_STORE", &database.url)));
             command
         };
@@ -126,10 +119,11 @@ impl Rig {
         }
         let (mut command, log) = (pinned(), File::create(dir.path().join("log"))?);
         command.stdout(log.try_clone()?).stderr(log).process_group(0);
-        peer.configure(&mut command, dir.path(), port, self.upstream.address, &key)?;
+        peer.configure(&mut command, dir.path(), port, self.upstream.address, &key, kind)?;
 
+        let session = if kind.is_synced() { format!("/s/{SYNCED_SESSION}") } else { String::new() };
         let mut proxy =
-            Proxy { database, ..at(&format!("http://127.0.0.1:{port}/v1"), &key, None)? };
+            Proxy { database, ..at(&format!("http://127.0.0.1:{port}{session}/v1"), &key, None)? };
         let health = format!("http://127.0.0.1:{port}{}", peer.health_path()).parse()?;
         proxy.started = Some(Instant::now());
         let running = proxy.running.insert(Running { child: command.spawn()?, dir });
@@ -148,6 +142,25 @@ impl Rig {
         outcome.flatten().map_err(|error| proxy.with_log(error))?;
         Ok(proxy)
     }
+
+    /// What one of `proxy`'s own commands prints, on its store.
+    pub async fn command(&self, proxy: &Proxy, arguments: &str) -> Result<String> {
+        let program = proxy.peer.program(&self.options).context("its program is missing")?;
+        let mut command = tokio::process::Command::from(isolated(program, proxy.dir()?));
+        command.args(arguments.split(' ')).kill_on_drop(true).env("PLANTAIL_DATA_DIR", "data");
+        command.env("PLANTAIL_UPSTREAM", format!("http://{}/v1", self.upstream.address));
+        let output = tokio::time::timeout(MAX_START_TIME, command.output()).await??;
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        Ok(String::from_utf8(output.stdout)?)
+    }
+}
+
+/// A command that knows nothing of the user's settings, and is at home in `dir`.
+fn isolated(program: impl AsRef<OsStr>, dir: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(dir).stdin(Stdio::null()).env_clear().env("HOME", dir);
+    command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
+    command
 }
 
 async fn add_key(mut plantail: Command) -> Result<String> {
@@ -170,6 +183,10 @@ impl Proxy {
         self.pid.map(process::resident_kib).transpose()
     }
 
+    pub fn dir(&self) -> Result<&Path> {
+        Ok(self.running.as_ref().context("it was not started here")?.dir.path())
+    }
+
     /// Whether its conversations get a plan.
     pub fn plans(&self) -> bool {
         self.peer.is_plantail() && self.kind != Kind::Off
@@ -177,7 +194,7 @@ impl Proxy {
 
     /// What it has written to files other than its log. `None` unless the kernel counts that.
     pub fn stored_bytes(&self) -> Option<u64> {
-        let log = fs::metadata(self.running.as_ref()?.dir.path().join("log")).ok()?;
+        let log = fs::metadata(self.dir().ok()?.join("log")).ok()?;
         process::written_bytes(self.pid?)?.checked_sub(log.len())
     }
 

@@ -9,9 +9,10 @@ use crate::{
     figures::{Figures, Readings},
     kind::Kind,
     peer::Peer,
+    plans::Plans,
     rig::{Proxy, Rig},
     script::Delivery::{self, Whole},
-    trials,
+    tokens, trials,
     workload::{CONNECTIONS, Workload},
 };
 
@@ -40,6 +41,10 @@ const AT_TURN_400: Workload =
 /// none shares a commit.
 const PLAIN_TURNS: Workload =
     Workload { bytes: 32 * KB, age: 96, together: 192, alone: 0, connections: 1, ..MEDIUM };
+/// A run has one plan, so it has one conversation.
+const ONE_AGENT: Workload = Workload { age: 180, conversations: 1, together: 50, ..AT_TURN_40 };
+const STORES: [Plans; 2] =
+    [Plans { count: 10, items: 8, repeats: 20 }, Plans { count: 3000, items: 200, repeats: 20 }];
 /// How many sessions are live at once.
 const CROWDS: [u64; 2] = [SMALL.conversations, 5000];
 
@@ -72,6 +77,12 @@ pub enum Scenario {
     Sessions,
     /// Named sessions with gateway keys, on SQLite and PostgreSQL
     Gateway,
+    /// `run --sync`, with a small file and a large one
+    Sync,
+    /// The plan API and the commands, on a small store and a large one
+    Plans,
+    /// Calls to the model and tokens added, per finished item
+    Tokens,
     /// Start to ready, and idle memory
     Start,
 }
@@ -91,6 +102,9 @@ impl Scenario {
             Self::Pages => "Plain turns",
             Self::Sessions => "Sessions",
             Self::Gateway => "Gateway",
+            Self::Sync => "One agent",
+            Self::Plans => "Plans",
+            Self::Tokens => "Scripted model",
             Self::Start => "Start",
         }
     }
@@ -101,7 +115,7 @@ impl Scenario {
 
     /// It needs a plantail that is set up for it, or that it can see into.
     pub fn starts_its_own(self) -> bool {
-        matches!(self, Self::Pages | Self::Gateway | Self::Start)
+        matches!(self, Self::Pages | Self::Gateway | Self::Sync | Self::Plans | Self::Start)
     }
 
     /// Another scenario takes the same path through the load test.
@@ -117,6 +131,7 @@ impl Scenario {
             alone,
             ..MEDIUM
         };
+        let lasting = |workload| Workload { rounds: rig.options.rounds.into(), ..workload };
         let lanes = match self {
             Self::Small => self.compare(rig, SMALL),
             Self::Medium => self.compare(rig, MEDIUM),
@@ -125,12 +140,15 @@ impl Scenario {
             Self::Paced => self.compare(rig, streams(Delivery::Paced, 8, 2, 0)),
             Self::Ttft => self.compare(rig, streams(Delivery::FirstToken, 25, 0, 2)),
             Self::Turn40 => self.every_api(rig, AT_TURN_40),
-            Self::Turn400 => {
-                self.every_api(rig, Workload { rounds: rig.options.rounds.into(), ..AT_TURN_400 })
+            Self::Turn400 => self.every_api(rig, lasting(AT_TURN_400)),
+            Self::Pages => {
+                Lane::of_builds(rig, self.label(), Kind::NoWrites, Job::Turns(PLAIN_TURNS))
             }
-            Self::Pages => Lane::of_builds(rig, self.label(), Kind::NoWrites, PLAIN_TURNS),
-            Self::Sessions => crowds(rig),
+            Self::Sessions => crowds(),
             Self::Gateway => self.gateway(rig),
+            Self::Sync => self.sync(rig, lasting(ONE_AGENT)),
+            Self::Plans => stores(rig),
+            Self::Tokens => return self.count_tokens(rig, figures).await,
             Self::Open | Self::Start => return self.on_fresh_processes(rig, figures).await,
         };
         interleave(lanes, rig, figures).await;
@@ -141,9 +159,11 @@ impl Scenario {
         let direct = (workload.alone > 0).then_some(Peer::Direct);
         let lane = |peer| {
             let workload = if peer == Peer::Litellm { workload.thinned() } else { workload };
-            Lane { label: self.label().into(), peer, kind: Kind::Chat, workload }
+            Lane { label: self.label().into(), peer, kind: peer.kind(), job: Job::Turns(workload) }
         };
-        direct.into_iter().chain(rig.options.proxies()).map(lane).collect()
+        // The upstream streams only on Chat.
+        let can_play = |peer: &Peer| workload.delivery == Whole || peer.kind() == Kind::Chat;
+        direct.into_iter().chain(rig.options.proxies()).filter(can_play).map(lane).collect()
     }
 
     fn every_api(self, rig: &Rig, workload: Workload) -> Vec<Lane> {
@@ -160,18 +180,36 @@ impl Scenario {
         lanes
     }
 
+    fn sync(self, rig: &Rig, workload: Workload) -> Vec<Lane> {
+        let mut lanes = self.kinds(rig, &[Kind::Chat, Kind::SmallFile, Kind::LargeFile], workload);
+        // A baseline may not have `--sync`.
+        lanes.retain(|lane| lane.peer == Peer::Plantail);
+        lanes
+    }
+
     fn kinds(self, rig: &Rig, kinds: &[Kind], workload: Workload) -> Vec<Lane> {
-        let lanes = |&kind| Lane::of_builds(rig, &self.label_of(kind), kind, workload);
+        let lanes = |&kind| Lane::of_builds(rig, &self.label_of(kind), kind, Job::Turns(workload));
         kinds.iter().flat_map(lanes).collect()
+    }
+
+    /// These are counts, which hardly vary, so there is one round.
+    async fn count_tokens(self, rig: &Rig, figures: &mut Figures) {
+        for kind in [Kind::Chat, Kind::LoneWrites] {
+            for peer in rig.options.builds() {
+                let readings = async { tokens::added(rig, &rig.start(peer, kind).await?).await };
+                figures.record(&self.label_of(kind), peer, readings.await);
+            }
+        }
     }
 
     async fn on_fresh_processes(self, rig: &Rig, figures: &mut Figures) {
         // The targets for memory name only the baseline.
         let mut peers =
             if rig.options.targets { rig.options.builds() } else { rig.options.proxies() };
+        peers.retain(|peer| !peer.is_logged());
         for round in 0..rig.options.rounds {
             // LiteLLM takes many seconds to start, and minutes to open the streams.
-            peers.retain(|peer| *peer != Peer::Litellm || (self == Self::Start && round == 0));
+            peers.retain(|peer| !peer.is_litellm() || (self == Self::Start && round == 0));
             for &peer in &peers {
                 if !figures.has_failed(self.label(), peer) {
                     figures.record(self.label(), peer, self.trial(rig, peer).await);
@@ -182,7 +220,7 @@ impl Scenario {
     }
 
     async fn trial(self, rig: &Rig, peer: Peer) -> Result<Readings> {
-        let proxy = rig.start(peer, Kind::Chat).await?;
+        let proxy = rig.start(peer, peer.kind()).await?;
         let readings = match self {
             Self::Open => trials::open_streams(rig, &proxy, rig.options.streams).await,
             _ => trials::start(&proxy).await,
@@ -191,34 +229,72 @@ impl Scenario {
     }
 }
 
-fn crowds(rig: &Rig) -> Vec<Lane> {
-    let lanes = |conversations| {
-        let workload = Workload { conversations, alone: 0, ..SMALL };
-        Lane::of_builds(rig, &format!("{conversations} live sessions"), Kind::Chat, workload)
+fn crowds() -> Vec<Lane> {
+    let lane = |conversations| Lane {
+        label: format!("{conversations} live sessions"),
+        peer: Peer::Plantail,
+        kind: Kind::Chat,
+        job: Job::Turns(Workload { conversations, alone: 0, ..SMALL }),
     };
-    CROWDS.into_iter().flat_map(lanes).collect()
+    CROWDS.map(lane).into()
 }
 
-/// One process under one workload.
+fn stores(rig: &Rig) -> Vec<Lane> {
+    let lanes = |plans: Plans| Lane::of_builds(rig, &plans.label(), Kind::Chat, Job::Plans(plans));
+    STORES.into_iter().flat_map(lanes).collect()
+}
+
+/// One process, and what it does in each round.
 struct Lane {
     label: String,
     peer: Peer,
     kind: Kind,
-    workload: Workload,
+    job: Job,
+}
+
+#[derive(Clone, Copy)]
+enum Job {
+    Turns(Workload),
+    Plans(Plans),
 }
 
 impl Lane {
-    fn of_builds(rig: &Rig, label: &str, kind: Kind, workload: Workload) -> Vec<Self> {
-        let lane = |peer| Self { label: label.into(), peer, kind, workload };
+    fn of_builds(rig: &Rig, label: &str, kind: Kind, job: Job) -> Vec<Self> {
+        let lane = |peer| Self { label: label.into(), peer, kind, job };
         rig.options.builds().into_iter().map(lane).collect()
+    }
+
+    fn job(&self, rig: &Rig) -> Job {
+        match self.job {
+            job if !rig.options.smoke => job,
+            Job::Turns(workload) => Job::Turns(workload.token()),
+            Job::Plans(plans) => Job::Plans(plans.token()),
+        }
     }
 
     async fn warm_up(&self, rig: &Rig) -> Result<Proxy> {
         let proxy = rig.start(self.peer, self.kind).await?;
-        if !rig.options.smoke {
-            self.workload.token().run(&proxy).await.map_err(|error| proxy.with_log(error))?;
-        }
+        let outcome = match self.job(rig) {
+            Job::Plans(plans) => plans.store(&proxy).await,
+            // A second conversation would share the run's plan.
+            Job::Turns(_) if rig.options.smoke || self.kind.is_synced() => Ok(()),
+            Job::Turns(workload) => workload.token().run(&proxy).await.map(drop),
+        };
+        outcome.map_err(|error| proxy.with_log(error))?;
         Ok(proxy)
+    }
+
+    async fn round(
+        &self,
+        rig: &Rig,
+        proxy: &Proxy,
+        crowd: &mut Vec<Conversation>,
+    ) -> Result<Readings> {
+        let readings = match self.job(rig) {
+            Job::Turns(workload) => workload.run_on(proxy, crowd).await,
+            Job::Plans(plans) => plans.run(rig, proxy).await,
+        };
+        readings.map_err(|error| proxy.with_log(error))
     }
 }
 
@@ -227,18 +303,13 @@ async fn interleave(lanes: Vec<Lane>, rig: &Rig, figures: &mut Figures) {
     let mut running = Vec::new();
     for lane in lanes {
         match lane.warm_up(rig).await {
-            Ok(proxy) => running.push((lane, proxy, Vec::<Conversation>::new())),
+            Ok(proxy) => running.push((lane, proxy, Vec::new())),
             Err(error) => figures.record(&lane.label, lane.peer, Err(error)),
         }
     }
     for _ in 0..rig.options.rounds {
-        for (Lane { label, peer, workload, .. }, proxy, crowd) in &mut running {
-            let workload = if rig.options.smoke { workload.token() } else { *workload };
-            figures.record(
-                label,
-                *peer,
-                workload.run_on(proxy, crowd).await.map_err(|error| proxy.with_log(error)),
-            );
+        for (lane, proxy, crowd) in &mut running {
+            figures.record(&lane.label, lane.peer, lane.round(rig, proxy, crowd).await);
         }
         running.retain(|(lane, ..)| !figures.has_failed(&lane.label, lane.peer));
         if !running.is_empty() {

@@ -9,6 +9,8 @@ use crate::text;
 const OPENING: &str = "<<cue ";
 const CLOSING: &str = ">>";
 
+/// How many pending steps a write has.
+pub const STEPS_AHEAD: u64 = 5;
 /// With the pieces of a call, about 200 chunks.
 const STREAMED_WORDS: usize = 190;
 const SHORT_WORDS: usize = 12;
@@ -37,6 +39,8 @@ pub struct Cue {
     /// The step that must be recited as in progress; 0 for no recitation.
     pub recited: u64,
     pub ids_recur: bool,
+    /// The write is a reply of its own, and the real call comes in the next round.
+    pub writes_alone: bool,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -65,6 +69,7 @@ impl Cue {
             starts: next()?,
             recited: next()?,
             ids_recur: next()? > 0,
+            writes_alone: next()? > 0,
         };
         Some((cue, &rest[CLOSING.len()..]))
     }
@@ -80,7 +85,17 @@ impl Cue {
 
     /// The write comes first, so that the agent's own result ends the next context and takes a recitation.
     pub fn calls(&self) -> Vec<Call> {
-        (self.starts > 0).then(|| self.write()).into_iter().chain([self.real_call()]).collect()
+        self.write().into_iter().chain([self.real_call()]).collect()
+    }
+
+    /// The text and calls of a whole reply. `rest` is what follows the cue in the request.
+    pub fn answer(&self, rest: &[u8]) -> (String, Vec<Call>) {
+        let is_answered = |write: &Call| memchr::memmem::find(rest, write.id.as_bytes()).is_some();
+        match self.writes_alone.then(|| self.write()).flatten() {
+            None => (self.text(), self.calls()),
+            Some(write) if is_answered(&write) => (self.text(), vec![self.real_call()]),
+            Some(write) => (String::new(), vec![write]),
+        }
     }
 
     pub fn real_call(&self) -> Call {
@@ -95,7 +110,10 @@ impl Cue {
     }
 
     /// Up to three steps done, one in progress and five to come.
-    fn write(&self) -> Call {
+    pub fn write(&self) -> Option<Call> {
+        if self.starts == 0 {
+            return None;
+        }
         let item = |step: u64| {
             let status = match step.cmp(&self.starts) {
                 std::cmp::Ordering::Less => "completed",
@@ -105,20 +123,21 @@ impl Cue {
             json!({"id": step.to_string(), "content": self.item(step), "status": status})
         };
         let todos: Vec<_> =
-            (self.starts.saturating_sub(3).max(1)..=self.starts + 5).map(item).collect();
+            (self.starts.saturating_sub(3).max(1)..=self.starts + STEPS_AHEAD).map(item).collect();
         let arguments = json!({"todos": todos}).to_string();
         let id = if self.ids_recur { "call_1".into() } else { call_id(!self.seed()) };
-        Call { id, name: "todo_write".into(), arguments }
+        Some(Call { id, name: "todo_write".into(), arguments })
     }
 }
 
 impl std::fmt::Display for Cue {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { conversation, turn, delivery, starts, recited, ids_recur } = *self;
-        let (delivery, ids_recur) = (delivery as u8, u8::from(ids_recur));
+        let Self { conversation, turn, delivery, starts, recited, ids_recur, writes_alone } = *self;
+        let (delivery, recur, alone) =
+            (delivery as u8, u8::from(ids_recur), u8::from(writes_alone));
         write!(
             f,
-            "{OPENING}{conversation} {turn} {delivery} {starts} {recited} {ids_recur}{CLOSING}"
+            "{OPENING}{conversation} {turn} {delivery} {starts} {recited} {recur} {alone}{CLOSING}"
         )
     }
 }

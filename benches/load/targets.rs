@@ -12,6 +12,9 @@ pub const SOAK: &str = "Soak";
 /// How much memory may grow between the soak's second quarter and its last, and still be called flat.
 const FLAT: f64 = 1.1;
 
+const HEADING: &str = "| Scenario | Measure | Against | baseline | plantail | Limit | Aim | Result |\n\
+                       |---|---|---|--:|--:|--:|--:|---|\n";
+
 /// What a figure is divided by.
 #[derive(Clone, Copy)]
 enum Against {
@@ -40,10 +43,7 @@ pub fn scenarios() -> Vec<Scenario> {
 
 /// A row for each target whose scenario ran.
 pub fn table(figures: &Figures, ran: &[Scenario]) -> String {
-    let mut table =
-        "| Scenario | Measure | Against | baseline | plantail | Limit | Aim | Result |\n\
-                     |---|---|---|--:|--:|--:|--:|---|\n"
-            .to_owned();
+    let mut table = String::new();
     for (scenario, measure, against, limit, aim) in TARGETS {
         if !ran.contains(&scenario) {
             continue;
@@ -64,6 +64,9 @@ pub fn table(figures: &Figures, ran: &[Scenario]) -> String {
         let result = verdict(Some(ratio), FLAT, None);
         table +=
             &format!("| {SOAK} | {measure} | quarter 2 | | {ratio:.2} | {FLAT} | | {result} |\n");
+    }
+    if !table.is_empty() {
+        table.insert_str(0, HEADING);
     }
     table
 }

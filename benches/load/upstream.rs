@@ -1,6 +1,12 @@
 //! The scripted model server. It shares a core with the agents, so it reads only the end of a request.
 
-use std::{collections::VecDeque, convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    collections::VecDeque,
+    convert::Infallible,
+    net::SocketAddr,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
@@ -23,8 +29,8 @@ use crate::{
 
 pub const MODEL: &str = "load-test";
 
-/// Enough for a cue, a recitation and the tools that follow the messages.
-const TAIL_BYTES: usize = 16 * 1024;
+/// Enough for a cue, a recitation with a brief, and the tools that follow the messages.
+const TAIL_BYTES: usize = 32 * 1024;
 const PACE: Duration = Duration::from_millis(2);
 const ARGUMENT_PIECE_BYTES: usize = 16;
 
@@ -33,14 +39,32 @@ type Body = UnsyncBoxBody<Bytes, Infallible>;
 pub struct Upstream {
     pub address: SocketAddr,
     gate: Arc<Notify>,
+    recorder: Recorder,
+}
+
+/// Each request's cue and body.
+pub type Requests = Vec<(Cue, String)>;
+
+/// Holds `None` unless requests are being recorded.
+#[derive(Clone, Default)]
+struct Recorder(Arc<Mutex<Option<Requests>>>);
+
+impl Recorder {
+    fn requests(&self) -> MutexGuard<'_, Option<Requests>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl Upstream {
     pub async fn start(address: SocketAddr) -> Result<Self> {
         let listener =
             TcpListener::bind(address).await.with_context(|| format!("listening on {address}"))?;
-        let this = Self { address: listener.local_addr()?, gate: Arc::default() };
-        let gate = this.gate.clone();
+        let this = Self {
+            address: listener.local_addr()?,
+            gate: Arc::default(),
+            recorder: Recorder::default(),
+        };
+        let (gate, recorder) = (this.gate.clone(), this.recorder.clone());
         tokio::spawn(async move {
             loop {
                 let socket = match listener.accept().await {
@@ -48,12 +72,21 @@ impl Upstream {
                     Err(error) => break eprintln!("the upstream has stopped accepting: {error}"),
                 };
                 _ = socket.set_nodelay(true);
-                let gate = gate.clone();
-                let service = service_fn(move |request| serve(request, gate.clone()));
+                let (gate, recorder) = (gate.clone(), recorder.clone());
+                let service =
+                    service_fn(move |request| serve(request, gate.clone(), recorder.clone()));
                 tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
             }
         });
         Ok(this)
+    }
+
+    /// The requests that come while `work` runs.
+    pub async fn record<T>(&self, work: impl Future<Output = Result<T>>) -> Result<Requests> {
+        *self.recorder.requests() = Some(Requests::new());
+        let outcome = work.await;
+        let requests = self.recorder.requests().take();
+        outcome.map(|_| requests.unwrap_or_default())
     }
 
     /// Lets every stream that is being held finish.
@@ -62,17 +95,26 @@ impl Upstream {
     }
 }
 
-async fn serve(request: Request<Incoming>, gate: Arc<Notify>) -> http::Result<Response<Body>> {
+async fn serve(
+    request: Request<Incoming>,
+    gate: Arc<Notify>,
+    recorder: Recorder,
+) -> http::Result<Response<Body>> {
     let whole = |json: Value| Full::from(json.to_string()).boxed_unsync();
     let api = Api::called_at(request.uri().path());
-    // vllm-router asks after its workers' health.
+    // The routers ask after their workers' health, and smg which model each serves.
     let (status, kind, body) = match request.method() == Method::GET {
-        true => (200, "application/json", whole(json!({}))),
-        false => match read(request.into_body()).await {
-            Ok((cue, bytes)) if cue.delivery == Delivery::Whole => {
-                (200, "application/json", whole(api.reply(&cue, &cue.calls(), bytes)))
+        true => (
+            200,
+            "application/json",
+            whole(json!({"served_model_name": MODEL, "data": [{"id": MODEL}]})),
+        ),
+        false => match read(request.into_body(), &recorder).await {
+            Ok((cue, rest, bytes)) if cue.delivery == Delivery::Whole => {
+                let (text, calls) = cue.answer(&rest);
+                (200, "application/json", whole(api.reply(&cue, &text, &calls, bytes)))
             }
-            Ok((cue, bytes)) => {
+            Ok((cue, _, bytes)) => {
                 (200, "text/event-stream", deliver(events(&cue, bytes), cue.delivery, gate))
             }
             // plantail would answer a 400 with its fallback, and so hide the fault.
@@ -84,16 +126,17 @@ async fn serve(request: Request<Incoming>, gate: Arc<Notify>) -> http::Result<Re
     Response::builder().status(status).header(CONTENT_TYPE, kind).body(body)
 }
 
-/// A request's cue and its size, if its context ends as the cue says that it must.
-async fn read(mut body: Incoming) -> Result<(Cue, usize)> {
+/// A request's cue, what follows that, and its size, if its context ends as the cue says that it must.
+async fn read(mut body: Incoming, recorder: &Recorder) -> Result<(Cue, Vec<u8>, usize)> {
+    let wanted = if recorder.requests().is_some() { usize::MAX } else { TAIL_BYTES };
     let (mut pieces, mut kept, mut total) = (VecDeque::<Bytes>::new(), 0, 0);
     while let Some(frame) = body.frame().await {
         let Ok(piece) = frame?.into_data() else { continue };
         total += piece.len();
-        let piece = piece.slice(piece.len().saturating_sub(TAIL_BYTES)..);
+        let piece = piece.slice(piece.len().saturating_sub(wanted)..);
         kept += piece.len();
         pieces.push_back(piece);
-        while let Some(old) = pieces.pop_front_if(|old| kept - old.len() >= TAIL_BYTES) {
+        while let Some(old) = pieces.pop_front_if(|old| kept - old.len() >= wanted) {
             kept -= old.len();
         }
     }
@@ -111,7 +154,10 @@ async fn read(mut body: Incoming) -> Result<(Cue, usize)> {
             cue.turn
         );
     }
-    Ok((cue, total))
+    if let Some(requests) = &mut *recorder.requests() {
+        requests.push((cue, str::from_utf8(&tail)?.to_owned()));
+    }
+    Ok((cue, rest.to_vec(), total))
 }
 
 /// The first event has the first token. The rest are made as they are sent, so that they do not delay it.

@@ -1,6 +1,8 @@
 //! One round against one proxy: grows new conversations to the size under test, then measures their next turns.
 
-use anyhow::Result;
+use std::fs;
+
+use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
 
 use crate::{
@@ -9,8 +11,9 @@ use crate::{
     database::Database,
     figures::{Measure, Readings, quantile},
     kind::Kind,
+    peer::SYNCED_FILE,
     rig::Proxy,
-    script::Delivery,
+    script::{Delivery, STEPS_AHEAD},
 };
 
 pub const CONNECTIONS: usize = 8;
@@ -64,9 +67,15 @@ impl Workload {
             crowd.extend((0..self.conversations).map(new));
         }
         play(proxy, crowd, unmeasured, self.connections, Delivery::Whole).await?;
-        let readings = self.measure(proxy, crowd).await;
+        let readings = self.measure(proxy, crowd).await?;
+        if let Some(before) = proxy.kind.synced_file() {
+            let file = fs::read_to_string(proxy.dir()?.join(SYNCED_FILE))?;
+            let newest = format!("Step {}:", crowd[0].step() + STEPS_AHEAD);
+            ensure!(file.contains(&newest), "the plan's file lacks {newest:?}");
+            ensure!(file.len() > before.len(), "the plan's file has lost what it began with");
+        }
         crowd.retain(|conversation| conversation.turn() < first + measured);
-        readings
+        Ok(readings)
     }
 
     async fn measure(self, proxy: &Proxy, crowd: &mut [Conversation]) -> Result<Readings> {
@@ -88,8 +97,10 @@ impl Workload {
                 after.since(&before).as_secs_f64() * 1e6 / together.len() as f64,
             ));
         }
-        if let Some((before, after)) = stored.filter(|_| proxy.kind == Kind::NoWrites) {
-            let pages = after.saturating_sub(before) as f64 / PAGE_BYTES;
+        if let Some((before, after)) =
+            stored.filter(|(before, after)| proxy.kind == Kind::NoWrites && after > before)
+        {
+            let pages = (after - before) as f64 / PAGE_BYTES;
             readings.push((Measure::Pages, pages / together.len() as f64));
         }
         if let Some((before, after)) = trips_before.zip(trips_after) {
