@@ -55,7 +55,7 @@ pub(super) async fn owners(scope: &Scope) -> Result<Owners, Problem> {
         let owner = owners.entry(tenant.clone()).or_insert(owner(&key.owner, &tenant, Some(0)));
         if key.is_live() {
             owner.keys = owner.keys.map(|keys| keys + 1);
-            owner.spent_keys += u64::from(key.spent_limit(today).is_some());
+            owner.spent_keys += u64::from(key.spent_limit(today.tokens()).is_some());
         }
     }
     if owners.is_empty() {

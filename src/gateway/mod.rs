@@ -43,11 +43,11 @@ pub use self::{
 };
 use crate::{
     config::{Config, Network, Secret, Tenancy},
-    session::{Billing, Sealer, Session},
+    session::{Sealer, Session},
     store::{self, FoundKey, Key, Store, StoreError},
 };
 
-/// How long it is believed that no gateway key exists. Keys themselves are never cached.
+/// How long it is believed that no gateway key exists. A key itself counts as it is stored at that moment.
 const OPEN_FOR: Duration = Duration::from_millis(250);
 
 pub struct Caller {
@@ -64,7 +64,8 @@ pub struct Caller {
 
 pub enum Access {
     Admin,
-    Key(Key, Billing),
+    /// With the tokens that it has used today.
+    Key(Key, u64),
     /// A key that is for `/metrics` alone.
     Metrics(Key),
     /// Has proved which tenant it is, by a provider's credential or through an auth proxy.
@@ -131,10 +132,13 @@ impl Gate {
         if let Some(token) = credentials.iter().find(|credential| is_gateway_key(credential))
             && (!self.passes_keys_on || self.has_keys().await)
         {
-            let FoundKey { key, usage, named } = self.valid_key(token, name).await?;
+            let FoundKey { key, tokens_today, named } = self.valid_key(token, name).await?;
             let tenant = format!("key:{}", key.owner);
-            let access =
-                if key.is_for_metrics { Access::Metrics(key) } else { Access::Key(key, usage) };
+            let access = if key.is_for_metrics {
+                Access::Metrics(key)
+            } else {
+                Access::Key(key, tokens_today)
+            };
             return Ok(Caller { named: named.map(Box::new), ..caller(&tenant, access) });
         }
         let store_failure = self.look_for_keys().await.err();

@@ -42,7 +42,7 @@ impl Quotas {
     /// What a request will cost is not known yet, so those under way can take a key past its limit.
     pub fn check_tokens(caller: &Caller) -> Result<(), Problem> {
         if let Access::Key(key, today) = &caller.access
-            && let Some(limit) = key.spent_limit(today)
+            && let Some(limit) = key.spent_limit(*today)
         {
             let message = format!(
                 "this key has used its {limit} tokens for today; they renew at midnight UTC"

@@ -40,10 +40,8 @@ pub(super) struct Sequel {
 impl Sequel {
     pub async fn link(self, exchange: &Exchange, response_id: &str) {
         let marks = vec![exchange.caller.tenant.marker.link(response_id)];
-        let commit = Commit {
-            turn: Some(Marked { record: Arc::new(self.turn), marks }),
-            ..Commit::default()
-        };
+        let commit =
+            Commit { turn: Some(Marked::new(Arc::new(self.turn), marks)), ..Commit::default() };
         let storing = exchange.proxy.store.commit(&self.destination, &commit, Stamp::default());
         if !matches!(tokio::time::timeout(PATIENCE, storing).await, Ok(Ok(_))) {
             tracing::warn!(session = %self.destination.session.id, "cannot link a background response to its plan");

@@ -31,6 +31,10 @@ impl Records for TenantRecords<'_> {
         self.store.look_up(marks, named, hits).err_into()
     }
 
+    fn look_up_in_memory(&self, marks: &[Mark], hits: &mut Hits) -> bool {
+        self.store.look_up_in_memory(marks, hits)
+    }
+
     fn session(&self, id: SessionId) -> impl Lookup<Option<Session>> {
         self.store.session(id).err_into()
     }

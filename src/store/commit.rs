@@ -1,10 +1,11 @@
 //! Commits a turn, with its marks and revisions, in one transaction.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use super::{
-    Charge, Durability, Receipt, Result, Statement, Store, StoreError,
+    Charge, Durability, Receipt, Result, Statement, Store, StoreError, Write,
     engine::sql,
+    journal::{Append, Entry, Guard, Sums},
     labels, now,
     plans::append_revision,
     sessions::{creation, lock},
@@ -12,7 +13,10 @@ use super::{
 };
 use crate::{
     recognise::Destination,
-    session::{Billing, Id, Labels, Mark, Marked, PlanState, Revision, Session, SessionId},
+    session::{
+        Billing, Id, Labels, Mark, Marked, PlanState, Revision, Session, SessionId, Standing,
+        TurnRecord,
+    },
     turn::{Commit, PlanChange},
 };
 
@@ -29,6 +33,19 @@ pub struct Stamp<'s> {
     pub sync: bool,
 }
 
+/// A commit with its records as JSON, which every try to store it uses.
+struct Prepared<'c> {
+    to: &'c Destination,
+    commit: &'c Commit,
+    stamp: &'c Stamp<'c>,
+    revisions: Vec<(&'c Arc<Revision>, String)>,
+    turn: Option<(&'c Arc<TurnRecord>, String)>,
+    copies: Vec<(&'c Arc<TurnRecord>, String)>,
+    summary: Option<String>,
+    /// The revision that the session moves to, if it does. A branch may have none.
+    new_plan: Option<Option<Arc<Revision>>>,
+}
+
 impl Store {
     /// Says whether it was stored. It is not if its session has been deleted, even if a new one has that id.
     pub async fn commit(
@@ -38,96 +55,36 @@ impl Store {
         stamp: Stamp<'_>,
     ) -> Result<bool> {
         let id = to.session.id;
-        let billed =
-            |charge: &Charge| Billing { turns: commit.turn.is_some().into(), ..charge.billing };
-        let billing = stamp.charge.map(billed).unwrap_or_default();
-        let revisions = commit
-            .revisions
-            .iter()
-            .map(|revision| Ok((revision, to_json(revision)?)))
-            .collect::<Result<Vec<_>>>()?;
         let copied = to.copied_turns.iter().filter(|_| commit.turn.is_some());
-        let turns = copied
-            .chain(commit.turn.iter().map(|turn| &turn.record))
-            .map(|turn| Ok((turn, to_json(turn)?)))
-            .collect::<Result<Vec<_>>>()?;
-        let summary = commit.summary.as_ref();
-        let summary_json = summary.map(|summary| to_json(&summary.record)).transpose()?;
-        let own = commit
-            .turn
-            .as_ref()
-            .map(|turn| turn.record.id)
-            .or(summary.map(|summary| summary.record.id));
-        let new_plan = self.new_plan(id, commit).await?;
-
-        let receipt = stamp.charge.and_then(|charge| charge.receipt.as_ref());
-        if let Some((receipt, turn)) = receipt.zip(own) {
+        let prepared = Prepared {
+            to,
+            commit,
+            stamp: &stamp,
+            revisions: commit.revisions.iter().map(with_json).collect::<Result<_>>()?,
+            turn: commit.turn.as_ref().map(|turn| with_json(&turn.record)).transpose()?,
+            copies: copied.map(with_json).collect::<Result<_>>()?,
+            summary: commit.summary.as_ref().map(|summary| to_json(&summary.record)).transpose()?,
+            new_plan: self.new_plan(id, commit).await?,
+        };
+        let own = prepared.own();
+        if let Some((receipt, turn)) = prepared.receipt().zip(own) {
             receipt.turn.get_or_init(|| (id, turn));
         }
 
-        let circling = commit.turn.as_ref().map(|turn| turn.record.trail.repeats.turns_circling);
-        let statements = || {
-            let at = now();
-            let mut statements = if to.is_new { creation(&to.session) } else { Vec::new() };
-            statements.push(progress(&to.session, commit, stamp.newest_turn, billing, at));
-            statements.extend(
-                revisions
-                    .iter()
-                    .flat_map(|(revision, json)| append_revision(id, revision.id, json)),
-            );
-            let is_first_turn = to.session.billing.turns == 0 && billing.turns > 0;
-            statements.extend(is_first_turn.then(|| labels::first_turn(id, at)));
-            // The event goes by the labels as they were, so that a retry is no news.
-            statements.extend(
-                (circling == Some(1)).then(|| labels::event(id, PlanState::Stalled, at, None)),
-            );
-            statements.push(labels::activity(
-                id,
-                at,
-                billing.turns,
-                &stamp.labels,
-                circling.map(|turns| turns > 0),
-            ));
-            statements.extend(
-                new_plan.iter().flat_map(|new| labels::revision_change(id, new.as_deref(), at)),
-            );
-            let insert = |record: Id, parent: Option<Id>, is_summary: bool, json: &String| {
-                let insert = "INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING";
-                // Its being there already means that this is a retry of a commit that worked.
-                Statement {
-                    required: own == Some(record),
-                    ..sql!(insert, id, record, parent, u64::from(is_summary), *json)
-                }
-            };
-            statements
-                .extend(turns.iter().map(|(turn, json)| insert(turn.id, turn.parent, false, json)));
-            let mut leads = BTreeMap::new();
-            if let Some(Marked { record, marks }) = &commit.turn {
-                leads.extend(marks.iter().map(|mark| (*mark, record.id)));
-            }
-            if let Some((Marked { record, marks }, json)) = summary.zip(summary_json.as_ref()) {
-                statements.push(insert(record.id, record.parent, true, json));
-                leads.extend(marks.iter().map(|mark| (*mark, record.id)));
-            }
-            // An agent's mark leads to no turn, but to the time and to the number of its run.
-            leads.extend(
-                stamp.agent.map(|mark| (mark, Id::new(at, to.run.unwrap_or_else(rand::random)))),
-            );
-            statements.extend(leads.into_iter().map(|(mark, turn)| lead(mark, id, turn)));
-            statements.extend(stamp.charge.into_iter().flat_map(Charge::statements));
-            statements.extend(receipt.filter(|_| own.is_none()).map(Receipt::statement));
-            statements
+        let write = || match self.engine.journal() {
+            Some(_) => prepared.appended(now()),
+            None => prepared.folded(now()).into(),
         };
         let durability = if stamp.sync { Durability::Synced } else { Durability::Committed };
-        if !self.write_patiently(statements, durability).await?
+        if !self.write_patiently(write, durability).await?
             && !self.has_stored(id, own, commit, &stamp).await?
         {
             return Ok(false);
         }
-        for (revision, json) in &revisions {
+        for (revision, json) in &prepared.revisions {
             self.revisions.put(id, revision.id, Arc::clone(revision), json.len());
         }
-        for (turn, json) in &turns {
+        for (turn, json) in prepared.copies.iter().chain(&prepared.turn) {
             self.turns.put(id, turn.id, Arc::clone(turn), json.len());
         }
         Ok(true)
@@ -143,7 +100,7 @@ impl Store {
         self.write(vec![lock(session), forget], Durability::Committed).await.map(drop)
     }
 
-    /// The revision that `commit` moves the session to, if it does. A branch may have none, or one that is stored.
+    /// It may be one that is stored already.
     async fn new_plan(
         &self,
         session: SessionId,
@@ -184,52 +141,154 @@ impl Store {
     }
 }
 
-fn lead(mark: Mark, session: SessionId, turn: Id) -> Statement {
-    sql!(
-        "INSERT INTO marks VALUES (?1, ?2, ?3) ON CONFLICT (mark, session) DO UPDATE SET turn = excluded.turn",
-        mark,
-        session,
-        turn
-    )
+impl Prepared<'_> {
+    /// For a plain turn, this has no statement but the journal's own.
+    fn appended(&self, at: u64) -> Write {
+        let (guard, entry) = (self.guard(), self.entry(at));
+        let move_of_plan = self.commit.moves_plan().then(|| guard.statement());
+        let statements = (self.creation().chain(move_of_plan))
+            .chain(self.revisions_and_events(at))
+            .chain(self.progress_and_records(at))
+            .chain(self.own_receipt());
+        let append = Append {
+            record: self.turn.as_ref().map(|(_, json)| json.clone()),
+            expected: self
+                .commit
+                .turn
+                .as_ref()
+                .map(|turn| turn.expected.clone())
+                .unwrap_or_default(),
+            needs_fold: self.begins_to_circle()
+                || (self.own().is_none() && self.receipt().is_some_and(Receipt::names_turn)),
+            guard: Some(guard),
+            entry,
+        };
+        Write { statements: statements.collect(), append: Some(Box::new(append)) }
+    }
+
+    fn folded(&self, at: u64) -> Vec<Statement> {
+        let sums = Sums::of(self.entry(at));
+        let turn =
+            self.turn.as_ref().map(|(turn, json)| self.record(turn.id, turn.parent, false, json));
+        (self.creation().chain([self.guard().statement()]))
+            .chain(self.revisions_and_events(at))
+            .chain(sums.of_sessions())
+            .chain(self.progress_and_records(at))
+            .chain(turn)
+            .chain(sums.of_charges())
+            .chain(self.own_receipt())
+            .collect()
+    }
+
+    fn guard(&self) -> Guard {
+        let session = &self.to.session;
+        let as_created = || Session {
+            head: None,
+            standing: Standing::default(),
+            active_at: session.created_at,
+            billing: Billing::default(),
+            ..session.clone()
+        };
+        Guard {
+            session: session.id,
+            created_at: session.created_at,
+            new: self.to.is_new.then(as_created),
+            change: self.commit.change,
+            newest_turn: self.stamp.newest_turn,
+        }
+    }
+
+    fn entry(&self, at: u64) -> Entry {
+        let turn = self.commit.turn.as_ref();
+        let of_summary =
+            self.commit.summary.iter().flat_map(|Marked { record, marks, .. }| {
+                marks.iter().map(|mark| (*mark, record.id))
+            });
+        // An agent's mark leads to no turn, but to the time and to the number of its run.
+        let of_agent = self
+            .stamp
+            .agent
+            .map(|mark| (mark, Id::new(at, self.to.run.unwrap_or_else(rand::random))));
+        Entry {
+            at,
+            session: Some(self.to.session.id),
+            turn: turn.map(|turn| turn.record.id),
+            parent: turn.and_then(|turn| turn.record.parent),
+            marks: turn.map(|turn| turn.marks.clone()).unwrap_or_default(),
+            other_marks: of_summary.chain(of_agent).collect(),
+            labels: self.stamp.labels.clone(),
+            is_circling: turn.map(|turn| turn.record.trail.repeats.turns_circling > 0),
+            charge: self.stamp.charge.cloned(),
+        }
+    }
+
+    fn creation(&self) -> impl Iterator<Item = Statement> {
+        self.to.is_new.then(|| creation(&self.to.session)).into_iter().flatten()
+    }
+
+    /// The event goes by the labels as they were, so that a retry is no news.
+    fn revisions_and_events(&self, at: u64) -> impl Iterator<Item = Statement> {
+        let id = self.to.session.id;
+        let circle =
+            self.begins_to_circle().then(|| labels::event(id, PlanState::Stalled, at, None));
+        let revisions = self.revisions.iter();
+        revisions
+            .flat_map(move |(revision, json)| append_revision(id, revision.id, json))
+            .chain(circle)
+    }
+
+    /// Progress is that of the plan. The records are those other than the turn's own.
+    fn progress_and_records(&self, at: u64) -> impl Iterator<Item = Statement> {
+        let Session { id, billing, .. } = self.to.session;
+        let is_first_turn =
+            billing.turns == 0 && self.turn.is_some() && self.stamp.charge.is_some();
+        let plan = self
+            .new_plan
+            .iter()
+            .flat_map(move |new| labels::revision_change(id, new.as_deref(), at));
+        let copies =
+            self.copies.iter().map(|(turn, json)| self.record(turn.id, turn.parent, false, json));
+        let summary = self.commit.summary.iter().zip(&self.summary);
+        let summary = summary.map(|(summary, json)| {
+            self.record(summary.record.id, summary.record.parent, true, json)
+        });
+        is_first_turn
+            .then(|| labels::first_turn(id, at))
+            .into_iter()
+            .chain(plan)
+            .chain(copies)
+            .chain(summary)
+    }
+
+    fn record(&self, id: Id, parent: Option<Id>, is_summary: bool, json: &str) -> Statement {
+        let insert = "INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5, NULL) ON CONFLICT DO NOTHING";
+        // Its being there already means that this is a retry of a commit that worked.
+        Statement {
+            required: self.own() == Some(id),
+            ..sql!(insert, self.to.session.id, id, parent, u64::from(is_summary), json)
+        }
+    }
+
+    /// The record by which a commit is known to be stored.
+    fn own(&self) -> Option<Id> {
+        let summary = self.commit.summary.as_ref().map(|summary| summary.record.id);
+        self.turn.as_ref().map(|(turn, _)| turn.id).or(summary)
+    }
+
+    fn receipt(&self) -> Option<&Receipt> {
+        self.stamp.charge?.receipt.as_ref()
+    }
+
+    /// For a commit that has no record.
+    fn own_receipt(&self) -> Option<Statement> {
+        self.receipt().filter(|_| self.own().is_none()).map(Receipt::statement)
+    }
+
+    fn begins_to_circle(&self) -> bool {
+        self.turn.as_ref().is_some_and(|(turn, _)| turn.trail.repeats.turns_circling == 1)
+    }
 }
 
-/// Comes first, so that the session's row is locked for the rest of a commit that works.
-fn progress(
-    session: &Session,
-    commit: &Commit,
-    newest_turn: Option<Id>,
-    billing: Billing,
-    at: u64,
-) -> Statement {
-    let (change, head) = (commit.change, commit.turn.as_ref().map(|turn| turn.record.id));
-    sql!(
-            "UPDATE sessions SET active_at = ?2, head = CASE WHEN head IS NULL OR head < ?3 THEN ?3 ELSE head END,
-                 revision = CASE WHEN ?4 = 1 THEN ?5 ELSE revision END,
-                 edit = CASE WHEN ?4 = 1 THEN ?6 ELSE edit END,
-                 turns = turns + ?7, rounds = rounds + ?8, prompt_tokens = prompt_tokens + ?9,
-                 cached_tokens = cached_tokens + ?10, completion_tokens = completion_tokens + ?11,
-                 recited_tokens = recited_tokens + ?12, tool_tokens = tool_tokens + ?13,
-                 estimated_tokens = estimated_tokens + ?18
-             WHERE id = ?1 AND created_at = ?14 AND (?4 = 0 OR (revision IS NOT DISTINCT FROM ?15
-                 AND edit IS NOT DISTINCT FROM ?16 AND coalesce(head <= ?17, TRUE)))",
-            session.id,
-            at,
-            head,
-            u64::from(change.is_some()),
-            change.and_then(|change| change.to.revision),
-            change.and_then(|change| change.to.bulletin),
-            billing.turns,
-            billing.rounds,
-            billing.prompt_tokens,
-            billing.cached_tokens,
-            billing.completion_tokens,
-            billing.recited_tokens,
-            billing.tool_tokens,
-            session.created_at,
-            change.and_then(|change| change.from.revision),
-            change.and_then(|change| change.from.bulletin),
-            newest_turn,
-            billing.estimated_tokens
-        )
-        .required()
+fn with_json<T: serde::Serialize>(record: &Arc<T>) -> Result<(&Arc<T>, String)> {
+    Ok((record, to_json(record)?))
 }

@@ -39,7 +39,7 @@ impl Store {
             bits(states),
             now()
         );
-        self.write(vec![register], Durability::Committed).await.map(drop)
+        self.write(vec![register.aside()], Durability::Committed).await.map(drop)
     }
 
     /// Nothing is written when a plan stalls, so this finds those that have, and stores one event for each.
@@ -94,7 +94,7 @@ impl Store {
                 body: row.take()?,
             })
         };
-        self.one(due, delivery).await
+        self.one(due.aside(), delivery).await
     }
 
     /// Makes the next attempt this process's for `time`. Gives `false` if another was first.
@@ -108,7 +108,7 @@ impl Store {
             now() + micros(time),
             body
         );
-        self.write(vec![lease.required()], Durability::Committed).await
+        self.write(vec![lease.required().aside()], Durability::Committed).await
     }
 
     pub async fn postpone(&self, delivery: &Delivery, pause: Duration) -> Result<()> {
@@ -118,7 +118,7 @@ impl Store {
             delivery.event,
             now() + micros(pause)
         );
-        self.write(vec![postpone], Durability::Committed).await.map(drop)
+        self.write(vec![postpone.aside()], Durability::Committed).await.map(drop)
     }
 
     pub async fn remove_delivery(&self, delivery: &Delivery) -> Result<()> {
@@ -127,7 +127,9 @@ impl Store {
             delivery.webhook,
             delivery.event
         );
-        self.write_patiently(|| vec![remove.clone()], Durability::Committed).await.map(drop)
+        self.write_patiently(|| vec![remove.clone().aside()].into(), Durability::Committed)
+            .await
+            .map(drop)
     }
 
     fn webhook_id(&self, url: &str) -> [u8; 16] {

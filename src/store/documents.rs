@@ -15,7 +15,8 @@ pub struct GivenDocument<'d> {
 impl Store {
     pub async fn latest_document(&self, session: SessionId) -> Result<Option<Vec<u8>>> {
         self.one(
-            sql!("SELECT body FROM documents WHERE session = ?1 ORDER BY is_file LIMIT 1", session),
+            sql!("SELECT body FROM documents WHERE session = ?1 ORDER BY is_file LIMIT 1", session)
+                .aside(),
             Row::take,
         )
         .await
@@ -23,7 +24,7 @@ impl Store {
 
     pub async fn last_file(&self, session: SessionId) -> Result<Option<Vec<u8>>> {
         self.one(
-            sql!("SELECT body FROM documents WHERE session = ?1 AND is_file = 1", session),
+            sql!("SELECT body FROM documents WHERE session = ?1 AND is_file = 1", session).aside(),
             Row::take,
         )
         .await

@@ -2,7 +2,7 @@
 //!
 //! So that PostgreSQL never deadlocks, every write changes tables in this order, and a table's rows in that of their keys:
 //!
-//! `sessions`, `revisions`, `labels`, `documents`, `turns`, `marks`, `owned`, `usage`, `spending`, `webhooks`, `deliveries`
+//! `sessions`, `revisions`, `labels`, `documents`, `marks`, `turns`, `owned`, `usage`, `spending`, `webhooks`, `deliveries`
 //!
 //! A row that nobody else can know of yet may be added at any point. The order must hold whichever statements find their
 //! rows, since PostgreSQL runs the rest of a write even after a required one has found none. A statement that changes
@@ -13,6 +13,7 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 
+use super::journal::{Append, Journal};
 use crate::recognise::Unreadable;
 use crate::session::{Id, Mark, SessionId, Stored};
 
@@ -23,12 +24,13 @@ pub(super) trait Engine: Send + Sync {
 
     /// Applies all of the statements, or none and gives `false` if a required one changes no row.
     /// It asks `decision` just before it commits.
-    async fn write(
-        &self,
-        statements: Vec<Statement>,
-        durability: Durability,
-        decision: Decision,
-    ) -> Result<bool>;
+    async fn write(&self, write: Write, durability: Durability, decision: Decision)
+    -> Result<bool>;
+
+    /// Without one, a write has no `append`.
+    fn journal(&self) -> Option<&dyn Journal> {
+        None
+    }
 
     /// Puts all that is stored where a copy of the database would find it.
     async fn checkpoint(&self) -> Result<()> {
@@ -44,6 +46,18 @@ pub(super) trait Engine: Send + Sync {
     /// other process that has the store open.
     async fn finish_erasing(&self, _limit: Option<std::time::Duration>) -> Result<()> {
         Ok(())
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Write {
+    pub statements: Vec<Statement>,
+    pub append: Option<Box<Append>>,
+}
+
+impl From<Vec<Statement>> for Write {
+    fn from(statements: Vec<Statement>) -> Self {
+        Self { statements, append: None }
     }
 }
 
@@ -102,6 +116,7 @@ pub(super) struct Statement {
     pub values: Vec<Value>,
     pub required: bool,
     pub reach: Reach,
+    pub is_aside: bool,
 }
 
 /// How much a read goes through. SQLite queues each kind apart, so that a turn waits for no search.
@@ -134,6 +149,7 @@ macro_rules! sql {
             values: vec![$($crate::store::engine::ToValue::to_value(&$value)),*],
             required: false,
             reach: $crate::store::engine::Reach::Range,
+            is_aside: false,
         }
     };
 }
@@ -150,6 +166,11 @@ impl Statement {
 
     pub fn scan(self) -> Self {
         Self { reach: Reach::Scan, ..self }
+    }
+
+    /// It needs no fold, and changes nothing that is remembered. See `journal/`.
+    pub fn aside(self) -> Self {
+        Self { is_aside: true, ..self }
     }
 
     /// How many times it is run.

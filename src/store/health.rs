@@ -65,6 +65,8 @@ impl Store {
             self.secret,
             ballast
         );
+        // A store that has failed is sound again only if it can fold too.
+        let probe = if was_suspect { probe } else { probe.aside() };
         if !self.write(vec![probe.required()], Durability::Committed).await? {
             return Err(StoreError::new(
                 "the database has been emptied or replaced; restart plantail",

@@ -33,8 +33,8 @@ pub struct KeyLimits {
 
 pub struct FoundKey {
     pub key: Key,
-    /// Today's (UTC).
-    pub usage: Billing,
+    /// Today is UTC's.
+    pub tokens_today: u64,
     pub named: Option<Session>,
 }
 
@@ -103,7 +103,7 @@ impl Store {
     pub async fn has_keys(&self) -> Result<bool> {
         if !self.is_known_to_have_keys() {
             let any = sql!("SELECT id FROM keys WHERE metrics_only = 0 LIMIT 1");
-            let is_found = self.one(any.lookup(), Row::take::<String>).await?.is_some();
+            let is_found = self.one(any.lookup().aside(), Row::take::<String>).await?.is_some();
             self.is_known_to_have_keys.fetch_or(is_found, SeqCst);
         }
         Ok(self.is_known_to_have_keys())
@@ -116,17 +116,33 @@ impl Store {
 
     /// The key with this hash. Its owner's session that is called `name` comes in the same read, to spare a turn one.
     pub async fn key(&self, hash: [u8; 32], name: Option<&str>) -> Result<Option<FoundKey>> {
+        let today = now() / DAY;
+        let remembered = self.recall(|recent| {
+            let key = recent.key(&hash)?.clone();
+            Some(FoundKey { tokens_today: recent.tokens(&key.id, today)?, key, named: None })
+        });
+        if remembered.is_some() {
+            return Ok(remembered);
+        }
         let named = select_session!(
             " FROM keys AS k JOIN sessions AS s ON s.name = ?2 AND s.tenant = 'key:' || k.owner WHERE k.hash = ?1"
         );
-        let mut queries = vec![sql!(select_keys!("WHERE k.hash = ?2"), now() / DAY, hash).lookup()];
+        let mut queries = vec![sql!(select_keys!("WHERE k.hash = ?2"), today, hash).lookup()];
         queries.extend(name.map(|name| sql!(named, hash, name).lookup()));
-        let mut rows = self.read(queries).await?.into_iter().map(|mut rows| rows.pop());
-        let Some(mut row) = rows.next().flatten() else { return Ok(None) };
-        let (key, usage) = key(&mut row)?;
-        self.is_known_to_have_keys.fetch_or(!key.is_for_metrics, SeqCst);
-        let named = rows.next().flatten().as_mut().map(session).transpose()?;
-        Ok(Some(FoundKey { key, usage, named }))
+        self.read_with_recent(queries, |rows, recent| {
+            let mut rows = rows.into_iter().map(|mut rows| rows.pop());
+            let Some(mut row) = rows.next().flatten() else { return Ok(None) };
+            let (key, usage) = key(&mut row)?;
+            self.is_known_to_have_keys.fetch_or(!key.is_for_metrics, SeqCst);
+            recent.learn_key(hash, key.clone());
+            let named = rows.next().flatten().as_mut().map(session).transpose()?;
+            Ok(Some(FoundKey {
+                tokens_today: recent.learn_tokens(&key.id, today, usage.tokens()),
+                named: named.and_then(|named| recent.newest(named.id, Some(named))),
+                key,
+            }))
+        })
+        .await
     }
 
     /// Every key, and its usage over the last `days`, today included.
@@ -144,9 +160,9 @@ impl Key {
         self.revoked_at.is_none() && !self.has_expired()
     }
 
-    /// Its daily limit on tokens, if `today` has reached that.
-    pub fn spent_limit(&self, today: &Billing) -> Option<u64> {
-        self.limits.tokens_per_day.filter(|limit| today.tokens() >= *limit)
+    /// Its daily limit on tokens, if today's have reached that.
+    pub fn spent_limit(&self, tokens_today: u64) -> Option<u64> {
+        self.limits.tokens_per_day.filter(|limit| tokens_today >= *limit)
     }
 }
 

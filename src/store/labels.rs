@@ -10,7 +10,7 @@ use crate::{
     session::{Author, Labels, PlanState, Revision, Session, SessionId, Stalling},
 };
 
-/// Every turn writes the row, so it is kept small. Item text beyond this is not searched.
+/// Every fold writes the row of each session that was active, so it is kept small. Item text beyond this is not searched.
 const MAX_ITEM_BYTES: usize = 32 << 10;
 
 /// The `progressed_at` of a session that has had no turn. A plan that waits for its agent cannot stall, so this is
@@ -88,12 +88,12 @@ pub(super) fn creation(session: &Session) -> Statement {
     )
 }
 
-/// Starts the clock by which its plan stalls.
+/// Starts the clock by which its plan stalls, just before the turn, which thus counts as one without progress.
 pub(super) fn first_turn(id: SessionId, at: u64) -> Statement {
     sql!(
         "UPDATE labels SET progressed_at = ?2, stall_told = 0 WHERE session = ?1 AND progressed_at = ?3",
         id,
-        at,
+        at - 1,
         NOT_BEGUN
     )
 }
@@ -217,6 +217,9 @@ fn words<'t>(texts: impl IntoIterator<Item = &'t String>) -> String {
 
 /// Going through capitals makes one of `ß` and `ss`, and of `ς` and `σ`. PostgreSQL refuses a NUL.
 pub(super) fn folded(text: &str) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.to_ascii_lowercase();
+    }
     let printable = text.chars().map(|c| if c.is_control() { ' ' } else { c });
     printable.flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
 }

@@ -10,6 +10,7 @@ mod erasure;
 mod expiry;
 mod feed;
 mod health;
+mod journal;
 mod keys;
 mod labels;
 mod overviews;
@@ -35,7 +36,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use self::{
     cache::Cache,
-    engine::{Decision, Durability, Engine, Row, Statement, sql},
+    engine::{Decision, Durability, Engine, Row, Statement, Write, sql},
     erasure::Eraser,
     health::Health,
     spending::Backlog,
@@ -165,7 +166,7 @@ impl Store {
     }
 
     async fn stored_secret(&self) -> Result<Option<[u8; 32]>> {
-        self.one(sql!("SELECT value FROM secret"), Row::take).await
+        self.one(sql!("SELECT value FROM secret").aside(), Row::take).await
     }
 
     async fn one<T>(
@@ -189,18 +190,18 @@ impl Store {
     }
 
     async fn write(&self, statements: Vec<Statement>, durability: Durability) -> Result<bool> {
-        self.write_by(Instant::now() + self.timeout, statements, durability).await
+        self.write_by(Instant::now() + self.timeout, statements.into(), durability).await
     }
 
     /// A write that runs out of time is called off, so that it is not applied after it has been refused.
     async fn write_by(
         &self,
         deadline: Instant,
-        statements: Vec<Statement>,
+        write: Write,
         durability: Durability,
     ) -> Result<bool> {
         let decision = Decision::default();
-        let mut writing = self.engine.write(statements, durability, decision.clone());
+        let mut writing = self.engine.write(write, durability, decision.clone());
         let in_time = async {
             match timeout_at(deadline, &mut writing).await {
                 Ok(outcome) => outcome,
@@ -216,13 +217,13 @@ impl Store {
     /// A write that waits out a restart of the database. It may be applied twice, so it must be idempotent.
     async fn write_patiently(
         &self,
-        statements: impl Fn() -> Vec<Statement>,
+        write: impl Fn() -> Write,
         durability: Durability,
     ) -> Result<bool> {
         let deadline = Instant::now() + self.timeout;
         let mut is_in_doubt = false;
         loop {
-            let mut error = match self.write_by(deadline, statements(), durability).await {
+            let mut error = match self.write_by(deadline, write(), durability).await {
                 Ok(applied) => return Ok(applied),
                 Err(error) => error,
             };

@@ -3,6 +3,7 @@
 use super::{
     Logged, Result, Row, Store,
     engine::sql,
+    journal::turn_record,
     labels::{current_state, stalled_before, take_state},
     plans::logged,
     sessions::{select_session, session},
@@ -29,7 +30,9 @@ pub struct Overview {
 const MAX_BULLETINS: usize = 128;
 
 const SELECT_OVERVIEW: &str = select_session!(
-    ", r.number, r.saved_at, r.record, t.record, l.title, l.project, l.git_branch, l.client, l.model,
+    ", r.number, r.saved_at, r.record, ",
+    turn_record!(),
+    ", l.title, l.project, l.git_branch, l.client, l.model,
      l.progressed_at, l.turns_since FROM sessions AS s JOIN labels AS l ON l.session = s.id
      LEFT JOIN revisions AS r ON r.session = s.id AND r.id = s.revision
      LEFT JOIN turns AS t ON t.session = s.id AND t.id = s.head

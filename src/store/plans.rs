@@ -26,7 +26,8 @@ impl Store {
             return Ok(Some(revision));
         }
         let found = self.one(
-            sql!("SELECT record FROM revisions WHERE session = ?1 AND id = ?2", session, id),
+            sql!("SELECT record FROM revisions WHERE session = ?1 AND id = ?2", session, id)
+                .aside(),
             Row::take_record,
         );
         Ok(found.await?.flatten().map(|(revision, size)| {
@@ -46,7 +47,7 @@ impl Store {
             session,
             id
         );
-        Ok(self.one(found, logged).await?.flatten())
+        Ok(self.one(found.aside(), logged).await?.flatten())
     }
 
     /// The revisions with these numbers, newest first.
@@ -61,7 +62,7 @@ impl Store {
              ORDER BY number DESC LIMIT ?4",
             session, numbers.start, numbers.end, limit
         );
-        Ok(self.all(page, logged).await?.into_iter().flatten().collect())
+        Ok(self.all(page.aside(), logged).await?.into_iter().flatten().collect())
     }
 
     /// Makes `edit` the session's plan and its latest bulletin, if it still stands as `session` has it.

@@ -190,6 +190,38 @@ const FORMAT_4: &str = "
         body BLOB NOT NULL,
         PRIMARY KEY (session, is_file)
     );
+
+    CREATE TABLE journal (
+        arrival INTEGER PRIMARY KEY,
+        at INTEGER NOT NULL,
+        session BLOB,
+        turn BLOB,
+        parent BLOB,
+        marks BLOB NOT NULL,
+        other_marks BLOB NOT NULL,
+        client TEXT,
+        model TEXT,
+        project TEXT,
+        git_branch TEXT,
+        circling INTEGER,
+        tenant TEXT,
+        key TEXT,
+        billed_model TEXT,
+        day INTEGER NOT NULL,
+        owned BLOB NOT NULL,
+        turns INTEGER NOT NULL,
+        rounds INTEGER NOT NULL,
+        prompt_tokens INTEGER NOT NULL,
+        cached_tokens INTEGER NOT NULL,
+        completion_tokens INTEGER NOT NULL,
+        recited_tokens INTEGER NOT NULL,
+        tool_tokens INTEGER NOT NULL,
+        estimated_tokens INTEGER NOT NULL,
+        record TEXT
+    );
+    CREATE TABLE watermark (arrival INTEGER NOT NULL);
+    INSERT INTO watermark VALUES (0);
+    ALTER TABLE turns ADD COLUMN arrival INTEGER;
 ";
 
 pub(super) const VERSION: usize = MIGRATIONS.len();

@@ -1,8 +1,8 @@
 //! Finds, creates and deletes sessions.
 
-use std::ops::RangeInclusive;
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
-use super::{Durability, Result, Row, Statement, Store, engine::sql, labels, now};
+use super::{Durability, Result, Row, Statement, Store, engine::sql, journal::Recent, labels, now};
 use crate::session::{Billing, Hit, Hits, Mark, Session, SessionId, Standing};
 
 /// `SELECT`s the columns that [`session`] takes, from `sessions AS s`, and then `$rest`.
@@ -20,8 +20,16 @@ pub(super) use select_session;
 
 impl Store {
     pub async fn session(&self, id: SessionId) -> Result<Option<Session>> {
-        self.one(sql!(select_session!(" FROM sessions AS s WHERE s.id = ?1"), id).lookup(), session)
-            .await
+        match self.recall(|recent| recent.session(id)) {
+            Some(remembered) => Ok(remembered),
+            None => {
+                let newest = |mut rows: Vec<Vec<Row>>, recent: &mut Recent| {
+                    Ok(recent
+                        .newest(id, rows.iter_mut().flatten().map(session).next().transpose()?))
+                };
+                self.read_with_recent(vec![by_id(id)], newest).await
+            }
+        }
     }
 
     /// Up to two sessions of this name, in one tenant or in any.
@@ -29,7 +37,7 @@ impl Store {
         let named = select_session!(
             " FROM sessions AS s WHERE s.name = ?1 AND (?2 IS NULL OR s.tenant = ?2) LIMIT 2"
         );
-        self.all(sql!(named, name, tenant), session).await
+        self.sessions(sql!(named, name, tenant)).await
     }
 
     /// The same, for listed sessions with one of these ids.
@@ -41,7 +49,33 @@ impl Store {
         let within = select_session!(
             " FROM sessions AS s WHERE s.id BETWEEN ?1 AND ?2 AND s.listed = 1 AND (?3 IS NULL OR s.tenant = ?3) LIMIT 2"
         );
-        self.all(sql!(within, *ids.start(), *ids.end(), tenant), session).await
+        self.sessions(sql!(within, *ids.start(), *ids.end(), tenant)).await
+    }
+
+    async fn sessions(&self, query: Statement) -> Result<Vec<Session>> {
+        self.read_with_recent(vec![query], |mut rows, recent| {
+            let stored = rows.iter_mut().flatten().map(session).collect::<Result<Vec<_>>>()?;
+            Ok(stored
+                .into_iter()
+                .filter_map(|stored| recent.newest(stored.id, Some(stored)))
+                .collect())
+        })
+        .await
+    }
+
+    /// Adds to `hits` what `marks` lead to, if that is all in memory. Says whether it was.
+    pub fn look_up_in_memory(&self, marks: &[Mark], hits: &mut Hits) -> bool {
+        if marks.is_empty() {
+            return true;
+        }
+        let all = |recent: &Recent| marks.iter().map(|mark| recent.all_hits(*mark)).collect();
+        let Some::<Vec<_>>(all) = self.recall(all) else { return false };
+        for (mark, found) in marks.iter().zip(all) {
+            if hits.note_asked(*mark) {
+                found.into_iter().for_each(|(hit, session)| add(hits, *mark, hit, session));
+            }
+        }
+        true
     }
 
     /// Adds to `hits` what `marks` lead to. A mark that many sessions share lists only some, and `named` if it is one.
@@ -62,12 +96,26 @@ impl Store {
             ),
             marks
         );
-        for (session, mark, turn) in
-            self.all(found.lookup(), |row| Ok((session(row)?, row.take()?, row.take()?))).await?
-        {
-            hits.add(mark, Hit { session: session.id, turn });
-            hits.sessions.insert(session.id, session);
-        }
+        self.read_with_recent(vec![found.lookup()], |mut rows, recent| {
+            let mut leads = BTreeMap::<Mark, BTreeMap<_, _>>::new();
+            for row in rows.iter_mut().flatten() {
+                let (session, mark, turn) = (session(row)?, row.take()?, row.take()?);
+                leads.entry(mark).or_default().insert(session.id, (turn, Some(session)));
+            }
+            for mark in &marks {
+                let mut found = leads.remove(mark).unwrap_or_default();
+                for &Hit { session, turn } in recent.hits(*mark) {
+                    found.entry(session).or_insert((turn, None)).0 = turn;
+                }
+                for (id, (turn, stored)) in found.into_iter().take(Hits::LIMIT) {
+                    if let Some(session) = recent.session(id).unwrap_or(stored) {
+                        add(hits, *mark, Hit { session: id, turn }, session);
+                    }
+                }
+            }
+            Ok(())
+        })
+        .await?;
 
         let Some(session) = named else { return Ok(()) };
         marks.retain(|mark| {
@@ -88,7 +136,7 @@ impl Store {
     }
 
     pub async fn count_sessions(&self, tenant: &str) -> Result<u64> {
-        let count = sql!("SELECT count(*) FROM sessions WHERE tenant = ?1", tenant);
+        let count = sql!("SELECT count(*) FROM sessions WHERE tenant = ?1", tenant).aside();
         Ok(self.one(count, Row::take).await?.unwrap_or(0))
     }
 
@@ -117,6 +165,15 @@ impl Store {
         .await
         .map(drop)
     }
+}
+
+fn add(hits: &mut Hits, mark: Mark, hit: Hit, session: Session) {
+    hits.add(mark, hit);
+    hits.sessions.insert(session.id, session);
+}
+
+pub(super) fn by_id(id: SessionId) -> Statement {
+    sql!(select_session!(" FROM sessions AS s WHERE s.id = ?1"), id).lookup()
 }
 
 pub(super) fn session(row: &mut Row) -> Result<Session> {
@@ -179,8 +236,12 @@ pub(super) fn deletion(id: SessionId, idle_since: u64) -> Vec<Statement> {
         sql!("DELETE FROM revisions WHERE session = ?1", id),
         sql!("DELETE FROM labels WHERE session = ?1", id),
         sql!("DELETE FROM documents WHERE session = ?1", id),
-        sql!("DELETE FROM turns WHERE session = ?1", id),
         sql!("DELETE FROM marks WHERE session = ?1", id),
+        sql!(
+            "DELETE FROM journal WHERE arrival IN (SELECT arrival FROM turns WHERE session = ?1)",
+            id
+        ),
+        sql!("DELETE FROM turns WHERE session = ?1", id),
         sql!(
             "DELETE FROM deliveries WHERE (webhook, event) IN (SELECT webhook, event FROM deliveries
                  WHERE session = ?1 ORDER BY webhook, event /* FOR UPDATE */)",

@@ -8,7 +8,13 @@ use std::{
 
 use tokio::sync::Notify;
 
-use super::{Durability, Result, Statement, Store, engine::sql, now, sessions::billing};
+use super::{
+    Durability, Result, Statement, Store, Write,
+    engine::sql,
+    journal::{Append, Entry, Recent, Sums},
+    now,
+    sessions::billing,
+};
 use crate::session::{Billing, Id, Mark, Marker, SessionId};
 
 /// In the unit of stored times. Days are UTC's, and are numbered from the epoch.
@@ -44,6 +50,10 @@ pub struct Receipt {
 impl Receipt {
     pub fn new(marker: &Marker) -> Self {
         Self { mark: marker.mark("receipt", [rand::random::<[u8; 16]>()]), turn: OnceLock::new() }
+    }
+
+    pub(super) fn names_turn(&self) -> bool {
+        self.turn.get().is_some()
     }
 
     /// Undoes its transaction if the charge is stored already. It follows the charge's own statements, which wait
@@ -132,14 +142,18 @@ impl Store {
     }
 
     async fn record(&self, charge: &Charge) -> Result<()> {
-        let statements = || {
-            charge
-                .statements()
-                .into_iter()
-                .chain(charge.receipt.iter().map(Receipt::statement))
-                .collect()
+        let write = || {
+            let entry = Entry { at: now(), charge: Some(charge.clone()), ..Entry::default() };
+            let receipt = charge.receipt.iter().map(Receipt::statement);
+            if self.engine.journal().is_none() {
+                return Vec::from_iter(Sums::of(entry).of_charges().chain(receipt)).into();
+            }
+            let needs_fold = charge.receipt.as_ref().is_some_and(Receipt::names_turn);
+            let append =
+                Append { entry, record: None, guard: None, expected: Vec::new(), needs_fold };
+            Write { statements: receipt.collect(), append: Some(Box::new(append)) }
         };
-        self.write_patiently(statements, Durability::Committed).await.map(drop)
+        self.write_patiently(write, Durability::Committed).await.map(drop)
     }
 
     /// Those of `marks` that are owned, and when each was last used.
@@ -149,8 +163,18 @@ impl Store {
         }
         marks.sort();
         marks.dedup();
+        let remembered = |recent: &Recent, mark: &Mark| Some((*mark, recent.owned_at(*mark)?));
+        if let Some(all) =
+            self.recall(|recent| marks.iter().map(|it| remembered(recent, it)).collect())
+        {
+            return Ok(all);
+        }
         let query = sql!("SELECT mark, used_at FROM owned WHERE mark = ?1", marks).lookup();
-        Ok(self.all(query, |row| Ok((row.take()?, row.take()?))).await?.into_iter().collect())
+        self.read_with_recent(vec![query], |mut rows, recent| {
+            let folded = rows.iter_mut().flatten().map(|row| Ok((row.take()?, row.take()?)));
+            folded.chain(marks.iter().filter_map(|mark| remembered(recent, mark)).map(Ok)).collect()
+        })
+        .await
     }
 
     /// The same, but asking counts as a use, so that a conversation's id expires only when it is idle.
@@ -198,57 +222,6 @@ impl Store {
 }
 
 impl Charge {
-    /// Many turns update these rows, so they come last in a transaction, and always in this order.
-    pub(super) fn statements(&self) -> Vec<Statement> {
-        let own = |mark: &Mark| {
-            sql!(
-                "INSERT INTO owned VALUES (?1, ?2) ON CONFLICT (mark) DO UPDATE SET used_at = ?2",
-                *mark,
-                now()
-            )
-        };
-        let mut statements: Vec<_> =
-            BTreeSet::from_iter(&self.owned).into_iter().map(own).collect();
-        if self.billing.rounds > 0 {
-            statements.extend(self.key.as_deref().map(|key| self.to_key(key)));
-            statements.push(self.to_tenant());
-        }
-        statements
-    }
-
-    fn to_key(&self, key: &str) -> Statement {
-        let Billing { turns, rounds, prompt_tokens, cached_tokens, completion_tokens, .. } =
-            self.billing;
-        sql!(
-            "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (key, day) DO UPDATE SET
-                 turns = usage.turns + ?3, rounds = usage.rounds + ?4, prompt_tokens = usage.prompt_tokens + ?5,
-                 cached_tokens = usage.cached_tokens + ?6, completion_tokens = usage.completion_tokens + ?7",
-            key, self.day, turns, rounds, prompt_tokens, cached_tokens, completion_tokens
-        )
-    }
-
-    fn to_tenant(&self) -> Statement {
-        let billing = self.billing;
-        sql!(
-            "INSERT INTO spending AS s VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
-             ON CONFLICT (day, tenant, model) DO UPDATE SET turns = s.turns + ?4, rounds = s.rounds + ?5,
-                 prompt_tokens = s.prompt_tokens + ?6, cached_tokens = s.cached_tokens + ?7,
-                 completion_tokens = s.completion_tokens + ?8, recited_tokens = s.recited_tokens + ?9,
-                 tool_tokens = s.tool_tokens + ?10, estimated_tokens = s.estimated_tokens + ?11",
-            self.day,
-            self.tenant,
-            self.model.as_deref().unwrap_or_default(),
-            billing.turns,
-            billing.rounds,
-            billing.prompt_tokens,
-            billing.cached_tokens,
-            billing.completion_tokens,
-            billing.recited_tokens,
-            billing.tool_tokens,
-            billing.estimated_tokens
-        )
-    }
-
     fn log_loss(&self) {
         let Billing { prompt_tokens, completion_tokens, .. } = self.billing;
         tracing::error!(

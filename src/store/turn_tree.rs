@@ -1,8 +1,8 @@
 //! Reads a session's turns, which form a tree: each names its parent.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Result, Row, Store, engine::sql};
+use super::{Result, Row, Store, engine::sql, journal::turn_record};
 use crate::session::{Course, Hit, Id, SessionId, SummaryRecord, TurnRecord};
 
 /// Turns fetched at once when the cache lacks one.
@@ -43,7 +43,13 @@ impl Store {
             id,
             MAX_LATER_TURNS
         );
-        self.all(later, |row| Ok((row.take()?, row.take()?))).await
+        self.read_with_recent(vec![later], |mut rows, recent| {
+            let folded = rows.iter_mut().flatten().map(|row| Ok((row.take()?, row.take()?)));
+            let all: BTreeMap<_, _> =
+                folded.chain(recent.turns_after(session, id).map(Ok)).collect::<Result<_>>()?;
+            Ok(all.into_iter().take(MAX_LATER_TURNS as usize).collect())
+        })
+        .await
     }
 
     pub async fn summary(&self, hit: Hit) -> Result<Option<SummaryRecord>> {
@@ -52,7 +58,11 @@ impl Store {
             hit.session,
             hit.turn
         );
-        Ok(self.one(found.lookup(), Row::take_record).await?.flatten().map(|(summary, _)| summary))
+        Ok(self
+            .one(found.lookup().aside(), Row::take_record)
+            .await?
+            .flatten()
+            .map(|(summary, _)| summary))
     }
 
     /// Turns and summaries, newest first. A summary has a course and no turn.
@@ -63,7 +73,11 @@ impl Store {
         limit: u64,
     ) -> Result<Vec<(Id, Course, Option<TurnRecord>)>> {
         let page = sql!(
-            "SELECT side, record FROM turns WHERE session = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3",
+            concat!(
+                "SELECT side, ",
+                turn_record!(),
+                " FROM turns AS t WHERE session = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3"
+            ),
             session,
             id,
             limit
@@ -88,12 +102,16 @@ impl Store {
         count: u64,
     ) -> Result<Vec<Arc<TurnRecord>>> {
         let branch = sql!(
-            "WITH RECURSIVE branch (parent, record, depth) AS (
-                 SELECT parent, record, 1 FROM turns WHERE session = ?1 AND id = ?2 AND side = 0
-                 UNION ALL
-                 SELECT t.parent, t.record, b.depth + 1 FROM branch AS b
-                 JOIN turns AS t ON t.session = ?1 AND t.id = b.parent WHERE b.depth < ?3
-             ) SELECT record FROM branch ORDER BY depth",
+            concat!(
+                "WITH RECURSIVE branch (parent, arrival, record, depth) AS (
+                     SELECT parent, arrival, record, 1 FROM turns WHERE session = ?1 AND id = ?2 AND side = 0
+                     UNION ALL
+                     SELECT t.parent, t.arrival, t.record, b.depth + 1 FROM branch AS b
+                     JOIN turns AS t ON t.session = ?1 AND t.id = b.parent WHERE b.depth < ?3
+                 ) SELECT ",
+                turn_record!(),
+                " FROM branch AS t ORDER BY depth"
+            ),
             session,
             tip,
             count

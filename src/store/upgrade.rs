@@ -2,15 +2,22 @@
 //!
 //! The setting `upgrading` stands until it is done, so the next process to open the store takes it up after a crash.
 
+use std::io::IsTerminal;
+
 use super::{Durability, Result, Row, Statement, Store, engine::sql, labels};
 use crate::session::{Revision, SessionId};
 
 const PAGE: u64 = 256;
+/// Fewer sessions are upgraded in a moment.
+const SESSIONS_PER_REPORT: u64 = 20 * PAGE;
 
 impl Store {
     pub(super) async fn upgrade_if_due(&self) -> Result<()> {
         match self
-            .one(sql!("SELECT value FROM settings WHERE name = 'upgrading'"), Row::take::<u64>)
+            .one(
+                sql!("SELECT value FROM settings WHERE name = 'upgrading'").aside(),
+                Row::take::<u64>,
+            )
             .await?
         {
             Some(_) => self.upgrade().await,
@@ -24,7 +31,12 @@ impl Store {
     }
 
     pub(super) async fn upgrade(&self) -> Result<()> {
-        let mut after = SessionId::new(0);
+        let left = sql!(
+            "SELECT count(*) FROM sessions AS s LEFT JOIN labels AS l ON l.session = s.id
+             WHERE s.listed = 1 AND l.by_person IS NULL"
+        );
+        let total: u64 = self.one(left.scan(), Row::take).await?.unwrap_or(0);
+        let (mut after, mut done) = (SessionId::new(0), 0);
         loop {
             let page = sql!(
                 "SELECT s.id, l.session FROM sessions AS s LEFT JOIN labels AS l ON l.session = s.id
@@ -35,7 +47,7 @@ impl Store {
             let page: Vec<(SessionId, Option<SessionId>)> =
                 self.all(page.scan(), |row| Ok((row.take()?, row.take()?))).await?;
             let Some((last, _)) = page.last() else { break };
-            after = *last;
+            (after, done) = (*last, done + page.len() as u64);
             let mut statements = Vec::new();
             for (id, labelled) in page {
                 if labelled.is_none() {
@@ -44,6 +56,9 @@ impl Store {
                 statements.extend([authorship(id), waiting(id)]);
             }
             self.write(statements, Durability::Committed).await?;
+            if total > SESSIONS_PER_REPORT && (done % SESSIONS_PER_REPORT == 0 || done == total) {
+                report(&format!("{done} of {total} sessions"));
+            }
         }
         let done = sql!("DELETE FROM settings WHERE name = 'upgrading'");
         self.write(vec![done], Durability::Committed).await.map(drop)
@@ -56,6 +71,15 @@ impl Store {
         let written_at = logged.as_ref().map_or(session.created_at, |logged| logged.saved_at);
         let revision: Option<&Revision> = logged.as_ref().map(|logged| &logged.revision);
         Ok(vec![labels::creation(&session), labels::plan_change(id, revision, written_at)])
+    }
+}
+
+/// To whoever is waiting: in the log, unless that is not what they see.
+pub(super) fn report(progress: &str) {
+    if tracing::enabled!(tracing::Level::INFO) && !std::io::stderr().is_terminal() {
+        tracing::info!("upgrading the store: {progress}");
+    } else {
+        eprintln!("Upgrading the store: {progress}");
     }
 }
 

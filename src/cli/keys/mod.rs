@@ -121,15 +121,11 @@ impl Keys {
 }
 
 async fn matching(store: &Store, wanted: &str) -> Result<Vec<Key>> {
-    let mut keys = store.keys(1).await?;
-    keys.retain(|(key, _)| key.id == wanted || key.owner == wanted);
-    keys.extend(
-        gateway::find_key(store, wanted.as_bytes(), None)
-            .await?
-            .map(|found| (found.key, found.usage)),
-    );
+    let mut keys = Vec::from_iter(store.keys(1).await?.into_iter().map(|(key, _)| key));
+    keys.retain(|key| key.id == wanted || key.owner == wanted);
+    keys.extend(gateway::find_key(store, wanted.as_bytes(), None).await?.map(|found| found.key));
     ensure!(!keys.is_empty(), "no key has that id or owner; `plantail keys list` shows them");
-    Ok(keys.into_iter().map(|(key, _)| key).collect())
+    Ok(keys)
 }
 
 async fn unrevoked(store: &Store, wanted: &str) -> Result<Vec<Key>> {

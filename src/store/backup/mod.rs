@@ -10,13 +10,20 @@ use std::io::{BufRead, Write};
 use anyhow::{Context, Result, ensure};
 
 use self::lines::{ExportLine, ExportReader, ExportWriter};
-use super::{Durability, Row, Statement, Store, engine::sql, schema, witness::Witness};
+use super::{
+    Durability, Row, Statement, Store, engine::sql, journal::turn_record, schema, witness::Witness,
+};
 use crate::{
     config::Config,
     session::{Mark, SessionId},
 };
 
 const PAGE: u64 = 1000;
+const TURNS: &str = concat!(
+    "SELECT session, id, parent, side, ",
+    turn_record!(),
+    " FROM turns AS t WHERE session = ?1"
+);
 
 impl Store {
     /// Says how many sessions it wrote.
@@ -110,7 +117,7 @@ impl Store {
             for id in ids {
                 let tables = [
                     ("sessions", sql!("SELECT * FROM sessions WHERE id = ?1", id)),
-                    ("turns", sql!("SELECT * FROM turns WHERE session = ?1", id)),
+                    ("turns", sql!(TURNS, id)),
                     ("revisions", sql!("SELECT * FROM revisions WHERE session = ?1", id)),
                     ("marks", sql!("SELECT * FROM marks WHERE session = ?1", id)),
                     ("labels", sql!("SELECT * FROM labels WHERE session = ?1", id)),

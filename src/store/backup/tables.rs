@@ -16,7 +16,7 @@ pub(super) type Tables = BTreeMap<String, Vec<Vec<Json>>>;
 const TABLES: [(&str, &str, &str); 11] = [
     ("sessions", "bttbbibbbiiiiiiiiii+i", "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10,
         ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, coalesce(?20, 0)) ON CONFLICT DO NOTHING"),
-    ("turns", "bbbit", "INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING"),
+    ("turns", "bbbit", "INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5, NULL) ON CONFLICT DO NOTHING"),
     ("revisions", "bbiit", "INSERT INTO revisions VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING"),
     ("marks", "bbb", "INSERT INTO marks VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
     ("labels", "btiiiitttttttt+i+iiti", "INSERT INTO labels VALUES
@@ -46,6 +46,7 @@ pub(super) fn insertions(tables: &Tables) -> Option<Vec<Statement>> {
                 reach: Reach::Range,
                 sql,
                 values,
+                is_aside: false,
                 required: name == "sessions",
             });
         }

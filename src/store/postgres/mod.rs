@@ -18,7 +18,9 @@ use tokio_postgres::{
 };
 
 use super::{
-    engine::{Decision, Durability, Engine, Reach, Result, Row, Statement, StoreError, Value},
+    engine::{
+        Decision, Durability, Engine, Reach, Result, Row, Statement, StoreError, Value, Write,
+    },
     schema,
 };
 use crate::config::Config;
@@ -86,7 +88,7 @@ impl Engine for Postgres {
     /// Every commit is as durable as the server is set to make it.
     async fn write(
         &self,
-        statements: Vec<Statement>,
+        Write { statements, .. }: Write,
         _: Durability,
         decision: Decision,
     ) -> Result<bool> {

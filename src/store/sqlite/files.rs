@@ -10,11 +10,8 @@ pub(super) struct Files(Vec<(PathBuf, u64)>);
 
 impl Files {
     pub fn of(database: &Path) -> Self {
-        // SQLite keeps its WAL beside the file that a link leads to.
-        let mut wal = database.canonicalize().unwrap_or_else(|_| database.into()).into_os_string();
-        wal.push("-wal");
         let known = |path: PathBuf| identity(&path).map(|identity| (path, identity));
-        Self([database.into(), wal.into()].into_iter().filter_map(known).collect())
+        Self([database.into(), beside(database, "-wal")].into_iter().filter_map(known).collect())
     }
 
     pub fn check_in_place(&self) -> Result<()> {
@@ -26,6 +23,13 @@ impl Files {
             ))),
         }
     }
+}
+
+/// SQLite keeps its other files beside the one that a link leads to.
+pub(super) fn beside(database: &Path, suffix: &str) -> PathBuf {
+    let mut path = database.canonicalize().unwrap_or_else(|_| database.into()).into_os_string();
+    path.push(suffix);
+    path.into()
 }
 
 #[cfg(unix)]

@@ -1,6 +1,7 @@
 //! The embedded store. One thread writes, and commits together whatever is waiting; others read.
 
 mod files;
+mod memory;
 mod presence;
 mod statements;
 mod tidying;
@@ -9,7 +10,7 @@ mod writer;
 use std::{
     convert::Infallible,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::{Arc, MutexGuard, atomic::Ordering::SeqCst},
     time::{Duration, Instant},
 };
 
@@ -23,40 +24,38 @@ use tokio::sync::{mpsc, oneshot};
 
 use self::{
     files::{Files, create_private},
+    memory::Memory,
     presence::Presence,
+    writer::{Job, Writer},
 };
 use super::{
-    engine::{Decision, Durability, Engine, Reach, Result, Row, Statement, StoreError},
+    engine::{Decision, Durability, Engine, Reach, Result, Row, Statement, StoreError, Write},
+    journal::{Journal, Recent},
     schema,
 };
 
 const QUEUE: usize = 1024;
-/// Turns rewrite the same index pages, and a checkpoint copies each once: at four times SQLite's default, it copies fewer.
+/// Commits rewrite the same pages, and a checkpoint copies each once: at four times SQLite's default, it copies fewer.
 const CHECKPOINT_PAGES: i64 = 4000;
 /// How long an erasure waits for other processes, at most. A command that ends waits for it too.
 const ERASURE_PATIENCE: Duration = Duration::from_secs(3);
 /// The first format whose deleted rows were zeroed.
 const FIRST_WITH_SECURE_DELETE: usize = 4;
-/// Few enough not to keep the writer waiting.
-const MAX_WARM_KEYS: usize = 16;
 
-/// Nothing runs on the caller's thread, where no timeout could end a wait for the disk.
+/// No query runs on the caller's thread, where no timeout could end a wait for the disk.
 pub(super) struct Sqlite {
-    /// Every turn looks keys up, so that has a thread that no listing or export can hold.
-    lookups: mpsc::Sender<Job<Vec<Vec<Row>>>>,
-    reads: mpsc::Sender<Job<Vec<Vec<Row>>>>,
-    scans: mpsc::Sender<Job<Vec<Vec<Row>>>>,
-    writes: mpsc::Sender<Job<bool>>,
+    /// A turn that is not warm looks keys up, so that has a thread that no listing or export can hold.
+    lookups: mpsc::Sender<Read>,
+    reads: mpsc::Sender<Read>,
+    scans: mpsc::Sender<Read>,
+    writes: mpsc::Sender<Job>,
+    memory: Arc<Memory>,
     path: PathBuf,
     presence: Arc<Presence>,
 }
 
-struct Job<T> {
-    statements: Vec<Statement>,
-    durability: Durability,
-    decision: Decision,
-    reply: oneshot::Sender<Result<T>>,
-}
+/// It sends its own answer.
+type Read = Box<dyn FnOnce(&Connection) + Send>;
 
 impl Sqlite {
     /// `patience` is how long to wait for another process's lock.
@@ -76,20 +75,47 @@ impl Sqlite {
         {
             tracing::warn!(%error, "text that an older release deleted is still in the store's files");
         }
-        let (writer, (writes, queue)) = (Arc::new(Mutex::new(writer)), mpsc::channel(QUEUE));
-        let lookups = start_reader(connect(path, patience)?, Some(writer.clone()))?;
-        let reads = start_reader(connect(path, patience)?, None)?;
-        let scans = start_reader(connect(path, patience)?, None)?;
-        let files = Files::of(path);
-        spawn("store-writer", move || writer::serve(&writer, &files, queue))?;
+        let memory = Arc::new(Memory::of(path).map_err(StoreError::new)?);
+        let mut writer = Writer::new(writer, Files::of(path), memory.clone());
+        let (writes, queue) = mpsc::channel(QUEUE);
+        spawn("store-writer", move || writer.serve(queue))?;
         Ok(Self {
-            lookups,
-            reads,
-            scans,
+            lookups: start_reader(connect(path, patience)?)?,
+            reads: start_reader(connect(path, patience)?)?,
+            scans: start_reader(connect(path, patience)?)?,
             writes,
+            memory,
             path: path.into(),
             presence: Arc::new(Presence::beside(path)),
         })
+    }
+
+    async fn wait_for_writer(&self, needs_fold: bool) -> Result<bool> {
+        let job = |reply| {
+            let mut job =
+                Job::new(Write::default(), Durability::Committed, Decision::default(), reply);
+            job.needs_fold = needs_fold;
+            job
+        };
+        submit(&self.writes, job).await
+    }
+}
+
+#[async_trait]
+impl Journal for Sqlite {
+    fn recent(&self) -> MutexGuard<'_, Recent> {
+        self.memory.recent()
+    }
+
+    fn current(&self) -> Option<MutexGuard<'_, Recent>> {
+        self.memory.current()
+    }
+
+    async fn current_epoch(&self) -> Option<u64> {
+        let is_current = self.memory.current().is_some()
+            || (self.memory.is_committing.load(SeqCst)
+                && self.wait_for_writer(false).await.ok()?);
+        self.memory.recent().epoch().filter(|_| is_current)
     }
 }
 
@@ -101,19 +127,37 @@ impl Engine for Sqlite {
             Some(Reach::Range) => &self.reads,
             Some(Reach::Scan) => &self.scans,
         };
-        submit(queue, statements, Durability::Committed, Decision::default()).await
+        let statements = Arc::<[_]>::from(statements);
+        if statements.iter().all(|statement| statement.is_aside) || self.memory.is_all_folded() {
+            return read_on(queue, statements, statements::read).await;
+        }
+        if let Some(rows) = read_on(queue, statements.clone(), statements::read_if_folded).await? {
+            return Ok(rows);
+        }
+        match self.wait_for_writer(true).await {
+            Ok(_) => read_on(queue, statements, statements::read).await,
+            Err(_) => read_on(queue, statements, statements::read_as_if_folded).await,
+        }
     }
 
     async fn write(
         &self,
-        statements: Vec<Statement>,
+        write: Write,
         durability: Durability,
         decision: Decision,
     ) -> Result<bool> {
-        submit(&self.writes, statements, durability, decision).await
+        submit(&self.writes, |reply| Job::new(write, durability, decision, reply)).await
+    }
+
+    fn journal(&self) -> Option<&dyn Journal> {
+        Some(self)
     }
 
     async fn checkpoint(&self) -> Result<()> {
+        // This only spares the next process the work.
+        if !self.memory.is_all_folded() {
+            _ = self.wait_for_writer(true).await;
+        }
         let path = self.path.clone();
         tokio::task::spawn_blocking(move || tidying::checkpoint(&path))
             .await
@@ -139,37 +183,37 @@ impl Engine for Sqlite {
     }
 }
 
-async fn submit<T>(
-    queue: &mpsc::Sender<Job<T>>,
-    statements: Vec<Statement>,
-    durability: Durability,
-    decision: Decision,
+async fn submit<J, T>(
+    queue: &mpsc::Sender<J>,
+    job: impl FnOnce(oneshot::Sender<Result<T>>) -> J,
 ) -> Result<T> {
     let (reply, answer) = oneshot::channel();
-    _ = queue.send(Job { statements, durability, decision, reply }).await;
+    _ = queue.send(job(reply)).await;
     answer.await.map_err(|_| StoreError::new("the store's thread has stopped"))?
 }
 
-/// Every commit empties a reader's page cache, but the writer's connection still has the pages of a session's
-/// last turn. So a short read borrows `warm` if that is free.
-fn start_reader(
-    own: Connection,
-    warm: Option<Arc<Mutex<Connection>>>,
-) -> Result<mpsc::Sender<Job<Vec<Vec<Row>>>>> {
-    let (reads, mut queue) = mpsc::channel::<Job<_>>(QUEUE);
-    let read = move |statements: &[Statement]| {
-        let is_short = statements.iter().map(Statement::runs).sum::<usize>() <= MAX_WARM_KEYS;
-        let borrowed = warm.as_ref().filter(|_| is_short).and_then(|warm| warm.try_lock().ok());
-        statements::read(borrowed.as_deref().unwrap_or(&own), statements)
-    };
-    let serve = move || {
-        while let Some(job) = queue.blocking_recv() {
+async fn read_on<T: Send + 'static>(
+    queue: &mpsc::Sender<Read>,
+    statements: Arc<[Statement]>,
+    read: fn(&Connection, &[Statement]) -> Result<T>,
+) -> Result<T> {
+    let job = |reply: oneshot::Sender<_>| -> Read {
+        Box::new(move |connection| {
             // After a stall, the queue is full of reads that nobody waits for.
-            if !job.reply.is_closed() {
-                _ = job.reply.send(read(&job.statements));
+            if !reply.is_closed() {
+                _ = reply.send(read(connection, &statements));
             }
-        }
+        })
     };
+    submit(queue, job).await
+}
+
+fn start_reader(connection: Connection) -> Result<mpsc::Sender<Read>> {
+    // A fold that is to be taken back must not need the disk.
+    connection.execute_batch("PRAGMA cache_spill = OFF")?;
+    let (reads, mut queue) = mpsc::channel::<Read>(QUEUE);
+    let serve =
+        move || std::iter::from_fn(|| queue.blocking_recv()).for_each(|read| read(&connection));
     spawn("store-reader", serve).map(|()| reads)
 }
 

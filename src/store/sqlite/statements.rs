@@ -5,37 +5,77 @@ use rusqlite::{
     types::{Assign, ValueRef},
 };
 
-use crate::store::engine::{Result, Row, Statement, StoreError, Value};
+use crate::store::{
+    engine::{Result, Row, Statement, StoreError, Value, sql},
+    journal::{self, UNFOLDED},
+};
 
 pub(super) fn read(connection: &Connection, statements: &[Statement]) -> Result<Vec<Vec<Row>>> {
-    let query = |statement: &Statement| {
-        let (mut prepared, mut rows) = (connection.prepare_cached(statement.sql)?, Vec::new());
-        let columns = prepared.column_count();
-        let mut collect = |mut found: rusqlite::Rows<'_>| {
-            while let Some(row) = found.next()? {
-                let mut values = Vec::with_capacity(columns);
-                for at in 0..columns {
-                    values.push(value(row.get_ref(at)?));
-                }
-                rows.push(Row::new(values));
-            }
-            Ok::<_, StoreError>(())
-        };
-        match &statement.values[..] {
-            [Value::Each(keys)] => {
-                keys.iter().try_for_each(|key| collect(prepared.query([key])?))?
-            }
-            values => collect(prepared.query(params_from_iter(values))?)?,
-        }
-        Ok(rows)
-    };
-    let query_all = || statements.iter().map(query).collect();
     // One query has a snapshot of its own.
     if matches!(statements, [only] if only.runs() == 1) {
-        return query_all();
+        return query_all(connection, statements);
     }
     run(connection, "BEGIN")?;
-    roll_back_unless_ended(connection, query_all())
+    roll_back_unless_ended(connection, query_all(connection, statements))
+}
+
+/// `None` if the journal has rows that are not folded.
+pub(super) fn read_if_folded(
+    connection: &Connection,
+    statements: &[Statement],
+) -> Result<Option<Vec<Vec<Row>>>> {
+    run(connection, "BEGIN")?;
+    let unfolded =
+        "SELECT EXISTS (SELECT 1 FROM journal WHERE arrival > (SELECT arrival FROM watermark))";
+    let rows = number(connection, unfolded)
+        .and_then(|any| (any == 0).then(|| query_all(connection, statements)).transpose());
+    roll_back_unless_ended(connection, rows)
+}
+
+/// For a store that has no room for a fold. It is made in the connection's own pages, and taken back.
+pub(super) fn read_as_if_folded(
+    connection: &Connection,
+    statements: &[Statement],
+) -> Result<Vec<Vec<Row>>> {
+    run(connection, "BEGIN IMMEDIATE")?;
+    roll_back_unless_ended(
+        connection,
+        fold(connection).and_then(|_| query_all(connection, statements)),
+    )
+}
+
+/// Within a transaction. Gives the watermark, which is then the last row's arrival.
+pub(super) fn fold(connection: &Connection) -> Result<u64> {
+    execute(connection, &journal::fold(query(connection, &sql!(UNFOLDED))?)?)?;
+    number(connection, "SELECT arrival FROM watermark")
+}
+
+pub(super) fn number(connection: &Connection, sql: &str) -> Result<u64> {
+    Ok(connection.prepare_cached(sql)?.query_row([], |row| row.get::<_, i64>(0))? as u64)
+}
+
+fn query_all(connection: &Connection, statements: &[Statement]) -> Result<Vec<Vec<Row>>> {
+    statements.iter().map(|statement| query(connection, statement)).collect()
+}
+
+pub(super) fn query(connection: &Connection, statement: &Statement) -> Result<Vec<Row>> {
+    let (mut prepared, mut rows) = (connection.prepare_cached(statement.sql)?, Vec::new());
+    let columns = prepared.column_count();
+    let mut collect = |mut found: rusqlite::Rows<'_>| {
+        while let Some(row) = found.next()? {
+            let mut values = Vec::with_capacity(columns);
+            for at in 0..columns {
+                values.push(value(row.get_ref(at)?));
+            }
+            rows.push(Row::new(values));
+        }
+        Ok::<_, StoreError>(())
+    };
+    match &statement.values[..] {
+        [Value::Each(keys)] => keys.iter().try_for_each(|key| collect(prepared.query([key])?))?,
+        values => collect(prepared.query(params_from_iter(values))?)?,
+    }
+    Ok(rows)
 }
 
 /// Commits `work` if it gives `true`.
@@ -49,12 +89,12 @@ pub(super) fn write(connection: &Connection, work: impl FnOnce() -> Result<bool>
 
 /// Stops, and gives `false`, at a required statement that changes no row.
 pub(super) fn execute(connection: &Connection, statements: &[Statement]) -> Result<bool> {
-    for statement in statements {
-        let changed = connection
-            .prepare_cached(statement.sql)?
-            .execute(params_from_iter(&statement.values))?;
-        if statement.required && changed == 0 {
-            return Ok(false);
+    for alike in statements.chunk_by(|one, next| std::ptr::eq(one.sql, next.sql)) {
+        let mut prepared = connection.prepare_cached(alike[0].sql)?;
+        for statement in alike {
+            if prepared.execute(params_from_iter(&statement.values))? == 0 && statement.required {
+                return Ok(false);
+            }
         }
     }
     Ok(true)

@@ -8,7 +8,10 @@ use std::{
 
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
 
-use crate::store::engine::{Result, StoreError};
+use crate::store::{
+    engine::{Result, StoreError},
+    upgrade,
+};
 
 /// While a checkpoint waits for a reader, no process can write. So it soon gives way for as long again.
 const CHECKPOINT_PATIENCE: Duration = Duration::from_millis(250);
@@ -65,6 +68,9 @@ pub(super) fn rewrite_if_due(path: &Path, limit: Duration, patience: Duration) -
 
 /// For a store that was written without `secure_delete`, and so may have old text anywhere.
 pub(super) fn rewrite(path: &Path, patience: Duration) -> Result<()> {
+    if path.metadata().is_ok_and(|file| file.len() > MAX_REWRITTEN_BYTES as u64) {
+        upgrade::report("rewriting its file");
+    }
     let connection = open(path)?;
     connection.busy_timeout(patience)?;
     connection.execute_batch("VACUUM")?;

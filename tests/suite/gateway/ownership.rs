@@ -88,7 +88,8 @@ async fn a_conversation_is_its_tenants_alone_for_as_long_as_it_is_used() {
     alice.say("Go", [plan(&["a"]), work()]).await;
     assert_out_of_reach(&bob, "conversations", string(&alice.fields["conversation"])).await;
 
-    let let_20_days_pass = |proxy: &Proxy| {
+    let let_20_days_pass = async |proxy: &Proxy| {
+        proxy.fold().await;
         let store = rusqlite::Connection::open(proxy.data_dir().join("plantail.db")).unwrap();
         store.busy_timeout(PATIENCE).unwrap();
         store.execute("UPDATE owned SET used_at = used_at - 20 * 86400000000", []).unwrap();
@@ -96,9 +97,9 @@ async fn a_conversation_is_its_tenants_alone_for_as_long_as_it_is_used() {
             store.query_row("SELECT count(*) FROM owned", [], |row| row.get::<_, i64>(0)).unwrap()
         }
     };
-    drop(let_20_days_pass(&alice.rig.proxy));
+    drop(let_20_days_pass(&alice.rig.proxy).await);
     alice.go_on([work()]).await;
-    let count_ids = let_20_days_pass(&alice.rig.proxy);
+    let count_ids = let_20_days_pass(&alice.rig.proxy).await;
     let before = count_ids();
     alice.rig.proxy.restart().await;
     eventually("the first turn's ids to expire", async || (count_ids() < before).then_some(()))

@@ -29,6 +29,8 @@ mod each_failure;
 mod erasure;
 mod failover;
 mod interleavings;
+mod journal;
+mod kills;
 mod labels;
 mod late_commits;
 mod lost;

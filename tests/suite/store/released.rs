@@ -121,6 +121,27 @@ async fn import_and_go_on(format: &str, engine: Engine) {
     .await;
 }
 
+#[tokio::test]
+async fn a_large_store_tells_how_its_upgrade_goes() {
+    let operator = Operator::new("");
+    let strangers =
+        "WITH RECURSIVE n (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM n WHERE n < 6000)
+        INSERT INTO sessions (id, tenant, listed, created_at, active_at)
+        SELECT unhex(printf('%032x', n)), 'key:stranger', 1, n, n FROM n";
+    let store = rusqlite::Connection::open(copy_store(FORMATS[0], &operator.data_dir)).unwrap();
+    store.execute_batch(strangers).unwrap();
+    let count = |table| {
+        let count = format!("SELECT count(*) FROM {table}");
+        store.query_row(&count, [], |row| row.get::<_, i64>(0)).unwrap()
+    };
+    let all = count("sessions WHERE listed = 1");
+
+    let told = [5120, all].map(|done| format!("Upgrading the store: {done} of {all} sessions\n"));
+    assert_eq!(operator.run(&["keys", "list"]).await.stderr, told.concat());
+    assert_eq!(count("labels"), all);
+    assert_eq!(operator.run(&["keys", "list"]).await.stderr, "");
+}
+
 /// Later formats only added tables, columns and indexes, so a database without those is one of format 1.
 #[tokio::test]
 #[cfg_attr(not(has_postgres), ignore = "needs PLANTAIL_TEST_POSTGRES_BIN")]
@@ -129,6 +150,7 @@ async fn a_postgres_database_of_format_1_is_migrated() {
     go_on(format, &(config_for(&cluster.url()) + KEEP), async |operator| {
         operator.ok(&["import", fixture(format, "export.jsonl").to_str().unwrap()]).await;
         let undo = "DROP TABLE labels, probe, webhooks, deliveries, spending, settings, documents;
+                    DROP TABLE journal, watermark; ALTER TABLE turns DROP arrival;
                     DROP INDEX sessions_by_age, sessions_without_plan;
                     ALTER TABLE sessions DROP estimated_tokens; ALTER TABLE keys DROP expires_at, DROP metrics_only;
                     DELETE FROM plantail_migrations WHERE version > 1";

@@ -24,6 +24,9 @@ async fn let_days_pass(engine: &Engine, rig: &Rig, days: u64) {
 }
 
 async fn execute(engine: &Engine, rig: &Rig, sql: &str) {
+    if rig.proxy.status().is_none() {
+        rig.proxy.fold().await;
+    }
     rig.proxy.kill();
     match engine {
         Engine::Postgres(cluster) => _ = cluster.query(sql).await,

@@ -147,6 +147,11 @@ impl Proxy {
         self.0.launch.clone().start().await
     }
 
+    /// For a test that goes on to read or change the store's tables itself. A list has the journal folded into them.
+    pub async fn fold(&self) {
+        self.admin("GET", "/sessions?limit=1").send().await.ok();
+    }
+
     /// All that it has written to stderr, across restarts.
     pub fn log(&self) -> String {
         self.0.output("stderr")

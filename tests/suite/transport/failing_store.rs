@@ -181,14 +181,14 @@ async fn a_full_disk_buys_no_more_tokens_and_those_it_bought_are_charged_later()
     let mut agent = keyed(rig.agent(Api::Chat, false), &operator.add_key(&["alice"]).await);
     agent.say("Go", [plan(&["a"]).and_work().usage(100, 10)]).await;
     agent.push_results("ok");
-    // There is room for a small write, and none for a turn's.
+    // There is room for a small write, and none for a turn that writes its plan.
     let room = rig.proxy.data_dir().join("plantail.db-wal").metadata().unwrap().len() + 10_000;
     let (pid, usual) =
         (Pid::from_raw(rig.proxy.pid().try_into().unwrap()), getrlimit(Resource::Fsize));
     prlimit(pid, Resource::Fsize, Rlimit { current: Some(room), ..usual }).unwrap();
 
     assert_eq!(
-        agent.clone().attempt([work().usage(100, 10)]).await.code(),
+        agent.clone().attempt([plan(&["☑ a"]).and_work().usage(100, 10)]).await.code(),
         "plantail_store_unavailable"
     );
     assert_eq!(status(&rig.proxy, "/readyz").await, 503);

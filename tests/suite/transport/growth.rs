@@ -159,7 +159,7 @@ async fn a_window_that_pins_its_first_exchange_loads_no_more_turns_as_it_goes_on
     );
 
     let loaded = "SELECT max((record ->> '$.lineage.reach')
-                      + (SELECT total(value ->> 'count') FROM json_each(record, '$.lineage.further'))) FROM turns";
+                      + (SELECT total(value ->> 'count') FROM json_each(record, '$.lineage.further'))) FROM journal";
     let most: f64 = open_store(&rig.proxy).query_row(loaded, [], |row| row.get(0)).unwrap();
     assert!(most < 24.0, "a turn loaded {most} earlier ones");
 }

@@ -43,6 +43,8 @@ mod summaries;
 mod tests;
 mod twins;
 
+use std::sync::Arc;
+
 pub use self::{
     kind::Company,
     news::{Addressee, read_again},
@@ -61,7 +63,7 @@ pub struct Recognised<'r> {
     pub start: Start<'r>,
     pub destination: Destination,
     /// A summary whose conversation has just become known, for the caller to store at once.
-    pub traced_summary: Option<(Session, Marked<SummaryRecord>)>,
+    pub traced_summary: Option<(Session, Marked<Arc<SummaryRecord>>)>,
 }
 
 pub async fn recognise<'r>(

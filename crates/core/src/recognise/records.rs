@@ -24,6 +24,11 @@ pub trait Records: Sync {
         hits: &mut Hits,
     ) -> impl Lookup<()>;
 
+    /// The same, but only if that takes no read. Says whether it did.
+    fn look_up_in_memory(&self, _marks: &[Mark], _hits: &mut Hits) -> bool {
+        false
+    }
+
     fn session(&self, id: SessionId) -> impl Lookup<Option<Session>>;
 
     /// In the proxy, this is also where a tenant borrows a seed of that name.

@@ -161,9 +161,13 @@ fn rewritten_content_probes(evidence: &Evidence<'_>, at: usize) -> Vec<Probe> {
 
 /// The first probe that leads anywhere decides.
 async fn follow(search: &mut Search<'_, '_, impl Records>, probes: Vec<Probe>) -> Result<Lead> {
-    let marks = probes.iter().flat_map(|probe| &probe.marks).copied().collect();
-    search.look_up(marks).await?;
-    for probe in probes {
+    let mut has_read = false;
+    for (at, probe) in probes.iter().enumerate() {
+        // One read serves all the probes that are left.
+        if !has_read && !search.records.look_up_in_memory(&probe.marks, &mut search.hits) {
+            has_read = true;
+            search.look_up(probes[at..].iter().flat_map(|it| &it.marks).copied().collect()).await?;
+        }
         let mut hits = search.hits.sessions_of(&probe.marks);
         if hits.len() > 1 {
             hits.retain(|hit| search.is_under_name(hit.session));

@@ -126,12 +126,12 @@ pub(super) async fn weigh_against(
 pub(super) fn trace_orphan(
     search: &mut Search<'_, '_, impl Records>,
     lead: &Lead,
-) -> Option<(Session, Marked<SummaryRecord>)> {
+) -> Option<(Session, Marked<Arc<SummaryRecord>>)> {
     let orphan = search.orphan.take()?;
     let Lead::Turn(found) = lead else { return None };
     let marks = orphan.lines.iter().map(|line| line.end).collect();
     let record = Arc::new(SummaryRecord { parent: Some(found.turn.id), ..orphan });
-    Some((search.hits.sessions.get(&found.session)?.clone(), Marked { record, marks }))
+    Some((search.hits.sessions.get(&found.session)?.clone(), Marked::new(record, marks)))
 }
 
 /// A request that only adds to its session's latest turn holds no new summary, so its lines are not read.

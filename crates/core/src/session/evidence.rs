@@ -1,7 +1,7 @@
 //! The marks that a request bears, and the marks that its reply leaves behind.
 
 use super::{
-    Instructions, Mark, Marker, TurnRecord,
+    Instructions, Mark, Marked, Marker, TurnRecord,
     client_reply::{ClientReply, ReplyMarks, flattened_id_marks, id_marks, random_call_ids},
     compaction,
     delegation::Delegations,
@@ -111,15 +111,15 @@ impl<'r> Evidence<'r> {
         self.marker.mark("resume", [letters])
     }
 
-    /// How the reply that these rounds made is found again, and the marks that lead to its turn.
-    pub fn marks_of_reply(&self, rounds: &[Reply], finished: bool) -> (ReplyMarks, Vec<Mark>) {
+    /// How the reply that these rounds made is found again, with the marks that lead to its turn.
+    pub fn marks_of_reply(&self, rounds: &[Reply], finished: bool) -> Marked<ReplyMarks> {
         let reply = &ClientReply::relayed(rounds);
         let mut found_by = reply.marks(finished, self.marker);
         if self.request.api.facts().replies_are_items {
             found_by.items = self.marks_of_other_items(rounds);
         }
         found_by.ids.extend(compaction::of_sent(rounds, self.marker));
-        let mut marks = found_by.ids.clone();
+        let (mut marks, mut expected) = (found_by.ids.clone(), found_by.ids.clone());
         if let Some(token) = rounds.last().and_then(|reply| reply.resume_token.as_ref()) {
             found_by.is_resumable = true;
             marks.push(self.resume_mark(token));
@@ -131,7 +131,9 @@ impl<'r> Evidence<'r> {
         }
         // Where calls need no ids, clients drop them.
         if found_by.likeness.is_none() || !self.request.api.facts().needs_call_ids {
-            marks.extend(self.history.marks_for(reply));
+            let of_history = self.history.marks_for(reply);
+            expected.extend([of_history[0], self.history.window(of_history[0])]);
+            marks.extend(of_history);
             marks.extend(
                 ClientReply::as_refused(rounds).iter().flat_map(|it| self.history.marks_for(it)),
             );
@@ -141,7 +143,7 @@ impl<'r> Evidence<'r> {
         let delegations = Delegations::in_reply(reply, self.marker);
         marks.extend(delegations.tasks);
         found_by.awaits = delegations.tools;
-        (found_by, marks)
+        Marked { record: found_by, marks, expected }
     }
 
     /// The marks by which a side request that quotes the reply of these rounds is traced to it.

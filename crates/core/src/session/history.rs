@@ -62,7 +62,7 @@ impl<'r> HistoryHasher<'r> {
         self.chain(0, self.request.entries.len()).whole(self.digests.of_reply(reply), self.marker)
     }
 
-    /// The marks that a new reply to this request records.
+    /// The marks that a new reply to this request records. The first is that of the history as it is.
     pub fn marks_for(&self, reply: &ClientReply<'_>) -> Vec<Mark> {
         let has_calls = !reply.calls.is_empty();
         let (end, reply) = (self.request.entries.len(), self.digests.of_reply(reply));
@@ -71,9 +71,8 @@ impl<'r> HistoryHasher<'r> {
         let starts =
             [end].into_iter().chain(self.request.replies().rev().map(|(at, _)| at)).take(WINDOWS);
         let windows = starts.flat_map(marks_from).filter(|mark| !full.contains(mark));
-        windows
-            .map(|mark| self.window(mark))
-            .chain(full)
+        full.into_iter()
+            .chain(windows.map(|mark| self.window(mark)))
             .chain(self.recent(end, reply, has_calls))
             .collect()
     }

@@ -81,6 +81,14 @@ impl Marker {
 /// A record, and the marks that are to lead to it.
 #[derive(Debug)]
 pub struct Marked<T> {
-    pub record: std::sync::Arc<T>,
+    pub record: T,
     pub marks: Vec<Mark>,
+    /// The marks that the next request is likely to be looked up by, so that the store can have its answer ready.
+    pub expected: Vec<Mark>,
+}
+
+impl<T> Marked<T> {
+    pub fn new(record: T, marks: Vec<Mark>) -> Self {
+        Self { record, marks, expected: Vec::new() }
+    }
 }

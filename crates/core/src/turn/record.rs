@@ -18,10 +18,11 @@ pub(super) fn turn(
     composer: &Composer<'_>,
     transcript: &Transcript,
     finished: bool,
-) -> Marked<TurnRecord> {
+) -> Marked<Arc<TurnRecord>> {
     let Input { evidence, start, .. } = input;
     let replies = transcript.replies();
-    let (reply, mut marks) = evidence.marks_of_reply(replies, finished);
+    let Marked { record: reply, mut marks, mut expected } =
+        evidence.marks_of_reply(replies, finished);
     // A summary comes back in every later transcript, where it must not pass for the newest reply.
     if start.summary_prompt.as_ref().is_none_or(|prompt| prompt.summariser == Summariser::Unlikely)
     {
@@ -29,11 +30,13 @@ pub(super) fn turn(
     }
     let continuation = transcript.continuation(&composer.setup, client_tools(input));
     if let Some(continuation) = &continuation {
+        let first_link = marks.len();
         let response_ids = continuation.other_rounds.iter().chain([&continuation.response_id]);
         marks.extend(response_ids.map(|id| evidence.marker.link(id)));
         if let Some(link @ Link::Conversation(_)) = evidence.request.link {
             marks.push(evidence.marker.link(&link.id()));
         }
+        expected.extend(&marks[first_link..]);
     }
     let hidden = kept_from_client(transcript);
     let context = &composer.context;
@@ -74,7 +77,7 @@ pub(super) fn turn(
         state: plan.state().clone(),
         trail: composer.earlier.trail.record(input, plan.state(), &composer.ladder, finished),
     };
-    Marked { record: Arc::new(record), marks }
+    Marked { record: Arc::new(record), marks, expected }
 }
 
 /// The record of the reply as a summary, if it may be one and has anything to be known by.
@@ -83,7 +86,7 @@ pub(super) fn summary(
     plan: &WorkingPlan,
     composer: &Composer<'_>,
     transcript: &Transcript,
-) -> Option<Marked<SummaryRecord>> {
+) -> Option<Marked<Arc<SummaryRecord>>> {
     let Input { evidence, start, .. } = input;
     let prompt = start.summary_prompt.as_ref()?;
     let replies = transcript.replies();
@@ -108,7 +111,7 @@ pub(super) fn summary(
         lines,
         summariser: prompt.summariser,
     };
-    Some(Marked { record: Arc::new(record), marks })
+    Some(Marked::new(Arc::new(record), marks))
 }
 
 /// `writes` are the tokens of our calls in this turn.

@@ -65,8 +65,8 @@ pub struct Commit {
     /// Without one, only this turn's branch has the revisions.
     pub change: Option<PlanChange>,
     /// A side request leaves no turn, and neither does one that the upstream never answered.
-    pub turn: Option<Marked<TurnRecord>>,
-    pub summary: Option<Marked<SummaryRecord>>,
+    pub turn: Option<Marked<Arc<TurnRecord>>>,
+    pub summary: Option<Marked<Arc<SummaryRecord>>>,
 }
 
 /// A move of the session's plan. Nothing of its commit is stored unless the plan still stands at `from`.

@@ -84,11 +84,11 @@ impl Maps {
             session.standing = Standing { revision, bulletin };
         }
         let mut leads = Vec::new();
-        if let Some(Marked { record, marks }) = turn {
+        if let Some(Marked { record, marks, .. }) = turn {
             leads.push((record.id, marks));
             self.turns.insert((session.id, record.id), record);
         }
-        if let Some(Marked { record, marks }) = summary {
+        if let Some(Marked { record, marks, .. }) = summary {
             leads.push((record.id, marks));
             self.summaries
                 .insert(Hit { session: session.id, turn: record.id }, Arc::unwrap_or_clone(record));
