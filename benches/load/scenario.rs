@@ -45,6 +45,8 @@ const PLAIN_TURNS: Workload =
 const ONE_AGENT: Workload = Workload { age: 180, conversations: 1, together: 50, ..AT_TURN_40 };
 const STORES: [Plans; 2] =
     [Plans { count: 10, items: 8, repeats: 20 }, Plans { count: 3000, items: 200, repeats: 20 }];
+/// Opening the streams is slow, and their memory hardly varies.
+const MAX_OPEN_ROUNDS: u32 = 3;
 /// How many sessions are live at once.
 const CROWDS: [u64; 2] = [SMALL.conversations, 5000];
 
@@ -207,7 +209,13 @@ impl Scenario {
         let mut peers =
             if rig.options.targets { rig.options.builds() } else { rig.options.proxies() };
         peers.retain(|peer| !peer.is_logged());
-        for round in 0..rig.options.rounds {
+        let mut rounds = rig.options.rounds;
+        if self == Self::Open {
+            // With its default settings, smg does not admit so many requests at once.
+            peers.retain(|peer| *peer != Peer::Smg);
+            rounds = rounds.min(MAX_OPEN_ROUNDS);
+        }
+        for round in 0..rounds {
             // LiteLLM takes many seconds to start, and minutes to open the streams.
             peers.retain(|peer| !peer.is_litellm() || (self == Self::Start && round == 0));
             for &peer in &peers {
