@@ -244,6 +244,55 @@ async fn the_text_of_a_section_that_has_lost_its_items_outlives_later_edits() {
 }
 
 #[tokio::test]
+async fn a_new_list_follows_a_finished_file_and_takes_nothing_from_it() {
+    let mut given = "# Export\n\n## Work\n\n".to_owned();
+    given.extend((0..200).map(|n| format!("- [x] Old step {n}\n  Found out {n}.\n")));
+    let numbered =
+        json!({"todos": [{"id": "1", "content": "Next"}, {"id": "2", "content": "Last"}]});
+    for list in [plan(&["Next", "Last"]), write(numbered)] {
+        let laptop = with_file(&given).await;
+        one_turn(&laptop, &[], list.and_work()).await;
+        assert_eq!(text(&laptop), format!("{given}- [ ] Next\n- [ ] Last\n"));
+    }
+}
+
+#[tokio::test]
+async fn a_finished_file_is_neither_emptied_nor_reworded() {
+    let given = "- [x] Export the invoices\n  As CSV.\n- [x] Tell Sales\n";
+    let shortened = json!([{"id": "1", "content": "Export", "status": "completed"}]);
+    for arguments in [json!({"todos": []}), json!({"merge": true, "todos": shortened})] {
+        let laptop = with_file(given).await;
+        one_turn(&laptop, &[], write(arguments).and_work()).await;
+        assert_eq!(text(&laptop), given);
+    }
+}
+
+#[tokio::test]
+async fn what_an_earlier_run_left_in_the_file_makes_no_room_for_a_new_list() {
+    for (count, added) in [(2, "- [ ] Next\n"), (2000, "")] {
+        let laptop = Laptop::new().await;
+        let done = Vec::from_iter((0..count).map(|n| format!("☑ Step {n}")));
+        let done = Vec::from_iter(done.iter().map(String::as_str));
+        one_turn(&laptop, &[], plan(&done).and_work()).await;
+        let written = text(&laptop);
+        assert_eq!(written.lines().count(), count);
+
+        one_turn(&laptop, &[], plan(&["Next"]).and_work()).await;
+        assert_eq!(text(&laptop), written + added);
+    }
+}
+
+#[tokio::test]
+async fn a_new_list_replaces_only_what_models_wrote_of_a_finished_plan_that_has_no_file() {
+    for mut agent in Rig::start().await.agents() {
+        agent.say("Go", [plan(&["☑ Read"]).and_work()]).await;
+        agent.edit_plan("- [x] Read\n- [x] Back up").await;
+        agent.go_on([plan(&["Next"]).and_work()]).await;
+        assert_eq!(agent.stored_plan().await, ["☑ Back up", "Next"]);
+    }
+}
+
+#[tokio::test]
 async fn what_cannot_be_synced_is_refused_before_the_agent_starts() {
     let laptop = with_file("<<<<<<< HEAD\n- [ ] A\n=======\n- [ ] B\n>>>>>>> other\n").await;
     let server = laptop.upstream.url();

@@ -55,7 +55,7 @@ struct Judge<'w> {
     write: &'w Write,
     /// The write has an item in progress that no other agent had.
     has_own_work: bool,
-    /// Nothing is open, so a new list may take the plan's place.
+    /// Nothing is open, so a new list may take the place of what models wrote.
     is_finished: bool,
     /// The plan is a file's, whose edits count as a person's whoever saved them.
     has_file: bool,
@@ -90,7 +90,11 @@ impl Plan {
             max_chars: rules.max_item_chars,
         };
         let mut rulings: Vec<_> = rows.into_iter().map(|row| judge.decide(row)).collect();
-        fit_limit(&mut rulings, rules.max_items.max(self.items.len()))?;
+        // A new list follows what stays of a finished plan.
+        if judge.is_finished && rulings.iter().all(|it| it.row.ours.and(it.row.theirs).is_none()) {
+            rulings.sort_by_key(|ruling| ruling.row.theirs.is_none());
+        }
+        judge.fit_limit(&mut rulings, rules.max_items.max(self.items.len()))?;
 
         let concerns = if rules.guard == Guard::Off { Vec::new() } else { judge.inspect(&rulings) };
         if rules.guard == Guard::Strict && !concerns.is_empty() {
@@ -323,10 +327,29 @@ impl Judge<'_> {
             _ if self.writer.owns(current) => None,
             true if current.provenance.by_person => Some(Why::PersonsItem),
             true => Some(Why::Handed),
-            false => {
-                (!self.is_finished || current.provenance.is_abandoned()).then_some(Why::OnRecord)
-            }
+            false => (!self.is_finished || !self.may_give_way(current)).then_some(Why::OnRecord),
         }
+    }
+
+    /// Whether new work may take this item's place. A file's lines are the person's, whoever first wrote them.
+    fn may_give_way(&self, item: &Item) -> bool {
+        let is_persons = item.provenance.by_person || (self.has_file && !self.writer.owns(item));
+        !item.status.is_open() && !is_persons && !item.provenance.is_abandoned()
+    }
+
+    /// Models' closed items that the write left out make room, oldest first. Else a long-lived plan would fill up with them.
+    fn fit_limit(&self, rulings: &mut Vec<Ruling<'_>>, limit: usize) -> Result<(), WriteError> {
+        let mut items = rulings.iter().filter(|ruling| ruling.item.is_some()).count();
+        rulings.retain(|Ruling { row, item, why }| {
+            let was_left_out =
+                matches!(why, Some(Why::Unseen | Why::OnRecord)) && row.ours.is_none();
+            let goes = items > limit
+                && was_left_out
+                && item.as_ref().is_some_and(|item| self.may_give_way(item));
+            items -= usize::from(goes);
+            !goes
+        });
+        if items > limit { Err(WriteError::TooManyItems { items, limit }) } else { Ok(()) }
     }
 
     fn changer_of(&self, row: ItemVersions<'_>, current: &Item) -> Why {
@@ -451,20 +474,4 @@ impl Ruling<'_> {
 
 fn is_in_progress(item: Option<&Item>) -> bool {
     item.is_some_and(|item| item.status == Status::InProgress)
-}
-
-/// Models' closed items that the write left out make room, oldest first. Else a long-lived plan would fill up with them.
-fn fit_limit(rulings: &mut Vec<Ruling<'_>>, limit: usize) -> Result<(), WriteError> {
-    let mut items = rulings.iter().filter(|ruling| ruling.item.is_some()).count();
-    rulings.retain(|ruling| {
-        let may_go = |item: &Item| {
-            !item.status.is_open() && !item.provenance.by_person && !item.provenance.is_abandoned()
-        };
-        let was_left_out =
-            matches!(ruling.why, Some(Why::Unseen | Why::OnRecord)) && ruling.row.ours.is_none();
-        let goes = items > limit && was_left_out && ruling.item.as_ref().is_some_and(may_go);
-        items -= usize::from(goes);
-        !goes
-    });
-    if items > limit { Err(WriteError::TooManyItems { items, limit }) } else { Ok(()) }
 }
