@@ -283,6 +283,20 @@ async fn a_persons_move_is_told_and_kept_where_the_recitation_has_no_room_for_it
 }
 
 #[tokio::test]
+async fn a_persons_moves_are_all_told_although_other_edits_follow_them() {
+    let mut agent = Rig::start().await.agent(Api::Chat, false);
+    agent.say("Go", [plan(&["A", "B", "C", "D", "E"]).and_work()]).await;
+    edit(&agent, |todos| todos.rotate_right(1)).await;
+    edit(&agent, |todos| todos[1..].rotate_left(1)).await;
+    edit(&agent, |todos| todos[2]["note"] = "Carefully".into()).await;
+    agent.go_on([work()]).await;
+    let told = agent.last_recitation();
+    assert!(told.contains("Moved: \"E\", to the top\nMoved: \"A\", to after \"D\""), "{told}");
+    agent.go_on([work()]).await;
+    assert!(!agent.last_recitation().contains("Moved"));
+}
+
+#[tokio::test]
 async fn a_newcomer_is_told_that_an_item_is_in_hand_and_takes_it_by_insisting() {
     let rig = Rig::start().await;
     let start = || set(&[("Docs", "in_progress")]);

@@ -117,8 +117,10 @@ impl Knowledge {
         };
         self.edited =
             pairs.into_iter().filter(is_edited).map(|(_, new)| new.content.clone()).collect();
-        self.moved =
-            moved(before, after).into_iter().map(|at| after.items[at].content.clone()).collect();
+        let mut moves: BTreeSet<&str> = self.moved.iter().map(String::as_str).collect();
+        moves.extend(moved(before, after).into_iter().map(|at| after.items[at].content.as_str()));
+        let texts = after.items.iter().map(|item| &item.content);
+        self.moved = texts.filter(|text| moves.contains(text.as_str())).cloned().collect();
         self.removed.extend(dropped.into_iter().map(|item| item.content.clone()));
         self.removed.drain(..self.removed.len().saturating_sub(MAX_REMOVED));
     }
