@@ -159,6 +159,7 @@ impl ApiCall<'_> {
             }
             PutPlan => {
                 let write = Write::parse_edit(self.json_text()?).map_err(bad_plan)?;
+                write.prose.require_whole(&scope.rules).map_err(bad_plan)?;
                 let (status, overview) = edits::put(self, &name, &write, None).await?;
                 with_status(status, self.as_json(&overview))
             }

@@ -89,6 +89,7 @@ test(
     await page.keyboard.press("Enter");
     await becomes(() => Boolean(held), true);
     await world.button("Sign out").click();
+    await world.button("Discard and sign out").click();
     await Promise.all([page.waitForEvent("requestfinished"), held.continue()]);
 
     for (let entry = 0; entry < 3; entry++) {

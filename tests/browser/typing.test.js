@@ -40,6 +40,18 @@ test("a new plan has every line that was typed, as its preview showed", async (w
   }
 });
 
+test("a name that no URL can carry is refused in plain words", async (world) => {
+  await world.open();
+  for (const name of ["  ", ".."]) {
+    await world.button("Write a plan first").click();
+    await world.field("Name").fill(name);
+    await world.page.keyboard.press("Enter");
+    await says(world.page.getByRole("dialog"), /The name needs more than spaces or dots/);
+    await world.button("Cancel").click();
+    await world.button("Discard").click();
+  }
+});
+
 for (const [where, device] of DEVICES) {
   test(
     `Esc asks before it throws a typed plan away, ${where}`,
@@ -105,6 +117,57 @@ for (const [where, device] of DEVICES) {
       await becomes(items, ["[ ] Export as CSV"]);
     },
     { device },
+  );
+
+  test(
+    `neither Esc on a refused item nor signing out throws text away unasked, ${where}`,
+    async (world) => {
+      const { page } = world;
+      await world.openPlan("[>] Read");
+      await world.field("Add an item").fill("Longer than the limit");
+      await page.keyboard.press("Enter");
+      await world.field("Item text").press("Escape");
+      await world.button("Keep editing").press("Enter");
+      await world.button("Sign out").press("Enter");
+      await says(page.getByRole("dialog"), /an edit that is not saved/);
+      await audit(page);
+      await page.keyboard.press("Escape");
+      assert.equal(await world.field("Item text").inputValue(), "Longer than the limit");
+
+      await world.button("Sign out").press("Enter");
+      await world.button("Discard and sign out").press("Enter");
+      await world.field("Token or key").waitFor();
+      assert.doesNotMatch(await page.content(), /Read|<dialog/);
+    },
+    { device, config: "limits.item_chars = 10", failures: /422/ },
+  );
+
+  test(
+    `a brief is not cut, thrown away or saved over another's without a word, ${where}`,
+    async (world) => {
+      const panel = world.page.getByRole("region", { name: "Brief and findings" });
+      const brief = panel.getByRole("textbox", { name: "Brief" });
+      const agent = await world.openPlan("[>] Read");
+      const long = "A rule. ".repeat(2001);
+      await brief.fill(long);
+      await world.button("Save").press("Enter");
+      await says(panel, /Not saved\. The brief is over the limit of 16000 characters/);
+      await world.button("Cancel").press("Enter");
+      await world.button("Keep editing").press("Enter");
+      assert.equal(await brief.inputValue(), long);
+
+      await brief.fill("Mine");
+      await world.plantail.api("PUT", `sessions/${agent.session}`, { body: { brief: "Theirs" } });
+      await says(panel, /Meanwhile, this became “Theirs”\. Saving replaces that/);
+      await world.button("Cancel").press("Enter");
+      await audit(world.page);
+      await world.button("Discard").press("Enter");
+      assert.equal(await brief.inputValue(), "Theirs");
+      await world.page.keyboard.type(" and mine");
+      await world.button("Save").press("Enter");
+      await says(panel, /^Brief and findings Brief Findings$/);
+    },
+    { device, failures: /422/ },
   );
 
   test(

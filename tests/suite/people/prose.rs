@@ -247,3 +247,21 @@ async fn a_write_counts_though_its_finding_has_no_room_or_its_parent_is_left_out
     assert_eq!(agent.stored_plan().await, ["Export", "☑ Quote commas"]);
     assert_eq!(agent.stored().await["todos"][1]["parent"], "a");
 }
+
+#[tokio::test]
+async fn prose_that_would_be_cut_is_refused_when_no_document_keeps_it() {
+    let mut agent = Rig::start().await.agent(Api::Chat, false).named("job");
+    put(&mut agent, json!({"brief": "é".repeat(16_000), "findings": ["é".repeat(2000)]})).await;
+    let before = agent.stored().await;
+    let long = "x".repeat(2001);
+    for (plan, cause) in [
+        (json!({"brief": "x".repeat(16_001)}), "the brief is over the limit of 16000"),
+        (json!({"sections": [{"title": long}]}), "a section's title is over"),
+        (json!({"sections": [{"title": "A", "text": long}]}), "a section's text is over"),
+        (json!({"findings": ["Short", long]}), "a finding is over the limit of 2000"),
+    ] {
+        let answer = as_owner(&agent, "PUT", "/sessions/job").json(plan).send().await;
+        assert!(answer.assert_error(422, "plantail_bad_plan").contains(cause), "{cause}");
+    }
+    assert_eq!(agent.stored().await, before);
+}

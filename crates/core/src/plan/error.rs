@@ -25,6 +25,8 @@ pub enum WriteError {
     TooManyItems { items: usize, limit: usize },
     #[error("the plan can have no more than {limit} {what}")]
     TooMany { what: &'static str, limit: usize },
+    #[error("{what} is over the limit of {limit} characters")]
+    TooLong { what: &'static str, limit: usize },
     #[error("`findings` must be an array of strings")]
     FindingsNotStrings,
     #[error(

@@ -48,6 +48,23 @@ pub struct ProseDraft {
     pub file: Option<String>,
 }
 
+impl ProseDraft {
+    /// For prose that comes without a document, where nothing would keep the part that is cut.
+    pub fn require_whole(&self, rules: &Rules) -> Result<(), WriteError> {
+        let require = |what, text: &str, limit| match text.trim().chars().nth(limit) {
+            Some(_) => Err(WriteError::TooLong { what, limit }),
+            None => Ok(()),
+        };
+        require("the brief", self.brief.as_deref().unwrap_or_default(), MAX_BRIEF_CHARS)?;
+        for section in self.sections.iter().flatten() {
+            require("a section's title", &section.title, rules.max_item_chars)?;
+            require("a section's text", &section.text, MAX_SECTION_CHARS)?;
+        }
+        let mut findings = self.findings.iter().flatten();
+        findings.try_for_each(|finding| require("a finding", finding, rules.max_item_chars))
+    }
+}
+
 impl Prose {
     pub const NONE: Self =
         Self { brief: String::new(), sections: Vec::new(), findings: Vec::new(), file: None };

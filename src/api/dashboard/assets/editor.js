@@ -47,8 +47,9 @@ export class Editor {
   /**
    * @param {Item} item
    * @param {Actions} actions
+   * @param {boolean} isNew The item was typed and could not be saved, so all its text is a draft.
    */
-  constructor(item, actions) {
+  constructor(item, actions, isNew) {
     this.#actions = actions;
     const { content, note, status } = this.#controls;
     const buttons = h(
@@ -65,7 +66,7 @@ export class Editor {
         this.#save,
       ),
     );
-    const hasDraft = () => content.value !== this.#base.content || note.value !== this.#base.note;
+    const hasDraft = () => isNew || content.value !== this.#base.content || note.value !== this.#base.note;
     const { question, leave } = askingFirst(buttons, hasDraft, actions.close);
     this.#leave = leave;
     this.element = h(

@@ -2,7 +2,8 @@
 
 import { keepToken, takeToken, wipeAddressOfEndedVisit } from "./address.js";
 import { Api } from "./api.js";
-import { byId, setText } from "./dom.js";
+import { openDialog } from "./dialog.js";
+import { byId, h, setText } from "./dom.js";
 import { follow } from "./live.js";
 import { Workspace } from "./workspace.js";
 
@@ -15,7 +16,7 @@ const tokenField = /** @type {HTMLInputElement} */ (byId("token"));
 /** @type {{token: string, workspace: Workspace, stop: AbortController} | null} */
 let signedIn = null;
 
-byId("sign-out").addEventListener("click", () => signOut(""));
+byId("sign-out").addEventListener("click", askToSignOut);
 byId("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
   signIn(tokenField.value.trim());
@@ -63,6 +64,13 @@ function explained(token, reason) {
   if (!OURS.test(token)) return `${reason} The admin token begins with pta_, and a gateway key with ptk_.`;
   if (token.length >= OUR_LENGTH) return reason;
   return `It is cut short: it has ${token.length} of its ${OUR_LENGTH} characters. Copy it again, whole.`;
+}
+
+function askToSignOut() {
+  if (!signedIn?.workspace.hasDraft) return signOut("");
+  const warning = h("p", {}, "You have an edit that is not saved, in this plan or in one that you left.");
+  const run = async () => signOut("");
+  openDialog("Sign out?", [warning], { label: "Discard and sign out", run, destroys: true });
 }
 
 /** @param {string} reason */

@@ -11,6 +11,8 @@ import { Preview, readItems, TYPING_HINT } from "./typed.js";
 
 /** The value in the menu of owners for one that no header has named yet. */
 const SOMEONE_NEW = "new";
+/** In a URL, these would lead to another route. */
+const NO_NAME = /^\.{0,2}$/;
 
 /** @param {Store} store */
 export function askToCreate(store) {
@@ -20,6 +22,7 @@ export function askToCreate(store) {
   const preview = new Preview();
   items.addEventListener("input", () => preview.show(readItems(items.value)));
   const run = async () => {
+    if (NO_NAME.test(name.value.trim())) throw new Error("The name needs more than spaces or dots.");
     const creating = store.api.create(name.value.trim(), owner?.tenant() ?? "", readItems(items.value));
     location.hash = linkTo((await store.take(creating)).id);
   };

@@ -1,6 +1,7 @@
 // The plan's brief, the text of its sections and its findings, each in a field that can be saved by itself.
 
 import { messageOf } from "./api.js";
+import { askingFirst } from "./discard.js";
 import { announce, arrange, button, h, section, setText } from "./dom.js";
 
 /** @import { Patch } from "./edits.js" */
@@ -22,6 +23,7 @@ export class Prose {
     this.#findings = new Field("Findings", "One on each line", (typed, shown) =>
       save(({ findings = [] }) => ({ findings: mergeLines(typed, shown, findings) })),
     );
+    this.#findings.merges = true;
   }
 
   get hasDraft() {
@@ -76,7 +78,10 @@ function mergeLines(typed, shown, current) {
 /** A text that follows the plan until the person types in it. */
 class Field {
   #control;
+  /** Whether saving keeps what others have written meanwhile. */
+  merges = false;
   #actions;
+  #warning = h("p", { class: "callout text", role: "status" });
   #error = h("p", { class: "error", role: "alert" });
   /** The text that the person began from, and the plan's latest. */
   #shown = "";
@@ -90,14 +95,21 @@ class Field {
   constructor(name, placeholder, save) {
     this.#control = h("textarea", { rows: "1", placeholder });
     this.#control.addEventListener("input", () => this.follow(this.#latest));
-    this.#actions = h(
+    const buttons = h(
       "div",
-      { class: "actions", hidden: "" },
-      button({ class: "button" }, () => this.#reset(), "Cancel"),
+      { class: "actions" },
+      button({ class: "button" }, () => leave(), "Cancel"),
       button({ class: "button primary" }, () => this.#submit(name, save), "Save"),
     );
+    const discard = () => {
+      [buttons.hidden, question.hidden] = [false, true];
+      this.#reset();
+      this.#control.focus();
+    };
+    const { question, leave } = askingFirst(buttons, () => this.hasDraft, discard);
+    this.#actions = h("div", { hidden: "" }, buttons, question);
     const label = h("label", {}, h("span", { class: "text" }, name), this.#control);
-    this.element = h("div", { class: "field" }, label, this.#error, this.#actions);
+    this.element = h("div", { class: "field" }, label, this.#warning, this.#error, this.#actions);
   }
 
   get hasDraft() {
@@ -109,6 +121,9 @@ class Field {
     this.#latest = text;
     if (!this.hasDraft && text !== this.#control.value) this.#reset();
     this.#actions.hidden = !this.hasDraft;
+    const isOthers = ![this.#shown, this.#control.value.trim()].includes(text.replace(/\r\n?/g, "\n"));
+    const isOvertaken = this.hasDraft && isOthers && !this.merges;
+    setText(this.#warning, isOvertaken ? `Meanwhile, this became “${text}”. Saving replaces that.` : "");
   }
 
   #reset() {
@@ -116,6 +131,7 @@ class Field {
     // The control may have changed the line ends.
     this.#shown = this.#control.value;
     this.#actions.hidden = true;
+    setText(this.#warning, "");
     setText(this.#error, "");
   }
 

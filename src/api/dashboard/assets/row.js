@@ -7,6 +7,7 @@ import { STATUS_NAMES, who } from "./format.js";
 import { moveTo } from "./places.js";
 
 /** @import { Checklist } from "./checklist.js" */
+/** @import { Actions } from "./editor.js" */
 /** @import { Place } from "./places.js" */
 /** @import { Check, Item, Taken } from "./types.js" */
 
@@ -111,13 +112,15 @@ export class Row {
 
   edit() {
     if (this.#inPlan) this.#spareId = newId();
-    this.#editor = new Editor(this.item, {
+    /** @type {Actions} */
+    const actions = {
       keepBoth: (fields) =>
         this.#list.save(add({ content: "", status: "pending", ...fields, id: this.#spareId })),
       save: (fields, place) => this.#save(fields, place),
       close: () => this.#close(),
       remove: () => this.#remove(),
-    });
+    };
+    this.#editor = new Editor(this.item, actions, !this.#inPlan);
     this.#editor.places.follow(this.#inPlan ? this.#list.todos : [], this.item);
     fill(this.element, this.#editor.element);
     return this.#editor;
