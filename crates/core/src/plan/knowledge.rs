@@ -50,7 +50,7 @@ pub struct Untold {
 }
 
 impl Knowledge {
-    /// A model that has been shown nothing. A finished plan is never recited, and a new list may replace it.
+    /// A model that has been shown nothing. A finished plan is never recited, and a new list may replace what models wrote of it.
     pub fn of_newcomer(plan: &Plan) -> Self {
         Self { known: plan.open_items().next().map(|_| Arc::default()), ..Self::default() }
     }
