@@ -208,8 +208,9 @@ fn dropped(session: &SessionView, revisions: &[RevisionView]) -> String {
 fn tokens(session: &SessionView) -> String {
     let usage = session.usage;
     format!(
-        "Tokens, in {} turns: {} prompt, of which {} were cached, and {} completion. plantail added {}.\n",
+        "Tokens, in {} {}: {} prompt, of which {} were cached, and {} completion. plantail added {}.\n",
         usage.turns,
+        if usage.turns == 1 { "turn" } else { "turns" },
         usage.prompt_tokens,
         usage.cached_tokens,
         usage.completion_tokens,
