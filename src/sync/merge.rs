@@ -284,6 +284,7 @@ impl Merger {
         let mut edited = plan.edit(&shown, &write, &Rules { checks: self.checks, ..self.rules })?;
         // Another run on this file may have the checks that this one lacks.
         edited.doubt_ticks(plan);
+        saved.credit_comments(&mut edited);
         Ok(edited)
     }
 

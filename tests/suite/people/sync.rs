@@ -246,7 +246,7 @@ async fn the_text_of_a_section_that_has_lost_its_items_outlives_later_edits() {
 #[tokio::test]
 async fn a_new_list_follows_a_finished_file_and_takes_nothing_from_it() {
     let mut given = "# Export\n\n## Work\n\n".to_owned();
-    given.extend((0..200).map(|n| format!("- [x] Old step {n}\n  Found out {n}.\n")));
+    given.extend((0..200).map(|n| format!("- [x] Old step {n}\n  - Found out {n}.\n")));
     let numbered =
         json!({"todos": [{"id": "1", "content": "Next"}, {"id": "2", "content": "Last"}]});
     for list in [plan(&["Next", "Last"]), write(numbered)] {
@@ -258,12 +258,50 @@ async fn a_new_list_follows_a_finished_file_and_takes_nothing_from_it() {
 
 #[tokio::test]
 async fn a_finished_file_is_neither_emptied_nor_reworded() {
-    let given = "- [x] Export the invoices\n  As CSV.\n- [x] Tell Sales\n";
+    let given = "- [x] Export the invoices\n  - As CSV.\n- [x] Tell Sales\n";
     let shortened = json!([{"id": "1", "content": "Export", "status": "completed"}]);
     for arguments in [json!({"todos": []}), json!({"merge": true, "todos": shortened})] {
         let laptop = with_file(given).await;
         one_turn(&laptop, &[], write(arguments).and_work()).await;
         assert_eq!(text(&laptop), given);
+    }
+}
+
+#[tokio::test]
+async fn new_work_under_the_id_of_a_finished_item_leaves_its_tick() {
+    let given = "- [x] Add tests for the parser\n";
+    for merge in [false, true] {
+        let laptop = with_file(given).await;
+        let todos = json!([{"id": "1", "content": "Add tests", "status": "pending"}]);
+        one_turn(&laptop, &[], write(json!({"merge": merge, "todos": todos})).and_work()).await;
+        assert_eq!(text(&laptop), format!("{given}- [ ] Add tests\n"));
+    }
+}
+
+#[tokio::test]
+async fn a_model_cannot_drop_its_item_once_a_person_has_written_on_it() {
+    for added in ["\n  - Ask first", " <!-- ask first -->"] {
+        let laptop = Laptop::new().await;
+        let mut run = laptop.start_agent("billing", SYNC);
+        let line = run.line().await;
+        let url = format!("{}/chat/completions", line.split_once(' ').unwrap().0);
+        let mut history = vec![Api::Chat.user("Go")];
+        let mut turn = async |reply: Reply| {
+            laptop.upstream.push(reply);
+            let mut body = Api::Chat.request("Be brief.", &history);
+            (body["stream"], body["tools"]) = (false.into(), json!([Api::Chat.tool("shell")]));
+            let answer = http::post(&url).json(body).send().await.ok();
+            let message = &answer["choices"][0]["message"];
+            let id = &message["tool_calls"][0]["id"];
+            history.push(message.clone());
+            history.push(json!({"role": "tool", "tool_call_id": id, "content": "ok"}));
+        };
+        turn(plan(&["A", "B", "C"]).and_work()).await;
+        laptop.write(FILE, &format!("- [ ] A\n- [ ] B{added}\n- [ ] C\n"));
+        turn(work()).await;
+        turn(plan(&["A"]).and_work()).await;
+        assert_eq!(text(&laptop), format!("- [ ] A\n- [ ] B{added}\n"));
+        run.end("0\n").await;
     }
 }
 

@@ -144,16 +144,18 @@ impl Plan {
             let (current, shown) =
                 (self.items.iter().find(has_id), known.items.iter().find(has_id));
             let Some(current) = current else { continue };
+            let is_other_work = |text: &String| {
+                let old = shown.unwrap_or(current);
+                // "Add tests" does not reopen "Add tests for the parser".
+                let reopens =
+                    !old.status.is_open() && draft.status.map_or(!write.merge, Status::is_open);
+                if reopens { old.content != *text } else { !is_same_work(&old.content, text) }
+            };
             match &draft.content {
                 None if shown.is_none() && write.merge => {
                     draft.content = Some(current.content.clone())
                 }
-                Some(text)
-                    if !writer.owns(current)
-                        && !is_same_work(&shown.unwrap_or(current).content, text) =>
-                {
-                    draft.id = None;
-                }
+                Some(text) if !writer.owns(current) && is_other_work(text) => draft.id = None,
                 _ => {}
             }
         }
@@ -187,7 +189,7 @@ fn after_persons_edit(old: Option<&Item>, new: &Item) -> Provenance {
 }
 
 /// The item becomes the person's, but its note stays its author's.
-fn after_persons_move(item: &Item) -> Provenance {
+pub(super) fn after_persons_move(item: &Item) -> Provenance {
     let noted_by = item
         .note
         .as_ref()

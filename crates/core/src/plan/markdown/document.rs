@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::{
     EMPTY_PLAN,
+    commonmark::{Inline, id_in, pieces},
     cursor::FrontMatter,
     entry::{FileItem, Passage},
     error::MarkdownError,
@@ -16,6 +17,7 @@ use super::{
 };
 use crate::plan::{
     Draft, Item, Plan, Prose, ProseDraft, Rules, Section, Status, Write,
+    rule::after_persons_move,
     write::{FreshIds, MAX_ID_CHARS},
 };
 use crate::text::cut;
@@ -142,6 +144,26 @@ impl PlanDocument {
         // Prose that is over the limits was never taken up, so nobody was shown it.
         let prose = Prose { file: plan.prose.file.clone(), ..Prose::NONE }.rewritten(&prose, rules);
         Plan { items, prose: prose.unwrap_or_else(|_| plan.prose.clone()) }
+    }
+
+    /// Makes the person's each item of `plan` whose lines have a comment. The plan does not show one, so a model
+    /// would drop it unawares.
+    pub fn credit_comments(&self, plan: &mut Plan) {
+        let is_comment = |piece: &Inline<'_>| matches!(piece, Inline::Comment { inside, .. } if id_in(inside).is_none());
+        let has_comment =
+            |line: &str| line.contains("<!--") && pieces(line.trim()).iter().any(is_comment);
+        let is_commented = |task: &FileItem| {
+            task.own_lines().flatten().any(|at| has_comment(self.source.line(at)))
+        };
+        if !self.tasks.iter().any(is_commented) {
+            return;
+        }
+        let places = places(self, plan, &Shortenings::of(plan));
+        for (item, place) in plan.items.iter_mut().zip(places) {
+            if !item.provenance.by_person && place.is_some_and(|at| is_commented(&self.tasks[at])) {
+                item.provenance = after_persons_move(item);
+            }
+        }
     }
 
     /// Its bytes, changed only where the items and the findings of `plan` differ. An empty one gets the whole plan.
