@@ -21,8 +21,9 @@ pub(super) struct Pairing<'p> {
 impl<'p> Pairing<'p> {
     pub fn new(before: &'p Plan, after: &'p Plan, ids: Ids) -> Self {
         let places = old_places(before, after, ids);
-        let paired: HashSet<_> = places.iter().flatten().collect();
-        let unpaired = before.items.iter().enumerate().filter(|(at, _)| !paired.contains(at));
+        let mut is_paired = vec![false; before.items.len()];
+        places.iter().flatten().for_each(|at| is_paired[*at] = true);
+        let unpaired = before.items.iter().enumerate().filter(|(at, _)| !is_paired[*at]);
         Self {
             dropped: unpaired.map(|(_, item)| item).collect(),
             pairs: places
@@ -46,7 +47,11 @@ pub(super) fn old_places(before: &Plan, after: &Plan, ids: Ids) -> Vec<Option<us
         }
     }
     for in_common in [InCommon::IdAndText, InCommon::SectionAndText, InCommon::Text, InCommon::Id] {
-        let mut free: HashMap<_, Vec<usize>> = HashMap::new();
+        let still_free = is_free.iter().filter(|is_free| **is_free).count();
+        if still_free == 0 || !places.contains(&None) {
+            break;
+        }
+        let mut free: HashMap<_, Vec<usize>> = HashMap::with_capacity(still_free);
         for (at, old) in before.items.iter().enumerate().rev().filter(|(at, _)| is_free[*at]) {
             free.entry(in_common.of(old)).or_default().push(at);
         }

@@ -88,7 +88,8 @@ pub fn is_failure(call: &Block<'_>, result: &Entry<'_>) -> bool {
         return false;
     }
     let said = result.text();
-    let Ok(Value::Object(record)) = json_tree::parse(&said) else {
+    let record = said.trim_start().starts_with('{').then(|| json_tree::parse(&said));
+    let Some(Ok(Value::Object(record))) = record else {
         return is_notice_of_failure(&said, call);
     };
     let outcomes = record.iter().filter(|(key, _)| OF_OUTCOME.contains(&key.as_str()));
@@ -126,7 +127,7 @@ fn is_file_name(word: &str) -> bool {
 
 /// As in "Exit code 1", "Process exited with code 2" and `"exit_code": 127`.
 fn exit_status(start: &str) -> Option<u8> {
-    let start = start.to_ascii_lowercase();
+    let start = Some(start.to_ascii_lowercase()).filter(|start| start.contains("exit"))?;
     let words: Vec<_> =
         start.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let status = (0..words.len()).find_map(|at| match words[at..] {

@@ -1,5 +1,7 @@
 //! The marks that a request bears, and the marks that its reply leaves behind.
 
+use std::sync::OnceLock;
+
 use super::{
     Instructions, Mark, Marked, Marker, TurnRecord,
     client_reply::{ClientReply, ReplyMarks, flattened_id_marks, id_marks, random_call_ids},
@@ -22,11 +24,13 @@ pub struct Evidence<'r> {
     /// Under a name: which client it is from, and which of that client's own sessions, by its headers.
     pub sender: Option<Mark>,
     history: HistoryHasher<'r>,
+    result_without_id: OnceLock<Mark>,
 }
 
 impl<'r> Evidence<'r> {
     pub fn new(request: &'r Request<'r>, marker: &'r Marker) -> Self {
-        Self { request, marker, sender: None, history: HistoryHasher::new(request, marker) }
+        let history = HistoryHasher::new(request, marker);
+        Self { request, marker, sender: None, history, result_without_id: OnceLock::new() }
     }
 
     pub fn has_random_call_id(&self, at: usize) -> bool {
@@ -277,7 +281,7 @@ impl<'r> Evidence<'r> {
     /// being the last result before its reply.
     pub(super) fn tail_mark(&self, entry: &Entry<'_>) -> Mark {
         if entry.role == Role::Result && !self.request.api.facts().needs_call_ids {
-            return self.marker.mark("result", [""]);
+            return *self.result_without_id.get_or_init(|| self.marker.mark("result", [""]));
         }
         if entry.call_id.is_set() {
             return self.marker.mark("result", [&*entry.call_id.text()]);

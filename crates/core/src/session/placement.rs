@@ -68,8 +68,10 @@ impl Evidence<'_> {
             // Clients drop and move messages. Away from its place, only an exact likeness counts.
             let elsewhere = || {
                 let same_id = turn.reply.ids.iter().find_map(|id| by_id.get(id)?.last());
-                let same_content =
-                    || by_content.get(&turn.reply.content?.exact)?.iter().rfind(|at| **at < end);
+                let same_content = || {
+                    let sent = turn.reply.content?.exact;
+                    by_content.get(&sent)?.iter().rfind(|at| **at < end)
+                };
                 same_id.or_else(same_content).copied()
             };
             // Beyond a cut, calls of the same names may be exactly those of an older turn.

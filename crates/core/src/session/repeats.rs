@@ -1,5 +1,8 @@
 //! Notices a model that goes in circles: the same calls keep bringing the same results.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 use super::{Evidence, is_default};
@@ -74,9 +77,11 @@ impl Repeats {
     }
 }
 
-fn ends(text: &[u8]) -> Vec<u8> {
+/// Only 16 bits of the mark are kept, so a weak hash loses nothing. If that hash changes, a circle is noticed later.
+fn ends(text: &[u8]) -> [u8; 8] {
     let (start, rest) = text.split_at(text.len().min(END_BYTES));
-    [&text.len().to_le_bytes(), start, &rest[rest.len().saturating_sub(END_BYTES)..]].concat()
+    let end = &rest[rest.len().saturating_sub(END_BYTES)..];
+    FxBuildHasher.hash_one((text.len(), start, end)).to_le_bytes()
 }
 
 fn is_polling((call, result): &(&Block<'_>, &Entry<'_>)) -> bool {

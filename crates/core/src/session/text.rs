@@ -10,16 +10,19 @@ pub(super) const MIN_RANDOM_LETTERS: usize = 8;
 pub(super) fn squash(text: &str) -> Vec<u8> {
     let spoken =
         text.trim_start().strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
-    let mut bytes = spoken.map_or(text, |(_, rest)| rest).trim().as_bytes().to_vec();
-    // Branch-free, since whitespace in prose is unpredictable and histories are long.
-    let mut kept = 0;
-    for at in 0..bytes.len() {
-        let byte = bytes[at];
-        bytes[kept] = byte;
-        kept += usize::from(byte > b' ');
+    let spoken = spoken.map_or(text, |(_, rest)| rest).trim().as_bytes();
+    let mut squashed = Vec::with_capacity(spoken.len());
+    // Without a branch or a check of bounds, since whitespace in prose is unpredictable and histories are long.
+    let mut buffer = [0; 256];
+    for piece in spoken.chunks(u8::MAX.into()) {
+        let mut kept = 0u8;
+        for byte in piece {
+            buffer[usize::from(kept)] = *byte;
+            kept += u8::from(*byte > b' ');
+        }
+        squashed.extend_from_slice(&buffer[..kept.into()]);
     }
-    bytes.truncate(kept);
-    bytes
+    squashed
 }
 
 /// Arguments in a form that survives re-serialising: sorted keys, no nulls, one spelling of each number.

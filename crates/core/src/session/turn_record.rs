@@ -220,6 +220,20 @@ impl TurnRecord {
         recited + self.inserted.hidden.as_ref().map_or(0, Hidden::size)
     }
 
+    /// Reads a little of all that placing it and putting it back will read. Between two turns a branch leaves the
+    /// processor's cache. A loop that does only this waits for many records at once, and not for each in turn.
+    pub fn warm(&self) {
+        let recitation = self.inserted.recitation.as_ref().and_then(|it| it.text.bytes().next());
+        let Self { course, request, reply, .. } = self;
+        std::hint::black_box((
+            course.api,
+            request.outline.tail,
+            reply.ids.first().copied(),
+            recitation,
+        ));
+        self.inserted.hidden.iter().for_each(Hidden::warm);
+    }
+
     /// Whether the two had like requests, and replies that no random id tells apart.
     pub fn looks_like(&self, other: &Self) -> bool {
         let content = |turn: &Self| turn.reply.content.map(|content| content.exact);

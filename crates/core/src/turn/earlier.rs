@@ -40,6 +40,7 @@ impl Earlier {
     pub fn find(input: &Input<'_>) -> Self {
         let request = input.request();
         let start = &input.start;
+        start.branch.iter().for_each(|turn| turn.warm());
         let placements = match request.link {
             Some(_) => Vec::new(),
             None => input.evidence.place_branch(&start.branch, start.position),

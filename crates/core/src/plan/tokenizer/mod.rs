@@ -49,7 +49,10 @@ impl Tokenizer {
         while !rest.is_empty() {
             let (piece, after) = rest.split_at(rest.floor_char_boundary(MAX_TEXT_BYTES));
             for word in words::of(piece) {
-                total += WORDS.count(word, || self.count_in_word(word.as_bytes()));
+                total += match word.len() {
+                    1 => 1,
+                    _ => WORDS.count(word, || self.count_in_word(word.as_bytes())),
+                };
             }
             total += usize::from(!after.is_empty());
             rest = after;

@@ -29,7 +29,9 @@ pub(super) fn member<'d>(object: Json<'d>, name: &str) -> Json<'d> {
 
 fn is_spelling_of(key: Json<'_>, name: &str) -> bool {
     let letters = key.bytes().iter().filter(|byte| !matches!(byte, b'"' | b'_'));
-    letters.map(u8::to_ascii_lowercase).eq(name.bytes().map(|byte| byte.to_ascii_lowercase()))
+    let is_long_enough = key.span().len() >= name.len() + 2;
+    let lowercase = || name.bytes().map(|byte| byte.to_ascii_lowercase());
+    is_long_enough && (key.is(name) || letters.map(u8::to_ascii_lowercase).eq(lowercase()))
 }
 
 /// Whether `part` has a signature under another spelling than `key`.

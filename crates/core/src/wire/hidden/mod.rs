@@ -253,6 +253,15 @@ impl Hidden {
             + self.results().map(|result| result.text.len()).sum::<usize>()
     }
 
+    /// See [`TurnRecord::warm`](crate::session::TurnRecord::warm).
+    pub fn warm(&self) {
+        const LINE_BYTES: usize = 64;
+        let slots = self.rounds.iter().flat_map(|round| &round.parts).chain(&self.last.parts);
+        let texts = slots.map(|slot| &slot.raw).chain(self.results().map(|result| &result.text));
+        let bytes = texts.flat_map(|text| text.bytes().step_by(LINE_BYTES));
+        std::hint::black_box(bytes.fold(0, |all, byte| all | byte));
+    }
+
     /// Roughly the tokens of our calls, and of what we answered.
     pub fn tokens(&self) -> usize {
         let slots = self.rounds.iter().flat_map(|round| &round.parts).chain(&self.last.parts);

@@ -209,16 +209,12 @@ impl Dialect for Messages {
 
 /// A user message gives an entry for each tool result, and then one for what follows them.
 fn read_message<'d>(message: Json<'d>, entries: &mut Vec<Entry<'d>>) {
-    let mut entry = Entry::new(Role::named(message.get("role")), message, message.get("content"));
+    let [role, content] = message.pick(["role", "content"]);
+    let mut entry = Entry::new(Role::named(role), message, content);
     let is = |block: &Block<'_>, kind| block.node.get("type").is(kind);
     for block in entry.blocks.iter_mut().filter(|block| is(block, "tool_use")) {
-        let (call, name) = (block.node, block.node.get("name"));
-        *block = Block {
-            text: call.get("input"),
-            call_id: call.get("id"),
-            name,
-            ..Block::new(Kind::Call, call)
-        };
+        let [name, text, call_id] = block.node.pick(["name", "input", "id"]);
+        *block = Block { text, call_id, name, ..Block::new(Kind::Call, block.node) };
     }
     let last_result = entry.blocks.iter().rposition(|block| is(block, "tool_result"));
     if let Some(last) = last_result.filter(|_| entry.role == Role::User) {
@@ -228,12 +224,9 @@ fn read_message<'d>(message: Json<'d>, entries: &mut Vec<Entry<'d>>) {
             .filter(|block| is(block, "tool_result"))
             .map(|block| block.node)
         {
-            let answer = Entry::new(Role::Result, result, result.get("content"));
-            entries.push(Entry {
-                last_element: message,
-                call_id: result.get("tool_use_id"),
-                ..answer
-            });
+            let [content, call_id] = result.pick(["content", "tool_use_id"]);
+            let answer = Entry::new(Role::Result, result, content);
+            entries.push(Entry { last_element: message, call_id, ..answer });
         }
         if entry.blocks.is_empty() {
             return;

@@ -6,11 +6,11 @@ use crate::wire::{Json, Kind, Setup};
 
 /// Whether the item asks for something, going by itself alone: a call, or a request such as for approval.
 pub(super) fn is_call(item: Json<'_>) -> bool {
-    let kind = item.get("type").text();
-    let is_servers = item.get("execution").is("server");
+    let [kind, execution, call_id] = item.pick(["type", "execution", "call_id"]);
+    let kind = kind.text();
     kind == "function_call"
         || kind.ends_with("_request")
-        || (item.get("call_id").is_set() && !is_answer(item) && !is_servers)
+        || (call_id.is_set() && !is_answer(item) && !execution.is("server"))
 }
 
 pub(super) fn is_answer(item: Json<'_>) -> bool {
@@ -20,8 +20,10 @@ pub(super) fn is_answer(item: Json<'_>) -> bool {
 
 /// What ties a call to its answer.
 pub(super) fn call_id_of(item: Json<'_>) -> Json<'_> {
-    let id = item.get("call_id").or(item.get("approval_request_id"));
-    if item.get("type").text().ends_with("_request") { id.or(item.get("id")) } else { id }
+    let [kind, call_id, approval_id, own_id] =
+        item.pick(["type", "call_id", "approval_request_id", "id"]);
+    let id = call_id.or(approval_id);
+    if kind.text().ends_with("_request") { id.or(own_id) } else { id }
 }
 
 pub(super) fn is_ours(item: Json<'_>, setup: &Setup) -> bool {
@@ -65,19 +67,22 @@ pub(super) fn is_for_program(call: Json<'_>) -> bool {
 
 /// A message's first string of text.
 pub(super) fn text_of(item: Json<'_>) -> Json<'_> {
-    match item.get("content") {
-        text if text.is_string() => text,
-        parts if item.get("role").is_set() => {
-            parts.first().get("text").or(parts.first().get("refusal"))
+    match item.pick(["content", "role"]) {
+        [text, _] if text.is_string() => text,
+        [parts, role] if role.is_set() => {
+            let [text, refusal] = parts.first().pick(["text", "refusal"]);
+            text.or(refusal)
         }
-        parts => parts.absent(),
+        _ => item.absent(),
     }
 }
 
 pub(super) fn name_of(call: Json<'_>) -> Json<'_> {
-    call.get("name").or(call.get("type"))
+    let [name, kind] = call.pick(["name", "type"]);
+    name.or(kind)
 }
 
 pub(super) fn arguments_of(call: Json<'_>) -> Json<'_> {
-    call.get("arguments").or(call.get("input")).or(call.get("action"))
+    let [arguments, input, action] = call.pick(["arguments", "input", "action"]);
+    arguments.or(input).or(action)
 }

@@ -225,8 +225,9 @@ fn read_tools<'d>(list: Json<'d>, tools: &mut Vec<Tool<'d>>) {
 /// An item of an unknown type may be the model's or the client's, which only the stored turn can tell. So it is an
 /// entry of its own.
 fn read_item<'d>(node: Json<'d>, entries: &mut Vec<Entry<'d>>) {
-    let kind = node.get("type").text();
-    let role = Role::named(node.get("role"));
+    let [kind, role, item_id, call_id, output] =
+        node.pick(["type", "role", "id", "call_id", "output"]);
+    let (kind, role) = (kind.text(), Role::named(role));
     let block = match &*kind {
         _ if role == Role::Assistant => {
             Block { text: item::text_of(node), ..Block::new(Kind::Text, node) }
@@ -234,12 +235,11 @@ fn read_item<'d>(node: Json<'d>, entries: &mut Vec<Entry<'d>>) {
         _ if role != Role::Other => {
             return entries.push(Entry::new(role, node, node.get("content")));
         }
-        "function_call_output" | "custom_tool_call_output" if node.get("output").is_set() => {
-            let result = Entry::new(Role::Result, node, node.get("output"));
-            return entries.push(Entry { call_id: node.get("call_id"), ..result });
+        "function_call_output" | "custom_tool_call_output" if output.is_set() => {
+            return entries.push(Entry { call_id, ..Entry::new(Role::Result, node, output) });
         }
         "item_reference" | "" => Block::new(Kind::Reference, node),
-        _ if answers_a_call(node, entries) => {
+        _ if !kind.ends_with("_call") && answers_a_call(node, entries) => {
             return entries.push(opaque_entry(Role::Result, node));
         }
         _ if item::is_call(node) => Block {
@@ -256,7 +256,7 @@ fn read_item<'d>(node: Json<'d>, entries: &mut Vec<Entry<'d>>) {
     }
     if let Some(reply) = entries.last_mut() {
         reply.last_element = node;
-        reply.blocks.push(Block { item_id: node.get("id"), ..block });
+        reply.blocks.push(Block { item_id, ..block });
     }
 }
 
@@ -265,7 +265,7 @@ fn answers_a_call(node: Json<'_>, entries: &[Entry<'_>]) -> bool {
     /// Calls and answers that may lie between a call and its own answer.
     const NEARBY: usize = 64;
     let id = item::call_id_of(node);
-    if !id.is_set() || node.get("type").text().ends_with("_call") {
+    if !id.is_set() {
         return false;
     }
     let reply = entries.iter().rev().take(NEARBY).find(|entry| entry.role == Role::Assistant);
