@@ -1,6 +1,6 @@
 //! Commits a turn, with its marks and revisions, in one transaction.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use super::{
     Charge, Durability, Receipt, Result, Statement, Store, StoreError, Write,
@@ -72,12 +72,14 @@ impl Store {
         }
 
         let write = || match self.engine.journal() {
-            Some(_) => prepared.appended(now()),
+            Some(_) => prepared.appended(self.time_of_commit()),
             None => prepared.folded(now()).into(),
         };
         let durability = if stamp.sync { Durability::Synced } else { Durability::Committed };
+        // Only PostgreSQL's commits are ever tried again.
         if !self.write_patiently(write, durability).await?
-            && !self.has_stored(id, own, commit, &stamp).await?
+            && (self.engine.journal().is_some()
+                || !self.has_stored(id, own, commit, &stamp).await?)
         {
             return Ok(false);
         }
@@ -98,6 +100,12 @@ impl Store {
             run.to_be_bytes()
         );
         self.write(vec![lock(session), forget], Durability::Committed).await.map(drop)
+    }
+
+    /// It never goes back, since a fold tells by it which turns came after a plan's progress.
+    fn time_of_commit(&self) -> u64 {
+        self.last_commit_at.fetch_max(now(), Relaxed);
+        self.last_commit_at.fetch_add(1, Relaxed)
     }
 
     /// It may be one that is stored already.
@@ -175,7 +183,7 @@ impl Prepared<'_> {
             .chain(sums.of_sessions())
             .chain(self.progress_and_records(at))
             .chain(turn)
-            .chain(sums.of_charges())
+            .chain(sums.of_marks_and_charges())
             .chain(self.own_receipt())
             .collect()
     }

@@ -2,7 +2,7 @@
 //!
 //! So that PostgreSQL never deadlocks, every write changes tables in this order, and a table's rows in that of their keys:
 //!
-//! `sessions`, `revisions`, `labels`, `documents`, `marks`, `turns`, `owned`, `usage`, `spending`, `webhooks`, `deliveries`
+//! `sessions`, `revisions`, `labels`, `documents`, `turns`, `marks`, `owned`, `usage`, `spending`, `webhooks`, `deliveries`
 //!
 //! A row that nobody else can know of yet may be added at any point. The order must hold whichever statements find their
 //! rows, since PostgreSQL runs the rest of a write even after a required one has found none. A statement that changes

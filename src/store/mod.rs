@@ -28,7 +28,10 @@ mod upgrade;
 mod witness;
 
 use std::{
-    sync::{Arc, atomic::AtomicBool},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64},
+    },
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
@@ -76,6 +79,7 @@ pub struct Store {
     health: Health,
     backlog: Backlog,
     eraser: Eraser,
+    last_commit_at: AtomicU64,
     /// Once it has been seen to have a gateway key, no loss of that opens the gateway.
     is_known_to_have_keys: AtomicBool,
 }
@@ -127,6 +131,7 @@ impl Store {
             health: Health::default(),
             backlog: Backlog::default(),
             eraser: Eraser::default(),
+            last_commit_at: 0.into(),
             is_known_to_have_keys: false.into(),
         };
         store.secret = match store.stored_secret().await? {

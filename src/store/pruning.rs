@@ -83,13 +83,13 @@ impl Store {
             let Some(&last) = batch.last() else { break };
             let statements = vec![
                 lock(session),
-                sql!("DELETE FROM marks WHERE session = ?1 AND turn <= ?2", session, last),
                 sql!(
                     "DELETE FROM journal WHERE arrival IN (SELECT arrival FROM turns WHERE session = ?1 AND id <= ?2)",
                     session,
                     last
                 ),
                 sql!("DELETE FROM turns WHERE session = ?1 AND id <= ?2", session, last),
+                sql!("DELETE FROM marks WHERE session = ?1 AND turn <= ?2", session, last),
             ];
             self.write(statements, Durability::Committed).await?;
             deleted += batch.len();

@@ -44,7 +44,9 @@ impl Store {
 
     pub async fn retention(&self) -> Result<Retention> {
         let settings: Vec<(String, u64)> = self
-            .all(sql!("SELECT name, value FROM settings"), |row| Ok((row.take()?, row.take()?)))
+            .all(sql!("SELECT name, value FROM settings").aside(), |row| {
+                Ok((row.take()?, row.take()?))
+            })
             .await?;
         let age = |wanted| {
             settings

@@ -217,7 +217,7 @@ const FORMAT_4: &str = "
         recited_tokens INTEGER NOT NULL,
         tool_tokens INTEGER NOT NULL,
         estimated_tokens INTEGER NOT NULL,
-        record TEXT
+        record BLOB
     );
     CREATE TABLE watermark (arrival INTEGER NOT NULL);
     INSERT INTO watermark VALUES (0);

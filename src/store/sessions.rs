@@ -236,12 +236,12 @@ pub(super) fn deletion(id: SessionId, idle_since: u64) -> Vec<Statement> {
         sql!("DELETE FROM revisions WHERE session = ?1", id),
         sql!("DELETE FROM labels WHERE session = ?1", id),
         sql!("DELETE FROM documents WHERE session = ?1", id),
-        sql!("DELETE FROM marks WHERE session = ?1", id),
         sql!(
             "DELETE FROM journal WHERE arrival IN (SELECT arrival FROM turns WHERE session = ?1)",
             id
         ),
         sql!("DELETE FROM turns WHERE session = ?1", id),
+        sql!("DELETE FROM marks WHERE session = ?1", id),
         sql!(
             "DELETE FROM deliveries WHERE (webhook, event) IN (SELECT webhook, event FROM deliveries
                  WHERE session = ?1 ORDER BY webhook, event /* FOR UPDATE */)",

@@ -146,7 +146,8 @@ impl Store {
             let entry = Entry { at: now(), charge: Some(charge.clone()), ..Entry::default() };
             let receipt = charge.receipt.iter().map(Receipt::statement);
             if self.engine.journal().is_none() {
-                return Vec::from_iter(Sums::of(entry).of_charges().chain(receipt)).into();
+                return Vec::from_iter(Sums::of(entry).of_marks_and_charges().chain(receipt))
+                    .into();
             }
             let needs_fold = charge.receipt.as_ref().is_some_and(Receipt::names_turn);
             let append =

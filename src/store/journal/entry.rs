@@ -62,14 +62,14 @@ impl Entry {
         let owned = charge.into_iter().flat_map(|charge| &charge.owned);
         sql!(
             "INSERT INTO journal VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17,
-                 ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26)",
+                 ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, packed(?26))",
             arrival,
             self.at,
             self.session,
             self.turn,
             self.parent,
-            packed(self.marks.iter().map(|mark| mark.to_bytes())),
-            packed(other_marks),
+            joined(self.marks.iter().map(|mark| mark.to_bytes())),
+            joined(other_marks),
             self.labels.client,
             self.labels.model,
             self.labels.project,
@@ -79,7 +79,7 @@ impl Entry {
             charge.and_then(|charge| charge.key.as_deref()),
             charge.and_then(|charge| charge.model.as_deref()),
             charge.map_or(0, |charge| charge.day),
-            packed(owned.map(|mark| mark.to_bytes())),
+            joined(owned.map(|mark| mark.to_bytes())),
             billing.turns,
             billing.rounds,
             billing.prompt_tokens,
@@ -134,7 +134,7 @@ fn charge(tenant: String, row: &mut Row) -> Result<Charge> {
     })
 }
 
-fn packed(items: impl Iterator<Item = [u8; 16]>) -> Vec<u8> {
+fn joined(items: impl Iterator<Item = [u8; 16]>) -> Vec<u8> {
     items.collect::<Vec<_>>().into_flattened()
 }
 

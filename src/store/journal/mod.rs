@@ -31,7 +31,7 @@ use crate::{
 /// In SQL, the record of the row `t` of `turns`. One that came by the journal stays there.
 macro_rules! turn_record {
     () => {
-        "coalesce((SELECT record FROM journal WHERE arrival = t.arrival), t.record)"
+        "coalesce((SELECT unpacked(record) FROM journal WHERE arrival = t.arrival), t.record)"
     };
 }
 pub(super) use turn_record;
@@ -122,7 +122,11 @@ pub(super) fn fold(rows: Vec<Row>) -> Result<Vec<Statement>> {
         "DELETE FROM journal WHERE arrival > (SELECT arrival FROM watermark) AND turn IS NULL",
         "UPDATE watermark SET arrival = coalesce((SELECT max(arrival) FROM journal), 0)",
     ];
-    Ok(sums.of_sessions().chain(sums.of_charges()).chain(rest.map(|rest| sql!(rest))).collect())
+    Ok(sums
+        .of_sessions()
+        .chain(sums.of_marks_and_charges())
+        .chain(rest.map(|rest| sql!(rest)))
+        .collect())
 }
 
 impl Store {

@@ -73,6 +73,11 @@ impl Sums {
         let labels = self.sessions.iter().map(|(id, sum)| {
             labels::activity(*id, sum.at, sum.turns_since_progress, &sum.labels, sum.is_circling)
         });
+        totals.chain(labels)
+    }
+
+    /// These come last in a transaction.
+    pub fn of_marks_and_charges(&self) -> impl Iterator<Item = Statement> {
         let marks = self.marks.iter().map(|((mark, session), turn)| {
             sql!(
                 "INSERT INTO marks VALUES (?1, ?2, ?3) ON CONFLICT (mark, session) DO UPDATE SET turn = excluded.turn",
@@ -81,11 +86,6 @@ impl Sums {
                 *turn
             )
         });
-        totals.chain(labels).chain(marks)
-    }
-
-    /// Many sessions share these rows, so they come last in a transaction.
-    pub fn of_charges(&self) -> impl Iterator<Item = Statement> {
         let owned = self.owned.iter().map(|(mark, at)| {
             sql!(
                 "INSERT INTO owned VALUES (?1, ?2) ON CONFLICT (mark) DO UPDATE SET used_at = ?2",
@@ -98,7 +98,7 @@ impl Sums {
             .spending
             .iter()
             .map(|((day, tenant, model), billing)| to_tenant(*day, tenant, model, billing));
-        owned.chain(usage).chain(spending)
+        marks.chain(owned).chain(usage).chain(spending)
     }
 }
 

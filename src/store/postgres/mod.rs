@@ -167,12 +167,14 @@ async fn migrate(client: &mut Object) -> Result<()> {
 }
 
 fn translated(statement: &Statement) -> String {
+    // Nothing is ever in the journal here.
+    let sql = statement.sql.replace("unpacked(record)", "NULL");
     match statement.values[..] {
         [Value::Each(_)] => {
-            let each = statement.sql.replace("?1", "wanted");
+            let each = sql.replace("?1", "wanted");
             format!("SELECT found.* FROM unnest($1) AS wanted, LATERAL ({each}) AS found")
         }
-        _ => statement.sql.replace('?', "$").replace("/* FOR UPDATE */", "FOR UPDATE"),
+        _ => sql.replace('?', "$").replace("/* FOR UPDATE */", "FOR UPDATE"),
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod files;
 mod memory;
+mod packing;
 mod presence;
 mod statements;
 mod tidying;
@@ -69,6 +70,7 @@ impl Sqlite {
         create_private(path).map_err(StoreError::new)?;
         let mut writer = connect(path, patience)?;
         writer.pragma_update(None, "wal_autocheckpoint", CHECKPOINT_PAGES)?;
+        packing::enable_packing(&writer)?;
         enter_wal_mode(&writer, patience)?;
         if (1..FIRST_WITH_SECURE_DELETE).contains(&migrate(&mut writer)?)
             && let Err(error) = tidying::rewrite(path, ERASURE_PATIENCE)
@@ -88,6 +90,13 @@ impl Sqlite {
             path: path.into(),
             presence: Arc::new(Presence::beside(path)),
         })
+    }
+
+    /// Others can then read without the lock that a fold needs.
+    async fn try_to_fold(&self) {
+        if !self.memory.is_all_folded() {
+            _ = self.wait_for_writer(true).await;
+        }
     }
 
     async fn wait_for_writer(&self, needs_fold: bool) -> Result<bool> {
@@ -154,10 +163,7 @@ impl Engine for Sqlite {
     }
 
     async fn checkpoint(&self) -> Result<()> {
-        // This only spares the next process the work.
-        if !self.memory.is_all_folded() {
-            _ = self.wait_for_writer(true).await;
-        }
+        self.try_to_fold().await;
         let path = self.path.clone();
         tokio::task::spawn_blocking(move || tidying::checkpoint(&path))
             .await
@@ -172,6 +178,7 @@ impl Engine for Sqlite {
     }
 
     async fn finish_erasing(&self, limit: Option<Duration>) -> Result<()> {
+        self.try_to_fold().await;
         let (path, presence) = (self.path.clone(), self.presence.clone());
         let rewrite = move || {
             if limit.is_none() && !presence.is_alone() {
@@ -209,6 +216,7 @@ async fn read_on<T: Send + 'static>(
 }
 
 fn start_reader(connection: Connection) -> Result<mpsc::Sender<Read>> {
+    packing::enable_unpacking(&connection)?;
     // A fold that is to be taken back must not need the disk.
     connection.execute_batch("PRAGMA cache_spill = OFF")?;
     let (reads, mut queue) = mpsc::channel::<Read>(QUEUE);

@@ -20,7 +20,7 @@ use crate::{
 
 const MAX_BATCH: usize = 256;
 /// A larger fold writes fewer pages for each turn, and holds up the commits behind it for longer.
-const MAX_UNFOLDED: u64 = 2048;
+const MAX_UNFOLDED: u64 = 4096;
 
 pub(super) struct Job {
     write: Write,
@@ -107,13 +107,20 @@ impl Writer {
     fn commit(&mut self, jobs: &[Job]) -> Vec<Result<bool>> {
         let mut failures = vec![None; jobs.len()];
         loop {
-            let left = || jobs.iter().enumerate().filter(|(at, _)| failures[*at].is_none());
             let (mut running, mut done, mut changed) = (None, None, Changed::new());
+            let mut applied = Vec::with_capacity(jobs.len());
             let outcome = statements::write(&self.connection, || {
                 let (mut seen, has_folded) = self.fold_if_due(jobs)?;
-                for (at, job) in left() {
+                for (at, job) in jobs.iter().enumerate() {
                     running = Some(at);
-                    if !self.run(job, &mut seen, &mut changed)? || !job.decision.commit() {
+                    if failures[at].is_some() {
+                        continue;
+                    }
+                    if !self.passes_guard(job, &mut changed)? {
+                        failures[at] = Some(Ok(false));
+                    } else if self.run(job, &mut seen)? && job.decision.commit() {
+                        applied.push(job);
+                    } else {
                         return Ok(false);
                     }
                 }
@@ -128,7 +135,7 @@ impl Writer {
                 // What a failed commit has left is for the tables to say.
                 self.seen = outcome.is_ok().then_some(seen);
                 if outcome.is_ok() {
-                    self.remember(left().map(|(_, job)| job), has_folded, changed);
+                    self.remember(&applied, has_folded, changed);
                 }
             }
             return failures
@@ -158,19 +165,25 @@ impl Writer {
         Ok((Seen { version, watermark, last_arrival: watermark }, true))
     }
 
-    fn run(&self, job: &Job, seen: &mut Seen, changed: &mut Changed) -> Result<bool> {
+    /// If it does, its session is among the `changed`.
+    fn passes_guard(&self, job: &Job, changed: &mut Changed) -> Result<bool> {
+        let Some(Append { guard: Some(guard), entry, .. }) = job.write.append.as_deref() else {
+            return Ok(true);
+        };
+        let stored = match changed.get(&guard.session) {
+            None => self.session(guard.session)?,
+            changed => changed.cloned(),
+        };
+        let Some(mut session) = guard.pass(stored) else { return Ok(false) };
+        entry.add_to(&mut session);
+        changed.insert(session.id, session);
+        Ok(true)
+    }
+
+    fn run(&self, job: &Job, seen: &mut Seen) -> Result<bool> {
         let Some(append) = &job.write.append else {
             return statements::execute(&self.connection, &job.write.statements);
         };
-        if let Some(guard) = &append.guard {
-            let stored = match changed.remove(&guard.session) {
-                None => self.session(guard.session)?,
-                changed => changed,
-            };
-            let Some(mut session) = guard.pass(stored) else { return Ok(false) };
-            append.entry.add_to(&mut session);
-            changed.insert(session.id, session);
-        }
         self.learn_what_is_folded(append)?;
         seen.last_arrival += 1;
         let row = append.entry.insertion(seen.last_arrival, append.record.as_deref());
@@ -207,13 +220,7 @@ impl Writer {
         Ok(())
     }
 
-    fn remember<'j>(
-        &self,
-        jobs: impl Iterator<Item = &'j Job>,
-        has_folded: bool,
-        changed: Changed,
-    ) {
-        let jobs: Vec<_> = jobs.collect();
+    fn remember(&self, jobs: &[&Job], has_folded: bool, changed: Changed) {
         let mut recent = self.memory.recent();
         if jobs.iter().any(|job| job.outdates_memory) {
             recent.forget();

@@ -6,6 +6,7 @@ use crate::{gateway::operator::*, support::*};
 
 const DERIVED: [&str; 8] =
     ["sessions", "labels", "marks", "owned", "usage", "spending", "turns", "watermark"];
+const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 
 fn database(proxy: &Proxy) -> Connection {
     let database = Connection::open(proxy.data_dir().join("plantail.db")).unwrap();
@@ -87,7 +88,15 @@ async fn a_quota_counts_them() {
 #[tokio::test]
 async fn a_deletion_takes_them_and_leaves_their_charge() {
     let (mut agent, operator) = agent_with_unfolded_turns(&[]).await;
+    let data_dir = agent.rig.proxy.data_dir();
+    let has_compressed_record = || {
+        let files =
+            ["plantail.db", "plantail.db-wal"].map(|file| std::fs::read(data_dir.join(file)));
+        files.iter().flatten().any(|bytes| memchr::memmem::find(bytes, ZSTD_MAGIC).is_some())
+    };
+    assert!(has_compressed_record());
     operator.ok(&["rm", &agent.session]).await;
+    assert!(!has_compressed_record());
     assert_eq!(number(&agent.rig.proxy, "SELECT count(*) FROM journal"), 0);
     agent.go_on([work().usage(100, 10)]).await;
     agent.assert_ends_with(&[]);
@@ -165,7 +174,7 @@ async fn an_id_that_a_folded_session_has_too_leads_to_neither() {
 
 #[tokio::test]
 async fn it_is_folded_unasked_before_it_grows_long() {
-    const TURNS: usize = 2200;
+    const TURNS: usize = 4200;
     let rig = Rig::scripted(|_| Reply::text("Hello")).await;
     rig.upstream.set_logging(false);
     let lanes = (0..4).map(async |_| {

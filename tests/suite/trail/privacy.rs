@@ -13,10 +13,12 @@ async fn cut_after_secrets(rig: &Rig, api: Api) -> Trimmer {
     client
 }
 
-fn stored_bytes(rig: &Rig) -> String {
+/// With the export, since in the files a turn's record is compressed.
+async fn stored_bytes(rig: &Rig) -> String {
     let files = std::fs::read_dir(rig.proxy.data_dir()).unwrap();
     let bytes = files.filter_map(|file| std::fs::read(file.unwrap().path()).ok());
     String::from_utf8_lossy(&bytes.flatten().collect::<Vec<_>>()).into_owned()
+        + &crate::gateway::operator::Operator::of(&rig.proxy).ok(&["export"]).await
 }
 
 #[tokio::test]
@@ -31,10 +33,10 @@ async fn neither_the_store_nor_the_api_nor_the_log_shows_them() {
             let path = format!("/sessions/{}{path}", client.agent.session);
             shown += &rig.proxy.admin("GET", &path).send().await.ok().to_string();
         }
-        assert!(!stored_bytes(&rig).contains(&client.agent.key));
+        assert!(!stored_bytes(&rig).await.contains(&client.agent.key));
     }
-    let stored = stored_bytes(&rig);
-    assert!(stored.contains("\"answered\""), "the records are not where this looks");
+    let stored = stored_bytes(&rig).await;
+    assert!(stored.contains(r#"\"answered\""#), "the records are not where this looks");
     shown += &(stored + &rig.proxy.whole_log().await);
     assert!(!shown.contains(ARGUMENT) && !shown.contains(RESULT));
 }
@@ -59,5 +61,5 @@ async fn one_setting_keeps_them_out_of_the_store() {
     let mut client = cut_after_secrets(&rig, Api::Chat).await;
     client.turn([work()]).await;
     assert_eq!(client.jobs(), ["b"]);
-    assert!(!stored_bytes(&rig).contains("\"answered\""));
+    assert!(!stored_bytes(&rig).await.contains("\"answered\""));
 }

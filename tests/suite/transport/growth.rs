@@ -158,8 +158,14 @@ async fn a_window_that_pins_its_first_exchange_loads_no_more_turns_as_it_goes_on
         "the first turn's hidden round is still put back"
     );
 
-    let loaded = "SELECT max((record ->> '$.lineage.reach')
-                      + (SELECT total(value ->> 'count') FROM json_each(record, '$.lineage.further'))) FROM journal";
-    let most: f64 = open_store(&rig.proxy).query_row(loaded, [], |row| row.get(0)).unwrap();
-    assert!(most < 24.0, "a turn loaded {most} earlier ones");
+    let export = crate::gateway::operator::Operator::of(&rig.proxy).ok(&["export"]).await;
+    let session = export.lines().find(|line| line.contains(r#""turns":[["#)).unwrap();
+    let session: Value = serde_json::from_str(session).unwrap();
+    let loaded = |turn: &Value| {
+        let lineage = serde_json::from_str::<Value>(string(&turn[4])).unwrap()["lineage"].take();
+        let further = lineage["further"].as_array().into_iter().flatten().map(|it| &it["count"]);
+        further.chain([&lineage["reach"]]).map(|count| count.as_u64().unwrap()).sum::<u64>()
+    };
+    let most = elements(&session["rows"]["turns"]).iter().map(loaded).max().unwrap();
+    assert!(most < 24, "a turn loaded {most} earlier ones");
 }

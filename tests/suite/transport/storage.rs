@@ -5,7 +5,7 @@ use std::{fs, os::unix::fs::PermissionsExt, path::Path, sync::Arc};
 use futures_util::future::join_all;
 
 use super::kit::*;
-use crate::support::*;
+use crate::{gateway::operator::Operator, support::*};
 
 fn mode(path: &Path) -> u32 {
     fs::metadata(path).unwrap().permissions().mode() & 0o777
@@ -24,7 +24,10 @@ async fn the_data_directory_is_private_and_holds_no_message_or_key() {
     assert_eq!(mode(&rig.proxy.data_dir()), 0o700);
     assert!(files.iter().all(|file| mode(file) == 0o600), "{files:?}");
     let stored: String = files.iter().map(|file| text(&fs::read(file).unwrap())).collect();
-    assert!(stored.contains("Kept item") && !stored.contains("SECRET"));
+    // In the files, a turn's record is compressed.
+    for stored in [stored, Operator::of(&rig.proxy).ok(&["export"]).await] {
+        assert!(stored.contains("Kept item") && !stored.contains("SECRET"));
+    }
 }
 
 #[tokio::test]

@@ -1,14 +1,15 @@
 //! Counts tokens with tiktoken's vocabulary, word pattern and merging.
 //!
-//! Its own `CoreBPE` also builds two tables for decoding, which take most of its memory and of its time to load.
+//! Its own `CoreBPE` copies every token into three tables, which take 45 MiB and a quarter of a second to load. This
+//! has one table, of positions in the binary's own copy.
 
 mod remembered;
 mod words;
 
-use std::sync::LazyLock;
+use std::{hash::BuildHasher, sync::LazyLock};
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use tiktoken_rs::{Rank, byte_pair_split};
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 
 pub(super) use self::remembered::Remembered;
 
@@ -20,25 +21,27 @@ const MAX_TEXT_BYTES: usize = 8 * 1024;
 /// Merging is quadratic in a word's length.
 const MAX_WORD_BYTES: usize = 1024;
 
-/// Loaded by the first count, so a process that sees no plan never pays for it. That count holds its worker for
-/// some tens of milliseconds.
+/// Loaded by the first count, so a process that sees no plan never pays for it.
 pub(super) static TOKENIZER: LazyLock<Tokenizer> = LazyLock::new(Tokenizer::load);
 
 /// The vocabulary is too large to stay in the processor's cache, and most words are the same few.
 static WORDS: Remembered = Remembered::new();
 
+/// Where a token is in [`VOCABULARY`], which orders tokens as their ranks do.
+type Rank = u32;
+const NO_TOKEN: Rank = Rank::MAX;
+
 pub(super) struct Tokenizer {
-    ranks: FxHashMap<Vec<u8>, Rank>,
+    ranks: HashTable<Rank>,
 }
 
 impl Tokenizer {
     fn load() -> Self {
-        let mut ranks = FxHashMap::with_capacity_and_hasher(TOKENS, FxBuildHasher);
-        let mut start = 0;
-        for rank in 0..TOKENS as Rank {
-            let end = start + 1 + VOCABULARY[start] as usize;
-            ranks.insert(VOCABULARY[start + 1..end].to_vec(), rank);
-            start = end;
+        let hash = |rank: &Rank| FxBuildHasher.hash_one(token(*rank));
+        let (mut ranks, mut rank) = (HashTable::with_capacity(TOKENS), 0);
+        for _ in 0..TOKENS {
+            ranks.insert_unique(hash(&rank), rank, hash);
+            rank += 1 + token(rank).len() as Rank;
         }
         Self { ranks }
     }
@@ -61,13 +64,37 @@ impl Tokenizer {
     }
 
     fn count_in_word(&self, word: &[u8]) -> usize {
-        let count = |part| match self.ranks.contains_key(part) {
-            true => 1,
-            false => byte_pair_split(part, &self.ranks).len(),
-        };
+        let count = |part| if self.rank(part) == NO_TOKEN { self.merge(part) } else { 1 };
         let cuts = word.len().saturating_sub(1) / MAX_WORD_BYTES;
         word.chunks(MAX_WORD_BYTES).map(count).sum::<usize>() + cuts
     }
+
+    /// From single bytes, joins the two neighbours that make the best-ranked token, until none make one. Gives how many
+    /// pieces are left.
+    fn merge(&self, word: &[u8]) -> usize {
+        let mut bounds = Vec::from_iter(0..=word.len());
+        let mut joins = Vec::from_iter(word.windows(2).map(|pair| self.rank(pair)));
+        while let Some(at) = (0..joins.len()).min_by_key(|at| joins[*at])
+            && joins[at] != NO_TOKEN
+        {
+            bounds.remove(at + 1);
+            joins.remove(at);
+            for near in at.saturating_sub(1)..joins.len().min(at + 1) {
+                joins[near] = self.rank(&word[bounds[near]..bounds[near + 2]]);
+            }
+        }
+        bounds.len() - 1
+    }
+
+    fn rank(&self, bytes: &[u8]) -> Rank {
+        let found = self.ranks.find(FxBuildHasher.hash_one(bytes), |rank| token(*rank) == bytes);
+        found.copied().unwrap_or(NO_TOKEN)
+    }
+}
+
+fn token(rank: Rank) -> &'static [u8] {
+    let start = rank as usize + 1;
+    &VOCABULARY[start..start + VOCABULARY[start - 1] as usize]
 }
 
 #[cfg(test)]
@@ -83,7 +110,7 @@ mod tests {
     #[test]
     fn loads_the_whole_vocabulary() {
         assert_eq!(
-            TOKENIZER.ranks.keys().map(|token| 1 + token.len()).sum::<usize>(),
+            TOKENIZER.ranks.iter().map(|rank| 1 + super::token(*rank).len()).sum::<usize>(),
             VOCABULARY.len()
         );
     }
