@@ -6,14 +6,14 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use bytes::Bytes;
 use futures_util::FutureExt;
 
-use super::{Exchange, turn};
+use super::{Exchange, TenantRecords, turn};
 use crate::{
     gateway::Route,
-    recognise::{Destination, Recognised},
+    recognise::{self, Destination, Recognised},
     session::{Clue, Evidence, Marked, TurnRecord},
     store::Stamp,
     turn::{Commit, put_right},
-    wire::{Document, Link, Purpose},
+    wire::{Document, Entry, Link, Purpose},
 };
 
 /// This is how a client gets past a store that is down, so it does not wait long for one.
@@ -58,12 +58,26 @@ pub(super) async fn need(exchange: &Exchange, route: &Route, document: &Document
     }
 }
 
+/// Without a link or anything signed, a request can lack only the signature of a call of ours. An upstream that signs
+/// would have signed the newest reply too, unless that is one whose signature we have kept.
+async fn may_need_us(exchange: &Exchange, evidence: &Evidence<'_>) -> bool {
+    let request = evidence.request;
+    let is_signed = |(_, reply): (_, &Entry<'_>)| reply.is_signed();
+    if request.link.is_some() || request.has_reasoning() || request.replies().any(is_signed) {
+        return true;
+    }
+    let (store, tenant) = (&exchange.proxy.store, &exchange.caller.tenant);
+    let records = TenantRecords { store, tenant, seed: None, known: None };
+    request.replies().any(|(_, reply)| reply.calls().next().is_some())
+        && recognise::may_end_in_reply_of_ours(&records, evidence).await.unwrap_or(false)
+}
+
 async fn find_need(exchange: &Exchange, route: &Route, document: &Document) -> Option<Need> {
     let request = exchange.read(document).ok()?;
-    if request.link.is_none() && request.replies().next().is_none() {
+    let evidence = Evidence::new(&request, &exchange.caller.tenant.marker);
+    if !may_need_us(exchange, &evidence).await {
         return None;
     }
-    let evidence = Evidence::new(&request, &exchange.caller.tenant.marker);
     // Like a count, this changes nothing in its session.
     let Recognised { start, destination, .. } =
         turn::recognise(exchange, Purpose::Count, &evidence).await.ok()?;

@@ -38,6 +38,8 @@ pub(super) struct Stream {
     unsent: Vec<u8>,
     /// It ends the stream.
     bare_error: Option<StreamEvent>,
+    /// It is kept until the first wait, so that the events that came with it share its write.
+    head: Option<(oneshot::Sender<Response<Body>>, Box<Response<Body>>)>,
     writer: BodyWriter,
     keep_alive: Pin<Box<Sleep>>,
 }
@@ -48,20 +50,24 @@ impl Downstream {
         (Self { api, framing, session: None, head: Some(head), stream: None }, reply)
     }
 
-    pub fn respond(&mut self, mut response: Response<Body>) {
+    pub fn respond(&mut self, response: Response<Body>) {
+        self.head.take().map(|head| head.send(self.labelled(response)));
+    }
+
+    fn labelled(&self, mut response: Response<Body>) -> Response<Body> {
         let session =
             self.session.and_then(|session| HeaderValue::try_from(session.to_string()).ok());
         if let Some(session) = session {
             response.headers_mut().insert("x-plantail-session", session);
         }
-        self.head.take().map(|head| head.send(response));
+        response
     }
 
     /// The stream, which is opened with `head` if this is its first round.
     pub fn stream_with(&mut self, head: Parts, setup: &Setup, patience: Duration) -> &mut Stream {
         let stream = self.stream.take().unwrap_or_else(|| {
             let (writer, body) = Body::written(patience);
-            self.respond(Response::from_parts(head, body));
+            let response = Box::new(self.labelled(Response::from_parts(head, body)));
             let keep_alive = Box::pin(tokio::time::sleep(KEEP_ALIVE));
             Stream {
                 splicer: self.api.dialect().splicer(setup.clone()),
@@ -69,6 +75,7 @@ impl Downstream {
                 events: Vec::new(),
                 unsent: Vec::new(),
                 bare_error: None,
+                head: self.head.take().map(|client| (client, response)),
                 writer,
                 keep_alive,
             }
@@ -168,12 +175,18 @@ impl Stream {
 
     /// Sends what is waiting if the client is ready for it, so that a commit holds back only the finish.
     pub fn offer(&mut self) {
+        self.send_head();
         if !self.unsent.is_empty() {
             self.writer.offer(&mut self.unsent);
         }
     }
 
+    fn send_head(&mut self) {
+        self.head.take().map(|(client, response)| client.send(*response));
+    }
+
     async fn flush(&mut self) -> Result<(), Left> {
+        self.send_head();
         if !self.unsent.is_empty() {
             self.keep_alive.as_mut().reset(Instant::now() + KEEP_ALIVE);
             self.writer.write(std::mem::take(&mut self.unsent)).await?;
@@ -183,6 +196,7 @@ impl Stream {
 
     /// Sends what is waiting, and ends the body.
     pub async fn end(&mut self) {
+        self.send_head();
         if let Some(error) = self.bare_error.take() {
             _ = self.flush().await;
             tokio::time::sleep(PAUSE_BEFORE_BARE_ERROR).await;

@@ -50,6 +50,7 @@ pub use self::{
     news::{Addressee, read_again},
     origin::Destination,
     records::{Lookup, Records, Result, Unreadable},
+    replies::may_end_in_reply_of_ours,
     search::Declared,
     start::{PlanSource, Start, SummaryPrompt},
 };

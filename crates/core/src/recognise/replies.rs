@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     recognise::records::Result,
-    session::{Clue, Evidence, Hit, Mark},
+    session::{Clue, Evidence, Hit, Hits, Mark},
 };
 
 /// How far back a request is searched for a turn of ours, in replies.
@@ -77,6 +77,23 @@ pub(super) async fn by_link_id_or_history(
         }
     }
     Ok(Lead::Nothing)
+}
+
+/// A quick test, by the request's newest reply alone.
+pub async fn may_end_in_reply_of_ours(
+    records: &impl Records,
+    evidence: &Evidence<'_>,
+) -> Result<bool> {
+    let probes =
+        probes_of_newest_reply(evidence).into_iter().chain(probes_of_rewritten_reply(evidence));
+    let mut marks: Vec<_> = probes.flat_map(|probe| probe.marks).collect();
+    if let Some((at, _)) = evidence.request.replies().next_back() {
+        let (pieces, sketches) = evidence.rewritten_id_marks(at);
+        marks.extend(pieces.into_iter().chain(sketches));
+    }
+    let mut hits = Hits::default();
+    records.look_up(marks, None, &mut hits).await?;
+    Ok(!hits.sessions.is_empty())
 }
 
 pub(super) async fn by_long_text(search: &mut Search<'_, '_, impl Records>) -> Result<Lead> {
