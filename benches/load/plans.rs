@@ -29,7 +29,7 @@ const COMMANDS: [(&str, &str); 5] = [
     ("--version", "plantail"),
     ("sessions", SUBJECT),
     ("show zebra", SUBJECT),
-    ("log zebra", SUBJECT),
+    ("log zebra", "revision"),
     ("run -q -- echo started", "started"),
 ];
 

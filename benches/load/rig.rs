@@ -175,6 +175,10 @@ async fn add_key(mut plantail: Command) -> Result<String> {
 impl Proxy {
     /// `None` if there is no process to measure.
     pub async fn cpu_times(&self) -> Result<Option<CpuTimes>> {
+        // A list has plantail fold its journal, so every turn's share of that is counted in its own round.
+        if self.peer.is_plantail() && self.running.is_some() && !self.kind.is_synced() {
+            self.client.plan_api(http::Method::GET, "sessions?limit=1", String::new()).await?;
+        }
         tokio::time::sleep(SETTLE_TIME).await;
         self.pid.map(CpuTimes::of).transpose()
     }
