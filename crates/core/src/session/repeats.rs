@@ -1,8 +1,5 @@
 //! Notices a model that goes in circles: the same calls keep bringing the same results.
 
-use std::hash::BuildHasher;
-
-use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 use super::{Evidence, is_default};
@@ -77,11 +74,14 @@ impl Repeats {
     }
 }
 
-/// Only 16 bits of the mark are kept, so a weak hash loses nothing. If that hash changes, a circle is noticed later.
-fn ends(text: &[u8]) -> [u8; 8] {
+/// Only 16 bits of the mark are kept, so a checksum loses nothing. They are stored, so it is one that every build agrees on.
+fn ends(text: &[u8]) -> [u8; 4] {
     let (start, rest) = text.split_at(text.len().min(END_BYTES));
-    let end = &rest[rest.len().saturating_sub(END_BYTES)..];
-    FxBuildHasher.hash_one((text.len(), start, end)).to_le_bytes()
+    let mut checksum = crc32fast::Hasher::new();
+    checksum.update(start);
+    checksum.update(&rest[rest.len().saturating_sub(END_BYTES)..]);
+    checksum.update(&(text.len() as u64).to_le_bytes());
+    checksum.finalize().to_le_bytes()
 }
 
 fn is_polling((call, result): &(&Block<'_>, &Entry<'_>)) -> bool {
@@ -92,4 +92,15 @@ fn is_polling((call, result): &(&Block<'_>, &Entry<'_>)) -> bool {
     has(&call.name.text(), &OF_WAITING)
         || has(&call.arguments(), &OF_WAITING)
         || has(&result.text(), &OF_WORK_UNDER_WAY)
+}
+
+#[cfg(test)]
+mod tests {
+    /// The numbers are from zlib's `crc32`.
+    #[test]
+    fn what_is_stored_of_a_text_is_the_same_in_every_build() {
+        let checksum = |text: &str| u32::from_le_bytes(super::ends(text.as_bytes()));
+        assert_eq!(checksum("No such file"), 0xfd5e9eb9);
+        assert_eq!(checksum(&"error ".repeat(9000)), 0x664c0cae);
+    }
 }
