@@ -58,18 +58,21 @@ pub(super) async fn need(exchange: &Exchange, route: &Route, document: &Document
     }
 }
 
-/// Without a link or anything signed, a request can lack only the signature of a call of ours. An upstream that signs
-/// would have signed the newest reply too, unless that is one whose signature we have kept.
+/// Without a link, or anything that is signed or tied to reasoning, a request can lack only the signature of a call of
+/// ours. An upstream that signs would have signed the newest call too, unless that is one whose signature we have kept.
 async fn may_need_us(exchange: &Exchange, evidence: &Evidence<'_>) -> bool {
     let request = evidence.request;
-    let is_signed = |(_, reply): (_, &Entry<'_>)| reply.is_signed();
-    if request.link.is_some() || request.has_reasoning() || request.replies().any(is_signed) {
+    let is_bound = |(_, reply): (_, &Entry<'_>)| {
+        reply.is_signed()
+            || (request.api.facts().reasoning_needs_its_calls
+                && reply.has_items_tied_to_reasoning())
+    };
+    if request.link.is_some() || request.has_reasoning() || request.replies().any(is_bound) {
         return true;
     }
     let (store, tenant) = (&exchange.proxy.store, &exchange.caller.tenant);
     let records = TenantRecords { store, tenant, seed: None, known: None };
-    request.replies().any(|(_, reply)| reply.calls().next().is_some())
-        && recognise::may_end_in_reply_of_ours(&records, evidence).await.unwrap_or(false)
+    recognise::last_call_may_be_ours(&records, evidence).await.unwrap_or(false)
 }
 
 async fn find_need(exchange: &Exchange, route: &Route, document: &Document) -> Option<Need> {

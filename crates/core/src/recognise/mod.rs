@@ -50,7 +50,7 @@ pub use self::{
     news::{Addressee, read_again},
     origin::Destination,
     records::{Lookup, Records, Result, Unreadable},
-    replies::may_end_in_reply_of_ours,
+    replies::last_call_may_be_ours,
     search::Declared,
     start::{PlanSource, Start, SummaryPrompt},
 };

@@ -79,18 +79,23 @@ pub(super) async fn by_link_id_or_history(
     Ok(Lead::Nothing)
 }
 
-/// A quick test, by the request's newest reply alone.
-pub async fn may_end_in_reply_of_ours(
+/// A quick test, by the request's newest reply with a call alone.
+pub async fn last_call_may_be_ours(
     records: &impl Records,
     evidence: &Evidence<'_>,
 ) -> Result<bool> {
-    let probes =
-        probes_of_newest_reply(evidence).into_iter().chain(probes_of_rewritten_reply(evidence));
-    let mut marks: Vec<_> = probes.flat_map(|probe| probe.marks).collect();
-    if let Some((at, _)) = evidence.request.replies().next_back() {
-        let (pieces, sketches) = evidence.rewritten_id_marks(at);
-        marks.extend(pieces.into_iter().chain(sketches));
+    let mut replies = evidence.request.replies();
+    let Some((at, _)) = replies.rfind(|(_, reply)| reply.calls().next().is_some()) else {
+        return Ok(false);
+    };
+    // Even a random id may be one that the client has made up, for a call that came without.
+    let mut probes = rewritten_content_probes(evidence, at);
+    if !evidence.has_random_call_id(at) {
+        probes.extend(content_probes(evidence, at));
     }
+    let (pieces, sketches) = evidence.rewritten_id_marks(at);
+    let mut marks = [evidence.id_marks(at), pieces, sketches].concat();
+    marks.extend(probes.into_iter().flat_map(|probe| probe.marks));
     let mut hits = Hits::default();
     records.look_up(marks, None, &mut hits).await?;
     Ok(!hits.sessions.is_empty())
