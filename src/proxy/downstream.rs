@@ -21,12 +21,14 @@ const KEEP_ALIVE: Duration = Duration::from_secs(5);
 /// `@google/genai` reads a bare error only if it comes in a read of its own. Else it raises one that has no cause.
 const PAUSE_BEFORE_BARE_ERROR: Duration = Duration::from_millis(100);
 
+type HeadSender = oneshot::Sender<Response<Body>>;
+
 pub(super) struct Downstream {
     api: Api,
     framing: Framing,
     pub session: Option<SessionId>,
     /// Until the reply's head is sent.
-    head: Option<oneshot::Sender<Response<Body>>>,
+    head: Option<HeadSender>,
     pub stream: Option<Stream>,
 }
 
@@ -39,7 +41,7 @@ pub(super) struct Stream {
     /// It ends the stream.
     bare_error: Option<StreamEvent>,
     /// It is kept until the first wait, so that the events that came with it share its write.
-    head: Option<(oneshot::Sender<Response<Body>>, Box<Response<Body>>)>,
+    head: Option<(HeadSender, Box<Response<Body>>)>,
     writer: BodyWriter,
     keep_alive: Pin<Box<Sleep>>,
 }
