@@ -79,7 +79,7 @@ impl Allowance {
         });
         requests.check().map_err(|refusal| {
             let wait = refusal.wait_time_from(requests.clock().now());
-            let message = format!("this key may make {limit} requests a minute; slow down");
+            let message = format!("this key's limit on requests is {limit} a minute; slow down");
             Code::RateLimit.because(message).retry_after(wait.as_secs() + 1)
         })
     }

@@ -46,7 +46,7 @@ impl<T> Cache<T> {
         self.chain(session, id, 1, |_| None).pop()
     }
 
-    /// Up to `count` records, from `first` on, for as long as the `next` of each is here.
+    /// Up to `count` records, from `first` back, for as long as the `next` of each is here and is older.
     pub fn chain(
         &self,
         session: SessionId,
@@ -56,11 +56,18 @@ impl<T> Cache<T> {
     ) -> Vec<Arc<T>> {
         let Some(shelf) = self.sessions.get(&session) else { return Vec::new() };
         shelf.used_at.store(now(), Relaxed);
-        let get = |id| shelf.records.get(&id).map(|(record, _)| record);
-        std::iter::successors(get(first), |record| get(next(record)?))
-            .take(count)
-            .cloned()
-            .collect()
+        let (mut chain, mut wanted) = (Vec::new(), Some(first));
+        // The next is nearly always the neighbour, and to go by that lets the processor fetch many records at once.
+        for (id, (record, _)) in shelf.records.range(..=first).rev() {
+            if chain.len() == count || wanted.is_none_or(|wanted| *id < wanted) {
+                break;
+            }
+            if Some(*id) == wanted {
+                wanted = next(record);
+                chain.push(record.clone());
+            }
+        }
+        chain
     }
 
     /// `stored_size` is the length of the record's JSON, which stands in for what it has on the heap.
