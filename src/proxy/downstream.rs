@@ -183,7 +183,7 @@ impl Stream {
         }
     }
 
-    fn send_head(&mut self) {
+    pub fn send_head(&mut self) {
         self.head.take().map(|(client, response)| client.send(*response));
     }
 

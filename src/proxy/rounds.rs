@@ -345,7 +345,9 @@ impl<'r> Rounds<'r> {
         let mut pump =
             Box::new(Pump::new(reader, exchange.target.framing(), limits, exchange.reserve()));
         pump.receiver = exchange.receiver(self.route);
-        let lost = match pump.run(stream).await {
+        let pumped = pump.run(stream).await;
+        stream.send_head();
+        let lost = match pumped {
             Ok(lost) if !pump.has_events() => {
                 return Err(Miss::before_output(lost.unwrap_or_else(|| broken(&"it is empty"))));
             }

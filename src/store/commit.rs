@@ -102,10 +102,13 @@ impl Store {
         self.write(vec![lock(session), forget], Durability::Committed).await.map(drop)
     }
 
-    /// It never goes back, since a fold tells by it which turns came after a plan's progress.
+    /// A fold tells by it which turns came after a plan's progress, so it follows no small step back of the clock.
     fn time_of_commit(&self) -> u64 {
-        self.last_commit_at.fetch_max(now(), Relaxed);
-        self.last_commit_at.fetch_add(1, Relaxed)
+        const SMALL_STEP: u64 = 60_000_000;
+        let now = now();
+        let after =
+            |last: u64| if (now..now + SMALL_STEP).contains(&last) { last + 1 } else { now };
+        after(self.last_commit_at.update(Relaxed, Relaxed, after))
     }
 
     /// It may be one that is stored already.
@@ -217,13 +220,16 @@ impl Prepared<'_> {
             .stamp
             .agent
             .map(|mark| (mark, Id::new(at, self.to.run.unwrap_or_else(rand::random))));
+        let other_marks: Vec<_> = of_summary.chain(of_agent).collect();
+        let mut marks = turn.map(|turn| turn.marks.clone()).unwrap_or_default();
+        marks.retain(|mark| other_marks.iter().all(|(other, _)| other != mark));
         Entry {
             at,
             session: Some(self.to.session.id),
             turn: turn.map(|turn| turn.record.id),
             parent: turn.and_then(|turn| turn.record.parent),
-            marks: turn.map(|turn| turn.marks.clone()).unwrap_or_default(),
-            other_marks: of_summary.chain(of_agent).collect(),
+            marks,
+            other_marks,
             labels: self.stamp.labels.clone(),
             is_circling: turn.map(|turn| turn.record.trail.repeats.turns_circling > 0),
             charge: self.stamp.charge.cloned(),

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use super::{
     Durability, Result, Retention, Row, Statement, Store, deliveries, engine::sql, micros, now,
-    sessions::deletion,
 };
 use crate::session::SessionId;
 
@@ -86,7 +85,7 @@ impl Store {
         let found = |row: &mut Row| Ok((row.take::<SessionId>()?, row.take()?, row.take::<u64>()?));
         let mut deleted = 0;
         for (session, active_at, revisions) in self.all(sessions, found).await? {
-            if !self.write(deletion(session, active_at), Durability::Committed).await? {
+            if !self.write(self.deletion(session, active_at), Durability::Committed).await? {
                 continue;
             }
             deleted += 1;

@@ -2,7 +2,7 @@
 //!
 //! A turn is kept as long as an idle session would be, and then for as long as an active session's context has it.
 
-use super::{Durability, Result, Row, Store, engine::sql, sessions::lock};
+use super::{Durability, Result, Row, Store, engine::sql, journal::leads, sessions::lock};
 use crate::session::{Id, SessionId, Stretch};
 
 const PAGE: u64 = 256;
@@ -81,16 +81,12 @@ impl Store {
             );
             let batch: Vec<Id> = self.all(batch, Row::take).await?;
             let Some(&last) = batch.last() else { break };
-            let statements = vec![
-                lock(session),
-                sql!(
-                    "DELETE FROM journal WHERE arrival IN (SELECT arrival FROM turns WHERE session = ?1 AND id <= ?2)",
-                    session,
-                    last
-                ),
+            let mut statements = vec![lock(session)];
+            statements.extend(self.if_journal(|| leads::deletion(session, last)));
+            statements.extend([
                 sql!("DELETE FROM turns WHERE session = ?1 AND id <= ?2", session, last),
                 sql!("DELETE FROM marks WHERE session = ?1 AND turn <= ?2", session, last),
-            ];
+            ]);
             self.write(statements, Durability::Committed).await?;
             deleted += batch.len();
         }

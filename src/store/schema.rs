@@ -219,6 +219,12 @@ const FORMAT_4: &str = "
         estimated_tokens INTEGER NOT NULL,
         record BLOB
     );
+    CREATE TABLE leads (
+        mark_start BLOB NOT NULL,
+        session_start BLOB NOT NULL,
+        arrival INTEGER NOT NULL,
+        PRIMARY KEY (mark_start, session_start)
+    ) WITHOUT ROWID;
     CREATE TABLE watermark (arrival INTEGER NOT NULL);
     INSERT INTO watermark VALUES (0);
     ALTER TABLE turns ADD COLUMN arrival INTEGER;

@@ -2,8 +2,16 @@
 
 use std::{collections::BTreeMap, ops::RangeInclusive};
 
-use super::{Durability, Result, Row, Statement, Store, engine::sql, journal::Recent, labels, now};
-use crate::session::{Billing, Hit, Hits, Mark, Session, SessionId, Standing};
+use super::{
+    Durability, Result, Row, Statement, Store,
+    engine::sql,
+    journal::{
+        Recent,
+        leads::{self, led_to},
+    },
+    labels, now,
+};
+use crate::session::{Billing, Hit, Hits, Id, Mark, Session, SessionId, Standing};
 
 /// `SELECT`s the columns that [`session`] takes, from `sessions AS s`, and then `$rest`.
 macro_rules! select_session {
@@ -96,11 +104,19 @@ impl Store {
             ),
             marks
         );
-        self.read_with_recent(vec![found.lookup()], |mut rows, recent| {
+        let led = select_session!(
+            ", ?1, j.turn FROM",
+            led_to!(),
+            "CROSS JOIN sessions AS s ON s.id = j.session LIMIT 8"
+        );
+        let queries = [found].into_iter().chain(self.if_journal(|| [sql!(led, marks)]));
+        self.read_with_recent(queries.map(Statement::lookup).collect(), |mut rows, recent| {
             let mut leads = BTreeMap::<Mark, BTreeMap<_, _>>::new();
             for row in rows.iter_mut().flatten() {
-                let (session, mark, turn) = (session(row)?, row.take()?, row.take()?);
-                leads.entry(mark).or_default().insert(session.id, (turn, Some(session)));
+                let (session, mark, turn) = (session(row)?, row.take()?, row.take::<Id>()?);
+                let found = leads.entry(mark).or_default().entry(session.id);
+                let (latest, _) = found.or_insert((turn, Some(session)));
+                *latest = turn.max(*latest);
             }
             for mark in &marks {
                 let mut found = leads.remove(mark).unwrap_or_default();
@@ -123,12 +139,18 @@ impl Store {
                 && hits.of(mark).iter().all(|hit| hit.session != session)
         });
         if !marks.is_empty() {
-            let own = marks.iter().map(|mark| {
-                sql!("SELECT turn FROM marks WHERE mark = ?1 AND session = ?2", *mark, session)
+            let own = marks.iter().flat_map(|&mark| {
+                let stored =
+                    sql!("SELECT turn FROM marks WHERE mark = ?1 AND session = ?2", mark, session);
+                [stored].into_iter().chain(self.if_journal(move || [leads::turn_in(mark, session)]))
             });
-            for (mark, rows) in marks.iter().zip(self.read(own.collect()).await?) {
-                for mut row in rows {
-                    hits.add(*mark, Hit { session, turn: row.take()? });
+            let mut found = self.read(own.collect()).await?;
+            let tables = found.len() / marks.len();
+            for (mark, rows) in marks.iter().zip(found.chunks_mut(tables)) {
+                let turns =
+                    rows.iter_mut().flatten().map(Row::take).collect::<Result<Vec<Id>>>()?;
+                if let Some(turn) = turns.into_iter().max() {
+                    hits.add(*mark, Hit { session, turn });
                 }
             }
         }
@@ -142,13 +164,35 @@ impl Store {
 
     /// Says whether there was such a session.
     pub async fn delete(&self, id: SessionId) -> Result<bool> {
-        let existed = self.write(deletion(id, u64::MAX), Durability::Synced).await?;
+        let existed = self.write(self.deletion(id, u64::MAX), Durability::Synced).await?;
         self.turns.forget(id);
         self.revisions.forget(id);
         if existed {
             self.erase_deleted_by(now()).await;
         }
         Ok(existed)
+    }
+
+    /// Deletes a session, unless it has been active since `idle_since`.
+    pub(super) fn deletion(&self, id: SessionId, idle_since: u64) -> Vec<Statement> {
+        let mut statements = vec![
+            lock(id),
+            tombstone(id),
+            sql!("DELETE FROM sessions WHERE id = ?1 AND active_at <= ?2", id, idle_since)
+                .required(),
+        ];
+        statements.extend(self.if_journal(|| leads::deletion(id, leads::LAST_TURN)));
+        let rest = [
+            "DELETE FROM revisions WHERE session = ?1",
+            "DELETE FROM labels WHERE session = ?1",
+            "DELETE FROM documents WHERE session = ?1",
+            "DELETE FROM turns WHERE session = ?1",
+            "DELETE FROM marks WHERE session = ?1",
+            "DELETE FROM deliveries WHERE (webhook, event) IN (SELECT webhook, event FROM deliveries
+                 WHERE session = ?1 ORDER BY webhook, event /* FOR UPDATE */)",
+        ];
+        statements.extend(rest.map(|deletion| sql!(deletion, id)));
+        statements
     }
 
     /// Gives a session that has a plan but no turns to another tenant, unless someone else was first.
@@ -225,29 +269,6 @@ pub(super) fn creation(session: &Session) -> Vec<Statement> {
 /// Holds the session's row to the end of the write, and changes nothing.
 pub(super) fn lock(id: SessionId) -> Statement {
     sql!("UPDATE sessions SET listed = listed WHERE id = ?1", id)
-}
-
-/// Deletes a session, unless it has been active since `idle_since`.
-pub(super) fn deletion(id: SessionId, idle_since: u64) -> Vec<Statement> {
-    vec![
-        lock(id),
-        tombstone(id),
-        sql!("DELETE FROM sessions WHERE id = ?1 AND active_at <= ?2", id, idle_since).required(),
-        sql!("DELETE FROM revisions WHERE session = ?1", id),
-        sql!("DELETE FROM labels WHERE session = ?1", id),
-        sql!("DELETE FROM documents WHERE session = ?1", id),
-        sql!(
-            "DELETE FROM journal WHERE arrival IN (SELECT arrival FROM turns WHERE session = ?1)",
-            id
-        ),
-        sql!("DELETE FROM turns WHERE session = ?1", id),
-        sql!("DELETE FROM marks WHERE session = ?1", id),
-        sql!(
-            "DELETE FROM deliveries WHERE (webhook, event) IN (SELECT webhook, event FROM deliveries
-                 WHERE session = ?1 ORDER BY webhook, event /* FOR UPDATE */)",
-            id
-        ),
-    ]
 }
 
 /// Tells the change feed, and the sweep that there is something to erase.

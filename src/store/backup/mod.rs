@@ -11,7 +11,11 @@ use anyhow::{Context, Result, ensure};
 
 use self::lines::{ExportLine, ExportReader, ExportWriter};
 use super::{
-    Durability, Row, Statement, Store, engine::sql, journal::turn_record, schema, witness::Witness,
+    Durability, Row, Statement, Store,
+    engine::sql,
+    journal::{leads, turn_record},
+    schema,
+    witness::Witness,
 };
 use crate::{
     config::Config,
@@ -115,11 +119,15 @@ impl Store {
             let Some(last) = ids.last() else { return Ok(count) };
             after = *last;
             for id in ids {
+                let marks = match self.engine.journal() {
+                    Some(_) => leads::all_marks_of(id),
+                    None => sql!("SELECT * FROM marks WHERE session = ?1", id),
+                };
                 let tables = [
                     ("sessions", sql!("SELECT * FROM sessions WHERE id = ?1", id)),
                     ("turns", sql!(TURNS, id)),
                     ("revisions", sql!("SELECT * FROM revisions WHERE session = ?1", id)),
-                    ("marks", sql!("SELECT * FROM marks WHERE session = ?1", id)),
+                    ("marks", marks),
                     ("labels", sql!("SELECT * FROM labels WHERE session = ?1", id)),
                     ("documents", sql!("SELECT * FROM documents WHERE session = ?1", id)),
                 ];

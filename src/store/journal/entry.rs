@@ -5,10 +5,10 @@ use crate::{
     store::{Charge, Result, Row, Statement, engine::sql, sessions::billing},
 };
 
-/// The rows past the watermark. Before the columns that [`Entry::read`] takes, each says whether it came after the last
-/// progress of its session's plan.
+/// The rows past the watermark. Before the columns that [`Entry::read`] takes, each has its arrival, and says whether
+/// it came after the last progress of its session's plan.
 pub const UNFOLDED: &str = "
-    SELECT j.at > (SELECT progressed_at FROM labels WHERE session = j.session),
+    SELECT arrival, j.at > (SELECT progressed_at FROM labels WHERE session = j.session),
         at, session, turn, parent, marks, other_marks, client, model, project, git_branch, circling,
         tenant, key, billed_model, day, owned, turns, rounds, prompt_tokens, cached_tokens, completion_tokens,
         recited_tokens, tool_tokens, estimated_tokens
@@ -24,7 +24,7 @@ pub struct Entry {
     pub parent: Option<Id>,
     /// They lead to the turn.
     pub marks: Vec<Mark>,
-    /// Each with the id that it leads to. They outrank the turn's.
+    /// Each with the id that it leads to. None is among `marks`.
     pub other_marks: Vec<(Mark, Id)>,
     pub labels: Labels,
     pub is_circling: Option<bool>,
@@ -46,7 +46,6 @@ impl Entry {
         session.billing += self.billing();
     }
 
-    /// Of two for one mark, the later stands.
     pub fn leads(&self) -> impl Iterator<Item = (Mark, Hit)> {
         let own = self.marks.iter().filter_map(|mark| Some((*mark, self.turn?)));
         let all = own.chain(self.other_marks.iter().copied());

@@ -10,10 +10,11 @@
 //! of their commits, which there would take a lock that every replica's turns wait for.
 
 mod entry;
+pub(super) mod leads;
 mod recent;
 mod sums;
 
-use std::sync::MutexGuard;
+use std::{collections::BTreeMap, sync::MutexGuard};
 
 use async_trait::async_trait;
 
@@ -110,11 +111,17 @@ impl Guard {
 
 /// What folds the `rows` that [`UNFOLDED`] gave, and moves the watermark past them.
 pub(super) fn fold(rows: Vec<Row>) -> Result<Vec<Statement>> {
-    let mut sums = Sums::default();
+    let (mut sums, mut leads) = (Sums::default(), BTreeMap::new());
     for mut row in rows {
-        let follows_progress = row.take::<Option<u64>>()? == Some(1);
-        sums.add(Entry::read(&mut row)?, follows_progress);
+        let (arrival, follows_progress) = (row.take()?, row.take::<Option<u64>>()? == Some(1));
+        let mut entry = Entry::read(&mut row)?;
+        let marks = std::mem::take(&mut entry.marks).into_iter();
+        leads.extend(marks.filter_map(|mark| Some(((mark, entry.session?), arrival))));
+        sums.add(entry, follows_progress);
     }
+    let leads = leads
+        .into_iter()
+        .map(|((mark, session), arrival)| leads::insertion(mark, session, arrival));
     let rest = [
         "INSERT INTO turns SELECT session, turn, parent, 0, '', arrival FROM journal
          WHERE arrival > (SELECT arrival FROM watermark) AND turn IS NOT NULL ORDER BY session, turn
@@ -124,12 +131,21 @@ pub(super) fn fold(rows: Vec<Row>) -> Result<Vec<Statement>> {
     ];
     Ok(sums
         .of_sessions()
+        .chain(leads)
         .chain(sums.of_marks_and_charges())
         .chain(rest.map(|rest| sql!(rest)))
         .collect())
 }
 
 impl Store {
+    /// `statements`, unless the engine has no journal.
+    pub(super) fn if_journal<S: IntoIterator<Item = Statement>>(
+        &self,
+        statements: impl FnOnce() -> S,
+    ) -> impl Iterator<Item = Statement> {
+        self.engine.journal().map(|_| statements()).into_iter().flatten()
+    }
+
     /// What memory has for `question`, unless another process may have changed that.
     pub(super) fn recall<T>(&self, question: impl FnOnce(&Recent) -> Option<T>) -> Option<T> {
         question(&*self.engine.journal()?.current()?)

@@ -13,7 +13,7 @@ use crate::{
     session::{Hit, Hits, Session, SessionId},
     store::{
         engine::{Decision, Durability, Result, Row, Statement, Write, sql},
-        journal::Append,
+        journal::{Append, leads::led_to},
         sessions,
     },
 };
@@ -145,7 +145,8 @@ impl Writer {
         }
     }
 
-    /// Begins a transaction's work. Also says whether all is folded.
+    /// Begins a transaction's work, and also says whether all is folded. What others have written is folded at once,
+    /// since the memory lacks it.
     fn fold_if_due(&self, jobs: &[Job]) -> Result<(Seen, bool)> {
         self.memory.is_committing.store(true, SeqCst);
         let version = self.version()?;
@@ -202,10 +203,17 @@ impl Writer {
     /// So that the next turn has nothing to read.
     fn learn_what_is_folded(&self, Append { entry, expected, .. }: &Append) -> Result<()> {
         for mark in expected {
-            let leads = "SELECT session, turn FROM marks WHERE mark = ?1 LIMIT 8";
+            let leads = concat!(
+                "SELECT * FROM (SELECT session, turn FROM marks WHERE mark = ?1 LIMIT 8)
+                 UNION ALL SELECT * FROM (SELECT j.session, j.turn FROM",
+                led_to!(),
+                "LIMIT 8)"
+            );
             const _: () = assert!(Hits::LIMIT == 8);
             let hit = |row: &mut Row| Ok(Hit { session: row.take()?, turn: row.take()? });
-            let folded = self.all(&sql!(leads, *mark), hit)?;
+            let mut folded = self.all(&sql!(leads, *mark), hit)?;
+            // Of two for one session, the first stands.
+            folded.sort_by_key(|hit| std::cmp::Reverse(hit.turn));
             self.memory.recent().learn_mark(*mark, folded);
         }
         if let Some(charge) = &entry.charge

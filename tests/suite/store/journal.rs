@@ -5,7 +5,7 @@ use rusqlite::Connection;
 use crate::{gateway::operator::*, support::*};
 
 const DERIVED: [&str; 8] =
-    ["sessions", "labels", "marks", "owned", "usage", "spending", "turns", "watermark"];
+    ["sessions", "labels", "leads", "owned", "usage", "spending", "turns", "watermark"];
 const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 
 fn database(proxy: &Proxy) -> Connection {
@@ -97,7 +97,8 @@ async fn a_deletion_takes_them_and_leaves_their_charge() {
     assert!(has_compressed_record());
     operator.ok(&["rm", &agent.session]).await;
     assert!(!has_compressed_record());
-    assert_eq!(number(&agent.rig.proxy, "SELECT count(*) FROM journal"), 0);
+    let left = "SELECT (SELECT count(*) FROM journal) + (SELECT count(*) FROM leads)";
+    assert_eq!(number(&agent.rig.proxy, left), 0);
     agent.go_on([work().usage(100, 10)]).await;
     agent.assert_ends_with(&[]);
     assert_eq!(operator.usage("alice").await, [5, 5, 500, 50]);

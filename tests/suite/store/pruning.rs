@@ -34,6 +34,11 @@ async fn old_turns_go_unless_a_context_has_them(engine: Engine) {
     prune_older_than(&engine, &rig, started, old_age / 2).await;
 
     assert_eq!([turns(&appending).await, turns(&compacting).await], [5, 2]);
+    if let Engine::Sqlite = engine {
+        let store = rusqlite::Connection::open(rig.proxy.data_dir().join("plantail.db")).unwrap();
+        let left = "SELECT (SELECT count(*) FROM journal), count(DISTINCT arrival) FROM leads";
+        assert_eq!(store.query_row(left, [], |row| Ok((row.get(0)?, row.get(1)?))), Ok((7, 7)));
+    }
     for agent in [&mut appending, &mut compacting] {
         agent.go_on([work()]).await;
         agent.assert_ends_with(&["a", "b"]);

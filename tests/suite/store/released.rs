@@ -150,7 +150,7 @@ async fn a_postgres_database_of_format_1_is_migrated() {
     go_on(format, &(config_for(&cluster.url()) + KEEP), async |operator| {
         operator.ok(&["import", fixture(format, "export.jsonl").to_str().unwrap()]).await;
         let undo = "DROP TABLE labels, probe, webhooks, deliveries, spending, settings, documents;
-                    DROP TABLE journal, watermark; ALTER TABLE turns DROP arrival;
+                    DROP TABLE journal, leads, watermark; ALTER TABLE turns DROP arrival;
                     DROP INDEX sessions_by_age, sessions_without_plan;
                     ALTER TABLE sessions DROP estimated_tokens; ALTER TABLE keys DROP expires_at, DROP metrics_only;
                     DELETE FROM plantail_migrations WHERE version > 1";

@@ -73,7 +73,7 @@ async fn idle_sessions_expire_and_those_without_a_plan_first() {
     rig.proxy.restart().await;
     until_gone(&planner).await;
     let database = rusqlite::Connection::open(rig.proxy.data_dir().join("plantail.db")).unwrap();
-    for table in ["sessions", "journal", "turns", "revisions", "marks"] {
+    for table in ["sessions", "journal", "leads", "turns", "revisions", "marks"] {
         let count = database
             .query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get::<_, i64>(0));
         assert_eq!(count.unwrap(), 0, "{table}");
