@@ -1,6 +1,6 @@
 //! A request's line in the log, its metrics and its span.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use http::HeaderValue;
 
@@ -54,8 +54,8 @@ impl<'r> Report<'r> {
         self.span.as_ref()?.traceparent().try_into().ok()
     }
 
-    pub fn add_latency_since(&mut self, began: Instant) {
-        self.added_latency += began.elapsed();
+    pub fn add_latency(&mut self, time: Duration) {
+        self.added_latency += time;
     }
 
     pub fn finish(self, turn: &Turn<'_>, billing: Billing, ending: &Result<(), Stop>) {

@@ -12,10 +12,10 @@ use crate::{
     config::OnFailure,
     gateway::{Code, Problem, Route},
     recognise::{self, Company, Declared, Recognised, Start},
-    session::{Billing, Evidence, Mark, SessionId},
+    session::{Billing, Evidence, Labels, Mark, SessionId},
     store::StoreError,
     turn::{Action, Conclusion, Event, Input, Turn},
-    wire::{Document, Purpose},
+    wire::{Document, Purpose, responses::stored::Additions},
 };
 
 /// An error means that nothing was sent upstream, and that the client has yet to be answered.
@@ -42,39 +42,13 @@ pub(super) async fn run(
     exchange.proxy.sync_file().await;
 
     // Recognise. This future lives as long as the stream and is as large as its largest step, so those are boxed.
-    let mut recognised = Box::pin(recognise(exchange, purpose, &evidence)).await?;
-    recognised.start.client.clone_from(&labels.client);
-    recognised.destination.run = exchange.run.map(|(number, _)| number);
-    let is_sub_agents = recognised.destination.session.parent.is_some();
-    let (start, mut committer) =
-        Box::pin(Committer::admit(exchange, purpose, recognised, labels)).await?;
-    client.session = committer.session();
-
-    if purpose == Purpose::Turn {
-        let is_agents = !start.is_side && !is_sub_agents && request.works_with_tools();
-        if exchange.settings.config.is_of_run() && is_agents {
-            exchange.proxy.traffic.note_agent(evidence.instructions());
-        }
-    }
+    let beginning = begin(exchange, route, purpose, document, &evidence, labels, client);
+    let reading_time = started.elapsed();
+    let Begun { mut turn, mut committer, mut report, additions, keepers_bill } =
+        Box::pin(beginning).await?;
+    report.add_latency(reading_time);
 
     // Play the rounds, and commit.
-    let mut report = Report::begin(exchange, route, purpose, &start, client.session);
-    let additions = (purpose == Purpose::Compact).then(|| stored::additions(&start.branch));
-    let mut input = input(exchange, route, purpose, document, &evidence, start);
-    if let Some((run, terms)) = exchange.run {
-        let terms = if is_sub_agents { terms.without_checks() } else { terms };
-        terms.apply_to(&mut input.options, run);
-    }
-    input.obstacle_to_plan().into_iter().for_each(|reason| exchange.note_no_plan(reason));
-    let (mut turn, keepers_bill) = if input.is_for_keeper() {
-        report.add_latency_since(started);
-        let questions = Questions { exchange, route, traceparent: report.traceparent() };
-        Box::pin(questions.before_turn(input, client)).await
-    } else {
-        let turn = Turn::new(input);
-        report.add_latency_since(started);
-        (turn, Billing::default())
-    };
     let mut rounds =
         Rounds::new(exchange, route, purpose, &request, additions, report.traceparent(), client);
     let (mut event, mut charge) = (Event::Ready, None);
@@ -104,7 +78,7 @@ pub(super) async fn run(
                 let began = Instant::now();
                 let charge = charge.get_or_insert_with(|| rounds.close(turn.added(), keepers_bill));
                 let committed = Box::pin(committer.commit(&commit, charge)).await;
-                report.add_latency_since(began);
+                report.add_latency(began.elapsed());
                 committed
             }
             Action::End(conclusion) => break conclusion,
@@ -130,6 +104,59 @@ pub(super) async fn run(
     drop(turn);
     rounds.finish(ending).await;
     Ok(())
+}
+
+/// A turn that is ready for its first round.
+struct Begun<'r> {
+    turn: Turn<'r>,
+    committer: Committer<'r>,
+    report: Report<'r>,
+    additions: Option<Additions>,
+    keepers_bill: Billing,
+}
+
+async fn begin<'r>(
+    exchange: &'r Exchange,
+    route: &'r Route,
+    purpose: Purpose,
+    document: &'r Document,
+    evidence: &'r Evidence<'r>,
+    labels: Labels,
+    client: &mut Downstream,
+) -> Result<Begun<'r>, Problem> {
+    let started = Instant::now();
+    let mut recognised = recognise(exchange, purpose, evidence).await?;
+    recognised.start.client.clone_from(&labels.client);
+    recognised.destination.run = exchange.run.map(|(number, _)| number);
+    let is_sub_agents = recognised.destination.session.parent.is_some();
+    let (start, committer) = Committer::admit(exchange, purpose, recognised, labels).await?;
+    client.session = committer.session();
+
+    if purpose == Purpose::Turn {
+        let is_agents = !start.is_side && !is_sub_agents && evidence.request.works_with_tools();
+        if exchange.settings.config.is_of_run() && is_agents {
+            exchange.proxy.traffic.note_agent(evidence.instructions());
+        }
+    }
+
+    let mut report = Report::begin(exchange, route, purpose, &start, client.session);
+    let additions = (purpose == Purpose::Compact).then(|| stored::additions(&start.branch));
+    let mut input = input(exchange, route, purpose, document, evidence, start);
+    if let Some((run, terms)) = exchange.run {
+        let terms = if is_sub_agents { terms.without_checks() } else { terms };
+        terms.apply_to(&mut input.options, run);
+    }
+    input.obstacle_to_plan().into_iter().for_each(|reason| exchange.note_no_plan(reason));
+    let (turn, keepers_bill) = if input.is_for_keeper() {
+        report.add_latency(started.elapsed());
+        let questions = Questions { exchange, route, traceparent: report.traceparent() };
+        Box::pin(questions.before_turn(input, client)).await
+    } else {
+        let turn = Turn::new(input);
+        report.add_latency(started.elapsed());
+        (turn, Billing::default())
+    };
+    Ok(Begun { turn, committer, report, additions, keepers_bill })
 }
 
 /// The front of the queue is held only while a write is made again, and never while the model or the client is awaited.
