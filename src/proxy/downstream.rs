@@ -177,7 +177,6 @@ impl Stream {
 
     /// Sends what is waiting if the client is ready for it, so that a commit holds back only the finish.
     pub fn offer(&mut self) {
-        self.send_head();
         if !self.unsent.is_empty() {
             self.writer.offer(&mut self.unsent);
         }

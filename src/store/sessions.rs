@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use super::{
     Durability, Result, Row, Statement, Store,
-    engine::sql,
+    engine::{ToValue, sql},
     journal::{
         Recent,
         leads::{self, led_to},
@@ -234,6 +234,24 @@ pub(super) fn session(row: &mut Row) -> Result<Session> {
         active_at: row.take()?,
         billing: billing(row)?,
     })
+}
+
+impl Statement {
+    /// Adds the eight counts as its last parameters, in the order in which [`billing`] reads them.
+    pub(super) fn with_billing(mut self, billing: Billing) -> Self {
+        let counts = [
+            billing.turns,
+            billing.rounds,
+            billing.prompt_tokens,
+            billing.cached_tokens,
+            billing.completion_tokens,
+            billing.recited_tokens,
+            billing.tool_tokens,
+            billing.estimated_tokens,
+        ];
+        self.values.extend(counts.iter().map(ToValue::to_value));
+        self
+    }
 }
 
 /// A sum of no rows is null.

@@ -52,16 +52,15 @@ impl Entry {
         all.filter_map(|(mark, turn)| Some((mark, Hit { session: self.session?, turn })))
     }
 
-    /// The record comes last, so that a fold reads none of a long one.
+    /// The record is the last column, so that a fold reads none of a long one.
     pub fn insertion(&self, arrival: u64, record: Option<&str>) -> Statement {
         let other_marks =
             self.other_marks.iter().flat_map(|(mark, id)| [mark.to_bytes(), id.to_bytes()]);
         let charge = self.charge.as_ref();
-        let billing = charge.map(|charge| charge.billing).unwrap_or_default();
         let owned = charge.into_iter().flat_map(|charge| &charge.owned);
         sql!(
             "INSERT INTO journal VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17,
-                 ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, packed(?26))",
+                 ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, packed(?18))",
             arrival,
             self.at,
             self.session,
@@ -79,16 +78,9 @@ impl Entry {
             charge.and_then(|charge| charge.model.as_deref()),
             charge.map_or(0, |charge| charge.day),
             joined(owned.map(|mark| mark.to_bytes())),
-            billing.turns,
-            billing.rounds,
-            billing.prompt_tokens,
-            billing.cached_tokens,
-            billing.completion_tokens,
-            billing.recited_tokens,
-            billing.tool_tokens,
-            billing.estimated_tokens,
             record
         )
+        .with_billing(charge.map(|charge| charge.billing).unwrap_or_default())
     }
 
     pub(super) fn read(row: &mut Row) -> Result<Self> {

@@ -104,7 +104,6 @@ impl Sums {
 
 impl Activity {
     fn to_session(&self, id: SessionId) -> Statement {
-        let billing = self.billing;
         sql!(
             "UPDATE sessions SET active_at = ?2, head = CASE WHEN head IS NULL OR head < ?3 THEN ?3 ELSE head END,
                  turns = turns + ?4, rounds = rounds + ?5, prompt_tokens = prompt_tokens + ?6,
@@ -114,16 +113,9 @@ impl Activity {
              WHERE id = ?1",
             id,
             self.at,
-            self.head,
-            billing.turns,
-            billing.rounds,
-            billing.prompt_tokens,
-            billing.cached_tokens,
-            billing.completion_tokens,
-            billing.recited_tokens,
-            billing.tool_tokens,
-            billing.estimated_tokens
+            self.head
         )
+        .with_billing(self.billing)
     }
 }
 
@@ -146,14 +138,7 @@ fn to_tenant(day: u64, tenant: &str, model: &str, billing: &Billing) -> Statemen
              tool_tokens = s.tool_tokens + ?10, estimated_tokens = s.estimated_tokens + ?11",
         day,
         tenant,
-        model,
-        billing.turns,
-        billing.rounds,
-        billing.prompt_tokens,
-        billing.cached_tokens,
-        billing.completion_tokens,
-        billing.recited_tokens,
-        billing.tool_tokens,
-        billing.estimated_tokens
+        model
     )
+    .with_billing(*billing)
 }
